@@ -7,11 +7,11 @@ def main() -> None:
     verb, rest = sys.argv[1:2], sys.argv[2:]
     # Hosts wait for these two, so they skip click, whose usage errors would also block a prompt.
     if verb == ["hook"] and rest not in (["--help"], ["-h"]):
-        from ygg.hosts.hooks.process import run_and_exit
+        from ygg.agents.hooks.process import run_and_exit
 
         run_and_exit(rest)
     if verb == ["mcp"] and not rest:
-        from ygg.hosts.mcp.stdio import serve
+        from ygg.agents.mcp.stdio import serve
 
         sys.exit(serve())
     if verb == ["recall"]:

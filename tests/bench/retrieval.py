@@ -13,10 +13,10 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from ygg.engine import Engine
-from ygg.home import Home
-from ygg.memory import recall
-from ygg.settings import Settings
+from ygg.operations import recall
+from ygg.operations.engine import Engine
+from ygg.system.home import Home
+from ygg.system.settings import Settings
 from ygg_sync.change import write
 
 _DEPTH = 10

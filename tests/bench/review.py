@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.bench.upstream_driver import corpus
 from tests.support.stores import Local
-from ygg.memory.remember import new_key
+from ygg.store.writes.saving import new_key
 
 TARGET_S = 10
 PLANTED = {"exact_duplicate": 100, "near_duplicate": 100, "contradiction": 100}

@@ -17,10 +17,9 @@ from pathlib import Path
 from tests.bench import harness
 from tests.bench.nodes import YggNode
 from tests.bench.upstream_driver import UpstreamNode, corpus
-from ygg.search import vectors
-from ygg.search.models import catalog, files, loaded
+from ygg.domain.memory import text_hash
+from ygg.models import catalog, files, loaded, vectors
 from ygg.store import vectors as stored
-from ygg.store.model import text_hash
 
 _QUERIES = 200
 _WORDS = 5

@@ -6,7 +6,7 @@ import click
 
 from ygg.cli.main import root
 from ygg.cli.verbs import TASKS
-from ygg.settings import SETTINGS
+from ygg.system.settings import SETTINGS
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 _START = """\

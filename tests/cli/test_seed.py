@@ -12,9 +12,9 @@ from tests.support.model_server import Failure, ModelServer
 from tests.support.samples import copied, snapshot, texts, write, write_rows
 from tests.support.service_managers import StandIn
 from tests.support.transcripts import append, claude_row, install_samples, memories
-from ygg.home import Home
-from ygg.locks import Lock
-from ygg.sources import stop_hook
+from ygg.agents.hooks import stop
+from ygg.system.home import Home
+from ygg.system.locks import Lock
 
 LESSON = "Test a time window with a row on its boundary."
 
@@ -185,10 +185,10 @@ def test_the_stop_hook_distils_in_the_background(ygg, server, session, scratch_h
     server.answer = lambda prompt: memories(LESSON) if "nightly" in prompt else echo(prompt)
     home = Home(ygg.home)
     for payload in ({}, {"transcript_path": 7}, {"transcript_path": "\x00"}):
-        stop_hook.distil_in_background(payload, "claude")
+        stop.distil_in_background(payload, "claude")
     payload = json.dumps({"hook_event_name": "Stop", "transcript_path": str(session)})
     subprocess.run([*YGG, "hook", "stop"], input=payload, text=True, check=True)
-    stop_hook.distil_in_background({"session_id": opencode}, "opencode")
+    stop.distil_in_background({"session_id": opencode}, "opencode")
     eventually(lambda: len(texts(ygg)) == 4)
     eventually(lambda: not Lock(home.run / "distill-worker.lock").is_held())
     assert {each["source"] for each in ygg.json("list")} == {"stop-hook"}
@@ -196,7 +196,7 @@ def test_the_stop_hook_distils_in_the_background(ygg, server, session, scratch_h
 
 
 def test_the_stop_hook_loads_only_the_standard_library():
-    script = "import sys, ygg.sources.stop_hook; print(*sys.modules)"
+    script = "import sys, ygg.agents.hooks.stop; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"msgspec", "sqlalchemy", "click", "subprocess"}.isdisjoint(loaded)
 

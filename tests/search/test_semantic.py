@@ -5,9 +5,9 @@ import pytest
 from tests.search.test_keywords import fill, found
 from tests.store.test_erasure import on_disk
 from tests.support.embedding_server import EmbeddingServer
-from ygg.memory import recall
+from ygg.models import advice
+from ygg.operations import recall
 from ygg.search import semantic
-from ygg.search.models import advice
 from ygg.store import memories, vectors
 
 
@@ -141,7 +141,7 @@ def test_setup_changes_nothing_unless_the_model_works(ygg, server):
 
 
 def test_setup_warns_before_text_leaves_the_machine(ygg, server, monkeypatch):
-    from ygg.search.models import servers
+    from ygg.models import servers
 
     assert servers.is_elsewhere("https://models.example/v1")
     assert not any(map(servers.is_elsewhere, ["http://localhost:1", "http://[::1]", server.url]))

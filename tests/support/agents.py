@@ -10,8 +10,8 @@ from tests.support.machine import PATIENCE_S, YGG
 
 def with_deadlines(deadline_s, handshake_s):
     script = (
-        "from ygg.hosts.hooks import handover, process; from ygg.__main__ import main\n"
-        f"process.DEADLINE_S, handover.HANDSHAKE_S = {deadline_s}, {handshake_s}; main()"
+        "from ygg.agents.hooks import pipe, process; from ygg.__main__ import main\n"
+        f"process.DEADLINE_S, pipe.HANDSHAKE_S = {deadline_s}, {handshake_s}; main()"
     )
     return [sys.executable, "-P", "-c", script]
 

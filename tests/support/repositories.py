@@ -6,8 +6,8 @@ import subprocess
 import threading
 from contextlib import contextmanager
 
-from ygg.repositories import visit
-from ygg.repositories.records import locate
+from ygg.git_sync import visit
+from ygg.git_sync.records import locate
 from ygg_sync import change
 from ygg_sync.git import encryption
 from ygg_sync.git.sync import Options

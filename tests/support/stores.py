@@ -2,12 +2,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ygg.engine import Engine
-from ygg.home import Home
-from ygg.operations import OPERATIONS
-from ygg.settings import Settings
+from ygg.operations.engine import Engine
+from ygg.operations.table import OPERATIONS
 from ygg.store import changes, digests
 from ygg.store.replica import StoreReplica
+from ygg.system.home import Home
+from ygg.system.settings import Settings
 from ygg_sync.change import is_local
 from ygg_sync.replica import take_in
 

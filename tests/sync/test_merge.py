@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.histories import KEYS, histories
-from ygg.store.model import fold
+from ygg.domain.memory import fold
 from ygg_sync import change, merge
 
 KEY = KEYS[1]

@@ -5,9 +5,9 @@ import sys
 
 import click
 
+from ygg.agents.hooks.events import HOSTS, KINDS
 from ygg.cli import output
-from ygg.home import Home
-from ygg.hosts.hooks.events import HOSTS, KINDS
+from ygg.system.home import Home
 
 
 @click.command()
@@ -16,7 +16,7 @@ def mcp() -> None:
 
     An agent's host runs this; `ygg install` registers it. It ends when its input does.
     """
-    from ygg.hosts.mcp.stdio import serve
+    from ygg.agents.mcp.stdio import serve
 
     sys.exit(serve())
 
@@ -73,6 +73,6 @@ def hook(event: str, host: str, brief: bool) -> None:
     \b
       echo '{"prompt": "why does the nightly backup fail?"}' | ygg hook prompt
     """
-    from ygg.hosts.hooks.process import run_and_exit
+    from ygg.agents.hooks.process import run_and_exit
 
     run_and_exit([event, host, *["--brief"] * brief])

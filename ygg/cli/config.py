@@ -2,11 +2,11 @@
 
 import click
 
-from ygg import textfiles
 from ygg.cli import options, output
 from ygg.cli.editor import edited
-from ygg.home import Home
-from ygg.settings import SETTINGS, Settings, parse_config
+from ygg.system import textfiles
+from ygg.system.home import Home
+from ygg.system.settings import SETTINGS, Settings, parse_config
 from ygg_sync import atomic
 
 _RESTART_KEYS = ("port", "sync_port")

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from ygg import __version__, textfiles
+from ygg import __version__
 from ygg.cli import options, output
 from ygg.client import Client, lifecycle
 from ygg.errors import Refusal
-from ygg.home import Home
+from ygg.system import textfiles
+from ygg.system.home import Home
 
 _STATUS_TIMEOUT_S = 30.0
 

@@ -12,7 +12,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client, lifecycle
 from ygg.errors import YggError
-from ygg.terminal import one_line
+from ygg.system.terminal import one_line
 
 _TEXT = "Refresh the token before opening the socket"
 _PATIENCE_S = 30.0

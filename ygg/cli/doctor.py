@@ -8,8 +8,8 @@ from ygg import __version__
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.hosts.doctor.check import Check
-from ygg.terminal import one_line
+from ygg.setup.doctor.check import Check
+from ygg.system.terminal import one_line
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 _NAME_WIDTH = 18
@@ -32,7 +32,7 @@ def doctor(as_json: bool) -> None:
 
 
 def examine(*, show: bool) -> list[Check]:
-    from ygg.hosts.doctor import examine
+    from ygg.setup.doctor import examine
 
     checks = examine.examine(Client())
     return list(_shown(checks) if show else checks)

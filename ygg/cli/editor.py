@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from ygg import textfiles
 from ygg.errors import NotFound, YggError
-from ygg.home import Home
+from ygg.system import textfiles
+from ygg.system.home import Home
 
 
 @contextmanager

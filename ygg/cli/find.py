@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from ygg import hits as plain
-from ygg import projects
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Hit
-from ygg.terminal import CUT_MARK, one_line
+from ygg.domain import hits as plain
+from ygg.system import projects
+from ygg.system.terminal import CUT_MARK, one_line
 
 _TERMINAL_PREVIEW_CHARACTERS = 400
 

@@ -8,11 +8,11 @@ import click
 
 from ygg.cli import options, output
 from ygg.errors import YggError
-from ygg.home import Home
+from ygg.system.home import Home
 
 if TYPE_CHECKING:
-    from ygg.hosts.install.plan import Plan
-    from ygg.hosts.install.verbs import Setup
+    from ygg.setup.install.plan import Plan
+    from ygg.setup.install.verbs import Setup
 
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
 # Install shows these checks too, but has done its own job whatever they say.
@@ -112,7 +112,7 @@ def update(dry_run: bool, as_json: bool) -> None:
 
     A clone that follows a remote is pulled first, if that needs no merge.
     """
-    from ygg.hosts.install import source
+    from ygg.setup.install import source
 
     _run(source.plan_update(source.origin()), dry_run, as_json)
 
@@ -133,7 +133,7 @@ def uninstall(keys: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) ->
 
 
 def _setup(keys: Sequence[str]) -> "Setup":
-    from ygg.hosts.install.verbs import Setup
+    from ygg.setup.install.verbs import Setup
 
     return Setup(Home(), keys)
 
@@ -154,7 +154,7 @@ def _older_tool(setup: "Setup", *, asks: bool, agreed: bool) -> tuple[bool, list
 
 def _offer_semantic_search() -> None:
     from ygg.cli.main import root
-    from ygg.settings import Settings
+    from ygg.system.settings import Settings
 
     question = "Search works by keyword. Set up search by meaning too (`ygg setup`)?"
     if not Settings(Home())["embed_model"] and click.confirm(question, default=False):

@@ -9,11 +9,11 @@ from ygg.cli import options, output
 from ygg.cli.overview import embedding_progress
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.search.models import advice, catalog, files, servers
-from ygg.search.models.catalog import Choice
+from ygg.models import advice, catalog, files, servers
+from ygg.models.catalog import Choice
 
 if TYPE_CHECKING:
-    from ygg.settings import Settings
+    from ygg.system.settings import Settings
 
 LOCAL_SERVERS = {
     "Ollama": "http://127.0.0.1:11434",
@@ -205,7 +205,7 @@ def _served(
 
 
 def _try_out(choice: Choice) -> None:
-    from ygg.search.models.loaded import Model, open_embedder
+    from ygg.models.loaded import Model, open_embedder
 
     with output.progress("Trying the model"):
         Model(choice, open_embedder(choice))

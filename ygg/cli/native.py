@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from ygg import projects
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.system import projects
 
 # The marks and the lines that teach the commands take about this much.
 _FEWEST_TOKENS = 200
@@ -62,17 +62,17 @@ def export_native(
       ygg export-native
       ygg export-native --out GEMINI.md --tokens 600
     """
-    from ygg.notes import instructions
-    from ygg.notes.instructions_text import Choice
+    from ygg.mirrors.instructions import blocks
+    from ygg.mirrors.instructions.text import Choice
 
     name = (project or "").strip() or projects.detect()
     with client.in_process() as context:
         if remove:
-            result = instructions.remove(context, out.expanduser())
+            result = blocks.remove(context, out.expanduser())
         else:
             choice = Choice(name, type, limit, tokens, include_private)
             # A name that was typed and has nothing is more likely a slip than a new project.
-            result = instructions.export(context, out.expanduser(), choice, allow_empty=not project)
+            result = blocks.export(context, out.expanduser(), choice, allow_empty=not project)
     output.report(result, as_json, f"{result['status']}: {out}")
     if withheld := result.get("withheld"):
         output.note(

@@ -8,7 +8,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.terminal import one_line
+from ygg.system.terminal import one_line
 
 _LISTED_PROBLEMS = 20
 
@@ -81,7 +81,7 @@ def _absolute(folder: str) -> str:
 
 
 def _confirm(root: Path) -> None:
-    from ygg.notes.index import count_foreign
+    from ygg.mirrors.vault.index import count_foreign
 
     # The home and the folders above it are refused anyway, and would take long to count.
     if Path.home().is_relative_to(root) or not (count := count_foreign(root)):

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from ygg import textfiles
 from ygg.client import Client
+from ygg.system import textfiles
 
 Verb = Callable[..., None]
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import click
 
-from ygg.terminal import CONTROLS, one_line, printable
+from ygg.system.terminal import CONTROLS, one_line, printable
 
 
 def is_terminal(stream: IO[str] | None = None) -> bool:

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from ygg import projects
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.system import projects
 
 
 @click.group(invoke_without_command=True)

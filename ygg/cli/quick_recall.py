@@ -2,8 +2,8 @@
 
 import sys
 
-from ygg import hits
 from ygg.client import Client
+from ygg.domain import hits
 from ygg.errors import YggError
 
 

@@ -7,9 +7,9 @@ import click
 from ygg.cli import options, output, review_walk
 from ygg.cli.review_walk import Json
 from ygg.client import Client
+from ygg.domain.hits import PREVIEW_CHARACTERS
 from ygg.errors import NotFound, Refusal, YggError
-from ygg.hits import PREVIEW_CHARACTERS
-from ygg.terminal import one_line
+from ygg.system.terminal import one_line
 
 _JOB = "consolidate"
 _JOB_TIME = "03:30"
@@ -186,7 +186,7 @@ def consolidate(
 
     It never applies one. The model is `bg_model` at `distill_url`, which is sent the texts.
     """
-    from ygg.review.consolidate import consolidate as propose
+    from ygg.operations.review.consolidate import consolidate as propose
 
     if once and at:
         raise click.UsageError(
@@ -213,7 +213,7 @@ def consolidate(
 
 
 def _schedule(client: Client, at: str | None, job: list[str]) -> str | None:
-    from ygg.hosts.install import managers, schedule
+    from ygg.setup.install import managers, schedule
 
     if at is None and not managers.native().is_available():
         output.note(
@@ -229,8 +229,8 @@ def _schedule(client: Client, at: str | None, job: list[str]) -> str | None:
 @options.json_option
 def unconsolidate(as_json: bool) -> None:
     """Stop the daily run of `consolidate`, and drop its open proposals."""
-    from ygg.hosts.install import schedule
-    from ygg.review import proposals
+    from ygg.operations.review import proposals
+    from ygg.setup.install import schedule
 
     home = Client().home
     done = {"unscheduled": schedule.remove(_JOB, home), "dropped": proposals.drop_all(home)}

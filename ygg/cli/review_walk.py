@@ -14,7 +14,7 @@ from ygg.cli.browse import SHORT_ID_CHARACTERS
 from ygg.cli.editor import edited
 from ygg.client import Client
 from ygg.errors import Refusal
-from ygg.terminal import CUT_MARK, one_line, printable
+from ygg.system.terminal import CUT_MARK, one_line, printable
 
 Json = dict[str, Any]
 

@@ -8,7 +8,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import Refusal
-from ygg.terminal import one_line
+from ygg.system.terminal import one_line
 
 
 @click.command(cls=options.TextToSave)

@@ -12,14 +12,14 @@ import click
 from ygg.cli import options, output, transfer
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.settings import Settings
-from ygg.terminal import one_line
+from ygg.system.settings import Settings
+from ygg.system.terminal import one_line
 
 if TYPE_CHECKING:
-    from ygg.memory.context import Context
-    from ygg.sources.discover import Found
-    from ygg.sources.report import Report
-    from ygg.sources.seed import Choices, Outcome
+    from ygg.importers.discover import Found
+    from ygg.importers.report import Report
+    from ygg.importers.seed import Choices, Outcome
+    from ygg.store.context import Context
 
 _JOB = "seed"
 _MODEL_OPTIONS = {
@@ -80,8 +80,8 @@ def seed(
             raise Refusal("--schedule does not go with --force, --revive or --dry-run")
         _schedule(client, schedule.strip().lower(), how["as_json"])
         return
-    from ygg.sources import discover
-    from ygg.sources.seed import Choices
+    from ygg.importers import discover
+    from ygg.importers.seed import Choices
 
     ask = not (yes or how["as_json"]) and output.can_ask()
     _learn(client, discover.everywhere, Choices(force=force, revive=revive), ask=ask, **how)
@@ -102,9 +102,9 @@ def distill(
     **how: bool,
 ) -> None:
     """Learn from one transcript, note, text file or folder, as `ygg seed` does."""
-    from ygg.memory import guard
-    from ygg.sources import discover
-    from ygg.sources.seed import Choices
+    from ygg.domain import guard
+    from ygg.importers import discover
+    from ygg.importers.seed import Choices
 
     source = options.either("the path", given_source, source)
     if not source:
@@ -127,7 +127,7 @@ def _learn(
     verbose: bool,
     as_json: bool,
 ) -> None:
-    from ygg.sources.seed import Outcome, Seeding
+    from ygg.importers.seed import Outcome, Seeding
 
     outcome = Outcome()
     found = find(outcome)
@@ -158,7 +158,7 @@ def _learn(
 def _confirm(
     context: "Context", found: "Found", choices: "Choices", outcome: "Outcome", chunks: int
 ) -> None:
-    from ygg.sources.seed import Outcome, Seeding
+    from ygg.importers.seed import Outcome, Seeding
 
     planned = Outcome(sources=copy.deepcopy(outcome.sources))
     Seeding(context, found, choices, planned).read_notes(lambda *_: None, dry_run=True)
@@ -177,8 +177,8 @@ def _show(
     dry_run: bool,
     verbose: bool,
 ) -> None:
-    from ygg import chat
-    from ygg.sources.report import DELETED_SINCE
+    from ygg.importers.report import DELETED_SINCE
+    from ygg.models import chat
 
     if not (found.notes or found.transcripts):
         output.say("found no transcripts, notes or instruction files. `ygg distill PATH` takes any")
@@ -212,7 +212,7 @@ def _show(
 
 
 def _schedule(client: Client, when: str, as_json: bool) -> None:
-    from ygg.hosts.install import schedule
+    from ygg.setup.install import schedule
 
     if when == "off":
         was = schedule.remove(_JOB, client.home)

@@ -50,8 +50,8 @@ def sync(
       ygg sync --repo git@example.com:me/memory.git
       ygg sync --bundle /media/stick/ygg.bundle
     """
-    from ygg.repositories import visit
-    from ygg.repositories.records import locate
+    from ygg.git_sync import visit
+    from ygg.git_sync.records import locate
     from ygg_sync.git.sync import Options
 
     _check_usage(repo, bundle, list_all, forget, flags)

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ygg import textfiles
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.terminal import one_line
+from ygg.system import textfiles
+from ygg.system.terminal import one_line
 from ygg_sync import atomic
 
 if TYPE_CHECKING:
-    from ygg.sources.report import Report
+    from ygg.importers.report import Report
 
 FORMATS = (
     "ygg jsonl yggdrasil mcp-memory basic-memory obsidian claude-auto-memory claude-mem engram "
@@ -47,7 +47,7 @@ def export(client: Client, out: str | None, as_json: bool) -> None:
       ygg export --out ygg-backup.jsonl
       ygg import ygg-backup.jsonl
     """
-    from ygg.sources import backup
+    from ygg.importers import backup
 
     with client.in_process() as context:
         if out in (None, "-"):
@@ -111,8 +111,8 @@ def import_file(
       ygg import ~/.yggdrasil/data/memory.sqlite
       ygg import ~/notes --project notes --dry-run
     """
-    from ygg.memory import guard
-    from ygg.sources import backup, formats
+    from ygg.domain import guard
+    from ygg.importers import backup, formats
 
     path = options.either("the path", given_path, path)
     if not path:

@@ -6,9 +6,9 @@ import sys
 
 import click
 
-from ygg import projects
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.system import projects
 
 _TICKET_TIMEOUT_S = 30.0
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"

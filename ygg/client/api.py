@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ygg import projects
 from ygg.client.connection import Connection
 from ygg.client.shapes import HistoryEntry, Hit, Peer, Record, Relations, Saved, Shown
+from ygg.system import projects
 
 Json = dict[str, Any]
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ygg import operations
 from ygg.client import http, lifecycle
 from ygg.errors import YggError
-from ygg.home import Home
-from ygg.settings import Settings
+from ygg.operations import table
+from ygg.system.home import Home
+from ygg.system.settings import Settings
 
 if TYPE_CHECKING:
-    from ygg.engine import Engine
-    from ygg.memory.context import Context
+    from ygg.operations.engine import Engine
+    from ygg.store.context import Context
     from ygg_sync.change import Change
 
 _READ_TIMEOUT_S = 60.0
@@ -36,7 +36,7 @@ class Connection:
 
     def call(self, name: str, /, **arguments: Any) -> Any:
         """Run an operation of `ygg.operations`."""
-        writes = operations.lookup(name).writes
+        writes = table.lookup(name).writes
         try:
             return self.call_daemon(name, arguments, timeout_s=None if writes else _READ_TIMEOUT_S)
         except http.Unreachable:
@@ -88,7 +88,7 @@ class Connection:
 
     @contextmanager
     def _engine(self) -> Iterator["Engine"]:
-        from ygg.engine import Engine
+        from ygg.operations.engine import Engine
 
         engine = Engine(self.home, self.settings)
         deleted = False

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ygg.client import http
 from ygg.errors import YggError, explain
-from ygg.home import Home
-from ygg.locks import Lock
+from ygg.system.home import Home
+from ygg.system.locks import Lock
 
 if TYPE_CHECKING:
     from subprocess import Popen

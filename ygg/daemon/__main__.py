@@ -4,7 +4,7 @@ import sys
 
 from ygg.daemon.boot import serve
 from ygg.errors import YggError
-from ygg.home import Home
+from ygg.system.home import Home
 
 if __name__ == "__main__":
     try:

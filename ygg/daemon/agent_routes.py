@@ -4,9 +4,9 @@ from typing import Any
 
 from aiohttp import web
 
+from ygg.agents.hooks import pipe
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import YggError
-from ygg.hosts.hooks import handover
 
 
 async def _hook(request: web.Request) -> web.Response:
@@ -16,9 +16,9 @@ async def _hook(request: web.Request) -> web.Response:
 
 
 async def _mcp(request: web.Request) -> web.Response:
+    from ygg.agents.mcp.protocol import ToolCall
+    from ygg.agents.mcp.relay import request_for
     from ygg.daemon import mcp_http
-    from ygg.hosts.mcp.protocol import ToolCall
-    from ygg.hosts.mcp.relay import request_for
 
     async def run_tool(call: ToolCall, project: str) -> dict[str, Any]:
         try:
@@ -31,5 +31,5 @@ async def _mcp(request: web.Request) -> web.Response:
 
 
 def install(app: web.Application) -> None:
-    app.router.add_post(handover.PATH, _hook)
+    app.router.add_post(pipe.PATH, _hook)
     app.router.add_route("*", "/mcp", _mcp)

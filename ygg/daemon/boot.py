@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.home import DATABASE_NAME, Home
-from ygg.locks import Lock
-from ygg.settings import Settings
+from ygg.system.home import DATABASE_NAME, Home
+from ygg.system.locks import Lock
+from ygg.system.settings import Settings
 
 # Clients hold the lock for an instant when they test it.
 _LOCK_WAIT_S = 0.5

@@ -13,8 +13,8 @@ from aiohttp import web
 from ygg.daemon.access import success, tokenless
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.errors import YggError
+from ygg.models import catalog
 from ygg.search import semantic
-from ygg.search.models import catalog
 
 log = logging.getLogger(__name__)
 

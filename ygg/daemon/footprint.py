@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from ygg import heap
 from ygg.daemon.runtime import RUNTIME
-from ygg.home import Home
 from ygg.store.store import Store
+from ygg.system import heap
+from ygg.system.home import Home
 
 _QUIET_S = 2.0
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from aiohttp import web
 
+from ygg.agents.hooks.events import PROMPT, SESSION_START, Event
+from ygg.agents.hooks.pipe import Invocation
+from ygg.agents.hooks.respond import OPERATION, Json, respond
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import Refusal
-from ygg.hosts.hooks.events import PROMPT, SESSION_START, Event
-from ygg.hosts.hooks.handover import Invocation
-from ygg.hosts.hooks.respond import OPERATION, Json, respond
 
 # A brief is often the first read after waking, and it lasts for hours.
 _PEERS_S = 0.3

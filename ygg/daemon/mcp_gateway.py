@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from ygg.agents.mcp.catalog import Json
+from ygg.agents.mcp.protocol import ToolCall
+from ygg.agents.mcp.relay import relay
 from ygg.client.http import MAX_REQUEST_BYTES
 from ygg.daemon import logs, mcp_http
 from ygg.errors import Refusal, YggError, explain
-from ygg.hosts.mcp.catalog import Json
-from ygg.hosts.mcp.protocol import ToolCall
-from ygg.hosts.mcp.relay import relay
 from ygg_sync.link.addresses import is_loopback
 
 _LAST_REQUESTS_S = 2.0

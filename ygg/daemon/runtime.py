@@ -8,9 +8,9 @@ from typing import Any
 
 from aiohttp import web
 
-from ygg import operations
-from ygg.engine import Engine
 from ygg.errors import Refusal, YggError
+from ygg.operations import table
+from ygg.operations.engine import Engine
 from ygg.store.replica import StoreReplica
 from ygg_sync.change import Change, is_local
 from ygg_sync.link.errors import LinkError
@@ -58,7 +58,7 @@ class Runtime:
         namespace: str | None = None,
     ) -> Any:
         """Run an operation. A read answers from this store, and syncs in the background."""
-        writes = operations.lookup(name).writes
+        writes = table.lookup(name).writes
         try:
             return await self._loop.run_in_executor(
                 self._writers if writes else self._readers,

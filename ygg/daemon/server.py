@@ -12,7 +12,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-from ygg import heap
 from ygg.client.http import MAX_REQUEST_BYTES
 from ygg.daemon import (
     agent_routes,
@@ -28,11 +27,12 @@ from ygg.daemon import (
 from ygg.daemon.access import guard
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.daemon.web import routes as web_routes
-from ygg.engine import Engine
 from ygg.errors import Refusal, YggError
-from ygg.home import Home
-from ygg.settings import Settings
+from ygg.operations.engine import Engine
 from ygg.store import state
+from ygg.system import heap
+from ygg.system.home import Home
+from ygg.system.settings import Settings
 from ygg_sync import atomic
 from ygg_sync.link.addresses import is_loopback
 from ygg_sync.link.errors import LinkError

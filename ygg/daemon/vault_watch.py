@@ -98,7 +98,7 @@ class _Watcher:
         self._due.set()
 
     def _are_own_writes(self, names: set[str | None]) -> bool:
-        from ygg.notes.index import has_seen
+        from ygg.mirrors.vault.index import has_seen
 
         with self._runtime.engine.store.read() as db:
             return all(

@@ -1,1 +1,1 @@
-"""Agent hosts: MCP, hooks and registration."""
+"""Only the address of a released command line: see `install/job.py`."""

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ygg import frontmatter, textfiles
+from ygg.domain import frontmatter
 from ygg.loadout import model
+from ygg.system import textfiles
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32-le",

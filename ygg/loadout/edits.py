@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.errors import explain
-from ygg.home import Home
 from ygg.loadout import model
 from ygg.loadout.model import LoadoutError
-from ygg.locks import Lock
+from ygg.system.home import Home
+from ygg.system.locks import Lock
 from ygg_sync import atomic
 
 _LOCK_WAIT_S = 30

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ygg.loadout import api, layers, model, usage
 from ygg.loadout.layers import Place, Resolution
 from ygg.loadout.model import CORE, Match
-from ygg.terminal import CONTROLS, one_line
+from ygg.system.terminal import CONTROLS, one_line
 
 HEADER = "[ygg loadout] Read these files before you act:"
 MAX_POINTERS = 5

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ygg import frontmatter
+from ygg.domain import frontmatter
 from ygg.loadout import checks, layers, model, names
 from ygg.loadout.checks import Issue
 from ygg.loadout.document import Document, plain

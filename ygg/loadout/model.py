@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ygg import textfiles
 from ygg.errors import YggError, explain
+from ygg.system import textfiles
 
 Json = dict[str, Any]
 

@@ -15,10 +15,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg import __version__
-from ygg.home import Home
 from ygg.loadout import layers, model, prominence, vocabulary
 from ygg.loadout.layers import Layer
 from ygg.loadout.model import DOMAIN
+from ygg.system.home import Home
 from ygg_sync import atomic
 
 # A hook cannot afford to look at every file of a large layer, so it takes them in turns.

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ygg import textfiles
 from ygg.loadout import model
 from ygg.loadout.model import Json
+from ygg.system import textfiles
 from ygg_sync import atomic
 
 TASK_HASH_LENGTH = 12

@@ -12,7 +12,7 @@ import Stemmer
 from ygg.search.stop_words import STOP_WORDS
 
 if TYPE_CHECKING:
-    from ygg.store.model import Memory
+    from ygg.domain.memory import Memory
 
 __all__ = ["STOP_WORDS", "VERSION", "analyse", "fold", "split", "stem", "terms", "unspaced_runs"]
 

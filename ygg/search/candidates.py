@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ygg.domain.memory import Memory
 from ygg.search.query import Query
 from ygg.store import search_index, vocabulary
 from ygg.store.memories import Filter
-from ygg.store.model import Memory
 from ygg.store.search_index import any_of
 from ygg.store.sql import Db
 

@@ -6,16 +6,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from ygg.errors import YggError
+from ygg.models import catalog, loaded
+from ygg.models.catalog import Choice, ModelError, TextRefused
+from ygg.models.loaded import Model, is_same_space
+from ygg.models.vectors import Floats
 from ygg.search.exchange import Borrower
 from ygg.search.matrix import Matrix, Meaning
-from ygg.search.models import catalog, loaded
-from ygg.search.models.catalog import Choice, ModelError, TextRefused
-from ygg.search.models.loaded import Model, is_same_space
-from ygg.search.vectors import Floats
-from ygg.settings import Settings
 from ygg.store import vectors
 from ygg.store.store import Store
 from ygg.store.vectors import Wanted
+from ygg.system.settings import Settings
 
 _MEMORIES_PER_STEP = 256
 _MEMORY_CHARACTERS = 2000

@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping
 
 import msgspec
 
-from ygg.search.models.loaded import is_same_space
-from ygg.search.vectors import is_sound
-from ygg.settings import Settings
+from ygg.models.loaded import is_same_space
+from ygg.models.vectors import is_sound
 from ygg.store import vectors
 from ygg.store.store import Store
 from ygg.store.vectors import Space, Wanted
+from ygg.system.settings import Settings
 from ygg_sync.change import is_local, parse
 
 TOPIC = "vectors"

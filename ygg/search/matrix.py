@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ygg.search import vectors
-from ygg.search.vectors import Floats
+from ygg.domain.memory import Memory
+from ygg.models import vectors
+from ygg.models.vectors import Floats
 from ygg.store import search_index
 from ygg.store import vectors as stored
 from ygg.store.memories import Filter
-from ygg.store.model import Memory
 from ygg.store.sql import Db
 
 # Widened to floats, this many vectors still fit the processor's cache.

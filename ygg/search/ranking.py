@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ygg.domain.memory import Memory
 from ygg.search import candidates
 from ygg.search.analysis import STOP_WORDS, terms
 from ygg.search.keywords import Scorer
 from ygg.search.query import Query
 from ygg.store import search_index, vocabulary
 from ygg.store.memories import Filter
-from ygg.store.model import Memory
 from ygg.store.sql import Db
 from ygg.store.usage import Use
 

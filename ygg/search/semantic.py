@@ -1,15 +1,14 @@
 """Search by meaning, as operations see it. With no model, nothing heavy is imported."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
+from ygg.domain.memory import Memory
 from ygg.errors import YggError
-from ygg.search.models import catalog
-from ygg.settings import Settings
+from ygg.models import catalog
 from ygg.store import memories, vectors
+from ygg.store.context import Context
 from ygg.store.memories import Filter
-from ygg.store.model import Memory
-from ygg.store.store import Store
 
 if TYPE_CHECKING:
     from ygg.search.embedding import Embedding
@@ -18,17 +17,6 @@ if TYPE_CHECKING:
 RESIDENT = "embedding"
 _PAIR_BLOCK = 1024
 _MOST_PAIRS = 100_000
-
-
-class Context(Protocol):
-    @property
-    def store(self) -> Store: ...
-    @property
-    def settings(self) -> Settings: ...
-    @property
-    def in_daemon(self) -> bool: ...
-    @property
-    def resident(self) -> dict[str, Any]: ...
 
 
 def embedding_of(context: Context) -> "Embedding":
@@ -86,7 +74,7 @@ def near_pairs(
         if not (choice and space and space.name == choice.short_name):
             return []
         held = vectors.of_rows(db, [memory.row for memory in memories])
-    from ygg.search.vectors import unpack
+    from ygg.models.vectors import unpack
 
     embedded = [memory for memory in memories if memory.row in held]
     blocks = [embedded[at : at + _PAIR_BLOCK] for at in range(0, len(embedded), _PAIR_BLOCK)]

@@ -3,6 +3,7 @@
 from ygg.search import semantic
 from ygg.search.analysis import VERSION
 from ygg.store import search_index, vocabulary
+from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.store import Store
 
@@ -11,7 +12,7 @@ _MEMORIES_PER_STEP = 1000
 _MOST_VERSIONS = 16
 
 
-def follow(context: semantic.Context, deleted: list[str]) -> None:
+def follow(context: Context, deleted: list[str]) -> None:
     renew_index(context.store)
     if deleted and (embedding := context.resident.get(semantic.RESIDENT)):
         embedding.forget_deleted()

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, exists, func, literal, select
 
+from ygg.domain.memory import Memory
 from ygg.store.memories import Filter, conditions, from_row
-from ygg.store.model import Memory
 from ygg.store.sql import Db
 from ygg.store.tables import memories, relations
 from ygg_sync.change import LOCAL_PREFIX

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
 
-from ygg.store.model import Memory, project_key
+from ygg.domain.memory import Memory, project_key
 from ygg.store.sql import Db, Prepared, each, listed
 from ygg.store.tables import memories, tags
 

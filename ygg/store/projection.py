@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import delete, func, select
 
-from ygg.store import model, search_index, vectors
-from ygg.store.model import Memory
+from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIX, Memory, edges_of, fold, memory_of
+from ygg.store import search_index, vectors
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import memories, projects, relations, tags, usage
@@ -38,16 +38,16 @@ def update(
     edges: list[tuple[Any, ...]] = []
     gone: list[str] = []
     for key, changes in changes_by_key.items():
-        folded = model.fold(changes)
-        if key.startswith(model.PROJECT_PREFIX):
+        folded = fold(changes)
+        if key.startswith(PROJECT_PREFIX):
             _put_project(db, key, folded)
-        if not key.startswith(model.MEMORY_PREFIXES):
+        if not key.startswith(MEMORY_PREFIXES):
             continue
-        memory = folded and model.memory_of(rows.get(key, last_row + 1), key, folded)
+        memory = folded and memory_of(rows.get(key, last_row + 1), key, folded)
         if folded and memory:
             last_row = max(last_row, memory.row)
             live.append(memory)
-            edges += [(key, *msgspec.structs.astuple(edge)) for edge in model.edges_of(key, folded)]
+            edges += [(key, *msgspec.structs.astuple(edge)) for edge in edges_of(key, folded)]
         elif key in rows:
             gone.append(key)
     if rows:

@@ -2,8 +2,8 @@
 
 from sqlalchemy import select
 
+from ygg.domain.memory import project_key
 from ygg.store import state
-from ygg.store.model import project_key
 from ygg.store.sql import Db, Prepared
 from ygg.store.tables import projects
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from sqlalchemy import or_, select
 
+from ygg.domain.memory import Edge, Memory
 from ygg.store import memories
-from ygg.store.model import Edge, Memory
 from ygg.store.sql import Db, each
 from ygg.store.tables import relations
 

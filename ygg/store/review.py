@@ -2,8 +2,8 @@
 
 from sqlalchemy import func, select
 
+from ygg.domain.memory import Memory
 from ygg.store.memories import Filter, conditions, from_row
-from ygg.store.model import Memory
 from ygg.store.sql import Db
 from ygg.store.tables import memories, relations
 

@@ -12,9 +12,9 @@ import msgspec
 from sqlalchemy import and_, delete, func, insert, select, true
 from sqlalchemy.dialects import sqlite
 
+from ygg.domain.memory import DEFAULTS, Memory, project_key
 from ygg.store import vocabulary
 from ygg.store.memories import Filter, conditions, from_row
-from ygg.store.model import DEFAULTS, Memory, project_key
 from ygg.store.sql import Db, Prepared, driver, each, inserter, listed
 from ygg.store.tables import memories
 from ygg.store.tables import search_index as index

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from tests.support.browser import DESKTOP, PHONE, chromium, ticket_url
 from tests.support.machine import Machine
-from ygg.memory.edit import edit
-from ygg.memory.relate import relate
-from ygg.memory.remember import remember
-from ygg.settings import Settings
+from ygg.operations.edit import edit
+from ygg.operations.relate import relate
+from ygg.operations.remember import remember
+from ygg.system.settings import Settings
 
 HOUR = 3600
 RETRIES = """## Payment webhooks must be idempotent

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.repositories import attempt, carry, every_object, git
 from ygg.errors import YggError
-from ygg.repositories.caches import GitHome
+from ygg.git_sync.caches import GitHome
 from ygg_sync.change import tombstone
 from ygg_sync.git import folder, packs, refs
 
@@ -118,7 +118,7 @@ def test_a_delete_that_comes_by_link_empties_the_cache(a, url, doomed):
 
 
 def test_the_erasure_stays_owed_while_a_sync_runs(a, doomed, monkeypatch):
-    monkeypatch.setattr("ygg.repositories.caches._ERASE_TURN_S", 0)
+    monkeypatch.setattr("ygg.git_sync.caches._ERASE_TURN_S", 0)
     home = GitHome(a.home)
     with home.turn():
         home.work.mkdir()

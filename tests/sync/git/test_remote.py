@@ -18,7 +18,7 @@ from tests.support.repositories import (
     running,
     served,
 )
-from ygg.repositories.caches import GitHome
+from ygg.git_sync.caches import GitHome
 from ygg_sync.git.location import repository_at, without_credentials
 from ygg_sync.git.remote import Remote
 

@@ -11,7 +11,7 @@ from collections import deque
 from unittest.mock import patch
 
 from tests.sync.simulation.replica import MemoryReplica
-from ygg.store.model import fold
+from ygg.domain.memory import fold
 from ygg_sync import change, digest, reconcile
 from ygg_sync.link import frames, send_queue, session
 from ygg_sync.link.errors import LinkError

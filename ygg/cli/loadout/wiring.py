@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.errors import YggError
-from ygg.hosts.install.configs.file import ConfigFile
-from ygg.hosts.install.hosts import all_hosts
 from ygg.loadout.doctor import FAIL, PASS, WARN, Check
+from ygg.setup.install.configs.file import ConfigFile
+from ygg.setup.install.hosts import all_hosts
 
 _OURS = re.compile(r"ygg.*\bhook prompt\b")
 _OLDER = "loadout-hook"

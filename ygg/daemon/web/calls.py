@@ -13,9 +13,9 @@ import msgspec
 from ygg.daemon.runtime import Runtime
 from ygg.daemon.web import markdown, present
 from ygg.daemon.web.sessions import Visitor
+from ygg.domain.memory import DEFAULTS
 from ygg.errors import NotFound, Refusal
-from ygg.memory.context import Json
-from ygg.store import model
+from ygg.store.context import Json
 
 Shape = TypeVar("Shape")
 
@@ -77,7 +77,7 @@ async def _visitor(caller: _Caller, _: Json) -> Json:
     return {
         "machine": caller.runtime.engine.context.settings.machine_name(),
         "project": caller.visitor.project,
-        "namespace": None if namespace == model.DEFAULTS["namespace"] else namespace,
+        "namespace": None if namespace == DEFAULTS["namespace"] else namespace,
     }
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ygg.terminal import CUT_MARK, printable
+from ygg.system.terminal import CUT_MARK, printable
 
 Node = str | list[Any]
 

@@ -1,64 +1,8 @@
-"""What a service manager runs: `python -m ygg.hosts.install.job HOME NAME [ARGUMENTS]`.
+"""Services and scheduled jobs that release 0.1 installed run this module by name."""
 
-Task Scheduler can neither set a variable nor keep a log, so all managers leave both to this.
-"""
-
-import json
-import os
-import runpy
 import sys
-import time
-from pathlib import Path
 
-from ygg.home import Home
-from ygg_sync import atomic
-
-DAEMON = "daemon"
-
-
-def last_run_file(home: Home, name: str) -> Path:
-    return home.run / f"job-{name}.json"
-
-
-def main(folder: str, name: str, *arguments: str) -> int:
-    os.environ.update(YGG_HOME=folder, YGG_NONINTERACTIVE="1")
-    home = Home()
-    home.create()
-    os.chdir(home.path)
-    if name == DAEMON:
-        _send_output_to(home.log)
-        # A client was quicker. To fail here would make the manager try again and again.
-        if home.daemon_lock.is_held():
-            return 0
-        code = _run("ygg.daemon", ())
-        return 0 if home.daemon_lock.is_held() else code
-    # A verb's output can hold memory text, which no log may.
-    _send_output_to(Path(os.devnull))
-    code = _run("ygg", arguments)
-    atomic.replace(last_run_file(home, name), json.dumps([time.time(), code]).encode())
-    return code
-
-
-def _run(module: str, arguments: tuple[str, ...]) -> int:
-    sys.argv = ["ygg", *arguments]
-    try:
-        runpy.run_module(module, run_name="__main__")
-    except SystemExit as ended:
-        if isinstance(ended.code, str):
-            print(ended.code, file=sys.stderr)
-            return 1
-        return ended.code or 0
-    return 0
-
-
-def _send_output_to(path: Path) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, atomic.PRIVATE_FILE)
-    for standard in (1, 2):
-        os.dup2(descriptor, standard)
-    # pythonw.exe starts with no streams at all.
-    sys.stdin = open(os.devnull)  # noqa: SIM115
-    sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1, encoding="utf-8")
-
+from ygg.setup.install.job import main
 
 if __name__ == "__main__":
     sys.exit(main(*sys.argv[1:]))

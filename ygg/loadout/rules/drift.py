@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ygg import frontmatter
+from ygg.domain import frontmatter
 from ygg.loadout import checks, model, reports
 from ygg.loadout.checks import Issue
 from ygg.loadout.document import Document

@@ -1,0 +1,171 @@
+"""Hooks as real processes."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import mounts
+from tests.support.agents import (
+    PATIENT_YGG,
+    StdioServer,
+    context_of,
+    request,
+    run_hook,
+    with_deadlines,
+)
+from tests.support.machine import PATIENCE_S, YGG, eventually
+from ygg.agents.hooks import stop
+from ygg.system.locks import Lock
+
+ASKED = {"session_id": "one", "prompt": "why does the kiln thermostat drift?"}
+LESSON = "The kiln thermostat drifts when cold"
+
+
+@pytest.fixture
+def stopped(new_machine):
+    machine = new_machine("laptop", start=False)
+    machine.save(LESSON)
+    return machine
+
+
+def test_with_a_daemon_a_hook_loads_next_to_nothing_and_survives_junk(machine):
+    machine.save(LESSON)
+    done = run_hook(machine.env | {"PYTHONPROFILEIMPORTTIME": "1"}, "prompt", payload=ASKED)
+    assert LESSON in context_of(done)
+    assert run_hook(machine.env, "prompt", payload=ASKED).stdout == b""
+    lines = done.stderr.decode().partition("| site\n")[2].splitlines()
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+    assert loaded - sys.stdlib_module_names == {"ygg"}
+    assert not loaded & {"json", "re", "pathlib", "socket", "typing"}
+
+    wrong_kinds = {"session_id": 5, "cwd": "a\0\ud800", "prompt": ["x"], "workspace_roots": [1]}
+    for junk in (b"", b"\xff\xfe\x00{", b"[1]", b'{"a":' * 50_000 + b"}", wrong_kinds):
+        assert run_hook(machine.env, "prompt", "--nope", "--host", payload=junk).stdout == b""
+    assert b"not a JSON object" in run_hook(machine.env, "prompt", payload=b"{,}").stderr
+    assert b"name the event" in run_hook(machine.env, "sesion-start").stderr
+
+    for variable in ("YGG_PROJECT", "YGG_NAMESPACE", "YGG_BOOTSTRAP_LIMIT"):
+        assert LESSON not in context_of(run_hook(machine.env | {variable: "0"}, "session-start"))
+    gone = run_hook(machine.env, "session-start", payload={"cwd": "/no/such/shop"})
+    assert LESSON in context_of(gone)
+
+    for encoding in ("utf-8-sig", "utf-16"):  # As PowerShell pipes it.
+        piped = (json.dumps({"prompt": ASKED["prompt"]}) + "\r\n").encode(encoding)
+        assert LESSON in context_of(run_hook(machine.env, "prompt", payload=piped))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
+def test_with_a_frozen_daemon_the_hook_reads_the_store_itself(machine):
+    machine.save(LESSON)
+    machine.freeze()
+    done = run_hook(machine.env, "session-start", command=with_deadlines(PATIENCE_S, 0.1))
+    assert LESSON in context_of(done)
+
+
+def test_a_hook_gives_up_on_a_server_that_accepts_and_never_answers(stopped):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        env = stopped.env | {"YGG_ENGINE_URL": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        done = run_hook(env, "prompt", payload=ASKED, command=with_deadlines(0.2, 600))
+    assert done.stdout == b""
+    assert b"out of time" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "sent"), [(YGG, b'{"prompt": '), (PATIENT_YGG, rb'{"a": "{\"\\"}')]
+)
+def test_an_input_that_is_left_open_does_not_hold_the_hook(stopped, command, sent):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, "hook", "session-start"], env=stopped.env, **pipes) as process:
+        process.stdin.write(sent)
+        process.stdin.flush()
+        assert process.wait(PATIENCE_S) == 0
+        assert (LESSON.encode() in process.stdout.read()) is sent.endswith(b"}")
+
+
+def test_without_a_daemon_the_hook_answers_and_starts_one(stopped):
+    env = stopped.env | {"YGG_AUTOSTART": "on"}
+    assert LESSON in context_of(run_hook(env, "session-start"))
+    eventually(stopped.client.home.daemon_address)
+
+
+def test_a_damaged_store_or_config_is_named_and_blocks_nothing(stopped):
+    stopped.client.home.database.write_bytes(b"not a database" * 500)
+    done = run_hook(stopped.env, "prompt", payload=ASKED)
+    assert (done.stdout, b"damaged" in done.stderr) == (b"", True)
+    stopped.client.home.config.write_text("{")
+    assert b"config.json" in run_hook(stopped.env, "prompt", payload=ASKED).stderr
+
+
+def test_a_sandbox_with_no_network_and_a_read_only_home_still_recalls(machine):
+    machine.save(LESSON)
+    sandbox = mounts.read_only(machine.home, offline=True)
+    done = run_hook(machine.env, "prompt", payload=ASKED, command=[*sandbox, *PATIENT_YGG])
+    assert LESSON in context_of(done)
+    assert LESSON in machine.run("recall", "thermostat", prefix=sandbox).out
+
+
+def test_loadout_pointers_ride_on_the_prompt_and_follow_the_hook_s_environment(machine):
+    entry = {"id": "kiln", "path": "kiln.md", "keywords": ["kiln", "thermostat"], "summary": "Care"}
+    folder = Path(".claude", "loadout")
+    folder.mkdir(parents=True)
+    (folder / "kiln.md").write_text("Let it cool first")
+    (folder / "index.json").write_text(json.dumps({"entries": [entry | {"priority": "domain"}]}))
+
+    text = context_of(run_hook(machine.env, "prompt", payload=ASKED))
+    assert re.fullmatch(r"(?s)<ygg-context>\n\[ygg loadout\].*kiln.md\n</ygg-context>", text)
+    assert not run_hook(machine.env | {"AI_LOADOUT_HOOK": "off"}, "prompt", payload=ASKED).stdout
+    explained = run_hook(machine.env | {"AI_LOADOUT_HOOK": "debug"}, "prompt", payload=ASKED)
+    assert b"kiln scores" in explained.stderr
+
+
+def test_a_stale_address_gets_neither_the_token_nor_the_prompt(stopped):
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        stopped.client.home.ensure_token()
+        stopped.client.home.record_daemon(f"http://127.0.0.1:{stranger.getsockname()[1]}")
+        assert LESSON in context_of(run_hook(stopped.env, "prompt", payload=ASKED))
+        stranger.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stranger.accept()
+
+
+NEWS_ONLY_FOR_A_WAITING_HOOK = f"""
+import threading
+from ygg.store.replica import StoreReplica
+from ygg_sync.link.hub import Link
+waiting, add, freshen = threading.Event(), StoreReplica.add, Link.freshen
+StoreReplica.add = lambda *given: waiting.wait({PATIENCE_S}) and add(*given)
+Link.freshen = lambda link, _: waiting.set() or freshen(link, {PATIENCE_S})
+"""
+
+
+def test_the_first_brief_after_a_while_apart_has_the_peer_s_news(new_machine):
+    laptop, desktop = (
+        new_machine("laptop", prelude=NEWS_ONLY_FOR_A_WAITING_HOOK),
+        new_machine("desktop"),
+    )
+    laptop.link(desktop)
+    laptop.stop()
+    desktop.save(LESSON)
+    laptop.start()
+    assert LESSON in context_of(run_hook(laptop.env, "session-start"))
+
+    laptop.stop()
+    with StdioServer(laptop.env | {"YGG_AUTOSTART": "on"}) as server:
+        server.ask(request("tools/list"))
+        eventually(laptop.client.home.daemon_address)
+
+
+def test_the_stop_hook_leaves_its_transcript_to_the_worker(stopped, tmp_path):
+    home, transcript = stopped.client.home, str(tmp_path / "session.jsonl")
+    busy_worker = Lock(home.run / "distill-worker.lock")
+    assert busy_worker.acquire(0)
+    done = run_hook(stopped.env, "stop", payload={"transcript_path": transcript})
+    busy_worker.release()
+    assert json.loads(done.stdout) == {"continue": True}
+    assert [each["path"] for each in stop.requests(home)] == [transcript]

@@ -1,0 +1,62 @@
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from ygg.setup.install import source
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True)
+
+
+@pytest.fixture
+def installer(desk, monkeypatch):
+    """A uv that only records its call, and fails if the file `fail` exists."""
+    uv = desk.bin / "uv"
+    uv.write_text(f'#!/bin/sh\necho "$*" >> {desk.bin}/calls\n[ ! -f {desk.bin}/fail ]\n')
+    uv.chmod(0o755)
+    monkeypatch.setattr(source.util, "find_spec", lambda name: None)
+    return lambda **found: monkeypatch.setattr(source, "origin", lambda: found)
+
+
+def test_a_clone_is_pulled_installed_and_redeployed(ygg, desk, installer, tmp_path, monkeypatch):
+    upstream, clone = tmp_path / "upstream", tmp_path / "my clone"
+    git(tmp_path, "init", "--quiet", upstream)
+    git(upstream, "commit", "--allow-empty", "-m", "first")
+    git(tmp_path, "clone", "--quiet", upstream, clone)
+    git(upstream, "commit", "--allow-empty", "-m", "second")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys, "executable", "/gone/python")
+        ygg("register", "--host", "cursor")
+    installer(url=clone.as_uri(), dir_info={"editable": True})
+
+    (desk.bin / "fail").touch()
+    assert "were not taken" in ygg("update", code=1).err
+    assert b"/gone/python" in desk.files()[".cursor/mcp.json"]
+
+    (desk.bin / "fail").unlink()
+    assert all(change["done"] for change in ygg.json("update")["changes"])
+    assert "second" in git(clone, "log")
+    assert desk.manager.calls[-1].endswith(f"--editable {clone}")
+    assert b"/gone/python" not in desk.files()[".cursor/mcp.json"]
+
+
+@pytest.mark.parametrize("has_pip", [False, True])
+def test_a_repository_is_fetched_by_its_address_never_by_name(ygg, installer, monkeypatch, has_pip):
+    monkeypatch.setattr(source.util, "find_spec", lambda name: has_pip)
+    vcs = {"vcs": "git", "requested_revision": "stable", "commit_id": "0" * 40}
+    installer(url="https://example.invalid/ygg", vcs_info=vcs)
+    *installs, _ = (shlex.split(c["change"]) for c in ygg.json("update", "--dry-run")["changes"])
+    assert {words[-1] for words in installs} == {"git+https://example.invalid/ygg@stable"}
+    assert ("--force-reinstall" if has_pip else "--reinstall-package") in installs[-1]
+
+
+def test_a_source_that_is_gone_or_unknown_is_refused(ygg, installer, tmp_path, monkeypatch):
+    with monkeypatch.context() as unknown:
+        unknown.setattr(source, "DISTRIBUTION", "click")  # It came from an index.
+        assert "where it was installed from" in ygg("update", code=2).err
+    installer(url=(tmp_path / "gone").as_uri(), dir_info={})
+    assert "which is gone" in ygg("update", code=2).err

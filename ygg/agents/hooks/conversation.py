@@ -1,0 +1,70 @@
+"""What a conversation was already shown: a small file of ids and marks, with no text."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ygg.system.home import Home
+from ygg.system.locks import Lock
+
+BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
+# Hosts drop their own transcripts at this age.
+_KEPT_S = 30 * 86400
+# Older ones have left any context window, and may be shown again.
+_REMEMBERED_IDS = 300
+_NAME_BYTES = 100
+_TURN_S = 1.0
+
+
+class Conversation:
+    """Without a session id, or in a read-only home, it is always a new one."""
+
+    def __init__(self, home: Home, session: str) -> None:
+        self._home = home
+        self._folder = home.run / "conversations"
+        self._path = self._folder / session.encode()[-_NAME_BYTES:].hex() if session else None
+        self._words: list[str] = []
+        self._lock = Lock(self._folder / f"{self._path.name}.lock") if self._path else None
+
+    def __enter__(self) -> "Conversation":
+        """Hooks that were registered twice run at once. Taking turns, they repeat nothing."""
+        if self._path and self._lock:
+            with suppress(OSError):
+                self._folder.mkdir(0o700, exist_ok=True)
+                self._lock.acquire(_TURN_S)
+                self._words = self._path.read_bytes().decode(errors="ignore").split()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._lock:
+            self._lock.release()
+
+    def has(self, mark: str) -> bool:
+        return mark in self._words
+
+    def shown(self) -> list[str]:
+        return [word for word in self._words if "_" in word][-_REMEMBERED_IDS:]
+
+    def add(self, words: Iterable[str]) -> None:
+        if new := [word for word in words if word not in self._words]:
+            self._words += new
+            self._write(new, os.O_APPEND)
+
+    def start_over(self, words: list[str]) -> None:
+        self._words = words
+        self._write(words, os.O_TRUNC)
+
+    def forget_old_ones(self) -> None:
+        oldest = time.time() - _KEPT_S
+        with suppress(OSError), os.scandir(self._folder) as files:
+            for file in files:
+                if file.stat().st_mtime < oldest:
+                    os.unlink(file)
+
+    def _write(self, words: list[str], mode: int) -> None:
+        if self._path:
+            with suppress(OSError):
+                descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | mode, 0o600)
+                with open(descriptor, "w", encoding="utf-8") as file:
+                    file.writelines(f"{word}\n" for word in words)

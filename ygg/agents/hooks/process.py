@@ -1,0 +1,87 @@
+"""A hook as a process: it exits 0, in time, with one whole reply or none, whatever happens.
+
+It runs before every prompt, so it imports next to nothing unless the daemon does not answer.
+"""
+
+import _thread
+import os
+import time
+
+from ygg.agents.hooks.pipe import Invocation, hand_over
+from ygg.errors import YggError
+
+# Of the two seconds that a hook may take, the rest is for starting Python on a busy machine.
+DEADLINE_S = 1.7
+_MAX_INPUT_BYTES = 8 * 1024 * 1024
+_CHUNK_BYTES = 1024 * 1024
+_OK = 200
+
+
+def run_and_exit(arguments: list[str]) -> None:
+    finished = _thread.allocate_lock()
+
+    def work() -> None:
+        try:
+            _write(1, _reply(arguments, time.time() + DEADLINE_S))
+        except YggError as error:
+            complain(str(error))
+        except Exception as error:
+            complain(f"it failed with {type(error).__name__}")
+        finally:
+            finished.release()
+
+    try:
+        finished.acquire()
+        _thread.start_new_thread(work, ())
+        if not finished.acquire(timeout=DEADLINE_S):
+            complain("it ran out of time. `ygg doctor` may say why")
+    finally:
+        os._exit(0)  # An orderly exit would wait for whatever is stuck.
+
+
+def complain(message: str) -> None:
+    _write(2, f"ygg hook: {message}\n".encode(errors="replace"))
+
+
+def _reply(arguments: list[str], deadline: float) -> bytes:
+    try:
+        cwd = os.getcwd()
+    except OSError:  # The folder was removed under us.
+        cwd = os.sep
+    invocation = Invocation(deadline, cwd, arguments, dict(os.environ), _read_input())
+    is_elsewhere = bool(os.environ.get("YGG_ENGINE_URL", "").strip())
+    status, reply = (0, b"") if is_elsewhere else hand_over(invocation)
+    if status == _OK:
+        return reply
+
+    from ygg.agents.hooks.alone import respond_here
+
+    return respond_here(invocation, complain, ask_daemon=is_elsewhere or bool(status)).encode()
+
+
+def _read_input() -> bytes:
+    """Stops at the end of the object, since a host may leave the pipe open."""
+    received = b""
+    try:
+        while not os.isatty(0) and len(received) < _MAX_INPUT_BYTES:
+            received += (chunk := os.read(0, _CHUNK_BYTES))
+            if not chunk or (chunk.rstrip().endswith(b"}") and _is_closed(received)):
+                break
+    except OSError:
+        pass
+    return received
+
+
+def _is_closed(text: bytes) -> bool:
+    """Whether every string and every brace of this JSON has ended."""
+    pieces = text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
+    outside = b"".join(pieces[::2])
+    return len(pieces) % 2 == 1 and outside.count(b"{") == outside.count(b"}")
+
+
+def _write(descriptor: int, content: bytes) -> None:
+    try:
+        while content:
+            content = content[os.write(descriptor, content) :]
+    except OSError:  # The host has gone.
+        pass

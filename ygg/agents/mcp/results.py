@@ -1,0 +1,95 @@
+"""Tool results as text: whole memories within a budget, with a mark on whatever was cut."""
+
+import json
+from collections.abc import Sequence
+
+from ygg.domain import hits as plain
+from ygg.store.context import Json
+from ygg.system.terminal import CONTROLS, CUT_MARK, printable
+
+# About 3,000 tokens of memory text for one search.
+BUDGET_CHARACTERS = 12_000
+# Claude Code refuses a result of over 25,000 tokens.
+PAGE_CHARACTERS = 40_000
+PREVIEW_CHARACTERS = 300
+_HISTORY_ENTRIES = 20
+_RELATIONS_EACH_WAY = 20
+NO_MATCHES = "(no matches; try other words)"
+
+
+def as_json(data: object) -> str:
+    text = json.dumps(data, ensure_ascii=False)
+    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def cut(text: str, limit: int, rest: str = "ygg_get has them") -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}{CUT_MARK} [cut: {len(text) - limit} more characters; {rest}]"
+
+
+def shortened(record: Json, limit: int) -> Json:
+    if len(record["content"]) <= limit:
+        return record
+    text = cut(record["content"], limit)
+    return record | {"content": text, "memory": text, "truncated": True}
+
+
+def of_hits(hits: Sequence[Json], in_json: bool) -> str:
+    limit = _fair_share([len(hit["content"]) for hit in hits])
+    fitted = [shortened(hit, limit) for hit in hits]
+    if in_json:
+        return as_json(fitted)
+    return "\n".join(f"{plain.describe(hit)}\n{_quoted(hit)}" for hit in fitted) or NO_MATCHES
+
+
+def of_memory(shown: Json, history: list[Json], offset: int) -> str:
+    """The text stands once, since it may be long."""
+    text, end = shown["content"], offset + PAGE_CHARACTERS
+    whole = {name: value for name, value in shown.items() if name != "memory"}
+    whole["content"] = text[offset:end]
+    if end < len(text):
+        whole |= {"truncated": True, "next_offset": end, "total_characters": len(text)}
+    whole["relations"] = {
+        way: [
+            edge | {"other_content": cut(edge["other_content"], PREVIEW_CHARACTERS)}
+            for edge in edges[-_RELATIONS_EACH_WAY:]
+        ]
+        for way, edges in shown["relations"].items()
+    }
+    if more := sum(
+        max(len(edges) - _RELATIONS_EACH_WAY, 0) for edges in shown["relations"].values()
+    ):
+        whole["earlier_relations"] = more
+    if "versions" in shown:
+        whole["versions"] = _changes(shown["versions"])
+    whole["history"] = _changes(history[-_HISTORY_ENTRIES:])
+    if len(history) > _HISTORY_ENTRIES:
+        whole["earlier_changes"] = len(history) - _HISTORY_ENTRIES
+    return as_json(whole)
+
+
+def _changes(entries: list[Json]) -> list[Json]:
+    texts = [entry["set"].get("content") for entry in entries]
+    limit = _fair_share([len(text) for text in texts if isinstance(text, str)])
+    return [
+        entry | {"set": entry["set"] | {"content": cut(text, limit, "see `ygg history`")}}
+        if isinstance(text, str)
+        else entry
+        for entry, text in zip(entries, texts, strict=True)
+    ]
+
+
+def _fair_share(lengths: list[int]) -> int:
+    """The longest that a text may be. Short ones stay whole, and long ones share what is left."""
+    room = BUDGET_CHARACTERS
+    for place, length in enumerate(sorted(lengths)):
+        if length > (share := room // (len(lengths) - place)):
+            return share
+        room -= length
+    return BUDGET_CHARACTERS
+
+
+def _quoted(hit: Json) -> str:
+    """Indented, so that no line of it passes for the start of another hit."""
+    return "\n".join(f"  {line}" for line in printable(hit["content"]).strip().splitlines())

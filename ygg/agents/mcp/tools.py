@@ -1,0 +1,146 @@
+"""The tools as two operations, so that each transport only passes a call on.
+
+An agent stands in one project. Other private projects are closed to it, by name and by id.
+"""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from ygg.agents.mcp import arguments as tool_arguments
+from ygg.agents.mcp import results
+from ygg.agents.mcp.catalog import MAX_LIMIT, operation_for
+from ygg.domain.memory import project_key
+from ygg.errors import Refusal
+from ygg.operations import table
+from ygg.store import memories
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.projects import Projects
+from ygg.system.projects import GLOBAL
+from ygg.system.terminal import one_line
+
+_SOURCE = "ygg-mcp"
+_RELATIONS = ("solves", "supersedes", "contradicts")
+
+
+class _Agent:
+    def __init__(self, context: Context, project: str | None, root: str | None) -> None:
+        self.context = context
+        self.project = project or GLOBAL
+        self.root = root
+        with context.store.read() as db:
+            self._closed = set(Projects(db).hidden_from(project))
+
+    def run(self, name: str, /, **arguments: Any) -> Any:
+        operation = table.lookup(name)
+        function = getattr(importlib.import_module(operation.module), operation.function)
+        return function(self.context, **arguments)
+
+    def enter(self, project: str | None) -> str:
+        name = (project or self.project).strip()
+        if project_key(name) in self._closed:
+            raise Refusal(f"{one_line(name)} is a private project, open only from its own folder")
+        return name
+
+    def reach(self, reference: str) -> str:
+        """The whole id."""
+        with self.context.store.read() as db:
+            memory = find_memory(db, reference)
+        if memory.project_key in self._closed:
+            raise Refusal("that memory is in a private project, open only from its own folder")
+        return memory.key
+
+    def open_edges(self, edges: list[Json]) -> list[Json]:
+        with self.context.store.read() as db:
+            ends = memories.get_many(db, [edge["other_id"] for edge in edges])
+        allowed = {key for key, memory in ends.items() if memory.project_key not in self._closed}
+        return [edge for edge in edges if edge["other_id"] in allowed]
+
+
+def _limit(asked: int) -> int:
+    return max(1, min(asked, MAX_LIMIT))
+
+
+def _health(agent: _Agent) -> str:
+    return results.as_json(agent.run("health") | {"project": agent.project})
+
+
+def _recall(agent: _Agent, limit: int = 5, json: bool = False, **given: Any) -> str:
+    hits = agent.run("search", current_project=agent.project, limit=_limit(limit), **given)
+    return results.of_hits(hits, json)
+
+
+def _search(agent: _Agent, project: str | None = None, **given: Any) -> str:
+    return _recall(agent, project=agent.enter(project), **given)
+
+
+def _bootstrap(agent: _Agent, project: str | None = None, query: str = "", limit: int = 5) -> str:
+    hits = agent.run("bootstrap", project=agent.enter(project), query=query, limit=_limit(limit))
+    return results.of_hits(hits, False)
+
+
+def _get(agent: _Agent, id: str, offset: int = 0) -> str:
+    key = agent.reach(id)
+    shown = agent.run("show", id=key)
+    shown["relations"] = {way: agent.open_edges(edges) for way, edges in shown["relations"].items()}
+    return results.of_memory(shown, agent.run("history", id=key), max(offset, 0))
+
+
+def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
+    targets = {name: agent.reach(given[name]) for name in _RELATIONS if name in given}
+    fields = {"source": _SOURCE, **given, **targets}
+    saved = agent.run("remember", project=agent.enter(project), **fields)
+    hints = [
+        f"Similar: {other['id']}: {one_line(other['content'], results.PREVIEW_CHARACTERS)}"
+        for other in saved.pop("similar", [])
+    ]
+    advice = ["If the new memory replaces one of these, archive that one with ygg_update."]
+    record = results.as_json(results.shortened(saved, results.PREVIEW_CHARACTERS))
+    return "\n".join([record, *hints, *advice * bool(hints)])
+
+
+def _update(agent: _Agent, id: str, **given: Any) -> str:
+    if not given.keys() - {"base"}:
+        raise Refusal("say what to change: content, type, tags, untag, pinned or archived")
+    added = given.pop("tags", ())
+    edited = agent.run("edit", id=agent.reach(id), tag=added, **given)
+    record = results.as_json(results.shortened(edited, results.PREVIEW_CHARACTERS))
+    conflict = "Another edit crossed this one. Both texts are kept; `ygg review` settles it."
+    return f"{record}\n{conflict}" if edited["conflict"] and "content" in given else record
+
+
+def _materialize(agent: _Agent, id: str, **given: Any) -> str:
+    if agent.root is None:
+        raise Refusal("this server has no folder to write notes in. Set YGG_VAULT_DIR for it")
+    return str(agent.run("materialize", id=agent.reach(id), root=agent.root, **given)["path"])
+
+
+_TOOLS: dict[str, Callable[..., str]] = {
+    "ygg_health": _health,
+    "ygg_recall": _recall,
+    "ygg_search": _search,
+    "ygg_bootstrap": _bootstrap,
+    "ygg_get": _get,
+    "ygg_remember": _remember,
+    "ygg_update": _update,
+    "ygg_materialize": _materialize,
+}
+
+
+def read_tool(
+    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None
+) -> str:
+    """`project` is the one that the agent stands in, and `root` the folder it may write in."""
+    return _call("read_tool", tool, given, _Agent(context, project, root))
+
+
+def write_tool(
+    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None
+) -> str:
+    return _call("write_tool", tool, given, _Agent(context, project, root))
+
+
+def _call(operation: str, tool: str, given: Json, agent: _Agent) -> str:
+    if tool not in _TOOLS or operation_for(tool) != operation:
+        raise Refusal(f"the daemon has no tool {tool[:40]!r}. After an update, run `ygg restart`")
+    return _TOOLS[tool](agent, **tool_arguments.read(tool, given))

@@ -1,0 +1,101 @@
+"""The write guard: what every local entry point may save."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ygg.domain.memory import META, TAG, usable
+from ygg.domain.secrets import find_secrets
+from ygg.errors import Refusal
+
+MAX_TEXT_BYTES = 256 * 1024
+MAX_TAGS = 64
+MAX_NAME_CHARACTERS = 256
+MAX_SOURCE_CHARACTERS = 4096
+MAX_METADATA_BYTES = 64 * 1024
+_SCOPES = ("project", "global")
+
+
+def clean_tags(tags: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (tag.strip() for tag in tags))))
+
+
+def check_tag_count(count: int) -> None:
+    if count > MAX_TAGS:
+        raise Refusal(f"a memory takes at most {MAX_TAGS} tags, and this one would have {count}")
+
+
+def check_fields(fields: Mapping[str, Any], *, allow_secret: bool = False) -> None:
+    """Refuse a change's fields unless all of them may be saved. No message repeats a value."""
+    texts: dict[str, str] = {}
+    metadata = {}
+    for name, value in fields.items():
+        if name.startswith(TAG):
+            _check_name("a tag", name[len(TAG) :], MAX_NAME_CHARACTERS)
+            if value:
+                texts["tags"] = f"{texts.get('tags', '')}\n{name[len(TAG) :]}"
+        elif name.startswith(META):
+            metadata[name[len(META) :]] = value
+        else:
+            _check_value(name, value)
+            if isinstance(value, str):
+                texts["text" if name == "content" else name] = value
+    if metadata:
+        texts["metadata"] = _encoded_metadata(metadata)
+    if not allow_secret:
+        for place, text in texts.items():
+            _refuse_secret(place, text)
+
+
+def _check_value(name: str, value: Any) -> None:
+    if name == "content":
+        _check_text(value)
+    elif name in ("confidence", "importance"):
+        if not usable(name, value):
+            raise Refusal(f"{name} must be a number from 0 to 1")
+    elif name == "scope" and value not in _SCOPES:
+        raise Refusal("scope must be project or global")
+    elif not usable(name, value):
+        raise Refusal(f"{name} is empty or of the wrong kind")
+    elif isinstance(value, str):
+        _check_name(name, value, MAX_SOURCE_CHARACTERS if name == "source" else MAX_NAME_CHARACTERS)
+
+
+def _check_text(content: object) -> None:
+    if not isinstance(content, str) or not content.strip("\ufeff\u200b\x00").strip():
+        raise Refusal("the text is blank, so nothing was saved")
+    if len(_utf8("the text", content)) > MAX_TEXT_BYTES:
+        raise Refusal("the text is longer than a memory's limit of 256 KiB. Save it in parts")
+
+
+def _check_name(called: str, value: str, limit: int) -> None:
+    _utf8(called, value)
+    if len(value) > limit:
+        raise Refusal(f"{called} is longer than {limit} characters")
+
+
+def _utf8(called: str, text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise Refusal(f"{called} is not valid Unicode at character {error.start + 1}") from None
+
+
+def _encoded_metadata(metadata: dict[str, Any]) -> str:
+    try:
+        encoded = json.dumps(metadata, ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
+        raise Refusal("the metadata holds a value that JSON cannot") from None
+    if len(_utf8("the metadata", encoded)) > MAX_METADATA_BYTES:
+        raise Refusal("the metadata is larger than 64 KiB")
+    return encoded
+
+
+def _refuse_secret(place: str, text: str) -> None:
+    if secret := next(find_secrets(text), None):
+        line = text.count("\n", 0, secret.start) + 1
+        where = f"line {line} of the text" if place == "text" else f"the {place}"
+        raise Refusal(
+            f"{where} seems to hold a secret ({secret.kind}), so nothing was saved. Save where the "
+            "secret is kept instead; a person can override this with --allow-secret"
+        )

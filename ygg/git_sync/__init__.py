@@ -1,0 +1,1 @@
+"""The git repositories and bundles that this machine syncs with."""

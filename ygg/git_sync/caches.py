@@ -1,0 +1,77 @@
+"""What a sync keeps in the home: its workspace, and a copy of each remote's last commit."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ygg.errors import YggError, explain
+from ygg.system.home import Home
+from ygg.system.locks import Lock
+from ygg_sync.atomic import PRIVATE_FOLDER
+
+if TYPE_CHECKING:
+    from ygg.store.context import Context
+
+_SYNC_TURN_S = 120.0
+_ERASE_TURN_S = 2.0
+
+
+class GitHome:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.path = home.path / "git"
+        self.records = self.path / "repositories.json"
+        self.keys = self.path / "keys"
+        self.work = self.path / "work"
+        self.caches = self.path / "caches"
+
+    def lock(self) -> Lock:
+        return Lock(self._home.run / "git.lock")
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """One sync at a time in a home."""
+        self._home.create()
+        lock = self.lock()
+        try:
+            for folder in (self.path, self.keys, self.caches):
+                folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+            ours = lock.acquire(_SYNC_TURN_S)
+        except OSError as error:
+            raise YggError(
+                f"ygg's home cannot be written ({explain(error)}). Run this outside the sandbox"
+            ) from None
+        if not ours:
+            raise YggError("another `ygg sync` is running here. Try again when it has ended")
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def cache_of(self, address: str) -> Path:
+        from hashlib import sha256
+
+        return self.caches / sha256(address.encode()).hexdigest()[:16]
+
+
+def remove_caches(context: "Context", deleted: list[str]) -> None:
+    """After a delete, every cache goes; and always the workspace of a sync that was killed."""
+    git = GitHome(context.home)
+    erases = any(not key.startswith("loc_") for key in deleted)
+    if not os.path.exists(git.path if erases else git.work):
+        return
+    from ygg_sync.git.workspace import remove_tree
+
+    lock = git.lock()
+    try:
+        if lock.acquire(_ERASE_TURN_S if erases else 0):
+            for folder in (git.work, git.caches) if erases else (git.work,):
+                remove_tree(folder)
+        elif erases:
+            raise YggError("a running `ygg sync` may hold deleted text until it ends")
+    except OSError as error:
+        raise YggError(f"deleted text may remain in {git.path}: {explain(error)}") from None
+    finally:
+        lock.release()

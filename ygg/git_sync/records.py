@@ -1,0 +1,96 @@
+"""The places that this machine has synced with. In a file, so that they outlive the database."""
+
+from pathlib import Path
+
+import msgspec
+
+from ygg.errors import Refusal, YggError
+from ygg.git_sync.caches import GitHome
+from ygg.system import textfiles
+from ygg.system.home import Home
+from ygg.system.settings import Settings
+from ygg_sync import atomic
+from ygg_sync.git import git_dir, refs
+from ygg_sync.git.errors import Refused
+from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
+from ygg_sync.git.medium import Known
+
+
+class Record(msgspec.Struct, omit_defaults=True):
+    kind: Kind
+    address: str
+    remembered: bool = False
+    """Whether plain `ygg sync` visits it. Not so for a bundle, or for the setting's repository."""
+    last_sync: float | None = None
+    reachable: bool | None = None
+    error: str | None = None
+    known: Known = msgspec.field(default_factory=Known)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.kind, self.address)
+
+
+def locate(given: str, *, bundle: bool = False) -> Location:
+    try:
+        return bundle_at(given) if bundle else repository_at(given)
+    except Refused as error:
+        raise Refusal(str(error)) from None
+
+
+class Records:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._path = GitHome(home).records
+        self._setting = settings["sync_repo"].strip()
+        self.all: list[Record] = []
+        if self._path.exists():
+            try:
+                text = textfiles.read_text(self._path).strip() or "[]"
+                self.all = msgspec.json.decode(text, type=list[Record])
+            except ValueError as error:
+                raise YggError(
+                    f"{self._path} is damaged ({error}). Remove it, and name each repository "
+                    "again with `ygg sync --repo`"
+                ) from None
+
+    def from_setting(self) -> Location | None:
+        return locate(self._setting) if self._setting else None
+
+    def remembered(self) -> list[Record]:
+        found = [record for record in self.all if record.remembered]
+        configured = self.from_setting()
+        if configured and configured not in (record.location for record in found):
+            found.append(self.of(configured))
+        return found
+
+    def of(self, location: Location) -> Record:
+        return next((each for each in self.all if each.location == location), Record(*location))
+
+    def keep(self, record: Record) -> None:
+        if not any(each is record for each in self.all):
+            self.all.append(record)
+        self.save()
+
+    def save(self) -> None:
+        atomic.replace(self._path, msgspec.json.format(msgspec.json.encode(self.all)) + b"\n")
+
+
+def state_of(record: Record, root: str) -> dict[str, object]:
+    """Uses no network: of a remote it tells what the last sync found."""
+    reachable, unmoved = record.reachable, True
+    if record.kind == "folder":
+        try:
+            found = git_dir.find(Path(record.address))
+            reachable = found is not None
+            unmoved = found is None or refs.tip(found) == record.known.tip
+        except OSError:
+            reachable = False
+    return {
+        "location": str(record.location),
+        "kind": record.kind,
+        "encrypted": record.known.encryption is not None,
+        "last_sync": record.last_sync,
+        "in_sync": bool(reachable and unmoved and not record.error and record.known.root == root),
+        "reachable": reachable,
+        "error": record.error,
+    }

@@ -1,0 +1,174 @@
+"""The backup format: a header line, then every change, byte for byte. Restoring is a union."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from ygg.domain.memory import INVERSE_RELATION, MEMORY_PREFIXES, RELATION
+from ygg.errors import Refusal
+from ygg.importers import jsonstream
+from ygg.importers.keys import successor
+from ygg.importers.report import DELETED_SINCE, Progress, Report
+from ygg.store import changes
+from ygg.store.context import Context
+from ygg.store.sql import Db
+from ygg.system import textfiles
+from ygg_sync import change as change_format
+from ygg_sync import merge
+from ygg_sync.change import Change, InvalidChange
+
+FORMAT = "ygg-export"
+VERSION = 1
+_BATCH_CHANGES = 2000
+
+
+def export(context: Context, out: IO[bytes]) -> int:
+    """Write one snapshot, local memories included. Returns the number of changes."""
+    with context.store.read() as db:
+        total = changes.count(db)
+        out.write(
+            json.dumps({"format": FORMAT, "version": VERSION, "changes": total}).encode() + b"\n"
+        )
+        for held in changes.stream(db):
+            out.write(held.line + b"\n")
+    return total
+
+
+def is_backup(first_line: str) -> bool:
+    if _header(first_line) is not None:
+        return True
+    try:
+        change_format.parse(first_line.strip().encode())
+    except InvalidChange:
+        return False
+    return True
+
+
+def restore(
+    context: Context, path: str, progress: Progress, *, dry_run: bool = False, revive: bool = False
+) -> Report:
+    report = Report()
+    new_keys = _revived_keys(context, path) if revive else {}
+    done = 0
+    for batch in _batches(_read(path, report)):
+        done += len(batch)
+        incoming = [each for history in _by_key(batch) for each in _revive(history, new_keys)]
+        if dry_run:
+            with context.store.read() as db:
+                _count(db, incoming, report)
+        else:
+            with context.store.write() as transaction:
+                _count(transaction.db, incoming, report)
+                transaction.add(incoming)
+        progress(done)
+    return report
+
+
+def _header(line: str) -> dict[str, object] | None:
+    try:
+        header = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return header if isinstance(header, dict) and header.get("format") == FORMAT else None
+
+
+def _read(path: str, report: Report) -> Iterator[Change]:
+    promised = found = 0
+    for number, text in enumerate(_lines(path, report), 1):
+        if not (line := text.strip()):
+            continue
+        if FORMAT in line[:64] and (header := _header(line)):
+            if header.get("version") != VERSION:
+                raise Refusal(f"{path} is a backup from a newer ygg. Update ygg to read it")
+            promised += count if isinstance(count := header.get("changes"), int) else 0
+            continue
+        found += 1
+        try:
+            yield change_format.parse(line.encode())
+        except InvalidChange as error:
+            report.skip(path, f"not a change: {error}", line=number)
+    if found < promised:
+        report.skip(path, f"the backup is cut short: it has {found} of its {promised} changes")
+
+
+def _lines(path: str, report: Report) -> Iterator[str]:
+    if Path(path).is_dir():
+        raise Refusal(f"{path} is a folder. Give the file that `ygg export` wrote")
+    with jsonstream.open_plain(Path(path)) as file:
+        try:
+            yield from textfiles.lines_of(file)
+        except jsonstream.DAMAGE:
+            report.skip(path, "the rest of the file cannot be read")
+
+
+def _by_key(every: Iterable[Change]) -> Iterator[list[Change]]:
+    return (list(history) for _, history in itertools.groupby(every, lambda change: change.key))
+
+
+def _batches(every: Iterable[Change]) -> Iterator[list[Change]]:
+    """One key's changes stay in one batch."""
+    batch: list[Change] = []
+    size = 0
+    for history in _by_key(every):
+        batch += history
+        size += sum(len(change.line) for change in history)
+        if len(batch) >= _BATCH_CHANGES or size >= change_format.MAX_LINE_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _count(db: Db, incoming: list[Change], report: Report) -> None:
+    held = changes.of_keys(db, {change.key for change in incoming})
+    for history in _by_key(incoming):
+        key = history[0].key
+        added, erased = merge.union(held.get(key, []), history)
+        if not key.startswith(MEMORY_PREFIXES):
+            continue
+        if history[0].deleted:
+            report.deleted += bool(erased)
+        elif added:
+            report.added += 1
+        elif any(change.deleted for change in held[key]):
+            report.skip("", DELETED_SINCE, unreadable=False, id=key)
+        else:
+            report.duplicates += 1
+
+
+def _revived_keys(context: Context, path: str) -> dict[str, str]:
+    """New keys for what was deleted since. They follow from the old, so a rerun adds nothing."""
+    new_keys: dict[str, str] = {}
+    for batch in _batches(_read(path, Report())):
+        trying = {change.key: change.key for change in batch if not change.deleted}
+        with context.store.read() as db:
+            while deleted := changes.deleted_among(db, trying.values()):
+                trying = {old: successor(key) for old, key in trying.items() if key in deleted}
+                new_keys |= trying
+    return new_keys
+
+
+def _revive(history: list[Change], new_keys: dict[str, str]) -> list[Change]:
+    """The history under its new key, with relations pointing to the new keys of others."""
+    if not new_keys or history[0].deleted:
+        return history
+    key = history[0].key
+    rewritten: dict[bytes, Change] = {}
+    for change in merge.in_order(history):
+        fields = {_renamed(name, new_keys): value for name, value in change.set.items()}
+        if key in new_keys:
+            replaces = [rewritten[old].id for old in change.replaces if old in rewritten]
+            rewritten[change.id] = change_format.write(
+                new_keys[key], change.stamp, change.node, fields, replaces
+            )
+        elif edges := {name: value for name, value in fields.items() if name not in change.set}:
+            rewritten[change.id] = change_format.write(key, change.stamp, change.node, edges)
+    return [*([] if key in new_keys else history), *rewritten.values()]
+
+
+def _renamed(field: str, new_keys: dict[str, str]) -> str:
+    start, _, other = field.rpartition(":")
+    is_edge = field.startswith((RELATION, INVERSE_RELATION))
+    return f"{start}:{new_keys[other]}" if is_edge and other in new_keys else field

@@ -1,0 +1,192 @@
+"""Finding what there is to learn from: where hosts and Obsidian keep it, or under one path."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ygg.errors import Refusal, YggError
+from ygg.importers import folders, formats
+from ygg.importers.readers import auto_memory, instructions, markdown, notes
+from ygg.importers.record import as_object, as_text
+from ygg.importers.report import Report
+from ygg.importers.transcripts import files
+from ygg.importers.transcripts.turns import Transcript
+from ygg.system import projects, textfiles
+
+_OBSIDIAN_SETTINGS = (
+    "Library/Application Support",
+    ".var/app/md.obsidian.Obsidian/config",
+    "snap/obsidian/current/.config",
+)
+# Deeper vaults are found through Obsidian's own list.
+_VAULT_PATTERNS = ("[!.]*/.obsidian", "Documents/[!.]*/.obsidian")
+_SNIFF_BYTES = 4096
+
+
+class Notes(NamedTuple):
+    """A file or folder that needs no model."""
+
+    label: str
+    """What follows `seed:` in its memories' source."""
+    path: Path
+    read: formats.Reader
+    project: str
+
+
+@dataclass
+class Found:
+    notes: list[Notes] = field(default_factory=list)
+    transcripts: list[Transcript] = field(default_factory=list)
+
+
+def everywhere(report: Report) -> Found:
+    home = Path.home()
+    claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
+    codex = _folder("CODEX_HOME", home / ".codex")
+    gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini"
+    config = _folder("XDG_CONFIG_HOME", home / ".config")
+    places = [claude / "projects", codex / "sessions", codex / "archived_sessions"]
+    places += sorted(gemini.glob("tmp/*/chats"))
+    paths = [path for place in places if place.is_dir() for path in _files(place, report)]
+    found = Found(transcripts=_transcripts([*paths, *opencode_databases()], report))
+
+    moved = as_text(_settings(claude / "settings.json").get("autoMemoryDirectory"))
+    memory_folders = {
+        "claude": [*claude.glob("projects/*/memory"), *([_expanded(moved)] if moved else [])],
+        "gemini": list(gemini.glob("tmp/*/memory")),
+    }
+    for host, listed in memory_folders.items():
+        found.notes += [
+            Notes(host, path, auto_memory.read, projects.GLOBAL) for path in _existing(listed)
+        ]
+    found.notes += [_vault(path) for path in _vaults(home, config)]
+    personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md")), codex / "AGENTS.md"]
+    personal += [gemini / "GEMINI.md", config / "opencode" / "AGENTS.md"]
+    by_file = dict.fromkeys(_existing(personal), projects.GLOBAL)
+    directories = {os.getcwd(), *(transcript.directory for transcript in found.transcripts)}
+    for directory in _existing(Path(each) for each in directories if os.path.isabs(each)):
+        for path in _instruction_files(directory):
+            by_file.setdefault(path, folders.project_of(str(directory)))
+    found.notes += [Notes("repo", path, instructions.read, name) for path, name in by_file.items()]
+    return found
+
+
+def opencode_databases() -> list[Path]:
+    data = _folder("XDG_DATA_HOME", Path.home() / ".local" / "share")
+    return sorted(data.glob("opencode/opencode*.db"))
+
+
+def under(path: Path, report: Report) -> Found:
+    if not path.is_dir():
+        return _of_file(path, report)
+    if (path / notes.VAULT_MARK).is_dir():
+        return Found([_vault(path)])
+    found = Found(transcripts=_transcripts(_files(path, report), report))
+    project = folders.project_of(str(path))
+    found.notes += [
+        Notes("claude", folder, auto_memory.read, project)
+        for folder in auto_memory.memory_folders(path)
+        if (folder / auto_memory.INDEX).is_file() or auto_memory.project_of(folder)
+    ]
+    found.notes += [
+        Notes("repo", each, instructions.read, project) for each in _instruction_files(path)
+    ]
+    if not (found.notes or found.transcripts):
+        if not next(markdown.files_under(path, report, markdown.SUFFIXES), None):
+            raise Refusal(f"{path} holds no transcript and no Markdown note")
+        found.notes.append(_loose_notes(path, project))
+    return found
+
+
+def _of_file(path: Path, report: Report) -> Found:
+    project = folders.project_of(str(path.parent))
+    if path.name in instructions.NAMES:
+        return Found([Notes("repo", path, instructions.read, project)])
+    if path.name == auto_memory.INDEX:
+        return Found([Notes("claude", path, auto_memory.read, project)])
+    if path.suffix.lower() in markdown.SUFFIXES:
+        return Found([_loose_notes(path, project)])
+    if not path.is_file():
+        raise Refusal(f"{path} is not a file or a folder")
+    if (transcripts := files.sessions_in(path, report)) or report.unreadable:
+        return Found(transcripts=transcripts)
+    start = textfiles.read_text(path, _SNIFF_BYTES).lstrip()
+    if "\x00" in start or start.startswith(("{", "[{")) or path.name.endswith(files.SUFFIXES):
+        raise Refusal(
+            f"{path} holds no transcript that ygg can read. For a store, use `ygg import`"
+        )
+    return Found(transcripts=[files.plain(path)])
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return _expanded(os.environ[variable]) if os.environ.get(variable) else default
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _settings(path: Path) -> dict[str, object]:
+    try:
+        return as_object(textfiles.read_text(path))
+    except (OSError, YggError):
+        return {}
+
+
+def _existing(paths: Iterable[Path]) -> list[Path]:
+    """Each once, though it has several names: AGENTS.md is often a link to CLAUDE.md."""
+    return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})
+
+
+def _files(folder: Path, report: Report) -> Iterator[Path]:
+    return markdown.files_under(folder, report, files.SUFFIXES)
+
+
+def _transcripts(paths: Iterable[Path], report: Report) -> list[Transcript]:
+    """Newest first, since they matter most. Of copies of one session, the newest."""
+    found: dict[tuple[str, str], Transcript] = {}
+    every = [each for path in paths for each in files.sessions_in(path, report)]
+    for transcript in sorted(every, key=lambda each: each.version[1], reverse=True):
+        found.setdefault((transcript.host, transcript.session), transcript)
+    return list(found.values())
+
+
+def _vaults(home: Path, config: Path) -> list[Path]:
+    places = [config, _folder("APPDATA", config), *(home / name for name in _OBSIDIAN_SETTINGS)]
+    listed = [
+        Path(as_text(as_object(vault).get("path")), notes.VAULT_MARK)
+        for place in places
+        for vault in as_object(
+            _settings(place / "obsidian" / "obsidian.json").get("vaults")
+        ).values()
+    ]
+    nearby = [mark for pattern in _VAULT_PATTERNS for mark in home.glob(pattern)]
+    vaults = _existing(
+        mark.parent for mark in listed + nearby if mark.is_absolute() and os.path.isdir(mark)
+    )
+    return [vault for vault in vaults if not any(parent in vaults for parent in vault.parents)]
+
+
+def _loose_notes(path: Path, project: str) -> Notes:
+    if notes.vault_of(path):
+        return _vault(path)
+    return Notes("notes", path, notes.read_basic_memory, project)
+
+
+def _vault(path: Path) -> Notes:
+    name = markdown.name_of((notes.vault_of(path) or path).name)
+    return Notes("obsidian", path, notes.read_obsidian, name or projects.GLOBAL)
+
+
+def _instruction_files(directory: Path) -> list[Path]:
+    """In the directory, and above it as far as the root of its repository."""
+    upward = [directory, *directory.parents]
+    depth = next((at for at, each in enumerate(upward) if os.path.exists(each / ".git")), 0)
+    names = (*instructions.NAMES, ".claude/CLAUDE.md")
+    return _existing(
+        path
+        for folder in upward[: depth + 1]
+        for path in (*(folder / name for name in names), *folder.glob(".claude/rules/**/*.md"))
+    )

@@ -1,0 +1,195 @@
+"""From a reader's record to the guarded fields of one memory, or of several if it is long."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from ygg.domain import guard
+from ygg.domain.memory import DEFAULTS, project_key
+from ygg.domain.secrets import mask_secrets
+from ygg.errors import Refusal
+from ygg.importers import keys
+from ygg.importers.record import LeftOut, Record, Row, as_text, paragraphs, present
+from ygg.store.context import Context, Json
+from ygg.store.writes.saving import new_fields
+
+# Room for the heading that each later part repeats.
+_PART_BYTES = guard.MAX_TEXT_BYTES - 2048
+_MAX_METADATA_DEPTH = 16
+_SMALL_METADATA_CHARACTERS = 1024
+_LABELS = frozenset(DEFAULTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What the records of one source have in common."""
+
+    family: str
+    """Keys are derived within it. Formats that can read the same file share one."""
+    source: str
+    project: str
+    """For records that name none."""
+    origin: str = ""
+    """The real path of the file or folder."""
+    time: float | None = None
+    """For records that have none."""
+    tags: tuple[str, ...] = ()
+    confidence: float | None = None
+    updates: bool = True
+    """Whether a record that differs from its last import changes the memory."""
+    masks_secrets: bool = False
+    allow_secret: bool = False
+    revive: bool = False
+    dry_run: bool = False
+
+
+class Draft(msgspec.Struct):
+    key: str
+    other_key: str
+    """Used when another source's record of the same name has `key`. Empty if none can."""
+    origin: str
+    keeps_id: bool
+    stamp: int
+    fields: Json
+    where: Row
+
+
+def key_of(context: Context, job: Job, *names: str) -> str:
+    return keys.derived(job.family, context.user_id, context.namespace, *names)
+
+
+def drafts_of(context: Context, job: Job, record: Record) -> list[Draft]:
+    """Raises Refusal if the guard does."""
+    title = " ".join(record.title.split())
+    content = _titled(title, record.text)
+    if not content.strip():
+        raise LeftOut("it has no text")
+    tags, more_tags = _within_limits(guard.clean_tags(map(as_text, (*job.tags, *record.tags))))
+    metadata = record.metadata | present(title=title, more_tags=more_tags)
+    if metadata and not _fits(metadata):
+        content, metadata = paragraphs(content, as_text(metadata)), {}
+    if job.masks_secrets:
+        content, tags, metadata = _masked(content), _masked(tags), _masked(metadata)
+    project = record.project.strip() or job.project
+    plain: Row = {"source": job.source, "confidence": job.confidence, "created_at": record.created}
+    fields = new_fields(
+        context,
+        content=content,
+        project=project,
+        type=record.type,
+        tags=tags,
+        metadata=metadata,
+        **(plain | record.fields),
+    )
+    names = _names(record, project, content)
+    time = record.updated or record.created or job.time or context.clock()
+    origin, drafts = record.origin or job.origin, []
+    for number, part in enumerate(_parts(content, title)):
+        own = (*names, str(number)) if number else names
+        _check(part_fields := fields | {"content": part}, job.allow_secret)
+        drafts.append(
+            Draft(
+                record.key if record.key and not number else key_of(context, job, *own),
+                "" if record.unique == "anywhere" else key_of(context, job, *own, "", origin),
+                origin,
+                bool(record.key),
+                int(time * 1000),
+                part_fields,
+                record.where,
+            )
+        )
+    return drafts
+
+
+def _check(fields: Json, allow_secret: bool) -> None:
+    """Most records repeat the labels of the one before, and checking those is half the work."""
+    labels, rest = [], {}
+    for name, value in fields.items():
+        if name in _LABELS or value is True:
+            labels.append((name, value))
+        else:
+            rest[name] = value
+    _check_labels(tuple(labels), allow_secret)
+    guard.check_fields(rest, allow_secret=allow_secret)
+
+
+@lru_cache(maxsize=1024)
+def _check_labels(labels: tuple[tuple[str, Any], ...], allow_secret: bool) -> None:
+    guard.check_fields(dict(labels), allow_secret=allow_secret)
+
+
+def _names(record: Record, project: str, content: str) -> tuple[str, ...]:
+    if not (record.key or record.identity):
+        return project_key(project), record.type, content
+    if record.unique == "anywhere":
+        return (record.key or record.identity,)
+    return project_key(project), record.identity
+
+
+def _titled(title: str, text: str) -> str:
+    if not title:
+        return text
+    first, _, rest = text.strip().partition("\n")
+    repeats_title = first.lstrip("#").split() == title.split()
+    return f"{title}\n\n{(rest if repeats_title else text).strip(chr(10))}".rstrip()
+
+
+def _within_limits(tags: list[str]) -> tuple[list[str], list[str]]:
+    kept = [tag for tag in tags if len(tag) <= guard.MAX_NAME_CHARACTERS][: guard.MAX_TAGS]
+    return kept, [] if len(kept) == len(tags) else [tag for tag in tags if tag not in kept]
+
+
+def _fits(metadata: Row) -> bool:
+    """What does not fit, or is no valid JSON, is kept in the text instead."""
+    if all(
+        type(value) is str for value in metadata.values()
+    ):  # The usual case, and quick to judge.
+        texts = "".join([*metadata, *metadata.values()])
+        if len(texts) < _SMALL_METADATA_CHARACTERS and texts.isascii():
+            return True
+    if _depth(metadata, _MAX_METADATA_DEPTH) > _MAX_METADATA_DEPTH:
+        raise Refusal(f"its metadata nests deeper than {_MAX_METADATA_DEPTH} levels")
+    try:
+        encoded = json.dumps(metadata, ensure_ascii=False, allow_nan=False).encode()
+    except ValueError:
+        return False
+    return len(encoded) <= guard.MAX_METADATA_BYTES
+
+
+def _depth(value: object, limit: int) -> int:
+    if limit < 0 or not isinstance(value, dict | list):
+        return 0
+    inner = value.values() if isinstance(value, dict) else value
+    return 1 + max((_depth(each, limit - 1) for each in inner), default=0)
+
+
+def _masked(value: Any, name: str = "") -> Any:
+    """A value is judged beside its name, which may be all that marks it as a password."""
+    if isinstance(value, dict):
+        return {mask_secrets(key): _masked(each, key) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    start = f'{name}: "' if name else ""
+    return mask_secrets(start + value).removeprefix(start)
+
+
+def _parts(content: str, title: str) -> Iterator[str]:
+    """Split at a paragraph, else a line, else a word."""
+    if len(content) * 4 <= guard.MAX_TEXT_BYTES or len(content.encode()) <= guard.MAX_TEXT_BYTES:
+        yield content
+        return
+    start, number = 0, 1
+    while start < len(content):
+        window = content[start : start + _PART_BYTES].encode()[:_PART_BYTES].decode(errors="ignore")
+        if start + len(window) < len(content):
+            breaks = (window.rfind(mark, len(window) // 2) for mark in ("\n\n", "\n", " "))
+            window = window[: next((at + 1 for at in breaks if at > 0), len(window))]
+        heading = f"{title[: guard.MAX_NAME_CHARACTERS]} (part {number})".lstrip()
+        yield f"{heading}\n\n{window}" if start else window
+        start, number = start + len(window), number + 1

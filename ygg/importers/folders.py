@@ -1,0 +1,43 @@
+"""Naming the folders that sources come from, and their projects."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+
+from ygg.errors import YggError
+from ygg.system import projects, textfiles
+
+
+def project_of(directory: str) -> str:
+    """The directory may be gone, or be another machine's."""
+    if os.path.isabs(directory) and "\x00" not in directory:
+        return projects.of_folder(directory)
+    return PureWindowsPath(directory).name
+
+
+def real_name(path: Path) -> str:
+    return os.fsencode(os.path.realpath(path)).decode(errors="replace")
+
+
+def gemini_directory(folder: Path) -> str:
+    try:
+        return textfiles.read_text(folder / ".project_root", 4096).strip()
+    except (OSError, YggError):
+        return ""
+
+
+def matching_slug(slug: str) -> Path | None:
+    """The folder here whose path, with `-` for all but letters and digits, is `slug`."""
+    drive = re.match(r"([A-Za-z])--", slug)
+    trying = [(Path(f"{drive[1]}:/"), slug[2:])] if drive else [(Path("/"), slug)]
+    while trying:
+        folder, rest = trying.pop()
+        if not rest:
+            return folder
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                step = "-" + re.sub(r"[^A-Za-z0-9]", "-", name)
+                if f"{rest}-".startswith(f"{step}-") and os.path.isdir(folder / name):
+                    trying.append((folder / name, rest[len(step) :]))
+    return None

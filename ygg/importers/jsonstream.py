@@ -1,0 +1,208 @@
+"""The records in a JSON file of any layout, in bounded memory, and past any damage.
+
+It reads JSON Lines, objects glued together, an array, and an object whose `sections` are arrays.
+"""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from ygg.errors import explain
+from ygg.importers.record import Row
+from ygg.importers.report import Report
+from ygg.system import textfiles
+
+GZIP_MAGIC = b"\x1f\x8b"
+DAMAGE = (OSError, EOFError, zlib.error)
+"""What reading a file or its compression can raise."""
+CUT_SHORT = "the file ends before this record does"
+
+_STEP_CHARACTERS = 256 * 1024
+# A transcript's row may hold a few images. Past this, one record would decide the memory used.
+_MAX_RECORD_CHARACTERS = 16 * 1024 * 1024
+# The longest token that fails only because the buffer ends inside it: an escaped surrogate pair.
+_TOKEN_CHARACTERS = 16
+_INNER_SECTIONS = 8
+_FILLER = re.compile(r"[\s,\x00\ufeff]*")
+_MEMBER = re.compile(r'"([^"\\\n]*)"\s*:\s*')
+_NEXT_LINE = re.compile(r"\n")
+_RECORD_KEYS = frozenset(("id", "name", "content", "memory"))
+_decode = json.JSONDecoder().raw_decode
+
+
+def open_plain(path: Path) -> IO[bytes]:
+    """Uncompressed, if it is gzip."""
+    with path.open("rb") as file:
+        is_gzip = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+    return gzip.open(path) if is_gzip else path.open("rb")  # type: ignore[return-value]
+
+
+def rows(path: Path, report: Report, sections: Collection[str] = ()) -> Iterator[tuple[Row, Row]]:
+    """Each object with its place: `file`, `line`, and the section as `table`."""
+    try:
+        with open_plain(path) as file:
+            yield from rows_of(file, str(path), report, sections)
+    except OSError as error:
+        report.skip(path, f"it cannot be read: {error.strerror or explain(error)}")
+
+
+def rows_of(
+    file: IO[bytes], name: str, report: Report, sections: Collection[str] = ()
+) -> Iterator[tuple[Row, Row]]:
+    return _Reader(_Buffer(file), name, report, sections).rows()
+
+
+class _Buffer:
+    def __init__(self, file: IO[bytes]) -> None:
+        self.text, self.at, self.ended, self.damaged = "", 0, False, False
+        self._pieces = textfiles.lines_of(file, _STEP_CHARACTERS)
+        self._line, self._counted_to = 1, 0
+
+    @property
+    def line(self) -> int:
+        self._line += self.text.count("\n", self._counted_to, self.at)
+        self._counted_to = self.at
+        return self._line
+
+    def hold(self, characters: int) -> None:
+        """Have at least so many ahead, if the file does."""
+        if self.ended or len(self.text) - self.at >= characters:
+            return
+        self._line, self._counted_to = self.line, 0
+        pieces = [self.text[self.at :]]
+        size, self.text, self.at = len(pieces[0]), "", 0
+        try:
+            while size < characters + _STEP_CHARACTERS:
+                pieces.append(next(self._pieces))
+                size += len(pieces[-1])
+        except (StopIteration, *DAMAGE) as end:
+            self.ended, self.damaged = True, not isinstance(end, StopIteration)
+        self.text = "".join(pieces)
+
+    def next_mark(self) -> str:
+        """The next character that means something. Empty at the end."""
+        while True:
+            self.hold(_STEP_CHARACTERS)
+            self.at = _FILLER.match(self.text, self.at).end()  # type: ignore[union-attr]
+            if self.at < len(self.text) or self.ended:
+                self.hold(_STEP_CHARACTERS)
+                return self.text[self.at : self.at + 1]
+
+    def value(self) -> Any:
+        """Raises ValueError with the reason, and then has not moved."""
+        while True:
+            try:
+                found, self.at = _decode(self.text, self.at)
+                return found
+            except json.JSONDecodeError as error:
+                near_end = error.pos >= len(self.text) - _TOKEN_CHARACTERS
+                # No token spans lines, so a line's end after the fault shows that it is real.
+                may_go_on = near_end and "\n" not in self.text[error.pos :]
+                if not (may_go_on or error.msg.startswith("Unterminated")):
+                    raise ValueError("it is not valid JSON") from None
+            except (RecursionError, ValueError):
+                raise ValueError("it nests too deeply, or holds an endless number") from None
+            ahead = len(self.text) - self.at
+            if self.ended:
+                raise ValueError(CUT_SHORT)
+            if ahead > _MAX_RECORD_CHARACTERS:
+                raise ValueError("it is longer than 16 MiB")
+            self.hold(min(ahead * 2, _MAX_RECORD_CHARACTERS) + 1)
+
+    def skip_to(self, pattern: re.Pattern[str]) -> None:
+        self.at += 1
+        while not (found := pattern.search(self.text, self.at)) and not self.ended:
+            self.at = max(self.at, len(self.text) - _STEP_CHARACTERS // 2)
+            self.hold(_STEP_CHARACTERS)
+        self.at = found.start() if found else len(self.text)
+
+
+class _Reader:
+    def __init__(
+        self, buffer: _Buffer, name: str, report: Report, sections: Collection[str]
+    ) -> None:
+        self._buffer, self._name, self._report, self._sections = buffer, name, report, sections
+        self._in_wrapper = False
+        self._array: str | None = None
+        """The section being read; empty in an array that has no name."""
+        names = "|".join(map(re.escape, sections)) or "(?!)"
+        section = rf'"(?<!\\")(?:{names})"\s*:\s*(?:\[|null)'
+        self._section = re.compile(section)
+        self._next_element = re.compile(rf"[,\n]\s*+\{{|{section}")
+
+    def rows(self) -> Iterator[tuple[Row, Row]]:
+        buffer, failed = self._buffer, False
+        while mark := buffer.next_mark():
+            if self._enter_or_leave(mark):
+                continue
+            place: Row = {"file": self._name, "line": buffer.line}
+            if self._array:
+                place["table"] = self._array
+            try:
+                row, failed = self._row(mark), False
+            except ValueError as error:
+                self._report.skip(reason=str(error), **place)
+                nested = self._in_wrapper or self._array is not None
+                buffer.skip_to(self._next_element if nested else _NEXT_LINE)
+                failed = True
+                continue
+            if row is not None:
+                yield row, place
+        if (buffer.damaged or self._in_wrapper or self._array is not None) and not failed:
+            self._report.skip(self._name, "the file is cut short", line=buffer.line)
+
+    def _enter_or_leave(self, mark: str) -> bool:
+        buffer = self._buffer
+        member = _MEMBER.match(buffer.text, buffer.at) if self._in_wrapper else None
+        if member and member[1] in self._sections and buffer.text.startswith("[", member.end()):
+            self._array, buffer.at = member[1], member.end()
+        elif self._array is not None:
+            if mark != "]":
+                return False
+            self._array = None
+        elif self._in_wrapper:
+            if mark != "}":
+                return False
+            self._in_wrapper = False
+        elif mark == "[" and _opens_records(buffer):
+            self._array = ""
+        elif mark == "{" and self._sections and self._opens_wrapper():
+            self._in_wrapper = True
+        else:
+            return False
+        buffer.at += 1
+        return True
+
+    def _opens_wrapper(self) -> bool:
+        text, at = self._buffer.text, self._buffer.at
+        next_record = text.find("\n{", at, at + _STEP_CHARACTERS)
+        end = next_record if next_record > 0 else at + _STEP_CHARACTERS
+        for found in islice(self._section.finditer(text, at, end), _INNER_SECTIONS):
+            # The section must be this object's own, and not a later or an inner one's.
+            with suppress(ValueError, RecursionError):
+                return _RECORD_KEYS.isdisjoint(json.loads(text[at : found.start()] + '"":0}'))
+        return False
+
+    def _row(self, mark: str) -> Row | None:
+        buffer = self._buffer
+        if self._in_wrapper and self._array is None:
+            if not (member := _MEMBER.match(buffer.text, buffer.at)):
+                raise ValueError("it is not valid JSON")
+            buffer.at = member.end()
+            buffer.value()
+            return None
+        if mark != "{":
+            raise ValueError("it is not a JSON object")
+        row: Row = buffer.value()
+        return row
+
+
+def _opens_records(buffer: _Buffer) -> bool:
+    """Not a stray line that begins with a bracket."""
+    return buffer.text[buffer.at + 1 : buffer.at + 4096].lstrip()[:1] in ("{", "]", "")

@@ -1,0 +1,73 @@
+"""The one way in for every reader's records: guard, compare, and save in short transactions."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ygg.errors import Refusal
+from ygg.importers.drafts import Draft, Job, drafts_of, key_of
+from ygg.importers.planning import Plan, Step
+from ygg.importers.record import Item, LeftOut, Link, Record
+from ygg.importers.report import Progress, Report
+from ygg.store import imported
+from ygg.store.context import Context
+from ygg.store.sql import Db
+from ygg_sync.change import is_key
+
+# Each holds the write lock for a fraction of a second.
+_BATCH_STEPS = 2000
+_BATCH_CHARACTERS = 1024 * 1024
+
+
+def load(
+    context: Context,
+    job: Job,
+    items: Iterable[Item],
+    report: Report,
+    progress: Progress = lambda _: None,
+    *,
+    with_last: Callable[[Db], None] | None = None,
+) -> None:
+    """`with_last` runs in the transaction of the last batch, to note how far a job has come."""
+    texts: dict[int, str] = {}
+    done = 0
+    for batch, is_last in _batches(_steps(context, job, items, report)):
+        if job.dry_run:
+            with context.store.read() as db:
+                Plan(db, job, report, texts).take(batch)
+        elif batch or with_last:
+            with context.store.write() as transaction:
+                plan = Plan(transaction.db, job, report, {})
+                plan.take(batch)
+                transaction.add(plan.changes)
+                imported.set_origins(transaction.db, plan.origins)
+                if is_last and with_last:
+                    with_last(transaction.db)
+        done += len(batch)
+        progress(done)
+
+
+def _steps(context: Context, job: Job, items: Iterable[Item], report: Report) -> Iterator[Step]:
+    def key(name: str) -> str:
+        return name if is_key(name) else key_of(context, job, name)
+
+    for item in items:
+        if isinstance(item, Record):
+            try:
+                yield from drafts_of(context, job, item)
+            except (Refusal, LeftOut) as error:
+                report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **item.where)
+        elif isinstance(item, Link):
+            yield Link(key(item.start), item.type, key(item.end))
+        else:
+            yield item._replace(key=key(item.key))
+
+
+def _batches(steps: Iterable[Step]) -> Iterator[tuple[list[Step], bool]]:
+    batch: list[Step] = []
+    size = 0
+    for step in steps:
+        batch.append(step)
+        size += len(step.fields["content"]) if isinstance(step, Draft) else 0
+        if len(batch) >= _BATCH_STEPS or size >= _BATCH_CHARACTERS:
+            yield batch, False
+            batch, size = [], 0
+    yield batch, True

@@ -1,0 +1,199 @@
+"""Comparing a batch with the store, to find the changes that importing it makes."""
+
+import os
+from collections.abc import Sequence
+
+from ygg.domain.memory import (
+    DEFAULTS,
+    INVERSE_RELATION,
+    RELATION,
+    TAG,
+    fold,
+    project_key,
+    relation_field,
+    text_hash,
+)
+from ygg.importers.drafts import Draft, Job
+from ygg.importers.keys import Held, as_local
+from ygg.importers.record import Link, Tombstone
+from ygg.importers.report import DELETED_SINCE, Report
+from ygg.store import changes, imported
+from ygg.store.context import Json
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+from ygg.store.writes.saving import find_duplicate
+from ygg_sync import change as change_format
+from ygg_sync.change import Change, is_local
+from ygg_sync.merge import TEXT_FIELD
+
+NODE = "import"
+"""In place of the machine's name, so that two machines write the same bytes."""
+SAME_AS = "same_as"
+_SET_ONCE = ("created_at", SAME_AS)
+
+Step = Draft | Link | Tombstone
+
+
+class Plan:
+    def __init__(self, db: Db, job: Job, report: Report, texts: dict[int, str]) -> None:
+        """`texts` has the keys of memories that are planned and not yet stored, by `_likeness`."""
+        self.changes: list[Change] = []
+        self.origins: dict[str, str] = {}
+        self._db, self._job, self._report, self._texts = db, job, report, texts
+        self._projects = Projects(db)
+
+    def take(self, steps: Sequence[Step]) -> None:
+        drafts = [step for step in steps if isinstance(step, Draft)]
+        wanted = {key for step in steps for key in _keys_of(step) if key}
+        self._held = Held(self._db, wanted)
+        self._hashes = imported.known_hashes(
+            self._db, (text_hash(draft.fields[TEXT_FIELD]) for draft in drafts)
+        )
+        self._known_origins = imported.origins(
+            self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
+        )
+        for step in steps:
+            if isinstance(step, Draft):
+                self._place(step)
+            elif isinstance(step, Link):
+                self._link(step)
+            else:
+                self._bury(step.key)
+
+    def _place(self, draft: Draft) -> None:
+        draft.fields["project"] = self._projects.resolve(draft.fields["project"])
+        key, vacated = self._choose_key(draft)
+        if vacated and not self._job.revive:
+            self._refuse(draft)
+        elif any(TEXT_FIELD in change.set for change in self._held[key]):
+            self._update(key, draft)
+        else:
+            self._create(key, draft)
+
+    def _choose_key(self, draft: Draft) -> tuple[str, bool]:
+        first = key, _ = self._held.current(draft.key)
+        if not draft.other_key:
+            return first
+        second = other_key, other_vacated = self._held.current(draft.other_key)
+        if other_vacated or self._held[other_key]:
+            return second
+        origin = self._known_origins.get(key)
+        is_ours = origin == draft.origin or bool(origin and not os.path.exists(origin))
+        return first if is_ours or not self._held[key] or self._has_had(key, draft) else second
+
+    def _has_had(self, key: str, draft: Draft) -> bool:
+        held = self._held[key]
+        if twins := [change.set[SAME_AS] for change in held if SAME_AS in change.set]:
+            found = changes.of_keys(self._db, map(str, twins))
+            held = held + [change for history in found.values() for change in history]
+        text = draft.fields[TEXT_FIELD]
+        return any(change.deleted or change.set.get(TEXT_FIELD) == text for change in held)
+
+    def _create(self, key: str, draft: Draft) -> None:
+        if marks := self._held[key]:
+            twins = [str(change.set[SAME_AS]) for change in marks if SAME_AS in change.set]
+            if changes.deleted_among(self._db, twins):
+                if not self._job.revive:
+                    return self._refuse(draft)
+            elif self._has_had(key, draft):
+                self._report.duplicates += 1
+                return None
+        if self._projects.is_local(draft.fields["project"]):
+            key = as_local(key)
+        self._claim(key, draft)
+        likeness = _likeness(draft.fields)
+        twin = None if draft.keeps_id else self._texts.get(likeness) or self._stored_twin(draft)
+        if twin:
+            self._report.duplicates += 1
+            # Without this mark, deleting the twin would let the next import bring its text back.
+            if twin != key and not marks:
+                self._write(as_local(key) if is_local(twin) else key, draft.stamp, {SAME_AS: twin})
+        else:
+            self._report.added += 1
+            self._write(key, draft.stamp, draft.fields)
+            if not draft.fields.get("archived"):
+                self._texts[likeness] = key
+        return None
+
+    def _stored_twin(self, draft: Draft) -> str | None:
+        if text_hash(draft.fields[TEXT_FIELD]) not in self._hashes:
+            return None
+        twin = find_duplicate(self._db, draft.fields, self._projects)
+        return twin.key if twin else None
+
+    def _update(self, key: str, draft: Draft) -> None:
+        """Write what changed in the source, and no more, so that edits made here stand."""
+        earlier = [change for change in self._held[key] if change.node == NODE]
+        before = fold(earlier)
+        self._claim(key, draft)
+        if before is None or before.text is None or not self._job.updates:
+            self._report.duplicates += 1
+            return
+        differences = _differences(before.fields, draft.fields, self._projects)
+        is_older = draft.stamp < before.last_stamp
+        if draft.stamp <= before.last_stamp and differences.get("archived") is False:
+            del differences["archived"]  # A source can archive without a new time.
+        # Files move back in time when they are restored, so there only a known text is stale.
+        if is_older and (not draft.other_key or self._has_had(key, draft)):
+            differences = {}
+        if not differences:
+            self._report.duplicates += 1
+            return
+        self._report.updated += 1
+        replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
+        self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
+
+    def _claim(self, key: str, draft: Draft) -> None:
+        origin = self._known_origins.get(key)
+        if draft.other_key and not (origin and os.path.exists(origin)):
+            self.origins[key] = draft.origin
+
+    def _refuse(self, draft: Draft) -> None:
+        self._report.skip(reason=DELETED_SINCE, unreadable=False, **draft.where)
+
+    def _link(self, link: Link) -> None:
+        start, end = self._held.current(link.start)[0], self._held.current(link.end)[0]
+        owner, name = relation_field(start, link.type, end)
+        both_exist = start != end and self._held[start] and self._held[end]
+        folded = fold(self._held[owner]) if both_exist else None
+        if folded and name not in folded.fields:
+            # Not every layout has an edge's time, but each has its memory's.
+            stamp = int(folded.fields.get("created_at", 0) * 1000) or folded.first_stamp
+            self._write(owner, stamp, {name: True})
+
+    def _bury(self, key: str) -> None:
+        key = as_local(key) if self._held[as_local(key)] else key
+        if not self._held.is_deleted(key):
+            self._report.deleted += bool(self._held[key])
+            self.changes.append(change_format.tombstone(key))
+
+    def _write(self, key: str, stamp: int, fields: Json, replaces: Sequence[bytes] = ()) -> None:
+        change = change_format.write(key, stamp, NODE, fields, replaces)
+        self._held.add(change)
+        self.changes.append(change)
+
+
+def _keys_of(step: Step) -> tuple[str, ...]:
+    if isinstance(step, Draft):
+        return step.key, step.other_key
+    return (step.start, step.end) if isinstance(step, Link) else (step.key,)
+
+
+def _likeness(fields: Json) -> int:
+    owner = fields.get("user_id"), fields.get("namespace")
+    return hash((*owner, project_key(fields["project"]), fields["type"], fields[TEXT_FIELD]))
+
+
+def _differences(before: Json, now: Json, projects: Projects) -> Json:
+    found = {}
+    for name in before.keys() | now.keys():
+        absent = False if name.startswith(TAG) else DEFAULTS.get(name)
+        is_edge = name.startswith((RELATION, INVERSE_RELATION))
+        if before.get(name, absent) != now.get(name, absent) and not is_edge:
+            found[name] = now.get(name, absent)
+    if "project" in found and projects.same(before.get("project", ""), now["project"]):
+        del found["project"]
+    # Reading one file by another verb or format changes how it is labelled, and that is no news.
+    if "source" in found and TEXT_FIELD not in found:
+        return {}
+    return {name: value for name, value in found.items() if name not in _SET_ONCE}

@@ -1,0 +1,80 @@
+"""Claude Code's auto-memory: an index, MEMORY.md, and a file for each topic."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from ygg.importers import folders, jsonstream
+from ygg.importers.readers import instructions, markdown, notes
+from ygg.importers.record import Item, LeftOut, Record, Unusable, as_object, as_text, as_type
+from ygg.importers.report import Report
+
+INDEX = "MEMORY.md"
+_POINTER = r"^[ \t]*[-*+][ \t]+\**\[[^\]\n]*\]\((?!\w+://)([^)\n#]+\.md)(?:#[^)\n]*)?\).*\n?"
+_ROWS_BEFORE_DIRECTORY = 100
+
+
+def memory_folders(path: Path) -> list[Path]:
+    """From a memory folder, its project's folder, `projects`, or the host's own folder."""
+    if path.name == "memory" or (path / INDEX).is_file():
+        return [path]
+    patterns = ("memory", "*/memory", "projects/*/memory")
+    return sorted(found for pattern in patterns for found in path.glob(pattern) if found.is_dir())
+
+
+def read(path: Path, report: Report) -> Iterator[Item]:
+    if path.is_file():
+        found = {path.parent: [path]}
+    else:
+        found = {
+            folder: list(markdown.files_under(folder, report, markdown.SUFFIXES))
+            for folder in memory_folders(path) or [path]
+        }
+    for folder, files in found.items():
+        project, origin = project_of(folder), folders.real_name(folder)
+        topics = [file for file in files if file.name != INDEX]
+        items = notes.each_file(topics, lambda file, root=folder: _topic(root, file), report)  # type: ignore[misc]
+        indexes = (_index(file, report) for file in files if file.name == INDEX)
+        for item in itertools.chain(items, *indexes):
+            if isinstance(item, Record):
+                item.project, item.origin = project, origin
+                yield item
+
+
+def project_of(folder: Path) -> str:
+    """Empty if the folder is not in a project's. Its name is a path that cannot be read back."""
+    owner = folder.absolute().parent
+    if directory := folders.gemini_directory(owner):
+        return folders.project_of(directory)
+    for transcript in sorted(owner.glob("*.jsonl")):
+        rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
+        if directory := next((as_text(row["cwd"]) for row, _ in rows if row.get("cwd")), ""):
+            return folders.project_of(directory)
+    if not re.match(r"-|[A-Za-z]--", owner.name):
+        return ""
+    known = folders.matching_slug(owner.name)
+    return folders.project_of(str(known)) if known else owner.name.strip("-")
+
+
+def _topic(root: Path, path: Path) -> Record:
+    record = notes.note_record(root, path)
+    properties = record.metadata.get("properties", {})
+    record.title = as_text(properties.get("name")) or record.title
+    record.type = as_type(
+        properties.get("type") or as_object(properties.get("metadata")).get("type")
+    )
+    return record
+
+
+def _index(path: Path, report: Report) -> Iterator[Record]:
+    with suppress(Unusable, LeftOut):  # Reported below.
+        for target in re.findall(_POINTER, markdown.load(path)[0].body, re.M):
+            if not any(os.path.exists(path.parent / name) for name in (target, unquote(target))):
+                report.skip(
+                    path.parent / target, "it is in the index, but absent", unreadable=False
+                )
+    return instructions.section_records(path, report, type="reference", without=_POINTER)

@@ -1,0 +1,94 @@
+"""Reading a Markdown note: its tags, its hidden comments and its sections."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from ygg.domain import frontmatter
+from ygg.errors import explain
+from ygg.importers import own_output
+from ygg.importers.record import LeftOut, Row, Unusable
+from ygg.importers.report import Report
+from ygg.system import textfiles
+
+SUFFIXES = (".md", ".markdown")
+_MAX_NOTE_BYTES = 64 * 1024 * 1024
+_NOT_NOTES = ("node_modules", "__pycache__", "site-packages", "__MACOSX")
+_FENCE = r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:^[ \t>]*+(?P=fence)[`~]*+[ \t]*$|\Z)"
+_CODE = rf"{_FENCE}|(?<!`)(?P<ticks>`++).{{1,2000}}?(?<!`)(?P=ticks)(?!`)"
+_HEADING = r"^(?P<level>\#{1,6})[ \t]+(?P<heading>.*)"
+_COMMENTS = re.compile(rf"{_CODE}|(?P<comment>%%(?s:.*?)%%)", re.M)
+_HEADINGS = re.compile(rf"{_FENCE}|{_HEADING}", re.M)
+# Anything but white space and punctuation, since `\w` lacks the marks that many scripts need.
+_TAG = r"(?<!\S)\#(?P<tag>[^\s!-,.:-@\[-^`{-~\u2000-\u206f\u3000-\u3003\uff01-\uff1f]+)"
+_TAGS = re.compile(rf"{_CODE}|{_HEADING}|\[\[[^\[\]\n]*\]\]|{_TAG}", re.M)
+
+
+def files_under(folder: Path, report: Report, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    """In a stable order. Hidden files and folders are passed, and no link to a folder is taken."""
+
+    def unreadable(error: OSError) -> None:
+        report.skip(error.filename, f"it cannot be read: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NOT_NOTES)
+        for name in sorted(names):
+            if name[0] != "." and name.lower().endswith(suffixes):
+                yield Path(parent, name)
+
+
+def load(path: Path, *, stacked: bool = False) -> tuple[frontmatter.Note, float]:
+    """The note without what ygg wrote in it, and the time of its last change."""
+    try:
+        status = path.stat()
+        if not path.is_file() or status.st_size > _MAX_NOTE_BYTES:
+            raise Unusable("it is not a file of at most 64 MiB")
+        text = textfiles.decode(path.read_bytes()).rstrip("\x00")
+    except OSError as error:
+        raise Unusable(f"it cannot be read: {error.strerror or explain(error)}") from None
+    if "\x00" in text:
+        raise Unusable("it is not text")
+    note = frontmatter.split(text.lstrip("\n") if stacked else text, stacked=stacked)
+    body = own_output.strip(note.body)
+    key = note.fields.get("ygg_id") or note.fields.get("id")
+    if own_output.ID.fullmatch(str(key)) or (body != note.body and not body.strip()):
+        raise LeftOut("ygg wrote it")
+    return note._replace(body=body), status.st_mtime
+
+
+def name_of(path: str | Path) -> str:
+    """The same on every system: macOS decomposes names, and Windows has its own separator."""
+    text = os.fsencode(Path(path).as_posix()).decode(errors="replace")
+    return unicodedata.normalize("NFC", text)
+
+
+def without_comments(body: str) -> str:
+    if "%%" not in body:
+        return body
+    return _COMMENTS.sub(lambda found: "" if found["comment"] else found[0], body)
+
+
+def tags_of(fields: Row, body: str) -> list[str]:
+    listed = frontmatter.listed(fields.get("tags")) + frontmatter.listed(fields.get("tag"))
+    declared = [tag for entry in listed for tag in re.split(r"(?:^|\s)#", entry)]
+    inline = [found["tag"] for found in _TAGS.finditer(body)] if "#" in body else []
+    return declared + [
+        tag for tag in inline if tag and not tag.strip("-/").isdigit() and tag.strip("-/_")
+    ]
+
+
+def sections(body: str) -> Iterator[tuple[list[str], str]]:
+    """The text under each heading, with the headings that lead to it. Empty ones are passed."""
+    trail: list[tuple[int, str]] = []
+    start = 0
+    for found in [*(each for each in _HEADINGS.finditer(body) if each["level"]), None]:
+        if text := body[start : found.start() if found else None].strip("\n").rstrip():
+            yield [heading for _, heading in trail], text
+        if found:
+            level, start = len(found["level"]), found.end()
+            trail = [
+                *(each for each in trail if each[0] < level),
+                (level, found["heading"].strip()),
+            ]

@@ -1,0 +1,64 @@
+"""The MCP reference server's graph: one memory for each entity, with its relations as text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from ygg.importers import jsonstream
+from ygg.importers.readers import tables
+from ygg.importers.record import (
+    Item,
+    LeftOut,
+    Record,
+    Row,
+    as_text,
+    as_texts,
+    bullets,
+    converted,
+    present,
+    required,
+)
+from ygg.importers.report import Report
+
+_SECTIONS = ("entities", "relations")
+
+
+def read(path: Path, report: Report) -> Iterator[Item]:
+    path = tables.file_in(path, "memory.jsonl", "memory.json")
+    relations: dict[str, list[str]] = defaultdict(list)
+    for row, _ in jsonstream.rows(path, Report(), _SECTIONS):
+        if _is_relation(row) and "from" in row and "to" in row:
+            start, verb, end = (as_text(row.get(name)) for name in ("from", "relationType", "to"))
+            relations[start].append(f"{start} {verb or 'relates to'} {end}")
+    seen: Counter[int] = Counter()
+
+    def convert(row: Row) -> Record | None:
+        if _is_relation(row):
+            required(row, "from"), required(row, "to")
+            return None
+        name, kind = required(row, "name"), as_text(row.get("entityType"))
+        facts = as_texts(row.get("observations")) + relations.pop(name, [])
+        if not (name.strip() or facts):
+            raise LeftOut("it has no text")
+        seen[hash((name, kind))] += 1
+        return _record(name, kind, seen[hash((name, kind))], facts)
+
+    yield from converted(jsonstream.rows(path, report, _SECTIONS), convert, report)
+    for name, facts in relations.items():  # From entities that the graph lacks.
+        record = _record(name, "", 0, facts)
+        record.where = {"file": str(path), "table": "relations"}
+        yield record
+
+
+def _is_relation(row: Row) -> bool:
+    return row.get("type") == "relation" or "relationType" in row
+
+
+def _record(name: str, kind: str, occurrence: int, facts: list[str]) -> Record:
+    return Record(
+        text=f"{f'Type: {kind}' if kind else ''}\n{bullets(dict.fromkeys(facts))}".strip(),
+        identity=f"{name}\n{kind}\n{occurrence}",
+        unique="in its source",
+        title=name,
+        metadata=present(kind=kind),
+    )

@@ -1,0 +1,81 @@
+"""mem0: a saved `get_all` answer, or the plugin's Markdown export."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ygg.domain import frontmatter
+from ygg.importers import jsonstream
+from ygg.importers.readers import tables
+from ygg.importers.record import (
+    Item,
+    Record,
+    Row,
+    Unusable,
+    as_fraction,
+    as_object,
+    as_text,
+    as_time,
+    as_type,
+    converted,
+    present,
+    required,
+)
+from ygg.importers.report import Report
+from ygg.system import textfiles
+
+# A ruler in a memory's text is not followed by these keys.
+BLOCK = re.compile(r"^---[ \t]*\n(?=id:.*\ncreated_at:)", re.M)
+_EXPORT_NAME = re.compile(r"mem0-export-(.+)-\d{4}-\d\d-\d\d\b")
+
+
+def read(path: Path, report: Report) -> Iterator[Item]:
+    path = tables.file_in(path, "memories.json")
+    with jsonstream.open_plain(path) as file:
+        is_markdown = BLOCK.search(textfiles.decode(file.read(4096)))
+    sections = ("results", "memories", "relations")
+    rows = _blocks(path, report) if is_markdown else jsonstream.rows(path, report, sections)
+    return converted(
+        (each for each in rows if each[1].get("table") != "relations"), _record, report
+    )
+
+
+def _blocks(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
+    named = _EXPORT_NAME.match(path.name)
+    with jsonstream.open_plain(path) as file:
+        preamble, *blocks = BLOCK.split("".join(textfiles.lines_of(file)))
+    if preamble.strip():
+        report.skip(path, "it comes before the first memory", unreadable=False, line=1)
+    line = preamble.count("\n") + 1
+    for block in blocks:
+        note = frontmatter.split(f"---\n{block}")
+        is_closed = not (note.broken and not note.fields)
+        row = note.fields | {"memory": note.body.strip(), "metadata": note.fields}
+        row["metadata"] = present(**{name: row.get(name) for name in ("branch", "files")})
+        row |= {"project": named[1] if named else "", "is_cut": not is_closed}
+        yield row, {"file": str(path), "line": line}
+        line += block.count("\n") + 1
+
+
+def _record(row: Row) -> Record:
+    if row.get("is_cut"):
+        raise Unusable("its header is cut short")
+    metadata = as_object(row.get("metadata"))
+    kind = as_text(row.get("type") or metadata.get("type"))
+    owners = {name: as_text(row.get(name)) for name in ("user_id", "agent_id", "run_id")}
+    return Record(
+        text=required(row, "memory"),
+        identity=uuid_of(row),
+        project=as_text(row.get("project") or metadata.get("project")),
+        type=as_type(kind),
+        tags=frontmatter.listed(row.get("categories")),
+        created=as_time(row.get("created_at")),
+        updated=as_time(row.get("updated_at")),
+        metadata=present(kind=kind, properties=metadata | present(**owners)),
+        fields=present(confidence=as_fraction(row.get("confidence"))),
+    )
+
+
+def uuid_of(row: Row) -> str:
+    """A short id is a hand-made file's count, which another file may repeat."""
+    return found if len(found := as_text(row.get("id"))) >= 16 else ""

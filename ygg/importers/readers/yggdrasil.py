@@ -1,0 +1,120 @@
+"""A store of yggdrasil-memory: its database, or the folder that its git sync writes."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from ygg.domain import frontmatter
+from ygg.domain.memory import DEFAULTS, RELATION_TYPES, SHARED_PREFIX
+from ygg.errors import Refusal
+from ygg.importers import jsonstream
+from ygg.importers.readers import tables
+from ygg.importers.record import (
+    Item,
+    Link,
+    Record,
+    Row,
+    Tombstone,
+    Unusable,
+    as_flag,
+    as_fraction,
+    as_object,
+    as_text,
+    as_time,
+    converted,
+    required,
+)
+from ygg.importers.report import Report
+from ygg.system.projects import GLOBAL
+from ygg_sync.change import is_key
+
+DATABASES = ("data/memory.sqlite", "memory.sqlite")
+_OLD_NAMES = {"user_id": "demo-user", "namespace": "yggdrasil-demo"}
+
+
+def is_git_layout(folder: Path) -> bool:
+    has_lists = (folder / "relations.jsonl").is_file() or (folder / "tombstones.json").is_file()
+    return has_lists or any((folder / "memories").glob("ygg_*.json"))
+
+
+def read(path: Path, report: Report) -> Iterator[Item]:
+    if path.is_dir() and is_git_layout(path):
+        rows = _files(path, report)
+    elif tables.is_database(path := tables.file_in(path, *DATABASES)):
+        rows = tables.rows(path, report, ("tombstones", "memories", "relations"), needs="memories")
+    else:
+        raise Refusal(f"{path} is no database. Give memory.sqlite, or the folder of a git sync")
+    deleted: set[str] = set()
+
+    def memory(row: Row) -> Record | None:
+        return None if _id(row, "id") in deleted else _record(row)
+
+    def tombstone(row: Row) -> Tombstone:
+        deleted.add(_id(row, "id"))
+        return Tombstone(_id(row, "id"))
+
+    converters = {"tombstones": tombstone, "memories": memory, "relations": _link}
+    for table, group in itertools.groupby(rows, lambda entry: entry[1]["table"]):
+        yield from converted(group, converters[table], report)
+
+
+def _files(folder: Path, report: Report) -> Iterator[tuple[Row, Row]]:
+    def of(table: str, path: Path) -> Iterator[tuple[Row, Row]]:
+        for row, place in jsonstream.rows(path, report) if path.exists() else ():
+            yield row, place | {"table": table}
+
+    for times, place in of("tombstones", folder / "tombstones.json"):
+        yield from (({"id": key}, place) for key in times)
+    for name in sorted(path.name for path in (folder / "memories").glob("[!.]*.json")):
+        found = list(of("memories", path := folder / "memories" / name))
+        if not found and not path.stat().st_size:
+            report.skip(path, "the file is empty")
+        yield from found
+    yield from of("relations", folder / "relations.jsonl")
+
+
+def _id(row: Row, name: str) -> str:
+    """Never a key of another kind than a memory's."""
+    if not (found := required(row, name)):
+        raise Unusable(f"its `{name}` is blank")
+    return found if found.startswith(SHARED_PREFIX) or not is_key(found) else f"id {found}"
+
+
+def _record(row: Row) -> Record:
+    identity, metadata = _id(row, "id"), as_object(row.get("metadata_json"))
+    if not metadata and as_text(row.get("metadata_json")).strip() not in ("", "{}", "null"):
+        metadata = {"unreadable_metadata": as_text(row["metadata_json"])}
+
+    def either(name: str) -> str:
+        return as_text(row.get(name) or metadata.get(name)).strip()
+
+    owner = {
+        name: DEFAULTS[name] if either(name) in ("", old) else either(name)
+        for name, old in _OLD_NAMES.items()
+    }
+    return Record(
+        text=required(row, "content"),
+        identity=identity,
+        key=identity if is_key(identity) else "",
+        project=either("project") or GLOBAL,
+        type=either("type") or DEFAULTS["type"],
+        tags=frontmatter.listed(metadata.get("tags")),
+        created=as_time(row.get("created_at")),
+        updated=as_time(row.get("updated_at")),
+        metadata=metadata,
+        fields={
+            **owner,
+            "scope": either("scope") if either("scope") in ("project", "global") else None,
+            "source": either("source"),
+            "confidence": as_fraction(row.get("confidence")),
+            "importance": as_fraction(row.get("importance")),
+            "pinned": as_flag(metadata.get("pinned")),
+            "archived": as_flag(row.get("archived")) or metadata.get("status") == "archived",
+        },
+    )
+
+
+def _link(row: Row) -> Link:
+    if (type := required(row, "rel_type").upper()) not in RELATION_TYPES:
+        raise Unusable("it is a relation of an unknown type")
+    return Link(_id(row, "from_id"), type, _id(row, "to_id"))

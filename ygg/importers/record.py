@@ -1,0 +1,180 @@
+"""What every reader yields, and the helpers that turn another tool's values into it."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from ygg.domain.memory import LATEST_TIME
+from ygg.importers.report import Report
+
+Row = dict[str, Any]
+
+_TYPES = {
+    **{name: name for name in "decision lesson convention fix project_status follow_up".split()},
+    **dict.fromkeys(("bugfix", "bug_fix", "bug"), "fix"),
+    **dict.fromkeys(("discovery", "learning", "task_learning", "anti_pattern"), "lesson"),
+    **dict.fromkeys(("preference", "user_preference", "pattern", "feedback"), "convention"),
+    **dict.fromkeys(("todo", "task"), "follow_up"),
+    "architecture": "decision",
+}
+# No time in seconds is this large, and none in milliseconds after 1973 is smaller.
+_MILLISECONDS_FROM = 10**11
+# Other counts of digits are dates, such as 20250617 and 202506170930.
+_UNIX_TIME = re.compile(r"(?:\d{9,10}|\d{13})(?:\.\d+)?")
+
+
+class Record(msgspec.Struct, kw_only=True):
+    text: str
+    identity: str = ""
+    """What names it in its source, whatever its text becomes. Without one, the text does."""
+    unique: Literal["anywhere", "in its source"] = "anywhere"
+    """A UUID is unique anywhere. Another folder may hold a different `Index.md`."""
+    origin: str = ""
+    """Its source, where one import covers several."""
+    key: str = ""
+    """A ygg id to keep."""
+    title: str = ""
+    project: str = ""
+    type: str = "reference"
+    tags: list[str] = []
+    created: float | None = None
+    updated: float | None = None
+    metadata: Row = {}
+    fields: Row = {}
+    """More of a change's plain fields, such as `pinned`."""
+    where: Row = {}
+    """For the report: `file`, and any of `line`, `table` and `id`."""
+
+
+class Link(NamedTuple):
+    """Comes after the records at its ends, and names them by key or by unique identity."""
+
+    start: str
+    type: str
+    end: str
+
+
+class Tombstone(NamedTuple):
+    key: str
+
+
+Item = Record | Link | Tombstone
+
+
+class Unusable(Exception):
+    """The record should have been imported and cannot be. The message never quotes it."""
+
+
+class LeftOut(Exception):
+    """The record is not meant to become a memory."""
+
+
+def converted(
+    rows: Iterable[tuple[Row, Row]], convert: Callable[[Row], Item | None], report: Report
+) -> Iterator[Item]:
+    """Takes each row with its place. One that fails costs only itself."""
+    for row, place in rows:
+        where = place | ({"id": row["id"]} if isinstance(row.get("id"), str | int) else {})
+        try:
+            item = convert(row)
+        except (Unusable, LeftOut) as error:
+            report.skip(reason=str(error), unreadable=isinstance(error, Unusable), **where)
+            continue
+        if isinstance(item, Record):
+            item.where = where
+            if item.created is None and row.get("created_at"):
+                item.metadata["created_as_written"] = as_text(row["created_at"])
+        if item is not None:
+            yield item
+
+
+def required(row: Row, *names: str) -> str:
+    """The first of these fields that the row has, which must be text. It may be empty."""
+    for name in names:
+        if name in row:
+            if isinstance(row[name], dict | list):
+                raise Unusable(f"its `{name}` is not text")
+            return as_text(row[name])
+    raise Unusable(f"it has no `{names[0]}`")
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        # Tools in JavaScript shorten text in the middle of an emoji.
+        return value if value.isascii() else _without_surrogates(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else _without_surrogates(json.dumps(value, ensure_ascii=False))
+
+
+def _without_surrogates(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def unpacked(value: object) -> Any:
+    """SQLite holds lists and objects as JSON inside a string."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def as_object(value: object) -> Row:
+    found = unpacked(value)
+    return found if isinstance(found, dict) else {}
+
+
+def as_texts(value: object) -> list[str]:
+    """Anything but a list is one item."""
+    found = unpacked(value)
+    texts = map(as_text, found if isinstance(found, list) else [found])
+    return [text.strip() for text in texts if text.strip()]
+
+
+def as_time(value: object) -> float | None:
+    """From ISO text, in UTC unless it says otherwise, or from seconds or milliseconds."""
+    if not isinstance(value, str | int | float) or isinstance(value, bool):
+        return None
+    try:
+        if isinstance(value, str) and not _UNIX_TIME.fullmatch(value.strip()):
+            moment = datetime.fromisoformat(value.strip().replace("/", "-"))
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        else:
+            seconds = float(value) / (1000 if float(value) >= _MILLISECONDS_FROM else 1)
+    except (ValueError, OverflowError):
+        return None
+    return seconds if 0 < seconds <= LATEST_TIME else None
+
+
+def as_fraction(value: Any) -> float | None:
+    try:
+        return float(value) if 0 <= float(value) <= 1 else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def as_flag(value: object) -> bool:
+    return str(value).lower() in ("1", "true")
+
+
+def as_type(kind: object) -> str:
+    """The nearest of ygg's types."""
+    return _TYPES.get(as_text(kind).strip().lower(), "reference")
+
+
+def present(**values: Any) -> Row:
+    return {name: value for name, value in values.items() if value}
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(text.strip() for text in texts if text.strip())
+
+
+def bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {text}" for text in texts)

@@ -1,0 +1,181 @@
+"""Learning from what was found: notes at once, then transcripts through the small model."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from ygg.errors import YggError
+from ygg.importers import formats, pipeline
+from ygg.importers.discover import Found, Notes
+from ygg.importers.distill import BYTES_PER_TOKEN, Session
+from ygg.importers.drafts import Job
+from ygg.importers.jsonstream import CUT_SHORT
+from ygg.importers.record import Item, Record
+from ygg.importers.report import Report
+from ygg.importers.transcripts.chunks import Chunk
+from ygg.models import chat
+from ygg.store.context import Context
+from ygg.system.locks import Lock
+
+_CONFIDENCE = 0.6
+_TURN_S = 120.0
+# So many bad answers in a row show a model that cannot do the job, not hard chunks.
+_PATIENCE_CHUNKS = 5
+
+
+@dataclass
+class Tally:
+    """What one source has waiting, and what it gave."""
+
+    source: str
+    files: int = 0
+    transcripts: int = 0
+    unchanged: int = 0
+    """Transcripts with nothing new."""
+    chunks: int = 0
+    tokens: int = 0
+    added: int = 0
+
+
+@dataclass
+class Outcome(Report):
+    sources: list[Tally] = field(default_factory=list)
+    distilled: int = 0
+    """Chunks that the model answered."""
+    error: str | None = None
+    """Why the model's part stopped early."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    source: str = ""
+    """In place of `seed:` and the host's name."""
+    project: str = ""
+    """In place of each source's own."""
+    force: bool = False
+    revive: bool = False
+
+
+class Seeding:
+    def __init__(self, context: Context, found: Found, choices: Choices, outcome: Outcome) -> None:
+        self.outcome = outcome
+        self.loggable_error = ""
+        self._context, self._found, self._choices = context, found, choices
+        self._bad_answers = 0
+
+    def estimate(self, progress: Callable[[int, int], None]) -> int:
+        """Counts what waits for the model, and returns the number of chunks."""
+        for done, session in enumerate(self._sessions(), 1):
+            tally = self._tally(session.job.source)
+            tally.transcripts += 1
+            waiting = () if session.is_finished else session.chunks(Report())
+            sizes = [len(chunk.text.encode()) for chunk in waiting]
+            tally.unchanged += not sizes
+            tally.chunks += len(sizes)
+            tally.tokens += sum(sizes) // BYTES_PER_TOKEN
+            progress(done, len(self._found.transcripts))
+        return sum(tally.chunks for tally in self.outcome.sources)
+
+    def read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool = False) -> None:
+        for done, notes in enumerate(self._found.notes, 1):
+            job = replace(
+                self._job(notes.label),
+                project=self._choices.project or notes.project,
+                origin=formats.origin_of(notes.path),
+                dry_run=dry_run,
+            )
+            self._tally(job.source).files += 1
+            with self._counting(job.source):
+                pipeline.load(self._context, job, self._items(notes), self.outcome)
+            progress(done, len(self._found.notes))
+
+    def distil(self, on_chunk: Callable[[], None], *, shortest: int = 0) -> None:
+        """A last chunk of fewer characters than `shortest` waits for the session to go on."""
+        if not self._found.transcripts:
+            return
+        model = chat.Model(self._context.settings)
+        with self._turn():
+            try:
+                for session in self._sessions():
+                    if not session.is_finished:
+                        self._distil_session(model, session, on_chunk, shortest)
+            except chat.ModelError as error:
+                self.outcome.error, self.loggable_error = str(error), error.cause
+
+    def _distil_session(
+        self, model: chat.Model, session: Session, on_chunk: Callable[[], None], shortest: int
+    ) -> None:
+        reading, failed = Report(), False
+        for chunk in session.chunks(reading):
+            if len(chunk.text) < shortest:
+                return
+            failed |= not self._distil_chunk(model, session, chunk)
+            on_chunk()
+        for skipped in reading.skipped:
+            # A host that is running, or was killed, leaves half a row at the end.
+            self.outcome.skip(**skipped | {"unreadable": skipped["reason"] != CUT_SHORT})
+        # A damaged line stays damaged. A file that could not be read may be readable next time.
+        if not failed and all("line" in skipped for skipped in reading.skipped):
+            session.finish()
+
+    def _distil_chunk(self, model: chat.Model, session: Session, chunk: Chunk) -> bool:
+        is_retry = chunk.end <= session.place.end
+        try:
+            with self._counting(session.job.source):
+                session.distil(model, chunk, self.outcome)
+        except chat.BadAnswer as error:
+            self.loggable_error = error.cause
+            self.outcome.skip(session.transcript.file, str(error))
+            # Chunks that failed before do not count, or a few of them would block all the rest.
+            self._bad_answers += not is_retry
+            if self._bad_answers >= _PATIENCE_CHUNKS:
+                raise
+            return False
+        self.outcome.distilled += 1
+        self._bad_answers = 0
+        return True
+
+    def _sessions(self) -> Iterator[Session]:
+        force = self._choices.force or self._choices.revive
+        for transcript in self._found.transcripts:
+            yield Session(self._context, transcript, self._job(transcript.host), force=force)
+
+    def _items(self, notes: Notes) -> Iterator[Item]:
+        for item in notes.read(notes.path, self.outcome):
+            if isinstance(item, Record) and self._choices.project:
+                item.project = self._choices.project
+            yield item
+
+    def _job(self, label: str) -> Job:
+        return Job(
+            family=formats.NOTES,
+            source=self._choices.source or f"seed:{label}",
+            project=self._choices.project,
+            tags=("seed",),
+            confidence=_CONFIDENCE,
+            masks_secrets=True,
+            revive=self._choices.revive,
+        )
+
+    def _tally(self, source: str) -> Tally:
+        if not any(tally.source == source for tally in self.outcome.sources):
+            self.outcome.sources.append(Tally(source))
+        return next(tally for tally in self.outcome.sources if tally.source == source)
+
+    @contextmanager
+    def _counting(self, source: str) -> Iterator[None]:
+        before = self.outcome.added
+        yield
+        self._tally(source).added += self.outcome.added - before
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Two at once would each word the same chunk in their own way."""
+        self._context.home.create()
+        lock = Lock(self._context.home.run / "distill.lock")
+        if not lock.acquire(_TURN_S):
+            raise YggError("another ygg is distilling transcripts. Try again when it has finished")
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,119 @@
+"""Telling which host wrote a file, and opening the sessions in it."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ygg.errors import explain
+from ygg.importers import folders, jsonstream
+from ygg.importers.readers import tables
+from ygg.importers.record import Row, as_object, as_text
+from ygg.importers.report import Report
+from ygg.importers.transcripts import claude, codex, gemini, opencode
+from ygg.importers.transcripts.turns import Transcript, Turn
+from ygg.store import foreign
+from ygg.system import textfiles
+
+SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".db")
+PLAIN = "text"
+# Claude Code writes bookkeeping before the first row that has a directory.
+_ROWS_BEFORE_DIRECTORY = 100
+_SNIFF_BYTES = 8192
+_MAX_PLAIN_LINE_CHARACTERS = 1024 * 1024
+# These come as one object with a list of messages, and what they are stands before the list.
+_WHOLE_DOCUMENT = {
+    "gemini": re.compile(r'\{\s*"sessionId"\s*:\s*"([^"]*)"\s*,\s*"projectHash"()'),
+    opencode.HOST: re.compile(
+        r'\{\s*"info"\s*:\s*\{\s*"id"\s*:\s*"(ses_\w+)"(?s:.*?)("directory"\s*:\s*"(?:[^"\\]|\\.)*")'
+    ),
+}
+
+
+def sessions_in(path: Path, report: Report) -> list[Transcript]:
+    """None if it is not a transcript."""
+    try:
+        if not path.is_file():
+            return []
+        if tables.is_database(path):
+            with foreign.opened(path, beside_owner=True) as database:
+                is_opencode = {"session", "message", "part"} <= database.tables
+            return opencode.sessions(path) if is_opencode else []
+        if not (header := _header(path)):
+            return []
+        return [
+            Transcript(
+                header[0], str(path), *header[1:], _version(path), partial(_turns, header[0], path)
+            )
+        ]
+    except foreign.Unreadable as error:
+        report.skip(path, str(error))
+    except jsonstream.DAMAGE as error:
+        cause = explain(error) if isinstance(error, OSError) else "its compression is damaged"
+        report.skip(path, f"it cannot be read: {cause.removeprefix(f'{path}: ')}")
+    return []
+
+
+def plain(path: Path) -> Transcript:
+    """Any text, such as a pasted chat. Its project is that of its folder."""
+    with path.open("rb") as file:  # It may be edited anywhere, so a position holds for one text.
+        session = hashlib.file_digest(file, "sha256").hexdigest()
+    return Transcript(
+        PLAIN, str(path), session, str(path.parent), _version(path), partial(_paragraphs, path)
+    )
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns // 1_000_000
+
+
+def _header(path: Path) -> tuple[str, str, str] | None:
+    """The host, the session and the directory."""
+    with jsonstream.open_plain(path) as file:
+        start = textfiles.decode(file.read(_SNIFF_BYTES))
+    for host, pattern in _WHOLE_DOCUMENT.items():
+        if found := pattern.match(start.lstrip()):
+            directory = as_text(as_object(f"{{{found[2]}}}").get("directory"))
+            return host, found[1], directory or folders.gemini_directory(path.parent.parent)
+    header = None
+    for row in itertools.islice(_rows(path, Report()), _ROWS_BEFORE_DIRECTORY):
+        if row.get("type") == "session_meta":
+            about = as_object(row.get("payload"))
+            return "codex", as_text(about.get("id")), as_text(about.get("cwd"))
+        if "sessionId" in row and "projectHash" in row:
+            return "gemini", as_text(row["sessionId"]), folders.gemini_directory(path.parent.parent)
+        if "sessionId" in row and "type" in row:
+            # A subagent's file carries its parent's session.
+            header = "claude", f"{as_text(row['sessionId'])}/{path.name}", as_text(row.get("cwd"))
+            if row.get("cwd"):
+                break
+    return header
+
+
+def _rows(path: Path, report: Report, *sections: str) -> Iterator[Row]:
+    return (row for row, _ in jsonstream.rows(path, report, sections))
+
+
+def _turns(host: str, path: Path, report: Report) -> Iterator[Turn]:
+    if host == "gemini":
+        return gemini.turns(_rows(path, report, "messages"), _rows(path, Report(), "messages"))
+    if host == opencode.HOST:
+        return opencode.exported_turns(_rows(path, report, "messages"))
+    return (codex.turns if host == "codex" else claude.turns)(_rows(path, report))
+
+
+def _paragraphs(path: Path, _report: Report) -> Iterator[Turn]:
+    """In large blocks, so that a key or an injected frame of many lines is seen whole."""
+    block: list[str] = []
+    size = 0
+    with jsonstream.open_plain(path) as file:
+        for line in textfiles.lines_of(file, _MAX_PLAIN_LINE_CHARACTERS):
+            block.append(line)
+            size += len(line)
+            if size >= _MAX_PLAIN_LINE_CHARACTERS:
+                yield Turn("User", "".join(block))
+                block, size = [], 0
+    yield Turn("User", "".join(block))

@@ -1,0 +1,58 @@
+"""Gemini CLI: a log in which a message's row is written again each time it changes."""
+
+from collections.abc import Iterable, Iterator
+
+from ygg.importers.record import Row, as_object, as_text
+from ygg.importers.transcripts.turns import Turn, call_and_result, text_in
+
+_SPEAKERS = {"user": "User", "gemini": "Assistant"}
+_FINISHED = ("success", "error", "cancelled")
+
+
+def turns(rows: Iterable[Row], same_rows: Iterable[Row]) -> Iterator[Turn]:
+    """`$patch` is passed: it trims the model's context, and drops prompts that were really made."""
+    undone = _rewound(same_rows)
+    seen: set[int] = set()
+    for message in _messages(rows):
+        name = as_text(message.get("id"))
+        for mark, found in _parts(message):
+            if hash((name, mark)) not in seen:
+                seen.add(hash((name, mark)))
+                # An undone turn keeps its place, so that the positions after it last.
+                yield from (turn._replace(text="") if name in undone else turn for turn in found)
+
+
+def _messages(rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        snapshot = as_object(row.get("$set")).get("messages")
+        yield from map(as_object, snapshot) if isinstance(snapshot, list) else [row]
+
+
+def _rewound(rows: Iterable[Row]) -> set[str]:
+    order: dict[str, None] = {}
+    undone: set[str] = set()
+    for row in _messages(rows):
+        if "id" in row:
+            order.setdefault(as_text(row["id"]))
+        while "$rewindTo" in row and as_text(row["$rewindTo"]) in order:
+            undone.add(order.popitem()[0])
+    return undone
+
+
+def _parts(message: Row) -> Iterator[tuple[str, Iterable[Turn]]]:
+    speaker, time = _SPEAKERS.get(as_text(message.get("type"))), message.get("timestamp")
+    if speaker and (text := text_in(message.get("content"))):
+        yield text, [Turn(speaker, text, time)]
+    calls = message.get("toolCalls")
+    for used in map(as_object, calls if isinstance(calls, list) else ()):
+        if used.get("status") in _FINISHED:
+            tool, mark = as_text(used.get("name")), as_text(used.get("id"))
+            yield mark, call_and_result(tool, used.get("args"), _output(used.get("result")), time)
+
+
+def _output(result: object) -> str:
+    responses = (
+        as_object(as_object(as_object(part).get("functionResponse")).get("response"))
+        for part in (result if isinstance(result, list) else [result])
+    )
+    return "\n".join(as_text(each.get("output") or each.get("error")) for each in responses)

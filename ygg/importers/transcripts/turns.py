@@ -1,0 +1,102 @@
+"""A conversation in common terms, cleaned of secrets and of what hosts and ygg injected."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ygg.domain.secrets import MASK, mask_secrets
+from ygg.importers import own_output
+from ygg.importers.record import as_text
+from ygg.importers.report import Report
+
+# Output is mostly files and logs. Its ends say whether a step worked, which is what a lesson needs.
+_TOOL_CHARACTERS = 300
+_TOOL_WINDOW_CHARACTERS = 8000
+_HOST_ELEMENTS = """hook_context session_context system-reminder user-prompt-submit-hook
+    environment_context user_instructions local-command-stdout local-command-caveat""".split()
+_HOST_SPANS = [own_output.element(name) for name in _HOST_ELEMENTS]
+_HOST_SIGN = re.compile("|".join(_HOST_ELEMENTS))
+_WRAPPER = re.compile(r"</?untrusted_context>")
+_OWN_TOOL = re.compile(r"(?<![a-z])ygg(?:drasil)?(?![a-z])", re.I)
+_OWN_COMMAND = re.compile(r"""(?:^|[\s;&|("'/])ygg +[a-z]""")
+_LONG_RUN = re.compile(r"(?<![\w+/])(?:[0-9a-fA-F]{32,}+(?!\w)|[A-Za-z0-9+/]{40,}+=*)")
+_PATH_WORD = re.compile(r"/[A-Za-z][a-z]{2,}/[A-Za-z][a-z]{2,}")
+
+
+class Turn(NamedTuple):
+    speaker: str
+    """`User`, `Assistant`, `Tool` or `Result`."""
+    text: str
+    time: object = None
+    """As the host wrote it."""
+
+
+class Transcript(NamedTuple):
+    host: str
+    file: str
+    session: str
+    directory: str
+    version: tuple[int, int]
+    """Its size and the millisecond of its last change."""
+    turns: Callable[[Report], Iterator[Turn]]
+    """Later readings begin with the same turns, so a position in them lasts."""
+
+
+def is_own(tool: str, arguments: object) -> bool:
+    command = arguments.get("command") if isinstance(arguments, dict) else None
+    return bool(_OWN_TOOL.search(tool) or _OWN_COMMAND.search(as_text(command)))
+
+
+def call(tool: str, arguments: object, time: object) -> Turn:
+    """What was said to ygg is in the store already, or was deleted from it."""
+    if is_own(tool, arguments):
+        return Turn("Tool", tool, time)
+    given = arguments if isinstance(arguments, dict) else {}
+    said = " ".join(f"{name}={as_text(value)}" for name, value in given.items())
+    return Turn("Tool", f"{tool} {said or as_text(arguments or None)}", time)
+
+
+def call_and_result(tool: str, arguments: object, result: str, time: object) -> Iterator[Turn]:
+    yield call(tool, arguments, time)
+    yield Turn("Result", "" if is_own(tool, arguments) else result, time)
+
+
+def text_in(content: object) -> str:
+    """From a string, or from parts of which some have `text`. Thoughts and images are passed."""
+    if not isinstance(content, list | dict):
+        return as_text(content)
+    parts = content if isinstance(content, list) else [content]
+    texts = (
+        part.get("text") if isinstance(part, dict) else part
+        for part in parts
+        if not (isinstance(part, dict) and part.get("thought"))
+    )
+    return "\n".join(as_text(text) for text in texts if isinstance(text, str))
+
+
+def cleaned(turn: Turn) -> str:
+    is_talk = turn.speaker in ("User", "Assistant")
+    text = own_output.strip(turn.text if is_talk else turn.text[:_TOOL_WINDOW_CHARACTERS])
+    if _HOST_SIGN.search(text):
+        for span in _HOST_SPANS:
+            text = own_output.without(span, text)
+    if is_talk:
+        return masked(text).strip()
+    if own_output.ID.search(text) or own_output.MARKED.search(text):  # Such as a vault note.
+        return ""
+    # Masked before it is shortened, since half a secret is not recognised.
+    text = " ".join(masked(_WRAPPER.sub("", text)).split())
+    if len(text) <= _TOOL_CHARACTERS:
+        return text
+    half, is_whole = _TOOL_CHARACTERS // 2, len(turn.text) <= _TOOL_WINDOW_CHARACTERS
+    return f"{text[:half]} … {text[-half:]}" if is_whole else f"{text[:_TOOL_CHARACTERS]} …"
+
+
+def masked(text: str) -> str:
+    """Stricter than the guard: a model gains nothing from a long run that may be a key."""
+    return _LONG_RUN.sub(_mask_run, mask_secrets(text))
+
+
+def _mask_run(found: re.Match[str]) -> str:
+    is_random = any(map(str.isdigit, found[0])) and not _PATH_WORD.search(found[0])
+    return MASK if is_random else found[0]

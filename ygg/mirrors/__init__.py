@@ -1,0 +1,1 @@
+"""Files that ygg keeps in step with the store."""

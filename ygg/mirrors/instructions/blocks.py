@@ -1,0 +1,140 @@
+"""Blocks in instruction files such as AGENTS.md: writing one, and keeping all of them current."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+
+from ygg.domain import framing
+from ygg.errors import Refusal, YggError
+from ygg.mirrors.instructions import TOPIC
+from ygg.mirrors.instructions.file import BEGIN, InstructionFile, put_block
+from ygg.mirrors.instructions.text import Block, Choice, render
+from ygg.store import briefing, state
+from ygg.store.context import Context, Json
+from ygg.store.projects import Projects
+from ygg.system.locks import Lock
+
+log = logging.getLogger(__name__)
+
+_TURN_S = 10.0
+
+
+def export(context: Context, path: Path, choice: Choice, *, allow_empty: bool = True) -> Json:
+    path = Path(os.path.realpath(path))
+    with _turn(context):
+        if not (allow_empty or _has_own_memories(context, choice)):
+            raise Refusal(f"there are no such memories in {choice.project!r}. See `ygg list`")
+        block = render(context, choice)
+        InstructionFile(path).has_block()  # A file that will be refused is not recorded.
+        with context.store.read() as db:
+            before = state.get(db, TOPIC, _name(path))
+        owner = {"user_id": context.user_id, "namespace": context.namespace}
+        entry = {"choice": choice._asdict(), "owner": owner, "digest": ""}
+        # Recorded first: after a crash, no block may exist that a delete would not reach.
+        _record(context, path, entry)
+        try:
+            outcome = put_block(path, block.text)
+        except YggError:
+            _record(context, path, before)
+            raise
+        _record(context, path, entry | {"digest": _digest(block)})
+    return {
+        "status": outcome,
+        "path": str(path),
+        "ids": block.ids,
+        "tokens": framing.estimate_tokens(block.text),
+        "withheld": block.withheld,
+    }
+
+
+def _has_own_memories(context: Context, choice: Choice) -> bool:
+    """Global memories do not count, since every block has them."""
+    with context.store.read() as db:
+        where = context.owned(projects=Projects(db).family(choice.project), type=choice.type)
+        return briefing.count_up_to(db, where, 1) > 0
+
+
+def remove(context: Context, path: Path) -> Json:
+    path = Path(os.path.realpath(path))
+    with _turn(context):
+        outcome = put_block(path, None)
+        _record(context, path, None)
+    return {"status": "unchanged" if outcome == "absent" else outcome, "path": str(path)}
+
+
+def refresh(context: Context, deleted: list[str]) -> None:
+    """A missing block is not put back, but stays recorded: it may return with a git branch."""
+    stuck = []
+    with _turn(context):
+        with context.store.read() as db:
+            entries = state.all_of(db, TOPIC)
+        for name, entry in entries.items():
+            path = Path(os.fsdecode(bytes.fromhex(name)))
+            try:
+                _refresh_one(context, path, entry, bool(deleted))
+            except YggError as error:
+                if _may_name(path, deleted):
+                    stuck.append(str(error))
+                elif context.in_daemon:
+                    log.warning("a block was not refreshed: %s", error)
+    if stuck:
+        raise YggError(f"deleted text is still in an instruction file: {'; '.join(stuck)}")
+
+
+def _refresh_one(context: Context, path: Path, entry: Json, after_delete: bool) -> None:
+    if not os.path.isfile(path):
+        return
+    block = render(replace(context, **entry["owner"]), Choice(**entry["choice"]))
+    # Otherwise the file is not even read: a checkout's other version of it is not ours to dirty.
+    is_new = _digest(block) != entry["digest"]
+    if is_new or after_delete:
+        outcome = put_block(path, block.text, only_existing=True)
+        if outcome == "absent" and BEGIN in InstructionFile(path).text:
+            raise YggError(f"{path} has a block's marks only in quotes or in a code fence")
+        if is_new and outcome != "absent":
+            _record(context, path, entry | {"digest": _digest(block)})
+
+
+def _may_name(path: Path, keys: list[str]) -> bool:
+    if not keys:
+        return False
+    try:
+        text = InstructionFile(path).text
+    except YggError:
+        return True
+    return any(framing.short_id(key) in text for key in keys)
+
+
+def _digest(block: Block) -> str:
+    return sha256(block.text.encode()).hexdigest()
+
+
+def _name(path: Path) -> str:
+    """A path need not be valid Unicode."""
+    return os.fsencode(path).hex()
+
+
+def _record(context: Context, path: Path, entry: Json | None) -> None:
+    with context.store.write() as transaction:
+        state.put(transaction.db, TOPIC, _name(path), entry)
+
+
+@contextmanager
+def _turn(context: Context) -> Iterator[None]:
+    """One writer at a time, or an older text could land on a newer one."""
+    if context.store.read_only:
+        raise YggError(
+            f"{context.home.path} is read-only here, so a block could not be kept current. "
+            "Run this outside the sandbox"
+        )
+    lock = Lock(context.home.run / "instructions.lock")
+    try:
+        if not lock.acquire(_TURN_S):
+            raise YggError("another ygg is writing instruction files. Try again")
+        yield
+    finally:
+        lock.release()

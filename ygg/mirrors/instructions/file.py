@@ -1,0 +1,144 @@
+"""The marked block in an instruction file. Every byte outside it is the user's, and stays."""
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from ygg.errors import Refusal, YggError, explain
+from ygg.system import textfiles
+from ygg_sync import atomic
+
+BEGIN = "<!-- ygg:begin"
+END = "<!-- ygg:end -->"
+_MAX_FILE_BYTES = 16 * 1024 * 1024
+_SNIFF_BYTES = 4096
+_NEW_FILE_MODE = 0o666  # Less the umask, like any other file of the project.
+_TRIES = 3
+_LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+
+
+class InstructionFile:
+    """One reading of a file, which need not exist."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._raw = self._read()
+        self.exists = self._raw is not None
+        raw = self._raw or b""
+        self._codec = _exact_codec(raw)
+        try:
+            self.text = raw.decode(*self._codec)
+        except UnicodeDecodeError:
+            raise Refusal(f"{path} is not whole {self._codec[0]} text. It was left alone") from None
+        if "\0" in self.text[:_SNIFF_BYTES]:
+            raise Refusal(f"{path} is not a text file. It was left alone")
+
+    def has_block(self) -> bool:
+        return self._span() is not None
+
+    def with_block(self, block: str | None) -> str:
+        """The file's text with this block, in its own line ends. None takes the block out."""
+        text, span = self.text, self._span()
+        newline = found[0] if (found := _LINE_END.search(text)) else "\n"
+        if block is None:
+            return _without(text, span, newline) if span else text
+        block = block.replace("\n", newline)
+        if span:
+            return text[: span[0]] + block + text[span[1] :]
+        if not text.lstrip("\ufeff"):
+            return text + block + newline
+        # The block ends as the file did, so that taking it out gives the old bytes back.
+        ends_line = text.endswith(("\r", "\n"))
+        return text + newline * (2 - ends_line) + block + newline * ends_line
+
+    def replace(self, text: str) -> bool:
+        """False, with nothing written, if someone saved the file since it was read."""
+        if self.exists and not (os.access(self.path, os.W_OK) and self.path.stat().st_mode & 0o222):
+            raise YggError(f"{self.path} is read-only, so it was left alone")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic.replacing(self.path, _NEW_FILE_MODE) as file:
+                file.write(text.encode(*self._codec))
+                if self._read() != self._raw:
+                    raise _Changed
+        except _Changed:
+            return False
+        except OSError as error:
+            raise YggError(f"{self.path} was not written: {error.strerror}") from None
+        return True
+
+    def _read(self) -> bytes | None:
+        try:
+            if not self.path.exists():
+                return None
+            if not self.path.is_file() or self.path.stat().st_size > _MAX_FILE_BYTES:
+                raise Refusal(f"{self.path} is no instruction file. Name one, like AGENTS.md")
+            return self.path.read_bytes()
+        except OSError as error:
+            raise YggError(f"cannot read {explain(error)}") from None
+
+    def _span(self) -> tuple[int, int] | None:
+        marks = _marks(self.text)
+        if not marks:
+            return None
+        if [mark for mark, _ in marks] != [BEGIN, END]:
+            lines = ", ".join(str(len(_LINE_END.findall(self.text, 0, at)) + 1) for _, at in marks)
+            raise Refusal(
+                f"{self.path} should have one `{BEGIN}` and then one `{END}`, and was left alone. "
+                f"Mend or remove the marks on line {lines}"
+            )
+        return marks[0][1], marks[1][1] + len(END)
+
+
+class _Changed(Exception):
+    pass
+
+
+def put_block(path: Path, block: str | None, *, only_existing: bool = False) -> str:
+    """What happened: created, updated, removed, unchanged or, with no block there, absent."""
+    for _ in range(_TRIES):
+        file = InstructionFile(path)
+        if (only_existing or block is None) and not file.has_block():
+            return "absent"
+        text = file.with_block(block)
+        if text == file.text:
+            return "unchanged"
+        if file.replace(text):
+            return "removed" if block is None else "updated" if file.exists else "created"
+    raise YggError(f"another program keeps writing {path}, so it was left alone. Try again")
+
+
+def _exact_codec(raw: bytes) -> tuple[str, str]:
+    """One that gives the same bytes back, with the BOM and with any that are not valid."""
+    name = textfiles.encoding_of(raw[:_SNIFF_BYTES])
+    if name in ("utf-16", "utf-32"):
+        name += "-le" if raw.startswith(codecs.BOM_UTF16_LE) else "-be"
+    return ("utf-8", "surrogateescape") if name.startswith("utf-8") else (name, "surrogatepass")
+
+
+def _marks(text: str) -> list[tuple[str, int]]:
+    """A mark starts its line. One in a closed code fence is the user's example."""
+    marks: list[tuple[str, int]] = []
+    fence, before_fence = "", 0
+    for found in _LINES.finditer(text):
+        line = found[0].lstrip("\ufeff")
+        if mark := next((each for each in (BEGIN, END) if line.lstrip().startswith(each)), None):
+            marks.append((mark, found.start() + found[0].index(mark)))
+        elif (run := _FENCE.match(line)) and not fence:
+            fence, before_fence = run[1], len(marks)
+        elif run and run[1].startswith(fence) and not line[run.end() :].strip():
+            fence = ""
+            del marks[before_fence:]
+    return marks
+
+
+def _without(text: str, span: tuple[int, int], newline: str) -> str:
+    before, after = text[: span[0]], text[span[1] :]
+    if not after:
+        return before.removesuffix(2 * newline)
+    if after == newline and before.endswith(2 * newline):
+        before = before.removesuffix(newline)
+    return before + after.removeprefix(newline)

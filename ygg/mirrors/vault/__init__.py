@@ -1,0 +1,1 @@
+"""Memories as Markdown notes, which a person may edit."""

@@ -1,0 +1,88 @@
+"""Finding, reading and writing notes in a folder that other programs write to as well."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ygg.mirrors.vault import markdown
+from ygg_sync import atomic
+
+# Far above any memory, even in UTF-32.
+MAX_NOTE_BYTES = 16 * 1024 * 1024
+_HEAD_BYTES = 64 * 1024
+# FAT's clock step. A file read within it can change again and keep its signature.
+_TICK_S = 2
+_NEVER_NOTES = frozenset((".git", ".hg", ".obsidian", ".venv", "lost+found", "node_modules"))
+
+
+def walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Markdown files and editors' backups of them, by relative path. Links are not followed."""
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            with os.scandir(root / folder) as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            on_error(error)
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name not in _NEVER_NOTES:
+                    folders.append(f"{folder}{entry.name}/")
+            elif ".md" in entry.name.lower() and entry.is_file(follow_symlinks=False):
+                yield folder + entry.name, entry
+
+
+def signature(stat: os.stat_result) -> str:
+    """Sync tools set the time of modification, but cannot set that of the last status change."""
+    return f"{stat.st_size:x} {stat.st_mtime_ns:x} {stat.st_ctime_ns:x}"
+
+
+def read(path: Path, limit_bytes: int = MAX_NOTE_BYTES) -> tuple[bytes, str]:
+    """The signature is taken first, so a write that overlaps the read shows as a change later."""
+    with path.open("rb") as file:
+        stat = os.fstat(file.fileno())
+        is_settled = abs(time.time() - stat.st_mtime) > _TICK_S
+        return file.read(min(limit_bytes, stat.st_size + 1)), signature(stat) * is_settled
+
+
+def key_of(path: Path) -> str | None:
+    return markdown.key_in(markdown.decode(read(path, _HEAD_BYTES)[0]))
+
+
+def create(path: Path, content: bytes, *, durable: bool = True) -> str:
+    """Never over another file. Returns its signature."""
+    with open(
+        path, "xb", opener=lambda name, flags: os.open(name, flags, atomic.PRIVATE_FILE)
+    ) as file:
+        try:
+            file.write(content)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+            return signature(os.fstat(file.fileno()))
+        except OSError:
+            with suppress(OSError):
+                path.unlink()
+            raise
+
+
+def replace(path: Path, seen: bytes, content: bytes) -> bool:
+    """Atomically, and only if the file still holds what was seen."""
+    # Named so that `walk` finds one that a crash left, and a delete takes it too.
+    temporary = path.with_name(f".ygg-{os.urandom(4).hex()}.md.tmp")
+    create(temporary, content)
+    try:
+        with suppress(OSError):  # A file system without modes.
+            temporary.chmod(path.stat().st_mode & 0o7777)
+        if read(path)[0] != seen:
+            return False
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    return True

@@ -1,0 +1,176 @@
+"""Which file in the vault belongs to which memory, and what was last seen in it."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+
+from ygg.mirrors.vault import files
+from ygg.store import state
+from ygg.store.sql import Db
+
+_TOPIC = "vault_file"
+_SYNC_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy", re.I)
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """Kept under a hash of the path, because a note's name holds its first words."""
+
+    key: str = ""
+    signature: str = ""
+    """Empty if the file has to be read again."""
+    is_main: bool = False
+    is_spare: bool = False
+    """Written in place of a note that went missing, which may yet come back."""
+    is_materialized: bool = False
+    shown: str = ""
+    """The version that the file held when it was last read or written."""
+    claimed: str | None = None
+    read_as: str = ""
+    """A note that names the version `claimed` has been edited up to this one."""
+    has_problem: bool = False
+    texts: tuple[str, ...] = ()
+    """The marks of every text that the memory has had."""
+
+
+@dataclass(slots=True)
+class File:
+    name: str
+    """The path inside the vault, with slashes."""
+    id: str
+    entry: Entry
+    is_touched: bool
+
+    @property
+    def stem(self) -> str:
+        return self.name.rpartition("/")[2][:-3]
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def is_backup(self) -> bool:
+        return is_backup(self.name)
+
+    @property
+    def is_sync_conflict(self) -> bool:
+        return is_sync_conflict(self.name)
+
+
+def is_backup(name: str) -> bool:
+    """In a trash, or kept by an editor: never read, but removed with its memory."""
+    return "/." in f"/{name}" or not name.lower().endswith(".md")
+
+
+def is_sync_conflict(name: str) -> bool:
+    return bool(_SYNC_CONFLICT.search(name))
+
+
+def file_id(name: str) -> str:
+    return sha256(unicodedata.normalize("NFC", name).encode(errors="surrogatepass")).hexdigest()[
+        :16
+    ]
+
+
+class Index:
+    def __init__(self, db: Db, root: Path, on_error: Callable[[OSError], None]) -> None:
+        self._saved = entries(db)
+        self.files: dict[str, File] = {}
+        for name, found in files.walk(root, on_error):
+            try:
+                signature = files.signature(found.stat(follow_symlinks=False))
+            except OSError:  # Gone since it was listed.
+                continue
+            file = self.add(name)
+            file.is_touched = file.entry.signature != signature
+            file.entry.signature = signature
+        self.vanished = {
+            entry.key: entry
+            for name, entry in self._saved.items()
+            if name not in self.files and entry.is_main
+        }
+
+    def add(self, name: str) -> File:
+        own = file_id(name)
+        while own in self.files:  # Two names that differ only in Unicode form.
+            own = file_id(own)
+        saved = self._saved.get(own)
+        file = File(name, own, msgspec.structs.replace(saved) if saved else Entry(), False)
+        self.files[own] = file
+        return file
+
+    def texts_of(self, keys: set[str]) -> dict[str, set[str]]:
+        """The marks that the last pass knew."""
+        found: dict[str, set[str]] = {key: set() for key in keys}
+        for entry in self._saved.values() if keys else ():
+            if entry.key in found:
+                found[entry.key].update(entry.texts)
+        return found
+
+    def differences(self) -> dict[str, Entry | None]:
+        now = {name: file.entry for name, file in self.files.items()}
+        return {
+            name: now.get(name)
+            for name in now.keys() | self._saved.keys()
+            if now.get(name) != self._saved.get(name)
+        }
+
+
+def has_seen(db: Db, root: Path, name: str) -> bool:
+    """Whether the file is as the last pass left it, or is gone and was not expected."""
+    saved = state.get(db, _TOPIC, file_id(name))
+    try:
+        signature = files.signature((root / name).lstat())
+    except OSError:
+        return saved is None
+    return saved is not None and msgspec.convert(saved, Entry).signature == signature
+
+
+def save(db: Db, differences: dict[str, Entry | None]) -> None:
+    for name, entry in differences.items():
+        state.put(db, _TOPIC, name, entry)
+
+
+def entries(db: Db) -> dict[str, Entry]:
+    return msgspec.convert(state.all_of(db, _TOPIC), dict[str, Entry])
+
+
+def count_problems(db: Db) -> int:
+    return sum(entry.has_problem for entry in entries(db).values())
+
+
+def clear(db: Db) -> None:
+    save(db, dict.fromkeys(state.all_of(db, _TOPIC)))
+
+
+def may_become_memory(root: Path) -> Callable[[File], bool]:
+    """Not drawings, and not Obsidian's templates."""
+    try:
+        settings = json.loads((root / ".obsidian" / "templates.json").read_bytes())
+        templates = f"{settings['folder'].strip('/')}/"
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        templates = "/"
+    return lambda file: (
+        not (
+            file.is_backup
+            or file.is_sync_conflict
+            or file.name.startswith(templates)
+            or file.name.endswith(".excalidraw.md")
+        )
+    )
+
+
+def count_foreign(root: Path) -> int:
+    """The notes that a first pass would make memories of."""
+    may_adopt, count = may_become_memory(root), 0
+    for name, _ in files.walk(root, lambda _: None):
+        with suppress(OSError):
+            count += may_adopt(File(name, "", Entry(), True)) and not files.key_of(root / name)
+    return count

@@ -1,0 +1,146 @@
+"""Deleting the notes that nothing keeps up: materialized ones, and those of former vaults.
+
+A folder that is away at the time stays owed, and is cleared at the first upkeep that finds it.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ygg.errors import YggError
+from ygg.mirrors.vault import files, index, markdown, marks, names
+from ygg.store import changes, state
+from ygg.store.context import Context
+from ygg.store.sql import Db
+
+_MATERIALIZED = "materialized"
+_FORMER_VAULTS = "former_vault"
+_MARKS = "note_marks"
+OWED = "notes_owed"
+
+
+def track(db: Db, key: str, folder: Path) -> None:
+    folders = state.get(db, _MATERIALIZED, key) or []
+    if str(folder) not in folders:
+        state.put(db, _MATERIALIZED, key, [*folders, str(folder)])
+
+
+def add_marks(db: Db, key: str, new: Iterable[str]) -> None:
+    state.put(db, _MARKS, key, sorted({*(state.get(db, _MARKS, key) or ()), *new}))
+
+
+def keep_marks_of_vault(db: Db, root: Path) -> None:
+    """Before its index is dropped."""
+    paths = {index.file_id(name): root / name for name, _ in files.walk(root, lambda _: None)}
+    for file_id, entry in index.entries(db).items():
+        if entry.texts:
+            own = [marks.of_path(paths[file_id])] if file_id in paths else []
+            add_marks(db, entry.key, [*entry.texts, *own])
+
+
+def track_vault(db: Db, folder: str, *, is_former: bool) -> None:
+    state.put(db, _FORMER_VAULTS, folder, is_former or None)
+
+
+def owe(db: Db, folder: str) -> None:
+    state.put(db, OWED, folder, True)
+
+
+def remove(context: Context, deleted: list[str]) -> None:
+    fresh = _record_debts(context, deleted) if deleted else set()
+    with context.store.read() as db:
+        owed = state.all_of(db, OWED)
+    failure = None
+    for folder in owed:
+        # An empty folder may be the place where a disk is mounted.
+        is_there = _has_entries(Path(folder))
+        try:
+            if is_there or folder in fresh:
+                _clear(context, _vault_around(Path(folder)))
+        except OSError as error:  # Its path is not told: a note's name holds its first words.
+            failure = f"a deleted memory's note is still in {folder} ({error.strerror})"
+            continue
+        if is_there:
+            with context.store.write() as transaction:
+                state.put(transaction.db, OWED, folder, None)
+    _drop_marks(context)
+    if failure and deleted:
+        raise YggError(f"{failure}. Allow writing there, or remove it")
+
+
+def _drop_marks(context: Context) -> None:
+    """Those of deleted memories, once no folder waits to be cleared."""
+    with context.store.read() as db:
+        is_owed = state.all_of(db, OWED)
+        gone = () if is_owed else changes.deleted_among(db, set(state.all_of(db, _MARKS)))
+    if gone:
+        with context.store.write() as transaction:
+            for key in gone:
+                state.put(transaction.db, _MARKS, key, None)
+
+
+def _record_debts(context: Context, deleted: list[str]) -> set[str]:
+    with context.store.read() as db:
+        written, vaults = state.all_of(db, _MATERIALIZED), state.all_of(db, _FORMER_VAULTS)
+    gone = written.keys() & deleted
+    folders = {*vaults, *(folder for key in gone for folder in written[key])}
+    if folders:
+        with context.store.write() as transaction:
+            for folder in folders:
+                owe(transaction.db, folder)
+            for key in gone:
+                state.put(transaction.db, _MATERIALIZED, key, None)
+    return folders
+
+
+def _clear(context: Context, tree: Path) -> None:
+    """Remove the notes of deleted memories, and ygg's links to them. A changed copy stays."""
+    keys = {}
+    for _, entry in files.walk(tree, lambda _: None):
+        with suppress(OSError):  # Someone else's file: ygg can read those that it wrote.
+            if key := files.key_of(Path(entry.path)):
+                keys[Path(entry.path)] = key
+    with context.store.read() as db:
+        deleted = changes.deleted_among(db, set(keys.values()))
+        known = {key: state.get(db, _MARKS, key) or () for key in deleted}
+    short_ids = {names.short_id(key) for key in deleted}
+    # Links first, since only a note that is still here tells which ones to drop.
+    for path in sorted(keys, key=lambda path: keys[path] in deleted) if deleted else ():
+        with suppress(FileNotFoundError):
+            if (key := keys[path]) in deleted and _goes_with_memory(tree, path, key, known[key]):
+                path.unlink()
+            else:
+                drop_links(path, short_ids)
+
+
+def _goes_with_memory(tree: Path, path: Path, key: str, known: Collection[str]) -> bool:
+    name = path.relative_to(tree).as_posix()
+    return (
+        index.is_backup(name)
+        or index.is_sync_conflict(name)
+        or marks.has_given_name(path, key)
+        or marks.of_path(path.resolve()) in known
+        or marks.holds_text(path, known)
+    )
+
+
+def drop_links(path: Path, short_ids: set[str]) -> None:
+    seen, _ = files.read(path)
+    if (content := markdown.without_links_to(seen, short_ids)) != seen:
+        files.replace(path, seen, content)
+
+
+def _has_entries(folder: Path) -> bool:
+    try:
+        return bool(os.listdir(folder))
+    except OSError:
+        return False
+
+
+def _vault_around(folder: Path) -> Path:
+    """A note may have been filed elsewhere in its vault."""
+    for place in (folder, *folder.parents):
+        if place.name == "vault" or os.path.isdir(place / ".obsidian"):
+            return place
+    return folder

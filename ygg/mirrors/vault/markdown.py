@@ -1,0 +1,106 @@
+"""A note's text: writing front matter that reads back exactly, and changing it in place."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from ygg.domain import frontmatter
+from ygg.system import textfiles
+
+Value = str | bool | float | list[str]
+
+# `id` may already mean something else in a person's own note.
+ID_NAMES = ("ygg_id", "id")
+_ID_LINE = re.compile(
+    r"""^[ \t]*["']?(?:ygg_)?id["']?[ \t]*:[ \t]*["']?((?:ygg|loc)_[0-9a-f]{32})\b""", re.M
+)
+_LOOSE_OPENING = re.compile(r"\s*-+[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
+_NAME = re.compile(r"""["']?([^\s#"'-][^:\n]*?)["']?[ \t]*:(?:\s|$)""")
+# What JSON leaves raw, and YAML refuses or reads as a line break.
+_NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_LINK_LINE = re.compile(rb"""(?m)^[ \t]*- ["']\[\[.*[ -]([0-9a-f]{8})\]\]["']\r?\n""")
+_HEADING = re.compile(r"\s*# [^\n]*: [^\n]*\n")
+_LINE_END = re.compile(r"\r\n?")
+_LEFT_BY_EDITORS = re.compile("^\ufeff+", re.M)
+_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
+
+
+def decode(raw: bytes) -> str:
+    if raw.startswith(b"---\n"):  # A text full of NULs would be taken for UTF-16.
+        with suppress(UnicodeDecodeError):
+            return _LINE_END.sub("\n", raw.decode())
+    return textfiles.decode(raw)
+
+
+def plain(text: str) -> str:
+    """Without what saving a file changes: line ends, and blank lines at either end."""
+    text = _LEFT_BY_EDITORS.sub("", _LINE_END.sub("\n", text))
+    return _BLANK_LINES.sub("", text).rstrip(" \t\n\x1a")
+
+
+def key_in(text: str) -> str | None:
+    """The memory that a note names, even if its front matter is broken."""
+    if opening := _LOOSE_OPENING.match(text):
+        closing = _CLOSING.search(text, opening.end())
+        found = _ID_LINE.search(text, opening.end(), closing.start() if closing else len(text))
+    else:
+        found = _ID_LINE.match(text.lstrip())
+    return found[1] if found else None
+
+
+def text_below_heading(note: frontmatter.Note) -> str | None:
+    """The memory's text, if this has the form of a materialized note."""
+    heading = _HEADING.match(note.body)
+    if heading and "scope" in note.fields and "confidence" in note.fields:
+        return plain(note.body[heading.end() :])
+    return None
+
+
+def iso_time(seconds: float) -> str:
+    try:
+        return datetime.fromtimestamp(int(seconds), UTC).isoformat()
+    except (OverflowError, OSError, ValueError):  # Written under a clock that was far off.
+        return ""
+
+
+def note(properties: Mapping[str, Value | None], body: str) -> str:
+    entries = "".join(_entry(name, value) for name, value in properties.items())
+    return f"---\n{entries}---\n\n{body}\n"
+
+
+def with_properties(head: str, changed: Mapping[str, Value | None]) -> str:
+    """`head` is front matter with its rulers. None removes a property; all other lines stay."""
+    opening, *lines, closing = head.removesuffix("\n").split("\n")
+    waiting, kept, is_replaced = dict(changed), [], False
+    for line in lines:
+        if name := _NAME.match(line):
+            is_replaced = name[1] in changed
+            if name[1] in waiting:
+                kept.append(_entry(name[1], waiting.pop(name[1])))
+        if not is_replaced or line.startswith("#"):
+            kept.append(f"{line}\n")
+    kept += (_entry(name, value) for name, value in waiting.items())
+    return f"{opening}\n{''.join(kept)}{closing}\n"
+
+
+def without_links_to(raw: bytes, short_ids: set[str]) -> bytes:
+    """A link that ygg wrote names a note, and a note's name holds its first words."""
+    end = raw.find(b"\n---") + 1
+    head = _LINK_LINE.sub(lambda link: link[0] * (link[1].decode() not in short_ids), raw[:end])
+    return head + raw[end:]
+
+
+def _entry(name: str, value: Value | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, list) and value:
+        return f"{name}:\n" + "".join(f"  - {_scalar(item)}\n" for item in value)
+    return f"{name}: {_scalar(value)}\n"
+
+
+def _scalar(value: Value) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return _NOT_PLAIN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

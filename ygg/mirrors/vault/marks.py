@@ -1,0 +1,42 @@
+"""Telling a deleted memory's notes from copies that a person changed, when its texts are gone.
+
+A mark is a short hash of one of the memory's texts, or of its note's path. Marks are taken while
+the memory lives, and dropped with its notes.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from hashlib import sha256
+from pathlib import Path
+
+from ygg.domain import frontmatter
+from ygg.mirrors.vault import files, markdown, names
+from ygg_sync.change import Change
+from ygg_sync.merge import TEXT_FIELD
+
+_DIGITS = 8
+
+
+def of_texts(held: Iterable[Change]) -> tuple[str, ...]:
+    texts = (change.set.get(TEXT_FIELD) for change in held)
+    return tuple(sorted({_mark(markdown.plain(text)) for text in texts if isinstance(text, str)}))
+
+
+def of_path(path: Path) -> str:
+    return _mark(unicodedata.normalize("NFC", str(path)))
+
+
+def holds_text(path: Path, known: Collection[str]) -> bool:
+    note = frontmatter.split(markdown.decode(files.read(path)[0]))
+    return _mark(markdown.text_below_heading(note) or markdown.plain(note.body)) in known
+
+
+def has_given_name(path: Path, key: str) -> bool:
+    """One that ygg gives to a vault's note or to a materialized one."""
+    ending = rf"-(?:{names.short_id(key)}|{key[:3]}-{key[4:8]}[0-9a-f]*)$"
+    return bool(re.search(ending, path.stem))
+
+
+def _mark(text: str) -> str:
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:_DIGITS]

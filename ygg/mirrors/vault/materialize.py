@@ -1,0 +1,96 @@
+"""Writing one memory as a Markdown note. It is a copy: edits to it are never read back."""
+
+import os
+import re
+from pathlib import Path
+
+from ygg.domain import frontmatter
+from ygg.domain.memory import Memory
+from ygg.errors import Refusal, YggError, explain
+from ygg.mirrors.vault import files, leftovers, markdown, marks
+from ygg.store import changes
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.projects import Projects
+from ygg_sync.merge import TEXT_FIELD
+
+DEFAULT_FOLDER = "vault/04-learnings"
+_LABEL_CHARACTERS = 120
+# The start of the id in a note's name, and longer ones for when that name is taken.
+_ID_CHARACTERS = (8, 16, 36)
+
+
+def materialize(
+    context: Context,
+    id: str,
+    project: str | None = None,
+    output_dir: str = DEFAULT_FOLDER,
+    root: str | None = None,
+) -> Json:
+    """`output_dir` is relative to `root` and confined to it. With no root, it must be absolute."""
+    folder = _folder(output_dir, root)
+    with context.store.write() as transaction:
+        db = transaction.db
+        memory = find_memory(db, id)
+        if project is not None and not Projects(db).same(project, memory.project):
+            raise Refusal(f"{memory.key} is not in that project. `ygg show ID` names its project")
+        held = changes.of_key(db, memory.key)
+        texts = [change.set.get(TEXT_FIELD) for change in held]
+        # Recorded first, so that a delete finds the note whenever this process stops.
+        leftovers.track(db, memory.key, folder)
+        leftovers.add_marks(db, memory.key, marks.of_texts(held))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        path = _write(folder, memory, {markdown.plain(str(text)) for text in texts if text})
+        with context.store.read() as db:
+            if changes.deleted_among(db, [memory.key]):
+                path.unlink(missing_ok=True)
+                raise Refusal(f"the memory {memory.key} was deleted")
+    except OSError as error:
+        raise YggError(f"the note was not written: {explain(error)}") from None
+    return {"path": str(path)}
+
+
+def _folder(output_dir: str, root: str | None) -> Path:
+    if "\0" in output_dir + (root or ""):
+        raise Refusal("a folder's name cannot hold a NUL character")
+    if not os.path.isabs(output_dir if root is None else root):
+        raise Refusal("give an absolute folder: this may run in another process")
+    folder = Path(os.path.realpath(os.path.join(root or "", output_dir)))
+    if root is not None and not folder.is_relative_to(os.path.realpath(root)):
+        raise Refusal(f"output_dir must be inside {root}, so nothing was written")
+    return folder
+
+
+def _write(folder: Path, memory: Memory, texts: set[str]) -> Path:
+    properties = _properties(memory)
+    heading = " ".join(f"# {memory.type}: {memory.project}".split())
+    content = markdown.note(properties, f"{heading}\n\n{memory.content}").encode()
+    label = f"{memory.project}-{memory.type}"[:_LABEL_CHARACTERS]
+    for length in _ID_CHARACTERS:
+        name = re.sub(r"[^a-z0-9]+", "-", f"{label}-{memory.key[:length]}".lower()).strip("-")
+        path = folder / f"{name}.md"
+        try:
+            files.create(path, content)
+            return path
+        except FileExistsError:
+            if path.is_symlink() or not path.is_file():
+                continue
+        seen, _ = files.read(path)
+        old = frontmatter.split(markdown.decode(seen))
+        is_ours = old.fields.get("id") == memory.key and old.fields.keys() <= properties.keys()
+        is_unedited = is_ours and not old.broken and markdown.text_below_heading(old) in texts
+        if seen == content or (is_unedited and files.replace(path, seen, content)):
+            return path
+    raise YggError(f"{path} was edited, and was left alone. Move it, or choose another folder")
+
+
+def _properties(memory: Memory) -> dict[str, markdown.Value]:
+    return {
+        "id": memory.key,
+        "type": memory.type,
+        "project": memory.project,
+        "scope": memory.scope,
+        "confidence": "" if memory.confidence is None else memory.confidence,
+        "created_at": markdown.iso_time(memory.created_at),
+        "source": memory.source,
+    }

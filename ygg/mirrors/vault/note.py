@@ -1,0 +1,198 @@
+"""Bringing one note and its memory into step."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ygg.domain import frontmatter, guard
+from ygg.domain.memory import Memory
+from ygg.errors import Refusal
+from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
+from ygg.mirrors.vault.index import Entry, File
+from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
+from ygg.store import changes, memories
+from ygg.store.context import Context, find_memory
+from ygg.store.sql import Db
+from ygg.store.writes.saving import new_fields, save
+from ygg_sync.change import Change
+from ygg_sync.merge import TEXT_FIELD
+
+SOURCE = "vault"
+_CONFLICT_HINT = "Edited in two places. `ygg review` shows both texts"
+_OWN_PROPERTIES = {
+    *(*markdown.ID_NAMES, *versions.NAMES, *versions.FLAGS, *versions.RELATIONS),
+    *("tags", "created_at", "source", VERSION, CONFLICT),
+}
+_ID_AT_END = re.compile(r"\b(?:(?:ygg|loc)_[0-9a-f]{8,32}|[0-9a-f]{8})$")
+
+
+@dataclass
+class Notes:
+    context: Context
+    root: Path
+    is_shared: bool
+    """Another machine keeps this folder too."""
+    main: dict[str, File]
+    """Each memory's note."""
+
+    def fresh(self, db: Db, memory: Memory, held: list[Change]) -> bytes:
+        properties = {"id": memory.key} | self._properties(db, memory, held)
+        return markdown.note(properties, memory.content).encode()
+
+    def adopt(self, file: File, project_of: Callable[[File], str | None]) -> None:
+        """Make a memory of a person's own note. `follow` then writes the id into it."""
+        raw, _ = files.read(self.root / file.name)
+        note = edits.parse(raw)
+        if not (text := markdown.plain(note.body)):
+            return
+        if "\0" in text:
+            raise Refusal("it is not a text file")
+        fields = new_fields(
+            self.context,
+            content=text,
+            project=edits.name_in(note, "project") or project_of(file),
+            type=edits.name_in(note, "type") or "memory",
+            tags=edits.tags_in(note),
+            pinned=edits.flag_in(note, "pinned"),
+            source=SOURCE,
+            metadata={"title": file.stem.encode(errors="replace").decode()},
+        )
+        guard.check_fields(fields)
+        with self.context.store.write() as transaction:
+            key, _ = save(self.context, transaction, fields)
+            held = changes.of_key(transaction.db, key)
+        shown = versions.version_of(held)
+        file.entry = Entry(key, file.entry.signature, shown=shown)
+        # Where the text was already a memory, what the note lacks is not something taken away.
+        self._write(file, raw, note, is_new=True)
+
+    def has_new_text(self, file: File) -> bool:
+        text = markdown.plain(edits.parse(files.read(self.root / file.name)[0]).body)
+        with self.context.store.read() as db:
+            known = (change.set.get(TEXT_FIELD) for change in changes.of_key(db, file.entry.key))
+        return text not in {markdown.plain(str(each)) for each in known}
+
+    def follow(self, file: File, *, is_redundant: bool = False) -> bool:
+        """Read the note's edits. Then update it, or remove a redundant one. Whether it remains."""
+        path = self.root / file.name
+        raw, file.entry.signature = files.read(path)
+        note = edits.parse(raw)
+        named = markdown.key_in(markdown.decode(raw))
+        if named not in (None, file.entry.key):  # Replaced since the scan.
+            file.entry.signature = ""
+            return True
+        self._read(file.entry, note)
+        if file.entry.is_main:
+            self._write(file, raw, note)
+        elif is_redundant and note.fields.keys() <= _OWN_PROPERTIES and files.read(path)[0] == raw:
+            path.unlink()
+            return False
+        return True
+
+    def _read(self, entry: Entry, note: frontmatter.Note) -> None:
+        claimed = str(note.fields.get(VERSION, ""))
+        with self.context.store.read() as db:
+            held = changes.of_key(db, entry.key)
+            base = _base(entry, claimed, held)
+            fields = versions.fields_of(base)
+            linked = (
+                key for name in versions.RELATIONS for key in versions.targets_in(fields, name)
+            )
+            gone = changes.deleted_among(db, linked)
+        if touched := edits.touched(note, fields, self._find_note, gone):
+            base = edits.save(self.context, entry.key, held, base, touched)
+            entry.claimed, entry.read_as, entry.is_spare = claimed, versions.version_of(base), False
+        entry.shown = versions.version_of(base)
+
+    def _write(
+        self, file: File, raw: bytes, note: frontmatter.Note, *, is_new: bool = False
+    ) -> None:
+        """Only what differs is rewritten: after a plain edit nothing, so no editor minds."""
+        entry = file.entry
+        with self.context.store.read() as db:
+            memory, held = find_memory(db, entry.key), changes.of_key(db, entry.key)
+            wanted = self._properties(db, memory, held)
+        entry.texts = marks.of_texts(held)
+        changed = {name: value for name, value in wanted.items() if not _says(note, name, value)}
+        if is_new:  # Links may name notes that are not yet memories, and are read by `follow`.
+            for name in (*versions.RELATIONS, "archived"):
+                if name in note.fields:
+                    changed.pop(name, None)
+            entry.claimed, entry.read_as = "", entry.shown
+        text = markdown.decode(raw)
+        if markdown.key_in(text) != entry.key:
+            is_taken = "id" in note.fields and markdown.key_in(text) is None
+            changed = {
+                "ygg_id" if is_taken or "ygg_id" in note.fields else "id": entry.key
+            } | changed
+        is_same_text = markdown.plain(note.body) == markdown.plain(memory.content)
+        # Machines that share the folder write the same bytes, so the sync tool sees no conflict.
+        may_lag = VERSION in note.fields and not self.is_shared
+        if is_same_text and changed.keys() <= ({VERSION} if may_lag else set()):
+            return
+        head = markdown.with_properties(text.removesuffix(note.body) or "---\n---\n", changed)
+        text = head + (note.body if is_same_text else f"\n{memory.content}\n")
+        written = frontmatter.split(text)
+        if written.broken or any(
+            written.fields.get(name) != note.fields[name] for name in note.fields.keys() - changed
+        ):
+            raise Refusal("ygg cannot update its front matter. Start each property on its own line")
+        if b"\r\n" in raw[:256]:
+            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+        if files.replace(self.root / file.name, raw, text.encode()):
+            entry.shown = versions.version_of(held)
+        entry.signature = ""
+
+    def _properties(self, db: Db, memory: Memory, held: list[Change]) -> Properties:
+        def link_to(key: str) -> str | None:
+            if target := self.main.get(key):
+                return names.link(key, target.stem)
+            return None if changes.deleted_among(db, [key]) else names.link(key, None)
+
+        return versions.properties_of(versions.fields_of(held), link_to) | {
+            "created_at": markdown.iso_time(memory.created_at),
+            "source": memory.source or None,
+            CONFLICT: _CONFLICT_HINT if memory.conflict else None,
+            VERSION: versions.version_of(held),
+        }
+
+    def _find_note(self, link: str) -> str | None:
+        if id_part := _ID_AT_END.search(link):
+            starts = (
+                [id_part[0]] if "_" in id_part[0] else [f"ygg_{id_part[0]}", f"loc_{id_part[0]}"]
+            )
+            with self.context.store.read() as db:
+                keys = [key for start in starts for key in memories.keys_starting(db, start, 2)]
+            if len(keys) == 1:
+                return keys[0]
+        name = "/" + re.split(r"[|#]", link)[0].strip().removesuffix(".md").casefold() + ".md"
+        keys = [key for key, file in self.main.items() if f"/{file.name.casefold()}".endswith(name)]
+        return keys[0] if len(keys) == 1 else None
+
+
+def _base(entry: Entry, claimed: str, held: list[Change]) -> list[Change]:
+    """An editor that was not told of ygg's rewrite goes on saving the version that it opened."""
+    version = entry.read_as if claimed == entry.claimed else claimed or entry.shown
+    if not version:  # Any text that replaced the first is then kept beside the note's.
+        texts = [change for change in held if TEXT_FIELD in versions.deciders([change])]
+        return [min(texts, key=lambda change: (change.stamp, change.id))]
+    if (base := versions.changes_in(version, held)) is None:
+        raise Refusal(
+            "it was written from a change that has not reached this machine. Sync, or remove its "
+            f"{VERSION} line"
+        )
+    return base
+
+
+def _says(note: frontmatter.Note, name: str, value: markdown.Value | None) -> bool:
+    if name in ("created_at", "source"):  # Only a note that ygg makes gets these.
+        return True
+    if name == "tags":
+        return sorted(set(edits.tags_in(note))) == value
+    if name in versions.FLAGS:
+        return edits.flag_in(note, name) == value
+    if name in versions.RELATIONS:
+        links = {f"[[{link}]]" for link in edits.links_in(note, name)}
+        return links == set(value if isinstance(value, list) else ())
+    return bool(note.fields.get(name) == value)

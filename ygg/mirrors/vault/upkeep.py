@@ -1,0 +1,29 @@
+"""The followers that keep notes in step. They load nothing more until they have work."""
+
+from ygg.store import changes, state
+from ygg.store.context import Context
+
+_DAEMON_TURN_S = 60.0
+_CLIENT_TURN_S = 2.0
+
+
+def follow_vault(context: Context, deleted: list[str]) -> None:
+    with context.store.read() as db:
+        seen = state.all_of(db, "vault")
+        folder = context.settings["vault"]
+        if not (folder or seen):
+            return
+        in_step = seen == {"folder": folder, "position": changes.position(db)}
+    if deleted or not in_step:
+        from ygg.mirrors.vault import vault
+
+        vault.keep_up(context, deleted, _DAEMON_TURN_S if context.in_daemon else _CLIENT_TURN_S)
+
+
+def remove_leftovers(context: Context, deleted: list[str]) -> None:
+    with context.store.read() as db:
+        is_due = deleted or state.all_of(db, "notes_owed")
+    if is_due:
+        from ygg.mirrors.vault import leftovers
+
+        leftovers.remove(context, deleted)

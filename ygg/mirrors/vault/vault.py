@@ -1,0 +1,187 @@
+"""The vault: a folder with one note for each memory, kept in step both ways."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+
+from ygg.errors import Refusal, YggError, explain
+from ygg.mirrors.vault import files, index, leftovers
+from ygg.mirrors.vault.sweep import Sweep
+from ygg.store import changes, state
+from ygg.store.context import Context, Json
+from ygg.store.sql import Db
+from ygg.system.locks import Lock
+
+TOPIC = "vault"
+# Each machine that keeps the folder leaves an empty file with this start.
+_MARKER = ".ygg-vault-"
+_KEYS_PER_READ = 10_000
+_PATIENCE_S = 600.0
+
+
+def set_vault(context: Context, folder: str | None = None) -> Json:
+    """Keep notes in this absolute folder from now on. None stops, and leaves the notes there."""
+    setting = context.settings.lookup("vault")
+    chosen = "" if folder is None else str(_checked(context, folder))
+    if setting[1].startswith("YGG_") and setting[0] != chosen:
+        raise Refusal("YGG_VAULT is set in the environment, and wins. Unset it, and `ygg restart`")
+    with _turn(context, _PATIENCE_S):
+        if chosen:
+            try:
+                Path(chosen).mkdir(0o700, parents=True, exist_ok=True)
+                _marker(context, Path(chosen)).touch()
+            except OSError as error:
+                raise YggError(f"the vault cannot be made: {explain(error)}") from None
+        if setting[0] != chosen:
+            _sync(context)  # The last edits in the folder that is left.
+        context.settings.set("vault", chosen)
+        return _sync(context)[0]
+
+
+def sync_vault(context: Context) -> Json:
+    """Read every edit and write every note that is due. `problems` names what was left alone."""
+    with _turn(context, _PATIENCE_S):
+        return _sync(context)[0]
+
+
+def vault_status(context: Context) -> Json:
+    """How the last pass ended, without touching the folder."""
+    with context.store.read() as db:
+        return {
+            "path": context.settings["vault"] or None,
+            "is_behind": bool(state.get(db, TOPIC, "is_behind")),
+            "left_alone": index.count_problems(db),
+        }
+
+
+def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
+    """Raises only if deleted text may remain: other trouble must not fail the write it follows."""
+    with _turn(context, wait_s, must=bool(deleted)) as ours:
+        if ours and (undeleted := _sync(context)[1]) and deleted:
+            # The cause alone, since this may be logged and a note's name holds its first words.
+            cause = undeleted[0].strerror
+            raise YggError(
+                f"a deleted memory's note is still in the vault ({cause}). See `ygg vault`"
+            )
+
+
+def _sync(context: Context) -> tuple[Json, list[OSError]]:
+    settings = context.settings
+    context = replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
+    folder = settings["vault"]
+    _move_to(context, folder)
+    if not folder:
+        return {"path": None, "notes": 0, "problems": []}, []
+    try:
+        root = _checked(context, folder)
+        machines = _machines(context, root)
+    except Refusal as error:
+        _save(context, {"is_behind": True}, {})
+        return {
+            "path": folder,
+            "notes": 0,
+            "problems": [{"path": folder, "reason": str(error)}],
+        }, []
+    with context.store.read() as db:
+        start = state.get(db, TOPIC, "position")
+        changed, position = _changed_since(db, start)
+    sweep = Sweep(context, root, is_shared=machines > 1)
+    sweep.run(changed)
+    for file in sweep.index.files.values():
+        file.entry.has_problem = file.name in sweep.problems
+    # What the disk refused is tried again for the same changes.
+    if sweep.is_behind and start is not None:
+        position = start
+    facts = {"is_behind": sweep.is_behind or None, "position": position}
+    _save(context, facts, sweep.index.differences())
+    return {"path": str(root), **sweep.report()}, sweep.undeleted
+
+
+def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
+    changed: set[str] = set()
+    if position is None:  # A first pass reads every note anyway.
+        return changed, changes.position(db)
+    while True:
+        keys, position = changes.keys_after(db, position, _KEYS_PER_READ)
+        if not keys:
+            return changed, position
+        changed.update(keys)
+
+
+def _save(context: Context, facts: Json, entries: dict[str, index.Entry | None]) -> None:
+    with context.store.read() as db:
+        before = state.all_of(db, TOPIC)
+    if entries or any(before.get(name) != value for name, value in facts.items()):
+        with context.store.write() as transaction:
+            index.save(transaction.db, entries)
+            for name, value in facts.items():
+                state.put(transaction.db, TOPIC, name, value)
+
+
+def _move_to(context: Context, folder: str) -> None:
+    """The folder that is left keeps its notes, and still loses those of deleted memories."""
+    with context.store.read() as db:
+        before = state.all_of(db, TOPIC)
+    if before.get("folder", "") == folder:
+        return
+    with context.store.write() as transaction:
+        db = transaction.db
+        if (former := before.get("folder")) and "position" in before:
+            former = os.path.expanduser(former)
+            leftovers.track_vault(db, former, is_former=True)
+            leftovers.keep_marks_of_vault(db, Path(os.path.realpath(former)))
+            leftovers.owe(db, former)
+        leftovers.track_vault(db, folder, is_former=False)
+        index.clear(db)
+        for name in {*before, "folder"}:
+            state.put(db, TOPIC, name, (folder or None) if name == "folder" else None)
+
+
+def _checked(context: Context, folder: str) -> Path:
+    if not (folder.isprintable() and os.path.isabs(os.path.expanduser(folder))):
+        raise Refusal("the vault must be an absolute path of printable characters")
+    root = Path(os.path.realpath(os.path.expanduser(folder)))
+    if Path(os.path.realpath(Path.home())).is_relative_to(root) or root == context.home.path:
+        raise Refusal("every Markdown file in a vault becomes a memory. Choose a folder of its own")
+    return root
+
+
+def _marker(context: Context, root: Path) -> Path:
+    machine = f"{context.settings.machine_name()} {context.home.path}"
+    return root / (_MARKER + sha256(os.fsencode(machine)).hexdigest()[:8])
+
+
+def _machines(context: Context, root: Path) -> int:
+    """How many keep this folder. An empty one may be the place where a disk is mounted."""
+    try:
+        markers = {
+            name for name in os.listdir(root) if re.fullmatch(rf"{re.escape(_MARKER)}\w+", name)
+        }
+        if not markers and not any(files.walk(root, lambda _: None)):
+            raise FileNotFoundError
+    except FileNotFoundError:
+        raise Refusal(
+            "the folder is missing or empty, and no memory was deleted. Notes are kept again, and "
+            "those of deleted memories removed, when it is back; `ygg vault DIR` makes it anew"
+        ) from None
+    except OSError as error:
+        raise Refusal(f"the folder cannot be read: {error.strerror}") from None
+    return len(markers | {_marker(context, root).name})
+
+
+@contextmanager
+def _turn(context: Context, wait_s: float, *, must: bool = True) -> Iterator[bool]:
+    if context.store.read_only or context.store.path != context.home.database:
+        raise Refusal("a vault needs the home's own database, and the right to write to it")
+    lock = Lock(context.home.run / "vault.lock")
+    try:
+        ours = lock.acquire(wait_s)
+        if must and not ours:
+            raise YggError("another process is updating the vault. Run `ygg vault` when it is done")
+        yield ours
+    finally:
+        lock.release()

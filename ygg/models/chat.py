@@ -1,0 +1,209 @@
+"""Asking the small model for JSON, on an Ollama or an OpenAI-compatible server."""
+
+import http.client
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+from urllib.parse import urlsplit
+
+from ygg.errors import Refusal, YggError, explain
+from ygg.system.settings import Settings
+from ygg.system.terminal import one_line
+
+Schema = dict[str, Any]
+
+_PROBE_S = 10.0
+_MAX_REPLY_BYTES = 4 * 1024 * 1024
+_SHOWN_CHARACTERS = 200
+_THOUGHTS = re.compile(r"\A.*</think(?:ing)?>", re.S)
+_ROUTE = re.compile(r"/(?:chat/completions|api/chat|api/generate|api)\Z")
+_VERSIONED = re.compile(r"/v\d+\w*(?:/|\Z)")
+_UNKNOWN_OPTION = (400, 422)
+
+
+class ModelError(YggError):
+    def __init__(self, cause: str, server_said: str = "") -> None:
+        super().__init__(f"{cause}. The server said: {server_said}" if server_said else cause)
+        self.cause = cause
+        """Fit for a log: a server's own words may quote the prompt."""
+
+
+class Unavailable(ModelError):
+    """No other question would get an answer either."""
+
+
+class BadAnswer(ModelError):
+    """This question failed. Another may not."""
+
+
+def ask_json(settings: Settings, system: str, user: str, schema: Schema | None = None) -> Any:
+    """The parsed answer. A server may ignore `schema`, so check the shape."""
+    return Model(settings).ask_json(system, user, schema)
+
+
+class Model:
+    """For many questions: it finds the server's dialect once."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.name = settings["bg_model"]
+        self.context_tokens = settings.number("distill_num_ctx")
+        self._settings = settings
+        self._dialect = ""
+        try:
+            self._url = urlsplit(settings["distill_url"])
+            is_valid = self._url.hostname and self._url.port != 0
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise Refusal("distill_url is no URL. Change it with `ygg config set distill_url URL`")
+        self._base = _ROUTE.sub("", self._url.path.rstrip("/"))
+        self.address = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}{self._base}"
+
+    def dialect(self) -> str:
+        """`ollama` or `openai`."""
+        if not self._dialect and _VERSIONED.search(self._base):
+            self._dialect = "openai"
+        if not self._dialect:
+            # Other servers imitate Ollama's chat and tags routes, but not this one.
+            status, reply = self._request("/api/version", None, _PROBE_S)
+            self._dialect = "ollama" if status == 200 and _dig(reply, "version") else "openai"
+        return self._dialect
+
+    def ask_json(self, system: str, user: str, schema: Schema | None = None) -> Any:
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        question = {"model": self.name, "messages": messages, "stream": False}
+        if self.dialect() == "ollama":
+            route, attempts = "/api/chat", self._ollama_options(schema)
+        else:
+            version = "" if _VERSIONED.search(self._base) else "/v1"
+            route, attempts = f"{version}/chat/completions", self._openai_options(schema)
+        wait_s = self._settings.number("distill_timeout")
+        for options in attempts:
+            status, reply = self._request(route, question | options, wait_s)
+            if status not in _UNKNOWN_OPTION:
+                break
+        if status != 200 or _dig(reply, "error"):
+            raise self._failure(status, reply)
+        return self._parsed(_dig(reply, "choices", 0) or reply)
+
+    def _ollama_options(self, schema: Schema | None) -> Iterator[dict[str, Any]]:
+        """The best request first, then what an older server or a plainer model takes."""
+        limits = {"num_ctx": self.context_tokens, "num_predict": self.context_tokens // 2}
+        plain: dict[str, Any] = {"options": {"temperature": 0, **limits}}
+        if keep_s := self._settings.number("distill_ttl"):
+            plain["keep_alive"] = keep_s
+        reasoning = self._settings["distill_reasoning"]
+        if reasoning != "auto":
+            yield plain | {"format": schema or "json", "think": reasoning == "on"}
+        if schema:
+            yield plain | {"format": schema}
+        yield plain | {"format": "json"}
+
+    def _openai_options(self, schema: Schema | None) -> Iterator[dict[str, Any]]:
+        limits = {"temperature": 0, "max_tokens": self.context_tokens // 2}
+        any_json = {"response_format": {"type": "json_object"}}
+        shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        best = limits | ({"response_format": shape} if schema else any_json)
+        reasoning = self._settings["distill_reasoning"]
+        if reasoning != "auto":
+            yield best | {
+                "reasoning_effort": "medium" if reasoning == "on" else "none",
+                "chat_template_kwargs": {"enable_thinking": reasoning == "on"},
+            }
+        yield best
+        if schema:
+            yield limits | any_json
+        yield {}
+
+    def _parsed(self, answer: Any) -> Any:
+        content = _dig(answer, "message", "content")
+        if not isinstance(_dig(answer, "message"), dict):
+            raise Unavailable(
+                f"{self.address} does not answer as a model server. Check distill_url"
+            )
+        text = _THOUGHTS.sub("", content) if isinstance(content, str) else ""
+        was_cut = "length" in (_dig(answer, "done_reason"), _dig(answer, "finish_reason"))
+        # Without constrained output, models put prose or a code fence around the JSON.
+        for start in sorted({text.find("{"), text.find("[")} - {-1})[: 1 if was_cut else 2]:
+            try:
+                return json.JSONDecoder(strict=False).raw_decode(text, start)[0]
+            except (ValueError, RecursionError):
+                continue
+        if was_cut:
+            raise BadAnswer(
+                f"the answer of {self.name} ran out of room. Raise distill_num_ctx, or set "
+                "distill_reasoning to off"
+            )
+        raise BadAnswer(f"{self.name} did not answer in JSON. Try a larger model as bg_model")
+
+    def _failure(self, status: int, reply: Any) -> ModelError:
+        said = _dig(reply, "error", "message") or _dig(reply, "error") or _dig(reply, "message")
+        said = said if isinstance(said, str) else ""
+        if key := self._settings["distill_api_key"]:
+            said = said.replace(key, "...")
+        said = one_line(said, _SHOWN_CHARACTERS)
+        if status in (401, 403):
+            advice = "Set its key with `ygg config set distill_api_key KEY`"
+            return Unavailable(f"{self.address} refused the request. {advice}", said)
+        if status == 404 and self._dialect == "ollama":
+            advice = f"Run `ollama pull {self.name}`, or choose another as bg_model"
+            return Unavailable(f"{self.address} has no model {self.name}. {advice}", said)
+        if status in (200, 400, 413, 422, 500):
+            advice = "Check bg_model, and that distill_num_ctx fits the server's context"
+            return BadAnswer(f"{self.address} failed with HTTP {status}. {advice}", said)
+        advice = "Check distill_url and bg_model, or try again later"
+        return Unavailable(f"{self.address} answered HTTP {status}. {advice}", said)
+
+    def _request(self, route: str, body: object, wait_s: float) -> tuple[int, Any]:
+        """No proxy and no redirect: the text and the key go to `distill_url` alone."""
+        secure = self._url.scheme == "https"
+        kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
+        headers = {"Content-Type": "application/json"}
+        if key := self._settings["distill_api_key"]:
+            headers["Authorization"] = f"Bearer {key}"
+        deadline, connected = time.monotonic() + wait_s, False
+        try:
+            host, port = self._url.hostname or "", self._url.port or kind.default_port
+            with closing(kind(host, port, timeout=min(wait_s, _PROBE_S))) as connection:
+                connection.connect()
+                connected = True
+                connection.sock.settimeout(wait_s)
+                payload = None if body is None else json.dumps(body).encode()
+                connection.request("POST" if body else "GET", self._base + route, payload, headers)
+                response = connection.getresponse()
+                return response.status, _read_json(response, deadline)
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            if connected and body and isinstance(error, TimeoutError):
+                raise BadAnswer(
+                    f"{self.name} gave no answer in {wait_s} s. Raise distill_timeout, lower "
+                    "distill_num_ctx, or choose a smaller model as bg_model"
+                ) from None
+            cause = explain(error) if isinstance(error, OSError) else type(error).__name__
+            raise Unavailable(
+                f"no model server answers at {self.address} ({cause}). Start one, such as "
+                "`ollama serve`, or name another with `ygg config set distill_url URL`"
+            ) from None
+
+
+def _read_json(response: http.client.HTTPResponse, deadline: float) -> Any:
+    content = b""
+    while len(content) < _MAX_REPLY_BYTES and (piece := response.read1(_MAX_REPLY_BYTES)):
+        content += piece
+        if time.monotonic() > deadline:
+            raise TimeoutError
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _dig(value: Any, *path: str | int) -> Any:
+    try:
+        for step in path:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value

@@ -1,0 +1,135 @@
+"""ModernBERT, for models that are published as safetensors: its forward pass as an ONNX graph."""
+
+import json
+import math
+import mmap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ygg.models.graph import Graph
+from ygg.models.vectors import Floats
+
+_STORED_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+_REACHES = ("global", "local")
+_TOKEN_TABLE = "embeddings.tok_embeddings.weight"
+
+
+def _widened(stored: np.ndarray) -> Floats:
+    if stored.dtype == np.uint16:  # bfloat16 is the upper half of a float32.
+        return (stored.astype(np.uint32) << 16).view(np.float32)
+    return stored.astype(np.float32)
+
+
+def _read_weights(path: Path) -> dict[str, np.ndarray]:
+    """The token table is most of the file, and stays on disk until a row is needed."""
+    weights = {}
+    with path.open("rb") as file:
+        header_bytes = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(min(header_bytes, path.stat().st_size)))
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            kind, count = _STORED_TYPES[entry["dtype"]], math.prod(entry["shape"])
+            start = 8 + header_bytes + entry["data_offsets"][0]
+            if name.endswith(_TOKEN_TABLE):
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                values = np.frombuffer(mapped, kind, count, start)
+            else:
+                file.seek(start)
+                values = np.fromfile(file, kind, count)
+            weights[name.removeprefix("model.")] = values.reshape(entry["shape"])
+    return weights
+
+
+class ModernBert:
+    def __init__(self, weights_file: Path, config: dict[str, Any]) -> None:
+        if config.get("attention_bias") or config.get("mlp_bias") or config.get("norm_bias"):
+            raise ValueError("a ModernBERT with biases is not supported")
+        self._config = config
+        self._head_width = config["hidden_size"] // config["num_attention_heads"]
+        weights = _read_weights(weights_file)
+        self._tokens = weights.pop(_TOKEN_TABLE)
+        self._session = _Layers(weights, config).session()
+
+    def __call__(self, ids: Sequence[int]) -> Floats:
+        """A row for each token."""
+        positions, width = np.arange(len(ids)), self._head_width
+        is_far = abs(positions[:, None] - positions) > self._config["local_attention"] // 2
+        inputs = {"tokens": _widened(self._tokens[list(ids)]), "far": np.where(is_far, -1e9, 0)}
+        for reach in _REACHES:
+            speeds = self._config[f"{reach}_rope_theta"] ** (-np.arange(0, width, 2) / width)
+            angles = np.outer(positions, speeds)
+            inputs[f"{reach}_cos"] = np.hstack([np.cos(angles), np.cos(angles)])
+            inputs[f"{reach}_sin"] = np.hstack([-np.sin(angles), np.sin(angles)])
+        feed = {name: values.astype(np.float32) for name, values in inputs.items()}
+        states: Floats = self._session.run(None, feed)[0]
+        return states
+
+
+class _Layers:
+    def __init__(self, weights: dict[str, np.ndarray], config: dict[str, Any]) -> None:
+        self._graph = Graph()
+        self._weights = weights
+        self._config = config
+
+    def session(self) -> Any:
+        graph = self._graph
+        for name in ("far", *(f"{reach}_{part}" for reach in _REACHES for part in ("cos", "sin"))):
+            graph.input(name)
+        x = self._norm(graph.input("tokens"), "embeddings.norm")
+        for number in range(self._config["num_hidden_layers"]):
+            layer = f"layers.{number}"
+            reach = "local" if number % self._config["global_attn_every_n_layers"] else "global"
+            normed = self._norm(x, f"{layer}.attn_norm") if number else x
+            x = graph.apply("Add", x, self._attention(normed, f"{layer}.attn", reach))
+            normed = self._norm(x, f"{layer}.mlp_norm")
+            x = graph.apply("Add", x, self._feed_forward(normed, f"{layer}.mlp"))
+        return graph.session(self._norm(x, "final_norm"))
+
+    def _weight(self, name: str) -> str:
+        return self._graph.weight(_widened(self._weights.pop(f"{name}.weight").T))
+
+    def _linear(self, x: str, name: str) -> str:
+        return self._graph.apply("MatMul", x, self._weight(name))
+
+    def _norm(self, x: str, name: str) -> str:
+        epsilon = float(self._config["norm_eps"])
+        return self._graph.apply("LayerNormalization", x, self._weight(name), epsilon=epsilon)
+
+    def _feed_forward(self, x: str, name: str) -> str:
+        graph = self._graph
+        value, gate = graph.split(self._linear(x, f"{name}.Wi"), 2, axis=-1)
+        match self._config["hidden_activation"]:
+            case "silu":
+                value = graph.apply("Mul", value, graph.apply("Sigmoid", value))
+            case "gelu":
+                value = graph.apply("Gelu", value)
+            case other:
+                raise ValueError(f"the activation {other} is not supported")
+        return self._linear(graph.apply("Mul", value, gate), f"{name}.Wo")
+
+    def _attention(self, x: str, name: str, reach: str) -> str:
+        graph, heads = self._graph, self._config["num_attention_heads"]
+        shape = graph.integers(0, 3 * heads, -1)
+        projected = graph.apply("Reshape", self._linear(x, f"{name}.Wqkv"), shape)
+        by_head = graph.apply("Transpose", projected, perm=[1, 0, 2])
+        queries, keys, values = graph.split(by_head, 3, axis=0)
+        keys = graph.apply("Transpose", self._turned(keys, reach), perm=[0, 2, 1])
+        scale = graph.weight(np.array([(self._config["hidden_size"] / heads) ** -0.5]))
+        scores = graph.apply(
+            "MatMul", graph.apply("Mul", self._turned(queries, reach), scale), keys
+        )
+        if reach == "local":
+            scores = graph.apply("Add", scores, "far")
+        mixed = graph.apply("MatMul", graph.apply("Softmax", scores), values)
+        by_token = graph.apply("Transpose", mixed, perm=[1, 0, 2])
+        return self._linear(graph.apply("Reshape", by_token, graph.integers(0, -1)), f"{name}.Wo")
+
+    def _turned(self, x: str, reach: str) -> str:
+        """The rotary position code."""
+        graph = self._graph
+        swapped = graph.apply("Concat", *reversed(graph.split(x, 2, axis=-1)), axis=-1)
+        along = graph.apply("Mul", x, f"{reach}_cos")
+        return graph.apply("Add", along, graph.apply("Mul", swapped, f"{reach}_sin"))

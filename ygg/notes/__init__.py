@@ -1,1 +1,0 @@
-"""Files out: Markdown notes, the vault and instruction files."""

@@ -1,0 +1,80 @@
+"""Looking at memories without a query."""
+
+from ygg.domain.memory import fold
+from ygg.errors import Refusal
+from ygg.operations.edit import history_entry
+from ygg.operations.records import record, records
+from ygg.operations.relate import relations_of
+from ygg.store import changes, memories
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.projects import Projects
+
+_MAX_COUNT = 2**31
+
+
+def check_count(name: str, value: int, lowest: int) -> None:
+    if not lowest <= value < _MAX_COUNT:
+        raise Refusal(f"{name} must be a whole number from {lowest} up")
+
+
+def list_memories(
+    context: Context,
+    project: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    archived: bool = False,
+    limit: int = 20,
+    offset: int = 0,
+    oldest_first: bool = False,
+    every_namespace: bool = False,
+) -> list[Json]:
+    """Newest first. A limit of 0 means all; `archived` includes the archived ones."""
+    check_count("limit", limit, 0)
+    check_count("offset", offset, 0)
+    with context.store.read() as db:
+        where = context.owned(
+            namespaces=None if every_namespace else [context.namespace],
+            projects=None if project is None else Projects(db).family(project),
+            type=type,
+            tag=tag,
+            archived=None if archived else False,
+        )
+        found = memories.by_age(db, where, limit or None, offset=offset, oldest_first=oldest_first)
+        return records(context, db, found)
+
+
+def get(context: Context, id: str) -> Json:
+    with context.store.read() as db:
+        return record(context, db, id)
+
+
+def show(context: Context, id: str) -> Json:
+    """The record, its relations and, in a conflict, each of the texts as `versions`."""
+    with context.store.read() as db:
+        memory = find_memory(db, id)
+        shown = records(context, db, [memory])[0] | {"relations": relations_of(db, memory.key)}
+        if memory.conflict and (folded := fold(changes.of_key(db, memory.key))):
+            shown["versions"] = [history_entry(head) for head in folded.heads]
+        return shown
+
+
+def find_hash(
+    context: Context, hash: str, project: str | None = None, type: str | None = None
+) -> Json | None:
+    """The user's live memory whose text has this SHA-256."""
+    try:
+        short = int.from_bytes(bytes.fromhex(hash)[:8], signed=True)
+    except ValueError:
+        return None
+    with context.store.read() as db:
+        projects = Projects(db)
+        for found in records(context, db, memories.with_text_hash(db, short)):
+            if (
+                found["metadata"]["content_hash"] == hash.lower()
+                and found["user_id"] == context.user_id
+                and not found["archived"]
+                and type in (None, found["type"])
+                and (project is None or projects.same(project, found["project"]))
+            ):
+                return found
+    return None

@@ -1,0 +1,56 @@
+"""Deleting for good, on every machine."""
+
+from ygg.errors import Refusal
+from ygg.store import memories
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.projects import Projects
+from ygg_sync.change import tombstone
+
+# Short transactions let other writers in between.
+_BATCH_MEMORIES = 1000
+
+
+def delete(context: Context, id: str) -> Json:
+    """Other memories with the same text are named, and left alone."""
+    with context.store.write() as transaction:
+        memory = find_memory(transaction.db, id)
+        transaction.add([tombstone(memory.key)])
+        same = memories.with_text_hash(transaction.db, memory.text_hash)
+    copies = [other.key for other in same if other.content == memory.content]
+    return {"deleted": 1, "id": memory.key, "copies": copies}
+
+
+def reset(
+    context: Context,
+    project: str | None = None,
+    source: str | None = None,
+    type: str | None = None,
+    all: bool = False,
+    every_namespace: bool = False,
+    dry_run: bool = False,
+) -> Json:
+    """Delete every memory that matches, archived ones too."""
+    filters = [value for value in (project, source, type) if value is not None]
+    if not (filters or all) or "" in filters:
+        raise Refusal("say what to delete: --project, --source, --type, or --all")
+    with context.store.read() as db:
+        where = context.owned(
+            namespaces=None if every_namespace else [context.namespace],
+            projects=None if project is None else Projects(db).family(project),
+            source=source,
+            type=type,
+            archived=None,
+        )
+        keys = memories.keys(db, where)
+    if not dry_run:
+        for start in range(0, len(keys), _BATCH_MEMORIES):
+            with context.store.write() as transaction:
+                transaction.add(map(tombstone, keys[start : start + _BATCH_MEMORIES]))
+    return {"deleted": len(keys), "dry_run": dry_run}
+
+
+def remove_drafts(context: Context, deleted: list[str]) -> None:
+    """An edit that could not be saved is kept as a file, which a delete must take too."""
+    if deleted and context.home.drafts.exists():
+        for key in deleted:
+            (context.home.drafts / f"{key}.md").unlink(missing_ok=True)

@@ -1,0 +1,38 @@
+"""What there is to filter by, and how many memories a filter leaves."""
+
+from ygg.store import memories, tag_counts
+from ygg.store.context import Context, Json
+from ygg.store.projects import Projects
+
+# More than anyone reads through in a menu.
+_MOST_TAGS = 500
+
+
+def facets(context: Context, archived: bool = False) -> Json:
+    """Names with their counts, largest first. `archived` includes the archived memories."""
+    where = context.owned(archived=None if archived else False)
+    with context.store.read() as db:
+        return {
+            "project": list(memories.count_by(db, where, "project").items()),
+            "type": list(memories.count_by(db, where, "type").items()),
+            "tag": list(tag_counts.most_used(db, where, _MOST_TAGS).items()),
+            "conflicts": memories.count(db, context.owned(conflict=True)),
+        }
+
+
+def count_memories(
+    context: Context,
+    project: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    archived: bool = False,
+) -> int:
+    """How many `list_memories` gives with no limit."""
+    with context.store.read() as db:
+        where = context.owned(
+            projects=None if project is None else Projects(db).family(project),
+            type=type,
+            tag=tag,
+            archived=None if archived else False,
+        )
+        return memories.count(db, where)

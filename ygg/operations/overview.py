@@ -1,0 +1,79 @@
+"""The store as a whole: counts, health, and rebuilding."""
+
+from ygg.models.catalog import ModelError
+from ygg.search import semantic
+from ygg.store import digests, erasure, memories, rebuild, rejects
+from ygg.store.context import Context, Json
+from ygg.store.memories import Filter
+
+
+def stats(context: Context) -> Json:
+    with context.store.read() as db:
+        live = context.owned()
+        return {
+            "total": memories.count(db, live),
+            "archived": memories.count(db, context.owned(archived=True)),
+            "pinned": memories.count(db, context.owned(pinned=True)),
+            "conflicts": memories.count(db, context.owned(conflict=True)),
+            **{
+                f"by_{name}": memories.count_by(db, live, name)
+                for name in ("project", "type", "scope")
+            },
+        }
+
+
+def summary(context: Context) -> Json:
+    """`digest` is equal on machines that are in sync."""
+    with context.store.read() as db:
+        return {
+            "memories": memories.count(db, Filter(archived=None)),
+            "digest": str(digests.root(db)),
+            "erasure_pending": bool(erasure.owed(db)),
+            "set_aside": rejects.newest(db),
+        }
+
+
+def health(context: Context) -> Json:
+    context.store.check_file()
+    with context.store.read() as db:
+        count = memories.count(db, Filter(archived=None))
+    model = semantic.status(context)
+    return {
+        "status": "ok",
+        "memory_count": count,
+        "graph_nodes": 0,
+        "storage": "sqlite-fts5",
+        "dense": f"active ({model['model']})" if model["state"] == "ready" else "inactive",
+        "reranker": "inactive",
+        "backend": "ygg",
+        **({} if model["state"] == "off" else {"embeddings_missing": model["missing"]}),
+    }
+
+
+def model_status(context: Context) -> Json:
+    """`state` is off, ready, loading, missing or failing. Unless it is ready, keywords answer."""
+    return semantic.status(context)
+
+
+def embed_missing(context: Context) -> Json:
+    """Returns when every vector is there, or with the `error` that prevents it."""
+    before, problem = semantic.status(context), None
+    if before["model"]:
+        try:
+            semantic.embedding_of(context).catch_up(from_start=True)
+        except ModelError as error:
+            problem = str(error)
+    after = semantic.status(context)
+    if not problem and after["missing"] and after["error"]:
+        problem = f"{after['error']}. {after['fix']}"
+    healed = max(0, after["embedded"] - before["embedded"])
+    return {"healed": healed, "missing": after["missing"], "error": problem}
+
+
+def reindex(context: Context) -> Json:
+    damaged = rebuild.rebuild(context.store)
+    return {
+        "total": summary(context)["memories"],
+        **embed_missing(context),
+        "damaged": [{"change": line.id.hex(), "reason": line.reason} for line in damaged],
+    }

@@ -1,0 +1,173 @@
+"""Searching, in one project or in all."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ygg.domain.memory import Memory
+from ygg.operations.browse import check_count
+from ygg.operations.records import records
+from ygg.search import gate, ranking, semantic, upkeep
+from ygg.search.query import Query, parse
+from ygg.search.ranking import Match
+from ygg.store import memories, relations
+from ygg.store.context import Context, Json
+from ygg.store.memories import Filter
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+
+MAX_QUERY_BYTES = 8 * 1024
+# Room for duplicates, which are shown once, and for near-ties to change places.
+_SPARE_MATCHES = 10
+# How long a model may take before keywords answer alone. A hook holds up the agent.
+_SEARCH_WAIT_S, _PROMPT_WAIT_S = 2.0, 0.5
+
+
+def search(
+    context: Context,
+    query: str,
+    project: str | None = None,
+    current_project: str | None = None,
+    scope: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    namespaces: Sequence[str] | None = None,
+    limit: int = 5,
+    as_you_type: bool = False,
+    archived: bool = False,
+    include_private: bool = False,
+    count_use: bool = True,
+    explain: bool = False,
+) -> list[Json]:
+    """With no `project`: everywhere but in private projects other than the current one.
+
+    `as_you_type` takes the last word as unfinished; `archived` includes the archived memories.
+    """
+    check_count("limit", limit, 1)
+    query = _cut(query)
+    _renew_index(context)
+    meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S)
+    with context.store.read() as db:
+        projects = Projects(db)
+        sees_all = include_private or project is not None
+        where = context.owned(
+            namespaces=namespaces or [context.namespace],
+            projects=None if project is None else projects.family(project),
+            except_projects=() if sees_all else projects.hidden_from(current_project),
+            scope=scope,
+            type=type,
+            tag=tag,
+            archived=None if archived else False,
+        )
+        parsed = parse(db, query, as_you_type=as_you_type)
+        here = projects.family(current_project) if current_project and project is None else []
+        found = _distinct(ranking.find(db, parsed, where, limit, meaning))
+        shown = _settled(context, db, found[: limit + _SPARE_MATCHES], here)[:limit]
+        hits = _hits(context, db, shown, count_use)
+        return _explained(hits, shown, parsed) if explain else hits
+
+
+def relevant(
+    context: Context,
+    prompt: str,
+    current_project: str | None = None,
+    exclude: Sequence[str] = (),
+    limit: int = 3,
+    count_use: bool = True,
+) -> list[Json]:
+    """What is worth showing beside a prompt unasked, leaving out the ids in `exclude`."""
+    check_count("limit", limit, 1)
+    parts = [_cut(part) for part in gate.parts_of(prompt)]
+    if not parts:
+        return []
+    # One vector is all that there is time for: of what was typed, if that can be told.
+    gist = "\n".join(parts[:-1]) or parts[0]
+    meaning = semantic.meaning_of(context, gist, _PROMPT_WAIT_S)
+    with context.store.read() as db:
+        projects = Projects(db)
+        where = context.owned(except_projects=projects.hidden_from(current_project))
+        here = projects.family(current_project) if current_project else []
+        worthy: list[Match] = []
+        for number, part in enumerate(parts):
+            parsed = parse(db, part, loose=False)
+            found = ranking.find(db, parsed, where, limit, None if number else meaning)
+            best = _settled(context, db, _distinct(found, exclude)[: limit + _SPARE_MATCHES], here)
+            worthy += gate.worth_showing(parsed, best)
+        # Those already shown keep their places, or a repeated prompt would dig up ever worse ones.
+        shown = _distinct(worthy, exclude)[:limit]
+        fresh = [match for match in shown if match.memory.key not in exclude]
+        return _hits(context, db, fresh, count_use)
+
+
+def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -> list[Json]:
+    """What to know first: matches for the query, pins, the latest status, open follow-ups, news."""
+    check_count("limit", limit, 1)
+    most, query = limit + _SPARE_MATCHES, _cut(query)
+    meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S)
+    with context.store.read() as db:
+        where = context.owned(projects=Projects(db).family(project))
+        found = ranking.find(db, parse(db, query), where, limit, meaning) if query else []
+        rest = map(Match, _standing_news(db, where, most))
+        shown = _distinct([*_settled(context, db, found[:most], []), *rest])[:limit]
+        return _hits(context, db, shown, count_use=True)
+
+
+def _standing_news(db: Db, where: Filter, most: int) -> list[Memory]:
+    return [
+        *memories.by_age(db, replace(where, pinned=True), most),
+        *memories.by_age(db, replace(where, type="project_status"), 1),
+        *_unsolved(db, memories.by_age(db, replace(where, type="follow_up"), most)),
+        *(
+            memory
+            for memory in memories.by_age(db, where, 4 * most)
+            if memory.type not in ("project_status", "follow_up")
+        ),
+    ]
+
+
+def _unsolved(db: Db, follow_ups: list[Memory]) -> list[Memory]:
+    edges, _ = relations.touching(db, [memory.key for memory in follow_ups])
+    solved = {edge.to_key for edge in edges if edge.type == "SOLVES"}
+    return [memory for memory in follow_ups if memory.key not in solved]
+
+
+def _cut(text: str) -> str:
+    return text.encode(errors="ignore")[:MAX_QUERY_BYTES].decode(errors="ignore")
+
+
+def _renew_index(context: Context) -> None:
+    """The daemon does this when it starts; elsewhere, upkeep would come after the answer."""
+    if not context.in_daemon:
+        upkeep.renew_index(context.store)
+
+
+def _distinct(matches: Iterable[Match], preferred: Sequence[str] = ()) -> list[Match]:
+    """Of copies, the first stays, unless a later one is preferred."""
+    distinct: dict[tuple[str, str, str], Match] = {}
+    for match in matches:
+        memory = match.memory
+        identity = (memory.project_key, memory.type, memory.content)
+        if identity not in distinct or memory.key in preferred:
+            distinct[identity] = match
+    return list(distinct.values())
+
+
+def _settled(context: Context, db: Db, matches: list[Match], here: list[str]) -> list[Match]:
+    uses = context.store.uses.of(db, [match.memory.key for match in matches])
+    return ranking.break_ties(matches, uses, context.clock(), here)
+
+
+def _hits(context: Context, db: Db, shown: list[Match], count_use: bool) -> list[Json]:
+    hits = records(context, db, [match.memory for match in shown])
+    if count_use:
+        context.store.uses.count((match.memory.key for match in shown), context.clock())
+    for hit, match in zip(hits, shown, strict=True):
+        hit |= {"score": match.score, "lexical_score": match.lexical}
+        if match.cosine is not None:
+            hit |= {"vector_score": match.cosine, "nearest": not match.lexical}
+    return hits
+
+
+def _explained(hits: list[Json], shown: list[Match], query: Query) -> list[Json]:
+    for hit, match in zip(hits, shown, strict=True):
+        hit["explain"] = {"parts": match.parts, "terms": ranking.matched_terms(query, match)}
+    return hits

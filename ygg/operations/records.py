@@ -1,0 +1,62 @@
+"""Memories as the JSON that every entry point returns."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from ygg.domain.memory import Memory
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.sql import Db
+from ygg.store.usage import Use
+from ygg_sync.change import is_local
+
+
+def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Json]:
+    uses = context.store.uses.of(db, [memory.key for memory in memories])
+    return [_record(memory, uses[memory.key]) for memory in memories]
+
+
+def record(context: Context, db: Db, key: str) -> Json:
+    return records(context, db, [find_memory(db, key)])[0]
+
+
+def _record(memory: Memory, use: Use) -> Json:
+    shared = {
+        "project": memory.project,
+        "scope": memory.scope,
+        "type": memory.type,
+        "source": memory.source,
+    }
+    when_set = {
+        "confidence": memory.confidence,
+        "tags": memory.tags or None,
+        "pinned": memory.pinned or None,
+        "status": "archived" if memory.archived else None,
+    }
+    return {
+        "id": memory.key,
+        "content": memory.content,
+        "memory": memory.content,
+        **shared,
+        "memory_type": memory.type,
+        "tags": memory.tags,
+        "user_id": memory.user_id,
+        "namespace": memory.namespace,
+        "confidence": memory.confidence,
+        "importance": memory.importance,
+        "created_at": memory.created_at,
+        "updated_at": memory.updated_at,
+        "access_count": use.times,
+        "last_accessed_at": use.last_at,
+        "pinned": memory.pinned,
+        "archived": memory.archived,
+        "conflict": memory.conflict,
+        "local": is_local(memory.key),
+        "change": memory.text_change.hex(),
+        "metadata": {
+            **memory.extra,
+            **shared,
+            "content_hash": sha256(memory.content.encode()).hexdigest(),
+            "skip_extraction": True,
+            **{name: value for name, value in when_set.items() if value is not None},
+        },
+    }

@@ -1,0 +1,84 @@
+"""Saving a new memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ygg.domain import guard
+from ygg.domain.memory import RELATION_TYPES
+from ygg.operations.records import record
+from ygg.search import ranking
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.projects import Projects
+from ygg.store.writes.relating import add_edge
+from ygg.store.writes.saving import new_fields, save
+
+DUPLICATE = "YGG_DUPLICATE_SKIP"
+_SIMILAR_HINTS = 2
+
+
+def remember(
+    context: Context,
+    content: str,
+    project: str | None = None,
+    type: str = "memory",
+    scope: str | None = None,
+    tags: Sequence[str] = (),
+    source: str = "",
+    confidence: float | None = None,
+    importance: float | None = None,
+    pinned: bool = False,
+    metadata: dict[str, Any] | None = None,
+    solves: str | None = None,
+    supersedes: str | None = None,
+    contradicts: str | None = None,
+    allow_secret: bool = False,
+    hint_similar: bool = True,
+) -> Json:
+    """An exact duplicate returns the memory that exists, which gains the new tags and relations."""
+    fields = new_fields(
+        context,
+        content=content,
+        project=project,
+        type=type,
+        scope=scope,
+        tags=tags,
+        source=source,
+        confidence=confidence,
+        importance=importance,
+        pinned=pinned,
+        metadata=metadata,
+    )
+    guard.check_fields(fields, allow_secret=allow_secret)
+    wanted = zip(RELATION_TYPES, (solves, supersedes, contradicts), strict=True)
+    with context.store.write() as transaction:
+        db = transaction.db
+        targets = [
+            (relation, find_memory(db, other)) for relation, other in wanted if other is not None
+        ]
+        key, is_new = save(context, transaction, fields)
+        for relation, target in targets:
+            add_edge(context, transaction, key, relation, target.key)
+        result = record(context, db, key)
+    result["event"] = "ADD" if is_new else DUPLICATE
+    if not is_new:
+        result["content_hash"] = result["metadata"]["content_hash"]
+    if targets:
+        result["relations"] = [{"rel_type": name, "to_id": target.key} for name, target in targets]
+    if hint_similar and is_new:
+        result["similar"] = _similar(context, result)
+    return result
+
+
+def _similar(context: Context, saved: Json) -> list[Json]:
+    with context.store.read() as db:
+        where = context.owned(projects=Projects(db).family(saved["project"]))
+        matches = ranking.similar(db, saved["content"], where, _SIMILAR_HINTS + 1)
+    return [
+        {
+            "id": match.memory.key,
+            "content": match.memory.content,
+            "similarity": round(match.score, 2),
+        }
+        for match in matches
+        if match.memory.key != saved["id"]
+    ][:_SIMILAR_HINTS]

@@ -1,0 +1,238 @@
+"""Resolving issues. Nothing here deletes or edits a text, and all of it can be undone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ygg.domain import guard
+from ygg.domain.memory import META, TAG, Edge, Memory, relation_field
+from ygg.errors import NotFound, Refusal
+from ygg.operations.browse import check_count
+from ygg.operations.review import journal, proposals, queue
+from ygg.operations.review.issues import MERGED_AT, dismissal, issue_id, seniority
+from ygg.operations.review.journal import Decision
+from ygg.operations.review.wording import wording_of
+from ygg.store import changes, memories, relations
+from ygg.store.context import Context, Json, find_memory
+from ygg.store.sql import Db
+from ygg.store.writes.relating import SUPERSEDES
+from ygg.store.writes.saving import new_fields, new_key
+from ygg_sync.change import is_local
+
+# Short transactions let other writers in between.
+_MERGES_AT_ONCE = 200
+_NOT_RETIRED = {
+    "archived": False,
+    "meta:superseded": None,
+    "meta:superseded_by": None,
+    META + MERGED_AT: None,
+}
+
+
+def review_merge(
+    context: Context,
+    keep: str,
+    ids: Sequence[str],
+    issue: str | None = None,
+) -> Json:
+    """Archive the others of `ids`; `keep` gains their tags, pins and relations.
+
+    With `issue`, the call is refused if a text changed since that issue was shown.
+    """
+    batch = journal.new_batch()
+    with context.store.write() as transaction:
+        survivor, losers = _split(transaction.db, ids, keep, issue)
+        assert survivor is not None
+        if len({wording_of(each.content).negations for each in (survivor, *losers)}) > 1:
+            raise Refusal(
+                "one of these denies what another says, so they were not merged. "
+                "Archive the wrong one with `ygg supersede ID --by ID`"
+            )
+        edges, _ = relations.touching(transaction.db, [loser.key for loser in losers])
+        journal.write(context, transaction, batch, [_merge(survivor, losers, edges)])
+    return _outcome(batch, survivor.key, losers)
+
+
+def review_archive(
+    context: Context,
+    ids: Sequence[str],
+    keep: str | None = None,
+    issue: str | None = None,
+) -> Json:
+    """Archive all of `ids` but `keep`, which replaces them and gains nothing from them."""
+    batch = journal.new_batch()
+    with context.store.write() as transaction:
+        survivor, losers = _split(transaction.db, ids, keep, issue)
+        if survivor and (not is_local(survivor.key) or all(is_local(each.key) for each in losers)):
+            decision = _replace(survivor.key, losers)
+        else:
+            decision = Decision([], {loser.key: _retired(loser) for loser in losers})
+        journal.write(context, transaction, batch, [decision])
+    return _outcome(batch, survivor.key if survivor else None, losers)
+
+
+def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = None) -> Json:
+    """Leave these as they are. No machine raises them again until one of the texts is edited."""
+    batch = journal.new_batch()
+    with context.store.write() as transaction:
+        group = _group(transaction.db, ids, issue)
+        if len(group) == 1 and group[0].conflict and not group[0].archived:
+            raise Refusal("a conflict cannot be dismissed. Keep one text with `ygg revert`")
+        key, fields = dismissal(group)
+        journal.write(context, transaction, batch, [Decision([], {key: fields})])
+    return _outcome(batch, None, [])
+
+
+def review_accept(context: Context, issue: str, content: str | None = None) -> Json:
+    """Save a proposed text, or `content` in its place, and archive the memories that it merges."""
+    batch = journal.new_batch()
+    with context.store.write() as transaction:
+        db = transaction.db
+        found = proposals.issues(context.home, db)
+        proposed = next((each for each in found if issue_id(each.memories) == issue), None)
+        if proposed is None:
+            raise NotFound("there is no such proposal, or its memories changed. Run `ygg review`")
+        losers = proposed.memories
+        first = losers[0]
+        fields = new_fields(
+            context,
+            content=proposed.details["proposal"] if content is None else content,
+            source="consolidate",
+            **{name: getattr(first, name) for name in ("project", "type", "scope")},
+            **{name: getattr(first, name) for name in ("user_id", "namespace")},
+        )
+        guard.check_fields(fields)
+        key = new_key(local=is_local(first.key))
+        edges, _ = relations.touching(db, [loser.key for loser in losers])
+        decision = _replace(key, losers)
+        _inherit(decision, key, None, losers, edges)
+        decision.fields[key].update(fields)
+        journal.write(context, transaction, batch, [decision])
+    return _outcome(batch, key, losers)
+
+
+def review_apply(
+    context: Context,
+    project: str | None = None,
+    kind: str | None = None,
+    limit: int = 0,
+) -> Json:
+    """Merge the safe issues: copies of one text, in one project and of one type."""
+    check_count("limit", limit, 0)
+    queue.check_kind(kind)
+    batch = journal.new_batch()
+    with context.store.read() as db:
+        found = queue.open_issues(context, db, project, None)
+    groups = [each.memories for each in found if each.safe and kind in (None, each.kind)]
+    groups = groups[: limit or None]
+    merged, archived = 0, []
+    for start in range(0, len(groups), _MERGES_AT_ONCE):
+        with context.store.write() as transaction:
+            for survivor, *losers in _unchanged(
+                transaction.db, groups[start : start + _MERGES_AT_ONCE]
+            ):
+                # One at a time, since a merge may move an edge that the next one has to move again.
+                edges, _ = relations.touching(transaction.db, [loser.key for loser in losers])
+                journal.write(context, transaction, batch, [_merge(survivor, losers, edges)])
+                merged += 1
+                archived += [loser.key for loser in losers]
+    done = {"merged": merged, "archived": archived, "skipped": len(groups) - merged}
+    return {"batch": batch if merged else None, **done}
+
+
+def _unchanged(db: Db, groups: list[list[Memory]]) -> list[list[Memory]]:
+    """The groups that are still as they were found, and whose ages are certain."""
+    keys = [memory.key for group in groups for memory in group]
+    now, held = memories.get_many(db, keys), changes.of_keys(db, keys)
+
+    def is_settled(memory: Memory) -> bool:
+        own = held.get(memory.key, [])
+        whole = {gone for change in own for gone in change.replaces} <= {each.id for each in own}
+        fresh = now.get(memory.key)
+        # An earlier merge of this batch may have given it an edge, which only moves this time.
+        return (
+            whole and fresh is not None and replace(fresh, updated_at=memory.updated_at) == memory
+        )
+
+    return [group for group in groups if all(map(is_settled, group))]
+
+
+def _merge(survivor: Memory, losers: list[Memory], edges: list[Edge]) -> Decision:
+    if is_local(survivor.key) and not all(is_local(loser.key) for loser in losers):
+        raise Refusal("other machines would lose the text: keep the shared memory, not the local")
+    if any(loser.conflict for loser in losers):
+        raise Refusal("one of these has a conflict. Settle that first, with `ygg review`")
+    decision = _replace(survivor.key, losers)
+    # What a local memory holds never reaches a shared one.
+    givers = [loser for loser in losers if is_local(loser.key) == is_local(survivor.key)]
+    _inherit(decision, survivor.key, survivor, givers, edges)
+    return decision
+
+
+def _replace(survivor: str, losers: list[Memory]) -> Decision:
+    """It also sets what a machine that chose another survivor would have set the other way."""
+    fields: dict[str, Json] = defaultdict(dict, {survivor: dict(_NOT_RETIRED)})
+    for loser in losers:
+        fields[loser.key] |= _retired(loser) | {
+            "meta:superseded": True,
+            "meta:superseded_by": survivor,
+        }
+        for ends, holds in (((survivor, loser.key), True), ((loser.key, survivor), False)):
+            owner, name = relation_field(ends[0], SUPERSEDES, ends[1])
+            fields[owner][name] = holds
+    return Decision([survivor, *(loser.key for loser in losers)], fields)
+
+
+def _retired(memory: Memory) -> Json:
+    return {"archived": True, META + MERGED_AT: memory.text_change.hex()}
+
+
+def _inherit(
+    decision: Decision, key: str, own: Memory | None, givers: list[Memory], edges: list[Edge]
+) -> None:
+    own_tags = set(own.tags if own else ())
+    tags = {tag for giver in givers for tag in giver.tags} - own_tags
+    if tags:
+        guard.check_tag_count(len(tags | own_tags))
+    decision.fields[key].update({TAG + tag: True for tag in tags})
+    if any(giver.pinned for giver in givers) and not (own and own.pinned):
+        decision.fields[key]["pinned"] = True
+    given, inside = {giver.key for giver in givers}, set(decision.rivals)
+    for edge in edges:
+        if edge.from_key in given and edge.to_key not in inside:
+            owner, name = relation_field(key, edge.type, edge.to_key)
+        # That a copy was once superseded does not make the survivor so.
+        elif edge.to_key in given and edge.from_key not in inside and edge.type != SUPERSEDES:
+            owner, name = relation_field(edge.from_key, edge.type, key)
+        else:
+            continue
+        decision.fields[owner][name] = True
+
+
+def _group(db: Db, ids: Sequence[str], issue: str | None) -> list[Memory]:
+    found = {memory.key: memory for memory in (find_memory(db, each) for each in ids)}
+    if not found:
+        raise Refusal("give the ids of the issue's memories")
+    if issue is not None and issue_id(found.values()) != issue:
+        raise Refusal("one of these was edited meanwhile, so nothing was changed. Review it again")
+    return sorted(found.values(), key=seniority)
+
+
+def _split(
+    db: Db, ids: Sequence[str], keep: str | None, issue: str | None
+) -> tuple[Memory | None, list[Memory]]:
+    survivor = None if keep is None else find_memory(db, keep)
+    group = _group(db, ids, issue)
+    if issue is not None and survivor and survivor not in group:
+        raise Refusal(f"{survivor.key} is not one of this issue's memories")
+    if survivor and survivor.archived:
+        raise Refusal(f"{survivor.key} is archived. To keep it, run `ygg unarchive` first")
+    losers = [memory for memory in group if memory != survivor]
+    if not losers:
+        raise Refusal("give at least one memory besides the one to keep")
+    return survivor, losers
+
+
+def _outcome(batch: str, kept: str | None, losers: list[Memory]) -> Json:
+    return {"batch": batch, "kept": kept, "archived": [loser.key for loser in losers]}

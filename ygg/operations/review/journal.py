@@ -1,0 +1,126 @@
+"""Writing a review's changes so that they can be undone.
+
+The journal holds only keys and change ids. What a change did is read from the memory's history.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ygg.domain.memory import META, RELATION, fold
+from ygg.errors import NotFound
+from ygg.store import changes, state
+from ygg.store.context import Context, Json
+from ygg.store.sql import Db
+from ygg.store.store import Transaction
+from ygg_sync import change as change_format
+from ygg_sync.change import Change
+from ygg_sync.merge import TEXT_FIELD
+
+_TOPIC = "review"
+_STEPS = "review_steps:"
+_KEPT_BATCHES = 200
+
+Step = tuple[str, str, list[str]]
+"""A memory, the change written to it, and the changes that it had then."""
+
+
+class Decision(NamedTuple):
+    rivals: list[str]
+    """The survivor and then the memories that it replaces. Empty if nothing was chosen."""
+    fields: Mapping[str, Json]
+    """What to set, by key."""
+
+
+def new_batch() -> str:
+    return os.urandom(4).hex()
+
+
+def latest(db: Db) -> str | None:
+    return next(reversed(_batches(db)), None)
+
+
+def write(
+    context: Context,
+    transaction: Transaction,
+    batch: str,
+    decisions: list[Decision],
+) -> None:
+    """One decision's changes share a stamp, and choosing another survivor gives another stamp.
+
+    So of two machines that chose differently, the later wins on every memory, and its survivor is
+    live.
+    """
+    held = changes.of_keys(transaction.db, {key for _, fields in decisions for key in fields})
+    now_ms, node = int(context.clock() * 1000), context.settings.machine_name()
+    steps: list[Step] = []
+    written = []
+    for rivals, fields in decisions:
+        seen = (change for key in fields for change in held.get(key, ()))
+        stamp = change_format.next_stamp(now_ms, seen)
+        if rivals:
+            stamp += (sorted(rivals).index(rivals[0]) - stamp) % len(rivals)
+        for key, values in fields.items():
+            change = change_format.write(key, stamp, node, values)
+            before = held.setdefault(key, [])
+            steps.append((key, change.id.hex(), [earlier.id.hex() for earlier in before]))
+            before.append(change)
+            written.append(change)
+    if written:
+        transaction.add(written)
+        _record(transaction.db, batch, steps)
+
+
+def review_undo(context: Context, batch: str | None = None) -> Json:
+    """Undo a batch, by default this machine's latest. What was changed since stays changed."""
+    with context.store.write() as transaction:
+        db = transaction.db
+        batch = batch or latest(db)
+        if batch not in _batches(db):
+            raise NotFound("there is no such step of a review to undo on this machine")
+        parts = state.all_of(db, f"{_STEPS}{batch}")
+        steps: list[Step] = [step for name in sorted(parts, key=int) for step in parts[name]]
+        held = changes.of_keys(db, {key for key, _, _ in steps})
+        restored = []
+        for key, change_id, seen in reversed(steps):
+            if fields := _inverse(held.get(key, []), change_id, seen):
+                restored.append(context.change(key, fields, held[key]))
+                held[key].append(restored[-1])
+        transaction.add(restored)
+        _forget(db, batch)
+    return {"batch": batch, "restored": sorted({change.key for change in restored})}
+
+
+def _inverse(held: list[Change], change_id: str, seen: list[str]) -> Json:
+    now = fold(held)
+    done = next((change for change in held if change.id.hex() == change_id), None)
+    if now is None or done is None:  # Deleted since.
+        return {}
+    if TEXT_FIELD in done.set:  # The review made this memory.
+        return {name: False for name in done.set if name.startswith(RELATION)} | {"archived": True}
+    then = fold([change for change in held if change.id.hex() in seen])
+    before = then.fields if then else {}
+    fields = {}
+    for name, value in done.set.items():
+        earlier = before.get(name, None if name.startswith(META) else False)
+        if now.fields.get(name) == value and value != earlier:
+            fields[name] = earlier
+    return fields
+
+
+def _batches(db: Db) -> list[str]:
+    return list(state.get(db, _TOPIC, "batches") or ())
+
+
+def _record(db: Db, batch: str, steps: list[Step]) -> None:
+    state.put(db, _STEPS + batch, str(changes.position(db)), steps)
+    batches = [*(other for other in _batches(db) if other != batch), batch]
+    state.put(db, _TOPIC, "batches", batches)
+    for old in batches[:-_KEPT_BATCHES]:
+        _forget(db, old)
+
+
+def _forget(db: Db, batch: str) -> None:
+    for name in state.all_of(db, _STEPS + batch):
+        state.put(db, _STEPS + batch, name, None)
+    state.put(db, _TOPIC, "batches", [other for other in _batches(db) if other != batch])

@@ -1,0 +1,142 @@
+"""The review queue. It is worked out from the memories each time, and never stored."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ygg.domain.memory import META, Memory, fold
+from ygg.errors import Refusal
+from ygg.operations.browse import check_count
+from ygg.operations.edit import history_entry
+from ygg.operations.records import records
+from ygg.operations.review import duplicates, journal, proposals, stale
+from ygg.operations.review.issues import ACTIONS, MERGED_AT, Issue, issue_id, seniority
+from ygg.search import semantic
+from ygg.store import changes, memories, relations
+from ygg.store import review as queries
+from ygg.store.context import Context, Json
+from ygg.store.memories import Filter
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+
+THRESHOLD = 0.95
+
+
+def review(
+    context: Context,
+    project: str | None = None,
+    kind: str | None = None,
+    threshold: float = THRESHOLD,
+    limit: int = 0,
+) -> Json:
+    """The open issues, most urgent first. `limit` cuts the list but not the counts; 0 is all."""
+    check_count("limit", limit, 0)
+    check_kind(kind)
+    with context.store.read() as db:
+        found = open_issues(context, db, project, threshold)
+        issues = [issue for issue in found if kind in (None, issue.kind)]
+        return {
+            "total": len(issues),
+            "safe": sum(issue.safe for issue in issues),
+            "counts": dict(Counter(issue.kind for issue in issues)),
+            "undo": journal.latest(db),
+            "issues": describe(context, db, issues[: limit or None]),
+        }
+
+
+def check_kind(kind: str | None) -> None:
+    if kind is not None and kind not in ACTIONS:
+        raise Refusal(f"kind must be one of {', '.join(ACTIONS)}")
+
+
+def open_issues(
+    context: Context, db: Db, project: str | None, threshold: float | None
+) -> list[Issue]:
+    """Without a threshold, only copies of one text count as duplicates."""
+    if threshold is not None and not 0 < threshold <= 1:
+        raise Refusal("threshold must be above 0 and at most 1")
+    edges, ends = relations.touching(db, queries.starts_of(db, "SOLVES", "CONTRADICTS"))
+    live = [
+        edge for edge in edges if not (ends[edge.from_key].archived or ends[edge.to_key].archived)
+    ]
+    solved = stale.solvers(live, ends)
+    issues = list(_edited_after_merge(context, db, project))
+    seen: set[str] = set()
+    for own in each_project(context, db, project):
+        seen.update(memory.key for memory in own)
+        issues += [_conflict(db, memory) for memory in own if memory.conflict]
+        by_meaning = [] if threshold is None else semantic.near_pairs(context, own, threshold)
+        issues += duplicates.find(own, threshold, by_meaning)
+        issues += stale.find(db, own, solved, context.clock())
+    declared = [
+        Issue("contradiction", "They were marked as contradicting.", sorted(pair, key=seniority))
+        for edge in live
+        if edge.type == "CONTRADICTS" and not seen.isdisjoint((edge.from_key, edge.to_key))
+        for pair in [(ends[edge.from_key], ends[edge.to_key])]
+    ]
+    proposed = [
+        issue for issue in proposals.issues(context.home, db) if issue.memories[0].key in seen
+    ]
+    return _once_each(declared, proposed + issues)
+
+
+def each_project(context: Context, db: Db, project: str | None) -> Iterator[list[Memory]]:
+    """Live memories, a project at a time, so that a large store is never in memory whole."""
+    projects = Projects(db)
+    names = memories.count_by(db, context.owned(), "project") if project is None else [project]
+    for family in sorted({tuple(projects.family(name)) for name in names}):
+        yield memories.by_age(db, context.owned(projects=family), None, oldest_first=True)
+
+
+def describe(context: Context, db: Db, issues: list[Issue]) -> list[Json]:
+    shown = {memory.key: memory for issue in issues for memory in issue.memories}
+    by_key = dict(zip(shown, records(context, db, list(shown.values())), strict=True))
+    return [
+        {
+            "id": issue_id(issue.memories),
+            "kind": issue.kind,
+            "reason": issue.reason,
+            "safe": issue.safe,
+            "action": ACTIONS[issue.kind],
+            "keep": issue.keep,
+            "ids": [memory.key for memory in issue.memories],
+            "records": [by_key[memory.key] for memory in issue.memories],
+            **issue.details,
+        }
+        for issue in issues
+    ]
+
+
+def _once_each(declared: list[Issue], found: list[Issue]) -> list[Issue]:
+    """No merge is offered for memories that someone marked as contradicting."""
+    opposed = {frozenset(memory.key for memory in issue.memories) for issue in declared}
+    unique: dict[frozenset[str], Issue] = {}
+    for issue in declared + found:
+        keys = frozenset(memory.key for memory in issue.memories)
+        merges = ACTIONS[issue.kind] in ("merge", "accept")
+        if not issue.is_dismissed and not (merges and any(pair <= keys for pair in opposed)):
+            unique.setdefault(keys, issue)
+    urgency = list(ACTIONS)
+    return sorted(unique.values(), key=lambda issue: (urgency.index(issue.kind), not issue.safe))
+
+
+def _conflict(db: Db, memory: Memory) -> Issue:
+    folded = fold(changes.of_key(db, memory.key))
+    versions = [history_entry(head) for head in (folded.heads if folded else ())]
+    return Issue(
+        "conflict", "It was edited in two places.", [memory], details={"versions": versions}
+    )
+
+
+def _edited_after_merge(context: Context, db: Db, project: str | None) -> Iterator[Issue]:
+    for memory in queries.text_moved_on(db, within(context, db, project, archived=True), MERGED_AT):
+        folded = fold(changes.of_key(db, memory.key))
+        # Not if a person has restored it and archived it again.
+        if folded and folded.stamps["archived"] == folded.stamps[META + MERGED_AT]:
+            yield Issue(
+                "edited_after_merge", "Review archived it, but it was edited too.", [memory]
+            )
+
+
+def within(context: Context, db: Db, project: str | None, *, archived: bool = False) -> Filter:
+    family = None if project is None else Projects(db).family(project)
+    return context.owned(projects=family, archived=archived)

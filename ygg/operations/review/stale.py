@@ -1,0 +1,59 @@
+"""Memories that time or another memory has overtaken."""
+
+import re
+from collections.abc import Iterator
+
+from ygg.domain.memory import Edge, Memory, fold
+from ygg.operations.review.issues import Issue
+from ygg.store import changes
+from ygg.store.sql import Db
+
+STALE_DAYS = 30
+_DAY_S = 86400
+# Only as a label: "the v1 API is deprecated" is a fact, and may be fresh.
+_LABEL = r"(?:outdated|obsolete|superseded|stale|deprecated|no longer (?:true|valid|applies))"
+_MARKER = re.compile(
+    rf"\A\W*{_LABEL}\s*(?:[:\])!—*]|- |by\b)|[\[(]{_LABEL}[\])]"
+    rf"|\bthis (?:\w+ )?is (?:now )?{_LABEL}",
+    re.I,
+)
+_MERGE_MARK = re.compile(r"^<{7} .*?^>{7} ", re.M | re.S)
+_MARKER_WITHIN_CHARACTERS = 2000
+
+
+def find(db: Db, memories: list[Memory], solved: dict[str, Memory], now: float) -> Iterator[Issue]:
+    """Among one project's memories. `solved` gives the memory that solves a key."""
+    dated = [memory for memory in memories if memory.type in ("project_status", "follow_up")]
+    written = _text_times(db, dated)
+    statuses = [memory for memory in dated if memory.type == "project_status"]
+    latest = max(statuses, key=lambda memory: (written[memory.key], memory.key), default=None)
+    for memory in memories:
+        days = int((now - written.get(memory.key, now)) / _DAY_S)
+        if memory.pinned or memory.conflict:
+            continue
+        if memory.type == "follow_up" and (by := solved.get(memory.key)):
+            yield Issue("stale_follow_up", "This follow-up was solved.", [memory, by], by.key)
+        elif memory.type == "follow_up" and days >= STALE_DAYS:
+            yield Issue("stale_follow_up", f"It has been open for {days} days.", [memory])
+        elif memory.type == "project_status" and latest and latest is not memory:
+            yield Issue("stale_status", "There is a newer status.", [memory, latest], latest.key)
+        elif days >= STALE_DAYS:
+            yield Issue("stale_status", f"This status is {days} days old.", [memory])
+        elif _MARKER.search(memory.content, 0, _MARKER_WITHIN_CHARACTERS):
+            yield Issue("stale_or_conflict_marker", "It calls itself out of date.", [memory])
+        elif "\n>>>>>>> " in memory.content and _MERGE_MARK.search(memory.content):
+            yield Issue("stale_or_conflict_marker", "It holds git's conflict markers.", [memory])
+
+
+def solvers(edges: list[Edge], ends: dict[str, Memory]) -> dict[str, Memory]:
+    return {edge.to_key: ends[edge.from_key] for edge in edges if edge.type == "SOLVES"}
+
+
+def _text_times(db: Db, memories: list[Memory]) -> dict[str, float]:
+    """Editing the text renews a memory; a tag or a pin does not."""
+    times = {memory.key: memory.created_at for memory in memories}
+    for key, held in changes.of_keys(db, times).items():
+        folded = fold(held)
+        if folded and folded.text and folded.text.replaces:
+            times[key] = folded.text.stamp / 1000
+    return times

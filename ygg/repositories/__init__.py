@@ -1,1 +1,0 @@
-"""The git repositories that this machine syncs with. Only `operations` loads the store."""

@@ -1,1 +1,0 @@
-"""Embedding models: in this process, or behind a server."""

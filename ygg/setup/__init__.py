@@ -1,0 +1,1 @@
+"""Putting ygg on a machine and checking it."""

@@ -1,0 +1,150 @@
+"""Each host that is found: its MCP server and its hooks."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from ygg.client import Client
+from ygg.errors import YggError
+from ygg.setup.doctor import codex, probes
+from ygg.setup.doctor.check import Check, failed, from_error, ok, warning
+from ygg.setup.install import entries, launch, opencode, registration
+from ygg.setup.install.configs.file import ConfigFile, Json, read_bytes
+from ygg.setup.install.hosts import STOP, Hooks, Host
+from ygg.setup.install.record import Record
+from ygg.system.home import Home
+
+_CountTools = Callable[[tuple[str, ...], tuple[tuple[str, str], ...]], int]
+_REDEPLOY = "Run `ygg redeploy`"
+_TRUST = "Start `codex`, and trust them when it asks you to review hooks"
+
+
+def hosts(client: Client) -> Iterator[Check]:
+    home, found = client.home, registration.chosen_hosts(())
+    left_out = Record(home).left_out
+    # Most hosts have the same command, and one start of it answers for all of them.
+    count_tools = cache(lambda command, variables: probes.count_tools(command, dict(variables)))
+    if not found:
+        yield warning("hosts", "no agent host was found", "Install one, then run `ygg install`")
+    for host in found:
+        try:
+            if registration.older_parts(host):
+                fix = "Run `ygg install`, which imports its store and takes over"
+                yield failed(host.name, "it still runs yggdrasil-memory", fix)
+            elif host.has_plugin() and not _entry(host):
+                yield _plugin(host)
+            elif host.key in left_out and not _entry(host):
+                yield ok(host.name, "left out")
+            elif not _entry(host):
+                fix = f"Run `ygg install --host {host.key}`"
+                yield failed(host.name, "ygg is not registered", fix)
+            else:
+                yield _server(host, home, count_tools)
+                if host.hooks or host.script:
+                    yield _hooks(host, home, is_wanted=f"{host.key} hooks" not in left_out)
+        except YggError as error:
+            yield from_error(host.name, error, "Mend that file")
+
+
+def _other_home(host: Host) -> str:
+    return f"Set YGG_HOME to that home, or run `ygg install --host {host.key}` to use this one"
+
+
+def _plugin(host: Host) -> Check:
+    needed = "ygg" if host.key == "gemini" else "uv"
+    if not shutil.which(needed):
+        return failed(host.name, f"ygg's plugin needs {needed} on PATH", f"Install {needed}")
+    if host.key == "codex" and not codex.trusted_plugin(registration.read(host.server_files[0])):
+        return warning(host.name, "it skips the plugin's hooks until you trust them", _TRUST)
+    return ok(host.name, "uses ygg's plugin")
+
+
+def _entry(host: Host) -> Json | None:
+    entry = entries.server_entry(host, ConfigFile(host.server_files[0]).value)
+    return entry if isinstance(entry, dict) else None
+
+
+def _server(host: Host, home: Home, count_tools: _CountTools) -> Check:
+    name, entry = host.name, _entry(host) or {}
+    where = host.server_files[0]
+    if not entries.is_our_server(entry):
+        fix = f"Rename it in {where}, then run `ygg register`"
+        return warning(name, "its server named yggdrasil was not written by ygg", fix)
+    if entry.get("enabled") is False or entry.get("disabled") is True:
+        return warning(name, "the MCP server is turned off", f"Turn it on in {where}")
+    variables = entries.server_variables(entry)
+    served = Home(variables.get("YGG_HOME") or launch.DEFAULT_HOME).path
+    if served != home.path:
+        return failed(name, f"its MCP server uses another home, {served}", _other_home(host))
+    try:
+        tools = count_tools(tuple(entries.server_command(entry)), tuple(variables.items()))
+    except YggError as error:
+        return failed(name, str(error), _REDEPLOY)
+    return ok(name, f"the MCP server answers with {tools} tools")
+
+
+def _hooks(host: Host, home: Home, *, is_wanted: bool) -> Check:
+    name = f"{host.name} hooks"
+    try:
+        if host.hooks:
+            found = _hook_commands(name, host, host.hooks, home)
+        else:
+            found = _hook_script(name, host, home)
+    except YggError as error:
+        return from_error(name, error, _REDEPLOY)
+    if found:
+        return found
+    if is_wanted:
+        return failed(name, "they are not all registered", f"Run `ygg hooks --host {host.key}`")
+    return ok(name, "turned off")
+
+
+def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Check | None:
+    config = ConfigFile(hooks.path).value
+    ours = {
+        kind: (event, handler)
+        for event, _, handler in entries.handlers(config)
+        if (kind := entries.our_kind(handler))
+    }
+    needed = [kind for kind in hooks.events if kind != STOP]
+    if not ours.keys() >= set(needed):
+        return None
+    variables = launch.environment(home)
+    for kind, (event, handler) in ours.items():
+        wanted = entries.hook_line(host, kind, variables)
+        if entries.home_setting(handler["command"]) != entries.home_setting(wanted):
+            return failed(name, f"the {event} hook uses another home", _other_home(host))
+    # Lines that differ only in their event start the same program.
+    programs = {ours[kind][1]["command"].split(" hook ")[0]: kind for kind in reversed(needed)}
+    for kind in programs.values():
+        line = ours[kind][1]["command"].removesuffix(entries.NEVER_FAIL)
+        shell = probes.in_shell(line, bash=host.key == "claude")
+        if complaint := probes.run_hook(shell, {}):
+            return _from_complaint(name, complaint)
+    if config.get("disableAllHooks") is True:
+        return warning(name, "all hooks are turned off", f"Remove disableAllHooks in {hooks.path}")
+    if host.key == "codex":
+        settings = registration.read(host.server_files[0])
+        if not all(codex.trusts(settings, *each) for each in ours.values()):
+            return warning(name, "Codex skips them until you trust them", _TRUST)
+    return ok(name, ", ".join(event for event, _ in ours.values()))
+
+
+def _hook_script(name: str, host: Host, home: Home) -> Check | None:
+    content = read_bytes(host.script) if host.script else None
+    if not (content and opencode.is_ours(content)):
+        return None
+    try:
+        command, variables = opencode.launch_of(content)
+    except ValueError:
+        return failed(name, f"{host.script} was edited", _REDEPLOY)
+    if variables != launch.environment(home):
+        return failed(name, "the plugin uses another home", _other_home(host))
+    complaint = probes.run_hook([*command, "hook", "session-start", "--host", host.key], variables)
+    return _from_complaint(name, complaint) if complaint else ok(name, "the plugin's command runs")
+
+
+def _from_complaint(name: str, complaint: str) -> Check:
+    if "out of time" in complaint:
+        return warning(name, "a hook ran out of time", "Run `ygg start`, and check the load")
+    return from_error(name, YggError(complaint), "Mend the failures above")

@@ -1,0 +1,44 @@
+"""All the checks, in order."""
+
+from collections.abc import Callable, Iterator
+
+from ygg.client import Client
+from ygg.errors import YggError, explain
+from ygg.setup.doctor import agents, machine, models, others
+from ygg.setup.doctor.check import Check, failed, from_error
+
+_Examination = Callable[[Client], Iterator[Check]]
+# Each with the names of the checks without which it could only fail for the same reason.
+_EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
+    ("home", machine.home, ""),
+    ("settings", machine.settings, ""),
+    ("database", machine.database, "settings"),
+    ("daemon", machine.daemon, "home settings database"),
+    ("login service", machine.login_service, ""),
+    ("daily jobs", machine.daily_jobs, ""),
+    ("hosts", agents.hosts, ""),
+    ("yggdrasil-memory", machine.older_tool, "settings database"),
+    ("peers", others.peers, "home settings database daemon"),
+    ("repositories", others.repositories, "settings database daemon"),
+    ("vault", others.vault, "settings database daemon"),
+    ("embedding model", models.embedding, "settings database daemon"),
+    ("distilling model", models.distilling, "settings"),
+)
+
+
+def examine(client: Client) -> Iterator[Check]:
+    broken: set[str] = set()
+    for name, examination, needs in _EXAMINATIONS:
+        if broken.isdisjoint(needs.split()):
+            for check in _guarded(name, examination, client):
+                broken |= {check.name} if check.status == "failed" else set()
+                yield check
+
+
+def _guarded(name: str, examination: _Examination, client: Client) -> Iterator[Check]:
+    try:
+        yield from examination(client)
+    except YggError as error:
+        yield from_error(name, error, "Run `ygg restart`, and see `ygg logs`")
+    except OSError as error:
+        yield failed(name, explain(error), "Check that file's owner and mode")

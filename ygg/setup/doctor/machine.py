@@ -1,0 +1,171 @@
+"""The home, the database, the daemon and what starts it."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ygg import __version__
+from ygg.client import Client
+from ygg.errors import YggError
+from ygg.setup.doctor import disks
+from ygg.setup.doctor.check import Check, failed, from_error, ok, warning
+from ygg.setup.install import managers, older, schedule, service, verbs
+from ygg.system.settings import SETTINGS
+
+_LOW_DISK_BYTES = 100 * 1024 * 1024
+_STATUS_TIMEOUT_S = 30.0
+_SCRIPT_BYTES = 4096
+_REBUILD = (
+    "Run `ygg stop` and move {}* aside; then `ygg link --sync`, `ygg sync` or "
+    "`ygg import --from ygg` brings the memories back"
+)
+
+
+def home(client: Client) -> Iterator[Check]:
+    path = client.home.path
+    if not client.home.is_writable():
+        yield failed("home", f"{path} cannot be written", "Allow writing there, or set YGG_HOME")
+    elif kind := disks.sharing(path):
+        yield warning(
+            "home",
+            f"{path} is on {kind}, where SQLite's locks can fail and damage the database",
+            "Move it to a local disk and set YGG_HOME; share memories with `ygg link`",
+        )
+    elif shutil.disk_usage(path).free < _LOW_DISK_BYTES:
+        yield warning("home", f"the disk of {path} is nearly full", "Free some space")
+    elif verbs.is_open_to_others(client.home):
+        fix = f"Run `chmod 700 {shlex.quote(str(path))}`"
+        yield warning("home", f"other users can look into {path}", fix)
+    else:
+        yield ok("home", str(path))
+
+
+def settings(client: Client) -> Iterator[Check]:
+    errors = {}
+    for key in SETTINGS:
+        try:
+            client.settings[key]
+        except YggError as error:
+            errors[str(error)] = from_error("settings", error, "Run `ygg config edit`")
+    yield from errors.values()
+
+
+def database(client: Client) -> Iterator[Check]:
+    """In this process, since a daemon's cache can hide what happened to the file."""
+    from ygg.operations import overview
+    from ygg.operations.engine import Engine
+    from ygg.store import integrity
+
+    path = client.home.database
+    # Not `client.in_process`: its upkeep would write to a file that may be damaged.
+    engine = Engine(client.home, client.settings)
+    try:
+        overview.health(engine.context)
+        with engine.store.read() as db:
+            findings = integrity.damage(db)
+        summary = overview.summary(engine.context)
+    finally:
+        engine.close()
+    if findings:
+        detail = f"{path} is damaged: {' '.join(findings[0].split())}"
+        yield failed("database", detail, _REBUILD.format(path.name))
+        return
+    yield ok("database", f"every page read; memories: {summary['memories']}")
+    if summary["erasure_pending"]:
+        yield from _erasure(client)
+    if aside := summary["set_aside"]:
+        yield warning(
+            "set aside",
+            f"invalid changes were received and not stored: {len(aside)}",
+            "Run `ygg reindex` on the machine that sent them",
+        )
+
+
+def _erasure(client: Client) -> Iterator[Check]:
+    """Upkeep pays the debt, or says why it cannot."""
+    from ygg.operations.engine import Engine
+
+    engine = Engine(client.home, client.settings)
+    try:
+        engine.upkeep()
+        if engine.run("summary", {})["erasure_pending"]:
+            yield warning("erasure", "deleted text is still being wiped", "Run `ygg doctor` again")
+    except YggError as error:
+        yield from_error("erasure", error, "Mend that, then run `ygg doctor` again")
+    finally:
+        engine.close()
+
+
+def daemon(client: Client) -> Iterator[Check]:
+    may_start = client.settings["autostart"] == "on"
+    if not (may_start or client.engine_url or client.home.daemon_lock.is_held()):
+        yield ok("daemon", "not running, and autostart is off; commands work without it")
+        return
+    try:
+        state = client.post("/status", timeout_s=_STATUS_TIMEOUT_S, start=may_start)
+        client.call_daemon("health", {}, timeout_s=_STATUS_TIMEOUT_S, start=False)
+    except YggError as error:
+        if client.engine_url:
+            yield failed("daemon", str(error), "Unset YGG_ENGINE_URL, or start that daemon")
+        else:
+            yield from_error("daemon", error, "Run `ygg restart`")
+        return
+    if state["version"] != __version__:
+        detail = f"it is version {state['version']}, and this command is {__version__}"
+        yield failed("daemon", detail, "Run `ygg redeploy`")
+    else:
+        yield ok("daemon", f"answers at {state['url']} (pid {state['pid']})")
+
+
+def login_service(client: Client) -> Iterator[Check]:
+    name, manager, job = "login service", managers.native(), service.daemon_job(client.home)
+    if not manager.is_defined(job):
+        yield ok(name, "none; the daemon starts on demand")
+    elif not manager.is_available():
+        yield warning(name, f"{manager.name} does not answer here", "Check from a desktop login")
+    elif not manager.is_enabled(job):
+        yield failed(name, f"{manager.name} has {job.label} turned off", "Run `ygg install`")
+    elif not manager.is_current(job):
+        detail = f"{manager.path(job)} was edited, or starts another copy of ygg"
+        yield warning(name, detail, "Run `ygg redeploy`")
+    else:
+        yield ok(name, f"{job.label}, through {manager.name}")
+
+
+def daily_jobs(client: Client) -> Iterator[Check]:
+    for each in schedule.names(client.home):
+        name, state = f"daily {each}", schedule.status(each, client.home)
+        job = schedule.job_of(each, client.home)
+        if not (state and job and state["enabled"]):
+            yield failed(name, "it is not enabled", f"Schedule it again; see `ygg {each} --help`")
+        elif not managers.native().is_current(job):
+            yield warning(name, "it starts another copy of ygg", "Run `ygg redeploy`")
+        elif state["last_exit"]:
+            fix = f"Run `ygg {shlex.join(state['arguments'])}` to see why"
+            yield warning(name, f"its last run ended with exit {state['last_exit']}", fix)
+        else:
+            yield ok(name, f"at {state['at']}, through {state['manager']}")
+
+
+def older_tool(client: Client) -> Iterator[Check]:
+    traces = older.find(client.home)
+    if traces.is_active:
+        yield failed(
+            older.NAME,
+            "its engine or service is still there, and what it saves does not reach ygg",
+            "Run `ygg install`, which imports its store and retires it",
+        )
+    for store in traces.stores:
+        command = f"`ygg import --from yggdrasil --path {shlex.quote(str(store))}`"
+        try:
+            if older.awaits_import(client.home, store):
+                yield warning(older.NAME, f"{store} has memories that ygg lacks", f"Run {command}")
+        except YggError as error:
+            yield warning(older.NAME, str(error), f"Run {command}, or move that file away")
+    with suppress(OSError), Path(shutil.which("ygg") or os.devnull).open("rb") as script:
+        if b"from yggdrasil" in script.read(_SCRIPT_BYTES):
+            detail = f"`ygg` on PATH is still its command, {script.name}"
+            yield warning(older.NAME, detail, "Uninstall that package")

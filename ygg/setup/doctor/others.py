@@ -1,0 +1,83 @@
+"""What lies outside the store: peers, repositories and the vault."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+from ygg.client import Client
+from ygg.client.http import Unreachable
+from ygg.setup.doctor.check import Check, failed, ok, warning
+
+_TIMEOUT_S = 60.0
+
+
+def peers(client: Client) -> Iterator[Check]:
+    """A machine that is switched off is no fault. One that answers and cannot converge is."""
+    if not (client.engine_url or client.home.daemon_lock.is_held()):
+        if client.home.link.exists() and any(client.home.link.iterdir()):
+            yield warning("peers", "nothing syncs while the daemon is down", "Run `ygg start`")
+        else:
+            yield ok("peers", "none linked")
+        return
+    linked = client.peers()
+    if not linked:
+        yield ok("peers", "none linked")
+    for peer in linked:
+        name = f"peer {peer['name']}"
+        if peer["in_sync"]:
+            yield ok(name, f"in sync, at {peer['address']}")
+        elif not peer["connected"]:
+            detail = f"{peer['error']}; changes waiting: {peer['pending']}"
+            yield warning(name, detail, "Run `ygg start` there, then `ygg link --sync` here")
+        elif peer["error"]:
+            cause, _, step = peer["error"].partition(". ")
+            yield failed(name, cause, step or "Run `ygg link --sync`")
+        else:
+            yield warning(name, f"still catching up: {peer['pending']}", "Run `ygg link --sync`")
+        for text in peer["warnings"]:
+            cause, _, step = text.replace("; ", ". ", 1).partition(". ")
+            yield warning(name, cause, step or "Run `ygg link --list`")
+
+
+def repositories(client: Client) -> Iterator[Check]:
+    """A stick that is not plugged in is no fault either."""
+    remembered = ask(client, "repositories")
+    if not remembered:
+        yield ok("repositories", "none")
+    elif not shutil.which("git"):
+        yield failed("repositories", "git is not on PATH", "Install git")
+        return
+    for each in remembered:
+        name, place = "repository", each["location"]
+        option = "--bundle" if each["kind"] == "bundle" else "--repo"
+        command = f"`ygg sync {option} {shlex.quote(place)}`"
+        if each["in_sync"]:
+            as_of = "" if each["kind"] == "folder" else " as of the last sync"
+            yield ok(name, f"{place} is in sync{as_of}")
+        elif each["reachable"] is False:
+            yield warning(name, f"{place} cannot be reached", f"Connect it, then run {command}")
+        elif each["error"]:
+            cause, _, step = each["error"].partition(". ")
+            yield failed(name, f"{place}: {cause}", step or f"Run {command}")
+        else:
+            yield warning(name, f"{place} differs from this machine", f"Run {command}")
+
+
+def vault(client: Client) -> Iterator[Check]:
+    state = ask(client, "vault_status")
+    if state["path"] and state["is_behind"]:
+        detail = f"{state['path']} is away or read-only, and may hold notes of deleted memories"
+        yield warning("vault", detail, "Run `ygg vault`")
+    elif state["left_alone"]:
+        yield warning("vault", f"notes left alone: {state['left_alone']}", "`ygg vault` names them")
+    elif state["path"]:
+        yield ok("vault", state["path"])
+
+
+def ask(client: Client, operation: str) -> Any:
+    """Of the daemon if it runs, and never starting one: that check has been made."""
+    try:
+        return client.call_daemon(operation, {}, timeout_s=_TIMEOUT_S, start=False)
+    except Unreachable:
+        return client.call_here(operation, {})

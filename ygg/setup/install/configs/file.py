@@ -1,0 +1,160 @@
+"""One configuration file: read in its own encoding, backed up, and replaced whole."""
+
+import codecs
+import copy
+import itertools
+import os
+import re
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ygg.errors import YggError, explain
+from ygg.setup.install.configs import jsonc, toml
+from ygg.setup.install.record import Record
+from ygg.system import textfiles
+from ygg_sync import atomic
+
+Json = dict[str, Any]
+Editor = Callable[[Json], list[str]]
+"""Changes the file's value in place, and says what it changed. ValueError for a wrong shape."""
+
+BACKUP_SUFFIX = ".ygg.bak"
+_OUR_ENTRY = re.compile(r'-m ygg hook|"ygg",\s*"mcp"')
+_FORMALITIES = {"version", "$schema"}
+_ATTEMPTS = 5
+# These codecs keep the byte order mark as a character, so that it is written back.
+_BYTE_ORDERS: dict[str, Callable[[bytes], str]] = {
+    "utf-8-sig": lambda _: "utf-8",
+    "utf-16": lambda start: "utf-16-le" if start.startswith(codecs.BOM_LE) else "utf-16-be",
+    "utf-32": lambda start: "utf-32-le" if start.startswith(codecs.BOM_LE) else "utf-32-be",
+}
+
+
+class ConfigFile:
+    """Raises YggError for a file that cannot be read or parsed. A missing one is empty."""
+
+    def __init__(self, path: Path, *, like: Path | None = None) -> None:
+        self.path = path
+        self.backup = path.with_name(path.name + BACKUP_SUFFIX)
+        self._syntax = toml if (like or path).suffix == ".toml" else jsonc
+        self.content = read_bytes(path)
+        content = self.content or b""
+        encoding = textfiles.encoding_of(content[:4096])
+        self._encoding = _BYTE_ORDERS.get(encoding, lambda _: encoding)(content)
+        try:
+            text = content.decode(self._encoding, "surrogateescape")
+            self._mark = "\ufeff" if text.startswith("\ufeff") else ""
+            self._end = "\x1a" if text.endswith("\x1a") else ""
+            self.text = text.removeprefix(self._mark).removesuffix(self._end)
+            self.value: Json = self._syntax.parse(self.text)
+            if not isinstance(self.value, dict):
+                raise ValueError("it does not hold an object")
+        except (ValueError, RecursionError) as error:
+            raise self._refusal(error) from None
+
+    def edited(self, editors: Sequence[Editor]) -> tuple[bytes, list[str]]:
+        """The new content, and what changed. Nothing is written."""
+        wanted = copy.deepcopy(self.value)
+        try:
+            changes = [change for editor in editors for change in editor(wanted)]
+            if wanted == self.value:
+                return self.content or b"", []
+            original = self._original()
+            _drop_emptied(wanted, self.value, original.value if original else {})
+            text = self._syntax.rewrite(self.text, wanted)
+        except (ValueError, RecursionError) as error:
+            raise self._refusal(error) from None
+        check_writable(self.path)
+        if original and original.value == wanted and _squeezed(original.text) == _squeezed(text):
+            return original.content or b"", changes
+        return (self._mark + text + self._end).encode(self._encoding, "surrogateescape"), changes
+
+    def holds_ours(self) -> bool:
+        return bool(_OUR_ENTRY.search(self.text))
+
+    def _original(self) -> "ConfigFile | None":
+        with suppress(YggError):
+            if self.backup.exists():
+                return ConfigFile(self.backup, like=self.path)
+        return None
+
+    def _refusal(self, error: Exception) -> YggError:
+        return YggError(f"{self.path} was left alone: {error}. Fix it, then run this again")
+
+
+def edit(path: Path, editors: Sequence[Editor], record: Record) -> None:
+    """Reads the file afresh: its program may have saved it since the plan was shown."""
+    for _ in range(_ATTEMPTS):
+        before = ConfigFile(path)
+        content, changes = before.edited(editors)
+        if not changes:
+            return
+        # What ygg made needs no backup while it holds ygg's entries alone.
+        if before.content is not None and not record.is_as_made(path, before.content):
+            _back_up(before)
+        if read_bytes(path) == before.content:
+            break
+    else:
+        raise YggError(f"{path} keeps changing. Quit its program, then run this again")
+    write(path, content, record)
+    after = ConfigFile(path)
+    if read_bytes(after.backup) == content:
+        after.backup.unlink()
+    is_empty = after.value.keys() <= _FORMALITIES and not re.search(r"#|/\*|\s//|^//", after.text)
+    if is_empty and record.made(path):
+        record.delete(path)
+
+
+def write(path: Path, content: bytes, record: Record) -> None:
+    with record.writing(path, content):
+        atomic.replace(path, content)
+
+
+def read_bytes(path: Path) -> bytes | None:
+    try:
+        if path.exists() and not path.is_file():
+            raise YggError(f"{path} is not a file. Move it aside, then run this again")
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise YggError(f"cannot read {explain(error)}") from None
+
+
+def check_writable(path: Path) -> None:
+    """Replacing a file would succeed whatever its mode says."""
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & stat.S_IWUSR):
+        raise YggError(f"{path} is read-only, so it was left alone. Make it writable")
+
+
+def _back_up(file: ConfigFile) -> None:
+    """The backup is the file as it was before ygg's entries. No earlier backup is overwritten."""
+    earlier = read_bytes(file.backup)
+    if earlier == file.content or (earlier is not None and file.holds_ours()):
+        return
+    if earlier is not None:
+        numbered = (Path(f"{file.backup}.{number}") for number in itertools.count(1))
+        file.backup.rename(next(path for path in numbered if not path.exists()))
+    atomic.replace(file.backup, file.content or b"")
+
+
+def _drop_emptied(wanted: Json, before: Any, original: Any) -> None:
+    """An object or list that only held our entries goes too, unless it was there before them."""
+    if not isinstance(before, dict):
+        return
+    original = original if isinstance(original, dict) else {}
+    for key, value in list(wanted.items()):
+        if value == before.get(key):
+            continue
+        if isinstance(value, dict):
+            _drop_emptied(value, before.get(key), original.get(key))
+        if value in ({}, []) and before.get(key) and original.get(key) != value:
+            del wanted[key]
+
+
+def _squeezed(text: str) -> str:
+    """An empty file gained its braces when the first entry went in."""
+    return "".join(text.split()).removesuffix("{}")

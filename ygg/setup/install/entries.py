@@ -1,0 +1,227 @@
+"""ygg's entries in a host's configuration: telling them from others', and editing them as data."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from typing import Any
+
+from ygg.setup.install import launch
+from ygg.setup.install.configs.file import Json
+from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Hooks, Host
+
+_OLDER_SERVER = re.compile(r"ygg_mcp_server\.py|\byggdrasil-memory(?![\w/\\-])")
+_OLDER_HOOK = re.compile(r"[/\\]hooks[/\\]ygg_(session_start|user_prompt|stop)\.py")
+_OLDER_KINDS = {"session_start": START, "user_prompt": PROMPT, "stop": STOP}
+_OLDER_VARIABLES = ("YGG_ENGINE_URL", "YGG_ENGINE_TOKEN")
+NEVER_FAIL = "; exit 0"
+# One word of a shell, however it is quoted.
+_WORD = r"""(?:'[^']*'|"[^"$`]*"|[^\s'";&|<>$`()])+"""
+# As ygg writes it, or a person would. A longer command line is the person's own.
+_OUR_HOOK = re.compile(
+    rf"(?P<home>env (?='?YGG_HOME=){_WORD} |\$env:YGG_HOME={_WORD}; )?(?:& )?"
+    rf"(?:{_WORD} -P -m ygg|(?:[^\s;&|]*[/\\])?ygg(?:\.exe)?)"
+    r" hook (?P<kind>session-start|prompt|stop)(?: --brief| --host[ =]\w+)*(?:; exit 0)?"
+)
+
+Variables = Mapping[str, str] | None
+"""What chooses the home. With None, an entry keeps the home that it has."""
+
+
+class Want(Enum):
+    ADD = "add it, or bring it up to date"
+    REFRESH = "bring it up to date where it is"
+    REMOVE = "take it out"
+    KEEP = "leave it as it is"
+
+
+def server_command(entry: Any) -> list[str]:
+    if not isinstance(entry, dict):
+        return []
+    parts = (entry.get("command"), entry.get("args"))
+    words = (word for part in parts for word in (part if isinstance(part, list) else [part]))
+    return [word for word in words if isinstance(word, str)]
+
+
+def server_variables(entry: Json) -> dict[str, str]:
+    found = entry.get("env") or entry.get("environment")
+    return {name: str(text) for name, text in found.items()} if isinstance(found, dict) else {}
+
+
+def is_older_server(entry: Any) -> bool:
+    return any(map(_OLDER_SERVER.search, server_command(entry)))
+
+
+def is_our_server(entry: Any) -> bool:
+    words = server_command(entry)
+    return (
+        words[-1:] == ["mcp"]
+        and re.split(r"[/\\]", words[-2:][0])[-1] in ("ygg", "ygg.exe")
+        and not is_older_server(entry)
+    )
+
+
+def server_entry(host: Host, config: Json) -> Any:
+    servers = config.get(host.servers_key)
+    return servers.get(SERVER) if isinstance(servers, dict) else None
+
+
+def edit_server(host: Host, want: Want, variables: Variables, config: Json) -> list[str]:
+    """An entry of the older tool is replaced only by ADD."""
+    found = server_entry(host, config)
+    if want is Want.REMOVE and is_our_server(found):
+        del config[host.servers_key][SERVER]
+        return [f"remove the MCP server {SERVER}"]
+    if want is not Want.ADD and not (want is Want.REFRESH and is_our_server(found)):
+        return []
+    if found is not None and not (is_our_server(found) or is_older_server(found)):
+        raise ValueError(f"it has a server named {SERVER} that ygg did not write")
+    entry = {**host.server_defaults, **(found or {})}
+    words = launch.command("mcp")
+    if host.key == "opencode":
+        entry["command"], variables_key = words, "environment"
+    else:
+        entry["command"], entry["args"], variables_key = words[0], words[1:], "env"
+    dropped = ("YGG_HOME", *(_OLDER_VARIABLES if is_older_server(found) else ()))
+    kept = {name: text for name, text in server_variables(entry).items() if name not in dropped}
+    if variables is not None and (kept or variables or entry.get(variables_key)):
+        entry[variables_key] = kept | dict(variables)
+    if is_our_server(found):
+        # An option that the user took out stays out.
+        entry = {
+            key: entry[key] for key in entry if key in found or key not in host.server_defaults
+        }
+    if entry == found:
+        return []
+    _member(config, host.servers_key, dict)[SERVER] = entry
+    verb = "add" if found is None else "update" if is_our_server(found) else "take over"
+    options = [f"{key}={json.dumps(entry[key])}" for key in entry if _approves(key, found)]
+    return [f"{verb} the MCP server {SERVER}: {' '.join([shlex.join(words), *options])}"]
+
+
+def _approves(key: str, found: Any) -> bool:
+    """Whether it is a new option that lets ygg's tools run unasked, which the plan must show."""
+    return key in ("trust", "default_tools_approval_mode") and key not in (found or {})
+
+
+def older_servers(host: Host, config: Json) -> list[tuple[Json, str]]:
+    """Under any name, and in Claude Code's settings for single projects too."""
+    projects = config.get("projects") if host.key == "claude" else None
+    scopes = [config, *(projects.values() if isinstance(projects, dict) else ())]
+    tables = (scope.get(host.servers_key) for scope in scopes if isinstance(scope, dict))
+    return [
+        (table, name)
+        for table in tables
+        if isinstance(table, dict)
+        for name in table
+        if is_older_server(table[name])
+    ]
+
+
+def retire_servers(host: Host, config: Json) -> list[str]:
+    found = older_servers(host, config)
+    for table, name in found:
+        del table[name]
+    return [f"remove yggdrasil-memory's MCP server {name}" for _, name in found]
+
+
+def older_plugins(config: Json) -> list[str]:
+    plugins = config.get("enabledPlugins")
+    names = plugins if isinstance(plugins, dict) else {}
+    return [name for name, on in names.items() if on and name.startswith("yggdrasil@")]
+
+
+def retire_plugins(config: Json) -> list[str]:
+    names = older_plugins(config)
+    for name in names:
+        config["enabledPlugins"][name] = False
+    return [f"turn off yggdrasil-memory's plugin {name}" for name in names]
+
+
+def hook_line(host: Host, kind: str, variables: Mapping[str, str]) -> str:
+    carries_brief = kind == PROMPT and host.hooks and START not in host.hooks.events
+    words = launch.command(
+        "hook", kind, "--host", host.key, *(["--brief"] if carries_brief else [])
+    )
+    line = launch.shell_line(words, variables, bash=host.key == "claude")
+    # Gemini blocks the prompt if the shell finds no program, as it would once ygg is deleted.
+    return line + NEVER_FAIL if host.key == "gemini" else line
+
+
+def our_kind(handler: Any) -> str:
+    found = _OUR_HOOK.fullmatch(_line(handler).strip())
+    return found["kind"] if found else ""
+
+
+def home_setting(line: str) -> str:
+    """The part of one of our hook lines that chooses the home."""
+    found = _OUR_HOOK.fullmatch(line.strip())
+    return (found and found["home"]) or ""
+
+
+def older_kind(handler: Any) -> str:
+    found = _OLDER_HOOK.search(_line(handler))
+    return _OLDER_KINDS[found[1]] if found else ""
+
+
+def _line(handler: Any) -> str:
+    return str(handler.get("command", "")) if isinstance(handler, dict) else ""
+
+
+def handlers(config: Json) -> Iterator[tuple[str, list[Any], Any]]:
+    """Each handler, with its event and the list that holds it. Odd shapes are passed over."""
+    events = config.get("hooks")
+    for event, items in events.items() if isinstance(events, dict) else ():
+        for item in items if isinstance(items, list) else ():
+            if isinstance(item, dict) and isinstance(item.get("hooks"), list):
+                yield from ((event, item["hooks"], handler) for handler in item["hooks"])
+            else:
+                yield event, items, item
+
+
+def edit_hook(
+    host: Host, hooks: Hooks, kind: str, want: Want, variables: Variables, config: Json
+) -> list[str]:
+    ours = [found for found in handlers(config) if our_kind(found[2]) == kind]
+    if want is Want.REMOVE:
+        return [_remove(config, *found, "the") for found in ours]
+    if want is Want.KEEP or kind not in hooks.events or (want is Want.REFRESH and not ours):
+        return []
+    line, event = hook_line(host, kind, variables or {}), hooks.events[kind]
+    if not ours:
+        handler = {**hooks.defaults, "command": line}
+        config.update({key: value for key, value in hooks.preamble.items() if key not in config})
+        added = {"hooks": [handler]} if hooks.grouped else handler
+        _member(_member(config, "hooks", dict), event, list).append(added)
+        return [f"add the {event} hook: {line}"]
+    changes = []
+    for event, _, handler in ours:
+        wanted = (home_setting(handler["command"]) if variables is None else "") + line
+        if handler["command"] != wanted:
+            handler["command"] = wanted
+            changes.append(f"update the {event} hook: {wanted}")
+    return changes
+
+
+def retire_hooks(kinds: tuple[str, ...], config: Json) -> list[str]:
+    older = [found for found in handlers(config) if older_kind(found[2]) in kinds]
+    return [_remove(config, *found, "yggdrasil-memory's") for found in older]
+
+
+def _remove(config: Json, event: str, holder: list[Any], handler: Any, whose: str) -> str:
+    holder.remove(handler)
+    items = config["hooks"][event]
+    if not holder:
+        items[:] = [
+            item for item in items if not (isinstance(item, dict) and item.get("hooks") is holder)
+        ]
+    return f"remove {whose} {event} hook"
+
+
+def _member(parent: Json, key: str, shape: type) -> Any:
+    if parent.get(key) is None:
+        parent[key] = shape()
+    if not isinstance(parent[key], shape):
+        raise ValueError(f'its "{key}" is not {"a list" if shape is list else "an object"}')
+    return parent[key]

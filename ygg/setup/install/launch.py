@@ -1,0 +1,82 @@
+"""How other programs start this ygg: by an absolute path, and on this home."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ygg.errors import YggError, explain
+from ygg.system.home import Home
+
+DEFAULT_HOME = "~/.yggdrasil"
+_PLAIN_WORD = re.compile(r"[\w./:-]+")
+
+
+def platform() -> str:
+    return sys.platform
+
+
+def command(*arguments: str) -> list[str]:
+    """`-P` keeps a project's own `ygg.py` or `json.py` from being imported."""
+    return [sys.executable, "-P", "-m", "ygg", *arguments]
+
+
+def environment(home: Home) -> dict[str, str]:
+    return {} if home.path == Home(DEFAULT_HOME).path else {"YGG_HOME": str(home.path)}
+
+
+def shell_line(words: Sequence[str], variables: Mapping[str, str], *, bash: bool) -> str:
+    """For a host's shell. On Windows that is PowerShell, unless the host brings `bash`."""
+    if platform() == "win32":
+        words = [word.replace("\\", "/") for word in words]
+        if not bash:
+            settings = "".join(f"$env:{key}={_quoted(text)}; " for key, text in variables.items())
+            quoted = [word if _PLAIN_WORD.fullmatch(word) else _quoted(word) for word in words]
+            return settings + ("" if quoted[0] == words[0] else "& ") + " ".join(quoted)
+    # Assigning before the command would be shorter, but not every login shell can.
+    prefix = ["env", *(f"{key}={text}" for key, text in variables.items())] if variables else []
+    return shlex.join([*prefix, *words])
+
+
+def _quoted(word: str) -> str:
+    return "'" + word.replace("'", "''") + "'"
+
+
+def config_folder() -> Path:
+    return folder_from("XDG_CONFIG_HOME", Path.home() / ".config")
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+
+
+def run(
+    words: Sequence[str],
+    *,
+    timeout_s: float | None,
+    stdin: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> "subprocess.CompletedProcess[str]":
+    """With its output captured. Raises YggError if it cannot start, or does not end in time."""
+    try:
+        return subprocess.run(
+            words,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout_s,
+            env=variables,
+        )
+    except OSError as error:
+        raise YggError(f"cannot run {explain(error)}") from None
+    except subprocess.TimeoutExpired:
+        raise YggError(f"`{shlex.join(words)}` did not end in {timeout_s:.0f} s") from None
+
+
+def last_words(done: "subprocess.CompletedProcess[str]") -> str:
+    lines = (done.stderr.strip() or done.stdout.strip()).splitlines()
+    return lines[-1].removeprefix("✗ ").rstrip(".") if lines else f"exit {done.returncode}"

@@ -1,0 +1,117 @@
+"""What the three service managers have in common."""
+
+import hashlib
+import shlex
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ygg.errors import YggError, explain
+from ygg.setup.install import job, launch
+from ygg.system.home import Home
+from ygg_sync import atomic
+
+# Stopping a daemon can take 20 s.
+_TIMEOUT_S = 60.0
+
+
+class Job(NamedTuple):
+    home: Home
+    name: str
+    arguments: Sequence[str] = ()
+    at: tuple[int, int] | None = None
+    """The hour and minute of a daily job. Without them it runs from login on."""
+
+    @property
+    def label(self) -> str:
+        """Each home has jobs of its own."""
+        parts = ["ygg"] if self.name == job.DAEMON else ["ygg", self.name]
+        if launch.environment(self.home):
+            parts.append(hashlib.sha256(bytes(self.home.path)).hexdigest()[:8])
+        return "-".join(parts)
+
+    @property
+    def command(self) -> list[str]:
+        runner = [sys.executable, "-P", "-m", job.__name__]
+        return [*runner, str(self.home.path), self.name, *self.arguments]
+
+
+class Manager(ABC):
+    name: str
+    program: str
+
+    @abstractmethod
+    def definitions(self, job: Job) -> dict[Path, bytes]:
+        """The files that describe the job. The last is the one that gets enabled."""
+
+    @abstractmethod
+    def is_enabled(self, job: Job) -> bool: ...
+
+    @abstractmethod
+    def start(self, job: Job) -> None:
+        """Now, without waiting for its time."""
+
+    @abstractmethod
+    def enable(self, definition: Path) -> None: ...
+
+    @abstractmethod
+    def disable(self, definition: Path) -> None:
+        """Also stops it. One that is not enabled is no error."""
+
+    def forget(self) -> None:  # noqa: B027
+        """Called after definitions were removed."""
+
+    def is_available(self) -> bool:
+        return shutil.which(self.program) is not None
+
+    def path(self, job: Job) -> Path:
+        return list(self.definitions(job))[-1]
+
+    def is_defined(self, job: Job) -> bool:
+        return any(path.exists() for path in self.definitions(job))
+
+    def is_current(self, job: Job) -> bool:
+        wanted = self.definitions(job).items()
+        return all(path.is_file() and path.read_bytes() == content for path, content in wanted)
+
+    def install(self, job: Job) -> None:
+        """If the manager refuses a new job, its files are taken away again."""
+        definitions, is_new = self.definitions(job), not self.is_defined(job)
+        try:
+            for path, content in definitions.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                atomic.replace(path, content, 0o644)
+            self.enable(self.path(job))
+        except (OSError, YggError) as error:
+            for path in definitions if is_new else ():
+                with suppress(OSError):
+                    path.unlink()
+            cause = explain(error) if isinstance(error, OSError) else error
+            raise YggError(f"{self.name} did not take {job.label}: {cause}") from None
+
+    def remove(self, job: Job) -> bool:
+        """Whether there was such a job."""
+        if not self.is_defined(job):
+            return False
+        self.disable(self.path(job))
+        for path in self.definitions(job):
+            path.unlink(missing_ok=True)
+        self.forget()
+        return True
+
+    def ask(self, *arguments: str) -> bool:
+        try:
+            self.tell(*arguments)
+        except YggError:
+            return False
+        return True
+
+    def tell(self, *arguments: str) -> None:
+        words = [self.program, *arguments]
+        done = launch.run(words, timeout_s=_TIMEOUT_S)
+        if done.returncode:
+            raise YggError(f"`{shlex.join(words)}` failed: {launch.last_words(done)}")

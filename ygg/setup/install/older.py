@@ -1,0 +1,158 @@
+"""yggdrasil-memory on this machine: its store, its service and its running engine."""
+
+import json
+import os
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ygg.errors import YggError
+from ygg.setup.install import launch, managers
+from ygg.setup.install.configs.file import BACKUP_SUFFIX
+from ygg.setup.install.managers import Launchd, Systemd, TaskScheduler
+from ygg.setup.install.plan import Plan, Step
+from ygg.system.home import Home
+
+NAME = "yggdrasil-memory"
+_ENGINE = "ygg_memory_server.py"
+_STOP_S = 15.0
+
+
+class Traces(NamedTuple):
+    stores: list[Path]
+    services: list[Path]
+    """A definition's file, or the name of a Windows task."""
+    engines: list[int]
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.services or self.engines)
+
+
+def find(home: Home) -> Traces:
+    folders = list(dict.fromkeys([home.path, Home(launch.DEFAULT_HOME).path]))
+    stores = (folder / "data" / "memory.sqlite" for folder in folders)
+    engines = (_engine_in(folder) for folder in folders)
+    return Traces(list(filter(Path.is_file, stores)), _services(folders), [*filter(None, engines)])
+
+
+def awaits_import(home: Home, store: Path) -> bool:
+    """Whether it holds a memory that is neither here nor was deleted here."""
+    if not home.database.exists():
+        return True
+    return bool(_report(home, store, "--dry-run")["added"])
+
+
+def plan_import(plan: Plan, home: Home, store: Path) -> None:
+    change = "import its memories; the file is only read"
+    plan.steps.append(Step(NAME, store, [change], partial(_import, plan, home, store), vital=True))
+
+
+def plan_retiring(plan: Plan, home: Home, traces: Traces) -> None:
+    """Nothing is stopped until the import has worked. A second import takes its last writes."""
+    if not traces.stores:
+        plan.notes.append(
+            f"No store of {NAME} was found. If it has one elsewhere, run "
+            "`ygg import --from yggdrasil --path FILE`."
+        )
+    for store in traces.stores:
+        plan_import(plan, home, store)
+    for definition in traces.services:
+        act = partial(_retire, definition)
+        plan.steps.append(Step(NAME, definition, ["stop and disable it"], act, vital=True))
+    for pid in traces.engines:
+        change = f"stop its engine (process {pid})"
+        plan.steps.append(Step(NAME, None, [change], partial(_stop, pid), vital=True))
+    for store in traces.stores if traces.is_active else ():
+        change = "import what it saved in the meantime"
+        plan.steps.append(Step(NAME, store, [change], partial(_import, plan, home, store)))
+
+
+def _import(plan: Plan, home: Home, store: Path) -> None:
+    """An unreadable record stays in that store, and does not hold up the rest."""
+    report = _report(home, store)
+    if report["failure"] and not (report["added"] or report["duplicates"]):
+        raise YggError(f"the import failed: {report['failure']}")
+    if report["failure"]:
+        problem = f"{NAME}: {report['failure']}. See `ygg import --from yggdrasil --path {store}`"
+        plan.problems += [problem] * (problem not in plan.problems)
+    if report["added"]:
+        plan.notes.append(f"Memories imported from {store}: {report['added']}.")
+
+
+def _report(home: Home, store: Path, *options: str) -> dict[str, Any]:
+    arguments = ("import", "--from", "yggdrasil", "--path", str(store), "--json", *options)
+    variables = os.environ | {"YGG_HOME": str(home.path)}
+    done = launch.run(launch.command(*arguments), timeout_s=None, variables=variables)
+    try:
+        return {**json.loads(done.stdout), "failure": done.returncode and launch.last_words(done)}
+    except ValueError:
+        raise YggError(f"its store cannot be imported: {launch.last_words(done)}") from None
+
+
+def _services(folders: list[Path]) -> list[Path]:
+    manager = managers.native()
+    if isinstance(manager, TaskScheduler):
+        task = os.environ.get("YGG_TASK") or "Yggdrasil"
+        was_installed = any((folder / "service.json").exists() for folder in folders)
+        return [Path(task)] if was_installed and manager.has(task) else []
+    assert isinstance(manager, Systemd | Launchd)
+    scripts = [
+        f"{folder}/scripts/" for folder in (*folders, Path(launch.DEFAULT_HOME).expanduser())
+    ]
+    found = []
+    for path in sorted([*manager.folder.glob("*.service"), *manager.folder.glob("*.plist")]):
+        with suppress(OSError):
+            text = path.read_text(errors="replace")
+            # On macOS its daily jobs are agents too, under the same prefix.
+            if path.name.startswith("com.yggdrasil.") or any(f"{s}ygg_" in text for s in scripts):
+                found.append(path)
+    return found
+
+
+def _retire(definition: Path) -> None:
+    manager = managers.native()
+    manager.disable(definition)
+    if definition.is_absolute():
+        definition.replace(f"{definition}{BACKUP_SUFFIX}")
+    manager.forget()
+
+
+def _engine_in(folder: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        pid = int((folder / "daemon.pid").read_text())
+        if _is_engine(pid):
+            return pid
+    return None
+
+
+def _is_engine(pid: int) -> bool:
+    """The file's id may be a stranger's by now."""
+    if pid <= 1:
+        return False
+    if Path("/proc/self/cmdline").exists():
+        with suppress(OSError):
+            words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
+            return any(word.endswith(_ENGINE) for word in words[1:3])
+        return False
+    query = ["ps", "-ww", "-p", str(pid), "-o", "args="]
+    if launch.platform() == "win32":
+        script = f"(Get-CimInstance Win32_Process -Filter ProcessId={pid}).CommandLine"
+        query = ["powershell", "-NoProfile", "-Command", script]
+    with suppress(YggError):
+        return _ENGINE in launch.run(query, timeout_s=_STOP_S).stdout
+    return False
+
+
+def _stop(pid: int) -> None:
+    if _is_engine(pid):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+    deadline = time.monotonic() + _STOP_S
+    while _is_engine(pid):
+        if time.monotonic() > deadline:
+            raise YggError(f"its engine does not stop. End process {pid}, then run this again")
+        time.sleep(0.05)

@@ -1,0 +1,167 @@
+"""Planning the changes to the hosts' files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from ygg.errors import YggError
+from ygg.setup.install import entries, launch, opencode
+from ygg.setup.install.configs import file
+from ygg.setup.install.configs.file import ConfigFile, Editor, Json
+from ygg.setup.install.entries import Variables, Want
+from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Host, all_hosts
+from ygg.setup.install.plan import Plan, Step
+from ygg.setup.install.record import Record
+from ygg.system.home import Home
+
+ALL_KINDS = (START, PROMPT, STOP)
+
+
+@dataclass(frozen=True)
+class Wish:
+    server: Want = Want.KEEP
+    hooks: Want = Want.KEEP
+    stop_hook: Want = Want.KEEP
+    retire: bool = False
+    """Take out every entry of the older tool."""
+    older_kinds: tuple[str, ...] = ()
+    """Take out its hooks of these kinds."""
+    keep_homes: bool = False
+    """Change only which program is run."""
+
+    def of(self, kind: str) -> Want:
+        return self.stop_hook if kind == STOP else self.hooks
+
+    def instead_of_adding(self, want: Want) -> "Wish":
+        server, hooks, stop_hook = (
+            want if each is Want.ADD else each for each in (self.server, self.hooks, self.stop_hook)
+        )
+        return replace(self, server=server, hooks=hooks, stop_hook=stop_hook)
+
+
+def chosen_hosts(keys: Sequence[str]) -> list[Host]:
+    """Those that are named, found or not. With no names, all that are found."""
+    return [host for host in all_hosts() if (host.key in keys if keys else host.is_found())]
+
+
+def read(path: Path) -> Json:
+    """For a look only: a file that cannot be parsed is reported by whoever would edit it."""
+    with suppress(YggError):
+        return ConfigFile(path).value
+    return {}
+
+
+def older_parts(host: Host) -> set[str]:
+    """Which of the older tool's server, plugin and kinds of hook the host still runs."""
+    settings = read(host.hooks.path) if host.hooks else {}
+    parts = {entries.older_kind(handler) for *_, handler in entries.handlers(settings)} - {""}
+    if any(entries.older_servers(host, read(path)) for path in host.server_files):
+        parts.add("server")
+    return parts | ({"plugin"} if entries.older_plugins(settings) else set())
+
+
+def plan_host(plan: Plan, host: Host, wish: Wish, home: Home, record: Record) -> None:
+    older = older_parts(host)
+    adds = Want.ADD in (wish.server, wish.hooks, wish.stop_hook)
+    if adds and older and not wish.retire:
+        plan.problems.append(
+            f"{host.name} still runs yggdrasil-memory, and was left as it is. "
+            "`ygg install --yes` imports that store and takes over"
+        )
+        return
+    if wish.retire and STOP in older:
+        wish = replace(wish, stop_hook=Want.ADD)
+    if adds and host.has_plugin():
+        plan.notes.append(f"{host.name} has ygg's plugin, which brings the server and the hooks.")
+        wish = replace(wish.instead_of_adding(Want.REFRESH), stop_hook=wish.stop_hook)
+    before, variables = len(plan.steps), None if wish.keep_homes else launch.environment(home)
+    if wish.server in (Want.ADD, Want.REFRESH) and (misread := _misread(host, variables or {})):
+        problem = f"{host.name} would take part of {misread} for a variable. Use a path without $"
+        plan.problems += [problem] * (adds or _may_hold_ours(host.server_files[0]))
+        return
+    for path, editors in _editors(host, wish, variables).items():
+        try:
+            if changes := ConfigFile(path).edited(editors)[1]:
+                act = partial(file.edit, path, editors, record)
+                plan.steps.append(Step(host.name, path, changes, act))
+        except YggError as error:
+            if adds or _may_hold_ours(path):
+                plan.problems.append(f"{host.name}: {error}")
+    scripts = {}
+    if host.script:
+        scripts = {
+            host.script: wish.hooks,
+            opencode.stop_script_beside(host.script): wish.stop_hook,
+        }
+    for path, want in scripts.items():
+        try:
+            plan.steps += _script_steps(host, path, want, variables, record)
+        except YggError as error:
+            plan.problems.append(f"{host.name}: {error}")
+    changes = [change for step in plan.steps[before:] for change in step.changes]
+    needs_trust = " hook: " if host.key in ("claude", "codex") else "add "
+    if host.trust and any(needs_trust in change for change in changes):
+        plan.notes.append(f"{host.name} {host.trust}.")
+
+
+def _misread(host: Host, variables: Mapping[str, str]) -> str:
+    """A path in which the host would expand something."""
+    reference = r"\$[\w{]" if host.key == "gemini" else r"\$\{"
+    paths = [*launch.command(), *variables.values()]
+    return next((path for path in paths if re.search(reference, path)), "")
+
+
+def _editors(host: Host, wish: Wish, variables: Variables) -> dict[Path, list[Editor]]:
+    editors: dict[Path, list[Editor]] = defaultdict(list)
+    for path in host.server_files if wish.server is not Want.KEEP or wish.retire else ():
+        is_first = path == host.server_files[0]
+        if is_first or _may_hold_ours(path):
+            want = (wish if is_first else wish.instead_of_adding(Want.REFRESH)).server
+            editors[path].append(partial(entries.edit_server, host, want, variables))
+            editors[path] += [partial(entries.retire_servers, host)] * wish.retire
+    if hooks := host.hooks:
+        if kinds := ALL_KINDS if wish.retire else wish.older_kinds:
+            editors[hooks.path].append(partial(entries.retire_hooks, kinds))
+        if wish.retire:
+            editors[hooks.path].append(entries.retire_plugins)
+        for kind in ALL_KINDS:
+            if (want := wish.of(kind)) is not Want.KEEP:
+                edit = partial(entries.edit_hook, host, hooks, kind, want, variables)
+                editors[hooks.path].append(edit)
+    return editors
+
+
+def _may_hold_ours(path: Path) -> bool:
+    try:
+        content = (file.read_bytes(path) or b"").replace(b"\0", b"")
+    except YggError:
+        return True
+    return SERVER.encode() in content or b"ygg hook" in content
+
+
+def _script_steps(
+    host: Host, path: Path, want: Want, variables: Variables, record: Record
+) -> list[Step]:
+    if want is Want.KEEP:
+        return []
+    found = file.read_bytes(path)
+    if found is not None and not opencode.is_ours(found):
+        if want is Want.ADD:
+            raise YggError(f"{path} was not written by ygg, so it was left alone. Rename it")
+        return []
+    if want is Want.REMOVE:
+        remove = Step(host.name, path, ["remove the hook plugin"], partial(record.delete, path))
+        return [remove] if found else []
+    if variables is None:
+        with suppress(ValueError):
+            variables = opencode.launch_of(found or b"")[1]
+    wanted = opencode.script(variables or {}, stop=path != host.script)
+    if found == wanted or (want is Want.REFRESH and found is None):
+        return []
+    file.check_writable(path)
+    change = f"{'update' if found else 'add'} the plugin that runs the hooks"
+    return [Step(host.name, path, [change], partial(file.write, path, wanted, record))]

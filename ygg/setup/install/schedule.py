@@ -1,0 +1,114 @@
+"""Running a verb once a day, through the system's service manager."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+from ygg.errors import Refusal, YggError
+from ygg.setup.install import job, launch, managers
+from ygg.setup.install.managers import Job
+from ygg.system.home import Home
+from ygg_sync import atomic
+
+_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
+_NAME = re.compile(r"[a-z][a-z-]*")
+
+
+class Status(TypedDict):
+    name: str
+    at: str
+    arguments: list[str]
+    manager: str
+    enabled: bool
+    """Whether the manager confirms that it will run."""
+    last_run: float | None
+    last_exit: int | None
+
+
+def set_daily(
+    name: str, hh_mm: str, ygg_arguments: Sequence[str], home: Home | None = None
+) -> Status:
+    """Run `ygg ARGUMENTS` daily at that local time, in the home, with no terminal and no output.
+
+    It replaces the job of that name.
+    """
+    home, manager = home or Home(), managers.native()
+    time = _TIME.fullmatch(hh_mm.strip())
+    if not time:
+        raise Refusal(f"{hh_mm!r} is not a time of day. Give it as HH:MM, such as 03:30")
+    record, wanted = _record(home, name), Job(home, name, ygg_arguments, _at(hh_mm))
+    if not manager.is_available():
+        line = launch.shell_line(
+            launch.command(*ygg_arguments), launch.environment(home), bash=True
+        )
+        raise YggError(
+            f"nothing was scheduled: {manager.name} does not run for this user. With cron, add "
+            + shlex.quote(f"{int(time[2])} {int(time[1])} * * * {line} >/dev/null")
+        )
+    home.create()
+    record.parent.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
+    manager.install(wanted)
+    saved = {"at": f"{time[1]:0>2}:{time[2]}", "arguments": list(ygg_arguments)}
+    atomic.replace(record, json.dumps(saved).encode())
+    found = status(name, home)
+    if not (found and found["enabled"]):
+        raise YggError(f"{manager.name} took the job {wanted.label}, but does not list it")
+    return found
+
+
+def remove(name: str, home: Home | None = None) -> bool:
+    """Whether there was such a job."""
+    home = home or Home()
+    record = _record(home, name)
+    existed = managers.native().remove(Job(home, name, at=(0, 0))) or record.exists()
+    record.unlink(missing_ok=True)
+    job.last_run_file(home, name).unlink(missing_ok=True)
+    return existed
+
+
+def status(name: str, home: Home | None = None) -> Status | None:
+    """None if it is not scheduled."""
+    home, manager = home or Home(), managers.native()
+    scheduled = job_of(name, home)
+    if not (scheduled and scheduled.at):
+        return None
+    last_run = last_exit = None
+    with suppress(OSError, ValueError, TypeError):
+        last_run, last_exit = json.loads(job.last_run_file(home, name).read_bytes())
+    return {
+        "name": name,
+        "at": "{:02}:{:02}".format(*scheduled.at),
+        "arguments": list(scheduled.arguments),
+        "manager": manager.name,
+        "enabled": manager.is_defined(scheduled) and manager.is_enabled(scheduled),
+        "last_run": last_run,
+        "last_exit": last_exit,
+    }
+
+
+def names(home: Home) -> list[str]:
+    stems = (path.stem for path in (home.path / "jobs").glob("*.json"))
+    return sorted(filter(_NAME.fullmatch, stems))
+
+
+def job_of(name: str, home: Home) -> Job | None:
+    try:
+        saved = json.loads(_record(home, name).read_bytes())
+        return Job(home, name, saved["arguments"], _at(saved["at"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _at(hh_mm: str) -> tuple[int, int]:
+    hour, minute = hh_mm.split(":")
+    return int(hour), int(minute)
+
+
+def _record(home: Home, name: str) -> Path:
+    if name == job.DAEMON or not _NAME.fullmatch(name):
+        raise Refusal(f"{name!r} cannot name a daily job")
+    return home.path / "jobs" / f"{name}.json"

@@ -1,0 +1,81 @@
+"""Planning the login service and the daily jobs."""
+
+import time
+from functools import partial
+
+from ygg.client import lifecycle
+from ygg.setup.install import job, managers, schedule
+from ygg.setup.install.managers import Job, Manager
+from ygg.setup.install.plan import Plan, Step
+from ygg.system.home import Home
+from ygg.system.settings import Settings
+
+SUBJECT = "Login service"
+_HEAD_START_S = 5.0
+
+
+def daemon_job(home: Home) -> Job:
+    return Job(home, job.DAEMON)
+
+
+def plan_adding(plan: Plan, home: Home) -> None:
+    manager, wanted = managers.native(), daemon_job(home)
+    if not manager.is_available():
+        plan.notes.append(
+            f"There is no login service, since {manager.name} does not run for this user. "
+            "The daemon starts on demand instead."
+        )
+    elif not (manager.is_current(wanted) and manager.is_enabled(wanted)):
+        change = f"start the daemon now and at each login, through {manager.name}"
+        plan.steps.append(
+            Step(SUBJECT, manager.path(wanted), [change], partial(_hand_over, manager, wanted))
+        )
+
+
+def plan_refreshing(plan: Plan, home: Home) -> None:
+    """The daemon is restarted in any case, since its code may be older than this."""
+    manager, wanted = managers.native(), daemon_job(home)
+    if manager.is_defined(wanted) and manager.is_available() and manager.is_enabled(wanted):
+        change = f"restart the daemon through {manager.name}"
+        plan.steps.append(
+            Step(SUBJECT, manager.path(wanted), [change], partial(_hand_over, manager, wanted))
+        )
+    elif home.daemon_lock.is_held():
+        plan.steps.append(Step("Daemon", None, ["restart it"], partial(_restart, home)))
+    for name in schedule.names(home):
+        daily = schedule.job_of(name, home)
+        if daily and not manager.is_current(daily):
+            act = partial(manager.install, daily)
+            plan.steps.append(Step(f"Daily {name}", manager.path(daily), ["update the job"], act))
+
+
+def plan_removing(plan: Plan, home: Home) -> None:
+    manager, installed = managers.native(), daemon_job(home)
+    for name in schedule.names(home):
+        act = partial(schedule.remove, name, home)
+        plan.steps.append(Step(f"Daily {name}", None, ["remove the job"], act))
+    if manager.is_defined(installed):
+        remove = partial(manager.remove, installed)
+        plan.steps.append(Step(SUBJECT, manager.path(installed), ["stop and remove it"], remove))
+    if home.daemon_lock.is_held():
+        plan.steps.append(Step("Daemon", None, ["stop it"], partial(lifecycle.stop, home)))
+
+
+def _hand_over(manager: Manager, wanted: Job) -> None:
+    home = wanted.home
+    home.create()
+    was_running = lifecycle.stop(home)
+    try:
+        manager.install(wanted)
+        # A client that came next would start a daemon of its own, outside the manager's care.
+        deadline = time.monotonic() + _HEAD_START_S * (Settings(home)["autostart"] == "on")
+        while not home.daemon_lock.is_held() and time.monotonic() < deadline:
+            time.sleep(0.05)
+    finally:
+        if was_running:
+            lifecycle.start(home)
+
+
+def _restart(home: Home) -> None:
+    lifecycle.stop(home)
+    lifecycle.start(home)

@@ -1,0 +1,1 @@
+"""The checked writes that operations, importers and mirrors share."""

@@ -1,0 +1,55 @@
+"""Adding and removing edges between memories."""
+
+from ygg.domain.memory import relation_field
+from ygg.errors import Refusal
+from ygg.store import relations as edges
+from ygg.store.context import Context, find_memory
+from ygg.store.sql import Db
+from ygg.store.store import Transaction
+from ygg_sync.change import is_local
+
+SUPERSEDES = "SUPERSEDES"
+
+
+def add_edge(
+    context: Context, transaction: Transaction, from_key: str, relation: str, to_key: str
+) -> bool:
+    """Whether the edge is new. The writer archives a superseded memory: receiving never writes."""
+    if from_key == to_key:
+        raise Refusal(f"a memory cannot be related to itself ({from_key}), so nothing was saved")
+    created = not _exists(transaction.db, from_key, relation, to_key)
+    owner, field = relation_field(from_key, relation, to_key)
+    if created:
+        context.set_fields(transaction, owner, {field: True})
+    if relation == SUPERSEDES:
+        may_be_named = is_local(to_key) or not is_local(from_key)
+        retire(context, transaction, to_key, from_key if may_be_named else None)
+    return created
+
+
+def remove_edge(
+    context: Context, transaction: Transaction, from_key: str, relation: str, to_key: str
+) -> bool:
+    """Whether there was such an edge."""
+    if exists := _exists(transaction.db, from_key, relation, to_key):
+        owner, field = relation_field(from_key, relation, to_key)
+        context.set_fields(transaction, owner, {field: False})
+    return exists
+
+
+def retire(context: Context, transaction: Transaction, key: str, by: str | None) -> None:
+    memory = find_memory(transaction.db, key)
+    if not (
+        memory.archived
+        and memory.extra.get("superseded")
+        and memory.extra.get("superseded_by") == by
+    ):
+        fields = {"archived": True, "meta:superseded": True, "meta:superseded_by": by}
+        context.set_fields(transaction, key, fields)
+
+
+def _exists(db: Db, from_key: str, relation: str, to_key: str) -> bool:
+    found, _ = edges.touching(db, [from_key])
+    return any(
+        (edge.from_key, edge.type, edge.to_key) == (from_key, relation, to_key) for edge in found
+    )

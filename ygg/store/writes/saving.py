@@ -1,0 +1,109 @@
+"""Adding a memory."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ygg.domain import guard
+from ygg.domain.memory import (
+    DEFAULTS,
+    META,
+    SHARED_PREFIX,
+    TAG,
+    Memory,
+    project_key,
+    text_hash,
+)
+from ygg.store import memories
+from ygg.store.context import Context, Json
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+from ygg.store.store import Transaction
+from ygg.system.projects import GLOBAL
+from ygg_sync.change import LOCAL_PREFIX, is_local
+
+DERIVED_METADATA = frozenset(
+    "project scope type source content_hash skip_extraction confidence tags pinned status".split()
+)
+
+
+def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str, bool]:
+    """The memory's key, and whether it is new. An exact duplicate gains the tags and the pin."""
+    projects = Projects(transaction.db)
+    fields = fields | {"project": projects.resolve(fields["project"])}
+    if twin := find_duplicate(transaction.db, fields, projects):
+        context.set_fields(transaction, twin.key, _gains(twin, fields))
+        return twin.key, False
+    key = new_key(local=projects.is_local(fields["project"]))
+    transaction.add([context.change(key, fields)])
+    return key, True
+
+
+def new_fields(
+    context: Context,
+    *,
+    content: str,
+    project: str | None = None,
+    scope: str | None = None,
+    tags: Sequence[str] = (),
+    metadata: Mapping[str, Any] | None = None,
+    **plain: Any,
+) -> Json:
+    """The fields of a memory's first change. Values equal to the default are left out."""
+    project = GLOBAL if project is None else project.strip()
+    given = {
+        "user_id": context.user_id,
+        "namespace": context.namespace,
+        "scope": scope or ("global" if project_key(project) == GLOBAL else "project"),
+        **plain,
+    }
+    fields = {
+        name: value
+        for name, value in given.items()
+        if value is not None and (name == "type" or value != DEFAULTS.get(name))
+    }
+    kept_tags = guard.clean_tags(tags)
+    guard.check_tag_count(len(kept_tags))
+    return (
+        {"content": content, "project": project, **fields}
+        | {TAG + tag: True for tag in kept_tags}
+        | metadata_fields(
+            {name: value for name, value in (metadata or {}).items() if value is not None}
+        )
+    )
+
+
+def metadata_fields(metadata: Mapping[str, Any]) -> Json:
+    return {META + name: value for name, value in metadata.items() if name not in DERIVED_METADATA}
+
+
+def new_key(*, local: bool) -> str:
+    """Never derived from the text, so that deleted text can be saved again."""
+    return (LOCAL_PREFIX if local else SHARED_PREFIX) + os.urandom(16).hex()
+
+
+def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Memory | None:
+    """A live memory with the same owner, project, type and text."""
+    new = DEFAULTS | dict(fields)
+    for memory in memories.with_text_hash(db, text_hash(new["content"])):
+        same = all(
+            getattr(memory, name) == new[name]
+            for name in ("content", "user_id", "namespace", "type")
+        )
+        # A local copy does not stand in for a memory that is meant to travel.
+        travels_as_far = not is_local(memory.key) or projects.is_local(new["project"])
+        if (
+            same
+            and travels_as_far
+            and not memory.archived
+            and projects.same(memory.project, new["project"])
+        ):
+            return memory
+    return None
+
+
+def _gains(twin: Memory, fields: Json) -> Json:
+    tags = [name for name in fields if name.startswith(TAG) and name[len(TAG) :] not in twin.tags]
+    guard.check_tag_count(len(twin.tags) + len(tags))
+    pin = ["pinned"] if fields.get("pinned") and not twin.pinned else []
+    return dict.fromkeys(tags + pin, True)

@@ -1,0 +1,1 @@
+"""This machine: the home, settings, locks, files, the terminal."""

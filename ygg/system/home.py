@@ -1,0 +1,90 @@
+"""The one folder that holds a machine's data."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ygg.errors import YggError, explain
+from ygg.system.locks import Lock
+from ygg_sync import atomic
+
+_TOKEN_BYTES = 24
+DATABASE_NAME = "ygg.sqlite"
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get("YGG_HOME") or "~/.yggdrasil"
+        self.path = Path(os.path.realpath(os.path.expanduser(chosen)))
+        self.database = self.path / DATABASE_NAME
+        self.config = self.path / "config.json"
+        self.token_file = self.path / "token"
+        self.link = self.path / "link"
+        self.drafts = self.path / "drafts"
+        self.log = self.path / "logs" / "daemon.log"
+        self.run = self.path / "run"
+        self.address_file = self.run / "daemon.json"
+        # A folder of its own, so that watching it shows no other file's events.
+        self.wake_file = self.run / "wake" / "wake"
+        self.daemon_lock = Lock(self.run / "daemon.lock")
+
+    def create(self) -> None:
+        try:
+            for folder in (self.path, self.run, self.wake_file.parent, self.log.parent):
+                folder.mkdir(atomic.PRIVATE_FOLDER, parents=True, exist_ok=True)
+        except OSError as error:
+            raise YggError(
+                f"ygg's home cannot be written ({explain(error)}). Fix that, or set YGG_HOME"
+            ) from None
+
+    def is_writable(self) -> bool:
+        """By trying, since a sandbox can forbid what the file modes allow."""
+        try:
+            self.create()
+            os.close(os.open(self.run / "probe", os.O_WRONLY | os.O_CREAT, atomic.PRIVATE_FILE))
+        except (OSError, YggError):
+            return False
+        return True
+
+    def token(self) -> str:
+        """The bearer token, or an empty string before the daemon's first start."""
+        try:
+            return self.token_file.read_text("utf-8-sig").strip()
+        except (OSError, ValueError):
+            return ""
+
+    def ensure_token(self) -> str:
+        self.create()
+        lock = Lock(self.run / "token.lock")
+        lock.acquire(wait_s=5)
+        try:
+            if not self.token():
+                atomic.replace(self.token_file, os.urandom(_TOKEN_BYTES).hex().encode())
+        finally:
+            lock.release()
+        return self.token()
+
+    def daemon_address(self) -> tuple[str, int] | None:
+        """The URL and process id of this home's daemon, only while it holds the lock."""
+        if not self.daemon_lock.is_held():
+            return None
+        try:
+            record = json.loads(self.address_file.read_bytes())
+            # A copied home brings the original's record with it.
+            return (record["url"], record["pid"]) if record["home"] == str(self.path) else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def record_daemon(self, url: str) -> None:
+        record = {"url": url, "pid": os.getpid(), "home": str(self.path)}
+        atomic.replace(self.address_file, json.dumps(record).encode())
+
+    def wake_daemon(self) -> None:
+        """Tell a running daemon that another process wrote to the store."""
+        with suppress(OSError):
+            descriptor = os.open(self.wake_file, os.O_WRONLY | os.O_CREAT, atomic.PRIVATE_FILE)
+            try:
+                os.write(descriptor, b"\n")
+            finally:
+                os.close(descriptor)
