@@ -34,8 +34,8 @@ def queries(size):
 def add_random_vectors(node, size, folder):
     import numpy as np
 
-    choice = catalog.Choice("builtin", str(folder))
-    space = loaded.Model(choice, loaded.open_embedder(choice)).space
+    choice = catalog.ModelChoice("builtin", str(folder))
+    space = loaded.LoadedModel(choice, loaded.open_embedder(choice)).space
     chance, texts = np.random.default_rng(0), corpus(size)
     with node.client.in_process() as context, context.store.write() as transaction:
         stored.start_space(transaction.db, space)

@@ -1,6 +1,6 @@
 import pytest
 
-from ygg.loadout.memories import Store
+from ygg.loadout.memories import MemoryFolder
 
 
 @pytest.fixture
@@ -9,7 +9,7 @@ def store_of(tmp_path):
         for name in ("a.md", "my notes.md"):
             (tmp_path / name).write_bytes(topic.encode(encoding))
         (tmp_path / "MEMORY.md").write_bytes(listing.encode(encoding))
-        return Store(tmp_path)
+        return MemoryFolder(tmp_path)
 
     return make
 

@@ -61,7 +61,7 @@ def test_a_damaged_folder_is_named(ygg, tmp_path):
 
 
 def test_granite_gives_the_cosines_of_its_model_card(downloaded):
-    model = Builtin(catalog.Choice("builtin", downloaded(catalog.GRANITE)))
+    model = Builtin(catalog.ModelChoice("builtin", downloaded(catalog.GRANITE)))
     passage, *queries = normalised(
         model.embed(
             [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ygg import loadout
 from ygg.loadout import hook, model
-from ygg.loadout.memories import Store
+from ygg.loadout.memories import MemoryFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "loadout"
 # Each has a MEMORY.md folder and model-labelled prompts. Never tune on the last.
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 def records_of(name):
-    store = Store(STORES[name][0])
+    store = MemoryFolder(STORES[name][0])
     return [each | {"path": str(store.folder / each["path"])} for each in store.records]
 
 

@@ -75,4 +75,4 @@ def hook(event: str, host: str, brief: bool) -> None:
     """
     from ygg.agents.hooks.process import run_and_exit
 
-    run_and_exit([event, host, *["--brief"] * brief])
+    run_and_exit([event, host, *(["--brief"] if brief else [])])

@@ -69,7 +69,8 @@ def show(client: Client, id: str, as_json: bool) -> None:
 def relation_lines(relations: Relations) -> list[str]:
     return [
         f"{arrow} {edge['rel_type']}  {edge['other_id'][:SHORT_ID_CHARACTERS]}"
-        f"{'  (archived)' * edge['other_archived']}  {one_line(edge['other_content'], 80)}"
+        f"{'  (archived)' if edge['other_archived'] else ''}"
+        f"  {one_line(edge['other_content'], 80)}"
         for arrow, edges in (("->", relations["outgoing"]), ("<-", relations["incoming"]))
         for edge in edges
     ]

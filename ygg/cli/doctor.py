@@ -8,7 +8,7 @@ from ygg import __version__
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.setup.doctor.check import Check
+from ygg.setup.doctor.check import Diagnosis
 from ygg.system.terminal import one_line
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
@@ -31,14 +31,14 @@ def doctor(as_json: bool) -> None:
         raise YggError(f"{output.count(failures, 'check')} failed; each is listed with its fix")
 
 
-def examine(*, show: bool) -> list[Check]:
+def examine(*, show: bool) -> list[Diagnosis]:
     from ygg.setup.doctor import examine
 
     checks = examine.examine(Client())
     return list(_shown(checks) if show else checks)
 
 
-def _shown(checks: Iterable[Check]) -> Iterable[Check]:
+def _shown(checks: Iterable[Diagnosis]) -> Iterable[Diagnosis]:
     for check in checks:
         mark, colour = _MARKS[check.status]
         name = one_line(check.name).ljust(_NAME_WIDTH)

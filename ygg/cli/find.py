@@ -148,8 +148,9 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
         return
     for hit in found:
         facts = [hit["project"], hit["type"], output.when(hit["created_at"]), *hit["tags"]]
-        facts += ["by meaning"] * bool(hit.get("nearest"))
-        output.say_styled("📌 " * hit["pinned"], _preview(hit))
+        if hit.get("nearest"):
+            facts.append("by meaning")
+        output.say_styled("📌 " if hit["pinned"] else "", _preview(hit))
         if explain:
             output.say_styled("  ", output.style(plain.explanation(hit), dim=True))
         output.say_styled(

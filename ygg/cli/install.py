@@ -11,7 +11,7 @@ from ygg.errors import YggError
 from ygg.system.home import Home
 
 if TYPE_CHECKING:
-    from ygg.setup.install.plan import Plan
+    from ygg.setup.install.plan import InstallPlan
     from ygg.setup.install.verbs import Setup
 
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
@@ -165,7 +165,7 @@ def _offer_semantic_search() -> None:
 
 
 def _run(
-    plan: "Plan",
+    plan: "InstallPlan",
     dry_run: bool,
     as_json: bool,
     asks: bool = False,
@@ -177,7 +177,7 @@ def _run(
     _conclude(plan, as_json, dry_run=dry_run)
 
 
-def _carry_out(plan: "Plan", *, dry_run: bool, asks: bool, as_json: bool) -> None:
+def _carry_out(plan: "InstallPlan", *, dry_run: bool, asks: bool, as_json: bool) -> None:
     if not as_json:
         _show(plan)
     if plan.steps and not dry_run:
@@ -194,7 +194,7 @@ def _carry_out(plan: "Plan", *, dry_run: bool, asks: bool, as_json: bool) -> Non
         output.say(note)
 
 
-def _show(plan: "Plan") -> None:
+def _show(plan: "InstallPlan") -> None:
     heading = None
     for step in plan.steps:
         if heading != (heading := (step.subject, step.path)):
@@ -206,7 +206,7 @@ def _show(plan: "Plan") -> None:
         output.say("Nothing to change.")
 
 
-def _conclude(plan: "Plan", as_json: bool, *, dry_run: bool = False, **more: Any) -> None:
+def _conclude(plan: "InstallPlan", as_json: bool, *, dry_run: bool = False, **more: Any) -> None:
     if as_json:
         changes = [
             {

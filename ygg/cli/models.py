@@ -10,7 +10,7 @@ from ygg.cli.overview import embedding_progress
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
 from ygg.models import advice, catalog, files, servers
-from ygg.models.catalog import Choice
+from ygg.models.catalog import ModelChoice
 
 if TYPE_CHECKING:
     from ygg.system.settings import Settings
@@ -90,7 +90,11 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
     found = [
         {"name": name, "url": servers.address_of(url), "backend": answer[0], "models": answer[1]}
         for url, name in asked.items()
-        if (answer := servers.models_at(url, client.settings["embed_api_key"] * (url == own)))
+        if (
+            answer := servers.models_at(
+                url, (client.settings["embed_api_key"] if url == own else "")
+            )
+        )
     ]
     if as_json:
         output.say_json(found)
@@ -174,19 +178,19 @@ def _pick(client: Client, languages: tuple[str, ...], asks: bool, yes: bool) -> 
     return str(click.prompt("Model, or a Hugging Face name or folder", default=given["alias"]))
 
 
-def _builtin(model: str) -> Choice:
+def _builtin(model: str) -> ModelChoice:
     folder = os.path.expanduser(model)
     # The daemon runs in another folder.
     name = catalog.full_name(model)
     name = os.path.abspath(folder) if name == model and os.path.isdir(folder) else name
     with output.progress("Downloading the model (MB)") as update:
         files.fetch(name, lambda done, total: update(done // 10**6, total and total // 10**6))
-    return Choice("builtin", name)
+    return ModelChoice("builtin", name)
 
 
 def _served(
     settings: "Settings", backend: str, model: str | None, url: str | None, asks: bool
-) -> Choice:
+) -> ModelChoice:
     url = url or settings["embed_url"]
     if not url.startswith(("http://", "https://")):
         raise Refusal("--url must start with http:// or https://")
@@ -196,19 +200,19 @@ def _served(
         output.note(
             f"Every memory, those of private and local projects too, every query and every prompt "
             f"will leave this machine for {servers.address_of(url)}"
-            + ", unencrypted" * url.startswith("http://")
+            + (", unencrypted" if url.startswith("http://") else "")
             + "."
         )
         if asks and not click.confirm("Go on?", default=False):
             raise Refusal("nothing was changed")
-    return Choice(backend, model, url, settings["embed_api_key"], settings.number("embed_ttl"))
+    return ModelChoice(backend, model, url, settings["embed_api_key"], settings.number("embed_ttl"))
 
 
-def _try_out(choice: Choice) -> None:
-    from ygg.models.loaded import Model, open_embedder
+def _try_out(choice: ModelChoice) -> None:
+    from ygg.models.loaded import LoadedModel, open_embedder
 
     with output.progress("Trying the model"):
-        Model(choice, open_embedder(choice))
+        LoadedModel(choice, open_embedder(choice))
 
 
 def _save(settings: "Settings", values: dict[str, str]) -> None:

@@ -63,14 +63,14 @@ def export_native(
       ygg export-native --out GEMINI.md --tokens 600
     """
     from ygg.mirrors.instructions import blocks
-    from ygg.mirrors.instructions.text import Choice
+    from ygg.mirrors.instructions.text import BlockContents
 
     name = (project or "").strip() or projects.detect()
     with client.in_process() as context:
         if remove:
             result = blocks.remove(context, out.expanduser())
         else:
-            choice = Choice(name, type, limit, tokens, include_private)
+            choice = BlockContents(name, type, limit, tokens, include_private)
             # A name that was typed and has nothing is more likely a slip than a new project.
             result = blocks.export(context, out.expanduser(), choice, allow_empty=not project)
     output.report(result, as_json, f"{result['status']}: {out}")

@@ -72,7 +72,7 @@ def vault(folder: str | None, off: bool, yes: bool, as_json: bool) -> None:
         )
     if problems := state["problems"]:
         listed = [f"\n  {one_line(each['path'])}: {each['reason']}" for each in problems]
-        more = "\n  --json lists them all." * (len(listed) > _LISTED_PROBLEMS)
+        more = "\n  --json lists them all." if len(listed) > _LISTED_PROBLEMS else ""
         raise YggError(f"{len(listed)} left alone:{''.join(listed[:_LISTED_PROBLEMS])}{more}")
 
 

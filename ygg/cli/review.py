@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from ygg.cli import options, output, review_walk
-from ygg.cli.review_walk import Json
 from ygg.client import Client
 from ygg.domain.hits import PREVIEW_CHARACTERS
+from ygg.domain.jsontype import Json
 from ygg.errors import NotFound, Refusal, YggError
 from ygg.system.terminal import one_line
 
@@ -107,7 +107,7 @@ def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
     for issue in queue["issues"]:
         project = one_line(issue["records"][0]["project"])
         output.say(
-            f"\n{issue['id']}  {issue['kind']}{' (safe)' * issue['safe']}  project={project}"
+            f"\n{issue['id']}  {issue['kind']}{' (safe)' if issue['safe'] else ''}  project={project}"
         )
         output.say(f"  {issue['reason']}")
         for key, _, text in review_walk.sides(issue):
@@ -131,7 +131,7 @@ def _apply(client: Client, filters: Json, *, yes: bool, as_json: bool) -> None:
     archived = output.count(len(done["archived"]), "copy", "copies")
     text = f"merged {output.count(done['merged'], 'group')}, archived {archived}"
     output.report(
-        done, as_json, text + ". `ygg review --undo` takes it back" * bool(done["merged"])
+        done, as_json, text + (". `ygg review --undo` takes it back" if done["merged"] else "")
     )
     if done["skipped"]:
         raise YggError(f"{done['skipped']} changed meanwhile or are still arriving. Run it again")
@@ -202,9 +202,12 @@ def consolidate(
         f"asked about {output.count(done['asked'], 'group')}, "
         f"proposed {output.count(done['proposed'], 'merge')}"
     ]
-    lines += ["`ygg review` shows them"] * bool(done["proposed"])
-    lines += [f"{done['left']} more wait for the next run"] * bool(done["left"])
-    lines += [f"it runs daily at {daily}; `ygg unconsolidate` stops that"] * bool(daily)
+    if done["proposed"]:
+        lines.append("`ygg review` shows them")
+    if done["left"]:
+        lines.append(f"{done['left']} more wait for the next run")
+    if daily:
+        lines.append(f"it runs daily at {daily}; `ygg unconsolidate` stops that")
     output.report(done | {"daily_at": daily}, as_json, "\n".join(lines))
     if failed := done["failed"]:
         raise YggError(

@@ -13,17 +13,16 @@ from ygg.cli import output
 from ygg.cli.browse import SHORT_ID_CHARACTERS
 from ygg.cli.editor import edited
 from ygg.client import Client
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.system.terminal import CUT_MARK, one_line, printable
-
-Json = dict[str, Any]
 
 _SHOWN_CHARACTERS = 3000
 _SHOWN_TEXTS = 12
 _NARROWEST_COLUMN = 30
 
 
-class Choice(NamedTuple):
+class MenuItem(NamedTuple):
     label: str
     run: Callable[[], Json]
 
@@ -101,9 +100,9 @@ def _facts(record: Json) -> str:
     return " · ".join([record["type"], output.when(record["created_at"]), *marks, *tags])
 
 
-def _choices(client: Client, issue: Json) -> dict[str, Choice]:
-    def keeping(label: str, key: str | None) -> Choice:
-        return Choice(label, lambda: resolve(client, issue, key))
+def _choices(client: Client, issue: Json) -> dict[str, MenuItem]:
+    def keeping(label: str, key: str | None) -> MenuItem:
+        return MenuItem(label, lambda: resolve(client, issue, key))
 
     action, texts = issue["action"], sides(issue)[:_SHOWN_TEXTS]
     numbered = {
@@ -111,8 +110,8 @@ def _choices(client: Client, issue: Json) -> dict[str, Choice]:
         for number, (key, _, _) in enumerate(texts, 1)
         if key != "proposal"
     }
-    rewrite = Choice("edit", lambda: _rewrite(client, issue))
-    leave = {"d": Choice("dismiss", lambda: dismiss(client, issue))}
+    rewrite = MenuItem("edit", lambda: _rewrite(client, issue))
+    leave = {"d": MenuItem("dismiss", lambda: dismiss(client, issue))}
     if action == "resolve":
         return numbered | {"e": rewrite}
     if action == "accept":
@@ -199,4 +198,5 @@ def _marked(text: str, other: str) -> list[tuple[str, str]]:
         ("".join(own[first:last]), "" if step == "equal" else "bold yellow")
         for step, first, last, _, _ in steps.get_opcodes()
     ]
-    return [(CUT_MARK * (start > 0), "dim"), *pieces, (CUT_MARK * (len(text) > end), "dim")]
+    before, after = CUT_MARK if start > 0 else "", CUT_MARK if len(text) > end else ""
+    return [(before, "dim"), *pieces, (after, "dim")]

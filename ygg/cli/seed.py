@@ -18,7 +18,7 @@ from ygg.system.terminal import one_line
 if TYPE_CHECKING:
     from ygg.importers.discover import Found
     from ygg.importers.report import Report
-    from ygg.importers.seed import Choices, Outcome
+    from ygg.importers.seed import Choices, SeedReport
     from ygg.store.context import Context
 
 _JOB = "seed"
@@ -127,9 +127,9 @@ def _learn(
     verbose: bool,
     as_json: bool,
 ) -> None:
-    from ygg.importers.seed import Outcome, Seeding
+    from ygg.importers.seed import Seeding, SeedReport
 
-    outcome = Outcome()
+    outcome = SeedReport()
     found = find(outcome)
     with client.in_process() as context:
         seeding = Seeding(context, found, choices, outcome)
@@ -156,11 +156,11 @@ def _learn(
 
 
 def _confirm(
-    context: "Context", found: "Found", choices: "Choices", outcome: "Outcome", chunks: int
+    context: "Context", found: "Found", choices: "Choices", outcome: "SeedReport", chunks: int
 ) -> None:
-    from ygg.importers.seed import Outcome, Seeding
+    from ygg.importers.seed import Seeding, SeedReport
 
-    planned = Outcome(sources=copy.deepcopy(outcome.sources))
+    planned = SeedReport(sources=copy.deepcopy(outcome.sources))
     Seeding(context, found, choices, planned).read_notes(lambda *_: None, dry_run=True)
     if chunks or planned.added or planned.updated:
         _show(context.settings, found, planned, chunks, dry_run=True, verbose=False)
@@ -171,7 +171,7 @@ def _confirm(
 def _show(
     settings: Settings,
     found: "Found",
-    outcome: "Outcome",
+    outcome: "SeedReport",
     chunks: int,
     *,
     dry_run: bool,
@@ -183,8 +183,10 @@ def _show(
     if not (found.notes or found.transcripts):
         output.say("found no transcripts, notes or instruction files. `ygg distill PATH` takes any")
     for tally in outcome.sources:
-        parts = [f"{'would add' if dry_run else 'added'} {tally.added}"] * bool(
-            tally.files or not dry_run
+        parts = (
+            [f"{'would add' if dry_run else 'added'} {tally.added}"]
+            if tally.files or not dry_run
+            else []
         )
         if tally.transcripts:
             fresh = tally.transcripts - tally.unchanged
@@ -196,7 +198,7 @@ def _show(
             if tally.source in (f"seed:{notes.label}", "distill"):
                 output.say(f"  {one_line(str(notes.path))}")
     if dry_run and chunks:
-        model, tokens = chat.Model(settings), sum(tally.tokens for tally in outcome.sources)
+        model, tokens = chat.ChatModel(settings), sum(tally.tokens for tally in outcome.sources)
         size = f"{output.count(chunks, 'chunk')}, about {tokens:,} tokens,"
         output.say(f"{size} would go to {model.name} at {model.address}")
     elif outcome.sources and not dry_run:

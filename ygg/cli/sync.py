@@ -4,12 +4,13 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client, lifecycle
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from ygg_sync.digest import Fingerprint
     from ygg_sync.replica import Held, Replica
 
-Json = dict[str, Any]
 
 _ASK_DAEMON_S = 5.0
 

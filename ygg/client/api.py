@@ -5,14 +5,13 @@ import os
 from collections.abc import Sequence
 from typing import Any, cast
 
-from ygg.client.connection import Connection
+from ygg.client.dispatcher import Dispatcher
 from ygg.client.shapes import HistoryEntry, Hit, Peer, Record, Relations, Saved, Shown
+from ygg.domain.jsontype import Json
 from ygg.system import projects
 
-Json = dict[str, Any]
 
-
-class Client(Connection):
+class Client(Dispatcher):
     """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
 
     Every id may be a unique prefix. Failures raise `YggError`, such as `Refusal` or `NotFound`.

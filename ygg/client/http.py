@@ -14,7 +14,7 @@ HANDSHAKE_S = 3.0
 _URL = re.compile(r"http://(\[[0-9a-fA-F:]+\]|[^/:\[\]]+):([0-9]{1,5})/?")
 
 
-class Unreachable(YggError):
+class DaemonUnreachable(YggError):
     """The request's body was never sent, so it is safe to run it elsewhere."""
 
 
@@ -63,7 +63,9 @@ def post(
         cause = getattr(error, "strerror", None) or (
             "it timed out" if isinstance(error, TimeoutError) else "the connection ended"
         )
-        raise (Interrupted if sent else Unreachable)(f"no answer from {url}: {cause}") from None
+        raise (Interrupted if sent else DaemonUnreachable)(
+            f"no answer from {url}: {cause}"
+        ) from None
     if status != 200:
         raise from_status(status, str(result))
     return result

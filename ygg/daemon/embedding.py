@@ -48,7 +48,7 @@ class _Worker:
         if self._thread.ident is not None:
             self._thread.join(_LAST_BATCH_S)
 
-    def _choice(self) -> catalog.Choice | None:
+    def _choice(self) -> catalog.ModelChoice | None:
         try:
             return catalog.chosen(self._context.settings)
         except YggError:
@@ -88,7 +88,7 @@ class _Worker:
                 self._due.wait()
                 time.sleep(_GATHER_S)
 
-    def _rest(self, seconds: float, tried: catalog.Choice | None) -> None:
+    def _rest(self, seconds: float, tried: catalog.ModelChoice | None) -> None:
         """Writes do not shorten the wait; a change of model does."""
         until = time.monotonic() + seconds
         while not self._stopped and self._choice() == tried:

@@ -8,8 +8,9 @@ from aiohttp import web
 
 from ygg.agents.hooks.events import PROMPT, SESSION_START, Event
 from ygg.agents.hooks.pipe import Invocation
-from ygg.agents.hooks.respond import OPERATION, Json, respond
+from ygg.agents.hooks.respond import OPERATION, respond
 from ygg.daemon.runtime import RUNTIME
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 
 # A brief is often the first read after waking, and it lasts for hours.

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from ygg.agents.mcp.catalog import Json
 from ygg.agents.mcp.protocol import ToolCall
 from ygg.agents.mcp.relay import relay
 from ygg.client.http import MAX_REQUEST_BYTES
 from ygg.daemon import logs, mcp_http
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError, explain
 from ygg_sync.link.addresses import is_loopback
 

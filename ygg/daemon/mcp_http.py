@@ -9,8 +9,8 @@ from typing import Any
 from aiohttp import web
 
 from ygg.agents.mcp import protocol
-from ygg.agents.mcp.catalog import Json
 from ygg.agents.mcp.protocol import ToolCall
+from ygg.domain.jsontype import Json
 
 RunTool = Callable[[ToolCall, str], Awaitable[Json]]
 """Gets the call and the project that the URL names, if any. Returns the reply."""

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -10,9 +9,9 @@ from aiohttp.typedefs import Handler
 from ygg import __version__
 from ygg.daemon.access import json_response, read_body, success, tokenless
 from ygg.daemon.runtime import RUNTIME
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 
-Json = dict[str, Any]
 _FIELDS_IN_METADATA = (
     "project",
     "scope",

@@ -11,7 +11,7 @@ NO_MATCHES = "(no matches; try other words, or `ygg list`)"
 
 def describe(hit: Mapping[str, Any]) -> str:
     """The two lines above a hit's text."""
-    marks = " ~nearest" * bool(hit.get("nearest")) + " 📌" * hit["pinned"]
+    marks = (" ~nearest" if hit.get("nearest") else "") + (" 📌" if hit["pinned"] else "")
     confidence = "?" if hit["confidence"] is None else f"{hit['confidence']:.2f}"
     tags = f"  tags={one_line(','.join(hit['tags']))}" if hit["tags"] else ""
     return (
@@ -24,7 +24,7 @@ def describe(hit: Mapping[str, Any]) -> str:
 def explanation(hit: Mapping[str, Any]) -> str:
     parts = [f"{name} {part:.4f}" for name, part in hit["explain"]["parts"].items() if part]
     terms = one_line(", ".join(hit["explain"]["terms"]))
-    return f"{hit['score']:.4f} = {' + '.join(parts)}" + f"; matched {terms}" * bool(terms)
+    return f"{hit['score']:.4f} = {' + '.join(parts)}" + (f"; matched {terms}" if terms else "")
 
 
 def as_text(hits: Sequence[Mapping[str, Any]]) -> str:

@@ -16,7 +16,7 @@ from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
 from ygg_sync.git.medium import Known
 
 
-class Record(msgspec.Struct, omit_defaults=True):
+class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     kind: Kind
     address: str
     remembered: bool = False
@@ -42,11 +42,11 @@ class Records:
     def __init__(self, home: Home, settings: Settings) -> None:
         self._path = GitHome(home).records
         self._setting = settings["sync_repo"].strip()
-        self.all: list[Record] = []
+        self.all: list[RepositoryRecord] = []
         if self._path.exists():
             try:
                 text = textfiles.read_text(self._path).strip() or "[]"
-                self.all = msgspec.json.decode(text, type=list[Record])
+                self.all = msgspec.json.decode(text, type=list[RepositoryRecord])
             except ValueError as error:
                 raise YggError(
                     f"{self._path} is damaged ({error}). Remove it, and name each repository "
@@ -56,17 +56,19 @@ class Records:
     def from_setting(self) -> Location | None:
         return locate(self._setting) if self._setting else None
 
-    def remembered(self) -> list[Record]:
+    def remembered(self) -> list[RepositoryRecord]:
         found = [record for record in self.all if record.remembered]
         configured = self.from_setting()
         if configured and configured not in (record.location for record in found):
             found.append(self.of(configured))
         return found
 
-    def of(self, location: Location) -> Record:
-        return next((each for each in self.all if each.location == location), Record(*location))
+    def of(self, location: Location) -> RepositoryRecord:
+        return next(
+            (each for each in self.all if each.location == location), RepositoryRecord(*location)
+        )
 
-    def keep(self, record: Record) -> None:
+    def keep(self, record: RepositoryRecord) -> None:
         if not any(each is record for each in self.all):
             self.all.append(record)
         self.save()
@@ -75,7 +77,7 @@ class Records:
         atomic.replace(self._path, msgspec.json.format(msgspec.json.encode(self.all)) + b"\n")
 
 
-def state_of(record: Record, root: str) -> dict[str, object]:
+def state_of(record: RepositoryRecord, root: str) -> dict[str, object]:
     """Uses no network: of a remote it tells what the last sync found."""
     reachable, unmoved = record.reachable, True
     if record.kind == "folder":

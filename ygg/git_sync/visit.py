@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.keys import Ask, Keyring
-from ygg.git_sync.records import Record, Records, locate
+from ygg.git_sync.records import Records, RepositoryRecord, locate
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync.git.bundle import Bundle
@@ -21,8 +21,6 @@ from ygg_sync.git.remote import Remote
 from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace, remove_tree
 from ygg_sync.replica import Replica
-
-Json = dict[str, Any]
 
 # Each sync adds a pack and its index to a cache, and fetching it afresh joins them.
 _MAX_CACHED_FILES = 400
@@ -91,7 +89,7 @@ def forget(home: Home, settings: Settings, given: str) -> Json:
 
 
 def _visit(
-    git: GitHome, records: Records, record: Record, replica: Replica, request: Request
+    git: GitHome, records: Records, record: RepositoryRecord, replica: Replica, request: Request
 ) -> Json:
     is_named = request.location is not None
     keys = Keyring(git.keys, str(record.location), request.ask, is_named=is_named)
@@ -125,7 +123,7 @@ def _visit(
 
 
 def _run(
-    git: GitHome, record: Record, replica: Replica, keys: Keyring, request: Request
+    git: GitHome, record: RepositoryRecord, replica: Replica, keys: Keyring, request: Request
 ) -> tuple[Outcome, Exception | None]:
     """A remote's cache becomes the workspace, and goes back only if it holds no deleted text."""
     outcome, failure = Outcome(), None
@@ -152,7 +150,7 @@ def _run(
     return outcome, failure
 
 
-def _bundles_left(records: Records, visited: Sequence[Record]) -> list[str]:
+def _bundles_left(records: Records, visited: Sequence[RepositoryRecord]) -> list[str]:
     """A bundle is synced only when it is named, so it is easily forgotten."""
     done = {each.address for each in visited}
     return [
@@ -166,7 +164,7 @@ def _packs_in(workspace: Path) -> set[Path]:
     return set(workspace.glob("objects/pack/*"))
 
 
-def _medium(record: Record, workspace: Workspace, request: Request) -> Medium:
+def _medium(record: RepositoryRecord, workspace: Workspace, request: Request) -> Medium:
     if record.kind == "folder":
         return Folder(record.location, workspace, record.known, may_create=request.init)
     return (Remote if record.kind == "remote" else Bundle)(record.location, workspace, record.known)

@@ -25,7 +25,7 @@ _VAULT_PATTERNS = ("[!.]*/.obsidian", "Documents/[!.]*/.obsidian")
 _SNIFF_BYTES = 4096
 
 
-class Notes(NamedTuple):
+class NotesSource(NamedTuple):
     """A file or folder that needs no model."""
 
     label: str
@@ -37,7 +37,7 @@ class Notes(NamedTuple):
 
 @dataclass
 class Found:
-    notes: list[Notes] = field(default_factory=list)
+    notes: list[NotesSource] = field(default_factory=list)
     transcripts: list[Transcript] = field(default_factory=list)
 
 
@@ -59,7 +59,7 @@ def everywhere(report: Report) -> Found:
     }
     for host, listed in memory_folders.items():
         found.notes += [
-            Notes(host, path, auto_memory.read, projects.GLOBAL) for path in _existing(listed)
+            NotesSource(host, path, auto_memory.read, projects.GLOBAL) for path in _existing(listed)
         ]
     found.notes += [_vault(path) for path in _vaults(home, config)]
     personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md")), codex / "AGENTS.md"]
@@ -69,7 +69,9 @@ def everywhere(report: Report) -> Found:
     for directory in _existing(Path(each) for each in directories if os.path.isabs(each)):
         for path in _instruction_files(directory):
             by_file.setdefault(path, folders.project_of(str(directory)))
-    found.notes += [Notes("repo", path, instructions.read, name) for path, name in by_file.items()]
+    found.notes += [
+        NotesSource("repo", path, instructions.read, name) for path, name in by_file.items()
+    ]
     return found
 
 
@@ -86,12 +88,12 @@ def under(path: Path, report: Report) -> Found:
     found = Found(transcripts=_transcripts(_files(path, report), report))
     project = folders.project_of(str(path))
     found.notes += [
-        Notes("claude", folder, auto_memory.read, project)
+        NotesSource("claude", folder, auto_memory.read, project)
         for folder in auto_memory.memory_folders(path)
         if (folder / auto_memory.INDEX).is_file() or auto_memory.project_of(folder)
     ]
     found.notes += [
-        Notes("repo", each, instructions.read, project) for each in _instruction_files(path)
+        NotesSource("repo", each, instructions.read, project) for each in _instruction_files(path)
     ]
     if not (found.notes or found.transcripts):
         if not next(markdown.files_under(path, report, markdown.SUFFIXES), None):
@@ -103,9 +105,9 @@ def under(path: Path, report: Report) -> Found:
 def _of_file(path: Path, report: Report) -> Found:
     project = folders.project_of(str(path.parent))
     if path.name in instructions.NAMES:
-        return Found([Notes("repo", path, instructions.read, project)])
+        return Found([NotesSource("repo", path, instructions.read, project)])
     if path.name == auto_memory.INDEX:
-        return Found([Notes("claude", path, auto_memory.read, project)])
+        return Found([NotesSource("claude", path, auto_memory.read, project)])
     if path.suffix.lower() in markdown.SUFFIXES:
         return Found([_loose_notes(path, project)])
     if not path.is_file():
@@ -169,15 +171,15 @@ def _vaults(home: Path, config: Path) -> list[Path]:
     return [vault for vault in vaults if not any(parent in vaults for parent in vault.parents)]
 
 
-def _loose_notes(path: Path, project: str) -> Notes:
+def _loose_notes(path: Path, project: str) -> NotesSource:
     if notes.vault_of(path):
         return _vault(path)
-    return Notes("notes", path, notes.read_basic_memory, project)
+    return NotesSource("notes", path, notes.read_basic_memory, project)
 
 
-def _vault(path: Path) -> Notes:
+def _vault(path: Path) -> NotesSource:
     name = markdown.name_of((notes.vault_of(path) or path).name)
-    return Notes("obsidian", path, notes.read_obsidian, name or projects.GLOBAL)
+    return NotesSource("obsidian", path, notes.read_obsidian, name or projects.GLOBAL)
 
 
 def _instruction_files(directory: Path) -> list[Path]:

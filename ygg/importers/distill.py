@@ -9,8 +9,8 @@ import msgspec
 
 from ygg.domain.secrets import MASK
 from ygg.importers import folders, keys, own_output, pipeline
-from ygg.importers.drafts import Job
-from ygg.importers.record import Record, as_text, as_type, present
+from ygg.importers.drafts import ImportJob
+from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
@@ -78,10 +78,12 @@ class Place(msgspec.Struct):
         self.end = max(self.end, chunk.end)
 
 
-class Session:
+class TranscriptWork:
     """One transcript, and what is left to do in it."""
 
-    def __init__(self, context: Context, transcript: Transcript, job: Job, *, force: bool) -> None:
+    def __init__(
+        self, context: Context, transcript: Transcript, job: ImportJob, *, force: bool
+    ) -> None:
         self.transcript = transcript
         self._context = context
         self._name = keys.derived(
@@ -103,7 +105,7 @@ class Session:
         wanted = msgspec.structs.replace(self.place).next_wanted
         return chunks(self.transcript.turns(report), limit_bytes, wanted)
 
-    def distil(self, model: chat.Model, chunk: Chunk, report: Report) -> None:
+    def distil(self, model: chat.ChatModel, chunk: Chunk, report: Report) -> None:
         """The memories and the new place are saved together. Raises what the model does."""
         try:
             answer = model.ask_json(SYSTEM, _QUESTION.format(chunk.text), SCHEMA)
@@ -119,10 +121,10 @@ class Session:
         self.place = Place(self.transcript.version, self.place.end)
         self._save()
 
-    def _record(self, type: str, text: str, chunk: Chunk) -> Record:
+    def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:
         transcript = self.transcript
         project = self.job.project or folders.project_of(transcript.directory) or "imported"
-        return Record(
+        return SourceRecord(
             text=text,
             # Without the type, which a model gives differently each time.
             identity="\n".join(

@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS, project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
 from ygg.importers import keys
-from ygg.importers.record import LeftOut, Record, Row, as_text, paragraphs, present
-from ygg.store.context import Context, Json
+from ygg.importers.record import LeftOut, Row, SourceRecord, as_text, paragraphs, present
+from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
 
 # Room for the heading that each later part repeats.
@@ -25,7 +26,7 @@ _LABELS = frozenset(DEFAULTS)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class ImportJob:
     """What the records of one source have in common."""
 
     family: str
@@ -47,7 +48,7 @@ class Job:
     dry_run: bool = False
 
 
-class Draft(msgspec.Struct):
+class MemoryDraft(msgspec.Struct):
     key: str
     other_key: str
     """Used when another source's record of the same name has `key`. Empty if none can."""
@@ -58,11 +59,11 @@ class Draft(msgspec.Struct):
     where: Row
 
 
-def key_of(context: Context, job: Job, *names: str) -> str:
+def key_of(context: Context, job: ImportJob, *names: str) -> str:
     return keys.derived(job.family, context.user_id, context.namespace, *names)
 
 
-def drafts_of(context: Context, job: Job, record: Record) -> list[Draft]:
+def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[MemoryDraft]:
     """Raises Refusal if the guard does."""
     title = " ".join(record.title.split())
     content = _titled(title, record.text)
@@ -92,7 +93,7 @@ def drafts_of(context: Context, job: Job, record: Record) -> list[Draft]:
         own = (*names, str(number)) if number else names
         _check(part_fields := fields | {"content": part}, job.allow_secret)
         drafts.append(
-            Draft(
+            MemoryDraft(
                 record.key if record.key and not number else key_of(context, job, *own),
                 "" if record.unique == "anywhere" else key_of(context, job, *own, "", origin),
                 origin,
@@ -122,7 +123,7 @@ def _check_labels(labels: tuple[tuple[str, Any], ...], allow_secret: bool) -> No
     guard.check_fields(dict(labels), allow_secret=allow_secret)
 
 
-def _names(record: Record, project: str, content: str) -> tuple[str, ...]:
+def _names(record: SourceRecord, project: str, content: str) -> tuple[str, ...]:
     if not (record.key or record.identity):
         return project_key(project), record.type, content
     if record.unique == "anywhere":

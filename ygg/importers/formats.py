@@ -9,7 +9,7 @@ from typing import Any
 
 from ygg.errors import Refusal
 from ygg.importers import backup, folders, jsonstream, pipeline
-from ygg.importers.drafts import Job
+from ygg.importers.drafts import ImportJob
 from ygg.importers.readers import (
     auto_memory,
     claude_mem,
@@ -89,7 +89,7 @@ def load(
 ) -> Report:
     """`options` are a Job's `dry_run`, `revive` and `allow_secret`."""
     report = Report()
-    job = Job(
+    job = ImportJob(
         family=_FAMILIES.get(kind, kind),
         source=f"import:{kind}",
         project=project,

@@ -23,7 +23,7 @@ def as_local(key: str) -> str:
     return LOCAL_PREFIX + key[len(LOCAL_PREFIX) :]
 
 
-class Held:
+class KnownChanges:
     """The changes of some derived keys, of their local twins and of their successors."""
 
     def __init__(self, db: Db, wanted: Collection[str]) -> None:

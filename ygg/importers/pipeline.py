@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ygg.errors import Refusal
-from ygg.importers.drafts import Draft, Job, drafts_of, key_of
-from ygg.importers.planning import Plan, Step
-from ygg.importers.record import Item, LeftOut, Link, Record
+from ygg.importers.drafts import ImportJob, MemoryDraft, drafts_of, key_of
+from ygg.importers.planning import ImportPlan, Step
+from ygg.importers.record import Item, LeftOut, SourceRecord, SourceRelation
 from ygg.importers.report import Progress, Report
 from ygg.store import imported
 from ygg.store.context import Context
@@ -19,7 +19,7 @@ _BATCH_CHARACTERS = 1024 * 1024
 
 def load(
     context: Context,
-    job: Job,
+    job: ImportJob,
     items: Iterable[Item],
     report: Report,
     progress: Progress = lambda _: None,
@@ -32,10 +32,10 @@ def load(
     for batch, is_last in _batches(_steps(context, job, items, report)):
         if job.dry_run:
             with context.store.read() as db:
-                Plan(db, job, report, texts).take(batch)
+                ImportPlan(db, job, report, texts).take(batch)
         elif batch or with_last:
             with context.store.write() as transaction:
-                plan = Plan(transaction.db, job, report, {})
+                plan = ImportPlan(transaction.db, job, report, {})
                 plan.take(batch)
                 transaction.add(plan.changes)
                 imported.set_origins(transaction.db, plan.origins)
@@ -45,18 +45,20 @@ def load(
         progress(done)
 
 
-def _steps(context: Context, job: Job, items: Iterable[Item], report: Report) -> Iterator[Step]:
+def _steps(
+    context: Context, job: ImportJob, items: Iterable[Item], report: Report
+) -> Iterator[Step]:
     def key(name: str) -> str:
         return name if is_key(name) else key_of(context, job, name)
 
     for item in items:
-        if isinstance(item, Record):
+        if isinstance(item, SourceRecord):
             try:
                 yield from drafts_of(context, job, item)
             except (Refusal, LeftOut) as error:
                 report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **item.where)
-        elif isinstance(item, Link):
-            yield Link(key(item.start), item.type, key(item.end))
+        elif isinstance(item, SourceRelation):
+            yield SourceRelation(key(item.start), item.type, key(item.end))
         else:
             yield item._replace(key=key(item.key))
 
@@ -66,7 +68,7 @@ def _batches(steps: Iterable[Step]) -> Iterator[tuple[list[Step], bool]]:
     size = 0
     for step in steps:
         batch.append(step)
-        size += len(step.fields["content"]) if isinstance(step, Draft) else 0
+        size += len(step.fields["content"]) if isinstance(step, MemoryDraft) else 0
         if len(batch) >= _BATCH_STEPS or size >= _BATCH_CHARACTERS:
             yield batch, False
             batch, size = [], 0

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
     INVERSE_RELATION,
@@ -13,12 +14,11 @@ from ygg.domain.memory import (
     relation_field,
     text_hash,
 )
-from ygg.importers.drafts import Draft, Job
-from ygg.importers.keys import Held, as_local
-from ygg.importers.record import Link, Tombstone
+from ygg.importers.drafts import ImportJob, MemoryDraft
+from ygg.importers.keys import KnownChanges, as_local
+from ygg.importers.record import SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, Report
 from ygg.store import changes, imported
-from ygg.store.context import Json
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.writes.saving import find_duplicate
@@ -31,11 +31,11 @@ NODE = "import"
 SAME_AS = "same_as"
 _SET_ONCE = ("created_at", SAME_AS)
 
-Step = Draft | Link | Tombstone
+Step = MemoryDraft | SourceRelation | Tombstone
 
 
-class Plan:
-    def __init__(self, db: Db, job: Job, report: Report, texts: dict[int, str]) -> None:
+class ImportPlan:
+    def __init__(self, db: Db, job: ImportJob, report: Report, texts: dict[int, str]) -> None:
         """`texts` has the keys of memories that are planned and not yet stored, by `_likeness`."""
         self.changes: list[Change] = []
         self.origins: dict[str, str] = {}
@@ -43,9 +43,9 @@ class Plan:
         self._projects = Projects(db)
 
     def take(self, steps: Sequence[Step]) -> None:
-        drafts = [step for step in steps if isinstance(step, Draft)]
+        drafts = [step for step in steps if isinstance(step, MemoryDraft)]
         wanted = {key for step in steps for key in _keys_of(step) if key}
-        self._held = Held(self._db, wanted)
+        self._held = KnownChanges(self._db, wanted)
         self._hashes = imported.known_hashes(
             self._db, (text_hash(draft.fields[TEXT_FIELD]) for draft in drafts)
         )
@@ -53,14 +53,14 @@ class Plan:
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
         for step in steps:
-            if isinstance(step, Draft):
+            if isinstance(step, MemoryDraft):
                 self._place(step)
-            elif isinstance(step, Link):
+            elif isinstance(step, SourceRelation):
                 self._link(step)
             else:
                 self._bury(step.key)
 
-    def _place(self, draft: Draft) -> None:
+    def _place(self, draft: MemoryDraft) -> None:
         draft.fields["project"] = self._projects.resolve(draft.fields["project"])
         key, vacated = self._choose_key(draft)
         if vacated and not self._job.revive:
@@ -70,7 +70,7 @@ class Plan:
         else:
             self._create(key, draft)
 
-    def _choose_key(self, draft: Draft) -> tuple[str, bool]:
+    def _choose_key(self, draft: MemoryDraft) -> tuple[str, bool]:
         first = key, _ = self._held.current(draft.key)
         if not draft.other_key:
             return first
@@ -81,7 +81,7 @@ class Plan:
         is_ours = origin == draft.origin or bool(origin and not os.path.exists(origin))
         return first if is_ours or not self._held[key] or self._has_had(key, draft) else second
 
-    def _has_had(self, key: str, draft: Draft) -> bool:
+    def _has_had(self, key: str, draft: MemoryDraft) -> bool:
         held = self._held[key]
         if twins := [change.set[SAME_AS] for change in held if SAME_AS in change.set]:
             found = changes.of_keys(self._db, map(str, twins))
@@ -89,7 +89,7 @@ class Plan:
         text = draft.fields[TEXT_FIELD]
         return any(change.deleted or change.set.get(TEXT_FIELD) == text for change in held)
 
-    def _create(self, key: str, draft: Draft) -> None:
+    def _create(self, key: str, draft: MemoryDraft) -> None:
         if marks := self._held[key]:
             twins = [str(change.set[SAME_AS]) for change in marks if SAME_AS in change.set]
             if changes.deleted_among(self._db, twins):
@@ -115,13 +115,13 @@ class Plan:
                 self._texts[likeness] = key
         return None
 
-    def _stored_twin(self, draft: Draft) -> str | None:
+    def _stored_twin(self, draft: MemoryDraft) -> str | None:
         if text_hash(draft.fields[TEXT_FIELD]) not in self._hashes:
             return None
         twin = find_duplicate(self._db, draft.fields, self._projects)
         return twin.key if twin else None
 
-    def _update(self, key: str, draft: Draft) -> None:
+    def _update(self, key: str, draft: MemoryDraft) -> None:
         """Write what changed in the source, and no more, so that edits made here stand."""
         earlier = [change for change in self._held[key] if change.node == NODE]
         before = fold(earlier)
@@ -143,15 +143,15 @@ class Plan:
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
 
-    def _claim(self, key: str, draft: Draft) -> None:
+    def _claim(self, key: str, draft: MemoryDraft) -> None:
         origin = self._known_origins.get(key)
         if draft.other_key and not (origin and os.path.exists(origin)):
             self.origins[key] = draft.origin
 
-    def _refuse(self, draft: Draft) -> None:
+    def _refuse(self, draft: MemoryDraft) -> None:
         self._report.skip(reason=DELETED_SINCE, unreadable=False, **draft.where)
 
-    def _link(self, link: Link) -> None:
+    def _link(self, link: SourceRelation) -> None:
         start, end = self._held.current(link.start)[0], self._held.current(link.end)[0]
         owner, name = relation_field(start, link.type, end)
         both_exist = start != end and self._held[start] and self._held[end]
@@ -174,9 +174,9 @@ class Plan:
 
 
 def _keys_of(step: Step) -> tuple[str, ...]:
-    if isinstance(step, Draft):
+    if isinstance(step, MemoryDraft):
         return step.key, step.other_key
-    return (step.start, step.end) if isinstance(step, Link) else (step.key,)
+    return (step.start, step.end) if isinstance(step, SourceRelation) else (step.key,)
 
 
 def _likeness(fields: Json) -> int:

@@ -27,7 +27,7 @@ _MILLISECONDS_FROM = 10**11
 _UNIX_TIME = re.compile(r"(?:\d{9,10}|\d{13})(?:\.\d+)?")
 
 
-class Record(msgspec.Struct, kw_only=True):
+class SourceRecord(msgspec.Struct, kw_only=True):
     text: str
     identity: str = ""
     """What names it in its source, whatever its text becomes. Without one, the text does."""
@@ -50,7 +50,7 @@ class Record(msgspec.Struct, kw_only=True):
     """For the report: `file`, and any of `line`, `table` and `id`."""
 
 
-class Link(NamedTuple):
+class SourceRelation(NamedTuple):
     """Comes after the records at its ends, and names them by key or by unique identity."""
 
     start: str
@@ -62,7 +62,7 @@ class Tombstone(NamedTuple):
     key: str
 
 
-Item = Record | Link | Tombstone
+Item = SourceRecord | SourceRelation | Tombstone
 
 
 class Unusable(Exception):
@@ -84,7 +84,7 @@ def converted(
         except (Unusable, LeftOut) as error:
             report.skip(reason=str(error), unreadable=isinstance(error, Unusable), **where)
             continue
-        if isinstance(item, Record):
+        if isinstance(item, SourceRecord):
             item.where = where
             if item.created is None and row.get("created_at"):
                 item.metadata["created_as_written"] = as_text(row["created_at"])

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from ygg.errors import YggError
 from ygg.importers import formats, pipeline
-from ygg.importers.discover import Found, Notes
-from ygg.importers.distill import BYTES_PER_TOKEN, Session
-from ygg.importers.drafts import Job
+from ygg.importers.discover import Found, NotesSource
+from ygg.importers.distill import BYTES_PER_TOKEN, TranscriptWork
+from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
-from ygg.importers.record import Item, Record
+from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import Report
 from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat
@@ -24,7 +24,7 @@ _PATIENCE_CHUNKS = 5
 
 
 @dataclass
-class Tally:
+class SourceCounts:
     """What one source has waiting, and what it gave."""
 
     source: str
@@ -38,8 +38,8 @@ class Tally:
 
 
 @dataclass
-class Outcome(Report):
-    sources: list[Tally] = field(default_factory=list)
+class SeedReport(Report):
+    sources: list[SourceCounts] = field(default_factory=list)
     distilled: int = 0
     """Chunks that the model answered."""
     error: str | None = None
@@ -57,7 +57,9 @@ class Choices:
 
 
 class Seeding:
-    def __init__(self, context: Context, found: Found, choices: Choices, outcome: Outcome) -> None:
+    def __init__(
+        self, context: Context, found: Found, choices: Choices, outcome: SeedReport
+    ) -> None:
         self.outcome = outcome
         self.loggable_error = ""
         self._context, self._found, self._choices = context, found, choices
@@ -93,7 +95,7 @@ class Seeding:
         """A last chunk of fewer characters than `shortest` waits for the session to go on."""
         if not self._found.transcripts:
             return
-        model = chat.Model(self._context.settings)
+        model = chat.ChatModel(self._context.settings)
         with self._turn():
             try:
                 for session in self._sessions():
@@ -103,7 +105,11 @@ class Seeding:
                 self.outcome.error, self.loggable_error = str(error), error.cause
 
     def _distil_session(
-        self, model: chat.Model, session: Session, on_chunk: Callable[[], None], shortest: int
+        self,
+        model: chat.ChatModel,
+        session: TranscriptWork,
+        on_chunk: Callable[[], None],
+        shortest: int,
     ) -> None:
         reading, failed = Report(), False
         for chunk in session.chunks(reading):
@@ -118,7 +124,7 @@ class Seeding:
         if not failed and all("line" in skipped for skipped in reading.skipped):
             session.finish()
 
-    def _distil_chunk(self, model: chat.Model, session: Session, chunk: Chunk) -> bool:
+    def _distil_chunk(self, model: chat.ChatModel, session: TranscriptWork, chunk: Chunk) -> bool:
         is_retry = chunk.end <= session.place.end
         try:
             with self._counting(session.job.source):
@@ -135,19 +141,19 @@ class Seeding:
         self._bad_answers = 0
         return True
 
-    def _sessions(self) -> Iterator[Session]:
+    def _sessions(self) -> Iterator[TranscriptWork]:
         force = self._choices.force or self._choices.revive
         for transcript in self._found.transcripts:
-            yield Session(self._context, transcript, self._job(transcript.host), force=force)
+            yield TranscriptWork(self._context, transcript, self._job(transcript.host), force=force)
 
-    def _items(self, notes: Notes) -> Iterator[Item]:
+    def _items(self, notes: NotesSource) -> Iterator[Item]:
         for item in notes.read(notes.path, self.outcome):
-            if isinstance(item, Record) and self._choices.project:
+            if isinstance(item, SourceRecord) and self._choices.project:
                 item.project = self._choices.project
             yield item
 
-    def _job(self, label: str) -> Job:
-        return Job(
+    def _job(self, label: str) -> ImportJob:
+        return ImportJob(
             family=formats.NOTES,
             source=self._choices.source or f"seed:{label}",
             project=self._choices.project,
@@ -157,9 +163,9 @@ class Seeding:
             revive=self._choices.revive,
         )
 
-    def _tally(self, source: str) -> Tally:
+    def _tally(self, source: str) -> SourceCounts:
         if not any(tally.source == source for tally in self.outcome.sources):
-            self.outcome.sources.append(Tally(source))
+            self.outcome.sources.append(SourceCounts(source))
         return next(tally for tally in self.outcome.sources if tally.source == source)
 
     @contextmanager

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import model, names
-from ygg.loadout.model import DOMAIN, MAX_SUMMARY, TIERS, Json
+from ygg.loadout.model import DOMAIN, MAX_SUMMARY, TIERS
 
 
 class Issue(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import api, layers, model, usage
 from ygg.loadout.layers import Place, Resolution
 from ygg.loadout.model import CORE, Match
@@ -20,7 +21,7 @@ TRIGGER = "UserPromptSubmit"
 _SUMMARY_LIMITS = (model.MAX_SUMMARY, 80, 50, 30, 0)
 
 
-class Shown(NamedTuple):
+class PromptPointers(NamedTuple):
     matches: list[Match]
     text: str
     core_left: int
@@ -68,7 +69,7 @@ def floor_of(environ: Mapping[str, str]) -> float:
     return floor if floor >= 0 else api.FLOOR
 
 
-def fit(matches: Sequence[Match]) -> Shown:
+def fit(matches: Sequence[Match]) -> PromptPointers:
     """What the prompt asked for goes first in line for room, but one core entry always has some."""
     placed = [(found, found.entry.file) for found in matches if found.entry.path]
     usable = [pair for pair in placed if _can_show(*pair)]
@@ -79,7 +80,7 @@ def fit(matches: Sequence[Match]) -> Shown:
         wanted.pop()
     chosen = [pair for pair in usable if pair in wanted]
     texts = (_text(chosen, limit) for limit in _SUMMARY_LIMITS)
-    return Shown(
+    return PromptPointers(
         [found for found, _ in chosen],
         next(text for text in texts if model.tokens_of(text) <= MAX_TOKENS) if chosen else "",
         sum(pair not in chosen for pair in core),
@@ -109,13 +110,13 @@ def _still_due(matches: list[Match], resolution: Resolution, task: str) -> list[
     return matches[max(0, len(core) - left) :]
 
 
-def _log(shown: Shown, resolution: Resolution, task: str) -> None:
+def _log(shown: PromptPointers, resolution: Resolution, task: str) -> None:
     common = {
         "timestamp": model.timestamp(),
         "taskHash": task or usage.task_hash_of_now(),
         "taskHashSource": "session" if task else "timestamp",
     }
-    events: list[model.Json] = [
+    events: list[Json] = [
         {
             **common,
             "entryId": found.entry.id,

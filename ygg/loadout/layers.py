@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import model, usage
-from ygg.loadout.model import INDEX_NAME, Entry, Json, LoadoutError
+from ygg.loadout.model import INDEX_NAME, Entry, LoadoutError
 
 Place = str | os.PathLike[str]
 

@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.domain import frontmatter
+from ygg.domain.jsontype import Json
 from ygg.loadout import checks, layers, model, names
 from ygg.loadout.checks import Issue
 from ygg.loadout.document import Document, plain
-from ygg.loadout.model import DOMAIN, MAX_ID, MAX_SUMMARY, TIERS, Json, LoadoutError
+from ygg.loadout.model import DOMAIN, MAX_ID, MAX_SUMMARY, TIERS, LoadoutError
 from ygg.loadout.references import Reference, references_in
 
 FILE_NAME = "MEMORY.md"
@@ -20,7 +21,7 @@ _TOP_ENTRIES = 10
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 
 
-class Store:
+class MemoryFolder:
     def __init__(self, path: Path) -> None:
         """Takes the MEMORY.md or its folder."""
         self.file = Path(os.path.abspath(path / FILE_NAME if path.is_dir() else path))

@@ -9,10 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.system import textfiles
-
-Json = dict[str, Any]
 
 VERSION = "1.0.0"
 INDEX_NAME = "index.json"

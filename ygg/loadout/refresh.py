@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import checks, edits, layers, model, names, usage
 from ygg.loadout.edits import Edit
-from ygg.loadout.memories import FILE_NAME, Store
-from ygg.loadout.model import Entry, Json, LoadoutError
+from ygg.loadout.memories import FILE_NAME, MemoryFolder
+from ygg.loadout.model import Entry, LoadoutError
 
 
 class Publication(NamedTuple):
@@ -18,14 +19,14 @@ class Publication(NamedTuple):
     """Ids that another store had taken, and what this store's entries are called instead."""
 
 
-def open_store(place: Path) -> Store:
+def open_store(place: Path) -> MemoryFolder:
     if not place.is_file() and not (place / FILE_NAME).is_file():
         message = f"there is no {FILE_NAME} in {place}. Give --store the folder that holds one"
         raise LoadoutError("STORE_NOT_FOUND", message, 2)
-    return Store(place)
+    return MemoryFolder(place)
 
 
-def publication(store: Store, dest: Path) -> Publication:
+def publication(store: MemoryFolder, dest: Path) -> Publication:
     if errors := checks.errors_in(store.issues()):
         message = f"{store.file} has errors ({len(errors)}), so nothing was written"
         raise LoadoutError("VALIDATION_FAILED", message)
@@ -70,7 +71,9 @@ def _records_at(dest: Path, content: bytes | None) -> list[Json]:
         raise LoadoutError(error.code, message) from None
 
 
-def _merged(store: Store, published: list[Json], dest: Path) -> tuple[list[Json], dict[str, str]]:
+def _merged(
+    store: MemoryFolder, published: list[Json], dest: Path
+) -> tuple[list[Json], dict[str, str]]:
     def absolute(path: str) -> str:
         return os.path.normpath(store.folder / path)
 
@@ -96,7 +99,7 @@ def _merged(store: Store, published: list[Json], dest: Path) -> tuple[list[Json]
     return others[:place] + fresh + others[place:], renamed
 
 
-def _was_in(store: Store, file: Path, raw: Json) -> bool:
+def _was_in(store: MemoryFolder, file: Path, raw: Json) -> bool:
     """Whether this store is the nearest one above the file. Only `refresh` writes whole paths."""
     if not os.path.isabs(model.text_or_blank(raw.get("path"))):
         return False

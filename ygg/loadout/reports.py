@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import model, usage
-from ygg.loadout.model import DOMAIN, TIERS, Entry, Json, LoadoutError
+from ygg.loadout.model import DOMAIN, TIERS, Entry, LoadoutError
 
 _SCORE_BANDS = 10
 

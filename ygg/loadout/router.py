@@ -56,7 +56,7 @@ class Cue(NamedTuple):
     """Whether it keeps its meaning wherever it stands."""
 
 
-class Hit(NamedTuple):
+class KeywordHit(NamedTuple):
     evidence: float
     weight: float
     """How prominent the word is in the entry."""
@@ -150,7 +150,7 @@ def _word_cue(term: str) -> Cue:
     return Cue(term, _UNUSUAL, forms, 1, True)
 
 
-def _gather(cues: list[Cue], resolution: Resolution) -> dict[str, dict[int, Hit]]:
+def _gather(cues: list[Cue], resolution: Resolution) -> dict[str, dict[int, KeywordHit]]:
     """For the most promising entries, by id: what each cue, by its number, found there."""
     tables = [postings.table_of(layer) for layer in resolution.layers if layer.entries]
     count = sum(len(table.entries) for table in tables) + _PRIOR_ENTRIES
@@ -160,7 +160,7 @@ def _gather(cues: list[Cue], resolution: Resolution) -> dict[str, dict[int, Hit]
         for form, discount in cue.forms.items()
         if any(holders := [table.holders(form) for table in tables])
     ]
-    found: dict[str, dict[int, Hit]] = {}
+    found: dict[str, dict[int, KeywordHit]] = {}
     for at, place in _candidates(lookups):
         entry = tables[at].entries[place]
         if resolution.entries[entry.id] is not entry:  # A later layer has replaced it.
@@ -168,7 +168,7 @@ def _gather(cues: list[Cue], resolution: Resolution) -> dict[str, dict[int, Hit]
         hits = found[entry.id] = {}
         for lookup in lookups:
             if weight := postings.weight_at(lookup.holders[at], place):
-                hit = Hit(lookup.evidence(weight), weight)
+                hit = KeywordHit(lookup.evidence(weight), weight)
                 hits[lookup.number] = max(hit, hits.get(lookup.number, hit))
         if len(found) == _CANDIDATES:
             break
@@ -191,7 +191,9 @@ def _candidates(lookups: list[_Lookup]) -> list[tuple[int, int]]:
     return sorted(promise, key=promise.__getitem__, reverse=True)
 
 
-def _score(hits: dict[int, Hit], cues: list[Cue], explained: set[int], unexplained: float) -> float:
+def _score(
+    hits: dict[int, KeywordHit], cues: list[Cue], explained: set[int], unexplained: float
+) -> float:
     # One word in passing does not make a second topic.
     if explained and len(hits.keys() - explained) < 2:
         hits = {at: hit for at, hit in hits.items() if hit.weight >= KEYWORD or at in explained}
@@ -216,7 +218,9 @@ def _score(hits: dict[int, Hit], cues: list[Cue], explained: set[int], unexplain
     return round(evidence / (evidence + _EVEN), 3)
 
 
-def _reason(entry: Entry, hits: dict[int, Hit], cues: list[Cue], spellings: dict[str, str]) -> str:
+def _reason(
+    entry: Entry, hits: dict[int, KeywordHit], cues: list[Cue], spellings: dict[str, str]
+) -> str:
     terms = {cues[number].term for number in hits}
     keywords = []
     for keyword in entry.keywords:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import model
-from ygg.loadout.model import Json
 from ygg.system import textfiles
 from ygg_sync import atomic
 

@@ -57,4 +57,4 @@ def best_fit(machine: Hardware, *, multilingual: bool) -> tuple[Offer, str]:
     if memory_mb >= _ROOMY_MB and machine.cores > 1:
         return GRANITE, "it is the more accurate one, and this machine has room for it"
     reason = "this machine is small, and it is the lighter one"
-    return MINILM, reason + ". Other languages are then found by keyword" * multilingual
+    return MINILM, reason + (". Other languages are then found by keyword" if multilingual else "")

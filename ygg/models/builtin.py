@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ygg.models import files
-from ygg.models.catalog import Choice, ModelError
+from ygg.models.catalog import ModelChoice, ModelError
 from ygg.models.graph import open_session
 from ygg.models.modernbert import ModernBert
 from ygg.models.vectors import Floats
@@ -22,7 +22,7 @@ Encoder = Callable[[Sequence[int]], Floats]
 class Builtin:
     batch_size = 8
 
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: ModelChoice) -> None:
         folder = files.fetch(choice.model)
         try:
             self._load(folder)

@@ -54,7 +54,7 @@ _MANNERS = {
 }
 
 
-class Choice(NamedTuple):
+class ModelChoice(NamedTuple):
     backend: str
     model: str
     url: str = ""
@@ -76,12 +76,12 @@ def full_name(model: str) -> str:
     return next((offer.name for offer in OFFERS if offer.alias == model.lower()), model)
 
 
-def chosen(settings: Settings) -> Choice | None:
+def chosen(settings: Settings) -> ModelChoice | None:
     model = settings["embed_model"]
     if not model:
         return None
     backend = settings["embed_backend"]
     if backend == "builtin":
-        return Choice(backend, full_name(model))
+        return ModelChoice(backend, full_name(model))
     url, key = settings["embed_url"], settings["embed_api_key"]
-    return Choice(backend, model, url, key, settings.number("embed_ttl"))
+    return ModelChoice(backend, model, url, key, settings.number("embed_ttl"))

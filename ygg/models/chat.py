@@ -41,10 +41,10 @@ class BadAnswer(ModelError):
 
 def ask_json(settings: Settings, system: str, user: str, schema: Schema | None = None) -> Any:
     """The parsed answer. A server may ignore `schema`, so check the shape."""
-    return Model(settings).ask_json(system, user, schema)
+    return ChatModel(settings).ask_json(system, user, schema)
 
 
-class Model:
+class ChatModel:
     """For many questions: it finds the server's dialect once."""
 
     def __init__(self, settings: Settings) -> None:

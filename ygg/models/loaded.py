@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from ygg.models import vectors
-from ygg.models.catalog import Choice, ModelError, TextRefused
+from ygg.models.catalog import ModelChoice, ModelError, TextRefused
 from ygg.models.vectors import Floats
-from ygg.store.vectors import Space
+from ygg.store.vectors import VectorSet
 
 # Changing the first sentence makes every store embed its memories again.
 _UNRELATED = (
@@ -31,7 +31,7 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Floats: ...
 
 
-def open_embedder(choice: Choice) -> Embedder:
+def open_embedder(choice: ModelChoice) -> Embedder:
     if choice.backend == "builtin":
         from ygg.models.builtin import Builtin
 
@@ -41,7 +41,7 @@ def open_embedder(choice: Choice) -> Embedder:
     return Server(choice)
 
 
-def is_same_space(one: Space | None, other: Space | None) -> bool:
+def is_same_space(one: VectorSet | None, other: VectorSet | None) -> bool:
     """By behaviour as well as by name, since a server can swap the model behind a name."""
     if not (one and other and one.name == other.name and vectors.is_sound(other.probe, one.probe)):
         return False
@@ -49,15 +49,15 @@ def is_same_space(one: Space | None, other: Space | None) -> bool:
     return bool(first @ second >= _SAME_MODEL_COSINE)
 
 
-class Model:
-    def __init__(self, choice: Choice, embedder: Embedder) -> None:
+class LoadedModel:
+    def __init__(self, choice: ModelChoice, embedder: Embedder) -> None:
         self.choice = choice
         self.batch_size = embedder.batch_size
         self._embedder = embedder
         self._width = 0
         samples = self._embed(_UNRELATED, choice.manner.memory_prefix)
         self._width = samples.shape[1]
-        self.space = Space(choice.short_name, vectors.pack(samples)[0])
+        self.space = VectorSet(choice.short_name, vectors.pack(samples)[0])
         # The cosine of texts that have nothing in common: near 0 in some models, 0.7 in others.
         cosines = (samples @ samples.T)[np.triu_indices(len(samples), 1)]
         self.floor = min(float(cosines.mean()), 0.95)

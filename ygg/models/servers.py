@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ygg.errors import explain
-from ygg.models.catalog import Choice, ModelError, ModelMissing, TextRefused
+from ygg.models.catalog import ModelChoice, ModelError, ModelMissing, TextRefused
 
 if TYPE_CHECKING:
     from ygg.models.vectors import Floats
@@ -52,7 +52,7 @@ def _request(url: str, route: str, key: str, body: object, wait_s: float) -> tup
             base = base.removesuffix("/v1")
         elif not _VERSIONED.search(base):
             base += "/v1"
-        path = base + route + f"?{parts.query}" * bool(parts.query)
+        path = base + route + (f"?{parts.query}" if parts.query else "")
         secure = parts.scheme == "https"
         kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
         host, port = parts.hostname or "", parts.port or kind.default_port
@@ -97,7 +97,7 @@ def models_at(url: str, key: str = "") -> tuple[str, list[str]] | None:
 class Server:
     batch_size = 32
 
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: ModelChoice) -> None:
         self._choice = choice
         self._address = address_of(choice.url)
 

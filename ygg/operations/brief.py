@@ -4,10 +4,11 @@ import json
 
 from ygg.domain import framing
 from ygg.domain.framing import estimate_tokens, inert, label
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.search import essentials
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.system import textfiles
 from ygg.system.home import Home
@@ -82,11 +83,11 @@ def _essentials(context: Context, project: str, window: int) -> list[essentials.
 
 def _entry(memory: Memory) -> str:
     origin = [
-        "global" * (memory.project_key == GLOBAL),
-        "pinned " * memory.pinned + label(memory.type),
-        framing.day(memory.created_at) * (memory.type == essentials.STATUS),
+        "global" if memory.project_key == GLOBAL else "",
+        ("pinned " if memory.pinned else "") + label(memory.type),
+        framing.day(memory.created_at) if memory.type == essentials.STATUS else "",
         label(memory.source),
-        "in conflict" * memory.conflict,
+        "in conflict" if memory.conflict else "",
     ]
     return framing.entry(origin, memory.key, memory.content)
 
@@ -100,7 +101,7 @@ def _footer(count: str, missed: list[Memory], identity_lines: int) -> list[str]:
     )
     memories = f"{count} more left out" + (f" (ygg_get: {named})." if named else ".")
     identity = f"{identity_lines} of the lines of {IDENTITY_FILE} left out."
-    return [memories] * bool(count) + [identity] * bool(identity_lines)
+    return ([memories] if count else []) + ([identity] if identity_lines else [])
 
 
 def _identity(home: Home) -> list[str]:

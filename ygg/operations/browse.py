@@ -1,12 +1,13 @@
 """Looking at memories without a query."""
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import fold
 from ygg.errors import Refusal
 from ygg.operations.edit import history_entry
 from ygg.operations.records import record, records
 from ygg.operations.relate import relations_of
 from ygg.store import changes, memories
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 
 _MAX_COUNT = 2**31

@@ -1,8 +1,9 @@
 """Deleting for good, on every machine."""
 
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.store import memories
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 from ygg_sync.change import tombstone
 

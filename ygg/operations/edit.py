@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     TAG,
     Memory,
 )
 from ygg.operations.records import record
 from ygg.store import changes
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.writes.editing import apply_edit, go_back
 from ygg.store.writes.saving import metadata_fields
 from ygg_sync import merge

@@ -1,7 +1,8 @@
 """What there is to filter by, and how many memories a filter leaves."""
 
+from ygg.domain.jsontype import Json
 from ygg.store import memories, tag_counts
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 
 # More than anyone reads through in a menu.

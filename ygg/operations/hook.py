@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from ygg.domain.jsontype import Json
 from ygg.operations.brief import brief
 from ygg.operations.injection import injection
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 
 
 def answer_hook(

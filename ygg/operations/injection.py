@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from ygg.domain import framing
 from ygg.domain.framing import label
+from ygg.domain.jsontype import Json
 from ygg.operations.recall import relevant
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.system.projects import GLOBAL
 

@@ -1,9 +1,10 @@
 """The store as a whole: counts, health, and rebuilding."""
 
+from ygg.domain.jsontype import Json
 from ygg.models.catalog import ModelError
 from ygg.search import semantic
 from ygg.store import digests, erasure, memories, rebuild, rejects
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.memories import Filter
 
 

@@ -4,10 +4,11 @@ import difflib
 import re
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key, project_record_key
 from ygg.errors import Refusal
 from ygg.store import changes, memories, state
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import LOCAL_TOPIC, Projects
 from ygg.store.store import Transaction

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.operations.browse import check_count
 from ygg.operations.records import records
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
-from ygg.search.ranking import Match
+from ygg.search.ranking import Ranked
 from ygg.store import memories, relations
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -86,7 +87,7 @@ def relevant(
         projects = Projects(db)
         where = context.owned(except_projects=projects.hidden_from(current_project))
         here = projects.family(current_project) if current_project else []
-        worthy: list[Match] = []
+        worthy: list[Ranked] = []
         for number, part in enumerate(parts):
             parsed = parse(db, part, loose=False)
             found = ranking.find(db, parsed, where, limit, None if number else meaning)
@@ -106,7 +107,7 @@ def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -
     with context.store.read() as db:
         where = context.owned(projects=Projects(db).family(project))
         found = ranking.find(db, parse(db, query), where, limit, meaning) if query else []
-        rest = map(Match, _standing_news(db, where, most))
+        rest = map(Ranked, _standing_news(db, where, most))
         shown = _distinct([*_settled(context, db, found[:most], []), *rest])[:limit]
         return _hits(context, db, shown, count_use=True)
 
@@ -140,9 +141,9 @@ def _renew_index(context: Context) -> None:
         upkeep.renew_index(context.store)
 
 
-def _distinct(matches: Iterable[Match], preferred: Sequence[str] = ()) -> list[Match]:
+def _distinct(matches: Iterable[Ranked], preferred: Sequence[str] = ()) -> list[Ranked]:
     """Of copies, the first stays, unless a later one is preferred."""
-    distinct: dict[tuple[str, str, str], Match] = {}
+    distinct: dict[tuple[str, str, str], Ranked] = {}
     for match in matches:
         memory = match.memory
         identity = (memory.project_key, memory.type, memory.content)
@@ -151,12 +152,12 @@ def _distinct(matches: Iterable[Match], preferred: Sequence[str] = ()) -> list[M
     return list(distinct.values())
 
 
-def _settled(context: Context, db: Db, matches: list[Match], here: list[str]) -> list[Match]:
+def _settled(context: Context, db: Db, matches: list[Ranked], here: list[str]) -> list[Ranked]:
     uses = context.store.uses.of(db, [match.memory.key for match in matches])
     return ranking.break_ties(matches, uses, context.clock(), here)
 
 
-def _hits(context: Context, db: Db, shown: list[Match], count_use: bool) -> list[Json]:
+def _hits(context: Context, db: Db, shown: list[Ranked], count_use: bool) -> list[Json]:
     hits = records(context, db, [match.memory for match in shown])
     if count_use:
         context.store.uses.count((match.memory.key for match in shown), context.clock())
@@ -167,7 +168,7 @@ def _hits(context: Context, db: Db, shown: list[Match], count_use: bool) -> list
     return hits
 
 
-def _explained(hits: list[Json], shown: list[Match], query: Query) -> list[Json]:
+def _explained(hits: list[Json], shown: list[Ranked], query: Query) -> list[Json]:
     for hit, match in zip(hits, shown, strict=True):
         hit["explain"] = {"parts": match.parts, "terms": ranking.matched_terms(query, match)}
     return hits

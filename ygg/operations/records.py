@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from hashlib import sha256
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.usage import Use
 from ygg_sync.change import is_local

@@ -1,10 +1,11 @@
 """Relations between memories."""
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import RELATION_TYPES
 from ygg.errors import Refusal
 from ygg.operations.records import record
 from ygg.store import relations as edges
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.writes.relating import SUPERSEDES, add_edge, remove_edge, retire
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import RELATION_TYPES
 from ygg.operations.records import record
 from ygg.search import ranking
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 from ygg.store.writes.relating import add_edge
 from ygg.store.writes.saving import new_fields, save

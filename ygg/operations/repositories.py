@@ -1,9 +1,10 @@
 """The operations on repositories, for the daemon's clients."""
 
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.git_sync.records import Records, state_of
 from ygg.store import digests
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.replica import StoreReplica
 
 

@@ -66,7 +66,7 @@ def _clauses(query: Query) -> Iterator[_Clause]:
         if term.memories:
             yield _Clause(f'"{term.text}"', term.weight, term.memories)
         if term.variants:
-            expression = any_of(term.variants) + f' NOT "{term.text}"' * bool(term.memories)
+            expression = any_of(term.variants) + (f' NOT "{term.text}"' if term.memories else "")
             yield _Clause(f"({expression})", max(term.variants.values()), term.variant_memories)
 
 

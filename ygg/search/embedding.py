@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from ygg.errors import YggError
 from ygg.models import catalog, loaded
-from ygg.models.catalog import Choice, ModelError, TextRefused
-from ygg.models.loaded import Model, is_same_space
+from ygg.models.catalog import ModelChoice, ModelError, TextRefused
+from ygg.models.loaded import LoadedModel, is_same_space
 from ygg.models.vectors import Floats
 from ygg.search.exchange import Borrower
 from ygg.search.matrix import Matrix, Meaning
@@ -26,7 +26,7 @@ _SHORT_CHARACTERS = 250
 
 @dataclass
 class _Ready:
-    model: Model
+    model: LoadedModel
     matrix: Matrix = field(default_factory=Matrix)
     seen: int = 0
     """The position of the last change whose memory was looked at."""
@@ -42,12 +42,12 @@ class Embedding:
         self._store = store
         self._settings = settings
         self._ready: _Ready | None = None
-        self._failure: tuple[Choice, ModelError] | None = None
+        self._failure: tuple[ModelChoice, ModelError] | None = None
         self._late: Future[Floats] | None = None
         self._is_slow = False
         self._working = threading.Lock()
 
-    def state(self, choice: Choice) -> tuple[str, ModelError | None]:
+    def state(self, choice: ModelChoice) -> tuple[str, ModelError | None]:
         ready, failure = self._ready, self._failure
         if failure and failure[0] == choice:
             return failure[1].state, failure[1]
@@ -83,7 +83,7 @@ class Embedding:
         self._is_slow = False
         return Meaning(vector, ready.model.floor, ready.matrix, ready.model.space)
 
-    def _embed_query(self, model: Model, text: str, answer: Future[Floats]) -> None:
+    def _embed_query(self, model: LoadedModel, text: str, answer: Future[Floats]) -> None:
         try:
             answer.set_result(model.of_query(text))
         except ModelError as error:
@@ -120,18 +120,18 @@ class Embedding:
                 "the daemon stopped before every memory was embedded", "Start it again"
             )
 
-    def _is_chosen(self, choice: Choice) -> bool:
+    def _is_chosen(self, choice: ModelChoice) -> bool:
         try:
             return catalog.chosen(self._settings) == choice
         except YggError:
             return False
 
-    def _load(self, choice: Choice) -> _Ready:
+    def _load(self, choice: ModelChoice) -> _Ready:
         """The old model's vectors stay until the new one has shown that it works."""
         if self._ready and self._ready.model.choice == choice and not self._failure:
             return self._ready
         self._ready = None
-        model = Model(choice, self.open_embedder(choice))
+        model = LoadedModel(choice, self.open_embedder(choice))
         with self._store.write() as transaction:
             held = vectors.space(transaction.db)
             if held and is_same_space(held, model.space):
@@ -181,7 +181,7 @@ class Embedding:
             ready.refused += 1
             return {}
 
-    def _save(self, model: Model, by_text_hash: Mapping[int, bytes]) -> None:
+    def _save(self, model: LoadedModel, by_text_hash: Mapping[int, bytes]) -> None:
         if not by_text_hash:
             return
         with self._store.write() as transaction:

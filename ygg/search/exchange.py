@@ -13,7 +13,7 @@ from ygg.models.loaded import is_same_space
 from ygg.models.vectors import is_sound
 from ygg.store import vectors
 from ygg.store.store import Store
-from ygg.store.vectors import Space, Wanted
+from ygg.store.vectors import VectorSet, Wanted
 from ygg.system.settings import Settings
 from ygg_sync.change import is_local, parse
 
@@ -25,11 +25,11 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
 
 class Question(msgspec.Struct):
-    space: Space
+    space: VectorSet
     text_hashes: list[int]
 
 
-class Answer(msgspec.Struct):
+class VectorReply(msgspec.Struct):
     vectors: dict[int, bytes] = {}
     coming: list[int] = []
     """Texts that the peer holds and has yet to embed."""
@@ -60,10 +60,12 @@ class Borrower:
                 return b""
             held = vectors.of_shared_texts(db, question.text_hashes[:_MOST_HASHES])
         ready = {text_hash: vector for text_hash, vector in held.items() if vector}
-        return msgspec.msgpack.encode(Answer(ready, list(held.keys() - ready.keys()), self._made))
+        return msgspec.msgpack.encode(
+            VectorReply(ready, list(held.keys() - ready.keys()), self._made)
+        )
 
     def borrow(
-        self, space: Space, wanted: list[Wanted], save: Callable[[Mapping[int, bytes]], None]
+        self, space: VectorSet, wanted: list[Wanted], save: Callable[[Mapping[int, bytes]], None]
     ) -> list[Wanted]:
         """Returns what is left to embed here.
 
@@ -87,12 +89,12 @@ class Borrower:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         return wanted
 
-    def _ask(self, space: Space, text_hashes: list[int]) -> Answer:
+    def _ask(self, space: VectorSet, text_hashes: list[int]) -> VectorReply:
         """The peers' answers as one, with only sound vectors that were asked for."""
-        merged = Answer()
+        merged = VectorReply()
         for encoded in self.ask(msgspec.msgpack.encode(Question(space, text_hashes))):
             try:
-                answer = msgspec.msgpack.decode(encoded, type=Answer)
+                answer = msgspec.msgpack.decode(encoded, type=VectorReply)
             except msgspec.DecodeError:
                 continue
             for text_hash in answer.vectors.keys() & text_hashes:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from ygg.search.analysis import STOP_WORDS, split
 from ygg.search.keywords import Scorer
 from ygg.search.query import Query
-from ygg.search.ranking import Match
+from ygg.search.ranking import Ranked
 from ygg.search.thesaurus import EVERYDAY
 from ygg.store.vocabulary import length_of
 
@@ -45,7 +45,7 @@ def is_small_talk(prompt: str) -> bool:
     return all(term in STOP_WORDS or term in EVERYDAY for term in split(prompt)[0])
 
 
-def worth_showing(query: Query, matches: list[Match]) -> list[Match]:
+def worth_showing(query: Query, matches: list[Ranked]) -> list[Ranked]:
     judge = _Judge(query)
     return [match for match in matches if judge.passes(match)]
 
@@ -90,7 +90,7 @@ class _Judge:
         chances = max(1, len(words) / (2 * _STRETCH)) * max(1, length_of(entry) / _USUAL_LENGTH)
         return best / (1 + _CHANCE * math.log(chances))
 
-    def passes(self, match: Match) -> bool:
+    def passes(self, match: Ranked) -> bool:
         if match.closeness is not None and match.closeness >= _CLOSE:
             return True
         is_far = match.closeness is not None and match.closeness < _FAR

@@ -88,7 +88,9 @@ class Matrix:
 class Meaning:
     """One query's vector."""
 
-    def __init__(self, vector: Floats, floor: float, matrix: Matrix, space: stored.Space) -> None:
+    def __init__(
+        self, vector: Floats, floor: float, matrix: Matrix, space: stored.VectorSet
+    ) -> None:
         self._space = space
         self._vector = vector
         self._floor = floor

@@ -35,7 +35,7 @@ _SIMILAR_CANDIDATES = 8
 
 
 @dataclass
-class Match:
+class Ranked:
     memory: Memory
     score: float = 0.0
     lexical: float = 0.0
@@ -49,14 +49,14 @@ class Match:
 
 def find(
     db: Db, query: Query, where: Filter, limit: int, meaning: "Meaning | None" = None
-) -> list[Match]:
+) -> list[Ranked]:
     """More than `limit` where there are more, since `break_ties` may still reorder them."""
     # A word or two leave many ties; in a sentence, the order and the spelling decide much.
     is_middling = _FEW_TERMS < len(query.terms) <= _MANY_TERMS
     wanted = max(_SCORED // 3 if is_middling else _SCORED, 2 * limit)
     if not query.ordered and (symbols := query.text.strip()):
         found = search_index.holding_text(db, symbols, where, wanted)
-        return [Match(memory, 1.0, 1.0, parts={"words": 1.0}) for memory in found]
+        return [Ranked(memory, 1.0, 1.0, parts={"words": 1.0}) for memory in found]
     entries = candidates.gather(db, query, where, wanted)
     meaning = meaning if meaning and meaning.fits(db) else None
     if meaning:
@@ -68,7 +68,7 @@ def find(
         ]
     scorer = Scorer(query)
     matches = [
-        Match(memory, 0.0, scorer.score(entry, memory.content), entry) for memory, entry in entries
+        Ranked(memory, 0.0, scorer.score(entry, memory.content), entry) for memory, entry in entries
     ]
     if meaning and matches:
         _fuse(db, query, matches, meaning)
@@ -78,16 +78,16 @@ def find(
     return sorted((match for match in matches if match.score > 0), key=_order)
 
 
-def matched_terms(query: Query, match: Match) -> list[str]:
+def matched_terms(query: Query, match: Ranked) -> list[str]:
     """As the index holds them, so a misspelt word shows as what it was taken for."""
     return [form.strip() for form, _ in Scorer(query).matched(match.entry).values()]
 
 
-def _order(match: Match) -> tuple[float, float, str]:
+def _order(match: Ranked) -> tuple[float, float, str]:
     return -match.score, -match.memory.created_at, match.memory.key
 
 
-def _fuse(db: Db, query: Query, matches: list[Match], meaning: "Meaning") -> None:
+def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning") -> None:
     # A model makes little of a word or two, and nothing of a hash or a typo.
     asked = len(set(query.ordered) - STOP_WORDS)
     share = max(_WORDS_BESIDE_MEANING, 1 / max(1, asked))
@@ -110,8 +110,8 @@ def _fuse(db: Db, query: Query, matches: list[Match], meaning: "Meaning") -> Non
 
 
 def break_ties(
-    matches: list[Match], uses: dict[str, Use], now: float, here: list[str]
-) -> list[Match]:
+    matches: list[Ranked], uses: dict[str, Use], now: float, here: list[str]
+) -> list[Ranked]:
     """`here` holds the keys of the current project."""
     for match in matches:
         memory, times = match.memory, uses[match.memory.key].times
@@ -121,14 +121,14 @@ def break_ties(
             "use": _USE * times / (times + _USES_FOR_HALF),
             "recency": _RECENCY * math.exp2(-age_s / _RECENCY_HALF_LIFE_S),
             "importance": _IMPORTANCE * memory.importance,
-            "project": _HERE * (memory.project_key in here),
+            "project": _HERE if memory.project_key in here else 0.0,
         }
         match.parts |= {name: share * match.score for name, share in shares.items()}
         match.score = sum(match.parts.values())
     return sorted(matches, key=_order)
 
 
-def similar(db: Db, content: str, where: Filter, limit: int) -> list[Match]:
+def similar(db: Db, content: str, where: Filter, limit: int) -> list[Ranked]:
     """Texts with mostly the same terms. It reads a fixed number of index entries."""
     own = set(terms(content)) - STOP_WORDS
     counts = vocabulary.counts(db, own)
@@ -144,5 +144,5 @@ def similar(db: Db, content: str, where: Filter, limit: int) -> list[Match]:
     matches = []
     for memory, _ in search_index.entries(db, rows, where):
         other = set(terms(memory.content)) - STOP_WORDS
-        matches.append(Match(memory, len(own & other) / len(own | other)))
+        matches.append(Ranked(memory, len(own & other) / len(own | other)))
     return sorted((match for match in matches if match.score >= _SIMILAR_FROM), key=_order)[:limit]

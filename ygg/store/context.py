@@ -16,8 +16,6 @@ from ygg.system.settings import Settings
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 
-Json = dict[str, Any]
-
 _SHOWN_CANDIDATES = 4
 
 

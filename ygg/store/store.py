@@ -57,7 +57,7 @@ class Store:
         self.analyse = analyse
         self.read_only = read_only
         self.listeners: list[Listener] = []
-        self.uses = usage.Tally()
+        self.uses = usage.UseCounts()
         self._write_lock = threading.Lock()
         self._readers = database.open_engine(path, writes=False, read_only_folder=read_only)
         self._writer = database.open_engine(path, writes=True)

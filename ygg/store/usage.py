@@ -19,7 +19,7 @@ class Use(NamedTuple):
     last_at: float | None = None
 
 
-class Tally:
+class UseCounts:
     """Counts in memory and saves later, so that a read never waits for a write."""
 
     def __init__(self) -> None:

@@ -31,7 +31,7 @@ _PUT = Prepared(
 )
 
 
-class Space(msgspec.Struct, frozen=True):
+class VectorSet(msgspec.Struct, frozen=True):
     """Which model vectors are of: its name, and its vector for a fixed sentence."""
 
     name: str
@@ -48,11 +48,11 @@ class Wanted(NamedTuple):
     line: bytes
 
 
-def space(db: Db) -> Space | None:
-    return msgspec.convert(state.get(db, _TOPIC, "space"), Space | None)
+def space(db: Db) -> VectorSet | None:
+    return msgspec.convert(state.get(db, _TOPIC, "space"), VectorSet | None)
 
 
-def start_space(db: Db, new: Space) -> None:
+def start_space(db: Db, new: VectorSet) -> None:
     db.execute(delete(vectors))
     state.put(db, _TOPIC, "space", new)
 

@@ -71,7 +71,7 @@ def test_stored_vectors_find_rewordings_and_make_nothing_safe(local, put):
     local.context.settings.set("embed_model", "tiny")  # Review reads vectors, and asks no model.
     (same,) = pack(np.array([[0.6, 0.8]], np.float32))
     with local.store.write() as transaction:
-        vectors.start_space(transaction.db, vectors.Space("tiny", same))
+        vectors.start_space(transaction.db, vectors.VectorSet("tiny", same))
         vectors.put(transaction.db, {text_hash(text): same for text in texts})
     assert kinds(local) == [("near_duplicate", False), ("contradiction", False)]
     report = local.near_duplicates()

@@ -7,9 +7,10 @@ from typing import Any
 
 from ygg.agents.hooks.events import STOP, Event
 from ygg.agents.hooks.pipe import Invocation
-from ygg.agents.hooks.respond import OPERATION, Json, respond
+from ygg.agents.hooks.respond import OPERATION, respond
 from ygg.client import lifecycle
-from ygg.client.connection import Connection
+from ygg.client.dispatcher import Dispatcher
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 
 _ANSWER_S = 60.0  # The process has a deadline of its own.
@@ -28,17 +29,17 @@ def respond_here(
 
         distil_in_background(event.payload, event.host)
         return event.reply("")
-    connection = Connection()
+    connection = Dispatcher()
     with suppress(YggError):
         connection.home.create()
     return respond(event, connection.home, partial(_ask if ask_daemon else _read_store, connection))
 
 
-def _ask(connection: Connection, request: Json) -> Any:
+def _ask(connection: Dispatcher, request: Json) -> Any:
     return connection.call_daemon(OPERATION, request, timeout_s=_ANSWER_S, start=False)
 
 
-def _read_store(connection: Connection, request: Json) -> Any:
+def _read_store(connection: Dispatcher, request: Json) -> Any:
     if connection.settings["autostart"] == "on" and not connection.home.daemon_lock.is_held():
         with suppress(OSError, YggError):
             lifecycle.spawn(connection.home)

@@ -46,7 +46,7 @@ def _distil(home: Home, request: dict[str, Any]) -> str:
     from ygg.importers import discover, seed
     from ygg.importers.transcripts import files
 
-    outcome = seed.Outcome()
+    outcome = seed.SeedReport()
     paths = [Path(request["path"])] if request["path"] else discover.opencode_databases()
     transcripts = [
         transcript

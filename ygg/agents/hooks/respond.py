@@ -7,10 +7,9 @@ from typing import Any
 from ygg.agents.hooks.conversation import BRIEF_DUE, BRIEFED, PROMPTED, Conversation
 from ygg.agents.hooks.events import PROMPT, Event
 from ygg.domain import framing
+from ygg.domain.jsontype import Json
 from ygg.system import projects
 from ygg.system.home import Home
-
-Json = dict[str, Any]
 
 OPERATION = "answer_hook"
 _SETTINGS = ("brief_tokens", "bootstrap_limit", "recall_limit")
@@ -40,7 +39,8 @@ def respond(event: Event, home: Home, ask: Callable[[Json], Any]) -> str:
         )
         pointers = _pointers(event, prompt, not conversation.has(PROMPTED)) if prompt else ""
         if time.time() < event.deadline:  # After that, the hook has gone and nobody sees this.
-            conversation.add([*answer["ids"], *[BRIEFED] * with_brief, *[PROMPTED] * bool(prompt)])
+            marks = {BRIEFED: with_brief, PROMPTED: prompt}
+            conversation.add([*answer["ids"], *(mark for mark in marks if marks[mark])])
         if with_brief:
             conversation.forget_old_ones()
     return event.reply("\n".join(filter(None, [answer["text"], pointers])))

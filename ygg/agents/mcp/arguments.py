@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.mcp.catalog import TOOLS, Json
+from ygg.agents.mcp.catalog import TOOLS
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Json = dict[str, Any]
+from ygg.domain.jsontype import Json
 
 INSTRUCTIONS = """\
 ygg is the user's memory, shared by all their agents and machines. It outlasts this conversation.

@@ -9,10 +9,11 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.mcp.catalog import Json, operation_for
+from ygg.agents.mcp.catalog import operation_for
 from ygg.agents.mcp.protocol import ToolCall
 from ygg.client import http, lifecycle
-from ygg.client.connection import Connection
+from ygg.client.dispatcher import Dispatcher
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.system import projects
 
@@ -36,7 +37,7 @@ def request_for(call: ToolCall, project: str | None, folder: str | None) -> tupl
 def relay(call: ToolCall, folder: str | None, project: str = "") -> Json:
     try:
         name, arguments = request_for(call, project or projects.detect(folder), folder)
-        return call.reply(_run(Connection(), name, arguments))
+        return call.reply(_run(Dispatcher(), name, arguments))
     except YggError as error:
         return call.reply(str(error), failed=True)
     except OSError as error:
@@ -48,24 +49,24 @@ def relay(call: ToolCall, folder: str | None, project: str = "") -> Json:
 def wake_link() -> None:
     """Start a linked home's daemon early, so that the first recall finds the peers' news."""
     with suppress(OSError, YggError):
-        connection = Connection()
+        connection = Dispatcher()
         home = connection.home
         may_start = connection.settings["autostart"] == "on" and not connection.engine_url
         if may_start and (home.link / "peers.json").exists() and not home.daemon_lock.is_held():
             lifecycle.spawn(home)
 
 
-def _run(connection: Connection, name: str, arguments: Json) -> Any:
+def _run(connection: Dispatcher, name: str, arguments: Json) -> Any:
     try:
         return connection.call_daemon(name, arguments, timeout_s=_ANSWER_S)
-    except (http.Unreachable, http.Interrupted):
+    except (http.DaemonUnreachable, http.Interrupted):
         # Every tool is idempotent, so one that the daemon may have run can be run again.
         if connection.engine_url:
             raise
     return _in_child(connection, name, arguments)
 
 
-def _in_child(connection: Connection, name: str, arguments: Json) -> Any:
+def _in_child(connection: Dispatcher, name: str, arguments: Json) -> Any:
     import subprocess
 
     try:
@@ -90,7 +91,7 @@ def _in_child(connection: Connection, name: str, arguments: Json) -> Any:
 def _be_the_child() -> None:
     home, name, arguments = json.load(sys.stdin.buffer)
     try:
-        answer = {"data": Connection(home).call_here(name, arguments)}
+        answer = {"data": Dispatcher(home).call_here(name, arguments)}
     except YggError as error:
         answer = {"error": str(error)}
     except Exception as error:  # Hosts log stderr, and a traceback can quote memory text.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from ygg.domain import hits as plain
-from ygg.store.context import Json
+from ygg.domain.jsontype import Json
 from ygg.system.terminal import CONTROLS, CUT_MARK, printable
 
 # About 3,000 tokens of memory text for one search.

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from ygg.agents.mcp import protocol
-from ygg.agents.mcp.catalog import Json
+from ygg.domain.jsontype import Json
 
 _INTERRUPTED = 130
 _MAX_LINE_BYTES = 16 * 1024 * 1024
@@ -20,7 +20,7 @@ def serve() -> int:
     try:
         # Unbuffered, so that nothing is left to fail at exit when the host has gone.
         with open(sys.stdout.fileno(), "wb", buffering=0, closefd=False) as output:
-            Session(output).run(sys.stdin.buffer)
+            StdioServer(output).run(sys.stdin.buffer)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (BrokenPipeError, ConnectionResetError):
@@ -28,7 +28,7 @@ def serve() -> int:
     return 0
 
 
-class Session:
+class StdioServer:
     def __init__(self, output: IO[bytes]) -> None:
         self._output = output
         self._has_roots = False

@@ -10,11 +10,12 @@ from typing import Any
 from ygg.agents.mcp import arguments as tool_arguments
 from ygg.agents.mcp import results
 from ygg.agents.mcp.catalog import MAX_LIMIT, operation_for
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.errors import Refusal
 from ygg.operations import table
 from ygg.store import memories
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 from ygg.system.projects import GLOBAL
 from ygg.system.terminal import one_line
@@ -96,7 +97,7 @@ def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
     ]
     advice = ["If the new memory replaces one of these, archive that one with ygg_update."]
     record = results.as_json(results.shortened(saved, results.PREVIEW_CHARACTERS))
-    return "\n".join([record, *hints, *advice * bool(hints)])
+    return "\n".join([record, *hints, *(advice if hints else [])])
 
 
 def _update(agent: _Agent, id: str, **given: Any) -> str:

@@ -12,10 +12,11 @@ from ygg.cli import options, output
 from ygg.cli.loadout.shared import PLACE
 from ygg.cli.loadout.stores import store_option, store_place
 from ygg.client import Client
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.loadout import layers
 from ygg.loadout.hook import HEADER
-from ygg.loadout.model import Json, LoadoutError
+from ygg.loadout.model import LoadoutError
 
 _HOOK_TIMEOUT_S = 30
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}

@@ -6,9 +6,10 @@ import click
 
 from ygg.cli import options, output
 from ygg.cli.loadout.shared import PLACE, say_figures, say_rows, say_verdict
+from ygg.domain.jsontype import Json
 from ygg.loadout import checks, layers, model, reports
 from ygg.loadout import usage as usage_log
-from ygg.loadout.model import TIERS, Json, LoadoutError
+from ygg.loadout.model import TIERS, LoadoutError
 
 _index = click.argument("index", type=PLACE, default=layers.global_index)
 _log = click.argument("log", type=PLACE, default=layers.usage_log)

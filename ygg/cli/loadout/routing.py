@@ -8,9 +8,10 @@ import click
 
 from ygg.cli import options, output
 from ygg.cli.loadout.shared import say_rows, with_layers
+from ygg.domain.jsontype import Json
 from ygg.loadout import api, hook, model
 from ygg.loadout.layers import Layer, Resolution
-from ygg.loadout.model import Entry, Json, LoadoutError
+from ygg.loadout.model import Entry, LoadoutError
 
 _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules split` make some."
 

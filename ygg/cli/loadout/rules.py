@@ -12,7 +12,7 @@ from ygg.loadout import layers, model
 from ygg.loadout.model import LoadoutError
 
 if TYPE_CHECKING:
-    from ygg.loadout.rules.places import Folder
+    from ygg.loadout.rules.places import RulesFolder
     from ygg.loadout.rules.proposals import Analysis, Proposal
     from ygg.loadout.rules.split import Split
 
@@ -36,11 +36,11 @@ def rules() -> None:
 
 def _analyses(
     file: Path | None, rules_dir: Path | None, signals: Path | None, memory: bool = False
-) -> tuple["Folder", list["Analysis"]]:
+) -> tuple["RulesFolder", list["Analysis"]]:
     from ygg.loadout.rules import places, proposals
 
     file = places.instruction_file(file, Path.cwd())
-    folder = places.Folder.under(places.root_of(file), rules_dir)
+    folder = places.RulesFolder.under(places.root_of(file), rules_dir)
     files = [file, places.memory_file(folder.root)] if memory else [file]
     distinct = list({each.resolve(): each for each in files}.values())
     return folder, proposals.analyse(distinct, folder, signals)
@@ -162,7 +162,7 @@ def _accepts(proposal: "Proposal", unasked: bool) -> bool:
     raise LoadoutError("NOT_CONFIRMED", "no answer came, so nothing was written. Add --yes")
 
 
-def _say_outcome(planned: "Split", folder: "Folder", dry_run: bool) -> None:
+def _say_outcome(planned: "Split", folder: "RulesFolder", dry_run: bool) -> None:
     from ygg.loadout.rules.split import loads_at_start
 
     before, after = planned.tokens_before, planned.tokens_after

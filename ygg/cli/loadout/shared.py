@@ -11,9 +11,10 @@ import click
 
 from ygg.cli import output
 from ygg.cli.options import Verb
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.loadout import checks, layers
-from ygg.loadout.model import Json, LoadoutError
+from ygg.loadout.model import LoadoutError
 
 
 class _Place(click.Path):

@@ -11,7 +11,7 @@ from ygg.cli.loadout.shared import PLACE, say_figures, say_issues, say_rows, say
 from ygg.loadout import checks, layers, model
 
 if TYPE_CHECKING:
-    from ygg.loadout.memories import Store
+    from ygg.loadout.memories import MemoryFolder
 
 _file = click.argument("file", type=PLACE, required=False)
 store_option = click.option(
@@ -28,10 +28,10 @@ def store_place(given: Path | None) -> Path:
     return given or default_store(Path.cwd())
 
 
-def _store(given: Path | None) -> "Store":
-    from ygg.loadout.memories import Store
+def _store(given: Path | None) -> "MemoryFolder":
+    from ygg.loadout.memories import MemoryFolder
 
-    return Store(store_place(given))
+    return MemoryFolder(store_place(given))
 
 
 @click.group()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.errors import YggError
-from ygg.loadout.doctor import FAIL, PASS, WARN, Check
+from ygg.loadout.doctor import FAIL, PASS, WARN, HealthCheck
 from ygg.setup.install.configs.file import ConfigFile
 from ygg.setup.install.hosts import all_hosts
 
@@ -57,31 +57,35 @@ def _commands(value: object) -> Iterator[str]:
             yield from _commands(inner)
 
 
-def wired(wiring: Wiring) -> Check:
+def wired(wiring: Wiring) -> HealthCheck:
     places = [*(str(wiring.commands[command]) for command in wiring.ours), *wiring.plugins]
     if places:
-        return Check("hook-wired", PASS, f"the prompt hook is in {', '.join(places)}")
+        return HealthCheck("hook-wired", PASS, f"the prompt hook is in {', '.join(places)}")
     if wiring.older:
         message = "loadout-os's own hook is wired, which routes by its own rules"
-        return Check("hook-wired", PASS, message, f"{_INSTALL} for ygg's, then remove that one")
+        return HealthCheck(
+            "hook-wired", PASS, message, f"{_INSTALL} for ygg's, then remove that one"
+        )
     if wiring.files:
         message = f"the prompt hook is not in {', '.join(map(str, wiring.files))}"
-        return Check("hook-wired", FAIL, message, _INSTALL)
-    return Check("hook-wired", WARN, "no host has a settings file", _INSTALL)
+        return HealthCheck("hook-wired", FAIL, message, _INSTALL)
+    return HealthCheck("hook-wired", WARN, "no host has a settings file", _INSTALL)
 
 
-def drift(wiring: Wiring) -> Check:
+def drift(wiring: Wiring) -> HealthCheck:
     """ygg keeps no copy of its hook. What can go stale is the command that starts it."""
     for command in wiring.ours:
         if (program := _program(command)) and not shutil.which(program):
             message = f"{wiring.commands[command]} starts {program}, which is gone"
-            return Check("hook-drift", FAIL, message, _INSTALL)
+            return HealthCheck("hook-drift", FAIL, message, _INSTALL)
     if not wiring.ours and not wiring.plugins:
-        return Check("hook-drift", WARN, "no host runs ygg's hook, so there is none to check")
+        return HealthCheck("hook-drift", WARN, "no host runs ygg's hook, so there is none to check")
     if wiring.older:
         hint = f"Remove its entry from {wiring.commands[wiring.older[0]]}"
-        return Check("hook-drift", WARN, "loadout-os's hook runs too, so pointers come twice", hint)
-    return Check("hook-drift", PASS, "the hook's command is in place")
+        return HealthCheck(
+            "hook-drift", WARN, "loadout-os's hook runs too, so pointers come twice", hint
+        )
+    return HealthCheck("hook-drift", PASS, "the hook's command is in place")
 
 
 def _program(command: str) -> str:

@@ -13,9 +13,9 @@ import msgspec
 from ygg.daemon.runtime import Runtime
 from ygg.daemon.web import markdown, present
 from ygg.daemon.web.sessions import Visitor
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
 from ygg.errors import NotFound, Refusal
-from ygg.store.context import Json
 
 Shape = TypeVar("Shape")
 

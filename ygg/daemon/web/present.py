@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ygg.daemon.web import markdown
 from ygg.daemon.web.diffs import REMOVED, Piece, diff
-from ygg.store.context import Json
+from ygg.domain.jsontype import Json
 from ygg_sync.merge import TEXT_FIELD
 
 _IN_A_ROW = ("id", "project", "type", "tags", "created_at", "pinned", "archived", "conflict")

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from ygg.importers import folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
-from ygg.importers.record import Item, LeftOut, Record, Unusable, as_object, as_text, as_type
+from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_text, as_type
 from ygg.importers.report import Report
 
 INDEX = "MEMORY.md"
@@ -40,7 +40,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         items = notes.each_file(topics, lambda file, root=folder: _topic(root, file), report)  # type: ignore[misc]
         indexes = (_index(file, report) for file in files if file.name == INDEX)
         for item in itertools.chain(items, *indexes):
-            if isinstance(item, Record):
+            if isinstance(item, SourceRecord):
                 item.project, item.origin = project, origin
                 yield item
 
@@ -60,7 +60,7 @@ def project_of(folder: Path) -> str:
     return folders.project_of(str(known)) if known else owner.name.strip("-")
 
 
-def _topic(root: Path, path: Path) -> Record:
+def _topic(root: Path, path: Path) -> SourceRecord:
     record = notes.note_record(root, path)
     properties = record.metadata.get("properties", {})
     record.title = as_text(properties.get("name")) or record.title
@@ -70,7 +70,7 @@ def _topic(root: Path, path: Path) -> Record:
     return record
 
 
-def _index(path: Path, report: Report) -> Iterator[Record]:
+def _index(path: Path, report: Report) -> Iterator[SourceRecord]:
     with suppress(Unusable, LeftOut):  # Reported below.
         for target in re.findall(_POINTER, markdown.load(path)[0].body, re.M):
             if not any(os.path.exists(path.parent / name) for name in (target, unquote(target))):

@@ -7,8 +7,8 @@ from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
     LeftOut,
-    Record,
     Row,
+    SourceRecord,
     as_text,
     as_texts,
     as_time,
@@ -36,7 +36,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     return converted(rows, _record, report)
 
 
-def _record(row: Row) -> Record:
+def _record(row: Row) -> SourceRecord:
     is_summary = "request" in row or "learned" in row
     record = _summary(row) if is_summary else _observation(row)
     record.created = as_time(row.get("created_at")) or as_time(row.get("created_at_epoch"))
@@ -47,12 +47,12 @@ def _record(row: Row) -> Record:
     return record
 
 
-def _observation(row: Row) -> Record:
+def _observation(row: Row) -> SourceRecord:
     required(row, "narrative", "text", "title")
     if row.get("type") == "sensitive":
         raise LeftOut("the source marks it as sensitive")
     prose = dict.fromkeys(as_text(row.get(name)) for name in ("subtitle", "narrative", "text"))
-    return Record(
+    return SourceRecord(
         text=paragraphs(*prose, bullets(as_texts(row.get("facts")))),
         title=as_text(row.get("title")),
         type=as_type(row.get("type")),
@@ -65,13 +65,13 @@ def _observation(row: Row) -> Record:
     )
 
 
-def _summary(row: Row) -> Record:
+def _summary(row: Row) -> SourceRecord:
     parts = (
         f"{name.replace('_', ' ').capitalize()}: {text}"
         for name in _SUMMARY_PARTS
         if (text := as_text(row.get(name)).strip())
     )
-    return Record(
+    return SourceRecord(
         text=paragraphs(*parts),
         title=as_text(row.get("request")),
         metadata={"kind": "session summary"},

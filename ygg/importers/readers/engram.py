@@ -8,9 +8,9 @@ from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
     LeftOut,
-    Link,
-    Record,
     Row,
+    SourceRecord,
+    SourceRelation,
     as_flag,
     as_object,
     as_text,
@@ -39,7 +39,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     """Twice, since a row's session and its newest revision may both come after it."""
     projects: dict[str, str] = {}
     newest: dict[str, tuple[float, int]] = {}
-    links: list[Link] = []
+    links: list[SourceRelation] = []
     for number, (row, place) in enumerate(_rows(path, Report())):
         if place["table"] == "sessions":
             projects[as_text(row.get("id"))] = as_text(row.get("project"))
@@ -97,11 +97,11 @@ def _changed_at(row: Row) -> float:
     return as_time(row.get("updated_at")) or as_time(row.get("created_at")) or 0
 
 
-def _record(row: Row) -> Record:
+def _record(row: Row) -> SourceRecord:
     if row.get("deleted_at"):
         raise LeftOut("it was deleted in the source")
     if "content" not in row and "summary" in row:
-        return Record(
+        return SourceRecord(
             text=as_text(row["summary"]),
             identity=f"session\n{row.get('id')}\n{row.get('started_at')}",
             project=as_text(row["project"]),
@@ -109,7 +109,7 @@ def _record(row: Row) -> Record:
             updated=as_time(row.get("ended_at")),
             metadata={"kind": "session summary"},
         )
-    return Record(
+    return SourceRecord(
         text=required(row, "content"),
         identity=_identity(row).strip(),
         title=as_text(row.get("title")),
@@ -122,8 +122,8 @@ def _record(row: Row) -> Record:
     )
 
 
-def _link(row: Row) -> Link | None:
+def _link(row: Row) -> SourceRelation | None:
     type = _RELATIONS.get(as_text(row.get("relation")))
     if not type or row.get("deleted_at") or row.get("judgment_status") not in (None, "judged"):
         return None
-    return Link(as_text(row.get("source_id")), type, as_text(row.get("target_id")))
+    return SourceRelation(as_text(row.get("source_id")), type, as_text(row.get("target_id")))

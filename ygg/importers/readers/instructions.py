@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ygg.importers.readers import markdown
-from ygg.importers.record import Item, LeftOut, Record, Unusable
+from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable
 from ygg.importers.report import Report
 
 NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
@@ -19,7 +19,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
 def section_records(
     path: Path, report: Report, *, type: str, without: str = "(?!)"
-) -> Iterator[Record]:
+) -> Iterator[SourceRecord]:
     """`without` matches lines that only point to other files."""
     try:
         note, modified = markdown.load(path)
@@ -31,7 +31,7 @@ def section_records(
     for headings, text in markdown.sections(re.sub(without, "", note.body, flags=re.M)):
         title = " › ".join(headings)
         seen[title] += 1
-        yield Record(
+        yield SourceRecord(
             text=text,
             identity=f"{name}\n{title}\n{seen[title]}",
             unique="in its source",

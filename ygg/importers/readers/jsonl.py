@@ -6,7 +6,16 @@ from pathlib import Path
 from ygg.domain import frontmatter
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
-from ygg.importers.record import Item, Record, Row, Unusable, as_time, converted, present, required
+from ygg.importers.record import (
+    Item,
+    Row,
+    SourceRecord,
+    Unusable,
+    as_time,
+    converted,
+    present,
+    required,
+)
 from ygg.importers.report import Report
 
 
@@ -16,7 +25,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     return converted(jsonstream.rows(path, report), _record, report)
 
 
-def _record(row: Row) -> Record:
+def _record(row: Row) -> SourceRecord:
     project, type, source = (
         required(row, name).strip() if name in row else "" for name in ("project", "type", "source")
     )
@@ -24,7 +33,7 @@ def _record(row: Row) -> Record:
         raise Unusable("its `content` is blank")
     if not isinstance(row.get("tags"), list | str | None):
         raise Unusable("its `tags` is neither a list nor text")
-    return Record(
+    return SourceRecord(
         text=text,
         project=project,
         type=type or "reference",

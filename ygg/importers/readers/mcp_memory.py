@@ -9,8 +9,8 @@ from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
     LeftOut,
-    Record,
     Row,
+    SourceRecord,
     as_text,
     as_texts,
     bullets,
@@ -32,7 +32,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
             relations[start].append(f"{start} {verb or 'relates to'} {end}")
     seen: Counter[int] = Counter()
 
-    def convert(row: Row) -> Record | None:
+    def convert(row: Row) -> SourceRecord | None:
         if _is_relation(row):
             required(row, "from"), required(row, "to")
             return None
@@ -54,8 +54,8 @@ def _is_relation(row: Row) -> bool:
     return row.get("type") == "relation" or "relationType" in row
 
 
-def _record(name: str, kind: str, occurrence: int, facts: list[str]) -> Record:
-    return Record(
+def _record(name: str, kind: str, occurrence: int, facts: list[str]) -> SourceRecord:
+    return SourceRecord(
         text=f"{f'Type: {kind}' if kind else ''}\n{bullets(dict.fromkeys(facts))}".strip(),
         identity=f"{name}\n{kind}\n{occurrence}",
         unique="in its source",

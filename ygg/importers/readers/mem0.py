@@ -9,8 +9,8 @@ from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
-    Record,
     Row,
+    SourceRecord,
     Unusable,
     as_fraction,
     as_object,
@@ -57,13 +57,13 @@ def _blocks(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
         line += block.count("\n") + 1
 
 
-def _record(row: Row) -> Record:
+def _record(row: Row) -> SourceRecord:
     if row.get("is_cut"):
         raise Unusable("its header is cut short")
     metadata = as_object(row.get("metadata"))
     kind = as_text(row.get("type") or metadata.get("type"))
     owners = {name: as_text(row.get(name)) for name in ("user_id", "agent_id", "run_id")}
-    return Record(
+    return SourceRecord(
         text=required(row, "memory"),
         identity=uuid_of(row),
         project=as_text(row.get("project") or metadata.get("project")),

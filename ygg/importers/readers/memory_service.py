@@ -8,8 +8,8 @@ from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
     LeftOut,
-    Record,
     Row,
+    SourceRecord,
     as_object,
     as_text,
     as_time,
@@ -28,11 +28,11 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     return converted(rows, _record, report)
 
 
-def _record(row: Row) -> Record:
+def _record(row: Row) -> SourceRecord:
     if row.get("deleted_at"):
         raise LeftOut("it was deleted in the source")
     kind = as_text(row.get("memory_type"))
-    return Record(
+    return SourceRecord(
         text=required(row, "content"),
         identity=as_text(row.get("content_hash")),
         type=as_type(kind),

@@ -10,8 +10,8 @@ from ygg.importers.readers import markdown
 from ygg.importers.record import (
     Item,
     LeftOut,
-    Record,
     Row,
+    SourceRecord,
     as_text,
     as_time,
     as_type,
@@ -38,7 +38,7 @@ def read_obsidian(path: Path, report: Report) -> Iterator[Item]:
         root / name for row, _ in settings if (name := as_text(row.get("folder")).strip("/"))
     ]
 
-    def convert(file: Path) -> Record:
+    def convert(file: Path) -> SourceRecord:
         if any(file.absolute().is_relative_to(folder.absolute()) for folder in templates):
             raise LeftOut("it is a template")
         return note_record(root, file, has_comments=True)
@@ -52,7 +52,7 @@ def vault_of(path: Path) -> Path | None:
 
 
 def each_file(
-    files: Iterable[Path], convert: Callable[[Path], Record], report: Report
+    files: Iterable[Path], convert: Callable[[Path], SourceRecord], report: Report
 ) -> Iterator[Item]:
     rows = (({"path": file}, {"file": str(file)}) for file in files)
     return converted(rows, lambda row: convert(row["path"]), report)
@@ -64,7 +64,7 @@ def _files(path: Path, report: Report) -> Iterable[Path]:
 
 def note_record(
     root: Path, path: Path, *, stacked: bool = False, has_comments: bool = False
-) -> Record:
+) -> SourceRecord:
     if ".sync-conflict-" in path.name:
         raise LeftOut("it is a sync tool's copy of another note")
     (fields, body, _), modified = markdown.load(path, stacked=stacked)
@@ -74,7 +74,7 @@ def note_record(
     aliases = frontmatter.listed(fields.get("aliases") or fields.get("alias"))
     properties = {name: value for name, value in fields.items() if value and name not in _READ}
     text = paragraphs(
-        as_text(fields.get("description")), f"Also: {', '.join(aliases)}" * bool(aliases)
+        as_text(fields.get("description")), (f"Also: {', '.join(aliases)}" if aliases else "")
     )
     text = f"{body.strip(chr(10)).rstrip()}\n\n{text}".strip("\n")
     if not text.strip() and not (text := _as_lines(properties)):
@@ -84,7 +84,7 @@ def note_record(
         for name, keys in _TIMES.items()
     }
     name = markdown.name_of(path.absolute().relative_to(root.absolute()))
-    return Record(
+    return SourceRecord(
         text=text,
         identity=name,
         unique="in its source",

@@ -13,8 +13,8 @@ from ygg.importers.readers import mem0, tables
 from ygg.importers.record import (
     Item,
     LeftOut,
-    Record,
     Row,
+    SourceRecord,
     as_object,
     as_text,
     as_texts,
@@ -61,11 +61,11 @@ def _zipped(path: Path, report: Report, sections: Collection[str]) -> Iterator[t
         report.skip(path, "the zip file is damaged or encrypted")
 
 
-def _record(category_names: Callable[[], dict[str, str]], row: Row) -> Record:
+def _record(category_names: Callable[[], dict[str, str]], row: Row) -> SourceRecord:
     if row.get("state") == "deleted":
         raise LeftOut("it was deleted in the source")
     by_id = [category_names().get(each, "") for each in as_texts(row.get("category_ids"))]
-    return Record(
+    return SourceRecord(
         text=required(row, "content"),
         identity=mem0.uuid_of(row),
         tags=frontmatter.listed(row.get("categories")) + by_id,

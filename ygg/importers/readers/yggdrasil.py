@@ -11,9 +11,9 @@ from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
-    Link,
-    Record,
     Row,
+    SourceRecord,
+    SourceRelation,
     Tombstone,
     Unusable,
     as_flag,
@@ -46,7 +46,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         raise Refusal(f"{path} is no database. Give memory.sqlite, or the folder of a git sync")
     deleted: set[str] = set()
 
-    def memory(row: Row) -> Record | None:
+    def memory(row: Row) -> SourceRecord | None:
         return None if _id(row, "id") in deleted else _record(row)
 
     def tombstone(row: Row) -> Tombstone:
@@ -80,7 +80,7 @@ def _id(row: Row, name: str) -> str:
     return found if found.startswith(SHARED_PREFIX) or not is_key(found) else f"id {found}"
 
 
-def _record(row: Row) -> Record:
+def _record(row: Row) -> SourceRecord:
     identity, metadata = _id(row, "id"), as_object(row.get("metadata_json"))
     if not metadata and as_text(row.get("metadata_json")).strip() not in ("", "{}", "null"):
         metadata = {"unreadable_metadata": as_text(row["metadata_json"])}
@@ -92,7 +92,7 @@ def _record(row: Row) -> Record:
         name: DEFAULTS[name] if either(name) in ("", old) else either(name)
         for name, old in _OLD_NAMES.items()
     }
-    return Record(
+    return SourceRecord(
         text=required(row, "content"),
         identity=identity,
         key=identity if is_key(identity) else "",
@@ -114,7 +114,7 @@ def _record(row: Row) -> Record:
     )
 
 
-def _link(row: Row) -> Link:
+def _link(row: Row) -> SourceRelation:
     if (type := required(row, "rel_type").upper()) not in RELATION_TYPES:
         raise Unusable("it is a relation of an unknown type")
-    return Link(_id(row, "from_id"), type, _id(row, "to_id"))
+    return SourceRelation(_id(row, "from_id"), type, _id(row, "to_id"))

@@ -10,7 +10,7 @@ from ygg.loadout import edits, model
 from ygg.loadout.edits import Edit
 from ygg.loadout.model import LoadoutError
 from ygg.loadout.rules import memory_block
-from ygg.loadout.rules.places import JOURNAL, Folder
+from ygg.loadout.rules.places import JOURNAL, RulesFolder
 from ygg.loadout.rules.proposals import Proposal
 
 
@@ -40,7 +40,11 @@ def digest(content: bytes | None) -> str:
 
 
 def part(
-    folder: Folder, main: Edit, backup: Edit, rules: Sequence[Edit], proposals: Sequence[Proposal]
+    folder: RulesFolder,
+    main: Edit,
+    backup: Edit,
+    rules: Sequence[Edit],
+    proposals: Sequence[Proposal],
 ) -> Part:
     def written(edit: Edit) -> Written:
         return Written(edit.path.relative_to(folder.root).as_posix(), digest(edit.after))
@@ -66,6 +70,6 @@ def replaced(root: Path, runs: list[Run]) -> Edit:
     return Edit(root / JOURNAL, edits.content_of(root / JOURNAL), after)
 
 
-def extended(folder: Folder, parts: list[Part]) -> Edit:
+def extended(folder: RulesFolder, parts: list[Part]) -> Edit:
     index = folder.index.relative_to(folder.root).as_posix()
     return replaced(folder.root, [*read(folder.root), Run(index, not folder.index.exists(), parts)])

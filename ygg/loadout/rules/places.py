@@ -5,10 +5,11 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import layers, model
 from ygg.loadout.layers import EAGER_FOLDER, LAZY_FOLDER
 from ygg.loadout.memories import USUAL_PLACES, repository_of
-from ygg.loadout.model import INDEX_NAME, Json, LoadoutError
+from ygg.loadout.model import INDEX_NAME, LoadoutError
 
 JOURNAL = ".claude/loadout-undo.json"
 _INSTRUCTION_FILES = (".claude/CLAUDE.md", "CLAUDE.md", "AGENTS.md", "GEMINI.md")
@@ -16,13 +17,13 @@ _HOST_FOLDERS = (".claude", ".codex", ".gemini")
 
 
 @dataclass(frozen=True)
-class Folder:
+class RulesFolder:
     root: Path
     """The repository, or the home folder for a person's own instructions."""
     path: Path
 
     @classmethod
-    def under(cls, root: Path, rules_dir: str | Path | None = None) -> "Folder":
+    def under(cls, root: Path, rules_dir: str | Path | None = None) -> "RulesFolder":
         path = Path(os.path.normpath(root / os.path.expanduser(rules_dir or LAZY_FOLDER)))
         return cls(root, confined(root, path))
 

@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import model, names
 from ygg.loadout.document import Document
-from ygg.loadout.model import DOMAIN, MAX_SUMMARY, Json, LoadoutError
+from ygg.loadout.model import DOMAIN, MAX_SUMMARY, LoadoutError
 from ygg.loadout.references import references_in
 from ygg.loadout.rules import safety, table
-from ygg.loadout.rules.places import Folder
+from ygg.loadout.rules.places import RulesFolder
 from ygg.loadout.rules.sections import Section, sections_of
 
 _ALWAYS_STAYS_UP_TO, _ALWAYS_MOVES_FROM = 8, 15
@@ -74,7 +75,7 @@ class Proposal(NamedTuple):
 
 
 class Analysis:
-    def __init__(self, file: Path, folder: Folder, signals: Signals, taken: set[str]) -> None:
+    def __init__(self, file: Path, folder: RulesFolder, signals: Signals, taken: set[str]) -> None:
         """Adds the ids that it proposes to `taken`."""
         self.file = file
         self.document = Document.read(file)
@@ -169,7 +170,7 @@ class Analysis:
         }
 
 
-def analyse(files: list[Path], folder: Folder, signals: Path | None = None) -> list[Analysis]:
+def analyse(files: list[Path], folder: RulesFolder, signals: Path | None = None) -> list[Analysis]:
     usual = folder.root / ".claude" / "signals.json"
     chosen = Signals.read(signals or usual) if signals or os.path.isfile(usual) else Signals()
     taken = folder.taken_ids()

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import model
 from ygg.loadout.document import Document, plain
-from ygg.loadout.model import Json
 
 PREAMBLE, GENERATED, LOOSE = "(preamble)", "(generated block)", "(after a generated block)"
 _BEGINS = re.compile(r"\s*<!--(?=.*?\b(?:begin|start)\b)", re.I)

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.loadout import edits, layers, model
 from ygg.loadout.document import Document
 from ygg.loadout.edits import Edit
-from ygg.loadout.model import DOMAIN, Json, LoadoutError
+from ygg.loadout.model import DOMAIN, LoadoutError
 from ygg.loadout.rules import journal, memory_block, table
-from ygg.loadout.rules.places import Folder, confined
+from ygg.loadout.rules.places import RulesFolder, confined
 from ygg.loadout.rules.proposals import Analysis, Proposal
 
 Choice = tuple[Analysis, Sequence[Proposal]]
@@ -27,7 +28,7 @@ class Split(NamedTuple):
     """Of the instruction files, with their tables."""
 
 
-def plan_split(choices: Sequence[Choice], folder: Folder) -> Split:
+def plan_split(choices: Sequence[Choice], folder: RulesFolder) -> Split:
     copies, rules, mains, parts = [], [], [], []
     for analysis, proposals in choices:
         document, file = analysis.document, confined(folder.root, analysis.file)
@@ -83,7 +84,7 @@ def _rule_file(document: Document, proposal: Proposal) -> bytes:
     return document.encode([*document.written(front), gap, *body, *blanks])
 
 
-def _main_file(document: Document, proposals: Sequence[Proposal], folder: Folder) -> bytes:
+def _main_file(document: Document, proposals: Sequence[Proposal], folder: RulesFolder) -> bytes:
     moved = {line for each in proposals for line in range(each.section.start, each.section.stop)}
     rows = [
         table.row(each.section.title, each.keywords, DOMAIN, folder.shown(each.path))
@@ -143,7 +144,7 @@ def _record(proposal: Proposal) -> Json:
     }
 
 
-def _index(folder: Folder, records: list[Json], inline: int) -> Edit:
+def _index(folder: RulesFolder, records: list[Json], inline: int) -> Edit:
     before = edits.content_of(folder.index)
     index = {"version": model.VERSION, "generated": "", "entries": []} | (folder.read_index() or {})
     index |= {"generated": model.timestamp(), "entries": [*index["entries"], *records]}
@@ -154,6 +155,6 @@ def _index(folder: Folder, records: list[Json], inline: int) -> Edit:
     return Edit(folder.index, before, model.encoded(index))
 
 
-def loads_at_start(folder: Folder) -> bool:
+def loads_at_start(folder: RulesFolder) -> bool:
     """Claude Code reads everything there before the first prompt."""
     return folder.path.is_relative_to(folder.root / layers.EAGER_FOLDER)

@@ -9,12 +9,13 @@ from hashlib import sha256
 from pathlib import Path
 
 from ygg.domain import framing
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.mirrors.instructions import TOPIC
 from ygg.mirrors.instructions.file import BEGIN, InstructionFile, put_block
-from ygg.mirrors.instructions.text import Block, Choice, render
+from ygg.mirrors.instructions.text import Block, BlockContents, render
 from ygg.store import briefing, state
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.system.locks import Lock
 
@@ -23,7 +24,9 @@ log = logging.getLogger(__name__)
 _TURN_S = 10.0
 
 
-def export(context: Context, path: Path, choice: Choice, *, allow_empty: bool = True) -> Json:
+def export(
+    context: Context, path: Path, choice: BlockContents, *, allow_empty: bool = True
+) -> Json:
     path = Path(os.path.realpath(path))
     with _turn(context):
         if not (allow_empty or _has_own_memories(context, choice)):
@@ -51,7 +54,7 @@ def export(context: Context, path: Path, choice: Choice, *, allow_empty: bool = 
     }
 
 
-def _has_own_memories(context: Context, choice: Choice) -> bool:
+def _has_own_memories(context: Context, choice: BlockContents) -> bool:
     """Global memories do not count, since every block has them."""
     with context.store.read() as db:
         where = context.owned(projects=Projects(db).family(choice.project), type=choice.type)
@@ -88,7 +91,7 @@ def refresh(context: Context, deleted: list[str]) -> None:
 def _refresh_one(context: Context, path: Path, entry: Json, after_delete: bool) -> None:
     if not os.path.isfile(path):
         return
-    block = render(replace(context, **entry["owner"]), Choice(**entry["choice"]))
+    block = render(replace(context, **entry["owner"]), BlockContents(**entry["choice"]))
     # Otherwise the file is not even read: a checkout's other version of it is not ours to dirty.
     is_new = _digest(block) != entry["digest"]
     if is_new or after_delete:

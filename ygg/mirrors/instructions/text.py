@@ -36,7 +36,7 @@ _SHORTEST_ENTRY_TOKENS = 8
 _IMPORT = re.compile(r"(?<![A-Za-z0-9])@")
 
 
-class Choice(NamedTuple):
+class BlockContents(NamedTuple):
     """What a block holds."""
 
     project: str
@@ -54,7 +54,7 @@ class Block(NamedTuple):
     """Memories of local or private projects that were not asked for."""
 
 
-def render(context: Context, choice: Choice) -> Block:
+def render(context: Context, choice: BlockContents) -> Block:
     window = min(choice.limit, choice.tokens // _SHORTEST_ENTRY_TOKENS + 1)
     found, withheld = _gather(context, choice, window)
     first, rest = essentials.combined(found)
@@ -64,7 +64,9 @@ def render(context: Context, choice: Choice) -> Block:
     for memory in first + rest:
         if len(ids) < choice.limit and len(memory.content) <= 8 * room:
             heading, line = _heading(memory, choice), _entry(memory)
-            cost = estimate_tokens(f"{line}\n" + f"\n### {heading}\n\n" * (heading not in sections))
+            cost = estimate_tokens(
+                f"{line}\n" + (f"\n### {heading}\n\n" if heading not in sections else "")
+            )
             if cost <= room:
                 room -= cost
                 sections.setdefault(heading, []).append(line)
@@ -74,12 +76,13 @@ def render(context: Context, choice: Choice) -> Block:
 
 
 def _gather(
-    context: Context, choice: Choice, window: int
+    context: Context, choice: BlockContents, window: int
 ) -> tuple[list[essentials.Essentials], int]:
     found, withheld = [], 0
     with context.store.read() as db:
         projects = Projects(db)
-        for name in [choice.project, *[GLOBAL] * (not projects.same(choice.project, GLOBAL))]:
+        is_global = projects.same(choice.project, GLOBAL)
+        for name in [choice.project] if is_global else [choice.project, GLOBAL]:
             where = context.owned(projects=projects.family(name), type=choice.type)
             withheld += briefing.count_up_to(db, where, essentials.COUNT_LIMIT)
             if choice.include_private or not (projects.is_private(name) or projects.is_local(name)):
@@ -88,27 +91,28 @@ def _gather(
     return found, withheld
 
 
-def _heading(memory: Memory, choice: Choice) -> str:
+def _heading(memory: Memory, choice: BlockContents) -> str:
     if memory.project_key == GLOBAL and choice.project.lower() != GLOBAL:
         return _EVERYWHERE
     return _HEADINGS.get(memory.type, _OTHERS)
 
 
 def _entry(memory: Memory) -> str:
-    when = f"{framing.day(memory.created_at)}, " * (memory.type == essentials.STATUS)
+    when = f"{framing.day(memory.created_at)}, " if memory.type == essentials.STATUS else ""
     text = _IMPORT.sub("＠", framing.inert(memory.content))
-    return f"- {'📌 ' * memory.pinned}{text} ({when}{framing.short_id(memory.key)})"
+    pin = "📌 " if memory.pinned else ""
+    return f"- {pin}{text} ({when}{framing.short_id(memory.key)})"
 
 
-def _assemble(choice: Choice, sections: dict[str, list[str]], left_out: str) -> str:
+def _assemble(choice: BlockContents, sections: dict[str, list[str]], left_out: str) -> str:
     paragraphs = [
         f"{BEGIN} (written by `ygg export-native`; edits up to the end mark are replaced) -->",
         f"## Memory: {_IMPORT.sub('＠', framing.label(choice.project))}",
         _TEACHING,
-        *[framing.NOTES_ARE_DATA] * bool(sections),
+        *([framing.NOTES_ARE_DATA] if sections else []),
     ]
     for heading in (*_HEADINGS.values(), _OTHERS, _EVERYWHERE):
         if heading in sections:
             paragraphs += [f"### {heading}", "\n".join(sections[heading])]
     more = f"{left_out} more left out; `ygg recall` finds them."
-    return "\n\n".join([*paragraphs, *[more] * bool(left_out), END])
+    return "\n\n".join([*paragraphs, *([more] if left_out else []), END])

@@ -19,7 +19,7 @@ _TOPIC = "vault_file"
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy", re.I)
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class IndexEntry(msgspec.Struct, array_like=True, gc=False):
     """Kept under a hash of the path, because a note's name holds its first words."""
 
     key: str = ""
@@ -44,7 +44,7 @@ class File:
     name: str
     """The path inside the vault, with slashes."""
     id: str
-    entry: Entry
+    entry: IndexEntry
     is_touched: bool
 
     @property
@@ -102,7 +102,7 @@ class Index:
         while own in self.files:  # Two names that differ only in Unicode form.
             own = file_id(own)
         saved = self._saved.get(own)
-        file = File(name, own, msgspec.structs.replace(saved) if saved else Entry(), False)
+        file = File(name, own, msgspec.structs.replace(saved) if saved else IndexEntry(), False)
         self.files[own] = file
         return file
 
@@ -114,7 +114,7 @@ class Index:
                 found[entry.key].update(entry.texts)
         return found
 
-    def differences(self) -> dict[str, Entry | None]:
+    def differences(self) -> dict[str, IndexEntry | None]:
         now = {name: file.entry for name, file in self.files.items()}
         return {
             name: now.get(name)
@@ -130,16 +130,16 @@ def has_seen(db: Db, root: Path, name: str) -> bool:
         signature = files.signature((root / name).lstat())
     except OSError:
         return saved is None
-    return saved is not None and msgspec.convert(saved, Entry).signature == signature
+    return saved is not None and msgspec.convert(saved, IndexEntry).signature == signature
 
 
-def save(db: Db, differences: dict[str, Entry | None]) -> None:
+def save(db: Db, differences: dict[str, IndexEntry | None]) -> None:
     for name, entry in differences.items():
         state.put(db, _TOPIC, name, entry)
 
 
-def entries(db: Db) -> dict[str, Entry]:
-    return msgspec.convert(state.all_of(db, _TOPIC), dict[str, Entry])
+def entries(db: Db) -> dict[str, IndexEntry]:
+    return msgspec.convert(state.all_of(db, _TOPIC), dict[str, IndexEntry])
 
 
 def count_problems(db: Db) -> int:
@@ -172,5 +172,5 @@ def count_foreign(root: Path) -> int:
     may_adopt, count = may_become_memory(root), 0
     for name, _ in files.walk(root, lambda _: None):
         with suppress(OSError):
-            count += may_adopt(File(name, "", Entry(), True)) and not files.key_of(root / name)
+            count += may_adopt(File(name, "", IndexEntry(), True)) and not files.key_of(root / name)
     return count

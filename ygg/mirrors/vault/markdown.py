@@ -89,7 +89,9 @@ def with_properties(head: str, changed: Mapping[str, Value | None]) -> str:
 def without_links_to(raw: bytes, short_ids: set[str]) -> bytes:
     """A link that ygg wrote names a note, and a note's name holds its first words."""
     end = raw.find(b"\n---") + 1
-    head = _LINK_LINE.sub(lambda link: link[0] * (link[1].decode() not in short_ids), raw[:end])
+    head = _LINK_LINE.sub(
+        lambda link: link[0] if link[1].decode() not in short_ids else b"", raw[:end]
+    )
     return head + raw[end:]
 
 

@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 from ygg.domain import frontmatter
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
 from ygg.mirrors.vault import files, leftovers, markdown, marks
 from ygg.store import changes
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 from ygg_sync.merge import TEXT_FIELD
 

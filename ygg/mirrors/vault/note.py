@@ -9,7 +9,7 @@ from ygg.domain import frontmatter, guard
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
 from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
-from ygg.mirrors.vault.index import Entry, File
+from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
 from ygg.store import changes, memories
 from ygg.store.context import Context, find_memory
@@ -63,7 +63,7 @@ class Notes:
             key, _ = save(self.context, transaction, fields)
             held = changes.of_key(transaction.db, key)
         shown = versions.version_of(held)
-        file.entry = Entry(key, file.entry.signature, shown=shown)
+        file.entry = IndexEntry(key, file.entry.signature, shown=shown)
         # Where the text was already a memory, what the note lacks is not something taken away.
         self._write(file, raw, note, is_new=True)
 
@@ -90,7 +90,7 @@ class Notes:
             return False
         return True
 
-    def _read(self, entry: Entry, note: frontmatter.Note) -> None:
+    def _read(self, entry: IndexEntry, note: frontmatter.Note) -> None:
         claimed = str(note.fields.get(VERSION, ""))
         with self.context.store.read() as db:
             held = changes.of_key(db, entry.key)
@@ -171,7 +171,7 @@ class Notes:
         return keys[0] if len(keys) == 1 else None
 
 
-def _base(entry: Entry, claimed: str, held: list[Change]) -> list[Change]:
+def _base(entry: IndexEntry, claimed: str, held: list[Change]) -> list[Change]:
     """An editor that was not told of ygg's rewrite goes on saving the version that it opened."""
     version = entry.read_as if claimed == entry.claimed else claimed or entry.shown
     if not version:  # Any text that replaced the first is then kept beside the note's.

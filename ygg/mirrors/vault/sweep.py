@@ -8,14 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ygg.domain import frontmatter
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
 from ygg.mirrors.vault import files, index, leftovers, markdown, marks, names
-from ygg.mirrors.vault.index import Entry, File, Index
+from ygg.mirrors.vault.index import File, Index, IndexEntry
 from ygg.mirrors.vault.note import SOURCE, Notes
 from ygg.mirrors.vault.versions import VERSION, version_of
 from ygg.store import changes, memories
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.notes import linking_to
 from ygg.system.terminal import printable
@@ -78,7 +79,9 @@ class Sweep:
         text = markdown.decode(raw)
         key = markdown.key_in(text)
         if key != entry.key and (key or not entry.is_main):
-            file.entry = entry = Entry(key or "", entry.signature, has_problem=entry.has_problem)
+            file.entry = entry = IndexEntry(
+                key or "", entry.signature, has_problem=entry.has_problem
+            )
         if key and not entry.is_main and f"\n{VERSION}:" not in text:
             entry.is_materialized = markdown.text_below_heading(frontmatter.split(text)) is not None
         if len(raw) >= files.MAX_NOTE_BYTES and not file.is_backup:
@@ -92,7 +95,7 @@ class Sweep:
             path, key = self.root / file.name, file.entry.key
             try:
                 if key in deleted and self._is_another_note(file):
-                    file.entry = Entry(signature=file.entry.signature)
+                    file.entry = IndexEntry(signature=file.entry.signature)
                 elif key in deleted and not self._goes_with_memory(file, texts[key], in_place):
                     self._spare(file, short_ids, is_changed=bool(texts[key]))
                 elif key in deleted:
@@ -126,7 +129,7 @@ class Sweep:
         """Without marks, taking it in might bring deleted text back, and removing it lose work."""
         leftovers.drop_links(self.root / file.name, short_ids)
         if is_changed:
-            file.entry, file.is_touched = Entry(), True
+            file.entry, file.is_touched = IndexEntry(), True
         else:
             self._flag(file, "its memory was deleted. Remove it, or remove its id to keep it")
 
@@ -233,7 +236,7 @@ class Sweep:
                         continue
                     file = self.notes.main[key] = self.index.add(name)
                     shown = version_of(held.get(key, []))
-                    file.entry = Entry(
+                    file.entry = IndexEntry(
                         key,
                         signature,
                         is_main=True,

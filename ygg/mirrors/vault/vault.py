@@ -8,11 +8,12 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError, explain
 from ygg.mirrors.vault import files, index, leftovers
 from ygg.mirrors.vault.sweep import Sweep
 from ygg.store import changes, state
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system.locks import Lock
 
@@ -112,7 +113,7 @@ def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
         changed.update(keys)
 
 
-def _save(context: Context, facts: Json, entries: dict[str, index.Entry | None]) -> None:
+def _save(context: Context, facts: Json, entries: dict[str, index.IndexEntry | None]) -> None:
     with context.store.read() as db:
         before = state.all_of(db, TOPIC)
     if entries or any(before.get(name) != value for name, value in facts.items()):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, TAG, Edge, Memory, relation_field
 from ygg.errors import NotFound, Refusal
 from ygg.operations.browse import check_count
@@ -14,7 +15,7 @@ from ygg.operations.review.issues import MERGED_AT, dismissal, issue_id, seniori
 from ygg.operations.review.journal import Decision
 from ygg.operations.review.wording import wording_of
 from ygg.store import changes, memories, relations
-from ygg.store.context import Context, Json, find_memory
+from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.writes.relating import SUPERSEDES
 from ygg.store.writes.saving import new_fields, new_key

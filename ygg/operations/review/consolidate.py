@@ -4,14 +4,15 @@ import json
 from collections.abc import Callable
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
-from ygg.models.chat import BadAnswer, Model
+from ygg.models.chat import BadAnswer, ChatModel
 from ygg.operations.review import proposals, queue
 from ygg.operations.review.issues import is_dismissed
 from ygg.operations.review.wording import wording_of
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg_sync.change import is_local
 
@@ -39,7 +40,7 @@ def consolidate(
     context: Context, project: str | None, limit: int, progress: Callable[[int, int], None]
 ) -> Json:
     """Each group is asked about once, until one of its texts changes. A limit of 0 means all."""
-    model = Model(context.settings)
+    model = ChatModel(context.settings)
     # Half of the context is for the answer.
     groups = _candidates(context, project, model.context_tokens * _BYTES_PER_TOKEN // 2)
     chosen = groups[: limit or None]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ygg.domain.guard import MAX_TAGS
 from ygg.domain.memory import Memory
 from ygg.operations.review import near
-from ygg.operations.review.issues import Issue, is_dismissed, seniority
+from ygg.operations.review.issues import ReviewIssue, is_dismissed, seniority
 from ygg.operations.review.wording import (
     Wording,
     differ_in_number,
@@ -33,7 +33,7 @@ class _Like(NamedTuple):
 
 def find(
     memories: Iterable[Memory], threshold: float | None, by_meaning: Sequence[Pair]
-) -> list[Issue]:
+) -> list[ReviewIssue]:
     """`by_meaning` holds the pairs that an embedding model found, the closest first."""
     copies: dict[tuple[str, str, str, bool], list[Memory]] = defaultdict(list)
     for memory in sorted(memories, key=seniority):
@@ -51,13 +51,13 @@ def find(
     return issues
 
 
-def _same_text(group: list[Memory]) -> Issue:
+def _same_text(group: list[Memory]) -> ReviewIssue:
     safe = len({tag for memory in group for tag in memory.tags}) <= MAX_TAGS
     if len({memory.content for memory in group}) == 1:
         kind, reason = "exact_duplicate", "The same text was saved more than once."
     else:
         kind, reason = "near_duplicate", "They differ only in spacing, a capital or a full stop."
-    return Issue(kind, reason, group, group[0].key, safe, {"similarity": 1.0})
+    return ReviewIssue(kind, reason, group, group[0].key, safe, {"similarity": 1.0})
 
 
 def _groups(
@@ -78,7 +78,7 @@ def _groups(
     return groups
 
 
-def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[Issue]:
+def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[ReviewIssue]:
     alike, numbered = [], []
     for like in likes:
         if reason := opposition(wording, like.wording):
@@ -95,12 +95,12 @@ def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[Iss
         yield _alike(leader, alike[start : start + _LARGEST_GROUP - 1])
 
 
-def _contradiction(leader: Memory, like: _Like, reason: str) -> Issue:
+def _contradiction(leader: Memory, like: _Like, reason: str) -> ReviewIssue:
     details = {"similarity": round(like.similarity, 3)}
-    return Issue("contradiction", reason, [leader, like.memory], details=details)
+    return ReviewIssue("contradiction", reason, [leader, like.memory], details=details)
 
 
-def _alike(leader: Memory, likes: list[_Like]) -> Issue:
+def _alike(leader: Memory, likes: list[_Like]) -> ReviewIssue:
     group = [leader, *(like.memory for like in likes)]
     if len({memory.content for memory in group}) > 1:
         kind, reason = "near_duplicate", "They say much the same."
@@ -109,4 +109,4 @@ def _alike(leader: Memory, likes: list[_Like]) -> Issue:
     else:
         kind, reason = "exact_duplicate", "The same text was saved under several types or scopes."
     details = {"similarity": round(min(like.similarity for like in likes), 3)}
-    return Issue(kind, reason, group, leader.key, details=details)
+    return ReviewIssue(kind, reason, group, leader.key, details=details)

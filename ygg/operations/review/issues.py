@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, Memory
-from ygg.store.context import Json
 from ygg_sync.change import is_local
 
 # Each kind with what resolves it, the most urgent first.
@@ -26,7 +26,7 @@ MERGED_AT = "merged_at_change"
 
 
 @dataclass
-class Issue:
+class ReviewIssue:
     kind: str
     reason: str
     memories: list[Memory]

@@ -7,10 +7,11 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, RELATION, fold
 from ygg.errors import NotFound
 from ygg.store import changes, state
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
 from ygg_sync import change as change_format

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ygg.domain.memory import Memory
 from ygg.errors import YggError, explain
-from ygg.operations.review.issues import Issue, issue_id
+from ygg.operations.review.issues import ReviewIssue, issue_id
 from ygg.store import changes, memories
 from ygg.store.context import Context
 from ygg.store.sql import Db
@@ -33,11 +33,11 @@ def was_asked(home: Home, group: list[Memory]) -> bool:
     return _path(home, group).exists()
 
 
-def issues(home: Home, db: Db) -> Iterator[Issue]:
+def issues(home: Home, db: Db) -> Iterator[ReviewIssue]:
     for path, keys, text in _each(home):
         if text and (group := _current(db, path, keys)) and not any(m.archived for m in group):
             reason = "The small model proposes one text for these."
-            yield Issue("proposed_merge", reason, group, details={"proposal": text})
+            yield ReviewIssue("proposed_merge", reason, group, details={"proposal": text})
 
 
 def drop_outdated(home: Home, db: Db) -> None:

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 
+from ygg.domain.jsontype import Json
 from ygg.operations.review import queue
-from ygg.operations.review.issues import Issue
+from ygg.operations.review.issues import ReviewIssue
 from ygg.search import semantic
 from ygg.store import memories
 from ygg.store import review as queries
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 
@@ -69,7 +70,7 @@ def near_duplicates(
         return {"dense": is_dense, "groups": queue.describe(context, db, groups)}
 
 
-def _pairs(issues: list[Issue], kind: str) -> list[Json]:
+def _pairs(issues: list[ReviewIssue], kind: str) -> list[Json]:
     return [
         {"a": issue.keep, "b": other.key, "similarity": issue.details["similarity"]}
         for issue in issues

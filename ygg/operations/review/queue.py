@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, Memory, fold
 from ygg.errors import Refusal
 from ygg.operations.browse import check_count
 from ygg.operations.edit import history_entry
 from ygg.operations.records import records
 from ygg.operations.review import duplicates, journal, proposals, stale
-from ygg.operations.review.issues import ACTIONS, MERGED_AT, Issue, issue_id, seniority
+from ygg.operations.review.issues import ACTIONS, MERGED_AT, ReviewIssue, issue_id, seniority
 from ygg.search import semantic
 from ygg.store import changes, memories, relations
 from ygg.store import review as queries
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -50,7 +51,7 @@ def check_kind(kind: str | None) -> None:
 
 def open_issues(
     context: Context, db: Db, project: str | None, threshold: float | None
-) -> list[Issue]:
+) -> list[ReviewIssue]:
     """Without a threshold, only copies of one text count as duplicates."""
     if threshold is not None and not 0 < threshold <= 1:
         raise Refusal("threshold must be above 0 and at most 1")
@@ -68,7 +69,9 @@ def open_issues(
         issues += duplicates.find(own, threshold, by_meaning)
         issues += stale.find(db, own, solved, context.clock())
     declared = [
-        Issue("contradiction", "They were marked as contradicting.", sorted(pair, key=seniority))
+        ReviewIssue(
+            "contradiction", "They were marked as contradicting.", sorted(pair, key=seniority)
+        )
         for edge in live
         if edge.type == "CONTRADICTS" and not seen.isdisjoint((edge.from_key, edge.to_key))
         for pair in [(ends[edge.from_key], ends[edge.to_key])]
@@ -87,7 +90,7 @@ def each_project(context: Context, db: Db, project: str | None) -> Iterator[list
         yield memories.by_age(db, context.owned(projects=family), None, oldest_first=True)
 
 
-def describe(context: Context, db: Db, issues: list[Issue]) -> list[Json]:
+def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Json]:
     shown = {memory.key: memory for issue in issues for memory in issue.memories}
     by_key = dict(zip(shown, records(context, db, list(shown.values())), strict=True))
     return [
@@ -106,10 +109,10 @@ def describe(context: Context, db: Db, issues: list[Issue]) -> list[Json]:
     ]
 
 
-def _once_each(declared: list[Issue], found: list[Issue]) -> list[Issue]:
+def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[ReviewIssue]:
     """No merge is offered for memories that someone marked as contradicting."""
     opposed = {frozenset(memory.key for memory in issue.memories) for issue in declared}
-    unique: dict[frozenset[str], Issue] = {}
+    unique: dict[frozenset[str], ReviewIssue] = {}
     for issue in declared + found:
         keys = frozenset(memory.key for memory in issue.memories)
         merges = ACTIONS[issue.kind] in ("merge", "accept")
@@ -119,20 +122,20 @@ def _once_each(declared: list[Issue], found: list[Issue]) -> list[Issue]:
     return sorted(unique.values(), key=lambda issue: (urgency.index(issue.kind), not issue.safe))
 
 
-def _conflict(db: Db, memory: Memory) -> Issue:
+def _conflict(db: Db, memory: Memory) -> ReviewIssue:
     folded = fold(changes.of_key(db, memory.key))
     versions = [history_entry(head) for head in (folded.heads if folded else ())]
-    return Issue(
+    return ReviewIssue(
         "conflict", "It was edited in two places.", [memory], details={"versions": versions}
     )
 
 
-def _edited_after_merge(context: Context, db: Db, project: str | None) -> Iterator[Issue]:
+def _edited_after_merge(context: Context, db: Db, project: str | None) -> Iterator[ReviewIssue]:
     for memory in queries.text_moved_on(db, within(context, db, project, archived=True), MERGED_AT):
         folded = fold(changes.of_key(db, memory.key))
         # Not if a person has restored it and archived it again.
         if folded and folded.stamps["archived"] == folded.stamps[META + MERGED_AT]:
-            yield Issue(
+            yield ReviewIssue(
                 "edited_after_merge", "Review archived it, but it was edited too.", [memory]
             )
 

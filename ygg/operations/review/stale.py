@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ygg.domain.memory import Edge, Memory, fold
-from ygg.operations.review.issues import Issue
+from ygg.operations.review.issues import ReviewIssue
 from ygg.store import changes
 from ygg.store.sql import Db
 
@@ -21,7 +21,9 @@ _MERGE_MARK = re.compile(r"^<{7} .*?^>{7} ", re.M | re.S)
 _MARKER_WITHIN_CHARACTERS = 2000
 
 
-def find(db: Db, memories: list[Memory], solved: dict[str, Memory], now: float) -> Iterator[Issue]:
+def find(
+    db: Db, memories: list[Memory], solved: dict[str, Memory], now: float
+) -> Iterator[ReviewIssue]:
     """Among one project's memories. `solved` gives the memory that solves a key."""
     dated = [memory for memory in memories if memory.type in ("project_status", "follow_up")]
     written = _text_times(db, dated)
@@ -32,17 +34,21 @@ def find(db: Db, memories: list[Memory], solved: dict[str, Memory], now: float) 
         if memory.pinned or memory.conflict:
             continue
         if memory.type == "follow_up" and (by := solved.get(memory.key)):
-            yield Issue("stale_follow_up", "This follow-up was solved.", [memory, by], by.key)
+            yield ReviewIssue("stale_follow_up", "This follow-up was solved.", [memory, by], by.key)
         elif memory.type == "follow_up" and days >= STALE_DAYS:
-            yield Issue("stale_follow_up", f"It has been open for {days} days.", [memory])
+            yield ReviewIssue("stale_follow_up", f"It has been open for {days} days.", [memory])
         elif memory.type == "project_status" and latest and latest is not memory:
-            yield Issue("stale_status", "There is a newer status.", [memory, latest], latest.key)
+            yield ReviewIssue(
+                "stale_status", "There is a newer status.", [memory, latest], latest.key
+            )
         elif days >= STALE_DAYS:
-            yield Issue("stale_status", f"This status is {days} days old.", [memory])
+            yield ReviewIssue("stale_status", f"This status is {days} days old.", [memory])
         elif _MARKER.search(memory.content, 0, _MARKER_WITHIN_CHARACTERS):
-            yield Issue("stale_or_conflict_marker", "It calls itself out of date.", [memory])
+            yield ReviewIssue("stale_or_conflict_marker", "It calls itself out of date.", [memory])
         elif "\n>>>>>>> " in memory.content and _MERGE_MARK.search(memory.content):
-            yield Issue("stale_or_conflict_marker", "It holds git's conflict markers.", [memory])
+            yield ReviewIssue(
+                "stale_or_conflict_marker", "It holds git's conflict markers.", [memory]
+            )
 
 
 def solvers(edges: list[Edge], ends: dict[str, Memory]) -> dict[str, Memory]:

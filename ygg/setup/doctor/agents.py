@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from ygg.client import Client
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.setup.doctor import codex, probes
-from ygg.setup.doctor.check import Check, failed, from_error, ok, warning
+from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import entries, launch, opencode, registration
-from ygg.setup.install.configs.file import ConfigFile, Json, read_bytes
+from ygg.setup.install.configs.file import ConfigFile, read_bytes
 from ygg.setup.install.hosts import STOP, Hooks, Host
-from ygg.setup.install.record import Record
+from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
 
 _CountTools = Callable[[tuple[str, ...], tuple[tuple[str, str], ...]], int]
@@ -19,9 +20,9 @@ _REDEPLOY = "Run `ygg redeploy`"
 _TRUST = "Start `codex`, and trust them when it asks you to review hooks"
 
 
-def hosts(client: Client) -> Iterator[Check]:
+def hosts(client: Client) -> Iterator[Diagnosis]:
     home, found = client.home, registration.chosen_hosts(())
-    left_out = Record(home).left_out
+    left_out = InstallRecord(home).left_out
     # Most hosts have the same command, and one start of it answers for all of them.
     count_tools = cache(lambda command, variables: probes.count_tools(command, dict(variables)))
     if not found:
@@ -50,7 +51,7 @@ def _other_home(host: Host) -> str:
     return f"Set YGG_HOME to that home, or run `ygg install --host {host.key}` to use this one"
 
 
-def _plugin(host: Host) -> Check:
+def _plugin(host: Host) -> Diagnosis:
     needed = "ygg" if host.key == "gemini" else "uv"
     if not shutil.which(needed):
         return failed(host.name, f"ygg's plugin needs {needed} on PATH", f"Install {needed}")
@@ -64,7 +65,7 @@ def _entry(host: Host) -> Json | None:
     return entry if isinstance(entry, dict) else None
 
 
-def _server(host: Host, home: Home, count_tools: _CountTools) -> Check:
+def _server(host: Host, home: Home, count_tools: _CountTools) -> Diagnosis:
     name, entry = host.name, _entry(host) or {}
     where = host.server_files[0]
     if not entries.is_our_server(entry):
@@ -83,7 +84,7 @@ def _server(host: Host, home: Home, count_tools: _CountTools) -> Check:
     return ok(name, f"the MCP server answers with {tools} tools")
 
 
-def _hooks(host: Host, home: Home, *, is_wanted: bool) -> Check:
+def _hooks(host: Host, home: Home, *, is_wanted: bool) -> Diagnosis:
     name = f"{host.name} hooks"
     try:
         if host.hooks:
@@ -99,7 +100,7 @@ def _hooks(host: Host, home: Home, *, is_wanted: bool) -> Check:
     return ok(name, "turned off")
 
 
-def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Check | None:
+def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis | None:
     config = ConfigFile(hooks.path).value
     ours = {
         kind: (event, handler)
@@ -130,7 +131,7 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Check | N
     return ok(name, ", ".join(event for event, _ in ours.values()))
 
 
-def _hook_script(name: str, host: Host, home: Home) -> Check | None:
+def _hook_script(name: str, host: Host, home: Home) -> Diagnosis | None:
     content = read_bytes(host.script) if host.script else None
     if not (content and opencode.is_ours(content)):
         return None
@@ -144,7 +145,7 @@ def _hook_script(name: str, host: Host, home: Home) -> Check | None:
     return _from_complaint(name, complaint) if complaint else ok(name, "the plugin's command runs")
 
 
-def _from_complaint(name: str, complaint: str) -> Check:
+def _from_complaint(name: str, complaint: str) -> Diagnosis:
     if "out of time" in complaint:
         return warning(name, "a hook ran out of time", "Run `ygg start`, and check the load")
     return from_error(name, YggError(complaint), "Mend the failures above")

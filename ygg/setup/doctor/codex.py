@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from ygg.setup.install.configs.file import Json
+from ygg.domain.jsontype import Json
 from ygg.setup.install.hosts import PLUGIN
 
 _DEFAULT_TIMEOUT_S = 600

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from ygg.client import Client
 from ygg.errors import YggError, explain
 from ygg.setup.doctor import agents, machine, models, others
-from ygg.setup.doctor.check import Check, failed, from_error
+from ygg.setup.doctor.check import Diagnosis, failed, from_error
 
-_Examination = Callable[[Client], Iterator[Check]]
+_Examination = Callable[[Client], Iterator[Diagnosis]]
 # Each with the names of the checks without which it could only fail for the same reason.
 _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("home", machine.home, ""),
@@ -26,7 +26,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
 )
 
 
-def examine(client: Client) -> Iterator[Check]:
+def examine(client: Client) -> Iterator[Diagnosis]:
     broken: set[str] = set()
     for name, examination, needs in _EXAMINATIONS:
         if broken.isdisjoint(needs.split()):
@@ -35,7 +35,7 @@ def examine(client: Client) -> Iterator[Check]:
                 yield check
 
 
-def _guarded(name: str, examination: _Examination, client: Client) -> Iterator[Check]:
+def _guarded(name: str, examination: _Examination, client: Client) -> Iterator[Diagnosis]:
     try:
         yield from examination(client)
     except YggError as error:

@@ -11,7 +11,7 @@ from ygg import __version__
 from ygg.client import Client
 from ygg.errors import YggError
 from ygg.setup.doctor import disks
-from ygg.setup.doctor.check import Check, failed, from_error, ok, warning
+from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
 from ygg.system.settings import SETTINGS
 
@@ -24,7 +24,7 @@ _REBUILD = (
 )
 
 
-def home(client: Client) -> Iterator[Check]:
+def home(client: Client) -> Iterator[Diagnosis]:
     path = client.home.path
     if not client.home.is_writable():
         yield failed("home", f"{path} cannot be written", "Allow writing there, or set YGG_HOME")
@@ -43,7 +43,7 @@ def home(client: Client) -> Iterator[Check]:
         yield ok("home", str(path))
 
 
-def settings(client: Client) -> Iterator[Check]:
+def settings(client: Client) -> Iterator[Diagnosis]:
     errors = {}
     for key in SETTINGS:
         try:
@@ -53,7 +53,7 @@ def settings(client: Client) -> Iterator[Check]:
     yield from errors.values()
 
 
-def database(client: Client) -> Iterator[Check]:
+def database(client: Client) -> Iterator[Diagnosis]:
     """In this process, since a daemon's cache can hide what happened to the file."""
     from ygg.operations import overview
     from ygg.operations.engine import Engine
@@ -84,7 +84,7 @@ def database(client: Client) -> Iterator[Check]:
         )
 
 
-def _erasure(client: Client) -> Iterator[Check]:
+def _erasure(client: Client) -> Iterator[Diagnosis]:
     """Upkeep pays the debt, or says why it cannot."""
     from ygg.operations.engine import Engine
 
@@ -99,7 +99,7 @@ def _erasure(client: Client) -> Iterator[Check]:
         engine.close()
 
 
-def daemon(client: Client) -> Iterator[Check]:
+def daemon(client: Client) -> Iterator[Diagnosis]:
     may_start = client.settings["autostart"] == "on"
     if not (may_start or client.engine_url or client.home.daemon_lock.is_held()):
         yield ok("daemon", "not running, and autostart is off; commands work without it")
@@ -120,7 +120,7 @@ def daemon(client: Client) -> Iterator[Check]:
         yield ok("daemon", f"answers at {state['url']} (pid {state['pid']})")
 
 
-def login_service(client: Client) -> Iterator[Check]:
+def login_service(client: Client) -> Iterator[Diagnosis]:
     name, manager, job = "login service", managers.native(), service.daemon_job(client.home)
     if not manager.is_defined(job):
         yield ok(name, "none; the daemon starts on demand")
@@ -135,7 +135,7 @@ def login_service(client: Client) -> Iterator[Check]:
         yield ok(name, f"{job.label}, through {manager.name}")
 
 
-def daily_jobs(client: Client) -> Iterator[Check]:
+def daily_jobs(client: Client) -> Iterator[Diagnosis]:
     for each in schedule.names(client.home):
         name, state = f"daily {each}", schedule.status(each, client.home)
         job = schedule.job_of(each, client.home)
@@ -150,7 +150,7 @@ def daily_jobs(client: Client) -> Iterator[Check]:
             yield ok(name, f"at {state['at']}, through {state['manager']}")
 
 
-def older_tool(client: Client) -> Iterator[Check]:
+def older_tool(client: Client) -> Iterator[Diagnosis]:
     traces = older.find(client.home)
     if traces.is_active:
         yield failed(

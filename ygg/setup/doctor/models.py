@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.setup.doctor.check import Check, failed, from_error, ok, warning
+from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.doctor.others import ask
 from ygg.setup.install import entries, opencode, registration, schedule
 from ygg.setup.install.hosts import STOP
@@ -14,7 +14,7 @@ _LOADING_S = 20.0
 _CHECK_S = 0.2
 
 
-def embedding(client: Client) -> Iterator[Check]:
+def embedding(client: Client) -> Iterator[Diagnosis]:
     name, deadline = "embedding model", time.monotonic() + _LOADING_S
     while (found := ask(client, "model_status"))["state"] == "loading":
         if time.monotonic() > deadline:
@@ -40,13 +40,13 @@ def _ask_server(client: Client) -> dict[str, str]:
 
     try:
         if choice := catalog.chosen(client.settings):
-            loaded.Model(choice, loaded.open_embedder(choice)).check()
+            loaded.LoadedModel(choice, loaded.open_embedder(choice)).check()
     except catalog.ModelError as error:
         return {"state": "failing", "error": error.cause, "fix": error.fix}
     return {}
 
 
-def distilling(client: Client) -> Iterator[Check]:
+def distilling(client: Client) -> Iterator[Diagnosis]:
     name = "distilling model"
     if not _distils(client):
         yield ok(name, "not in use")

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ygg.client import Client
-from ygg.client.http import Unreachable
-from ygg.setup.doctor.check import Check, failed, ok, warning
+from ygg.client.http import DaemonUnreachable
+from ygg.setup.doctor.check import Diagnosis, failed, ok, warning
 
 _TIMEOUT_S = 60.0
 
 
-def peers(client: Client) -> Iterator[Check]:
+def peers(client: Client) -> Iterator[Diagnosis]:
     """A machine that is switched off is no fault. One that answers and cannot converge is."""
     if not (client.engine_url or client.home.daemon_lock.is_held()):
         if client.home.link.exists() and any(client.home.link.iterdir()):
@@ -40,7 +40,7 @@ def peers(client: Client) -> Iterator[Check]:
             yield warning(name, cause, step or "Run `ygg link --list`")
 
 
-def repositories(client: Client) -> Iterator[Check]:
+def repositories(client: Client) -> Iterator[Diagnosis]:
     """A stick that is not plugged in is no fault either."""
     remembered = ask(client, "repositories")
     if not remembered:
@@ -64,7 +64,7 @@ def repositories(client: Client) -> Iterator[Check]:
             yield warning(name, f"{place} differs from this machine", f"Run {command}")
 
 
-def vault(client: Client) -> Iterator[Check]:
+def vault(client: Client) -> Iterator[Diagnosis]:
     state = ask(client, "vault_status")
     if state["path"] and state["is_behind"]:
         detail = f"{state['path']} is away or read-only, and may hold notes of deleted memories"
@@ -79,5 +79,5 @@ def ask(client: Client, operation: str) -> Any:
     """Of the daemon if it runs, and never starting one: that check has been made."""
     try:
         return client.call_daemon(operation, {}, timeout_s=_TIMEOUT_S, start=False)
-    except Unreachable:
+    except DaemonUnreachable:
         return client.call_here(operation, {})

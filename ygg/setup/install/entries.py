@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any
 
+from ygg.domain.jsontype import Json
 from ygg.setup.install import launch
-from ygg.setup.install.configs.file import Json
 from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Hooks, Host
 
 _OLDER_SERVER = re.compile(r"ygg_mcp_server\.py|\byggdrasil-memory(?![\w/\\-])")

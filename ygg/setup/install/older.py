@@ -13,7 +13,7 @@ from ygg.errors import YggError
 from ygg.setup.install import launch, managers
 from ygg.setup.install.configs.file import BACKUP_SUFFIX
 from ygg.setup.install.managers import Launchd, Systemd, TaskScheduler
-from ygg.setup.install.plan import Plan, Step
+from ygg.setup.install.plan import InstallPlan, Step
 from ygg.system.home import Home
 
 NAME = "yggdrasil-memory"
@@ -46,12 +46,12 @@ def awaits_import(home: Home, store: Path) -> bool:
     return bool(_report(home, store, "--dry-run")["added"])
 
 
-def plan_import(plan: Plan, home: Home, store: Path) -> None:
+def plan_import(plan: InstallPlan, home: Home, store: Path) -> None:
     change = "import its memories; the file is only read"
     plan.steps.append(Step(NAME, store, [change], partial(_import, plan, home, store), vital=True))
 
 
-def plan_retiring(plan: Plan, home: Home, traces: Traces) -> None:
+def plan_retiring(plan: InstallPlan, home: Home, traces: Traces) -> None:
     """Nothing is stopped until the import has worked. A second import takes its last writes."""
     if not traces.stores:
         plan.notes.append(
@@ -71,14 +71,15 @@ def plan_retiring(plan: Plan, home: Home, traces: Traces) -> None:
         plan.steps.append(Step(NAME, store, [change], partial(_import, plan, home, store)))
 
 
-def _import(plan: Plan, home: Home, store: Path) -> None:
+def _import(plan: InstallPlan, home: Home, store: Path) -> None:
     """An unreadable record stays in that store, and does not hold up the rest."""
     report = _report(home, store)
     if report["failure"] and not (report["added"] or report["duplicates"]):
         raise YggError(f"the import failed: {report['failure']}")
     if report["failure"]:
         problem = f"{NAME}: {report['failure']}. See `ygg import --from yggdrasil --path {store}`"
-        plan.problems += [problem] * (problem not in plan.problems)
+        if problem not in plan.problems:
+            plan.problems.append(problem)
     if report["added"]:
         plan.notes.append(f"Memories imported from {store}: {report['added']}.")
 

@@ -19,7 +19,7 @@ class Step:
 
 
 @dataclass
-class Plan:
+class InstallPlan:
     steps: list[Step] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Parts of the job that cannot be done, or failed."""

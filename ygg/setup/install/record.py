@@ -10,7 +10,7 @@ from ygg.system.home import Home
 from ygg_sync import atomic
 
 
-class Record:
+class InstallRecord:
     """Losing it costs only tidiness: uninstall then leaves empty files behind."""
 
     def __init__(self, home: Home) -> None:

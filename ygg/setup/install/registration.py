@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.setup.install import entries, launch, opencode
 from ygg.setup.install.configs import file
-from ygg.setup.install.configs.file import ConfigFile, Editor, Json
+from ygg.setup.install.configs.file import ConfigFile, Editor
 from ygg.setup.install.entries import Variables, Want
 from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Host, all_hosts
-from ygg.setup.install.plan import Plan, Step
-from ygg.setup.install.record import Record
+from ygg.setup.install.plan import InstallPlan, Step
+from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
 
 ALL_KINDS = (START, PROMPT, STOP)
@@ -64,7 +65,7 @@ def older_parts(host: Host) -> set[str]:
     return parts | ({"plugin"} if entries.older_plugins(settings) else set())
 
 
-def plan_host(plan: Plan, host: Host, wish: Wish, home: Home, record: Record) -> None:
+def plan_host(plan: InstallPlan, host: Host, wish: Wish, home: Home, record: InstallRecord) -> None:
     older = older_parts(host)
     adds = Want.ADD in (wish.server, wish.hooks, wish.stop_hook)
     if adds and older and not wish.retire:
@@ -81,7 +82,8 @@ def plan_host(plan: Plan, host: Host, wish: Wish, home: Home, record: Record) ->
     before, variables = len(plan.steps), None if wish.keep_homes else launch.environment(home)
     if wish.server in (Want.ADD, Want.REFRESH) and (misread := _misread(host, variables or {})):
         problem = f"{host.name} would take part of {misread} for a variable. Use a path without $"
-        plan.problems += [problem] * (adds or _may_hold_ours(host.server_files[0]))
+        if adds or _may_hold_ours(host.server_files[0]):
+            plan.problems.append(problem)
         return
     for path, editors in _editors(host, wish, variables).items():
         try:
@@ -122,7 +124,8 @@ def _editors(host: Host, wish: Wish, variables: Variables) -> dict[Path, list[Ed
         if is_first or _may_hold_ours(path):
             want = (wish if is_first else wish.instead_of_adding(Want.REFRESH)).server
             editors[path].append(partial(entries.edit_server, host, want, variables))
-            editors[path] += [partial(entries.retire_servers, host)] * wish.retire
+            if wish.retire:
+                editors[path].append(partial(entries.retire_servers, host))
     if hooks := host.hooks:
         if kinds := ALL_KINDS if wish.retire else wish.older_kinds:
             editors[hooks.path].append(partial(entries.retire_hooks, kinds))
@@ -144,7 +147,7 @@ def _may_hold_ours(path: Path) -> bool:
 
 
 def _script_steps(
-    host: Host, path: Path, want: Want, variables: Variables, record: Record
+    host: Host, path: Path, want: Want, variables: Variables, record: InstallRecord
 ) -> list[Step]:
     if want is Want.KEEP:
         return []

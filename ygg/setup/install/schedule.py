@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from ygg.errors import Refusal, YggError
 from ygg.setup.install import job, launch, managers
-from ygg.setup.install.managers import Job
+from ygg.setup.install.managers import ServiceJob
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -40,7 +40,7 @@ def set_daily(
     time = _TIME.fullmatch(hh_mm.strip())
     if not time:
         raise Refusal(f"{hh_mm!r} is not a time of day. Give it as HH:MM, such as 03:30")
-    record, wanted = _record(home, name), Job(home, name, ygg_arguments, _at(hh_mm))
+    record, wanted = _record(home, name), ServiceJob(home, name, ygg_arguments, _at(hh_mm))
     if not manager.is_available():
         line = launch.shell_line(
             launch.command(*ygg_arguments), launch.environment(home), bash=True
@@ -64,7 +64,7 @@ def remove(name: str, home: Home | None = None) -> bool:
     """Whether there was such a job."""
     home = home or Home()
     record = _record(home, name)
-    existed = managers.native().remove(Job(home, name, at=(0, 0))) or record.exists()
+    existed = managers.native().remove(ServiceJob(home, name, at=(0, 0))) or record.exists()
     record.unlink(missing_ok=True)
     job.last_run_file(home, name).unlink(missing_ok=True)
     return existed
@@ -95,10 +95,10 @@ def names(home: Home) -> list[str]:
     return sorted(filter(_NAME.fullmatch, stems))
 
 
-def job_of(name: str, home: Home) -> Job | None:
+def job_of(name: str, home: Home) -> ServiceJob | None:
     try:
         saved = json.loads(_record(home, name).read_bytes())
-        return Job(home, name, saved["arguments"], _at(saved["at"]))
+        return ServiceJob(home, name, saved["arguments"], _at(saved["at"]))
     except (OSError, ValueError, LookupError, TypeError):
         return None
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from ygg.client import lifecycle
 from ygg.setup.install import job, managers, schedule
-from ygg.setup.install.managers import Job, Manager
-from ygg.setup.install.plan import Plan, Step
+from ygg.setup.install.managers import Manager, ServiceJob
+from ygg.setup.install.plan import InstallPlan, Step
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -14,11 +14,11 @@ SUBJECT = "Login service"
 _HEAD_START_S = 5.0
 
 
-def daemon_job(home: Home) -> Job:
-    return Job(home, job.DAEMON)
+def daemon_job(home: Home) -> ServiceJob:
+    return ServiceJob(home, job.DAEMON)
 
 
-def plan_adding(plan: Plan, home: Home) -> None:
+def plan_adding(plan: InstallPlan, home: Home) -> None:
     manager, wanted = managers.native(), daemon_job(home)
     if not manager.is_available():
         plan.notes.append(
@@ -32,7 +32,7 @@ def plan_adding(plan: Plan, home: Home) -> None:
         )
 
 
-def plan_refreshing(plan: Plan, home: Home) -> None:
+def plan_refreshing(plan: InstallPlan, home: Home) -> None:
     """The daemon is restarted in any case, since its code may be older than this."""
     manager, wanted = managers.native(), daemon_job(home)
     if manager.is_defined(wanted) and manager.is_available() and manager.is_enabled(wanted):
@@ -49,7 +49,7 @@ def plan_refreshing(plan: Plan, home: Home) -> None:
             plan.steps.append(Step(f"Daily {name}", manager.path(daily), ["update the job"], act))
 
 
-def plan_removing(plan: Plan, home: Home) -> None:
+def plan_removing(plan: InstallPlan, home: Home) -> None:
     manager, installed = managers.native(), daemon_job(home)
     for name in schedule.names(home):
         act = partial(schedule.remove, name, home)
@@ -61,14 +61,14 @@ def plan_removing(plan: Plan, home: Home) -> None:
         plan.steps.append(Step("Daemon", None, ["stop it"], partial(lifecycle.stop, home)))
 
 
-def _hand_over(manager: Manager, wanted: Job) -> None:
+def _hand_over(manager: Manager, wanted: ServiceJob) -> None:
     home = wanted.home
     home.create()
     was_running = lifecycle.stop(home)
     try:
         manager.install(wanted)
         # A client that came next would start a daemon of its own, outside the manager's care.
-        deadline = time.monotonic() + _HEAD_START_S * (Settings(home)["autostart"] == "on")
+        deadline = time.monotonic() + (_HEAD_START_S if Settings(home)["autostart"] == "on" else 0)
         while not home.daemon_lock.is_held() and time.monotonic() < deadline:
             time.sleep(0.05)
     finally:

@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 
 from ygg.errors import Refusal, YggError, explain
 from ygg.setup.install import launch
-from ygg.setup.install.plan import Plan, Step
+from ygg.setup.install.plan import InstallPlan, Step
 
 DISTRIBUTION = "ygg-memory"
 _BY_HAND = "Install it again from its clone or repository, then run `ygg redeploy`"
@@ -32,8 +32,8 @@ def origin() -> dict[str, Any]:
     raise Refusal(f"this copy does not say where it was installed from. {_BY_HAND}")
 
 
-def plan_update(found: dict[str, Any]) -> Plan:
-    plan, url = Plan(), found["url"]
+def plan_update(found: dict[str, Any]) -> InstallPlan:
+    plan, url = InstallPlan(), found["url"]
     commands, folder = [], None
     if vcs := found.get("vcs_info"):
         revision = vcs.get("requested_revision")
@@ -46,7 +46,8 @@ def plan_update(found: dict[str, Any]) -> Plan:
             raise Refusal(f"this copy was installed from {folder}, which is gone. {_BY_HAND}")
         if _follows_a_remote(folder):
             commands.append(["git", "-C", str(folder), "pull", "--ff-only"])
-        source = ["--editable"] * bool(found.get("dir_info", {}).get("editable")) + [str(folder)]
+        is_editable = found.get("dir_info", {}).get("editable")
+        source = ["--editable", str(folder)] if is_editable else [str(folder)]
     else:
         source = [url]
     commands += _installing(source)

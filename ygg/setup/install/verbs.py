@@ -11,8 +11,8 @@ from ygg.errors import YggError
 from ygg.setup.install import older, registration, service
 from ygg.setup.install.entries import Want
 from ygg.setup.install.hosts import PROMPT, START, STOP, Host, all_hosts
-from ygg.setup.install.plan import Plan, Step
-from ygg.setup.install.record import Record
+from ygg.setup.install.plan import InstallPlan, Step
+from ygg.setup.install.record import InstallRecord
 from ygg.setup.install.registration import Wish, chosen_hosts
 from ygg.system.home import Home
 from ygg.system.settings import SETTINGS, Settings
@@ -36,7 +36,7 @@ class Setup:
     def __init__(self, home: Home, keys: Sequence[str] = ()) -> None:
         self.home, self.keys = home, keys
         self.hosts = chosen_hosts(keys)
-        self.record = Record(home)
+        self.record = InstallRecord(home)
 
     def older_is_active(self) -> bool:
         return older.find(self.home).is_active or any(map(registration.older_parts, all_hosts()))
@@ -56,8 +56,8 @@ class Setup:
         stores: Sequence[Path],
         with_service: bool,
         settings: dict[str, str],
-    ) -> Plan:
-        plan, current = Plan(), Settings(self.home)
+    ) -> InstallPlan:
+        plan, current = InstallPlan(), Settings(self.home)
         if self.home.path.exists() and is_open_to_others(self.home):
             private = partial(self.home.path.chmod, atomic.PRIVATE_FOLDER)
             plan.steps.append(Step("Home", self.home.path, ["close it to other users"], private))
@@ -83,8 +83,8 @@ class Setup:
         plan.notes += _cautions()
         return plan
 
-    def one_part(self, verb: str) -> Plan:
-        plan, wish = Plan(), WISHES[verb]
+    def one_part(self, verb: str) -> InstallPlan:
+        plan, wish = InstallPlan(), WISHES[verb]
         able = [host for host in self.hosts if _can_take(host, wish)]
         if Want.ADD not in (wish.server, wish.hooks, wish.stop_hook):
             return self._add(plan, self.hosts if self.keys else all_hosts(), wish)
@@ -94,16 +94,16 @@ class Setup:
             plan.problems += [f"{h.name} has no such hook" for h in self.hosts if h not in able]
         return self._add(plan, able, wish)
 
-    def redeploy(self) -> Plan:
+    def redeploy(self) -> InstallPlan:
         """An update from a shell without YGG_HOME must not move the agents to an empty store."""
         wish = Wish(Want.REFRESH, Want.REFRESH, Want.REFRESH, keep_homes=True)
-        plan = self._add(Plan(), all_hosts(), wish)
+        plan = self._add(InstallPlan(), all_hosts(), wish)
         service.plan_refreshing(plan, self.home)
         return plan
 
-    def uninstall(self) -> Plan:
+    def uninstall(self) -> InstallPlan:
         hosts = self.hosts if self.keys else all_hosts()
-        plan = self._add(Plan(), hosts, Wish(Want.REMOVE, Want.REMOVE, Want.REMOVE))
+        plan = self._add(InstallPlan(), hosts, Wish(Want.REMOVE, Want.REMOVE, Want.REMOVE))
         plan.notes += [
             f"{host.name} still has ygg's plugin. Remove it there."
             for host in hosts
@@ -131,7 +131,7 @@ class Setup:
         elif verb == "uninstall" and self.keys:
             self.record.choose(without=keys)
 
-    def _add(self, plan: Plan, hosts: Sequence[Host], wish: Wish) -> Plan:
+    def _add(self, plan: InstallPlan, hosts: Sequence[Host], wish: Wish) -> InstallPlan:
         for host in hosts:
             registration.plan_host(plan, host, wish, self.home, self.record)
         return plan

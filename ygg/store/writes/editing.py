@@ -1,6 +1,7 @@
 """Changing a memory. Every earlier text stays in its history."""
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
     INVERSE_RELATION,
@@ -13,7 +14,7 @@ from ygg.domain.memory import (
 )
 from ygg.errors import NotFound, Refusal
 from ygg.store import changes
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.store import Transaction
 from ygg.system.projects import GLOBAL

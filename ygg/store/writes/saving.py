@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
     META,
@@ -15,7 +16,7 @@ from ygg.domain.memory import (
     text_hash,
 )
 from ygg.store import memories
-from ygg.store.context import Context, Json
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.store import Transaction

@@ -11,13 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.setup.install.configs import jsonc, toml
-from ygg.setup.install.record import Record
+from ygg.setup.install.record import InstallRecord
 from ygg.system import textfiles
 from ygg_sync import atomic
 
-Json = dict[str, Any]
 Editor = Callable[[Json], list[str]]
 """Changes the file's value in place, and says what it changed. ValueError for a wrong shape."""
 
@@ -85,7 +85,7 @@ class ConfigFile:
         return YggError(f"{self.path} was left alone: {error}. Fix it, then run this again")
 
 
-def edit(path: Path, editors: Sequence[Editor], record: Record) -> None:
+def edit(path: Path, editors: Sequence[Editor], record: InstallRecord) -> None:
     """Reads the file afresh: its program may have saved it since the plan was shown."""
     for _ in range(_ATTEMPTS):
         before = ConfigFile(path)
@@ -108,7 +108,7 @@ def edit(path: Path, editors: Sequence[Editor], record: Record) -> None:
         record.delete(path)
 
 
-def write(path: Path, content: bytes, record: Record) -> None:
+def write(path: Path, content: bytes, record: InstallRecord) -> None:
     with record.writing(path, content):
         atomic.replace(path, content)
 

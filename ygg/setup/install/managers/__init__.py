@@ -1,12 +1,12 @@
 """The operating system's own way to run something at login, or daily."""
 
 from ygg.setup.install import launch
-from ygg.setup.install.managers.base import Job, Manager
+from ygg.setup.install.managers.base import Manager, ServiceJob
 from ygg.setup.install.managers.launchd import Launchd
 from ygg.setup.install.managers.systemd import Systemd
 from ygg.setup.install.managers.tasks import TaskScheduler
 
-__all__ = ["Job", "Launchd", "Manager", "Systemd", "TaskScheduler", "native"]
+__all__ = ["Launchd", "Manager", "ServiceJob", "Systemd", "TaskScheduler", "native"]
 
 
 def native() -> Manager:

@@ -19,7 +19,7 @@ from ygg_sync import atomic
 _TIMEOUT_S = 60.0
 
 
-class Job(NamedTuple):
+class ServiceJob(NamedTuple):
     home: Home
     name: str
     arguments: Sequence[str] = ()
@@ -45,14 +45,14 @@ class Manager(ABC):
     program: str
 
     @abstractmethod
-    def definitions(self, job: Job) -> dict[Path, bytes]:
+    def definitions(self, job: ServiceJob) -> dict[Path, bytes]:
         """The files that describe the job. The last is the one that gets enabled."""
 
     @abstractmethod
-    def is_enabled(self, job: Job) -> bool: ...
+    def is_enabled(self, job: ServiceJob) -> bool: ...
 
     @abstractmethod
-    def start(self, job: Job) -> None:
+    def start(self, job: ServiceJob) -> None:
         """Now, without waiting for its time."""
 
     @abstractmethod
@@ -68,17 +68,17 @@ class Manager(ABC):
     def is_available(self) -> bool:
         return shutil.which(self.program) is not None
 
-    def path(self, job: Job) -> Path:
+    def path(self, job: ServiceJob) -> Path:
         return list(self.definitions(job))[-1]
 
-    def is_defined(self, job: Job) -> bool:
+    def is_defined(self, job: ServiceJob) -> bool:
         return any(path.exists() for path in self.definitions(job))
 
-    def is_current(self, job: Job) -> bool:
+    def is_current(self, job: ServiceJob) -> bool:
         wanted = self.definitions(job).items()
         return all(path.is_file() and path.read_bytes() == content for path, content in wanted)
 
-    def install(self, job: Job) -> None:
+    def install(self, job: ServiceJob) -> None:
         """If the manager refuses a new job, its files are taken away again."""
         definitions, is_new = self.definitions(job), not self.is_defined(job)
         try:
@@ -93,7 +93,7 @@ class Manager(ABC):
             cause = explain(error) if isinstance(error, OSError) else error
             raise YggError(f"{self.name} did not take {job.label}: {cause}") from None
 
-    def remove(self, job: Job) -> bool:
+    def remove(self, job: ServiceJob) -> bool:
         """Whether there was such a job."""
         if not self.is_defined(job):
             return False

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from ygg.setup.install.managers.base import Job, Manager
+from ygg.setup.install.managers.base import Manager, ServiceJob
 
 _UNLOAD_S = 25.0
 
@@ -19,7 +19,7 @@ class Launchd(Manager):
     def folder(self) -> Path:
         return Path.home() / "Library" / "LaunchAgents"
 
-    def definitions(self, job: Job) -> dict[Path, bytes]:
+    def definitions(self, job: ServiceJob) -> dict[Path, bytes]:
         label = f"local.{job.label}"
         agent: dict[str, object] = {"Label": label, "ProgramArguments": job.command}
         if job.at:
@@ -32,10 +32,10 @@ class Launchd(Manager):
         """An account that is only used over SSH has no such domain."""
         return super().is_available() and self.ask("print", _domain())
 
-    def is_enabled(self, job: Job) -> bool:
+    def is_enabled(self, job: ServiceJob) -> bool:
         return self.ask("print", _target(self.path(job)))
 
-    def start(self, job: Job) -> None:
+    def start(self, job: ServiceJob) -> None:
         self.tell("kickstart", _target(self.path(job)))
 
     def enable(self, definition: Path) -> None:

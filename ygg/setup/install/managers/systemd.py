@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ygg.setup.install import launch
-from ygg.setup.install.managers.base import Job, Manager
+from ygg.setup.install.managers.base import Manager, ServiceJob
 
 _DAEMON = """\
 [Unit]
@@ -51,7 +51,7 @@ class Systemd(Manager):
     def folder(self) -> Path:
         return launch.config_folder() / "systemd" / "user"
 
-    def definitions(self, job: Job) -> dict[Path, bytes]:
+    def definitions(self, job: ServiceJob) -> dict[Path, bytes]:
         program, *arguments = job.command
         # Variables are expanded in the arguments, but not in the program's path.
         words = [program, *(word.replace("$", "$$") for word in arguments)]
@@ -65,10 +65,10 @@ class Systemd(Manager):
         """Containers and some SSH logins have the program, but no manager for the user."""
         return super().is_available() and self.ask("--user", "show-environment")
 
-    def is_enabled(self, job: Job) -> bool:
+    def is_enabled(self, job: ServiceJob) -> bool:
         return self.ask("--user", "is-enabled", self.path(job).name)
 
-    def start(self, job: Job) -> None:
+    def start(self, job: ServiceJob) -> None:
         self.ask("--user", "reset-failed", f"{job.label}.service")
         self.tell("--user", "restart", f"{job.label}.service")
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from ygg.setup.install.managers.base import Job, Manager
+from ygg.setup.install.managers.base import Manager, ServiceJob
 
 # The defaults would stop a task on battery power, and after three days.
 _TASK = """\
@@ -44,7 +44,7 @@ class TaskScheduler(Manager):
     name = "Task Scheduler"
     program = "schtasks"
 
-    def definitions(self, job: Job) -> dict[Path, bytes]:
+    def definitions(self, job: ServiceJob) -> dict[Path, bytes]:
         program, *arguments = job.command
         windowless = Path(program).with_name("pythonw.exe")
         user = escape("\\".join(filter(None, [os.environ.get("USERDOMAIN"), getpass.getuser()])))
@@ -56,19 +56,19 @@ class TaskScheduler(Manager):
         )
         return {job.home.path / "jobs" / f"{job.label}.xml": text.encode("utf-16")}
 
-    def is_enabled(self, job: Job) -> bool:
+    def is_enabled(self, job: ServiceJob) -> bool:
         return self.has(job.label)
 
     def has(self, task: str) -> bool:
         return self.ask("/Query", "/TN", task)
 
-    def start(self, job: Job) -> None:
+    def start(self, job: ServiceJob) -> None:
         self.tell("/Run", "/TN", job.label)
 
     def enable(self, definition: Path) -> None:
         self.tell("/Create", "/TN", definition.stem, "/XML", str(definition), "/F")
 
-    def install(self, job: Job) -> None:
+    def install(self, job: ServiceJob) -> None:
         super().install(job)
         if not job.at:
             self.start(job)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _READ_TIMEOUT_S = 60.0
 
 
-class Connection:
+class Dispatcher:
     def __init__(
         self,
         home: str | os.PathLike[str] | None = None,
@@ -39,7 +39,7 @@ class Connection:
         writes = table.lookup(name).writes
         try:
             return self.call_daemon(name, arguments, timeout_s=None if writes else _READ_TIMEOUT_S)
-        except http.Unreachable:
+        except http.DaemonUnreachable:
             if self.engine_url:
                 raise
         except http.Interrupted as error:
@@ -119,8 +119,8 @@ class Connection:
         if address := self.home.daemon_address():
             return address[0]
         if not start:
-            raise http.Unreachable("the daemon is not running. Start it with `ygg start`")
+            raise http.DaemonUnreachable("the daemon is not running. Start it with `ygg start`")
         try:
             return lifecycle.start(self.home)
         except YggError as error:
-            raise http.Unreachable(str(error)) from None
+            raise http.DaemonUnreachable(str(error)) from None
