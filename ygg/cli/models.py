@@ -91,9 +91,7 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
         {"name": name, "url": servers.address_of(url), "backend": answer[0], "models": answer[1]}
         for url, name in asked.items()
         if (
-            answer := servers.models_at(
-                url, (client.settings["embed_api_key"] if url == own else "")
-            )
+            answer := servers.models_at(url, client.settings["embed_api_key"] if url == own else "")
         )
     ]
     if as_json:

@@ -106,9 +106,8 @@ def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
         return
     for issue in queue["issues"]:
         project = one_line(issue["records"][0]["project"])
-        output.say(
-            f"\n{issue['id']}  {issue['kind']}{' (safe)' if issue['safe'] else ''}  project={project}"
-        )
+        safe = " (safe)" if issue["safe"] else ""
+        output.say(f"\n{issue['id']}  {issue['kind']}{safe}  project={project}")
         output.say(f"  {issue['reason']}")
         for key, _, text in review_walk.sides(issue):
             mark = "keep" if key == issue["keep"] else "    "

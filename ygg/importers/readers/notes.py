@@ -74,7 +74,7 @@ def note_record(
     aliases = frontmatter.listed(fields.get("aliases") or fields.get("alias"))
     properties = {name: value for name, value in fields.items() if value and name not in _READ}
     text = paragraphs(
-        as_text(fields.get("description")), (f"Also: {', '.join(aliases)}" if aliases else "")
+        as_text(fields.get("description")), f"Also: {', '.join(aliases)}" if aliases else ""
     )
     text = f"{body.strip(chr(10)).rstrip()}\n\n{text}".strip("\n")
     if not text.strip() and not (text := _as_lines(properties)):
