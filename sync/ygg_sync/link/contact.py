@@ -1,4 +1,30 @@
-"""Staying in touch with one peer: its sessions, dialing, and backing off."""
+"""Staying in touch with one peer: its sessions, dialing, and backing off.
+
+States, worked out from the fields and never stored:
+    connected    at least one session is live
+    dialing      a dial to the peer's known addresses is under way
+    waiting      a dial failed or the last session ended, and a timer will dial again
+    quiet        REDIAL_WAITS_S is used up: no timer runs until the next event
+    closed       for good; a session that still arrives is closed at once
+
+Events:             when connected                     otherwise
+    offer           push the changes                   dial
+    on_read         compare roots, rate-limited        dial, rate-limited
+    on_moved        drop sessions on lost addresses,   dial anew
+                    and check the others
+    on_announced    dial there if the address or       dial there, once
+                    the process is new
+    confirm         wait for the peer's root           dial, and wait for the result
+    serve           add the session that the peer dialed, in either case
+
+Invariants:
+    - Nothing is polled: every dial follows an event, within a fixed number of retries.
+    - At most one dial to the known addresses runs, and the first hello cancels it.
+    - An address is remembered only from a session, after the pinned certificate was shown.
+    - Of two sessions with one process, both machines close the same one. Sessions with two
+      processes that share a key (a copied home) both stay, marked as twins.
+    - Everything here runs on the event loop, so nothing is locked.
+"""
 
 import asyncio
 import logging
@@ -28,7 +54,7 @@ UNCONNECTED_READ_GAP_S = 5.0
 _ASK_AFTER_S = 1.0
 # An mDNS responder may hold its answer for a second.
 _ANSWER_WAIT_S = 1.5
-# An announcement is sent three times, and a stream of writes is one event.
+# The least time between dials, since announcements come in threes and writes in bursts.
 _REPEAT_GAP_S = 1.0
 MAX_SESSIONS = 8
 _MAX_HINTED_DIALS = 4
@@ -86,7 +112,7 @@ class Contact:
         return self._ended_sent + sum(each.standing.sent for each in self.connections)
 
     def offer(self, changes: Sequence[Change], origin: object) -> None:
-        """Something is new here. With no changes given, the roots find it."""
+        """Push what is new here. With no changes given, comparing roots finds what to send."""
         for connection in self.live:
             if connection.session is not origin:
                 connection.offer(changes)
@@ -127,7 +153,7 @@ class Contact:
         self._spawn(self._dial_hint(announcement))
 
     def dial(self) -> None:
-        """An event: try now, with a fresh allowance of retries."""
+        """Dial now, and start the retries again from the shortest wait."""
         self._failures = 0
         self._start_dialing()
 
@@ -202,7 +228,7 @@ class Contact:
             self._signal()
 
     async def _dial_hint(self, announcement: Announcement) -> None:
-        """Asks nobody and retries nothing, or two machines could keep each other talking."""
+        """No mDNS query and no retry: those cause announcements, which would cause dials."""
         hinted = structs.replace(self.peer, hosts=list(announcement.hosts), port=announcement.port)
         try:
             with suppress(LinkError):
@@ -222,7 +248,7 @@ class Contact:
         self._dial_ended = asyncio.Event()
 
     async def _wait_for_session(self) -> None:
-        """Until there is one, or a dial has failed and the network has had its chance to answer."""
+        """Return once a session is live, or a dial has failed and mDNS had time to answer."""
         began = uptime()
         while self._dialing and self._failed_at < began and not self.live:
             await self._dial_ended.wait()
@@ -305,7 +331,7 @@ class Contact:
 
 
 def _precedence(connection: Connection) -> tuple[str, int]:
-    """The same on both machines: the lower instance's dial wins, and its latest one."""
+    """The lowest is kept, on both machines: the latest dial by the lower instance id."""
     session = connection.session
     dialer = session.hello if session.leads else session.peer_hello
     assert dialer is not None

@@ -1,7 +1,26 @@
 """One session's logic, with no socket and no clock: frames in, frames out.
 
-Either side sends requests, and the other answers them in order. Every frame carries its sender's
-root. Only the side that dialed runs rounds of reconciliation, so two never cross.
+Both sides run this class. The side that dialed "leads". Every frame carries its sender's root,
+which is the fingerprint of all that it holds.
+
+States, worked out from the fields and never stored:
+    greeting     the peer's hello has not come, and only ours is sent
+    busy         a request is queued or unanswered, or a round of reconciliation is open
+    in sync      idle, and the roots are equal
+    differing    idle, and the roots differ: the leader begins a round once the peer has no pushes
+    stuck        a whole round stored nothing: no other begins until one of the roots changes
+
+Events. After any of them, and after a change of the store, call `frames_to_send`:
+    receive      a hello ends the greeting; a request is answered; a reply settles the oldest one
+    offer        changes that are new here are queued, to be pushed
+    check, ask   a request is queued, ahead of the pushes, which go ahead of the round
+
+Invariants:
+    - Each side's first frame is its only hello. A frame out of place raises ProtocolError.
+    - Replies come in the order of their requests, and at most WINDOW of ours are unanswered.
+    - Only the leader runs rounds, one at a time, so two never cross.
+    - Changes are stored before they are acknowledged, so a session may end at any moment.
+    - An idle side tells the peer of a new root once, and is then silent.
 """
 
 from collections import deque
@@ -183,7 +202,7 @@ class Session:
     ) -> frames.Batch:
         held, rest = self._replica.read(digest.bucket_ranges(nodes), ids, BATCH_BYTES)
         if want:
-            # A tombstone's id follows from its key, so text that the peer deleted stays here.
+            # Do not send text that the peer has deleted: its tombstone is among the ids we lack.
             held = [change for change in held if tombstone(change.key).id not in want]
         self.sent += len({change.key for change in held})
         return frames.Batch(_tombstones_first(held), b"".join(rest), b"".join(sorted(want)))
