@@ -18,7 +18,7 @@ __all__ = ["STOP_WORDS", "VERSION", "analyse", "fold", "split", "stem", "terms",
 
 # Raise the first number with any change to the terms: stores then index their memories again.
 VERSION = f"1x{Stemmer.version()}".replace(".", "x")
-# Longer tokens are blobs, and their start is enough to find them.
+# A longer token is a hash or encoded data, which its start is enough to find.
 MAX_TERM_CHARACTERS = 64
 _CACHED_CHUNKS = 30_000
 _MAX_JOINED_PARTS = 8
@@ -27,7 +27,7 @@ _MAX_JOINED_PARTS = 8
 _UNSPACED = (
     "\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
 )
-# Whatever is not ASCII is a letter by the time that this is used.
+# Every non-ASCII character counts as a letter: `_character` has replaced the punctuation.
 _LETTER = r"[^\x00-/:-@\[-`{-\x7f]"
 _TOKEN = re.compile(rf"{_LETTER}+(?:[-_]+{_LETTER}+)*(?:\+\+|#)?")
 _POSSESSIVE = re.compile(r"(?<=\w)'s\b|(?<=\w)'(?=(?:t|re|ve|ll|d|m)\b)", re.IGNORECASE)
@@ -108,11 +108,11 @@ def unspaced_runs() -> re.Pattern[str]:
     return re.compile(f"([{_UNSPACED}]+)")
 
 
-_stemmers = threading.local()  # One is not safe to share between threads.
+_stemmers = threading.local()  # A Stemmer is not thread-safe.
 
 
 def stem(word: str) -> str:
-    """Of one word. Stop words, and words with digits, stay whole."""
+    """The stem of one word. Stop words, and words with a digit at either end, stay whole."""
     folded = fold(word)[:MAX_TERM_CHARACTERS]
     if len(folded) < 3 or folded in STOP_WORDS or folded[0].isdigit() or folded[-1].isdigit():
         return folded
@@ -123,7 +123,7 @@ def stem(word: str) -> str:
     stemmer = vars(_stemmers).get(language)
     if stemmer is None:
         stemmer = vars(_stemmers)[language] = Stemmer.Stemmer(language, 0)
-    if language == "russian":  # Its endings tell й from и.
+    if language == "russian":  # Stem before folding: the rules need й, which folds to и.
         return fold(
             stemmer.stemWord(_OPTIONAL_MARKS.sub("", word.casefold()[:MAX_TERM_CHARACTERS]))
         )
@@ -131,7 +131,7 @@ def stem(word: str) -> str:
 
 
 def _marked(text: str) -> str:
-    """Each term is followed by one space."""
+    """The terms of a text as one string, each followed by one space."""
     return "".join(map(_chunks.__getitem__, text.split()))
 
 
@@ -195,7 +195,7 @@ def _token(token: str) -> str:
 
 
 def _apart_from_number(part: str) -> list[str]:
-    """As in utf8 and 30s. A longer mix, such as a hash, stays whole."""
+    """Splits `utf8` and `30s` in two. A longer mix, such as a hash, stays whole."""
     found = _NAME_AND_NUMBER.fullmatch(part)
     return [piece for piece in found.groups() if piece] if found else [part]
 

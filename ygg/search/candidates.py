@@ -16,14 +16,14 @@ from ygg.store.memories import Filter
 from ygg.store.search_index import any_of
 from ygg.store.sql import Db
 
-# Index entries, each of which costs about 0.2 microseconds.
+# Budgets count the index entries that are read, at about 0.2 microseconds each.
 _BUDGET_PER_TERM = 300
 _LEAST_BUDGET, _MOST_BUDGET = 1000, 20_000
 # In a large store even a rare word is held by thousands, so the budget grows by this share of it.
 _BUDGET_PER_MEMORY = 0.01
 # Skipping through a list of this length takes several milliseconds.
 _LONG_LIST = 150_000
-# What the marks suggest about a memory's final score.
+# Marks are index terms that describe a memory. These factors estimate their effect on its score.
 _MARK_FACTORS = {search_index.PINNED: 1.05, search_index.SHORT: 1.15, search_index.LONG: 0.6}
 _ALIKE = 0.8
 _PHRASE_FACTOR = 1.5
@@ -52,7 +52,7 @@ def gather(db: Db, query: Query, where: Filter, wanted: int) -> list[Entry]:
     ]
     refused = "".join(f' NOT "{mark}"' for mark in excluded if mark in counts)
     marks = {mark: counts[mark] for mark in _MARK_FACTORS if mark in counts}
-    # A mark that most memories have narrows little and costs much, so it is first left out.
+    # Try first without the filter marks that most memories have: they are slow and exclude little.
     narrowing = [clause for clause, size in required if size < _LONG_LIST]
     found = _Walk(db, query, "".join(narrowing) + refused, marks, wanted).best(where)
     if len(found) < wanted and len(narrowing) < len(required):
@@ -129,7 +129,7 @@ class _Walk:
         """Add what the common terms and the marks say about the candidates."""
 
         def holders(expression: str, memories: int) -> set[int]:
-            # Reading a short list whole is cheaper than merging it with all the leading ones.
+            # Intersect in SQLite only if the term is common: a short list is cheaper to read whole.
             if memories > 3 * len(scores):
                 expression += f" AND {leading}{self.narrowing}"
             return scores.keys() & search_index.all_rows(self.db, expression, first_row)

@@ -71,7 +71,7 @@ class Embedding:
             return None
         answer: Future[Floats] = Future()
         arguments = (ready.model, text[:_QUERY_CHARACTERS], answer)
-        # Not a pool's thread, which a silent server would keep the process waiting for.
+        # A daemon thread: Python waits for a pool's threads at exit, and a server may never answer.
         threading.Thread(target=self._embed_query, args=arguments, daemon=True).start()
         try:
             vector = answer.result(wait_s)

@@ -15,7 +15,7 @@ FOLLOW_UP = "follow_up"
 ORDINARY = 3
 # Counting stops here, so that a huge project costs no more than a large one.
 COUNT_LIMIT = 1000
-# What stays true for long is looked up by type, or a busy week would bury it.
+# These types stay true for long, so each is fetched separately: newer memories would displace them.
 _WEIGHT_OF_TYPE = {"convention": 0.3, "decision": 0.25, "lesson": 0.2, "fix": 0.1}
 _WEIGHT_OF_NEWEST = 0.4
 _HALF_LIFE_S = 30 * 86400

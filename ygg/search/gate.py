@@ -14,23 +14,23 @@ from ygg.search.ranking import Ranked
 from ygg.search.thesaurus import EVERYDAY
 from ygg.store.vocabulary import length_of
 
-# A small store is counted as if among this many other notes, each of its words in a few of them.
+# Added to the store's size when judging rarity, or no word of a small store would seem rare.
 _IMAGINED_MEMORIES = 1000
 # A long prompt is judged by its best stretch of this many words.
 _STRETCH = 14
 _END_CHARACTERS = 200
 _USUAL_LENGTH = 60
 _CHANCE = 0.15
-# Shares of a word's surprise. Pairs of characters overlap, so each says about half as much.
+# Factors on a word's rarity. Pairs of characters overlap, so each counts half.
 _EVERYDAY, _CHARACTER_PAIR, _VARIANT, _TOGETHER = 0.5, 0.5, 0.7, 0.5
-# One rare word that is most of the prompt reaches this, and so do two that are a third of it.
+# The evidence needed: one rare word that is most of the prompt, or two that are a third of it.
 _ENOUGH = 0.58
 # With a model: a close memory needs no shared word, and a far one needs twice as many.
 _FAR, _CLOSE = 0.35, 0.5
 
 
 def parts_of(prompt: str) -> list[str]:
-    """What a person writes stands before or after what they paste, so the ends count alone too."""
+    """The prompt, and a long one's first and last lines: the question around a pasted log."""
     text = prompt.strip()
     parts = [text]
     if len(text) > 2 * _END_CHARACTERS:
@@ -41,7 +41,7 @@ def parts_of(prompt: str) -> list[str]:
 
 
 def is_small_talk(prompt: str) -> bool:
-    """Nothing in it could point at one memory rather than another."""
+    """Whether the prompt has only stop words and everyday words."""
     return all(term in STOP_WORDS or term in EVERYDAY for term in split(prompt)[0])
 
 

@@ -9,7 +9,7 @@ _WORD = re.compile(r"[^\s!-\"$-*,-/:-@\[-`{-~]+")
 
 
 def spans(text: str, matched: Collection[str]) -> list[tuple[int, int]]:
-    """In order, and apart. `matched` holds the terms that `explain` gives."""
+    """Sorted ranges that do not overlap. `matched` holds the terms that `explain` gives."""
     wanted = {term for phrase in matched for term in phrase.split()}
     wanted = wanted - STOP_WORDS or wanted
     marked: list[tuple[int, int]] = []

@@ -49,7 +49,7 @@ class Scorer:
             return 0.0
         length = length_of(entry)
         has_phrase = len(query.ordered) > 1 and self._phrase in entry
-        if has_phrase:  # Its length hardly counts against a text that holds just what was asked.
+        if has_phrase:  # A text with the exact phrase is hardly penalised for its length.
             length = len(query.ordered) + (length - len(query.ordered)).bit_length()
         damping = _K1 * (1 - _B + _B * length / query.average_length)
         total = 0.0
@@ -66,7 +66,7 @@ class Scorer:
 
 
 def _stands_in(literal: str, text: str) -> bool:
-    """Not merely as a part of a longer word or flag."""
+    """Whether `literal` occurs in `text` other than inside a longer word or flag."""
     at = text.find(literal)
     while at >= 0:
         end = at + len(literal)

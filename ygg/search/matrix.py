@@ -17,10 +17,10 @@ from ygg.store.sql import Db
 
 # Widened to floats, this many vectors still fit the processor's cache.
 _BLOCK_ROWS = 256
-# Each look takes this many times more of the nearest. Then the filter is applied first instead.
+# Filter this many times the wanted number of nearest vectors. If too few pass, filter all rows.
 _LOOKS = (1, 30)
 _BLANDNESS_SHARE = 0.25
-# Fewer vectors than this have no centre worth the name.
+# The mean vector is computed only from this many vectors up, and from a sample of at most so many.
 _CENTRE_FROM, _CENTRE_SAMPLE = 100, 2048
 
 
@@ -36,7 +36,7 @@ def _joined(*blocks: _Block) -> _Block:
 
 
 class Matrix:
-    """Only names candidates, so a vector that has left the store misleads nobody."""
+    """May hold stale vectors: it only proposes candidates, which are then read from the store."""
 
     def __init__(self) -> None:
         self._blocks: list[_Block] = []
@@ -105,7 +105,7 @@ class Meaning:
         return (cosine - self._floor) / (1 - self._floor)
 
     def cosines(self, db: Db, rows: Iterable[int]) -> dict[int, tuple[float, float]]:
-        """Each with the closeness that it owes to being like every other memory."""
+        """For each row, its cosine, and a penalty for resembling the average memory."""
         held = stored.of_rows(db, rows)
         if not held:
             return {}

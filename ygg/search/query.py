@@ -12,7 +12,7 @@ from ygg.search.thesaurus import SYNONYMS
 from ygg.store import vocabulary
 from ygg.store.sql import Db
 
-# A pasted log has hundreds. The rarest say what it is about.
+# A pasted log has hundreds of terms. Only the rarest are kept, as they say what it is about.
 _MOST_TERMS = 48
 _MOST_EXPANDED = 12
 _MOST_RESPELT = 6
@@ -26,7 +26,7 @@ _SHORTEST_EXPANDED = 4
 # Shares of a term's rarity, by its part in the query.
 _STOP_WORD, _WHOLE_IDENTIFIER, _CHARACTER, _REPEAT_POWER = 0.05, 0.8, 0.3, 0.3
 _NUMBER_IN_LOG, _MOST_REPEATS = 0.2, 4
-# Shares of its weight for what may stand in for it.
+# Shares of a term's weight that each kind of variant gets.
 _COMPLETION, _SYNONYM, _LONGER, _RESPELT, _JOINED, _AROUND = 0.8, 0.7, 0.7, 0.6, 0.6, 0.5
 _WORD_IS_KNOWN = 0.4
 # Shares that are added: for neighbours, for the same punctuation, and for the same inflection.
@@ -77,7 +77,7 @@ def rarity(memories: int, store_size: int) -> float:
 
 
 def parse(db: Db, text: str, *, as_you_type: bool = False, loose: bool = True) -> Query:
-    """Unless it is `loose`, a word never stands for a part of another."""
+    """With `loose`, a word also matches longer terms that contain it."""
     ordered, aside = split(text)
     folded = fold(text)
     words = _WORD.findall(folded)
@@ -187,7 +187,7 @@ def _pairs(ordered: list[str], weights: dict[str, float]) -> list[tuple[str, flo
 def _literals(text: str, terms: dict[str, Term]) -> list[tuple[str, float]]:
     found = {}
     chunks = dict.fromkeys(text.split())
-    # Of words that nearly every memory has, the spelling must not outweigh the words themselves.
+    # If all the terms are common, cap the bonus for exact spelling so that it cannot outweigh them.
     least = min(1.0, sum(term.weight for term in terms.values()))
     for chunk in chunks:
         literal = fold(chunk).strip(_SENTENCE_MARKS).rstrip(".:") or chunk

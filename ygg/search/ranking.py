@@ -51,7 +51,7 @@ def find(
     db: Db, query: Query, where: Filter, limit: int, meaning: "Meaning | None" = None
 ) -> list[Ranked]:
     """More than `limit` where there are more, since `break_ties` may still reorder them."""
-    # A word or two leave many ties; in a sentence, the order and the spelling decide much.
+    # Score more candidates for a short query (many ties) and a long one (word order matters).
     is_middling = _FEW_TERMS < len(query.terms) <= _MANY_TERMS
     wanted = max(_SCORED // 3 if is_middling else _SCORED, 2 * limit)
     if not query.ordered and (symbols := query.text.strip()):
@@ -88,7 +88,7 @@ def _order(match: Ranked) -> tuple[float, float, str]:
 
 
 def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning") -> None:
-    # A model makes little of a word or two, and nothing of a hash or a typo.
+    # Keywords weigh more in a short query: models embed single words, hashes and typos poorly.
     asked = len(set(query.ordered) - STOP_WORDS)
     share = max(_WORDS_BESIDE_MEANING, 1 / max(1, asked))
     cosines = meaning.cosines(db, [match.memory.row for match in matches])

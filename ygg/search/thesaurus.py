@@ -1,4 +1,4 @@
-"""What a small store cannot tell about English: which words mean the same, and which say little."""
+"""English synonyms and everyday words, which a small store has too little text to learn."""
 
 from ygg.search.analysis import stem
 

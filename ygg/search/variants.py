@@ -38,7 +38,7 @@ _ENDINGS = (
 
 def _is_ending(word: str, term: str) -> bool:
     rest = word[len(term) :]
-    rests = (rest, rest.removeprefix(term[-1]))  # As in `runn`.
+    rests = (rest, rest.removeprefix(term[-1]))  # A doubled consonant, as in `runn`.
     return not word.isascii() or any(ending.startswith(rests) for ending in _ENDINGS)
 
 
