@@ -16,7 +16,7 @@ _TAG_OPENERS = re.compile("[<\uff1c\ufe64]")
 
 
 def estimate_tokens(text: str) -> int:
-    """No model's tokenizer: four ASCII characters to a token, and one for each other character."""
+    """A rough count: four ASCII characters make a token, and so does each other character."""
     plain = len(text.encode("ascii", "ignore"))
     return (plain + 3) // 4 + len(text) - plain
 
@@ -57,7 +57,7 @@ def wrapped(lines: list[str]) -> str:
 
 
 def amount(settings: Settings, key: str, given: str | int | None, highest: int) -> int:
-    """A caller's own value for a setting, or else this process's."""
+    """`given`, or else the setting `key`, as a whole number of at most `highest`."""
     text = settings[key] if given is None else str(given)
     if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise Refusal(f"{key} must be a whole number. Change it with `ygg config set {key} VALUE`")

@@ -66,7 +66,7 @@ def _salvage(block: str) -> dict[str, Any]:
 
 
 def _mapping(block: str) -> dict[str, Any] | None:
-    """Built from events: no tag runs, no alias expands, and no nesting overflows a stack."""
+    """Built from parser events, so YAML tags, aliases and deep nesting can do no harm."""
     open_nodes: list[list[Any]] = [[]]
     try:
         for event in yaml.parse(block, _LOADER):

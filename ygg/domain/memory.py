@@ -19,7 +19,7 @@ MEMORY_PREFIXES = (SHARED_PREFIX, LOCAL_PREFIX)
 TAG = "tag:"
 META = "meta:"
 RELATION = "rel:"
-# An edge from a shared memory to a local one is kept on the local one: no shared change names it.
+# An edge from a shared memory to a local one is kept on the local one, so its id never syncs.
 INVERSE_RELATION = "inv:"
 RELATION_TYPES = ("SOLVES", "SUPERSEDES", "CONTRADICTS")
 

@@ -138,7 +138,7 @@ def _settings(path: Path) -> dict[str, object]:
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:
-    """Each once, though it has several names: AGENTS.md is often a link to CLAUDE.md."""
+    """With links resolved, so that an AGENTS.md that links to CLAUDE.md is read only once."""
     return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})
 
 
@@ -147,7 +147,7 @@ def _files(folder: Path, report: Report) -> Iterator[Path]:
 
 
 def _transcripts(paths: Iterable[Path], report: Report) -> list[Transcript]:
-    """Newest first, since they matter most. Of copies of one session, the newest."""
+    """Newest first. Where a session has several copies, only the newest is kept."""
     found: dict[tuple[str, str], Transcript] = {}
     every = [each for path in paths for each in files.sessions_in(path, report)]
     for transcript in sorted(every, key=lambda each: each.version[1], reverse=True):

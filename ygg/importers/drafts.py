@@ -30,14 +30,14 @@ class ImportJob:
     """What the records of one source have in common."""
 
     family: str
-    """Keys are derived within it. Formats that can read the same file share one."""
+    """Part of every derived key. Formats that can read the same file have the same family."""
     source: str
     project: str
-    """For records that name none."""
+    """The project of records that name none."""
     origin: str = ""
     """The real path of the file or folder."""
     time: float | None = None
-    """For records that have none."""
+    """The time of records that have none."""
     tags: tuple[str, ...] = ()
     confidence: float | None = None
     updates: bool = True
@@ -51,7 +51,7 @@ class ImportJob:
 class MemoryDraft(msgspec.Struct):
     key: str
     other_key: str
-    """Used when another source's record of the same name has `key`. Empty if none can."""
+    """The key to use if a record from another source holds `key`. Empty if that cannot happen."""
     origin: str
     keeps_id: bool
     stamp: int
@@ -64,7 +64,7 @@ def key_of(context: Context, job: ImportJob, *names: str) -> str:
 
 
 def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[MemoryDraft]:
-    """Raises Refusal if the guard does."""
+    """Raises Refusal if the write guard refuses the record."""
     title = " ".join(record.title.split())
     content = _titled(title, record.text)
     if not content.strip():
@@ -107,7 +107,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
 
 
 def _check(fields: Json, allow_secret: bool) -> None:
-    """Most records repeat the labels of the one before, and checking those is half the work."""
+    """Labels (project, type, tags) repeat from record to record, so their check is cached."""
     labels, rest = [], {}
     for name, value in fields.items():
         if name in _LABELS or value is True:
@@ -145,10 +145,8 @@ def _within_limits(tags: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _fits(metadata: Row) -> bool:
-    """What does not fit, or is no valid JSON, is kept in the text instead."""
-    if all(
-        type(value) is str for value in metadata.values()
-    ):  # The usual case, and quick to judge.
+    """Whether the metadata is valid JSON within the size limit."""
+    if all(type(value) is str for value in metadata.values()):  # Usual, and needs no encoding.
         texts = "".join([*metadata, *metadata.values()])
         if len(texts) < _SMALL_METADATA_CHARACTERS and texts.isascii():
             return True
@@ -169,7 +167,7 @@ def _depth(value: object, limit: int) -> int:
 
 
 def _masked(value: Any, name: str = "") -> Any:
-    """A value is judged beside its name, which may be all that marks it as a password."""
+    """Each value is scanned with its key, since only the key may show that it is a password."""
     if isinstance(value, dict):
         return {mask_secrets(key): _masked(each, key) for key, each in value.items()}
     if isinstance(value, list):

@@ -10,7 +10,7 @@ from ygg.system import projects, textfiles
 
 
 def project_of(directory: str) -> str:
-    """The directory may be gone, or be another machine's."""
+    """Falls back to the folder's name for a path from another kind of system."""
     if os.path.isabs(directory) and "\x00" not in directory:
         return projects.of_folder(directory)
     return PureWindowsPath(directory).name
@@ -28,7 +28,7 @@ def gemini_directory(folder: Path) -> str:
 
 
 def matching_slug(slug: str) -> Path | None:
-    """The folder here whose path, with `-` for all but letters and digits, is `slug`."""
+    """The folder that Claude Code names `slug`: its path, with `-` for each other character."""
     drive = re.match(r"([A-Za-z])--", slug)
     trying = [(Path(f"{drive[1]}:/"), slug[2:])] if drive else [(Path("/"), slug)]
     while trying:

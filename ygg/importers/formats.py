@@ -26,6 +26,7 @@ from ygg.importers.readers import (
 )
 from ygg.importers.record import Item
 from ygg.importers.report import Progress, Report
+from ygg.importers.transcripts import opencode
 from ygg.store import foreign
 from ygg.store.context import Context
 from ygg.system import textfiles
@@ -50,7 +51,7 @@ _FAMILIES = dict.fromkeys(("basic-memory", "obsidian", "claude-auto-memory"), NO
 _CONFIDENCE = 0.7
 _SNIFF_BYTES = 256 * 1024
 _KEY = re.compile(r'(?<!\\)"([$\w]+)"\s*:')
-# The first whose keys are all among a file's first ones.
+# A format, and the JSON keys that the start of a file must all hold. The first match wins.
 _JSON_SIGNS = (
     ("mcp-memory", "entityType"),
     ("mcp-memory", "relationType"),
@@ -87,7 +88,7 @@ _FILES_IN_FOLDERS = {
 def load(
     context: Context, kind: str, path: Path, project: str, progress: Progress, **options: Any
 ) -> Report:
-    """`options` are a Job's `dry_run`, `revive` and `allow_secret`."""
+    """`options` are an ImportJob's `dry_run`, `revive` and `allow_secret`."""
     report = Report()
     job = ImportJob(
         family=_FAMILIES.get(kind, kind),
@@ -165,7 +166,7 @@ def _of_file(path: Path) -> str | None:
     if mem0.BLOCK.search(text[:1024]) and "\ncategories:" in text:
         return "mem0"
     is_named_note = path.suffix.lower() in (*markdown.SUFFIXES, ".txt")
-    # Any line may be the first sound one of a damaged file. A note may only quote JSON.
+    # In a damaged file, JSON may start on any line. In a note, later JSON is only a quotation.
     looks = re.match if is_named_note else re.search
     if looks(r'(?m)^\[?\s*\{\s*"', text) and (kind := _of_json(text)):
         return kind
@@ -192,7 +193,7 @@ def _of_database(path: Path) -> str | None:
         raise Refusal(f"{path}: {error}") from None
     if {"alembic_version", "changes"} <= names:
         raise Refusal(f"{path} is ygg's own database. Import what `ygg export` writes from it")
-    if {"session", "message", "part"} <= names:
+    if names >= opencode.TABLES:
         return "transcript"
     if observations:
         return "engram" if "content" in observations else "claude-mem"

@@ -24,7 +24,7 @@ DAMAGE = (OSError, EOFError, zlib.error)
 CUT_SHORT = "the file ends before this record does"
 
 _STEP_CHARACTERS = 256 * 1024
-# A transcript's row may hold a few images. Past this, one record would decide the memory used.
+# Bounds the memory used, and leaves room for a transcript's row with a few images.
 _MAX_RECORD_CHARACTERS = 16 * 1024 * 1024
 # The longest token that fails only because the buffer ends inside it: an escaped surrogate pair.
 _TOKEN_CHARACTERS = 16
@@ -71,7 +71,7 @@ class _Buffer:
         return self._line
 
     def hold(self, characters: int) -> None:
-        """Have at least so many ahead, if the file does."""
+        """Read until this many characters lie ahead, or the file ends."""
         if self.ended or len(self.text) - self.at >= characters:
             return
         self._line, self._counted_to = self.line, 0
@@ -86,7 +86,7 @@ class _Buffer:
         self.text = "".join(pieces)
 
     def next_mark(self) -> str:
-        """The next character that means something. Empty at the end."""
+        """The next character that is not white space or a comma. Empty at the end."""
         while True:
             self.hold(_STEP_CHARACTERS)
             self.at = _FILLER.match(self.text, self.at).end()  # type: ignore[union-attr]
@@ -95,7 +95,7 @@ class _Buffer:
                 return self.text[self.at : self.at + 1]
 
     def value(self) -> Any:
-        """Raises ValueError with the reason, and then has not moved."""
+        """The next JSON value. On ValueError, which gives the reason, the position is unchanged."""
         while True:
             try:
                 found, self.at = _decode(self.text, self.at)
@@ -204,5 +204,5 @@ class _Reader:
 
 
 def _opens_records(buffer: _Buffer) -> bool:
-    """Not a stray line that begins with a bracket."""
+    """Whether this `[` opens an array of objects, and is not a stray line of text."""
     return buffer.text[buffer.at + 1 : buffer.at + 4096].lstrip()[:1] in ("{", "]", "")

@@ -1,4 +1,4 @@
-"""The keys of imported records. They follow from the source, so a tombstone refuses a rerun."""
+"""The keys of imported records. They derive from the source, so a rerun finds each tombstone."""
 
 from collections.abc import Collection
 from hashlib import sha256
@@ -15,7 +15,7 @@ def derived(*names: str) -> str:
 
 
 def successor(key: str) -> str:
-    """Where a deleted memory goes when it is revived."""
+    """The key that a deleted memory gets when it is revived."""
     return key[:4] + sha256(f"revived {key}".encode()).hexdigest()[:32]
 
 
@@ -45,7 +45,7 @@ class KnownChanges:
         return any(change.deleted for change in self[key])
 
     def current(self, key: str) -> tuple[str, bool]:
-        """The key that stands for this one now, and whether a delete left it vacant."""
+        """The key after any revivals, and whether its memory is deleted and not yet revived."""
         if key not in self._changes and as_local(key) not in self._changes:
             return key, False
         was_deleted = False
@@ -55,5 +55,5 @@ class KnownChanges:
         return key, was_deleted and not self[key]
 
     def _form(self, key: str) -> str:
-        """A memory stays local or shared from birth, whatever its project's flag is now."""
+        """The local key if the memory was created as local, whatever its project is now."""
         return as_local(key) if as_local(key) in self._changes else key

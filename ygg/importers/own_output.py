@@ -32,7 +32,7 @@ def strip(text: str) -> str:
 
 
 def without(span: Span, text: str) -> str:
-    """One that opens a line and never closes was cut short. One inside a sentence is talk."""
+    """Removes each span. An unclosed tag starts one only if it begins a line (a cut transcript)."""
     opening, closing = span
     kept, at, can_close = [], 0, True
     for start in opening.finditer(text):

@@ -12,7 +12,7 @@ from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg_sync.change import is_key
 
-# Each holds the write lock for a fraction of a second.
+# A batch of this size holds the write lock for only a fraction of a second.
 _BATCH_STEPS = 2000
 _BATCH_CHARACTERS = 1024 * 1024
 

@@ -27,7 +27,7 @@ from ygg_sync.change import Change, is_local
 from ygg_sync.merge import TEXT_FIELD
 
 NODE = "import"
-"""In place of the machine's name, so that two machines write the same bytes."""
+"""Stands for the machine's name, so that two machines that import a file write equal changes."""
 SAME_AS = "same_as"
 _SET_ONCE = ("created_at", SAME_AS)
 
@@ -133,7 +133,7 @@ class ImportPlan:
         is_older = draft.stamp < before.last_stamp
         if draft.stamp <= before.last_stamp and differences.get("archived") is False:
             del differences["archived"]  # A source can archive without a new time.
-        # Files move back in time when they are restored, so there only a known text is stale.
+        # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
         if not differences:
@@ -157,7 +157,7 @@ class ImportPlan:
         both_exist = start != end and self._held[start] and self._held[end]
         folded = fold(self._held[owner]) if both_exist else None
         if folded and name not in folded.fields:
-            # Not every layout has an edge's time, but each has its memory's.
+            # Stamped with the memory's time, since some sources keep none for a relation.
             stamp = int(folded.fields.get("created_at", 0) * 1000) or folded.first_stamp
             self._write(owner, stamp, {name: True})
 
@@ -193,7 +193,7 @@ def _differences(before: Json, now: Json, projects: Projects) -> Json:
             found[name] = now.get(name, absent)
     if "project" in found and projects.same(before.get("project", ""), now["project"]):
         del found["project"]
-    # Reading one file by another verb or format changes how it is labelled, and that is no news.
+    # Reading the same text with another verb or format changes only its labels: not an update.
     if "source" in found and TEXT_FIELD not in found:
         return {}
     return {name: value for name, value in found.items() if name not in _SET_ONCE}

@@ -30,7 +30,7 @@ _UNIX_TIME = re.compile(r"(?:\d{9,10}|\d{13})(?:\.\d+)?")
 class SourceRecord(msgspec.Struct, kw_only=True):
     text: str
     identity: str = ""
-    """What names it in its source, whatever its text becomes. Without one, the text does."""
+    """Its id in the source, which survives edits. If empty, the text identifies it."""
     unique: Literal["anywhere", "in its source"] = "anywhere"
     """A UUID is unique anywhere. Another folder may hold a different `Index.md`."""
     origin: str = ""
@@ -76,7 +76,7 @@ class LeftOut(Exception):
 def converted(
     rows: Iterable[tuple[Row, Row]], convert: Callable[[Row], Item | None], report: Report
 ) -> Iterator[Item]:
-    """Takes each row with its place. One that fails costs only itself."""
+    """Converts each (row, place). A row that fails is reported, and the rest go on."""
     for row, place in rows:
         where = place | ({"id": row["id"]} if isinstance(row.get("id"), str | int) else {})
         try:

@@ -38,7 +38,7 @@ def free_backup(file: Path) -> Path:
 
 @contextmanager
 def alone(*, skip: bool = False) -> Iterator[None]:
-    """Two commands that plan from the same index would drop each other's entries."""
+    """One writing command at a time: two that read the same index would lose entries."""
     home = Home()
     if skip or not home.is_writable():  # In a sandbox, `apply` still notices most overlaps.
         yield

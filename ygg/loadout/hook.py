@@ -14,10 +14,10 @@ from ygg.system.terminal import CONTROLS, one_line
 
 HEADER = "[ygg loadout] Read these files before you act:"
 MAX_POINTERS = 5
-# 200 with the tags that the hook puts around them.
+# The limit is 200, of which the hook's own tags take 8.
 MAX_TOKENS = 192
 TRIGGER = "UserPromptSubmit"
-# Summaries give way, in these steps, so that no path has to.
+# Summaries are cut to these lengths in turn until the text fits. Paths are never cut.
 _SUMMARY_LIMITS = (model.MAX_SUMMARY, 80, 50, 30, 0)
 
 
@@ -70,7 +70,7 @@ def floor_of(environ: Mapping[str, str]) -> float:
 
 
 def fit(matches: Sequence[Match]) -> PromptPointers:
-    """What the prompt asked for goes first in line for room, but one core entry always has some."""
+    """Fills the budget with the best match, one core entry, the other matches, then more core."""
     placed = [(found, found.entry.file) for found in matches if found.entry.path]
     usable = [pair for pair in placed if _can_show(*pair)]
     core = [pair for pair in usable if pair[0].entry.priority == CORE]

@@ -92,7 +92,7 @@ class MemoryFolder:
         return sorted(self._relative(file) for file in self._markdown_files() if file not in named)
 
     def _markdown_files(self) -> Iterator[Path]:
-        # Beside a repository's own MEMORY.md, most Markdown is no topic.
+        # If MEMORY.md is at a repository's root, only the `memory` folder below it holds topics.
         in_repository = os.path.lexists(self.folder / ".git")
         for folder, below, files in os.walk(self.folder):
             if in_repository and Path(folder) == self.folder:

@@ -21,7 +21,7 @@ from ygg.loadout.model import DOMAIN
 from ygg.system.home import Home
 from ygg_sync import atomic
 
-# A hook cannot afford to look at every file of a large layer, so it takes them in turns.
+# Checking every file of a large layer for edits is too slow, so each prompt checks this many.
 _CHECKS_PER_PROMPT = 128
 # A smaller layer is analysed about as quickly as a saved table is checked.
 _SAVED_FROM_ENTRIES = 32

@@ -21,7 +21,7 @@ _CODE_SPAN = re.compile(r"`[^`]*`")
 _ELSEWHERE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:|//")
 _MARKDOWN = (".md", ".markdown")
 _JOINTS = " \t*_—–-:|"
-# A longer name with no description reads as a sentence.
+# With more words than this and no description, a line is a sentence and not a reference.
 _MAX_BARE_NAME_WORDS = 6
 # A remark after the path may hold an arrow or two of its own.
 _ARROWS_TRIED = 3
@@ -108,7 +108,7 @@ def _after_arrow(number: int, text: str, store: Path, *, is_bullet: bool) -> Ref
             is_listed = (is_topic and (is_bullet or is_title)) or bool(description and quoted)
             is_listed = is_listed or (is_topic and bool(description))
         else:
-            # It must look just like a reference before its missing file becomes an error.
+            # A missing file is an error, so the line must then clearly be a reference.
             is_last_step = _ARROW.search(name if quoted else before)
             is_path = is_topic and (bool(quoted) or " " not in target) and not is_last_step
             has_form = bool(description) or (is_title and bool(quoted) and not rest)

@@ -34,9 +34,9 @@ _MANY_HOLDERS = 40
 _CANDIDATES, _POSTINGS_READ = 12, 800
 # As if a store had this many more entries: in a tiny one, sharing a word means little.
 _PRIOR_ENTRIES = 8
-# Beside a better entry, the words that it took count this much.
+# A word that a better entry already matched counts this much for the next one.
 _TAKEN = 0.4
-# Not so for an entry that is nearly as good: nothing says which of the two is meant.
+# An entry within this share of the best score keeps its whole score: either may be meant.
 _TIE = 0.95
 # Each further everyday word adds less, or a long prompt would match any long text.
 _FADE = 0.85

@@ -10,7 +10,7 @@ from ygg.search import analysis
 terms = analysis.terms
 STOP_WORDS = analysis.STOP_WORDS
 
-# Raise the first number with any change to features or their weights: saved tables then lapse.
+# Raise the first number with any change to features or their weights: saved tables are rebuilt.
 SIGNATURE = (1, analysis.VERSION, zlib.crc32((wordlists.FILLER + wordlists.COMMON).encode()))
 EMPTY = STOP_WORDS.union(terms(wordlists.FILLER))
 COMMON = frozenset(terms(wordlists.COMMON))

@@ -46,7 +46,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
 
 def project_of(folder: Path) -> str:
-    """Empty if the folder is not in a project's. Its name is a path that cannot be read back."""
+    """The project of a memory folder, or empty. Its parent's name is a lossy form of the path."""
     owner = folder.absolute().parent
     if directory := folders.gemini_directory(owner):
         return folders.project_of(directory)

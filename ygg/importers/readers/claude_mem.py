@@ -42,7 +42,7 @@ def _record(row: Row) -> SourceRecord:
     record.created = as_time(row.get("created_at")) or as_time(row.get("created_at_epoch"))
     record.project = as_text(row.get("merged_into_project") or row.get("project"))
     if "id" in row and record.created:
-        # Ids count from 1 on every machine. With the millisecond, one names one row.
+        # Ids start at 1 on every machine, so the creation time is added to make them unique.
         record.identity = f"{is_summary}\n{row['id']}\n{round(record.created * 1000)}"
     return record
 

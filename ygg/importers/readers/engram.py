@@ -36,7 +36,7 @@ def sync_folder(path: Path) -> Path | None:
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
-    """Twice, since a row's session and its newest revision may both come after it."""
+    """Reads the source twice: a row's session and its newest revision may both come after it."""
     projects: dict[str, str] = {}
     newest: dict[str, tuple[float, int]] = {}
     links: list[SourceRelation] = []

@@ -27,7 +27,7 @@ _TAGS = re.compile(rf"{_CODE}|{_HEADING}|\[\[[^\[\]\n]*\]\]|{_TAG}", re.M)
 
 
 def files_under(folder: Path, report: Report, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    """In a stable order. Hidden files and folders are passed, and no link to a folder is taken."""
+    """In a stable order. Skips hidden files, hidden folders and links to folders."""
 
     def unreadable(error: OSError) -> None:
         report.skip(error.filename, f"it cannot be read: {error.strerror}")
@@ -80,7 +80,7 @@ def tags_of(fields: Row, body: str) -> list[str]:
 
 
 def sections(body: str) -> Iterator[tuple[list[str], str]]:
-    """The text under each heading, with the headings that lead to it. Empty ones are passed."""
+    """The text under each heading, with the headings that lead to it. Skips empty sections."""
     trail: list[tuple[int, str]] = []
     start = 0
     for found in [*(each for each in _HEADINGS.finditer(body) if each["level"]), None]:

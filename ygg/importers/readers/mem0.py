@@ -24,7 +24,7 @@ from ygg.importers.record import (
 from ygg.importers.report import Report
 from ygg.system import textfiles
 
-# A ruler in a memory's text is not followed by these keys.
+# The keys tell the start of a memory from a `---` ruler inside one.
 BLOCK = re.compile(r"^---[ \t]*\n(?=id:.*\ncreated_at:)", re.M)
 _EXPORT_NAME = re.compile(r"mem0-export-(.+)-\d{4}-\d\d-\d\d\b")
 
@@ -49,10 +49,9 @@ def _blocks(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
     line = preamble.count("\n") + 1
     for block in blocks:
         note = frontmatter.split(f"---\n{block}")
-        is_closed = not (note.broken and not note.fields)
-        row = note.fields | {"memory": note.body.strip(), "metadata": note.fields}
+        row = note.fields | {"memory": note.body.strip()}
         row["metadata"] = present(**{name: row.get(name) for name in ("branch", "files")})
-        row |= {"project": named[1] if named else "", "is_cut": not is_closed}
+        row |= {"project": named[1] if named else "", "is_cut": note.broken and not note.fields}
         yield row, {"file": str(path), "line": line}
         line += block.count("\n") + 1
 
@@ -77,5 +76,5 @@ def _record(row: Row) -> SourceRecord:
 
 
 def uuid_of(row: Row) -> str:
-    """A short id is a hand-made file's count, which another file may repeat."""
+    """Empty for a short id, such as 1 or 2, which another file may use too."""
     return found if len(found := as_text(row.get("id"))) >= 16 else ""

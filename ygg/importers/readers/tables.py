@@ -28,7 +28,7 @@ def file_in(path: Path, *names: str) -> Path:
 def rows(
     path: Path, report: Report, tables: Sequence[str], *, needs: str, passed: Sequence[str] = ()
 ) -> Iterator[tuple[Row, Row]]:
-    """`passed` are an export's other long lists, which are read in steps and dropped."""
+    """`passed` names an export's other long lists, which are streamed past instead of loaded."""
     if not is_database(path):
         for row, place in jsonstream.rows(path, report, [*tables, *passed]):
             if place.setdefault("table", needs) in tables:

@@ -74,7 +74,7 @@ def _files(folder: Path, report: Report) -> Iterator[tuple[Row, Row]]:
 
 
 def _id(row: Row, name: str) -> str:
-    """Never a key of another kind than a memory's."""
+    """An id that looks like a project's or a local key gets a prefix, so it is not used as one."""
     if not (found := required(row, name)):
         raise Unusable(f"its `{name}` is blank")
     return found if found.startswith(SHARED_PREFIX) or not is_key(found) else f"id {found}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ygg.importers.record import as_time
 from ygg.importers.transcripts.turns import Turn, cleaned
 
-# Fixed, so that a position means the same text whatever the model's context is.
+# Pieces have a fixed size, so that a saved position holds for a model with any context size.
 _PIECE = re.compile(r"(?s).{1,500}\Z|.{250,499}\n|.{250,499}\s|.{1,500}")
 _PIECES_PER_TURN = 1_000_000
 

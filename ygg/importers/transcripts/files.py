@@ -23,7 +23,7 @@ PLAIN = "text"
 _ROWS_BEFORE_DIRECTORY = 100
 _SNIFF_BYTES = 8192
 _MAX_PLAIN_LINE_CHARACTERS = 1024 * 1024
-# These come as one object with a list of messages, and what they are stands before the list.
+# These hosts write one JSON object. Each pattern finds the session and directory at its start.
 _WHOLE_DOCUMENT = {
     "gemini": re.compile(r'\{\s*"sessionId"\s*:\s*"([^"]*)"\s*,\s*"projectHash"()'),
     opencode.HOST: re.compile(
@@ -33,21 +33,16 @@ _WHOLE_DOCUMENT = {
 
 
 def sessions_in(path: Path, report: Report) -> list[Transcript]:
-    """None if it is not a transcript."""
+    """Empty if the file is not a transcript."""
     try:
         if not path.is_file():
             return []
         if tables.is_database(path):
-            with foreign.opened(path, beside_owner=True) as database:
-                is_opencode = {"session", "message", "part"} <= database.tables
-            return opencode.sessions(path) if is_opencode else []
-        if not (header := _header(path)):
-            return []
-        return [
-            Transcript(
-                header[0], str(path), *header[1:], _version(path), partial(_turns, header[0], path)
-            )
-        ]
+            return opencode.sessions(path)
+        if header := _header(path):
+            host, session, directory = header
+            turns = partial(_turns, host, path)
+            return [Transcript(host, str(path), session, directory, _version(path), turns)]
     except foreign.Unreadable as error:
         report.skip(path, str(error))
     except jsonstream.DAMAGE as error:
@@ -58,7 +53,7 @@ def sessions_in(path: Path, report: Report) -> list[Transcript]:
 
 def plain(path: Path) -> Transcript:
     """Any text, such as a pasted chat. Its project is that of its folder."""
-    with path.open("rb") as file:  # It may be edited anywhere, so a position holds for one text.
+    with path.open("rb") as file:  # Any edit moves positions, so it makes a new session.
         session = hashlib.file_digest(file, "sha256").hexdigest()
     return Transcript(
         PLAIN, str(path), session, str(path.parent), _version(path), partial(_paragraphs, path)

@@ -10,7 +10,7 @@ _FINISHED = ("success", "error", "cancelled")
 
 
 def turns(rows: Iterable[Row], same_rows: Iterable[Row]) -> Iterator[Turn]:
-    """`$patch` is passed: it trims the model's context, and drops prompts that were really made."""
+    """Ignores `$patch` rows: they trim the model's context, and would drop real prompts."""
     undone = _rewound(same_rows)
     seen: set[int] = set()
     for message in _messages(rows):
@@ -18,7 +18,7 @@ def turns(rows: Iterable[Row], same_rows: Iterable[Row]) -> Iterator[Turn]:
         for mark, found in _parts(message):
             if hash((name, mark)) not in seen:
                 seen.add(hash((name, mark)))
-                # An undone turn keeps its place, so that the positions after it last.
+                # An undone turn stays as an empty one, so that later positions do not move.
                 yield from (turn._replace(text="") if name in undone else turn for turn in found)
 
 

@@ -11,13 +11,14 @@ from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result
 from ygg.store import foreign
 
 HOST = "opencode"
-# The database is closed between pages: a model takes minutes, and its owner must checkpoint.
+TABLES = {"session", "message", "part"}
+# The database is closed between pages: an open reader would stop OpenCode's checkpoints.
 _PAGE_PARTS = 500
 
 
 def sessions(path: Path) -> list[Transcript]:
     with foreign.opened(path, beside_owner=True) as database:
-        found = database.opencode_sessions()
+        found = database.opencode_sessions() if database.tables >= TABLES else []
     return [
         Transcript(
             HOST, str(path), id, as_text(directory), (count, time), partial(_stored, path, id)

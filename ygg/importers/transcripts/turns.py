@@ -9,7 +9,7 @@ from ygg.importers import own_output
 from ygg.importers.record import as_text
 from ygg.importers.report import Report
 
-# Output is mostly files and logs. Its ends say whether a step worked, which is what a lesson needs.
+# Tool output is mostly files and logs. Its start and end are enough to show whether a step worked.
 _TOOL_CHARACTERS = 300
 _TOOL_WINDOW_CHARACTERS = 8000
 _HOST_ELEMENTS = """hook_context session_context system-reminder user-prompt-submit-hook
@@ -39,7 +39,7 @@ class Transcript(NamedTuple):
     version: tuple[int, int]
     """Its size and the millisecond of its last change."""
     turns: Callable[[Report], Iterator[Turn]]
-    """Later readings begin with the same turns, so a position in them lasts."""
+    """Each reading starts with the same turns, so a saved position stays valid."""
 
 
 def is_own(tool: str, arguments: object) -> bool:
@@ -48,7 +48,7 @@ def is_own(tool: str, arguments: object) -> bool:
 
 
 def call(tool: str, arguments: object, time: object) -> Turn:
-    """What was said to ygg is in the store already, or was deleted from it."""
+    """A call to ygg loses its arguments: they are in the store already, or were deleted."""
     if is_own(tool, arguments):
         return Turn("Tool", tool, time)
     given = arguments if isinstance(arguments, dict) else {}
@@ -62,7 +62,7 @@ def call_and_result(tool: str, arguments: object, result: str, time: object) -> 
 
 
 def text_in(content: object) -> str:
-    """From a string, or from parts of which some have `text`. Thoughts and images are passed."""
+    """From a string, or from parts of which some have `text`. Thoughts and images are skipped."""
     if not isinstance(content, list | dict):
         return as_text(content)
     parts = content if isinstance(content, list) else [content]

@@ -35,7 +35,7 @@ class RulesFolder:
         return (self.path.relative_to(self.root) / f"{entry_id}.md").as_posix()
 
     def shown(self, path: str) -> str:
-        """As an agent must read it, from whichever project it is in."""
+        """The path to show an agent, which must lead to the file from any project."""
         return f"~/{path}" if self.root == layers.home_of() else path
 
     def read_index(self) -> Json | None:

@@ -20,7 +20,7 @@ _FILLER = names.STOP_WORDS | {"rule", "rules", "non", "negotiable", "nonnegotiab
 _NON_NEGOTIABLE = re.compile("non.?negotiable", re.I)
 _PARENTHESES = re.compile(r"\([^()]*\)")
 _IMPORT = re.compile(r"(?:^|\s)@(?:[~.]*/[\w.~/-]+|[\w./-]+\.(?:md|txt|json)\b|README\b)")
-# Windows keeps the first for devices. Hosts load the last by name, where case is ignored.
+# Not for a rule file: Windows' device names, and the names of files that hosts load by themselves.
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|claude|agents|gemini")
 
 
@@ -84,7 +84,7 @@ class Analysis:
         self._listed = [each.line - 1 for each in references_in(self.document, file.parent)]
         self._code = self.document.lines_in("fence", "code_block")
         self.staying: dict[Section, str] = {}
-        """With the reason."""
+        """The sections that stay in the file, each with the reason."""
         for section in self.sections:
             if reason := self._reason_to_stay(section):
                 self.staying[section] = reason

@@ -112,7 +112,7 @@ def _main_file(document: Document, proposals: Sequence[Proposal], folder: RulesF
 def _prove_complete(
     document: Document, proposals: Sequence[Proposal], main: Edit, rules: Sequence[Edit]
 ) -> None:
-    """From the bytes that would be written, not from how they were made."""
+    """Checks the bytes that would be written, so a fault in the planning cannot hide a loss."""
 
     def lines_of(edit: Edit) -> list[str]:
         content = (edit.after or b"").removeprefix(document.bom)

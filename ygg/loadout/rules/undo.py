@@ -97,7 +97,7 @@ def _merged(document: Document, rules: dict[str, bytes], paths: list[str]) -> by
 
 
 def _close(lines: list[str], newline: str) -> None:
-    """So that a heading can follow."""
+    """Ends the text with a blank line, so that a heading can follow."""
     if lines and not lines[-1].endswith(("\n", "\r")):
         lines[-1] += newline
     if lines and lines[-1].strip():
