@@ -13,24 +13,19 @@ from ygg.cli.verbs import MODULE_OF, TASKS
 from ygg.errors import YggError, explain
 
 _INTERRUPTED = 130
-_EXAMPLES = """\
-ygg remember "Refresh the token before opening the socket" --type lesson
-ygg recall "socket token"
-ygg install              # give your agents the memory
-ygg link                 # then paste its code on the other machine"""
+
+
+def _command(name: str) -> click.Command:
+    found = vars(importlib.import_module(MODULE_OF[name])).values()
+    return next(each for each in found if isinstance(each, click.Command) and each.name == name)
 
 
 class Root(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for group in TASKS.values() for verbs in group for name in verbs.names.split()]
+        return list(MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULE_OF:
-            return None
-        found = vars(importlib.import_module(MODULE_OF[cmd_name])).values()
-        return next(
-            each for each in found if isinstance(each, click.Command) and each.name == cmd_name
-        )
+        return _command(cmd_name) if cmd_name in MODULE_OF else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -46,13 +41,15 @@ class Root(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        formatter.write_paragraph()
-        formatter.write_dl(
-            [(task, " ".join(verbs.names for verbs in group)) for task, group in TASKS.items()]
-        )
-        with formatter.section("Start here"):
-            formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))
-        formatter.write("\n`ygg VERB --help` explains a verb. Verbs that report take --json.\n")
+        for task, group in TASKS.items():
+            rows = [(verbs.names.split()[0], verbs.summary) for verbs in group if verbs.summary]
+            if ctx.params.get("help_all"):
+                names = [name for verbs in group for name in verbs.names.split()]
+                rows = [(name, _command(name).get_short_help_str(200)) for name in names]
+            if rows:
+                with formatter.section(task):
+                    formatter.write_dl([(name.ljust(8), summary) for name, summary in rows])
+        formatter.write("\n`ygg VERB --help` explains a verb. `ygg --help-all` lists them all.\n")
 
 
 @click.group(
@@ -63,11 +60,13 @@ class Root(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, "-V", "--version", message="ygg %(version)s")
+@click.option("--help-all", is_flag=True)
 @click.pass_context
-def root(ctx: click.Context) -> None:
+def root(ctx: click.Context, help_all: bool) -> None:
     """One memory for every coding agent, on all of your machines, with no cloud."""
-    if ctx.invoked_subcommand is None:
+    if help_all or ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())
+        ctx.exit()
 
 
 def run(arguments: list[str]) -> int:

@@ -7,52 +7,59 @@ class Verbs(NamedTuple):
     module: str
     names: str
     """Each is the command of that name in the module."""
-    hidden: str = ""
-    """Verbs that work but are left out of the overview."""
+    summary: str = ""
+    """Puts the first name in `ygg --help`, which loads no module and so cannot read docstrings."""
 
 
 TASKS: dict[str, list[Verbs]] = {
     "Save and find": [
-        Verbs("save", "remember"),
-        Verbs("find", "recall search bootstrap"),
-        Verbs("browse", "list show"),
-        Verbs("ui", "ui"),
+        Verbs("save", "remember", "Save a decision, lesson or fact."),
+        Verbs("find", "recall search bootstrap", "Search the memories of all projects."),
+        Verbs("browse", "list", "List memories, newest first."),
+        Verbs("browse", "show", "Show one memory whole, with its relations."),
+        Verbs("ui", "ui", "See, search and fix memories in a browser."),
     ],
-    "Correct": [
-        Verbs("change", "edit history revert pin unpin archive unarchive"),
+    "Correct and tidy": [
+        Verbs("change", "edit", "Change a memory's text, type, project or tags."),
+        Verbs("change", "history revert", "List every change to a memory; `revert` goes back."),
+        Verbs("change", "pin unpin archive unarchive", "Put a memory first in the brief."),
         Verbs("relate", "supersede relate unrelate relations"),
-        Verbs("delete", "delete reset"),
+        Verbs("delete", "delete reset", "Erase a memory and its history, on every machine."),
+        Verbs("review", "review quality", "Go through duplicates, conflicts and stale memories."),
+        Verbs("review", "consolidate unconsolidate"),
+        Verbs("project", "project"),
+        Verbs("overview", "stats health reindex migrate"),
+    ],
+    "Other machines": [
+        Verbs("link", "link unlink", "Link two machines, so that they share one memory."),
+        Verbs("sync", "sync", "Sync through git, for machines that never see each other."),
+        Verbs("demo", "demo"),
+    ],
+    "In and out": [
+        Verbs("transfer", "import", "Add memories from an export, another tool or your notes."),
+        Verbs("transfer", "export", "Write every memory and its history to a file."),
+        Verbs("seed", "seed distill", "Learn from the transcripts and notes on this machine."),
+        Verbs("notes", "vault materialize"),
+    ],
+    "Set up": [
+        Verbs("install", "install uninstall update redeploy", "Give your agents the memory."),
+        Verbs("doctor", "doctor", "Check that everything works, and say how to fix what does not."),
+        Verbs("models", "setup recommend providers wizard hw", "Set up search by meaning."),
+        Verbs("config", "config", "Show or change settings."),
+        Verbs("about", "completion help version"),
     ],
     "Agents": [
-        Verbs("install", "install uninstall register hooks unhooks stophooks unstophooks"),
+        Verbs("install", "register hooks unhooks stophooks unstophooks"),
         Verbs("native", "export-native"),
         Verbs("loadout", "loadout"),
         Verbs("agents", "mcp mcp-http hook"),
     ],
-    "Other machines": [Verbs("link", "link unlink"), Verbs("sync", "sync"), Verbs("demo", "demo")],
-    "In and out": [
-        Verbs("transfer", "import export"),
-        Verbs("seed", "seed distill"),
-        Verbs("notes", "vault materialize"),
-    ],
-    "Keep tidy": [
-        Verbs("review", "review quality consolidate unconsolidate"),
-        Verbs("project", "project"),
-        Verbs("overview", "stats health reindex", hidden="migrate"),
-    ],
-    "Set up": [
-        Verbs("doctor", "doctor"),
-        Verbs("config", "config"),
-        Verbs("models", "setup recommend providers", hidden="wizard hw"),
-        Verbs("install", "update redeploy"),
-        Verbs("about", "completion", hidden="help version"),
-    ],
-    "Daemon": [Verbs("daemon", "status start stop restart logs token serve", hidden="ensure")],
+    "Daemon": [Verbs("daemon", "status start stop restart logs token serve ensure")],
 }
 
 MODULE_OF = {
     name: f"ygg.cli.{verbs.module}"
     for group in TASKS.values()
     for verbs in group
-    for name in f"{verbs.names} {verbs.hidden}".split()
+    for name in verbs.names.split()
 }
