@@ -9,7 +9,7 @@ import yaml
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MAX_DEPTH = 8
 _OPENING = re.compile(r"---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M)
+CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M)
 _KEY = r"""(?:\w[\w .$/-]{0,63}|"[^"\n]*"|'[^'\n]*')[ \t]*:(?=\s|\Z)"""
 _STARTS_WITH_KEY = re.compile(rf"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+{_KEY}")
 _ENTRY_START = re.compile(rf"^(?={_KEY})", re.M)
@@ -30,7 +30,7 @@ def split(text: str, *, stacked: bool = False) -> Note:
     if not opening:
         return Note({}, text, False)
     has_keys = bool(_STARTS_WITH_KEY.match(text, opening.end()))
-    closing = _CLOSING.search(text, opening.end())
+    closing = CLOSING.search(text, opening.end())
     if not closing:
         return Note({}, text, has_keys)
     block, body = text[opening.end() : closing.start()], text[closing.end() :]

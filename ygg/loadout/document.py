@@ -1,6 +1,5 @@
 """A Markdown file as lines that keep their own bytes, and as a parser sees it."""
 
-import codecs
 import functools
 import re
 from collections.abc import Iterable, Iterator
@@ -15,13 +14,6 @@ from ygg.domain import frontmatter
 from ygg.loadout import model
 from ygg.system import textfiles
 
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 # The line ends that Markdown knows. str.splitlines knows more.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -37,9 +29,9 @@ class Heading(NamedTuple):
 class Document:
     def __init__(self, content: bytes) -> None:
         self.content = content
-        self.bom = next((bom for bom in _BOMS if content.startswith(bom)), b"")
-        self.codec = _BOMS.get(self.bom) or textfiles.encoding_of(content[:4096])
-        self._errors = "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
+        self.codec, self._errors = textfiles.exact_codec(content)
+        bom = "\ufeff".encode(self.codec)
+        self.bom = bom if content.startswith(bom) else b""
         self.raw = self.split(content[len(self.bom) :])
         """With their ends. Bytes that are no UTF-8 are held as surrogates."""
         self.lines = [self._readable(line) for line in self.raw]

@@ -32,6 +32,14 @@ def encoding_of(start: bytes) -> str:
     return "utf-8"
 
 
+def exact_codec(content: bytes) -> tuple[str, str]:
+    """A codec and error handler that give the same bytes back, with the BOM and invalid ones."""
+    name = encoding_of(content[:_SNIFF_BYTES])
+    if name in ("utf-16", "utf-32"):
+        name += "-le" if content.startswith(codecs.BOM_UTF16_LE) else "-be"
+    return ("utf-8", "surrogateescape") if name.startswith("utf-8") else (name, "surrogatepass")
+
+
 def decode(content: bytes) -> str:
     """The whole text, with LF line ends."""
     return "".join(lines_of(io.BytesIO(content)))

@@ -1,6 +1,5 @@
 """The marked block in an instruction file. Every byte outside it is the user's, and stays."""
 
-import codecs
 import os
 import re
 from pathlib import Path
@@ -28,7 +27,7 @@ class InstructionFile:
         self._raw = self._read()
         self.exists = self._raw is not None
         raw = self._raw or b""
-        self._codec = _exact_codec(raw)
+        self._codec = textfiles.exact_codec(raw)
         try:
             self.text = raw.decode(*self._codec)
         except UnicodeDecodeError:
@@ -109,14 +108,6 @@ def put_block(path: Path, block: str | None, *, only_existing: bool = False) -> 
         if file.replace(text):
             return "removed" if block is None else "updated" if file.exists else "created"
     raise YggError(f"another program keeps writing {path}, so it was left alone. Try again")
-
-
-def _exact_codec(raw: bytes) -> tuple[str, str]:
-    """One that gives the same bytes back, with the BOM and with any that are not valid."""
-    name = textfiles.encoding_of(raw[:_SNIFF_BYTES])
-    if name in ("utf-16", "utf-32"):
-        name += "-le" if raw.startswith(codecs.BOM_UTF16_LE) else "-be"
-    return ("utf-8", "surrogateescape") if name.startswith("utf-8") else (name, "surrogatepass")
 
 
 def _marks(text: str) -> list[tuple[str, int]]:

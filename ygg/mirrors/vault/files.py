@@ -48,7 +48,7 @@ def read(path: Path, limit_bytes: int = MAX_NOTE_BYTES) -> tuple[bytes, str]:
     with path.open("rb") as file:
         stat = os.fstat(file.fileno())
         is_settled = abs(time.time() - stat.st_mtime) > _TICK_S
-        return file.read(min(limit_bytes, stat.st_size + 1)), signature(stat) * is_settled
+        return file.read(min(limit_bytes, stat.st_size + 1)), signature(stat) if is_settled else ""
 
 
 def key_of(path: Path) -> str | None:

@@ -17,7 +17,6 @@ _ID_LINE = re.compile(
     r"""^[ \t]*["']?(?:ygg_)?id["']?[ \t]*:[ \t]*["']?((?:ygg|loc)_[0-9a-f]{32})\b""", re.M
 )
 _LOOSE_OPENING = re.compile(r"\s*-+[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
 _NAME = re.compile(r"""["']?([^\s#"'-][^:\n]*?)["']?[ \t]*:(?:\s|$)""")
 # What JSON leaves raw, and YAML refuses or reads as a line break.
 _NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -44,7 +43,7 @@ def plain(text: str) -> str:
 def key_in(text: str) -> str | None:
     """The memory that a note names, even if its front matter is broken."""
     if opening := _LOOSE_OPENING.match(text):
-        closing = _CLOSING.search(text, opening.end())
+        closing = frontmatter.CLOSING.search(text, opening.end())
         found = _ID_LINE.search(text, opening.end(), closing.start() if closing else len(text))
     else:
         found = _ID_LINE.match(text.lstrip())

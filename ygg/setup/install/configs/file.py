@@ -1,6 +1,5 @@
 """One configuration file: read in its own encoding, backed up, and replaced whole."""
 
-import codecs
 import copy
 import itertools
 import os
@@ -25,12 +24,6 @@ BACKUP_SUFFIX = ".ygg.bak"
 _OUR_ENTRY = re.compile(r'-m ygg hook|"ygg",\s*"mcp"')
 _FORMALITIES = {"version", "$schema"}
 _ATTEMPTS = 5
-# These codecs keep the byte order mark as a character, so that it is written back.
-_BYTE_ORDERS: dict[str, Callable[[bytes], str]] = {
-    "utf-8-sig": lambda _: "utf-8",
-    "utf-16": lambda start: "utf-16-le" if start.startswith(codecs.BOM_LE) else "utf-16-be",
-    "utf-32": lambda start: "utf-32-le" if start.startswith(codecs.BOM_LE) else "utf-32-be",
-}
 
 
 class ConfigFile:
@@ -42,10 +35,9 @@ class ConfigFile:
         self._syntax = toml if (like or path).suffix == ".toml" else jsonc
         self.content = read_bytes(path)
         content = self.content or b""
-        encoding = textfiles.encoding_of(content[:4096])
-        self._encoding = _BYTE_ORDERS.get(encoding, lambda _: encoding)(content)
+        self._codec = textfiles.exact_codec(content)
         try:
-            text = content.decode(self._encoding, "surrogateescape")
+            text = content.decode(*self._codec)
             self._mark = "\ufeff" if text.startswith("\ufeff") else ""
             self._end = "\x1a" if text.endswith("\x1a") else ""
             self.text = text.removeprefix(self._mark).removesuffix(self._end)
@@ -70,7 +62,7 @@ class ConfigFile:
         check_writable(self.path)
         if original and original.value == wanted and _squeezed(original.text) == _squeezed(text):
             return original.content or b"", changes
-        return (self._mark + text + self._end).encode(self._encoding, "surrogateescape"), changes
+        return (self._mark + text + self._end).encode(*self._codec), changes
 
     def holds_ours(self) -> bool:
         return bool(_OUR_ENTRY.search(self.text))
