@@ -43,7 +43,7 @@ def generate() -> bytes:
     from cryptography.hazmat.primitives.asymmetric import ec
 
     key = ec.generate_private_key(ec.SECP256R1())
-    # Two trusted certificates with one subject fail verification.
+    # The subject is random, since OpenSSL confuses two trusted certificates that share one.
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"ygg-{secrets.token_hex(16)}")])
     certificate = (
         x509.CertificateBuilder()

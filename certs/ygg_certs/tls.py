@@ -17,7 +17,7 @@ def _context(protocol: int, identity: Identity) -> ssl.SSLContext:
 def server_context(identity: Identity, peer_certificates: Iterable[str]) -> ssl.SSLContext:
     """A client may come without a certificate, to pair; one that it shows must be trusted.
 
-    A context cannot forget a certificate, so the caller also checks the leaf against its peers.
+    A context keeps trusting an unlinked machine, so the caller also checks its list of peers.
     """
     context = _context(ssl.PROTOCOL_TLS_SERVER, identity)
     context.verify_mode = ssl.CERT_OPTIONAL

@@ -29,6 +29,25 @@ def test_a_repository_is_remembered_from_any_folder(ygg, tmp_path, monkeypatch):
     assert "not remembered" in ygg("sync", "--forget", "shop/m.git", code=2).err
 
 
+def test_a_dry_run_prints_the_plan(ygg, local, tmp_path):
+    stick = bare(tmp_path / "m.git")
+    here, there = ygg.remember("kiln"), ygg.remember("glaze")
+    ygg("sync", "--repo", stick)
+    carry(local, stick)
+    local.delete(id=here)
+    new = local.save("clay")
+    carry(local, stick)
+    ygg("delete", there)
+    assert ygg.json("sync", "--dry-run")["repositories"][0]["plan"] == {
+        "receive": sorted([here, new]),
+        "send": [there],
+        "delete_here": [here],
+        "delete_there": [there],
+    }
+    assert f"  delete here: {here[:12]}" in ygg("sync", "--dry-run").out
+    assert "plan" not in ygg.json("sync")["repositories"][0]
+
+
 def test_several_repositories_all_get_the_union_though_one_is_missing(ygg, local, tmp_path):
     first, gone, last = (bare(tmp_path / name) for name in ("first", "gone", "last"))
     for place in (first, gone, last):

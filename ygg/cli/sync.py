@@ -10,6 +10,7 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client, lifecycle
+from ygg.domain.framing import short_id
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 
 _ASK_DAEMON_S = 5.0
+_SHOWN_KEYS = 10
 
 
 @click.command()
@@ -28,7 +30,7 @@ _ASK_DAEMON_S = 5.0
 @click.option("--init", is_flag=True, help="Make a bare repository at PATH if there is none.")
 @click.option("--encrypt", is_flag=True, help="Encrypt a new repository or bundle.")
 @click.option("--repair", is_flag=True, help="Take what is readable, then rebuild it from here.")
-@click.option("--dry-run", is_flag=True, help="Only report what would happen.")
+@click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--list", "list_all", is_flag=True, help="Show the remembered repositories.")
 @click.option("--forget", metavar="PATH|URL", help="Stop syncing with one, and drop its key.")
 @options.json_option
@@ -168,7 +170,9 @@ def _summary(each: Json, dry_run: bool) -> str:
     place = each["location"] + (" (encrypted)" if each["encrypted"] else "")
     received, sent, deleted = each["received"], each["sent"], each["deleted"]
     if dry_run:
-        return f"{place}: would receive {received}, send {sent}, delete {deleted}"
+        steps = (_step(action, keys) for action, keys in each.get("plan", {}).items() if keys)
+        counts = f"{place}: would receive {received}, send {sent}, delete {deleted}"
+        return "\n".join([counts, *steps])
     state = "in sync with" if each["in_sync"] else "not in sync with"
     plain = "" if each["encrypted"] else ", and not encrypted"
     is_new_bundle = each["created"] and each["kind"] == "bundle"
@@ -180,6 +184,12 @@ def _summary(each: Json, dry_run: bool) -> str:
     ]
     counts = f"{state} {place}: received {received}, sent {sent}, deleted {deleted}"
     return "\n".join([counts, *filter(None, notes)])
+
+
+def _step(action: str, keys: list[str]) -> str:
+    short = list(dict.fromkeys(map(short_id, keys)))
+    more = f" and {len(short) - _SHOWN_KEYS} more" if len(short) > _SHOWN_KEYS else ""
+    return f"  {action.replace('_', ' ')}: {' '.join(short[:_SHOWN_KEYS])}{more}"
 
 
 def _list(repositories: list[Json], as_json: bool) -> None:

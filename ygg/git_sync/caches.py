@@ -57,7 +57,7 @@ class GitHome:
 
 
 def remove_caches(context: "Context", deleted: list[str]) -> None:
-    """After a delete, every cache goes; and always the workspace of a sync that was killed."""
+    """Remove the workspace of a sync that was killed and, after a delete, every cache too."""
     git = GitHome(context.home)
     erases = any(not key.startswith("loc_") for key in deleted)
     if not os.path.exists(git.path if erases else git.work):

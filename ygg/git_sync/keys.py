@@ -23,7 +23,8 @@ class Keyring:
         self._location = location
         self._ask = ask
         self._passphrase = os.environ.get(VARIABLE, "")
-        # One variable cannot fit several repositories, so it overrules a key only for a named one.
+        # The variable is checked in place of a kept key only when one repository was named:
+        # several may each have their own passphrase.
         self._must_check = is_named and bool(self._passphrase)
         self._derived: dict[Encryption, bytes] = {}
 

@@ -22,7 +22,7 @@ from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace, remove_tree
 from ygg_sync.replica import Replica
 
-# Each sync adds a pack and its index to a cache, and fetching it afresh joins them.
+# Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
 _MAX_CACHED_FILES = 400
 
 
@@ -48,7 +48,7 @@ def sync(home: Home, settings: Settings, replica: Replica, request: Request) -> 
                 "and add --init to make it"
             )
         results = [_visit(git, records, record, replica, request) for record in chosen]
-        # What the first ones lack is what the later ones brought.
+        # Visit the earlier repositories again, to give them what the later ones brought.
         last = max((place for place, each in enumerate(results) if each["received"]), default=0)
         plain = replace(request, options=Options(progress=request.options.progress))
         for place in range(0 if request.options.dry_run else last):
@@ -57,7 +57,7 @@ def sync(home: Home, settings: Settings, replica: Replica, request: Request) -> 
                 results[place] = _joined(results[place], again)
         if not request.options.dry_run and (deleting := [r for r in results if r["deleted"]]):
             deleting[-1]["warnings"] += _bundles_left(records, chosen)
-    home.wake_daemon()  # An erasure may have waited for our turn to end.
+    home.wake_daemon()  # It could not erase the caches while this sync held the lock.
     return _totals(results) | {
         "in_sync": all(each["in_sync"] for each in results),
         "repositories": results,
@@ -95,7 +95,7 @@ def _visit(
     keys = Keyring(git.keys, str(record.location), request.ask, is_named=is_named)
     outcome, failure = _run(git, record, replica, keys, request)
     is_refused = isinstance(failure, Refused)
-    # A mistyped path is not remembered, and a mistyped passphrase is not the repository's fault.
+    # Record nothing for a mistyped path, and no failure for a mistyped passphrase.
     if not request.options.dry_run and (
         outcome.recognised or not is_named or (record.last_sync and not is_refused)
     ):
@@ -119,7 +119,7 @@ def _visit(
         "warnings": list(dict.fromkeys(outcome.warnings)),
         "error": str(failure) if failure else None,
         "refused": is_refused,
-    }
+    } | ({"plan": outcome.plan._asdict()} if outcome.plan else {})
 
 
 def _run(

@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import NamedTuple
 
 from ygg_sync.git.errors import Damaged, Refused
@@ -69,7 +70,7 @@ def read_contents(workspace: Workspace, commit_id: str) -> Contents:
 
 
 def top_level(workspace: Workspace, commit_id: str) -> list[str]:
-    """With what is in `memories/`, by which the older tool's layout is known."""
+    """The names at the top and in `memories/`, which tell yggdrasil-memory's layout."""
     listing = workspace.run("ls-tree", "--name-only", "-z", commit_id, ".", "memories/")
     return listing.stdout.decode("latin-1").split("\0")
 
@@ -83,9 +84,6 @@ class Draft:
         self._put: list[str] = []
         self._removed: list[str] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._put or self._removed)
-
     def put(self, name: str, content: bytes) -> None:
         self._put.append(name)
         self._send(b"blob\nmark :%d\ndata %d\n%s\n" % (len(self._put), len(content), content))
@@ -94,7 +92,7 @@ class Draft:
         self._removed += names
 
     def commit(self, *, tree: str | None, parent: str | None, era: str) -> Commit:
-        """`tree` with this draft's edits. It names nobody, so git needs no identity."""
+        """`tree` with this draft's edits. The committer is fixed, so git needs no identity."""
         mark = len(self._put) + 1
         message = "Sync\n" + (f"\nEra: {era}\n" if era else "")
         commands = [
@@ -132,8 +130,5 @@ class Draft:
 
 def recommit(workspace: Workspace, commit: Commit, parent: str | None) -> Commit:
     """The same files with another history."""
-    draft = Draft(workspace)
-    try:
+    with closing(Draft(workspace)) as draft:
         return draft.commit(tree=commit.tree, parent=parent, era=commit.era)
-    finally:
-        draft.close()

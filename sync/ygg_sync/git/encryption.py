@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from ygg_sync.digest import BUCKETS, Fingerprint
 from ygg_sync.git.layout import Encryption, Layout, slot_prefix
 
-# 128 MiB for each guess. It is paid once on a machine, which then remembers the key.
+# Scrypt then needs 128 MiB for each guess. A machine derives the key once, and keeps it.
 COST = 17
 _NONCE_BYTES = 12
 
@@ -43,7 +43,7 @@ class SealedLayout(Layout):
         self.encryption = encryption
         self._cipher = ChaCha20Poly1305(_mac(key, "files"))
         self._names_key = _mac(key, "names")
-        # A project's bucket follows from its name, so a bare bucket number would confirm a guess.
+        # Shuffle the buckets: a project's follows from its name, and would confirm a guessed name.
         slots_key = _mac(key, "slots")
         shuffled = sorted(range(BUCKETS), key=lambda bucket: _mac(slots_key, str(bucket)))
         self._slots = {bucket: slot for slot, bucket in enumerate(shuffled)}

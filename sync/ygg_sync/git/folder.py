@@ -12,8 +12,8 @@ from ygg_sync.git.location import Location
 from ygg_sync.git.medium import Known, Medium, Remains
 from ygg_sync.git.workspace import Workspace, last_words, remove_tree
 
-# Holds the era up to which old objects are known to be gone. It is absent while a sync writes,
-# so that what an interrupted one left is erased too.
+# This file names the last era whose old objects were erased. A sync removes it while it writes,
+# so that after an interruption the next sync erases whatever was left.
 _ERASED = "ygg-erased"
 # Each sync adds a pack. Beyond this many, they are joined.
 MAX_PACKS = 64
@@ -32,7 +32,7 @@ class Folder(Medium):
         self._tip: str | None = None
 
     def fetch(self) -> str | None:
-        # Asked first, since another sync may be making the repository just now.
+        # In this order, a repository that another sync is making is not taken for other files.
         is_taken = self._path.is_dir() and not git_dir.can_become_one(self._path)
         exists = git_dir.find(self._path) is not None
         if self._path.is_dir() and not (exists and refs.tip(self._git_dir)):
@@ -125,7 +125,7 @@ class Folder(Medium):
             self.refuse_older_layout(top_level(self.workspace, target))
 
     def _check_packs(self) -> None:
-        """Each file once, so that a machine which lacks nothing still notices a bad copy."""
+        """Checksum each new pack, so that damage is found even when no file has to be read."""
         checked, self.suspects = {}, []
         for path in packs.listed(self._objects) if git_dir.is_dedicated(self._git_dir) else []:
             stamp = packs.stamp(path)
@@ -171,7 +171,7 @@ class Folder(Medium):
             for folder in (self._objects / "pack", self._objects):
                 flush_folder(folder)
             if self._all_but(kept):
-                return None  # A push is arriving.
+                return None  # New files appeared, so somebody is pushing: start again.
         refs.make_folder(self._objects / "info")
         self._mark_erased(commit.era)
         self.known.checked = {path.name: packs.stamp(path) for path in kept}

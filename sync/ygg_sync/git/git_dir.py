@@ -24,7 +24,7 @@ def find(path: Path) -> Path | None:
         inside = path / os.fsdecode(pointer.removeprefix("gitdir:").strip().encode("latin-1"))
         inside = inside / refs.read_small(inside / "commondir")
     for candidate in (inside, path):
-        # Some ways of copying drop empty folders, and a pulled stick can lose a file.
+        # Allow a missing part: copying can drop empty folders, and a pulled stick can lose a file.
         parts = [(candidate / name).exists() for name in ("HEAD", "config", "objects", "refs")]
         if sum(parts) >= 3 or (parts[0] and parts[1] and _setting(candidate, "bare") == "true"):
             return Path(os.path.realpath(candidate))
@@ -51,7 +51,7 @@ def create(git_dir: Path) -> None:
 
 
 def write_file(path: Path, content: str) -> None:
-    """Never through a link, which a foreign stick could aim at one of the user's files."""
+    """Unlinks first: on a foreign stick, the path could be a link to one of the user's files."""
     path.unlink(missing_ok=True)
     with path.open("xb") as file:
         file.write(content.encode())

@@ -11,7 +11,7 @@ from ygg_sync.digest import Fingerprint
 from ygg_sync.git.errors import Damaged, Refused
 
 BRANCH = "refs/heads/ygg"
-# It sorts first, so a cut bundle keeps the salt without which its files are lost.
+# The name sorts first, so a bundle that is cut short still has the salt to decrypt the rest.
 MARKER = ".ygg.json"
 FORMAT = "ygg-repository"
 VERSION = 1
@@ -26,7 +26,7 @@ _Hex = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 class Encryption(msgspec.Struct, frozen=True):
     salt: _Hex
     cost: Annotated[int, msgspec.Meta(ge=10, le=20)]
-    """Scrypt's N as a power of two. Bounded, since a foreign stick chooses it."""
+    """Scrypt's N as a power of two. Bounded, so that a stick cannot demand any amount of memory."""
     check: _Hex
 
 
@@ -87,5 +87,5 @@ class Layout:
         return b"\n".join(lines) + b"\n"
 
     def decode(self, content: bytes, name: str | None) -> list[bytes] | None:
-        """None if it is not that file of this repository. Salvage knows no name."""
+        """None if it does not decrypt, or was written under another name than a given one."""
         return [line for line in content.removeprefix(BOM_UTF8).splitlines() if line.strip()]

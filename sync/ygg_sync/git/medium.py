@@ -55,7 +55,7 @@ class Medium(ABC):
         self.known = known
         self.hash_name = "sha1"
         self.suspects: list[str] = []
-        """Files that fail their checksum, so that everything must be read to know what is lost."""
+        """Packs that fail their checksum. With any, every file is read to find what is lost."""
         self.held = ExitStack()
         self._is_locked = False
 
@@ -72,15 +72,15 @@ class Medium(ABC):
         """Erase what earlier commits left behind. None if the branch moved meanwhile."""
 
     def start_over(self) -> None:
-        """Before a rebuild: git would not write again an object of which it sees a bad copy."""
+        """Hide the old objects before a rebuild: git skips one that it sees, even if damaged."""
         self.workspace.reset(self.hash_name)
 
     def drop_cache(self) -> bool:
-        """Whether there was one, which may be what is damaged."""
+        """Discard this machine's cache, in case the damage is in it. False if there was none."""
         return False
 
     def is_gone(self) -> bool:
-        """A stick that was pulled looks like a damaged one to git."""
+        """Whether the drive was pulled out, which git reports as damage."""
         return False
 
     def object_files(self) -> list[Path]:
@@ -88,7 +88,7 @@ class Medium(ABC):
         return []
 
     def lock(self, path: Path, *, must: bool) -> bool:
-        """What cannot be written is read without the lock."""
+        """Whether the lock is held. Without `must`, a read-only drive is read unlocked."""
         if not self._is_locked:
             try:
                 self.held.enter_context(lock.holding(path))
@@ -99,7 +99,7 @@ class Medium(ABC):
         return self._is_locked
 
     def refuse_older_layout(self, names: Collection[str], folder: Path | None = None) -> None:
-        """`names` are from the top and from `memories/`, in this folder or else in a commit."""
+        """`names` lists the top level and `memories/` of `folder`, or with none, of a commit."""
         if {"relations.jsonl", ".gitattributes"} <= set(names) or any(
             map(_OLDER_MEMORY.fullmatch, names)
         ):

@@ -23,7 +23,7 @@ _LOOSE_HEADER = re.compile(rb"\Ablob [0-9]+\0")
 
 
 def listed(objects: Path) -> list[Path]:
-    """Each pack before its index, which is the order in which they must appear."""
+    """Packs before indexes: copied in this order, git never finds an index without its pack."""
     return [path for kind in ("pack", "idx") for path in objects.glob(f"pack/pack-*.{kind}")]
 
 
@@ -49,7 +49,7 @@ def is_whole(path: Path, hash_name: str) -> bool:
 
 
 def install(source: Path, folder: Path) -> Path:
-    """Git also clears away files whose names start with `tmp_`."""
+    """Copy atomically. The temporary name starts with `tmp_`, so `git gc` clears a leftover."""
     temporary, target = folder / f"tmp_ygg_{os.urandom(4).hex()}", folder / source.name
     try:
         with source.open("rb") as original, temporary.open("xb") as copy:
@@ -67,7 +67,7 @@ def install(source: Path, folder: Path) -> Path:
 
 
 def copy_readable(source: Path, target: Path) -> None:
-    """Leaves out the bad sectors, on which a mapped file would end the process."""
+    """Copy all but the bad sectors. Reading one through mmap would kill the process."""
     with source.open("rb", buffering=0) as original, target.open("wb") as copy:
         for start in range(0, source.stat().st_size, _STEP_BYTES):
             try:

@@ -17,7 +17,7 @@ _LITTER = re.compile(
     r"(?is)\._.*|\.DS_Store|\.Trash.*|\.Spotlight.*|\.fseventsd|\.TemporaryItems|\.directory"
     r"|Thumbs\.db|desktop\.ini|System Volume Information|\$RECYCLE\.BIN|lost\+found"
 )
-# Git holds a ref's lock for milliseconds, and other syncs wait outside. One that stays is stale.
+# Git holds a ref's lock for milliseconds and syncs take turns, so an older lock is from a crash.
 _STALE_AFTER_S = 1.5
 _RETRY_S = 0.02
 
@@ -38,7 +38,7 @@ def every_ref(git_dir: Path) -> dict[str, str]:
         if not line.startswith(("#", "^")):
             target, _, name = line.partition(" ")
             found[name] = target
-    # A ref that is overlooked could have its objects erased, so nothing is skipped in silence.
+    # An unreadable folder is an error: the objects of a ref that we missed could be erased.
     for parent, folders, names in os.walk(git_dir / "refs", onerror=_raise_unless_gone):
         names += [name for name in folders if Path(parent, name).is_symlink()]
         for path in (Path(parent, name) for name in names if not is_litter(name)):
@@ -101,13 +101,13 @@ def _lock_file(git_dir: Path) -> Iterator[tuple[Path, BinaryIO]]:
             share_like_folder(path)
             yield path, file
     finally:
-        with suppress(OSError):  # Once it has become the ref, a lock here is somebody else's.
+        with suppress(OSError):  # Remove only our own lock, which `move` may have renamed.
             if os.path.samestat(ours, path.lstat()):
                 path.unlink()
 
 
 def share_like_folder(path: Path) -> None:
-    """A stick's next user has another uid, and must not be shut out by what this one made."""
+    """Give it its folder's mode and owner, so that the stick's next user can write to it."""
     folder = path.parent.stat()
     with suppress(OSError):  # FAT has no modes.
         path.chmod(folder.st_mode & (0o2777 if path.is_dir() else 0o666))

@@ -49,7 +49,7 @@ class Remote(Medium):
             self.workspace.discard()
             return self.fetch()
         self._check_other_branches(heads)
-        self._tip = None  # If the branch has just appeared, the push loses and we come again.
+        self._tip = None  # If the branch has just appeared, our push fails and a new round runs.
         return None
 
     def publish(self, commit: Commit) -> Commit | None:

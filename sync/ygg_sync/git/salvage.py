@@ -10,9 +10,7 @@ from ygg_sync.git.errors import Damaged
 from ygg_sync.git.layout import BUCKET_FILE, Layout, Marker, is_marker, read_marker
 from ygg_sync.git.medium import Medium
 from ygg_sync.git.workspace import id_of_object
-from ygg_sync.reconcile import GROUP_CHANGES
 
-_BATCH_BYTES = 4 * 1024 * 1024
 _HEAD_BYTES = 1024
 
 
@@ -39,22 +37,14 @@ class Wreck:
                     continue
         return found
 
-    def batches(self, layout: Layout, only: Collection[str] | None) -> Iterator[list[bytes]]:
+    def files(self, layout: Layout, only: Collection[str] | None) -> Iterator[list[bytes]]:
         """The lines of the files with these object ids, or of anything that is a bucket's file."""
-        batch: list[bytes] = []
-        size = 0
         like = next(iter(only or [""]))
         for content in self._contents():
-            if only is not None and id_of_object(b"blob", content, like=like) not in only:
-                continue
-            lines = layout.decode(content, None)
-            if lines and _are_one_bucket(lines):
-                batch += lines
-                size += sum(map(len, lines))
-            if len(batch) >= GROUP_CHANGES or size >= _BATCH_BYTES:
-                yield batch
-                batch, size = [], 0
-        yield batch
+            if only is None or id_of_object(b"blob", content, like=like) in only:
+                lines = layout.decode(content, None)
+                if lines and _are_one_bucket(lines):
+                    yield lines
 
     def _contents(self) -> Iterator[bytes]:
         for path in self._files:
@@ -62,7 +52,7 @@ class Wreck:
 
     @staticmethod
     def _unpack(path: Path, medium: Medium) -> None:
-        """Only git resolves the deltas that its own repacking makes."""
+        """After `git gc`, a pack holds deltas, which only git can turn back into files."""
         with path.open("rb", buffering=0) as file:
             start = file.read(_HEAD_BYTES).find(b"PACK")
             if start >= 0:

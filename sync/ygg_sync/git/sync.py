@@ -1,8 +1,12 @@
-"""A whole sync: read the branch, take the union, write it back, and erase what was deleted."""
+"""A whole sync, in rounds. A round fetches the branch, compares it with the store, and so gets a
+plan. Then it acts: it takes what is new, publishes a commit, and erases what was deleted.
+
+Another round follows if the branch moved meanwhile, or the store did. A dry run stops at the plan.
+"""
 
 import random
 import time
-from collections.abc import Collection
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,13 +14,14 @@ from typing import Protocol
 from ygg_sync.digest import ROOT
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
-from ygg_sync.git.exchange import Exchange, Progress, Tally, no_progress
+from ygg_sync.git.exchange import Exchange, Progress, in_batches, no_progress
 from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker
 from ygg_sync.git.medium import Medium, Remains
+from ygg_sync.git.plan import Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.replica import Replica, take_in
 
-# Each lost race means that another machine finished, so this many can sync at once.
+# A round is lost when another machine publishes first, so this many machines can sync at once.
 _MAX_RACES = 20
 _MAX_BACKOFF_S = 0.3
 # Writes made here during a sync get this many more rounds, and then wait for the next sync.
@@ -41,13 +46,19 @@ class Options:
 
 
 @dataclass
-class Outcome(Tally):
+class Outcome:
     """Filled in as the sync goes, so that it is true after a failure too."""
 
+    received: int = 0
+    sent: int = 0
+    deleted: int = 0
+    """Memories whose text was removed, here or there."""
+    plan: Moves | None = None
+    """Only from a dry run."""
     recognised: bool = False
-    """It is ours or empty, and this machine has its key."""
+    """The place is ygg's or empty, and this machine has any key that it needs."""
     created: bool = False
-    """It held nothing before."""
+    """The place held nothing before."""
     in_sync: bool = False
     removed_text: bool = False
     erased: bool = False
@@ -88,7 +99,7 @@ class Sync:
         raise SyncError("its branch stays locked, or other machines keep moving it. Sync again")
 
     def _round(self) -> bool:
-        """False if another round is needed."""
+        """Compare, plan, then act. False if another round is needed."""
         try:
             tip = self._medium.fetch()
             contents = read_contents(self._workspace, tip) if tip else NOTHING
@@ -97,80 +108,96 @@ class Sync:
             if not self._must_rebuild:
                 raise Damaged(_listed([str(error), *self._medium.suspects])) from None
             return self._rebuild(layout, new_era())
-        layout = self._layout_of(contents.marker)
+        exchange = self._exchange(self._layout_of(contents.marker), contents)
         read_all = self._options.repair or bool(self._medium.suspects) or not contents.is_whole
-        with closing(Draft(self._workspace)) as draft:
-            writes = not (self._options.dry_run or self._must_rebuild)
-            exchange = self._exchange(layout, contents, draft if writes else None, read_all)
-            if exchange.unreadable:
-                self._salvage(layout, exchange.unreadable)
-            faults = exchange.faults
-            if self._must_rebuild:
-                self.outcome.warnings += [f"damaged: {_listed(faults)}"] if faults else []
-                self.outcome.deleted += exchange.leaving.deleted
-                era = contents.commit.era if contents.commit else ""
-                encrypts = self._wants_encryption() and not layout.encryption
-                removes = faults or exchange.leaving.deleted or encrypts
-                return self._rebuild(layout, new_era() if removes else era)
-            if self._options.dry_run:
-                self._count(exchange)
-                differs = self.outcome.received or self.outcome.sent
-                self.outcome.in_sync = bool(contents.commit) and not differs
-            elif not exchange.unreadable and not self._finish(exchange, contents, draft):
+        plan = exchange.compare(read_all=read_all)
+        if self._options.dry_run:
+            self._predict(plan, contents)
+            return True
+        return self._act(plan, exchange, contents)
+
+    def _exchange(self, layout: Layout, contents: Contents) -> Exchange:
+        progress = self._options.progress
+        return Exchange(self._replica, self._workspace, layout, contents.files, progress)
+
+    def _predict(self, plan: SyncPlan, contents: Contents) -> None:
+        moves = self.outcome.plan = plan.moves()
+        self.outcome.received, self.outcome.sent = len(moves.receive), len(moves.send)
+        self.outcome.deleted = len(moves.delete_here) + len(moves.delete_there)
+        if plan.faults:
+            raise Damaged(_listed(plan.faults))
+        self.outcome.in_sync = bool(contents.commit) and not any(moves)
+
+    def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
+        moves, layout = plan.moves(), exchange.layout
+        self._take(exchange.arriving(plan))
+        self.outcome.deleted += len(moves.delete_here)
+        if invalid := [line for each in plan.buckets.values() for line in each.invalid]:
+            self._replica.set_aside(invalid, str(self._medium.location))
+        faults = plan.faults + [
+            f"change {line.id.hex()} was set aside because {line.reason}" for line in invalid
+        ]
+        if plan.unreadable:
+            self._take(Wreck(self._medium).files(layout, plan.unreadable))
+        if self._must_rebuild:
+            self.outcome.warnings += [f"damaged: {_listed(faults)}"] if faults else []
+            self.outcome.deleted += len(moves.delete_there)
+            encrypts = self._wants_encryption() and not layout.encryption
+            era = contents.commit.era if contents.commit else ""
+            return self._rebuild(
+                layout, new_era() if faults or moves.delete_there or encrypts else era
+            )
+        if not plan.unreadable:
+            head = self._send(plan, exchange, contents, len(moves.delete_there))
+            if not (head and self._settle(head, plan, layout)):
                 return False
         if faults:
-            self.outcome.in_sync = False
             raise Damaged(_listed(faults))
-        return self._options.dry_run or self._has_caught_up(exchange)
+        return self._has_caught_up(plan)
 
-    def _exchange(
-        self, layout: Layout, contents: Contents, draft: Draft | None, read_all: bool
-    ) -> Exchange:
-        exchange = Exchange(
-            self._replica,
-            self._workspace,
-            layout,
-            contents.files,
-            source=str(self._medium.location),
-            tally=self.outcome,
-            takes=not self._options.dry_run,
-            draft=draft,
-        )
-        if draft is not None and contents.marker is None:
-            draft.put(MARKER, layout.marker())
-        exchange.run(self._options.progress, read_all=read_all)
-        return exchange
+    def _take(self, files: Iterable[list[bytes]]) -> None:
+        for lines in in_batches(files):
+            new, _ = take_in(self._replica, lines, self, str(self._medium.location))
+            self.outcome.received += len(new)
 
-    def _finish(self, exchange: Exchange, contents: Contents, draft: Draft) -> bool:
-        """Publish the draft, if there is one, and erase. False if the branch moved meanwhile."""
+    def _send(
+        self, plan: SyncPlan, exchange: Exchange, contents: Contents, deleted: int
+    ) -> Commit | None:
+        """The branch's commit afterwards, or None if another machine moved it first."""
         head = contents.commit
-        if draft:
-            removes = exchange.leaving.deleted > 0
-            self.outcome.removed_text |= removes
-            commit = draft.commit(
-                tree=head.tree if head else None,
-                parent=head.id if head and self._medium.keeps_history and not removes else None,
-                era=new_era() if removes else head.era if head else "",
+        if head and not plan.rewrite:
+            return head
+        self.outcome.removed_text |= deleted > 0
+        # A commit that removes text has no parent, so that the text leaves the history too.
+        parent = head.id if head and self._medium.keeps_history and not deleted else None
+        era = new_era() if deleted else head.era if head else ""
+        if not (commit := self._publish(plan, exchange, head.tree if head else None, parent, era)):
+            return None
+        self.outcome.deleted += deleted
+        self.outcome.created |= not head
+        if self._known.tip and not head:
+            self.outcome.warnings.append(
+                "what the last sync left there was gone, so it was written anew. "
+                "If it should be on a drive, check that the drive is mounted"
             )
-            if not (head := self._publish(commit)):
-                return False
-            self._count(exchange)
-            self.outcome.created |= contents is NOTHING
-            if self._known.tip and contents is NOTHING:
-                self.outcome.warnings.append(
-                    "what the last sync left there was gone, so it was written anew. "
-                    "If it should be on a drive, check that the drive is mounted"
-                )
-        assert head
-        return self._settle(head, exchange)
+        return commit
 
-    def _publish(self, commit: Commit) -> Commit | None:
-        published = self._medium.publish(commit)
-        if not published:
+    def _publish(
+        self, plan: SyncPlan, exchange: Exchange, tree: str | None, parent: str | None, era: str
+    ) -> Commit | None:
+        with closing(Draft(self._workspace)) as draft:
+            if tree is None:
+                draft.put(MARKER, exchange.layout.marker())
+            sent = exchange.write(plan, draft)
+            published = self._medium.publish(draft.commit(tree=tree, parent=parent, era=era))
+        if published:
+            self.outcome.sent += sent
+        else:
             time.sleep(random.uniform(0, _MAX_BACKOFF_S))
         return published
 
-    def _settle(self, head: Commit, exchange: Exchange) -> bool:
+    def _settle(self, head: Commit, plan: SyncPlan, layout: Layout) -> bool:
+        """Erase old objects, and note what the place now holds. False if the branch moved."""
         if not (settled := self._medium.settle(head)):
             return False
         head, remains = settled
@@ -183,37 +210,31 @@ class Sync:
                 self.outcome.warnings.append(f"{self._old_text} may remain there: {remains.value}")
         elif self.outcome.removed_text:
             self.outcome.erased = True
-        self._known.tip, self._known.era, self._known.root = head.id, head.era, str(exchange.root)
-        self._known.encryption = exchange.layout.encryption
+        self._known.tip, self._known.era, self._known.root = head.id, head.era, str(plan.root)
+        self._known.encryption = layout.encryption
         return True
 
-    def _has_caught_up(self, exchange: Exchange) -> bool:
-        exchange.check_this_machine()
+    def _has_caught_up(self, plan: SyncPlan) -> bool:
+        _check_this_machine(plan)
         self.outcome.in_sync = (
-            exchange.was_idle or self._replica.fingerprints([ROOT])[0] == exchange.root
+            not plan.buckets or self._replica.fingerprints([ROOT])[0] == plan.root
         )
-        self._catch_ups += not self.outcome.in_sync
+        self._catch_ups += 1
         return self.outcome.in_sync or self._catch_ups > _MAX_CATCH_UPS
 
-    def _count(self, exchange: Exchange) -> None:
-        self.outcome.sent += exchange.leaving.sent
-        self.outcome.deleted += exchange.leaving.deleted
-
     def _rebuild(self, layout: Layout, era: str) -> bool:
-        """Write everything anew. The round that follows reads it all back."""
+        """Write everything anew. Always False, so that another round reads it all back."""
         if self._wants_encryption() and not layout.encryption:
             layout = self._layout_of(None)
             self._old_text = "unencrypted text"
         self._medium.start_over()
-        with closing(Draft(self._workspace)) as draft:
-            exchange = self._exchange(layout, NOTHING, draft, read_all=False)
-            exchange.check_this_machine()  # The repository may hold the only sound copy.
-            commit = self._publish(draft.commit(tree=None, parent=None, era=era))
-        if commit:
+        exchange = self._exchange(layout, NOTHING)
+        plan = exchange.compare(read_all=False)
+        _check_this_machine(plan)  # The repository may hold the only sound copy.
+        if commit := self._publish(plan, exchange, None, None, era):
             self._must_rebuild = False
             self.outcome.repaired = True
-            self._count(exchange)
-            self._settle(commit, exchange)
+            self._settle(commit, plan, layout)
             self._workspace.discard()
         return False
 
@@ -256,16 +277,9 @@ class Sync:
             )
         else:
             layout = Layout()
-        self._salvage(layout, None, wreck)
-        return layout
-
-    def _salvage(
-        self, layout: Layout, only: Collection[str] | None, wreck: Wreck | None = None
-    ) -> None:
         if not self._options.dry_run:
-            for lines in (wreck or Wreck(self._medium)).batches(layout, only):
-                new, _ = take_in(self._replica, lines, self, str(self._medium.location))
-                self.outcome.received += len(new)
+            self._take(wreck.files(layout, None))
+        return layout
 
     def _with_advice(self, damage: Damaged) -> SyncError:
         self.outcome.erased = False  # A damaged file stays as it is, with whatever it holds.
@@ -277,6 +291,14 @@ class Sync:
         return Damaged(
             f"it is damaged: {damage}. {taken}Add --repair to rebuild it from this machine. "
             "Until then it may keep deleted text"
+        )
+
+
+def _check_this_machine(plan: SyncPlan) -> None:
+    if damaged := sum(bucket.damaged_here for bucket in plan.buckets.values()):
+        raise SyncError(
+            f"{damaged} of this machine's changes are damaged and were not sent. "
+            "Run `ygg reindex`, then sync again"
         )
 
 

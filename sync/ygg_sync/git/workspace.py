@@ -1,6 +1,7 @@
 """A git directory of our own, in which every git command runs.
 
-A stick's objects are only borrowed, so git never reads its config or hooks, and never writes to it.
+Git sees a stick only as a store of objects (an alternate), so it never reads the stick's config,
+runs its hooks or writes to it.
 """
 
 import hashlib
@@ -43,7 +44,7 @@ _LIMITS: dict[Prompts, dict[str, str]] = {
         "GCM_INTERACTIVE": "never",
     },
 }
-# No deltas: each file then stands alone in a pack, and outlives damage to the others.
+# `window = 0` turns deltas off, so that damage to one file in a pack costs no other.
 _CONFIG = """\
 [core]
 bare = true
@@ -111,7 +112,7 @@ class Workspace:
             self._reader = None
 
     def start(self, *arguments: str, stdin: int | IO[bytes]) -> "subprocess.Popen[bytes]":
-        """Its messages go to a file: junk on a stick can make more of them than a pipe holds."""
+        """Its stderr goes to a file: a damaged stick can cause enough to fill an unread pipe."""
         with open(self.path / "messages", "wb") as messages:
             return subprocess.Popen(
                 [self._git, *arguments],
@@ -145,7 +146,7 @@ class Workspace:
             )
         except subprocess.TimeoutExpired:
             raise Unreachable("it did not answer in time. Run `ygg sync` in a terminal") from None
-        # Our own full disk must not pass for the repository's damage.
+        # Name a full disk here, or the caller would report the repository as damaged.
         if done.returncode and "push" not in arguments and _DISK_FULL.search(done.stderr):
             raise SyncError(f"the disk of {self.path} is full. Free some space and sync again")
         return done
@@ -165,11 +166,11 @@ class Workspace:
             content = replies.read(int(size) + 1)[:-1]
             if id_of_object(kind, content, like=object_id) == object_id:
                 return content
-        self.close()  # Damage ends git, or leaves it out of step.
+        self.close()  # After damage git has exited, or its replies no longer match requests.
         return None
 
     def _options(self, *, network: bool) -> dict[str, Any]:
-        """The user's own settings apply only where credentials are needed."""
+        """The user's git config applies only to network commands, which need its credentials."""
         environment = {
             name: value
             for name, value in os.environ.items()
