@@ -3,8 +3,6 @@
 import hashlib
 import secrets
 import ssl
-import subprocess
-import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -38,6 +36,7 @@ class Identity:
 
 def generate() -> bytes:
     """A new key followed by its certificate: one file, so the two can never disagree."""
+    # Imported here, since a machine needs these 12 MB once in its life.
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
@@ -60,15 +59,3 @@ def generate() -> bytes:
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     return secret + certificate.public_bytes(pem)
-
-
-def generate_elsewhere() -> bytes:
-    """In a process of its own: `cryptography` is needed once, and would keep 8 MB for good."""
-    done = subprocess.run([sys.executable, "-P", "-m", __name__], capture_output=True, check=False)
-    if done.returncode:
-        raise OSError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-    return done.stdout
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(generate())

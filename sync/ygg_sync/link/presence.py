@@ -123,7 +123,7 @@ class Presence:
         try:
             if new:
                 self._key_file.parent.mkdir(mode=atomic.PRIVATE_FOLDER, exist_ok=True)
-                atomic.replace(self._key_file, identity.generate_elsewhere())
+                atomic.replace(self._key_file, identity.generate())
             self._identity = Identity.load(self._key_file)
             tls.server_context(self._identity, [])
         except (OSError, ValueError) as error:
