@@ -19,7 +19,7 @@ def server(request):
 
 def ask(server, **settings):
     chosen = Settings(Home(), {"distill_url": server.url, **settings})
-    return chat.ask_json(chosen, "be brief", "café?", SCHEMA)
+    return chat.ChatModel(chosen).ask_json("be brief", "café?", SCHEMA)
 
 
 def test_the_dialect_is_detected_and_the_settings_reach_the_server(server):
@@ -67,6 +67,7 @@ def test_each_failure_names_its_cause(server):
     with pytest.raises(chat.BadAnswer, match="cannot handle") as raised:
         ask(server)
     assert "café" not in raised.value.cause
+    assert "café" not in raised.value.loggable
     with pytest.raises(chat.Unavailable, match="other"):
         ask(server, bg_model="other")
     with pytest.raises(Refusal, match="distill_url"):

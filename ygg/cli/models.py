@@ -9,7 +9,7 @@ from ygg.cli import options, output
 from ygg.cli.overview import embedding_progress
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.models import advice, catalog, files, servers
+from ygg.models import advice, catalog, files, http, servers
 from ygg.models.catalog import ModelChoice
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
     if not urls and client.settings.lookup("embed_url")[1] != "default":
         asked.setdefault(own, "embed_url")
     found = [
-        {"name": name, "url": servers.address_of(url), "backend": answer[0], "models": answer[1]}
+        {"name": name, "url": http.address_of(url), "backend": answer[0], "models": answer[1]}
         for url, name in asked.items()
         if (
             answer := servers.models_at(url, client.settings["embed_api_key"] if url == own else "")
@@ -178,7 +178,7 @@ def _pick(client: Client, languages: tuple[str, ...], asks: bool, yes: bool) -> 
 
 def _builtin(model: str) -> ModelChoice:
     folder = os.path.expanduser(model)
-    # The daemon runs in another folder.
+    # Save a folder's full path: the daemon has another working directory.
     name = catalog.full_name(model)
     name = os.path.abspath(folder) if name == model and os.path.isdir(folder) else name
     with output.progress("Downloading the model (MB)") as update:
@@ -197,7 +197,7 @@ def _served(
     if servers.is_elsewhere(url):
         output.note(
             f"Every memory, those of private and local projects too, every query and every prompt "
-            f"will leave this machine for {servers.address_of(url)}"
+            f"will leave this machine for {http.address_of(url)}"
             + (", unencrypted" if url.startswith("http://") else "")
             + "."
         )
@@ -218,7 +218,7 @@ def _save(settings: "Settings", values: dict[str, str]) -> None:
         in_force, origin = settings.lookup(key)
         if origin.startswith("YGG_") and in_force != value:
             raise Refusal(f"{origin} is set in the environment, and would win. Unset it first")
-    # Off meanwhile, so that the daemon never tries the old model on the new server.
+    # Switch the model off first, so that the daemon never tries the old model on the new server.
     settings.set("embed_model", None)
     for key, value in values.items():
         settings.set(key, value)

@@ -1,4 +1,7 @@
-"""`ygg recall WORDS` into a pipe, as agents run it. Loading click would add two thirds."""
+"""A shortcut past click for `ygg recall WORDS` into a pipe, which is how agents run it.
+
+Loading click and the verb's module would make the whole process take two thirds longer.
+"""
 
 import sys
 
@@ -8,7 +11,7 @@ from ygg.errors import YggError
 
 
 def try_recall(arguments: list[str]) -> bool:
-    """False leaves it to the full command line, which has the options and explains any failure."""
+    """False if there is an option, a terminal or a failure: the full command line then runs."""
     words = arguments[1:] if len(arguments) == 2 and arguments[0] == "--query" else arguments
     if not words or any(word.startswith("-") for word in words) or sys.stdout.isatty():
         return False

@@ -1,4 +1,4 @@
-"""Keeping an idle daemon small: a bulk sync leaves tens of megabytes free but not given back."""
+"""Keeping an idle daemon small: one-off imports stay out of it, and freed memory is given back."""
 
 import asyncio
 import gc
@@ -17,7 +17,10 @@ _QUIET_S = 2.0
 
 
 def create_store_elsewhere(home: Home) -> None:
-    """Alembic would stay in memory for good. If this fails, opening the store says why."""
+    """In a child process: importing Alembic would add a sixth to the daemon's memory for good.
+
+    A failure is ignored, since opening the store then reports it.
+    """
     if not home.database.exists():
         script = "import sys, ygg; ygg.Client(sys.argv[1]).call_here('health', {})"
         command = [sys.executable, "-P", "-c", script, str(home.path)]

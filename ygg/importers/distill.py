@@ -148,7 +148,7 @@ class TranscriptWork:
 def _memories(answer: Any, model: str) -> list[tuple[str, str]]:
     """Each with its type. A server that ignores the schema may give a bare list."""
     entries = answer.get("memories") if isinstance(answer, dict) else answer
-    junk = chat.BadAnswer(f"{model} did not answer with memories. Try a larger model as bg_model")
+    junk = chat.BadAnswer(f"{model} did not answer with memories", chat.TRY_LARGER)
     if not isinstance(entries, list):
         raise junk
     found = []

@@ -14,6 +14,7 @@ from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import Report
 from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat
+from ygg.models.catalog import ModelError
 from ygg.store.context import Context
 from ygg.system.locks import Lock
 
@@ -101,8 +102,8 @@ class Seeding:
                 for session in self._sessions():
                     if not session.is_finished:
                         self._distil_session(model, session, on_chunk, shortest)
-            except chat.ModelError as error:
-                self.outcome.error, self.loggable_error = str(error), error.cause
+            except ModelError as error:
+                self.outcome.error, self.loggable_error = str(error), error.loggable
 
     def _distil_session(
         self,
@@ -130,7 +131,7 @@ class Seeding:
             with self._counting(session.job.source):
                 session.distil(model, chunk, self.outcome)
         except chat.BadAnswer as error:
-            self.loggable_error = error.cause
+            self.loggable_error = error.loggable
             self.outcome.skip(session.transcript.file, str(error))
             # Chunks that failed before do not count, or a few of them would block all the rest.
             self._bad_answers += not is_retry

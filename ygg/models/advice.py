@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ygg.models.catalog import GRANITE, MINILM, Offer
 
-# The daemon should stay a small part of the machine.
+# Granite is advised from 12 times its memory up, or from 5 times if other languages need it.
 _ROOMY_MB = 12 * GRANITE.memory_mb
 _ENOUGH_MB = 5 * GRANITE.memory_mb
 _SHARE_NOT_ENGLISH = 0.05
@@ -36,7 +36,7 @@ def _memory_mb() -> int | None:
 
 
 def seems_multilingual(texts: Iterable[str]) -> bool:
-    """By the locale, and by the letters in a sample of the memories."""
+    """Judged by the locale, and by the letters in a sample of the memories."""
     name = os.environ.get("LC_ALL") or os.environ.get("LANG") or locale.getlocale()[0] or "en"
     foreign = [any(c.isalpha() and not c.isascii() for c in text[:500]) for text in texts]
     return names_other_language([name]) or sum(foreign) > _SHARE_NOT_ENGLISH * len(foreign)

@@ -8,12 +8,11 @@ import numpy as np
 
 from ygg.models import files
 from ygg.models.catalog import ModelChoice, ModelError
-from ygg.models.graph import open_session
-from ygg.models.modernbert import ModernBert
+from ygg.models.runtime import open_session
 from ygg.models.vectors import Floats
 from ygg.system import heap
 
-# The start of a memory says what it is about, and the cost grows faster than the length.
+# Longer texts are cut: their start says what they are about, and attention's cost is quadratic.
 _MOST_TOKENS = 256
 
 Encoder = Callable[[Sequence[int]], Floats]
@@ -24,9 +23,11 @@ class Builtin:
 
     def __init__(self, choice: ModelChoice) -> None:
         folder = files.fetch(choice.model)
+        if files.weights_in(folder) == folder / files.SAFETENSORS:
+            files.check_extra(files.FOR_MODERNBERT)
         try:
             self._load(folder)
-        except Exception as error:  # Both libraries raise plain exceptions.
+        except Exception as error:  # The libraries raise plain exceptions.
             raise ModelError(
                 f"the model in {folder} cannot be loaded ({type(error).__name__})",
                 "Delete it if it is damaged, and run `ygg setup` again",
@@ -43,7 +44,12 @@ class Builtin:
         config = json.loads((folder / "config.json").read_bytes())
         weights = files.weights_in(folder) or folder
         is_onnx = weights.suffix == ".onnx"
-        self._encode: Encoder = _onnx_encoder(weights) if is_onnx else ModernBert(weights, config)
+        if is_onnx:
+            self._encode = _onnx_encoder(weights)
+        else:
+            from ygg.models.modernbert import ModernBert
+
+            self._encode = ModernBert(weights, config)
         if (folder / files.POOLING).is_file():
             pooling = json.loads((folder / files.POOLING).read_bytes())
             self._takes_first = bool(pooling.get("pooling_mode_cls_token"))
@@ -66,7 +72,8 @@ def _onnx_encoder(path: Path) -> Encoder:
 
     def encode(ids: Sequence[int]) -> Floats:
         row = np.array([ids], np.int64)
-        inputs = {"input_ids": row, "attention_mask": row * 0 + 1, "token_type_ids": row * 0}
+        ones, zeros = np.ones_like(row), np.zeros_like(row)
+        inputs = {"input_ids": row, "attention_mask": ones, "token_type_ids": zeros}
         states: Floats = session.run(None, {name: inputs[name] for name in names})[0][0]
         return np.atleast_2d(states)
 

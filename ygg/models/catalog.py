@@ -7,13 +7,16 @@ from ygg.system.settings import Settings
 
 
 class ModelError(YggError):
-    """The model cannot be used now. The cause never quotes a text."""
+    """A model gave no usable answer. `cause` and `fix` never quote a text."""
 
     state = "failing"
 
-    def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(f"{cause}. {fix}")
+    def __init__(self, cause: str, fix: str, server_said: str = "") -> None:
         self.cause, self.fix = cause, fix
+        self.loggable = f"{cause}. {fix}"
+        """The message without the server's own words, which may quote the prompt."""
+        said = f". The server said: {server_said}" if server_said else ""
+        super().__init__(self.loggable + said)
 
 
 class ModelMissing(ModelError):
@@ -21,7 +24,7 @@ class ModelMissing(ModelError):
 
 
 class TextRefused(ModelError):
-    """Other texts may still be embedded."""
+    """The model refused one text. It may still embed others."""
 
 
 class Offer(NamedTuple):

@@ -1,70 +1,55 @@
 """Asking the small model for JSON, on an Ollama or an OpenAI-compatible server."""
 
-import http.client
 import json
 import re
-import time
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 from urllib.parse import urlsplit
 
-from ygg.errors import Refusal, YggError, explain
+from ygg.errors import Refusal
+from ygg.models import http
+from ygg.models.catalog import ModelError
 from ygg.system.settings import Settings
 from ygg.system.terminal import one_line
 
 Schema = dict[str, Any]
 
+TRY_LARGER = "Try a larger model as bg_model"
 _PROBE_S = 10.0
-_MAX_REPLY_BYTES = 4 * 1024 * 1024
 _SHOWN_CHARACTERS = 200
 _THOUGHTS = re.compile(r"\A.*</think(?:ing)?>", re.S)
-_ROUTE = re.compile(r"/(?:chat/completions|api/chat|api/generate|api)\Z")
-_VERSIONED = re.compile(r"/v\d+\w*(?:/|\Z)")
 _UNKNOWN_OPTION = (400, 422)
 
 
-class ModelError(YggError):
-    def __init__(self, cause: str, server_said: str = "") -> None:
-        super().__init__(f"{cause}. The server said: {server_said}" if server_said else cause)
-        self.cause = cause
-        """Fit for a log: a server's own words may quote the prompt."""
-
-
 class Unavailable(ModelError):
-    """No other question would get an answer either."""
+    """The server cannot be used, so there is no point in asking it anything else."""
 
 
 class BadAnswer(ModelError):
     """This question failed. Another may not."""
 
 
-def ask_json(settings: Settings, system: str, user: str, schema: Schema | None = None) -> Any:
-    """The parsed answer. A server may ignore `schema`, so check the shape."""
-    return ChatModel(settings).ask_json(system, user, schema)
-
-
 class ChatModel:
-    """For many questions: it finds the server's dialect once."""
+    """Keep one for many questions: it detects the server's dialect only once."""
 
     def __init__(self, settings: Settings) -> None:
         self.name = settings["bg_model"]
         self.context_tokens = settings.number("distill_num_ctx")
         self._settings = settings
         self._dialect = ""
+        self._url = settings["distill_url"]
         try:
-            self._url = urlsplit(settings["distill_url"])
-            is_valid = self._url.hostname and self._url.port != 0
+            parts = urlsplit(self._url)
+            is_valid = parts.hostname and parts.port != 0
         except ValueError:
             is_valid = False
         if not is_valid:
             raise Refusal("distill_url is no URL. Change it with `ygg config set distill_url URL`")
-        self._base = _ROUTE.sub("", self._url.path.rstrip("/"))
-        self.address = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}{self._base}"
+        self.address = http.without_route(http.address_of(self._url))
 
     def dialect(self) -> str:
         """`ollama` or `openai`."""
-        if not self._dialect and _VERSIONED.search(self._base):
+        if not self._dialect and http.is_versioned(self._url):
             self._dialect = "openai"
         if not self._dialect:
             # Other servers imitate Ollama's chat and tags routes, but not this one.
@@ -73,13 +58,13 @@ class ChatModel:
         return self._dialect
 
     def ask_json(self, system: str, user: str, schema: Schema | None = None) -> Any:
+        """The parsed answer. A server may ignore `schema`, so check the shape."""
         messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
         question = {"model": self.name, "messages": messages, "stream": False}
         if self.dialect() == "ollama":
             route, attempts = "/api/chat", self._ollama_options(schema)
         else:
-            version = "" if _VERSIONED.search(self._base) else "/v1"
-            route, attempts = f"{version}/chat/completions", self._openai_options(schema)
+            route, attempts = "/chat/completions", self._openai_options(schema)
         wait_s = self._settings.number("distill_timeout")
         for options in attempts:
             status, reply = self._request(route, question | options, wait_s)
@@ -121,9 +106,8 @@ class ChatModel:
     def _parsed(self, answer: Any) -> Any:
         content = _dig(answer, "message", "content")
         if not isinstance(_dig(answer, "message"), dict):
-            raise Unavailable(
-                f"{self.address} does not answer as a model server. Check distill_url"
-            )
+            cause = f"{self.address} does not answer as a model server"
+            raise Unavailable(cause, "Check distill_url")
         text = _THOUGHTS.sub("", content) if isinstance(content, str) else ""
         was_cut = "length" in (_dig(answer, "done_reason"), _dig(answer, "finish_reason"))
         # Without constrained output, models put prose or a code fence around the JSON.
@@ -133,11 +117,9 @@ class ChatModel:
             except (ValueError, RecursionError):
                 continue
         if was_cut:
-            raise BadAnswer(
-                f"the answer of {self.name} ran out of room. Raise distill_num_ctx, or set "
-                "distill_reasoning to off"
-            )
-        raise BadAnswer(f"{self.name} did not answer in JSON. Try a larger model as bg_model")
+            fix = "Raise distill_num_ctx, or set distill_reasoning to off"
+            raise BadAnswer(f"the answer of {self.name} ran out of room", fix)
+        raise BadAnswer(f"{self.name} did not answer in JSON", TRY_LARGER)
 
     def _failure(self, status: int, reply: Any) -> ModelError:
         said = _dig(reply, "error", "message") or _dig(reply, "error") or _dig(reply, "message")
@@ -147,57 +129,31 @@ class ChatModel:
         said = one_line(said, _SHOWN_CHARACTERS)
         if status in (401, 403):
             advice = "Set its key with `ygg config set distill_api_key KEY`"
-            return Unavailable(f"{self.address} refused the request. {advice}", said)
+            return Unavailable(f"{self.address} refused the request", advice, said)
         if status == 404 and self._dialect == "ollama":
             advice = f"Run `ollama pull {self.name}`, or choose another as bg_model"
-            return Unavailable(f"{self.address} has no model {self.name}. {advice}", said)
+            return Unavailable(f"{self.address} has no model {self.name}", advice, said)
         if status in (200, 400, 413, 422, 500):
             advice = "Check bg_model, and that distill_num_ctx fits the server's context"
-            return BadAnswer(f"{self.address} failed with HTTP {status}. {advice}", said)
+            return BadAnswer(f"{self.address} failed with HTTP {status}", advice, said)
         advice = "Check distill_url and bg_model, or try again later"
-        return Unavailable(f"{self.address} answered HTTP {status}. {advice}", said)
+        return Unavailable(f"{self.address} answered HTTP {status}", advice, said)
 
     def _request(self, route: str, body: object, wait_s: float) -> tuple[int, Any]:
-        """No proxy and no redirect: the text and the key go to `distill_url` alone."""
-        secure = self._url.scheme == "https"
-        kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-        headers = {"Content-Type": "application/json"}
-        if key := self._settings["distill_api_key"]:
-            headers["Authorization"] = f"Bearer {key}"
-        deadline, connected = time.monotonic() + wait_s, False
         try:
-            host, port = self._url.hostname or "", self._url.port or kind.default_port
-            with closing(kind(host, port, timeout=min(wait_s, _PROBE_S))) as connection:
-                connection.connect()
-                connected = True
-                connection.sock.settimeout(wait_s)
-                payload = None if body is None else json.dumps(body).encode()
-                connection.request("POST" if body else "GET", self._base + route, payload, headers)
-                response = connection.getresponse()
-                return response.status, _read_json(response, deadline)
-        except (OSError, http.client.HTTPException, ValueError) as error:
-            if connected and body and isinstance(error, TimeoutError):
+            return http.request(self._url, route, self._settings["distill_api_key"], body, wait_s)
+        except http.NoReply as error:
+            if body and isinstance(error, http.SlowReply):
                 raise BadAnswer(
-                    f"{self.name} gave no answer in {wait_s} s. Raise distill_timeout, lower "
-                    "distill_num_ctx, or choose a smaller model as bg_model"
+                    f"{self.name} gave no answer in {wait_s} s",
+                    "Raise distill_timeout, lower distill_num_ctx, or choose a smaller model as "
+                    "bg_model",
                 ) from None
-            cause = explain(error) if isinstance(error, OSError) else type(error).__name__
             raise Unavailable(
-                f"no model server answers at {self.address} ({cause}). Start one, such as "
-                "`ollama serve`, or name another with `ygg config set distill_url URL`"
+                f"no model server answers at {self.address} ({error})",
+                "Start one, such as `ollama serve`, or name another with "
+                "`ygg config set distill_url URL`",
             ) from None
-
-
-def _read_json(response: http.client.HTTPResponse, deadline: float) -> Any:
-    content = b""
-    while len(content) < _MAX_REPLY_BYTES and (piece := response.read1(_MAX_REPLY_BYTES)):
-        content += piece
-        if time.monotonic() > deadline:
-            raise TimeoutError
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _dig(value: Any, *path: str | int) -> Any:

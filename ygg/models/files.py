@@ -12,17 +12,18 @@ from ygg.models.catalog import ModelMissing
 
 Progress = Callable[[int, int | None], None]
 
-# In order of preference. Safetensors serve only ModernBERT, which quantising would hurt.
+# In order of preference. A ModernBERT's safetensors come first: quantising hurts its vectors.
 ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 SAFETENSORS = "model.safetensors"
 POOLING = "1_Pooling/config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXTRA = ("onnxruntime", "tokenizers", "huggingface_hub")
+FOR_MODERNBERT = ("onnx", "safetensors", "ml_dtypes")
 _CHOOSE = "Choose another with `ygg setup`"
 
 
-def check_extra() -> None:
-    if not all(map(find_spec, _EXTRA)):
+def check_extra(modules: tuple[str, ...] = _EXTRA) -> None:
+    if not all(map(find_spec, modules)):
         raise ModelMissing(
             "built-in models need ygg's extra `semantic`",
             "Install ygg again with it, as in `pip install '.[semantic]'`, and run `ygg restart`",

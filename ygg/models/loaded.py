@@ -10,7 +10,7 @@ from ygg.models.catalog import ModelChoice, ModelError, TextRefused
 from ygg.models.vectors import Floats
 from ygg.store.vectors import VectorSet
 
-# Changing the first sentence makes every store embed its memories again.
+# The first sentence's vector identifies a model: if it changes, every store embeds again.
 _UNRELATED = (
     "The deploy failed because the database migration held a lock for too long.",
     "Use tabs for indentation in the build files",
@@ -42,7 +42,7 @@ def open_embedder(choice: ModelChoice) -> Embedder:
 
 
 def is_same_space(one: VectorSet | None, other: VectorSet | None) -> bool:
-    """By behaviour as well as by name, since a server can swap the model behind a name."""
+    """Compares a probe vector as well as the name: a server can swap the model behind a name."""
     if not (one and other and one.name == other.name and vectors.is_sound(other.probe, one.probe)):
         return False
     first, second = vectors.unpack([one.probe, other.probe])

@@ -1,46 +1,21 @@
-"""ModernBERT, for models that are published as safetensors: its forward pass as an ONNX graph."""
+"""ModernBERT's forward pass as an ONNX graph, so that it runs from safetensors without PyTorch.
 
-import json
-import math
-import mmap
+The same pass in plain numpy takes over twice as long for a query, which every prompt waits for.
+"""
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (adds bfloat16 to numpy)
 import numpy as np
+from safetensors import safe_open
 
 from ygg.models.graph import Graph
 from ygg.models.vectors import Floats
 
-_STORED_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _REACHES = ("global", "local")
 _TOKEN_TABLE = "embeddings.tok_embeddings.weight"
-
-
-def _widened(stored: np.ndarray) -> Floats:
-    if stored.dtype == np.uint16:  # bfloat16 is the upper half of a float32.
-        return (stored.astype(np.uint32) << 16).view(np.float32)
-    return stored.astype(np.float32)
-
-
-def _read_weights(path: Path) -> dict[str, np.ndarray]:
-    """The token table is most of the file, and stays on disk until a row is needed."""
-    weights = {}
-    with path.open("rb") as file:
-        header_bytes = int.from_bytes(file.read(8), "little")
-        header = json.loads(file.read(min(header_bytes, path.stat().st_size)))
-        header.pop("__metadata__", None)
-        for name, entry in header.items():
-            kind, count = _STORED_TYPES[entry["dtype"]], math.prod(entry["shape"])
-            start = 8 + header_bytes + entry["data_offsets"][0]
-            if name.endswith(_TOKEN_TABLE):
-                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-                values = np.frombuffer(mapped, kind, count, start)
-            else:
-                file.seek(start)
-                values = np.fromfile(file, kind, count)
-            weights[name.removeprefix("model.")] = values.reshape(entry["shape"])
-    return weights
 
 
 class ModernBert:
@@ -49,15 +24,20 @@ class ModernBert:
             raise ValueError("a ModernBERT with biases is not supported")
         self._config = config
         self._head_width = config["hidden_size"] // config["num_attention_heads"]
-        weights = _read_weights(weights_file)
-        self._tokens = weights.pop(_TOKEN_TABLE)
+        with safe_open(weights_file, "numpy") as file:
+            names = {name.removeprefix("model."): name for name in file.keys()}  # noqa: SIM118
+            table = names.pop(_TOKEN_TABLE)
+            weights = {short: file.get_tensor(name) for short, name in names.items()}
+        # The token table is most of the file, and stays on disk until a row is needed.
+        self._tokens = safe_open(weights_file, "numpy").get_slice(table)  # type: ignore[no-untyped-call]
         self._session = _Layers(weights, config).session()
 
     def __call__(self, ids: Sequence[int]) -> Floats:
-        """A row for each token."""
+        """The last layer's state, one row for each token."""
         positions, width = np.arange(len(ids)), self._head_width
         is_far = abs(positions[:, None] - positions) > self._config["local_attention"] // 2
-        inputs = {"tokens": _widened(self._tokens[list(ids)]), "far": np.where(is_far, -1e9, 0)}
+        tokens = np.vstack([self._tokens[id : id + 1] for id in ids])
+        inputs = {"tokens": tokens, "far": np.where(is_far, -1e9, 0)}
         for reach in _REACHES:
             speeds = self._config[f"{reach}_rope_theta"] ** (-np.arange(0, width, 2) / width)
             angles = np.outer(positions, speeds)
@@ -70,15 +50,14 @@ class ModernBert:
 
 class _Layers:
     def __init__(self, weights: dict[str, np.ndarray], config: dict[str, Any]) -> None:
-        self._graph = Graph()
+        rotations = [f"{reach}_{part}" for reach in _REACHES for part in ("cos", "sin")]
+        self._graph = Graph(["tokens", "far", *rotations])
         self._weights = weights
         self._config = config
 
     def session(self) -> Any:
         graph = self._graph
-        for name in ("far", *(f"{reach}_{part}" for reach in _REACHES for part in ("cos", "sin"))):
-            graph.input(name)
-        x = self._norm(graph.input("tokens"), "embeddings.norm")
+        x = self._norm("tokens", "embeddings.norm")
         for number in range(self._config["num_hidden_layers"]):
             layer = f"layers.{number}"
             reach = "local" if number % self._config["global_attn_every_n_layers"] else "global"
@@ -89,7 +68,7 @@ class _Layers:
         return graph.session(self._norm(x, "final_norm"))
 
     def _weight(self, name: str) -> str:
-        return self._graph.weight(_widened(self._weights.pop(f"{name}.weight").T))
+        return self._graph.weight(self._weights.pop(f"{name}.weight").T)
 
     def _linear(self, x: str, name: str) -> str:
         return self._graph.apply("MatMul", x, self._weight(name))
@@ -128,7 +107,7 @@ class _Layers:
         return self._linear(graph.apply("Reshape", by_token, graph.integers(0, -1)), f"{name}.Wo")
 
     def _turned(self, x: str, reach: str) -> str:
-        """The rotary position code."""
+        """Applies the rotary position embedding."""
         graph = self._graph
         swapped = graph.apply("Concat", *reversed(graph.split(x, 2, axis=-1)), axis=-1)
         along = graph.apply("Mul", x, f"{reach}_cos")

@@ -8,7 +8,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
-from ygg.models.chat import BadAnswer, ChatModel
+from ygg.models.chat import TRY_LARGER, BadAnswer, ChatModel
 from ygg.operations.review import proposals, queue
 from ygg.operations.review.issues import is_dismissed
 from ygg.operations.review.wording import wording_of
@@ -92,14 +92,14 @@ def _candidates(context: Context, project: str | None, limit_bytes: int) -> list
 def _proposal(answer: object, texts: list[str]) -> str | None:
     """None if there is nothing to merge, or if the text says something else than its sources."""
     if not (isinstance(answer, dict) and isinstance(answer.get("same"), bool)):
-        raise BadAnswer("the model's answer is not of the form that was asked for")
+        raise BadAnswer("the model's answer is not of the form that was asked for", TRY_LARGER)
     if not answer["same"]:
         return None
     text = answer.get("text")
     try:
         guard.check_fields({"content": text})
     except Refusal:
-        raise BadAnswer("the model proposed a text that cannot be saved") from None
+        raise BadAnswer("the model proposed a text that cannot be saved", TRY_LARGER) from None
     merged, sources = wording_of(str(text)), [wording_of(each) for each in texts]
     known = frozenset().union(*(source.words for source in sources))
     numbers_kept = all(word in merged.words for word in known if any(map(str.isdigit, word)))

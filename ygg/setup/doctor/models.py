@@ -35,7 +35,7 @@ def embedding(client: Client) -> Iterator[Diagnosis]:
 
 
 def _ask_server(client: Client) -> dict[str, str]:
-    """The daemon knows only how its last request went."""
+    """Try the server now: the daemon knows only how its last request went."""
     from ygg.models import catalog, loaded
 
     try:
@@ -54,7 +54,7 @@ def distilling(client: Client) -> Iterator[Diagnosis]:
     from ygg.models import chat
 
     try:
-        chat.ask_json(client.settings, "Answer in JSON.", 'Answer {"ok": true}')
+        chat.ChatModel(client.settings).ask_json("Answer in JSON.", 'Answer {"ok": true}')
     except YggError as error:
         yield from_error(name, error, "Check bg_model and distill_url")
     else:
@@ -62,7 +62,7 @@ def distilling(client: Client) -> Iterator[Diagnosis]:
 
 
 def _distils(client: Client) -> bool:
-    """The setting has a default, so it alone does not tell."""
+    """Whether anything uses the distilling model. bg_model has a default, so is always set."""
     if any(client.settings.lookup(key)[1] != "default" for key in ("bg_model", "distill_url")):
         return True
     hosts = registration.chosen_hosts(())
