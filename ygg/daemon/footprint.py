@@ -1,9 +1,7 @@
-"""Keeping an idle daemon small: one-off imports stay out of it, and freed memory is given back."""
+"""Keeping an idle daemon small: a bulk sync leaves tens of megabytes free but not given back."""
 
 import asyncio
 import gc
-import subprocess
-import sys
 from collections.abc import AsyncIterator
 
 from aiohttp import web
@@ -11,20 +9,8 @@ from aiohttp import web
 from ygg.daemon.runtime import RUNTIME
 from ygg.store.store import Store
 from ygg.system import heap
-from ygg.system.home import Home
 
 _QUIET_S = 2.0
-
-
-def create_store_elsewhere(home: Home) -> None:
-    """In a child process: importing Alembic would add a sixth to the daemon's memory for good.
-
-    A failure is ignored, since opening the store then reports it.
-    """
-    if not home.database.exists():
-        script = "import sys, ygg; ygg.Client(sys.argv[1]).call_here('health', {})"
-        command = [sys.executable, "-P", "-c", script, str(home.path)]
-        subprocess.run(command, capture_output=True, check=False)
 
 
 def _give_back(store: Store) -> None:

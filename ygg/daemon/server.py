@@ -66,8 +66,6 @@ def run(
         raise Refusal("the local API listens on loopback only. Other machines join with `ygg link`")
     logs.configure()
     heap.share_between_threads()
-    if not throwaway:
-        footprint.create_store_elsewhere(home)
     sys.setswitchinterval(_THREAD_TURN_S)
     try:
         listening = _listen(home, host, settings.number("port"), remember=not throwaway)
