@@ -94,7 +94,7 @@ def revert(client: Client, ids: tuple[str, ...], flag_id: str | None, as_json: b
     """
     given = [flag_id, *ids] if flag_id else ids
     if len(given) != 2:
-        raise click.UsageError("give the memory's id and the change's", click.get_current_context())
+        raise click.UsageError("give the memory's id and the change's")
     record = client.revert(*given)
     output.report(record, as_json, f"reverted {record['id']}")
 

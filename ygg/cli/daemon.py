@@ -37,9 +37,7 @@ def start(as_json: bool) -> None:
     _report_status(as_json)
 
 
-ensure = click.Command(
-    "ensure", callback=start.callback, params=start.params, help="The same as start."
-)
+ensure = options.alias("ensure", start, "The same as start.")
 
 
 @click.command()
@@ -134,7 +132,7 @@ def serve(
 
 def _report_status(as_json: bool) -> None:
     state = Client().post("/status", timeout_s=_STATUS_TIMEOUT_S, start=False)
-    memories = output.count(state["memories"], "memory", "memories")
+    memories = output.memories(state["memories"])
     output.report(
         state,
         as_json,

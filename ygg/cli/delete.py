@@ -40,7 +40,7 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
     Filters combine. It never assumes the current project.
     """
     result = client.reset(dry_run=dry_run or not yes, **filters)
-    memories = output.count(result["deleted"], "memory", "memories")
+    memories = output.memories(result["deleted"])
     if not (yes or dry_run) and result["deleted"]:
         warning = f"would delete {memories}, on every machine"
         if vault := client.settings["vault"]:
@@ -50,5 +50,5 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
         if click.prompt(f"This {warning}. Type delete to go on", err=True).strip() != "delete":
             raise Refusal("nothing was deleted")
         result = client.reset(**filters)
-        memories = output.count(result["deleted"], "memory", "memories")
+        memories = output.memories(result["deleted"])
     output.report(result, as_json, f"{'would delete' if dry_run else 'deleted'} {memories}")

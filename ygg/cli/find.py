@@ -108,7 +108,7 @@ def bootstrap(
 def _required(words: tuple[str, ...], query: str | None) -> str:
     text = options.text_of("the query", words, query)
     if text is None:
-        raise click.UsageError("give something to search for", click.get_current_context())
+        raise click.UsageError("give something to search for")
     return text
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ygg.setup.install.verbs import Setup
 
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
-# Install shows these checks too, but has done its own job whatever they say.
+# Install shows these checks, but does not fail for them: it sets up none of these parts.
 _NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling")
 
 _host_option = click.option(

@@ -1,21 +1,11 @@
 """`ygg link` and `ygg unlink`."""
 
-import sys
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import suppress
-from threading import Thread
-from typing import TypeVar
-
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Peer
 from ygg.errors import Refusal, YggError
-
-Result = TypeVar("Result")
-_REDRAW_S = 0.2
 
 
 @click.command()
@@ -46,11 +36,9 @@ def link(
       desktop$ ygg link ygg://...
     """
     if (code is not None) + list_peers + sync + new_identity > 1:
-        raise click.UsageError(
-            "give only one of a code, --list, --sync and --new-identity",
-            click.get_current_context(),
-        )
+        raise click.UsageError("give only one of a code, --list, --sync and --new-identity")
     client = Client()
+    syncing = output.polled_progress("Syncing", lambda: _progress(client))
     if list_peers:
         _list(client.peers(), as_json)
     elif new_identity:
@@ -62,13 +50,15 @@ def link(
             renewed, as_json, f"this machine has a new identity, and keeps its memories{again}"
         )
     elif sync:
-        peers = _with_progress(client, client.sync_peers)
+        with syncing:
+            peers = client.sync_peers()
         if not peers:
             raise Refusal("no machine is linked. Run `ygg link` to get a code")
         _report(peers, peers, as_json, "in sync with")
     elif code is not None:
         pasted = options.from_stdin(code)
-        peer = _with_progress(client, lambda: client.link(pasted, name=name))
+        with syncing:
+            peer = client.link(pasted, name=name)
         _report([peer], peer, as_json, "linked with")
     else:
         invitation = client.invite(host=host, tailscale=tailscale)
@@ -90,28 +80,10 @@ def unlink(name: str, as_json: bool) -> None:
         )
 
 
-def _with_progress(client: Client, work: Callable[[], Result]) -> Result:
-    """Show the two stores' sizes drawing together while the daemon reconciles."""
-    if not output.is_terminal(sys.stderr):
-        return work()
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=run, daemon=True).start()  # Unlike an executor's, it does not hold up Ctrl-C.
-    with output.progress("Syncing") as update:
-        while wait([outcome], _REDRAW_S).not_done:
-            with suppress(YggError):
-                sizes = [
-                    (each["here"], each["there"])
-                    for each in client.post("/sync/progress", start=False)
-                ]
-                update(sum(map(min, sizes)), sum(map(max, sizes)) or None)
-    return outcome.result()
+def _progress(client: Client) -> tuple[int, int | None]:
+    """The smaller store's size out of the larger one's: they meet when the sync is done."""
+    sizes = [(each["here"], each["there"]) for each in client.post("/sync/progress", start=False)]
+    return sum(map(min, sizes)), sum(map(max, sizes)) or None
 
 
 def _report(peers: list[Peer], data: object, as_json: bool, done: str) -> None:

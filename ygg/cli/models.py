@@ -160,7 +160,7 @@ def setup(
     if result["error"]:
         raise YggError(f"the model is set, but not every memory is embedded: {result['error']}")
     status = client.call("model_status")
-    embedded = output.count(status["embedded"], "memory", "memories")
+    embedded = output.memories(status["embedded"])
     output.report(status, as_json, f"search by meaning uses {choice.model}; {embedded} embedded")
     if status["error"]:
         output.note(f"For now, search uses keywords: {status['error']}. {status['fix']}.")
@@ -224,8 +224,4 @@ def _save(settings: "Settings", values: dict[str, str]) -> None:
         settings.set(key, value)
 
 
-def _alias(name: str, verb: click.Command) -> click.Command:
-    return click.Command(name, callback=verb.callback, params=verb.params, help=verb.help)
-
-
-wizard, hw = _alias("wizard", setup), _alias("hw", recommend)
+wizard, hw = options.alias("wizard", setup), options.alias("hw", recommend)

@@ -71,7 +71,7 @@ def export_native(
             result = blocks.remove(context, out.expanduser())
         else:
             choice = BlockContents(name, type, limit, tokens, include_private)
-            # A name that was typed and has nothing is more likely a slip than a new project.
+            # Refuse a --project that has no memories: it is probably a typo.
             result = blocks.export(context, out.expanduser(), choice, allow_empty=not project)
     output.report(result, as_json, f"{result['status']}: {out}")
     if withheld := result.get("withheld"):

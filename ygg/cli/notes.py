@@ -52,7 +52,7 @@ def vault(folder: str | None, off: bool, yes: bool, as_json: bool) -> None:
       ygg vault ~/Obsidian/Memory
     """
     if folder == "" or (folder and off):
-        raise click.UsageError("give either a folder or --off", click.get_current_context())
+        raise click.UsageError("give either a folder or --off")
     client = Client()
     before = client.call("vault_status")["path"] if folder or off else None
     if folder and not yes and os.path.realpath(_absolute(folder)) != before:

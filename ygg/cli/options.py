@@ -55,19 +55,21 @@ def with_id(verb: Verb) -> Verb:
     ) -> None:
         chosen = either("the id", given_id, flag_id)
         if chosen is None:
-            raise click.UsageError(
-                "give the memory's id; `ygg list` shows ids", click.get_current_context()
-            )
+            raise click.UsageError("give the memory's id; `ygg list` shows ids")
         verb(*leading, id=from_stdin(chosen), **arguments)
 
     return identified
+
+
+def alias(name: str, verb: click.Command, help: str = "") -> click.Command:
+    return click.Command(name, callback=verb.callback, params=verb.params, help=help or verb.help)
 
 
 def either(what: str, *given: str | None) -> str | None:
     """The one value that was given, of several ways to give it."""
     present = [value for value in given if value is not None]
     if len(present) > 1:
-        raise click.UsageError(f"{what} was given twice", click.get_current_context())
+        raise click.UsageError(f"{what} was given twice")
     return present[0] if present else None
 
 
@@ -109,9 +111,8 @@ class FreeText(click.Command):
                         return super().parse_args(ctx, options)
                     options.append(value)
             else:
-                (options if self.is_mistyped(argument, list(takes_value)) else words).append(
-                    argument
-                )
+                is_option = self.is_mistyped(argument, list(takes_value))
+                (options if is_option else words).append(argument)
         return super().parse_args(ctx, [*options, "--", *words] if words else options)
 
     def is_mistyped(self, word: str, options: list[str]) -> bool:

@@ -3,14 +3,18 @@
 import json
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import click
 
+from ygg.errors import YggError
 from ygg.system.terminal import CONTROLS, one_line, printable
+
+_POLL_S = 0.25
 
 
 def is_terminal(stream: IO[str] | None = None) -> bool:
@@ -100,6 +104,25 @@ def progress(label: str) -> Iterator[Callable[..., None]]:
         yield lambda done, total=None: bar.update(task, completed=done, total=total)
 
 
+@contextmanager
+def polled_progress(label: str, poll: Callable[[], tuple[int, int | None]]) -> Iterator[None]:
+    """For work that the daemon does while the block waits. `poll` gives done and total."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(_POLL_S):
+            with suppress(YggError):
+                update(*poll())
+
+    with progress(label) as update:
+        if is_terminal(sys.stderr):
+            threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            finished.set()
+
+
 def when(seconds: float | None) -> str:
     if seconds is None:
         return "never"
@@ -111,3 +134,7 @@ def when(seconds: float | None) -> str:
 
 def count(number: int, one: str, many: str = "") -> str:
     return f"{number} {one if number == 1 else many or one + 's'}"
+
+
+def memories(number: int) -> str:
+    return count(number, "memory", "memories")

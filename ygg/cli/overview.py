@@ -1,17 +1,12 @@
 """Verbs about the store as a whole."""
 
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import YggError
-
-_PROGRESS_STEP_S = 0.5
 
 
 @click.command()
@@ -59,25 +54,13 @@ def reindex(client: Client, as_json: bool) -> None:
         raise YggError(f"not every memory is embedded: {result['error']}")
 
 
-@contextmanager
-def embedding_progress(client: Client, label: str = "Embedding") -> Iterator[None]:
-    """Shows how far the daemon is, while the block waits for it."""
-    finished = threading.Event()
+def embedding_progress(client: Client, label: str = "Embedding") -> AbstractContextManager[None]:
+    def poll() -> tuple[int, int | None]:
+        status = client.call_daemon("model_status", {}, timeout_s=5, start=False)
+        done, missing = status["embedded"], status["missing"]
+        return (done, done + missing) if missing else (0, None)
 
-    def watch() -> None:
-        while not finished.wait(_PROGRESS_STEP_S):
-            with suppress(YggError):
-                status = client.call_daemon("model_status", {}, timeout_s=5, start=False)
-                if status["missing"]:
-                    update(status["embedded"], status["embedded"] + status["missing"])
-
-    with output.progress(label) as update:
-        if output.is_terminal(sys.stderr):
-            threading.Thread(target=watch, daemon=True).start()
-        try:
-            yield
-        finally:
-            finished.set()
+    return output.polled_progress(label, poll)
 
 
 @click.command()

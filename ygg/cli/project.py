@@ -47,7 +47,7 @@ def merge(client: Client, old: str, new: str, as_json: bool) -> None:
     If either was private or local, the merged project is.
     """
     result = client.merge_projects(old, new)
-    moved = output.count(result["moved"], "memory", "memories")
+    moved = output.memories(result["moved"])
     output.report(result, as_json, f"moved {moved} from {result['project']} to {result['into']}")
 
 

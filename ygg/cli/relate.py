@@ -39,7 +39,7 @@ def _edge(
     rest = list(words)
     edge = [given or (rest.pop(0) if rest else "") for given in (from_id, rel, to_id)]
     if rest or not all(edge):
-        raise click.UsageError("give two ids and a relation", click.get_current_context())
+        raise click.UsageError("give two ids and a relation")
     return edge
 
 

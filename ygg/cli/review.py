@@ -79,7 +79,7 @@ def _check_usage(modes: Json, *, yes: bool, keep: str | None) -> None:
         (keep and not modes["resolve"], "--keep goes with --resolve"),
     ):
         if is_wrong:
-            raise click.UsageError(message, click.get_current_context())
+            raise click.UsageError(message)
 
 
 def _find(issues: list[Json], start: str) -> Json:
@@ -188,9 +188,7 @@ def consolidate(
     from ygg.operations.review.consolidate import consolidate as propose
 
     if once and at:
-        raise click.UsageError(
-            "--once schedules nothing, so --at has no use", click.get_current_context()
-        )
+        raise click.UsageError("--once schedules nothing, so --at has no use")
     if client.engine_url:
         raise Refusal("consolidate works on this machine's store. Unset YGG_ENGINE_URL")
     job = [_JOB, "--once", f"--limit={limit}", *([f"--project={project}"] if project else [])]

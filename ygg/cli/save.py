@@ -57,7 +57,7 @@ def remember(
         None if json_file is None else _as_lines(json_file),
     )
     if text is None:
-        raise click.UsageError("give the text to save", click.get_current_context())
+        raise click.UsageError("give the text to save")
     saved = client.remember(text, **fields)
     if as_json or not output.is_terminal():
         output.say_json(saved)

@@ -108,7 +108,7 @@ def distill(
 
     source = options.either("the path", given_source, source)
     if not source:
-        raise click.UsageError("give the file or folder to learn from", click.get_current_context())
+        raise click.UsageError("give the file or folder to learn from")
     if project is not None:
         guard.check_fields({"project": project})
     find = functools.partial(discover.under, transfer.existing(source, client))

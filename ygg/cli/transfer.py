@@ -116,7 +116,7 @@ def import_file(
 
     path = options.either("the path", given_path, path)
     if not path:
-        raise click.UsageError("give the file or folder to import", click.get_current_context())
+        raise click.UsageError("give the file or folder to import")
     guard.check_fields({"project": project})
     with _as_file(path, client) as source:
         kind = kind or formats.detect(source, "standard input" if path == "-" else path)
@@ -166,7 +166,7 @@ def show_skipped(skipped: list[dict[str, Any]]) -> None:
 
 
 def existing(path: str, client: Client) -> Path:
-    """Never our own database: closing any handle on it would drop this process's locks."""
+    """A readable path. Our database is refused: closing a handle on it drops our locks."""
     source = Path(os.path.abspath(os.path.expanduser(path)))
     if not os.path.exists(source):
         raise Refusal(f"cannot read {path}: there is no such file or folder")

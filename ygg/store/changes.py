@@ -106,7 +106,7 @@ def read_some(
 
 
 def stream(db: Db, buckets: range | None = None) -> Iterator[Held]:
-    """Local changes too, unless buckets are given. One key's changes come together."""
+    """Includes local changes unless buckets are given. One key's changes come together."""
     query = _HELD.order_by(changes.c.slot, changes.c.id)
     if buckets is not None:
         query = query.where(changes.c.slot.between(*_slots(buckets)))
@@ -125,7 +125,7 @@ def position(db: Db) -> int:
 
 
 def count_shared_after(db: Db, after: int) -> int:
-    # Adding zero keeps the planner on the position.
+    # `+ 0` stops SQLite from choosing that column's index over the position's.
     later = (changes.c.position > after) & (changes.c.slot + 0 >= 0)
     return db.scalar(select(func.count()).where(later)) or 0
 

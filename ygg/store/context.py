@@ -42,7 +42,7 @@ class Context:
         held: Sequence[Change] = (),
         replaces: Sequence[bytes] = (),
     ) -> Change:
-        """A new change that beats all of `held`."""
+        """A new change whose stamp is later than all of `held`."""
         stamp = change_format.next_stamp(int(self.clock() * 1000), held)
         try:
             return change_format.write(key, stamp, self.settings.machine_name(), fields, replaces)

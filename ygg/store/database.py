@@ -119,7 +119,7 @@ def _configure(connection: sqlite3.Connection, *, writes: bool) -> None:
 
 
 def create_file(path: Path) -> None:
-    """SQLite would create it readable by all."""
+    """Create it as a private file. SQLite would make it readable by all."""
     try:
         # Never opens a file that exists: closing it would drop this process's SQLite locks.
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
@@ -130,7 +130,7 @@ def create_file(path: Path) -> None:
 
 
 def read_header(path: Path) -> None:
-    """Through SQLite, for the same reason."""
+    """Read through SQLite: closing a handle of our own would drop this process's locks."""
     with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
         try:
             connection.execute("PRAGMA schema_version")

@@ -15,7 +15,7 @@ def starts_of(db: Db, *relation_types: str) -> list[str]:
 
 
 def text_moved_on(db: Db, where: Filter, name: str) -> list[Memory]:
-    """Those whose metadata of this name holds a change id other than that of their text."""
+    """The memories whose text has changed since the change named in this metadata field."""
     noted = func.json_extract(memories.c.extra, f"$.{name}")
     moved_on = noted != func.lower(func.hex(memories.c.text_change))
     query = select(memories).where(*conditions(where), moved_on).order_by(memories.c.created_at)

@@ -24,7 +24,7 @@ _DIALECT = sqlite.dialect()
 
 
 def driver(db: Db) -> sqlite3.Connection:
-    """SQLAlchemy's result objects were half of a write's processor time."""
+    """The raw connection, for hot paths: SQLAlchemy's results double a write's CPU time."""
     return cast(sqlite3.Connection, db.connection.dbapi_connection)
 
 

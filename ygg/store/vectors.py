@@ -58,7 +58,7 @@ def start_space(db: Db, new: VectorSet) -> None:
 
 
 def put(db: Db, by_text_hash: Mapping[int, bytes]) -> None:
-    """For the memories that have these texts now, which may be none."""
+    """Store each vector for every memory that has its text now."""
     _PUT.run_each(db, [(vector, text_hash) for text_hash, vector in by_text_hash.items()])
 
 

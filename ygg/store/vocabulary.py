@@ -15,12 +15,12 @@ from ygg.store.sql import Db, Prepared, driver, each, listed
 from ygg.store.tables import search_recent_terms as recent
 from ygg.store.tables import search_terms as terms
 
-# Counted like terms: the memories, and the terms of all of them.
+# Two pseudo-terms, whose counts are the number of memories and their total length.
 TOTAL, TOTAL_LENGTH = "_total", "_length"
 _LAST_CHARACTER = "\U0010ffff"
 # Of the terms with one start, only this many are compared.
 _SCANNED_TERMS = 2000
-# About four pages.
+# The table of recent terms is merged into the main one at this size, about four pages.
 _MOST_RECENT_TERMS = 1000
 
 _SUMMING = "ON CONFLICT (term) DO UPDATE SET memories = memories + excluded.memories"
@@ -39,7 +39,7 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 def length_of(entry: str) -> int:
-    """The number of terms before the entry's bar."""
+    """The number of terms in an index entry, which stand before its `|`."""
     return entry.count(" ", 1, entry.find("|"))
 
 

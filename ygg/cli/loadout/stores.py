@@ -131,7 +131,7 @@ def refresh(store: Path | None, dest: Path | None, dry_run: bool) -> None:
         planned = publication(opened, dest)
         if not dry_run:
             edits.apply(planned.edits)
-            # Now, so that no prompt waits for it.
+            # Build the keyword table now, so that no prompt waits for it.
             postings.table_of(layers.load("global", dest))
     for edit in planned.edits:
         output.say(f"{'would write' if dry_run else 'wrote'} {edit.path}")

@@ -19,7 +19,7 @@ from ygg.errors import NotFound, Refusal
 
 Shape = TypeVar("Shape")
 
-# Past these, other words or a filter find it sooner than scrolling does.
+# The most results of a search. Beyond that, refining it is quicker than scrolling.
 _MATCHES = 50
 _ISSUES = 30
 _MAX_ROWS = 500
@@ -124,7 +124,7 @@ async def _brief(caller: _Caller, given: Json) -> Json:
 
 
 async def _injection(caller: _Caller, given: Json) -> Json:
-    """As for a conversation's first prompt, which is not given what the brief has shown."""
+    """What the hook would add to a first prompt: nothing that the brief has shown."""
     project, prompt = given.get("project"), given.get("prompt")
     shown = (await caller.run("brief", project=project))["ids"]
     return _for_agent(await caller.run("injection", project=project, prompt=prompt, exclude=shown))
@@ -148,7 +148,7 @@ async def _sync_repositories(caller: _Caller, _: Json) -> object:
 
 
 async def _invite(caller: _Caller, _: Json) -> Json:
-    """Not the time of expiry: through a tunnel, the browser has another machine's clock."""
+    """Gives the seconds left, since a tunnelled browser's clock may differ from ours."""
     invitation = await caller.runtime.require_link().reception.invite()
     return {"code": str(invitation.code), "seconds_left": invitation.expires_at - time.time()}
 

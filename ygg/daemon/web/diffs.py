@@ -7,7 +7,7 @@ Piece = tuple[str, str]
 """SAME, REMOVED or ADDED, and the text."""
 
 SAME, REMOVED, ADDED = "=", "-", "+"
-# Unspaced scripts differ by the character.
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORDS = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+|\s+|.", re.DOTALL)
 _LINES = re.compile(r"[^\n]*\n|[^\n]+")
 # The matcher's time grows at least with the product of the two lengths.

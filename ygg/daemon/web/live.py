@@ -16,7 +16,7 @@ from ygg.daemon.web.sessions import SESSIONS, Locked, Sessions
 LOCKED_CODE = 4401
 _KEY_DEADLINE_S = 10.0
 _MAX_MESSAGE_BYTES = 1024
-# The first change is told at once. A burst after it is told at this pace.
+# The page hears of a first change at once, and of further ones at most this often.
 _GAP_S = 0.2
 _CLOSE_DEADLINE_S = 0.5
 
@@ -35,7 +35,7 @@ class _Page:
         self._due.set()
 
     async def push(self, runtime: Runtime, sessions: Sessions, key: str) -> None:
-        """The peers are sent, not fetched: a read would dial them, which is news again."""
+        """Includes the peers: if the page fetched them, that would dial them and push again."""
         told = None
         with suppress(ConnectionError):
             while True:

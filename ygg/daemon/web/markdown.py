@@ -15,14 +15,14 @@ from ygg.system.terminal import CUT_MARK, printable
 
 Node = str | list[Any]
 
-# More than the two lines of the widest row.
+# Enough to fill a list row's two lines in the widest window.
 _PREVIEW_CHARS = 320
 # Past either of these a text is shown as it is. With more marks, parsing can take the daemon
 # seconds; a little deeper, the parser silently drops text.
 _MAX_MARKS = 8000
 _MAX_DEPTH = 16
 _FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
-# A person sees nothing of these, while a model reads them as letters.
+# Unicode tag characters are invisible to a person, but a model reads them as letters.
 _TAG_CHARACTERS = re.compile("[\U000e0000-\U000e007f]")
 # Most memories are a plain sentence, and parsing is most of what a row costs.
 _MAY_BE_MARKUP = re.compile(r"^[-+#>\d]|[\n\r`*_~\[<&\\]")

@@ -68,7 +68,7 @@ def _digest(secret: str) -> bytes:
 
 
 def _hold(table: dict[bytes, Held], value: Held) -> str:
-    """Under a new secret. When the table is full, the oldest entry gives way."""
+    """Store it under a new secret. When the table is full, the oldest entry is dropped."""
     if len(table) >= MAX_HELD:
         del table[next(iter(table))]
     secret = os.urandom(_SECRET_BYTES).hex()

@@ -92,7 +92,7 @@ def _refresh_one(context: Context, path: Path, entry: Json, after_delete: bool) 
     if not os.path.isfile(path):
         return
     block = render(replace(context, **entry["owner"]), BlockContents(**entry["choice"]))
-    # Otherwise the file is not even read: a checkout's other version of it is not ours to dirty.
+    # Touch the file only if the block changed: another git branch's copy must stay clean.
     is_new = _digest(block) != entry["digest"]
     if is_new or after_delete:
         outcome = put_block(path, block.text, only_existing=True)

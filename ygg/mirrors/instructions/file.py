@@ -50,8 +50,9 @@ class InstructionFile:
         if not text.lstrip("\ufeff"):
             return text + block + newline
         # The block ends as the file did, so that taking it out gives the old bytes back.
-        ends_line = text.endswith(("\r", "\n"))
-        return text + newline * (2 - ends_line) + block + newline * ends_line
+        if text.endswith(("\r", "\n")):
+            return text + newline + block + newline
+        return text + newline + newline + block
 
     def replace(self, text: str) -> bool:
         """False, with nothing written, if someone saved the file since it was read."""

@@ -62,6 +62,8 @@ def render(context: Context, choice: BlockContents) -> Block:
     ids: list[str] = []
     room = choice.tokens - estimate_tokens(_assemble(choice, {_OTHERS: []}, "1000+"))
     for memory in first + rest:
+        # Skip texts far over the budget before rendering them: a token is about four characters,
+        # and folding white space seldom halves a text.
         if len(ids) < choice.limit and len(memory.content) <= 8 * room:
             heading, line = _heading(memory, choice), _entry(memory)
             cost = estimate_tokens(

@@ -107,7 +107,7 @@ class Index:
         return file
 
     def texts_of(self, keys: set[str]) -> dict[str, set[str]]:
-        """The marks that the last pass knew."""
+        """The marks (hashes) of each memory's texts, as the last pass recorded them."""
         found: dict[str, set[str]] = {key: set() for key in keys}
         for entry in self._saved.values() if keys else ():
             if entry.key in found:

@@ -31,7 +31,7 @@ def add_marks(db: Db, key: str, new: Iterable[str]) -> None:
 
 
 def keep_marks_of_vault(db: Db, root: Path) -> None:
-    """Before its index is dropped."""
+    """Save the vault's marks before its index is dropped, so that deletes still find its notes."""
     paths = {index.file_id(name): root / name for name, _ in files.walk(root, lambda _: None)}
     for file_id, entry in index.entries(db).items():
         if entry.texts:
@@ -70,7 +70,7 @@ def remove(context: Context, deleted: list[str]) -> None:
 
 
 def _drop_marks(context: Context) -> None:
-    """Those of deleted memories, once no folder waits to be cleared."""
+    """Drop the marks of deleted memories, once no folder waits to be cleared."""
     with context.store.read() as db:
         is_owed = state.all_of(db, OWED)
         gone = () if is_owed else changes.deleted_among(db, set(state.all_of(db, _MARKS)))

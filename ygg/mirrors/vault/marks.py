@@ -33,7 +33,7 @@ def holds_text(path: Path, known: Collection[str]) -> bool:
 
 
 def has_given_name(path: Path, key: str) -> bool:
-    """One that ygg gives to a vault's note or to a materialized one."""
+    """Whether ygg chose this file name, for a vault's note or a materialized one."""
     ending = rf"-(?:{names.short_id(key)}|{key[:3]}-{key[4:8]}[0-9a-f]*)$"
     return bool(re.search(ending, path.stem))
 

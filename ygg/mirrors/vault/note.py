@@ -64,7 +64,7 @@ class Notes:
             held = changes.of_key(transaction.db, key)
         shown = versions.version_of(held)
         file.entry = IndexEntry(key, file.entry.signature, shown=shown)
-        # Where the text was already a memory, what the note lacks is not something taken away.
+        # If the text was already a memory, keep the tags and flags that the note lacks.
         self._write(file, raw, note, is_new=True)
 
     def has_new_text(self, file: File) -> bool:
@@ -108,7 +108,7 @@ class Notes:
     def _write(
         self, file: File, raw: bytes, note: frontmatter.Note, *, is_new: bool = False
     ) -> None:
-        """Only what differs is rewritten: after a plain edit nothing, so no editor minds."""
+        """Rewrite only what differs. A plain edit causes no write, so an open editor is safe."""
         entry = file.entry
         with self.context.store.read() as db:
             memory, held = find_memory(db, entry.key), changes.of_key(db, entry.key)
@@ -172,7 +172,7 @@ class Notes:
 
 
 def _base(entry: IndexEntry, claimed: str, held: list[Change]) -> list[Change]:
-    """An editor that was not told of ygg's rewrite goes on saving the version that it opened."""
+    """The changes that an edit started from. An editor may still hold an older version."""
     version = entry.read_as if claimed == entry.claimed else claimed or entry.shown
     if not version:  # Any text that replaced the first is then kept beside the note's.
         texts = [change for change in held if TEXT_FIELD in versions.deciders([change])]

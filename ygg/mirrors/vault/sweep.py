@@ -117,7 +117,7 @@ class Sweep:
                 self._flag(file, "its memory is not on this machine. Sync, or remove its id")
 
     def _goes_with_memory(self, file: File, texts: set[str], in_place: set[str]) -> bool:
-        """Its own note, a program's copy of that, or a copy that still holds one of its texts."""
+        """Whether a delete removes it: the note, a backup, or a copy with one of its texts."""
         path, entry = self.root / file.name, file.entry
         if entry.is_main or file.is_backup or file.is_sync_conflict:
             return True
@@ -126,7 +126,9 @@ class Sweep:
         return is_own or marks.holds_text(path, texts)
 
     def _spare(self, file: File, short_ids: set[str], *, is_changed: bool) -> None:
-        """Without marks, taking it in might bring deleted text back, and removing it lose work."""
+        """Keep a copy of a deleted memory's note. It becomes a memory only if its text is known
+        to differ: otherwise deleted text could come back.
+        """
         leftovers.drop_links(self.root / file.name, short_ids)
         if is_changed:
             file.entry, file.is_touched = IndexEntry(), True
@@ -134,7 +136,7 @@ class Sweep:
             self._flag(file, "its memory was deleted. Remove it, or remove its id to keep it")
 
     def _is_another_note(self, file: File) -> bool:
-        """Saved, without an id, under a name that the person chose."""
+        """Whether the person has replaced it: it has no id now, and a name of their own."""
         if not file.is_touched or file.stem.endswith(names.short_id(file.entry.key)):
             return False
         return files.key_of(self.root / file.name) is None
@@ -150,7 +152,7 @@ class Sweep:
         return {file.entry.key for file in new} - {""}
 
     def _project_of(self, file: File) -> str | None:
-        """That of the top folder."""
+        """The project that the note's top folder names."""
         top = file.folder.partition("/")[0].encode(errors="replace").decode()
         with self.context.store.read() as db:
             known = (
@@ -258,14 +260,14 @@ class Sweep:
 
     @contextmanager
     def _attempt(self, file: File) -> Iterator[None]:
-        """One note's trouble costs only itself."""
+        """Record a note's failure as a problem, and let the pass go on."""
         try:
             yield
         except FileNotFoundError:  # Moved meanwhile. The next pass finds it.
             file.entry.signature = ""
         except OSError as error:
             self._flag(file, f"it cannot be read or written: {error.strerror}")
-            # The daemon may do what a command in a sandbox may not.
+            # A sandboxed command may lack a permission that the daemon has: let it retry.
             self.is_behind |= not self.context.in_daemon
         except Refusal as error:
             self._flag(file, str(error))

@@ -18,7 +18,7 @@ from ygg.store.sql import Db
 from ygg.system.locks import Lock
 
 TOPIC = "vault"
-# Each machine that keeps the folder leaves an empty file with this start.
+# Each machine that keeps the folder leaves an empty file there, named with this prefix.
 _MARKER = ".ygg-vault-"
 _KEYS_PER_READ = 10_000
 _PATIENCE_S = 600.0
@@ -94,7 +94,7 @@ def _sync(context: Context) -> tuple[Json, list[OSError]]:
     sweep.run(changed)
     for file in sweep.index.files.values():
         file.entry.has_problem = file.name in sweep.problems
-    # What the disk refused is tried again for the same changes.
+    # After a failed write, keep the old position, so that the next pass retries it.
     if sweep.is_behind and start is not None:
         position = start
     facts = {"is_behind": sweep.is_behind or None, "position": position}

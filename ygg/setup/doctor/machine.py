@@ -85,7 +85,7 @@ def database(client: Client) -> Iterator[Diagnosis]:
 
 
 def _erasure(client: Client) -> Iterator[Diagnosis]:
-    """Upkeep pays the debt, or says why it cannot."""
+    """Try to finish the pending wipe, and report why if that fails."""
     from ygg.operations.engine import Engine
 
     engine = Engine(client.home, client.settings)

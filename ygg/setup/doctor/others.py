@@ -41,7 +41,7 @@ def peers(client: Client) -> Iterator[Diagnosis]:
 
 
 def repositories(client: Client) -> Iterator[Diagnosis]:
-    """A stick that is not plugged in is no fault either."""
+    """A repository that cannot be reached, such as an unplugged stick, is only a warning."""
     remembered = ask(client, "repositories")
     if not remembered:
         yield ok("repositories", "none")
@@ -76,7 +76,7 @@ def vault(client: Client) -> Iterator[Diagnosis]:
 
 
 def ask(client: Client, operation: str) -> Any:
-    """Of the daemon if it runs, and never starting one: that check has been made."""
+    """Run it in the daemon if one runs, else here. Only the daemon's own check starts one."""
     try:
         return client.call_daemon(operation, {}, timeout_s=_TIMEOUT_S, start=False)
     except DaemonUnreachable:

@@ -27,7 +27,7 @@ def main(folder: str, name: str, *arguments: str) -> int:
     os.chdir(home.path)
     if name == DAEMON:
         _send_output_to(home.log)
-        # A client was quicker. To fail here would make the manager try again and again.
+        # A client has started a daemon already. Exit 0, or the manager would keep retrying.
         if home.daemon_lock.is_held():
             return 0
         code = _run("ygg.daemon", ())

@@ -131,7 +131,7 @@ def _engine_in(folder: Path) -> int | None:
 
 
 def _is_engine(pid: int) -> bool:
-    """The file's id may be a stranger's by now."""
+    """Checks the command line, since another process may have the recorded id by now."""
     if pid <= 1:
         return False
     if Path("/proc/self/cmdline").exists():

@@ -1,4 +1,4 @@
-"""Updating from where this copy was installed. It is never fetched by name: that is not ours."""
+"""Updating from where this copy was installed. Never by name: ygg is not on PyPI."""
 
 import json
 import shlex

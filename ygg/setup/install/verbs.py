@@ -138,7 +138,7 @@ class Setup:
 
 
 def is_open_to_others(home: Home) -> bool:
-    """As the older tool leaves it."""
+    """Whether other users have access to the home, as yggdrasil-memory leaves it."""
     return os.name == "posix" and bool(home.path.stat().st_mode & 0o077)
 
 

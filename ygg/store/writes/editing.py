@@ -87,7 +87,7 @@ def project_fields(project: str, memory: Memory) -> Json:
 
 
 def differing(wanted: Json, now: Folded) -> Json:
-    """Setting a field to the value it has would beat an unseen edit for no reason."""
+    """The fields that would change. Rewriting an equal one could override a peer's edit."""
 
     def current(name: str) -> object:
         return now.fields.get(name, False if name.startswith(TAG) else DEFAULTS.get(name))

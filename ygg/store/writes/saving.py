@@ -91,7 +91,7 @@ def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Mem
             getattr(memory, name) == new[name]
             for name in ("content", "user_id", "namespace", "type")
         )
-        # A local copy does not stand in for a memory that is meant to travel.
+        # A local memory is no duplicate of one that is meant to be synced.
         travels_as_far = not is_local(memory.key) or projects.is_local(new["project"])
         if (
             same

@@ -52,10 +52,6 @@ class Manager(ABC):
     def is_enabled(self, job: ServiceJob) -> bool: ...
 
     @abstractmethod
-    def start(self, job: ServiceJob) -> None:
-        """Now, without waiting for its time."""
-
-    @abstractmethod
     def enable(self, definition: Path) -> None: ...
 
     @abstractmethod

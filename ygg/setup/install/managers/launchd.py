@@ -35,9 +35,6 @@ class Launchd(Manager):
     def is_enabled(self, job: ServiceJob) -> bool:
         return self.ask("print", _target(self.path(job)))
 
-    def start(self, job: ServiceJob) -> None:
-        self.tell("kickstart", _target(self.path(job)))
-
     def enable(self, definition: Path) -> None:
         self.disable(definition)
         self.tell("enable", _target(definition))

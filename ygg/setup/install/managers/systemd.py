@@ -68,10 +68,6 @@ class Systemd(Manager):
     def is_enabled(self, job: ServiceJob) -> bool:
         return self.ask("--user", "is-enabled", self.path(job).name)
 
-    def start(self, job: ServiceJob) -> None:
-        self.ask("--user", "reset-failed", f"{job.label}.service")
-        self.tell("--user", "restart", f"{job.label}.service")
-
     def enable(self, definition: Path) -> None:
         self.tell("--user", "daemon-reload")
         self.tell("--user", "enable", definition.name)

@@ -62,16 +62,13 @@ class TaskScheduler(Manager):
     def has(self, task: str) -> bool:
         return self.ask("/Query", "/TN", task)
 
-    def start(self, job: ServiceJob) -> None:
-        self.tell("/Run", "/TN", job.label)
-
     def enable(self, definition: Path) -> None:
         self.tell("/Create", "/TN", definition.stem, "/XML", str(definition), "/F")
 
     def install(self, job: ServiceJob) -> None:
         super().install(job)
         if not job.at:
-            self.start(job)
+            self.tell("/Run", "/TN", job.label)
 
     def disable(self, definition: Path) -> None:
         if self.has(definition.stem):
