@@ -73,7 +73,7 @@ def test_each_home_has_its_own_jobs(manager, tmp_path):
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd's validator")
 def test_systemd_accepts_the_units(manager, tmp_path):
     schedule.set_daily("seed", "03:30", AWKWARD)
-    daemon = managers.Job(Home(), job.DAEMON)
+    daemon = managers.ServiceJob(Home(), job.DAEMON)
     managers.native().install(daemon)
     verify = ["systemd-analyze", "verify", "--user", "--generators=no", "--man=no"]
     done = subprocess.run(
