@@ -21,6 +21,18 @@ class NotFound(Refusal):
     http_status = 404
 
 
+class Busy(YggError):
+    """Another process holds a lock that the job needs."""
+
+
+class DaemonUnreachable(YggError):
+    """The request's body was never sent, so it is safe to run it elsewhere."""
+
+
+class Interrupted(YggError):
+    """The request was sent to the daemon and no answer came."""
+
+
 def from_status(status: int, message: str) -> YggError:
     if status == NotFound.http_status:
         return NotFound(message)

@@ -14,7 +14,7 @@ from tests.support.service_managers import StandIn
 from tests.support.transcripts import append, claude_row, install_samples, memories
 from ygg.agents.hooks import stop
 from ygg.system.home import Home
-from ygg.system.locks import Lock
+from ygg_sync.locks import is_held
 
 LESSON = "Test a time window with a row on its boundary."
 
@@ -190,7 +190,7 @@ def test_the_stop_hook_distils_in_the_background(ygg, server, session, scratch_h
     subprocess.run([*YGG, "hook", "stop"], input=payload, text=True, check=True)
     stop.distil_in_background({"session_id": opencode}, "opencode")
     eventually(lambda: len(texts(ygg)) == 4)
-    eventually(lambda: not Lock(home.run / "distill-worker.lock").is_held())
+    eventually(lambda: not is_held(home.run / "distill-worker.lock"))
     assert {each["source"] for each in ygg.json("list")} == {"stop-hook"}
     assert "added" in home.log.with_name("distill.log").read_text()
 

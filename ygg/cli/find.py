@@ -114,8 +114,7 @@ def _required(words: tuple[str, ...], query: str | None) -> str:
 
 def _find(client: Client, query: str, as_json: bool, explain: bool, **filters: Any) -> list[Hit]:
     highlights = output.is_terminal() and not as_json
-    found: list[Hit] = client.call(
-        "search",
+    found: list[Hit] = client.run.search(
         query=query,
         current_project=projects.detect(),
         explain=explain or highlights,
@@ -164,7 +163,7 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
 
 def _suggest_project(client: Client, project: str | None) -> None:
     name = project or projects.detect()
-    for near in client.call("near_projects", project=name)[:1]:
+    for near in client.run.near_projects(project=name)[:1]:
         output.note(
             f"There is also a project {near!r}. If the two are one: "
             f"ygg project merge {shlex.quote(name)} {shlex.quote(near)}"

@@ -156,10 +156,10 @@ def setup(
     served = {"embed_url": choice.url} if choice.url else {}
     _save(settings, {"embed_backend": choice.backend, **served, "embed_model": choice.model})
     with embedding_progress(client):
-        result = client.call("embed_missing")
+        result = client.run.embed_missing()
     if result["error"]:
         raise YggError(f"the model is set, but not every memory is embedded: {result['error']}")
-    status = client.call("model_status")
+    status = client.run.model_status()
     embedded = output.memories(status["embedded"])
     output.report(status, as_json, f"search by meaning uses {choice.model}; {embedded} embedded")
     if status["error"]:

@@ -33,7 +33,7 @@ def materialize(
 
     The note is a copy: edits to it are not read back, and it is removed if the memory is deleted.
     """
-    written = client.call("materialize", id=id, project=project, output_dir=_absolute(output_dir))
+    written = client.run.materialize(id=id, project=project, output_dir=_absolute(output_dir))
     output.report(written, as_json, written["path"])
 
 
@@ -54,13 +54,13 @@ def vault(folder: str | None, off: bool, yes: bool, as_json: bool) -> None:
     if folder == "" or (folder and off):
         raise click.UsageError("give either a folder or --off")
     client = Client()
-    before = client.call("vault_status")["path"] if folder or off else None
+    before = client.run.vault_status()["path"] if folder or off else None
     if folder and not yes and os.path.realpath(_absolute(folder)) != before:
         _confirm(Path(_absolute(folder)))
     if folder or off:
-        state = client.call("set_vault", folder=folder and _absolute(folder))
+        state = client.run.set_vault(folder=folder and _absolute(folder))
     else:
-        state = client.call("sync_vault")
+        state = client.run.sync_vault()
     summary = f"{output.count(state['notes'], 'note')} in {state['path']}"
     if not state["path"]:
         stopped = f"Stopped keeping notes in {before}. They stay there."

@@ -1,11 +1,10 @@
 """`ygg project`."""
 
-from typing import Any
-
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.domain.shapes import Project
 from ygg.system import projects
 
 
@@ -67,7 +66,7 @@ def set_project(
     entry = client.set_project(name, private=private, local=local)
     output.report(entry, as_json, f"{entry['name']}: {_flags(entry) or 'shared'}")
     if not entry["memories"]:
-        near = client.call("near_projects", project=name)
+        near = client.run.near_projects(project=name)
         slip = f" If you meant {near[0]!r}, that one is unchanged." if near else ""
         output.note(f"This project has no memories yet.{slip}")
     if local is not None:
@@ -76,5 +75,5 @@ def set_project(
         )
 
 
-def _flags(entry: dict[str, Any]) -> str:
-    return ", ".join(flag for flag in ("private", "local") if entry[flag])
+def _flags(entry: Project) -> str:
+    return ", ".join(flag for flag in ("private", "local") if entry.get(flag))

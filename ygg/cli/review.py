@@ -8,6 +8,7 @@ from ygg.cli import options, output, review_walk
 from ygg.client import Client
 from ygg.domain.hits import PREVIEW_CHARACTERS
 from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Issue
 from ygg.errors import NotFound, Refusal, YggError
 from ygg.system.terminal import one_line
 
@@ -50,20 +51,21 @@ def review(client: Client, as_json: bool, yes: bool, keep: str | None, **given: 
     modes = {name: given.pop(name) for name in ("only_list", "apply", "resolve", "dismiss", "undo")}
     _check_usage(modes, yes=yes, keep=keep)
     if modes["undo"]:
-        undone = client.call("review_undo")
+        undone = client.run.review_undo()
         count = output.count(len(undone["restored"]), "memory", "memories")
         output.report(undone, as_json, f"undone: {count} changed back")
     elif modes["apply"]:
         _apply(client, given, yes=yes, as_json=as_json)
     elif wanted := modes["resolve"] or modes["dismiss"]:
-        issue = _find(client.call("review", **given | {"limit": 0})["issues"], wanted)
+        given["limit"] = 0
+        issue = _find(client.run.review(**given)["issues"], wanted)
         if modes["dismiss"]:
             output.report(review_walk.dismiss(client, issue), as_json, f"dismissed {issue['id']}")
         else:
             done = review_walk.resolve(client, issue, keep)
             output.report(done, as_json, f"resolved {issue['id']}")
     elif as_json:
-        output.say_json(client.call("review", **given))
+        output.say_json(client.run.review(**given))
     else:
         _browse(client, given, only_list=modes["only_list"])
 
@@ -82,7 +84,7 @@ def _check_usage(modes: Json, *, yes: bool, keep: str | None) -> None:
             raise click.UsageError(message)
 
 
-def _find(issues: list[Json], start: str) -> Json:
+def _find(issues: list[Issue], start: str) -> Issue:
     found = [issue for issue in issues if issue["id"].startswith(start.strip().lower())]
     if len(found) > 1:
         raise Refusal("several issues start so. Give more of the id")
@@ -92,7 +94,7 @@ def _find(issues: list[Json], start: str) -> Json:
 
 
 def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
-    queue = client.call("review", **filters)
+    queue = client.run.review(**filters)
     if not queue["total"]:
         output.say("Nothing to review.")
         return
@@ -100,7 +102,7 @@ def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
     if output.can_ask() and output.is_terminal() and not only_list:
         if queue["safe"] > 1 and click.confirm(_offer(queue["safe"]), default=True):
             _apply(client, filters, yes=True, as_json=False)
-            queue = client.call("review", **filters)
+            queue = client.run.review(**filters)
         if queue["issues"]:
             review_walk.walk(client, queue["issues"])
         return
@@ -119,14 +121,12 @@ def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
 
 
 def _apply(client: Client, filters: Json, *, yes: bool, as_json: bool) -> None:
-    if not yes and (safe := client.call("review", **filters | {"limit": 1})["safe"]):
+    if not yes and (safe := client.run.review(**filters)["safe"]):
         safe = min(safe, filters["limit"] or safe)
         if not output.can_ask():
             raise Refusal(f"this would merge {output.count(safe, 'group')} of copies. Add --yes")
         click.confirm(_offer(safe), abort=True, err=True)
-    done = client.call(
-        "review_apply", **{name: filters[name] for name in ("project", "kind", "limit")}
-    )
+    done = client.run.review_apply(**{name: filters[name] for name in ("project", "kind", "limit")})
     archived = output.count(len(done["archived"]), "copy", "copies")
     text = f"merged {output.count(done['merged'], 'group')}, archived {archived}"
     output.report(
@@ -150,7 +150,7 @@ def _counts(counts: dict[str, int]) -> str:
 @options.with_client
 def quality(client: Client, threshold: float, as_json: bool) -> None:
     """Count what `review` would raise, texts that look cut, and texts in several projects."""
-    report = client.call("quality", threshold=threshold)
+    report = client.run.quality(threshold=threshold)
     lines = [
         f"memories: {report['total']} live, {report['archived']} archived, "
         f"{report['embedded']} embedded",

@@ -14,6 +14,7 @@ from ygg.cli.browse import SHORT_ID_CHARACTERS
 from ygg.cli.editor import edited
 from ygg.client import Client
 from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Issue, Record
 from ygg.errors import Refusal
 from ygg.system.terminal import CUT_MARK, one_line, printable
 
@@ -27,7 +28,7 @@ class MenuItem(NamedTuple):
     run: Callable[[], Json]
 
 
-def resolve(client: Client, issue: Json, keep: str | None) -> Json:
+def resolve(client: Client, issue: Issue, keep: str | None) -> Json:
     """Do what the issue suggests. `keep` is a memory's id or, in a conflict, a change's."""
     key, named = issue["ids"][0], {"issue": issue["id"]}
     keep = keep or issue["keep"]
@@ -35,23 +36,23 @@ def resolve(client: Client, issue: Json, keep: str | None) -> Json:
     if issue["action"] == "restore":
         done = client.unarchive(key)
     elif issue["action"] == "accept" and not keep:
-        done = client.call("review_accept", **named)
+        done = client.run.review_accept(**named)
     elif issue["action"] == "archive" and (keep or len(issue["ids"]) == 1):
-        done = client.call("review_archive", ids=issue["ids"], keep=keep, **named)
+        done = client.run.review_archive(ids=issue["ids"], keep=keep, **named)
     elif not keep:
         raise Refusal("say which one to keep, with --keep ID")
     elif issue["action"] == "resolve":
         done = _settle(client, issue, _version(issue, keep)["set"]["content"])
     else:
-        done = client.call("review_merge", ids=issue["ids"], keep=keep, **named)
+        done = client.run.review_merge(ids=issue["ids"], keep=keep, **named)
     return dict(done)
 
 
-def dismiss(client: Client, issue: Json) -> Json:
-    return dict(client.call("review_dismiss", ids=issue["ids"], issue=issue["id"]))
+def dismiss(client: Client, issue: Issue) -> Json:
+    return dict(client.run.review_dismiss(ids=issue["ids"], issue=issue["id"]))
 
 
-def walk(client: Client, issues: list[Json]) -> None:
+def walk(client: Client, issues: list[Issue]) -> None:
     taken: list[tuple[int, Json]] = []
     place = 0
     while place < len(issues):
@@ -68,7 +69,7 @@ def walk(client: Client, issues: list[Json]) -> None:
         try:
             if answer == "u":
                 place, done = taken.pop()
-                client.call("review_undo", batch=done["batch"])
+                client.run.review_undo(batch=done["batch"])
                 continue
             if answer != "s":
                 taken.append((place, choices[answer].run()))
@@ -81,7 +82,7 @@ def walk(client: Client, issues: list[Json]) -> None:
         output.say("Nothing was deleted. `ygg review --undo` takes back one step at a time.")
 
 
-def sides(issue: Json) -> list[tuple[str, str, str]]:
+def sides(issue: Issue) -> list[tuple[str, str, str]]:
     """For each text of an issue: an id, what is known of it, and the text."""
     if "versions" in issue:
         return [
@@ -94,13 +95,13 @@ def sides(issue: Json) -> list[tuple[str, str, str]]:
     )
 
 
-def _facts(record: Json) -> str:
-    marks = [name for name in ("pinned", "local") if record[name]]
+def _facts(record: Record) -> str:
+    marks = [name for name in ("pinned", "local") if record.get(name)]
     tags = [f"#{tag}" for tag in record["tags"]]
     return " · ".join([record["type"], output.when(record["created_at"]), *marks, *tags])
 
 
-def _choices(client: Client, issue: Json) -> dict[str, MenuItem]:
+def _choices(client: Client, issue: Issue) -> dict[str, MenuItem]:
     def keeping(label: str, key: str | None) -> MenuItem:
         return MenuItem(label, lambda: resolve(client, issue, key))
 
@@ -123,7 +124,7 @@ def _choices(client: Client, issue: Json) -> dict[str, MenuItem]:
     return numbered | leave
 
 
-def _rewrite(client: Client, issue: Json) -> Json:
+def _rewrite(client: Client, issue: Issue) -> Json:
     texts = dict.fromkeys(text for _, _, text in sides(issue))
     # Named after a memory, so that a draft which could not be saved goes with its delete.
     with edited(
@@ -131,17 +132,17 @@ def _rewrite(client: Client, issue: Json) -> Json:
     ) as text:
         if issue["action"] == "resolve":
             return _settle(client, issue, text)
-        return dict(client.call("review_accept", issue=issue["id"], content=text))
+        return dict(client.run.review_accept(issue=issue["id"], content=text))
 
 
-def _settle(client: Client, issue: Json, text: str) -> Json:
+def _settle(client: Client, issue: Issue, text: str) -> Json:
     """Ending a conflict replaces every text, so one that arrived meanwhile must be seen first."""
     if client.show(issue["ids"][0]).get("versions") != issue["versions"]:
         raise Refusal("it was edited meanwhile, so nothing was changed. Review it again")
     return dict(client.edit(issue["ids"][0], text, resolve=True))
 
 
-def _version(issue: Json, start: str) -> Json:
+def _version(issue: Issue, start: str) -> Json:
     found = [each for each in issue["versions"] if each["change"].startswith(start.lower())]
     if len(found) != 1:
         raise Refusal("--keep must name one of the conflict's changes, which `ygg review` lists")
@@ -155,7 +156,7 @@ def _ask(labels: dict[str, str], *, can_undo: bool) -> str:
     return str(click.prompt(keys, "s", type=choice, show_choices=False, show_default=False))
 
 
-def _show(issue: Json, place: str) -> None:
+def _show(issue: Issue, place: str) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ygg.cli import options, output
-from ygg.client import Client, lifecycle
+from ygg.client import Client
 from ygg.domain.framing import short_id
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
@@ -59,7 +59,7 @@ def sync(
     _check_usage(repo, bundle, list_all, forget, flags)
     client = Client()
     if list_all:
-        _list(client.call("repositories"), as_json)
+        _list(client.run.repositories(), as_json)
         return
     if forget is not None:
         result = visit.forget(client.home, client.settings, forget)
@@ -148,11 +148,10 @@ def _ask_passphrase(location: str, is_new: bool) -> str:
 
 def _pass_on(client: Client) -> None:
     """A running daemon was woken already. A stopped one must start, to tell linked machines."""
-    if client.settings["autostart"] == "on" and (client.home.link / "peers.json").exists():
-        try:
-            lifecycle.start(client.home)
-        except YggError as error:
-            output.note(f"Linked machines were not told yet: {error}")
+    try:
+        client.wake_link(wait=True)
+    except YggError as error:
+        output.note(f"Linked machines were not told yet: {error}")
 
 
 def _show(result: Json, as_json: bool, *, dry_run: bool) -> None:

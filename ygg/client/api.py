@@ -3,11 +3,23 @@
 import builtins
 import os
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 from ygg.client.dispatcher import Dispatcher
-from ygg.client.shapes import HistoryEntry, Hit, Peer, Record, Relations, Saved, Shown
 from ygg.domain.jsontype import Json
+from ygg.domain.shapes import (
+    Deleted,
+    HistoryEntry,
+    Hit,
+    Passage,
+    Peer,
+    Project,
+    Queue,
+    Record,
+    Relations,
+    Saved,
+    Shown,
+)
 from ygg.system import projects
 
 
@@ -37,14 +49,30 @@ class Client(Dispatcher):
         """Save a memory, by default in the current folder's project."""
         if project is None and scope != "global":
             project = projects.detect()
-        return cast(Saved, self._forward("remember", locals()))
+        return self.run.remember(
+            content=content,
+            project=project,
+            type=type,
+            scope=scope,
+            tags=tags,
+            source=source,
+            confidence=confidence,
+            pinned=pinned,
+            metadata=metadata,
+            solves=solves,
+            supersedes=supersedes,
+            contradicts=contradicts,
+            allow_secret=allow_secret,
+        )
 
     def recall(
         self, query: str, *, type: str | None = None, tag: str | None = None, limit: int = 5
     ) -> builtins.list[Hit]:
         """Search all projects but other private ones."""
         current_project = projects.detect()
-        return cast(builtins.list[Hit], self._forward("search", locals()))
+        return self.run.search(
+            query=query, type=type, tag=tag, limit=limit, current_project=current_project
+        )
 
     def search(
         self,
@@ -60,14 +88,22 @@ class Client(Dispatcher):
         current_project = projects.detect()
         if project is None and scope != "global":
             project = current_project
-        return cast(builtins.list[Hit], self._forward("search", locals()))
+        return self.run.search(
+            query=query,
+            project=project,
+            scope=scope,
+            type=type,
+            tag=tag,
+            limit=limit,
+            current_project=current_project,
+        )
 
     def bootstrap(
         self, *, project: str | None = None, query: str = "", limit: int = 5
     ) -> builtins.list[Hit]:
         """What to know first about a project."""
         project = project or projects.detect()
-        return cast(builtins.list[Hit], self._forward("bootstrap", locals()))
+        return self.run.bootstrap(project=project, query=query, limit=limit)
 
     def list(
         self,
@@ -79,10 +115,12 @@ class Client(Dispatcher):
         limit: int = 20,
     ) -> builtins.list[Record]:
         """Newest first, from all projects. A limit of 0 means all."""
-        return cast(builtins.list[Record], self._forward("list_memories", locals()))
+        return self.run.list_memories(
+            project=project, type=type, tag=tag, archived=archived, limit=limit
+        )
 
     def show(self, id: str) -> Shown:
-        return cast(Shown, self.call("show", id=id))
+        return self.run.show(id=id)
 
     def edit(
         self,
@@ -98,41 +136,51 @@ class Client(Dispatcher):
         allow_secret: bool = False,
     ) -> Record:
         """Pass the `change` of the record that you read as `base`, and no other edit is hidden."""
-        return cast(Record, self._forward("edit", locals()))
+        return self.run.edit(
+            id=id,
+            content=content,
+            base=base,
+            type=type,
+            project=project,
+            tag=tag,
+            untag=untag,
+            resolve=resolve,
+            allow_secret=allow_secret,
+        )
 
     def history(self, id: str) -> builtins.list[HistoryEntry]:
-        return cast(builtins.list[HistoryEntry], self.call("history", id=id))
+        return self.run.history(id=id)
 
     def revert(self, id: str, change: str) -> Record:
-        return cast(Record, self.call("revert", id=id, change=change))
+        return self.run.revert(id=id, change=change)
 
     def pin(self, id: str) -> Record:
-        return cast(Record, self.call("edit", id=id, pinned=True))
+        return self.run.edit(id=id, pinned=True)
 
     def unpin(self, id: str) -> Record:
-        return cast(Record, self.call("edit", id=id, pinned=False))
+        return self.run.edit(id=id, pinned=False)
 
     def archive(self, id: str) -> Record:
-        return cast(Record, self.call("edit", id=id, archived=True))
+        return self.run.edit(id=id, archived=True)
 
     def unarchive(self, id: str) -> Record:
-        return cast(Record, self.call("edit", id=id, archived=False))
+        return self.run.edit(id=id, archived=False)
 
     def supersede(self, id: str, *, by: str | None = None) -> Record:
-        return cast(Record, self.call("supersede", id=id, by=by))
+        return self.run.supersede(id=id, by=by)
 
     def relate(self, from_id: str, rel_type: str, to_id: str) -> Json:
-        return cast(Json, self._forward("relate", locals()))
+        return self.run.relate(from_id=from_id, rel_type=rel_type, to_id=to_id)
 
     def unrelate(self, from_id: str, rel_type: str, to_id: str) -> Json:
-        return cast(Json, self._forward("unrelate", locals()))
+        return self.run.unrelate(from_id=from_id, rel_type=rel_type, to_id=to_id)
 
     def relations(self, id: str) -> Relations:
-        return cast(Relations, self.call("relations", id=id))
+        return self.run.relations(id=id)
 
-    def delete(self, id: str) -> Json:
+    def delete(self, id: str) -> Deleted:
         """For good, on every machine. `copies` names other memories with the same text."""
-        return cast(Json, self.call("delete", id=id))
+        return self.run.delete(id=id)
 
     def reset(
         self,
@@ -143,54 +191,54 @@ class Client(Dispatcher):
         all: bool = False,
         dry_run: bool = False,
     ) -> Json:
-        return cast(Json, self._forward("reset", locals()))
+        return self.run.reset(project=project, source=source, type=type, all=all, dry_run=dry_run)
 
-    def projects(self) -> builtins.list[Json]:
-        return cast(builtins.list[Json], self.call("list_projects"))
+    def projects(self) -> builtins.list[Project]:
+        return self.run.list_projects()
 
     def set_project(
         self, project: str, *, private: bool | None = None, local: bool | None = None
-    ) -> Json:
-        return cast(Json, self._forward("set_project", locals()))
+    ) -> Project:
+        return self.run.set_project(project=project, private=private, local=local)
 
     def merge_projects(self, project: str, into: str) -> Json:
-        return cast(Json, self._forward("merge_projects", locals()))
+        return self.run.merge_projects(project=project, into=into)
 
     def stats(self) -> Json:
-        return cast(Json, self.call("stats"))
+        return self.run.stats()
 
     def health(self) -> Json:
-        return cast(Json, self.call("health"))
+        return self.run.health()
 
     def reindex(self) -> Json:
-        return cast(Json, self.call("reindex"))
+        return self.run.reindex()
 
-    def brief(self, *, project: str | None = None) -> Json:
+    def brief(self, *, project: str | None = None) -> Passage:
         """The `text` that starts a conversation, with its `tokens` and `ids`."""
-        return cast(Json, self.call("brief", project=project or projects.detect()))
+        return self.run.brief(project=project or projects.detect())
 
     def review(
         self, *, project: str | None = None, kind: str | None = None, limit: int = 0
-    ) -> Json:
+    ) -> Queue:
         """Open conflicts, duplicates, contradictions and stale memories."""
-        return cast(Json, self._forward("review", locals()))
+        return self.run.review(project=project, kind=kind, limit=limit)
 
     def review_apply(self, *, project: str | None = None) -> Json:
         """Merge the exact duplicates. `review_undo` takes it back."""
-        return cast(Json, self._forward("review_apply", locals()))
+        return self.run.review_apply(project=project)
 
     def review_undo(self, batch: str | None = None) -> Json:
-        return cast(Json, self._forward("review_undo", locals()))
+        return self.run.review_undo(batch=batch)
 
     def quality(self) -> Json:
-        return cast(Json, self.call("quality"))
+        return self.run.quality()
 
     def materialize(self, id: str, output_dir: str | os.PathLike[str]) -> Json:
         """Write one memory as a Markdown note, and return its `path`."""
-        return cast(Json, self.call("materialize", id=id, output_dir=os.path.abspath(output_dir)))
+        return self.run.materialize(id=id, output_dir=os.path.abspath(output_dir))
 
     def repositories(self) -> builtins.list[Json]:
-        return cast(builtins.list[Json], self.call("repositories"))
+        return self.run.repositories()
 
     def sync_repositories(self) -> Json:
         """Sync with the remembered repositories. Check `error` on each of `repositories`."""
@@ -213,7 +261,3 @@ class Client(Dispatcher):
     def sync_peers(self) -> builtins.list[Peer]:
         """Reconcile with every linked machine. Check `in_sync` on each."""
         return cast(builtins.list[Peer], self.post("/sync/reconcile"))
-
-    def _forward(self, name: str, variables: Json) -> Any:
-        """Call with a method's own variables, which are named as the operation's arguments."""
-        return self.call(name, **{key: value for key, value in variables.items() if key != "self"})

@@ -1,13 +1,14 @@
-"""Running an operation: in the daemon where there can be one, else in this process."""
+"""Running an operation, and the one place that decides what to do when there is no daemon."""
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ygg.client import http, lifecycle
-from ygg.errors import YggError
+from ygg.errors import DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
+from ygg.system import loopback
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -16,7 +17,28 @@ if TYPE_CHECKING:
     from ygg.store.context import Context
     from ygg_sync.change import Change
 
-_READ_TIMEOUT_S = 60.0
+
+class Caller(NamedTuple):
+    """How long a kind of caller can wait, which decides what it does without a daemon.
+
+    With `YGG_ENGINE_URL` set, each of them fails instead. With `autostart` off, none starts one.
+    """
+
+    starts: Literal["and waits", "for next time", "never"]
+    read_s: float
+    write_s: float | None = None
+    is_idempotent: bool = False
+    """Its writes may be run again when it is unknown whether the daemon did them."""
+    does_upkeep: bool = True
+
+
+COMMAND = Caller("and waits", read_s=60)
+# Most hosts give up on a tool after a minute.
+TOOL = Caller("and waits", read_s=25, write_s=25, is_idempotent=True)
+# A hook's process has a deadline of its own, which could cut upkeep short.
+HOOK = Caller("for next time", read_s=60, does_upkeep=False)
+# A check must not change what it checks.
+PROBE = Caller("never", read_s=30)
 
 
 class Dispatcher:
@@ -34,18 +56,52 @@ class Dispatcher:
         # An explicit home means that home's own daemon.
         self.engine_url = "" if home else os.environ.get("YGG_ENGINE_URL", "").strip()
 
+    @property
+    def run(self) -> table.Operations:
+        """The operations, typed: `client.run.search(query="port")`."""
+        return table.Operations(self.call)
+
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """Run an operation of `ygg.operations`."""
+        """Run an operation of `ygg.operations` by its name."""
+        return self.call_as(COMMAND, name, arguments)
+
+    def call_as(
+        self, caller: Caller, name: str, arguments: Mapping[str, Any], *, ask_daemon: bool = True
+    ) -> Any:
+        """In the daemon if it answers, else here. A home that cannot be written is only read."""
         writes = table.lookup(name).writes
         try:
-            return self.call_daemon(name, arguments, timeout_s=None if writes else _READ_TIMEOUT_S)
-        except http.DaemonUnreachable:
+            if ask_daemon:
+                timeout_s = caller.write_s if writes else caller.read_s
+                waits = caller.starts == "and waits"
+                return self.call_daemon(name, arguments, timeout_s=timeout_s, start=waits)
+        except DaemonUnreachable:
             if self.engine_url:
                 raise
-        except http.Interrupted as error:
-            if writes or self.engine_url:
+        except Interrupted as error:
+            if self.engine_url or (writes and not caller.is_idempotent):
                 raise YggError(f"{error}. Whether it was done is unknown; try again") from None
-        return self.call_here(name, arguments)
+        if caller.starts == "for next time":
+            self._start_in_background()
+        with self._engine(does_upkeep=caller.does_upkeep) as engine:
+            return engine.run(name, arguments, **self._owner())
+
+    def may_start_daemon(self) -> bool:
+        return self.settings["autostart"] == "on" and not self.engine_url
+
+    def wake_link(self, *, wait: bool) -> None:
+        """Start the daemon of a linked home, so that it hears and tells its peers."""
+        if not (self.may_start_daemon() and (self.home.link / "peers.json").exists()):
+            return
+        if wait:
+            lifecycle.start(self.home)
+        else:
+            self._start_in_background()
+
+    def _start_in_background(self) -> None:
+        if self.may_start_daemon() and not self.home.has_daemon():
+            with suppress(OSError, YggError):
+                lifecycle.spawn(self.home)
 
     def call_daemon(
         self,
@@ -55,9 +111,9 @@ class Dispatcher:
         timeout_s: float | None,
         start: bool = True,
     ) -> Any:
-        """Raises Unreachable if the daemon did not get the request."""
+        """Raises DaemonUnreachable if the daemon did not get the request."""
         body = {"arguments": arguments, **self._owner()}
-        start = start and self.settings["autostart"] == "on"
+        start = start and self.may_start_daemon()
         return self.post(f"/op/{name}", body, timeout_s=timeout_s, start=start)
 
     def call_here(self, name: str, arguments: Mapping[str, Any]) -> Any:
@@ -70,7 +126,7 @@ class Dispatcher:
         body: object = None,
         *,
         timeout_s: float | None = None,
-        handshake_s: float = http.HANDSHAKE_S,
+        handshake_s: float = loopback.HANDSHAKE_S,
         start: bool = True,
     ) -> Any:
         """For what only the daemon can do, such as linking."""
@@ -87,7 +143,7 @@ class Dispatcher:
             yield engine.as_owner(**self._owner())
 
     @contextmanager
-    def _engine(self) -> Iterator["Engine"]:
+    def _engine(self, *, does_upkeep: bool = True) -> Iterator["Engine"]:
         from ygg.operations.engine import Engine
 
         engine = Engine(self.home, self.settings)
@@ -102,7 +158,8 @@ class Dispatcher:
         try:
             yield engine
             try:
-                engine.upkeep(patient=deleted)
+                if does_upkeep:
+                    engine.upkeep(patient=deleted)
             except YggError as error:
                 if deleted:  # Anything else is done, whatever an earlier delete still owes.
                     raise YggError(f"the delete was saved, but {error}") from None
@@ -119,8 +176,8 @@ class Dispatcher:
         if address := self.home.daemon_address():
             return address[0]
         if not start:
-            raise http.DaemonUnreachable("the daemon is not running. Start it with `ygg start`")
+            raise DaemonUnreachable("the daemon is not running. Start it with `ygg start`")
         try:
             return lifecycle.start(self.home)
         except YggError as error:
-            raise http.DaemonUnreachable(str(error)) from None
+            raise DaemonUnreachable(str(error)) from None

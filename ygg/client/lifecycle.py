@@ -1,16 +1,15 @@
 """Starting and stopping a home's daemon. A held lock says that it runs, never a process id."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ygg.client import http
-from ygg.errors import YggError, explain
+from ygg.errors import Busy, YggError, explain
+from ygg.system import loopback, processes
 from ygg.system.home import Home
-from ygg.system.locks import Lock
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -23,30 +22,9 @@ _CHECK_S = 0.01
 
 def spawn(home: Home) -> "Popen[bytes]":
     """Start a daemon without waiting. It exits at once if the home already has one."""
-    import subprocess
-    import threading
-
     home.create()
-    # One client's choice of user or project must not become the default for all the others.
-    per_client = ("YGG_USER_ID", "YGG_NAMESPACE", "YGG_PROJECT", "YGG_SYNC_PASSPHRASE")
-    environment = {name: value for name, value in os.environ.items() if name not in per_client}
-    detached = sum(
-        getattr(subprocess, flag, 0) for flag in ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")
-    )
     with open(home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ygg.daemon"],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd=home.path,
-            env=environment | {"YGG_HOME": str(home.path)},
-            start_new_session=True,
-            creationflags=detached,
-        )
-    # A long-lived client would otherwise keep the ended daemon as a zombie.
-    threading.Thread(target=process.wait, daemon=True).start()
-    return process
+        return processes.start_detached("ygg.daemon", home, log)
 
 
 def start(home: Home, wait_s: float = START_S) -> str:
@@ -54,20 +32,17 @@ def start(home: Home, wait_s: float = START_S) -> str:
     if address := home.daemon_address():
         return address[0]
     deadline = time.monotonic() + wait_s
-    turn = Lock(home.run / "start.lock")
     try:
         home.create()
         # Clients take turns, so that twenty at once start one process.
-        if turn.acquire(wait_s):
+        with suppress(Busy), home.lock("start", "starting the daemon", wait_s):
             # A daemon that holds the lock with no address is starting or stopping.
-            _wait(lambda: bool(home.daemon_address()) or not home.daemon_lock.is_held(), deadline)
-            if not home.daemon_lock.is_held():
+            _wait(lambda: bool(home.daemon_address()) or not home.has_daemon(), deadline)
+            if not home.has_daemon():
                 process = spawn(home)
                 _wait(lambda: bool(home.daemon_address()) or _gave_up(home, process), deadline)
     except OSError as error:
         raise YggError(f"the daemon cannot start: {explain(error)}") from None
-    finally:
-        turn.release()
     if address := home.daemon_address():
         return address[0]
     raise YggError(f"the daemon did not start: {_last_words(home)}. See `ygg logs`")
@@ -75,30 +50,29 @@ def start(home: Home, wait_s: float = START_S) -> str:
 
 def stop(home: Home) -> bool:
     """Whether there was a daemon to stop."""
-    lock = home.daemon_lock
-    if not lock.is_held():
+    if not home.has_daemon():
         return False
-    _wait(lambda: bool(home.daemon_address()) or not lock.is_held(), time.monotonic() + _STOP_S)
+    _wait(lambda: bool(home.daemon_address()) or not home.has_daemon(), time.monotonic() + _STOP_S)
     if not (address := home.daemon_address()):
-        if lock.is_held():
+        if home.has_daemon():
             raise YggError("the daemon is still starting or stopping. Try again")
         return True
     with suppress(YggError):
-        http.post(address[0], home.token(), "/shutdown", {}, http.HANDSHAKE_S)
-        _wait(lambda: not lock.is_held(), time.monotonic() + _STOP_S)
+        http.post(address[0], home.token(), "/shutdown", {}, loopback.HANDSHAKE_S)
+        _wait(lambda: not home.has_daemon(), time.monotonic() + _STOP_S)
     # The process that holds the lock wrote this id, so it is no stranger's.
-    if lock.is_held() and home.daemon_address() in (address, None):
+    if home.has_daemon() and home.daemon_address() in (address, None):
         import signal
 
         with suppress(OSError):
             os.kill(address[1], getattr(signal, "SIGKILL", signal.SIGTERM))
-        if not _wait(lambda: not lock.is_held(), time.monotonic() + _STOP_S):
+        if not _wait(lambda: not home.has_daemon(), time.monotonic() + _STOP_S):
             raise YggError(f"the daemon (process {address[1]}) does not stop")
     return True
 
 
 def _gave_up(home: Home, process: "Popen[bytes]") -> bool:
-    return process.returncode is not None and not home.daemon_lock.is_held()
+    return process.returncode is not None and not home.has_daemon()
 
 
 def _wait(condition: Callable[[], bool], deadline: float) -> bool:

@@ -3,15 +3,16 @@
 import hmac
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ygg.daemon.runtime import RUNTIME
 from ygg.errors import Refusal, YggError
+from ygg.system.loopback import MAX_REQUEST_BYTES
 from ygg_sync.link.addresses import is_loopback
 from ygg_sync.link.errors import LinkError, LinkRefusal
 
@@ -19,6 +20,16 @@ log = logging.getLogger(__name__)
 
 AnyHandler = TypeVar("AnyHandler", bound=Callable[..., Any])
 _TOKENLESS: set[Callable[..., Any]] = set()
+_TOKENS = web.AppKey("tokens", list[str])
+_OTHER_HOSTS = web.AppKey("other hosts", set[str])
+
+
+def guarded_application(tokens: list[str], other_hosts: Collection[str] = ()) -> web.Application:
+    """Its routes need one of `tokens`, and a Host that is loopback or one of `other_hosts`."""
+    app = web.Application(middlewares=[_guard], client_max_size=MAX_REQUEST_BYTES)
+    app[_TOKENS] = tokens
+    app[_OTHER_HOSTS] = {_host_of(f"//{name}") for name in other_hosts} - {""}
+    return app
 
 
 def tokenless(handler: AnyHandler) -> AnyHandler:
@@ -62,27 +73,32 @@ def has_token(request: web.Request) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     return scheme.lower() == "bearer" and any(
         hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
-        for token in request.app[RUNTIME].tokens
+        for token in request.app[_TOKENS]
     )
 
 
-def _names_loopback(authority: str) -> bool:
-    host = authority if authority.endswith("]") else authority.rsplit(":", 1)[0]
-    return is_loopback(host.strip("[]").lower())
+def _host_of(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
 
 
 def _turn_away(request: web.Request) -> web.Response | None:
     # A page on the web can make its own name resolve to 127.0.0.1, but cannot forge these headers.
-    origin = request.headers.get("Origin", "http://localhost").partition("://")[2]
-    if not (_names_loopback(request.headers.get("Host", "")) and _names_loopback(origin)):
-        return failure(403, "the request's Host or Origin is not this machine")
+    places = f"//{request.headers.get('Host', '')}", request.headers.get("Origin", "//localhost")
+    others = request.app[_OTHER_HOSTS]
+    if not all(name in others or is_loopback(name) for name in map(_host_of, places)):
+        return failure(403, "the request's Host or Origin is not this machine, nor an allowed one")
     if request.match_info.handler not in _TOKENLESS and not has_token(request):
-        return failure(401, "the bearer token is missing or wrong. `ygg token` prints it")
+        refusal = failure(401, "the bearer token is missing or wrong. `ygg token` prints it")
+        refusal.headers["WWW-Authenticate"] = "Bearer"
+        return refusal
     return None
 
 
 @web.middleware
-async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         refusal = _turn_away(request)
         return await handler(request) if refusal is None else refusal

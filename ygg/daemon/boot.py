@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ygg.errors import Refusal, YggError, explain
+from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.system.home import DATABASE_NAME, Home
-from ygg.system.locks import Lock
 from ygg.system.settings import Settings
+from ygg_sync.locks import Lock
 
 # Clients hold the lock for an instant when they test it.
 _LOCK_WAIT_S = 0.5
@@ -27,22 +27,19 @@ def serve(
     """Run until stopped. A throwaway database is never linked, and never the home's own."""
     if throwaway and throwaway.name == DATABASE_NAME:
         raise Refusal(f"--db is for a throwaway, and {DATABASE_NAME} is the name of a home's store")
-    lock = Lock(Path(f"{throwaway}.lock")) if throwaway else home.daemon_lock
+    busy = Busy(f"a daemon already serves {throwaway or home.path}. See `ygg status`")
     try:
         if not (throwaway and token):
             home.create()
-        if not lock.acquire(_LOCK_WAIT_S):
-            raise YggError(f"a daemon already serves {throwaway or home.path}. See `ygg status`")
-        if not throwaway:
-            home.address_file.unlink(missing_ok=True)
-            _trim_log(home)
-        from ygg.daemon import server
+        with Lock(f"{throwaway}.lock" if throwaway else home.daemon_lock, _LOCK_WAIT_S, busy):
+            if not throwaway:
+                home.address_file.unlink(missing_ok=True)
+                _trim_log(home)
+            from ygg.daemon import server
 
-        server.run(home, Settings(home, overrides), host, token, throwaway, reset=reset)
+            server.run(home, Settings(home, overrides), host, token, throwaway, reset=reset)
     except OSError as error:
         raise YggError(f"the daemon cannot run: {explain(error)}") from None
-    finally:
-        lock.release()
 
 
 def _trim_log(home: Home) -> None:

@@ -33,10 +33,9 @@ _WRITE_THREADS = 3
 
 
 class Runtime:
-    def __init__(self, engine: Engine, url: str, tokens: list[str], *, is_throwaway: bool) -> None:
+    def __init__(self, engine: Engine, url: str, *, is_throwaway: bool) -> None:
         self.engine = engine
         self.url = url
-        self.tokens = tokens
         self.is_throwaway = is_throwaway
         self.stopping = asyncio.Event()
         self.watchers: list[Callable[[], None]] = []

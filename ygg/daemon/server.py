@@ -12,7 +12,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-from ygg.client.http import MAX_REQUEST_BYTES
 from ygg.daemon import (
     agent_routes,
     embedding,
@@ -24,7 +23,7 @@ from ygg.daemon import (
     vault_watch,
     wake,
 )
-from ygg.daemon.access import guard
+from ygg.daemon.access import guarded_application
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.daemon.web import routes as web_routes
 from ygg.errors import Refusal, YggError
@@ -120,8 +119,8 @@ async def _serve(
 ) -> None:
     host, port = listening.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    runtime = Runtime(engine, url, tokens, is_throwaway=is_throwaway)
-    app = web.Application(middlewares=[guard], client_max_size=MAX_REQUEST_BYTES)
+    runtime = Runtime(engine, url, is_throwaway=is_throwaway)
+    app = guarded_application(tokens)
     app[RUNTIME] = runtime
     app.cleanup_ctx.append(runtime.lifetime)
     for install in PARTS:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ygg.errors import YggError, explain
+from ygg.errors import Busy, YggError, explain
 from ygg.system.home import Home
-from ygg.system.locks import Lock
 from ygg_sync.atomic import PRIVATE_FOLDER
+from ygg_sync.locks import Lock
 
 if TYPE_CHECKING:
     from ygg.store.context import Context
@@ -27,28 +27,23 @@ class GitHome:
         self.work = self.path / "work"
         self.caches = self.path / "caches"
 
-    def lock(self) -> Lock:
-        return Lock(self._home.run / "git.lock")
+    def lock(self, wait_s: float) -> Lock:
+        return self._home.lock("git", "running `ygg sync` here", wait_s)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
         """One sync at a time in a home."""
         self._home.create()
-        lock = self.lock()
-        try:
-            for folder in (self.path, self.keys, self.caches):
-                folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
-            ours = lock.acquire(_SYNC_TURN_S)
-        except OSError as error:
-            raise YggError(
-                f"ygg's home cannot be written ({explain(error)}). Run this outside the sandbox"
-            ) from None
-        if not ours:
-            raise YggError("another `ygg sync` is running here. Try again when it has ended")
-        try:
+        with ExitStack() as held:
+            try:
+                for folder in (self.path, self.keys, self.caches):
+                    folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+                held.enter_context(self.lock(_SYNC_TURN_S))
+            except OSError as error:
+                raise YggError(
+                    f"ygg's home cannot be written ({explain(error)}). Run this outside the sandbox"
+                ) from None
             yield
-        finally:
-            lock.release()
 
     def cache_of(self, address: str) -> Path:
         from hashlib import sha256
@@ -64,14 +59,12 @@ def remove_caches(context: "Context", deleted: list[str]) -> None:
         return
     from ygg_sync.git.workspace import remove_tree
 
-    lock = git.lock()
     try:
-        if lock.acquire(_ERASE_TURN_S if erases else 0):
+        with git.lock(_ERASE_TURN_S if erases else 0):
             for folder in (git.work, git.caches) if erases else (git.work,):
                 remove_tree(folder)
-        elif erases:
-            raise YggError("a running `ygg sync` may hold deleted text until it ends")
+    except Busy:
+        if erases:
+            raise YggError("a running `ygg sync` may hold deleted text until it ends") from None
     except OSError as error:
         raise YggError(f"deleted text may remain in {git.path}: {explain(error)}") from None
-    finally:
-        lock.release()

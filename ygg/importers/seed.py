@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from ygg.errors import YggError
 from ygg.importers import formats, pipeline
 from ygg.importers.discover import Found, NotesSource
 from ygg.importers.distill import BYTES_PER_TOKEN, TranscriptWork
@@ -16,7 +15,7 @@ from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
-from ygg.system.locks import Lock
+from ygg_sync.locks import Lock
 
 _CONFIDENCE = 0.6
 _TURN_S = 120.0
@@ -175,14 +174,7 @@ class Seeding:
         yield
         self._tally(source).added += self.outcome.added - before
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self) -> Lock:
         """Two at once would each word the same chunk in their own way."""
         self._context.home.create()
-        lock = Lock(self._context.home.run / "distill.lock")
-        if not lock.acquire(_TURN_S):
-            raise YggError("another ygg is distilling transcripts. Try again when it has finished")
-        try:
-            yield
-        finally:
-            lock.release()
+        return self._context.home.lock("distill", "distilling transcripts", _TURN_S)

@@ -10,8 +10,8 @@ from ygg.errors import explain
 from ygg.loadout import model
 from ygg.loadout.model import LoadoutError
 from ygg.system.home import Home
-from ygg.system.locks import Lock
 from ygg_sync import atomic
+from ygg_sync.locks import Lock
 
 _LOCK_WAIT_S = 30
 
@@ -43,13 +43,9 @@ def alone(*, skip: bool = False) -> Iterator[None]:
     if skip or not home.is_writable():  # In a sandbox, `apply` still notices most overlaps.
         yield
         return
-    lock = Lock(home.run / "loadout.lock")
-    if not lock.acquire(_LOCK_WAIT_S):
-        raise LoadoutError("BUSY", "another `ygg loadout` command is writing. Run this after it")
-    try:
+    busy = LoadoutError("BUSY", "another `ygg loadout` command is writing. Run this after it")
+    with Lock(home.run / "loadout.lock", _LOCK_WAIT_S, busy):
         yield
-    finally:
-        lock.release()
 
 
 def apply(edits: Sequence[Edit]) -> None:

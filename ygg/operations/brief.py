@@ -4,8 +4,8 @@ import json
 
 from ygg.domain import framing
 from ygg.domain.framing import estimate_tokens, inert, label
-from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
+from ygg.domain.shapes import Passage
 from ygg.errors import YggError
 from ygg.search import essentials
 from ygg.store.context import Context
@@ -28,7 +28,7 @@ def brief(
     project: str,
     tokens: int | str | None = None,
     limit: int | str | None = None,
-) -> Json:
+) -> Passage:
     """Whole entries within `tokens`. `limit` bounds those after pins, status and follow-ups."""
     budget = framing.amount(context.settings, "brief_tokens", tokens, MAX_TOKENS)
     most = framing.amount(context.settings, "bootstrap_limit", limit, MAX_TOKENS)

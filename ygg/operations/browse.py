@@ -1,7 +1,9 @@
 """Looking at memories without a query."""
 
-from ygg.domain.jsontype import Json
+from typing import cast
+
 from ygg.domain.memory import fold
+from ygg.domain.shapes import Record, Shown
 from ygg.errors import Refusal
 from ygg.operations.edit import history_entry
 from ygg.operations.records import record, records
@@ -28,7 +30,7 @@ def list_memories(
     offset: int = 0,
     oldest_first: bool = False,
     every_namespace: bool = False,
-) -> list[Json]:
+) -> list[Record]:
     """Newest first. A limit of 0 means all; `archived` includes the archived ones."""
     check_count("limit", limit, 0)
     check_count("offset", offset, 0)
@@ -44,16 +46,17 @@ def list_memories(
         return records(context, db, found)
 
 
-def get(context: Context, id: str) -> Json:
+def get(context: Context, id: str) -> Record:
     with context.store.read() as db:
         return record(context, db, id)
 
 
-def show(context: Context, id: str) -> Json:
+def show(context: Context, id: str) -> Shown:
     """The record, its relations and, in a conflict, each of the texts as `versions`."""
     with context.store.read() as db:
         memory = find_memory(db, id)
-        shown = records(context, db, [memory])[0] | {"relations": relations_of(db, memory.key)}
+        shown = cast(Shown, records(context, db, [memory])[0])
+        shown["relations"] = relations_of(db, memory.key)
         if memory.conflict and (folded := fold(changes.of_key(db, memory.key))):
             shown["versions"] = [history_entry(head) for head in folded.heads]
         return shown
@@ -61,7 +64,7 @@ def show(context: Context, id: str) -> Json:
 
 def find_hash(
     context: Context, hash: str, project: str | None = None, type: str | None = None
-) -> Json | None:
+) -> Record | None:
     """The user's live memory whose text has this SHA-256."""
     try:
         short = int.from_bytes(bytes.fromhex(hash)[:8], signed=True)

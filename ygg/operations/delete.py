@@ -1,6 +1,7 @@
 """Deleting for good, on every machine."""
 
 from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Deleted
 from ygg.errors import Refusal
 from ygg.store import memories
 from ygg.store.context import Context, find_memory
@@ -11,7 +12,7 @@ from ygg_sync.change import tombstone
 _BATCH_MEMORIES = 1000
 
 
-def delete(context: Context, id: str) -> Json:
+def delete(context: Context, id: str) -> Deleted:
     """Other memories with the same text are named, and left alone."""
     with context.store.write() as transaction:
         memory = find_memory(transaction.db, id)

@@ -5,10 +5,8 @@ from typing import Any
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import (
-    TAG,
-    Memory,
-)
+from ygg.domain.memory import TAG, Memory
+from ygg.domain.shapes import HistoryEntry, Record
 from ygg.operations.records import record
 from ygg.store import changes
 from ygg.store.context import Context, find_memory
@@ -37,7 +35,7 @@ def edit(
     metadata: dict[str, Any] | None = None,
     resolve: bool = False,
     allow_secret: bool = False,
-) -> Json:
+) -> Record:
     """None leaves a field alone, and `tags` replaces all tags. See `apply_edit` for the rest."""
     plain = {
         "content": content,
@@ -66,14 +64,14 @@ def edit(
         return record(context, transaction.db, memory.key)
 
 
-def revert(context: Context, id: str, change: str) -> Json:
+def revert(context: Context, id: str, change: str) -> Record:
     with context.store.write() as transaction:
         key = find_memory(transaction.db, id).key
         go_back(context, transaction, key, change)
         return record(context, transaction.db, key)
 
 
-def history(context: Context, id: str) -> list[Json]:
+def history(context: Context, id: str) -> list[HistoryEntry]:
     with context.store.read() as db:
         return [
             history_entry(change)
@@ -81,16 +79,16 @@ def history(context: Context, id: str) -> list[Json]:
         ]
 
 
-def history_entry(change: Change) -> Json:
-    entry = {
+def history_entry(change: Change) -> HistoryEntry:
+    entry: HistoryEntry = {
         "change": change.id.hex(),
         "at": change.stamp / 1000,
         "node": change.node,
         "set": dict(change.set),
     }
-    return entry | (
-        {"replaces": [earlier.hex() for earlier in change.replaces]} if change.replaces else {}
-    )
+    if change.replaces:
+        entry["replaces"] = [earlier.hex() for earlier in change.replaces]
+    return entry
 
 
 def _tag_fields(

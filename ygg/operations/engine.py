@@ -1,9 +1,8 @@
 """An open store with its settings: runs operations, and the upkeep that follows writes."""
 
-import importlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ygg.errors import Refusal
+from ygg.errors import Busy, Refusal
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
@@ -25,8 +24,8 @@ from ygg.store import erasure
 from ygg.store.context import Context
 from ygg.store.store import Store
 from ygg.system.home import Home
-from ygg.system.locks import Lock
 from ygg.system.settings import Settings
+from ygg_sync.locks import Lock
 
 Follower = Callable[[Context, list[str]], None]
 """Keeps something outside the database in step with it, and removes the given deleted keys there.
@@ -100,9 +99,8 @@ class Engine:
         """Update the followers, pay any erasure that is owed, and save the use counts."""
         if self.store.read_only:
             return
-        with self._turn(patient) as ours:
-            if not ours:
-                return
+        busy = Busy("another ygg is still erasing. It or the next command will finish that")
+        with Lock(self._upkeep_lock, _PATIENT_TURN_S if patient else _BRIEF_TURN_S, busy):
             with self.store.read() as db:
                 owed = erasure.owed(db)
                 deleted = erasure.owed_keys(db, owed) if owed else []
@@ -117,15 +115,6 @@ class Engine:
             if self.store.uses.has_unsaved:
                 with self.store.write() as transaction:
                     self.store.uses.save(transaction.db)
-
-    @contextmanager
-    def _turn(self, patient: bool) -> Iterator[bool]:
-        """One process at a time. What an impatient one leaves, the daemon or the next one does."""
-        lock = Lock(self._upkeep_lock)
-        try:
-            yield lock.acquire(_PATIENT_TURN_S if patient else _BRIEF_TURN_S)
-        finally:
-            lock.release()
 
     def _open(self, home: Home) -> Store:
         if home.is_writable():
@@ -142,8 +131,7 @@ class Engine:
 @cache
 def _load(name: str) -> tuple[Callable[..., Any], type[msgspec.Struct]]:
     """The operation's function, and a struct made from its signature to check arguments."""
-    operation = table.lookup(name)
-    function = getattr(importlib.import_module(operation.module), operation.function)
+    function = table.lookup(name).load()
     _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
     fields: list[Any] = [
         (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ygg.domain import framing
 from ygg.domain.framing import label
-from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Hit, Passage
 from ygg.operations.recall import relevant
 from ygg.store.context import Context
 from ygg.store.projects import Projects
@@ -23,7 +23,7 @@ def injection(
     exclude: Sequence[str] = (),
     limit: int | str | None = None,
     count_use: bool = False,
-) -> Json:
+) -> Passage:
     """`exclude` holds the ids that this conversation was already shown."""
     most = framing.amount(context.settings, "recall_limit", limit, MAX_MEMORIES)
     hits = []
@@ -45,12 +45,12 @@ def injection(
     return {"text": text, "tokens": framing.estimate_tokens(text), "ids": [h["id"] for h in hits]}
 
 
-def _place(hit: Json, project: str | None, projects: Projects) -> str:
+def _place(hit: Hit, project: str | None, projects: Projects) -> str:
     is_own = hit["scope"] == "global" or projects.same(hit["project"], project or GLOBAL)
     return ("" if is_own else "other project: ") + label(hit["project"])
 
 
-def _entry(hit: Json, place: str) -> str:
+def _entry(hit: Hit, place: str) -> str:
     text = " ".join(hit["content"].split())
     if (cut := len(text) - _ENTRY_CHARACTERS) > 0:
         text = f"{text[:_ENTRY_CHARACTERS]}… [cut: {cut} more characters; ygg_get has them]"

@@ -6,6 +6,7 @@ import re
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key, project_record_key
+from ygg.domain.shapes import Project
 from ygg.errors import Refusal
 from ygg.store import changes, memories, state
 from ygg.store.context import Context
@@ -17,13 +18,13 @@ from ygg.store.writes.editing import project_fields
 _BATCH_MEMORIES = 1000
 
 
-def list_projects(context: Context) -> list[Json]:
+def list_projects(context: Context) -> list[Project]:
     with context.store.read() as db:
         projects = Projects(db)
         counts = memories.count_by(db, context.owned(), "project")
-    listed: dict[str, Json] = {}
+    listed: dict[str, Project] = {}
     for name, count in [*counts.items(), *((name, 0) for name in projects.flagged())]:
-        entry = _describe(projects, name) | {"memories": 0}
+        entry = _describe(projects, name, 0)
         listed.setdefault(project_key(entry["name"]), entry)["memories"] += count
     return list(listed.values())
 
@@ -41,7 +42,7 @@ def near_projects(context: Context, project: str) -> list[str]:
 
 def set_project(
     context: Context, project: str, private: bool | None = None, local: bool | None = None
-) -> Json:
+) -> Project:
     guard.check_fields({"project": project})
     with context.store.write() as transaction:
         projects = Projects(transaction.db)
@@ -55,7 +56,7 @@ def set_project(
             for each in [name] if local else [name, *others]:
                 state.put(transaction.db, LOCAL_TOPIC, project_key(each), each if local else None)
         held = memories.count(transaction.db, context.owned(projects=projects.family(name)))
-        return _describe(Projects(transaction.db), name) | {"memories": held}
+        return _describe(Projects(transaction.db), name, held)
 
 
 def merge_projects(context: Context, project: str, into: str) -> Json:
@@ -90,11 +91,12 @@ def _set_record(context: Context, transaction: Transaction, name: str, fields: J
     context.set_fields(transaction, project_record_key(name), {"name": name, **fields})
 
 
-def _describe(projects: Projects, name: str) -> Json:
+def _describe(projects: Projects, name: str, held: int) -> Project:
     return {
         "name": projects.resolve(name),
         "private": projects.is_private(name),
         "local": projects.is_local(name),
+        "memories": held,
     }
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import cast
 
-from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
+from ygg.domain.shapes import Hit
 from ygg.operations.browse import check_count
 from ygg.operations.records import records
 from ygg.search import gate, ranking, semantic, upkeep
@@ -38,7 +39,7 @@ def search(
     include_private: bool = False,
     count_use: bool = True,
     explain: bool = False,
-) -> list[Json]:
+) -> list[Hit]:
     """With no `project`: everywhere but in private projects other than the current one.
 
     `as_you_type` takes the last word as unfinished; `archived` includes the archived memories.
@@ -74,7 +75,7 @@ def relevant(
     exclude: Sequence[str] = (),
     limit: int = 3,
     count_use: bool = True,
-) -> list[Json]:
+) -> list[Hit]:
     """What is worth showing beside a prompt unasked, leaving out the ids in `exclude`."""
     check_count("limit", limit, 1)
     parts = [_cut(part) for part in gate.parts_of(prompt)]
@@ -99,7 +100,7 @@ def relevant(
         return _hits(context, db, fresh, count_use)
 
 
-def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -> list[Json]:
+def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -> list[Hit]:
     """What to know first: matches for the query, pins, the latest status, open follow-ups, news."""
     check_count("limit", limit, 1)
     most, query = limit + _SPARE_MATCHES, _cut(query)
@@ -157,18 +158,18 @@ def _settled(context: Context, db: Db, matches: list[Ranked], here: list[str]) -
     return ranking.break_ties(matches, uses, context.clock(), here)
 
 
-def _hits(context: Context, db: Db, shown: list[Ranked], count_use: bool) -> list[Json]:
-    hits = records(context, db, [match.memory for match in shown])
+def _hits(context: Context, db: Db, shown: list[Ranked], count_use: bool) -> list[Hit]:
+    hits = cast(list[Hit], records(context, db, [match.memory for match in shown]))
     if count_use:
         context.store.uses.count((match.memory.key for match in shown), context.clock())
     for hit, match in zip(hits, shown, strict=True):
-        hit |= {"score": match.score, "lexical_score": match.lexical}
+        hit.update({"score": match.score, "lexical_score": match.lexical})
         if match.cosine is not None:
-            hit |= {"vector_score": match.cosine, "nearest": not match.lexical}
+            hit.update({"vector_score": match.cosine, "nearest": not match.lexical})
     return hits
 
 
-def _explained(hits: list[Json], shown: list[Ranked], query: Query) -> list[Json]:
+def _explained(hits: list[Hit], shown: list[Ranked], query: Query) -> list[Hit]:
     for hit, match in zip(hits, shown, strict=True):
         hit["explain"] = {"parts": match.parts, "terms": ranking.matched_terms(query, match)}
     return hits

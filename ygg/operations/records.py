@@ -1,32 +1,26 @@
-"""Memories as the JSON that every entry point returns."""
+"""Memories as the records that every entry point returns."""
 
 from collections.abc import Sequence
 from hashlib import sha256
 
-from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
+from ygg.domain.shapes import Record
 from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.usage import Use
 from ygg_sync.change import is_local
 
 
-def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Json]:
+def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record]:
     uses = context.store.uses.of(db, [memory.key for memory in memories])
     return [_record(memory, uses[memory.key]) for memory in memories]
 
 
-def record(context: Context, db: Db, key: str) -> Json:
+def record(context: Context, db: Db, key: str) -> Record:
     return records(context, db, [find_memory(db, key)])[0]
 
 
-def _record(memory: Memory, use: Use) -> Json:
-    shared = {
-        "project": memory.project,
-        "scope": memory.scope,
-        "type": memory.type,
-        "source": memory.source,
-    }
+def _record(memory: Memory, use: Use) -> Record:
     when_set = {
         "confidence": memory.confidence,
         "tags": memory.tags or None,
@@ -37,7 +31,10 @@ def _record(memory: Memory, use: Use) -> Json:
         "id": memory.key,
         "content": memory.content,
         "memory": memory.content,
-        **shared,
+        "project": memory.project,
+        "scope": memory.scope,
+        "type": memory.type,
+        "source": memory.source,
         "memory_type": memory.type,
         "tags": memory.tags,
         "user_id": memory.user_id,
@@ -55,7 +52,7 @@ def _record(memory: Memory, use: Use) -> Json:
         "change": memory.text_change.hex(),
         "metadata": {
             **memory.extra,
-            **shared,
+            **{name: getattr(memory, name) for name in ("project", "scope", "type", "source")},
             "content_hash": sha256(memory.content.encode()).hexdigest(),
             "skip_extraction": True,
             **{name: value for name, value in when_set.items() if value is not None},

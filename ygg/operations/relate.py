@@ -2,6 +2,7 @@
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import RELATION_TYPES
+from ygg.domain.shapes import Record, Relations
 from ygg.errors import Refusal
 from ygg.operations.records import record
 from ygg.store import relations as edges
@@ -23,7 +24,7 @@ def unrelate(context: Context, from_id: str, to_id: str, rel_type: str) -> Json:
         return {"removed": int(remove_edge(context, transaction, *ends))}
 
 
-def supersede(context: Context, id: str, by: str | None = None) -> Json:
+def supersede(context: Context, id: str, by: str | None = None) -> Record:
     """Archive a memory, and say which one replaces it."""
     with context.store.write() as transaction:
         old = find_memory(transaction.db, id)
@@ -34,18 +35,18 @@ def supersede(context: Context, id: str, by: str | None = None) -> Json:
         return record(context, transaction.db, old.key)
 
 
-def relations(context: Context, id: str) -> Json:
+def relations(context: Context, id: str) -> Relations:
     with context.store.read() as db:
         return relations_of(db, find_memory(db, id).key)
 
 
-def relations_of(db: Db, key: str) -> Json:
+def relations_of(db: Db, key: str) -> Relations:
     found, ends = edges.touching(db, [key])
-    both: Json = {"outgoing": [], "incoming": []}
+    both: Relations = {"outgoing": [], "incoming": []}
     for edge in found:
         outgoing = edge.from_key == key
         other = ends[edge.to_key if outgoing else edge.from_key]
-        both["outgoing" if outgoing else "incoming"].append(
+        (both["outgoing"] if outgoing else both["incoming"]).append(
             {
                 "rel_type": edge.type,
                 "other_id": other.key,

@@ -1,11 +1,12 @@
 """Saving a new memory."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import RELATION_TYPES
+from ygg.domain.shapes import Saved
 from ygg.operations.records import record
 from ygg.search import ranking
 from ygg.store.context import Context, find_memory
@@ -34,7 +35,7 @@ def remember(
     contradicts: str | None = None,
     allow_secret: bool = False,
     hint_similar: bool = True,
-) -> Json:
+) -> Saved:
     """An exact duplicate returns the memory that exists, which gains the new tags and relations."""
     fields = new_fields(
         context,
@@ -59,7 +60,7 @@ def remember(
         key, is_new = save(context, transaction, fields)
         for relation, target in targets:
             add_edge(context, transaction, key, relation, target.key)
-        result = record(context, db, key)
+        result = cast(Saved, record(context, db, key))
     result["event"] = "ADD" if is_new else DUPLICATE
     if not is_new:
         result["content_hash"] = result["metadata"]["content_hash"]
@@ -70,7 +71,7 @@ def remember(
     return result
 
 
-def _similar(context: Context, saved: Json) -> list[Json]:
+def _similar(context: Context, saved: Saved) -> list[Json]:
     with context.store.read() as db:
         where = context.owned(projects=Projects(db).family(saved["project"]))
         matches = ranking.similar(db, saved["content"], where, _SIMILAR_HINTS + 1)

@@ -1,63 +1,137 @@
-"""The operations by name. The daemon and the in-process fallback both run them through here.
+"""The one table of operations. The daemon and a process without one both run them through it.
 
-An operation is a function of a Context and JSON arguments that returns JSON.
+An operation is a function of a Context and named arguments. Its line here gives its name, whether
+it writes, and where it lives. The function is imported only when it is run, so a client reads this
+table at no cost, while mypy still checks each call against the function's signature.
 """
 
-from typing import NamedTuple
+import importlib
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from ygg.errors import Refusal
 
-
-class Operation(NamedTuple):
-    module: str
-    function: str
-    writes: bool
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-def _in(module: str, *, reads: str = "", writes: str = "") -> dict[str, Operation]:
-    return {
-        name: Operation(f"ygg.{module}", name, name in writes.split())
-        for name in f"{reads} {writes}".split()
-    }
+class _Unloaded(SimpleNamespace):
+    """Stands for a package, and imports each of its modules when that is first named."""
+
+    def __getattr__(self, name: str) -> Any:
+        module = importlib.import_module(f"{self.package}.{name}")
+        return _Unloaded(package=module.__name__) if hasattr(module, "__path__") else module
 
 
-# Modules are named, not imported: a client reads this table without loading any of them.
-OPERATIONS = {
-    **_in("operations.remember", writes="remember"),
-    **_in("operations.recall", reads="search relevant bootstrap"),
-    **_in("operations.browse", reads="list_memories get show find_hash"),
-    **_in("operations.edit", reads="history", writes="edit revert"),
-    **_in("operations.relate", reads="relations", writes="relate unrelate supersede"),
-    **_in("operations.delete", writes="delete reset"),
-    **_in(
-        "operations.projects",
-        reads="list_projects near_projects",
-        writes="set_project merge_projects",
-    ),
-    **_in(
-        "operations.overview",
-        reads="stats summary health model_status",
-        writes="reindex embed_missing",
-    ),
-    **_in("operations.facets", reads="facets count_memories"),
-    **_in("operations.brief", reads="brief"),
-    **_in("operations.injection", reads="injection"),
-    **_in("operations.review.queue", reads="review"),
-    **_in("operations.review.quality", reads="quality near_duplicates"),
-    **_in(
-        "operations.review.actions",
-        writes="review_merge review_archive review_dismiss review_accept review_apply",
-    ),
-    **_in("operations.review.journal", writes="review_undo"),
-    **_in("mirrors.vault.materialize", writes="materialize"),
-    **_in("mirrors.vault.vault", reads="vault_status", writes="set_vault sync_vault"),
-    **_in("operations.repositories", reads="repositories fingerprints", writes="sync_repositories"),
-    **_in("operations.hook", reads="answer_hook"),
-    **_in("agents.mcp.tools", reads="read_tool", writes="write_tool"),
-}
+if TYPE_CHECKING:
+    import ygg.mirrors.vault.materialize
+    import ygg.mirrors.vault.vault
+    import ygg.operations.brief
+    import ygg.operations.browse
+    import ygg.operations.delete
+    import ygg.operations.edit
+    import ygg.operations.facets
+    import ygg.operations.hook
+    import ygg.operations.injection
+    import ygg.operations.overview
+    import ygg.operations.projects
+    import ygg.operations.recall
+    import ygg.operations.relate
+    import ygg.operations.remember
+    import ygg.operations.repositories
+    import ygg.operations.review.actions
+    import ygg.operations.review.journal
+    import ygg.operations.review.quality
+    import ygg.operations.review.queue
+    import ygg.operations.tools.calls
+    from ygg.store.context import Context
+else:
+    ygg = _Unloaded(package="ygg")
+
+OPERATIONS: dict[str, "Operation[..., Any]"] = {}
 
 
-def lookup(name: str) -> Operation:
+class Operation(Generic[Arguments, Result]):
+    writes = False
+
+    def __init__(
+        self, load: "Callable[[], Callable[Concatenate[Context, Arguments], Result]]"
+    ) -> None:
+        self.load = load
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+        OPERATIONS[name] = self
+
+    def __get__(self, table: "Operations", _: type) -> Callable[Arguments, Result]:
+        return partial(table.call, self.name)
+
+
+class Write(Operation[Arguments, Result]):
+    writes = True
+
+
+class Operations:
+    """Each attribute runs one operation through `call`. Arguments are given by name."""
+
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self.call = call
+
+    remember = Write(lambda: ygg.operations.remember.remember)
+    search = Operation(lambda: ygg.operations.recall.search)
+    relevant = Operation(lambda: ygg.operations.recall.relevant)
+    bootstrap = Operation(lambda: ygg.operations.recall.bootstrap)
+    list_memories = Operation(lambda: ygg.operations.browse.list_memories)
+    get = Operation(lambda: ygg.operations.browse.get)
+    show = Operation(lambda: ygg.operations.browse.show)
+    find_hash = Operation(lambda: ygg.operations.browse.find_hash)
+    history = Operation(lambda: ygg.operations.edit.history)
+    edit = Write(lambda: ygg.operations.edit.edit)
+    revert = Write(lambda: ygg.operations.edit.revert)
+    relations = Operation(lambda: ygg.operations.relate.relations)
+    relate = Write(lambda: ygg.operations.relate.relate)
+    unrelate = Write(lambda: ygg.operations.relate.unrelate)
+    supersede = Write(lambda: ygg.operations.relate.supersede)
+    delete = Write(lambda: ygg.operations.delete.delete)
+    reset = Write(lambda: ygg.operations.delete.reset)
+    list_projects = Operation(lambda: ygg.operations.projects.list_projects)
+    near_projects = Operation(lambda: ygg.operations.projects.near_projects)
+    set_project = Write(lambda: ygg.operations.projects.set_project)
+    merge_projects = Write(lambda: ygg.operations.projects.merge_projects)
+    stats = Operation(lambda: ygg.operations.overview.stats)
+    summary = Operation(lambda: ygg.operations.overview.summary)
+    health = Operation(lambda: ygg.operations.overview.health)
+    model_status = Operation(lambda: ygg.operations.overview.model_status)
+    reindex = Write(lambda: ygg.operations.overview.reindex)
+    embed_missing = Write(lambda: ygg.operations.overview.embed_missing)
+    facets = Operation(lambda: ygg.operations.facets.facets)
+    count_memories = Operation(lambda: ygg.operations.facets.count_memories)
+    brief = Operation(lambda: ygg.operations.brief.brief)
+    injection = Operation(lambda: ygg.operations.injection.injection)
+    answer_hook = Operation(lambda: ygg.operations.hook.answer_hook)
+    read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool)
+    write_tool = Write(lambda: ygg.operations.tools.calls.write_tool)
+    review = Operation(lambda: ygg.operations.review.queue.review)
+    quality = Operation(lambda: ygg.operations.review.quality.quality)
+    near_duplicates = Operation(lambda: ygg.operations.review.quality.near_duplicates)
+    review_merge = Write(lambda: ygg.operations.review.actions.review_merge)
+    review_archive = Write(lambda: ygg.operations.review.actions.review_archive)
+    review_dismiss = Write(lambda: ygg.operations.review.actions.review_dismiss)
+    review_accept = Write(lambda: ygg.operations.review.actions.review_accept)
+    review_apply = Write(lambda: ygg.operations.review.actions.review_apply)
+    review_undo = Write(lambda: ygg.operations.review.journal.review_undo)
+    repositories = Operation(lambda: ygg.operations.repositories.repositories)
+    fingerprints = Operation(lambda: ygg.operations.repositories.fingerprints)
+    sync_repositories = Write(lambda: ygg.operations.repositories.sync_repositories)
+    materialize = Write(lambda: ygg.mirrors.vault.materialize.materialize)
+    vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)
+    set_vault = Write(lambda: ygg.mirrors.vault.vault.set_vault)
+    sync_vault = Write(lambda: ygg.mirrors.vault.vault.sync_vault)
+
+
+def lookup(name: str) -> "Operation[..., Any]":
     if name not in OPERATIONS:
         raise Refusal(f"there is no operation {name!r}. After an update, run `ygg restart`")
     return OPERATIONS[name]

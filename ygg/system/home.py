@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ygg.errors import YggError, explain
-from ygg.system.locks import Lock
+from ygg.errors import Busy, YggError, explain
 from ygg_sync import atomic
+from ygg_sync.locks import Lock, is_held
 
 _TOKEN_BYTES = 24
 DATABASE_NAME = "ygg.sqlite"
@@ -27,7 +27,7 @@ class Home:
         self.address_file = self.run / "daemon.json"
         # A folder of its own, so that watching it shows no other file's events.
         self.wake_file = self.run / "wake" / "wake"
-        self.daemon_lock = Lock(self.run / "daemon.lock")
+        self.daemon_lock = self.run / "daemon.lock"
 
     def create(self) -> None:
         try:
@@ -56,18 +56,23 @@ class Home:
 
     def ensure_token(self) -> str:
         self.create()
-        lock = Lock(self.run / "token.lock")
-        lock.acquire(wait_s=5)
-        try:
+        with self.lock("token", "writing the token"):
             if not self.token():
                 atomic.replace(self.token_file, os.urandom(_TOKEN_BYTES).hex().encode())
-        finally:
-            lock.release()
         return self.token()
+
+    def lock(self, name: str, job: str, wait_s: float = 5.0) -> Lock:
+        """One process at a time does `job` in this home. Entering raises Busy after `wait_s`."""
+        busy = Busy(f"another ygg is {job}. Try again when it has finished")
+        return Lock(self.run / f"{name}.lock", wait_s, busy)
+
+    def has_daemon(self) -> bool:
+        """Also while it is starting or stopping."""
+        return is_held(self.daemon_lock)
 
     def daemon_address(self) -> tuple[str, int] | None:
         """The URL and process id of this home's daemon, only while it holds the lock."""
-        if not self.daemon_lock.is_held():
+        if not self.has_daemon():
             return None
         try:
             record = json.loads(self.address_file.read_bytes())

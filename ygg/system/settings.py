@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ygg.errors import Refusal, YggError, explain
 from ygg.system import textfiles
 from ygg.system.home import Home
-from ygg.system.locks import Lock
 from ygg_sync import atomic
 
 
@@ -130,21 +129,18 @@ class Settings:
         if value:
             _check(key, value, key)
         self._home.create()
-        lock = Lock(self._home.run / "config.lock")
         try:
-            lock.acquire(wait_s=5)
-            saved = {name: kept for name, kept in self._file().items() if name != key}
-            if setting.secret and value:
-                atomic.replace(self._home.path / key, value.encode())
-            elif setting.secret:
-                (self._home.path / key).unlink(missing_ok=True)
-            elif value:
-                saved[key] = value
-            atomic.replace(self._home.config, json.dumps(saved, indent=2).encode() + b"\n")
+            with self._home.lock("config", "changing the settings"):
+                saved = {name: kept for name, kept in self._file().items() if name != key}
+                if setting.secret and value:
+                    atomic.replace(self._home.path / key, value.encode())
+                elif setting.secret:
+                    (self._home.path / key).unlink(missing_ok=True)
+                elif value:
+                    saved[key] = value
+                atomic.replace(self._home.config, json.dumps(saved, indent=2).encode() + b"\n")
         except OSError as error:
             raise YggError(f"the setting was not saved: {explain(error)}") from None
-        finally:
-            lock.release()
         self._home.wake_daemon()
 
     def _saved(self, key: str) -> str:

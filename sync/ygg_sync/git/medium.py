@@ -9,14 +9,17 @@ from pathlib import Path
 
 import msgspec
 
-from ygg_sync.git import lock
 from ygg_sync.git.commits import Commit
-from ygg_sync.git.errors import Refused
+from ygg_sync.git.errors import Refused, SyncError
 from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Location
 from ygg_sync.git.workspace import Workspace
+from ygg_sync.locks import Lock
 
 _OLDER_MEMORY = re.compile(r"memories/ygg_[0-9a-f]+\.json")
+
+# Another machine's first sync of a large store takes this long.
+_TURN_S = 120.0
 
 
 class Known(msgspec.Struct, omit_defaults=True):
@@ -91,7 +94,8 @@ class Medium(ABC):
         """Whether the lock is held. Without `must`, a read-only drive is read unlocked."""
         if not self._is_locked:
             try:
-                self.held.enter_context(lock.holding(path))
+                busy = SyncError("another sync is still using it. Try again when that has ended")
+                self.held.enter_context(Lock(path, _TURN_S, busy, public=True))
                 self._is_locked = True
             except OSError:
                 if must:

@@ -21,7 +21,7 @@ from tests.support.agents import (
 )
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg.agents.hooks import stop
-from ygg.system.locks import Lock
+from ygg_sync.locks import is_held
 
 ASKED = {"session_id": "one", "prompt": "why does the kiln thermostat drift?"}
 LESSON = "The kiln thermostat drifts when cold"
@@ -41,7 +41,7 @@ def test_with_a_daemon_a_hook_loads_next_to_nothing_and_survives_junk(machine):
     assert run_hook(machine.env, "prompt", payload=ASKED).stdout == b""
     lines = done.stderr.decode().partition("| site\n")[2].splitlines()
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
-    assert loaded - sys.stdlib_module_names == {"ygg"}
+    assert loaded - sys.stdlib_module_names == {"ygg", "ygg_sync"}
     assert not loaded & {"json", "re", "pathlib", "socket", "typing"}
 
     wrong_kinds = {"session_id": 5, "cwd": "a\0\ud800", "prompt": ["x"], "workspace_roots": [1]}
@@ -163,9 +163,8 @@ def test_the_first_brief_after_a_while_apart_has_the_peer_s_news(new_machine):
 
 def test_the_stop_hook_leaves_its_transcript_to_the_worker(stopped, tmp_path):
     home, transcript = stopped.client.home, str(tmp_path / "session.jsonl")
-    busy_worker = Lock(home.run / "distill-worker.lock")
-    assert busy_worker.acquire(0)
-    done = run_hook(stopped.env, "stop", payload={"transcript_path": transcript})
-    busy_worker.release()
+    assert not is_held(home.run / "distill-worker.lock")
+    with home.lock("distill-worker", "distilling"):
+        done = run_hook(stopped.env, "stop", payload={"transcript_path": transcript})
     assert json.loads(done.stdout) == {"continue": True}
     assert [each["path"] for each in stop.requests(home)] == [transcript]

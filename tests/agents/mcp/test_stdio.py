@@ -45,16 +45,16 @@ def test_initialize_agrees_on_a_version(asked, agreed):
     assert reply["result"]["protocolVersion"] == agreed
 
 
-def test_it_outlives_the_daemon_and_never_loads_the_store_itself(machine):
+def test_it_outlives_the_daemon_and_loads_the_store_only_without_one(machine):
     with StdioServer(machine.env) as server:
         server.call("ygg_remember", content="Saved through the daemon")
+        if sys.platform == "linux":
+            assert "sqlite" not in Path(f"/proc/{server.process.pid}/maps").read_text()
         machine.kill()
         server.call("ygg_remember", content="Saved with no daemon")
         assert "blank" in server.call("ygg_remember", content=" ", failed=True)
         machine.start()
         assert server.call("ygg_recall", query="saved").count("Saved") == 2
-        if sys.platform == "linux":
-            assert "sqlite" not in Path(f"/proc/{server.process.pid}/maps").read_text()
 
 
 def test_servers_that_start_at_once_share_one_daemon_and_lose_no_write(stopped):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from ygg.agents.mcp import results
-from ygg.agents.mcp.catalog import TOOLS, operation_for
 from ygg.agents.mcp.protocol import ToolCall
 from ygg.agents.mcp.relay import request_for
 from ygg.errors import Refusal
+from ygg.operations.tools import results
+from ygg.operations.tools.catalog import TOOLS, operation_for
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def test_the_service_serves_its_home_yields_to_a_running_daemon_and_ends_cleanly
             assert subprocess.call(command) == 0
             monkeypatch.setenv("YGG_HOME", str(home.path))
             ygg("uninstall")
-            assert not home.daemon_lock.is_held()
+            assert not home.has_daemon()
         finally:
             lifecycle.stop(home)
     assert daemon.returncode == 0  # So the manager does not start it again.

@@ -3,17 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from ygg.agents.hooks.events import STOP, Event
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import OPERATION, respond
-from ygg.client import lifecycle
-from ygg.client.dispatcher import Dispatcher
-from ygg.domain.jsontype import Json
+from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.errors import Refusal, YggError
-
-_ANSWER_S = 60.0  # The process has a deadline of its own.
 
 
 def respond_here(
@@ -29,26 +24,8 @@ def respond_here(
 
         distil_in_background(event.payload, event.host)
         return event.reply("")
-    connection = Dispatcher()
+    dispatcher = Dispatcher()
     with suppress(YggError):
-        connection.home.create()
-    return respond(event, connection.home, partial(_ask if ask_daemon else _read_store, connection))
-
-
-def _ask(connection: Dispatcher, request: Json) -> Any:
-    return connection.call_daemon(OPERATION, request, timeout_s=_ANSWER_S, start=False)
-
-
-def _read_store(connection: Dispatcher, request: Json) -> Any:
-    if connection.settings["autostart"] == "on" and not connection.home.daemon_lock.is_held():
-        with suppress(OSError, YggError):
-            lifecycle.spawn(connection.home)
-
-    from ygg.operations.engine import Engine
-
-    # Not `call_here`: that goes on to do upkeep, which a hook's deadline could cut short.
-    engine = Engine(connection.home, connection.settings)
-    try:
-        return engine.run(OPERATION, request)
-    finally:
-        engine.close()
+        dispatcher.home.create()
+    ask = partial(dispatcher.call_as, HOOK, OPERATION, ask_daemon=ask_daemon)
+    return respond(event, dispatcher.home, ask)

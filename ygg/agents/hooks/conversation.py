@@ -3,10 +3,11 @@
 import os
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
+from ygg.errors import Busy
 from ygg.system.home import Home
-from ygg.system.locks import Lock
+from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
 # Hosts drop their own transcripts at this age.
@@ -21,24 +22,24 @@ class Conversation:
     """Without a session id, or in a read-only home, it is always a new one."""
 
     def __init__(self, home: Home, session: str) -> None:
-        self._home = home
         self._folder = home.run / "conversations"
         self._path = self._folder / session.encode()[-_NAME_BYTES:].hex() if session else None
         self._words: list[str] = []
-        self._lock = Lock(self._folder / f"{self._path.name}.lock") if self._path else None
+        self._held = ExitStack()
 
     def __enter__(self) -> "Conversation":
         """Hooks that were registered twice run at once. Taking turns, they repeat nothing."""
-        if self._path and self._lock:
+        if self._path:
             with suppress(OSError):
                 self._folder.mkdir(0o700, exist_ok=True)
-                self._lock.acquire(_TURN_S)
+                # A memory that is shown twice does less harm than a prompt that is held up.
+                with suppress(Busy):
+                    self._held.enter_context(Lock(f"{self._path}.lock", _TURN_S, Busy()))
                 self._words = self._path.read_bytes().decode(errors="ignore").split()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._lock:
-            self._lock.release()
+        self._held.close()
 
     def has(self, mark: str) -> bool:
         return mark in self._words

@@ -5,18 +5,19 @@ The hook leaves a request in a folder, and one detached process works through th
 
 import json
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ygg.errors import YggError
+from ygg.errors import Busy, YggError
+from ygg.system import processes
 from ygg.system.home import Home
-from ygg.system.locks import Lock
+from ygg_sync.locks import is_held
 
 _WORKER = "ygg.agents.hooks.distill_worker"
+_WORKER_LOCK = "distill-worker"
 _VARIABLES = ("YGG_PROJECT", "YGG_USER_ID", "YGG_NAMESPACE")
 
 
@@ -35,23 +36,21 @@ def distil_in_background(payload: Mapping[str, Any], host: str) -> None:
             **{name: os.environ.get(name, "").strip() for name in _VARIABLES},
         }
         _leave(home, json.dumps(request).encode())
-        if not _worker_lock(home).is_held():
-            _spawn(home)
+        if not is_held(home.run / f"{_WORKER_LOCK}.lock"):
+            processes.start_detached(_WORKER, home)
 
 
 def requests(home: Home) -> Iterator[dict[str, Any]]:
     """Each request, until none is left. None at all if another process is at work on them."""
-    lock = _worker_lock(home)
     # Looking again after the release finds a request whose hook still saw the lock held.
-    while _waiting(home) and lock.acquire(wait_s=1):
-        try:
-            while waiting := _waiting(home):
-                content = waiting[0].read_bytes()
-                waiting[0].unlink()
-                with suppress(ValueError):  # Cut by a crash.
-                    yield json.loads(content)
-        finally:
-            lock.release()
+    with suppress(Busy):
+        while _waiting(home):
+            with home.lock(_WORKER_LOCK, "distilling", wait_s=1):
+                while waiting := _waiting(home):
+                    content = waiting[0].read_bytes()
+                    waiting[0].unlink()
+                    with suppress(ValueError):  # Cut by a crash.
+                        yield json.loads(content)
 
 
 def _folder(home: Home) -> Path:
@@ -62,10 +61,6 @@ def _waiting(home: Home) -> list[Path]:
     return sorted(_folder(home).glob("*.json"))
 
 
-def _worker_lock(home: Home) -> Lock:
-    return Lock(home.run / "distill-worker.lock")
-
-
 def _leave(home: Home, request: bytes) -> None:
     """Named by its content, so that a session that stops often has one request."""
     home.create()
@@ -74,23 +69,3 @@ def _leave(home: Home, request: bytes) -> None:
     unfinished.touch(0o600)
     unfinished.write_bytes(request)
     unfinished.replace(_folder(home) / f"{sha256(request).hexdigest()[:32]}.json")
-
-
-def _spawn(home: Home) -> None:
-    import subprocess
-    import threading
-
-    environment = {name: value for name, value in os.environ.items() if name not in _VARIABLES}
-    flags = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", _WORKER],
-        # A host waits until every holder of the hook's pipes has closed them.
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=home.path,
-        env=environment | {"YGG_HOME": str(home.path)},
-        start_new_session=True,
-        creationflags=sum(getattr(subprocess, flag, 0) for flag in flags),
-    )
-    threading.Thread(target=process.wait, daemon=True).start()

@@ -8,8 +8,8 @@ import json
 from typing import Any, NamedTuple
 
 from ygg import __version__
-from ygg.agents.mcp.catalog import INSTRUCTIONS, TOOLS
 from ygg.domain.jsontype import Json
+from ygg.operations.tools.catalog import INSTRUCTIONS, TOOLS
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS_VERSIONS = ("2026-07-28",)

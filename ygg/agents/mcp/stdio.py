@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from ygg.agents.mcp import protocol
 from ygg.domain.jsontype import Json
+from ygg.errors import YggError
 
 _INTERRUPTED = 130
 _MAX_LINE_BYTES = 16 * 1024 * 1024
@@ -53,9 +54,11 @@ class StdioServer:
             else:
                 self._send(self._answer(message))
             if isinstance(message, dict) and message.get("method") == "tools/list":
-                from ygg.agents.mcp.relay import wake_link
+                from ygg.client.dispatcher import Dispatcher
 
-                wake_link()
+                # Early, so that the first recall finds the peers' news.
+                with suppress(OSError, YggError):
+                    Dispatcher().wake_link(wait=False)
 
     def _answer(self, message: Any) -> Json | None:
         outcome = protocol.handle(message)

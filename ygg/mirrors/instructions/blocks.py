@@ -2,8 +2,6 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -17,7 +15,7 @@ from ygg.mirrors.instructions.text import Block, BlockContents, render
 from ygg.store import briefing, state
 from ygg.store.context import Context
 from ygg.store.projects import Projects
-from ygg.system.locks import Lock
+from ygg_sync.locks import Lock
 
 log = logging.getLogger(__name__)
 
@@ -126,18 +124,11 @@ def _record(context: Context, path: Path, entry: Json | None) -> None:
         state.put(transaction.db, TOPIC, _name(path), entry)
 
 
-@contextmanager
-def _turn(context: Context) -> Iterator[None]:
+def _turn(context: Context) -> Lock:
     """One writer at a time, or an older text could land on a newer one."""
     if context.store.read_only:
         raise YggError(
             f"{context.home.path} is read-only here, so a block could not be kept current. "
             "Run this outside the sandbox"
         )
-    lock = Lock(context.home.run / "instructions.lock")
-    try:
-        if not lock.acquire(_TURN_S):
-            raise YggError("another ygg is writing instruction files. Try again")
-        yield
-    finally:
-        lock.release()
+    return context.home.lock("instructions", "writing instruction files", _TURN_S)

@@ -2,20 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from ygg.domain.jsontype import Json
-from ygg.errors import Refusal, YggError, explain
+from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.mirrors.vault import files, index, leftovers
 from ygg.mirrors.vault.sweep import Sweep
 from ygg.store import changes, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
-from ygg.system.locks import Lock
+from ygg_sync.locks import Lock
 
 TOPIC = "vault"
 # Each machine that keeps the folder leaves an empty file there, named with this prefix.
@@ -61,13 +59,17 @@ def vault_status(context: Context) -> Json:
 
 def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
     """Raises only if deleted text may remain: other trouble must not fail the write it follows."""
-    with _turn(context, wait_s, must=bool(deleted)) as ours:
-        if ours and (undeleted := _sync(context)[1]) and deleted:
-            # The cause alone, since this may be logged and a note's name holds its first words.
-            cause = undeleted[0].strerror
-            raise YggError(
-                f"a deleted memory's note is still in the vault ({cause}). See `ygg vault`"
-            )
+    try:
+        with _turn(context, wait_s):
+            undeleted = _sync(context)[1]
+    except Busy:
+        if deleted:
+            raise
+        return
+    if undeleted and deleted:
+        # The cause alone, since this may be logged and a note's name holds its first words.
+        cause = undeleted[0].strerror
+        raise YggError(f"a deleted memory's note is still in the vault ({cause}). See `ygg vault`")
 
 
 def _sync(context: Context) -> tuple[Json, list[OSError]]:
@@ -174,15 +176,7 @@ def _machines(context: Context, root: Path) -> int:
     return len(markers | {_marker(context, root).name})
 
 
-@contextmanager
-def _turn(context: Context, wait_s: float, *, must: bool = True) -> Iterator[bool]:
+def _turn(context: Context, wait_s: float) -> Lock:
     if context.store.read_only or context.store.path != context.home.database:
         raise Refusal("a vault needs the home's own database, and the right to write to it")
-    lock = Lock(context.home.run / "vault.lock")
-    try:
-        ours = lock.acquire(wait_s)
-        if must and not ours:
-            raise YggError("another process is updating the vault. Run `ygg vault` when it is done")
-        yield ours
-    finally:
-        lock.release()
+    return context.home.lock("vault", "updating the vault", wait_s)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, TAG, Edge, Memory, relation_field
+from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
 from ygg.operations.browse import check_count
 from ygg.operations.review import journal, proposals, queue
@@ -36,7 +37,7 @@ def review_merge(
     keep: str,
     ids: Sequence[str],
     issue: str | None = None,
-) -> Json:
+) -> Decided:
     """Archive the others of `ids`; `keep` gains their tags, pins and relations.
 
     With `issue`, the call is refused if a text changed since that issue was shown.
@@ -60,7 +61,7 @@ def review_archive(
     ids: Sequence[str],
     keep: str | None = None,
     issue: str | None = None,
-) -> Json:
+) -> Decided:
     """Archive all of `ids` but `keep`, which replaces them and gains nothing from them."""
     batch = journal.new_batch()
     with context.store.write() as transaction:
@@ -73,7 +74,7 @@ def review_archive(
     return _outcome(batch, survivor.key if survivor else None, losers)
 
 
-def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = None) -> Json:
+def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = None) -> Decided:
     """Leave these as they are. No machine raises them again until one of the texts is edited."""
     batch = journal.new_batch()
     with context.store.write() as transaction:
@@ -85,7 +86,7 @@ def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = Non
     return _outcome(batch, None, [])
 
 
-def review_accept(context: Context, issue: str, content: str | None = None) -> Json:
+def review_accept(context: Context, issue: str, content: str | None = None) -> Decided:
     """Save a proposed text, or `content` in its place, and archive the memories that it merges."""
     batch = journal.new_batch()
     with context.store.write() as transaction:
@@ -235,5 +236,5 @@ def _split(
     return survivor, losers
 
 
-def _outcome(batch: str, kept: str | None, losers: list[Memory]) -> Json:
+def _outcome(batch: str, kept: str | None, losers: list[Memory]) -> Decided:
     return {"batch": batch, "kept": kept, "archived": [loser.key for loser in losers]}

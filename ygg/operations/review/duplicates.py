@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ygg.domain.guard import MAX_TAGS
 from ygg.domain.memory import Memory
+from ygg.domain.shapes import Evidence
 from ygg.operations.review import near
 from ygg.operations.review.issues import ReviewIssue, is_dismissed, seniority
 from ygg.operations.review.wording import (
@@ -96,7 +97,7 @@ def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[Rev
 
 
 def _contradiction(leader: Memory, like: _Like, reason: str) -> ReviewIssue:
-    details = {"similarity": round(like.similarity, 3)}
+    details = Evidence(similarity=round(like.similarity, 3))
     return ReviewIssue("contradiction", reason, [leader, like.memory], details=details)
 
 
@@ -108,5 +109,5 @@ def _alike(leader: Memory, likes: list[_Like]) -> ReviewIssue:
         kind, reason = "exact_duplicate", "The same text is both local and shared."
     else:
         kind, reason = "exact_duplicate", "The same text was saved under several types or scopes."
-    details = {"similarity": round(min(like.similarity for like in likes), 3)}
+    details = Evidence(similarity=round(min(like.similarity for like in likes), 3))
     return ReviewIssue(kind, reason, group, leader.key, details=details)

@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, Memory
+from ygg.domain.shapes import Evidence
 from ygg_sync.change import is_local
 
 # Each kind with what resolves it, the most urgent first.
@@ -33,7 +34,7 @@ class ReviewIssue:
     keep: str | None = None
     safe: bool = False
     """Resolving it needs no judgement."""
-    details: Json = field(default_factory=dict)
+    details: Evidence = field(default_factory=Evidence)
 
     @property
     def is_dismissed(self) -> bool:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, Memory, fold
+from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
 from ygg.operations.browse import check_count
 from ygg.operations.edit import history_entry
@@ -28,7 +28,7 @@ def review(
     kind: str | None = None,
     threshold: float = THRESHOLD,
     limit: int = 0,
-) -> Json:
+) -> Queue:
     """The open issues, most urgent first. `limit` cuts the list but not the counts; 0 is all."""
     check_count("limit", limit, 0)
     check_kind(kind)
@@ -90,7 +90,7 @@ def each_project(context: Context, db: Db, project: str | None) -> Iterator[list
         yield memories.by_age(db, context.owned(projects=family), None, oldest_first=True)
 
 
-def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Json]:
+def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Issue]:
     shown = {memory.key: memory for issue in issues for memory in issue.memories}
     by_key = dict(zip(shown, records(context, db, list(shown.values())), strict=True))
     return [

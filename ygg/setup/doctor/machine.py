@@ -100,8 +100,8 @@ def _erasure(client: Client) -> Iterator[Diagnosis]:
 
 
 def daemon(client: Client) -> Iterator[Diagnosis]:
-    may_start = client.settings["autostart"] == "on"
-    if not (may_start or client.engine_url or client.home.daemon_lock.is_held()):
+    may_start = client.may_start_daemon()
+    if not (may_start or client.engine_url or client.home.has_daemon()):
         yield ok("daemon", "not running, and autostart is off; commands work without it")
         return
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ygg.client import Client
-from ygg.client.http import DaemonUnreachable
+from ygg.client.dispatcher import PROBE
 from ygg.setup.doctor.check import Diagnosis, failed, ok, warning
 
 _TIMEOUT_S = 60.0
@@ -14,7 +14,7 @@ _TIMEOUT_S = 60.0
 
 def peers(client: Client) -> Iterator[Diagnosis]:
     """A machine that is switched off is no fault. One that answers and cannot converge is."""
-    if not (client.engine_url or client.home.daemon_lock.is_held()):
+    if not (client.engine_url or client.home.has_daemon()):
         if client.home.link.exists() and any(client.home.link.iterdir()):
             yield warning("peers", "nothing syncs while the daemon is down", "Run `ygg start`")
         else:
@@ -77,7 +77,4 @@ def vault(client: Client) -> Iterator[Diagnosis]:
 
 def ask(client: Client, operation: str) -> Any:
     """Run it in the daemon if one runs, else here. Only the daemon's own check starts one."""
-    try:
-        return client.call_daemon(operation, {}, timeout_s=_TIMEOUT_S, start=False)
-    except DaemonUnreachable:
-        return client.call_here(operation, {})
+    return client.call_as(PROBE, operation, {})

@@ -28,10 +28,10 @@ def main(folder: str, name: str, *arguments: str) -> int:
     if name == DAEMON:
         _send_output_to(home.log)
         # A client has started a daemon already. Exit 0, or the manager would keep retrying.
-        if home.daemon_lock.is_held():
+        if home.has_daemon():
             return 0
         code = _run("ygg.daemon", ())
-        return 0 if home.daemon_lock.is_held() else code
+        return 0 if home.has_daemon() else code
     # A verb's output can hold memory text, which no log may.
     _send_output_to(Path(os.devnull))
     code = _run("ygg", arguments)

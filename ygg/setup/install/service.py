@@ -40,7 +40,7 @@ def plan_refreshing(plan: InstallPlan, home: Home) -> None:
         plan.steps.append(
             Step(SUBJECT, manager.path(wanted), [change], partial(_hand_over, manager, wanted))
         )
-    elif home.daemon_lock.is_held():
+    elif home.has_daemon():
         plan.steps.append(Step("Daemon", None, ["restart it"], partial(_restart, home)))
     for name in schedule.names(home):
         daily = schedule.job_of(name, home)
@@ -57,7 +57,7 @@ def plan_removing(plan: InstallPlan, home: Home) -> None:
     if manager.is_defined(installed):
         remove = partial(manager.remove, installed)
         plan.steps.append(Step(SUBJECT, manager.path(installed), ["stop and remove it"], remove))
-    if home.daemon_lock.is_held():
+    if home.has_daemon():
         plan.steps.append(Step("Daemon", None, ["stop it"], partial(lifecycle.stop, home)))
 
 
@@ -69,7 +69,7 @@ def _hand_over(manager: Manager, wanted: ServiceJob) -> None:
         manager.install(wanted)
         # A client that came next would start a daemon of its own, outside the manager's care.
         deadline = time.monotonic() + (_HEAD_START_S if Settings(home)["autostart"] == "on" else 0)
-        while not home.daemon_lock.is_held() and time.monotonic() < deadline:
+        while not home.has_daemon() and time.monotonic() < deadline:
             time.sleep(0.05)
     finally:
         if was_running:

@@ -3,17 +3,18 @@
 An agent stands in one project. Other private projects are closed to it, by name and by id.
 """
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
-from ygg.agents.mcp import arguments as tool_arguments
-from ygg.agents.mcp import results
-from ygg.agents.mcp.catalog import MAX_LIMIT, operation_for
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
+from ygg.domain.shapes import Related
 from ygg.errors import Refusal
-from ygg.operations import table
+from ygg.mirrors.vault.materialize import materialize
+from ygg.operations import browse, edit, overview, recall, remember
+from ygg.operations.tools import arguments as tool_arguments
+from ygg.operations.tools import results
+from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store import memories
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
@@ -32,11 +33,6 @@ class _Agent:
         with context.store.read() as db:
             self._closed = set(Projects(db).hidden_from(project))
 
-    def run(self, name: str, /, **arguments: Any) -> Any:
-        operation = table.lookup(name)
-        function = getattr(importlib.import_module(operation.module), operation.function)
-        return function(self.context, **arguments)
-
     def enter(self, project: str | None) -> str:
         name = (project or self.project).strip()
         if project_key(name) in self._closed:
@@ -51,7 +47,7 @@ class _Agent:
             raise Refusal("that memory is in a private project, open only from its own folder")
         return memory.key
 
-    def open_edges(self, edges: list[Json]) -> list[Json]:
+    def open_edges(self, edges: list[Related]) -> list[Related]:
         with self.context.store.read() as db:
             ends = memories.get_many(db, [edge["other_id"] for edge in edges])
         allowed = {key for key, memory in ends.items() if memory.project_key not in self._closed}
@@ -63,11 +59,11 @@ def _limit(asked: int) -> int:
 
 
 def _health(agent: _Agent) -> str:
-    return results.as_json(agent.run("health") | {"project": agent.project})
+    return results.as_json({**overview.health(agent.context), "project": agent.project})
 
 
 def _recall(agent: _Agent, limit: int = 5, json: bool = False, **given: Any) -> str:
-    hits = agent.run("search", current_project=agent.project, limit=_limit(limit), **given)
+    hits = recall.search(agent.context, current_project=agent.project, limit=_limit(limit), **given)
     return results.of_hits(hits, json)
 
 
@@ -76,21 +72,22 @@ def _search(agent: _Agent, project: str | None = None, **given: Any) -> str:
 
 
 def _bootstrap(agent: _Agent, project: str | None = None, query: str = "", limit: int = 5) -> str:
-    hits = agent.run("bootstrap", project=agent.enter(project), query=query, limit=_limit(limit))
+    hits = recall.bootstrap(agent.context, agent.enter(project), query, _limit(limit))
     return results.of_hits(hits, False)
 
 
 def _get(agent: _Agent, id: str, offset: int = 0) -> str:
     key = agent.reach(id)
-    shown = agent.run("show", id=key)
-    shown["relations"] = {way: agent.open_edges(edges) for way, edges in shown["relations"].items()}
-    return results.of_memory(shown, agent.run("history", id=key), max(offset, 0))
+    shown = browse.show(agent.context, key)
+    for way in ("outgoing", "incoming"):
+        shown["relations"][way] = agent.open_edges(shown["relations"][way])
+    return results.of_memory(shown, edit.history(agent.context, key), max(offset, 0))
 
 
 def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
     targets = {name: agent.reach(given[name]) for name in _RELATIONS if name in given}
     fields = {"source": _SOURCE, **given, **targets}
-    saved = agent.run("remember", project=agent.enter(project), **fields)
+    saved = remember.remember(agent.context, project=agent.enter(project), **fields)
     hints = [
         f"Similar: {other['id']}: {one_line(other['content'], results.PREVIEW_CHARACTERS)}"
         for other in saved.pop("similar", [])
@@ -104,7 +101,7 @@ def _update(agent: _Agent, id: str, **given: Any) -> str:
     if not given.keys() - {"base"}:
         raise Refusal("say what to change: content, type, tags, untag, pinned or archived")
     added = given.pop("tags", ())
-    edited = agent.run("edit", id=agent.reach(id), tag=added, **given)
+    edited = edit.edit(agent.context, agent.reach(id), tag=added, **given)
     record = results.as_json(results.shortened(edited, results.PREVIEW_CHARACTERS))
     conflict = "Another edit crossed this one. Both texts are kept; `ygg review` settles it."
     return f"{record}\n{conflict}" if edited["conflict"] and "content" in given else record
@@ -113,7 +110,7 @@ def _update(agent: _Agent, id: str, **given: Any) -> str:
 def _materialize(agent: _Agent, id: str, **given: Any) -> str:
     if agent.root is None:
         raise Refusal("this server has no folder to write notes in. Set YGG_VAULT_DIR for it")
-    return str(agent.run("materialize", id=agent.reach(id), root=agent.root, **given)["path"])
+    return str(materialize(agent.context, agent.reach(id), root=agent.root, **given)["path"])
 
 
 _TOOLS: dict[str, Callable[..., str]] = {

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.mcp.catalog import TOOLS
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
+from ygg.operations.tools.catalog import TOOLS
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # The command line's names, which an agent that knows both will try.

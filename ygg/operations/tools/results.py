@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ygg.domain import hits as plain
 from ygg.domain.jsontype import Json
+from ygg.domain.shapes import HistoryEntry, Hit, Record, Shown
 from ygg.system.terminal import CONTROLS, CUT_MARK, printable
 
 # About 3,000 tokens of memory text for one search.
@@ -28,14 +29,14 @@ def cut(text: str, limit: int, rest: str = "ygg_get has them") -> str:
     return f"{text[:limit]}{CUT_MARK} [cut: {len(text) - limit} more characters; {rest}]"
 
 
-def shortened(record: Json, limit: int) -> Json:
+def shortened(record: Record, limit: int) -> Json:
     if len(record["content"]) <= limit:
-        return record
+        return dict(record)
     text = cut(record["content"], limit)
-    return record | {"content": text, "memory": text, "truncated": True}
+    return {**record, "content": text, "memory": text, "truncated": True}
 
 
-def of_hits(hits: Sequence[Json], in_json: bool) -> str:
+def of_hits(hits: Sequence[Hit], in_json: bool) -> str:
     limit = _fair_share([len(hit["content"]) for hit in hits])
     fitted = [shortened(hit, limit) for hit in hits]
     if in_json:
@@ -43,23 +44,22 @@ def of_hits(hits: Sequence[Json], in_json: bool) -> str:
     return "\n".join(f"{plain.describe(hit)}\n{_quoted(hit)}" for hit in fitted) or NO_MATCHES
 
 
-def of_memory(shown: Json, history: list[Json], offset: int) -> str:
+def of_memory(shown: Shown, history: list[HistoryEntry], offset: int) -> str:
     """The text stands once, since it may be long."""
     text, end = shown["content"], offset + PAGE_CHARACTERS
     whole = {name: value for name, value in shown.items() if name != "memory"}
     whole["content"] = text[offset:end]
     if end < len(text):
         whole |= {"truncated": True, "next_offset": end, "total_characters": len(text)}
+    ways = {"outgoing": shown["relations"]["outgoing"], "incoming": shown["relations"]["incoming"]}
     whole["relations"] = {
         way: [
             edge | {"other_content": cut(edge["other_content"], PREVIEW_CHARACTERS)}
             for edge in edges[-_RELATIONS_EACH_WAY:]
         ]
-        for way, edges in shown["relations"].items()
+        for way, edges in ways.items()
     }
-    if more := sum(
-        max(len(edges) - _RELATIONS_EACH_WAY, 0) for edges in shown["relations"].values()
-    ):
+    if more := sum(max(len(edges) - _RELATIONS_EACH_WAY, 0) for edges in ways.values()):
         whole["earlier_relations"] = more
     if "versions" in shown:
         whole["versions"] = _changes(shown["versions"])
@@ -69,11 +69,11 @@ def of_memory(shown: Json, history: list[Json], offset: int) -> str:
     return as_json(whole)
 
 
-def _changes(entries: list[Json]) -> list[Json]:
+def _changes(entries: list[HistoryEntry]) -> list[HistoryEntry]:
     texts = [entry["set"].get("content") for entry in entries]
     limit = _fair_share([len(text) for text in texts if isinstance(text, str)])
     return [
-        entry | {"set": entry["set"] | {"content": cut(text, limit, "see `ygg history`")}}
+        {**entry, "set": entry["set"] | {"content": cut(text, limit, "see `ygg history`")}}
         if isinstance(text, str)
         else entry
         for entry, text in zip(entries, texts, strict=True)

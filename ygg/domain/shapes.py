@@ -1,0 +1,139 @@
+"""What operations return: typed dictionaries, which each edge prints or sends as JSON.
+
+Times are Unix seconds.
+"""
+
+from typing import Any, NotRequired, TypedDict
+
+
+class Record(TypedDict):
+    id: str
+    content: str
+    memory: str
+    project: str
+    scope: str
+    type: str
+    memory_type: str
+    source: str
+    tags: list[str]
+    user_id: str
+    namespace: str
+    confidence: float | None
+    importance: float
+    created_at: float
+    updated_at: float
+    access_count: int
+    last_accessed_at: float | None
+    pinned: bool
+    archived: bool
+    conflict: bool
+    local: bool
+    change: str
+    metadata: dict[str, Any]
+
+
+class Hit(Record):
+    score: float
+    lexical_score: float
+    vector_score: NotRequired[float]
+    nearest: NotRequired[bool]
+    explain: NotRequired[dict[str, Any]]
+
+
+class Saved(Record):
+    event: str
+    content_hash: NotRequired[str]
+    similar: NotRequired[list[dict[str, Any]]]
+    relations: NotRequired[list[dict[str, str]]]
+
+
+class HistoryEntry(TypedDict):
+    change: str
+    at: float
+    node: str
+    set: dict[str, Any]
+    replaces: NotRequired[list[str]]
+
+
+class Related(TypedDict):
+    rel_type: str
+    other_id: str
+    other_content: str
+    other_archived: bool
+    created_at: float
+
+
+class Relations(TypedDict):
+    outgoing: list[Related]
+    incoming: list[Related]
+
+
+class Shown(Record):
+    relations: Relations
+    versions: NotRequired[list[HistoryEntry]]
+
+
+class Peer(TypedDict):
+    name: str
+    fingerprint: str
+    address: str
+    connected: bool
+    in_sync: bool
+    pending: int
+    last_contact: float | None
+    error: str | None
+    warnings: list[str]
+    received: int
+    sent: int
+
+
+class Passage(TypedDict):
+    """Text for an agent's context, and the memories that it holds."""
+
+    text: str
+    tokens: int
+    ids: list[str]
+
+
+class Project(TypedDict):
+    name: str
+    private: bool
+    local: bool
+    memories: int
+
+
+class Deleted(TypedDict):
+    deleted: int
+    id: str
+    copies: list[str]
+
+
+class Evidence(TypedDict, total=False):
+    similarity: float
+    versions: list[HistoryEntry]
+    proposal: str
+
+
+class Issue(Evidence):
+    id: str
+    kind: str
+    reason: str
+    safe: bool
+    action: str
+    keep: str | None
+    ids: list[str]
+    records: list[Record]
+
+
+class Queue(TypedDict):
+    total: int
+    safe: int
+    counts: dict[str, int]
+    undo: str | None
+    issues: list[Issue]
+
+
+class Decided(TypedDict):
+    batch: str
+    kept: str | None
+    archived: list[str]

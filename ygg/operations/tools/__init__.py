@@ -1,0 +1,1 @@
+"""What an agent may do: the tools that MCP offers, as operations."""

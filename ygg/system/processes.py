@@ -1,0 +1,35 @@
+"""Starting one of ygg's own modules as a process that outlives this one."""
+
+import os
+import sys
+from typing import IO, TYPE_CHECKING
+
+from ygg.system.home import Home
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+# One client's choice of user or project must not become the default for all the others.
+_PER_CLIENT = ("YGG_USER_ID", "YGG_NAMESPACE", "YGG_PROJECT", "YGG_SYNC_PASSPHRASE")
+_DETACHED_ON_WINDOWS = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")
+
+
+def start_detached(module: str, home: Home, log: IO[bytes] | None = None) -> "Popen[bytes]":
+    """It gets none of our streams, since a host waits until every holder has closed them."""
+    import subprocess
+    import threading
+
+    environment = {name: value for name, value in os.environ.items() if name not in _PER_CLIENT}
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        stdin=subprocess.DEVNULL,
+        stdout=log or subprocess.DEVNULL,
+        stderr=log or subprocess.DEVNULL,
+        cwd=home.path,
+        env=environment | {"YGG_HOME": str(home.path)},
+        start_new_session=True,
+        creationflags=sum(getattr(subprocess, flag, 0) for flag in _DETACHED_ON_WINDOWS),
+    )
+    # A long-lived client would otherwise keep the ended process as a zombie.
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process
