@@ -34,10 +34,8 @@ class Root(click.Group):
             import difflib
 
             close = difflib.get_close_matches(args[0], MODULE_OF, n=1)
-            ctx.fail(
-                f"there is no verb {args[0][:40]!r}"
-                + (f". Did you mean {close[0]}?" if close else "")
-            )
+            hint = f". Did you mean {close[0]}?" if close else ""
+            ctx.fail(f"there is no verb {args[0][:40]!r}{hint}")
         return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

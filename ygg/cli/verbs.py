@@ -57,9 +57,5 @@ TASKS: dict[str, list[Verbs]] = {
     "Daemon": [Verbs("daemon", "status start stop restart logs token serve ensure")],
 }
 
-MODULE_OF = {
-    name: f"ygg.cli.{verbs.module}"
-    for group in TASKS.values()
-    for verbs in group
-    for name in verbs.names.split()
-}
+_ALL = [verbs for group in TASKS.values() for verbs in group]
+MODULE_OF = {name: f"ygg.cli.{verbs.module}" for verbs in _ALL for name in verbs.names.split()}
