@@ -1,4 +1,4 @@
-"""The files on the branch: a marker, and one file for each bucket. See docs/git-sync.md."""
+"""The files on the branch: a marker, and one file for each bucket. See docs/formats.md."""
 
 import re
 from codecs import BOM_UTF8

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from tests.support.repositories import attempt, bucket_files, carry, commit_files, counts
 from ygg_sync.change import tombstone
 
-PAGE = (Path(__file__).parents[3] / "docs" / "git-sync.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[3] / "docs" / "formats.md").read_text("utf-8")
 VECTOR = dict(re.findall(r"^\| ([\w ]+) \| `([^`]+)` \|$", PAGE, re.MULTILINE))
 LINE = tombstone("ygg_" + "0123456789abcdef" * 2).line
 NAME, SEALED = VECTOR["encrypted name"], bytes.fromhex(VECTOR["content after the LF"])
