@@ -39,7 +39,9 @@ def from_status(status: int, message: str) -> YggError:
     return Refusal(message) if status in (Refusal.http_status, 413) else YggError(message)
 
 
-def explain(error: OSError) -> str:
-    """An operating system error as a phrase, with the file that it concerns."""
+def explain(error: OSError | YggError) -> str:
+    """An error as a phrase. One of the operating system names the file that it concerns."""
+    if isinstance(error, YggError):
+        return str(error)
     cause = error.strerror or str(error) or type(error).__name__
     return f"{error.filename}: {cause}" if error.filename else cause

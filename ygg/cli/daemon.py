@@ -52,8 +52,7 @@ def stop(as_json: bool) -> None:
 @options.json_option
 def restart(as_json: bool) -> None:
     """Stop the daemon and start it again."""
-    lifecycle.stop(Home())
-    lifecycle.start(Home())
+    lifecycle.restart(Home())
     _report_status(as_json)
 
 

@@ -48,6 +48,11 @@ def start(home: Home, wait_s: float = START_S) -> str:
     raise YggError(f"the daemon did not start: {_last_words(home)}. See `ygg logs`")
 
 
+def restart(home: Home) -> None:
+    stop(home)
+    start(home)
+
+
 def stop(home: Home) -> bool:
     """Whether there was a daemon to stop."""
     if not home.has_daemon():

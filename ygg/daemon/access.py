@@ -18,6 +18,7 @@ from ygg_sync.link.errors import LinkError, LinkRefusal
 
 log = logging.getLogger(__name__)
 
+Shape = TypeVar("Shape")
 AnyHandler = TypeVar("AnyHandler", bound=Callable[..., Any])
 _TOKENLESS: set[Callable[..., Any]] = set()
 _TOKENS = web.AppKey("tokens", list[str])
@@ -67,6 +68,13 @@ async def read_body(request: web.Request) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise Refusal("the request's body must be a JSON object")
     return body
+
+
+def parsed(given: dict[str, Any], shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(given, shape)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"bad arguments: {error}") from None
 
 
 def has_token(request: web.Request) -> bool:

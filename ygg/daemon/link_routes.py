@@ -6,9 +6,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ygg.daemon.access import read_body, success
+from ygg.daemon.access import parsed, read_body, success
 from ygg.daemon.runtime import RUNTIME
-from ygg.errors import Refusal
 from ygg_sync.link.hub import Link
 
 
@@ -37,26 +36,27 @@ async def _progress(link: Link, _: _Request) -> object:
     return link.progress()
 
 
-def _handler(action: Callable[[Link, _Request], Awaitable[object]]) -> Handler:
+_Action = Callable[[Link, _Request], Awaitable[object]]
+_ACTIONS: dict[str, _Action] = {
+    "/sync/peers": lambda link, _: link.statuses(),
+    "/sync/peers/remove": _remove,
+    "/sync/identity/renew": _renew,
+    "/sync/link/issue": _issue,
+    "/sync/link/redeem": lambda link, given: link.join(given.code, given.name),
+    "/sync/reconcile": lambda link, _: link.sync(),
+    "/sync/progress": _progress,
+}
+
+
+def _handler(action: _Action) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        try:
-            arguments = msgspec.convert(await read_body(request), _Request)
-        except msgspec.ValidationError as error:
-            raise Refusal(f"bad arguments: {error}") from None
+        arguments = parsed(await read_body(request), _Request)
         return success(await action(request.app[RUNTIME].require_link(), arguments))
 
     return handle
 
 
 def install(app: web.Application) -> None:
-    peers = _handler(lambda link, _: link.statuses())
-    app.router.add_get("/sync/peers", peers)
-    app.router.add_post("/sync/peers", peers)
-    app.router.add_post("/sync/peers/remove", _handler(_remove))
-    app.router.add_post("/sync/identity/renew", _handler(_renew))
-    app.router.add_post("/sync/link/issue", _handler(_issue))
-    app.router.add_post(
-        "/sync/link/redeem", _handler(lambda link, given: link.join(given.code, given.name))
-    )
-    app.router.add_post("/sync/reconcile", _handler(lambda link, _: link.sync()))
-    app.router.add_post("/sync/progress", _handler(_progress))
+    for path, action in _ACTIONS.items():
+        app.router.add_post(path, _handler(action))
+    app.router.add_get("/sync/peers", _handler(_ACTIONS["/sync/peers"]))

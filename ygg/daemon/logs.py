@@ -2,15 +2,11 @@
 
 import logging
 import traceback
-from types import TracebackType
-
-_ExceptionInfo = (
-    tuple[type[BaseException], BaseException, TracebackType | None] | tuple[None, None, None]
-)
+from typing import Any
 
 
 class _WithoutValues(logging.Formatter):
-    def formatException(self, ei: _ExceptionInfo) -> str:
+    def formatException(self, ei: tuple[Any, ...]) -> str:
         """The place and the kind, but not the message: it may quote a request."""
         return "".join(traceback.format_tb(ei[2])) + getattr(ei[0], "__name__", "")
 

@@ -85,8 +85,8 @@ def _purge(body: Json) -> Json:
     return arguments | ({"all": True} if body.get("namespace") else {"every_namespace": True})
 
 
-def _edge(body: Json) -> Json:
-    return _pick(body, "from_id", "to_id", "rel_type")
+def _passing(*names: str, **renamed: str) -> Callable[[Json], Json]:
+    return lambda body: _pick(body, *names, **renamed)
 
 
 _ROUTES: list[tuple[str, str, str, Callable[[Json], Json]]] = [
@@ -94,18 +94,25 @@ _ROUTES: list[tuple[str, str, str, Callable[[Json], Json]]] = [
     ("POST", "/search", "search", _search),
     ("GET", "/get_all", "list_memories", _get_all),
     ("PUT", "/update", "edit", _update),
-    ("GET", "/get", "get", lambda body: _pick(body, "id")),
-    ("GET", "/find_hash", "find_hash", lambda body: _pick(body, "hash", "project", "type")),
-    ("POST", "/delete", "delete", lambda body: _pick(body, id="memory_id")),
+    ("GET", "/get", "get", _passing("id")),
+    ("GET", "/find_hash", "find_hash", _passing("hash", "project", "type")),
+    ("POST", "/delete", "delete", _passing(id="memory_id")),
     ("POST", "/purge", "reset", _purge),
-    ("POST", "/relate", "relate", _edge),
-    ("POST", "/unrelate", "unrelate", _edge),
-    ("POST", "/relations", "relations", lambda body: _pick(body, id="memory_id")),
-    ("POST", "/reindex", "reindex", lambda _: {}),
+    ("POST", "/relate", "relate", _passing("from_id", "to_id", "rel_type")),
+    ("POST", "/unrelate", "unrelate", _passing("from_id", "to_id", "rel_type")),
+    ("POST", "/relations", "relations", _passing(id="memory_id")),
+    ("POST", "/reindex", "reindex", _passing()),
+    ("GET", "/quality", "quality", _passing("threshold")),
+    (
+        "POST",
+        "/near_duplicates",
+        "near_duplicates",
+        _passing("project", "threshold", "across_types"),
+    ),
 ]
 
 
-def route_to(operation: str, arguments_of: Callable[[Json], Json]) -> Handler:
+def _route_to(operation: str, arguments_of: Callable[[Json], Json]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         body = await read_body(request)
         owner = body.get("user_id"), body.get("namespace")
@@ -116,7 +123,7 @@ def route_to(operation: str, arguments_of: Callable[[Json], Json]) -> Handler:
 
 async def _operation(request: web.Request) -> web.StreamResponse:
     """What ygg's own clients call."""
-    handle = route_to(request.match_info["name"], lambda body: _object(body, "arguments"))
+    handle = _route_to(request.match_info["name"], lambda body: _object(body, "arguments"))
     return await handle(request)
 
 
@@ -139,7 +146,7 @@ async def _shutdown(request: web.Request) -> web.Response:
 
 def install(app: web.Application) -> None:
     for method, path, operation, arguments_of in _ROUTES:
-        app.router.add_route(method, path, route_to(operation, arguments_of))
+        app.router.add_route(method, path, _route_to(operation, arguments_of))
     app.router.add_get("/health", _health)
     app.router.add_post("/op/{name}", _operation)
     app.router.add_get("/status", _status)

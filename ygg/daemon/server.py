@@ -19,7 +19,6 @@ from ygg.daemon import (
     link_routes,
     logs,
     rest,
-    review_routes,
     vault_watch,
     wake,
 )
@@ -48,7 +47,6 @@ PARTS: tuple[Part, ...] = (
     wake.install,
     footprint.install,
     agent_routes.install,
-    review_routes.install,
     web_routes.install,
     embedding.install,
     vault_watch.install,

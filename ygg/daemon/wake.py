@@ -5,12 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 
 from aiohttp import web
-from watchdog.events import (
-    FileCreatedEvent,
-    FileModifiedEvent,
-    FileSystemEvent,
-    FileSystemEventHandler,
-)
+from watchdog import events
 from watchdog.observers import Observer
 
 from ygg.daemon.runtime import RUNTIME, Runtime
@@ -18,12 +13,12 @@ from ygg.daemon.runtime import RUNTIME, Runtime
 log = logging.getLogger(__name__)
 
 
-class _Waker(FileSystemEventHandler):
+class _Waker(events.FileSystemEventHandler):
     def __init__(self, runtime: Runtime) -> None:
         self._loop = asyncio.get_running_loop()
         self._runtime = runtime
 
-    def on_any_event(self, event: FileSystemEvent) -> None:
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
         self._loop.call_soon_threadsafe(self._runtime.on_outside_write)
 
 
@@ -32,7 +27,9 @@ async def _watch(app: web.Application) -> AsyncIterator[None]:
     folder = runtime.engine.context.home.wake_file.parent
     observer = Observer()
     observer.schedule(
-        _Waker(runtime), str(folder), event_filter=[FileCreatedEvent, FileModifiedEvent]
+        _Waker(runtime),
+        str(folder),
+        event_filter=[events.FileCreatedEvent, events.FileModifiedEvent],
     )
     try:
         observer.start()

@@ -27,9 +27,7 @@ def relay(call: ToolCall, folder: str | None, project: str = "") -> Json:
     try:
         name, arguments = request_for(call, project or projects.detect(folder), folder)
         return call.reply(Dispatcher().call_as(TOOL, name, arguments))
-    except YggError as error:
-        return call.reply(str(error), failed=True)
-    except OSError as error:
+    except (YggError, OSError) as error:
         return call.reply(explain(error), failed=True)
     except RecursionError:
         return call.reply("the arguments are nested too deeply", failed=True)

@@ -6,18 +6,17 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
+from ygg.daemon.access import parsed
 from ygg.daemon.runtime import Runtime
 from ygg.daemon.web import markdown, present
 from ygg.daemon.web.sessions import Visitor
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
 from ygg.errors import NotFound, Refusal
-
-Shape = TypeVar("Shape")
 
 # The most results of a search. Beyond that, refining it is quicker than scrolling.
 _MATCHES = 50
@@ -65,13 +64,6 @@ async def answer(runtime: Runtime, visitor: Visitor, name: str, given: Json) -> 
     return await _COMPOSED[name](caller, given)
 
 
-def _parsed(given: Json, shape: type[Shape]) -> Shape:
-    try:
-        return msgspec.convert(given, shape)
-    except msgspec.ValidationError as error:
-        raise Refusal(f"bad arguments: {error}") from None
-
-
 async def _visitor(caller: _Caller, _: Json) -> Json:
     namespace = caller.visitor.namespace
     return {
@@ -82,7 +74,7 @@ async def _visitor(caller: _Caller, _: Json) -> Json:
 
 
 async def _memories(caller: _Caller, given: Json) -> Json:
-    wanted = _parsed(given, _Listing)
+    wanted = parsed(given, _Listing)
     filters = {name: getattr(wanted, name) for name in ("project", "type", "tag", "archived")}
     if wanted.query.strip():
         found = await _matches(caller, wanted.query, filters)
@@ -134,19 +126,6 @@ def _for_agent(context: Json) -> Json:
     return context | {"text": markdown.visible(context["text"])}
 
 
-async def _peers(caller: _Caller, _: Json) -> object:
-    return await caller.runtime.require_link().statuses()
-
-
-async def _sync_peers(caller: _Caller, _: Json) -> object:
-    return await caller.runtime.require_link().sync()
-
-
-async def _sync_repositories(caller: _Caller, _: Json) -> object:
-    """Only those that are remembered: the page cannot name a new place to send the store to."""
-    return await caller.run("sync_repositories")
-
-
 async def _invite(caller: _Caller, _: Json) -> Json:
     """Gives the seconds left, since a tunnelled browser's clock may differ from ours."""
     invitation = await caller.runtime.require_link().reception.invite()
@@ -154,11 +133,11 @@ async def _invite(caller: _Caller, _: Json) -> Json:
 
 
 async def _join(caller: _Caller, given: Json) -> object:
-    return await caller.runtime.require_link().join(_parsed(given, _Pairing).code)
+    return await caller.runtime.require_link().join(parsed(given, _Pairing).code)
 
 
 async def _unlink(caller: _Caller, given: Json) -> Json:
-    _, through = await caller.runtime.require_link().unlink(_parsed(given, _Pairing).name)
+    _, through = await caller.runtime.require_link().unlink(parsed(given, _Pairing).name)
     return {"reachable_through": through}
 
 
@@ -169,9 +148,10 @@ _COMPOSED: dict[str, Callable[[_Caller, Json], Awaitable[object]]] = {
     "review": _review,
     "brief": _brief,
     "injection": _injection,
-    "peers": _peers,
-    "sync_peers": _sync_peers,
-    "sync_repositories": _sync_repositories,
+    "peers": lambda caller, _: caller.runtime.require_link().statuses(),
+    "sync_peers": lambda caller, _: caller.runtime.require_link().sync(),
+    # Only those that are remembered: the page cannot name a new place to send the store to.
+    "sync_repositories": lambda caller, _: caller.run("sync_repositories"),
     "invite": _invite,
     "join": _join,
     "unlink": _unlink,

@@ -3,10 +3,9 @@
 import asyncio
 from pathlib import Path
 
-import msgspec
 from aiohttp import web
 
-from ygg.daemon.access import failure, read_body, success, tokenless
+from ygg.daemon.access import failure, parsed, read_body, success, tokenless
 from ygg.daemon.runtime import RUNTIME
 from ygg.daemon.web import live
 from ygg.daemon.web.sessions import SESSIONS, Sessions, Visitor
@@ -69,10 +68,7 @@ async def _file(request: web.Request) -> web.Response:
 
 async def _ticket(request: web.Request) -> web.Response:
     """What `ygg ui` calls, with the bearer token."""
-    try:
-        visitor = msgspec.convert(await read_body(request), Visitor)
-    except msgspec.ValidationError as error:
-        raise Refusal(f"bad arguments: {error}") from None
+    visitor = parsed(await read_body(request), Visitor)
     ticket = request.app[SESSIONS].issue_ticket(visitor)
     return success({"url": f"http://{request.host}/#ticket={ticket}"})
 

@@ -148,4 +148,4 @@ def _hook_script(name: str, host: Host, home: Home) -> Diagnosis | None:
 def _from_complaint(name: str, complaint: str) -> Diagnosis:
     if "out of time" in complaint:
         return warning(name, "a hook ran out of time", "Run `ygg start`, and check the load")
-    return from_error(name, YggError(complaint), "Mend the failures above")
+    return from_error(name, complaint, "Mend the failures above")

@@ -23,7 +23,7 @@ def failed(name: str, detail: str, fix: str) -> Diagnosis:
     return Diagnosis(name, "failed", detail, fix)
 
 
-def from_error(name: str, error: Exception, fix: str) -> Diagnosis:
+def from_error(name: str, error: Exception | str, fix: str) -> Diagnosis:
     """ygg's errors name the cause, then the next step. `fix` is for one that names none."""
     cause, _, step = str(error).partition(". ")
     return failed(name, cause, step or fix)

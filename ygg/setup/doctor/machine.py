@@ -4,15 +4,18 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ygg import __version__
 from ygg.client import Client
 from ygg.errors import YggError
+from ygg.operations import overview
+from ygg.operations.engine import Engine
 from ygg.setup.doctor import disks
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
+from ygg.store import integrity
 from ygg.system.settings import SETTINGS
 
 _LOW_DISK_BYTES = 100 * 1024 * 1024
@@ -55,20 +58,13 @@ def settings(client: Client) -> Iterator[Diagnosis]:
 
 def database(client: Client) -> Iterator[Diagnosis]:
     """In this process, since a daemon's cache can hide what happened to the file."""
-    from ygg.operations import overview
-    from ygg.operations.engine import Engine
-    from ygg.store import integrity
-
     path = client.home.database
     # Not `client.in_process`: its upkeep would write to a file that may be damaged.
-    engine = Engine(client.home, client.settings)
-    try:
+    with closing(Engine(client.home, client.settings)) as engine:
         overview.health(engine.context)
         with engine.store.read() as db:
             findings = integrity.damage(db)
         summary = overview.summary(engine.context)
-    finally:
-        engine.close()
     if findings:
         detail = f"{path} is damaged: {' '.join(findings[0].split())}"
         yield failed("database", detail, _REBUILD.format(path.name))
@@ -86,8 +82,6 @@ def database(client: Client) -> Iterator[Diagnosis]:
 
 def _erasure(client: Client) -> Iterator[Diagnosis]:
     """Try to finish the pending wipe, and report why if that fails."""
-    from ygg.operations.engine import Engine
-
     engine = Engine(client.home, client.settings)
     try:
         engine.upkeep()

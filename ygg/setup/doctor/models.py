@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ygg.client import Client
 from ygg.errors import YggError
+from ygg.models import catalog, chat
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.doctor.others import ask
 from ygg.setup.install import entries, opencode, registration, schedule
@@ -36,7 +37,7 @@ def embedding(client: Client) -> Iterator[Diagnosis]:
 
 def _ask_server(client: Client) -> dict[str, str]:
     """Try the server now: the daemon knows only how its last request went."""
-    from ygg.models import catalog, loaded
+    from ygg.models import loaded
 
     try:
         if choice := catalog.chosen(client.settings):
@@ -51,8 +52,6 @@ def distilling(client: Client) -> Iterator[Diagnosis]:
     if not _distils(client):
         yield ok(name, "not in use")
         return
-    from ygg.models import chat
-
     try:
         chat.ChatModel(client.settings).ask_json("Answer in JSON.", 'Answer {"ok": true}')
     except YggError as error:

@@ -7,9 +7,7 @@ from typing import Any
 
 from ygg.client import Client
 from ygg.client.dispatcher import PROBE
-from ygg.setup.doctor.check import Diagnosis, failed, ok, warning
-
-_TIMEOUT_S = 60.0
+from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 
 
 def peers(client: Client) -> Iterator[Diagnosis]:
@@ -31,8 +29,7 @@ def peers(client: Client) -> Iterator[Diagnosis]:
             detail = f"{peer['error']}; changes waiting: {peer['pending']}"
             yield warning(name, detail, "Run `ygg start` there, then `ygg link --sync` here")
         elif peer["error"]:
-            cause, _, step = peer["error"].partition(". ")
-            yield failed(name, cause, step or "Run `ygg link --sync`")
+            yield from_error(name, peer["error"], "Run `ygg link --sync`")
         else:
             yield warning(name, f"still catching up: {peer['pending']}", "Run `ygg link --sync`")
         for text in peer["warnings"]:

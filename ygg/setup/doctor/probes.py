@@ -9,7 +9,6 @@ from pathlib import Path
 from ygg.errors import YggError
 from ygg.setup.install import launch
 
-_TIMEOUT_S = 60.0
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor"}}
 _MESSAGES = (
     {"id": 1, "method": "initialize", "params": _HELLO},
@@ -22,9 +21,7 @@ _COMPLAINT = "ygg hook: "
 def count_tools(command: Sequence[str], variables: Mapping[str, str]) -> int:
     """Raises YggError unless the server completes a handshake and lists its tools."""
     requests = "".join(json.dumps({"jsonrpc": "2.0", **each}) + "\n" for each in _MESSAGES)
-    done = launch.run(
-        command, timeout_s=_TIMEOUT_S, stdin=requests, variables={**os.environ, **variables}
-    )
+    done = launch.run(command, stdin=requests, variables=variables)
     with suppress(ValueError, LookupError, TypeError):
         replies = {reply["id"]: reply for reply in map(json.loads, done.stdout.splitlines())}
         if replies[1]["result"] and (tools := replies[2]["result"]["tools"]):
@@ -35,9 +32,7 @@ def count_tools(command: Sequence[str], variables: Mapping[str, str]) -> int:
 def run_hook(command: Sequence[str], variables: Mapping[str, str]) -> str:
     """Raises YggError if it cannot run. A hook exits 0 even so, and this returns its complaint."""
     event = json.dumps({"cwd": str(Path.home()), "prompt": ""})
-    done = launch.run(
-        command, timeout_s=_TIMEOUT_S, stdin=event, variables={**os.environ, **variables}
-    )
+    done = launch.run(command, stdin=event, variables=variables)
     if done.returncode:
         raise YggError(f"the hook does not run: {launch.last_words(done)}")
     try:

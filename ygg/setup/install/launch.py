@@ -12,6 +12,8 @@ from ygg.errors import YggError, explain
 from ygg.system.home import Home
 
 DEFAULT_HOME = "~/.yggdrasil"
+# Stopping a daemon can take 20 s.
+_TIMEOUT_S = 60.0
 _PLAIN_WORD = re.compile(r"[\w./:-]+")
 
 
@@ -56,10 +58,10 @@ def folder_from(variable: str, default: Path) -> Path:
 def run(
     words: Sequence[str],
     *,
-    timeout_s: float | None,
+    timeout_s: float | None = _TIMEOUT_S,
     stdin: str = "",
     variables: Mapping[str, str] | None = None,
-) -> "subprocess.CompletedProcess[str]":
+) -> subprocess.CompletedProcess[str]:
     """With its output captured. Raises YggError if it cannot start, or does not end in time."""
     try:
         return subprocess.run(
@@ -69,7 +71,7 @@ def run(
             encoding="utf-8",
             errors="replace",
             timeout=timeout_s,
-            env=variables,
+            env={**os.environ, **(variables or {})},
         )
     except OSError as error:
         raise YggError(f"cannot run {explain(error)}") from None
@@ -77,6 +79,6 @@ def run(
         raise YggError(f"`{shlex.join(words)}` did not end in {timeout_s:.0f} s") from None
 
 
-def last_words(done: "subprocess.CompletedProcess[str]") -> str:
+def last_words(done: subprocess.CompletedProcess[str]) -> str:
     lines = (done.stderr.strip() or done.stdout.strip()).splitlines()
     return lines[-1].removeprefix("✗ ").rstrip(".") if lines else f"exit {done.returncode}"

@@ -13,7 +13,7 @@ from ygg.errors import YggError
 from ygg.setup.install import launch, managers
 from ygg.setup.install.configs.file import BACKUP_SUFFIX
 from ygg.setup.install.managers import Launchd, Systemd, TaskScheduler
-from ygg.setup.install.plan import InstallPlan, Step
+from ygg.setup.install.plan import InstallPlan
 from ygg.system.home import Home
 
 NAME = "yggdrasil-memory"
@@ -48,7 +48,7 @@ def awaits_import(home: Home, store: Path) -> bool:
 
 def plan_import(plan: InstallPlan, home: Home, store: Path) -> None:
     change = "import its memories; the file is only read"
-    plan.steps.append(Step(NAME, store, [change], partial(_import, plan, home, store), vital=True))
+    plan.add(NAME, store, change, partial(_import, plan, home, store), vital=True)
 
 
 def plan_retiring(plan: InstallPlan, home: Home, traces: Traces) -> None:
@@ -61,14 +61,12 @@ def plan_retiring(plan: InstallPlan, home: Home, traces: Traces) -> None:
     for store in traces.stores:
         plan_import(plan, home, store)
     for definition in traces.services:
-        act = partial(_retire, definition)
-        plan.steps.append(Step(NAME, definition, ["stop and disable it"], act, vital=True))
+        plan.add(NAME, definition, "stop and disable it", partial(_retire, definition), vital=True)
     for pid in traces.engines:
-        change = f"stop its engine (process {pid})"
-        plan.steps.append(Step(NAME, None, [change], partial(_stop, pid), vital=True))
+        plan.add(NAME, None, f"stop its engine (process {pid})", partial(_stop, pid), vital=True)
     for store in traces.stores if traces.is_active else ():
         change = "import what it saved in the meantime"
-        plan.steps.append(Step(NAME, store, [change], partial(_import, plan, home, store)))
+        plan.add(NAME, store, change, partial(_import, plan, home, store))
 
 
 def _import(plan: InstallPlan, home: Home, store: Path) -> None:
@@ -86,7 +84,7 @@ def _import(plan: InstallPlan, home: Home, store: Path) -> None:
 
 def _report(home: Home, store: Path, *options: str) -> dict[str, Any]:
     arguments = ("import", "--from", "yggdrasil", "--path", str(store), "--json", *options)
-    variables = os.environ | {"YGG_HOME": str(home.path)}
+    variables = {"YGG_HOME": str(home.path)}
     done = launch.run(launch.command(*arguments), timeout_s=None, variables=variables)
     try:
         return {**json.loads(done.stdout), "failure": done.returncode and launch.last_words(done)}

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from ygg.errors import YggError, explain
 
+Action = Callable[[], object]
+
 
 @dataclass
 class Step:
     subject: str
     path: Path | None
     changes: list[str]
-    act: Callable[[], object]
+    act: Action
     vital: bool = False
     """If it fails, the steps after it are not taken."""
     done: bool = False
@@ -25,6 +27,11 @@ class InstallPlan:
     """Parts of the job that cannot be done, or failed."""
     notes: list[str] = field(default_factory=list)
 
+    def add(
+        self, subject: str, path: Path | None, change: str, act: Action, *, vital: bool = False
+    ) -> None:
+        self.steps.append(Step(subject, path, [change], act, vital))
+
     def apply(self) -> None:
         """One host's failure does not hold up the others."""
         for step in self.steps:
@@ -32,8 +39,7 @@ class InstallPlan:
                 step.act()
                 step.done = True
             except (YggError, OSError) as error:
-                cause = explain(error) if isinstance(error, OSError) else error
-                self.problems.append(f"{step.subject}: {cause}")
+                self.problems.append(f"{step.subject}: {explain(error)}")
                 if step.vital:
                     self.problems.append("the steps after that one were not taken")
                     return

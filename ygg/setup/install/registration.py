@@ -93,13 +93,8 @@ def plan_host(plan: InstallPlan, host: Host, wish: Wish, home: Home, record: Ins
         except YggError as error:
             if adds or _may_hold_ours(path):
                 plan.problems.append(f"{host.name}: {error}")
-    scripts = {}
-    if host.script:
-        scripts = {
-            host.script: wish.hooks,
-            opencode.stop_script_beside(host.script): wish.stop_hook,
-        }
-    for path, want in scripts.items():
+    scripts = [host.script, opencode.stop_script_beside(host.script)] if host.script else []
+    for path, want in zip(scripts, (wish.hooks, wish.stop_hook), strict=False):
         try:
             plan.steps += _script_steps(host, path, want, variables, record)
         except YggError as error:

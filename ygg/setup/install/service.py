@@ -6,7 +6,7 @@ from functools import partial
 from ygg.client import lifecycle
 from ygg.setup.install import job, managers, schedule
 from ygg.setup.install.managers import Manager, ServiceJob
-from ygg.setup.install.plan import InstallPlan, Step
+from ygg.setup.install.plan import InstallPlan
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -27,9 +27,7 @@ def plan_adding(plan: InstallPlan, home: Home) -> None:
         )
     elif not (manager.is_current(wanted) and manager.is_enabled(wanted)):
         change = f"start the daemon now and at each login, through {manager.name}"
-        plan.steps.append(
-            Step(SUBJECT, manager.path(wanted), [change], partial(_hand_over, manager, wanted))
-        )
+        plan.add(SUBJECT, manager.path(wanted), change, partial(_hand_over, manager, wanted))
 
 
 def plan_refreshing(plan: InstallPlan, home: Home) -> None:
@@ -37,28 +35,25 @@ def plan_refreshing(plan: InstallPlan, home: Home) -> None:
     manager, wanted = managers.native(), daemon_job(home)
     if manager.is_defined(wanted) and manager.is_available() and manager.is_enabled(wanted):
         change = f"restart the daemon through {manager.name}"
-        plan.steps.append(
-            Step(SUBJECT, manager.path(wanted), [change], partial(_hand_over, manager, wanted))
-        )
+        plan.add(SUBJECT, manager.path(wanted), change, partial(_hand_over, manager, wanted))
     elif home.has_daemon():
-        plan.steps.append(Step("Daemon", None, ["restart it"], partial(_restart, home)))
+        plan.add("Daemon", None, "restart it", partial(lifecycle.restart, home))
     for name in schedule.names(home):
         daily = schedule.job_of(name, home)
         if daily and not manager.is_current(daily):
             act = partial(manager.install, daily)
-            plan.steps.append(Step(f"Daily {name}", manager.path(daily), ["update the job"], act))
+            plan.add(f"Daily {name}", manager.path(daily), "update the job", act)
 
 
 def plan_removing(plan: InstallPlan, home: Home) -> None:
     manager, installed = managers.native(), daemon_job(home)
     for name in schedule.names(home):
-        act = partial(schedule.remove, name, home)
-        plan.steps.append(Step(f"Daily {name}", None, ["remove the job"], act))
+        plan.add(f"Daily {name}", None, "remove the job", partial(schedule.remove, name, home))
     if manager.is_defined(installed):
         remove = partial(manager.remove, installed)
-        plan.steps.append(Step(SUBJECT, manager.path(installed), ["stop and remove it"], remove))
+        plan.add(SUBJECT, manager.path(installed), "stop and remove it", remove)
     if home.has_daemon():
-        plan.steps.append(Step("Daemon", None, ["stop it"], partial(lifecycle.stop, home)))
+        plan.add("Daemon", None, "stop it", partial(lifecycle.stop, home))
 
 
 def _hand_over(manager: Manager, wanted: ServiceJob) -> None:
@@ -74,8 +69,3 @@ def _hand_over(manager: Manager, wanted: ServiceJob) -> None:
     finally:
         if was_running:
             lifecycle.start(home)
-
-
-def _restart(home: Home) -> None:
-    lifecycle.stop(home)
-    lifecycle.start(home)

@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 
 from ygg.errors import Refusal, YggError, explain
 from ygg.setup.install import launch
-from ygg.setup.install.plan import InstallPlan, Step
+from ygg.setup.install.plan import InstallPlan
 
 DISTRIBUTION = "ygg-memory"
 _BY_HAND = "Install it again from its clone or repository, then run `ygg redeploy`"
@@ -54,8 +54,7 @@ def plan_update(found: dict[str, Any]) -> InstallPlan:
     # A new process, so that it is the new code that registers itself.
     commands.append(launch.command("redeploy"))
     for words in commands:
-        step = Step("Update", None, [shlex.join(words)], partial(_run, words), vital=True)
-        plan.steps.append(step)
+        plan.add("Update", None, shlex.join(words), partial(_run, words), vital=True)
     return plan
 
 

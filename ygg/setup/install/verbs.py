@@ -11,7 +11,7 @@ from ygg.errors import YggError
 from ygg.setup.install import older, registration, service
 from ygg.setup.install.entries import Want
 from ygg.setup.install.hosts import PROMPT, START, STOP, Host, all_hosts
-from ygg.setup.install.plan import InstallPlan, Step
+from ygg.setup.install.plan import InstallPlan
 from ygg.setup.install.record import InstallRecord
 from ygg.setup.install.registration import Wish, chosen_hosts
 from ygg.system.home import Home
@@ -60,11 +60,11 @@ class Setup:
         plan, current = InstallPlan(), Settings(self.home)
         if self.home.path.exists() and is_open_to_others(self.home):
             private = partial(self.home.path.chmod, atomic.PRIVATE_FOLDER)
-            plan.steps.append(Step("Home", self.home.path, ["close it to other users"], private))
+            plan.add("Home", self.home.path, "close it to other users", private)
         for key, value in settings.items():
             if current[key] != value:
                 act = partial(current.set, key, value)
-                plan.steps.append(Step("Settings", self.home.config, [f"{key} = {value}"], act))
+                plan.add("Settings", self.home.config, f"{key} = {value}", act)
         if retire:
             older.plan_retiring(plan, self.home, older.find(self.home))
             plan.notes.append(

@@ -15,9 +15,6 @@ from ygg.setup.install import job, launch
 from ygg.system.home import Home
 from ygg_sync import atomic
 
-# Stopping a daemon can take 20 s.
-_TIMEOUT_S = 60.0
-
 
 class ServiceJob(NamedTuple):
     home: Home
@@ -86,8 +83,7 @@ class Manager(ABC):
             for path in definitions if is_new else ():
                 with suppress(OSError):
                     path.unlink()
-            cause = explain(error) if isinstance(error, OSError) else error
-            raise YggError(f"{self.name} did not take {job.label}: {cause}") from None
+            raise YggError(f"{self.name} did not take {job.label}: {explain(error)}") from None
 
     def remove(self, job: ServiceJob) -> bool:
         """Whether there was such a job."""
@@ -108,6 +104,6 @@ class Manager(ABC):
 
     def tell(self, *arguments: str) -> None:
         words = [self.program, *arguments]
-        done = launch.run(words, timeout_s=_TIMEOUT_S)
+        done = launch.run(words)
         if done.returncode:
             raise YggError(f"`{shlex.join(words)}` failed: {launch.last_words(done)}")
