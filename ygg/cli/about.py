@@ -31,8 +31,7 @@ def help_verb(ctx: click.Context, verb: tuple[str, ...]) -> None:
     ctx.find_root().command.main([*verb, "--help"], "ygg", standalone_mode=False)
 
 
-@click.command()
-@options.json_option
+@options.command()
 def version(as_json: bool) -> None:
     """Print the version."""
     output.report({"version": __version__}, as_json, f"ygg {__version__}")

@@ -6,7 +6,7 @@ import sys
 import click
 
 from ygg.agents.hooks.events import HOSTS, KINDS
-from ygg.cli import output
+from ygg.cli import options, output
 from ygg.system.home import Home
 
 
@@ -22,19 +22,14 @@ def mcp() -> None:
 
 
 @click.command("mcp-http")
-@click.option(
-    "--host",
-    default="127.0.0.1",
-    envvar="YGG_MCP_HTTP_HOST",
-    show_default=True,
-    help="A loopback address.",
+@options.with_default(
+    "--host", default="127.0.0.1", envvar="YGG_MCP_HTTP_HOST", help="A loopback address."
 )
-@click.option(
+@options.with_default(
     "--port",
     type=click.IntRange(0, 65535),
     default=42071,
     envvar="YGG_MCP_HTTP_PORT",
-    show_default=True,
     help="0 takes a free one.",
 )
 @click.option(
@@ -56,14 +51,10 @@ def mcp_http(host: str, port: int, allow_host: tuple[str, ...]) -> None:
 
 @click.command()
 @click.argument("event", type=click.Choice(KINDS))
-@click.option(
-    "--host",
-    type=click.Choice(HOSTS),
-    default=HOSTS[0],
-    show_default=True,
-    help="Whose format to read and write.",
+@options.with_default(
+    "--host", type=click.Choice(HOSTS), default=HOSTS[0], help="Whose format to read and write."
 )
-@click.option("--brief", is_flag=True, help="On a prompt: add the brief if none was sent yet.")
+@options.flag("--brief", help="On a prompt: add the brief if none was sent yet.")
 def hook(event: str, host: str, brief: bool) -> None:
     """Answer a host's hook, given its JSON on standard input.
 

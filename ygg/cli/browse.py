@@ -14,14 +14,12 @@ from ygg.system.terminal import one_line
 SHORT_ID_CHARACTERS = 16
 
 
-@click.command("list")
+@options.client_command("list")
 @click.option("--project", help="Only this project. Default: all.")
 @options.type_option("Only memories of this type.")
 @click.option("--tag", help="Only memories with this tag.")
-@click.option("--archived", is_flag=True, help="Include archived memories.")
-@click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="0 for all.")
-@options.json_option
-@options.with_client
+@options.flag("--archived", help="Include archived memories.")
+@options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:
     """List memories, newest first."""
     found = client.list(limit=limit and limit + 1, **filters)
@@ -36,9 +34,7 @@ def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> 
         output.note(f"These are the newest {limit}; --limit 0 shows all.")
 
 
-@click.command()
-@options.json_option
-@options.with_client
+@options.client_command()
 @options.with_id
 def show(client: Client, id: str, as_json: bool) -> None:
     """Show one memory whole, with its relations.

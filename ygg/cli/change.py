@@ -11,7 +11,7 @@ from ygg.client.shapes import HistoryEntry, Record
 from ygg.system.terminal import one_line
 
 
-@click.command(cls=options.TextToSave)
+@options.client_command(cls=options.TextToSave)
 @options.with_id
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--content", help="The new text, in place of the argument.")
@@ -20,10 +20,8 @@ from ygg.system.terminal import one_line
 @click.option("--project", help="Move it to this project.")
 @click.option("--tag", multiple=True, help="Add a tag.")
 @click.option("--untag", multiple=True, help="Remove a tag.")
-@click.option("--resolve", is_flag=True, help="End a conflict with this text.")
+@options.flag("--resolve", help="End a conflict with this text.")
 @options.allow_secret_option
-@options.json_option
-@options.with_client
 def edit(
     client: Client,
     id: str,
@@ -64,9 +62,7 @@ def edit(
         )
 
 
-@click.command()
-@options.json_option
-@options.with_client
+@options.client_command()
 @options.with_id
 def history(client: Client, id: str, as_json: bool) -> None:
     """List every change to a memory, oldest first."""
@@ -81,11 +77,9 @@ def history(client: Client, id: str, as_json: bool) -> None:
             output.say(f"    {line}")
 
 
-@click.command()
+@options.client_command()
 @click.argument("ids", metavar="ID CHANGE", nargs=-1)
 @click.option("--id", "flag_id", hidden=True)
-@options.json_option
-@options.with_client
 def revert(client: Client, ids: tuple[str, ...], flag_id: str | None, as_json: bool) -> None:
     """Bring back an earlier version.
 
@@ -106,9 +100,7 @@ def _other_fields(entry: HistoryEntry) -> str:
 
 
 def _flag_verb(method: Callable[[Client, str], Record], done: str, help: str) -> click.Command:
-    @click.command(method.__name__, help=help)
-    @options.json_option
-    @options.with_client
+    @options.client_command(method.__name__, help=help)
     @options.with_id
     def verb(client: Client, id: str, as_json: bool) -> None:
         record = method(client, id)

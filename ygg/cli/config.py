@@ -10,13 +10,8 @@ from ygg.system.settings import SETTINGS, Settings, parse_config
 from ygg_sync import atomic
 
 _RESTART_KEYS = ("port", "sync_port")
-_verbose = click.option("-v", "--verbose", is_flag=True, help="Say what each setting does.")
-_key = click.argument(
-    "key",
-    shell_complete=lambda _context, _argument, start: [
-        key for key in SETTINGS if key.startswith(start)
-    ],
-)
+_verbose = options.flag("-v", "--verbose", help="Say what each setting does.")
+_key = click.argument("key", shell_complete=options.completing(SETTINGS))
 
 
 @click.group(invoke_without_command=True)

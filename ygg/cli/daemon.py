@@ -16,8 +16,7 @@ from ygg.system.home import Home
 _STATUS_TIMEOUT_S = 30.0
 
 
-@click.command()
-@options.json_option
+@options.command()
 def status(as_json: bool) -> None:
     """Show whether the daemon runs. Exit 1 if it does not.
 
@@ -26,8 +25,7 @@ def status(as_json: bool) -> None:
     _report_status(as_json)
 
 
-@click.command()
-@options.json_option
+@options.command()
 def start(as_json: bool) -> None:
     """Start the daemon in the background.
 
@@ -40,27 +38,22 @@ def start(as_json: bool) -> None:
 ensure = options.alias("ensure", start, "The same as start.")
 
 
-@click.command()
-@options.json_option
+@options.command()
 def stop(as_json: bool) -> None:
     """Stop the daemon."""
     stopped = lifecycle.stop(Home())
     output.report({"stopped": stopped}, as_json, "stopped" if stopped else "it was not running")
 
 
-@click.command()
-@options.json_option
+@options.command()
 def restart(as_json: bool) -> None:
     """Stop the daemon and start it again."""
     lifecycle.restart(Home())
     _report_status(as_json)
 
 
-@click.command()
-@click.option(
-    "-n", "--lines", type=click.IntRange(1), default=50, show_default=True, help="How many."
-)
-@options.json_option
+@options.command()
+@options.with_default("-n", "--lines", type=click.IntRange(1), default=50, help="How many.")
 def logs(lines: int, as_json: bool) -> None:
     """Show the end of the daemon's log. It never holds memory text."""
     path = Home().log
@@ -68,8 +61,7 @@ def logs(lines: int, as_json: bool) -> None:
     output.report(last, as_json, "\n".join(last) or "(the log is empty)")
 
 
-@click.command()
-@options.json_option
+@options.command()
 def token(as_json: bool) -> None:
     """Print the bearer token of the local API."""
     home = Home()
@@ -85,7 +77,7 @@ def token(as_json: bool) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Serve this throwaway database instead.",
 )
-@click.option("--reset", is_flag=True, help="Empty the throwaway database first.")
+@options.flag("--reset", help="Empty the throwaway database first.")
 @click.option("--token", "given_token", help="Accept this bearer token.")
 @click.option("--token-file", envvar="YGG_TOKEN_FILE", help="Accept the bearer token in this file.")
 @click.option("--embed-model", hidden=True)

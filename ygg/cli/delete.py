@@ -9,10 +9,8 @@ from ygg.client import Client
 from ygg.errors import Refusal
 
 
-@click.command()
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
-@options.json_option
-@options.with_client
+@options.client_command()
+@options.ignored_flag("--yes", "-y")
 @options.with_id
 def delete(client: Client, id: str, as_json: bool) -> None:
     """Erase a memory and its history, on every machine.
@@ -25,15 +23,13 @@ def delete(client: Client, id: str, as_json: bool) -> None:
         output.note(f"The same text is also in {copy}, which was not deleted.")
 
 
-@click.command()
+@options.client_command()
 @click.option("--project", help="Those of this project.")
 @click.option("--source", help="Those from this source, such as import:jsonl.")
 @options.type_option("Those of this type.")
-@click.option("--all", is_flag=True, help="All in this namespace.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@click.option("--dry-run", is_flag=True, help="Only count them.")
-@options.json_option
-@options.with_client
+@options.flag("--all", help="All in this namespace.")
+@options.flag("--yes", "-y", help="Do not ask.")
+@options.flag("--dry-run", help="Only count them.")
 def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: Any) -> None:
     """Erase many memories, on every machine.
 

@@ -18,9 +18,8 @@ _TEXT = "Refresh the token before opening the socket"
 _PATIENCE_S = 30.0
 
 
-@click.command(cls=options.TextToSave)
+@options.command(cls=options.TextToSave)
 @click.argument("words", metavar="[TEXT]", nargs=-1)
-@options.json_option
 def demo(words: tuple[str, ...], as_json: bool) -> None:
     """See two linked machines share a memory, here on this one.
 

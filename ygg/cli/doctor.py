@@ -1,9 +1,5 @@
 """The verb that checks everything."""
 
-from collections.abc import Iterable
-
-import click
-
 from ygg import __version__
 from ygg.cli import options, output
 from ygg.client import Client
@@ -15,8 +11,7 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", 
 _NAME_WIDTH = 18
 
 
-@click.command()
-@options.json_option
+@options.command()
 def doctor(as_json: bool) -> None:
     """Check the database, daemon, hosts, hooks, peers, repositories and models.
 
@@ -34,15 +29,17 @@ def doctor(as_json: bool) -> None:
 def examine(*, show: bool) -> list[Diagnosis]:
     from ygg.setup.doctor import examine
 
-    checks = examine.examine(Client())
-    return list(_shown(checks) if show else checks)
+    checks = []
+    for check in examine.examine(Client()):
+        checks.append(check)
+        if show:
+            _show(check)
+    return checks
 
 
-def _shown(checks: Iterable[Diagnosis]) -> Iterable[Diagnosis]:
-    for check in checks:
-        mark, colour = _MARKS[check.status]
-        name = one_line(check.name).ljust(_NAME_WIDTH)
-        output.say_styled(output.style(mark, fg=colour), f" {name}  {one_line(check.detail)}")
-        if check.fix:
-            output.say_styled(" " * (_NAME_WIDTH + 4), output.style(f"fix: {check.fix}", bold=True))
-        yield check
+def _show(check: Diagnosis) -> None:
+    mark, colour = _MARKS[check.status]
+    name = one_line(check.name).ljust(_NAME_WIDTH)
+    output.say_styled(output.style(mark, fg=colour), f" {name}  {one_line(check.detail)}")
+    if check.fix:
+        output.say_styled(" " * (_NAME_WIDTH + 4), output.style(f"fix: {check.fix}", bold=True))

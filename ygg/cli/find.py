@@ -15,25 +15,21 @@ from ygg.system.terminal import CUT_MARK, one_line
 
 _TERMINAL_PREVIEW_CHARACTERS = 400
 
-_limit = click.option(
-    "--limit", type=click.IntRange(1), default=5, show_default=True, help="At most this many."
+_limit = options.with_default(
+    "--limit", type=click.IntRange(1), default=5, help="At most this many."
 )
 _project = click.option("--project", help="Default: the current folder's project.")
-
-
-def _searching(verb: options.Verb) -> options.Verb:
-    for add in (
-        options.json_option,
-        click.option("--explain", is_flag=True, help="Show what each score is made of."),
-        click.option("--rerank", is_flag=True, hidden=True, expose_value=False),
-        _limit,
-        click.option("--tag", help="Only memories with this tag."),
-        options.type_option("Only memories of this type."),
-        click.option("--query", help="The query, in place of the argument."),
-        click.argument("words", metavar="QUERY", nargs=-1),
-    ):
-        verb = add(verb)
-    return verb
+_query = click.option("--query", help="The query, in place of the argument.")
+_searching = options.stacked(
+    click.argument("words", metavar="QUERY", nargs=-1),
+    _query,
+    options.type_option("Only memories of this type."),
+    click.option("--tag", help="Only memories with this tag."),
+    _limit,
+    options.ignored_flag("--rerank"),
+    options.flag("--explain", help="Show what each score is made of."),
+    options.json_option,
+)
 
 
 @click.command(cls=options.FreeText)
@@ -77,32 +73,23 @@ def search(
         _suggest_project(client, filters["project"])
 
 
-@click.command(cls=options.FreeText)
+@options.client_command(cls=options.FreeText)
 @click.argument("words", metavar="[QUERY]", nargs=-1)
-@click.option("--query", help="The query, in place of the argument.")
+@_query
 @_project
 @_limit
 @click.option("--scope", hidden=True, expose_value=False)
-@options.json_option
-@options.with_client
 def bootstrap(
-    client: Client,
-    words: tuple[str, ...],
-    query: str | None,
-    project: str | None,
-    limit: int,
-    as_json: bool,
+    client: Client, words: tuple[str, ...], query: str | None, as_json: bool, **filters: Any
 ) -> None:
     """Show what to know first about a project.
 
     Matches for the query come first, then pins, the latest status, open follow-ups and the newest.
     """
-    found = client.bootstrap(
-        project=project, query=options.text_of("the query", words, query) or "", limit=limit
-    )
+    found = client.bootstrap(query=options.text_of("the query", words, query) or "", **filters)
     _print(found, as_json)
     if not found:
-        _suggest_project(client, project)
+        _suggest_project(client, filters["project"])
 
 
 def _required(words: tuple[str, ...], query: str | None) -> str:

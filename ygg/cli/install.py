@@ -1,18 +1,17 @@
 """Verbs that connect ygg to the agents on this machine, and take it away again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ygg.cli import options, output
+from ygg.cli import doctor, options, output
 from ygg.errors import YggError
+from ygg.setup.install.plan import InstallPlan
+from ygg.setup.install.verbs import Setup
 from ygg.system.home import Home
-
-if TYPE_CHECKING:
-    from ygg.setup.install.plan import InstallPlan
-    from ygg.setup.install.verbs import Setup
+from ygg.system.settings import Settings
 
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
@@ -25,18 +24,16 @@ _host_option = click.option(
     multiple=True,
     help="Only this host, even if it was not found. Repeatable.",
 )
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes; make none.")
-_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+_dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 
 
-@click.command()
+@options.command()
 @_host_option
 @_dry_run_option
-@click.option("-y", "--yes", is_flag=True, help="Do not ask; also take over from yggdrasil-memory.")
-@click.option("--no-service", is_flag=True, help="Leave the daemon to start on demand.")
+@options.flag("-y", "--yes", help="Do not ask; also take over from yggdrasil-memory.")
+@options.flag("--no-service", help="Leave the daemon to start on demand.")
 @click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
 @click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
-@options.json_option
 def install(
     keys: tuple[str, ...],
     dry_run: bool,
@@ -50,9 +47,7 @@ def install(
     It registers the MCP server and the hooks with each host that it finds, and ends with the checks
     of `ygg doctor`. Only ygg's own entries change, and each file is backed up as FILE.ygg.bak.
     """
-    from ygg.cli import doctor
-
-    setup = _setup(keys)
+    setup = Setup(Home(), keys)
     asks = output.can_ask() and not (yes or dry_run or as_json)
     retire, stores = _older_tool(setup, asks=asks, agreed=yes or dry_run)
     chosen = {key: name for key, name in models.items() if name}
@@ -74,13 +69,12 @@ def install(
 
 
 def _one_part(verb: str, help: str) -> click.Command:
-    @click.command(verb, help=help)
+    @options.command(verb, help=help)
     @_host_option
     @_dry_run_option
-    @click.option("-y", "--yes", is_flag=True, hidden=True, expose_value=False)
-    @options.json_option
+    @options.ignored_flag("-y", "--yes")
     def command(keys: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
-        setup = _setup(keys)
+        setup = Setup(Home(), keys)
         _run(setup.one_part(verb), dry_run, as_json, afterwards=lambda: setup.note_choice(verb))
 
     return command
@@ -93,20 +87,18 @@ stophooks = _one_part("stophooks", "Add the hook that distils a conversation whe
 unstophooks = _one_part("unstophooks", "Remove the hook that distils conversations.")
 
 
-@click.command()
+@options.command()
 @_dry_run_option
-@options.json_option
 def redeploy(dry_run: bool, as_json: bool) -> None:
     """Point all that is registered at this copy of ygg, and restart the daemon.
 
     It adds nothing, and each host keeps its home. Settings need no redeploy.
     """
-    _run(_setup(()).redeploy(), dry_run, as_json)
+    _run(Setup(Home()).redeploy(), dry_run, as_json)
 
 
-@click.command()
+@options.command()
 @_dry_run_option
-@options.json_option
 def update(dry_run: bool, as_json: bool) -> None:
     """Update ygg from the clone, repository or file that it was installed from, and redeploy.
 
@@ -117,28 +109,21 @@ def update(dry_run: bool, as_json: bool) -> None:
     _run(source.plan_update(source.origin()), dry_run, as_json)
 
 
-@click.command()
+@options.command()
 @_host_option
 @_dry_run_option
-@_yes_option
-@options.json_option
+@options.flag("-y", "--yes", help="Do not ask.")
 def uninstall(keys: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) -> None:
     """Take ygg out of each host, and remove the login service and daily jobs. Memories stay.
 
     With --host, only that host's entries go.
     """
-    setup = _setup(keys)
+    setup = Setup(Home(), keys)
     asks = output.can_ask() and not (yes or as_json)
     _run(setup.uninstall(), dry_run, as_json, asks, lambda: setup.note_choice("uninstall"))
 
 
-def _setup(keys: Sequence[str]) -> "Setup":
-    from ygg.setup.install.verbs import Setup
-
-    return Setup(Home(), keys)
-
-
-def _older_tool(setup: "Setup", *, asks: bool, agreed: bool) -> tuple[bool, list[Path]]:
+def _older_tool(setup: Setup, *, asks: bool, agreed: bool) -> tuple[bool, list[Path]]:
     """Whether to retire yggdrasil-memory, and else which of its stores to import."""
     if setup.older_is_active():
         question = "yggdrasil-memory is here. Import its store and retire its service and entries?"
@@ -154,7 +139,6 @@ def _older_tool(setup: "Setup", *, asks: bool, agreed: bool) -> tuple[bool, list
 
 def _offer_semantic_search() -> None:
     from ygg.cli.main import root
-    from ygg.system.settings import Settings
 
     question = "Search works by keyword. Set up search by meaning too (`ygg setup`)?"
     if not Settings(Home())["embed_model"] and click.confirm(question, default=False):
@@ -165,7 +149,7 @@ def _offer_semantic_search() -> None:
 
 
 def _run(
-    plan: "InstallPlan",
+    plan: InstallPlan,
     dry_run: bool,
     as_json: bool,
     asks: bool = False,
@@ -177,7 +161,7 @@ def _run(
     _conclude(plan, as_json, dry_run=dry_run)
 
 
-def _carry_out(plan: "InstallPlan", *, dry_run: bool, asks: bool, as_json: bool) -> None:
+def _carry_out(plan: InstallPlan, *, dry_run: bool, asks: bool, as_json: bool) -> None:
     if not as_json:
         _show(plan)
     if plan.steps and not dry_run:
@@ -194,7 +178,7 @@ def _carry_out(plan: "InstallPlan", *, dry_run: bool, asks: bool, as_json: bool)
         output.say(note)
 
 
-def _show(plan: "InstallPlan") -> None:
+def _show(plan: InstallPlan) -> None:
     heading = None
     for step in plan.steps:
         if heading != (heading := (step.subject, step.path)):
@@ -206,7 +190,7 @@ def _show(plan: "InstallPlan") -> None:
         output.say("Nothing to change.")
 
 
-def _conclude(plan: "InstallPlan", as_json: bool, *, dry_run: bool = False, **more: Any) -> None:
+def _conclude(plan: InstallPlan, as_json: bool, *, dry_run: bool = False, **more: Any) -> None:
     if as_json:
         changes = [
             {

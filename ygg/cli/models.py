@@ -1,7 +1,7 @@
 """Verbs that choose the model for search by meaning."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,7 @@ from ygg.client import Client
 from ygg.errors import Refusal, YggError
 from ygg.models import advice, catalog, files, http, servers
 from ygg.models.catalog import ModelChoice
-
-if TYPE_CHECKING:
-    from ygg.system.settings import Settings
+from ygg.system.settings import Settings
 
 LOCAL_SERVERS = {
     "Ollama": "http://127.0.0.1:11434",
@@ -63,10 +61,8 @@ def _show_advice(given: dict[str, Any]) -> None:
     output.say(f"\nRecommended: {given['alias']}, as {given['reason']}.")
 
 
-@click.command()
+@options.client_command()
 @_language
-@options.json_option
-@options.with_client
 def recommend(client: Client, languages: tuple[str, ...], as_json: bool) -> None:
     """Say which model for search by meaning fits this machine."""
     given = _advice(client, languages)
@@ -77,10 +73,8 @@ def recommend(client: Client, languages: tuple[str, ...], as_json: bool) -> None
     output.say(f"To use it: ygg setup --model {given['alias']}")
 
 
-@click.command()
+@options.client_command()
 @click.option("--url", "urls", multiple=True, help="Ask this server in place of the usual ones.")
-@options.json_option
-@options.with_client
 def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
     """List the model servers that run on this machine, and their models."""
     asked = dict.fromkeys(urls, "server") or {url: name for name, url in LOCAL_SERVERS.items()}
@@ -104,7 +98,7 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
         output.say("No model server answers. `ygg setup` needs none.")
 
 
-@click.command()
+@options.client_command()
 @click.option(
     "--model", help="granite, minilm, a Hugging Face name, a folder, or a server's model."
 )
@@ -115,10 +109,8 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
 )
 @click.option("--url", help="The server, for ollama and openai.")
 @_language
-@click.option("--off", is_flag=True, help="Go back to keyword search alone.")
-@click.option("--yes", is_flag=True, help="Ask nothing: take the recommended model.")
-@options.json_option
-@options.with_client
+@options.flag("--off", help="Go back to keyword search alone.")
+@options.flag("--yes", help="Ask nothing: take the recommended model.")
 def setup(
     client: Client,
     model: str | None,
@@ -187,7 +179,7 @@ def _builtin(model: str) -> ModelChoice:
 
 
 def _served(
-    settings: "Settings", backend: str, model: str | None, url: str | None, asks: bool
+    settings: Settings, backend: str, model: str | None, url: str | None, asks: bool
 ) -> ModelChoice:
     url = url or settings["embed_url"]
     if not url.startswith(("http://", "https://")):
@@ -213,7 +205,7 @@ def _try_out(choice: ModelChoice) -> None:
         LoadedModel(choice, open_embedder(choice))
 
 
-def _save(settings: "Settings", values: dict[str, str]) -> None:
+def _save(settings: Settings, values: dict[str, str]) -> None:
     for key, value in values.items():
         in_force, origin = settings.lookup(key)
         if origin.startswith("YGG_") and in_force != value:

@@ -1,6 +1,7 @@
 """For agents that have only a shell and an instruction file."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,46 +13,28 @@ from ygg.system import projects
 _FEWEST_TOKENS = 200
 
 
-@click.command("export-native")
+@options.client_command("export-native")
 @click.option("--project", help="Default: the current folder's project.")
-@click.option(
+@options.with_default(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="AGENTS.md",
-    show_default=True,
     help="The instruction file.",
 )
 @options.type_option("Only memories of this type.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 100_000),
-    default=1000,
-    show_default=True,
-    help="At most this many memories.",
+@options.with_default(
+    "--limit", type=click.IntRange(1, 100_000), default=1000, help="At most this many memories."
 )
-@click.option(
+@options.with_default(
     "--tokens",
     type=click.IntRange(_FEWEST_TOKENS),
     default=2000,
-    show_default=True,
     help="About how long the block may be.",
 )
-@click.option(
-    "--include-private", is_flag=True, help="Also memories of local and private projects."
-)
-@click.option("--remove", is_flag=True, help="Take the block out, and stop refreshing it.")
-@options.json_option
-@options.with_client
+@options.flag("--include-private", help="Also memories of local and private projects.")
+@options.flag("--remove", help="Take the block out, and stop refreshing it.")
 def export_native(
-    client: Client,
-    project: str | None,
-    out: Path,
-    type: str | None,
-    limit: int,
-    tokens: int,
-    include_private: bool,
-    remove: bool,
-    as_json: bool,
+    client: Client, project: str | None, out: Path, remove: bool, as_json: bool, **contents: Any
 ) -> None:
     """Keep a block of memories in an instruction file.
 
@@ -70,7 +53,7 @@ def export_native(
         if remove:
             result = blocks.remove(context, out.expanduser())
         else:
-            choice = BlockContents(name, type, limit, tokens, include_private)
+            choice = BlockContents(name, **contents)
             # Refuse a --project that has no memories: it is probably a typo.
             result = blocks.export(context, out.expanduser(), choice, allow_empty=not project)
     output.report(result, as_json, f"{result['status']}: {out}")

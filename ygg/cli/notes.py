@@ -13,18 +13,12 @@ from ygg.system.terminal import one_line
 _LISTED_PROBLEMS = 20
 
 
-@click.command()
+@options.client_command()
 @click.option("--project", help="Refuse unless the memory is in this project.")
-@click.option(
-    "--output-dir",
-    metavar="DIR",
-    default="vault/04-learnings",
-    show_default=True,
-    help="Where to write it.",
+@options.with_default(
+    "--output-dir", metavar="DIR", default="vault/04-learnings", help="Where to write it."
 )
 @click.option("--limit", type=int, hidden=True, expose_value=False)
-@options.json_option
-@options.with_client
 @options.with_id
 def materialize(
     client: Client, id: str, project: str | None, output_dir: str, as_json: bool
@@ -37,11 +31,10 @@ def materialize(
     output.report(written, as_json, written["path"])
 
 
-@click.command()
+@options.command()
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False))
-@click.option("--off", is_flag=True, help="Stop keeping notes. They stay where they are.")
-@click.option("--yes", is_flag=True, help="Do not ask before taking in the notes that DIR holds.")
-@options.json_option
+@options.flag("--off", help="Stop keeping notes. They stay where they are.")
+@options.flag("--yes", help="Do not ask before taking in the notes that DIR holds.")
 def vault(folder: str | None, off: bool, yes: bool, as_json: bool) -> None:
     """Keep one Markdown note for each memory in DIR, both ways.
 

@@ -1,7 +1,7 @@
 """Options and argument handling that many verbs share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import click
@@ -15,21 +15,35 @@ TYPES = ("decision", "lesson", "convention", "fix", "project_status", "follow_up
 # Enough to tell that a text is over its limit, even in UTF-32, without reading an endless pipe.
 MAX_INPUT_BYTES = 2 * 1024 * 1024
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-allow_secret_option = click.option(
-    "--allow-secret", is_flag=True, help="Save it even if it looks like a credential."
-)
+flag = functools.partial(click.option, is_flag=True)
+ignored_flag = functools.partial(flag, hidden=True, expose_value=False)
+with_default = functools.partial(click.option, show_default=True)
+
+json_option = flag("--json", "as_json", help="Print JSON.")
+allow_secret_option = flag("--allow-secret", help="Save it even if it looks like a credential.")
+
+
+def command(name: str | None = None, **settings: Any) -> Callable[[Verb], click.Command]:
+    """A command whose last option is --json."""
+    return lambda verb: json_option(click.command(name, **settings)(verb))
+
+
+def client_command(name: str | None = None, **settings: Any) -> Callable[[Verb], click.Command]:
+    """Such a command, which is passed a Client first."""
+    return lambda verb: command(name, **settings)(with_client(verb))
+
+
+def stacked(*decorators: Callable[[Verb], Verb]) -> Callable[[Verb], Verb]:
+    """Several options as one decorator, in the order of the help."""
+    return lambda verb: functools.reduce(lambda inner, add: add(inner), reversed(decorators), verb)
+
+
+def completing(names: Collection[str]) -> Callable[..., list[str]]:
+    return lambda _context, _parameter, start: [name for name in names if name.startswith(start)]
 
 
 def type_option(help: str, default: str | None = None) -> Callable[[Verb], Verb]:
-    return click.option(
-        "--type",
-        default=default,
-        help=help,
-        shell_complete=lambda _context, _option, start: [
-            name for name in TYPES if name.startswith(start)
-        ],
-    )
+    return click.option("--type", default=default, help=help, shell_complete=completing(TYPES))
 
 
 def with_client(verb: Verb) -> Verb:
@@ -73,8 +87,8 @@ def either(what: str, *given: str | None) -> str | None:
     return present[0] if present else None
 
 
-def text_of(what: str, words: tuple[str, ...], flag: str | None) -> str | None:
-    text = either(what, " ".join(words) if words else None, flag)
+def text_of(what: str, words: tuple[str, ...], option: str | None) -> str | None:
+    text = either(what, " ".join(words) if words else None, option)
     return None if text is None else from_stdin(text)
 
 

@@ -9,9 +9,7 @@ from ygg.client import Client
 from ygg.errors import YggError
 
 
-@click.command()
-@options.json_option
-@options.with_client
+@options.client_command()
 def stats(client: Client, as_json: bool) -> None:
     """Count memories by project, type and scope."""
     counts = client.stats()
@@ -19,7 +17,7 @@ def stats(client: Client, as_json: bool) -> None:
         output.say_json(counts)
         return
     output.say(
-        f"{output.count(counts['total'], 'memory', 'memories')}: {counts['pinned']} pinned, "
+        f"{output.memories(counts['total'])}: {counts['pinned']} pinned, "
         f"{counts['conflicts']} in conflict; {counts['archived']} more archived"
     )
     for name in ("project", "type", "scope"):
@@ -29,23 +27,19 @@ def stats(client: Client, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+@options.ignored_flag("--json")
 @options.with_client
 def health(client: Client) -> None:
     """Read the database and print its state as JSON."""
     output.say_json(client.health())
 
 
-@click.command()
-@options.json_option
-@options.with_client
+@options.client_command()
 def reindex(client: Client, as_json: bool) -> None:
     """Rebuild the tables, search index and digest from the changes, and embed what is missing."""
     with embedding_progress(client, "Rebuilding"):
         result = client.reindex()
-    output.report(
-        result, as_json, f"reindexed {output.count(result['total'], 'memory', 'memories')}"
-    )
+    output.report(result, as_json, f"reindexed {output.memories(result['total'])}")
     for line in result["damaged"]:
         output.note(f"{line['change']}: {line['reason']}")
     if result["damaged"]:
@@ -64,7 +58,7 @@ def embedding_progress(client: Client, label: str = "Embedding") -> AbstractCont
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, expose_value=False, help="Has no effect.")
+@options.flag("--dry-run", expose_value=False, help="Has no effect.")
 def migrate() -> None:
     """Bring the database's schema up to date, as every other verb does too."""
     Client().health()

@@ -9,10 +9,8 @@ from ygg.client import Client
 _RELATIONS = click.Choice(["solves", "supersedes", "contradicts"], case_sensitive=False)
 
 
-@click.command()
+@options.client_command()
 @click.option("--by", metavar="ID", help="The memory that replaces it.")
-@options.json_option
-@options.with_client
 @options.with_id
 def supersede(client: Client, id: str, by: str | None, as_json: bool) -> None:
     """Archive a memory that is out of date, and say what replaces it."""
@@ -20,16 +18,12 @@ def supersede(client: Client, id: str, by: str | None, as_json: bool) -> None:
     output.report(record, as_json, f"superseded {record['id']} (archived)")
 
 
-def _edge_options(verb: options.Verb) -> options.Verb:
-    for add in (
-        options.json_option,
-        click.option("--to", "to_id", metavar="ID", help="In place of TO."),
-        click.option("--rel", type=_RELATIONS, help="In place of RELATION."),
-        click.option("--from", "from_id", metavar="ID", help="In place of FROM."),
-        click.argument("words", metavar="FROM RELATION TO", nargs=-1),
-    ):
-        verb = add(verb)
-    return verb
+_edge_options = options.stacked(
+    click.argument("words", metavar="FROM RELATION TO", nargs=-1),
+    click.option("--from", "from_id", metavar="ID", help="In place of FROM."),
+    click.option("--rel", type=_RELATIONS, help="In place of RELATION."),
+    click.option("--to", "to_id", metavar="ID", help="In place of TO."),
+)
 
 
 def _edge(
@@ -43,9 +37,8 @@ def _edge(
     return edge
 
 
-@click.command()
+@options.client_command()
 @_edge_options
-@options.with_client
 def relate(client: Client, words: tuple[str, ...], as_json: bool, **given: str | None) -> None:
     """Record that one memory solves, supersedes or contradicts another.
 
@@ -58,18 +51,15 @@ def relate(client: Client, words: tuple[str, ...], as_json: bool, **given: str |
     output.report(edge, as_json, f"linked: {edge['from_id']}  {edge['rel_type']}  {edge['to_id']}")
 
 
-@click.command()
+@options.client_command()
 @_edge_options
-@options.with_client
 def unrelate(client: Client, words: tuple[str, ...], as_json: bool, **given: str | None) -> None:
     """Remove a relation."""
     result = client.unrelate(*_edge(words, **given))
     output.report(result, as_json, "removed" if result["removed"] else "there was no such relation")
 
 
-@click.command()
-@options.json_option
-@options.with_client
+@options.client_command()
 @options.with_id
 def relations(client: Client, id: str, as_json: bool) -> None:
     """Show a memory's relations, both ways."""

@@ -15,29 +15,26 @@ from ygg.system.terminal import one_line
 _JOB = "consolidate"
 _JOB_TIME = "03:30"
 _project = click.option("--project", help="Only this project. Default: all.")
-_threshold = click.option(
+_threshold = options.with_default(
     "--threshold",
     type=click.FloatRange(0, 1, min_open=True),
     default=0.95,
-    show_default=True,
     help="How alike near duplicates are.",
 )
 
 
-@click.command()
+@options.client_command()
 @_project
 @click.option("--kind", help="Only issues of this kind, such as conflict.")
 @_threshold
 @click.option("--limit", type=click.IntRange(0), default=0, help="At most this many issues.")
-@click.option("--list", "only_list", is_flag=True, help="List the issues, also on a terminal.")
-@click.option("--apply", is_flag=True, help="Merge the safe issues: copies of one text.")
-@click.option("--yes", is_flag=True, help="With --apply, do not ask.")
+@options.flag("--list", "only_list", help="List the issues, also on a terminal.")
+@options.flag("--apply", help="Merge the safe issues: copies of one text.")
+@options.flag("--yes", help="With --apply, do not ask.")
 @click.option("--resolve", metavar="ISSUE", help="Do what this issue suggests.")
 @click.option("--keep", metavar="ID", help="With --resolve, the memory or the change to keep.")
 @click.option("--dismiss", metavar="ISSUE", help="Leave this issue as it is, for good.")
-@click.option("--undo", is_flag=True, help="Take back this machine's latest step.")
-@options.json_option
-@options.with_client
+@options.flag("--undo", help="Take back this machine's latest step.")
 def review(client: Client, as_json: bool, yes: bool, keep: str | None, **given: Any) -> None:
     """Go through duplicates, conflicts, contradictions and stale memories.
 
@@ -52,7 +49,7 @@ def review(client: Client, as_json: bool, yes: bool, keep: str | None, **given: 
     _check_usage(modes, yes=yes, keep=keep)
     if modes["undo"]:
         undone = client.run.review_undo()
-        count = output.count(len(undone["restored"]), "memory", "memories")
+        count = output.memories(len(undone["restored"]))
         output.report(undone, as_json, f"undone: {count} changed back")
     elif modes["apply"]:
         _apply(client, given, yes=yes, as_json=as_json)
@@ -144,10 +141,8 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{number} {one_line(name)}" for name, number in counts.items()) or "none"
 
 
-@click.command()
+@options.client_command()
 @_threshold
-@options.json_option
-@options.with_client
 def quality(client: Client, threshold: float, as_json: bool) -> None:
     """Count what `review` would raise, texts that look cut, and texts in several projects."""
     report = client.run.quality(threshold=threshold)
@@ -165,19 +160,13 @@ def quality(client: Client, threshold: float, as_json: bool) -> None:
     output.report(report, as_json, "\n".join(lines))
 
 
-@click.command()
-@click.option("--once", is_flag=True, help="Run now, and schedule nothing.")
+@options.client_command()
+@options.flag("--once", help="Run now, and schedule nothing.")
 @click.option("--at", metavar="HH:MM", help=f"The daily run's time. Default: {_JOB_TIME}.")
 @_project
-@click.option(
-    "--limit",
-    type=click.IntRange(0),
-    default=50,
-    show_default=True,
-    help="Groups to ask about; 0 for all.",
+@options.with_default(
+    "--limit", type=click.IntRange(0), default=50, help="Groups to ask about; 0 for all."
 )
-@options.json_option
-@options.with_client
 def consolidate(
     client: Client, once: bool, at: str | None, project: str | None, limit: int, as_json: bool
 ) -> None:
@@ -225,8 +214,7 @@ def _schedule(client: Client, at: str | None, job: list[str]) -> str | None:
     return schedule.set_daily(_JOB, time, job, client.home)["at"]
 
 
-@click.command()
-@options.json_option
+@options.command()
 def unconsolidate(as_json: bool) -> None:
     """Stop the daily run of `consolidate`, and drop its open proposals."""
     from ygg.operations.review import proposals

@@ -11,7 +11,7 @@ from ygg.errors import Refusal
 from ygg.system.terminal import one_line
 
 
-@click.command(cls=options.TextToSave)
+@options.client_command(cls=options.TextToSave)
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--content", help="The text, in place of the argument.")
 @click.option("--file", metavar="PATH", help="Read the text from a file.")
@@ -22,16 +22,14 @@ from ygg.system.terminal import one_line
     "--scope", type=click.Choice(["project", "global"]), help="Global: true in every project."
 )
 @click.option("--tag", "tags", multiple=True, help="Add a tag. Repeat for more.")
-@click.option("--pin", "pinned", is_flag=True, help="Put it first in every brief.")
+@options.flag("--pin", "pinned", help="Put it first in every brief.")
 @click.option("--source", default="ygg-cli", help="Where it comes from.")
 @click.option("--confidence", type=float, help="From 0 to 1.")
 @click.option("--solves", metavar="ID", help="The follow-up or problem that it solves.")
 @click.option("--supersedes", metavar="ID", help="The memory that it replaces, which is archived.")
 @click.option("--contradicts", metavar="ID", help="A memory that it disagrees with.")
-@click.option("--extract", is_flag=True, hidden=True, expose_value=False)
+@options.ignored_flag("--extract")
 @options.allow_secret_option
-@options.json_option
-@options.with_client
 def remember(
     client: Client,
     words: tuple[str, ...],

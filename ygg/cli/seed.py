@@ -33,10 +33,10 @@ _MODEL_OPTIONS = {
 def _learning(verb: options.Verb) -> options.Verb:
     """The options that both verbs have. Those of the model override the client's settings."""
 
-    @click.option("--dry-run", is_flag=True, help="Only estimate. Needs no model.")
-    @click.option("--force", is_flag=True, help="Also read what was distilled before.")
+    @options.flag("--dry-run", help="Only estimate. Needs no model.")
+    @options.flag("--force", help="Also read what was distilled before.")
     @transfer.revive_option
-    @click.option("--verbose", "-v", is_flag=True, help="Name everything that is left out.")
+    @options.flag("--verbose", "-v", help="Name everything that is left out.")
     @click.option("--model", help="Default: the setting bg_model.")
     @click.option(
         "--ollama-url", metavar="URL", help="Any server. Default: the setting distill_url."
@@ -60,7 +60,7 @@ def _learning(verb: options.Verb) -> options.Verb:
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@options.flag("--yes", "-y", help="Do not ask.")
 @click.option("--schedule", metavar="HH:MM|off|status", help="Seed every day at that time.")
 @_learning
 def seed(

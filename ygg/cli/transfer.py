@@ -1,7 +1,10 @@
 """Verbs that move memories into and out of files."""
 
+import gc
 import os
+import shutil
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,15 +31,13 @@ FORMATS = (
 _SHOWN_PER_REASON = 20
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
-revive_option = click.option(
-    "--revive", is_flag=True, help="Also bring back what was deleted since, under new ids."
+revive_option = options.flag(
+    "--revive", help="Also bring back what was deleted since, under new ids."
 )
 
 
-@click.command()
+@options.client_command()
 @click.option("--out", metavar="FILE", help="Default: standard output.")
-@options.json_option
-@options.with_client
 def export(client: Client, out: str | None, as_json: bool) -> None:
     """Write a backup: every change, as JSON Lines.
 
@@ -74,7 +75,7 @@ def export(client: Client, out: str | None, as_json: bool) -> None:
     )
 
 
-@click.command("import")
+@options.client_command("import")
 @click.argument("given_path", metavar="PATH", required=False)
 @click.option("--path", help="In place of the argument.")
 @click.option(
@@ -84,14 +85,10 @@ def export(client: Client, out: str | None, as_json: bool) -> None:
     metavar="FORMAT",
     help=f"Default: detected. One of {', '.join(FORMATS)}.",
 )
-@click.option(
-    "--project", default="imported", show_default=True, help="For records that name none."
-)
+@options.with_default("--project", default="imported", help="For records that name none.")
 @revive_option
 @options.allow_secret_option
-@click.option("--dry-run", is_flag=True, help="Only report what would happen.")
-@options.json_option
-@options.with_client
+@options.flag("--dry-run", help="Only report what would happen.")
 def import_file(
     client: Client,
     given_path: str | None,
@@ -180,9 +177,6 @@ def existing(path: str, client: Client) -> Path:
 @contextmanager
 def _as_file(path: str, client: Client) -> Iterator[Path]:
     """Readers look at a source more than once, so a pipe is saved first."""
-    import shutil
-    import tempfile
-
     if path != "-" and ((source := existing(path, client)).is_file() or source.is_dir()):
         yield source
         return
@@ -196,8 +190,6 @@ def _as_file(path: str, client: Client) -> Iterator[Path]:
 @contextmanager
 def _bulk() -> Iterator[None]:
     """A batch is many small objects and no cycles, so looking for cycles often is wasted."""
-    import gc
-
     usual = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:

@@ -4,8 +4,6 @@ import os
 import subprocess
 import sys
 
-import click
-
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.system import projects
@@ -16,9 +14,8 @@ _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))
 _LAUNCH_S = 2.0
 
 
-@click.command()
-@click.option("--no-open", is_flag=True, help="Only print the address.")
-@options.json_option
+@options.command()
+@options.flag("--no-open", help="Only print the address.")
 def ui(no_open: bool, as_json: bool) -> None:
     """See, search and fix the memory in a browser.
 

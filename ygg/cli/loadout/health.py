@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE
+from ygg.cli.loadout.shared import PLACE, index_option
 from ygg.cli.loadout.stores import store_option, store_place
 from ygg.client import Client
 from ygg.domain.jsontype import Json
@@ -25,17 +26,14 @@ _repo_root = click.option(
 )
 
 
-@click.command()
+@options.command()
 @store_option
-@click.option(
-    "--index", type=PLACE, default=layers.global_index, help="Instead of the global index."
-)
+@index_option
 @click.option("--settings", type=PLACE, help="Look in this file, not in every host's.")
 @click.option(
     "--usage", type=PLACE, default=layers.usage_log, help="Instead of the hook's usage log."
 )
 @_repo_root
-@options.json_option
 def doctor(
     store: Path | None,
     index: Path,
@@ -98,8 +96,6 @@ def test(prompt: str, repo_root: Path | None, as_json: bool) -> None:
 
 
 def _run_hook(prompt: str, folder: str) -> Json:
-    import subprocess
-
     result: Json = {"ran": False, "exitCode": None, "stdout": "", "stderr": ""}
     result |= {"injected": False, "additionalContext": None}
     is_off = os.environ.get("AI_LOADOUT_HOOK", "").strip().lower() == "off"

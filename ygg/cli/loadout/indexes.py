@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, say_figures, say_rows, say_verdict
+from ygg.cli.loadout.shared import PLACE, figure_lines, index_option, say_rows, say_verdict
 from ygg.domain.jsontype import Json
 from ygg.loadout import checks, layers, model, reports
 from ygg.loadout import usage as usage_log
@@ -15,36 +15,32 @@ _index = click.argument("index", type=PLACE, default=layers.global_index)
 _log = click.argument("log", type=PLACE, default=layers.usage_log)
 
 
-@click.command()
+@options.command()
 @_index
-@options.json_option
 def validate(index: Path, as_json: bool) -> None:
     """Check an index file. The default is the global one."""
     say_verdict(checks.of_index(model.read_json(index)), index, as_json)
 
 
-@click.command()
+@options.command()
 @_log
-@options.json_option
 def usage(log: Path, as_json: bool) -> None:
     """Count each entry's loads in a usage log."""
     rows = reports.usage_of(_events(log))
     (output.say_json if as_json else _say_usage)(rows)
 
 
-@click.command()
+@options.command()
 @_index
 @_log
-@options.json_option
 def dead(index: Path, log: Path, as_json: bool) -> None:
     """List the domain entries that a log never names."""
     rows = reports.dead(reports.entries_at(index), _events(log))
     (output.say_json if as_json else _say_dead)(rows)
 
 
-@click.command()
+@options.command()
 @_index
-@options.json_option
 def overlaps(index: Path, as_json: bool) -> None:
     """List the keywords that several entries share."""
     rows = reports.overlaps(reports.entries_at(index))
@@ -54,26 +50,22 @@ def overlaps(index: Path, as_json: bool) -> None:
         say_rows(rows, {"keyword": "keyword", "entries": "entries"}, "No keyword is shared.")
 
 
-@click.command()
+@options.command()
 @_index
 @click.argument("log", type=PLACE, required=False)
-@options.json_option
 def budget(index: Path, log: Path | None, as_json: bool) -> None:
     """Sum an index's tokens by tier."""
     figures = reports.budget(reports.entries_at(index), _events(log) if log else [])
     if not log:
         figures["observedAvg"] = model.observed_in(model.read_index(index))
-    (output.say_json if as_json else _say_budget)(figures)
+    output.report(figures, as_json, _budget_lines(figures))
 
 
-@click.command()
-@click.option(
-    "--index", type=PLACE, default=layers.global_index, help="Instead of the global index."
-)
+@options.command()
+@index_option
 @click.option(
     "--jsonl", type=PLACE, default=layers.usage_log, help="Instead of the hook's usage log."
 )
-@options.json_option
 def report(index: Path, jsonl: Path, as_json: bool) -> None:
     """Show usage, dead entries, the budget and scores together."""
     found = reports.report(index, jsonl)
@@ -88,11 +80,10 @@ def report(index: Path, jsonl: Path, as_json: bool) -> None:
     _say_usage(found["usage"])
     output.say("\nNever loaded")
     _say_dead(found["dead"])
-    output.say("\nBudget")
-    _say_budget(found["budget"])
+    output.say(f"\nBudget\n{_budget_lines(found['budget'])}")
     if bands := found["scoreDistribution"]:
         output.say("\nScores")
-        say_figures({band["label"]: band["count"] for band in bands if band["count"]})
+        output.say(figure_lines({band["label"]: band["count"] for band in bands if band["count"]}))
 
 
 def _events(log: Path) -> list[Json]:
@@ -113,7 +104,7 @@ def _say_dead(rows: list[Json]) -> None:
     say_rows(rows, {"id": "id", "tokens": "tokens"}, "Every domain entry has been loaded.")
 
 
-def _say_budget(found: Json) -> None:
+def _budget_lines(found: Json) -> str:
     figures: dict[str, object] = {"total": f"{found['totalTokens']} tokens"}
     for tier in TIERS:
         entries = output.count(found[f"{tier}Entries"], "entry", "entries")
@@ -124,4 +115,4 @@ def _say_budget(found: Json) -> None:
     for size in ("largest", "smallest"):
         if entry := found[f"{size}Entry"]:
             figures[size] = f"{entry['id']} ({entry['tokens']})"
-    say_figures(figures)
+    return figure_lines(figures)

@@ -18,7 +18,7 @@ _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules 
 
 @click.command(cls=options.FreeText)
 @click.argument("words", metavar="PROMPT", nargs=-1, required=True)
-@click.option("--all", "everything", is_flag=True, help="Also what the hook has no room for.")
+@options.flag("--all", "everything", help="Also what the hook has no room for.")
 @click.option(
     "--min-score",
     type=click.FloatRange(0, 1),

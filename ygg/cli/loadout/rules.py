@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, say_figures, say_verdict
+from ygg.cli.loadout.shared import PLACE, figure_lines, say_verdict
 from ygg.loadout import layers, model
 from ygg.loadout.model import LoadoutError
 
@@ -26,7 +26,6 @@ _rules_dir = click.option(
 _signals = click.option(
     "--signals", type=PLACE, metavar="FILE", help="Instead of .claude/signals.json."
 )
-_lazy = click.option("--lazy", is_flag=True, help="Use .claude/loadout, as is the default.")
 
 
 @click.group()
@@ -71,22 +70,18 @@ def analyze(file: Path | None, rules_dir: Path | None, signals: Path | None, as_
 def stats(file: Path | None, rules_dir: Path | None, signals: Path | None, as_json: bool) -> None:
     """Show how many tokens a split would move."""
     found = _analyses(file, rules_dir, signals)[1][0].stats()
-    if as_json:
-        output.say_json(found)
-        return
-    say_figures(
-        {
-            "file": f"{found['file']}: {found['totalLines']} lines, {found['totalTokens']} tokens",
-            "sections": f"{found['sections']}, of which {found['proposedExtractions']} would move",
-            "always loaded": f"{found['alwaysLoadedTokens']} tokens, and the table of rule files",
-            "on demand": f"{found['onDemandTokens']} tokens ({found['savingsPercent']}%)",
-        }
-    )
+    figures = {
+        "file": f"{found['file']}: {found['totalLines']} lines, {found['totalTokens']} tokens",
+        "sections": f"{found['sections']}, of which {found['proposedExtractions']} would move",
+        "always loaded": f"{found['alwaysLoadedTokens']} tokens, and the table of rule files",
+        "on demand": f"{found['onDemandTokens']} tokens ({found['savingsPercent']}%)",
+    }
+    output.report(found, as_json, figure_lines(figures))
 
 
 @rules.command()
 @_rules_dir
-@click.option("--lazy", is_flag=True, help="Look only in .claude/loadout, not in .claude/rules.")
+@options.flag("--lazy", help="Look only in .claude/loadout, not in .claude/rules.")
 @click.option("--repo-root", type=PLACE, metavar="DIR", help="Instead of the current repository.")
 @options.json_option
 def validate(rules_dir: Path | None, lazy: bool, repo_root: Path | None, as_json: bool) -> None:
@@ -102,13 +97,13 @@ def validate(rules_dir: Path | None, lazy: bool, repo_root: Path | None, as_json
 
 @rules.command()
 @_file
-@click.option("-y", "--yes", is_flag=True, help="Move every proposed section without asking.")
-@click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
-@click.option("--undo", is_flag=True, help="Take back the last split, keeping later edits.")
-@_lazy
+@options.flag("-y", "--yes", help="Move every proposed section without asking.")
+@options.flag("--dry-run", help="Say what would happen, and write nothing.")
+@options.flag("--undo", help="Take back the last split, keeping later edits.")
+@options.flag("--lazy", help="Use .claude/loadout, as is the default.")
 @_rules_dir
 @_signals
-@click.option("--memory", is_flag=True, help="Split the repository's MEMORY.md too.")
+@options.flag("--memory", help="Split the repository's MEMORY.md too.")
 def split(
     file: Path | None,
     yes: bool,

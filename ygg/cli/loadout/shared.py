@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,9 @@ class _Place(click.Path):
 
 
 PLACE = _Place()
+index_option = click.option(
+    "--index", type=PLACE, default=layers.global_index, help="Instead of the global index."
+)
 
 
 @contextmanager
@@ -111,7 +114,6 @@ def say_rows(rows: Sequence[Json], columns: dict[str, str], if_none: str) -> Non
         output.note(if_none)
 
 
-def say_figures(figures: dict[str, object]) -> None:
+def figure_lines(figures: Mapping[str, object]) -> str:
     width = max(map(len, figures))
-    for label, figure in figures.items():
-        output.say(f"{label:<{width}}  {figure}")
+    return "\n".join(f"{label:<{width}}  {figure}" for label, figure in figures.items())

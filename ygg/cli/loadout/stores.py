@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, say_figures, say_issues, say_rows, say_verdict
+from ygg.cli.loadout.shared import PLACE, figure_lines, say_issues, say_rows, say_verdict
 from ygg.loadout import checks, layers, model
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def memories() -> None:
 
 @memories.command()
 @_file
-@click.option("--lazy", is_flag=True, help="Mark the index as lazyLoad.")
+@options.flag("--lazy", help="Mark the index as lazyLoad.")
 @options.json_option
 def index(file: Path | None, lazy: bool, as_json: bool) -> None:
     """Show the index that a store gives."""
@@ -71,20 +71,16 @@ def validate(file: Path | None, as_json: bool) -> None:
 def stats(file: Path | None, as_json: bool) -> None:
     """Show what a store costs, and what loading on demand saves."""
     found = _store(file).stats()
-    if as_json:
-        output.say_json(found)
-        return
     tiers = ", ".join(f"{found[f'{tier}Count']} {tier}" for tier in model.TIERS)
-    say_figures(
-        {
-            "entries": f"{found['entryCount']} ({tiers})",
-            "always loaded": f"{found['alwaysLoadedEst']} tokens",
-            "on demand": f"{found['onDemandTotalEst']} tokens ({found['savingsPercent']}%)",
-            "largest": ", ".join(f"{e['id']} ({e['tokens']})" for e in found["topEntries"][:3]),
-            "orphan files": found["orphanCount"],
-            "missing files": found["missingCount"],
-        }
-    )
+    figures = {
+        "entries": f"{found['entryCount']} ({tiers})",
+        "always loaded": f"{found['alwaysLoadedEst']} tokens",
+        "on demand": f"{found['onDemandTotalEst']} tokens ({found['savingsPercent']}%)",
+        "largest": ", ".join(f"{e['id']} ({e['tokens']})" for e in found["topEntries"][:3]),
+        "orphan files": found["orphanCount"],
+        "missing files": found["missingCount"],
+    }
+    output.report(found, as_json, figure_lines(figures))
 
 
 @memories.command()
@@ -114,7 +110,7 @@ def health(path: Path | None, as_json: bool) -> None:
 @click.command()
 @store_option
 @click.option("--dest", type=PLACE, metavar="FILE", help="Instead of ~/.ai-loadout/index.json.")
-@click.option("--dry-run", is_flag=True, help="Say what would be written.")
+@options.flag("--dry-run", help="Say what would be written.")
 def refresh(store: Path | None, dest: Path | None, dry_run: bool) -> None:
     """Index a store, and publish it for the hook.
 
