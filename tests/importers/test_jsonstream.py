@@ -22,7 +22,7 @@ LAYOUTS = {
 def read(content, sections=("items", "more")):
     report = Report()
     file = io.BytesIO(content.encode()) if isinstance(content, str) else content
-    found = list(jsonstream.rows_of(file, "f", report, sections))
+    found = list(jsonstream.RowReader(file, "f", report, sections))
     return [row for row, _ in found], [each["line"] for each in report.skipped]
 
 
@@ -49,7 +49,7 @@ def test_a_bad_element_costs_only_itself_and_keeps_sections_apart(joint):
     good, bad = '{"n": 1}', '{"n": oops}'
     text = f'{{"items": [{joint.join([good, bad, "7", good, bad])}], "more": [{good},]}}'
     report = Report()
-    found = jsonstream.rows_of(io.BytesIO(text.encode()), "f", report, ("items", "more"))
+    found = jsonstream.RowReader(io.BytesIO(text.encode()), "f", report, ("items", "more"))
     assert [place["table"] for _, place in found] == ["items", "items", "more"]
     assert report.unreadable == 2
 

@@ -94,7 +94,9 @@ def test_switches(write_index, capsys):
     write_index(ZEBRA)
     assert pointed("zebra", environ={"AI_LOADOUT_HOOK": "off"}) == []
     assert pointed("zebra", environ={"AI_LOADOUT_MIN_SCORE": "0.99"}) == []
-    assert pointed("zebra", environ={"AI_LOADOUT_MIN_SCORE": "high"}, record=False) == ["zebra"]
+    assert pointed(
+        "zebra", environ={"AI_LOADOUT_MIN_SCORE": "high", "AI_LOADOUT_HOOK": "test"}
+    ) == ["zebra"]
     assert logged() == []
     assert pointed("zebra private", environ={"AI_LOADOUT_HOOK": "debug"}) == ["zebra"]
     explained = capsys.readouterr().err

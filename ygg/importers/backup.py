@@ -28,9 +28,8 @@ def export(context: Context, out: IO[bytes]) -> int:
     """Write one snapshot, local memories included. Returns the number of changes."""
     with context.store.read() as db:
         total = changes.count(db)
-        out.write(
-            json.dumps({"format": FORMAT, "version": VERSION, "changes": total}).encode() + b"\n"
-        )
+        header = {"format": FORMAT, "version": VERSION, "changes": total}
+        out.write(json.dumps(header).encode() + b"\n")
         for held in changes.stream(db):
             out.write(held.line + b"\n")
     return total

@@ -1,7 +1,7 @@
 """Finding what there is to learn from: where hosts and Obsidian keep it, or under one path."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ygg.errors import Refusal, YggError
 from ygg.importers import folders, formats
 from ygg.importers.readers import auto_memory, instructions, markdown, notes
-from ygg.importers.record import as_object, as_text
+from ygg.importers.record import Row, as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript
@@ -49,10 +49,15 @@ def everywhere(report: Report) -> Found:
     config = _folder("XDG_CONFIG_HOME", home / ".config")
     places = [claude / "projects", codex / "sessions", codex / "archived_sessions"]
     places += sorted(gemini.glob("tmp/*/chats"))
-    paths = [path for place in places if place.is_dir() for path in _files(place, report)]
+    paths = [
+        path
+        for place in places
+        if place.is_dir()
+        for path in markdown.files_under(place, report, files.SUFFIXES)
+    ]
     found = Found(transcripts=_transcripts([*paths, *opencode_databases()], report))
 
-    moved = as_text(_settings(claude / "settings.json").get("autoMemoryDirectory"))
+    moved = _settings(claude / "settings.json").text("autoMemoryDirectory")
     memory_folders = {
         "claude": [*claude.glob("projects/*/memory"), *([_expanded(moved)] if moved else [])],
         "gemini": list(gemini.glob("tmp/*/memory")),
@@ -85,18 +90,19 @@ def under(path: Path, report: Report) -> Found:
         return _of_file(path, report)
     if (path / notes.VAULT_MARK).is_dir():
         return Found([_vault(path)])
-    found = Found(transcripts=_transcripts(_files(path, report), report))
+    found = Found(
+        transcripts=_transcripts(markdown.files_under(path, report, files.SUFFIXES), report)
+    )
     project = folders.project_of(str(path))
     found.notes += [
         NotesSource("claude", folder, auto_memory.read, project)
-        for folder in auto_memory.memory_folders(path)
-        if (folder / auto_memory.INDEX).is_file() or auto_memory.project_of(folder)
+        for folder in filter(auto_memory.is_in_use, auto_memory.memory_folders(path))
     ]
     found.notes += [
         NotesSource("repo", each, instructions.read, project) for each in _instruction_files(path)
     ]
     if not (found.notes or found.transcripts):
-        if not next(markdown.files_under(path, report, markdown.SUFFIXES), None):
+        if not next(markdown.files_under(path, report), None):
             raise Refusal(f"{path} holds no transcript and no Markdown note")
         found.notes.append(_loose_notes(path, project))
     return found
@@ -130,20 +136,16 @@ def _expanded(path: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
-def _settings(path: Path) -> dict[str, object]:
+def _settings(path: Path) -> Row:
     try:
         return as_object(textfiles.read_text(path))
     except (OSError, YggError):
-        return {}
+        return Row()
 
 
 def _existing(paths: Iterable[Path]) -> list[Path]:
     """With links resolved, so that an AGENTS.md that links to CLAUDE.md is read only once."""
     return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})
-
-
-def _files(folder: Path, report: Report) -> Iterator[Path]:
-    return markdown.files_under(folder, report, files.SUFFIXES)
 
 
 def _transcripts(paths: Iterable[Path], report: Report) -> list[Transcript]:
@@ -158,11 +160,9 @@ def _transcripts(paths: Iterable[Path], report: Report) -> list[Transcript]:
 def _vaults(home: Path, config: Path) -> list[Path]:
     places = [config, _folder("APPDATA", config), *(home / name for name in _OBSIDIAN_SETTINGS)]
     listed = [
-        Path(as_text(as_object(vault).get("path")), notes.VAULT_MARK)
+        Path(as_object(vault).text("path"), notes.VAULT_MARK)
         for place in places
-        for vault in as_object(
-            _settings(place / "obsidian" / "obsidian.json").get("vaults")
-        ).values()
+        for vault in _settings(place / "obsidian" / "obsidian.json").object("vaults").values()
     ]
     nearby = [mark for pattern in _VAULT_PATTERNS for mark in home.glob(pattern)]
     vaults = _existing(

@@ -42,18 +42,8 @@ conversation uses and in its language. Use only what the conversation says, and 
 Answer in JSON: {{"memories": [{{"type": "...", "content": "..."}}]}}, with at most \
 {_MAX_MEMORIES} notes. If nothing is worth keeping, give an empty list."""
 _QUESTION = "Conversation:\n\n{}\n\nWhich decisions, lessons and fixes should be remembered?"
-_ENTRY = {
-    "type": "object",
-    "properties": {"type": {"type": "string", "enum": _TYPES}, "content": {"type": "string"}},
-    "required": ["type", "content"],
-    "additionalProperties": False,
-}
-SCHEMA = {
-    "type": "object",
-    "properties": {"memories": {"type": "array", "items": _ENTRY, "maxItems": _MAX_MEMORIES}},
-    "required": ["memories"],
-    "additionalProperties": False,
-}
+_ENTRY = chat.object_schema(type={"type": "string", "enum": _TYPES}, content={"type": "string"})
+SCHEMA = chat.object_schema(memories={"type": "array", "items": _ENTRY, "maxItems": _MAX_MEMORIES})
 
 
 class Place(msgspec.Struct):
@@ -112,14 +102,14 @@ class TranscriptWork:
             records = [self._record(*each, chunk) for each in _memories(answer, model.name)]
         except chat.BadAnswer:
             self.place.record(chunk, failed=True)
-            self._save()
+            self._context.save_facts(_TOPIC, {self._name: self.place})
             raise
         self.place.record(chunk, failed=False)
         pipeline.load(self._context, self.job, records, report, with_last=self._put)
 
     def finish(self) -> None:
         self.place = Place(self.transcript.version, self.place.end)
-        self._save()
+        self._context.save_facts(_TOPIC, {self._name: self.place})
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:
         transcript = self.transcript
@@ -136,10 +126,6 @@ class TranscriptWork:
             metadata=present(host=transcript.host),
             where={"file": transcript.file},
         )
-
-    def _save(self) -> None:
-        with self._context.store.write() as transaction:
-            self._put(transaction.db)
 
     def _put(self, db: Db) -> None:
         state.put(db, _TOPIC, self._name, self.place)

@@ -3,26 +3,23 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import DEFAULTS, project_key
+from ygg.domain.memory import project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
 from ygg.importers import keys
-from ygg.importers.record import LeftOut, Row, SourceRecord, as_text, paragraphs, present
+from ygg.importers.record import LeftOut, SourceRecord, as_text, paragraphs, present
 from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
 
 # Room for the heading that each later part repeats.
 _PART_BYTES = guard.MAX_TEXT_BYTES - 2048
 _MAX_METADATA_DEPTH = 16
-_SMALL_METADATA_CHARACTERS = 1024
-_LABELS = frozenset(DEFAULTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +53,7 @@ class MemoryDraft(msgspec.Struct):
     keeps_id: bool
     stamp: int
     fields: Json
-    where: Row
+    where: Json
 
 
 def key_of(context: Context, job: ImportJob, *names: str) -> str:
@@ -76,7 +73,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
     if job.masks_secrets:
         content, tags, metadata = _masked(content), _masked(tags), _masked(metadata)
     project = record.project.strip() or job.project
-    plain: Row = {"source": job.source, "confidence": job.confidence, "created_at": record.created}
+    plain: Json = {"source": job.source, "confidence": job.confidence, "created_at": record.created}
     fields = new_fields(
         context,
         content=content,
@@ -91,7 +88,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
     origin, drafts = record.origin or job.origin, []
     for number, part in enumerate(_parts(content, title)):
         own = (*names, str(number)) if number else names
-        _check(part_fields := fields | {"content": part}, job.allow_secret)
+        guard.check_fields(part_fields := fields | {"content": part}, allow_secret=job.allow_secret)
         drafts.append(
             MemoryDraft(
                 record.key if record.key and not number else key_of(context, job, *own),
@@ -104,23 +101,6 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
             )
         )
     return drafts
-
-
-def _check(fields: Json, allow_secret: bool) -> None:
-    """Labels (project, type, tags) repeat from record to record, so their check is cached."""
-    labels, rest = [], {}
-    for name, value in fields.items():
-        if name in _LABELS or value is True:
-            labels.append((name, value))
-        else:
-            rest[name] = value
-    _check_labels(tuple(labels), allow_secret)
-    guard.check_fields(rest, allow_secret=allow_secret)
-
-
-@lru_cache(maxsize=1024)
-def _check_labels(labels: tuple[tuple[str, Any], ...], allow_secret: bool) -> None:
-    guard.check_fields(dict(labels), allow_secret=allow_secret)
 
 
 def _names(record: SourceRecord, project: str, content: str) -> tuple[str, ...]:
@@ -144,13 +124,9 @@ def _within_limits(tags: list[str]) -> tuple[list[str], list[str]]:
     return kept, [] if len(kept) == len(tags) else [tag for tag in tags if tag not in kept]
 
 
-def _fits(metadata: Row) -> bool:
+def _fits(metadata: Json) -> bool:
     """Whether the metadata is valid JSON within the size limit."""
-    if all(type(value) is str for value in metadata.values()):  # Usual, and needs no encoding.
-        texts = "".join([*metadata, *metadata.values()])
-        if len(texts) < _SMALL_METADATA_CHARACTERS and texts.isascii():
-            return True
-    if _depth(metadata, _MAX_METADATA_DEPTH) > _MAX_METADATA_DEPTH:
+    if _nests_deeper(metadata, _MAX_METADATA_DEPTH):
         raise Refusal(f"its metadata nests deeper than {_MAX_METADATA_DEPTH} levels")
     try:
         encoded = json.dumps(metadata, ensure_ascii=False, allow_nan=False).encode()
@@ -159,11 +135,11 @@ def _fits(metadata: Row) -> bool:
     return len(encoded) <= guard.MAX_METADATA_BYTES
 
 
-def _depth(value: object, limit: int) -> int:
-    if limit < 0 or not isinstance(value, dict | list):
-        return 0
+def _nests_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
     inner = value.values() if isinstance(value, dict) else value
-    return 1 + max((_depth(each, limit - 1) for each in inner), default=0)
+    return not levels or any(_nests_deeper(each, levels - 1) for each in inner)
 
 
 def _masked(value: Any, name: str = "") -> Any:
@@ -180,7 +156,7 @@ def _masked(value: Any, name: str = "") -> Any:
 
 def _parts(content: str, title: str) -> Iterator[str]:
     """Split at a paragraph, else a line, else a word."""
-    if len(content) * 4 <= guard.MAX_TEXT_BYTES or len(content.encode()) <= guard.MAX_TEXT_BYTES:
+    if len(content.encode()) <= guard.MAX_TEXT_BYTES:
         yield content
         return
     start, number = 0, 1

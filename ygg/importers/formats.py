@@ -133,17 +133,17 @@ def _of_folder(folder: Path) -> str | None:
     found = auto_memory.memory_folders(folder)
     if any(each == folder / "memory" and _has_other_notes(folder) for each in found):
         found = []
-    if any((each / auto_memory.INDEX).is_file() or auto_memory.project_of(each) for each in found):
+    if any(map(auto_memory.is_in_use, found)):
         return "claude-auto-memory"
     if engram.sync_folder(folder):
         return "engram"
-    if next(markdown.files_under(folder, Report(), markdown.SUFFIXES), None):
+    if next(markdown.files_under(folder, Report()), None):
         return "obsidian" if notes.vault_of(folder) else "basic-memory"
     return None
 
 
 def _has_other_notes(folder: Path) -> bool:
-    files = markdown.files_under(folder, Report(), markdown.SUFFIXES)
+    files = markdown.files_under(folder, Report())
     return any(not file.is_relative_to(folder / "memory") for file in files)
 
 

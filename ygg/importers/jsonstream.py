@@ -13,8 +13,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from ygg.domain.jsontype import Json
 from ygg.errors import explain
-from ygg.importers.record import Row
+from ygg.importers.record import Placed, Row
 from ygg.importers.report import Report
 from ygg.system import textfiles
 
@@ -36,26 +37,23 @@ _RECORD_KEYS = frozenset(("id", "name", "content", "memory"))
 _decode = json.JSONDecoder().raw_decode
 
 
+def starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
 def open_plain(path: Path) -> IO[bytes]:
     """Uncompressed, if it is gzip."""
-    with path.open("rb") as file:
-        is_gzip = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-    return gzip.open(path) if is_gzip else path.open("rb")  # type: ignore[return-value]
+    return gzip.open(path) if starts_with(path, GZIP_MAGIC) else path.open("rb")  # type: ignore[return-value]
 
 
-def rows(path: Path, report: Report, sections: Collection[str] = ()) -> Iterator[tuple[Row, Row]]:
+def rows(path: Path, report: Report, sections: Collection[str] = ()) -> Iterator[Placed]:
     """Each object with its place: `file`, `line`, and the section as `table`."""
     try:
         with open_plain(path) as file:
-            yield from rows_of(file, str(path), report, sections)
+            yield from RowReader(file, str(path), report, sections)
     except OSError as error:
         report.skip(path, f"it cannot be read: {error.strerror or explain(error)}")
-
-
-def rows_of(
-    file: IO[bytes], name: str, report: Report, sections: Collection[str] = ()
-) -> Iterator[tuple[Row, Row]]:
-    return _Reader(_Buffer(file), name, report, sections).rows()
 
 
 class _Buffer:
@@ -123,11 +121,12 @@ class _Buffer:
         self.at = found.start() if found else len(self.text)
 
 
-class _Reader:
+class RowReader:
     def __init__(
-        self, buffer: _Buffer, name: str, report: Report, sections: Collection[str]
+        self, file: IO[bytes], name: str, report: Report, sections: Collection[str] = ()
     ) -> None:
-        self._buffer, self._name, self._report, self._sections = buffer, name, report, sections
+        self._buffer = _Buffer(file)
+        self._name, self._report, self._sections = name, report, sections
         self._in_wrapper = False
         self._array: str | None = None
         """The section being read; empty in an array that has no name."""
@@ -136,12 +135,12 @@ class _Reader:
         self._section = re.compile(section)
         self._next_element = re.compile(rf"[,\n]\s*+\{{|{section}")
 
-    def rows(self) -> Iterator[tuple[Row, Row]]:
+    def __iter__(self) -> Iterator[Placed]:
         buffer, failed = self._buffer, False
         while mark := buffer.next_mark():
             if self._enter_or_leave(mark):
                 continue
-            place: Row = {"file": self._name, "line": buffer.line}
+            place: Json = {"file": self._name, "line": buffer.line}
             if self._array:
                 place["table"] = self._array
             try:
@@ -199,8 +198,7 @@ class _Reader:
             return None
         if mark != "{":
             raise ValueError("it is not a JSON object")
-        row: Row = buffer.value()
-        return row
+        return Row(buffer.value())
 
 
 def _opens_records(buffer: _Buffer) -> bool:

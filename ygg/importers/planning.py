@@ -83,16 +83,15 @@ class ImportPlan:
 
     def _has_had(self, key: str, draft: MemoryDraft) -> bool:
         held = self._held[key]
-        if twins := [change.set[SAME_AS] for change in held if SAME_AS in change.set]:
-            found = changes.of_keys(self._db, map(str, twins))
+        if twins := _twins(held):
+            found = changes.of_keys(self._db, twins)
             held = held + [change for history in found.values() for change in history]
         text = draft.fields[TEXT_FIELD]
         return any(change.deleted or change.set.get(TEXT_FIELD) == text for change in held)
 
     def _create(self, key: str, draft: MemoryDraft) -> None:
         if marks := self._held[key]:
-            twins = [str(change.set[SAME_AS]) for change in marks if SAME_AS in change.set]
-            if changes.deleted_among(self._db, twins):
+            if changes.deleted_among(self._db, _twins(marks)):
                 if not self._job.revive:
                     return self._refuse(draft)
             elif self._has_had(key, draft):
@@ -171,6 +170,10 @@ class ImportPlan:
         change = change_format.write(key, stamp, NODE, fields, replaces)
         self._held.add(change)
         self.changes.append(change)
+
+
+def _twins(held: list[Change]) -> list[str]:
+    return [str(change.set[SAME_AS]) for change in held if SAME_AS in change.set]
 
 
 def _keys_of(step: Step) -> tuple[str, ...]:

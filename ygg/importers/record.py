@@ -8,10 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import LATEST_TIME
 from ygg.importers.report import Report
-
-Row = dict[str, Any]
 
 _TYPES = {
     **{name: name for name in "decision lesson convention fix project_status follow_up".split()},
@@ -25,6 +24,47 @@ _TYPES = {
 _MILLISECONDS_FROM = 10**11
 # Other counts of digits are dates, such as 20250617 and 202506170930.
 _UNIX_TIME = re.compile(r"(?:\d{9,10}|\d{13})(?:\.\d+)?")
+
+
+class Row(Json):
+    """Another tool's record, whose fields may hold anything."""
+
+    def text(self, name: str, otherwise: str = "") -> str:
+        return as_text(self.get(name) or self.get(otherwise or name))
+
+    def texts(self, name: str) -> list[str]:
+        """Anything but a list is one item."""
+        found = unpacked(self.get(name))
+        texts = map(as_text, found if isinstance(found, list) else [found])
+        return [text.strip() for text in texts if text.strip()]
+
+    def object(self, name: str) -> "Row":
+        return as_object(self.get(name))
+
+    def objects(self, name: str) -> list["Row"]:
+        found = self.get(name)
+        return list(map(as_object, found)) if isinstance(found, list) else []
+
+    def time(self, name: str) -> float | None:
+        return as_time(self.get(name))
+
+    def record(self, name: str, kind: str = "", **fields: Any) -> "SourceRecord":
+        """With its text from `name`, its usual times, and the type nearest to the tool's kind."""
+        fields["metadata"] = present(kind=kind, **fields.get("metadata", {}))
+        fields |= {"created": self.time("created_at"), "updated": self.time("updated_at")}
+        return SourceRecord(text=self.required(name), type=as_type(kind), **fields)
+
+    def required(self, *names: str) -> str:
+        """The first of these fields that the row has, which must be text. It may be empty."""
+        for name in names:
+            if name in self:
+                if isinstance(self[name], dict | list):
+                    raise Unusable(f"its `{name}` is not text")
+                return self.text(name)
+        raise Unusable(f"it has no `{names[0]}`")
+
+
+Placed = tuple[Row, Json]
 
 
 class SourceRecord(msgspec.Struct, kw_only=True):
@@ -43,10 +83,10 @@ class SourceRecord(msgspec.Struct, kw_only=True):
     tags: list[str] = []
     created: float | None = None
     updated: float | None = None
-    metadata: Row = {}
-    fields: Row = {}
+    metadata: Json = {}
+    fields: Json = {}
     """More of a change's plain fields, such as `pinned`."""
-    where: Row = {}
+    where: Json = {}
     """For the report: `file`, and any of `line`, `table` and `id`."""
 
 
@@ -74,7 +114,7 @@ class LeftOut(Exception):
 
 
 def converted(
-    rows: Iterable[tuple[Row, Row]], convert: Callable[[Row], Item | None], report: Report
+    rows: Iterable[Placed], convert: Callable[[Row], Item | None], report: Report
 ) -> Iterator[Item]:
     """Converts each (row, place). A row that fails is reported, and the rest go on."""
     for row, place in rows:
@@ -87,19 +127,9 @@ def converted(
         if isinstance(item, SourceRecord):
             item.where = where
             if item.created is None and row.get("created_at"):
-                item.metadata["created_as_written"] = as_text(row["created_at"])
+                item.metadata["created_as_written"] = row.text("created_at")
         if item is not None:
             yield item
-
-
-def required(row: Row, *names: str) -> str:
-    """The first of these fields that the row has, which must be text. It may be empty."""
-    for name in names:
-        if name in row:
-            if isinstance(row[name], dict | list):
-                raise Unusable(f"its `{name}` is not text")
-            return as_text(row[name])
-    raise Unusable(f"it has no `{names[0]}`")
 
 
 def as_text(value: object) -> str:
@@ -127,14 +157,7 @@ def unpacked(value: object) -> Any:
 
 def as_object(value: object) -> Row:
     found = unpacked(value)
-    return found if isinstance(found, dict) else {}
-
-
-def as_texts(value: object) -> list[str]:
-    """Anything but a list is one item."""
-    found = unpacked(value)
-    texts = map(as_text, found if isinstance(found, list) else [found])
-    return [text.strip() for text in texts if text.strip()]
+    return Row(found if isinstance(found, dict) else {})
 
 
 def as_time(value: object) -> float | None:
@@ -168,7 +191,7 @@ def as_type(kind: object) -> str:
     return _TYPES.get(as_text(kind).strip().lower(), "reference")
 
 
-def present(**values: Any) -> Row:
+def present(**values: Any) -> Json:
     return {name: value for name, value in values.items() if value}
 
 

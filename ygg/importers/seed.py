@@ -15,7 +15,6 @@ from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
-from ygg_sync.locks import Lock
 
 _CONFIDENCE = 0.6
 _TURN_S = 120.0
@@ -96,7 +95,9 @@ class Seeding:
         if not self._found.transcripts:
             return
         model = chat.ChatModel(self._context.settings)
-        with self._turn():
+        self._context.home.create()
+        # Two at once would each word the same chunk in their own way.
+        with self._context.home.lock("distill", "distilling transcripts", _TURN_S):
             try:
                 for session in self._sessions():
                     if not session.is_finished:
@@ -164,17 +165,13 @@ class Seeding:
         )
 
     def _tally(self, source: str) -> SourceCounts:
-        if not any(tally.source == source for tally in self.outcome.sources):
-            self.outcome.sources.append(SourceCounts(source))
-        return next(tally for tally in self.outcome.sources if tally.source == source)
+        tallies = self.outcome.sources
+        if source not in (tally.source for tally in tallies):
+            tallies.append(SourceCounts(source))
+        return next(tally for tally in tallies if tally.source == source)
 
     @contextmanager
     def _counting(self, source: str) -> Iterator[None]:
         before = self.outcome.added
         yield
         self._tally(source).added += self.outcome.added - before
-
-    def _turn(self) -> Lock:
-        """Two at once would each word the same chunk in their own way."""
-        self._context.home.create()
-        return self._context.home.lock("distill", "distilling transcripts", _TURN_S)

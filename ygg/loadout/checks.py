@@ -1,6 +1,6 @@
 """Findings, and the checks that every index must pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ygg.domain.jsontype import Json
@@ -58,10 +58,7 @@ def of_index(index: object) -> list[Issue]:
             hint = 'Give it an "id" such as "release-steps"'
             issues.append(error("MISSING_ID", f"entry number {position} has no id", hint=hint))
             continue
-        if entry_id in seen:
-            issues.append(duplicate_id(entry_id))
-        seen.add(entry_id)
-        issues += _of_entry(entry_id, raw)
+        issues += about([*of_repeated_id(entry_id, seen), *_of_entry(entry_id, raw)], entry_id)
     budget = index.get("budget")
     for name, value in budget.items() if isinstance(budget, dict) else ():
         if model.is_number(value) and value < 0:
@@ -69,35 +66,40 @@ def of_index(index: object) -> list[Issue]:
     return issues
 
 
-def duplicate_id(entry_id: str) -> Issue:
-    return error("DUPLICATE_ID", f"{entry_id} is the id of several entries", entryId=entry_id)
+def about(issues: Iterable[Issue], entry_id: str, **where: str) -> list[Issue]:
+    return [each._replace(where=each.where | {"entryId": entry_id} | where) for each in issues]
+
+
+def of_repeated_id(entry_id: str, seen: set[str]) -> Iterator[Issue]:
+    if entry_id in seen:
+        yield error("DUPLICATE_ID", f"{entry_id} is the id of several entries")
+    seen.add(entry_id)
 
 
 def _of_entry(entry_id: str, raw: Json) -> Iterator[Issue]:
     if not names.is_kebab_case(entry_id):
-        message = f"{entry_id} should be lower-case words joined by hyphens"
-        yield warning("BAD_ID_FORMAT", message, entryId=entry_id)
+        yield warning("BAD_ID_FORMAT", f"{entry_id} should be lower-case words joined by hyphens")
     if not model.text_or_blank(raw.get("path")):
         hint = 'Set "path" to the file that it stands for'
-        yield error("MISSING_PATH", f"{entry_id} leads to no file", hint=hint, entryId=entry_id)
+        yield error("MISSING_PATH", f"{entry_id} leads to no file", hint=hint)
     if raw.get("priority") not in TIERS:
         message = f"{entry_id} must be core, domain or manual, not {raw.get('priority')!r}"
-        yield error("INVALID_PRIORITY", message, entryId=entry_id)
+        yield error("INVALID_PRIORITY", message)
     yield from of_routing_fields(entry_id, raw)
     tokens: Any = raw.get("tokens_est")
     if not model.is_number(tokens) or tokens < 0:
         message = f"{entry_id} needs a tokens_est of 0 or more, not {tokens!r}"
-        yield warning("BAD_TOKEN_EST", message, entryId=entry_id)
+        yield warning("BAD_TOKEN_EST", message)
 
 
 def of_routing_fields(entry_id: str, raw: Json) -> Iterator[Issue]:
     summary = model.text_or_blank(raw.get("summary"))
     if not summary.strip():
-        yield error("MISSING_SUMMARY", f"{entry_id} needs a summary", entryId=entry_id)
+        yield error("MISSING_SUMMARY", f"{entry_id} needs a summary")
     elif len(summary) > MAX_SUMMARY:
         message = f"the summary of {entry_id} has {len(summary)} characters; {MAX_SUMMARY} fit"
-        yield warning("LONG_SUMMARY", message, entryId=entry_id)
+        yield warning("LONG_SUMMARY", message)
     if raw.get("priority") == DOMAIN and not model.texts(raw.get("keywords")):
         hint = "List some under `keywords:` in its front matter, or make it core or manual"
         message = f"{entry_id} loads on a match, but has no keywords"
-        yield error("EMPTY_KEYWORDS", message, hint=hint, entryId=entry_id)
+        yield error("EMPTY_KEYWORDS", message, hint=hint)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,36 +28,32 @@ class HealthCheck(NamedTuple):
 
 
 def store_validates(place: Path, *, optional: bool) -> HealthCheck:
+    result = partial(HealthCheck, "store-validates")
     if optional and not place.exists():
-        return HealthCheck(
-            "store-validates", WARN, "this project has no store; --store names another"
-        )
+        return result(WARN, "this project has no store; --store names another")
     try:
         store = refresh.open_store(place)
-        hint = f"`ygg loadout memories validate {store.file}` lists them"
-        return _from_issues("store-validates", store.file, store.issues(), hint)
+        return result(*_verdict(store.file, store.issues(), "memories validate"))
     except LoadoutError as error:
-        return HealthCheck("store-validates", FAIL, str(error))
+        return result(FAIL, str(error))
 
 
 def index_parses(path: Path, *, optional: bool) -> HealthCheck:
+    result = partial(HealthCheck, "index-parse")
     if optional and not path.exists():
-        return HealthCheck(
-            "index-parse", WARN, "there is no global index, so only other layers route"
-        )
+        return result(WARN, "there is no global index, so only other layers route")
     try:
-        issues = checks.of_index(model.read_json(path))
+        return result(*_verdict(path, checks.of_index(model.read_json(path)), "validate"))
     except LoadoutError as error:
-        return HealthCheck("index-parse", FAIL, str(error), "" if path.exists() else _REFRESH)
-    return _from_issues("index-parse", path, issues, f"`ygg loadout validate {path}` lists them")
+        return result(FAIL, str(error), "" if path.exists() else _REFRESH)
 
 
-def _from_issues(check: str, path: Path, issues: list[Issue], hint: str) -> HealthCheck:
+def _verdict(path: Path, issues: list[Issue], verb: str) -> tuple[str, str, str]:
     if not issues:
-        return HealthCheck(check, PASS, f"{path} is valid")
+        return PASS, f"{path} is valid", ""
     status = FAIL if checks.errors_in(issues) else WARN
     codes = ", ".join(dict.fromkeys(issue.code for issue in issues))
-    return HealthCheck(check, status, f"{path} has findings: {codes}", hint)
+    return status, f"{path} has findings: {codes}", f"`ygg loadout {verb} {path}` lists them"
 
 
 def layers_parse(resolution: Resolution) -> HealthCheck:

@@ -101,8 +101,9 @@ class Document:
             if token.type == "heading_open" and token.level == 0 and token.map
         ]
 
-    def lines_in(self, *kinds: str) -> set[int]:
-        spans = (token.map for token in self.parsed if token.type in kinds and token.map)
+    def lines_in(self, *kinds: str, opening: str = "") -> set[int]:
+        blocks = (token for token in self.parsed if token.content.lstrip().startswith(opening))
+        spans = (token.map for token in blocks if token.type in kinds and token.map)
         return {line for start, end in spans for line in range(start, end)}
 
     def prose(self, start: int, end: int) -> Iterator[tuple[str, str]]:

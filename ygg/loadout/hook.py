@@ -34,7 +34,6 @@ def pointers(
     session_id: str | None,
     *,
     first_prompt: bool,
-    record: bool = True,
     environ: Mapping[str, str] | None = None,
 ) -> str:
     """A header and up to five pointers, or nothing. Never raises."""
@@ -51,7 +50,7 @@ def pointers(
         task = (session_id or "")[: usage.TASK_HASH_LENGTH]
         matches = api.match(prompt, resolution, min_score=floor_of(environ))
         shown = fit(matches if first_prompt else _still_due(matches, resolution, task))
-        if record and shown.matches and switch != "test":
+        if shown.matches and switch != "test":
             with suppress(OSError):  # A sandbox may forbid the log; the pointers matter more.
                 _log(shown, resolution, task)
         return shown.text

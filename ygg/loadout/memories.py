@@ -10,7 +10,7 @@ from pathlib import Path
 from ygg.domain import frontmatter
 from ygg.domain.jsontype import Json
 from ygg.loadout import checks, layers, model, names
-from ygg.loadout.checks import Issue
+from ygg.loadout.checks import Issue, error, warning
 from ygg.loadout.document import Document, plain
 from ygg.loadout.model import DOMAIN, MAX_ID, MAX_SUMMARY, TIERS, LoadoutError
 from ygg.loadout.references import Reference, references_in
@@ -35,8 +35,7 @@ class MemoryFolder:
 
     def _previous_ids(self) -> dict[str, str]:
         with suppress(LoadoutError):
-            records = model.records_of(model.read_index(self.folder / model.INDEX_NAME))
-            return {entry.path: entry.id for entry in model.entries_of(records)}
+            return {each.path: each.id for each in model.entries_at(self.folder / model.INDEX_NAME)}
         return {}
 
     def _relative(self, file: Path) -> str:
@@ -102,32 +101,30 @@ class MemoryFolder:
             yield from (Path(folder, name) for name in topics)
 
     def issues(self) -> list[Issue]:
-        return [*self._file_issues(), *self._name_issues(), *checks.of_index(self.index())]
+        return [*self._own_issues(), *checks.of_index(self.index())]
 
-    def _file_issues(self) -> Iterator[Issue]:
+    def _own_issues(self) -> Iterator[Issue]:
         for each in self.references:
             if not each.file:
                 message = f"line {each.line} names {each.target}, which does not exist"
                 hint = "Correct the path, or delete the line"
-                yield checks.error("MISSING_TOPIC_FILE", message, hint=hint)
+                yield error("MISSING_TOPIC_FILE", message, hint=hint)
         for orphan in self.orphans():
             hint = f"To route to it, add the line `- [Title]({orphan}) — what it covers`"
-            yield checks.warning("ORPHAN_TOPIC_FILE", f"no line names {orphan}", hint=hint)
+            yield warning("ORPHAN_TOPIC_FILE", f"no line names {orphan}", hint=hint)
         if not self.references:
             hint = "Write `- [Title](file.md) — hint` or `- Title — hint → file.md`"
-            yield checks.warning("NO_REFS", f"{self.file.name} names no topic file", hint=hint)
+            yield warning("NO_REFS", f"{self.file.name} names no topic file", hint=hint)
         for path, times in Counter(record["path"] for record in self.records).items():
             if times > 1:
-                yield checks.warning("DUPLICATE_REF", f"{times} lines name {path}")
-
-    def _name_issues(self) -> Iterator[Issue]:
+                yield warning("DUPLICATE_REF", f"{times} lines name {path}")
         for each in self.references:
             if not each.name:
-                yield checks.warning("EMPTY_NAME", f"line {each.line} gives its topic no name")
+                yield warning("EMPTY_NAME", f"line {each.line} gives its topic no name")
             elif (length := len(names.slug(each.name))) > MAX_ID:
                 message = f"the name on line {each.line} makes an id of {length} characters"
                 hint = f"Keep it to {MAX_ID}, and put the rest in the description"
-                yield checks.warning("ID_TOO_LONG", message, hint=hint)
+                yield warning("ID_TOO_LONG", message, hint=hint)
 
     def stats(self) -> Json:
         entries, inline = model.entries_of(self.records), self.document.tokens

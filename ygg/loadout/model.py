@@ -162,10 +162,6 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def read_text(path: Path) -> str:
-    return textfiles.decode(read_bytes(path))
-
-
 def read_json(path: Path) -> Any:
     content = read_bytes(path)
     with suppress(ValueError, RecursionError):  # Several times quicker for a clean file.
@@ -181,6 +177,10 @@ def read_index(path: Path) -> Json:
     if not isinstance(index, dict) or not isinstance(index.get("entries"), list):
         raise LoadoutError("INVALID_INDEX", f'{path} is no index: it has no list of "entries"')
     return index
+
+
+def entries_at(path: Path) -> list[Entry]:
+    return entries_of(records_of(read_index(path)))
 
 
 def encoded(data: object) -> bytes:

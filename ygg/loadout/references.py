@@ -40,7 +40,7 @@ class Reference(NamedTuple):
 
 
 def references_in(document: Document, store: Path) -> list[Reference]:
-    code = document.lines_in("fence") | _commented(document)
+    code = document.lines_in("fence") | document.lines_in("html_block", opening="<!--")
     found: list[Reference] = []
     for number, line in enumerate(document.lines[document.body_start :], document.body_start + 1):
         if number - 1 not in code:
@@ -52,12 +52,6 @@ def references_in(document: Document, store: Path) -> list[Reference]:
             references.append(each)
             listed.add(each.file)
     return references
-
-
-def _commented(document: Document) -> set[int]:
-    blocks = (token for token in document.parsed if token.type == "html_block")
-    spans = (token.map for token in blocks if token.content.lstrip().startswith("<!--"))
-    return {line for span in spans if span for line in range(*span)}
 
 
 def _of_line(number: int, line: str, store: Path) -> list[Reference]:
@@ -105,8 +99,8 @@ def _after_arrow(number: int, text: str, store: Path, *, is_bullet: bool) -> Ref
         file = _locate(target, store)
         is_title = len(name.split()) <= _MAX_BARE_NAME_WORDS and not re.search("[`→]|->", before)
         if file:
-            is_listed = (is_topic and (is_bullet or is_title)) or bool(description and quoted)
-            is_listed = is_listed or (is_topic and bool(description))
+            is_listed = bool(description and (quoted or is_topic))
+            is_listed |= is_topic and (is_bullet or is_title)
         else:
             # A missing file is an error, so the line must then clearly be a reference.
             is_last_step = _ARROW.search(name if quoted else before)

@@ -12,10 +12,6 @@ from ygg.loadout.model import DOMAIN, TIERS, Entry, LoadoutError
 _SCORE_BANDS = 10
 
 
-def entries_at(path: Path) -> list[Entry]:
-    return model.entries_of(model.records_of(model.read_index(path)))
-
-
 def usage_of(events: Sequence[Json]) -> list[Json]:
     by_entry = defaultdict(list)
     for event in events:
@@ -90,7 +86,7 @@ def report(index: Path, log: Path) -> Json:
         if not os.path.isfile(index):
             message = f"there is no index at {index}. Run `ygg loadout refresh`, or give --index"
             raise LoadoutError("INDEX_NOT_FOUND", message)
-        entries, (events, skipped) = entries_at(index), usage.read(log)
+        entries, (events, skipped) = model.entries_at(index), usage.read(log)
     except LoadoutError as error:
         entries, events, skipped = [], [], 0
         failure = {"error": {"code": error.code, "message": str(error)}}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.models import http
 from ygg.models.catalog import ModelError
@@ -163,3 +164,9 @@ def _dig(value: Any, *path: str | int) -> Any:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def object_schema(**properties: Json) -> Json:
+    """Strict servers want every property required, and no other allowed."""
+    fixed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **fixed}

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import Stemmer
 
-from ygg.search.stop_words import STOP_WORDS
+from ygg.search.stop_words import STOP_WORDS as STOP_WORDS
 
 if TYPE_CHECKING:
     from ygg.domain.memory import Memory
-
-__all__ = ["STOP_WORDS", "VERSION", "analyse", "fold", "split", "stem", "terms", "unspaced_runs"]
 
 # Raise the first number with any change to the terms: stores then index their memories again.
 VERSION = f"1x{Stemmer.version()}".replace(".", "x")
@@ -85,10 +83,8 @@ def split(text: str) -> tuple[list[str], list[str]]:
 
 def analyse(memory: "Memory") -> str:
     """What the index holds: the ordered terms, a bar, the other terms, and this version's mark."""
-    ordered, aside = _marked(memory.content), ""
-    if _ASIDE in ordered:
-        pieces = ordered.split(_ASIDE)
-        ordered, aside = "".join(pieces[::2]), "".join(pieces[1::2])
+    pieces = _marked(memory.content).split(_ASIDE)
+    ordered, aside = "".join(pieces[::2]), "".join(pieces[1::2])
     if memory.tags:
         aside += _marked(" ".join(memory.tags)).replace(_ASIDE, "")
     return f" {ordered}| {aside}_v{VERSION}"

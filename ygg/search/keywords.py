@@ -13,29 +13,15 @@ _PHRASE = 0.3
 class Scorer:
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._terms = [
-            (
-                term.text,
-                f" {term.text} " if term.memories else "",
-                term.weight,
-                [
-                    (f" {text} ", weight)
-                    for text, weight in sorted(term.variants.items(), key=lambda each: -each[1])
-                ],
-            )
-            for term in query.terms
-        ]
+        self._forms = {term.text: term.forms() for term in query.terms}
         self._says_more = not (query.is_unfinished or STOP_WORDS.issuperset(query.ordered))
         self._phrase = f" {' '.join(query.ordered)} "
 
     def matched(self, entry: str) -> dict[str, tuple[str, float]]:
         """For each of the query's terms that the entry holds: in which form, and its worth."""
         found = {}
-        for text, exact, weight, others in self._terms:
-            if exact and exact in entry:
-                found[text] = exact, weight
-                continue
-            for form, worth in others:
+        for text, forms in self._forms.items():
+            for form, worth in forms:
                 if form in entry:
                     found[text] = form, worth
                     break

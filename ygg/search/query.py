@@ -48,6 +48,12 @@ class Term:
     """What each other term is worth in its place."""
     variant_memories: int = 0
 
+    def forms(self) -> list[tuple[str, float]]:
+        """As an entry would hold them, each with its worth: the term, then its best variants."""
+        own = [(self.text, self.weight)] if self.memories else []
+        others = sorted(self.variants.items(), key=lambda each: -each[1])
+        return [(f" {text} ", worth) for text, worth in own + others]
+
     def accept(self, found: dict[str, int], share: float, store_size: int) -> None:
         """A variant is never worth more than the term, however rare it is."""
         for text, count in found.items():

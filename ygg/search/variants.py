@@ -47,17 +47,17 @@ def respellings(db: Db, word: str) -> dict[str, int]:
     if len(word) > _LONGEST_MISSPELT:
         return {}
     own = stem(word)
-    near = _one_slip_from(word)
-    found = vocabulary.counts(db, {*map(stem, near), *(_one_slip_from(own) if own != word else ())})
+    near = {*map(stem, _one_slip_from(word)), *(_one_slip_from(own) if own != word else ())}
+    found = vocabulary.commonest(db, near, MOST_VARIANTS)
     if found or len(word) < _TWO_SLIPS_FROM:
-        return _most_common(found)
-    return _most_common(
-        {
-            term: count
-            for term, count in vocabulary.starting_with(db, word[:3], _COMPARED_TERMS).items()
-            if abs(len(term) - len(own)) <= 2 and _deletions(term) & _deletions(own)
-        }
-    )
+        return found
+    alike = vocabulary.starting_with(db, word[:3], _COMPARED_TERMS)
+    near = {
+        term
+        for term in alike
+        if abs(len(term) - len(own)) <= 2 and _deletions(term) & _deletions(own)
+    }
+    return vocabulary.commonest(db, near, MOST_VARIANTS)
 
 
 def halves(db: Db, word: str) -> dict[str, int]:
@@ -70,10 +70,6 @@ def halves(db: Db, word: str) -> dict[str, int]:
         for first, second in pairs
         if first in known and second in known
     }
-
-
-def _most_common(found: dict[str, int]) -> dict[str, int]:
-    return dict(sorted(found.items(), key=lambda entry: (-entry[1], entry[0]))[:MOST_VARIANTS])
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any
 
 from ygg.domain.memory import DEFAULTS, MEMORY_PREFIXES, Memory
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes, memories
+from ygg.store import changes, memories, state
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
 from ygg.store.store import Store, Transaction
@@ -34,6 +34,15 @@ class Context:
     def owned(self, **conditions: Any) -> Filter:
         """A filter within this user's namespace."""
         return Filter(**{"user_id": self.user_id, "namespaces": [self.namespace], **conditions})
+
+    def facts(self, topic: str) -> dict[str, Any]:
+        """A topic of the `state` table, read outside any transaction."""
+        with self.store.read() as db:
+            return state.all_of(db, topic)
+
+    def save_facts(self, topic: str, values: Mapping[str, object]) -> None:
+        with self.store.write() as transaction:
+            state.put_all(transaction.db, topic, values)
 
     def change(
         self,

@@ -1,5 +1,6 @@
 """Small facts of this machine, as JSON by topic and name. They never travel, and hold no text."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -31,3 +32,12 @@ def put(db: Db, topic: str, name: str, value: object) -> None:
         _DROP.run(db, topic, name)
     else:
         _PUT.run(db, topic, name, msgspec.json.encode(value).decode())
+
+
+def put_all(db: Db, topic: str, values: Mapping[str, object]) -> None:
+    for name, value in values.items():
+        put(db, topic, name, value)
+
+
+def clear(db: Db, topic: str) -> None:
+    put_all(db, topic, dict.fromkeys(all_of(db, topic)))

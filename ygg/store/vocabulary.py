@@ -5,7 +5,7 @@ In the large one each term would be another page to flush, and half of the commi
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 import msgspec
@@ -88,7 +88,7 @@ def starting_with(db: Db, start: str, limit: int) -> dict[str, int]:
         for table in (terms, recent)
         for (term,) in driver(db).execute(_STARTING.format(table.name), bounds)
     ]
-    return _commonest(db, found, limit)
+    return commonest(db, found, limit)
 
 
 def containing(db: Db, fragment: str, limit: int) -> dict[str, int]:
@@ -97,9 +97,9 @@ def containing(db: Db, fragment: str, limit: int) -> dict[str, int]:
     for term in (terms.c.term, recent.c.term):
         inside = select(term).where(func.instr(term, fragment) > 1, term.op("NOT GLOB")("_*"))
         found += db.scalars(inside.limit(limit))
-    return _commonest(db, found, limit)
+    return commonest(db, found, limit)
 
 
-def _commonest(db: Db, found: list[str], limit: int) -> dict[str, int]:
+def commonest(db: Db, found: Collection[str], limit: int) -> dict[str, int]:
     counted = counts(db, found) if found else {}
     return dict(sorted(counted.items(), key=lambda each: (-each[1], each[0]))[:limit])

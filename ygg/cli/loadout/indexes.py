@@ -35,7 +35,7 @@ def usage(log: Path, as_json: bool) -> None:
 @_log
 def dead(index: Path, log: Path, as_json: bool) -> None:
     """List the domain entries that a log never names."""
-    rows = reports.dead(reports.entries_at(index), _events(log))
+    rows = reports.dead(model.entries_at(index), _events(log))
     (output.say_json if as_json else _say_dead)(rows)
 
 
@@ -43,7 +43,7 @@ def dead(index: Path, log: Path, as_json: bool) -> None:
 @_index
 def overlaps(index: Path, as_json: bool) -> None:
     """List the keywords that several entries share."""
-    rows = reports.overlaps(reports.entries_at(index))
+    rows = reports.overlaps(model.entries_at(index))
     if as_json:
         output.say_json(rows)
     else:
@@ -55,7 +55,7 @@ def overlaps(index: Path, as_json: bool) -> None:
 @click.argument("log", type=PLACE, required=False)
 def budget(index: Path, log: Path | None, as_json: bool) -> None:
     """Sum an index's tokens by tier."""
-    figures = reports.budget(reports.entries_at(index), _events(log) if log else [])
+    figures = reports.budget(model.entries_at(index), _events(log) if log else [])
     if not log:
         figures["observedAvg"] = model.observed_in(model.read_index(index))
     output.report(figures, as_json, _budget_lines(figures))

@@ -12,6 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.loadout import api, hook, model
 from ygg.loadout.layers import Layer, Resolution
 from ygg.loadout.model import Entry, LoadoutError
+from ygg.system import textfiles
 
 _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules split` make some."
 
@@ -68,7 +69,7 @@ def show(resolution: Resolution, entry_id: str, as_json: bool) -> None:
             f"{entry.id} leads to {entry.file}, which is gone. Rebuild the {entry.layer} index"
         )
         raise LoadoutError("FILE_NOT_FOUND", message)
-    content = model.read_text(Path(entry.file))
+    content = textfiles.decode(model.read_bytes(Path(entry.file)))
     shape = {"id": entry.id, "path": entry.file, "priority": entry.priority, "layer": entry.layer}
     shape |= {"summary": entry.summary, "content": content}
     output.report(shape, as_json, content.removesuffix("\n"))

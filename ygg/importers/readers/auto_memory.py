@@ -5,12 +5,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from ygg.importers import folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
-from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_text, as_type
+from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
 from ygg.importers.report import Report
 
 INDEX = "MEMORY.md"
@@ -26,18 +27,22 @@ def memory_folders(path: Path) -> list[Path]:
     return sorted(found for pattern in patterns for found in path.glob(pattern) if found.is_dir())
 
 
+def is_in_use(folder: Path) -> bool:
+    return (folder / INDEX).is_file() or bool(project_of(folder))
+
+
 def read(path: Path, report: Report) -> Iterator[Item]:
     if path.is_file():
         found = {path.parent: [path]}
     else:
         found = {
-            folder: list(markdown.files_under(folder, report, markdown.SUFFIXES))
+            folder: list(markdown.files_under(folder, report))
             for folder in memory_folders(path) or [path]
         }
     for folder, files in found.items():
         project, origin = project_of(folder), folders.real_name(folder)
         topics = [file for file in files if file.name != INDEX]
-        items = notes.each_file(topics, lambda file, root=folder: _topic(root, file), report)  # type: ignore[misc]
+        items = notes.each_file(topics, partial(_topic, folder), report)
         indexes = (_index(file, report) for file in files if file.name == INDEX)
         for item in itertools.chain(items, *indexes):
             if isinstance(item, SourceRecord):
@@ -52,7 +57,7 @@ def project_of(folder: Path) -> str:
         return folders.project_of(directory)
     for transcript in sorted(owner.glob("*.jsonl")):
         rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
-        if directory := next((as_text(row["cwd"]) for row, _ in rows if row.get("cwd")), ""):
+        if directory := next((row.text("cwd") for row, _ in rows if row.get("cwd")), ""):
             return folders.project_of(directory)
     if not re.match(r"-|[A-Za-z]--", owner.name):
         return ""
@@ -62,11 +67,9 @@ def project_of(folder: Path) -> str:
 
 def _topic(root: Path, path: Path) -> SourceRecord:
     record = notes.note_record(root, path)
-    properties = record.metadata.get("properties", {})
-    record.title = as_text(properties.get("name")) or record.title
-    record.type = as_type(
-        properties.get("type") or as_object(properties.get("metadata")).get("type")
-    )
+    properties = as_object(record.metadata.get("properties"))
+    record.title = properties.text("name") or record.title
+    record.type = as_type(properties.get("type") or properties.object("metadata").get("type"))
     return record
 
 

@@ -9,15 +9,11 @@ from ygg.importers.record import (
     LeftOut,
     Row,
     SourceRecord,
-    as_text,
-    as_texts,
-    as_time,
     as_type,
     bullets,
     converted,
     paragraphs,
     present,
-    required,
 )
 from ygg.importers.report import Report
 
@@ -39,8 +35,8 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 def _record(row: Row) -> SourceRecord:
     is_summary = "request" in row or "learned" in row
     record = _summary(row) if is_summary else _observation(row)
-    record.created = as_time(row.get("created_at")) or as_time(row.get("created_at_epoch"))
-    record.project = as_text(row.get("merged_into_project") or row.get("project"))
+    record.created = row.time("created_at") or row.time("created_at_epoch")
+    record.project = row.text("merged_into_project", "project")
     if "id" in row and record.created:
         # Ids start at 1 on every machine, so the creation time is added to make them unique.
         record.identity = f"{is_summary}\n{row['id']}\n{round(record.created * 1000)}"
@@ -48,19 +44,19 @@ def _record(row: Row) -> SourceRecord:
 
 
 def _observation(row: Row) -> SourceRecord:
-    required(row, "narrative", "text", "title")
+    row.required("narrative", "text", "title")
     if row.get("type") == "sensitive":
         raise LeftOut("the source marks it as sensitive")
-    prose = dict.fromkeys(as_text(row.get(name)) for name in ("subtitle", "narrative", "text"))
+    prose = dict.fromkeys(row.text(name) for name in ("subtitle", "narrative", "text"))
     return SourceRecord(
-        text=paragraphs(*prose, bullets(as_texts(row.get("facts")))),
-        title=as_text(row.get("title")),
+        text=paragraphs(*prose, bullets(row.texts("facts"))),
+        title=row.text("title"),
         type=as_type(row.get("type")),
-        tags=as_texts(row.get("concepts")),
+        tags=row.texts("concepts"),
         metadata=present(
-            kind=as_text(row.get("type")),
-            files_read=as_texts(row.get("files_read")),
-            files_modified=as_texts(row.get("files_modified")),
+            kind=row.text("type"),
+            files_read=row.texts("files_read"),
+            files_modified=row.texts("files_modified"),
         ),
     )
 
@@ -69,10 +65,10 @@ def _summary(row: Row) -> SourceRecord:
     parts = (
         f"{name.replace('_', ' ').capitalize()}: {text}"
         for name in _SUMMARY_PARTS
-        if (text := as_text(row.get(name)).strip())
+        if (text := row.text(name).strip())
     )
     return SourceRecord(
         text=paragraphs(*parts),
-        title=as_text(row.get("request")),
+        title=row.text("request"),
         metadata={"kind": "session summary"},
     )

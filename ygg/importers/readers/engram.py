@@ -8,17 +8,12 @@ from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
     LeftOut,
+    Placed,
     Row,
     SourceRecord,
     SourceRelation,
     as_flag,
-    as_object,
-    as_text,
-    as_time,
-    as_type,
     converted,
-    present,
-    required,
 )
 from ygg.importers.report import Report
 from ygg.system.projects import GLOBAL
@@ -42,7 +37,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     links: list[SourceRelation] = []
     for number, (row, place) in enumerate(_rows(path, Report())):
         if place["table"] == "sessions":
-            projects[as_text(row.get("id"))] = as_text(row.get("project"))
+            projects[row.text("id")] = row.text("project")
         elif place["table"] == "observations":
             rank = (_changed_at(row), number)
             newest[_identity(row)] = max(rank, newest.get(_identity(row), rank))
@@ -51,7 +46,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     wanted = {number for _, number in newest.values()}
     del newest
     rows = (
-        (row | {"project": row.get("project") or projects.get(as_text(row.get("session_id")))}, at)
+        (Row(row, project=row.get("project") or projects.get(row.text("session_id"))), at)
         for number, (row, at) in enumerate(_rows(path, report))
         if number in wanted or (at["table"] == "sessions" and row.get("summary"))
     )
@@ -59,7 +54,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     yield from links
 
 
-def _rows(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
+def _rows(path: Path, report: Report) -> Iterator[Placed]:
     folder = None if (path / DATABASE).is_file() else sync_folder(path)
     for file in _chunks(folder, report) if folder else [tables.file_in(path, DATABASE)]:
         for row, place in tables.rows(
@@ -68,7 +63,7 @@ def _rows(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
             if place["table"] != "mutations":
                 yield row, place
             elif (table := f"{row.get('entity')}s") in _TABLES:
-                changed = {"sync_id": row.get("entity_key")} | as_object(row.get("payload"))
+                changed = Row({"sync_id": row.get("entity_key")} | row.object("payload"))
                 if row.get("op") == "delete":
                     changed["deleted_at"] = changed.get("deleted_at") or True
                 yield changed, place | {"table": table}
@@ -78,7 +73,7 @@ def _chunks(folder: Path, report: Report) -> Iterator[Path]:
     """In the manifest's order, then any that it does not list."""
     present = {path.name.partition(".")[0]: path for path in (folder / "chunks").glob("[!.]*.gz")}
     listed = jsonstream.rows(folder / "manifest.json", report, ["chunks"])
-    for name in dict.fromkeys(as_text(row["id"]) for row, _ in listed if "id" in row):
+    for name in dict.fromkeys(row.text("id") for row, _ in listed if "id" in row):
         if name in present:
             yield present.pop(name)
         else:
@@ -88,13 +83,13 @@ def _chunks(folder: Path, report: Report) -> Iterator[Path]:
 
 def _identity(row: Row) -> str:
     names = ("sync_id",) if row.get("sync_id") else ("session_id", "id", "created_at")
-    return "\n".join(as_text(row.get(name)) for name in names)
+    return "\n".join(row.text(name) for name in names)
 
 
 def _changed_at(row: Row) -> float:
     if row.get("deleted_at"):
-        return as_time(row["deleted_at"]) or float("inf")
-    return as_time(row.get("updated_at")) or as_time(row.get("created_at")) or 0
+        return row.time("deleted_at") or float("inf")
+    return row.time("updated_at") or row.time("created_at") or 0
 
 
 def _record(row: Row) -> SourceRecord:
@@ -102,28 +97,26 @@ def _record(row: Row) -> SourceRecord:
         raise LeftOut("it was deleted in the source")
     if "content" not in row and "summary" in row:
         return SourceRecord(
-            text=as_text(row["summary"]),
+            text=row.text("summary"),
             identity=f"session\n{row.get('id')}\n{row.get('started_at')}",
-            project=as_text(row["project"]),
-            created=as_time(row.get("started_at")),
-            updated=as_time(row.get("ended_at")),
+            project=row.text("project"),
+            created=row.time("started_at"),
+            updated=row.time("ended_at"),
             metadata={"kind": "session summary"},
         )
-    return SourceRecord(
-        text=required(row, "content"),
+    return row.record(
+        "content",
         identity=_identity(row).strip(),
-        title=as_text(row.get("title")),
-        project=GLOBAL if row.get("scope") == "personal" else as_text(row["project"]),
-        type=as_type(row.get("type")),
-        created=as_time(row.get("created_at")),
-        updated=as_time(row.get("updated_at")),
-        metadata=present(kind=as_text(row.get("type")), topic_key=as_text(row.get("topic_key"))),
+        title=row.text("title"),
+        project=GLOBAL if row.get("scope") == "personal" else row.text("project"),
+        kind=row.text("type"),
+        metadata={"topic_key": row.text("topic_key")},
         fields={"pinned": as_flag(row.get("pinned"))},
     )
 
 
 def _link(row: Row) -> SourceRelation | None:
-    type = _RELATIONS.get(as_text(row.get("relation")))
+    type = _RELATIONS.get(row.text("relation"))
     if not type or row.get("deleted_at") or row.get("judgment_status") not in (None, "judged"):
         return None
-    return SourceRelation(as_text(row.get("source_id")), type, as_text(row.get("target_id")))
+    return SourceRelation(row.text("source_id"), type, row.text("target_id"))

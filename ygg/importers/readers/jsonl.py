@@ -6,16 +6,7 @@ from pathlib import Path
 from ygg.domain import frontmatter
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
-from ygg.importers.record import (
-    Item,
-    Row,
-    SourceRecord,
-    Unusable,
-    as_time,
-    converted,
-    present,
-    required,
-)
+from ygg.importers.record import Item, Row, SourceRecord, Unusable, converted, present
 from ygg.importers.report import Report
 
 
@@ -27,9 +18,9 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
 def _record(row: Row) -> SourceRecord:
     project, type, source = (
-        required(row, name).strip() if name in row else "" for name in ("project", "type", "source")
+        row.required(name).strip() if name in row else "" for name in ("project", "type", "source")
     )
-    if not (text := required(row, "content")).strip():
+    if not (text := row.required("content")).strip():
         raise Unusable("its `content` is blank")
     if not isinstance(row.get("tags"), list | str | None):
         raise Unusable("its `tags` is neither a list nor text")
@@ -38,6 +29,6 @@ def _record(row: Row) -> SourceRecord:
         project=project,
         type=type or "reference",
         tags=frontmatter.listed(row.get("tags")),
-        created=as_time(row.get("created_at")),
+        created=row.time("created_at"),
         fields=present(source=source),
     )

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ygg.domain import frontmatter
+from ygg.domain.jsontype import Json
 from ygg.errors import explain
 from ygg.importers import own_output
-from ygg.importers.record import LeftOut, Row, Unusable
+from ygg.importers.record import LeftOut, Unusable
 from ygg.importers.report import Report
 from ygg.system import textfiles
 
@@ -26,7 +27,9 @@ _TAG = r"(?<!\S)\#(?P<tag>[^\s!-,.:-@\[-^`{-~\u2000-\u206f\u3000-\u3003\uff01-\u
 _TAGS = re.compile(rf"{_CODE}|{_HEADING}|\[\[[^\[\]\n]*\]\]|{_TAG}", re.M)
 
 
-def files_under(folder: Path, report: Report, suffixes: tuple[str, ...]) -> Iterator[Path]:
+def files_under(
+    folder: Path, report: Report, suffixes: tuple[str, ...] = SUFFIXES
+) -> Iterator[Path]:
     """In a stable order. Skips hidden files, hidden folders and links to folders."""
 
     def unreadable(error: OSError) -> None:
@@ -70,7 +73,7 @@ def without_comments(body: str) -> str:
     return _COMMENTS.sub(lambda found: "" if found["comment"] else found[0], body)
 
 
-def tags_of(fields: Row, body: str) -> list[str]:
+def tags_of(fields: Json, body: str) -> list[str]:
     listed = frontmatter.listed(fields.get("tags")) + frontmatter.listed(fields.get("tag"))
     declared = [tag for entry in listed for tag in re.split(r"(?:^|\s)#", entry)]
     inline = [found["tag"] for found in _TAGS.finditer(body)] if "#" in body else []

@@ -6,18 +6,7 @@ from pathlib import Path
 
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
-from ygg.importers.record import (
-    Item,
-    LeftOut,
-    Row,
-    SourceRecord,
-    as_text,
-    as_texts,
-    bullets,
-    converted,
-    present,
-    required,
-)
+from ygg.importers.record import Item, LeftOut, Row, SourceRecord, bullets, converted, present
 from ygg.importers.report import Report
 
 _SECTIONS = ("entities", "relations")
@@ -28,16 +17,16 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     relations: dict[str, list[str]] = defaultdict(list)
     for row, _ in jsonstream.rows(path, Report(), _SECTIONS):
         if _is_relation(row) and "from" in row and "to" in row:
-            start, verb, end = (as_text(row.get(name)) for name in ("from", "relationType", "to"))
+            start, verb, end = (row.text(name) for name in ("from", "relationType", "to"))
             relations[start].append(f"{start} {verb or 'relates to'} {end}")
     seen: Counter[int] = Counter()
 
     def convert(row: Row) -> SourceRecord | None:
         if _is_relation(row):
-            required(row, "from"), required(row, "to")
+            row.required("from"), row.required("to")
             return None
-        name, kind = required(row, "name"), as_text(row.get("entityType"))
-        facts = as_texts(row.get("observations")) + relations.pop(name, [])
+        name, kind = row.required("name"), row.text("entityType")
+        facts = row.texts("observations") + relations.pop(name, [])
         if not (name.strip() or facts):
             raise LeftOut("it has no text")
         seen[hash((name, kind))] += 1

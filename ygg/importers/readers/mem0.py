@@ -9,17 +9,14 @@ from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
+    Placed,
     Row,
     SourceRecord,
     Unusable,
     as_fraction,
-    as_object,
     as_text,
-    as_time,
-    as_type,
     converted,
     present,
-    required,
 )
 from ygg.importers.report import Report
 from ygg.system import textfiles
@@ -40,7 +37,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     )
 
 
-def _blocks(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
+def _blocks(path: Path, report: Report) -> Iterator[Placed]:
     named = _EXPORT_NAME.match(path.name)
     with jsonstream.open_plain(path) as file:
         preamble, *blocks = BLOCK.split("".join(textfiles.lines_of(file)))
@@ -49,7 +46,7 @@ def _blocks(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
     line = preamble.count("\n") + 1
     for block in blocks:
         note = frontmatter.split(f"---\n{block}")
-        row = note.fields | {"memory": note.body.strip()}
+        row = Row(note.fields, memory=note.body.strip())
         row["metadata"] = present(**{name: row.get(name) for name in ("branch", "files")})
         row |= {"project": named[1] if named else "", "is_cut": note.broken and not note.fields}
         yield row, {"file": str(path), "line": line}
@@ -59,22 +56,19 @@ def _blocks(path: Path, report: Report) -> Iterator[tuple[Row, Row]]:
 def _record(row: Row) -> SourceRecord:
     if row.get("is_cut"):
         raise Unusable("its header is cut short")
-    metadata = as_object(row.get("metadata"))
-    kind = as_text(row.get("type") or metadata.get("type"))
-    owners = {name: as_text(row.get(name)) for name in ("user_id", "agent_id", "run_id")}
-    return SourceRecord(
-        text=required(row, "memory"),
+    metadata = row.object("metadata")
+    owners = {name: row.text(name) for name in ("user_id", "agent_id", "run_id")}
+    return row.record(
+        "memory",
         identity=uuid_of(row),
         project=as_text(row.get("project") or metadata.get("project")),
-        type=as_type(kind),
+        kind=as_text(row.get("type") or metadata.get("type")),
         tags=frontmatter.listed(row.get("categories")),
-        created=as_time(row.get("created_at")),
-        updated=as_time(row.get("updated_at")),
-        metadata=present(kind=kind, properties=metadata | present(**owners)),
+        metadata={"properties": metadata | present(**owners)},
         fields=present(confidence=as_fraction(row.get("confidence"))),
     )
 
 
 def uuid_of(row: Row) -> str:
     """Empty for a short id, such as 1 or 2, which another file may use too."""
-    return found if len(found := as_text(row.get("id"))) >= 16 else ""
+    return found if len(found := row.text("id")) >= 16 else ""

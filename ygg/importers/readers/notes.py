@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ygg.domain import frontmatter
+from ygg.domain.jsontype import Json
 from ygg.importers import jsonstream
 from ygg.importers.readers import markdown
 from ygg.importers.record import (
@@ -34,9 +35,7 @@ def read_basic_memory(path: Path, report: Report) -> Iterator[Item]:
 def read_obsidian(path: Path, report: Report) -> Iterator[Item]:
     root = vault_of(path) or (path if path.is_dir() else path.parent)
     settings = jsonstream.rows(root / VAULT_MARK / "templates.json", Report())
-    templates = [
-        root / name for row, _ in settings if (name := as_text(row.get("folder")).strip("/"))
-    ]
+    templates = [root / name for row, _ in settings if (name := row.text("folder").strip("/"))]
 
     def convert(file: Path) -> SourceRecord:
         if any(file.absolute().is_relative_to(folder.absolute()) for folder in templates):
@@ -54,12 +53,12 @@ def vault_of(path: Path) -> Path | None:
 def each_file(
     files: Iterable[Path], convert: Callable[[Path], SourceRecord], report: Report
 ) -> Iterator[Item]:
-    rows = (({"path": file}, {"file": str(file)}) for file in files)
+    rows = ((Row(path=file), {"file": str(file)}) for file in files)
     return converted(rows, lambda row: convert(row["path"]), report)
 
 
 def _files(path: Path, report: Report) -> Iterable[Path]:
-    return markdown.files_under(path, report, markdown.SUFFIXES) if path.is_dir() else [path]
+    return markdown.files_under(path, report) if path.is_dir() else [path]
 
 
 def note_record(
@@ -104,7 +103,7 @@ def _flat(value: object) -> list[str]:
     return [as_text(value)]
 
 
-def _as_lines(properties: Row) -> str:
+def _as_lines(properties: Json) -> str:
     """For a note that is all properties, such as a contact or a book."""
     said = {name: value for name, value in properties.items() if name not in ("permalink", "type")}
     return "\n".join(f"{name}: {as_text(value)}" for name, value in said.items())

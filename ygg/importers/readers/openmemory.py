@@ -13,15 +13,11 @@ from ygg.importers.readers import mem0, tables
 from ygg.importers.record import (
     Item,
     LeftOut,
+    Placed,
     Row,
     SourceRecord,
-    as_object,
-    as_text,
-    as_texts,
-    as_time,
     converted,
     present,
-    required,
 )
 from ygg.importers.report import Report
 
@@ -32,22 +28,21 @@ _SECTIONS = ("memories", "apps", "memory_categories", "status_history", "access_
 
 def read(path: Path, report: Report) -> Iterator[Item]:
     path = tables.file_in(path, *MEMBERS)
-    with path.open("rb") as file:
-        rows = _zipped if file.read(len(ZIP_MAGIC)) == ZIP_MAGIC else jsonstream.rows
+    rows = _zipped if jsonstream.starts_with(path, ZIP_MAGIC) else jsonstream.rows
 
     @cache
     def category_names() -> dict[str, str]:
         """Only `memories.json` refers to categories by id."""
         found = rows(path, Report(), (*_SECTIONS, "categories"))
         categories = (row for row, place in found if place.get("table") == "categories")
-        return {as_text(row.get("id")): as_text(row.get("name")) for row in categories}
+        return {row.text("id"): row.text("name") for row in categories}
 
     every = rows(path, report, _SECTIONS)
     memories = (each for each in every if each[1].get("table", "memories") == "memories")
     return converted(memories, partial(_record, category_names), report)
 
 
-def _zipped(path: Path, report: Report, sections: Collection[str]) -> Iterator[tuple[Row, Row]]:
+def _zipped(path: Path, report: Report, sections: Collection[str]) -> Iterator[Placed]:
     try:
         with zipfile.ZipFile(path) as archive:
             found = {PurePosixPath(name).name: name for name in archive.namelist()}
@@ -56,7 +51,7 @@ def _zipped(path: Path, report: Report, sections: Collection[str]) -> Iterator[t
                 raise Refusal(f"{path} is no OpenMemory export. Unpack it and import the folder")
             with archive.open(member) as packed:
                 file = gzip.open(packed) if member.endswith(".gz") else packed  # noqa: SIM115
-                yield from jsonstream.rows_of(file, f"{path}/{member}", report, sections)  # type: ignore[arg-type]
+                yield from jsonstream.RowReader(file, f"{path}/{member}", report, sections)  # type: ignore[arg-type]
     except (zipfile.BadZipFile, RuntimeError, *jsonstream.DAMAGE):
         report.skip(path, "the zip file is damaged or encrypted")
 
@@ -64,14 +59,12 @@ def _zipped(path: Path, report: Report, sections: Collection[str]) -> Iterator[t
 def _record(category_names: Callable[[], dict[str, str]], row: Row) -> SourceRecord:
     if row.get("state") == "deleted":
         raise LeftOut("it was deleted in the source")
-    by_id = [category_names().get(each, "") for each in as_texts(row.get("category_ids"))]
-    return SourceRecord(
-        text=required(row, "content"),
+    by_id = [category_names().get(each, "") for each in row.texts("category_ids")]
+    return row.record(
+        "content",
         identity=mem0.uuid_of(row),
         tags=frontmatter.listed(row.get("categories")) + by_id,
-        created=as_time(row.get("created_at")),
-        updated=as_time(row.get("updated_at")),
-        metadata=present(properties=as_object(row.get("metadata"))),
+        metadata=present(properties=row.object("metadata")),
         # A paused memory is one that its owner hid from every app.
         fields={"archived": row.get("state") in ("archived", "paused")},
     )

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
-from ygg.importers.record import Row
+from ygg.importers.record import Placed, Row
 from ygg.importers.report import Report
 from ygg.store import foreign
 
 
 def is_database(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(foreign.MAGIC)) == foreign.MAGIC
+    return jsonstream.starts_with(path, foreign.MAGIC)
 
 
 def file_in(path: Path, *names: str) -> Path:
@@ -27,7 +26,7 @@ def file_in(path: Path, *names: str) -> Path:
 
 def rows(
     path: Path, report: Report, tables: Sequence[str], *, needs: str, passed: Sequence[str] = ()
-) -> Iterator[tuple[Row, Row]]:
+) -> Iterator[Placed]:
     """`passed` names an export's other long lists, which are streamed past instead of loaded."""
     if not is_database(path):
         for row, place in jsonstream.rows(path, report, [*tables, *passed]):
@@ -41,7 +40,7 @@ def rows(
                     f"{path} has no table `{needs}`. Leave --from out to detect its format"
                 )
             for table in tables:
-                for row in database.rows(table):
+                for row in map(Row, database.rows(table)):
                     yield row, {"file": str(path), "table": table}
     except foreign.Unreadable as error:
         report.skip(path, str(error))

@@ -11,6 +11,7 @@ from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
+    Placed,
     Row,
     SourceRecord,
     SourceRelation,
@@ -18,11 +19,8 @@ from ygg.importers.record import (
     Unusable,
     as_flag,
     as_fraction,
-    as_object,
     as_text,
-    as_time,
     converted,
-    required,
 )
 from ygg.importers.report import Report
 from ygg.system.projects import GLOBAL
@@ -58,13 +56,13 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         yield from converted(group, converters[table], report)
 
 
-def _files(folder: Path, report: Report) -> Iterator[tuple[Row, Row]]:
-    def of(table: str, path: Path) -> Iterator[tuple[Row, Row]]:
+def _files(folder: Path, report: Report) -> Iterator[Placed]:
+    def of(table: str, path: Path) -> Iterator[Placed]:
         for row, place in jsonstream.rows(path, report) if path.exists() else ():
             yield row, place | {"table": table}
 
     for times, place in of("tombstones", folder / "tombstones.json"):
-        yield from (({"id": key}, place) for key in times)
+        yield from ((Row(id=key), place) for key in times)
     for name in sorted(path.name for path in (folder / "memories").glob("[!.]*.json")):
         found = list(of("memories", path := folder / "memories" / name))
         if not found and not path.stat().st_size:
@@ -75,15 +73,15 @@ def _files(folder: Path, report: Report) -> Iterator[tuple[Row, Row]]:
 
 def _id(row: Row, name: str) -> str:
     """An id that looks like a project's or a local key gets a prefix, so it is not used as one."""
-    if not (found := required(row, name)):
+    if not (found := row.required(name)):
         raise Unusable(f"its `{name}` is blank")
     return found if found.startswith(SHARED_PREFIX) or not is_key(found) else f"id {found}"
 
 
 def _record(row: Row) -> SourceRecord:
-    identity, metadata = _id(row, "id"), as_object(row.get("metadata_json"))
-    if not metadata and as_text(row.get("metadata_json")).strip() not in ("", "{}", "null"):
-        metadata = {"unreadable_metadata": as_text(row["metadata_json"])}
+    identity, metadata = _id(row, "id"), row.object("metadata_json")
+    if not metadata and row.text("metadata_json").strip() not in ("", "{}", "null"):
+        metadata = Row(unreadable_metadata=row.text("metadata_json"))
 
     def either(name: str) -> str:
         return as_text(row.get(name) or metadata.get(name)).strip()
@@ -93,14 +91,14 @@ def _record(row: Row) -> SourceRecord:
         for name, old in _OLD_NAMES.items()
     }
     return SourceRecord(
-        text=required(row, "content"),
+        text=row.required("content"),
         identity=identity,
         key=identity if is_key(identity) else "",
         project=either("project") or GLOBAL,
         type=either("type") or DEFAULTS["type"],
         tags=frontmatter.listed(metadata.get("tags")),
-        created=as_time(row.get("created_at")),
-        updated=as_time(row.get("updated_at")),
+        created=row.time("created_at"),
+        updated=row.time("updated_at"),
         metadata=metadata,
         fields={
             **owner,
@@ -115,6 +113,6 @@ def _record(row: Row) -> SourceRecord:
 
 
 def _link(row: Row) -> SourceRelation:
-    if (type := required(row, "rel_type").upper()) not in RELATION_TYPES:
+    if (type := row.required("rel_type").upper()) not in RELATION_TYPES:
         raise Unusable("it is a relation of an unknown type")
     return SourceRelation(_id(row, "from_id"), type, _id(row, "to_id"))

@@ -76,13 +76,13 @@ def _header(path: Path) -> tuple[str, str, str] | None:
     header = None
     for row in itertools.islice(_rows(path, Report()), _ROWS_BEFORE_DIRECTORY):
         if row.get("type") == "session_meta":
-            about = as_object(row.get("payload"))
-            return "codex", as_text(about.get("id")), as_text(about.get("cwd"))
+            about = row.object("payload")
+            return "codex", about.text("id"), about.text("cwd")
         if "sessionId" in row and "projectHash" in row:
-            return "gemini", as_text(row["sessionId"]), folders.gemini_directory(path.parent.parent)
+            return "gemini", row.text("sessionId"), folders.gemini_directory(path.parent.parent)
         if "sessionId" in row and "type" in row:
             # A subagent's file carries its parent's session.
-            header = "claude", f"{as_text(row['sessionId'])}/{path.name}", as_text(row.get("cwd"))
+            header = "claude", f"{row.text('sessionId')}/{path.name}", row.text("cwd")
             if row.get("cwd"):
                 break
     return header

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ygg.importers.record import Row, as_object, as_text
+from ygg.importers.record import Row, as_object
 from ygg.importers.transcripts.turns import Turn, call_and_result, text_in
 
 _SPEAKERS = {"user": "User", "gemini": "Assistant"}
@@ -14,7 +14,7 @@ def turns(rows: Iterable[Row], same_rows: Iterable[Row]) -> Iterator[Turn]:
     undone = _rewound(same_rows)
     seen: set[int] = set()
     for message in _messages(rows):
-        name = as_text(message.get("id"))
+        name = message.text("id")
         for mark, found in _parts(message):
             if hash((name, mark)) not in seen:
                 seen.add(hash((name, mark)))
@@ -24,7 +24,7 @@ def turns(rows: Iterable[Row], same_rows: Iterable[Row]) -> Iterator[Turn]:
 
 def _messages(rows: Iterable[Row]) -> Iterator[Row]:
     for row in rows:
-        snapshot = as_object(row.get("$set")).get("messages")
+        snapshot = row.object("$set").get("messages")
         yield from map(as_object, snapshot) if isinstance(snapshot, list) else [row]
 
 
@@ -33,26 +33,25 @@ def _rewound(rows: Iterable[Row]) -> set[str]:
     undone: set[str] = set()
     for row in _messages(rows):
         if "id" in row:
-            order.setdefault(as_text(row["id"]))
-        while "$rewindTo" in row and as_text(row["$rewindTo"]) in order:
+            order.setdefault(row.text("id"))
+        while "$rewindTo" in row and row.text("$rewindTo") in order:
             undone.add(order.popitem()[0])
     return undone
 
 
 def _parts(message: Row) -> Iterator[tuple[str, Iterable[Turn]]]:
-    speaker, time = _SPEAKERS.get(as_text(message.get("type"))), message.get("timestamp")
+    speaker, time = _SPEAKERS.get(message.text("type")), message.get("timestamp")
     if speaker and (text := text_in(message.get("content"))):
         yield text, [Turn(speaker, text, time)]
-    calls = message.get("toolCalls")
-    for used in map(as_object, calls if isinstance(calls, list) else ()):
+    for used in message.objects("toolCalls"):
         if used.get("status") in _FINISHED:
-            tool, mark = as_text(used.get("name")), as_text(used.get("id"))
+            tool, mark = used.text("name"), used.text("id")
             yield mark, call_and_result(tool, used.get("args"), _output(used.get("result")), time)
 
 
 def _output(result: object) -> str:
     responses = (
-        as_object(as_object(as_object(part).get("functionResponse")).get("response"))
+        as_object(part).object("functionResponse").object("response")
         for part in (result if isinstance(result, list) else [result])
     )
-    return "\n".join(as_text(each.get("output") or each.get("error")) for each in responses)
+    return "\n".join(each.text("output", "error") for each in responses)

@@ -29,9 +29,9 @@ def sessions(path: Path) -> list[Transcript]:
 
 def exported_turns(messages: Iterable[Row]) -> Iterator[Turn]:
     for message in messages:
-        info, parts = as_object(message.get("info")), message.get("parts")
-        for part in parts if isinstance(parts, list) else ():
-            yield from _turns(info, as_object(part), as_object(info.get("time")).get("created"))
+        info = message.object("info")
+        for part in message.objects("parts"):
+            yield from _turns(info, part, info.object("time").get("created"))
 
 
 def _stored(path: Path, session: str, report: Report) -> Iterator[Turn]:
@@ -54,8 +54,8 @@ def _turns(message: Row, part: Row, time: object) -> Iterator[Turn]:
     is_said = not (part.get("synthetic") or part.get("ignored") or message.get("summary") is True)
     if part.get("type") == "text" and is_said:
         speaker = "User" if message.get("role") == "user" else "Assistant"
-        yield Turn(speaker, as_text(part.get("text")), time)
+        yield Turn(speaker, part.text("text"), time)
     elif part.get("type") == "tool":
-        state = as_object(part.get("state"))
-        result = as_text(state.get("output") or state.get("error"))
-        yield from call_and_result(as_text(part.get("tool")), state.get("input"), result, time)
+        state = part.object("state")
+        result = state.text("output", "error")
+        yield from call_and_result(part.text("tool"), state.get("input"), result, time)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ygg.domain import frontmatter
 from ygg.loadout import checks, model, reports
-from ygg.loadout.checks import Issue
+from ygg.loadout.checks import Issue, error, warning
 from ygg.loadout.document import Document
 from ygg.loadout.layers import EAGER_FOLDER, LAZY_FOLDER
 from ygg.loadout.memories import priority_in
@@ -22,51 +22,43 @@ def issues_of(root: Path, folder: Path) -> list[Issue]:
     path = folder / INDEX_NAME
     if not os.path.lexists(path):
         message = f"there is no {path}; `ygg loadout rules split` makes one"
-        return [checks.error("MISSING_INDEX", message, file=str(path))]
+        return [error("MISSING_INDEX", message, file=str(path))]
     try:
         records = model.records_of(model.read_index(path))
-    except LoadoutError as error:
-        return [checks.error("INVALID_INDEX", str(error), file=str(path))]
+    except LoadoutError as cause:
+        return [error("INVALID_INDEX", str(cause), file=str(path))]
     entries = [Entry.read(raw, folders=(str(root), str(folder))) for raw in records]
-    issues, seen = [], set()
+    issues, seen = [], set[str]()
     for raw, entry in zip(records, entries, strict=True):
-        issues += [*_drift(entry), *checks.of_routing_fields(entry.id, raw)]
-        if entry.id in seen:
-            issues.append(checks.duplicate_id(entry.id))
-        seen.add(entry.id)
+        issues += checks.about(_drift(entry), entry.id, file=entry.file)
+        own = [*checks.of_routing_fields(entry.id, raw), *checks.of_repeated_id(entry.id, seen)]
+        issues += checks.about(own, entry.id)
     indexed = {os.path.realpath(entry.file) for entry in entries}
     for file in sorted(folder.glob("*.md")):
         if os.path.realpath(file) not in indexed:
-            issues.append(
-                checks.warning("ORPHAN_FILE", f"no entry leads to {file}", file=str(file))
-            )
+            issues.append(warning("ORPHAN_FILE", f"no entry leads to {file}", file=str(file)))
     for shared in reports.overlaps(entries):
         message = f"{', '.join(shared['entries'])} share the keyword {shared['keyword']}"
-        issues.append(checks.warning("DUPLICATE_KEYWORD", message))
+        issues.append(warning("DUPLICATE_KEYWORD", message))
     return issues
 
 
 def _drift(entry: Entry) -> Iterator[Issue]:
-    where = {"entryId": entry.id, "file": entry.file}
     if not os.path.isfile(entry.file):
-        yield checks.error(
-            "MISSING_REF", f"{entry.id} leads to {entry.path}, which is gone", **where
-        )
+        yield error("MISSING_REF", f"{entry.id} leads to {entry.path}, which is gone")
         return
     fields = Document.read(Path(entry.file)).note.fields
     if not fields.get("id"):
-        yield checks.error("MISSING_FRONTMATTER", f"{entry.path} starts with no `id:`", **where)
+        yield error("MISSING_FRONTMATTER", f"{entry.path} starts with no `id:`")
         return
 
     def differs(what: str, in_file: object, in_index: object) -> str:
         return f"{entry.path} has the {what} {in_file}, but the index has {in_index}"
 
     if fields["id"] != entry.id:
-        yield checks.error("DRIFT_ID", differs("id", fields["id"], entry.id), **where)
+        yield error("DRIFT_ID", differs("id", fields["id"], entry.id))
     if (priority := priority_in(fields)) != entry.priority:
-        yield checks.warning(
-            "DRIFT_PRIORITY", differs("priority", priority, entry.priority), **where
-        )
+        yield warning("DRIFT_PRIORITY", differs("priority", priority, entry.priority))
     if set(keywords := frontmatter.listed(fields.get("keywords"))) != set(entry.keywords):
         message = differs("keywords", keywords, list(entry.keywords))
-        yield checks.warning("DRIFT_KEYWORDS", message, **where)
+        yield warning("DRIFT_KEYWORDS", message)

@@ -81,17 +81,15 @@ def root_above(cwd: Path) -> Path:
 def instruction_file(given: Path | None, cwd: Path) -> Path:
     if given:
         return Path(os.path.abspath(given))
-    places = (
-        root / name for root in (cwd, repository_of(cwd) or cwd) for name in _INSTRUCTION_FILES
-    )
-    if found := next(filter(os.path.isfile, places), None):
-        return found
-    message = f"there is no {', '.join(_INSTRUCTION_FILES)} in {cwd}. Name the file"
-    raise LoadoutError("FILE_NOT_FOUND", message)
+    return _first_file([cwd, repository_of(cwd) or cwd], _INSTRUCTION_FILES, ", ", "Name the file")
 
 
 def memory_file(root: Path) -> Path:
-    if found := next(filter(os.path.isfile, (root / name for name in USUAL_PLACES)), None):
-        return found
-    message = f"there is no {' or '.join(USUAL_PLACES)} in {root}. Leave --memory out"
-    raise LoadoutError("FILE_NOT_FOUND", message)
+    return _first_file([root], USUAL_PLACES, " or ", "Leave --memory out")
+
+
+def _first_file(roots: list[Path], names: tuple[str, ...], joint: str, advice: str) -> Path:
+    for path in (root / name for root in roots for name in names):
+        if os.path.isfile(path):
+            return path
+    raise LoadoutError("FILE_NOT_FOUND", f"there is no {joint.join(names)} in {roots[0]}. {advice}")

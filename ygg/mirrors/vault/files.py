@@ -17,7 +17,9 @@ _TICK_S = 2
 _NEVER_NOTES = frozenset((".git", ".hg", ".obsidian", ".venv", "lost+found", "node_modules"))
 
 
-def walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(
+    root: Path, on_error: Callable[[OSError], None] = lambda _: None
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Markdown files and editors' backups of them, by relative path. Links are not followed."""
     folders = [""]
     while folders:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ygg.mirrors.vault import files
 from ygg.store import state
 from ygg.store.sql import Db
 
-_TOPIC = "vault_file"
+TOPIC = "vault_file"
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy", re.I)
 
 
@@ -43,9 +43,9 @@ class IndexEntry(msgspec.Struct, array_like=True, gc=False):
 class File:
     name: str
     """The path inside the vault, with slashes."""
-    id: str
-    entry: IndexEntry
-    is_touched: bool
+    id: str = ""
+    entry: IndexEntry = field(default_factory=IndexEntry)
+    is_touched: bool = False
 
     @property
     def stem(self) -> str:
@@ -57,26 +57,17 @@ class File:
 
     @property
     def is_backup(self) -> bool:
-        return is_backup(self.name)
+        """In a trash, or kept by an editor: never read, but removed with its memory."""
+        return "/." in f"/{self.name}" or not self.name.lower().endswith(".md")
 
     @property
     def is_sync_conflict(self) -> bool:
-        return is_sync_conflict(self.name)
-
-
-def is_backup(name: str) -> bool:
-    """In a trash, or kept by an editor: never read, but removed with its memory."""
-    return "/." in f"/{name}" or not name.lower().endswith(".md")
-
-
-def is_sync_conflict(name: str) -> bool:
-    return bool(_SYNC_CONFLICT.search(name))
+        return bool(_SYNC_CONFLICT.search(self.name))
 
 
 def file_id(name: str) -> str:
-    return sha256(unicodedata.normalize("NFC", name).encode(errors="surrogatepass")).hexdigest()[
-        :16
-    ]
+    composed = unicodedata.normalize("NFC", name)
+    return sha256(composed.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 class Index:
@@ -102,7 +93,7 @@ class Index:
         while own in self.files:  # Two names that differ only in Unicode form.
             own = file_id(own)
         saved = self._saved.get(own)
-        file = File(name, own, msgspec.structs.replace(saved) if saved else IndexEntry(), False)
+        file = File(name, own, msgspec.structs.replace(saved) if saved else IndexEntry())
         self.files[own] = file
         return file
 
@@ -125,7 +116,7 @@ class Index:
 
 def has_seen(db: Db, root: Path, name: str) -> bool:
     """Whether the file is as the last pass left it, or is gone and was not expected."""
-    saved = state.get(db, _TOPIC, file_id(name))
+    saved = state.get(db, TOPIC, file_id(name))
     try:
         signature = files.signature((root / name).lstat())
     except OSError:
@@ -133,21 +124,12 @@ def has_seen(db: Db, root: Path, name: str) -> bool:
     return saved is not None and msgspec.convert(saved, IndexEntry).signature == signature
 
 
-def save(db: Db, differences: dict[str, IndexEntry | None]) -> None:
-    for name, entry in differences.items():
-        state.put(db, _TOPIC, name, entry)
-
-
 def entries(db: Db) -> dict[str, IndexEntry]:
-    return msgspec.convert(state.all_of(db, _TOPIC), dict[str, IndexEntry])
+    return msgspec.convert(state.all_of(db, TOPIC), dict[str, IndexEntry])
 
 
 def count_problems(db: Db) -> int:
     return sum(entry.has_problem for entry in entries(db).values())
-
-
-def clear(db: Db) -> None:
-    save(db, dict.fromkeys(state.all_of(db, _TOPIC)))
 
 
 def may_become_memory(root: Path) -> Callable[[File], bool]:
@@ -170,7 +152,7 @@ def may_become_memory(root: Path) -> Callable[[File], bool]:
 def count_foreign(root: Path) -> int:
     """The notes that a first pass would make memories of."""
     may_adopt, count = may_become_memory(root), 0
-    for name, _ in files.walk(root, lambda _: None):
+    for name, _ in files.walk(root):
         with suppress(OSError):
-            count += may_adopt(File(name, "", IndexEntry(), True)) and not files.key_of(root / name)
+            count += may_adopt(File(name)) and not files.key_of(root / name)
     return count

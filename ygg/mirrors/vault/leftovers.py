@@ -15,7 +15,7 @@ from ygg.store.context import Context
 from ygg.store.sql import Db
 
 _MATERIALIZED = "materialized"
-_FORMER_VAULTS = "former_vault"
+FORMER_VAULTS = "former_vault"
 _MARKS = "note_marks"
 OWED = "notes_owed"
 
@@ -30,27 +30,21 @@ def add_marks(db: Db, key: str, new: Iterable[str]) -> None:
     state.put(db, _MARKS, key, sorted({*(state.get(db, _MARKS, key) or ()), *new}))
 
 
-def keep_marks_of_vault(db: Db, root: Path) -> None:
+def track_vault(db: Db, folder: str) -> None:
     """Save the vault's marks before its index is dropped, so that deletes still find its notes."""
-    paths = {index.file_id(name): root / name for name, _ in files.walk(root, lambda _: None)}
+    state.put(db, FORMER_VAULTS, folder, True)
+    state.put(db, OWED, folder, True)
+    root = Path(os.path.realpath(folder))
+    paths = {index.file_id(name): root / name for name, _ in files.walk(root)}
     for file_id, entry in index.entries(db).items():
         if entry.texts:
             own = [marks.of_path(paths[file_id])] if file_id in paths else []
             add_marks(db, entry.key, [*entry.texts, *own])
 
 
-def track_vault(db: Db, folder: str, *, is_former: bool) -> None:
-    state.put(db, _FORMER_VAULTS, folder, is_former or None)
-
-
-def owe(db: Db, folder: str) -> None:
-    state.put(db, OWED, folder, True)
-
-
 def remove(context: Context, deleted: list[str]) -> None:
     fresh = _record_debts(context, deleted) if deleted else set()
-    with context.store.read() as db:
-        owed = state.all_of(db, OWED)
+    owed = context.facts(OWED)
     failure = None
     for folder in owed:
         # An empty folder may be the place where a disk is mounted.
@@ -62,8 +56,7 @@ def remove(context: Context, deleted: list[str]) -> None:
             failure = f"a deleted memory's note is still in {folder} ({error.strerror})"
             continue
         if is_there:
-            with context.store.write() as transaction:
-                state.put(transaction.db, OWED, folder, None)
+            context.save_facts(OWED, {folder: None})
     _drop_marks(context)
     if failure and deleted:
         raise YggError(f"{failure}. Allow writing there, or remove it")
@@ -75,29 +68,24 @@ def _drop_marks(context: Context) -> None:
         is_owed = state.all_of(db, OWED)
         gone = () if is_owed else changes.deleted_among(db, set(state.all_of(db, _MARKS)))
     if gone:
-        with context.store.write() as transaction:
-            for key in gone:
-                state.put(transaction.db, _MARKS, key, None)
+        context.save_facts(_MARKS, dict.fromkeys(gone))
 
 
 def _record_debts(context: Context, deleted: list[str]) -> set[str]:
-    with context.store.read() as db:
-        written, vaults = state.all_of(db, _MATERIALIZED), state.all_of(db, _FORMER_VAULTS)
+    written, vaults = context.facts(_MATERIALIZED), context.facts(FORMER_VAULTS)
     gone = written.keys() & deleted
     folders = {*vaults, *(folder for key in gone for folder in written[key])}
     if folders:
         with context.store.write() as transaction:
-            for folder in folders:
-                owe(transaction.db, folder)
-            for key in gone:
-                state.put(transaction.db, _MATERIALIZED, key, None)
+            state.put_all(transaction.db, OWED, dict.fromkeys(folders, True))
+            state.put_all(transaction.db, _MATERIALIZED, dict.fromkeys(gone))
     return folders
 
 
 def _clear(context: Context, tree: Path) -> None:
     """Remove the notes of deleted memories, and ygg's links to them. A changed copy stays."""
     keys = {}
-    for _, entry in files.walk(tree, lambda _: None):
+    for _, entry in files.walk(tree):
         with suppress(OSError):  # Someone else's file: ygg can read those that it wrote.
             if key := files.key_of(Path(entry.path)):
                 keys[Path(entry.path)] = key
@@ -115,10 +103,10 @@ def _clear(context: Context, tree: Path) -> None:
 
 
 def _goes_with_memory(tree: Path, path: Path, key: str, known: Collection[str]) -> bool:
-    name = path.relative_to(tree).as_posix()
+    file = index.File(path.relative_to(tree).as_posix())
     return (
-        index.is_backup(name)
-        or index.is_sync_conflict(name)
+        file.is_backup
+        or file.is_sync_conflict
         or marks.has_given_name(path, key)
         or marks.of_path(path.resolve()) in known
         or marks.holds_text(path, known)

@@ -5,26 +5,29 @@ the memory lives, and dropped with its notes.
 """
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable
 from hashlib import sha256
 from pathlib import Path
 
 from ygg.domain import frontmatter
-from ygg.mirrors.vault import files, markdown, names
+from ygg.mirrors.vault import files, index, markdown, names
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 
 _DIGITS = 8
 
 
-def of_texts(held: Iterable[Change]) -> tuple[str, ...]:
+def texts_in(held: Iterable[Change]) -> set[str]:
     texts = (change.set.get(TEXT_FIELD) for change in held)
-    return tuple(sorted({_mark(markdown.plain(text)) for text in texts if isinstance(text, str)}))
+    return {markdown.plain(text) for text in texts if isinstance(text, str)}
+
+
+def of_texts(held: Iterable[Change]) -> tuple[str, ...]:
+    return tuple(sorted(map(_mark, texts_in(held))))
 
 
 def of_path(path: Path) -> str:
-    return _mark(unicodedata.normalize("NFC", str(path)))
+    return index.file_id(str(path))[:_DIGITS]
 
 
 def holds_text(path: Path, known: Collection[str]) -> bool:

@@ -12,7 +12,6 @@ from ygg.mirrors.vault import files, leftovers, markdown, marks
 from ygg.store import changes
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
-from ygg_sync.merge import TEXT_FIELD
 
 DEFAULT_FOLDER = "vault/04-learnings"
 _LABEL_CHARACTERS = 120
@@ -35,13 +34,12 @@ def materialize(
         if project is not None and not Projects(db).same(project, memory.project):
             raise Refusal(f"{memory.key} is not in that project. `ygg show ID` names its project")
         held = changes.of_key(db, memory.key)
-        texts = [change.set.get(TEXT_FIELD) for change in held]
         # Recorded first, so that a delete finds the note whenever this process stops.
         leftovers.track(db, memory.key, folder)
         leftovers.add_marks(db, memory.key, marks.of_texts(held))
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        path = _write(folder, memory, {markdown.plain(str(text)) for text in texts if text})
+        path = _write(folder, memory, marks.texts_in(held))
         with context.store.read() as db:
             if changes.deleted_among(db, [memory.key]):
                 path.unlink(missing_ok=True)
@@ -63,7 +61,15 @@ def _folder(output_dir: str, root: str | None) -> Path:
 
 
 def _write(folder: Path, memory: Memory, texts: set[str]) -> Path:
-    properties = _properties(memory)
+    properties: dict[str, markdown.Value] = {
+        "id": memory.key,
+        "type": memory.type,
+        "project": memory.project,
+        "scope": memory.scope,
+        "confidence": "" if memory.confidence is None else memory.confidence,
+        "created_at": markdown.iso_time(memory.created_at),
+        "source": memory.source,
+    }
     heading = " ".join(f"# {memory.type}: {memory.project}".split())
     content = markdown.note(properties, f"{heading}\n\n{memory.content}").encode()
     label = f"{memory.project}-{memory.type}"[:_LABEL_CHARACTERS]
@@ -83,15 +89,3 @@ def _write(folder: Path, memory: Memory, texts: set[str]) -> Path:
         if seen == content or (is_unedited and files.replace(path, seen, content)):
             return path
     raise YggError(f"{path} was edited, and was left alone. Move it, or choose another folder")
-
-
-def _properties(memory: Memory) -> dict[str, markdown.Value]:
-    return {
-        "id": memory.key,
-        "type": memory.type,
-        "project": memory.project,
-        "scope": memory.scope,
-        "confidence": "" if memory.confidence is None else memory.confidence,
-        "created_at": markdown.iso_time(memory.created_at),
-        "source": memory.source,
-    }

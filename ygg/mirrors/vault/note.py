@@ -70,8 +70,7 @@ class Notes:
     def has_new_text(self, file: File) -> bool:
         text = markdown.plain(edits.parse(files.read(self.root / file.name)[0]).body)
         with self.context.store.read() as db:
-            known = (change.set.get(TEXT_FIELD) for change in changes.of_key(db, file.entry.key))
-        return text not in {markdown.plain(str(each)) for each in known}
+            return text not in marks.texts_in(changes.of_key(db, file.entry.key))
 
     def follow(self, file: File, *, is_redundant: bool = False) -> bool:
         """Read the note's edits. Then update it, or remove a redundant one. Whether it remains."""

@@ -227,24 +227,23 @@ class Sweep:
             with self.context.store.read() as db:
                 found, held = memories.get_many(db, batch), changes.of_keys(db, batch)
                 for key, memory in found.items():
-                    name = self._free_name(memory, folders)
+                    name, own = self._free_name(memory, folders), held.get(key, [])
                     try:
                         (self.root / name).parent.mkdir(exist_ok=True)
-                        content = self.notes.fresh(db, memory, held.get(key, []))
+                        content = self.notes.fresh(db, memory, own)
                         signature = files.create(self.root / name, content, durable=is_few)
                     except OSError as error:
                         self.problems[name] = f"it cannot be written: {error.strerror}"
                         self.is_behind = True
                         continue
                     file = self.notes.main[key] = self.index.add(name)
-                    shown = version_of(held.get(key, []))
                     file.entry = IndexEntry(
                         key,
                         signature,
                         is_main=True,
                         is_spare=key in self.index.vanished,
-                        shown=shown,
-                        texts=marks.of_texts(held.get(key, [])),
+                        shown=version_of(own),
+                        texts=marks.of_texts(own),
                     )
         return set(keys)
 
@@ -287,6 +286,5 @@ class Sweep:
 
 
 def _has_given_name(file: File, memory: Memory) -> bool:
-    return file.folder.casefold() == names.folder(memory.project) and file.stem.endswith(
-        f"-{names.short_id(memory.key)}"
-    )
+    is_in_place = file.folder.casefold() == names.folder(memory.project)
+    return is_in_place and file.stem.endswith(f"-{names.short_id(memory.key)}")

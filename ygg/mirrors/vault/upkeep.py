@@ -21,8 +21,7 @@ def follow_vault(context: Context, deleted: list[str]) -> None:
 
 
 def remove_leftovers(context: Context, deleted: list[str]) -> None:
-    with context.store.read() as db:
-        is_due = deleted or state.all_of(db, "notes_owed")
+    is_due = deleted or context.facts("notes_owed")
     if is_due:
         from ygg.mirrors.vault import leftovers
 

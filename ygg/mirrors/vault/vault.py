@@ -84,11 +84,8 @@ def _sync(context: Context) -> tuple[Json, list[OSError]]:
         machines = _machines(context, root)
     except Refusal as error:
         _save(context, {"is_behind": True}, {})
-        return {
-            "path": folder,
-            "notes": 0,
-            "problems": [{"path": folder, "reason": str(error)}],
-        }, []
+        problem = {"path": folder, "reason": str(error)}
+        return {"path": folder, "notes": 0, "problems": [problem]}, []
     with context.store.read() as db:
         start = state.get(db, TOPIC, "position")
         changed, position = _changed_since(db, start)
@@ -116,32 +113,26 @@ def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
 
 
 def _save(context: Context, facts: Json, entries: dict[str, index.IndexEntry | None]) -> None:
-    with context.store.read() as db:
-        before = state.all_of(db, TOPIC)
+    before = context.facts(TOPIC)
     if entries or any(before.get(name) != value for name, value in facts.items()):
         with context.store.write() as transaction:
-            index.save(transaction.db, entries)
-            for name, value in facts.items():
-                state.put(transaction.db, TOPIC, name, value)
+            state.put_all(transaction.db, index.TOPIC, entries)
+            state.put_all(transaction.db, TOPIC, facts)
 
 
 def _move_to(context: Context, folder: str) -> None:
     """The folder that is left keeps its notes, and still loses those of deleted memories."""
-    with context.store.read() as db:
-        before = state.all_of(db, TOPIC)
+    before = context.facts(TOPIC)
     if before.get("folder", "") == folder:
         return
     with context.store.write() as transaction:
         db = transaction.db
         if (former := before.get("folder")) and "position" in before:
-            former = os.path.expanduser(former)
-            leftovers.track_vault(db, former, is_former=True)
-            leftovers.keep_marks_of_vault(db, Path(os.path.realpath(former)))
-            leftovers.owe(db, former)
-        leftovers.track_vault(db, folder, is_former=False)
-        index.clear(db)
-        for name in {*before, "folder"}:
-            state.put(db, TOPIC, name, (folder or None) if name == "folder" else None)
+            leftovers.track_vault(db, os.path.expanduser(former))
+        state.put(db, leftovers.FORMER_VAULTS, folder, None)
+        state.clear(db, index.TOPIC)
+        state.clear(db, TOPIC)
+        state.put(db, TOPIC, "folder", folder or None)
 
 
 def _checked(context: Context, folder: str) -> Path:
@@ -164,7 +155,7 @@ def _machines(context: Context, root: Path) -> int:
         markers = {
             name for name in os.listdir(root) if re.fullmatch(rf"{re.escape(_MARKER)}\w+", name)
         }
-        if not markers and not any(files.walk(root, lambda _: None)):
+        if not markers and not any(files.walk(root)):
             raise FileNotFoundError
     except FileNotFoundError:
         raise Refusal(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import META, TAG, Edge, Memory, relation_field
+from ygg.domain.memory import META, TAG, Memory, relation_field
 from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
 from ygg.operations.browse import check_count
@@ -24,6 +24,7 @@ from ygg_sync.change import is_local
 
 # Short transactions let other writers in between.
 _MERGES_AT_ONCE = 200
+_LABELS = ("project", "type", "scope", "user_id", "namespace")
 _NOT_RETIRED = {
     "archived": False,
     "meta:superseded": None,
@@ -33,16 +34,12 @@ _NOT_RETIRED = {
 
 
 def review_merge(
-    context: Context,
-    keep: str,
-    ids: Sequence[str],
-    issue: str | None = None,
+    context: Context, keep: str, ids: Sequence[str], issue: str | None = None
 ) -> Decided:
     """Archive the others of `ids`; `keep` gains their tags, pins and relations.
 
     With `issue`, the call is refused if a text changed since that issue was shown.
     """
-    batch = journal.new_batch()
     with context.store.write() as transaction:
         survivor, losers = _split(transaction.db, ids, keep, issue)
         assert survivor is not None
@@ -51,44 +48,36 @@ def review_merge(
                 "one of these denies what another says, so they were not merged. "
                 "Archive the wrong one with `ygg supersede ID --by ID`"
             )
-        edges, _ = relations.touching(transaction.db, [loser.key for loser in losers])
-        journal.write(context, transaction, batch, [_merge(survivor, losers, edges)])
+        batch = journal.write(context, transaction, _merge(transaction.db, survivor, losers))
     return _outcome(batch, survivor.key, losers)
 
 
 def review_archive(
-    context: Context,
-    ids: Sequence[str],
-    keep: str | None = None,
-    issue: str | None = None,
+    context: Context, ids: Sequence[str], keep: str | None = None, issue: str | None = None
 ) -> Decided:
     """Archive all of `ids` but `keep`, which replaces them and gains nothing from them."""
-    batch = journal.new_batch()
     with context.store.write() as transaction:
         survivor, losers = _split(transaction.db, ids, keep, issue)
         if survivor and (not is_local(survivor.key) or all(is_local(each.key) for each in losers)):
             decision = _replace(survivor.key, losers)
         else:
             decision = Decision([], {loser.key: _retired(loser) for loser in losers})
-        journal.write(context, transaction, batch, [decision])
+        batch = journal.write(context, transaction, decision)
     return _outcome(batch, survivor.key if survivor else None, losers)
 
 
 def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = None) -> Decided:
     """Leave these as they are. No machine raises them again until one of the texts is edited."""
-    batch = journal.new_batch()
     with context.store.write() as transaction:
         group = _group(transaction.db, ids, issue)
         if len(group) == 1 and group[0].conflict and not group[0].archived:
             raise Refusal("a conflict cannot be dismissed. Keep one text with `ygg revert`")
-        key, fields = dismissal(group)
-        journal.write(context, transaction, batch, [Decision([], {key: fields})])
+        batch = journal.write(context, transaction, Decision([], dismissal(group)))
     return _outcome(batch, None, [])
 
 
 def review_accept(context: Context, issue: str, content: str | None = None) -> Decided:
     """Save a proposed text, or `content` in its place, and archive the memories that it merges."""
-    batch = journal.new_batch()
     with context.store.write() as transaction:
         db = transaction.db
         found = proposals.issues(context.home, db)
@@ -101,46 +90,37 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
             context,
             content=proposed.details["proposal"] if content is None else content,
             source="consolidate",
-            **{name: getattr(first, name) for name in ("project", "type", "scope")},
-            **{name: getattr(first, name) for name in ("user_id", "namespace")},
+            **{name: getattr(first, name) for name in _LABELS},
         )
         guard.check_fields(fields)
         key = new_key(local=is_local(first.key))
-        edges, _ = relations.touching(db, [loser.key for loser in losers])
         decision = _replace(key, losers)
-        _inherit(decision, key, None, losers, edges)
+        _inherit(db, decision, None, losers)
         decision.fields[key].update(fields)
-        journal.write(context, transaction, batch, [decision])
+        batch = journal.write(context, transaction, decision)
     return _outcome(batch, key, losers)
 
 
 def review_apply(
-    context: Context,
-    project: str | None = None,
-    kind: str | None = None,
-    limit: int = 0,
+    context: Context, project: str | None = None, kind: str | None = None, limit: int = 0
 ) -> Json:
     """Merge the safe issues: copies of one text, in one project and of one type."""
     check_count("limit", limit, 0)
     queue.check_kind(kind)
-    batch = journal.new_batch()
     with context.store.read() as db:
         found = queue.open_issues(context, db, project, None)
     groups = [each.memories for each in found if each.safe and kind in (None, each.kind)]
     groups = groups[: limit or None]
-    merged, archived = 0, []
+    batch, merged, archived = None, 0, []
     for start in range(0, len(groups), _MERGES_AT_ONCE):
         with context.store.write() as transaction:
-            for survivor, *losers in _unchanged(
-                transaction.db, groups[start : start + _MERGES_AT_ONCE]
-            ):
+            db = transaction.db
+            for survivor, *losers in _unchanged(db, groups[start : start + _MERGES_AT_ONCE]):
                 # One at a time, since a merge may move an edge that the next one has to move again.
-                edges, _ = relations.touching(transaction.db, [loser.key for loser in losers])
-                journal.write(context, transaction, batch, [_merge(survivor, losers, edges)])
+                batch = journal.write(context, transaction, _merge(db, survivor, losers), batch)
                 merged += 1
                 archived += [loser.key for loser in losers]
-    done = {"merged": merged, "archived": archived, "skipped": len(groups) - merged}
-    return {"batch": batch if merged else None, **done}
+    return {"batch": batch, "merged": merged, "archived": archived, "skipped": len(groups) - merged}
 
 
 def _unchanged(db: Db, groups: list[list[Memory]]) -> list[list[Memory]]:
@@ -160,7 +140,7 @@ def _unchanged(db: Db, groups: list[list[Memory]]) -> list[list[Memory]]:
     return [group for group in groups if all(map(is_settled, group))]
 
 
-def _merge(survivor: Memory, losers: list[Memory], edges: list[Edge]) -> Decision:
+def _merge(db: Db, survivor: Memory, losers: list[Memory]) -> Decision:
     if is_local(survivor.key) and not all(is_local(loser.key) for loser in losers):
         raise Refusal("other machines would lose the text: keep the shared memory, not the local")
     if any(loser.conflict for loser in losers):
@@ -168,7 +148,7 @@ def _merge(survivor: Memory, losers: list[Memory], edges: list[Edge]) -> Decisio
     decision = _replace(survivor.key, losers)
     # What a local memory holds never reaches a shared one.
     givers = [loser for loser in losers if is_local(loser.key) == is_local(survivor.key)]
-    _inherit(decision, survivor.key, survivor, givers, edges)
+    _inherit(db, decision, survivor, givers)
     return decision
 
 
@@ -190,9 +170,8 @@ def _retired(memory: Memory) -> Json:
     return {"archived": True, META + MERGED_AT: memory.text_change.hex()}
 
 
-def _inherit(
-    decision: Decision, key: str, own: Memory | None, givers: list[Memory], edges: list[Edge]
-) -> None:
+def _inherit(db: Db, decision: Decision, own: Memory | None, givers: list[Memory]) -> None:
+    key = decision.rivals[0]
     own_tags = set(own.tags if own else ())
     tags = {tag for giver in givers for tag in giver.tags} - own_tags
     if tags:
@@ -201,7 +180,7 @@ def _inherit(
     if any(giver.pinned for giver in givers) and not (own and own.pinned):
         decision.fields[key]["pinned"] = True
     given, inside = {giver.key for giver in givers}, set(decision.rivals)
-    for edge in edges:
+    for edge in relations.touching(db, list(given))[0]:
         if edge.from_key in given and edge.to_key not in inside:
             owner, name = relation_field(key, edge.type, edge.to_key)
         # That a copy was once superseded does not make the survivor so.

@@ -8,7 +8,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
-from ygg.models.chat import TRY_LARGER, BadAnswer, ChatModel
+from ygg.models.chat import TRY_LARGER, BadAnswer, ChatModel, object_schema
 from ygg.operations.review import proposals, queue
 from ygg.operations.review.issues import is_dismissed
 from ygg.operations.review.wording import wording_of
@@ -28,12 +28,7 @@ If the notes are about the same fact, set "same" to true, and write as "text" on
 keeps every name, number and condition from all of them, in their language. Add nothing.
 If they are about different things, or disagree, set "same" to false and "text" to "".
 Answer with JSON only: {"same": true or false, "text": "..."}"""
-_SCHEMA = {
-    "type": "object",
-    "properties": {"same": {"type": "boolean"}, "text": {"type": "string"}},
-    "required": ["same", "text"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_schema(same={"type": "boolean"}, text={"type": "string"})
 
 
 def consolidate(
@@ -83,7 +78,7 @@ def _candidates(context: Context, project: str | None, limit_bytes: int) -> list
             and not issue.safe
             and len(group) > 1
             and sum(len(each.content.encode()) for each in group) <= limit_bytes
-            and not (proposals.was_asked(context.home, group) or is_dismissed(group))
+            and not (proposals.path_of(context.home, group).exists() or is_dismissed(group))
         ):
             found.append(group)
     return found

@@ -80,25 +80,19 @@ def _groups(
 
 
 def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[ReviewIssue]:
-    alike, numbered = [], []
+    alike, opposed, numbered = [], [], []
     for like in likes:
         if reason := opposition(wording, like.wording):
-            yield _contradiction(leader, like, reason)
+            opposed.append((like, reason))
         elif differ_in_number(wording, like.wording):
-            numbered.append(like)
+            numbered.append((like, "They give different numbers."))
         elif not is_dismissed([leader, like.memory]):
             alike.append(like)
-    if len(numbered) + 1 < _SERIES_FROM:
-        yield from (
-            _contradiction(leader, like, "They give different numbers.") for like in numbered
-        )
+    for like, reason in opposed + (numbered if len(numbered) + 1 < _SERIES_FROM else []):
+        details = Evidence(similarity=round(like.similarity, 3))
+        yield ReviewIssue("contradiction", reason, [leader, like.memory], details=details)
     for start in range(0, len(alike), _LARGEST_GROUP - 1):
         yield _alike(leader, alike[start : start + _LARGEST_GROUP - 1])
-
-
-def _contradiction(leader: Memory, like: _Like, reason: str) -> ReviewIssue:
-    details = Evidence(similarity=round(like.similarity, 3))
-    return ReviewIssue("contradiction", reason, [leader, like.memory], details=details)
 
 
 def _alike(leader: Memory, likes: list[_Like]) -> ReviewIssue:

@@ -36,10 +36,6 @@ class ReviewIssue:
     """Resolving it needs no judgement."""
     details: Evidence = field(default_factory=Evidence)
 
-    @property
-    def is_dismissed(self) -> bool:
-        return self.kind != "conflict" and is_dismissed(self.memories)
-
 
 def issue_id(memories: Iterable[Memory]) -> str:
     """The same on every machine, and another once one of the texts is edited."""
@@ -52,9 +48,9 @@ def is_dismissed(memories: list[Memory]) -> bool:
     return any(name in memory.extra for memory in memories)
 
 
-def dismissal(memories: list[Memory]) -> tuple[str, Json]:
+def dismissal(memories: list[Memory]) -> dict[str, Json]:
     """The memory that records it, and the field. What concerns a local memory stays local."""
-    return max(memories, key=seniority).key, {META + DISMISSED + issue_id(memories): True}
+    return {max(memories, key=seniority).key: {META + DISMISSED + issue_id(memories): True}}
 
 
 def seniority(memory: Memory) -> tuple[bool, float, str]:

@@ -5,6 +5,7 @@ The journal holds only keys and change ids. What a change did is read from the m
 
 import os
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from ygg.domain.jsontype import Json
@@ -33,43 +34,32 @@ class Decision(NamedTuple):
     """What to set, by key."""
 
 
-def new_batch() -> str:
-    return os.urandom(4).hex()
-
-
 def latest(db: Db) -> str | None:
     return next(reversed(_batches(db)), None)
 
 
 def write(
-    context: Context,
-    transaction: Transaction,
-    batch: str,
-    decisions: list[Decision],
-) -> None:
+    context: Context, transaction: Transaction, decision: Decision, batch: str | None = None
+) -> str:
     """One decision's changes share a stamp, and choosing another survivor gives another stamp.
 
     So of two machines that chose differently, the later wins on every memory, and its survivor is
-    live.
+    live. Returns the batch, which is new unless one is given.
     """
-    held = changes.of_keys(transaction.db, {key for _, fields in decisions for key in fields})
-    now_ms, node = int(context.clock() * 1000), context.settings.machine_name()
-    steps: list[Step] = []
-    written = []
-    for rivals, fields in decisions:
-        seen = (change for key in fields for change in held.get(key, ()))
-        stamp = change_format.next_stamp(now_ms, seen)
-        if rivals:
-            stamp += (sorted(rivals).index(rivals[0]) - stamp) % len(rivals)
-        for key, values in fields.items():
-            change = change_format.write(key, stamp, node, values)
-            before = held.setdefault(key, [])
-            steps.append((key, change.id.hex(), [earlier.id.hex() for earlier in before]))
-            before.append(change)
-            written.append(change)
-    if written:
-        transaction.add(written)
-        _record(transaction.db, batch, steps)
+    rivals, fields = decision
+    held = changes.of_keys(transaction.db, set(fields))
+    stamp = change_format.next_stamp(int(context.clock() * 1000), chain(*held.values()))
+    if rivals:
+        stamp += (sorted(rivals).index(rivals[0]) - stamp) % len(rivals)
+    node = context.settings.machine_name()
+    written = [change_format.write(key, stamp, node, values) for key, values in fields.items()]
+    steps = [
+        (new.key, new.id.hex(), [old.id.hex() for old in held.get(new.key, ())]) for new in written
+    ]
+    transaction.add(written)
+    batch = batch or os.urandom(4).hex()
+    _record(transaction.db, batch, steps)
+    return batch
 
 
 def review_undo(context: Context, batch: str | None = None) -> Json:
@@ -122,6 +112,5 @@ def _record(db: Db, batch: str, steps: list[Step]) -> None:
 
 
 def _forget(db: Db, batch: str) -> None:
-    for name in state.all_of(db, _STEPS + batch):
-        state.put(db, _STEPS + batch, name, None)
+    state.clear(db, _STEPS + batch)
     state.put(db, _TOPIC, "batches", [other for other in _batches(db) if other != batch])

@@ -23,14 +23,10 @@ def save(context: Context, group: list[Memory], text: str | None) -> bool:
     with context.store.write() as transaction:
         if changes.deleted_among(transaction.db, keys):
             return False
-        path = _path(context.home, group)
+        path = path_of(context.home, group)
         path.parent.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
         atomic.replace(path, json.dumps({"ids": keys, "content": text}).encode())
     return True
-
-
-def was_asked(home: Home, group: list[Memory]) -> bool:
-    return _path(home, group).exists()
 
 
 def issues(home: Home, db: Db) -> Iterator[ReviewIssue]:
@@ -64,7 +60,7 @@ def remove_deleted(context: Context, deleted: list[str]) -> None:
         raise YggError(f"a proposal may still hold deleted text: {explain(error)}") from None
 
 
-def _path(home: Home, group: list[Memory]) -> Path:
+def path_of(home: Home, group: list[Memory]) -> Path:
     return home.path / _FOLDER / f"{issue_id(group)}.json"
 
 

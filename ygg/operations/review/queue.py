@@ -10,12 +10,18 @@ from ygg.operations.browse import check_count
 from ygg.operations.edit import history_entry
 from ygg.operations.records import records
 from ygg.operations.review import duplicates, journal, proposals, stale
-from ygg.operations.review.issues import ACTIONS, MERGED_AT, ReviewIssue, issue_id, seniority
+from ygg.operations.review.issues import (
+    ACTIONS,
+    MERGED_AT,
+    ReviewIssue,
+    is_dismissed,
+    issue_id,
+    seniority,
+)
 from ygg.search import semantic
 from ygg.store import changes, memories, relations
 from ygg.store import review as queries
 from ygg.store.context import Context
-from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 
@@ -59,7 +65,7 @@ def open_issues(
     live = [
         edge for edge in edges if not (ends[edge.from_key].archived or ends[edge.to_key].archived)
     ]
-    solved = stale.solvers(live, ends)
+    solved = {edge.to_key: ends[edge.from_key] for edge in live if edge.type == "SOLVES"}
     issues = list(_edited_after_merge(context, db, project))
     seen: set[str] = set()
     for own in each_project(context, db, project):
@@ -116,7 +122,8 @@ def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[Re
     for issue in declared + found:
         keys = frozenset(memory.key for memory in issue.memories)
         merges = ACTIONS[issue.kind] in ("merge", "accept")
-        if not issue.is_dismissed and not (merges and any(pair <= keys for pair in opposed)):
+        is_open = issue.kind == "conflict" or not is_dismissed(issue.memories)
+        if is_open and not (merges and any(pair <= keys for pair in opposed)):
             unique.setdefault(keys, issue)
     urgency = list(ACTIONS)
     return sorted(unique.values(), key=lambda issue: (urgency.index(issue.kind), not issue.safe))
@@ -131,15 +138,12 @@ def _conflict(db: Db, memory: Memory) -> ReviewIssue:
 
 
 def _edited_after_merge(context: Context, db: Db, project: str | None) -> Iterator[ReviewIssue]:
-    for memory in queries.text_moved_on(db, within(context, db, project, archived=True), MERGED_AT):
+    family = None if project is None else Projects(db).family(project)
+    archived = context.owned(projects=family, archived=True)
+    for memory in queries.text_moved_on(db, archived, MERGED_AT):
         folded = fold(changes.of_key(db, memory.key))
         # Not if a person has restored it and archived it again.
         if folded and folded.stamps["archived"] == folded.stamps[META + MERGED_AT]:
             yield ReviewIssue(
                 "edited_after_merge", "Review archived it, but it was edited too.", [memory]
             )
-
-
-def within(context: Context, db: Db, project: str | None, *, archived: bool = False) -> Filter:
-    family = None if project is None else Projects(db).family(project)
-    return context.owned(projects=family, archived=archived)

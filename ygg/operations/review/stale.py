@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ygg.domain.memory import Edge, Memory, fold
+from ygg.domain.memory import Memory, fold
 from ygg.operations.review.issues import ReviewIssue
 from ygg.store import changes
 from ygg.store.sql import Db
@@ -49,10 +49,6 @@ def find(
             yield ReviewIssue(
                 "stale_or_conflict_marker", "It holds git's conflict markers.", [memory]
             )
-
-
-def solvers(edges: list[Edge], ends: dict[str, Memory]) -> dict[str, Memory]:
-    return {edge.to_key: ends[edge.from_key] for edge in edges if edge.type == "SOLVES"}
 
 
 def _text_times(db: Db, memories: list[Memory]) -> dict[str, float]:
