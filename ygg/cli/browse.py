@@ -15,9 +15,9 @@ SHORT_ID_CHARACTERS = 16
 
 
 @options.client_command("list")
-@click.option("--project", help="Only this project. Default: all.")
-@options.type_option("Only memories of this type.")
-@click.option("--tag", help="Only memories with this tag.")
+@options.project_filter
+@options.type_option()
+@options.tag_filter
 @options.flag("--archived", help="Include archived memories.")
 @options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:

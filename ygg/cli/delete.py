@@ -28,7 +28,7 @@ def delete(client: Client, id: str, as_json: bool) -> None:
 @click.option("--source", help="Those from this source, such as import:jsonl.")
 @options.type_option("Those of this type.")
 @options.flag("--all", help="All in this namespace.")
-@options.flag("--yes", "-y", help="Do not ask.")
+@options.yes_option
 @options.flag("--dry-run", help="Only count them.")
 def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: Any) -> None:
     """Erase many memories, on every machine.

@@ -57,12 +57,8 @@ def demo(words: tuple[str, ...], as_json: bool) -> None:
 
 def _machine(stack: ExitStack, home: Path) -> Client:
     client = Client(home)
-    for key, value in {
-        "machine_name": home.name,
-        "port": "0",
-        "sync_port": "0",
-        "sync_host": "127.0.0.1",
-    }.items():
+    settings = {"machine_name": home.name, "port": "0", "sync_port": "0", "sync_host": "127.0.0.1"}
+    for key, value in settings.items():
         client.settings.set(key, value)
     stack.callback(lifecycle.stop, client.home)
     lifecycle.start(client.home)
@@ -71,10 +67,8 @@ def _machine(stack: ExitStack, home: Path) -> Client:
 
 def _wait(failure: str, condition: Callable[[], bool]) -> int:
     start = time.monotonic()
-    while not condition():
-        if time.monotonic() - start > _PATIENCE_S:
-            raise YggError(failure)
-        time.sleep(0.001)
+    if not lifecycle.wait_until(condition, start + _PATIENCE_S, 0.001):
+        raise YggError(failure)
     return round((time.monotonic() - start) * 1000)
 
 

@@ -18,13 +18,12 @@ _TERMINAL_PREVIEW_CHARACTERS = 400
 _limit = options.with_default(
     "--limit", type=click.IntRange(1), default=5, help="At most this many."
 )
-_project = click.option("--project", help="Default: the current folder's project.")
 _query = click.option("--query", help="The query, in place of the argument.")
 _searching = options.stacked(
     click.argument("words", metavar="QUERY", nargs=-1),
     _query,
-    options.type_option("Only memories of this type."),
-    click.option("--tag", help="Only memories with this tag."),
+    options.type_option(),
+    options.tag_filter,
     _limit,
     options.ignored_flag("--rerank"),
     options.flag("--explain", help="Show what each score is made of."),
@@ -35,9 +34,7 @@ _searching = options.stacked(
 @click.command(cls=options.FreeText)
 @_searching
 @options.with_client
-def recall(
-    client: Client, words: tuple[str, ...], query: str | None, as_json: bool, **filters: Any
-) -> None:
+def recall(client: Client, **arguments: Any) -> None:
     """Search all projects.
 
     Any text is a valid query: a few words, a whole question, a path or a pasted error.
@@ -47,19 +44,17 @@ def recall(
       ygg recall "socket token"
       ygg recall why does the nightly backup fail --type lesson
     """
-    _find(client, _required(words, query), as_json, **filters)
+    _find(client, **arguments)
 
 
 @click.command(cls=options.FreeText)
 @_searching
-@_project
+@options.project_option
 @click.option(
     "--scope", type=click.Choice(["project", "global"]), help="Global: only global memories."
 )
 @options.with_client
-def search(
-    client: Client, words: tuple[str, ...], query: str | None, as_json: bool, **filters: Any
-) -> None:
+def search(client: Client, **filters: Any) -> None:
     """Search one project.
 
     \b
@@ -68,15 +63,14 @@ def search(
     """
     if filters["project"] is None and filters["scope"] != "global":
         filters["project"] = projects.detect()
-    found = _find(client, _required(words, query), as_json, **filters)
-    if not found and filters["scope"] != "global":
+    if not _find(client, **filters) and filters["scope"] != "global":
         _suggest_project(client, filters["project"])
 
 
 @options.client_command(cls=options.FreeText)
 @click.argument("words", metavar="[QUERY]", nargs=-1)
 @_query
-@_project
+@options.project_option
 @_limit
 @click.option("--scope", hidden=True, expose_value=False)
 def bootstrap(
@@ -92,14 +86,17 @@ def bootstrap(
         _suggest_project(client, filters["project"])
 
 
-def _required(words: tuple[str, ...], query: str | None) -> str:
-    text = options.text_of("the query", words, query)
-    if text is None:
+def _find(
+    client: Client,
+    words: tuple[str, ...],
+    query: str | None,
+    as_json: bool,
+    explain: bool,
+    **filters: Any,
+) -> list[Hit]:
+    query = options.text_of("the query", words, query)
+    if query is None:
         raise click.UsageError("give something to search for")
-    return text
-
-
-def _find(client: Client, query: str, as_json: bool, explain: bool, **filters: Any) -> list[Hit]:
     highlights = output.is_terminal() and not as_json
     found: list[Hit] = client.run.search(
         query=query,

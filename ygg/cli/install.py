@@ -35,12 +35,7 @@ _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 @click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
 @click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
 def install(
-    keys: tuple[str, ...],
-    dry_run: bool,
-    yes: bool,
-    no_service: bool,
-    as_json: bool,
-    **models: str | None,
+    keys: tuple[str, ...], dry_run: bool, yes: bool, no_service: bool, as_json: bool, **models: str
 ) -> None:
     """Connect the agents on this machine, and start the daemon at login.
 
@@ -112,7 +107,7 @@ def update(dry_run: bool, as_json: bool) -> None:
 @options.command()
 @_host_option
 @_dry_run_option
-@options.flag("-y", "--yes", help="Do not ask.")
+@options.yes_option
 def uninstall(keys: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) -> None:
     """Take ygg out of each host, and remove the login service and daily jobs. Memories stay.
 

@@ -14,14 +14,14 @@ _FEWEST_TOKENS = 200
 
 
 @options.client_command("export-native")
-@click.option("--project", help="Default: the current folder's project.")
+@options.project_option
 @options.with_default(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="AGENTS.md",
     help="The instruction file.",
 )
-@options.type_option("Only memories of this type.")
+@options.type_option()
 @options.with_default(
     "--limit", type=click.IntRange(1, 100_000), default=1000, help="At most this many memories."
 )

@@ -20,6 +20,10 @@ ignored_flag = functools.partial(flag, hidden=True, expose_value=False)
 with_default = functools.partial(click.option, show_default=True)
 
 json_option = flag("--json", "as_json", help="Print JSON.")
+yes_option = flag("--yes", "-y", help="Do not ask.")
+project_option = click.option("--project", help="Default: the current folder's project.")
+project_filter = click.option("--project", help="Only this project. Default: all.")
+tag_filter = click.option("--tag", help="Only memories with this tag.")
 allow_secret_option = flag("--allow-secret", help="Save it even if it looks like a credential.")
 
 
@@ -42,7 +46,9 @@ def completing(names: Collection[str]) -> Callable[..., list[str]]:
     return lambda _context, _parameter, start: [name for name in names if name.startswith(start)]
 
 
-def type_option(help: str, default: str | None = None) -> Callable[[Verb], Verb]:
+def type_option(
+    help: str = "Only memories of this type.", default: str | None = None
+) -> Callable[[Verb], Verb]:
     return click.option("--type", default=default, help=help, shell_complete=completing(TYPES))
 
 

@@ -14,7 +14,6 @@ from ygg.system.terminal import one_line
 
 _JOB = "consolidate"
 _JOB_TIME = "03:30"
-_project = click.option("--project", help="Only this project. Default: all.")
 _threshold = options.with_default(
     "--threshold",
     type=click.FloatRange(0, 1, min_open=True),
@@ -24,7 +23,7 @@ _threshold = options.with_default(
 
 
 @options.client_command()
-@_project
+@options.project_filter
 @click.option("--kind", help="Only issues of this kind, such as conflict.")
 @_threshold
 @click.option("--limit", type=click.IntRange(0), default=0, help="At most this many issues.")
@@ -68,17 +67,14 @@ def review(client: Client, as_json: bool, yes: bool, keep: str | None, **given: 
 
 
 def _check_usage(modes: Json, *, yes: bool, keep: str | None) -> None:
-    for is_wrong, message in (
-        (
-            sum(map(bool, modes.values())) > 1,
-            "give one of --list, --apply, --resolve, --dismiss and --undo",
-        ),
-        ("" in (*modes.values(), keep), "an id is empty"),
-        (yes and not modes["apply"], "--yes goes with --apply"),
-        (keep and not modes["resolve"], "--keep goes with --resolve"),
-    ):
-        if is_wrong:
-            raise click.UsageError(message)
+    if sum(map(bool, modes.values())) > 1:
+        raise click.UsageError("give one of --list, --apply, --resolve, --dismiss and --undo")
+    if "" in (*modes.values(), keep):
+        raise click.UsageError("an id is empty")
+    if yes and not modes["apply"]:
+        raise click.UsageError("--yes goes with --apply")
+    if keep and not modes["resolve"]:
+        raise click.UsageError("--keep goes with --resolve")
 
 
 def _find(issues: list[Issue], start: str) -> Issue:
@@ -163,7 +159,7 @@ def quality(client: Client, threshold: float, as_json: bool) -> None:
 @options.client_command()
 @options.flag("--once", help="Run now, and schedule nothing.")
 @click.option("--at", metavar="HH:MM", help=f"The daily run's time. Default: {_JOB_TIME}.")
-@_project
+@options.project_filter
 @options.with_default(
     "--limit", type=click.IntRange(0), default=50, help="Groups to ask about; 0 for all."
 )

@@ -4,7 +4,7 @@ import difflib
 import itertools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import click
@@ -13,7 +13,6 @@ from ygg.cli import output
 from ygg.cli.browse import SHORT_ID_CHARACTERS
 from ygg.cli.editor import edited
 from ygg.client import Client
-from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Issue, Record
 from ygg.errors import Refusal
 from ygg.system.terminal import CUT_MARK, one_line, printable
@@ -22,38 +21,37 @@ _SHOWN_CHARACTERS = 3000
 _SHOWN_TEXTS = 12
 _NARROWEST_COLUMN = 30
 
+Result = Mapping[str, Any]
+
 
 class MenuItem(NamedTuple):
     label: str
-    run: Callable[[], Json]
+    run: Callable[[], Result]
 
 
-def resolve(client: Client, issue: Issue, keep: str | None) -> Json:
+def resolve(client: Client, issue: Issue, keep: str | None) -> Result:
     """Do what the issue suggests. `keep` is a memory's id or, in a conflict, a change's."""
     key, named = issue["ids"][0], {"issue": issue["id"]}
     keep = keep or issue["keep"]
-    done: Any
     if issue["action"] == "restore":
-        done = client.unarchive(key)
-    elif issue["action"] == "accept" and not keep:
-        done = client.run.review_accept(**named)
-    elif issue["action"] == "archive" and (keep or len(issue["ids"]) == 1):
-        done = client.run.review_archive(ids=issue["ids"], keep=keep, **named)
-    elif not keep:
+        return client.unarchive(key)
+    if issue["action"] == "accept" and not keep:
+        return client.run.review_accept(**named)
+    if issue["action"] == "archive" and (keep or len(issue["ids"]) == 1):
+        return client.run.review_archive(ids=issue["ids"], keep=keep, **named)
+    if not keep:
         raise Refusal("say which one to keep, with --keep ID")
-    elif issue["action"] == "resolve":
-        done = _settle(client, issue, _version(issue, keep)["set"]["content"])
-    else:
-        done = client.run.review_merge(ids=issue["ids"], keep=keep, **named)
-    return dict(done)
+    if issue["action"] == "resolve":
+        return _settle(client, issue, _version(issue, keep)["set"]["content"])
+    return client.run.review_merge(ids=issue["ids"], keep=keep, **named)
 
 
-def dismiss(client: Client, issue: Issue) -> Json:
-    return dict(client.run.review_dismiss(ids=issue["ids"], issue=issue["id"]))
+def dismiss(client: Client, issue: Issue) -> Result:
+    return client.run.review_dismiss(ids=issue["ids"], issue=issue["id"])
 
 
 def walk(client: Client, issues: list[Issue]) -> None:
-    taken: list[tuple[int, Json]] = []
+    taken: list[tuple[int, Result]] = []
     place = 0
     while place < len(issues):
         issue = issues[place]
@@ -124,7 +122,7 @@ def _choices(client: Client, issue: Issue) -> dict[str, MenuItem]:
     return numbered | leave
 
 
-def _rewrite(client: Client, issue: Issue) -> Json:
+def _rewrite(client: Client, issue: Issue) -> Result:
     texts = dict.fromkeys(text for _, _, text in sides(issue))
     # Named after a memory, so that a draft which could not be saved goes with its delete.
     with edited(
@@ -132,21 +130,21 @@ def _rewrite(client: Client, issue: Issue) -> Json:
     ) as text:
         if issue["action"] == "resolve":
             return _settle(client, issue, text)
-        return dict(client.run.review_accept(issue=issue["id"], content=text))
+        return client.run.review_accept(issue=issue["id"], content=text)
 
 
-def _settle(client: Client, issue: Issue, text: str) -> Json:
+def _settle(client: Client, issue: Issue, text: str) -> Result:
     """Ending a conflict replaces every text, so one that arrived meanwhile must be seen first."""
     if client.show(issue["ids"][0]).get("versions") != issue["versions"]:
         raise Refusal("it was edited meanwhile, so nothing was changed. Review it again")
-    return dict(client.edit(issue["ids"][0], text, resolve=True))
+    return client.edit(issue["ids"][0], text, resolve=True)
 
 
-def _version(issue: Issue, start: str) -> Json:
+def _version(issue: Issue, start: str) -> Result:
     found = [each for each in issue["versions"] if each["change"].startswith(start.lower())]
     if len(found) != 1:
         raise Refusal("--keep must name one of the conflict's changes, which `ygg review` lists")
-    return dict(found[0])
+    return found[0]
 
 
 def _ask(labels: dict[str, str], *, can_undo: bool) -> str:

@@ -17,7 +17,7 @@ from ygg.system.terminal import one_line
 @click.option("--file", metavar="PATH", help="Read the text from a file.")
 @click.option("--json-file", metavar="PATH", help="Save a JSON object as `key: value` lines.")
 @options.type_option(f"One of {', '.join(options.TYPES)}, or your own.", default="memory")
-@click.option("--project", help="Default: the current folder's project.")
+@options.project_option
 @click.option(
     "--scope", type=click.Choice(["project", "global"]), help="Global: true in every project."
 )

@@ -60,12 +60,10 @@ def _learning(verb: options.Verb) -> options.Verb:
 
 
 @click.command()
-@options.flag("--yes", "-y", help="Do not ask.")
+@options.yes_option
 @click.option("--schedule", metavar="HH:MM|off|status", help="Seed every day at that time.")
 @_learning
-def seed(
-    client: Client, yes: bool, schedule: str | None, force: bool, revive: bool, **how: bool
-) -> None:
+def seed(client: Client, yes: bool, schedule: str | None, **how: bool) -> None:
     """Learn from the transcripts, notes and instruction files on this machine.
 
     It finds those of Claude Code, Codex, Gemini CLI, OpenCode and Obsidian. Only transcripts need
@@ -76,15 +74,14 @@ def seed(
       ygg seed --schedule 03:30
     """
     if schedule is not None:
-        if force or revive or how["dry_run"]:
+        if how["force"] or how["revive"] or how["dry_run"]:
             raise Refusal("--schedule does not go with --force, --revive or --dry-run")
         _schedule(client, schedule.strip().lower(), how["as_json"])
         return
     from ygg.importers import discover
-    from ygg.importers.seed import Choices
 
     ask = not (yes or how["as_json"]) and output.can_ask()
-    _learn(client, discover.everywhere, Choices(force=force, revive=revive), ask=ask, **how)
+    _learn(client, discover.everywhere, ask=ask, **how)
 
 
 @click.command()
@@ -93,18 +90,11 @@ def seed(
 @click.option("--project", help="Default: that of the transcript's directory.")
 @_learning
 def distill(
-    client: Client,
-    given_source: str | None,
-    source: str | None,
-    project: str | None,
-    force: bool,
-    revive: bool,
-    **how: bool,
+    client: Client, given_source: str | None, source: str | None, project: str | None, **how: bool
 ) -> None:
     """Learn from one transcript, note, text file or folder, as `ygg seed` does."""
     from ygg.domain import guard
     from ygg.importers import discover
-    from ygg.importers.seed import Choices
 
     source = options.either("the path", given_source, source)
     if not source:
@@ -112,24 +102,22 @@ def distill(
     if project is not None:
         guard.check_fields({"project": project})
     find = functools.partial(discover.under, transfer.existing(source, client))
-    _learn(
-        client, find, Choices("distill", (project or "").strip(), force, revive), ask=False, **how
-    )
+    _learn(client, find, ask=False, source="distill", project=(project or "").strip(), **how)
 
 
 def _learn(
     client: Client,
     find: Callable[["Report"], "Found"],
-    choices: "Choices",
     *,
     ask: bool,
     dry_run: bool,
     verbose: bool,
     as_json: bool,
+    **chosen: Any,
 ) -> None:
-    from ygg.importers.seed import Seeding, SeedReport
+    from ygg.importers.seed import Choices, Seeding, SeedReport
 
-    outcome = SeedReport()
+    choices, outcome = Choices(**chosen), SeedReport()
     found = find(outcome)
     with client.in_process() as context:
         seeding = Seeding(context, found, choices, outcome)

@@ -57,7 +57,7 @@ def export(client: Client, out: str | None, as_json: bool) -> None:
         path = Path(os.path.realpath(os.path.expanduser(out)))
         if path.is_dir() or not path.parent.is_dir():
             raise Refusal(f"{out} must name a file in a folder that exists")
-        if path.is_file() and path.stat().st_size and not backup.is_backup(_first_line(str(path))):
+        if path.is_file() and path.stat().st_size and not backup.is_backup(_first_line(path)):
             raise Refusal(
                 f"{out} exists and is not a backup, so it was left alone. Choose another name"
             )
@@ -198,6 +198,6 @@ def _bulk() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _first_line(path: str) -> str:
+def _first_line(path: Path) -> str:
     with textfiles.open_input(path) as file:
         return next((line for line in textfiles.lines_of(file) if line.strip()), "")

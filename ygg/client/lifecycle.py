@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 # Twenty clients on two cores, or a migration, can make a start this slow.
 START_S = 60.0
 _STOP_S = 20.0
-_CHECK_S = 0.01
 
 
 def spawn(home: Home) -> "Popen[bytes]":
@@ -37,10 +36,10 @@ def start(home: Home, wait_s: float = START_S) -> str:
         # Clients take turns, so that twenty at once start one process.
         with suppress(Busy), home.lock("start", "starting the daemon", wait_s):
             # A daemon that holds the lock with no address is starting or stopping.
-            _wait(lambda: bool(home.daemon_address()) or not home.has_daemon(), deadline)
+            wait_until(lambda: bool(home.daemon_address()) or not home.has_daemon(), deadline)
             if not home.has_daemon():
                 process = spawn(home)
-                _wait(lambda: bool(home.daemon_address()) or _gave_up(home, process), deadline)
+                wait_until(lambda: bool(home.daemon_address()) or _gave_up(home, process), deadline)
     except OSError as error:
         raise YggError(f"the daemon cannot start: {explain(error)}") from None
     if address := home.daemon_address():
@@ -57,21 +56,23 @@ def stop(home: Home) -> bool:
     """Whether there was a daemon to stop."""
     if not home.has_daemon():
         return False
-    _wait(lambda: bool(home.daemon_address()) or not home.has_daemon(), time.monotonic() + _STOP_S)
+    wait_until(
+        lambda: bool(home.daemon_address()) or not home.has_daemon(), time.monotonic() + _STOP_S
+    )
     if not (address := home.daemon_address()):
         if home.has_daemon():
             raise YggError("the daemon is still starting or stopping. Try again")
         return True
     with suppress(YggError):
         http.post(address[0], home.token(), "/shutdown", {}, loopback.HANDSHAKE_S)
-        _wait(lambda: not home.has_daemon(), time.monotonic() + _STOP_S)
+        wait_until(lambda: not home.has_daemon(), time.monotonic() + _STOP_S)
     # The process that holds the lock wrote this id, so it is no stranger's.
     if home.has_daemon() and home.daemon_address() in (address, None):
         import signal
 
         with suppress(OSError):
             os.kill(address[1], getattr(signal, "SIGKILL", signal.SIGTERM))
-        if not _wait(lambda: not home.has_daemon(), time.monotonic() + _STOP_S):
+        if not wait_until(lambda: not home.has_daemon(), time.monotonic() + _STOP_S):
             raise YggError(f"the daemon (process {address[1]}) does not stop")
     return True
 
@@ -80,11 +81,11 @@ def _gave_up(home: Home, process: "Popen[bytes]") -> bool:
     return process.returncode is not None and not home.has_daemon()
 
 
-def _wait(condition: Callable[[], bool], deadline: float) -> bool:
+def wait_until(condition: Callable[[], bool], deadline: float, check_s: float = 0.01) -> bool:
     while not condition():
         if time.monotonic() >= deadline:
             return False
-        time.sleep(_CHECK_S)
+        time.sleep(check_s)
     return True
 
 

@@ -1,18 +1,13 @@
-"""The daemon's routes for agents: the hooks, and MCP over HTTP. Each loads at its first request."""
+"""The daemon's routes for agents: the hooks, and MCP over HTTP, which loads when first used."""
 
 from typing import Any
 
 from aiohttp import web
 
 from ygg.agents.hooks import pipe
+from ygg.daemon import hook_http
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import YggError
-
-
-async def _hook(request: web.Request) -> web.Response:
-    from ygg.daemon import hook_http
-
-    return await hook_http.answer(request)
 
 
 async def _mcp(request: web.Request) -> web.Response:
@@ -31,5 +26,5 @@ async def _mcp(request: web.Request) -> web.Response:
 
 
 def install(app: web.Application) -> None:
-    app.router.add_post(pipe.PATH, _hook)
+    app.router.add_post(pipe.PATH, hook_http.answer)
     app.router.add_route("*", "/mcp", _mcp)

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable, Collection
+from functools import partial
 
 from aiohttp import web
 
@@ -21,11 +22,8 @@ def application(token: str, allowed_hosts: Collection[str], folder: str) -> web.
     async def run_tool(call: ToolCall, project: str) -> Json:
         return await asyncio.to_thread(relay, call, folder, project)
 
-    async def handle(request: web.Request) -> web.Response:
-        return await mcp_http.answer(request, run_tool)
-
     app = guarded_application([token], allowed_hosts)
-    app.router.add_route("*", "/mcp", handle)
+    app.router.add_route("*", "/mcp", partial(mcp_http.answer, run_tool=run_tool))
     return app
 
 

@@ -6,7 +6,6 @@ import logging
 import signal
 import socket
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,10 +37,8 @@ from ygg_sync.link.listener import bind
 
 log = logging.getLogger(__name__)
 
-Part = Callable[[web.Application], None]
-"""Adds its routes to the application, and its background work to `cleanup_ctx`."""
-
-PARTS: tuple[Part, ...] = (
+# Each adds its routes to the application, and its background work to `cleanup_ctx`.
+PARTS = (
     rest.install,
     link_routes.install,
     wake.install,

@@ -28,6 +28,11 @@ _SERVER = {"name": "yggdrasil", "version": __version__}
 _OFFER = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 # The tools change only with ygg's version.
 _CACHING = {"cacheScope": "private", "ttlMs": 3_600_000}
+_RESULTS: dict[str, Json] = {"tools/list": {"tools": list(TOOLS.values())}, "ping": {}}
+_STATELESS_RESULTS: dict[str, Json] = {
+    "server/discover": {"supportedVersions": list(STATELESS_VERSIONS), **_OFFER, **_CACHING},
+    "tools/list": _RESULTS["tools/list"] | _CACHING,
+}
 
 
 class ToolCall(NamedTuple):
@@ -93,7 +98,7 @@ def handle(message: Any, *, is_stateless: bool = False) -> Json | ToolCall | Non
             return unsupported(id, meta[VERSION_KEY])
     if method == "tools/call":
         return _tool_call(id, params_of(message), is_stateless)
-    result = _stateless_result(method) if is_stateless else _result(method, params_of(message))
+    result = _STATELESS_RESULTS.get(method) if is_stateless else _result(method, params_of(message))
     if result is None:
         return error(id, METHOD_NOT_FOUND, f"there is no method {method[:60]!r}")
     return _success(id, result, is_stateless)
@@ -104,15 +109,7 @@ def _result(method: str, params: Json) -> Json | None:
         asked = params.get("protocolVersion")
         version = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
         return {"protocolVersion": version, "serverInfo": _SERVER, **_OFFER}
-    if method == "tools/list":
-        return {"tools": list(TOOLS.values())}
-    return {} if method == "ping" else None
-
-
-def _stateless_result(method: str) -> Json | None:
-    if method == "server/discover":
-        return {"supportedVersions": list(STATELESS_VERSIONS), **_OFFER, **_CACHING}
-    return {"tools": list(TOOLS.values()), **_CACHING} if method == "tools/list" else None
+    return _RESULTS.get(method)
 
 
 def _tool_call(id: str | int, params: Json, is_stateless: bool) -> Json | ToolCall:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, index_option
+from ygg.cli.loadout.shared import PLACE, folder_option, index_option
 from ygg.cli.loadout.stores import store_option, store_place
 from ygg.client import Client
 from ygg.domain.jsontype import Json
@@ -21,9 +21,7 @@ from ygg.loadout.model import LoadoutError
 
 _HOOK_TIMEOUT_S = 30
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
-_repo_root = click.option(
-    "--repo-root", type=PLACE, metavar="DIR", help="Instead of the current folder."
-)
+_repo_root = folder_option("--repo-root", help="Instead of the current folder.")
 
 
 @options.command()

@@ -5,7 +5,13 @@ from pathlib import Path
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, figure_lines, index_option, say_rows, say_verdict
+from ygg.cli.loadout.shared import (
+    PLACE,
+    figure_lines,
+    index_option,
+    say_rows,
+    say_verdict,
+)
 from ygg.domain.jsontype import Json
 from ygg.loadout import checks, layers, model, reports
 from ygg.loadout import usage as usage_log

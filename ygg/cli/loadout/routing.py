@@ -25,7 +25,6 @@ _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules 
     type=click.FloatRange(0, 1),
     help="The floor: $AI_LOADOUT_MIN_SCORE, else 0.5. Lower it to see near misses.",
 )
-@options.json_option
 @with_layers
 def match(
     resolution: Resolution,
@@ -59,7 +58,6 @@ def match(
 
 @click.command()
 @click.argument("entry_id", metavar="ID")
-@options.json_option
 @with_layers
 def show(resolution: Resolution, entry_id: str, as_json: bool) -> None:
     """Print an entry's file, and log that it was loaded."""
@@ -90,7 +88,6 @@ def _entry(resolution: Resolution, wanted: str, as_json: bool) -> Entry:
 
 
 @click.command()
-@options.json_option
 @with_layers
 def resolve(resolution: Resolution, as_json: bool) -> None:
     """List the layers, and the entries that are in force."""
@@ -130,7 +127,6 @@ def _layer_json(layer: Layer) -> Json:
 
 @click.command()
 @click.argument("entry_id", metavar="ID")
-@options.json_option
 @with_layers
 def explain(resolution: Resolution, entry_id: str, as_json: bool) -> None:
     """Show how each layer defines an entry."""

@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, figure_lines, say_verdict
+from ygg.cli.loadout.shared import PLACE, figure_lines, file_option, folder_option, say_verdict
 from ygg.loadout import layers, model
 from ygg.loadout.model import LoadoutError
 
@@ -17,15 +17,12 @@ if TYPE_CHECKING:
     from ygg.loadout.rules.split import Split
 
 _file = click.argument("file", type=PLACE, required=False)
-_rules_dir = click.option(
+_rules_dir = folder_option(
     "--rules-dir",
-    type=PLACE,
-    metavar="DIR",
     help="The rule files' folder, from the repository's root. Default: .claude/loadout.",
 )
-_signals = click.option(
-    "--signals", type=PLACE, metavar="FILE", help="Instead of .claude/signals.json."
-)
+_signals = file_option("--signals", help="Instead of .claude/signals.json.")
+_analysing = options.stacked(_file, _rules_dir, _signals, options.json_option)
 
 
 @click.group()
@@ -46,13 +43,10 @@ def _analyses(
 
 
 @rules.command()
-@_file
-@_rules_dir
-@_signals
-@options.json_option
-def analyze(file: Path | None, rules_dir: Path | None, signals: Path | None, as_json: bool) -> None:
+@_analysing
+def analyze(as_json: bool, **places: Any) -> None:
     """Show which sections would move, and why the others stay."""
-    _, (analysis,) = _analyses(file, rules_dir, signals)
+    _, (analysis,) = _analyses(**places)
     if as_json:
         output.say_json(analysis.as_json())
         return
@@ -63,13 +57,10 @@ def analyze(file: Path | None, rules_dir: Path | None, signals: Path | None, as_
 
 
 @rules.command()
-@_file
-@_rules_dir
-@_signals
-@options.json_option
-def stats(file: Path | None, rules_dir: Path | None, signals: Path | None, as_json: bool) -> None:
+@_analysing
+def stats(as_json: bool, **places: Any) -> None:
     """Show how many tokens a split would move."""
-    found = _analyses(file, rules_dir, signals)[1][0].stats()
+    found = _analyses(**places)[1][0].stats()
     figures = {
         "file": f"{found['file']}: {found['totalLines']} lines, {found['totalTokens']} tokens",
         "sections": f"{found['sections']}, of which {found['proposedExtractions']} would move",
@@ -82,7 +73,7 @@ def stats(file: Path | None, rules_dir: Path | None, signals: Path | None, as_js
 @rules.command()
 @_rules_dir
 @options.flag("--lazy", help="Look only in .claude/loadout, not in .claude/rules.")
-@click.option("--repo-root", type=PLACE, metavar="DIR", help="Instead of the current repository.")
+@folder_option("--repo-root", help="Instead of the current repository.")
 @options.json_option
 def validate(rules_dir: Path | None, lazy: bool, repo_root: Path | None, as_json: bool) -> None:
     """Check that the rule files and their index agree."""
@@ -105,14 +96,7 @@ def validate(rules_dir: Path | None, lazy: bool, repo_root: Path | None, as_json
 @_signals
 @options.flag("--memory", help="Split the repository's MEMORY.md too.")
 def split(
-    file: Path | None,
-    yes: bool,
-    dry_run: bool,
-    undo: bool,
-    lazy: bool,
-    rules_dir: Path | None,
-    signals: Path | None,
-    memory: bool,
+    file: Path | None, yes: bool, dry_run: bool, undo: bool, lazy: bool, **places: Any
 ) -> None:
     """Move long sections into rule files, and leave a table of them.
 
@@ -126,7 +110,7 @@ def split(
     if undo:
         _undo(file, dry_run)
         return
-    folder, analyses = _analyses(file, rules_dir, signals, memory)
+    folder, analyses = _analyses(file, **places)
     choices = []
     for analysis in analyses:
         for section, reason in analysis.staying.items():

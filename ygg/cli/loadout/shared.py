@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ygg.cli import output
-from ygg.cli.options import Verb
+from ygg.cli.options import Verb, json_option
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.loadout import checks, layers
@@ -23,6 +23,8 @@ class _Place(click.Path):
 
 
 PLACE = _Place()
+file_option = functools.partial(click.option, type=PLACE, metavar="FILE")
+folder_option = functools.partial(click.option, type=PLACE, metavar="DIR")
 index_option = click.option(
     "--index", type=PLACE, default=layers.global_index, help="Instead of the global index."
 )
@@ -62,14 +64,13 @@ class Coded(click.Group):
 
 
 def with_layers(verb: Verb) -> Verb:
-    """Adds the four layer options, and passes a Resolution first."""
+    """Adds --json and the four layer options, and passes a Resolution first."""
 
-    @click.option(
-        "--global", "global_dir", type=PLACE, metavar="DIR", help="Instead of ~/.ai-loadout."
-    )
-    @click.option("--org", type=PLACE, metavar="FILE", help="Instead of $AI_LOADOUT_ORG.")
-    @click.option("--project", type=PLACE, metavar="DIR", help="Instead of the current project.")
-    @click.option("--session", type=PLACE, metavar="FILE", help="Instead of $AI_LOADOUT_SESSION.")
+    @json_option
+    @folder_option("--global", "global_dir", help="Instead of ~/.ai-loadout.")
+    @file_option("--org", help="Instead of $AI_LOADOUT_ORG.")
+    @folder_option("--project", help="Instead of the current project.")
+    @file_option("--session", help="Instead of $AI_LOADOUT_SESSION.")
     @functools.wraps(verb)
     def resolved(**arguments: Any) -> None:
         places = {name: arguments.pop(name) for name in ("global_dir", "org", "project", "session")}

@@ -7,17 +7,23 @@ from typing import TYPE_CHECKING
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, figure_lines, say_issues, say_rows, say_verdict
+from ygg.cli.loadout.shared import (
+    PLACE,
+    figure_lines,
+    file_option,
+    folder_option,
+    say_issues,
+    say_rows,
+    say_verdict,
+)
 from ygg.loadout import checks, layers, model
 
 if TYPE_CHECKING:
     from ygg.loadout.memories import MemoryFolder
 
 _file = click.argument("file", type=PLACE, required=False)
-store_option = click.option(
+store_option = folder_option(
     "--store",
-    type=PLACE,
-    metavar="DIR",
     help="The folder of the MEMORY.md. Default: this project's, else Claude Code's for it.",
 )
 
@@ -109,7 +115,7 @@ def health(path: Path | None, as_json: bool) -> None:
 
 @click.command()
 @store_option
-@click.option("--dest", type=PLACE, metavar="FILE", help="Instead of ~/.ai-loadout/index.json.")
+@file_option("--dest", help="Instead of ~/.ai-loadout/index.json.")
 @options.flag("--dry-run", help="Say what would be written.")
 def refresh(store: Path | None, dest: Path | None, dry_run: bool) -> None:
     """Index a store, and publish it for the hook.

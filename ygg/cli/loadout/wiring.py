@@ -4,19 +4,20 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ygg.errors import YggError
 from ygg.loadout.doctor import FAIL, PASS, WARN, HealthCheck
-from ygg.setup.install.configs.file import ConfigFile
+from ygg.setup.install import entries, registration
 from ygg.setup.install.hosts import all_hosts
 
 _OURS = re.compile(r"ygg.*\bhook prompt\b")
 _OLDER = "loadout-hook"
 _INSTALL = "Run `ygg hooks`"
+_wired = partial(HealthCheck, "hook-wired")
+_drift = partial(HealthCheck, "hook-drift")
 
 
 class Wiring(NamedTuple):
@@ -41,35 +42,26 @@ def find(settings: Path | None, project: Path) -> Wiring:
     places = [host.hooks.path for host in hosts if host.hooks and "prompt" in host.hooks.events]
     local = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
     files = [path for path in ([settings] if settings else places + local) if os.path.isfile(path)]
-    commands: dict[str, Path] = {}
-    for path in files:
-        with suppress(YggError):
-            commands |= dict.fromkeys(_commands(ConfigFile(path).value.get("hooks")), path)
+    commands = {
+        entries.command_of(handler): path
+        for path in files
+        for *_, handler in entries.handlers(registration.read(path))
+    }
     plugins = [h.name for h in hosts if h.has_plugin() or (h.script and h.script.is_file())]
     return Wiring(files, commands, plugins)
-
-
-def _commands(value: object) -> Iterator[str]:
-    if isinstance(value, dict) and isinstance(value.get("command"), str):
-        yield value["command"]
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _commands(inner)
 
 
 def wired(wiring: Wiring) -> HealthCheck:
     places = [*(str(wiring.commands[command]) for command in wiring.ours), *wiring.plugins]
     if places:
-        return HealthCheck("hook-wired", PASS, f"the prompt hook is in {', '.join(places)}")
+        return _wired(PASS, f"the prompt hook is in {', '.join(places)}")
     if wiring.older:
         message = "loadout-os's own hook is wired, which routes by its own rules"
-        return HealthCheck(
-            "hook-wired", PASS, message, f"{_INSTALL} for ygg's, then remove that one"
-        )
+        return _wired(PASS, message, f"{_INSTALL} for ygg's, then remove that one")
     if wiring.files:
         message = f"the prompt hook is not in {', '.join(map(str, wiring.files))}"
-        return HealthCheck("hook-wired", FAIL, message, _INSTALL)
-    return HealthCheck("hook-wired", WARN, "no host has a settings file", _INSTALL)
+        return _wired(FAIL, message, _INSTALL)
+    return _wired(WARN, "no host has a settings file", _INSTALL)
 
 
 def drift(wiring: Wiring) -> HealthCheck:
@@ -77,15 +69,13 @@ def drift(wiring: Wiring) -> HealthCheck:
     for command in wiring.ours:
         if (program := _program(command)) and not shutil.which(program):
             message = f"{wiring.commands[command]} starts {program}, which is gone"
-            return HealthCheck("hook-drift", FAIL, message, _INSTALL)
+            return _drift(FAIL, message, _INSTALL)
     if not wiring.ours and not wiring.plugins:
-        return HealthCheck("hook-drift", WARN, "no host runs ygg's hook, so there is none to check")
+        return _drift(WARN, "no host runs ygg's hook, so there is none to check")
     if wiring.older:
         hint = f"Remove its entry from {wiring.commands[wiring.older[0]]}"
-        return HealthCheck(
-            "hook-drift", WARN, "loadout-os's hook runs too, so pointers come twice", hint
-        )
-    return HealthCheck("hook-drift", PASS, "the hook's command is in place")
+        return _drift(WARN, "loadout-os's hook runs too, so pointers come twice", hint)
+    return _drift(PASS, "the hook's command is in place")
 
 
 def _program(command: str) -> str:

@@ -94,10 +94,7 @@ async def _matches(caller: _Caller, query: str, filters: Json) -> list[Json]:
         with suppress(Refusal):
             return [await caller.run("get", id=query)]
     browsing = {"as_you_type": True, "include_private": True, "count_use": False}
-    hits: list[Json] = await caller.run(
-        "search", query=query, limit=_MATCHES, **browsing, **filters
-    )
-    return hits
+    return list(await caller.run("search", query=query, limit=_MATCHES, **browsing, **filters))
 
 
 async def _memory(caller: _Caller, given: Json) -> Json:

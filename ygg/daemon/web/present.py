@@ -67,10 +67,8 @@ def _versions(record: Json, entries: Sequence[Json]) -> list[Json]:
 def _side_by_side(texts: Sequence[str]) -> list[list[Piece]]:
     """Each text whole, with the words that set it apart from the first (or second) as ADDED."""
     others = [texts[1] if len(texts) > 1 else texts[0], *[texts[0]] * (len(texts) - 1)]
-    return [
-        [piece for piece in _visible_diff(other, text) if piece[0] != REMOVED]
-        for other, text in zip(others, texts, strict=True)
-    ]
+    diffs = map(_visible_diff, others, texts)
+    return [[piece for piece in pieces if piece[0] != REMOVED] for pieces in diffs]
 
 
 def _visible_diff(old: str, new: str) -> list[Piece]:

@@ -12,6 +12,7 @@ from ygg.daemon.web.sessions import SESSIONS, Sessions, Visitor
 from ygg.errors import Refusal
 
 KEY_HEADER = "X-Ygg-Key"
+_ROUTES = web.RouteTableDef()
 _STATIC = Path(__file__).with_name("static")
 # Not from `mimetypes`, which on Windows can call a script plain text.
 _CONTENT_TYPES = {
@@ -55,6 +56,9 @@ def _require_own_origin(request: web.Request) -> None:
         raise _Foreign("only ygg's own page may call this. Run `ygg ui` to open it")
 
 
+@_ROUTES.get("/")
+# No dot before the suffix, so a name cannot leave the folder.
+@_ROUTES.get(r"/ui/static/{name:(?:[a-z]+/)*[a-z_]+\.(?:css|js|svg)}")
 @tokenless
 async def _file(request: web.Request) -> web.Response:
     name = request.match_info.get("name", "index.html")
@@ -66,6 +70,7 @@ async def _file(request: web.Request) -> web.Response:
     return web.Response(body=body, content_type=content_type, charset="utf-8")
 
 
+@_ROUTES.post("/ui/ticket")
 async def _ticket(request: web.Request) -> web.Response:
     """What `ygg ui` calls, with the bearer token."""
     visitor = parsed(await read_body(request), Visitor)
@@ -73,6 +78,7 @@ async def _ticket(request: web.Request) -> web.Response:
     return success({"url": f"http://{request.host}/#ticket={ticket}"})
 
 
+@_ROUTES.post("/ui/unlock")
 @tokenless
 async def _unlock(request: web.Request) -> web.Response:
     _require_own_origin(request)
@@ -80,6 +86,7 @@ async def _unlock(request: web.Request) -> web.Response:
     return success({"key": request.app[SESSIONS].redeem(ticket)})
 
 
+@_ROUTES.post("/ui/lock")
 @tokenless
 async def _lock(request: web.Request) -> web.Response:
     _require_own_origin(request)
@@ -88,6 +95,7 @@ async def _lock(request: web.Request) -> web.Response:
     return success({"locked": True})
 
 
+@_ROUTES.post("/ui/call/{name}")
 @tokenless
 async def _call(request: web.Request) -> web.Response:
     _require_own_origin(request)
@@ -98,6 +106,7 @@ async def _call(request: web.Request) -> web.Response:
     return success(await calls.answer(request.app[RUNTIME], visitor, name, arguments))
 
 
+@_ROUTES.get("/ui/live")
 @tokenless
 async def _live(request: web.Request) -> web.StreamResponse:
     _require_own_origin(request)
@@ -113,11 +122,4 @@ def install(app: web.Application) -> None:
     app[SESSIONS] = Sessions()
     live.install(app)
     app.on_response_prepare.append(_add_headers)
-    app.router.add_get("/", _file)
-    # No dot before the suffix, so a name cannot leave the folder.
-    app.router.add_get(r"/ui/static/{name:(?:[a-z]+/)*[a-z_]+\.(?:css|js|svg)}", _file)
-    app.router.add_post("/ui/ticket", _ticket)
-    app.router.add_post("/ui/unlock", _unlock)
-    app.router.add_post("/ui/lock", _lock)
-    app.router.add_post("/ui/call/{name}", _call)
-    app.router.add_get("/ui/live", _live)
+    app.add_routes(_ROUTES)

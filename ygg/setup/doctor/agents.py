@@ -15,7 +15,6 @@ from ygg.setup.install.hosts import STOP, Hooks, Host
 from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
 
-_CountTools = Callable[[tuple[str, ...], tuple[tuple[str, str], ...]], int]
 _REDEPLOY = "Run `ygg redeploy`"
 _TRUST = "Start `codex`, and trust them when it asks you to review hooks"
 
@@ -32,17 +31,17 @@ def hosts(client: Client) -> Iterator[Diagnosis]:
             if registration.older_parts(host):
                 fix = "Run `ygg install`, which imports its store and takes over"
                 yield failed(host.name, "it still runs yggdrasil-memory", fix)
-            elif host.has_plugin() and not _entry(host):
-                yield _plugin(host)
-            elif host.key in left_out and not _entry(host):
-                yield ok(host.name, "left out")
-            elif not _entry(host):
-                fix = f"Run `ygg install --host {host.key}`"
-                yield failed(host.name, "ygg is not registered", fix)
-            else:
-                yield _server(host, home, count_tools)
+            elif entry := _entry(host):
+                yield _server(host, entry, home, count_tools)
                 if host.hooks or host.script:
                     yield _hooks(host, home, is_wanted=f"{host.key} hooks" not in left_out)
+            elif host.has_plugin():
+                yield _plugin(host)
+            elif host.key in left_out:
+                yield ok(host.name, "left out")
+            else:
+                fix = f"Run `ygg install --host {host.key}`"
+                yield failed(host.name, "ygg is not registered", fix)
         except YggError as error:
             yield from_error(host.name, error, "Mend that file")
 
@@ -65,9 +64,8 @@ def _entry(host: Host) -> Json | None:
     return entry if isinstance(entry, dict) else None
 
 
-def _server(host: Host, home: Home, count_tools: _CountTools) -> Diagnosis:
-    name, entry = host.name, _entry(host) or {}
-    where = host.server_files[0]
+def _server(host: Host, entry: Json, home: Home, count_tools: Callable[..., int]) -> Diagnosis:
+    name, where = host.name, host.server_files[0]
     if not entries.is_our_server(entry):
         fix = f"Rename it in {where}, then run `ygg register`"
         return warning(name, "its server named yggdrasil was not written by ygg", fix)

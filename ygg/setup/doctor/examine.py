@@ -31,7 +31,8 @@ def examine(client: Client) -> Iterator[Diagnosis]:
     for name, examination, needs in _EXAMINATIONS:
         if broken.isdisjoint(needs.split()):
             for check in _guarded(name, examination, client):
-                broken |= {check.name} if check.status == "failed" else set()
+                if check.status == "failed":
+                    broken.add(check.name)
                 yield check
 
 

@@ -150,7 +150,7 @@ def hook_line(host: Host, kind: str, variables: Mapping[str, str]) -> str:
 
 
 def our_kind(handler: Any) -> str:
-    found = _OUR_HOOK.fullmatch(_line(handler).strip())
+    found = _OUR_HOOK.fullmatch(command_of(handler).strip())
     return found["kind"] if found else ""
 
 
@@ -161,11 +161,11 @@ def home_setting(line: str) -> str:
 
 
 def older_kind(handler: Any) -> str:
-    found = _OLDER_HOOK.search(_line(handler))
+    found = _OLDER_HOOK.search(command_of(handler))
     return _OLDER_KINDS[found[1]] if found else ""
 
 
-def _line(handler: Any) -> str:
+def command_of(handler: Any) -> str:
     return str(handler.get("command", "")) if isinstance(handler, dict) else ""
 
 

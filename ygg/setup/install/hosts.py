@@ -57,16 +57,16 @@ class Host:
         """ygg's own plugin, which brings the server and the hooks with it."""
         with suppress(YggError, AttributeError):
             if self.key == "claude" and self.hooks:
-                plugins = ConfigFile(self.hooks.path).value.get("enabledPlugins", {})
-                return any(on for name, on in plugins.items() if name.startswith(f"{PLUGIN}@"))
+                return any(_our_plugins(self.hooks.path, "enabledPlugins"))
             if self.key == "codex":
-                plugins = ConfigFile(self.server_files[0]).value.get("plugins", {})
-                return any(
-                    entry.get("enabled", True)
-                    for name, entry in plugins.items()
-                    if name.startswith(f"{PLUGIN}@")
-                )
+                plugins = _our_plugins(self.server_files[0], "plugins")
+                return any(entry.get("enabled", True) for entry in plugins)
         return self.key == "gemini" and (self.folder / "extensions" / PLUGIN).is_dir()
+
+
+def _our_plugins(path: Path, key: str) -> list[Any]:
+    plugins = ConfigFile(path).value.get(key, {})
+    return [entry for name, entry in plugins.items() if name.startswith(f"{PLUGIN}@")]
 
 
 def all_hosts() -> list[Host]:

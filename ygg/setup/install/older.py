@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ygg.client.lifecycle import wait_until
 from ygg.errors import YggError
 from ygg.setup.install import launch, managers
 from ygg.setup.install.configs.file import BACKUP_SUFFIX
@@ -35,8 +36,8 @@ class Traces(NamedTuple):
 def find(home: Home) -> Traces:
     folders = list(dict.fromkeys([home.path, Home(launch.DEFAULT_HOME).path]))
     stores = (folder / "data" / "memory.sqlite" for folder in folders)
-    engines = (_engine_in(folder) for folder in folders)
-    return Traces(list(filter(Path.is_file, stores)), _services(folders), [*filter(None, engines)])
+    engines = list(filter(_is_engine, map(_recorded_pid, folders)))
+    return Traces(list(filter(Path.is_file, stores)), _services(folders), engines)
 
 
 def awaits_import(home: Home, store: Path) -> bool:
@@ -120,12 +121,10 @@ def _retire(definition: Path) -> None:
     manager.forget()
 
 
-def _engine_in(folder: Path) -> int | None:
+def _recorded_pid(folder: Path) -> int:
     with suppress(OSError, ValueError):
-        pid = int((folder / "daemon.pid").read_text())
-        if _is_engine(pid):
-            return pid
-    return None
+        return int((folder / "daemon.pid").read_text())
+    return 0
 
 
 def _is_engine(pid: int) -> bool:
@@ -150,8 +149,5 @@ def _stop(pid: int) -> None:
     if _is_engine(pid):
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
-    deadline = time.monotonic() + _STOP_S
-    while _is_engine(pid):
-        if time.monotonic() > deadline:
-            raise YggError(f"its engine does not stop. End process {pid}, then run this again")
-        time.sleep(0.05)
+    if not wait_until(lambda: not _is_engine(pid), time.monotonic() + _STOP_S, 0.05):
+        raise YggError(f"its engine does not stop. End process {pid}, then run this again")

@@ -64,8 +64,7 @@ def _hand_over(manager: Manager, wanted: ServiceJob) -> None:
         manager.install(wanted)
         # A client that came next would start a daemon of its own, outside the manager's care.
         deadline = time.monotonic() + (_HEAD_START_S if Settings(home)["autostart"] == "on" else 0)
-        while not home.has_daemon() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        lifecycle.wait_until(home.has_daemon, deadline)
     finally:
         if was_running:
             lifecycle.start(home)

@@ -42,20 +42,15 @@ class Setup:
         return older.find(self.home).is_active or any(map(registration.older_parts, all_hosts()))
 
     def older_stores_to_import(self) -> list[Path]:
-        def awaits(store: Path) -> bool:
-            with suppress(YggError):
-                return older.awaits_import(self.home, store)
-            return False  # Doctor reports a store that cannot be read.
-
-        return list(filter(awaits, older.find(self.home).stores))
+        stores = []
+        for store in older.find(self.home).stores:
+            with suppress(YggError):  # Doctor reports a store that cannot be read.
+                if older.awaits_import(self.home, store):
+                    stores.append(store)
+        return stores
 
     def install(
-        self,
-        *,
-        retire: bool,
-        stores: Sequence[Path],
-        with_service: bool,
-        settings: dict[str, str],
+        self, *, retire: bool, stores: Sequence[Path], with_service: bool, settings: dict[str, str]
     ) -> InstallPlan:
         plan, current = InstallPlan(), Settings(self.home)
         if self.home.path.exists() and is_open_to_others(self.home):
@@ -70,7 +65,7 @@ class Setup:
             plan.notes.append(
                 f"{older.NAME}'s files stay where they are. Uninstall its package when you like."
             )
-        for store in () if retire else stores:
+        for store in stores:
             older.plan_import(plan, self.home, store)
         # Its engine is stopping, so even a host that was not named must not be left calling it.
         taken_over = [host for host in all_hosts() if retire and registration.older_parts(host)]

@@ -11,12 +11,10 @@ from contextlib import suppress
 from typing import Any
 
 Table = dict[str, Any]
+parse = tomllib.loads
+"""Raises ValueError."""
+
 _HEADER = re.compile(r"\s*\[.*\]\s*(#.*)?")
-
-
-def parse(text: str) -> Table:
-    """Raises ValueError."""
-    return tomllib.loads(text)
 
 
 def rewrite(text: str, wanted: Table) -> str:
