@@ -1,6 +1,5 @@
 """Verbs that move memories into and out of files."""
 
-import gc
 import os
 import shutil
 import sys
@@ -29,7 +28,6 @@ FORMATS = (
     "mem0 openmemory mcp-memory-service"
 ).split()
 _SHOWN_PER_REASON = 20
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 revive_option = options.flag(
     "--revive", help="Also bring back what was deleted since, under new ids."
@@ -119,7 +117,7 @@ def import_file(
         kind = kind or formats.detect(source, "standard input" if path == "-" else path)
         if kind == "transcript":
             raise Refusal(f"{path} is a transcript. `ygg distill --source` learns from those")
-        with client.in_process() as context, output.progress("Importing") as progress, _bulk():
+        with client.in_process() as context, output.progress("Importing") as progress:
             if kind == "ygg":
                 report = backup.restore(context, str(source), progress, **how)
             else:
@@ -185,17 +183,6 @@ def _as_file(path: str, client: Client) -> Iterator[Path]:
         with textfiles.open_input(path) as pipe, copy.open("wb") as file:
             shutil.copyfileobj(pipe, file)
         yield copy
-
-
-@contextmanager
-def _bulk() -> Iterator[None]:
-    """A batch is many small objects and no cycles, so looking for cycles often is wasted."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _first_line(path: Path) -> str:
