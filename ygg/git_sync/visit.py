@@ -15,8 +15,8 @@ from ygg.system.settings import Settings
 from ygg_sync.git.bundle import Bundle
 from ygg_sync.git.errors import Refused, SyncError, Unreachable
 from ygg_sync.git.folder import Folder
-from ygg_sync.git.location import Location
-from ygg_sync.git.medium import Medium
+from ygg_sync.git.location import Kind, Location
+from ygg_sync.git.medium import Access, Medium
 from ygg_sync.git.remote import Remote
 from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace, remove_tree
@@ -24,6 +24,7 @@ from ygg_sync.replica import Replica
 
 # Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
 _MAX_CACHED_FILES = 400
+MEDIA: dict[Kind, type[Medium]] = {"folder": Folder, "remote": Remote, "bundle": Bundle}
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,13 @@ class Request:
     options: Options = field(default_factory=Options)
     ask: Ask | None = None
     prompts: Prompts = "none"
+    patience_s: float = 0
 
 
 def sync(home: Home, settings: Settings, replica: Replica, request: Request) -> Json:
     """One repository's failure does not stop the others: check `error` on each."""
     git = GitHome(home)
+    request = replace(request, patience_s=settings.number("sync_timeout"))
     with git.turn():
         records = Records(home, settings)
         chosen = [records.of(request.location)] if request.location else records.remembered()
@@ -133,8 +136,10 @@ def _run(
         cache.rename(git.work)
     before = _packs_in(git.work)
     try:
-        workspace = Workspace(git.work, request.prompts)
-        job = Sync(replica, _medium(record, workspace, request), keys, request.options)
+        workspace = Workspace(git.work, request.prompts, request.patience_s)
+        access: Access = "create" if request.init or record.kind == "bundle" else "update"
+        medium = MEDIA[record.kind](record.location, workspace, record.known, access)
+        job = Sync(replica, medium, keys, request.options)
         outcome = job.outcome
         job.run()
     except (SyncError, YggError) as error:
@@ -162,12 +167,6 @@ def _bundles_left(records: Records, visited: Sequence[RepositoryRecord]) -> list
 
 def _packs_in(workspace: Path) -> set[Path]:
     return set(workspace.glob("objects/pack/*"))
-
-
-def _medium(record: RepositoryRecord, workspace: Workspace, request: Request) -> Medium:
-    if record.kind == "folder":
-        return Folder(record.location, workspace, record.known, may_create=request.init)
-    return (Remote if record.kind == "remote" else Bundle)(record.location, workspace, record.known)
 
 
 def _totals(results: Sequence[Json]) -> Json:

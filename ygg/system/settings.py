@@ -55,6 +55,9 @@ SETTINGS: Mapping[str, Setting] = {
     "sync_host": Setting("", "The address in pairing codes; a loopback one keeps the link local"),
     "sync_port": Setting("42070", "The link's port; a free one is taken if it is busy", _PORT),
     "sync_repo": Setting("", "A git repository for plain `ygg sync`"),
+    "sync_timeout": Setting(
+        "45", "Seconds that a git remote may stay silent", _whole_number(1, 86400)
+    ),
     "sync_insecure": Setting("0", "Accepted and ignored: the link always uses pinned TLS"),
     "embed_model": Setting("", "The embedding model; empty for keyword search alone"),
     "embed_backend": Setting("ollama", "What runs it", _one_of("builtin", "ollama", "openai")),

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ygg_sync import atomic
-from ygg_sync.git import refs
+from ygg_sync.git import drives, refs
 from ygg_sync.git.commits import Commit, top_level
 from ygg_sync.git.errors import Damaged, Refused, Unreachable
 from ygg_sync.git.layout import BRANCH
 from ygg_sync.git.medium import Medium, Remains
 from ygg_sync.git.workspace import end, hash_of, last_words
 
-_SIGNATURES = (b"# v2 git bundle\n", b"# v3 git bundle\n")
+SIGNATURES = (b"# v2 git bundle\n", b"# v3 git bundle\n")
 _MAX_LINE_BYTES = 4096
+_MAX_HEADER_BYTES = 256 * 1024
 
 
 class Bundle(Medium):
@@ -34,6 +35,9 @@ class Bundle(Medium):
             raise Unreachable(f"the folder {path.parent} does not exist. Is the drive mounted?")
         if path.exists() and not path.is_file():
             raise Refused("it is not a file. Name one, such as ygg.bundle; or use --repo")
+        drives.check_present(self.known.drive, self.location, exists=path.exists())
+        if self.access != "create" and not path.exists():
+            raise Unreachable("there is no bundle there. Is the drive mounted?")
         self._lock(must=False)
         self.workspace.reset()
         self._version = self._current_version()
@@ -97,14 +101,27 @@ class Bundle(Medium):
             path.unlink()
 
 
+def tip_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        return _read_header(file).get(BRANCH)
+
+
 def _read_header(file: BinaryIO) -> dict[str, str]:
     cut = Damaged("the bundle's header is cut short or altered")
     signature = file.readline(_MAX_LINE_BYTES)
-    if signature not in _SIGNATURES:
-        is_cut = any(whole.startswith(signature) for whole in _SIGNATURES)
+    if signature not in SIGNATURES:
+        is_cut = any(whole.startswith(signature) for whole in SIGNATURES)
         raise cut if is_cut else _foreign("it is not a git bundle")
     heads: dict[str, str] = {}
+    is_altered = False
     while (line := file.readline(_MAX_LINE_BYTES)) != b"\n":
+        if file.tell() > _MAX_HEADER_BYTES:
+            raise _foreign("its header is far longer than that of ygg's bundles")
+        if len(line) == _MAX_LINE_BYTES:  # Damage, unless it goes on and on.
+            is_altered = True
+            continue
+        if is_altered:
+            raise cut
         target, _, name = line.decode("latin-1").rstrip("\n").partition(" ")
         if line.startswith(b"-"):
             raise _foreign("it is a bundle that builds on another repository")
@@ -113,7 +130,7 @@ def _read_header(file: BinaryIO) -> dict[str, str]:
         if not (line.endswith(b"\n") and refs.OBJECT_ID.fullmatch(target)):
             raise cut if heads.keys() <= {BRANCH, "HEAD"} else _foreign("it has other branches")
         heads[name] = target
-    if not heads:
+    if is_altered or not heads:
         raise cut
     return heads
 

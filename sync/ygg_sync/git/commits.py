@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ygg_sync.git.errors import Damaged, Refused
 from ygg_sync.git.layout import BRANCH, BUCKET_FILE, MARKER, Marker, read_marker
+from ygg_sync.git.limits import MAX_LISTING_BYTES, MIB, TooLarge
 from ygg_sync.git.workspace import Workspace, end, pipes
 
 _ERA = re.compile(rb"^Era: ([0-9a-f]{16})$", re.MULTILINE)
@@ -51,10 +52,10 @@ def read_commit(workspace: Workspace, commit_id: str) -> Commit:
 
 def read_contents(workspace: Workspace, commit_id: str) -> Contents:
     commit = read_commit(workspace, commit_id)
-    listing = workspace.run("ls-tree", "-r", "-z", commit.tree)
-    if listing.returncode:
+    listing = _listing(workspace, "-r", commit.tree)
+    if listing is None:
         raise Damaged(f"the list of files in commit {commit_id} cannot be read")
-    entries = (entry.partition("\t") for entry in listing.stdout.decode("latin-1").split("\0"))
+    entries = (entry.partition("\t") for entry in listing)
     every = {name: details.rpartition(" ")[2] for details, _, name in entries if name}
     files = {name: blob for name, blob in every.items() if BUCKET_FILE.fullmatch(name)}
     if MARKER not in every and not files:
@@ -71,8 +72,22 @@ def read_contents(workspace: Workspace, commit_id: str) -> Contents:
 
 def top_level(workspace: Workspace, commit_id: str) -> list[str]:
     """The names at the top and in `memories/`, which tell yggdrasil-memory's layout."""
-    listing = workspace.run("ls-tree", "--name-only", "-z", commit_id, ".", "memories/")
-    return listing.stdout.decode("latin-1").split("\0")
+    return _listing(workspace, "--name-only", commit_id, ".", "memories/") or []
+
+
+def _listing(workspace: Workspace, *arguments: str) -> list[str] | None:
+    """Read with a limit, since a few trees that name each other can list billions of files."""
+    process = workspace.start("ls-tree", "-z", *arguments, stdin=subprocess.PIPE)
+    try:
+        listing = pipes(process)[1].read(MAX_LISTING_BYTES + 1)
+        if len(listing) > MAX_LISTING_BYTES:
+            raise TooLarge(f"a list of files of more than {MAX_LISTING_BYTES // MIB} MiB")
+        if process.wait():
+            workspace.check_size()
+            return None
+    finally:
+        end(process)
+    return listing.decode("latin-1").split("\0")
 
 
 class Draft:

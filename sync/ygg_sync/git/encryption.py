@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from ygg_sync.digest import BUCKETS, Fingerprint
 from ygg_sync.git.layout import Encryption, Layout, slot_prefix
+from ygg_sync.git.limits import MAX_FILE_BYTES
 
 # Scrypt then needs 128 MiB for each guess. A machine derives the key once, and keeps it.
 COST = 17
@@ -67,6 +68,6 @@ class SealedLayout(Layout):
             return None
         try:
             packed = self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], bound)
-            return super().decode(zlib.decompress(packed), name)
+            return super().decode(zlib.decompressobj().decompress(packed, MAX_FILE_BYTES + 1), name)
         except (InvalidTag, ValueError, zlib.error):
             return None

@@ -3,17 +3,18 @@
 Lines are read a few buckets at a time, and a plan holds only ids, so a large store fits in memory.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from ygg_sync import digest
-from ygg_sync.change import id_of
+from ygg_sync.change import id_of, parse
 from ygg_sync.digest import BUCKETS, EMPTY, FIRST_LEAF, fingerprint_of
 from ygg_sync.git.commits import Draft
-from ygg_sync.git.errors import Damaged
+from ygg_sync.git.errors import Damaged, SyncError
 from ygg_sync.git.layout import Layout, slot_of
+from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge, check_junk, junk_in
 from ygg_sync.git.plan import SyncPlan, intact, plan_bucket
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
@@ -40,6 +41,7 @@ class Theirs(NamedTuple):
     lines: dict[bytes, bytes]
     faults: list[str]
     unreadable: list[str]
+    sizes: list[int]
 
 
 class Exchange:
@@ -70,10 +72,12 @@ class Exchange:
                 due.append(bucket)
             elif names:
                 root = root.plus(here.size, int.from_bytes(here.total))
-        buckets, rewrite, faults, unreadable = {}, [], [], set()
+        buckets, rewrite, faults, unreadable, junk = {}, [], [], set(), 0
         for bucket, stored in self._stored(due):
             theirs = self._read(bucket)
             buckets[bucket] = plan_bucket(stored, theirs.lines)
+            junk += junk_in(sum(theirs.sizes), theirs.lines, buckets[bucket].invalid)
+            check_junk(junk)
             union = fingerprint_of(buckets[bucket].union)
             if theirs.sound != ([self.layout.name(bucket, union)] if union.size else []):
                 rewrite.append(bucket)
@@ -100,13 +104,16 @@ class Exchange:
             name = self.layout.name(bucket, fingerprint_of(union))
             draft.remove(old for old in theirs.sound if old != name)
             if union and name not in theirs.sound:
-                draft.put(name, self.layout.encode(name, sorted(lines[each] for each in union)))
+                draft.put(name, self.layout.encode(name, _fitting([lines[each] for each in union])))
         return sent
 
     def _read(self, bucket: int) -> Theirs:
-        theirs = Theirs([], {}, [], [])
+        theirs = Theirs([], {}, [], [], [])
         for name, blob in self._files[self.layout.slot(bucket)].items():
             content = self._workspace.read(blob)
+            theirs.sizes.append(len(content or b""))
+            if sum(theirs.sizes) > MAX_FILE_BYTES:
+                raise TooLarge
             if content is None:
                 theirs.unreadable.append(blob)
                 theirs.faults.append(f"{name} (object {blob}) cannot be read")
@@ -152,6 +159,19 @@ def in_batches(files: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
             yield batch
             batch, size = [], 0
     yield batch
+
+
+def _fitting(lines: list[bytes]) -> list[bytes]:
+    """Sorted. Never write a file that the next sync would refuse."""
+    if sum(map(len, lines)) + len(lines) > MAX_FILE_BYTES or len(lines) > MAX_FILE_LINES:
+        sizes: Counter[str] = Counter()
+        for line in lines:
+            sizes[parse(line).key] += len(line)
+        raise SyncError(
+            f"the history of {sizes.most_common(1)[0][0]} is too long for a repository's file. "
+            "Save its text as a new memory, delete the old one, and sync again"
+        )
+    return sorted(lines)
 
 
 def _held_in(replica: Replica, buckets: list[int]) -> Iterator[list[Held]]:

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from ygg_sync.atomic import flush_folder
-from ygg_sync.git import git_dir, packs, refs
+from ygg_sync.git import drives, git_dir, packs, refs
 from ygg_sync.git.commits import Commit, recommit, top_level
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.layout import BRANCH
 from ygg_sync.git.location import Location
-from ygg_sync.git.medium import Known, Medium, Remains
+from ygg_sync.git.medium import Access, Known, Medium, Remains
 from ygg_sync.git.workspace import Workspace, last_words, remove_tree
 
 # This file names the last era whose old objects were erased. A sync removes it while it writes,
@@ -22,19 +22,21 @@ _CHECKED_BRANCHES = 8
 
 class Folder(Medium):
     def __init__(
-        self, location: Location, workspace: Workspace, known: Known, *, may_create: bool
+        self, location: Location, workspace: Workspace, known: Known, access: Access
     ) -> None:
-        super().__init__(location, workspace, known)
+        super().__init__(location, workspace, known, access)
         self._path = Path(location.address)
         self._git_dir = git_dir.find(self._path) or self._path
         self._objects = self._git_dir / "objects"
-        self._may_create = may_create
+        self._may_create = access == "create"
         self._tip: str | None = None
 
     def fetch(self) -> str | None:
         # In this order, a repository that another sync is making is not taken for other files.
         is_taken = self._path.is_dir() and not git_dir.can_become_one(self._path)
         exists = git_dir.find(self._path) is not None
+        if exists or self._may_create:
+            drives.check_present(self.known.drive, self.location, exists=exists)
         if self._path.is_dir() and not (exists and refs.tip(self._git_dir)):
             memories = (f"memories/{each.name}" for each in self._path.glob("memories/ygg_*"))
             self.refuse_older_layout([*os.listdir(self._path), *memories], self._path)
@@ -42,7 +44,9 @@ class Folder(Medium):
             self._check_new(is_taken)
             self.workspace.reset()
             return None
-        git_dir.check_usable(self._git_dir)
+        git_dir.check_readable(self._git_dir)
+        if self.access != "read":
+            git_dir.check_writable(self._git_dir)
         self.lock(self._git_dir / git_dir.LOCK, must=False)
         self.hash_name = git_dir.hash_name(self._git_dir)
         self.workspace.reset(self.hash_name)
@@ -110,9 +114,8 @@ class Folder(Medium):
                 f'`ygg sync --init --repo "{path / "ygg.git"}"`'
             )
         if not self._may_create:
-            raise Unreachable(
-                "there is no repository there. Is the drive mounted? To make a new one, add --init"
-            )
+            advice = "" if self.access == "read" else " To make a new one, add --init"
+            raise Unreachable(f"there is no repository there. Is the drive mounted?{advice}")
         if not path.parent.is_dir():
             raise Unreachable(f"the folder {path.parent} does not exist. Is the drive mounted?")
 

@@ -65,12 +65,15 @@ def hash_name(git_dir: Path) -> str:
     return "sha256" if _setting(git_dir, "objectformat") == "sha256" else "sha1"
 
 
-def check_usable(git_dir: Path) -> None:
+def check_readable(git_dir: Path) -> None:
     if _setting(git_dir, "refstorage") not in ("", "files"):
         raise Refused(
             "it keeps its refs in a reftable. Run `git refs migrate --ref-format=files` there, "
             "or make a new repository with --init"
         )
+
+
+def check_writable(git_dir: Path) -> None:
     for name in _WRITTEN_IN:
         if (git_dir / name).is_symlink():
             raise Refused(f"its {name} is a link to elsewhere. Give the repository that holds it")

@@ -9,6 +9,7 @@ import msgspec
 
 from ygg_sync.digest import Fingerprint
 from ygg_sync.git.errors import Damaged, Refused
+from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge
 
 BRANCH = "refs/heads/ygg"
 # The name sorts first, so a bundle that is cut short still has the salt to decrypt the rest.
@@ -88,4 +89,8 @@ class Layout:
 
     def decode(self, content: bytes, name: str | None) -> list[bytes] | None:
         """None if it does not decrypt, or was written under another name than a given one."""
+        if len(content) > MAX_FILE_BYTES:
+            raise TooLarge
+        if max(content.count(b"\n"), content.count(b"\r")) > MAX_FILE_LINES:
+            raise TooLarge(f"a file of more than {MAX_FILE_LINES:,} lines")
         return [line for line in content.removeprefix(BOM_UTF8).splitlines() if line.strip()]

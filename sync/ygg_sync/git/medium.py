@@ -6,11 +6,14 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from enum import Enum
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from ygg_sync.git.commits import Commit
 from ygg_sync.git.errors import Refused, SyncError
+from ygg_sync.git.drives import Drive
+from ygg_sync.git.errors import Refused
 from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Location
 from ygg_sync.git.workspace import Workspace
@@ -20,6 +23,8 @@ _OLDER_MEMORY = re.compile(r"memories/ygg_[0-9a-f]+\.json")
 
 # Another machine's first sync of a large store takes this long.
 _TURN_S = 120.0
+Access = Literal["read", "update", "create"]
+"""With "read" not even a lock file is made. Only "create" makes a place that is not there."""
 
 
 class Known(msgspec.Struct, omit_defaults=True):
@@ -29,6 +34,7 @@ class Known(msgspec.Struct, omit_defaults=True):
     root: str = ""
     era: str = ""
     encryption: Encryption | None = None
+    drive: Drive | None = None
     checked: dict[str, tuple[int, int]] = {}
     """The size and time of each pack file that was found whole."""
 
@@ -52,10 +58,13 @@ class Remains(Enum):
 class Medium(ABC):
     keeps_history = True
 
-    def __init__(self, location: Location, workspace: Workspace, known: Known) -> None:
+    def __init__(
+        self, location: Location, workspace: Workspace, known: Known, access: Access
+    ) -> None:
         self.location = location
         self.workspace = workspace
         self.known = known
+        self.access = access
         self.hash_name = "sha1"
         self.suspects: list[str] = []
         """Packs that fail their checksum. With any, every file is read to find what is lost."""
@@ -92,7 +101,7 @@ class Medium(ABC):
 
     def lock(self, path: Path, *, must: bool) -> bool:
         """Whether the lock is held. Without `must`, a read-only drive is read unlocked."""
-        if not self._is_locked:
+        if not self._is_locked and self.access != "read":
             try:
                 busy = SyncError("another sync is still using it. Try again when that has ended")
                 self.held.enter_context(Lock(path, _TURN_S, busy, public=True))

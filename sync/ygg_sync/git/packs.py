@@ -11,13 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg_sync.atomic import flush_folder
+from ygg_sync.git.limits import MAX_FILE_BYTES
 from ygg_sync.git.refs import share_like_folder
 from ygg_sync.git.workspace import despite_read_only
 
 _CHUNK_BYTES = 1024 * 1024
 _STEP_BYTES = 16 * 1024
-# Far above any bucket. It bounds memory where a repository holds other, large files.
-_MAX_OBJECT_BYTES = 256 * 1024 * 1024
 _ZLIB_HEADER = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
 _LOOSE_HEADER = re.compile(rb"\Ablob [0-9]+\0")
 
@@ -105,6 +104,6 @@ def _inflate(data: mmap.mmap, start: int) -> tuple[bytes, int]:
             content += stream.decompress(chunk)
             if stream.eof:
                 return bytes(content), position + len(chunk) - len(stream.unused_data)
-            if len(content) > _MAX_OBJECT_BYTES:
+            if len(content) > MAX_FILE_BYTES:
                 return b"", position
     return b"", start + 1

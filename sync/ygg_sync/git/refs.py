@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from ygg_sync.atomic import flush_folder
 from ygg_sync.git.layout import BRANCH
+from ygg_sync.git.limits import MAX_FILE_BYTES, TooLarge
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LITTER = re.compile(
@@ -29,7 +30,11 @@ def is_litter(name: str) -> bool:
 
 def read_small(path: Path) -> str:
     """Empty if there is no such file."""
-    return path.read_bytes().decode("latin-1").strip() if path.is_file() else ""
+    if not path.is_file():
+        return ""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TooLarge
+    return path.read_bytes().decode("latin-1").strip()
 
 
 def every_ref(git_dir: Path) -> dict[str, str]:

@@ -1,13 +1,15 @@
 """A repository behind a URL, reached with the user's own git and credentials."""
 
 import re
+from contextlib import suppress
 from subprocess import CompletedProcess
 
 from ygg_sync.git.commits import Commit, recommit, top_level
 from ygg_sync.git.errors import Damaged, SyncError, Unreachable
 from ygg_sync.git.layout import BRANCH
+from ygg_sync.git.limits import TooLarge
 from ygg_sync.git.location import Location
-from ygg_sync.git.medium import Known, Medium, Remains
+from ygg_sync.git.medium import Access, Known, Medium, Remains
 from ygg_sync.git.workspace import Workspace, hash_of, last_words
 
 _CHECKED_BRANCHES = 4
@@ -20,8 +22,10 @@ _LOCAL_FAULT = re.compile(rb"not a git repository|bad config|cannot lock ref|sha
 class Remote(Medium):
     """The workspace may be a cache from the last sync. It holds the tip alone, never a history."""
 
-    def __init__(self, location: Location, workspace: Workspace, known: Known) -> None:
-        super().__init__(location, workspace, known)
+    def __init__(
+        self, location: Location, workspace: Workspace, known: Known, access: Access
+    ) -> None:
+        super().__init__(location, workspace, known, access)
         self._tip: str | None = None
         self._rewrite_refused = False
         self._is_cached = workspace.path.exists()
@@ -59,6 +63,11 @@ class Remote(Medium):
             return commit
         if b"stale info" in done.stdout:
             return None
+        if b"hash algorithm" in done.stderr and self.hash_name == "sha1":
+            # An empty repository shows which hash it uses only when it is pushed to.
+            self.hash_name = "sha256"
+            self.workspace.discard()
+            return None
         if b"rejected]" not in done.stdout:
             raise _unreachable(done, "it did not take the push")
         if self._heads().get(BRANCH) != self._tip or b"cannot lock ref" in done.stderr:
@@ -84,20 +93,18 @@ class Remote(Medium):
 
     def _fetch(self, *refspecs: str) -> CompletedProcess[bytes]:
         self.workspace.close()
-        options = "--quiet --depth=1 --no-tags --no-recurse-submodules".split()
-        return self.workspace.run(
-            "fetch", *options, "--", self.location.address, *refspecs, network=True
-        )
+        options = "--progress --depth=1 --no-tags --no-recurse-submodules".split()
+        return self.workspace.run_remote("fetch", *options, "--", self.location.address, *refspecs)
 
     def _push(self, commit: Commit) -> CompletedProcess[bytes]:
         lease = f"--force-with-lease={BRANCH}:{self._tip or ''}"
         target = self.location.address, f"{commit.id}:{BRANCH}"
-        return self.workspace.run(
-            "push", "--porcelain", "--no-verify", lease, "--", *target, network=True
+        return self.workspace.run_remote(
+            "push", "--porcelain", "--progress", "--no-verify", lease, "--", *target
         )
 
     def _heads(self) -> dict[str, str]:
-        done = self.workspace.run("ls-remote", "--heads", "--", self.location.address, network=True)
+        done = self.workspace.run_remote("ls-remote", "--heads", "--", self.location.address)
         if done.returncode:
             raise _unreachable(done)
         pairs = (line.split("\t") for line in done.stdout.decode(errors="replace").splitlines())
@@ -108,9 +115,10 @@ class Remote(Medium):
         if names := usual_first[:_CHECKED_BRANCHES]:
             self.hash_name = hash_of(heads[names[0]])
             self.workspace.reset(self.hash_name)
-            self._fetch(*names)
-            for name in names:
-                self.refuse_older_layout(top_level(self.workspace, heads[name]))
+            with suppress(TooLarge):  # Other branches may hold files of any size.
+                self._fetch(*names)
+                for name in names:
+                    self.refuse_older_layout(top_level(self.workspace, heads[name]))
         self.workspace.reset(self.hash_name)
 
 

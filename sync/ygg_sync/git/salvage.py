@@ -1,6 +1,7 @@
 """Taking whatever can still be read from a damaged repository or bundle."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ygg_sync.change import parse_shared
@@ -8,6 +9,7 @@ from ygg_sync.digest import bucket_of
 from ygg_sync.git import packs
 from ygg_sync.git.errors import Damaged
 from ygg_sync.git.layout import BUCKET_FILE, Layout, Marker, is_marker, read_marker
+from ygg_sync.git.limits import TooLarge
 from ygg_sync.git.medium import Medium
 from ygg_sync.git.workspace import id_of_object
 
@@ -42,7 +44,10 @@ class Wreck:
         like = next(iter(only or [""]))
         for content in self._contents():
             if only is None or id_of_object(b"blob", content, like=like) in only:
-                lines = layout.decode(content, None)
+                try:
+                    lines = layout.decode(content, None)
+                except TooLarge:  # A large file of another branch.
+                    continue
                 if lines and _are_one_bucket(lines):
                     yield lines
 
@@ -57,7 +62,8 @@ class Wreck:
             start = file.read(_HEAD_BYTES).find(b"PACK")
             if start >= 0:
                 file.seek(start)
-                medium.workspace.run("unpack-objects", "-q", "-r", given=file)
+                with suppress(TooLarge):  # Damage can give an object any size.
+                    medium.workspace.run("unpack-objects", "-q", "-r", given=file)
 
 
 def _are_one_bucket(lines: list[bytes]) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ygg_sync.digest import ROOT
+from ygg_sync.git import drives
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.exchange import Exchange, Progress, in_batches, no_progress
@@ -212,6 +213,7 @@ class Sync:
             self.outcome.erased = True
         self._known.tip, self._known.era, self._known.root = head.id, head.era, str(plan.root)
         self._known.encryption = layout.encryption
+        self._known.drive = drives.of(self._medium.location)
         return True
 
     def _has_caught_up(self, plan: SyncPlan) -> bool:

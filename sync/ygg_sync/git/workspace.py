@@ -16,12 +16,19 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from ygg_sync.atomic import PRIVATE_FOLDER
-from ygg_sync.git.errors import SyncError, Unreachable
+from ygg_sync.git.errors import SyncError
 from ygg_sync.git.layout import BRANCH
+from ygg_sync.git.limits import MAX_FILE_BYTES, MIB, TooLarge
 from ygg_sync.git.location import without_credentials
+from ygg_sync.git.watched import run_watched
 
-# With nobody to press Ctrl-C, a host that hangs must not hold the lock for ever.
-_UNATTENDED_TIMEOUT_S = 600
+# On a terminal, git may be waiting for a person to type a password.
+_TYPING_S = 45.0
+# These inflate what a repository holds. Under GIT_ALLOC_LIMIT git stops at a large object's header.
+_INFLATING = frozenset("cat-file fetch index-pack ls-tree unpack-objects".split())
+# With these, git neither streams a huge file past that limit nor takes a buffer that is over it.
+_UNDER_LIMIT = ("-c", "core.bigFileThreshold=4095m", "-c", "http.postBuffer=1m")
+_OVER_LIMIT = re.compile(rb"^fatal: attempting to allocate [0-9]+ over limit", re.MULTILINE)
 _SHOWN_LINES = 4
 _DISK_FULL = re.compile(
     rb"^(?!remote).*(No space left on device|Disk quota exceeded)", re.MULTILINE
@@ -77,10 +84,11 @@ _VERSION = {
 
 
 class Workspace:
-    def __init__(self, path: Path, prompts: Prompts) -> None:
+    def __init__(self, path: Path, prompts: Prompts, patience_s: float) -> None:
         self.path = path
         self.objects = path / "objects"
         self._prompts = prompts
+        self._patience_s = patience_s
         self._reader: subprocess.Popen[bytes] | None = None
         if not (found := shutil.which("git")):
             raise SyncError(
@@ -115,11 +123,10 @@ class Workspace:
         """Its stderr goes to a file: a damaged stick can cause enough to fill an unread pipe."""
         with open(self.path / "messages", "wb") as messages:
             return subprocess.Popen(
-                [self._git, *arguments],
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=messages,
-                **self._options(network=False),
+                **self._command(arguments, network=False),
             )
 
     def failure(self) -> SyncError:
@@ -130,24 +137,32 @@ class Workspace:
         )
 
     def run(
-        self, *arguments: str, given: bytes | IO[bytes] = b"", network: bool = False
+        self, *arguments: str, given: bytes | IO[bytes] = b""
     ) -> "subprocess.CompletedProcess[bytes]":
         source: dict[str, Any] = {"input" if isinstance(given, bytes) else "stdin": given}
-        unattended = network and self._prompts != "terminal"
-        try:
-            done = subprocess.run(
-                [self._git, *arguments],
-                capture_output=True,
-                check=False,
-                timeout=_UNATTENDED_TIMEOUT_S if unattended else None,
-                start_new_session=unattended,  # With no terminal, ssh cannot ask.
-                **source,
-                **self._options(network=network),
-            )
-        except subprocess.TimeoutExpired:
-            raise Unreachable("it did not answer in time. Run `ygg sync` in a terminal") from None
+        command = self._command(arguments, network=False)
+        return self._checked(subprocess.run(capture_output=True, check=False, **source, **command))
+
+    def run_remote(self, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
+        """Raises Unreachable when it stalls. A transfer shows that it moves by `--progress`."""
+        is_attended = self._prompts == "terminal"
+        command = self._command(arguments, network=True)
+        command["start_new_session"] = not is_attended  # With no terminal, ssh cannot ask.
+        done = run_watched(command, self._patience_s, _TYPING_S if is_attended else 0)
+        return done if arguments[0] == "push" else self._checked(done)
+
+    def check_size(self) -> None:
+        """Raises TooLarge if that is why the process that was started last failed."""
+        if _OVER_LIMIT.search((self.path / "messages").read_bytes()):
+            raise TooLarge
+
+    def _checked(
+        self, done: "subprocess.CompletedProcess[bytes]"
+    ) -> "subprocess.CompletedProcess[bytes]":
+        if done.returncode and _OVER_LIMIT.search(done.stderr):
+            raise TooLarge
         # Name a full disk here, or the caller would report the repository as damaged.
-        if done.returncode and "push" not in arguments and _DISK_FULL.search(done.stderr):
+        if done.returncode and _DISK_FULL.search(done.stderr):
             raise SyncError(f"the disk of {self.path} is full. Free some space and sync again")
         return done
 
@@ -163,13 +178,16 @@ class Workspace:
             if header[1:] == [b"missing"]:
                 return None
             _, kind, size = header
+            if int(size) > MAX_FILE_BYTES:
+                raise TooLarge
             content = replies.read(int(size) + 1)[:-1]
             if id_of_object(kind, content, like=object_id) == object_id:
                 return content
         self.close()  # After damage git has exited, or its replies no longer match requests.
+        self.check_size()
         return None
 
-    def _options(self, *, network: bool) -> dict[str, Any]:
+    def _command(self, arguments: tuple[str, ...], *, network: bool) -> dict[str, Any]:
         """The user's git config applies only to network commands, which need its credentials."""
         environment = {
             name: value
@@ -180,8 +198,16 @@ class Workspace:
         if not network:
             environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         environment |= _LIMITS[self._prompts]
+        if arguments[0] in _INFLATING:
+            environment["GIT_ALLOC_LIMIT"] = str(MAX_FILE_BYTES + MIB)
+            arguments = (*_UNDER_LIMIT, *arguments)
         hidden = getattr(subprocess, "CREATE_NO_WINDOW", 0) if self._prompts == "none" else 0
-        return {"env": environment, "cwd": self.path, "creationflags": hidden}
+        return {
+            "args": [self._git, *arguments],
+            "env": environment,
+            "cwd": self.path,
+            "creationflags": hidden,
+        }
 
 
 def hash_of(object_id: str) -> str:
