@@ -7,9 +7,11 @@ import sys
 import pytest
 
 from tests.support.machine import eventually
-from tests.support.repositories import PASSPHRASE, bare, carry, served, use_passphrase
+from tests.support.repositories import PASSPHRASE, bare, carry, notes, served, use_passphrase
+from ygg import Client
 from ygg.errors import Refusal
 from ygg.git_sync.caches import GitHome
+from ygg_sync.git.folder import Folder
 
 
 def test_a_repository_is_remembered_from_any_folder(ygg, tmp_path, monkeypatch):
@@ -75,6 +77,10 @@ def test_the_setting_names_a_repository_too(ygg, tmp_path):
     [
         ["--repo", "a", "--bundle", "b"],
         ["--init"],
+        ["--rekey"],
+        ["--auto", "on"],
+        ["--repo", "a", "--auto", "off"],
+        ["--repo", "a", "--rekey", "--dry-run"],
         ["--list", "--repair"],
         ["--repo", ""],
         ["--repo=-oProxyCommand=x:y"],
@@ -178,3 +184,74 @@ def test_a_delete_that_is_synced_names_the_bundles_it_did_not_reach(ygg):
     ygg("delete", key)
     assert "m.bundle may still hold" in ygg("sync").err
     assert "may still hold" not in ygg("sync", "--bundle", "m.bundle").err
+
+
+def test_a_sync_that_ends_out_of_sync_exits_1(ygg, tmp_path, monkeypatch):
+    ygg.remember("kiln")
+    publish, numbers = Folder.publish, iter(range(100))
+
+    def with_a_write(folder, commit):
+        Client().remember(f"meanwhile {next(numbers)}")
+        return publish(folder, commit)
+
+    monkeypatch.setattr(Folder, "publish", with_a_write)
+    result = ygg("sync", "--repo", bare(tmp_path / "m.git"), code=1)
+    assert result.out.startswith("not in sync")
+    assert "Sync again" in result.err
+
+
+def test_what_a_second_visit_brings_reaches_the_other_repositories(
+    ygg, local, tmp_path, monkeypatch
+):
+    first, second = bare(tmp_path / "first"), bare(tmp_path / "second")
+    for place in (first, second):
+        ygg("sync", "--repo", place)
+    local.save("kiln")
+    carry(local, second)
+    fetch, visits = Folder.fetch, []
+
+    def with_news(folder):
+        visits.append(folder)
+        if len(visits) == 2:
+            local.save("glaze")
+            carry(local, first)
+        return fetch(folder)
+
+    monkeypatch.setattr(Folder, "fetch", with_news)
+    assert ygg.json("sync")["received"] == 2
+    assert [each["in_sync"] for each in ygg.json("sync", "--list")] == [True, True]
+
+
+def test_a_sync_names_the_conflicts_that_it_makes_once(ygg, local, tmp_path):
+    key = ygg.remember("kiln")
+    ygg("sync", "--repo", stick := bare(tmp_path / "m.git"))
+    carry(local, stick)
+    local.edit(id=key, content="gas kiln")
+    assert carry(local, stick)["conflicts"] == 0
+    ygg("edit", key, "wood kiln")
+    assert ygg.json("sync", "--dry-run")["repositories"][0]["conflict_ids"] == [key]
+    assert f"It made 1 conflict, from edits on two machines: {key[:12]}" in ygg("sync").out
+    assert carry(local, stick)["conflicts"] == 1
+    local.edit(id=key, pinned=True)
+    carry(local, stick)
+    assert ygg.json("sync")["conflicts"] == 0
+
+
+def test_bundles_are_listed_and_checked_with_what_is_unsent(ygg, local, tmp_path):
+    def state():
+        (found,) = ygg.json("sync", "--list")
+        return found["in_sync"], found["unsent"]
+
+    local.take(notes(5))
+    carry(local, bundle := tmp_path / "m.bundle")
+    ygg("sync", "--bundle", bundle)
+    assert state() == (True, 0)
+    local.save("clay")
+    carry(local, bundle)
+    assert state() == (False, 0)
+    ygg("delete", f"ygg_{0:032x}")
+    ygg.remember("kiln")
+    assert state() == (False, 2)
+    assert "m.bundle differs from this machine; changes unsent: 2" in ygg("doctor", code=None).out
+    Client().forget_repository(bundle)
+    assert ygg.json("sync", "--list") == []

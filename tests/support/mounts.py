@@ -33,3 +33,13 @@ def file_size_limit(kibibytes):
     if os.name != "posix":
         pytest.skip("needs ulimit")
     return ["bash", "-c", f'ulimit -f {kibibytes} && exec "$@"', "bash"]
+
+
+def with_empty_folder(folder):
+    """For root: the folder exists for that process, and is not made on this machine."""
+    if os.path.isdir(folder):
+        return []
+    if subprocess.run(["sh", "-c", "unshare --mount true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    script = 'mount -t tmpfs x "${0%/*}" && mkdir -m 755 "$0" && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, folder]

@@ -1,11 +1,15 @@
 """Syncing a store of this process through git, and looking at the result with real git."""
 
 import os
+import shutil
 import socketserver
 import subprocess
 import threading
 from contextlib import contextmanager
 
+import pytest
+
+from tests.support.mounts import with_empty_folder
 from ygg.git_sync import visit
 from ygg.git_sync.records import locate
 from ygg_sync import change
@@ -111,3 +115,50 @@ def served(repository):
 
     with running(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)) as port:
         yield f"git://127.0.0.1:{port}/{repository.name}"
+
+
+@contextmanager
+def ssh_host(folder, monkeypatch):
+    """A real sshd on loopback that git's ssh trusts. Yields its Gate; `gate.url(path)` names it."""
+    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not (sshd and os.name == "posix"):
+        pytest.skip("needs sshd")
+    folder.mkdir()
+    for key in ("host", "user"):
+        subprocess.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True
+        )
+    (folder / "sshd").write_text(
+        f"HostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nStrictModes no\n"
+        f"PasswordAuthentication no\nLogLevel QUIET\nSetEnv HOME={folder}\n"
+    )
+    (folder / "known").write_text("* " + (folder / "host.pub").read_text())
+    (folder / "ssh").write_text(
+        f"IdentityFile {folder}/user\nIdentitiesOnly yes\nIdentityAgent none\n"
+        f"UserKnownHostsFile {folder}/known\nKexAlgorithms curve25519-sha256\n"
+    )
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"ssh -F {folder}/ssh")
+    prefix = with_empty_folder("/run/sshd") if os.geteuid() == 0 else []  # Root's sshd needs it.
+    gate = Gate([*prefix, sshd, "-i", "-e", "-f", folder / "sshd"])
+    with running(gate):
+        yield gate
+
+
+class Gate(socketserver.ThreadingTCPServer):
+    """Hands each connection to a command. While `frozen`, it says nothing until the caller goes."""
+
+    def __init__(self, command):
+        super().__init__(("127.0.0.1", 0), None)
+        self.command, self.frozen, self.opened, self.closed = command, False, 0, 0
+
+    def url(self, path):
+        return f"ssh://127.0.0.1:{self.server_address[1]}{path}"
+
+    def finish_request(self, request, _):
+        self.opened += 1
+        if self.frozen:
+            while request.recv(4096):
+                pass
+        else:
+            subprocess.run(self.command, stdin=request, stdout=request)
+        self.closed += 1

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from ygg import __version__
-from ygg.cli import options, output
+from ygg.cli import options, output, sync_report
 from ygg.client import Client, lifecycle
-from ygg.errors import Refusal
+from ygg.client.dispatcher import PROBE
+from ygg.errors import Refusal, YggError
 from ygg.system import textfiles
 from ygg.system.home import Home
 
@@ -123,12 +124,20 @@ def serve(
 
 def _report_status(as_json: bool) -> None:
     state = Client().post("/status", timeout_s=_STATUS_TIMEOUT_S, start=False)
+    try:
+        state["repositories"] = Client().call_as(PROBE, "repositories", {})
+    except YggError as error:
+        state["repositories"] = []
+        output.note(str(error))
     memories = output.memories(state["memories"])
     output.report(
         state,
         as_json,
         f"running at {state['url']} (pid {state['pid']})\n{memories}, digest {state['digest']}",
     )
+    if not as_json and state["version"] == __version__:
+        for each in state["repositories"]:
+            output.say(sync_report.standing(each))
     if state["version"] != __version__:
         output.note(f"The daemon is version {state['version']}; `ygg restart` runs {__version__}.")
     if state["erasure_pending"]:

@@ -20,6 +20,7 @@ from ygg.domain.shapes import (
     Saved,
     Shown,
 )
+from ygg.operations.table import Operations
 from ygg.system import projects
 
 
@@ -240,9 +241,45 @@ class Client(Dispatcher):
     def repositories(self) -> builtins.list[Json]:
         return self.run.repositories()
 
-    def sync_repositories(self) -> Json:
-        """Sync with the remembered repositories. Check `error` on each of `repositories`."""
-        return cast(Json, self.call_here("sync_repositories", {}))
+    def sync_repositories(
+        self,
+        *,
+        repo: str | os.PathLike[str] | None = None,
+        bundle: str | os.PathLike[str] | None = None,
+        init: bool = False,
+        encrypt: bool = False,
+        repair: bool = False,
+        dry_run: bool = False,
+        rekey: bool = False,
+        auto: bool | None = None,
+        passphrase: str = "",
+        new_passphrase: str = "",
+    ) -> Json:
+        """As `ygg sync`, but it never asks. Check `error` on each of `repositories`."""
+        result = self._here.sync_repositories(
+            repo=None if repo is None else os.fspath(repo),
+            bundle=None if bundle is None else os.fspath(bundle),
+            init=init,
+            encrypt=encrypt,
+            repair=repair,
+            dry_run=dry_run,
+            rekey=rekey,
+            auto=auto,
+            passphrase=passphrase,
+            new_passphrase=new_passphrase,
+        )
+        if auto:
+            self.wake_link(wait=True)
+        return result
+
+    def forget_repository(self, location: str | os.PathLike[str]) -> Json:
+        """Drop a repository's or bundle's record, key and cache. It is not touched itself."""
+        return self._here.forget_repository(location=os.fspath(location))
+
+    @property
+    def _here(self) -> Operations:
+        """For operations that need this process's folder and credentials."""
+        return Operations(lambda name, **arguments: self.call_here(name, arguments))
 
     def invite(self, *, host: str = "", tailscale: bool = False) -> Json:
         """A pairing code for another machine's `link`."""

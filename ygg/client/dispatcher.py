@@ -90,8 +90,9 @@ class Dispatcher:
         return self.settings["autostart"] == "on" and not self.engine_url
 
     def wake_link(self, *, wait: bool) -> None:
-        """Start the daemon of a linked home, so that it hears and tells its peers."""
-        if not (self.may_start_daemon() and (self.home.link / "peers.json").exists()):
+        """Start the daemon of a home that has peers, or repositories that it syncs by itself."""
+        has_others = (self.home.link / "peers.json").exists() or self.home.auto_sync_flag.exists()
+        if not (self.may_start_daemon() and has_others):
             return
         if wait:
             lifecycle.start(self.home)

@@ -40,6 +40,8 @@ class Runtime:
         self.stopping = asyncio.Event()
         self.watchers: list[Callable[[], None]] = []
         """Called on the event loop after the store, or a setting, may have changed."""
+        self.call_watchers: list[Callable[[str, Mapping[str, Any]], None]] = []
+        """Called on the event loop with each operation's name and arguments."""
         self.link: Link | None = None
         self._no_link = "a throwaway database is never linked"
         self._loop = asyncio.get_running_loop()
@@ -69,6 +71,8 @@ class Runtime:
                 self._upkeep_due.set()
             elif self.engine.store.uses.has_unsaved and not self._saving_uses:
                 self._saving_uses = self._loop.call_later(_SAVE_USES_S, self._upkeep_due.set)
+            for watcher in self.call_watchers:
+                watcher(name, arguments)
             if self.link and not writes:
                 self.link.on_read()
 

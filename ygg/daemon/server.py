@@ -13,6 +13,7 @@ from aiohttp import web
 
 from ygg.daemon import (
     agent_routes,
+    auto_sync,
     embedding,
     footprint,
     link_routes,
@@ -47,6 +48,7 @@ PARTS = (
     web_routes.install,
     embedding.install,
     vault_watch.install,
+    auto_sync.install,
 )
 _LAST_REQUESTS_S = 2.0
 # A thread waits this long for the interpreter after each SQLite call while another one is busy.

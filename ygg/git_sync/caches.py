@@ -23,6 +23,7 @@ class GitHome:
         self._home = home
         self.path = home.path / "git"
         self.records = self.path / "repositories.json"
+        self.auto_flag = home.auto_sync_flag
         self.keys = self.path / "keys"
         self.work = self.path / "work"
         self.caches = self.path / "caches"

@@ -10,6 +10,7 @@ from ygg_sync.git.errors import Refused
 from ygg_sync.git.layout import Encryption, Layout
 
 VARIABLE = "YGG_SYNC_PASSPHRASE"
+NEW_VARIABLE = "YGG_SYNC_NEW_PASSPHRASE"
 
 Ask = Callable[[str, bool], str]
 """Gets the passphrase for a location from a person, twice if it is a new one."""
@@ -18,11 +19,21 @@ Ask = Callable[[str, bool], str]
 class Keyring:
     """For one sync with one location. It loads cryptography only when that is encrypted."""
 
-    def __init__(self, folder: Path, location: str, ask: Ask | None, *, is_named: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        location: str,
+        ask: Ask | None,
+        *,
+        is_named: bool,
+        passphrase: str = "",
+        new_passphrase: str = "",
+    ) -> None:
         self._folder = folder
         self._location = location
         self._ask = ask
-        self._passphrase = os.environ.get(VARIABLE, "")
+        self._passphrase = passphrase or os.environ.get(VARIABLE, "")
+        self._new_passphrase = new_passphrase or os.environ.get(NEW_VARIABLE, "")
         # The variable is checked in place of a kept key only when one repository was named:
         # several may each have their own passphrase.
         self._must_check = is_named and bool(self._passphrase)
@@ -40,7 +51,7 @@ class Keyring:
             if check_of(key) != encryption.check:
                 raise Refused(
                     "the passphrase is wrong, and nothing was written. "
-                    "Give the one that it was encrypted with"
+                    "Give the one that it was last encrypted with"
                 )
             self._derived[encryption] = key
         return SealedLayout(encryption, key)
@@ -51,6 +62,24 @@ class Keyring:
         encryption, key = new_key(self._get_passphrase(is_new=True))
         self._derived[encryption] = key
         return SealedLayout(encryption, key)
+
+    def replace(self, old: Encryption) -> Layout:
+        """Where a kept key has opened it, the usual variable may hold the new passphrase."""
+        from ygg_sync.git.encryption import check_of, derive_key
+
+        def is_old(passphrase: str) -> bool:
+            return check_of(derive_key(passphrase, old.salt, old.cost)) == old.check
+
+        new = self._new_passphrase
+        if not new and self._ask:
+            new = self._ask(self._location, True)
+        if not (new := new or self._passphrase) or is_old(new):
+            raise Refused(
+                "--rekey needs a new passphrase, unlike the old one. "
+                f"Type it in a terminal, or set {NEW_VARIABLE}"
+            )
+        self._passphrase = new
+        return self.create()
 
     def remember(self, encryption: Encryption | None) -> None:
         if encryption in self._derived:

@@ -1,7 +1,5 @@
 """The places that this machine has synced with. In a file, so that they outlive the database."""
 
-from pathlib import Path
-
 import msgspec
 
 from ygg.errors import Refusal, YggError
@@ -10,8 +8,8 @@ from ygg.system import textfiles
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
-from ygg_sync.git import git_dir, refs
 from ygg_sync.git.errors import Refused
+from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
 from ygg_sync.git.medium import Known
 
@@ -21,9 +19,16 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     address: str
     remembered: bool = False
     """Whether plain `ygg sync` visits it. Not so for a bundle, or for the setting's repository."""
+    auto: bool = False
+    """Whether the daemon syncs it by itself."""
     last_sync: float | None = None
     reachable: bool | None = None
     error: str | None = None
+    unread_warnings: list[str] = []
+    """From syncs that nobody watched. The next one that somebody runs shows them."""
+    position: int | None = None
+    """The store's, when the place last had all of it."""
+    received_since: int = 0
     known: Known = msgspec.field(default_factory=Known)
 
     @property
@@ -40,7 +45,8 @@ def locate(given: str, *, bundle: bool = False) -> Location:
 
 class Records:
     def __init__(self, home: Home, settings: Settings) -> None:
-        self._path = GitHome(home).records
+        self._git = GitHome(home)
+        self._path = self._git.records
         self._setting = settings["sync_repo"].strip()
         self.all: list[RepositoryRecord] = []
         if self._path.exists():
@@ -63,6 +69,9 @@ class Records:
             found.append(self.of(configured))
         return found
 
+    def listed(self) -> list[RepositoryRecord]:
+        return [*self.remembered(), *(each for each in self.all if each.kind == "bundle")]
+
     def of(self, location: Location) -> RepositoryRecord:
         return next(
             (each for each in self.all if each.location == location), RepositoryRecord(*location)
@@ -75,24 +84,12 @@ class Records:
 
     def save(self) -> None:
         atomic.replace(self._path, msgspec.json.format(msgspec.json.encode(self.all)) + b"\n")
+        if any(each.auto for each in self.all):
+            self._git.auto_flag.touch(atomic.PRIVATE_FILE)
+        else:
+            self._git.auto_flag.unlink(missing_ok=True)
 
-
-def state_of(record: RepositoryRecord, root: str) -> dict[str, object]:
-    """Uses no network: of a remote it tells what the last sync found."""
-    reachable, unmoved = record.reachable, True
-    if record.kind == "folder":
-        try:
-            found = git_dir.find(Path(record.address))
-            reachable = found is not None
-            unmoved = found is None or refs.tip(found) == record.known.tip
-        except OSError:
-            reachable = False
-    return {
-        "location": str(record.location),
-        "kind": record.kind,
-        "encrypted": record.known.encryption is not None,
-        "last_sync": record.last_sync,
-        "in_sync": bool(reachable and unmoved and not record.error and record.known.root == root),
-        "reachable": reachable,
-        "error": record.error,
-    }
+    def drop_key(self, encryption: Encryption | None) -> None:
+        """Unless a place still needs it."""
+        if encryption and all(each.known.encryption != encryption for each in self.all):
+            (self._git.keys / encryption.check).unlink(missing_ok=True)

@@ -1,19 +1,22 @@
 """Syncing with the remembered repositories or a named one, and keeping their records."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 from ygg.domain.jsontype import Json
+from ygg.domain.losses import Loss, losses_of
 from ygg.errors import Refusal, YggError
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.keys import Ask, Keyring
 from ygg.git_sync.records import Records, RepositoryRecord, locate
 from ygg.system.home import Home
 from ygg.system.settings import Settings
+from ygg_sync.digest import Fingerprint
 from ygg_sync.git.bundle import Bundle
-from ygg_sync.git.errors import Refused, SyncError, Unreachable
+from ygg_sync.git.errors import Declined, Refused, SyncError, Unreachable
 from ygg_sync.git.folder import Folder
 from ygg_sync.git.location import Kind, Location
 from ygg_sync.git.medium import Access, Medium
@@ -25,6 +28,13 @@ from ygg_sync.replica import Replica
 # Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
 _MAX_CACHED_FILES = 400
 MEDIA: dict[Kind, type[Medium]] = {"folder": Folder, "remote": Remote, "bundle": Bundle}
+# Over all repositories. One that other machines keep writing to could go on for ever.
+_MAX_PASSES = 3
+
+
+class CountedReplica(Replica, Protocol):
+    def position(self) -> tuple[int, Fingerprint]:
+        """A number that grows with each change stored, and the root at that instant."""
 
 
 @dataclass(frozen=True)
@@ -35,29 +45,44 @@ class Request:
     options: Options = field(default_factory=Options)
     ask: Ask | None = None
     prompts: Prompts = "none"
-    patience_s: float = 0
+    auto: bool | None = None
+    """True makes the named place automatic. False ends that, and syncs nothing."""
+    unattended: Collection[str] | None = None
+    """From the daemon: the addresses of the automatic places that are due."""
+    approve: Callable[[str, list[Loss]], bool] | None = None
+    passphrase: str = field(default="", repr=False)
+    new_passphrase: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        options = self.options
+        if not self.location and (self.init or options.encrypt):
+            raise Refusal("--init and --encrypt need --repo or --bundle")
+        if not self.location and (options.rekey or self.auto is not None):
+            raise Refusal("--auto and --rekey need --repo or --bundle")
+        others = self.init or options.encrypt or options.repair or options.dry_run
+        if options.rekey and others:
+            raise Refusal("--rekey does not go with --init, --encrypt, --repair or --dry-run")
+        if (self.auto and options.dry_run) or (self.auto is False and (others or options.rekey)):
+            raise Refusal("--auto does not go with --dry-run, and --auto off with no other option")
 
 
-def sync(home: Home, settings: Settings, replica: Replica, request: Request) -> Json:
+def named(repo: str | None, bundle: str | None) -> Location | None:
+    if repo is not None and bundle is not None:
+        raise Refusal("give only one of --repo and --bundle")
+    given = bundle if repo is None else repo
+    return None if given is None else locate(given, bundle=repo is None)
+
+
+def sync(home: Home, settings: Settings, replica: CountedReplica, request: Request) -> Json:
     """One repository's failure does not stop the others: check `error` on each."""
     git = GitHome(home)
-    request = replace(request, patience_s=settings.number("sync_timeout"))
     with git.turn():
         records = Records(home, settings)
-        chosen = [records.of(request.location)] if request.location else records.remembered()
-        if not chosen:
-            raise Refusal(
-                "no repository is remembered. Name one with `ygg sync --repo PATH|URL`, "
-                "and add --init to make it"
-            )
-        results = [_visit(git, records, record, replica, request) for record in chosen]
-        # Visit the earlier repositories again, to give them what the later ones brought.
-        last = max((place for place, each in enumerate(results) if each["received"]), default=0)
-        plain = replace(request, options=Options(progress=request.options.progress))
-        for place in range(0 if request.options.dry_run else last):
-            if not results[place]["error"]:
-                again = _visit(git, records, chosen[place], replica, plain)
-                results[place] = _joined(results[place], again)
+        if request.location and request.auto is False:
+            return _end_auto(records, request.location)
+        chosen = _chosen(records, request)
+        visit = _Visit(git, records, replica, settings.number("sync_timeout"))
+        results = _visit_all(visit, chosen, request)
         if not request.options.dry_run and (deleting := [r for r in results if r["deleted"]]):
             deleting[-1]["warnings"] += _bundles_left(records, chosen)
     home.wake_daemon()  # It could not erase the caches while this sync held the lock.
@@ -65,6 +90,47 @@ def sync(home: Home, settings: Settings, replica: Replica, request: Request) -> 
         "in_sync": all(each["in_sync"] for each in results),
         "repositories": results,
     }
+
+
+def _chosen(records: Records, request: Request) -> list[RepositoryRecord]:
+    if request.unattended is not None:
+        return [each for each in records.all if each.auto and each.address in request.unattended]
+    chosen = [records.of(request.location)] if request.location else records.remembered()
+    if not chosen:
+        raise Refusal(
+            "no repository is remembered. Name one with `ygg sync --repo PATH|URL`, and add "
+            "--init to make it" + (". Name a bundle with --bundle" if records.listed() else "")
+        )
+    return chosen
+
+
+def _visit_all(visit: "_Visit", chosen: list[RepositoryRecord], request: Request) -> list[Json]:
+    """A place is visited again if another one has brought something since."""
+    results: dict[int, Json] = {}
+    behind = list(range(len(chosen)))
+    for _ in range(_MAX_PASSES):
+        for place in list(behind):
+            result = visit.to(chosen[place], request)
+            results[place] = _joined(results[place], result) if place in results else result
+            if result["received"] and not request.options.dry_run:
+                sound = {each for each in results if not results[each]["error"]}
+                behind = sorted({*behind, *sound})
+            behind.remove(place)
+        request = replace(request, options=Options(progress=request.options.progress))
+    return [
+        each | {"in_sync": False} if place in behind else each for place, each in results.items()
+    ]
+
+
+def _end_auto(records: Records, location: Location) -> Json:
+    """Needs no sync, so it works while the place is away."""
+    known = [each for each in records.listed() if str(each.location) == str(location)]
+    if not known:
+        raise Refusal(f"{location} is not remembered. `ygg sync --list` shows those that are")
+    for record in known:
+        record.auto = False
+    records.save()
+    return {"location": str(location), "auto": False}
 
 
 def forget(home: Home, settings: Settings, given: str) -> Json:
@@ -83,94 +149,135 @@ def forget(home: Home, settings: Settings, given: str) -> Json:
             raise Refusal(f"{wanted} is not remembered. `ygg sync --list` shows those that are")
         records.all = [each for each in records.all if each not in gone]
         records.save()
-        needed = {each.known.encryption for each in records.all}
         for record in gone:
             remove_tree(git.cache_of(record.address))
-            if record.known.encryption and record.known.encryption not in needed:
-                remove_tree(git.keys / record.known.encryption.check)
+            records.drop_key(record.known.encryption)
     return {"forgotten": str(wanted)}
 
 
-def _visit(
-    git: GitHome, records: Records, record: RepositoryRecord, replica: Replica, request: Request
-) -> Json:
-    is_named = request.location is not None
-    keys = Keyring(git.keys, str(record.location), request.ask, is_named=is_named)
-    outcome, failure = _run(git, record, replica, keys, request)
-    is_refused = isinstance(failure, Refused)
-    # Record nothing for a mistyped path, and no failure for a mistyped passphrase.
-    if not request.options.dry_run and (
-        outcome.recognised or not is_named or (record.last_sync and not is_refused)
-    ):
-        keys.remember(record.known.encryption)
-        record.remembered |= is_named and record.kind != "bundle"
+@dataclass(frozen=True)
+class _Visit:
+    git: GitHome
+    records: Records
+    replica: CountedReplica
+    patience_s: float
+
+    def to(self, record: RepositoryRecord, request: Request) -> Json:
+        is_named, old_encryption = request.location is not None, record.known.encryption
+        keys = Keyring(
+            self.git.keys,
+            str(record.location),
+            request.ask,
+            is_named=is_named and not request.options.rekey,
+            passphrase=request.passphrase,
+            new_passphrase=request.new_passphrase,
+        )
+        outcome, failure = self._run(record, keys, request)
+        is_refused = isinstance(failure, Refused)
+        warnings = list(dict.fromkeys(record.unread_warnings + outcome.warnings))
+        # Record nothing for a mistyped path, and no failure for a mistyped passphrase or option.
+        is_slip = is_named and (
+            (is_refused and request.options.rekey)
+            or not (outcome.recognised or (record.last_sync and not is_refused))
+        )
+        if not (request.options.dry_run or is_slip or isinstance(failure, Declined)):
+            keys.remember(record.known.encryption)
+            record.remembered |= is_named and record.kind != "bundle"
+            record.auto |= bool(request.auto)
+            record.unread_warnings = [] if request.unattended is None else warnings
+            self._note(record, outcome, failure)
+            # With the old key kept, whoever knows the old passphrase could put the old marker back.
+            # But two sticks with a key each may take turns at one path.
+            if outcome.rekeyed or record.kind == "remote":
+                self.records.drop_key(old_encryption)
+        return {
+            "location": str(record.location),
+            "kind": record.kind,
+            "encrypted": record.known.encryption is not None,
+            "auto": record.auto,
+            "received": outcome.received,
+            "sent": outcome.sent,
+            "deleted": outcome.deleted,
+            "conflicts": len(outcome.conflicts),
+            "conflict_ids": sorted(outcome.conflicts),
+            "in_sync": outcome.in_sync and not failure,
+            "created": outcome.created,
+            "erased": outcome.erased,
+            "repaired": outcome.repaired,
+            "rekeyed": outcome.rekeyed,
+            "warnings": warnings if request.unattended is None else outcome.warnings,
+            "error": str(failure) if failure else None,
+            "refused": is_refused,
+        } | ({"plan": outcome.plan._asdict()} if outcome.plan else {})
+
+    def _note(self, record: RepositoryRecord, outcome: Outcome, failure: Exception | None) -> None:
         record.reachable = not isinstance(failure, Unreachable)
         record.error = str(failure) if failure else None
-        record.last_sync = record.last_sync if failure else time.time()
-        records.keep(record)
-    return {
-        "location": str(record.location),
-        "kind": record.kind,
-        "encrypted": record.known.encryption is not None,
-        "received": outcome.received,
-        "sent": outcome.sent,
-        "deleted": outcome.deleted,
-        "in_sync": outcome.in_sync and not failure,
-        "created": outcome.created,
-        "erased": outcome.erased,
-        "repaired": outcome.repaired,
-        "warnings": list(dict.fromkeys(outcome.warnings)),
-        "error": str(failure) if failure else None,
-        "refused": is_refused,
-    } | ({"plan": outcome.plan._asdict()} if outcome.plan else {})
+        record.received_since += outcome.received
+        if not failure:
+            record.last_sync = time.time()
+            position, root = self.replica.position()
+            if str(root) == record.known.root:
+                record.position, record.received_since = position, 0
+        self.records.keep(record)
+
+    def _run(
+        self, record: RepositoryRecord, keys: Keyring, request: Request
+    ) -> tuple[Outcome, Exception | None]:
+        """A remote's cache becomes the workspace. It goes back only if it holds no deleted text."""
+        outcome, failure, work = Outcome(), None, self.git.work
+        cache = self.git.cache_of(record.address)
+        remove_tree(work)
+        if cache.exists():
+            cache.rename(work)
+        before = set(work.glob("objects/pack/*"))
+        try:
+            workspace = Workspace(work, request.prompts, self.patience_s)
+            may_create = request.init or (record.kind == "bundle" and request.location)
+            access: Access = "create" if may_create else "update"
+            medium = MEDIA[record.kind](record.location, workspace, record.known, access)
+            job = Sync(self.replica, medium, keys, _options_for(record, request))
+            outcome = job.outcome
+            job.run()
+        except (SyncError, YggError) as error:
+            failure = error
+        finally:
+            after = set(work.glob("objects/pack/*"))
+            is_clean = outcome.in_sync and not (failure or outcome.removed_text)
+            is_as_before = after == before and (not failure or isinstance(failure, Unreachable))
+            is_worth_it = record.kind == "remote" and 0 < len(after) < _MAX_CACHED_FILES
+            if is_worth_it and (is_clean or is_as_before):
+                work.rename(cache)
+            remove_tree(work)
+        return outcome, failure
 
 
-def _run(
-    git: GitHome, record: RepositoryRecord, replica: Replica, keys: Keyring, request: Request
-) -> tuple[Outcome, Exception | None]:
-    """A remote's cache becomes the workspace, and goes back only if it holds no deleted text."""
-    outcome, failure = Outcome(), None
-    cache = git.cache_of(record.address)
-    remove_tree(git.work)
-    if cache.exists():
-        cache.rename(git.work)
-    before = _packs_in(git.work)
-    try:
-        workspace = Workspace(git.work, request.prompts, request.patience_s)
-        access: Access = "create" if request.init or record.kind == "bundle" else "update"
-        medium = MEDIA[record.kind](record.location, workspace, record.known, access)
-        job = Sync(replica, medium, keys, request.options)
-        outcome = job.outcome
-        job.run()
-    except (SyncError, YggError) as error:
-        failure = error
-    finally:
-        after = _packs_in(git.work)
-        is_clean = outcome.in_sync and not (failure or outcome.removed_text)
-        is_as_before = after == before and (not failure or isinstance(failure, Unreachable))
-        is_worth_it = record.kind == "remote" and 0 < len(after) < _MAX_CACHED_FILES
-        if is_worth_it and (is_clean or is_as_before):
-            git.work.rename(cache)
-        remove_tree(git.work)
-    return outcome, failure
+def _options_for(record: RepositoryRecord, request: Request) -> Options:
+    if not (approve := request.approve):
+        return request.options
+    return replace(
+        request.options, approve=lambda doomed: approve(str(record.location), losses_of(doomed))
+    )
 
 
 def _bundles_left(records: Records, visited: Sequence[RepositoryRecord]) -> list[str]:
-    """A bundle is synced only when it is named, so it is easily forgotten."""
+    """A bundle that is synced only when it is named is easily forgotten."""
     done = {each.address for each in visited}
     return [
         f"the bundle {each.location} may still hold deleted text. Name it to `ygg sync --bundle`"
         for each in records.all
-        if each.kind == "bundle" and each.address not in done and Path(each.address).is_file()
+        if each.kind == "bundle"
+        and not each.auto
+        and each.address not in done
+        and Path(each.address).is_file()
     ]
 
 
-def _packs_in(workspace: Path) -> set[Path]:
-    return set(workspace.glob("objects/pack/*"))
-
-
 def _totals(results: Sequence[Json]) -> Json:
-    return {name: sum(each[name] for each in results) for name in ("received", "sent", "deleted")}
+    return {
+        name: sum(each[name] for each in results)
+        for name in ("received", "sent", "deleted", "conflicts")
+    }
 
 
 def _joined(first: Json, second: Json) -> Json:
@@ -178,5 +285,8 @@ def _joined(first: Json, second: Json) -> Json:
         second
         | _totals([first, second])
         | {name: first[name] or second[name] for name in ("created", "erased", "repaired")}
-        | {"warnings": list(dict.fromkeys(first["warnings"] + second["warnings"]))}
+        | {
+            name: list(dict.fromkeys(first[name] + second[name]))
+            for name in ("warnings", "conflict_ids")
+        }
     )

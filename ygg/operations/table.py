@@ -125,6 +125,8 @@ class Operations:
     repositories = Operation(lambda: ygg.operations.repositories.repositories)
     fingerprints = Operation(lambda: ygg.operations.repositories.fingerprints)
     sync_repositories = Write(lambda: ygg.operations.repositories.sync_repositories)
+    forget_repository = Write(lambda: ygg.operations.repositories.forget_repository)
+    store_position = Operation(lambda: ygg.operations.repositories.store_position)
     materialize = Write(lambda: ygg.mirrors.vault.materialize.materialize)
     vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)
     set_vault = Write(lambda: ygg.mirrors.vault.vault.set_vault)

@@ -25,6 +25,8 @@ class Home:
         self.log = self.path / "logs" / "daemon.log"
         self.run = self.path / "run"
         self.address_file = self.run / "daemon.json"
+        # It exists while some repository is synced automatically.
+        self.auto_sync_flag = self.path / "git" / "auto"
         # A folder of its own, so that watching it shows no other file's events.
         self.wake_file = self.run / "wake" / "wake"
         self.daemon_lock = self.run / "daemon.lock"

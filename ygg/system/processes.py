@@ -10,7 +10,13 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 # One client's choice of user or project must not become the default for all the others.
-_PER_CLIENT = ("YGG_USER_ID", "YGG_NAMESPACE", "YGG_PROJECT", "YGG_SYNC_PASSPHRASE")
+_PER_CLIENT = (
+    "YGG_USER_ID",
+    "YGG_NAMESPACE",
+    "YGG_PROJECT",
+    "YGG_SYNC_PASSPHRASE",
+    "YGG_SYNC_NEW_PASSPHRASE",
+)
 _DETACHED_ON_WINDOWS = ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ygg_sync import atomic
-from ygg_sync.git import drives, refs
+from ygg_sync.git import refs
 from ygg_sync.git.commits import Commit, top_level
 from ygg_sync.git.errors import Damaged, Refused, Unreachable
 from ygg_sync.git.layout import BRANCH
@@ -35,7 +35,7 @@ class Bundle(Medium):
             raise Unreachable(f"the folder {path.parent} does not exist. Is the drive mounted?")
         if path.exists() and not path.is_file():
             raise Refused("it is not a file. Name one, such as ygg.bundle; or use --repo")
-        drives.check_present(self.known.drive, self.location, exists=path.exists())
+        self.check_drive(exists=path.exists())
         if self.access != "create" and not path.exists():
             raise Unreachable("there is no bundle there. Is the drive mounted?")
         self._lock(must=False)

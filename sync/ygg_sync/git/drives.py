@@ -19,10 +19,6 @@ class Drive(msgspec.Struct, frozen=True):
     """That folder's device and inode. A stick may get others each time it is plugged in."""
 
 
-class DriveIsOut(Refused):
-    """Nothing is wrong that plugging it in would not mend."""
-
-
 def of(location: Location) -> Drive | None:
     if location.kind == "remote":
         return None
@@ -40,12 +36,24 @@ def is_out(drive: Drive | None, *, exists: bool) -> bool:
     return not os.path.ismount(drive.mount if exists else drive.folder)
 
 
+def check_not_bare(location: Location) -> None:
+    """For a place that has vanished, where release 0.1 recorded no drive."""
+    path = Path(location.address)
+    for folder in filter(Path.is_dir, (path, path.parent)):
+        if not (os.path.ismount(folder) or any(folder.iterdir())):
+            raise _out(str(folder), location)
+
+
 def check_present(drive: Drive | None, location: Location, *, exists: bool) -> None:
     if drive and is_out(drive, exists=exists):
-        raise DriveIsOut(
-            f"the drive that held it is not mounted at {drive.folder}, so nothing was written. "
-            f'Plug it in. To use the folder as it is, run `ygg sync --forget "{location}"` first'
-        )
+        raise _out(drive.folder, location)
+
+
+def _out(folder: str, location: Location) -> Refused:
+    return Refused(
+        f"the drive that held it is not mounted at {folder}, so nothing was written. Plug it in. "
+        f'To use the folder as it is, run `ygg sync --forget "{location}"` first'
+    )
 
 
 def _identity(folder: str) -> str:

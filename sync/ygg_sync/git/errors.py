@@ -11,6 +11,10 @@ class Refused(SyncError):
     """The request was wrong, and nothing was written."""
 
 
+class Declined(Refused):
+    """The person said no."""
+
+
 class Unreachable(SyncError):
     """The repository is not there, or its host does not answer."""
 

@@ -6,16 +6,17 @@ Lines are read a few buckets at a time, and a plan holds only ids, so a large st
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import NamedTuple
 
 from ygg_sync import digest
-from ygg_sync.change import id_of, parse
+from ygg_sync.change import id_of, parse, parse_shared
 from ygg_sync.digest import BUCKETS, EMPTY, FIRST_LEAF, fingerprint_of
 from ygg_sync.git.commits import Draft
 from ygg_sync.git.errors import Damaged, SyncError
 from ygg_sync.git.layout import Layout, slot_of
 from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge, check_junk, junk_in
-from ygg_sync.git.plan import SyncPlan, intact, plan_bucket
+from ygg_sync.git.plan import Doomed, SyncPlan, doomed_in, intact, plan_bucket
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
 from ygg_sync.replica import Held, Replica
@@ -93,6 +94,12 @@ class Exchange:
             lines = self._read_again(bucket, plan).lines
             yield [lines[each] for each in plan.buckets[bucket].wanted]
 
+    def deleting(self, plan: SyncPlan) -> Iterator[list[bytes]]:
+        """The lines of each bucket that may delete something. A faulty one may hold any key."""
+        for bucket, planned in plan.buckets.items():
+            if plan.faults or planned.moves.delete_here or planned.moves.delete_there:
+                yield list(self._read_again(bucket, plan).lines.values())
+
     def write(self, plan: SyncPlan, draft: Draft) -> int:
         """Returns how many changes it sends. One that was deleted since the plan is left out."""
         sent = 0
@@ -159,6 +166,13 @@ def in_batches(files: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
             yield batch
             batch, size = [], 0
     yield batch
+
+
+def doomed_by(replica: Replica, files: Iterable[list[bytes]]) -> Iterator[Doomed]:
+    for lines in files:
+        theirs = parse_shared(lines)[0]
+        buckets = sorted({digest.bucket_of(change.key) for change in theirs})
+        yield from doomed_in(list(chain(*_held_in(replica, buckets))), theirs)
 
 
 def _fitting(lines: list[bytes]) -> list[bytes]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ygg_sync.atomic import flush_folder
-from ygg_sync.git import drives, git_dir, packs, refs
+from ygg_sync.git import git_dir, packs, refs
 from ygg_sync.git.commits import Commit, recommit, top_level
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.layout import BRANCH
@@ -36,7 +36,7 @@ class Folder(Medium):
         is_taken = self._path.is_dir() and not git_dir.can_become_one(self._path)
         exists = git_dir.find(self._path) is not None
         if exists or self._may_create:
-            drives.check_present(self.known.drive, self.location, exists=exists)
+            self.check_drive(exists=exists)
         if self._path.is_dir() and not (exists and refs.tip(self._git_dir)):
             memories = (f"memories/{each.name}" for each in self._path.glob("memories/ygg_*"))
             self.refuse_older_layout([*os.listdir(self._path), *memories], self._path)

@@ -10,10 +10,10 @@ from typing import Literal
 
 import msgspec
 
+from ygg_sync.git import drives
 from ygg_sync.git.commits import Commit
-from ygg_sync.git.errors import Refused, SyncError
 from ygg_sync.git.drives import Drive
-from ygg_sync.git.errors import Refused
+from ygg_sync.git.errors import Refused, SyncError
 from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Location
 from ygg_sync.git.workspace import Workspace
@@ -98,6 +98,11 @@ class Medium(ABC):
     def object_files(self) -> list[Path]:
         """Where to look for what git cannot read."""
         return []
+
+    def check_drive(self, *, exists: bool) -> None:
+        drives.check_present(self.known.drive, self.location, exists=exists)
+        if self.known.tip and not (self.known.drive or exists):
+            drives.check_not_bare(self.location)
 
     def lock(self, path: Path, *, must: bool) -> bool:
         """Whether the lock is held. Without `must`, a read-only drive is read unlocked."""

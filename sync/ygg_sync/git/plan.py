@@ -1,10 +1,12 @@
 """What one sync will do, as a plain value. Nothing here reads or writes."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from ygg_sync.change import Rejected, id_of, parse_shared, tombstone
+from ygg_sync import merge
+from ygg_sync.change import Change, Rejected, id_of, parse_shared, tombstone
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
 
@@ -18,12 +20,21 @@ class Moves(NamedTuple):
     delete_there: list[str]
 
 
+class Doomed(NamedTuple):
+    """One key's changes, which a tombstone from the other side would erase."""
+
+    changes: list[Change]
+    is_here: bool
+
+
 class BucketPlan(NamedTuple):
     union: set[bytes]
     """The ids of the changes that both sides hold afterwards."""
     wanted: list[bytes]
     """Those of them that this machine lacks."""
     moves: Moves
+    conflicts: list[str]
+    """The keys that have two texts here afterwards, and had not before."""
     invalid: list[Rejected]
     damaged_here: int
 
@@ -40,6 +51,9 @@ class SyncPlan(NamedTuple):
     unreadable: set[str]
     """The objects that git cannot read."""
 
+    def conflicts(self) -> list[str]:
+        return [key for bucket in self.buckets.values() for key in bucket.conflicts]
+
     def moves(self) -> Moves:
         planned = [bucket.moves for bucket in self.buckets.values()]
         return Moves(
@@ -53,7 +67,8 @@ def intact(stored: Iterable[Held]) -> list[Held]:
 
 def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes]) -> BucketPlan:
     """The union of both sides, less the text of every key that either side has deleted."""
-    here = {change.id: change.key for change in intact(stored)}
+    ours = intact(stored)
+    here = {change.id: change.key for change in ours}
     parsed, invalid = parse_shared(line for each, line in theirs.items() if each not in here)
     new = {change.id: change.key for change in parsed}
     both = here | new
@@ -66,4 +81,39 @@ def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes]) -> BucketPlan
         delete_here=list({here[each] for each in here.keys() - union}),
         delete_there=list({new[each] for each in new.keys() - union}),
     )
-    return BucketPlan(union, wanted, moves, invalid, len(stored) - len(here))
+    conflicts = _new_conflicts(ours, [change for change in parsed if change.id in union])
+    return BucketPlan(union, wanted, moves, conflicts, invalid, len(stored) - len(here))
+
+
+def doomed_in(stored: list[Held], theirs: list[Change]) -> Iterator[Doomed]:
+    """What each side's tombstones would erase on the other."""
+    ours = parse_shared(change.line for change in intact(stored))[0]
+    for side, deleting, is_here in ((ours, theirs, True), (theirs, ours, False)):
+        deleted = {change.key for change in deleting if change.deleted}
+        for key, changes in _by_key(side).items():
+            if key in deleted:
+                yield Doomed(changes, is_here)
+
+
+def _new_conflicts(ours: list[Held], arriving: list[Change]) -> list[str]:
+    found = []
+    for key, new in _by_key(arriving).items():
+        before = parse_shared(change.line for change in ours if change.key == key)[0]
+        if _has_conflict(before + new) and not _has_conflict(before):
+            found.append(key)
+    return found
+
+
+def _has_conflict(changes: list[Change]) -> bool:
+    def is_text(name: str, value: object) -> bool:
+        return name == merge.TEXT_FIELD and type(value) is str and bool(value.strip())
+
+    folded = merge.fold(changes, is_text) if len(changes) > 1 else None
+    return bool(folded and folded.conflict)
+
+
+def _by_key(changes: list[Change]) -> dict[str, list[Change]]:
+    grouped = defaultdict(list)
+    for change in changes:
+        grouped[change.key].append(change)
+    return grouped

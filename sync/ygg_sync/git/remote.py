@@ -16,6 +16,8 @@ _CHECKED_BRANCHES = 4
 _DAMAGE = re.compile(
     rb"corrupt|bad (tree )?object|not our ref|inflate|unresolved delta|did not send all necessary"
 )
+# Git's words differ between a push, and a fetch in each version of its protocol.
+_OTHER_HASH = re.compile(rb"mismatched algorithms|repository's (hash algorithm|object format)")
 _LOCAL_FAULT = re.compile(rb"not a git repository|bad config|cannot lock ref|shallow")
 
 
@@ -39,7 +41,7 @@ class Remote(Medium):
             self.hash_name = hash_of(self._tip)
             return self._tip
         is_damaged = _DAMAGE.search(done.stderr)
-        is_other_hash = b"mismatched algorithms" in done.stderr
+        is_other_hash = _OTHER_HASH.search(done.stderr)
         if not (is_damaged or is_other_hash or b"couldn't find remote ref" in done.stderr):
             if _LOCAL_FAULT.search(done.stderr) and self.drop_cache():
                 return self.fetch()
@@ -63,7 +65,7 @@ class Remote(Medium):
             return commit
         if b"stale info" in done.stdout:
             return None
-        if b"hash algorithm" in done.stderr and self.hash_name == "sha1":
+        if _OTHER_HASH.search(done.stderr) and self.hash_name == "sha1":
             # An empty repository shows which hash it uses only when it is pushed to.
             self.hash_name = "sha256"
             self.workspace.discard()

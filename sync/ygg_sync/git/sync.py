@@ -6,19 +6,20 @@ Another round follows if the branch moved meanwhile, or the store did. A dry run
 
 import random
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Protocol
 
 from ygg_sync.digest import ROOT
 from ygg_sync.git import drives
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
-from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
-from ygg_sync.git.exchange import Exchange, Progress, in_batches, no_progress
+from ygg_sync.git.errors import Damaged, Declined, Refused, SyncError, Unreachable, from_os_error
+from ygg_sync.git.exchange import Exchange, Progress, doomed_by, in_batches, no_progress
 from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker
 from ygg_sync.git.medium import Medium, Remains
-from ygg_sync.git.plan import Moves, SyncPlan
+from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.replica import Replica, take_in
 
@@ -37,13 +38,19 @@ class Keys(Protocol):
     def create(self) -> Layout:
         """Encrypted under a new key."""
 
+    def replace(self, old: Encryption) -> Layout:
+        """Encrypted under a key from another passphrase than the old one."""
+
 
 @dataclass(frozen=True)
 class Options:
     encrypt: bool = False
     repair: bool = False
     dry_run: bool = False
+    rekey: bool = False
     progress: Progress = no_progress
+    approve: Callable[[Iterable[Doomed]], bool] | None = None
+    """Shown what a first meeting would delete, before anything changes."""
 
 
 @dataclass
@@ -54,6 +61,7 @@ class Outcome:
     sent: int = 0
     deleted: int = 0
     """Memories whose text was removed, here or there."""
+    conflicts: list[str] = field(default_factory=list)
     plan: Moves | None = None
     """Only from a dry run."""
     recognised: bool = False
@@ -64,6 +72,7 @@ class Outcome:
     removed_text: bool = False
     erased: bool = False
     repaired: bool = False
+    rekeyed: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -77,6 +86,8 @@ class Sync:
         self._known = medium.known
         self._workspace = medium.workspace
         self._must_rebuild = options.repair and not options.dry_run
+        self._new_layout: Layout | None = None
+        self._approve = None if self._known.tip else options.approve
         self._catch_ups = 0
         self._old_text = "deleted text"
 
@@ -110,8 +121,12 @@ class Sync:
                 raise Damaged(_listed([str(error), *self._medium.suspects])) from None
             return self._rebuild(layout, new_era())
         exchange = self._exchange(self._layout_of(contents.marker), contents)
-        read_all = self._options.repair or bool(self._medium.suspects) or not contents.is_whole
-        plan = exchange.compare(read_all=read_all)
+        if self._options.rekey and not self._new_layout:
+            if not (old := exchange.layout.encryption):
+                raise Refused("it is not encrypted. To encrypt it, use --encrypt --repair")
+            self._new_layout = self._keys.replace(old)
+        is_doubtful = bool(self._medium.suspects) or not contents.is_whole
+        plan = exchange.compare(read_all=self._options.repair or self._options.rekey or is_doubtful)
         if self._options.dry_run:
             self._predict(plan, contents)
             return True
@@ -122,6 +137,7 @@ class Sync:
         return Exchange(self._replica, self._workspace, layout, contents.files, progress)
 
     def _predict(self, plan: SyncPlan, contents: Contents) -> None:
+        self.outcome.conflicts = plan.conflicts()
         moves = self.outcome.plan = plan.moves()
         self.outcome.received, self.outcome.sent = len(moves.receive), len(moves.send)
         self.outcome.deleted = len(moves.delete_here) + len(moves.delete_there)
@@ -131,15 +147,23 @@ class Sync:
 
     def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
         moves, layout = plan.moves(), exchange.layout
+        wreck = Wreck(self._medium) if plan.unreadable else None
+        salvaged = wreck.files(layout, plan.unreadable) if wreck else []
+        self._ask_before(chain(exchange.deleting(plan), salvaged))
         self._take(exchange.arriving(plan))
+        self.outcome.conflicts += plan.conflicts()
         self.outcome.deleted += len(moves.delete_here)
         if invalid := [line for each in plan.buckets.values() for line in each.invalid]:
             self._replica.set_aside(invalid, str(self._medium.location))
         faults = plan.faults + [
             f"change {line.id.hex()} was set aside because {line.reason}" for line in invalid
         ]
-        if plan.unreadable:
-            self._take(Wreck(self._medium).files(layout, plan.unreadable))
+        if wreck:
+            self._take(wreck.files(layout, plan.unreadable))
+        if self._new_layout and not (faults or self.outcome.rekeyed):
+            self.outcome.deleted += len(moves.delete_there)
+            self._old_text = "text under the old passphrase"
+            return self._rebuild(self._new_layout, new_era())
         if self._must_rebuild:
             self.outcome.warnings += [f"damaged: {_listed(faults)}"] if faults else []
             self.outcome.deleted += len(moves.delete_there)
@@ -155,6 +179,11 @@ class Sync:
         if faults:
             raise Damaged(_listed(faults))
         return self._has_caught_up(plan)
+
+    def _ask_before(self, files: Iterable[list[bytes]]) -> None:
+        approve, self._approve = self._approve, None
+        if approve and not approve(doomed_by(self._replica, files)):
+            raise Declined("nothing was changed, here or there")
 
     def _take(self, files: Iterable[list[bytes]]) -> None:
         for lines in in_batches(files):
@@ -235,7 +264,7 @@ class Sync:
         _check_this_machine(plan)  # The repository may hold the only sound copy.
         if commit := self._publish(plan, exchange, None, None, era):
             self._must_rebuild = False
-            self.outcome.repaired = True
+            self.outcome.repaired, self.outcome.rekeyed = self._options.repair, self._options.rekey
             self._settle(commit, plan, layout)
             self._workspace.discard()
         return False
@@ -280,6 +309,7 @@ class Sync:
         else:
             layout = Layout()
         if not self._options.dry_run:
+            self._ask_before(wreck.files(layout, None))
             self._take(wreck.files(layout, None))
         return layout
 

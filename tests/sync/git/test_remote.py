@@ -2,11 +2,15 @@
 
 import base64
 import os
+import shutil
 import subprocess
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
+from tests.support.machine import eventually
 from tests.support.repositories import (
     attempt,
     bare,
@@ -17,8 +21,11 @@ from tests.support.repositories import (
     notes,
     running,
     served,
+    ssh_host,
 )
+from ygg.git_sync import visit
 from ygg.git_sync.caches import GitHome
+from ygg_sync.git import watched
 from ygg_sync.git.location import repository_at, without_credentials
 from ygg_sync.git.remote import Remote
 
@@ -181,3 +188,51 @@ def test_a_location_is_read_as_git_reads_it(given, kind):
 )
 def test_credentials_are_cut_from_what_is_shown(given, shown):
     assert without_credentials(given) == shown
+
+
+@pytest.mark.parametrize("transport", ["git", "ssh", "http"])
+def test_an_empty_sha256_repository_takes_a_first_sync(a, b, stick, tmp_path, request, transport):
+    shutil.rmtree(stick)
+    bare(stick, "--object-format=sha256")
+    url = {
+        "git": lambda: request.getfixturevalue("url"),
+        "ssh": lambda: request.getfixturevalue("sshd").url(stick),
+        "http": lambda: f"http://me:sesame@{request.getfixturevalue('http_host')}/memory.git",
+    }[transport]()
+    a.save("kiln")
+    assert counts(carry(a, url)) == (0, 1, 0)
+    assert counts(carry(b, url)) == (1, 0, 0)
+
+
+@pytest.fixture
+def sshd(tmp_path, monkeypatch):
+    with ssh_host(tmp_path / "sshd", monkeypatch) as gate:
+        yield gate
+
+
+@pytest.mark.parametrize("prompts", ["none", "terminal"])
+def test_a_frozen_ssh_is_given_up_and_ended(a, stick, sshd, monkeypatch, prompts):
+    monkeypatch.setattr("ygg_sync.git.workspace._TYPING_S", 0)
+    a.context.settings.set("sync_timeout", "1")
+    sshd.frozen = True
+    request = visit.Request(repository_at(sshd.url(stick)), prompts=prompts)
+    result = visit.sync(a.home, a.context.settings, a.replica, request)
+    assert "did not answer for 1 seconds" in result["repositories"][0]["error"]
+    eventually(lambda: sshd.closed == sshd.opened)
+
+
+def test_a_command_may_take_any_time_while_it_reports_progress(monkeypatch):
+    """Each chunk of output moves the clock on by most of the patience, and nothing else does."""
+    clock, read = [1.0], os.read
+
+    def slow_read(*arguments):
+        chunk = read(*arguments)
+        if threading.current_thread() is not threading.main_thread() and chunk:
+            clock[0] += 0.03
+        return chunk
+
+    monkeypatch.setattr(os, "read", slow_read)
+    monkeypatch.setattr(watched, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    ticks = r"for n in 1 2 3 4 5 6; do printf 'Receiving objects: %s%%\r' $n >&2; sleep .05; done"
+    done = watched.run_watched({"args": ["sh", "-c", f"{ticks}; echo fatal: no >&2"]}, 0.1, 0)
+    assert (done.returncode, done.stderr) == (0, b"fatal: no")

@@ -45,20 +45,29 @@ def repositories(client: Client) -> Iterator[Diagnosis]:
     elif not shutil.which("git"):
         yield failed("repositories", "git is not on PATH", "Install git")
         return
+    is_served = client.engine_url or client.home.has_daemon() or client.may_start_daemon()
+    if not is_served and any(each.get("auto") for each in remembered):
+        yield warning("repositories", "none syncs by itself with no daemon", "Run `ygg start`")
     for each in remembered:
-        name, place = "repository", each["location"]
+        name, place = "bundle" if each["kind"] == "bundle" else "repository", each["location"]
+        unsent = f"; changes unsent: {each['unsent']}" if each.get("unsent") else ""
         option = "--bundle" if each["kind"] == "bundle" else "--repo"
         command = f"`ygg sync {option} {shlex.quote(place)}`"
         if each["in_sync"]:
-            as_of = "" if each["kind"] == "folder" else " as of the last sync"
+            as_of = " as of the last sync" if each["kind"] == "remote" else ""
             yield ok(name, f"{place} is in sync{as_of}")
         elif each["reachable"] is False:
-            yield warning(name, f"{place} cannot be reached", f"Connect it, then run {command}")
+            cause = (
+                (each["error"] or "").partition(". Check")[0] if each["kind"] == "remote" else ""
+            )
+            detail = f"{place}: {cause}" if cause else f"{place} cannot be reached"
+            drop = f"`ygg sync --forget {shlex.quote(place)}`"
+            yield warning(name, detail + unsent, f"Connect it, then run {command}; or {drop}")
         elif each["error"]:
             cause, _, step = each["error"].partition(". ")
             yield failed(name, f"{place}: {cause}", step or f"Run {command}")
         else:
-            yield warning(name, f"{place} differs from this machine", f"Run {command}")
+            yield warning(name, f"{place} differs from this machine{unsent}", f"Run {command}")
 
 
 def vault(client: Client) -> Iterator[Diagnosis]:

@@ -60,7 +60,7 @@ export function machinesView(signal) {
     const found = await call("repositories").catch((error) => error);
     if (found instanceof Error)
       return redraw(repositories, found.message, () => notice("bad", found.message));
-    remembered = found;
+    remembered = found.filter(({ kind }) => kind !== "bundle"); // A bundle is synced only by name.
     redraw(repositories, found, repositoryRows);
     draw();
   });

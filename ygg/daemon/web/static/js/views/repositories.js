@@ -17,7 +17,7 @@ function row(repository) {
   const { location, encrypted, last_sync, error } = repository;
   const facts = [
     encrypted ? "encrypted" : "not encrypted",
-    " · ",
+    repository.auto ? " · automatic · " : " · ",
     last_sync ? ["last synced ", when(last_sync)] : "never synced",
   ];
   return h(
@@ -33,5 +33,5 @@ function row(repository) {
 function standing({ reachable, in_sync, kind }) {
   if (reachable === false) return badge("not reachable", "warn");
   if (!in_sync) return badge("needs a sync", "warn");
-  return kind === "folder" ? badge("in sync", "good") : badge("nothing new to send");
+  return kind === "remote" ? badge("nothing new to send") : badge("in sync", "good");
 }

@@ -1,0 +1,144 @@
+"""Syncing the automatic repositories when `git_sync.schedule` says so.
+
+Each sync is a process of its own. It then takes no turns from a hook's thread, a hung drive
+cannot hold the daemon, and it can be ended at any moment.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from aiohttp import web
+
+from ygg.daemon.runtime import RUNTIME, Runtime
+from ygg.errors import YggError
+from ygg.git_sync.schedule import Place, Schedule
+from ygg.store.replica import StoreReplica
+
+log = logging.getLogger(__name__)
+
+# A burst of writes goes in one commit.
+SETTLE_S = 2.0
+# A host with no hooks announces no conversation, so a use after this much quiet counts as one.
+_QUIET_S = 600.0
+_STOP_S = 3.0
+# Not `status` or `doctor`: a check must not change what it checks.
+_USES = frozenset({"answer_hook", "read_tool", "write_tool", "search", "relevant", "bootstrap"})
+
+
+class _AutoSync:
+    def __init__(self, runtime: Runtime) -> None:
+        self._context = runtime.engine.context
+        self._schedule = Schedule()
+        self._event = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._used_at = time.time()
+        # A conversation's first hook or tool is what usually starts the daemon.
+        self._schedule.on_use(starts_conversation=True)
+        self._event.set()
+
+    def on_change(self) -> None:
+        self._event.set()
+
+    def on_call(self, name: str, arguments: Mapping[str, Any]) -> None:
+        if name in _USES:
+            is_start = (
+                bool(arguments.get("with_brief"))
+                or name == "bootstrap"
+                or arguments.get("tool") == "ygg_bootstrap"
+                or time.time() - self._used_at > _QUIET_S
+            )
+            self._used_at = time.time()
+            self._schedule.on_use(starts_conversation=is_start)
+            self._event.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._event.wait()
+            if self._is_on():
+                await asyncio.sleep(SETTLE_S)
+            self._event.clear()
+            try:
+                await self._sync_what_is_due()
+            except (YggError, OSError) as error:
+                log.warning("no automatic sync: %s", error)
+            except Exception:
+                log.exception("the automatic sync failed")
+
+    async def _sync_what_is_due(self) -> None:
+        places, root = await asyncio.to_thread(self._look) if self._is_on() else ([], "")
+        due, wait_s = self._schedule.begin(places, root, time.monotonic())
+        if self._timer:
+            self._timer.cancel()
+        if wait_s is not None:
+            self._timer = asyncio.get_running_loop().call_later(wait_s, self._event.set)
+        if due:
+            try:
+                await self._sync(due)
+            finally:
+                self._schedule.end(due, time.monotonic())
+
+    def _is_on(self) -> bool:
+        return os.path.exists(self._context.home.auto_sync_flag)
+
+    def _look(self) -> tuple[list[Place], str]:
+        from ygg.git_sync.records import Records
+        from ygg.git_sync.standing import state_of
+
+        replica, places = StoreReplica(self._context.store), []
+        _, root = replica.position()
+        for record in Records(self._context.home, self._context.settings).all:
+            if record.auto:
+                state, is_remote = state_of(record, replica), record.kind == "remote"
+                is_away = not (is_remote or state["reachable"])
+                has_failed = bool(record.error)
+                places.append(
+                    Place(record.address, is_remote, is_away, state["in_sync"], has_failed)
+                )
+        return places, str(root)
+
+    async def _sync(self, addresses: list[str]) -> None:
+        home = str(self._context.home.path)
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "ygg", "sync", "--unattended"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            cwd=home,
+            env=os.environ
+            | {"YGG_HOME": home, "YGG_AUTOSTART": "off", "YGG_ENGINE_URL": "", "YGG_DEBUG": ""},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        try:
+            _, said = await process.communicate(json.dumps(addresses).encode())
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError, TimeoutError):
+                    process.terminate()
+                    await asyncio.wait_for(process.wait(), _STOP_S)
+        for line in said.decode(errors="replace").splitlines():
+            log.warning("automatic sync: %s", line.strip(" ✗"))
+
+
+async def _lifetime(app: web.Application) -> AsyncIterator[None]:
+    runtime = app[RUNTIME]
+    syncing = _AutoSync(runtime)
+    runtime.watchers.append(syncing.on_change)
+    runtime.call_watchers.append(syncing.on_call)
+    task = asyncio.create_task(syncing.run())
+    yield
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def install(app: web.Application) -> None:
+    if not app[RUNTIME].is_throwaway:
+        app.cleanup_ctx.append(_lifetime)

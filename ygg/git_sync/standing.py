@@ -1,0 +1,60 @@
+"""How a place stands with this machine, found without git or the network."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ygg.domain.jsontype import Json
+from ygg.git_sync.records import RepositoryRecord
+from ygg_sync.git import bundle, drives, git_dir, refs
+from ygg_sync.git.errors import SyncError
+
+if TYPE_CHECKING:
+    from ygg.store.replica import StoreReplica
+
+
+def state_of(record: RepositoryRecord, replica: "StoreReplica") -> Json:
+    """Of a remote it tells what the last sync found."""
+    reachable, tip = (
+        (record.reachable, record.known.tip) if record.kind == "remote" else _look_at(record)
+    )
+    unsent = _unsent(record, replica)
+    is_equal = record.known.root and tip == record.known.tip and not unsent
+    return {
+        "location": str(record.location),
+        "kind": record.kind,
+        "encrypted": record.known.encryption is not None,
+        "auto": record.auto,
+        "last_sync": record.last_sync,
+        "in_sync": bool(reachable and is_equal and not record.error),
+        "unsent": unsent,
+        "reachable": reachable,
+        "error": record.error,
+    }
+
+
+def _look_at(record: RepositoryRecord) -> tuple[bool, str | None]:
+    """Whether a folder or bundle is there, and its commit."""
+    path = Path(record.address)
+    try:
+        if drives.is_out(record.known.drive, exists=True):
+            return False, None
+        if record.kind == "bundle":
+            return (True, bundle.tip_of(path)) if path.is_file() else (False, None)
+        found = git_dir.find(path)
+        return (True, refs.tip(found)) if found else (False, None)
+    except OSError:
+        return False, None
+    except SyncError:
+        return True, None
+
+
+def _unsent(record: RepositoryRecord, replica: "StoreReplica") -> int:
+    """The roots decide whether there are any. The count is of what was stored since."""
+    _, root = replica.position()
+    if str(root) == record.known.root or not (root.size or record.known.root):
+        return 0
+    if record.position is None:  # It never had everything, or release 0.1 wrote the record.
+        since = root.size - int(record.known.root.partition("-")[0] or 0)
+    else:
+        since = replica.count_after(record.position)
+    return max(1, since - record.received_since)
