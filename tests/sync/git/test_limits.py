@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.repositories import attempt, bucket_files, carry, commit_files, git, notes
 from ygg_sync import change
-from ygg_sync.git import exchange, limits
+from ygg_sync.git import encryption, exchange, limits
 
 MIB = 1024 * 1024
 FILE = "00/00-1-00.jsonl"
@@ -103,3 +103,11 @@ def test_a_file_that_would_be_refused_is_never_written(a, stick, monkeypatch):
     a.take([change.write(key, stamp, "n", {"content": "x" * 600}).line for stamp in (1, 2)])
     assert f"history of {key}" in attempt(a, stick)["error"]
     assert bucket_files(stick) == []
+
+
+def test_an_encrypted_file_is_inflated_only_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr(encryption, "COST", 10)
+    layout = encryption.SealedLayout(*encryption.new_key("kiln"))
+    monkeypatch.setattr(zlib, "compress", lambda _: zeros(2048))
+    with pytest.raises(limits.TooLarge):
+        layout.decode(layout.encode(FILE, []), FILE)
