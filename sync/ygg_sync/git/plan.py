@@ -96,8 +96,10 @@ def doomed_in(stored: list[Held], theirs: list[Change]) -> Iterator[Doomed]:
 
 
 def _new_conflicts(ours: list[Held], arriving: list[Change]) -> list[str]:
-    found = []
+    found, held = [], {change.key for change in ours}
     for key, new in _by_key(arriving).items():
+        if len(new) == 1 and key not in held:
+            continue
         before = parse_shared(change.line for change in ours if change.key == key)[0]
         if _has_conflict(before + new) and not _has_conflict(before):
             found.append(key)
