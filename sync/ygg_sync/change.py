@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from ygg_sync.spaces import LOCAL, SHARED, space_of
+
 ID_BYTES = 16
-LOCAL_PREFIX = "loc_"
 # 256 KiB of control characters take six times as much in JSON.
 MAX_LINE_BYTES = 2 * 1024 * 1024
 # The largest integer that every JSON reader keeps exact.
@@ -66,7 +67,7 @@ def is_key(text: str) -> bool:
 
 
 def is_local(key: str) -> bool:
-    return key.startswith(LOCAL_PREFIX)
+    return space_of(key) == LOCAL
 
 
 def tombstone(key: str) -> Change:
@@ -118,14 +119,18 @@ def parse(line: bytes) -> Change:
     )
 
 
-def parse_shared(lines: Iterable[bytes]) -> tuple[list[Change], list[Rejected]]:
-    """Sort what a transport brought into valid changes and the rest."""
+def parse_shared(
+    lines: Iterable[bytes], space: str = SHARED
+) -> tuple[list[Change], list[Rejected]]:
+    """Sort what a transport brought into valid changes of the space it carries, and the rest."""
     changes, rejected = [], []
     for line in lines:
         try:
             change = parse(line)
             if is_local(change.key):
                 raise InvalidChange("it belongs to a local memory of another machine")
+            if space_of(change.key) != space:
+                raise InvalidChange("it belongs to another space")
             changes.append(change)
         except InvalidChange as error:
             rejected.append(Rejected(id_of(line), str(error)))

@@ -38,6 +38,14 @@ def fingerprint_of(ids: Iterable[bytes]) -> Fingerprint:
     return EMPTY.plus(len(numbers), sum(numbers))
 
 
+def total(fingerprints: Iterable[Fingerprint]) -> Fingerprint:
+    """Of sets that share no change."""
+    summed = EMPTY
+    for each in fingerprints:
+        summed = summed.plus(each.size, int.from_bytes(each.total))
+    return summed
+
+
 def key_hash(key: str) -> int:
     """Sixty bits, of which the first twelve are the bucket."""
     return int.from_bytes(sha256(key.encode()).digest()[:8]) >> 4

@@ -1,4 +1,4 @@
-"""What a store offers to a transport. Local changes are invisible through it."""
+"""What a store offers to a transport: one space. All else is invisible through it."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
@@ -20,6 +20,9 @@ class Held(NamedTuple):
 
 
 class Replica(Protocol):
+    @property
+    def space(self) -> str: ...
+
     def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
         """Of these digest nodes, in order, at one instant."""
 
@@ -42,7 +45,7 @@ def take_in(
     replica: Replica, lines: Sequence[bytes], origin: object, source: str
 ) -> tuple[list[Change], list[Rejected]]:
     """The one merge path of every transport. Returns what was new, and what was invalid."""
-    changes, rejected = parse_shared(lines)
+    changes, rejected = parse_shared(lines, replica.space)
     if rejected:
         replica.set_aside(rejected, source)
     return (replica.add(changes, origin) if changes else []), rejected

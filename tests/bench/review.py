@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.bench.upstream_driver import corpus
 from tests.support.stores import Local
-from ygg.store.writes.saving import new_key
+from ygg.domain.keys import new_key
 
 TARGET_S = 10
 PLANTED = {"exact_duplicate": 100, "near_duplicate": 100, "contradiction": 100}
@@ -32,7 +32,7 @@ def fill(local, count):
         texts += [vary(next(chosen)) for _ in range(PLANTED[kind])]
     with local.store.write() as transaction:
         transaction.add(
-            local.context.change(new_key(local=False), {"content": text, "project": "shop"})
+            local.context.change(new_key("shared"), {"content": text, "project": "shop"})
             for text in texts
         )
 

@@ -18,6 +18,7 @@ SHORT_ID_CHARACTERS = 16
 @options.project_filter
 @options.type_option()
 @options.tag_filter
+@options.space_filter
 @options.flag("--archived", help="Include archived memories.")
 @options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:
@@ -74,7 +75,10 @@ def relation_lines(relations: Relations) -> list[str]:
 
 def _marks(record: Record) -> list[str]:
     flags = {name: record.get(name) for name in ("pinned", "archived", "conflict", "local")}
-    return [name for name, is_set in flags.items() if is_set]
+    marks = [name for name, is_set in flags.items() if is_set]
+    if record["space"] not in ("shared", "local"):
+        marks.append(one_line(f"{record['space']}, by {record['author'] or '?'}"))
+    return marks
 
 
 def _row(record: Record) -> list[str]:

@@ -18,6 +18,7 @@ from ygg.system.terminal import one_line
 @click.option("--base", metavar="CHANGE", help="The change that you started from.")
 @options.type_option("A new type.")
 @click.option("--project", help="Move it to this project.")
+@click.option("--space", help="Move it to this space, which must be its project's, or local.")
 @click.option("--tag", multiple=True, help="Add a tag.")
 @click.option("--untag", multiple=True, help="Remove a tag.")
 @options.flag("--resolve", help="End a conflict with this text.")
@@ -42,7 +43,7 @@ def edit(
     text = options.text_of("the text", words, content)
     before = client.show(id)
     if text is None and not any(
-        fields[name] not in (None, ()) for name in ("type", "project", "tag", "untag")
+        fields[name] not in (None, ()) for name in ("type", "project", "space", "tag", "untag")
     ):
         from ygg.cli.editor import edited
 

@@ -24,6 +24,7 @@ _searching = options.stacked(
     _query,
     options.type_option(),
     options.tag_filter,
+    click.option("--space", help="Search this space. Default: the project's own, and global."),
     _limit,
     options.ignored_flag("--rerank"),
     options.flag("--explain", help="Show what each score is made of."),
@@ -35,7 +36,7 @@ _searching = options.stacked(
 @_searching
 @options.with_client
 def recall(client: Client, **arguments: Any) -> None:
-    """Search all projects.
+    """Search every project in this one's space.
 
     Any text is a valid query: a few words, a whole question, a path or a pasted error.
     Private projects are searched only from inside them.

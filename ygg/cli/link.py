@@ -1,8 +1,11 @@
 """`ygg link` and `ygg unlink`."""
 
+import sys
+
 import click
 
 from ygg.cli import options, output
+from ygg.cli.space import contents
 from ygg.client import Client
 from ygg.client.shapes import Peer
 from ygg.errors import Refusal, YggError
@@ -16,6 +19,10 @@ from ygg.errors import Refusal, YggError
 @click.option("--host", default="", help="The address to put in the code.")
 @click.option("--tailscale", is_flag=True, help="Put this machine's Tailscale address in the code.")
 @click.option("--new-identity", is_flag=True, help="Give a copied home its own key, and unlink it.")
+@click.option(
+    "--space", "spaces", multiple=True, help="Grant this space; may be repeated. Default: shared."
+)
+@options.yes_option
 @options.json_option
 def link(
     code: str | None,
@@ -25,6 +32,8 @@ def link(
     host: str,
     tailscale: bool,
     new_identity: bool,
+    spaces: tuple[str, ...],
+    yes: bool,
     as_json: bool,
 ) -> None:
     """Link two machines, so that they share one memory.
@@ -57,11 +66,16 @@ def link(
         _report(peers, peers, as_json, "in sync with")
     elif code is not None:
         pasted = options.from_stdin(code)
+        if output.can_ask() and not yes:
+            _ask_before_joining(client, pasted, spaces)
         with syncing:
-            peer = client.link(pasted, name=name)
+            peer = client.link(pasted, name=name, spaces=spaces)
         _report([peer], peer, as_json, "linked with")
     else:
-        invitation = client.invite(host=host, tailscale=tailscale)
+        invitation = client.invite(host=host, tailscale=tailscale, spaces=spaces)
+        if output.is_terminal(sys.stderr):
+            held = contents(client.spaces(), list(spaces) or ["shared"])
+            output.note(f"The machine that uses this code gets:\n{held}")
         output.report(invitation, as_json, invitation["code"])
         if not as_json:
             output.note("Within five minutes, run `ygg link` with this code on the other machine.")
@@ -78,6 +92,22 @@ def unlink(name: str, as_json: bool) -> None:
         output.note(
             f"It still shares this memory through {other}. To cut it off, unlink it there too."
         )
+
+
+def _ask_before_joining(client: Client, code: str, only: tuple[str, ...]) -> None:
+    """Say what the code grants and, if anything would go from here, ask."""
+    wanted = {name.casefold() for name in only}
+    offered = [
+        each
+        for each in client.post("/sync/link/offer", {"code": code})
+        if not wanted or wanted & {each["id"], each["name"].casefold()}
+    ]
+    ids = [each["id"] for each in offered]
+    output.note(f"The link will carry: {output.some_of([each['name'] for each in offered])}.")
+    if going := [each for each in client.spaces() if each["id"] in ids and each["memories"]]:
+        output.note(f"The other machine gets, from this one:\n{contents(going, ids)}")
+        if not click.confirm("Go on?", default=True, err=True):
+            raise Refusal("nothing was linked")
 
 
 def _progress(client: Client) -> tuple[int, int | None]:
@@ -105,10 +135,16 @@ def _list(peers: list[Peer], as_json: bool) -> None:
         output.note("No machine is linked. Run `ygg link` to get a code.")
     else:
         rows = [
-            [peer["name"], peer["address"], output.when(peer["last_contact"]), _state(peer)]
+            [
+                peer["name"],
+                peer["address"],
+                output.when(peer["last_contact"]),
+                _state(peer),
+                ", ".join(peer["spaces"]),
+            ]
             for peer in peers
         ]
-        output.table(["machine", "address", "last contact", "state"], rows)
+        output.table(["machine", "address", "last contact", "state", "spaces"], rows)
         for peer in peers:
             _warn(peer)
 

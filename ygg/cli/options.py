@@ -23,6 +23,7 @@ json_option = flag("--json", "as_json", help="Print JSON.")
 yes_option = flag("--yes", "-y", help="Do not ask.")
 project_option = click.option("--project", help="Default: the current folder's project.")
 project_filter = click.option("--project", help="Only this project. Default: all.")
+space_filter = click.option("--space", help="Only this space.")
 tag_filter = click.option("--tag", help="Only memories with this tag.")
 allow_secret_option = flag("--allow-secret", help="Save it even if it looks like a credential.")
 

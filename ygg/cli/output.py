@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import click
 
-from ygg.errors import YggError
+from ygg.errors import Refusal, YggError
 from ygg.system.terminal import CONTROLS, one_line, printable
 
 _POLL_S = 0.25
@@ -138,3 +138,19 @@ def count(number: int, one: str, many: str = "") -> str:
 
 def memories(number: int) -> str:
     return count(number, "memory", "memories")
+
+
+def some_of(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(one_line(name, 60) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def confirm(what: str, *, yes: bool, is_required: bool = True) -> None:
+    """Say what is about to happen, and ask. With no terminal, a required answer is --yes."""
+    if yes or not (can_ask() or is_required):
+        return
+    if not can_ask():
+        raise Refusal(f"{what}\nAdd --yes to do it")
+    note(what)
+    if not click.confirm("Go on?", err=True):
+        raise Refusal("nothing was changed")

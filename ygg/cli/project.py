@@ -76,4 +76,5 @@ def set_project(
 
 
 def _flags(entry: Project) -> str:
-    return ", ".join(flag for flag in ("private", "local") if entry.get(flag))
+    flags = [flag for flag in ("private", "local") if entry.get(flag)]
+    return ", ".join([*flags, *([entry["space"]] if "space" in entry else [])])

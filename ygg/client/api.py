@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import cast
 
-from ygg.client.dispatcher import Dispatcher
+from ygg.client.spaces import SpacesClient
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import (
     Deleted,
@@ -24,7 +24,7 @@ from ygg.operations.table import Operations
 from ygg.system import projects
 
 
-class Client(Dispatcher):
+class Client(SpacesClient):
     """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
 
     Every id may be a unique prefix. Failures raise `YggError`, such as `Refusal` or `NotFound`.
@@ -67,12 +67,23 @@ class Client(Dispatcher):
         )
 
     def recall(
-        self, query: str, *, type: str | None = None, tag: str | None = None, limit: int = 5
+        self,
+        query: str,
+        *,
+        type: str | None = None,
+        tag: str | None = None,
+        limit: int = 5,
+        space: str | None = None,
     ) -> builtins.list[Hit]:
-        """Search all projects but other private ones."""
+        """Search `global` and the current space, or `space`, but not other private projects."""
         current_project = projects.detect()
         return self.run.search(
-            query=query, type=type, tag=tag, limit=limit, current_project=current_project
+            query=query,
+            type=type,
+            tag=tag,
+            limit=limit,
+            space=space,
+            current_project=current_project,
         )
 
     def search(
@@ -114,10 +125,11 @@ class Client(Dispatcher):
         tag: str | None = None,
         archived: bool = False,
         limit: int = 20,
+        space: str | None = None,
     ) -> builtins.list[Record]:
         """Newest first, from all projects. A limit of 0 means all."""
         return self.run.list_memories(
-            project=project, type=type, tag=tag, archived=archived, limit=limit
+            project=project, type=type, tag=tag, archived=archived, limit=limit, space=space
         )
 
     def show(self, id: str) -> Shown:
@@ -135,6 +147,7 @@ class Client(Dispatcher):
         untag: Sequence[str] = (),
         resolve: bool = False,
         allow_secret: bool = False,
+        space: str | None = None,
     ) -> Record:
         """Pass the `change` of the record that you read as `base`, and no other edit is hidden."""
         return self.run.edit(
@@ -147,6 +160,7 @@ class Client(Dispatcher):
             untag=untag,
             resolve=resolve,
             allow_secret=allow_secret,
+            space=space,
         )
 
     def history(self, id: str) -> builtins.list[HistoryEntry]:
@@ -281,13 +295,17 @@ class Client(Dispatcher):
         """For operations that need this process's folder and credentials."""
         return Operations(lambda name, **arguments: self.call_here(name, arguments))
 
-    def invite(self, *, host: str = "", tailscale: bool = False) -> Json:
-        """A pairing code for another machine's `link`."""
-        return cast(Json, self.post("/sync/link/issue", {"host": host, "tailscale": tailscale}))
+    def invite(
+        self, *, host: str = "", tailscale: bool = False, spaces: Sequence[str] = ()
+    ) -> Json:
+        """A pairing code for another machine's `link`. It grants `spaces`, by default `shared`."""
+        asked = {"host": host, "tailscale": tailscale, "spaces": spaces}
+        return cast(Json, self.post("/sync/link/issue", asked))
 
-    def link(self, code: str, *, name: str = "") -> Peer:
-        """Pair, and return when the first reconciliation has ended."""
-        return cast(Peer, self.post("/sync/link/redeem", {"code": code, "name": name}))
+    def link(self, code: str, *, name: str = "", spaces: Sequence[str] = ()) -> Peer:
+        """Pair, in all that the code grants or only in `spaces`, and wait for the first sync."""
+        asked = {"code": code, "name": name, "spaces": spaces}
+        return cast(Peer, self.post("/sync/link/redeem", asked))
 
     def unlink(self, name: str) -> Json:
         return cast(Json, self.post("/sync/peers/remove", {"name": name}))

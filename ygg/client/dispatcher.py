@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from ygg.client import http, lifecycle
 from ygg.errors import DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
-from ygg.system import loopback
+from ygg.system import loopback, projects
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -48,7 +48,10 @@ class Dispatcher:
         *,
         user_id: str | None = None,
         namespace: str | None = None,
+        place: projects.Place | None = None,
     ) -> None:
+        """`place` is where the caller stands: by default, the current folder at each call."""
+        self._place = place
         self.home = Home(home)
         self.settings = Settings(self.home)
         self._user_id = user_id
@@ -152,7 +155,7 @@ class Dispatcher:
 
         def on_commit(added: list["Change"], _origin: object) -> None:
             nonlocal deleted
-            deleted = deleted or any(change.deleted for change in added)
+            deleted = deleted or not added or any(change.deleted for change in added)
             self.home.wake_daemon()
 
         engine.store.listeners.append(on_commit)
@@ -167,8 +170,9 @@ class Dispatcher:
         finally:
             engine.close()
 
-    def _owner(self) -> dict[str, str]:
+    def _owner(self) -> dict[str, Any]:
         return {
+            "place": self._place or projects.locate(),
             "user_id": self._user_id or self.settings["user_id"],
             "namespace": self._namespace or self.settings["namespace"],
         }

@@ -13,6 +13,7 @@ from ygg.errors import YggError
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
+from ygg_sync.spaces import SHARED
 
 if TYPE_CHECKING:
     from ygg.store.replica import StoreReplica
@@ -21,6 +22,8 @@ _ASK_DAEMON_S = 5.0
 
 
 class LateStore:
+    space = SHARED
+
     def __init__(self, client: Dispatcher, opened: ExitStack) -> None:
         self._client = client
         self._opened = opened

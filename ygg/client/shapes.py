@@ -1,5 +1,25 @@
 """What `ygg.Client` returns."""
 
-from ygg.domain.shapes import HistoryEntry, Hit, Peer, Record, Relations, Saved, Shown
+from ygg.domain.shapes import (
+    HistoryEntry,
+    Hit,
+    Move,
+    Peer,
+    Record,
+    Relations,
+    Saved,
+    Shown,
+    SpaceSummary,
+)
 
-__all__ = ["HistoryEntry", "Hit", "Peer", "Record", "Relations", "Saved", "Shown"]
+__all__ = [
+    "HistoryEntry",
+    "Hit",
+    "Move",
+    "Peer",
+    "Record",
+    "Relations",
+    "Saved",
+    "Shown",
+    "SpaceSummary",
+]

@@ -54,11 +54,11 @@ class _Worker:
         except YggError:
             return None
 
-    def _ask(self, question: bytes) -> list[bytes]:
+    def _ask(self, question: bytes, space: str) -> list[bytes]:
         from ygg.search.exchange import TOPIC
 
         if self._runtime.link and not self._stopped:
-            asking = self._runtime.link.ask(TOPIC, question)
+            asking = self._runtime.link.ask(TOPIC, question, space)
             with suppress(TimeoutError, CancelledError):
                 return asyncio.run_coroutine_threadsafe(asking, self._loop).result(_ASK_S)
         return []

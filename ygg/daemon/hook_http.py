@@ -12,6 +12,7 @@ from ygg.agents.hooks.respond import OPERATION, respond
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
+from ygg.system.projects import Place
 
 # A brief is often the first read after waking, and it lasts for hours.
 _PEERS_S = 0.3
@@ -21,20 +22,18 @@ async def answer(request: web.Request) -> web.Response:
     """After a refusal, the hook does the work in its own process."""
     runtime, loop, body = request.app[RUNTIME], asyncio.get_running_loop(), await request.read()
 
-    async def ask(event: Event, arguments: Json) -> Any:
+    async def ask(event: Event, arguments: Json, place: Place) -> Any:
         if arguments["with_brief"] and runtime.link:
             await runtime.link.freshen(_PEERS_S)
         owner = event.setting("user_id"), event.setting("namespace")
-        return await runtime.call(OPERATION, arguments, *owner)
+        return await runtime.call(OPERATION, arguments, *owner, place)
 
     def work() -> str:
         event = _accept(body)
         return respond(
             event,
             runtime.engine.context.home,
-            lambda arguments: asyncio.run_coroutine_threadsafe(
-                ask(event, arguments), loop
-            ).result(),
+            lambda *asked: asyncio.run_coroutine_threadsafe(ask(event, *asked), loop).result(),
         )
 
     return web.Response(body=(await asyncio.to_thread(work)).encode())

@@ -16,11 +16,32 @@ class _Request(msgspec.Struct):
     name: str = ""
     host: str = ""
     tailscale: bool = False
+    spaces: list[str] = []
+    space: str = ""
 
 
 async def _issue(link: Link, request: _Request) -> object:
-    invitation = await link.reception.invite(request.host, tailscale=request.tailscale)
-    return {"code": str(invitation.code), "expires_at": invitation.expires_at}
+    invitation = await link.reception.invite(
+        request.host, tailscale=request.tailscale, spaces=request.spaces
+    )
+    return {
+        "code": str(invitation.code),
+        "expires_at": invitation.expires_at,
+        "spaces": list(invitation.spaces.values()),
+    }
+
+
+async def _offer(link: Link, request: _Request) -> object:
+    offer = await link.reception.offer_of(request.code)
+    return [{"id": id, "name": name} for id, name in offer.items()]
+
+
+async def _share(link: Link, request: _Request) -> object:
+    return await link.grant(request.space, request.name, is_granted=True)
+
+
+async def _unshare(link: Link, request: _Request) -> object:
+    return await link.grant(request.space, request.name, is_granted=False)
 
 
 async def _remove(link: Link, request: _Request) -> object:
@@ -40,9 +61,12 @@ _Action = Callable[[Link, _Request], Awaitable[object]]
 _ACTIONS: dict[str, _Action] = {
     "/sync/peers": lambda link, _: link.statuses(),
     "/sync/peers/remove": _remove,
+    "/sync/peers/share": _share,
+    "/sync/peers/unshare": _unshare,
+    "/sync/link/offer": _offer,
     "/sync/identity/renew": _renew,
     "/sync/link/issue": _issue,
-    "/sync/link/redeem": lambda link, given: link.join(given.code, given.name),
+    "/sync/link/redeem": lambda link, given: link.join(given.code, given.name, given.spaces),
     "/sync/reconcile": lambda link, _: link.sync(),
     "/sync/progress": _progress,
 }

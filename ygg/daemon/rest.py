@@ -115,7 +115,7 @@ _ROUTES: list[tuple[str, str, str, Callable[[Json], Json]]] = [
 def _route_to(operation: str, arguments_of: Callable[[Json], Json]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         body = await read_body(request)
-        owner = body.get("user_id"), body.get("namespace")
+        owner = body.get("user_id"), body.get("namespace"), body.get("place")
         return success(await request.app[RUNTIME].call(operation, arguments_of(body), *owner))
 
     return handle

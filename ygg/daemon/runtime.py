@@ -11,7 +11,7 @@ from aiohttp import web
 from ygg.errors import Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
-from ygg.store.replica import StoreReplica
+from ygg.store.replica import StoreHoldings
 from ygg_sync.change import Change, is_local
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.hub import Link
@@ -57,6 +57,7 @@ class Runtime:
         arguments: Mapping[str, Any],
         user_id: str | None = None,
         namespace: str | None = None,
+        place: object = None,
     ) -> Any:
         """Run an operation. A read answers from this store, and syncs in the background."""
         writes = table.lookup(name).writes
@@ -64,7 +65,7 @@ class Runtime:
             return await self._loop.run_in_executor(
                 self._writers if writes else self._readers,
                 self.engine.run,
-                *(name, arguments, user_id, namespace),
+                *(name, arguments, user_id, namespace, place),
             )
         finally:
             if writes:
@@ -116,7 +117,7 @@ class Runtime:
                 raise LinkError(str(error)) from None
 
         try:
-            self.link = Link(context.home.link, StoreReplica(context.store), options)
+            self.link = Link(context.home.link, StoreHoldings(context.store), options)
             await self.link.start()
             await self.link.freshen(_FIRST_NEWS_S)
         except LinkError as error:
@@ -129,7 +130,7 @@ class Runtime:
     def _on_commit(self, changes: list[Change], origin: object) -> None:
         """Runs in the writer's thread."""
         shared = [change for change in changes if not is_local(change.key)]
-        if shared and self.link:
+        if (shared or not changes) and self.link:
             self._loop.call_soon_threadsafe(self.link.on_changes, shared, origin)
         self._loop.call_soon_threadsafe(self._changed)
 

@@ -14,6 +14,8 @@ def describe(hit: Mapping[str, Any]) -> str:
     marks = (" ~nearest" if hit.get("nearest") else "") + (" 📌" if hit["pinned"] else "")
     confidence = "?" if hit["confidence"] is None else f"{hit['confidence']:.2f}"
     tags = f"  tags={one_line(','.join(hit['tags']))}" if hit["tags"] else ""
+    if hit.get("author"):
+        tags += f"  by={one_line(hit['author'])}"
     return (
         f"{hit['id']}  score={hit['score']:.4f}{marks}"
         f"  project={one_line(hit['project'])}  type={one_line(hit['type'])}\n"

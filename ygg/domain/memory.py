@@ -9,12 +9,16 @@ from typing import Any
 import msgspec
 
 from ygg_sync import merge
-from ygg_sync.change import LOCAL_PREFIX, Change, is_key
+from ygg_sync.change import Change, is_key
 from ygg_sync.merge import Folded
+from ygg_sync.spaces import LOCAL_PREFIX, is_named, space_of
 
 SHARED_PREFIX = "ygg_"
+SPACE_MEMORY_PREFIX = "spm_"
+MEMORY_PREFIXES = (SHARED_PREFIX, LOCAL_PREFIX, SPACE_MEMORY_PREFIX)
 PROJECT_PREFIX = "prj_"
-MEMORY_PREFIXES = (SHARED_PREFIX, LOCAL_PREFIX)
+# A local project's record has a `loc_` key, and is told from a memory by having no text.
+PROJECT_PREFIXES = (PROJECT_PREFIX, "spp_")
 
 TAG = "tag:"
 META = "meta:"
@@ -61,6 +65,12 @@ class Memory(msgspec.Struct, gc=False):
     tags: list[str]
     extra: dict[str, Any]
     content: str
+    author: str = ""
+    """In a named space, the machine that wrote the text."""
+
+    @property
+    def space(self) -> str:
+        return space_of(self.key)
 
 
 class Edge(msgspec.Struct, frozen=True):
@@ -74,10 +84,6 @@ class Edge(msgspec.Struct, frozen=True):
 def project_key(name: str) -> str:
     """Names match ignoring case and Unicode form."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFKC", name).casefold()).strip()
-
-
-def project_record_key(name: str) -> str:
-    return PROJECT_PREFIX + sha256(project_key(name).encode()).hexdigest()[:32]
 
 
 def text_hash(content: str) -> int:
@@ -107,7 +113,7 @@ def _within(high: float) -> Callable[[Any], bool]:
 _is_fraction = _within(1)
 _CHECKS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("content", "user_id", "namespace", "scope", "project", "type"), _is_text),
-    **dict.fromkeys(("pinned", "archived", "private"), _is_flag),
+    **dict.fromkeys(("pinned", "archived", "private", "claimed"), _is_flag),
     "source": lambda value: type(value) is str,
     "confidence": lambda value: value is None or _is_fraction(value),
     "importance": _is_fraction,
@@ -163,6 +169,7 @@ def memory_of(row: int, key: str, folded: Folded) -> Memory | None:
         sorted(tags),
         extra,
         fields["content"],
+        folded.text.node if is_named(space_of(key)) else "",
     )
 
 

@@ -28,6 +28,8 @@ class Record(TypedDict):
     archived: bool
     conflict: bool
     local: bool
+    space: str
+    author: str | None
     change: str
     metadata: dict[str, Any]
 
@@ -85,6 +87,7 @@ class Peer(TypedDict):
     warnings: list[str]
     received: int
     sent: int
+    spaces: list[str]
 
 
 class Passage(TypedDict):
@@ -100,6 +103,43 @@ class Project(TypedDict):
     private: bool
     local: bool
     memories: int
+    space: NotRequired[str]
+    """Only of a project in a named space."""
+
+
+class SpaceSummary(TypedDict):
+    id: str
+    name: str
+    memories: int
+    projects: list[str]
+    rules: list[str]
+    local_models: bool
+    machines: list[str]
+    repositories: list[str]
+
+
+class MovePlan(TypedDict):
+    """The last three name machines and repositories."""
+
+    project: str
+    space: str
+    memories: int
+    sources: list[str]
+    stay_local: int
+    cut_relations: int
+    gain: list[str]
+    erase: list[str]
+    may_have_edits: list[str]
+
+
+class Move(MovePlan):
+    away: list[str]
+    """The machines and repositories that could not be brought into sync."""
+
+
+class MoveStep(TypedDict):
+    moved: int
+    left: int
 
 
 class Deleted(TypedDict):

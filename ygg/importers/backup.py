@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
+from ygg.domain.keys import successor
 from ygg.domain.memory import INVERSE_RELATION, MEMORY_PREFIXES, RELATION
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
-from ygg.importers.keys import successor
 from ygg.importers.report import DELETED_SINCE, Progress, Report
 from ygg.store import changes
 from ygg.store.context import Context

@@ -3,20 +3,17 @@
 from collections.abc import Collection
 from hashlib import sha256
 
+from ygg.domain.keys import successor
 from ygg.domain.memory import SHARED_PREFIX
 from ygg.store import changes, imported
 from ygg.store.sql import Db
-from ygg_sync.change import LOCAL_PREFIX, Change
+from ygg_sync.change import Change
+from ygg_sync.spaces import LOCAL_PREFIX
 
 
 def derived(*names: str) -> str:
     joined = "\x00".join(names).encode(errors="surrogatepass")
     return SHARED_PREFIX + sha256(joined).hexdigest()[:32]
-
-
-def successor(key: str) -> str:
-    """The key that a deleted memory gets when it is revived."""
-    return key[:4] + sha256(f"revived {key}".encode()).hexdigest()[:32]
 
 
 def as_local(key: str) -> str:

@@ -9,7 +9,6 @@ from ygg.domain.shapes import Passage
 from ygg.errors import YggError
 from ygg.search import essentials
 from ygg.store.context import Context
-from ygg.store.projects import Projects
 from ygg.system import textfiles
 from ygg.system.home import Home
 from ygg.system.projects import GLOBAL
@@ -71,14 +70,11 @@ def brief(
 
 def _essentials(context: Context, project: str, window: int) -> list[essentials.Essentials]:
     with context.store.read() as db:
-        projects = Projects(db)
+        projects = context.projects(db)
         names = [project]
         if not (projects.same(project, GLOBAL) or projects.is_private(GLOBAL)):
             names.append(GLOBAL)
-        return [
-            essentials.find(db, context.owned(projects=projects.family(name)), window)
-            for name in names
-        ]
+        return [essentials.find(db, context.of_project(db, name), window) for name in names]
 
 
 def _entry(memory: Memory) -> str:

@@ -8,7 +8,7 @@ from ygg.errors import Refusal
 from ygg.operations.edit import history_entry
 from ygg.operations.records import record, records
 from ygg.operations.relate import relations_of
-from ygg.store import changes, memories
+from ygg.store import changes, memories, spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 
@@ -30,6 +30,7 @@ def list_memories(
     offset: int = 0,
     oldest_first: bool = False,
     every_namespace: bool = False,
+    space: str | None = None,
 ) -> list[Record]:
     """Newest first. A limit of 0 means all; `archived` includes the archived ones."""
     check_count("limit", limit, 0)
@@ -38,6 +39,7 @@ def list_memories(
         where = context.owned(
             namespaces=None if every_namespace else [context.namespace],
             projects=None if project is None else Projects(db).family(project),
+            spaces=None if space is None else [spaces.find(db, space)],
             type=type,
             tag=tag,
             archived=None if archived else False,

@@ -6,7 +6,6 @@ from ygg.errors import Refusal
 from ygg.store import memories
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
-from ygg_sync.change import tombstone
 
 # Short transactions let other writers in between.
 _BATCH_MEMORIES = 1000
@@ -16,7 +15,7 @@ def delete(context: Context, id: str) -> Deleted:
     """Other memories with the same text are named, and left alone."""
     with context.store.write() as transaction:
         memory = find_memory(transaction.db, id)
-        transaction.add([tombstone(memory.key)])
+        transaction.delete([memory.key])
         same = memories.with_text_hash(transaction.db, memory.text_hash)
     copies = [other.key for other in same if other.content == memory.content]
     return {"deleted": 1, "id": memory.key, "copies": copies}
@@ -47,7 +46,7 @@ def reset(
     if not dry_run:
         for start in range(0, len(keys), _BATCH_MEMORIES):
             with context.store.write() as transaction:
-                transaction.add(map(tombstone, keys[start : start + _BATCH_MEMORIES]))
+                transaction.delete(keys[start : start + _BATCH_MEMORIES])
     return {"deleted": len(keys), "dry_run": dry_run}
 
 

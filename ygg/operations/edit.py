@@ -7,13 +7,19 @@ from ygg.domain import guard
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import TAG, Memory
 from ygg.domain.shapes import HistoryEntry, Record
+from ygg.errors import Refusal
 from ygg.operations.records import record
-from ygg.store import changes
+from ygg.store import changes, spaces
 from ygg.store.context import Context, find_memory
-from ygg.store.writes.editing import apply_edit, go_back
+from ygg.store.sql import Db
+from ygg.store.store import Transaction
+from ygg.store.writes.claiming import space_for_new
+from ygg.store.writes.editing import apply_edit, go_back, project_fields
+from ygg.store.writes.moving import move
 from ygg.store.writes.saving import metadata_fields
 from ygg_sync import merge
 from ygg_sync.change import Change
+from ygg_sync.spaces import LOCAL, SHARED
 
 
 def edit(
@@ -35,8 +41,12 @@ def edit(
     metadata: dict[str, Any] | None = None,
     resolve: bool = False,
     allow_secret: bool = False,
+    space: str | None = None,
 ) -> Record:
-    """None leaves a field alone, and `tags` replaces all tags. See `apply_edit` for the rest."""
+    """None leaves a field alone, and `tags` replaces all tags. See `apply_edit` for the rest.
+
+    A shared memory follows `project` into a named space. Any other move needs `space` to name it.
+    """
     plain = {
         "content": content,
         "project": project,
@@ -50,6 +60,9 @@ def edit(
     }
     with context.store.write() as transaction:
         memory = find_memory(transaction.db, id)
+        moves = _move_with(context, transaction.db, memory, project, space)
+        if moves:
+            del plain["project"]
         wanted: Json = {name: value for name, value in plain.items() if value is not None}
         wanted |= _tag_fields(memory, tags, tag, untag) | metadata_fields(metadata or {})
         apply_edit(
@@ -61,7 +74,44 @@ def edit(
             resolve=resolve,
             allow_secret=allow_secret,
         )
-        return record(context, transaction.db, memory.key)
+        key = memory.key
+        if moves:
+            memory = find_memory(transaction.db, key)
+            key = _move(context, transaction, memory, *moves)
+        return record(context, transaction.db, key)
+
+
+def _move_with(
+    context: Context, db: Db, memory: Memory, project: str | None, space: str | None
+) -> tuple[str, str] | None:
+    """The space and the project that this edit takes the memory to, if that is another space."""
+    if project is None and space is None:
+        return None
+    projects = context.projects(db)
+    name = projects.resolve((memory.project if project is None else project).strip())
+    guard.check_fields({"project": name})
+    if space is None:
+        follows = memory.space == SHARED and not projects.same(name, memory.project)
+        is_claimed = follows and projects.named_spaces(name)
+        return (projects.space_of(name), name) if is_claimed else None
+    target = spaces.find(db, space)
+    if target not in (LOCAL, *(projects.named_spaces(name) or [SHARED])):
+        raise Refusal(
+            f"the project {name!r} is in {projects.label(name)}. "
+            "To move all of it: `ygg space move PROJECT SPACE`"
+        )
+    return None if target == memory.space else (target, name)
+
+
+def _move(
+    context: Context, transaction: Transaction, memory: Memory, space: str, project: str
+) -> str:
+    if space != LOCAL:
+        space_for_new(context, transaction, context.projects(transaction.db), project)
+    move(context, transaction, [memory], space, project)
+    moved = find_memory(transaction.db, memory.key)
+    apply_edit(context, transaction, moved, project_fields(project, memory))
+    return moved.key
 
 
 def revert(context: Context, id: str, change: str) -> Record:

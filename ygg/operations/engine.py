@@ -15,7 +15,7 @@ from ygg.errors import Busy, Refusal
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
-from ygg.operations import table
+from ygg.operations import spaces, table
 from ygg.operations.delete import remove_drafts
 from ygg.operations.review import proposals
 from ygg.search import upkeep as search_upkeep
@@ -24,6 +24,7 @@ from ygg.store import erasure
 from ygg.store.context import Context
 from ygg.store.store import Store
 from ygg.system.home import Home
+from ygg.system.projects import Place
 from ygg.system.settings import Settings
 from ygg_sync.locks import Lock
 
@@ -34,6 +35,7 @@ It raises YggError if deleted text may remain, so that the erasure stays owed.
 """
 
 FOLLOWERS: tuple[Follower, ...] = (
+    spaces.follow,
     remove_drafts,
     remove_caches,
     proposals.remove_deleted,
@@ -42,6 +44,7 @@ FOLLOWERS: tuple[Follower, ...] = (
     remove_leftovers,
     search_upkeep.follow,
 )
+_Caller = tuple[str | None, str | None, Place | None]
 _PATIENT_TURN_S = 60.0
 _BRIEF_TURN_S = 1.0
 
@@ -66,12 +69,15 @@ class Engine:
         if self._scratch:
             self._scratch.cleanup()
 
-    def as_owner(self, user_id: str | None = None, namespace: str | None = None) -> Context:
+    def as_owner(
+        self, user_id: str | None = None, namespace: str | None = None, place: Place | None = None
+    ) -> Context:
         settings = self.context.settings
         return replace(
             self.context,
             user_id=user_id or settings["user_id"],
             namespace=namespace or settings["namespace"],
+            place=place,
         )
 
     def run(
@@ -80,15 +86,14 @@ class Engine:
         arguments: Mapping[str, Any],
         user_id: str | None = None,
         namespace: str | None = None,
+        place: object = None,
     ) -> Any:
         """A null argument counts as left out. Obvious forms are coerced, such as "5" for 5."""
         function, shape = _load(name)
         given = {key: value for key, value in arguments.items() if value is not None}
         try:
             checked = msgspec.convert(given, shape, strict=False)
-            context = self.as_owner(
-                *msgspec.convert((user_id, namespace), tuple[str | None, str | None])
-            )
+            context = self.as_owner(*msgspec.convert((user_id, namespace, place), _Caller))
             return function(context, **msgspec.structs.asdict(checked))
         except msgspec.ValidationError as error:
             raise Refusal(f"bad arguments for {name}: {error}") from None

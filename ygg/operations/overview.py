@@ -37,7 +37,7 @@ def summary(context: Context) -> Json:
 def health(context: Context) -> Json:
     context.store.check_file()
     with context.store.read() as db:
-        count = memories.count(db, Filter(archived=None))
+        count = memories.count(db, Filter(archived=None, reach=context.reach))
     model = semantic.status(context)
     return {
         "status": "ok",
@@ -47,7 +47,11 @@ def health(context: Context) -> Json:
         "dense": f"active ({model['model']})" if model["state"] == "ready" else "inactive",
         "reranker": "inactive",
         "backend": "ygg",
-        **({} if model["state"] == "off" else {"embeddings_missing": model["missing"]}),
+        **(
+            {}
+            if model["state"] == "off" or context.reach
+            else {"embeddings_missing": model["missing"]}
+        ),
     }
 
 

@@ -11,10 +11,9 @@ from ygg.operations.records import records
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
 from ygg.search.ranking import Ranked
-from ygg.store import memories, relations
+from ygg.store import memories, relations, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
-from ygg.store.projects import Projects
 from ygg.store.sql import Db
 
 MAX_QUERY_BYTES = 8 * 1024
@@ -39,9 +38,12 @@ def search(
     include_private: bool = False,
     count_use: bool = True,
     explain: bool = False,
+    space: str | None = None,
 ) -> list[Hit]:
     """With no `project`: everywhere but in private projects other than the current one.
 
+    It sees the space of `project`, or else of the current one, and `global`. A person looks
+    elsewhere with `space`, and everywhere with `include_private`.
     `as_you_type` takes the last word as unfinished; `archived` includes the archived memories.
     """
     check_count("limit", limit, 1)
@@ -49,12 +51,14 @@ def search(
     _renew_index(context)
     meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S)
     with context.store.read() as db:
-        projects = Projects(db)
+        projects = context.projects(db)
         sees_all = include_private or project is not None
         where = context.owned(
             namespaces=namespaces or [context.namespace],
             projects=None if project is None else projects.family(project),
             except_projects=() if sees_all else projects.hidden_from(current_project),
+            spaces=None if space is None else [spaces.find(db, space)],
+            reach=None if include_private or space else projects.reach(project or current_project),
             scope=scope,
             type=type,
             tag=tag,
@@ -85,8 +89,11 @@ def relevant(
     gist = "\n".join(parts[:-1]) or parts[0]
     meaning = semantic.meaning_of(context, gist, _PROMPT_WAIT_S)
     with context.store.read() as db:
-        projects = Projects(db)
-        where = context.owned(except_projects=projects.hidden_from(current_project))
+        projects = context.projects(db)
+        where = context.owned(
+            except_projects=projects.hidden_from(current_project),
+            reach=projects.reach(current_project),
+        )
         here = projects.family(current_project) if current_project else []
         worthy: list[Ranked] = []
         for number, part in enumerate(parts):
@@ -106,7 +113,7 @@ def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -
     most, query = limit + _SPARE_MATCHES, _cut(query)
     meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S)
     with context.store.read() as db:
-        where = context.owned(projects=Projects(db).family(project))
+        where = context.of_project(db, project)
         found = ranking.find(db, parse(db, query), where, limit, meaning) if query else []
         rest = map(Ranked, _standing_news(db, where, most))
         shown = _distinct([*_settled(context, db, found[:most], []), *rest])[:limit]

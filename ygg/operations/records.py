@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Record
+from ygg.store import spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.usage import Use
@@ -13,14 +14,15 @@ from ygg_sync.change import is_local
 
 def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record]:
     uses = context.store.uses.of(db, [memory.key for memory in memories])
-    return [_record(memory, uses[memory.key]) for memory in memories]
+    names = spaces.names(db)
+    return [_record(memory, uses[memory.key], names) for memory in memories]
 
 
 def record(context: Context, db: Db, key: str) -> Record:
     return records(context, db, [find_memory(db, key)])[0]
 
 
-def _record(memory: Memory, use: Use) -> Record:
+def _record(memory: Memory, use: Use, space_names: dict[str, str]) -> Record:
     when_set = {
         "confidence": memory.confidence,
         "tags": memory.tags or None,
@@ -49,6 +51,8 @@ def _record(memory: Memory, use: Use) -> Record:
         "archived": memory.archived,
         "conflict": memory.conflict,
         "local": is_local(memory.key),
+        "space": space_names.get(memory.space, memory.space),
+        "author": memory.author or None,
         "change": memory.text_change.hex(),
         "metadata": {
             **memory.extra,

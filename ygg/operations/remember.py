@@ -10,7 +10,6 @@ from ygg.domain.shapes import Saved
 from ygg.operations.records import record
 from ygg.search import ranking
 from ygg.store.context import Context, find_memory
-from ygg.store.projects import Projects
 from ygg.store.writes.relating import add_edge
 from ygg.store.writes.saving import new_fields, save
 
@@ -55,7 +54,9 @@ def remember(
     with context.store.write() as transaction:
         db = transaction.db
         targets = [
-            (relation, find_memory(db, other)) for relation, other in wanted if other is not None
+            (relation, find_memory(db, other, context.reach))
+            for relation, other in wanted
+            if other is not None
         ]
         key, is_new = save(context, transaction, fields)
         for relation, target in targets:
@@ -73,7 +74,7 @@ def remember(
 
 def _similar(context: Context, saved: Saved) -> list[Json]:
     with context.store.read() as db:
-        where = context.owned(projects=Projects(db).family(saved["project"]))
+        where = context.of_project(db, saved["project"])
         matches = ranking.similar(db, saved["content"], where, _SIMILAR_HINTS + 1)
     return [
         {

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import ygg.operations.facets
     import ygg.operations.hook
     import ygg.operations.injection
+    import ygg.operations.moving
     import ygg.operations.overview
     import ygg.operations.projects
     import ygg.operations.recall
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     import ygg.operations.review.journal
     import ygg.operations.review.quality
     import ygg.operations.review.queue
+    import ygg.operations.spaces
     import ygg.operations.tools.calls
     from ygg.store.context import Context
 else:
@@ -100,6 +102,12 @@ class Operations:
     near_projects = Operation(lambda: ygg.operations.projects.near_projects)
     set_project = Write(lambda: ygg.operations.projects.set_project)
     merge_projects = Write(lambda: ygg.operations.projects.merge_projects)
+    list_spaces = Operation(lambda: ygg.operations.spaces.list_spaces)
+    new_space = Write(lambda: ygg.operations.spaces.new_space)
+    set_space = Write(lambda: ygg.operations.spaces.set_space)
+    leave_space = Write(lambda: ygg.operations.spaces.leave_space)
+    plan_move = Operation(lambda: ygg.operations.moving.plan_move)
+    move_some = Write(lambda: ygg.operations.moving.move_some)
     stats = Operation(lambda: ygg.operations.overview.stats)
     summary = Operation(lambda: ygg.operations.overview.summary)
     health = Operation(lambda: ygg.operations.overview.health)

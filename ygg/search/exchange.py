@@ -1,11 +1,12 @@
 """Vectors that travel: asking linked machines for them, and answering.
 
-A question names a model and some text hashes. Local memories take part in neither direction.
+A question names a model and some text hashes. A hash tells of its text, so each question goes only
+to the members of that text's space, and is answered from that space alone.
 """
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
 
@@ -16,6 +17,7 @@ from ygg.store.store import Store
 from ygg.store.vectors import VectorSet, Wanted
 from ygg.system.settings import Settings
 from ygg_sync.change import is_local, parse
+from ygg_sync.spaces import space_of
 
 TOPIC = "vectors"
 _MOST_HASHES = 512
@@ -39,7 +41,7 @@ class VectorReply(msgspec.Struct):
 
 class Borrower:
     def __init__(self, store: Store, settings: Settings, stopping: threading.Event) -> None:
-        self.ask: Callable[[bytes], list[bytes]] = lambda _: []
+        self.ask: Callable[[bytes, str], list[bytes]] = lambda *_: []
         self._store = store
         self._settings = settings
         self._stopping = stopping
@@ -50,7 +52,7 @@ class Borrower:
     def count_made(self, batch: list[Wanted]) -> None:
         self._made += sum(not is_local(each.key) for each in batch)
 
-    def answer(self, encoded: bytes) -> bytes:
+    def answer(self, encoded: bytes, within: str) -> bytes:
         try:
             question = msgspec.msgpack.decode(encoded, type=Question)
         except msgspec.DecodeError:
@@ -58,7 +60,7 @@ class Borrower:
         with self._store.read() as db:
             if not is_same_space(vectors.space(db), question.space):
                 return b""
-            held = vectors.of_shared_texts(db, question.text_hashes[:_MOST_HASHES])
+            held = vectors.of_texts(db, question.text_hashes[:_MOST_HASHES], within)
         ready = {text_hash: vector for text_hash, vector in held.items() if vector}
         return msgspec.msgpack.encode(
             VectorReply(ready, list(held.keys() - ready.keys()), self._made)
@@ -72,7 +74,7 @@ class Borrower:
         A text reaches a peer before its vector is made, so texts from elsewhere are waited for.
         """
         progress, deadline, pause_s = None, 0.0, _FIRST_PAUSE_S
-        while shared := [each.text_hash for each in wanted if not is_local(each.key)]:
+        while shared := [each for each in wanted if not is_local(each.key)]:
             got = self._ask(space, shared)
             save(got.vectors)
             wanted = [each for each in wanted if each.text_hash not in got.vectors]
@@ -89,10 +91,11 @@ class Borrower:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         return wanted
 
-    def _ask(self, space: VectorSet, text_hashes: list[int]) -> VectorReply:
+    def _ask(self, space: VectorSet, wanted: list[Wanted]) -> VectorReply:
         """The peers' answers as one, with only sound vectors that were asked for."""
         merged = VectorReply()
-        for encoded in self.ask(msgspec.msgpack.encode(Question(space, text_hashes))):
+        text_hashes = [each.text_hash for each in wanted]
+        for encoded in self._replies(space, wanted):
             try:
                 answer = msgspec.msgpack.decode(encoded, type=VectorReply)
             except msgspec.DecodeError:
@@ -103,6 +106,11 @@ class Borrower:
             merged.coming += answer.coming
             merged.made += answer.made
         return merged
+
+    def _replies(self, space: VectorSet, wanted: list[Wanted]) -> Iterator[bytes]:
+        for within in {space_of(each.key) for each in wanted}:
+            hashes = [each.text_hash for each in wanted if space_of(each.key) == within]
+            yield from self.ask(msgspec.msgpack.encode(Question(space, hashes)), within)
 
 
 def _author(wanted: Wanted) -> str:

@@ -8,7 +8,7 @@ from ygg.domain.memory import Memory
 from ygg.store.memories import Filter, conditions, from_row
 from ygg.store.sql import Db
 from ygg.store.tables import memories, relations
-from ygg_sync.change import LOCAL_PREFIX
+from ygg_sync.spaces import LOCAL_PREFIX
 
 _solver = memories.alias("solver")
 _SOLVED = exists().where(

@@ -8,10 +8,15 @@ from sqlalchemy import bindparam, delete, func, select
 from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import changes, erasures
 from ygg_sync import digest
-from ygg_sync.change import Change, InvalidChange, is_local, parse, tombstone
+from ygg_sync.change import Change, InvalidChange, parse, tombstone
 from ygg_sync.replica import Held
+from ygg_sync.spaces import LOCAL, SHARED, space_of
 
-LOCAL_BUCKETS = range(-digest.BUCKETS, 0)
+ALL_BUCKETS = range(digest.BUCKETS)
+# A named space's slot is a mark, the space's 40 bits, and the first bits of the key's hash.
+_NAMED_MARK = 1 << 62
+_NAMED_BITS_BELOW_BUCKET = 10
+_NAMED_HASH_BITS = 12 + _NAMED_BITS_BELOW_BUCKET
 _ROWS_PER_READ = 256
 
 _in_range = changes.c.slot.between(bindparam("first"), bindparam("last"))
@@ -28,13 +33,33 @@ _OWE_ERASURE = inserter(erasures, "key")
 
 
 def slot_of(key: str) -> int:
-    hashed = digest.key_hash(key)
-    return -1 - hashed if is_local(key) else hashed
+    """Local slots are negative, shared ones below 2^60, and each named space has a range above."""
+    return _slot(space_of(key), digest.key_hash(key))
 
 
-def _slots(buckets: range) -> tuple[int, int]:
+def _slot(space: str, hashed: int) -> int:
+    if space == SHARED:
+        return hashed
+    if space == LOCAL:
+        return -1 - hashed
+    start = hashed >> (digest.HASH_BITS_BELOW_BUCKET - _NAMED_BITS_BELOW_BUCKET)
+    return _NAMED_MARK | int(space, 16) << _NAMED_HASH_BITS | start
+
+
+def _slots(space: str, buckets: range) -> tuple[int, int]:
+    """The first and the last."""
     shift = digest.HASH_BITS_BELOW_BUCKET
-    return buckets.start << shift, (buckets.stop << shift) - 1
+    ends = _slot(space, buckets.start << shift), _slot(space, (buckets.stop << shift) - 1)
+    return min(ends), max(ends)
+
+
+def named_spaces(db: Db) -> list[str]:
+    """Those that have any change here, found with one step through the index for each."""
+    found, after = [], _NAMED_MARK - 1
+    while slot := db.scalar(select(func.min(changes.c.slot)).where(changes.c.slot > after)):
+        found.append(f"{(slot - _NAMED_MARK) >> _NAMED_HASH_BITS:010x}")
+        after = _slots(found[-1], ALL_BUCKETS)[1]
+    return found
 
 
 def of_key(db: Db, key: str) -> list[Change]:
@@ -42,17 +67,18 @@ def of_key(db: Db, key: str) -> list[Change]:
 
 
 def of_keys(db: Db, keys: Iterable[str]) -> dict[str, list[Change]]:
-    return in_slots(db, map(slot_of, keys))
+    return in_slots(db, {key: slot_of(key) for key in keys})
 
 
-def in_slots(db: Db, slots: Iterable[int]) -> dict[str, list[Change]]:
+def in_slots(db: Db, slots: Mapping[str, int]) -> dict[str, list[Change]]:
     found: dict[str, list[Change]] = defaultdict(list)
-    for (line,) in _LINES.rows(db, listed(slots)):
+    for (line,) in _LINES.rows(db, listed(slots.values())):
         try:
             change = parse(line)
         except InvalidChange:  # Damaged on disk. `reindex` names it and sets it aside.
             continue
-        found[change.key].append(change)
+        if change.key in slots:  # Keys can share a slot.
+            found[change.key].append(change)
     return dict(found)
 
 
@@ -72,23 +98,25 @@ def remove(db: Db, keys: Collection[str]) -> None:
     _OWE_ERASURE.run_each(db, [(key,) for key in keys])
 
 
-def remove_damaged(db: Db, damaged: Held, buckets: range) -> None:
-    first, last = _slots(buckets)
+def remove_damaged(db: Db, damaged: Held, buckets: range, space: str) -> None:
+    first, last = _slots(space, buckets)
     db.execute(
         delete(changes).where(changes.c.slot.between(first, last), changes.c.id == damaged.id)
     )
 
 
-def ids_in(db: Db, buckets: Sequence[range]) -> list[tuple[bytes, int]]:
+def ids_in(db: Db, buckets: Sequence[range], space: str = SHARED) -> list[tuple[bytes, int]]:
     """Each change's id and position, from the index alone."""
-    return [row for span in buckets for row in _IDS.rows(db, *_slots(span))]
+    return [row for span in buckets for row in _IDS.rows(db, *_slots(space, span))]
 
 
 def read_some(
-    db: Db, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int
+    db: Db, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int, space: str = SHARED
 ) -> tuple[list[Held], list[bytes]]:
     wanted = [
-        (change_id, position) for change_id, position in ids_in(db, buckets) if change_id in ids
+        (change_id, position)
+        for change_id, position in ids_in(db, buckets, space)
+        if change_id in ids
     ]
     held: list[Held] = []
     size, step = 0, 16
@@ -105,18 +133,26 @@ def read_some(
     return held, [change_id for change_id, _ in wanted[len(held) :]]
 
 
-def stream(db: Db, buckets: range | None = None) -> Iterator[Held]:
-    """Includes local changes unless buckets are given. One key's changes come together."""
-    query = _HELD.order_by(changes.c.slot, changes.c.id)
-    if buckets is not None:
-        query = query.where(changes.c.slot.between(*_slots(buckets)))
+def stream(db: Db, space: str | None = None, buckets: range = ALL_BUCKETS) -> Iterator[Held]:
+    """Of every space, local included, unless one is given. One key's changes come together."""
+    query = _HELD.order_by(changes.c.slot, changes.c.key, changes.c.id)
+    if space is not None:
+        query = query.where(changes.c.slot.between(*_slots(space, buckets)))
     with db.execute(query) as rows:
         for row in rows:
             yield Held(*row)
 
 
-def count(db: Db) -> int:
-    return db.scalar(select(func.count()).select_from(changes)) or 0
+def some_keys(db: Db, space: str, limit: int) -> set[str]:
+    in_space = changes.c.slot.between(*_slots(space, ALL_BUCKETS))
+    return set(db.scalars(select(changes.c.key).where(in_space).limit(limit)))
+
+
+def count(db: Db, space: str | None = None) -> int:
+    query = select(func.count()).select_from(changes)
+    if space is not None:
+        query = query.where(changes.c.slot.between(*_slots(space, ALL_BUCKETS)))
+    return db.scalar(query) or 0
 
 
 def position(db: Db) -> int:
@@ -124,9 +160,10 @@ def position(db: Db) -> int:
     return db.scalar(select(func.max(changes.c.position))) or 0
 
 
-def count_shared_after(db: Db, after: int) -> int:
-    # `+ 0` stops SQLite from choosing that column's index over the position's.
-    later = (changes.c.position > after) & (changes.c.slot + 0 >= 0)
+def count_after(db: Db, after: int, space: str) -> int:
+    # Adding zero keeps the planner on the position.
+    in_space = (changes.c.slot + 0).between(*_slots(space, ALL_BUCKETS))
+    later = (changes.c.position > after) & in_space
     return db.scalar(select(func.count()).where(later)) or 0
 
 

@@ -1,22 +1,28 @@
 """What an operation works with."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ygg.domain import keys
 from ygg.domain.memory import DEFAULTS, MEMORY_PREFIXES, Memory
+from ygg.domain.spaces import Reach
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes, memories, state
+from ygg.store import changes, departures, memories, state
 from ygg.store.memories import Filter
+from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.store import Store, Transaction
 from ygg.system.home import Home
+from ygg.system.projects import Place
 from ygg.system.settings import Settings
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 
 _SHOWN_CANDIDATES = 4
+# With fewer digits, the id of a deleted memory could pass for that of a moved one.
+_SHORTEST_MOVED_DIGITS = 8
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,23 @@ class Context:
     in_daemon: bool = False
     resident: dict[str, Any] = field(default_factory=dict)
     """Caches and models that live as long as the process, by their owner's name."""
+    place: Place | None = None
+    """Where the caller stands."""
+    reach: Reach | None = None
+    """Set for an agent: all that it may see."""
 
     def owned(self, **conditions: Any) -> Filter:
-        """A filter within this user's namespace."""
-        return Filter(**{"user_id": self.user_id, "namespaces": [self.namespace], **conditions})
+        """A filter within this user's namespace, and within reach."""
+        own = {"user_id": self.user_id, "namespaces": [self.namespace]}
+        return Filter(**{**own, **conditions, **({"reach": self.reach} if self.reach else {})})
+
+    def projects(self, db: Db) -> Projects:
+        return Projects(db, self.place)
+
+    def of_project(self, db: Db, name: str) -> Filter:
+        """Its memories, without those that a space which does not claim it holds under its name."""
+        projects = self.projects(db)
+        return self.owned(projects=projects.family(name), reach=projects.reach(name))
 
     def facts(self, topic: str) -> dict[str, Any]:
         """A topic of the `state` table, read outside any transaction."""
@@ -70,25 +89,53 @@ class Context:
             transaction.add([self.change(key, fields, held, replaces)])
 
 
-def find_memory(db: Db, reference: str) -> Memory:
-    """By its id or any unique start of it, with or without `ygg_`, in any namespace."""
+def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
+    """By its id or any unique start of it, with or without `ygg_`, in any namespace.
+
+    An id from before a move finds it too. A memory out of `reach` counts as absent.
+    """
     start = reference.strip().lower().rstrip("….")
-    if memory := memories.get(db, start):
-        return memory
     if not start:
         raise Refusal("the id is empty. `ygg list` shows ids")
-    prefixes = [start] if "_" in start else [prefix + start for prefix in MEMORY_PREFIXES]
-    keys = [
-        key for prefix in prefixes for key in memories.keys_starting(db, prefix, _SHOWN_CANDIDATES)
-    ]
-    if len(keys) > 1:
-        raise Refusal(f"the id {start} is ambiguous: {', '.join(keys)}. Give more of it")
-    if keys and (memory := memories.get(db, keys[0])):
-        return memory
-    if change_format.is_key(start) and changes.deleted_among(db, [start]):
+    for candidates in _candidates(db, start):
+        found = [
+            memory
+            for memory in memories.get_many(db, candidates).values()
+            if reach is None or reach.holds(memory.space, memory.project_key)
+        ]
+        if len(found) > 1:
+            shown = ", ".join(sorted(memory.key for memory in found))
+            raise Refusal(f"the id {start} is ambiguous: {shown}. Give more of it")
+        if found:
+            return found[0]
+    if reach is None and change_format.is_key(start) and changes.deleted_among(db, [start]):
         raise NotFound(f"the memory {start} was deleted")
     # Something else may be a memory's text, passed in the wrong place, and is not repeated.
-    looks_like_id = len(start) <= 40 and set(start) <= set("0123456789abcdef_ygloc")
+    looks_like_id = len(start) <= 40 and set(start) <= set("0123456789abcdef_yglocspm")
     raise NotFound(
         f"no memory has the id {start if looks_like_id else 'given'}. `ygg list` shows ids"
     )
+
+
+def _candidates(db: Db, start: str) -> Iterator[list[str]]:
+    """The keys that an id may mean, in groups: the next counts only if one has no memory."""
+
+    def in_any_space(digits: str) -> list[str]:
+        starts = (prefix + digits for prefix in MEMORY_PREFIXES)
+        return [
+            key for each in starts for key in memories.keys_starting(db, each, _SHOWN_CANDIDATES)
+        ]
+
+    if change_format.is_key(start):
+        yield [start]
+        yield list(departures.moved_to(db, [start]).values())
+    elif "_" not in start:
+        yield in_any_space(start)
+        whole = filter(change_format.is_key, (prefix + start for prefix in MEMORY_PREFIXES))
+        yield list(departures.moved_to(db, list(whole)).values())
+    else:
+        yield memories.keys_starting(db, start, _SHOWN_CANDIDATES)
+        if len(digits := keys.digits_of(start)) >= _SHORTEST_MOVED_DIGITS:
+            others = in_any_space(digits[: keys.STEM_DIGITS])
+            is_whole_stem = len(digits) <= keys.STEM_DIGITS
+            yield [key for key in others if is_whole_stem or key[:4] != start[:4]]

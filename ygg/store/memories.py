@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
 
-from ygg.domain.memory import Memory, project_key
+from ygg.domain.memory import SHARED_PREFIX, Memory, project_key
+from ygg.domain.spaces import Reach
 from ygg.store.sql import Db, Prepared, each, listed
 from ygg.store.tables import memories, tags
+from ygg_sync.spaces import ID_DIGITS, LOCAL, LOCAL_PREFIX, SHARED
 
 _BY_KEY = Prepared(select(memories).where(memories.c.key.in_(each())))
 _BY_TEXT = Prepared(select(memories).where(memories.c.text_hash == bindparam("text_hash")))
@@ -20,6 +22,11 @@ _KEYS_BETWEEN = Prepared(
     .offset(bindparam("offset"))
 )
 _FLAGS = slice(13, 16)
+SPACE = case(
+    {SHARED_PREFIX: SHARED, LOCAL_PREFIX: LOCAL},
+    value=func.substr(memories.c.key, 1, len(SHARED_PREFIX)),
+    else_=func.substr(memories.c.key, -ID_DIGITS),
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Filter:
     archived: bool | None = False
     pinned: bool | None = None
     conflict: bool | None = None
+    spaces: Sequence[str] | None = None
+    reach: Reach | None = None
 
 
 def conditions(where: Filter) -> list[ColumnElement[bool]]:
@@ -56,13 +65,21 @@ def conditions(where: Filter) -> list[ColumnElement[bool]]:
         )
     if where.tag is not None:
         found.append(exists().where(tags.c.row == columns.row, tags.c.tag == where.tag))
+    if where.spaces is not None:
+        found.append(SPACE.in_(where.spaces))
+    if reach := where.reach:
+        found.append(
+            (SPACE.in_(reach.spaces) & columns.project_key.not_in(reach.except_projects))
+            | (columns.project_key.in_(reach.projects) & SPACE.in_(reach.also_in))
+        )
     return found
 
 
 def from_row(row: Sequence[Any]) -> Memory:
-    *plain, tag_list, extra, content = row
+    *plain, tag_list, extra, content, author = row
     plain[_FLAGS] = map(bool, plain[_FLAGS])
-    return Memory(*plain, msgspec.json.decode(tag_list), msgspec.json.decode(extra), content)  # type: ignore[call-arg]
+    decode = msgspec.json.decode
+    return Memory(*plain, decode(tag_list), decode(extra), content, author)  # type: ignore[call-arg]
 
 
 def get(db: Db, key: str) -> Memory | None:
@@ -110,3 +127,12 @@ def count_by(db: Db, where: Filter, column: str) -> dict[str, int]:
     query = _counting(where).add_columns(func.min(memories.c[column])).group_by(group)
     rows = sorted(db.execute(query), key=lambda row: (-row[0], row[1]))
     return {name: total for total, name in rows}
+
+
+def count_by_space(db: Db, where: Filter) -> dict[str, dict[str, int]]:
+    """For each space, its projects and their counts."""
+    query = _counting(where).add_columns(SPACE, func.min(memories.c.project))
+    found: dict[str, dict[str, int]] = {}
+    for total, space, project in db.execute(query.group_by(SPACE, memories.c.project_key)):
+        found.setdefault(space, {})[project] = total
+    return found

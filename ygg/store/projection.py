@@ -6,13 +6,15 @@ from typing import Any
 import msgspec
 from sqlalchemy import delete, func, select
 
-from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIX, Memory, edges_of, fold, memory_of
-from ygg.store import search_index, vectors
+from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
+from ygg.domain.spaces import record_key, space_from
+from ygg.store import search_index, spaces, vectors
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import memories, projects, relations, tags, usage
-from ygg_sync.change import Change
+from ygg_sync.change import Change, is_local
 from ygg_sync.merge import Folded
+from ygg_sync.spaces import space_of
 
 _ROWS = Prepared(select(memories.c.key, memories.c.row).where(memories.c.key.in_(each())))
 _LAST_ROW = Prepared(select(func.max(memories.c.row)))
@@ -39,8 +41,11 @@ def update(
     gone: list[str] = []
     for key, changes in changes_by_key.items():
         folded = fold(changes)
-        if key.startswith(PROJECT_PREFIX):
+        has_no_text = key not in rows and not (folded and folded.text)
+        if key.startswith(PROJECT_PREFIXES) or (is_local(key) and has_no_text):
             _put_project(db, key, folded)
+        elif changes and key == record_key(space_of(key)):
+            spaces.put(db, space_from(key, folded))
         if not key.startswith(MEMORY_PREFIXES):
             continue
         memory = folded and memory_of(rows.get(key, last_row + 1), key, folded)
@@ -65,15 +70,14 @@ def update(
 
 
 def _as_row(memory: Memory) -> tuple[Any, ...]:
-    *plain, tag_list, extra, content = msgspec.structs.astuple(memory)
-    return (*plain, _encode(tag_list).decode(), _encode(extra).decode(), content)
+    *plain, tag_list, extra, content, author = msgspec.structs.astuple(memory)
+    return (*plain, _encode(tag_list).decode(), _encode(extra).decode(), content, author)
 
 
 def _put_project(db: Db, key: str, folded: Folded | None) -> None:
     fields = folded.fields if folded else {}
     if "name" in fields:
-        _PUT_PROJECT.run(
-            db, key, fields["name"], fields.get("private", False), fields.get("merged_into")
-        )
+        private, claimed = fields.get("private", False), fields.get("claimed", False)
+        _PUT_PROJECT.run(db, key, fields["name"], private, fields.get("merged_into"), claimed)
     else:
         db.execute(delete(projects).where(projects.c.key == key))

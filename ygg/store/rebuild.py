@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from sqlalchemy import delete, insert, select
 
-from ygg.store import changes, digests, projection, rejects, search_index, vectors
+from ygg.store import changes, digests, projection, rejects, search_index, spaces, vectors
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows
@@ -12,6 +12,7 @@ from ygg.store.tables import erasures, memories, projects, relations, tags
 from ygg_sync import digest
 from ygg_sync.change import Change, InvalidChange, Rejected, parse
 from ygg_sync.replica import Held
+from ygg_sync.spaces import LOCAL, SHARED
 
 _CHANGES_PER_STEP = 2000
 
@@ -20,17 +21,20 @@ def rebuild(store: Store) -> list[Rejected]:
     """Returns the stored changes that were damaged. They are dropped, so a peer can resend them."""
     with store.write() as transaction:
         search_index.rebuild(transaction.db)
-        total = changes.count(transaction.db)
-    width = max(1, min(digest.BUCKETS, digest.BUCKETS * _CHANGES_PER_STEP // max(total, 1)))
+        named = changes.named_spaces(transaction.db)
+        spaces.note(transaction.db, named)
+        totals = {space: changes.count(transaction.db, space) for space in (LOCAL, SHARED, *named)}
     damaged = []
-    for first in range(changes.LOCAL_BUCKETS.start, digest.BUCKETS, width):
-        with store.write() as transaction:
-            damaged += _refold(
-                store, transaction.db, range(first, min(first + width, digest.BUCKETS))
-            )
+    for space, total in totals.items():
+        width = max(1, min(digest.BUCKETS, digest.BUCKETS * _CHANGES_PER_STEP // max(total, 1)))
+        for first in range(0, digest.BUCKETS, width):
+            with store.write() as transaction:
+                buckets = changes.ALL_BUCKETS[first : first + width]
+                damaged += _refold(store, transaction.db, space, buckets)
     with store.write() as transaction:
         _drop_orphans(store, transaction.db)
-        _sum_leaves(transaction.db)
+        for space in (SHARED, *named):
+            _sum_leaves(transaction.db, space)
     return damaged
 
 
@@ -42,16 +46,16 @@ def _intact(held: Held) -> Change | None:
     return change if (change.id, change.key) == (held.id, held.key) else None
 
 
-def _refold(store: Store, db: Db, buckets: range) -> list[Rejected]:
+def _refold(store: Store, db: Db, space: str, buckets: range) -> list[Rejected]:
     by_key: dict[str, list[Change]] = defaultdict(list)
     ids: dict[int, list[bytes]] = {bucket: [] for bucket in buckets}
     damaged = []
-    for held in list(changes.stream(db, buckets)):
+    for held in list(changes.stream(db, space, buckets)):
         if change := _intact(held):
             by_key[change.key].append(change)
-            ids[changes.slot_of(change.key) >> digest.HASH_BITS_BELOW_BUCKET].append(change.id)
+            ids[digest.bucket_of(change.key)].append(change.id)
         else:
-            changes.remove_damaged(db, held, buckets)
+            changes.remove_damaged(db, held, buckets, space)
             db.execute(insert(erasures).values(key=""))
             damaged.append(Rejected(held.id, f"a change of {held.key} was damaged on disk"))
     if damaged:
@@ -60,9 +64,9 @@ def _refold(store: Store, db: Db, buckets: range) -> list[Rejected]:
     leaves = {
         digest.FIRST_LEAF + bucket: digest.fingerprint_of(held_ids)
         for bucket, held_ids in ids.items()
-        if bucket >= 0
     }
-    digests.write(db, leaves)
+    if space != LOCAL:
+        digests.write(db, leaves, space)
     return damaged
 
 
@@ -76,9 +80,9 @@ def _drop_orphans(store: Store, db: Db) -> None:
     db.execute(delete(relations).where(relations.c.owner.not_in(select(memories.c.key))))
 
 
-def _sum_leaves(db: Db) -> None:
-    leaves = digests.read(db, range(digest.FIRST_LEAF, digest.NODES))
+def _sum_leaves(db: Db, space: str) -> None:
+    leaves = digests.read(db, range(digest.FIRST_LEAF, digest.NODES), space)
     sums = digest.spread(
         {bucket: (leaf.size, int.from_bytes(leaf.total)) for bucket, leaf in enumerate(leaves)}
     )
-    digests.write(db, {node: digest.EMPTY.plus(*summed) for node, summed in sums.items()})
+    digests.write(db, {node: digest.EMPTY.plus(*summed) for node, summed in sums.items()}, space)

@@ -2,30 +2,35 @@
 
 from collections.abc import Collection, Sequence
 
-from ygg.store import changes, digests, rejects
+from ygg.store import changes, digests, rejects, spaces
 from ygg.store.store import Store
+from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
+from ygg_sync.spaces import SHARED
 
 
 class StoreReplica:
-    def __init__(self, store: Store) -> None:
+    """One space."""
+
+    def __init__(self, store: Store, space: str = SHARED) -> None:
         self._store = store
+        self.space = space
 
     def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
         with self._store.read() as db:
-            return digests.read(db, nodes)
+            return digests.read(db, nodes, self.space)
 
     def ids(self, buckets: Sequence[range]) -> list[bytes]:
         with self._store.read() as db:
-            return [change_id for change_id, _ in changes.ids_in(db, buckets)]
+            return [change_id for change_id, _ in changes.ids_in(db, buckets, self.space)]
 
     def read(
         self, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int
     ) -> tuple[list[Held], list[bytes]]:
         with self._store.read() as db:
-            return changes.read_some(db, buckets, ids, limit_bytes)
+            return changes.read_some(db, buckets, ids, limit_bytes, self.space)
 
     def add(self, changes: Sequence[Change], origin: object) -> list[Change]:
         with self._store.write(origin) as transaction:
@@ -36,9 +41,44 @@ class StoreReplica:
             rejects.record(transaction.db, rejected, source)
 
     def position(self) -> tuple[int, Fingerprint]:
-        with self._store.read() as db:
-            return changes.position(db), digests.root(db)
+        return StoreHoldings(self._store).position([self.space])
 
     def count_after(self, position: int) -> int:
+        return StoreHoldings(self._store).count_after(position, [self.space])
+
+
+class StoreHoldings:
+    """Every space of the store, as the link sees them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def of(self, space: str) -> StoreReplica:
+        return StoreReplica(self._store, space)
+
+    def roots(self, wanted: Sequence[str]) -> dict[str, Fingerprint]:
         with self._store.read() as db:
-            return changes.count_shared_after(db, position)
+            left = spaces.left(db) if any(space != SHARED for space in wanted) else ()
+            return digests.roots(db, [space for space in wanted if space not in left])
+
+    def names(self) -> dict[str, str]:
+        with self._store.read() as db:
+            return spaces.names(db)
+
+    def left(self) -> set[str]:
+        with self._store.read() as db:
+            return spaces.left(db)
+
+    def join(self, wanted: Sequence[str]) -> None:
+        if named := [space for space in wanted if space != SHARED]:
+            with self._store.write() as transaction:
+                for space in named:
+                    spaces.join(transaction.db, space)
+
+    def position(self, wanted: Sequence[str]) -> tuple[int, Fingerprint]:
+        with self._store.read() as db:
+            return changes.position(db), digest.total(digests.roots(db, wanted).values())
+
+    def count_after(self, position: int, wanted: Sequence[str]) -> int:
+        with self._store.read() as db:
+            return sum(changes.count_after(db, position, space) for space in wanted)

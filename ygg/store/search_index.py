@@ -18,11 +18,13 @@ from ygg.store.memories import Filter, conditions, from_row
 from ygg.store.sql import Db, Prepared, driver, each, inserter, listed
 from ygg.store.tables import memories
 from ygg.store.tables import search_index as index
+from ygg_sync.spaces import SHARED, is_named
 
 Analyse = Callable[[Memory], str]
 """Terms with single spaces between them."""
 
 ARCHIVED, PINNED, SHORT, LONG = "_archived", "_pinned", "_short", "_long"
+_IN_NAMED_SPACE = "_other_space"
 _SHORT_CHARACTERS = 60
 _LONG_CHARACTERS = 1000
 # Fields whose default value has no mark, since nearly every memory would carry it.
@@ -66,6 +68,8 @@ def _entry(memory: Memory, analyse: Analyse) -> str:
         memory.project_key, memory.type, memory.user_id, memory.namespace, memory.scope
     )
     entry = [analyse(memory), marks, *[_mark("tag", tag) for tag in memory.tags]]
+    if is_named(memory.space):
+        entry += [_mark("space", memory.space), _IN_NAMED_SPACE]
     if memory.archived:
         entry.append(ARCHIVED)
     if memory.pinned:
@@ -90,6 +94,15 @@ def marks_of(where: Filter) -> tuple[list[list[str]], list[str]]:
             excluded.append(f"_other_{field}")
         elif values and None not in values and DEFAULTS[field] not in values:
             groups.append([_mark(field, value) for value in values])
+    if where.spaces and all(map(is_named, where.spaces)):
+        groups.append([_mark("space", space) for space in where.spaces])
+    if (reach := where.reach) and SHARED not in reach.spaces:
+        groups.append(
+            [_mark("space", space) for space in reach.spaces]
+            + [_mark("project", project) for project in reach.projects]
+        )
+    elif reach and not any(map(is_named, reach.also_in)):
+        excluded.append(_IN_NAMED_SPACE)
     if where.archived is False:
         excluded.append(ARCHIVED)
     return groups, excluded

@@ -21,7 +21,7 @@ changes = Table(
     "changes",
     metadata,
     Column("position", Integer, primary_key=True),
-    # The key's hash, so a bucket is a range of slots. Local keys are negative: in no bucket.
+    # The key's space and hash, so that a bucket of a space is a range. See `changes.slot_of`.
     Column("slot", Integer, nullable=False),
     Column("id", LargeBinary, nullable=False),
     Column("key", Text, nullable=False),
@@ -63,8 +63,9 @@ memories = Table(
     Column("text_change", LargeBinary, nullable=False),
     Column("tags", Text, nullable=False),
     Column("extra", Text, nullable=False),
-    # Last, so that reading the other columns never walks a long text's pages.
+    # After those that filters read, so that they never walk a long text's pages.
     Column("content", Text, nullable=False),
+    Column("author", Text, nullable=False, server_default=""),
     Index("memories_by_key", "key", unique=True),
     Index("memories_by_text", "text_hash"),
     Index("memories_by_age", "created_at"),
@@ -103,6 +104,15 @@ projects = Table(
     Column("name", Text, nullable=False),
     Column("private", Boolean, nullable=False),
     Column("merged_into", Text),
+    Column("claimed", Boolean, nullable=False, server_default=text("0")),
+)
+
+# One row for each named space that this machine holds.
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("record", Text, nullable=False),
 )
 
 # FTS5. It keeps its own copy of the words, so a delete works whatever analysed them.
@@ -142,6 +152,16 @@ erasures = Table(
     Column("position", Integer, primary_key=True),
     Column("key", Text, nullable=False),
     sqlite_autoincrement=True,
+)
+
+departures = Table(
+    "departures",
+    metadata,
+    Column("stem", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("at", Float, nullable=False),
+    Column("sealed", LargeBinary),
+    Index("departures_sealed", "at", sqlite_where=text("sealed IS NOT NULL")),
 )
 
 rejects = Table(

@@ -1,7 +1,7 @@
 """How often each memory was recalled on this machine."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -52,3 +52,9 @@ def _added(db: Db, keys: list[str], unsaved: dict[str, Use]) -> dict[str, Use]:
         old, new = saved.get(key, Use()), unsaved.get(key, Use())
         uses[key] = Use(old.times + new.times, new.last_at or old.last_at)
     return uses
+
+
+def carry_over(db: Db, new_keys: Mapping[str, str]) -> None:
+    """For memories that move."""
+    saved = _READ.rows(db, listed(new_keys))
+    _WRITE.run_each(db, [(new_keys[key], *counts) for key, *counts in saved])

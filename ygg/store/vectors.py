@@ -10,7 +10,6 @@ from ygg.store import state
 from ygg.store.memories import Filter, conditions
 from ygg.store.sql import Db, Prepared, each, listed
 from ygg.store.tables import changes, memories, vectors
-from ygg_sync.change import LOCAL_PREFIX
 
 _TOPIC = "vectors"
 _ROWS_PER_READ = 4096
@@ -94,13 +93,13 @@ def of_rows(db: Db, rows: Iterable[int]) -> dict[int, bytes]:
     return dict(_OF_ROWS.rows(db, listed(rows)))
 
 
-def of_shared_texts(db: Db, text_hashes: Iterable[int]) -> dict[int, bytes | None]:
-    """None for a text that has no vector yet. Local memories count as absent."""
+def of_texts(db: Db, text_hashes: Iterable[int], within: str) -> dict[int, bytes | None]:
+    """None for a text that has no vector yet. Other spaces count as absent."""
     query = (
         select(memories.c.text_hash, vectors.c.vector)
         .outerjoin_from(memories, vectors, _belongs)
         .where(memories.c.text_hash.in_(each(text_hashes)))
-        .where(~memories.c.key.startswith(LOCAL_PREFIX, autoescape=True))
+        .where(*conditions(Filter(archived=None, spaces=[within])))
     )
     return dict(db.execute(query).all())
 

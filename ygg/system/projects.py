@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from ygg.errors import YggError
 from ygg.system import textfiles
@@ -11,7 +12,41 @@ GLOBAL = "global"
 MARKER_FILE = ".ygg-project"
 _MAX_FILE_BYTES = 1024 * 1024
 _ORIGIN_SECTION = re.compile(r'^\s*\[(?i:remote)\s+"origin"\s*\](.*?)(?=^\s*\[|\Z)', re.M | re.S)
+_REMOTE_SECTION = re.compile(r'^\s*\[(?i:remote)\s+"[^"]*"\s*\](.*?)(?=^\s*\[|\Z)', re.M | re.S)
+_SCHEME_AND_USER = re.compile(r"^(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?")
 _URL = re.compile(r'^\s*(?i:url)\s*=\s*(?:"([^"\n]*)"|([^#;\n]*))', re.M)
+
+
+class Place(NamedTuple):
+    """Where a caller stands. The caller works it out, since the daemon may not see its folder."""
+
+    project: str = ""
+    folder: str = ""
+    remotes: tuple[str, ...] = ()
+    """Each as `host/owner/name`."""
+
+
+def locate(folder: str | os.PathLike[str] | None = None, project: str = "") -> Place:
+    try:
+        start = Path(os.path.abspath(folder or os.getcwd()))
+    except OSError:  # The folder was removed under us.
+        return Place(project or detect(folder))
+    repositories = filter(None, (_repository(each / ".git") for each in (start, *start.parents)))
+    repository = next(repositories, None)
+    sections = _REMOTE_SECTION.findall(_read(repository / "config")) if repository else []
+    urls = (quoted or bare for section in sections for quoted, bare in _URL.findall(section))
+    remotes = tuple(dict.fromkeys(map(plain_remote, urls)))
+    return Place(project or detect(start), os.fsencode(start).decode(errors="replace"), remotes)
+
+
+def plain_remote(url: str) -> str:
+    """Any form of git URL as `host/owner/name`, in lower case, without user, password or port."""
+    url = url.strip().lower().replace("\\", "/")
+    host, slash, path = _SCHEME_AND_USER.sub("", url).partition("/")
+    host, _, after = host.partition(":") if not host.endswith("]") else (host, "", "")
+    owner = "" if "://" in url else after  # In a URL, a port follows the colon.
+    parts = [host, owner, *path.split("/")] if slash or owner else [host]
+    return "/".join(filter(None, parts)).removesuffix(".git")
 
 
 def detect(folder: str | os.PathLike[str] | None = None) -> str:

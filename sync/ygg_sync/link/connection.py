@@ -1,4 +1,4 @@
-"""Runs one Session over one WebSocket: threads for the store, deadlines for the peer."""
+"""Runs the lanes of a link over one WebSocket: threads for the store, deadlines for the peer."""
 
 import asyncio
 import logging
@@ -16,9 +16,10 @@ from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import frames
-from ygg_sync.link.errors import LinkError, PeerProblem, ProtocolError
+from ygg_sync.link.errors import GrantChanged, LinkError, PeerProblem, ProtocolError
+from ygg_sync.link.lanes import NO_SPACE, Lanes
 from ygg_sync.link.send_queue import SendQueue
-from ygg_sync.link.session import WINDOW, Session
+from ygg_sync.link.session import WINDOW, OnAnswer
 from ygg_sync.replica import ReplicaError
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ SMALL_DEADLINE_S = 6.0
 BULK_DEADLINE_S = 60.0
 _SMALL_FRAME_BYTES = 4096
 _FAREWELL_S = 1.0
-# A peer that keeps to the window never has more than this under way.
+# A peer that keeps to the window never has more than this under way in one space.
 _INBOX_FRAMES = 2 * WINDOW + 2
 
 WebSocket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
@@ -37,10 +38,12 @@ WebSocket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 @dataclass(frozen=True)
 class Standing:
-    """A session's state between two steps, safe to read on the event loop."""
+    """The state of all lanes between two steps, safe to read on the event loop."""
 
+    spaces: tuple[str, ...] = ()
     root: Fingerprint = digest.EMPTY
     peer_root: Fingerprint | None = None
+    is_awaiting: bool = False
     in_sync: bool = False
     stuck: bool = False
     received: int = 0
@@ -54,10 +57,11 @@ class Connection:
         self,
         socket: WebSocket,
         transport: asyncio.BaseTransport,
-        session: Session,
+        lanes: Lanes,
         executor: Executor,
     ) -> None:
-        self.session = session
+        self.lanes = lanes
+        self.session = lanes.first
         self.remote_host: str = (transport.get_extra_info("peername") or ("",))[0]
         self.local_host: str = (transport.get_extra_info("sockname") or ("",))[0]
         self.standing = Standing()
@@ -68,7 +72,7 @@ class Connection:
         self._socket = socket
         self._transport = transport
         self._executor = executor
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(_INBOX_FRAMES)
+        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(_INBOX_FRAMES * (1 + len(lanes.granted)))
         self._offered = SendQueue()
         self._calls: list[Callable[[], None]] = []
         self._work = asyncio.Event()
@@ -79,10 +83,10 @@ class Connection:
     @property
     def is_busy(self) -> bool:
         settled = self.standing.in_sync or self.standing.stuck
-        return bool(self._calls or self._work.is_set() or self.session.awaiting or not settled)
+        return bool(self._calls or self._work.is_set() or self.standing.is_awaiting or not settled)
 
-    def offer(self, changes: Sequence[Change]) -> None:
-        self._offered.extend(changes)
+    def offer(self, changes: Sequence[Change], origin: object = None) -> None:
+        self._offered.extend([each for each in changes if self.lanes.is_news(each, origin)])
         self._work.set()
 
     def check(self) -> None:
@@ -92,13 +96,16 @@ class Connection:
         """Get the peer's present root. False if the session ends first."""
         self.check()
         # Replies come in order, so this one follows the check's.
-        await self.ask("", b"")
+        await self._answer_to(self.lanes.confirm)
         return not self.closed
 
-    async def ask(self, topic: str, question: bytes) -> bytes | None:
-        """None if the peer does not know the topic, or the session ends first."""
+    async def ask(self, topic: str, question: bytes, space: str = NO_SPACE) -> bytes | None:
+        """None if the peer lacks the topic or the space, or the session ends first."""
+        return await self._answer_to(partial(self.lanes.ask, space, topic, question))
+
+    async def _answer_to(self, ask: Callable[[OnAnswer], None]) -> bytes | None:
         answers: list[bytes | None] = []
-        self._call(partial(self.session.ask, topic, question, answers.append))
+        self._call(partial(ask, answers.append))
         while not self.closed:
             await self.next_step()
             if answers:
@@ -129,6 +136,8 @@ class Connection:
                     await self._work.wait()
         except TimeoutError:
             self.close("it stopped answering")
+        except GrantChanged:
+            self.close()
         except PeerProblem as problem:
             self.close(f"it reported: {problem}")
         except (ProtocolError, ReplicaError) as error:
@@ -169,7 +178,7 @@ class Connection:
         if not self._inbox.empty():
             self._work.set()
         calls, self._calls = self._calls, []
-        calls.append(partial(self.session.offer, self._offered.take()))
+        calls.append(partial(self.lanes.offer, self._offered.take()))
         loop = asyncio.get_running_loop()
         outgoing = await loop.run_in_executor(self._executor, self._advance, calls, incoming)
         async with asyncio.timeout(BULK_DEADLINE_S):
@@ -181,29 +190,32 @@ class Connection:
         for call in calls:
             call()
         if incoming is not None:
-            self.session.receive(incoming)
-        return self.session.frames_to_send()
+            self.lanes.receive(incoming)
+        return self.lanes.frames_to_send()
 
     def _take_stock(self, incoming: bytes | None, outgoing: list[bytes], now: float) -> None:
-        session = self.session
+        lanes, sessions = self.lanes, self.lanes.sessions.values()
+        root, peer_root = lanes.total_roots()
         self.standing = Standing(
-            session.root,
-            session.peer_root,
-            session.in_sync,
-            session.stuck,
-            session.received,
-            session.sent,
-            session.told_of_twin,
-            session.last_rejected,
+            spaces=tuple(lanes.common),
+            root=root,
+            peer_root=peer_root,
+            is_awaiting=bool(lanes.awaiting),
+            in_sync=lanes.in_sync,
+            stuck=lanes.stuck,
+            received=sum(session.received for session in sessions),
+            sent=sum(session.sent for session in sessions),
+            told_of_twin=self.session.told_of_twin,
+            last_rejected=next(filter(None, (each.last_rejected for each in sessions)), None),
         )
         if incoming is not None:
             self.heard_at = time.time()
-        if session.in_sync:
+        if self.standing.in_sync:
             self._last_frame_bytes = 0
         self._last_frame_bytes = max(
             [self._last_frame_bytes, len(incoming or b""), *map(len, outgoing)]
         )
-        if session.peer_hello and not session.awaiting:
+        if self.session.peer_hello and not self.standing.is_awaiting:
             self._deadline = None
         elif incoming is not None or self._deadline is None:
             self._deadline = now + (BULK_DEADLINE_S if self._in_bulk() else SMALL_DEADLINE_S)
@@ -212,11 +224,11 @@ class Connection:
         """Whether a large frame may be on its way, in either direction."""
         fetching = (frames.Trade, frames.Fetch)
         return self._last_frame_bytes > _SMALL_FRAME_BYTES or any(
-            isinstance(awaited.request, fetching) for awaited in self.session.awaiting
+            isinstance(request, fetching) for request in self.lanes.awaiting
         )
 
     async def _say_farewell(self, message: str) -> None:
-        farewell = frames.encode(frames.Frame(frames.Problem(message[:500]), self.standing.root))
+        farewell = frames.encode(frames.Frame(frames.Problem(message[:500]), digest.EMPTY))
         with suppress(OSError, aiohttp.ClientError):
             async with asyncio.timeout(_FAREWELL_S):
                 await self._socket.send_bytes(farewell)

@@ -15,6 +15,7 @@ Events:             when connected                     otherwise
     on_announced    dial there if the address or       dial there, once
                     the process is new
     confirm         wait for the peer's root           dial, and wait for the result
+    reconnect       end the sessions, and dial         dial
     serve           add the session that the peer dialed, in either case
 
 Invariants:
@@ -43,6 +44,7 @@ from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.connection import Connection
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.peers import Peer
+from ygg_sync.spaces import space_of
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +78,7 @@ class Contact:
         connect: Callable[[Peer], Awaitable[Connection]],
         ask_around: Callable[[], bool],
         on_news: Callable[[], None],
+        on_offer: Callable[["Contact", list[str]], None] = lambda *_: None,
     ) -> None:
         self.peer = peer
         self.connections: list[Connection] = []
@@ -85,6 +88,7 @@ class Contact:
         self._connect = connect
         self._ask_around = ask_around
         self._on_news = on_news
+        self._on_offer = on_offer
         self._ended_received = self._ended_sent = 0
         self._dialing: asyncio.Task[None] | None = None
         self._redial: asyncio.TimerHandle | None = None
@@ -114,9 +118,9 @@ class Contact:
     def offer(self, changes: Sequence[Change], origin: object) -> None:
         """Push what is new here. With no changes given, comparing roots finds what to send."""
         for connection in self.live:
-            if connection.session is not origin:
-                connection.offer(changes)
-        if self.live:
+            connection.offer(changes, origin)
+        is_for_peer = not changes or any(space_of(new.key) in self.peer.spaces for new in changes)
+        if self.live or not is_for_peer:
             return
         if self._redial and uptime() - self._failed_at < _REPEAT_GAP_S:
             self._failures = 0
@@ -151,6 +155,13 @@ class Contact:
                 return
         self._hinted.add(announcement)
         self._spawn(self._dial_hint(announcement))
+
+    def reconnect(self) -> None:
+        """After a change of grant, which only a new connection can carry."""
+        for connection in self.live:
+            connection.close()
+        self._cancel_dial()
+        self.dial()
 
     def dial(self) -> None:
         """Dial now, and start the retries again from the shortest wait."""
@@ -311,11 +322,12 @@ class Contact:
         self._cancel_dial()
         self.clock_offset_s = hello.time_ms / 1000 - time.time()
         self.peer.port = hello.port or self.peer.port
-        self.peer.links = hello.links
+        self.peer.links, self.peer.offered = hello.links, hello.spaces
         self.peer.learn_hosts(connection.remote_host, hello.hosts)
         for other in self.live:
             if other is not connection and other.heard_at:
                 self._spawn(self._settle(other, connection))
+        self._on_offer(self, connection.lanes.offered)
 
     async def _settle(self, old: Connection, new: Connection) -> None:
         """Two sessions with one identity: a dead one, a crossed dial, or a copied machine."""

@@ -15,3 +15,7 @@ class ProtocolError(LinkError):
 
 class PeerProblem(LinkError):
     """The peer reported a fault of its own."""
+
+
+class GrantChanged(Exception):
+    """The connection carries a space that this machine has left, and must be made anew."""

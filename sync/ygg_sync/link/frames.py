@@ -10,6 +10,7 @@ from ygg_sync import digest, reconcile
 from ygg_sync.change import ID_BYTES
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import ProtocolError
+from ygg_sync.spaces import ID_DIGITS, MAX_SPACES, SHARED
 
 PROTOCOL = 1
 MAX_FRAME_BYTES = 16 * 1024 * 1024
@@ -18,10 +19,12 @@ MAX_LINES = 32768
 # Below this, compression costs more time than it saves.
 _COMPRESS_FROM_BYTES = 1024
 _COMPRESSION_LEVEL = 2
-_PLAIN, _DEFLATED = b"\x00", b"\x01"
+_PLAIN, _DEFLATED, _IN_SPACE = b"\x00", b"\x01", b"\x02"
 
 Text = Annotated[str, Meta(max_length=512)]
 Texts = Annotated[list[Text], Meta(max_length=256)]
+SpaceId = Annotated[str, Meta(pattern=rf"^({SHARED}|[0-9a-f]{{{ID_DIGITS}}})\Z")]
+Spaces = Annotated[list[SpaceId], Meta(max_length=MAX_SPACES + 1)]
 Lines = Annotated[list[bytes], Meta(max_length=MAX_LINES)]
 InnerNodes = Annotated[
     list[Annotated[int, Meta(ge=0, lt=digest.FIRST_LEAF)]],
@@ -49,6 +52,8 @@ class Hello(_Body, frozen=True):
     """Counts the sender's sessions, so that both ends agree on which of two is newer."""
     links: Texts = []
     """The fingerprints of the sender's peers."""
+    spaces: Spaces | None = None
+    """Those that the sender grants the receiver. None from a release that knows only `shared`."""
 
 
 class Problem(_Body, frozen=True):
@@ -153,6 +158,17 @@ def decode(data: bytes) -> Frame:
         return _decode(packed)
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise ProtocolError("a frame is malformed") from None
+
+
+def addressed(space: str, data: bytes) -> bytes:
+    """A frame of `shared` has no address, as in the releases that know no other space."""
+    return data if space == SHARED else _IN_SPACE + bytes.fromhex(space) + data
+
+
+def address_of(data: bytes) -> tuple[str, bytes]:
+    """The frame's space, and the frame."""
+    end = 1 + ID_DIGITS // 2
+    return (data[1:end].hex(), data[end:]) if data[:1] == _IN_SPACE else (SHARED, data)
 
 
 def _inflate(deflated: bytes) -> bytes:

@@ -8,25 +8,26 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Protocol
 
 from aiohttp import web
 
 from ygg_certs import tls
 from ygg_sync.change import Change
 from ygg_sync.digest import Fingerprint
-from ygg_sync.link import dialer, frames, pairing, status
+from ygg_sync.link import dialer, frames, grants, pairing, status
 from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.contact import Contact
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.listener import PROTOCOL_HEADER, caller_fingerprint
+from ygg_sync.link.grants import Holdings
+from ygg_sync.link.lanes import Lanes
+from ygg_sync.link.listener import OFFER_PATH, PAIR_PATH, PROTOCOL_HEADER, caller_fingerprint
 from ygg_sync.link.peers import Peer, PeerBook
 from ygg_sync.link.presence import Callbacks, LinkOptions, Presence
 from ygg_sync.link.reception import Reception
-from ygg_sync.link.session import Session
 from ygg_sync.link.status import PeerStatus
-from ygg_sync.replica import Replica, ReplicaError
+from ygg_sync.replica import ReplicaError
+from ygg_sync.spaces import LOCAL, SHARED
 
 log = logging.getLogger(__name__)
 
@@ -37,16 +38,8 @@ _SAVE_DELAY_S = 1.0
 _STORE_THREADS = 3
 # A write can land between the end of a reconciliation and its report.
 _SYNC_TRIES = 20
+_REGRANT_TRIES = 2
 _LINKS_TOPIC = "links"
-
-
-class CountingReplica(Replica, Protocol):
-    """Lets the status say how many changes wait for a peer. Syncing never relies on it."""
-
-    def position(self) -> tuple[int, Fingerprint]:
-        """A number that grows with each change stored, and the root at that moment."""
-
-    def count_after(self, position: int) -> int: ...
 
 
 @asynccontextmanager
@@ -58,18 +51,21 @@ async def _at_most(seconds: float) -> AsyncIterator[None]:
 
 class Link:
     def __init__(
-        self, folder: Path, replica: CountingReplica, options: Callable[[], LinkOptions]
+        self, folder: Path, holdings: Holdings, options: Callable[[], LinkOptions]
     ) -> None:
-        self.topics: dict[str, Callable[[bytes], bytes]] = {
-            _LINKS_TOPIC: lambda _: " ".join(self._book.peers).encode()
+        self.topics: dict[str, Callable[[bytes, str], bytes]] = {
+            _LINKS_TOPIC: lambda *_: " ".join(self._book.peers).encode()
         }
-        """Answers to `ask`, by topic. They run in a worker thread."""
+        """Answers to `ask`, by topic. Each runs in a worker thread, for one space or for none."""
         self.watchers: list[Callable[[], None]] = []
         """Called on the event loop whenever a peer's standing may have changed."""
-        self._replica = replica
+        self._holdings = holdings
         self._book = PeerBook(folder / "peers.json")
         callbacks = Callbacks(
-            lambda request: self.reception.serve_pairing(request),
+            {
+                PAIR_PATH: lambda request: self.reception.serve_pairing(request),
+                OFFER_PATH: lambda request: self.reception.serve_offer(request),
+            },
             self._serve_session,
             self._on_moved,
             self._on_announced,
@@ -80,7 +76,9 @@ class Link:
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
         self._http = dialer.new_http()
         self._saving: asyncio.Task[None] | None = None
-        self.reception: Reception = Reception(self._book, self._presence, self._http, self._admit)
+        self.reception: Reception = Reception(
+            self._book, self._presence, self._http, self._admit, holdings
+        )
 
     async def start(self) -> None:
         await self.reception.try_to_adjust()
@@ -101,7 +99,7 @@ class Link:
     # Events
 
     def on_changes(self, changes: Sequence[Change], origin: object = None) -> None:
-        """Shared changes are new here. Pass none if another process wrote them."""
+        """Changes are new here. Pass none if another process wrote them, or a space was left."""
         for contact in self._contacts.values():
             contact.offer(changes, origin)
         self._presence.look_soon()
@@ -137,8 +135,8 @@ class Link:
 
     # What a person asks for
 
-    async def join(self, code: str, name: str = "") -> PeerStatus:
-        peer, warnings = await self.reception.join(code, name)
+    async def join(self, code: str, name: str = "", spaces: Sequence[str] = ()) -> PeerStatus:
+        peer, warnings = await self.reception.join(code, name, spaces)
         report = await self._sync(self._contacts[peer.fingerprint])
         report.warnings += warnings
         return report
@@ -154,6 +152,18 @@ class Link:
         await self.reception.adjust()
         self._notify()
         return peer, self._book.still_reaching(peer, self._presence.identity.fingerprint)
+
+    async def grant(self, space: str, name: str, *, is_granted: bool) -> PeerStatus:
+        """Change what this machine grants a peer, and sync with it if it can be reached."""
+        peer = self._book.find(name)
+        [id] = grants.ids_of([space], await asyncio.to_thread(self._holdings.names))
+        contact = self._contacts[peer.fingerprint]
+        if peer.offered is None:  # It may have been updated since.
+            await contact.confirm()
+        grants.change(peer, id, is_granted=is_granted)
+        contact.reconnect()
+        self._book.save()
+        return await self._sync(contact)
 
     async def renew_identity(self) -> list[str]:
         """Become a machine that nobody knows. Returns the names of the peers to link again."""
@@ -194,17 +204,20 @@ class Link:
             if standing.peer_root
         ]
 
-    async def ask(self, topic: str, question: bytes) -> list[bytes]:
-        """The answers of the connected peers that know the topic."""
+    async def ask(self, topic: str, question: bytes, space: str = SHARED) -> list[bytes]:
+        """The answers of the connected peers that know the topic and hold the space."""
         live = [each for contact in self._contacts.values() for each in contact.live]
-        answers = await asyncio.gather(*(each.ask(topic, question) for each in live))
+        answers = await asyncio.gather(*(each.ask(topic, question, space) for each in live))
         return [answer for answer in answers if answer is not None]
 
     async def _sync(self, contact: Contact) -> PeerStatus:
         received, sent = contact.received, contact.sent
-        for _ in range(_SYNC_TRIES):
+        heard_at = contact.peer.last_contact
+        for attempt in range(_SYNC_TRIES):
             report = await self._report(contact, await status.catch_up(contact))
-            if report.in_sync or report.error:
+            # A peer that takes up a new space says hello, hangs up and dials again.
+            hung_up = not report.connected and contact.peer.last_contact != heard_at
+            if report.in_sync or (report.error and not (hung_up and attempt < _REGRANT_TRIES)):
                 break
         report.received, report.sent = contact.received - received, contact.sent - sent
         return report
@@ -217,12 +230,19 @@ class Link:
         return await self._report(contact, confirmed)
 
     async def _report(self, contact: Contact, confirmed: bool) -> PeerStatus:
-        _, root = await asyncio.to_thread(self._replica.position)
+        def read() -> tuple[Fingerprint, int, dict[str, str]]:
+            _, root = self._holdings.position(spaces)
+            is_behind = not confirmed or contact.last_peer_root != root
+            pending = self._holdings.count_after(peer.delivered, spaces) if is_behind else 0
+            return root, pending, self._holdings.names()
+
+        peer = contact.peer
+        spaces = grants.in_common(peer)
+        root, pending, names = await asyncio.to_thread(read)
         report = status.report(contact, root, confirmed=confirmed)
-        if not report.in_sync:
-            report.pending = await asyncio.to_thread(
-                self._replica.count_after, contact.peer.delivered
-            )
+        report.pending = 0 if report.in_sync else pending
+        report.spaces = sorted(names[space] for space in spaces if space in names)
+        report.warnings += status.grant_warnings(peer, names)
         return report
 
     async def _learn_links(self, contact: Contact) -> None:
@@ -243,10 +263,11 @@ class Link:
         listener.welcome(request)
         socket = web.WebSocketResponse(max_msg_size=frames.MAX_FRAME_BYTES, compress=False)
         await socket.prepare(request)
-        await contact.serve(self._connection(socket, transport, leads=False))
+        await contact.serve(self._connection(contact.peer, socket, transport, leads=False))
         return socket
 
     async def _admit(self, peer: Peer) -> None:
+        await asyncio.to_thread(self._holdings.join, peer.spaces)
         self._book.add(peer)
         if self._presence.listener:
             tls.trust(self._presence.listener.context, peer.certificate)
@@ -257,13 +278,29 @@ class Link:
         self._notify()
 
     def _add_contact(self, peer: Peer) -> Contact:
-        contact = Contact(peer, self._connect, self._presence.ask_around, self._on_news)
+        contact = Contact(
+            peer, self._connect, self._presence.ask_around, self._on_news, self._on_offer
+        )
         self._contacts[peer.fingerprint] = contact
         return contact
 
+    def _on_offer(self, contact: Contact, offered: list[str]) -> None:
+        """A peer has said which spaces it grants."""
+        peer = contact.peer
+        if set(offered) - {SHARED, *peer.spaces, *peer.withheld}:
+            known = {*self._holdings.names(), *self._holdings.left()} - {SHARED, LOCAL}
+            # Two peers must not get one space merely because both offer its id.
+            known |= {space for other in self._book.peers.values() for space in other.spaces}
+            if new := grants.worth_taking(peer, offered, known):
+                peer.spaces += new
+                self._book.save()
+                contact.reconnect()
+
     def _connection(
-        self, socket: WebSocket, transport: asyncio.BaseTransport, *, leads: bool
+        self, peer: Peer, socket: WebSocket, transport: asyncio.BaseTransport, *, leads: bool
     ) -> Connection:
+        left = self._holdings.left()
+        peer.spaces = [space for space in peer.spaces if space not in left]
         hello = frames.Hello(
             instance=self._presence.instance,
             name=self._presence.options().name,
@@ -272,13 +309,14 @@ class Link:
             hosts=self._presence.hosts(),
             serial=next(self._serials),
             links=list(self._book.peers),
+            spaces=list(peer.spaces),
         )
-        session = Session(self._replica, hello, leads=leads, topics=self.topics)
-        return Connection(socket, transport, session, self._executor)
+        lanes = Lanes(self._holdings, hello, leads=leads, topics=self.topics)
+        return Connection(socket, transport, lanes, self._executor)
 
     async def _connect(self, peer: Peer) -> Connection:
         dialed = await dialer.dial(self._http, self._presence.identity, peer)
-        return self._connection(dialed.socket, dialed.transport, leads=True)
+        return self._connection(peer, dialed.socket, dialed.transport, leads=True)
 
     def _on_news(self) -> None:
         if not self._saving:
@@ -294,8 +332,9 @@ class Link:
         if delay_s:
             self._saving = None
         try:
-            position, root = await asyncio.to_thread(self._replica.position)
-            for contact in self._contacts.values():
+            for contact in list(self._contacts.values()):
+                spaces = grants.in_common(contact.peer)
+                position, root = await asyncio.to_thread(self._holdings.position, spaces)
                 if contact.last_peer_root == root:
                     contact.peer.delivered = position
             self._book.save()

@@ -5,7 +5,7 @@ import socket
 import ssl
 import sys
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ygg_certs.identity import fingerprint_of_der
 from ygg_sync.link.errors import LinkError
 
 PAIR_PATH = "/pair"
+OFFER_PATH = "/offer"
 SESSION_PATH = "/session"
 PROTOCOL_HEADER = "Ygg-Protocol"
 # A certificate, a name and a few addresses.
@@ -56,7 +57,12 @@ class Listener:
     """Accepts by hand, so that connections are bounded from before their TLS handshake."""
 
     def __init__(
-        self, host: str, ports: list[int], context: ssl.SSLContext, pair: Handler, session: Handler
+        self,
+        host: str,
+        ports: list[int],
+        context: ssl.SSLContext,
+        pairing: Mapping[str, Handler],
+        session: Handler,
     ) -> None:
         self.host = host
         self.context = context
@@ -66,7 +72,8 @@ class Listener:
         self._strangers: dict[tuple[str, int], _Stranger] = {}
         self._accepting: asyncio.Task[None] | None = None
         app = web.Application(client_max_size=MAX_PAIRING_BYTES)
-        app.router.add_post(PAIR_PATH, pair)
+        for path, handler in pairing.items():
+            app.router.add_post(path, handler)
         app.router.add_get(SESSION_PATH, session)
         self._runner = web.AppRunner(
             app,

@@ -5,8 +5,9 @@ import hmac
 import ssl
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Annotated
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, TypeVar
 
 import aiohttp
 import msgspec
@@ -17,8 +18,9 @@ from ygg_certs.identity import fingerprint_of_pem
 from ygg_sync.link import addresses, firewall, frames
 from ygg_sync.link.dialer import CONNECT_DEADLINE_S, describe, first_to_answer, mismatch, url
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.listener import MAX_PAIRING_BYTES, PAIR_PATH, PROTOCOL_HEADER
+from ygg_sync.link.listener import MAX_PAIRING_BYTES, OFFER_PATH, PAIR_PATH, PROTOCOL_HEADER
 from ygg_sync.link.peers import Peer
+from ygg_sync.spaces import MAX_SPACES, SHARED
 
 CODE_LIFETIME_S = 300
 # Nobody guesses 128 bits; these bound the work that trying can cause.
@@ -37,6 +39,8 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     secret: str = ""
     closed_to: str = ""
     """In the answer: the address from which a call back to the joiner failed."""
+    spaces: frames.Spaces | None = None
+    """The joiner's choice, or the answer's grant. None from a release that knows only `shared`."""
 
     def as_peer(self, reached_at: str) -> Peer:
         """Raises ValueError if the certificate is not one."""
@@ -48,12 +52,23 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
         via_loopback = addresses.is_loopback(addresses.plain(reached_at))
         peer = Peer(self.name, fingerprint, self.certificate, self.port, via_loopback=via_loopback)
         peer.learn_hosts(reached_at, self.hosts)
+        peer.offered = self.spaces
         return peer
 
 
+class Secret(msgspec.Struct):
+    secret: str
+
+
+Body = TypeVar("Body", Card, Secret)
+Offer = Annotated[dict[frames.SpaceId, frames.Text], msgspec.Meta(max_length=MAX_SPACES + 1)]
+"""The names of the spaces that a code grants, by id."""
+
+
 class Invitation:
-    def __init__(self, code: PairingCode) -> None:
+    def __init__(self, code: PairingCode, spaces: Offer | None = None) -> None:
         self.code = code
+        self.spaces = spaces or {SHARED: SHARED}
         self.expires_at = time.time() + CODE_LIFETIME_S
         self._failures: Counter[str] = Counter()
 
@@ -80,18 +95,39 @@ def require_protocol(request: web.Request) -> None:
 
 async def receive(request: web.Request, current: Callable[[], Invitation | None]) -> Peer:
     """The joiner, if it has the secret. The caller must spend the code before it next waits."""
+    card, invitation = await _admitted(request, Card, current)
+    try:
+        peer = card.as_peer(request.remote or "")
+    except ValueError:
+        raise web.HTTPBadRequest from None
+    wanted = [SHARED] if card.spaces is None else card.spaces
+    peer.spaces = [space for space in invitation.spaces if space in wanted]
+    if not peer.spaces:  # An old release would pour its `shared` into a link that has none.
+        raise web.HTTPConflict
+    return peer
+
+
+async def tell_offer(
+    request: web.Request, current: Callable[[], Invitation | None]
+) -> web.Response:
+    """What the code grants, for whoever has it. This does not spend it."""
+    _, invitation = await _admitted(request, Secret, current)
+    return web.json_response(invitation.spaces)
+
+
+async def _admitted(
+    request: web.Request, shape: type[Body], current: Callable[[], Invitation | None]
+) -> tuple[Body, Invitation]:
     require_protocol(request)
     host = request.remote or ""
     try:
-        card = msgspec.json.decode(await request.read(), type=Card)
+        body = msgspec.json.decode(await request.read(), type=shape)
         invitation = current()
-        if not (
-            invitation and invitation.is_open_to(host) and invitation.admits(host, card.secret)
-        ):
-            raise web.HTTPForbidden
-        return card.as_peer(host)
+        if invitation and invitation.is_open_to(host) and invitation.admits(host, body.secret):
+            return body, invitation
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise web.HTTPBadRequest from None
+    raise web.HTTPForbidden
 
 
 async def call_back(http: aiohttp.ClientSession, request: web.Request, joiner: Peer) -> str:
@@ -111,26 +147,45 @@ def respond(card: Card) -> web.Response:
 # The joiner
 
 
-async def redeem(http: aiohttp.ClientSession, code: PairingCode, card: Card) -> tuple[Peer, Card]:
-    """Join the machine that printed `code`."""
+async def reach(http: aiohttp.ClientSession, code: PairingCode) -> str:
+    """The secret works once, so it goes to one address only, after that one proved itself."""
     try:
-        # The secret works once, so it goes to one address only, after that one proved itself.
-        host = await _find(http, code.hosts, code.port, code.fingerprint, CONNECT_DEADLINE_S)
+        return await _find(http, code.hosts, code.port, code.fingerprint, CONNECT_DEADLINE_S)
     except LinkError as error:
         raise LinkError(
             f"cannot reach the other machine on port {code.port}: {error}. Check that the code is "
             "whole and fresh, or try it the other way round: run `ygg link` here and paste there"
         ) from None
-    try:
-        async with asyncio.timeout(2 * CONNECT_DEADLINE_S):
-            answer = await _exchange(http, url(host, code.port, PAIR_PATH), code.fingerprint, card)
+
+
+async def offer_of(http: aiohttp.ClientSession, code: PairingCode, host: str) -> Offer:
+    """What `code` grants."""
+    with _naming_failures():
+        answer = await _exchange(http, code, host, OFFER_PATH, Secret(code.secret))
+        return {SHARED: SHARED} if answer is None else msgspec.json.decode(answer, type=Offer)
+
+
+async def redeem(
+    http: aiohttp.ClientSession, code: PairingCode, host: str, card: Card
+) -> tuple[Peer, Card]:
+    """Join the machine that printed `code`, in the spaces on the card."""
+    with _naming_failures():
+        answered = await _exchange(http, code, host, PAIR_PATH, card)
+        answer = msgspec.json.decode(answered or b"", type=Card)
         peer = answer.as_peer(host)
-    except (OSError, ValueError, aiohttp.ClientError, msgspec.DecodeError) as error:
-        raise LinkError(f"pairing broke off: {describe(error)}. Get a new code") from None
+    peer.spaces = [SHARED] if card.spaces is None else list(card.spaces)
     if peer.fingerprint != code.fingerprint:
         raise LinkError("the other machine sent a certificate that is not its own")
     peer.learn_hosts(host, list(code.hosts))
     return peer, answer
+
+
+@contextmanager
+def _naming_failures() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, aiohttp.ClientError, msgspec.DecodeError) as error:
+        raise LinkError(f"pairing broke off: {describe(error)}. Get a new code") from None
 
 
 def closed_port_warning(peer_address: str, port: int) -> str:
@@ -166,15 +221,21 @@ async def _find(
 
 
 async def _exchange(
-    http: aiohttp.ClientSession, address: str, fingerprint: str, card: Card
-) -> Card:
-    async with http.post(
-        address,
-        data=msgspec.json.encode(card),
-        headers={PROTOCOL_HEADER: str(frames.PROTOCOL)},
-        ssl=_pin(fingerprint),
-        allow_redirects=False,
-    ) as response:
+    http: aiohttp.ClientSession, code: PairingCode, host: str, path: str, body: Card | Secret
+) -> bytes | None:
+    """None if the other side has no such route."""
+    async with (
+        asyncio.timeout(2 * CONNECT_DEADLINE_S),
+        http.post(
+            url(host, code.port, path),
+            data=msgspec.json.encode(body),
+            headers={PROTOCOL_HEADER: str(frames.PROTOCOL)},
+            ssl=_pin(code.fingerprint),
+            allow_redirects=False,
+        ) as response,
+    ):
+        if response.status == web.HTTPNotFound.status_code:
+            return None
         if response.status == web.HTTPForbidden.status_code:
             raise LinkRefusal(
                 "the code is used, expired or mistyped. Run `ygg link` on the other machine again"
@@ -185,4 +246,4 @@ async def _exchange(
             raise LinkError(f"the other machine answered {response.status}; see `ygg logs` there")
         if not 0 < (response.content_length or 0) <= MAX_PAIRING_BYTES:
             raise ValueError("the answer has no sensible length")
-        return msgspec.json.decode(await response.read(), type=Card)
+        return await response.read()

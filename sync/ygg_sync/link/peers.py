@@ -8,6 +8,7 @@ from ygg_certs.code import bracketed, is_host
 from ygg_sync import atomic
 from ygg_sync.link import addresses
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.spaces import SHARED
 
 MAX_HOSTS = 12
 _MAX_NAME_CHARACTERS = 64
@@ -28,6 +29,12 @@ class Peer(msgspec.Struct, eq=False):
     """It was paired on this machine or through a tunnel, so it needs no open port."""
     links: list[str] = []
     """The fingerprints of its own peers, as it last told them."""
+    spaces: list[str] = msgspec.field(default_factory=lambda: [SHARED])
+    """Those that this machine grants it. A session carries the ones that it grants back."""
+    offered: list[str] | None = None
+    """Those that it granted at the last contact. None for a release that knows only `shared`."""
+    withheld: list[str] = []
+    """Those that the person took back or declined. Its offer of one is not taken up."""
 
     @property
     def address(self) -> str:

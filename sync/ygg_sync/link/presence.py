@@ -38,7 +38,8 @@ class LinkOptions:
 
 @dataclass(frozen=True)
 class Callbacks:
-    pair: Handler
+    pairing: dict[str, Handler]
+    """By path: the routes that need no certificate."""
     session: Handler
     moved: Callable[[set[str]], None]
     """Gets the addresses that this machine no longer has."""
@@ -99,7 +100,7 @@ class Presence:
             known = book.port if book.peers and book.port_setting == setting else 0
             ports = [port for port in (known, setting) if port]
             self.listener = Listener(
-                host, ports, context, self._callbacks.pair, self._callbacks.session
+                host, ports, context, self._callbacks.pairing, self._callbacks.session
             )
             book.port, book.port_setting = self.listener.port, setting
             await self.listener.open()

@@ -1,4 +1,4 @@
-"""One session's logic, with no socket and no clock: frames in, frames out.
+"""The logic of syncing one space, with no socket and no clock: frames in, frames out.
 
 Both sides run this class. The side that dialed "leads". Every frame carries its sender's root,
 which is the fingerprint of all that it holds.
@@ -24,7 +24,7 @@ Invariants:
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from ygg_sync import digest, reconcile
@@ -39,7 +39,8 @@ from ygg_sync.replica import Held, Replica, take_in
 WINDOW = 2
 BATCH_BYTES = 1024 * 1024
 
-Topics = Mapping[str, Callable[[bytes], bytes]]
+Answerer = Callable[[str, bytes], bytes | None]
+"""Gets a topic and a question. None for a topic that is not known."""
 OnAnswer = Callable[[bytes | None], None]
 
 
@@ -51,7 +52,12 @@ class Awaited:
 
 class Session:
     def __init__(
-        self, replica: Replica, hello: frames.Hello, *, leads: bool, topics: Topics | None = None
+        self,
+        replica: Replica,
+        hello: frames.Hello,
+        *,
+        leads: bool,
+        answer: Answerer = lambda *_: None,
     ) -> None:
         self.hello = hello
         self.leads = leads
@@ -64,7 +70,7 @@ class Session:
         self.last_rejected: Rejected | None = None
         self.told_of_twin = False
         self._replica = replica
-        self._topics = {} if topics is None else topics
+        self._answer_topic = answer
         self._queue = SendQueue()
         self._unsent: deque[Awaited] = deque()
         self._outgoing: list[frames.Body] = [hello]
@@ -88,6 +94,10 @@ class Session:
         if self.root == self.peer_root:
             return False
         return self._fruitless == (self.root, self.peer_root) if self.leads else self._peer_stuck
+
+    def skip_greeting(self, peer_hello: frames.Hello) -> None:
+        """For a session that shares a connection on which the hellos were already traded."""
+        self.peer_hello, self._outgoing = peer_hello, []
 
     def offer(self, changes: Sequence[Change]) -> None:
         """Queue changes that are new on this machine."""
@@ -117,9 +127,9 @@ class Session:
         else:
             raise ProtocolError("a reply came with no request")
 
-    def frames_to_send(self) -> list[bytes]:
-        """Call after anything that happened, a change of the store included."""
-        (self.root,) = self._replica.fingerprints([digest.ROOT])
+    def frames_to_send(self, root: Fingerprint | None = None) -> list[bytes]:
+        """Call after anything that happened. Pass the store's `root` if it was just read."""
+        self.root = root or self._replica.fingerprints([digest.ROOT])[0]
         while self.peer_hello and len(self.awaiting) < WINDOW and (awaited := self._next_request()):
             self.awaiting.append(awaited)
             self._outgoing.append(awaited.request)
@@ -194,8 +204,7 @@ class Session:
             case frames.Fetch():
                 return self._batch(request.nodes, set(frames.split_ids(request.ids)), ())
             case frames.Ask():
-                topic = self._topics.get(request.topic)
-                return frames.Answer(topic(request.question) if topic else None)
+                return frames.Answer(self._answer_topic(request.topic, request.question))
 
     def _batch(
         self, nodes: list[int], ids: Collection[bytes], want: Collection[bytes]

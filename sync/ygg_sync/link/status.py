@@ -6,8 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from ygg_sync.digest import Fingerprint
+from ygg_sync.link import grants
 from ygg_sync.link.connection import SMALL_DEADLINE_S, Connection
 from ygg_sync.link.contact import Contact
+from ygg_sync.link.peers import Peer
 
 # Only a clock this far off can reorder edits that a person made one after the other.
 CLOCK_WARNING_S = 300
@@ -27,6 +29,8 @@ class PeerStatus(msgspec.Struct):
     warnings: list[str]
     received: int = 0
     sent: int = 0
+    spaces: list[str] = []
+    """The names of those that both sides grant."""
 
 
 async def catch_up(contact: Contact) -> bool:
@@ -53,7 +57,7 @@ async def _settled(connection: Connection) -> None:
 
 
 def report(contact: Contact, root: Fingerprint, *, confirmed: bool) -> PeerStatus:
-    """`confirmed` says that the peer answered just now; `root` is this store's."""
+    """`confirmed`: the peer answered just now. `root`: this store's, over their common spaces."""
     peer, live = contact.peer, contact.live
     in_sync = confirmed and bool(live) and all(each.standing.peer_root == root for each in live)
     return PeerStatus(
@@ -94,6 +98,18 @@ def _warnings(contact: Contact) -> list[str]:
     if any(connection.standing.told_of_twin for connection in contact.live):
         warnings.append(f"it sees another machine with this one's identity. Run {_TWIN}")
     return warnings
+
+
+def grant_warnings(peer: Peer, names: dict[str, str]) -> list[str]:
+    """A space that only this side grants does not sync, whatever "in sync" says of the rest."""
+    common = grants.in_common(peer)
+    cause = "its ygg is too old for spaces" if peer.offered is None else "it does not grant it back"
+    warnings = [
+        f"the space {names[space]} does not sync with it: {cause}"
+        for space in peer.spaces
+        if space not in common and space in names
+    ]
+    return warnings if warnings or common else ["it has no space in common with this machine"]
 
 
 def _span(seconds: float) -> str:

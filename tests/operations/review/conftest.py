@@ -1,6 +1,6 @@
 import pytest
 
-from ygg.store.writes.saving import new_key
+from ygg.domain.keys import new_key
 
 
 @pytest.fixture
@@ -8,7 +8,7 @@ def put():
     """Saves a memory as another machine would have: with no check for duplicates."""
 
     def put(store, content, *, at=None, local=False, tags=(), **fields):
-        key = new_key(local=local)
+        key = new_key("local" if local else "shared")
         fields = {"content": content, "project": "shop", **fields}
         fields |= {f"tag:{tag}": True for tag in tags} | ({} if at is None else {"created_at": at})
         with store.store.write() as transaction:

@@ -8,6 +8,8 @@ from ygg_sync.replica import Held
 
 
 class MemoryReplica:
+    space = "shared"
+
     def __init__(self, on_added=lambda added, origin: None):
         self.on_added = on_added
         self.by_key = {}

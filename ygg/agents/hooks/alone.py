@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from typing import Any
 
 from ygg.agents.hooks.events import STOP, Event
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import OPERATION, respond
 from ygg.client.dispatcher import HOOK, Dispatcher
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
+from ygg.system.home import Home
+from ygg.system.projects import Place
 
 
 def respond_here(
@@ -24,8 +27,11 @@ def respond_here(
 
         distil_in_background(event.payload, event.host)
         return event.reply("")
-    dispatcher = Dispatcher()
+    home = Home()
     with suppress(YggError):
-        dispatcher.home.create()
-    ask = partial(dispatcher.call_as, HOOK, OPERATION, ask_daemon=ask_daemon)
-    return respond(event, dispatcher.home, ask)
+        home.create()
+
+    def ask(arguments: Json, place: Place) -> Any:
+        return Dispatcher(place=place).call_as(HOOK, OPERATION, arguments, ask_daemon=ask_daemon)
+
+    return respond(event, home, ask)

@@ -17,7 +17,7 @@ _SETTINGS = ("brief_tokens", "bootstrap_limit", "recall_limit")
 _EMPTYING_SOURCES = ("compact", "compress", "clear")
 
 
-def respond(event: Event, home: Home, ask: Callable[[Json], Any]) -> str:
+def respond(event: Event, home: Home, ask: Callable[[Json, projects.Place], Any]) -> str:
     """The reply for the host. `ask` runs the operation."""
     is_prompt = event.kind == PROMPT
     with Conversation(home, event.session) as conversation:
@@ -28,14 +28,16 @@ def respond(event: Event, home: Home, ask: Callable[[Json], Any]) -> str:
         prompt = event.prompt() if is_prompt else ""
         if not (with_brief or prompt):
             return event.reply("")
+        project = event.setting("project") or projects.of_folder(event.folder)
         answer = ask(
             {
-                "project": event.setting("project") or projects.of_folder(event.folder),
+                "project": project,
                 "with_brief": with_brief,
                 "prompt": prompt,
                 "shown": conversation.shown(),
                 "settings": {key: value for key in _SETTINGS if (value := event.setting(key))},
-            }
+            },
+            projects.locate(event.folder, project),
         )
         pointers = _pointers(event, prompt, not conversation.has(PROMPTED)) if prompt else ""
         if time.time() < event.deadline:  # After that, the hook has gone and nobody sees this.

@@ -25,8 +25,9 @@ def request_for(call: ToolCall, project: str | None, folder: str | None) -> tupl
 
 def relay(call: ToolCall, folder: str | None, project: str = "") -> Json:
     try:
-        name, arguments = request_for(call, project or projects.detect(folder), folder)
-        return call.reply(Dispatcher().call_as(TOOL, name, arguments))
+        place = projects.locate(folder, project)
+        name, arguments = request_for(call, place.project, folder)
+        return call.reply(Dispatcher(place=place).call_as(TOOL, name, arguments))
     except (YggError, OSError) as error:
         return call.reply(explain(error), failed=True)
     except RecursionError:

@@ -3,14 +3,13 @@
 from ygg.mirrors.instructions import TOPIC
 from ygg.store import changes, state
 from ygg.store.context import Context
-from ygg.store.projects import LOCAL_TOPIC
 
 
 def follow(context: Context, deleted: list[str]) -> None:
     with context.store.read() as db:
         if not state.all_of(db, TOPIC):
             return
-        version = changes.position(db), state.all_of(db, LOCAL_TOPIC)
+        version = changes.position(db)
     # Upkeep also follows reads, which change no block.
     if deleted or context.resident.get(TOPIC) != version:
         from ygg.mirrors.instructions.blocks import refresh

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
+from ygg.domain.keys import new_key
 from ygg.domain.memory import META, TAG, Memory, relation_field
 from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
@@ -19,7 +20,7 @@ from ygg.store import changes, memories, relations
 from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.writes.relating import SUPERSEDES
-from ygg.store.writes.saving import new_fields, new_key
+from ygg.store.writes.saving import new_fields
 from ygg_sync.change import is_local
 
 # Short transactions let other writers in between.
@@ -93,7 +94,7 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
             **{name: getattr(first, name) for name in _LABELS},
         )
         guard.check_fields(fields)
-        key = new_key(local=is_local(first.key))
+        key = new_key(first.space)
         decision = _replace(key, losers)
         _inherit(db, decision, None, losers)
         decision.fields[key].update(fields)

@@ -1,9 +1,11 @@
 """The tools as two operations, so that each transport only passes a call on.
 
-An agent stands in one project. Other private projects are closed to it, by name and by id.
+An agent stands in one project. Other private projects are closed to it, by name and by id. What is
+in another space does not exist for it.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ygg.domain.jsontype import Json
@@ -17,7 +19,6 @@ from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store import memories
 from ygg.store.context import Context, find_memory
-from ygg.store.projects import Projects
 from ygg.system.projects import GLOBAL
 from ygg.system.terminal import one_line
 
@@ -27,22 +28,38 @@ _RELATIONS = ("solves", "supersedes", "contradicts")
 
 class _Agent:
     def __init__(self, context: Context, project: str | None, root: str | None) -> None:
-        self.context = context
         self.project = project or GLOBAL
         self.root = root
         with context.store.read() as db:
-            self._closed = set(Projects(db).hidden_from(project))
+            self._projects = context.projects(db)
+        self.context = replace(context, reach=self._projects.reach(project))
+        self._closed = set(self._projects.hidden_from(project))
 
     def enter(self, project: str | None) -> str:
         name = (project or self.project).strip()
-        if project_key(name) in self._closed:
+        if project_key(name) in self._closed and self._is_near(name):
             raise Refusal(f"{one_line(name)} is a private project, open only from its own folder")
         return name
+
+    def enter_to_save(self, project: str | None) -> str:
+        """Only in its own space or in `global`: it knows things that must not leave that space."""
+        name = self.enter(project)
+        if not self._is_near(name):
+            raise Refusal(
+                f"nothing was saved: {one_line(name)} is not in this project's space. "
+                "Leave the project out, or use global"
+            )
+        return name
+
+    def _is_near(self, name: str) -> bool:
+        """Whether the project is in the agent's own space, or is `global`."""
+        own, other = (set(self._projects.named_spaces(each)) for each in (self.project, name))
+        return own == other or bool(own & other) or self._projects.same(name, GLOBAL)
 
     def reach(self, reference: str) -> str:
         """The whole id."""
         with self.context.store.read() as db:
-            memory = find_memory(db, reference)
+            memory = find_memory(db, reference, self.context.reach)
         if memory.project_key in self._closed:
             raise Refusal("that memory is in a private project, open only from its own folder")
         return memory.key
@@ -50,7 +67,13 @@ class _Agent:
     def open_edges(self, edges: list[Related]) -> list[Related]:
         with self.context.store.read() as db:
             ends = memories.get_many(db, [edge["other_id"] for edge in edges])
-        allowed = {key for key, memory in ends.items() if memory.project_key not in self._closed}
+        reach = self.context.reach
+        allowed = {
+            key
+            for key, memory in ends.items()
+            if memory.project_key not in self._closed
+            and (reach is None or reach.holds(memory.space, memory.project_key))
+        }
         return [edge for edge in edges if edge["other_id"] in allowed]
 
 
@@ -87,7 +110,7 @@ def _get(agent: _Agent, id: str, offset: int = 0) -> str:
 def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
     targets = {name: agent.reach(given[name]) for name in _RELATIONS if name in given}
     fields = {"source": _SOURCE, **given, **targets}
-    saved = remember.remember(agent.context, project=agent.enter(project), **fields)
+    saved = remember.remember(agent.context, project=agent.enter_to_save(project), **fields)
     hints = [
         f"Similar: {other['id']}: {one_line(other['content'], results.PREVIEW_CHARACTERS)}"
         for other in saved.pop("similar", [])

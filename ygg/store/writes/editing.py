@@ -20,6 +20,7 @@ from ygg.store.store import Transaction
 from ygg.system.projects import GLOBAL
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD, Folded
+from ygg_sync.spaces import LOCAL, SHARED
 
 
 def apply_edit(
@@ -39,7 +40,13 @@ def apply_edit(
     """
     held = changes.of_key(transaction.db, memory.key)
     if "project" in wanted:
-        project = Projects(transaction.db).resolve(wanted["project"].strip())
+        projects = context.projects(transaction.db)
+        project = projects.resolve(wanted["project"].strip())
+        if not projects.same(project, memory.project) and not fits(memory, projects, project):
+            raise Refusal(
+                f"{project!r} is in another space, {projects.label(project)}. To move this memory "
+                "there: `ygg edit ID --project PROJECT --space SPACE`"
+            )
         wanted = project_fields(project, memory) | wanted | {"project": project}
     if wanted.get("archived") is False:
         wanted = {"meta:superseded": None, "meta:superseded_by": None} | wanted
@@ -56,6 +63,11 @@ def apply_edit(
     if text is not None:
         fields[TEXT_FIELD] = text
     context.set_fields(transaction, memory.key, fields, replaces)
+
+
+def fits(memory: Memory, projects: Projects, project: str) -> bool:
+    """Whether the memory can join this project under the key that it has."""
+    return memory.space in (LOCAL, *(projects.named_spaces(project) or [SHARED]))
 
 
 def go_back(context: Context, transaction: Transaction, key: str, change: str) -> None:

@@ -7,8 +7,15 @@ from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
 from ygg_sync.change import is_local
+from ygg_sync.spaces import is_named, space_of
 
 SUPERSEDES = "SUPERSEDES"
+
+
+def may_relate(one: str, other: str) -> bool:
+    """No change names a key of another space. Here `shared` and `local` count as one."""
+    ends = {space_of(one), space_of(other)}
+    return len(ends) == 1 or not any(map(is_named, ends))
 
 
 def add_edge(
@@ -17,6 +24,8 @@ def add_edge(
     """Whether the edge is new. The writer archives a superseded memory: receiving never writes."""
     if from_key == to_key:
         raise Refusal(f"a memory cannot be related to itself ({from_key}), so nothing was saved")
+    if not may_relate(from_key, to_key):
+        raise Refusal("a relation cannot cross spaces, so nothing was saved")
     created = not _exists(transaction.db, from_key, relation, to_key)
     owner, field = relation_field(from_key, relation, to_key)
     if created:

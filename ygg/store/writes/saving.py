@@ -1,15 +1,14 @@
 """Adding a memory."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
+from ygg.domain.keys import new_key
 from ygg.domain.memory import (
     DEFAULTS,
     META,
-    SHARED_PREFIX,
     TAG,
     Memory,
     project_key,
@@ -20,8 +19,9 @@ from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
+from ygg.store.writes.claiming import space_for_new
 from ygg.system.projects import GLOBAL
-from ygg_sync.change import LOCAL_PREFIX, is_local
+from ygg_sync.spaces import LOCAL, SHARED
 
 DERIVED_METADATA = frozenset(
     "project scope type source content_hash skip_extraction confidence tags pinned status".split()
@@ -30,12 +30,12 @@ DERIVED_METADATA = frozenset(
 
 def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str, bool]:
     """The memory's key, and whether it is new. An exact duplicate gains the tags and the pin."""
-    projects = Projects(transaction.db)
+    projects = context.projects(transaction.db)
     fields = fields | {"project": projects.resolve(fields["project"])}
     if twin := find_duplicate(transaction.db, fields, projects):
         context.set_fields(transaction, twin.key, _gains(twin, fields))
         return twin.key, False
-    key = new_key(local=projects.is_local(fields["project"]))
+    key = new_key(space_for_new(context, transaction, projects, fields["project"]))
     transaction.add([context.change(key, fields)])
     return key, True
 
@@ -78,11 +78,6 @@ def metadata_fields(metadata: Mapping[str, Any]) -> Json:
     return {META + name: value for name, value in metadata.items() if name not in DERIVED_METADATA}
 
 
-def new_key(*, local: bool) -> str:
-    """Never derived from the text, so that deleted text can be saved again."""
-    return (LOCAL_PREFIX if local else SHARED_PREFIX) + os.urandom(16).hex()
-
-
 def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Memory | None:
     """A live memory with the same owner, project, type and text."""
     new = DEFAULTS | dict(fields)
@@ -91,16 +86,19 @@ def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Mem
             getattr(memory, name) == new[name]
             for name in ("content", "user_id", "namespace", "type")
         )
-        # A local memory is no duplicate of one that is meant to be synced.
-        travels_as_far = not is_local(memory.key) or projects.is_local(new["project"])
         if (
             same
-            and travels_as_far
             and not memory.archived
             and projects.same(memory.project, new["project"])
+            and _stands_in(memory, projects.space_of(new["project"]))
         ):
             return memory
     return None
+
+
+def _stands_in(copy: Memory, space: str) -> bool:
+    """A copy must reach the same machines. For a local project, one saved earlier will do."""
+    return copy.space == space or (space, copy.space) == (LOCAL, SHARED)
 
 
 def _gains(twin: Memory, fields: Json) -> Json:

@@ -1,0 +1,49 @@
+"""Spaces. It rewrites no memory, so it takes a moment whatever the store's size."""
+
+import json
+from hashlib import sha256
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.add_column("memories", sa.Column("author", sa.Text, nullable=False, server_default=""))
+    op.add_column(
+        "projects", sa.Column("claimed", sa.Boolean, nullable=False, server_default=sa.text("0"))
+    )
+    op.create_table(
+        "spaces",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("record", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "departures",
+        sa.Column("stem", sa.Text, primary_key=True),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("at", sa.Float, nullable=False),
+        sa.Column("sealed", sa.LargeBinary),
+    )
+    sealed = sa.text("sealed IS NOT NULL")
+    op.create_index("departures_sealed", "departures", ["at"], sqlite_where=sealed)
+    _local_flags_become_changes()
+
+
+def _local_flags_become_changes() -> None:
+    """As changes they are in every backup. This spells out the formats, which may move on."""
+    run = op.get_bind().exec_driver_sql
+    for folded, value in run("SELECT name, value FROM state WHERE topic = 'local_project'").all():
+        name = json.loads(value)
+        key = "loc_" + sha256(f"project {folded}".encode()).hexdigest()[:32]
+        change = {"key": key, "stamp": 0, "node": "", "set": {"claimed": True, "name": name}}
+        line = json.dumps(change, separators=(",", ":"), ensure_ascii=False).encode()
+        slot = -1 - (int.from_bytes(sha256(key.encode()).digest()[:8]) >> 4)
+        run(
+            "INSERT INTO changes (slot, id, key, line) VALUES (?, ?, ?, ?)",
+            (slot, sha256(line).digest()[:16], key, line),
+        )
+        run("INSERT INTO projects VALUES (?, ?, 0, NULL, 1)", (key, name))
+    run("DELETE FROM state WHERE topic = 'local_project'")

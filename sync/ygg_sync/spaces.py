@@ -1,0 +1,38 @@
+"""Spaces: separate sets of changes. A key says which one it belongs to. See docs/formats.md.
+
+A space is `shared`, `local`, or a random id. Its name is only a label, kept inside it.
+"""
+
+import re
+
+SHARED = "shared"
+LOCAL = "local"
+LOCAL_PREFIX = "loc_"
+ID_DIGITS = 10
+# More than a person keeps apart; it bounds what a peer can make this machine track.
+MAX_SPACES = 64
+
+# Every kind of key that starts so ends in the id of its space.
+_NAMED_KINDS = "sp"
+_ID = re.compile(f"[0-9a-f]{{{ID_DIGITS}}}")
+
+
+def space_of(key: str) -> str:
+    if key.startswith(_NAMED_KINDS):
+        return key[-ID_DIGITS:]
+    return LOCAL if key.startswith(LOCAL_PREFIX) else SHARED
+
+
+def is_named(space: str) -> bool:
+    """Whether this is the id of a space that somebody made."""
+    return _ID.fullmatch(space) is not None
+
+
+def key_in(space: str, prefix: str, digits: str) -> str:
+    """The key in `space` of what would be `prefix` and 32 `digits` in `shared`."""
+    if space == SHARED:
+        return prefix + digits
+    if space == LOCAL:
+        return LOCAL_PREFIX + digits
+    letter = "m" if prefix == "ygg_" else prefix[0]
+    return f"{_NAMED_KINDS}{letter}_{digits[:-ID_DIGITS]}{space}"

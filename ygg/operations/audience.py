@@ -1,0 +1,32 @@
+"""Who else holds each space, as far as this machine knows."""
+
+from collections import defaultdict
+
+from ygg.errors import YggError
+from ygg.git_sync.records import Records
+from ygg.store.context import Context
+from ygg_sync.link.errors import LinkError
+from ygg_sync.link.peers import PeerBook
+from ygg_sync.spaces import SHARED
+
+
+def machines(context: Context) -> dict[str, list[str]]:
+    """By space, the names of the linked machines that it is synced with."""
+    try:
+        peers = PeerBook(context.home.link / "peers.json").peers.values()
+    except LinkError as error:
+        raise YggError(str(error)) from None
+    found = defaultdict(list)
+    for peer in peers:
+        for space in peer.spaces:
+            found[space].append(peer.name)
+    return dict(found)
+
+
+def repositories(context: Context) -> dict[str, list[str]]:
+    """By space, the addresses of the remembered repositories."""
+    return {
+        SHARED: [
+            str(each.location) for each in Records(context.home, context.settings).remembered()
+        ]
+    }

@@ -1,0 +1,118 @@
+"""Moving a project to another space."""
+
+from ygg.domain import guard, shapes
+from ygg.domain.memory import Memory, fold
+from ygg.operations import audience
+from ygg.store import changes, memories, relations, spaces
+from ygg.store.context import Context
+from ygg.store.memories import Filter
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+from ygg.store.store import Transaction
+from ygg.store.writes.claiming import set_record
+from ygg.store.writes.moving import move
+from ygg.store.writes.relating import may_relate
+from ygg_sync.change import tombstone
+from ygg_sync.spaces import LOCAL, SHARED, key_in, space_of
+
+# Short transactions let other writers in between.
+_BATCH_MEMORIES = 500
+
+
+def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
+    guard.check_fields({"project": project})
+    with context.store.read() as db:
+        projects, target, names = context.projects(db), spaces.find(db, space), spaces.names(db)
+        name = projects.resolve(project.strip())
+        moving = set(memories.keys(db, _to_move(projects, name, target)))
+        local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
+        staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
+        edges, _ = relations.touching(db, moving)
+    there = key_in(target, "ygg_", "0" * 32)
+    sources = set(map(space_of, moving))
+    machines, repositories = audience.machines(context), audience.repositories(context)
+
+    def holders(space: str) -> set[str]:
+        return {*machines.get(space, ()), *repositories.get(space, ())}
+
+    had = [holders(source) for source in sources]
+    return {
+        "project": name,
+        "space": names[target],
+        "memories": len(moving),
+        "sources": sorted(names[source] for source in sources),
+        "stay_local": len(staying),
+        "cut_relations": sum(
+            not may_relate(
+                *(there if key in moving else key for key in (each.from_key, each.to_key))
+            )
+            for each in edges
+        ),
+        "gain": sorted(holders(target) - (set.intersection(*had) if had else set())),
+        "erase": sorted(set().union(*had) - holders(target)),
+        "may_have_edits": sorted(set().union(*had)),
+    }
+
+
+def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
+    """Claim the project, and move one batch. Call again until none is `left`.
+
+    Each batch is one transaction, so after a crash every memory is in one space or the other.
+    """
+    guard.check_fields({"project": project})
+    with context.store.write() as transaction:
+        db = transaction.db
+        projects, target = context.projects(db), spaces.find(db, space)
+        name = projects.resolve(project.strip())
+        where = _to_move(projects, name, target)
+        batch = _with_related(db, memories.by_age(db, where, _BATCH_MEMORIES), where)
+        move(context, transaction, batch, target, name)
+        left = memories.count(db, where)
+        # New saves go to the target at once, unless that would strand local memories half-way.
+        if not left or LOCAL not in (where.spaces or ()):
+            _move_records(context, transaction, projects, name, target)
+    return {"moved": len(batch), "left": left}
+
+
+def _to_move(projects: Projects, name: str, target: str) -> Filter:
+    """A local memory of a project that is not local was kept back on purpose, so it stays."""
+    sources = {SHARED, *projects.spaces}
+    if projects.is_local(name) or (target == SHARED and not projects.claims(name)):
+        sources.add(LOCAL)
+    return Filter(projects=projects.family(name), archived=None, spaces=sorted(sources - {target}))
+
+
+def _with_related(db: Db, batch: list[Memory], where: Filter) -> list[Memory]:
+    """An edge between a local and a shared memory survives only if both move at once."""
+    found = {memory.key: memory for memory in batch}
+    while batch:
+        edges, ends = relations.touching(db, [memory.key for memory in batch])
+        pairs = [(ends[edge.from_key], ends[edge.to_key]) for edge in edges]
+        batch = [
+            end
+            for pair in pairs
+            for end in pair
+            if pair[0].space != pair[1].space and end.key not in found
+            if end.project_key in (where.projects or ()) and end.space in (where.spaces or ())
+        ]
+        found |= {memory.key: memory for memory in batch}
+    return list(found.values())
+
+
+def _move_records(
+    context: Context,
+    transaction: Transaction,
+    projects: Projects,
+    name: str,
+    target: str,
+) -> None:
+    for each in projects.family(name):
+        old = [key for key in projects.records(each) if space_of(key) != target]
+        for held in changes.of_keys(transaction.db, old).values():
+            if folded := fold(held):
+                # Only what is set: a flag that is off in one record must not clear another's.
+                fields = {field: value for field, value in folded.fields.items() if value}
+                set_record(context, transaction, fields["name"], target, fields)
+        transaction.add(map(tombstone, old))
+    if target not in Projects(transaction.db).claims(name):
+        set_record(context, transaction, name, target, {"claimed": True})

@@ -1,0 +1,84 @@
+"""The named spaces that this machine holds, and those that it has left."""
+
+from collections.abc import Iterable
+
+import msgspec
+from sqlalchemy import bindparam, delete, insert, select
+
+from ygg.domain.spaces import Space
+from ygg.errors import NotFound, Refusal
+from ygg.store import state
+from ygg.store.sql import Db, Prepared, inserter
+from ygg.store.tables import spaces
+from ygg_sync.spaces import LOCAL, SHARED
+
+_LEFT_TOPIC = "left_space"
+_ALL = Prepared(select(spaces.c.record))
+_IDS = Prepared(select(spaces.c.id))
+_PUT = inserter(spaces, replace=True)
+_NOTE = Prepared(
+    insert(spaces).values(id=bindparam("id"), record=bindparam("record")).prefix_with("OR IGNORE")
+)
+_decode = msgspec.json.Decoder(Space).decode
+
+
+def held(db: Db) -> dict[str, Space]:
+    found = (_decode(record) for (record,) in _ALL.rows(db))
+    return {space.id: space for space in sorted(found, key=lambda space: (space.name, space.id))}
+
+
+def ids(db: Db) -> list[str]:
+    return [id for (id,) in _IDS.rows(db)]
+
+
+def names(db: Db) -> dict[str, str]:
+    """By id, with `shared` and `local`."""
+    return {SHARED: SHARED, LOCAL: LOCAL} | {id: space.name for id, space in held(db).items()}
+
+
+def matching(db: Db, name: str) -> list[str]:
+    """The ids of the spaces with this name, in any letter case, or with this id."""
+    wanted, known = name.strip().casefold(), names(db)
+    if wanted in known:
+        return [wanted]
+    return [id for id, label in known.items() if label.casefold() == wanted]
+
+
+def find(db: Db, name: str) -> str:
+    found = matching(db, name)
+    if len(found) > 1:
+        raise Refusal(f"several spaces are called {name!r}. Give its id: {', '.join(found)}")
+    if not found:
+        raise NotFound(f"there is no space {name[:64]!r} here. `ygg space list` shows them")
+    return found[0]
+
+
+def put(db: Db, space: Space) -> None:
+    _PUT.run(db, *_row(space))
+
+
+def note(db: Db, new: Iterable[str]) -> None:
+    """A space is held from its first change, which may come before its record."""
+    _NOTE.run_each(db, [_row(Space(id, id)) for id in new])
+
+
+def _row(space: Space) -> tuple[str, str]:
+    return space.id, msgspec.json.encode(space).decode()
+
+
+def drop(db: Db, id: str) -> None:
+    db.execute(delete(spaces).where(spaces.c.id == id))
+
+
+def left(db: Db) -> set[str]:
+    """No change of these is stored, whoever brings it, until the person joins again."""
+    return set(state.all_of(db, _LEFT_TOPIC))
+
+
+def mark_left(db: Db, id: str) -> None:
+    state.put(db, _LEFT_TOPIC, id, True)
+
+
+def join(db: Db, id: str) -> None:
+    state.put(db, _LEFT_TOPIC, id, None)
+    note(db, [id])

@@ -1,0 +1,63 @@
+"""Moving memories to another space: each history is written again under a new key."""
+
+from collections.abc import Collection
+
+from ygg.domain import history, keys
+from ygg.domain.memory import Edge, Memory, relation_field
+from ygg.errors import Refusal
+from ygg.store import changes, departures, relations, usage, vectors
+from ygg.store.context import Context
+from ygg.store.store import Transaction
+from ygg.store.writes.relating import may_relate
+from ygg_sync.change import InvalidChange, tombstone
+
+
+def move(
+    context: Context,
+    transaction: Transaction,
+    moving: Collection[Memory],
+    space: str,
+    project: str,
+) -> dict[str, str]:
+    """The new key for each old one. No history names a project but `project` afterwards."""
+    db = transaction.db
+    new_keys = {memory.key: keys.moved(memory.key, space) for memory in moving}
+    if taken := changes.deleted_among(db, new_keys.values()):
+        # Another member moved it first, and it was deleted or moved on there.
+        transaction.add(tombstone(old) for old, new in new_keys.items() if new in taken)
+        new_keys = {old: new for old, new in new_keys.items() if new not in taken}
+    edges, _ = relations.touching(db, new_keys)
+    embedded = vectors.of_rows(db, [memory.row for memory in moving])
+    held = changes.of_keys(db, [*new_keys, *new_keys.values()])
+    try:
+        histories = [
+            change
+            for old, new in new_keys.items()
+            for change in history.rewritten(
+                held[old],
+                new,
+                departures.following(old, [new]),
+                project=project,
+                held=held.get(new, ()),
+            )
+        ]
+    except InvalidChange as error:
+        raise Refusal(f"a memory's history cannot be written again: {error}") from None
+    usage.carry_over(db, new_keys)
+    transaction.move(histories, new_keys)
+    vectors.put(db, {each.text_hash: embedded[each.row] for each in moving if each.row in embedded})
+    _relate_again(context, transaction, edges, new_keys)
+    return new_keys
+
+
+def _relate_again(
+    context: Context, transaction: Transaction, edges: list[Edge], new_keys: dict[str, str]
+) -> None:
+    """An edge to a memory that stayed is kept where no change would name another space."""
+    kept, _ = relations.touching(transaction.db, new_keys.values())
+    known = {(edge.from_key, edge.type, edge.to_key) for edge in kept}
+    for edge in edges:
+        start, end = (new_keys.get(key, key) for key in (edge.from_key, edge.to_key))
+        if (start, edge.type, end) not in known and may_relate(start, end):
+            owner, field = relation_field(start, edge.type, end)
+            context.set_fields(transaction, owner, {field: True})
