@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.vaults import change, contents, note_of, properties, saved, sync
 from ygg.errors import Refusal
-from ygg.mirrors.vault import files
+from ygg.system import userfiles
 
 
 def test_notes_have_portable_names_tags_and_links(local, vault):
@@ -125,10 +125,10 @@ def test_an_editor_that_missed_a_rewrite_undoes_nothing(local, vault):
 def test_a_save_during_a_rewrite_is_not_overwritten(local, vault, monkeypatch):
     key, path = saved(local, vault, "Fire at dawn")
     local.edit(id=key, pinned=True)
-    create = files.create
+    stage = userfiles._stage
     with monkeypatch.context() as patch:
         patch.setattr(
-            files, "create", lambda *given: (create(*given), change(path, "dawn", "dusk"))
+            userfiles, "_stage", lambda *given: (stage(*given), change(path, "dawn", "dusk"))
         )
         local.sync_vault()
     sync(local)

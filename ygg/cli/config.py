@@ -4,10 +4,10 @@ import click
 
 from ygg.cli import options, output
 from ygg.cli.editor import edited
-from ygg.system import textfiles
+from ygg.errors import YggError
+from ygg.system import textfiles, userfiles
 from ygg.system.home import Home
 from ygg.system.settings import SETTINGS, Settings, parse_config
-from ygg_sync import atomic
 
 _RESTART_KEYS = ("port", "sync_port")
 _verbose = options.flag("-v", "--verbose", help="Say what each setting does.")
@@ -83,8 +83,10 @@ def unset(key: str) -> None:
 def edit() -> None:
     """Open config.json in $EDITOR."""
     home = Home()
-    before = textfiles.read_text(home.config) if home.config.exists() else "{}"
+    seen = home.config.read_bytes() if home.config.exists() else None
+    before = "{}" if seen is None else textfiles.decode(seen)
     with edited(home, before.rstrip(), home.config.name) as text:
         parse_config(text, "the edited file")
-        atomic.replace(home.config, text.encode() + b"\n")
+        if not userfiles.replace(home.config, seen, text.encode() + b"\n"):
+            raise YggError(f"{home.config} changed while you edited it, and was left alone")
     home.wake_daemon()

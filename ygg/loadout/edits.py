@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ygg.errors import explain
 from ygg.loadout import model
 from ygg.loadout.model import LoadoutError
+from ygg.system import userfiles
 from ygg.system.home import Home
-from ygg_sync import atomic
 from ygg_sync.locks import Lock
 
 _LOCK_WAIT_S = 30
@@ -59,32 +59,35 @@ def apply(edits: Sequence[Edit]) -> None:
     try:
         for edit in edits:
             folders += reversed([each for each in edit.path.parents if not os.path.lexists(each)])
-            _write(edit.path, edit.after, edit.mode)
+            if not _write(edit.path, edit.before, edit.after, edit.mode):
+                raise LoadoutError("FILE_CHANGED", f"{edit.path} changed meanwhile")
             done.append(edit)
     except BaseException as error:
         stuck = _take_back(done, folders)
+        outcome = f"{stuck} could not be put back" if stuck else "Nothing was changed"
+        if isinstance(error, LoadoutError):
+            raise LoadoutError(error.code, f"{error}. {outcome}. Run this again") from None
         if not isinstance(error, OSError):
             raise
-        outcome = f"{stuck} could not be put back" if stuck else "Nothing was changed"
         raise LoadoutError("WRITE_FAILED", f"cannot write {explain(error)}. {outcome}") from None
 
 
-def _write(path: Path, content: bytes | None, mode: int) -> None:
+def _write(path: Path, seen: bytes | None, content: bytes | None, mode: int) -> bool:
+    if content is not None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    is_done = userfiles.replace(path, seen, content, mode)
     if content is None:
-        path.unlink()
         with suppress(OSError):  # Only if that was its last file.
             path.parent.rmdir()
-    else:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        atomic.replace(path, content, mode)
+    return is_done
 
 
 def _take_back(done: list[Edit], folders: list[Path]) -> Path | None:
     for edit in reversed(done):
-        try:
-            _write(edit.path, edit.before, edit.mode)
-        except OSError:
-            return edit.path  # The earlier edits stay too: they hold its text and its backup.
+        with suppress(OSError):
+            if _write(edit.path, edit.after, edit.before, edit.mode):
+                continue
+        return edit.path  # The earlier edits stay too: they hold its text and its backup.
     for folder in reversed(folders):
         with suppress(OSError):
             folder.rmdir()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ygg_sync import atomic
+from ygg.system import userfiles
 
 
 @pytest.fixture
@@ -55,14 +55,14 @@ def test_a_failed_publication_is_taken_back(loadout, tmp_path, published, files_
     store = write_store(tmp_path / "a", "zebra")
     loadout("refresh", "--store", store)
     write_store(store, "okapi")
-    before, replace = files_in(tmp_path), atomic.replace
+    before, replace = files_in(tmp_path), userfiles.replace
 
     def full_disk(path, *arguments):
         if path == published:
             raise OSError(28, "No space left on device")
-        replace(path, *arguments)
+        return replace(path, *arguments)
 
-    monkeypatch.setattr(atomic, "replace", full_disk)
+    monkeypatch.setattr(userfiles, "replace", full_disk)
     assert "[WRITE_FAILED]" in loadout("refresh", "--store", store, code=1).err
     assert files_in(tmp_path) == before
 

@@ -10,7 +10,7 @@ from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.mirrors.instructions import TOPIC
-from ygg.mirrors.instructions.file import BEGIN, InstructionFile, put_block
+from ygg.mirrors.instructions.file import BEGIN, BeingWritten, InstructionFile, put_block
 from ygg.mirrors.instructions.text import Block, BlockContents, render
 from ygg.store import briefing, state
 from ygg.store.context import Context
@@ -67,9 +67,12 @@ def remove(context: Context, path: Path) -> Json:
     return {"status": "unchanged" if outcome == "absent" else outcome, "path": str(path)}
 
 
-def refresh(context: Context, deleted: list[str]) -> None:
-    """A missing block is not put back, but stays recorded: it may return with a git branch."""
-    stuck = []
+def refresh(context: Context, deleted: list[str]) -> bool:
+    """False if a file was being written, and is worth another try.
+
+    A missing block is not put back, but stays recorded: it may return with a git branch.
+    """
+    stuck, is_done = [], True
     with _turn(context):
         with context.store.read() as db:
             entries = state.all_of(db, TOPIC)
@@ -78,12 +81,14 @@ def refresh(context: Context, deleted: list[str]) -> None:
             try:
                 _refresh_one(context, path, entry, bool(deleted))
             except YggError as error:
+                is_done &= not isinstance(error, BeingWritten)
                 if _may_name(path, deleted):
                     stuck.append(str(error))
                 elif context.in_daemon:
                     log.warning("a block was not refreshed: %s", error)
     if stuck:
         raise YggError(f"deleted text is still in an instruction file: {'; '.join(stuck)}")
+    return is_done
 
 
 def _refresh_one(context: Context, path: Path, entry: Json, after_delete: bool) -> None:

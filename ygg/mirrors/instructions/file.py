@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.system import textfiles
-from ygg_sync import atomic
+from ygg.system import textfiles, userfiles
 
 BEGIN = "<!-- ygg:begin"
 END = "<!-- ygg:end -->"
@@ -55,20 +54,22 @@ class InstructionFile:
         return text + newline + newline + block
 
     def replace(self, text: str) -> bool:
-        """False, with nothing written, if someone saved the file since it was read."""
+        """False, with nothing written, if someone saved the file since it was read.
+
+        Lines that were only appended do not count, and are kept.
+        """
         if self.exists and not (os.access(self.path, os.W_OK) and self.path.stat().st_mode & 0o222):
             raise YggError(f"{self.path} is read-only, so it was left alone")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic.replacing(self.path, _NEW_FILE_MODE) as file:
-                file.write(text.encode(*self._codec))
-                if self._read() != self._raw:
-                    raise _Changed
-        except _Changed:
-            return False
+            content = text.encode(*self._codec)
+            return userfiles.replace(
+                self.path, self._raw, content, _NEW_FILE_MODE, keep_appended=True
+            )
+        except userfiles.InUse as error:
+            raise BeingWritten(f"{self.path} was not written: {error.strerror}") from None
         except OSError as error:
             raise YggError(f"{self.path} was not written: {error.strerror}") from None
-        return True
 
     def _read(self) -> bytes | None:
         try:
@@ -93,8 +94,8 @@ class InstructionFile:
         return marks[0][1], marks[1][1] + len(END)
 
 
-class _Changed(Exception):
-    pass
+class BeingWritten(YggError):
+    """Another program is at the file, so a later try may succeed."""
 
 
 def put_block(path: Path, block: str | None, *, only_existing: bool = False) -> str:
@@ -108,7 +109,7 @@ def put_block(path: Path, block: str | None, *, only_existing: bool = False) -> 
             return "unchanged"
         if file.replace(text):
             return "removed" if block is None else "updated" if file.exists else "created"
-    raise YggError(f"another program keeps writing {path}, so it was left alone. Try again")
+    raise BeingWritten(f"another program keeps writing {path}, so it was left alone. Try again")
 
 
 def _marks(text: str) -> list[tuple[str, int]]:

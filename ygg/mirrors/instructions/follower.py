@@ -14,5 +14,4 @@ def follow(context: Context, deleted: list[str]) -> None:
     if deleted or context.resident.get(TOPIC) != version:
         from ygg.mirrors.instructions.blocks import refresh
 
-        refresh(context, deleted)
-        context.resident[TOPIC] = version
+        context.resident[TOPIC] = version if refresh(context, deleted) else None

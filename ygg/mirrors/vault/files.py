@@ -72,19 +72,3 @@ def create(path: Path, content: bytes, *, durable: bool = True) -> str:
             with suppress(OSError):
                 path.unlink()
             raise
-
-
-def replace(path: Path, seen: bytes, content: bytes) -> bool:
-    """Atomically, and only if the file still holds what was seen."""
-    # Named so that `walk` finds one that a crash left, and a delete takes it too.
-    temporary = path.with_name(f".ygg-{os.urandom(4).hex()}.md.tmp")
-    create(temporary, content)
-    try:
-        with suppress(OSError):  # A file system without modes.
-            temporary.chmod(path.stat().st_mode & 0o7777)
-        if read(path)[0] != seen:
-            return False
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-    return True

@@ -13,11 +13,13 @@ from ygg.mirrors.vault import files, index, markdown, marks, names
 from ygg.store import changes, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
+from ygg.system import userfiles
 
 _MATERIALIZED = "materialized"
 FORMER_VAULTS = "former_vault"
 _MARKS = "note_marks"
 OWED = "notes_owed"
+_TRIES = 3
 
 
 def track(db: Db, key: str, folder: Path) -> None:
@@ -114,9 +116,12 @@ def _goes_with_memory(tree: Path, path: Path, key: str, known: Collection[str]) 
 
 
 def drop_links(path: Path, short_ids: set[str]) -> None:
-    seen, _ = files.read(path)
-    if (content := markdown.without_links_to(seen, short_ids)) != seen:
-        files.replace(path, seen, content)
+    for _ in range(_TRIES):
+        seen = files.read(path)[0]
+        content = markdown.without_links_to(seen, short_ids)
+        if content == seen or userfiles.replace(path, seen, content, keep_appended=True):
+            return
+    raise userfiles.InUse(path)
 
 
 def _has_entries(folder: Path) -> bool:

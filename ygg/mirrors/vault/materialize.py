@@ -12,6 +12,7 @@ from ygg.mirrors.vault import files, leftovers, markdown, marks
 from ygg.store import changes
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
+from ygg.system import userfiles
 
 DEFAULT_FOLDER = "vault/04-learnings"
 _LABEL_CHARACTERS = 120
@@ -86,6 +87,6 @@ def _write(folder: Path, memory: Memory, texts: set[str]) -> Path:
         old = frontmatter.split(markdown.decode(seen))
         is_ours = old.fields.get("id") == memory.key and old.fields.keys() <= properties.keys()
         is_unedited = is_ours and not old.broken and markdown.text_below_heading(old) in texts
-        if seen == content or (is_unedited and files.replace(path, seen, content)):
+        if seen == content or (is_unedited and userfiles.replace(path, seen, content)):
             return path
     raise YggError(f"{path} was edited, and was left alone. Move it, or choose another folder")

@@ -15,6 +15,7 @@ from ygg.store import changes, memories
 from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.writes.saving import new_fields, save
+from ygg.system import userfiles
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 
@@ -84,9 +85,10 @@ class Notes:
         self._read(file.entry, note)
         if file.entry.is_main:
             self._write(file, raw, note)
-        elif is_redundant and note.fields.keys() <= _OWN_PROPERTIES and files.read(path)[0] == raw:
-            path.unlink()
-            return False
+        elif is_redundant and note.fields.keys() <= _OWN_PROPERTIES:
+            if userfiles.replace(path, raw, None):
+                return False
+            file.entry.signature = ""
         return True
 
     def _read(self, entry: IndexEntry, note: frontmatter.Note) -> None:
@@ -139,7 +141,7 @@ class Notes:
             raise Refusal("ygg cannot update its front matter. Start each property on its own line")
         if b"\r\n" in raw[:256]:
             text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        if files.replace(self.root / file.name, raw, text.encode()):
+        if userfiles.replace(self.root / file.name, raw, text.encode()):
             entry.shown = versions.version_of(held)
         entry.signature = ""
 

@@ -162,4 +162,4 @@ def _script_steps(
         return []
     file.check_writable(path)
     change = f"{'update' if found else 'add'} the plugin that runs the hooks"
-    return [Step(host.name, path, [change], partial(file.write, path, wanted, record))]
+    return [Step(host.name, path, [change], partial(file.write, path, found, wanted, record))]

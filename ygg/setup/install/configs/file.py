@@ -14,7 +14,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.setup.install.configs import jsonc, toml
 from ygg.setup.install.record import InstallRecord
-from ygg.system import textfiles
+from ygg.system import textfiles, userfiles
 from ygg_sync import atomic
 
 Editor = Callable[[Json], list[str]]
@@ -87,22 +87,33 @@ def edit(path: Path, editors: Sequence[Editor], record: InstallRecord) -> None:
         # What ygg made needs no backup while it holds ygg's entries alone.
         if before.content is not None and not record.is_as_made(path, before.content):
             _back_up(before)
-        if read_bytes(path) == before.content:
+        if _replace(path, before.content, content, record):
             break
     else:
         raise YggError(f"{path} keeps changing. Quit its program, then run this again")
-    write(path, content, record)
     after = ConfigFile(path)
     if read_bytes(after.backup) == content:
         after.backup.unlink()
     is_empty = after.value.keys() <= _FORMALITIES and not re.search(r"#|/\*|\s//|^//", after.text)
-    if is_empty and record.made(path):
+    if is_empty and record.made(path) and userfiles.replace(path, after.content, None):
         record.delete(path)
 
 
-def write(path: Path, content: bytes, record: InstallRecord) -> None:
-    with record.writing(path, content):
-        atomic.replace(path, content)
+def write(path: Path, seen: bytes | None, content: bytes, record: InstallRecord) -> None:
+    if not _replace(path, seen, content, record):
+        raise YggError(f"{path} changed meanwhile, so it was left alone. Run this again")
+
+
+def _replace(path: Path, seen: bytes | None, content: bytes, record: InstallRecord) -> bool:
+    with suppress(_Changed), record.writing(path, content):
+        if not userfiles.replace(path, seen, content):
+            raise _Changed  # Leaves the record as it was.
+        return True
+    return False
+
+
+class _Changed(Exception):
+    pass
 
 
 def read_bytes(path: Path) -> bytes | None:

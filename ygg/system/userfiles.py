@@ -1,0 +1,195 @@
+"""Replacing a file that a person, or a program of theirs, may be writing at the same time.
+
+The slow work comes first: the new content is written beside the file and flushed. Only then is the
+file compared with what the caller saw, and replaced. A writer that opened it before that moment
+still writes to the old file, so ygg keeps that open, reads it once more, and brings over what came.
+"""
+
+import errno
+import os
+import signal
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from ygg.system import textfiles
+from ygg_sync import atomic
+
+# An append takes far less. A program that holds the file for longer makes ygg leave it alone.
+_WAIT_BEFORE_S = 0.2
+# Afterwards, giving up would lose what that program still writes.
+_WAIT_AFTER_S = 5.0
+_POLL_S = 0.002
+# Where the system cannot name a file's writers, one that was written this lately gets a moment.
+_RECENT_S, _MOMENT_S = 5.0, 0.02
+
+
+class InUse(OSError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(errno.EBUSY, "another program has it open for writing", str(path))
+
+
+def replace(
+    path: Path,
+    seen: bytes | None,
+    content: bytes | None,
+    mode: int = atomic.PRIVATE_FILE,
+    *,
+    keep_appended: bool = False,
+) -> bool:
+    """False if the file no longer holds `seen`: it stays as its writer left it, to be read again.
+
+    None stands for no file. A link is followed, unless it is removed, and `mode` is for a new file.
+    `keep_appended` goes ahead although text was added at the end, and keeps that text.
+    """
+    if content is None:
+        return seen is None or _remove(path, seen)
+    path = Path(os.path.realpath(path))
+    # With the suffix, so that a search for a deleted memory's notes finds one that a crash left.
+    staged = path.with_name(f".ygg-{os.urandom(4).hex()}{path.suffix[:16]}.tmp")
+    try:
+        _stage(staged, content, mode if seen is None else atomic.PRIVATE_FILE)
+        if seen is None:
+            return _create(staged, path)
+        return _swap(staged, path, seen, content, keep_appended)
+    finally:
+        with suppress(OSError):
+            staged.unlink()
+
+
+def _stage(staged: Path, content: bytes, mode: int) -> None:
+    with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _create(staged: Path, path: Path) -> bool:
+    try:
+        os.link(staged, path)  # Unlike a rename, this fails if the file has appeared.
+    except OSError:
+        if os.path.lexists(path):
+            return False
+        staged.rename(path)  # A file system without hard links.
+    atomic.flush_folder(path.parent)
+    return True
+
+
+def _swap(staged: Path, path: Path, seen: bytes, content: bytes, keep_appended: bool) -> bool:
+    with ExitStack() as stack:
+        if not (old := _open_idle(stack, path)):
+            return False
+        with suppress(OSError):  # A file system without modes.
+            staged.chmod(os.fstat(old.fileno()).st_mode & 0o7777)
+        held = old.read()
+        # An empty file may be one that an editor was saving, and then what follows is no append.
+        if not (held.startswith(seen) if keep_appended and seen else held == seen):
+            return False
+        if appended := _added(seen, held, content):
+            with staged.open("ab") as file:
+                file.write(appended)
+        if not _let_go(old, path):
+            return False
+        staged.replace(path)
+        atomic.flush_folder(path.parent)
+        last = _last_content(old, held)
+    if not last.startswith(held):  # Saved whole, in place. That save is the newer one.
+        replace(path, content + appended, last, keep_appended=True)
+        return False
+    if last != seen:
+        with path.open("ab") as file:
+            file.write(_added(held, last, content))
+            file.flush()
+            os.fsync(file.fileno())
+    return True
+
+
+def _remove(path: Path, seen: bytes) -> bool:
+    with ExitStack() as stack:
+        if not (old := _open_idle(stack, path)):
+            return False
+        mode = os.fstat(old.fileno()).st_mode & 0o7777
+        if old.read() != seen or not _let_go(old, path):
+            return False
+        path.unlink()
+        last = _last_content(old, seen)
+    if last != seen:
+        replace(path, None, last, mode)
+    return last == seen
+
+
+def _open_idle(stack: ExitStack, path: Path) -> BinaryIO | None:
+    try:
+        file = stack.enter_context(path.open("rb", buffering=0))
+    except FileNotFoundError:
+        return None
+    if _has_writer(file, _WAIT_BEFORE_S):
+        raise InUse(path)
+    return file
+
+
+def _let_go(old: BinaryIO, path: Path) -> bool:
+    """Whether the path still names the open file. Editors save by renaming a new one over it."""
+    try:
+        is_same = os.path.samestat(os.fstat(old.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+    if os.name == "nt":  # Windows replaces no open file, which protects other writers as well.
+        old.close()
+    return is_same
+
+
+def _last_content(old: BinaryIO, held: bytes) -> bytes:
+    if old.closed:
+        return held
+    is_unknown = _has_writer(old, _WAIT_AFTER_S) is None
+    if is_unknown and abs(time.time() - os.fstat(old.fileno()).st_mtime) < _RECENT_S:
+        time.sleep(_MOMENT_S)
+    old.seek(0)
+    return old.read()
+
+
+def _added(before: bytes, after: bytes, content: bytes) -> bytes:
+    """What was appended, in the encoding of `content`."""
+    added = after[len(before) :]
+    theirs, ours = textfiles.exact_codec(before), textfiles.exact_codec(content)
+    if not before or theirs == ours:
+        return added
+    return added.decode(theirs[0], "replace").encode(ours[0])
+
+
+def _has_writer(file: BinaryIO, wait_s: float) -> bool | None:
+    """Whether the file is still open for writing after this long. None if that cannot be told."""
+    if sys.platform != "linux":
+        return None
+    import fcntl
+
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            # Opening a leased file signals the holder, and the usual signal would end this process.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            # Linux grants a read lease only on a file that nobody has open for writing.
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+            return False
+        except BlockingIOError:
+            if not _grants_leases(file):
+                return None
+            if time.monotonic() >= deadline:
+                return True
+            time.sleep(_POLL_S)
+        except OSError:  # Another user's file, or a file system without leases.
+            return None
+
+
+def _grants_leases(file: BinaryIO) -> bool:
+    """NFS and SMB refuse a lease in the same way when it is the server that has not granted one."""
+    device = os.fstat(file.fileno()).st_dev
+    mount = f" {os.major(device)}:{os.minor(device)} "
+    with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        kinds = (line.partition(" - ")[2] for line in mounts if mount in line)
+        return not any(kind.startswith(("nfs", "cifs", "smb")) for kind in kinds)
+    return False
