@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import guarding
 from ygg.domain.secrets import find_secrets, mask_secrets
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -59,6 +60,46 @@ def test_ordinary_text_is_accepted(text):
     assert list(find_secrets(text)) == []
 
 
-@pytest.mark.parametrize("unit", ["a", "key=", "://a:", "sk-", "eyJ-", "token: aB", "Bearer ", "-"])
+@pytest.mark.parametrize(
+    "unit",
+    ["a", "key=", "://a:", "sk-", "eyJ-", "token: aB", "Bearer ", "-", "curl -p ", "|a|\n", "re_"],
+)
 def test_repetitive_text_is_scanned_without_stalling(unit):
     assert mask_secrets(unit * (256 * 1024 // len(unit)))
+
+
+@pytest.mark.parametrize("part", guarding.PARTS)
+@pytest.mark.parametrize("side", guarding.SIDES)
+def test_nine_notes_in_ten_are_judged_right(side, part):
+    assert guarding.share_right(side, part) >= 0.9
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "**Password:** {}",
+        "| api key | {} |",
+        "| User | Password |\n|---|---|\n| admin | {} |",
+        "curl -u admin:{} https://ci.acme.io",
+        "mysql -p{} shop",
+        "deploy --token {} --now",
+        "İzmir: the staging password is {}.",
+        "数据库密码是{}，不要外传",
+        "password = “{}”",
+        "https://acme.blob.core.windows.net/a?sp=r&sig={}&sv=1",
+    ],
+)
+def test_only_the_value_is_masked_and_the_rest_may_be_saved(template):
+    masked = mask_secrets(template.format(RANDOM))
+    assert masked == template.format("[REDACTED]")
+    assert list(find_secrets(masked)) == []
+
+
+@pytest.mark.parametrize("value", [f"!{RANDOM}", f"{RANDOM[:8]}.{RANDOM[8:]}", f"${RANDOM}"])
+def test_punctuation_does_not_hide_a_password(value):
+    assert mask_secrets(f"DB_PASSWORD={value}") == "DB_PASSWORD=[REDACTED]"
+
+
+def test_a_default_password_is_harmless_only_on_a_local_host():
+    assert not any(find_secrets("postgres://postgres:postgres@localhost/shop"))
+    assert any(find_secrets("postgres://postgres:postgres@db.acme.io/shop"))

@@ -9,12 +9,14 @@ from ygg.loadout import hook, model
 from ygg.loadout.memories import MemoryFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "loadout"
-# Each has a MEMORY.md folder and model-labelled prompts. Never tune on the last.
+# Each has a MEMORY.md folder and model-labelled prompts. Never tune on held-out or arcade.
 STORES = {
     "ferry": (FIXTURES / "store" / "memory", FIXTURES / "routing.jsonl"),
     "greenhouse": (FIXTURES / "greenhouse" / "memory", FIXTURES / "greenhouse" / "routing.jsonl"),
     "handbook": (FIXTURES / "handbook" / "memory", FIXTURES / "handbook" / "routing.jsonl"),
     "held-out": (FIXTURES / "held-out" / "memory", FIXTURES / "held-out" / "routing.jsonl"),
+    "clinic": (FIXTURES / "clinic" / "memory", FIXTURES / "clinic" / "routing.jsonl"),
+    "arcade": (FIXTURES / "arcade" / "memory", FIXTURES / "arcade" / "routing.jsonl"),
 }
 # The ferry labels use loadout-os's id, which lost a letter.
 _IDS = {"facturation-lectronique": "facturation-electronique"}

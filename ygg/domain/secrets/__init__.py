@@ -1,0 +1,29 @@
+"""Recognising credentials in text, without mistaking code, settings or prose for them.
+
+`formats` knows a secret by its own shape. `labels` and `commands` find the places where one may
+stand, and `values` judges what stands there.
+"""
+
+from collections.abc import Iterator
+
+from ygg.domain.secrets import commands, formats, labels
+from ygg.domain.secrets.values import Secret
+
+MASK = "[REDACTED]"
+
+
+def find_secrets(text: str) -> Iterator[Secret]:
+    """The same secret may be found more than once."""
+    lower = text.replace("İ", "i").lower()  # The one letter that would move the positions.
+    yield from formats.find(text)
+    yield from labels.find(text, lower)
+    yield from commands.find(text, lower)
+
+
+def mask_secrets(text: str) -> str:
+    pieces, position = [], 0
+    for secret in sorted(find_secrets(text), key=lambda secret: secret.start):
+        if secret.start >= position:
+            pieces += [text[position : secret.start], MASK]
+        position = max(position, secret.end)
+    return "".join(pieces) + text[position:]
