@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from tests.support.samples import write, write_rows
 from tests.support.transcripts import SAMPLES, claude_row, install_samples
-from ygg.importers import own_output
+from ygg.importers import discover, own_output
 from ygg.importers.distill import Place
+from ygg.importers.jsonstream import zstd
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.chunks import chunks
@@ -102,3 +103,17 @@ def test_every_character_is_distilled_once_through_failures_and_new_sizes(texts,
             learned += [] if failed else "".join(chunk.text.replace("User:", "").split())
     assert sorted(learned) == sorted("".join("".join(texts).split()))
     assert list(chunks(turns, limit, place.next_wanted)) == []
+
+
+def test_a_compressed_codex_transcript_is_found_and_read(scratch_home):
+    plain = install_samples(scratch_home)["codex"]
+    text, packed = text_of(plain)[1], plain.with_suffix(".jsonl.zst")
+    packed.write_bytes(zstd.compress(plain.read_bytes()))
+    plain.unlink()
+    assert str(packed) in [each.file for each in discover.everywhere(Report()).transcripts]
+    assert text_of(packed)[1] == text
+
+    packed.write_bytes(packed.read_bytes()[:40] + bytes(400))
+    report = Report()
+    assert files.sessions_in(packed, report) == []
+    assert "compression is damaged" in report.skipped[0]["reason"]

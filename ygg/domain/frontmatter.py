@@ -2,17 +2,23 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import yaml
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MAX_DEPTH = 8
+MAX_BLOCKS = 4
 _OPENING = re.compile(r"---[ \t]*\n")
 CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M)
 _KEY = r"""(?:\w[\w .$/-]{0,63}|"[^"\n]*"|'[^'\n]*')[ \t]*:(?=\s|\Z)"""
 _STARTS_WITH_KEY = re.compile(rf"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+{_KEY}")
 _ENTRY_START = re.compile(rf"^(?={_KEY})", re.M)
+_PROPERTY_NAME = re.compile(r"[a-z][\w-]*")
+_TAGS_ENTRY = re.compile(r"^tags?:.*\n(?:[ \t]*-.*\n)*", re.M)
+# YAML would take `tags: #a #b` for a comment.
+_BARE_TAGS = re.compile(r"""^(tags?: +(?!.*\n[ \t]*-)|[ \t]*- +)((?:#[^\s"\\]++[ ,]*+)++)$""", re.M)
 
 
 class Note(NamedTuple):
@@ -25,7 +31,24 @@ class Note(NamedTuple):
 
 
 def split(text: str, *, stacked: bool = False) -> Note:
-    """Takes LF line ends, as `textfiles` gives them. `stacked` also reads a second block."""
+    """Takes LF line ends, as `textfiles` gives them. `stacked` also reads further blocks."""
+    return list(layers(text))[-1] if stacked else _first_block(text)
+
+
+def layers(text: str) -> Iterator[Note]:
+    """The note after each of its blocks: plugins put their own on top. A later block's keys win."""
+    yield (note := _first_block(text))
+    for _ in range(MAX_BLOCKS - 1) if note.body != text else ():
+        below = _first_block(note.body.lstrip("\n"))
+        if not below.fields:
+            return
+        # Prose between two rulers can start like a key, and is then no valid YAML.
+        if below.broken and not all(map(_PROPERTY_NAME.fullmatch, below.fields)):
+            return
+        yield (note := Note(note.fields | below.fields, below.body, note.broken or below.broken))
+
+
+def _first_block(text: str) -> Note:
     opening = _OPENING.match(text)
     if not opening:
         return Note({}, text, False)
@@ -34,13 +57,11 @@ def split(text: str, *, stacked: bool = False) -> Note:
     if not closing:
         return Note({}, text, has_keys)
     block, body = text[opening.end() : closing.start()], text[closing.end() :]
+    block = _TAGS_ENTRY.sub(lambda entry: _BARE_TAGS.sub(r'\1"\2"', entry[0]), block)
     fields = _mapping(block) if block.strip() else {}
     if fields is None and not has_keys:  # Prose between two rulers.
         return Note({}, text, False)
-    first = Note(_salvage(block) if fields is None else fields, body, fields is None)
-    if stacked and (second := split(body.lstrip("\n"))).fields and not second.broken:
-        return Note(first.fields | second.fields, second.body, first.broken)
-    return first
+    return Note(_salvage(block) if fields is None else fields, body, fields is None)
 
 
 def listed(value: object) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
@@ -27,17 +28,22 @@ def gemini_directory(folder: Path) -> str:
         return ""
 
 
-def matching_slug(slug: str) -> Path | None:
-    """The folder that Claude Code names `slug`: its path, with `-` for each other character."""
+def slug_of(path: str) -> str:
+    """Claude Code's name for a folder: `-` for each UTF-16 unit but ASCII letters and digits."""
+    return re.sub(r"[^A-Za-z0-9]", lambda other: "--" if other[0] > "\uffff" else "-", path)
+
+
+def matching_slug(slug: str) -> Iterator[Path]:
+    """The folders that Claude Code names `slug`."""
     drive = re.match(r"([A-Za-z])--", slug)
     trying = [(Path(f"{drive[1]}:/"), slug[2:])] if drive else [(Path("/"), slug)]
     while trying:
         folder, rest = trying.pop()
         if not rest:
-            return folder
+            yield folder
+            continue
         with suppress(OSError):
             for name in os.listdir(folder):
-                step = "-" + re.sub(r"[^A-Za-z0-9]", "-", name)
+                step = "-" + slug_of(name)
                 if f"{rest}-".startswith(f"{step}-") and os.path.isdir(folder / name):
                     trying.append((folder / name, rest[len(step) :]))
-    return None

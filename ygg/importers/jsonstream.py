@@ -6,6 +6,7 @@ It reads JSON Lines, objects glued together, an array, and an object whose `sect
 import gzip
 import json
 import re
+import sys
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -19,8 +20,14 @@ from ygg.importers.record import Placed, Row
 from ygg.importers.report import Report
 from ygg.system import textfiles
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 GZIP_MAGIC = b"\x1f\x8b"
-DAMAGE = (OSError, EOFError, zlib.error)
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+DAMAGE = (OSError, EOFError, zlib.error, zstd.ZstdError)
 """What reading a file or its compression can raise."""
 CUT_SHORT = "the file ends before this record does"
 
@@ -43,15 +50,22 @@ def starts_with(path: Path, magic: bytes) -> bool:
 
 
 def open_plain(path: Path) -> IO[bytes]:
-    """Uncompressed, if it is gzip."""
+    """Uncompressed, if it is gzip or Zstandard."""
+    if starts_with(path, _ZSTD_MAGIC):
+        return zstd.open(path)  # type: ignore[return-value]
     return gzip.open(path) if starts_with(path, GZIP_MAGIC) else path.open("rb")  # type: ignore[return-value]
 
 
-def rows(path: Path, report: Report, sections: Collection[str] = ()) -> Iterator[Placed]:
-    """Each object with its place: `file`, `line`, and the section as `table`."""
+def rows(
+    path: Path, report: Report, sections: Collection[str] = (), *, others: Row | None = None
+) -> Iterator[Placed]:
+    """Each object with its place: `file`, `line`, and the section as `table`.
+
+    `others` receives what stands beside the sections, such as a count.
+    """
     try:
         with open_plain(path) as file:
-            yield from RowReader(file, str(path), report, sections)
+            yield from RowReader(file, str(path), report, sections, others)
     except OSError as error:
         report.skip(path, f"it cannot be read: {error.strerror or explain(error)}")
 
@@ -123,9 +137,14 @@ class _Buffer:
 
 class RowReader:
     def __init__(
-        self, file: IO[bytes], name: str, report: Report, sections: Collection[str] = ()
+        self,
+        file: IO[bytes],
+        name: str,
+        report: Report,
+        sections: Collection[str] = (),
+        others: Row | None = None,
     ) -> None:
-        self._buffer = _Buffer(file)
+        self._buffer, self._others = _Buffer(file), others
         self._name, self._report, self._sections = name, report, sections
         self._in_wrapper = False
         self._array: str | None = None
@@ -194,7 +213,9 @@ class RowReader:
             if not (member := _MEMBER.match(buffer.text, buffer.at)):
                 raise ValueError("it is not valid JSON")
             buffer.at = member.end()
-            buffer.value()
+            value = buffer.value()
+            if self._others is not None:
+                self._others[member[1]] = value
             return None
         if mark != "{":
             raise ValueError("it is not a JSON object")

@@ -28,11 +28,14 @@ def load(
 ) -> None:
     """`with_last` runs in the transaction of the last batch, to note how far a job has come."""
     texts: dict[int, str] = {}
+    planned: set[str] = set()
     done = 0
     for batch, is_last in _batches(_steps(context, job, items, report)):
         if job.dry_run:
             with context.store.read() as db:
-                ImportPlan(db, job, report, texts).take(batch)
+                plan = ImportPlan(db, job, report, texts, planned)
+                plan.take(batch)
+                planned.update(change.key for change in plan.changes)
         elif batch or with_last:
             with context.store.write() as transaction:
                 plan = ImportPlan(transaction.db, job, report, {})
@@ -58,7 +61,8 @@ def _steps(
             except (Refusal, LeftOut) as error:
                 report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **item.where)
         elif isinstance(item, SourceRelation):
-            yield SourceRelation(key(item.start), item.type, key(item.end))
+            where = item.where | {"id": f"{item.start} {item.type} {item.end}"}
+            yield SourceRelation(key(item.start), item.type, key(item.end), where)
         else:
             yield item._replace(key=key(item.key))
 

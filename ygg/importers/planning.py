@@ -1,7 +1,7 @@
 """Comparing a batch with the store, to find the changes that importing it makes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
@@ -35,8 +35,20 @@ Step = MemoryDraft | SourceRelation | Tombstone
 
 
 class ImportPlan:
-    def __init__(self, db: Db, job: ImportJob, report: Report, texts: dict[int, str]) -> None:
-        """`texts` has the keys of memories that are planned and not yet stored, by `_likeness`."""
+    def __init__(
+        self,
+        db: Db,
+        job: ImportJob,
+        report: Report,
+        texts: dict[int, str],
+        planned: Container[str] = (),
+    ) -> None:
+        """`texts` has the keys of memories that are planned and not yet stored, by `_likeness`.
+
+        `planned` has the keys that the earlier batches of a dry run would have written.
+        """
+        self._planned = planned
+        self._buried: set[str] = set()
         self.changes: list[Change] = []
         self.origins: dict[str, str] = {}
         self._db, self._job, self._report, self._texts = db, job, report, texts
@@ -151,20 +163,38 @@ class ImportPlan:
         self._report.skip(reason=DELETED_SINCE, unreadable=False, **draft.where)
 
     def _link(self, link: SourceRelation) -> None:
-        start, end = self._held.current(link.start)[0], self._held.current(link.end)[0]
+        start, end = self._end_of(link, link.start, "start"), self._end_of(link, link.end, "end")
+        if not (start and end):
+            return
         owner, name = relation_field(start, link.type, end)
-        both_exist = start != end and self._held[start] and self._held[end]
-        folded = fold(self._held[owner]) if both_exist else None
+        folded = fold(self._held[owner]) if start != end else None
         if folded and name not in folded.fields:
             # Stamped with the memory's time, since some sources keep none for a relation.
             stamp = int(folded.fields.get("created_at", 0) * 1000) or folded.first_stamp
             self._write(owner, stamp, {name: True})
+
+    def _end_of(self, link: SourceRelation, given: str, called: str) -> str | None:
+        """The memory at one end: the record's own, or the one that already had its text."""
+        key, is_deleted = self._held.current(given)
+        if key in self._buried:
+            return None
+        held = self._held[key]
+        if not (held or is_deleted or key in self._planned or as_local(key) in self._planned):
+            reason = f"it is a relation whose {called} is missing"
+            self._report.skip(reason=reason, unreadable=False, **link.where)
+        twins = [str(change.set[SAME_AS]) for change in held if SAME_AS in change.set]
+        if twins and not any(TEXT_FIELD in change.set for change in held):
+            key = twins[0]
+            for change in () if self._held[key] else changes.of_key(self._db, key):
+                self._held.add(change)
+        return key if held and not self._held.is_deleted(key) else None
 
     def _bury(self, key: str) -> None:
         key = as_local(key) if self._held[as_local(key)] else key
         if not self._held.is_deleted(key):
             self._report.deleted += bool(self._held[key])
             self.changes.append(change_format.tombstone(key))
+            self._buried.add(key)
 
     def _write(self, key: str, stamp: int, fields: Json, replaces: Sequence[bytes] = ()) -> None:
         change = change_format.write(key, stamp, NODE, fields, replaces)

@@ -96,6 +96,8 @@ class SourceRelation(NamedTuple):
     start: str
     type: str
     end: str
+    where: Json = {}  # noqa: RUF012
+    """For the report, as a record has it."""
 
 
 class Tombstone(NamedTuple):
@@ -128,6 +130,8 @@ def converted(
             item.where = where
             if item.created is None and row.get("created_at"):
                 item.metadata["created_as_written"] = row.text("created_at")
+        elif isinstance(item, SourceRelation):
+            item = item._replace(where=where)
         if item is not None:
             yield item
 
@@ -184,6 +188,12 @@ def as_fraction(value: Any) -> float | None:
 
 def as_flag(value: object) -> bool:
     return str(value).lower() in ("1", "true")
+
+
+def superseded(record: SourceRecord) -> SourceRecord:
+    """As `ygg supersede` leaves a memory."""
+    record.fields["archived"] = record.metadata["superseded"] = True
+    return record
 
 
 def as_type(kind: object) -> str:

@@ -81,7 +81,7 @@ class Document:
 
     @functools.cached_property
     def note(self) -> frontmatter.Note:
-        return frontmatter.split("".join(line + "\n" for line in self.lines))
+        return frontmatter.split("".join(line + "\n" for line in self.lines), stacked=True)
 
     @property
     def body_start(self) -> int:

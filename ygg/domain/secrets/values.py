@@ -44,7 +44,7 @@ _STAND_IN = re.compile(
     r"""redacted|example|placeholder|change.?(?:me|this)|replace|dummy|fake|sample|xxxx
       | not.?(?:a.)?(?:real|secret)|(?:^|[-_])your|^my[-_]|[-_]here$
       | ^(?:my|the|some|new|old|db)?.?(?:pass(?:word|wd)?|pwd?|secret)$
-      | ^(?:token|string|str|none|null|true|false|required|optional|hidden|unset|empty|todo|text)$""",
+      | ^(?:token|string|str|none|null|true|false|required|optional|hidden|unset|empty|todo)$""",
     re.I | re.X,
 )
 # These hold whatever follows, since the name of a stored secret may end in random characters.
@@ -52,12 +52,14 @@ _POINTER = re.compile(
     r"""[a-z][a-z0-9+.-]{1,20}://
       | (?:arn|vault|ssm|keychain|keyring|env|file|secretsmanager|ref\+\w+):
       | \$[({]|\{\{|[#%]\{|\$env:|@Microsoft\.|ENC[\[(]|[A-Za-z]:\\|(?:~|\.{1,2})/|<.*>$|\{.*\}$
-      | (?:ygg|loc|prj|hnd)_[0-9a-f]{8}|pk_(?:live|test)_|ssh-(?:rsa|ed25519)|(?i:sha\d+)[:-]\S{40}""",
+      | (?:ygg|loc|prj|hnd)_[0-9a-f]{8}|pk_(?:live|test)_|ssh-(?:rsa|ed25519)
+      | (?i:sha\d+)[:-]\S{40}""",
     re.X,
 )
 _VARIABLE = re.compile(r"[$%][A-Z_][A-Z0-9_]*%?|\$[a-z_][a-z0-9_]*|%\(?\w*\)?s|[:@!*&][a-z_]+")
 _CODE = re.compile(
-    r"[&*!]?(?P<name>[A-Za-z_][\w.:]*)[(\[<]|[&*]?\[\]|\$?(?P<dotted>[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+)!?$"
+    r"[&*!]?(?P<name>[A-Za-z_][\w.:]*)[(\[<]|[&*]?\[\]"
+    r"|\$?(?P<dotted>[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+)!?$"
     r"|/?(?P<path>[\w.-]{2,}(?:/[\w.-]+)+)/?(?:#[\w-]+)?$"
 )
 _INNER_SYMBOL = re.compile(r"[A-Za-z][@$!*%^&]+[A-Za-z]|^[A-Za-z]+[@$#%^&]+$")

@@ -3,10 +3,10 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
+from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
 from ygg.importers import folders, jsonstream
@@ -17,6 +17,10 @@ from ygg.importers.report import Report
 INDEX = "MEMORY.md"
 _POINTER = r"^[ \t]*[-*+][ \t]+\**\[[^\]\n]*\]\((?!\w+://)([^)\n#]+\.md)(?:#[^)\n]*)?\).*\n?"
 _ROWS_BEFORE_DIRECTORY = 100
+_SHARED = (
+    "Claude Code keeps {} in one folder, and nothing shows whose this is. "
+    "Import the file alone, with --project"
+)
 
 
 def memory_folders(path: Path) -> list[Path]:
@@ -28,7 +32,7 @@ def memory_folders(path: Path) -> list[Path]:
 
 
 def is_in_use(folder: Path) -> bool:
-    return (folder / INDEX).is_file() or bool(project_of(folder))
+    return (folder / INDEX).is_file() or bool(_projects(folder, _sessions(folder)))
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
@@ -40,29 +44,71 @@ def read(path: Path, report: Report) -> Iterator[Item]:
             for folder in memory_folders(path) or [path]
         }
     for folder, files in found.items():
-        project, origin = project_of(folder), folders.real_name(folder)
-        topics = [file for file in files if file.name != INDEX]
-        items = notes.each_file(topics, partial(_topic, folder), report)
-        indexes = (_index(file, report) for file in files if file.name == INDEX)
-        for item in itertools.chain(items, *indexes):
-            if isinstance(item, SourceRecord):
-                item.project, item.origin = project, origin
-                yield item
+        sessions, origin = _sessions(folder), folders.real_name(folder)
+        projects, written = _projects(folder, sessions), cache(_written)
+        for file in sorted(files, key=lambda file: file.name == INDEX):
+            project = _author(file, sessions, written) if len(projects) > 1 else "".join(projects)
+            if len(projects) > 1 and not project and path != file:
+                report.skip(file, _SHARED.format(" and ".join(projects)))
+                continue
+            topic = partial(_topic, folder)
+            items = (
+                _index(file, report)
+                if file.name == INDEX
+                else notes.each_file([file], topic, report)
+            )
+            for item in items:
+                if isinstance(item, SourceRecord):
+                    item.project, item.origin = project, origin
+                    yield item
 
 
-def project_of(folder: Path) -> str:
-    """The project of a memory folder, or empty. Its parent's name is a lossy form of the path."""
-    owner = folder.absolute().parent
-    if directory := folders.gemini_directory(owner):
-        return folders.project_of(directory)
+def _sessions(folder: Path) -> dict[Path, str]:
+    """The project of each transcript beside a memory folder."""
+    owner, directories = folder.absolute().parent, {}
     for transcript in sorted(owner.glob("*.jsonl")):
         rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
         if directory := next((row.text("cwd") for row, _ in rows if row.get("cwd")), ""):
-            return folders.project_of(directory)
-    if not re.match(r"-|[A-Za-z]--", owner.name):
-        return ""
-    known = folders.matching_slug(owner.name)
-    return folders.project_of(str(known)) if known else owner.name.strip("-")
+            directories[transcript] = directory
+    # A session that began elsewhere, as in a worktree, is no sign of a second project.
+    own = {path: each for path, each in directories.items() if folders.slug_of(each) == owner.name}
+    project_of = cache(folders.project_of)
+    found = own or dict(itertools.islice(directories.items(), 1))
+    return {transcript: project_of(directory) for transcript, directory in found.items()}
+
+
+def _projects(folder: Path, sessions: dict[Path, str]) -> list[str]:
+    """Its parent's name is a lossy form of the path: 日本 and 中国 are both `--`."""
+    owner = folder.absolute().parent
+    if directory := folders.gemini_directory(owner):
+        return [folders.project_of(directory)]
+    if sessions or not re.match(r"-|[A-Za-z]--", owner.name):
+        return sorted(set(sessions.values()))
+    known = {folders.project_of(str(each)) for each in folders.matching_slug(owner.name)}
+    return sorted(known) or [owner.name.strip("-")]
+
+
+def _author(file: Path, sessions: dict[Path, str], written: Callable[[Path], set[str]]) -> str:
+    """The project of the session that the file names, or of all that wrote it. Else empty."""
+    with suppress(Unusable, LeftOut):
+        fields = markdown.load(file)[0].fields
+        session = (as_object(fields.get("metadata")) | fields).get("originSessionId")
+        if named := next((name for path, name in sessions.items() if path.stem == session), ""):
+            return named
+    writers = {name for path, name in sessions.items() if file.name in written(path)}
+    return writers.pop() if len(writers) == 1 else ""
+
+
+def _written(transcript: Path) -> set[str]:
+    """The names of the memory files that a session wrote."""
+    names = set()
+    for row, _ in jsonstream.rows(transcript, Report()):
+        for block in row.object("message").objects("content"):
+            if block.get("name") in ("Write", "Edit", "MultiEdit"):
+                target = PureWindowsPath(block.object("input").text("file_path"))
+                if "memory" in target.parts:
+                    names.add(target.name)
+    return names
 
 
 def _topic(root: Path, path: Path) -> SourceRecord:

@@ -1,8 +1,10 @@
 """engram: its database, its export, or its sync folder. Raw prompts are left out."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ygg.domain.jsontype import Json
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
@@ -14,6 +16,8 @@ from ygg.importers.record import (
     SourceRelation,
     as_flag,
     converted,
+    present,
+    superseded,
 )
 from ygg.importers.report import Report
 from ygg.system.projects import GLOBAL
@@ -21,6 +25,7 @@ from ygg.system.projects import GLOBAL
 DATABASE = "engram.db"
 _TABLES = ("sessions", "observations", "mutations", "relations", "memory_relations")
 _RELATIONS = {"supersedes": "SUPERSEDES", "conflicts_with": "CONTRADICTS"}
+_AS_METADATA = "ygg has no such kind of relation, so it is kept in its first memory's metadata"
 
 
 def sync_folder(path: Path) -> Path | None:
@@ -34,23 +39,33 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     """Reads the source twice: a row's session and its newest revision may both come after it."""
     projects: dict[str, str] = {}
     newest: dict[str, tuple[float, int]] = {}
-    links: list[SourceRelation] = []
+    live: dict[str, bool] = {}
+    relations: dict[str, Placed] = {}
     for number, (row, place) in enumerate(_rows(path, Report())):
         if place["table"] == "sessions":
             projects[row.text("id")] = row.text("project")
         elif place["table"] == "observations":
-            rank = (_changed_at(row), number)
-            newest[_identity(row)] = max(rank, newest.get(_identity(row), rank))
-        elif link := _link(row):
-            links.append(link)
+            name, rank = _identity(row), (_changed_at(row), number)
+            if rank >= newest.get(name, rank):
+                newest[name], live[name] = rank, not row.get("deleted_at")
+        else:
+            relations[row.text("sync_id") or f"row {number}"] = row, place
     wanted = {number for _, number in newest.values()}
-    del newest
+    links, others = _sorted_out(relations.values(), live, report)
+    replaced = {link.end for link in links if link.type == "SUPERSEDES" and live.get(link.start)}
+    del newest, live
     rows = (
         (Row(row, project=row.get("project") or projects.get(row.text("session_id"))), at)
         for number, (row, at) in enumerate(_rows(path, report))
         if number in wanted or (at["table"] == "sessions" and row.get("summary"))
     )
-    yield from converted(rows, _record, report)
+
+    def convert(row: Row) -> SourceRecord:
+        record = _record(row)
+        record.metadata |= present(relations=others.get(record.identity))
+        return superseded(record) if record.identity in replaced else record
+
+    yield from converted(rows, convert, report)
     yield from links
 
 
@@ -108,15 +123,36 @@ def _record(row: Row) -> SourceRecord:
         "content",
         identity=_identity(row).strip(),
         title=row.text("title"),
-        project=GLOBAL if row.get("scope") == "personal" else row.text("project"),
+        project=GLOBAL if row.get("scope") in ("personal", "global") else row.text("project"),
         kind=row.text("type"),
         metadata={"topic_key": row.text("topic_key")},
         fields={"pinned": as_flag(row.get("pinned"))},
     )
 
 
-def _link(row: Row) -> SourceRelation | None:
-    type = _RELATIONS.get(row.text("relation"))
-    if not type or row.get("deleted_at") or row.get("judgment_status") not in (None, "judged"):
-        return None
-    return SourceRelation(row.text("source_id"), type, row.text("target_id"))
+def _sorted_out(
+    rows: Iterable[Placed], live: dict[str, bool], report: Report
+) -> tuple[list[SourceRelation], dict[str, list[Json]]]:
+    """The relations of ygg's kinds, and the others as metadata of the memory that they start at."""
+    links, others = [], defaultdict(list)
+    for link in converted(rows, _link, report):
+        assert isinstance(link, SourceRelation)
+        if link.type in _RELATIONS.values():
+            links.append(link)
+            continue
+        others[link.start].append({"relation": link.type, "target": link.end})
+        is_whole = live.get(link.start) and live.get(link.end)
+        reason = _AS_METADATA if is_whole else "it is a relation with a missing end"
+        report.skip(reason=reason, unreadable=False, **link.where | {"id": " ".join(link[:3])})
+    return links, others
+
+
+def _link(row: Row) -> SourceRelation:
+    """Its type is ygg's where there is one, and otherwise engram's."""
+    if row.get("deleted_at"):
+        raise LeftOut("it was deleted in the source")
+    if row.get("judgment_status") not in (None, "judged", "orphaned"):
+        raise LeftOut("it is a relation that was proposed, and not confirmed")
+    verb = row.text("relation")
+    start, end = row.text("source_id"), row.text("target_id")
+    return SourceRelation(start, _RELATIONS.get(verb, verb), end)

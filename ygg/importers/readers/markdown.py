@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from ygg.domain import frontmatter
+from ygg.domain import frontmatter, markup
 from ygg.domain.jsontype import Json
 from ygg.errors import explain
 from ygg.importers import own_output
@@ -17,14 +17,20 @@ from ygg.system import textfiles
 SUFFIXES = (".md", ".markdown")
 _MAX_NOTE_BYTES = 64 * 1024 * 1024
 _NOT_NOTES = ("node_modules", "__pycache__", "site-packages", "__MACOSX")
-_FENCE = r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:^[ \t>]*+(?P=fence)[`~]*+[ \t]*$|\Z)"
-_CODE = rf"{_FENCE}|(?<!`)(?P<ticks>`++).{{1,2000}}?(?<!`)(?P=ticks)(?!`)"
+_CODE = rf"{markup.FENCE}|(?<!`)(?P<ticks>`++).{{1,2000}}?(?<!`)(?P=ticks)(?!`)"
 _HEADING = r"^(?P<level>\#{1,6})[ \t]+(?P<heading>.*)"
 _COMMENTS = re.compile(rf"{_CODE}|(?P<comment>%%(?s:.*?)%%)", re.M)
-_HEADINGS = re.compile(rf"{_FENCE}|{_HEADING}", re.M)
+_HEADINGS = re.compile(rf"{markup.FENCE}|{_HEADING}", re.M)
 # Anything but white space and punctuation, since `\w` lacks the marks that many scripts need.
-_TAG = r"(?<!\S)\#(?P<tag>[^\s!-,.:-@\[-^`{-~\u2000-\u206f\u3000-\u3003\uff01-\uff1f]+)"
+_TAG_NAME = r"[^\s!-,.:-@\[-^`{-~\u2000-\u206f\u3000-\u3003\uff01-\uff1f]++"
+_TAG = rf"(?<!\S)(?P<tags>(?:\#{_TAG_NAME})++)"
 _TAGS = re.compile(rf"{_CODE}|{_HEADING}|\[\[[^\[\]\n]*\]\]|{_TAG}", re.M)
+# Hex digits are a colour unless they spell something, as in #facade, #cafe and #e2e.
+_COLOUR = re.compile(
+    r"(?!(?:[bcde]2[bce]|2fa|ec2|d3d)$)(?=(?:[0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})$)"
+    r"(?:.*\d.*|(..?)\1+|(?:(.)\2)+)",
+    re.I,
+)
 
 
 def files_under(
@@ -42,7 +48,7 @@ def files_under(
                 yield Path(parent, name)
 
 
-def load(path: Path, *, stacked: bool = False) -> tuple[frontmatter.Note, float]:
+def load(path: Path) -> tuple[frontmatter.Note, float]:
     """The note without what ygg wrote in it, and the time of its last change."""
     try:
         status = path.stat()
@@ -53,7 +59,9 @@ def load(path: Path, *, stacked: bool = False) -> tuple[frontmatter.Note, float]
         raise Unusable(f"it cannot be read: {error.strerror or explain(error)}") from None
     if "\x00" in text:
         raise Unusable("it is not text")
-    note = frontmatter.split(text.lstrip("\n") if stacked else text, stacked=stacked)
+    if markup.has_conflict(text):
+        raise Unusable("it holds git's conflict markers. Resolve the conflict first")
+    note = frontmatter.split(text.lstrip("\n"), stacked=True)
     body = own_output.strip(note.body)
     key = note.fields.get("ygg_id") or note.fields.get("id")
     if own_output.ID.fullmatch(str(key)) or (body != note.body and not body.strip()):
@@ -75,10 +83,10 @@ def without_comments(body: str) -> str:
 
 def tags_of(fields: Json, body: str) -> list[str]:
     listed = frontmatter.listed(fields.get("tags")) + frontmatter.listed(fields.get("tag"))
-    declared = [tag for entry in listed for tag in re.split(r"(?:^|\s)#", entry)]
-    inline = [found["tag"] for found in _TAGS.finditer(body)] if "#" in body else []
-    return declared + [
-        tag for tag in inline if tag and not tag.strip("-/").isdigit() and tag.strip("-/_")
+    runs = [found["tags"] or "" for found in _TAGS.finditer(body)] if "#" in body else []
+    inline = (tag for run in runs for tag in markup.tags_in(run) if tag.strip("-/_"))
+    return [tag for entry in listed for tag in markup.tags_in(entry)] + [
+        tag for tag in inline if not (tag.strip("-/").isdigit() or _COLOUR.fullmatch(tag))
     ]
 
 

@@ -6,10 +6,20 @@ from pathlib import Path
 
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
-from ygg.importers.record import Item, LeftOut, Row, SourceRecord, bullets, converted, present
+from ygg.importers.record import (
+    Item,
+    LeftOut,
+    Row,
+    SourceRecord,
+    bullets,
+    converted,
+    present,
+    unpacked,
+)
 from ygg.importers.report import Report
 
 _SECTIONS = ("entities", "relations")
+_TEXT_KEYS = ("content", "text", "observation", "value")
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
@@ -26,7 +36,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
             row.required("from"), row.required("to")
             return None
         name, kind = row.required("name"), row.text("entityType")
-        facts = row.texts("observations") + relations.pop(name, [])
+        facts = _observations(row) + relations.pop(name, [])
         if not (name.strip() or facts):
             raise LeftOut("it has no text")
         seen[hash((name, kind))] += 1
@@ -37,6 +47,17 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         record = _record(name, "", 0, facts)
         record.where = {"file": str(path), "table": "relations"}
         yield record
+
+
+def _observations(row: Row) -> list[str]:
+    """Forks of the server keep each as an object, with its time beside the text."""
+
+    def text_of(item: object) -> object:
+        fields = item if isinstance(item, dict) else {}
+        return next((fields[name] for name in _TEXT_KEYS if name in fields), item)
+
+    items = unpacked(row.get("observations"))
+    return Row(all=list(map(text_of, items if isinstance(items, list) else [items]))).texts("all")
 
 
 def _is_relation(row: Row) -> bool:

@@ -31,10 +31,22 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     with jsonstream.open_plain(path) as file:
         is_markdown = BLOCK.search(textfiles.decode(file.read(4096)))
     sections = ("results", "memories", "relations")
-    rows = _blocks(path, report) if is_markdown else jsonstream.rows(path, report, sections)
-    return converted(
-        (each for each in rows if each[1].get("table") != "relations"), _record, report
+    page = Row()
+    rows = (
+        _blocks(path, report)
+        if is_markdown
+        else jsonstream.rows(path, report, sections, others=page)
     )
+    seen = 0
+    for row, place in rows:
+        if place.get("table") != "relations":
+            seen += 1
+            yield from converted([(row, place)], _record, report)
+    total = page["count"] if isinstance(page.get("count"), int) else 0
+    if page.get("next") or total > seen:
+        size = f", with {seen} of {total} memories" if total > seen else ""
+        reason = f"it is one page of an answer{size}. More pages exist: save and import each one"
+        report.skip(path, reason, unreadable=False)
 
 
 def _blocks(path: Path, report: Report) -> Iterator[Placed]:

@@ -5,7 +5,15 @@ from pathlib import Path
 
 from ygg.domain import frontmatter
 from ygg.importers.readers import tables
-from ygg.importers.record import Item, LeftOut, Row, SourceRecord, converted
+from ygg.importers.record import (
+    Item,
+    LeftOut,
+    Row,
+    SourceRecord,
+    SourceRelation,
+    converted,
+    superseded,
+)
 from ygg.importers.report import Report
 
 DATABASE = "sqlite_vec.db"
@@ -13,7 +21,19 @@ DATABASE = "sqlite_vec.db"
 
 def read(path: Path, report: Report) -> Iterator[Item]:
     rows = tables.rows(tables.file_in(path, DATABASE), report, ["memories"], needs="memories")
-    return converted(rows, _record, report)
+    links = []
+    for row, place in rows:
+        for item in converted([(row, place)], _record, report):
+            if isinstance(item, SourceRecord) and (winner := _winner(row)):
+                links.append(SourceRelation(winner, "SUPERSEDES", item.identity, item.where))
+                superseded(item)
+            yield item
+    yield from links
+
+
+def _winner(row: Row) -> str:
+    """The hash of the memory that replaced this one. Some versions keep it in the metadata."""
+    return row.text("superseded_by") or row.object("metadata").text("superseded_by")
 
 
 def _record(row: Row) -> SourceRecord:

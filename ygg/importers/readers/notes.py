@@ -29,7 +29,7 @@ _READ = {"title", "tags", "tag", "aliases", "alias", "description"}
 
 def read_basic_memory(path: Path, report: Report) -> Iterator[Item]:
     root = path if path.is_dir() else path.parent
-    return each_file(_files(path, report), partial(note_record, root, stacked=True), report)
+    return each_file(_files(path, report), partial(note_record, root), report)
 
 
 def read_obsidian(path: Path, report: Report) -> Iterator[Item]:
@@ -61,12 +61,10 @@ def _files(path: Path, report: Report) -> Iterable[Path]:
     return markdown.files_under(path, report) if path.is_dir() else [path]
 
 
-def note_record(
-    root: Path, path: Path, *, stacked: bool = False, has_comments: bool = False
-) -> SourceRecord:
+def note_record(root: Path, path: Path, *, has_comments: bool = False) -> SourceRecord:
     if ".sync-conflict-" in path.name:
         raise LeftOut("it is a sync tool's copy of another note")
-    (fields, body, _), modified = markdown.load(path, stacked=stacked)
+    (fields, body, _), modified = markdown.load(path)
     if path.name.endswith(".excalidraw.md") or "excalidraw-plugin" in fields:
         raise LeftOut("it is a drawing")
     body = markdown.without_comments(body) if has_comments else body

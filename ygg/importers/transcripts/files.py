@@ -17,7 +17,7 @@ from ygg.importers.transcripts.turns import Transcript, Turn
 from ygg.store import foreign
 from ygg.system import textfiles
 
-SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".db")
+SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".json", ".db")
 PLAIN = "text"
 # Claude Code writes bookkeeping before the first row that has a directory.
 _ROWS_BEFORE_DIRECTORY = 100

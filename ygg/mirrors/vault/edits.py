@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from ygg.domain import frontmatter
+from ygg.domain import frontmatter, markup
 from ygg.domain.memory import RELATION, TAG
 from ygg.errors import Refusal
 from ygg.mirrors.vault import markdown, names, versions
@@ -17,6 +17,7 @@ from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 
 _FLAG_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+HAS_CONFLICT = "it holds git's conflict markers. Resolve the conflict, or indent them if meant"
 _NOTHING = ("", "null", "~")
 _WIKILINK = re.compile(r"\[\[(.*?)\]\]")
 
@@ -26,9 +27,11 @@ FindNote = Callable[[str], str | None]
 
 def parse(raw: bytes) -> frontmatter.Note:
     text = markdown.decode(raw)
-    note = frontmatter.split(text)
+    note = markdown.split(text)
     named = markdown.key_in(text)
     if note.broken or (named and named not in map(note.fields.get, markdown.ID_NAMES)):
+        if markup.has_conflict(text):
+            raise Refusal(HAS_CONFLICT)
         raise Refusal("its front matter is not valid YAML between two lines of ---")
     return note
 
@@ -55,7 +58,7 @@ def tags_in(note: frontmatter.Note) -> list[str]:
         value = [] if value in _NOTHING else value.replace(",", " ").split()
     if not isinstance(value, list) or not all(isinstance(tag, str) for tag in value):
         raise Refusal("its tags must be a list of names")
-    return [tag for tag in (tag.strip().lstrip("#") for tag in value) if tag]
+    return [tag for entry in value for tag in markup.tags_in(entry)]
 
 
 def links_in(note: frontmatter.Note, relation: str) -> list[str]:
@@ -83,6 +86,10 @@ def touched(
         return name in note.fields or versions.VERSION in note.fields
 
     text = markdown.plain(note.body)
+    if markup.count_conflict_marks(text) > markup.count_conflict_marks(
+        markdown.plain(base[TEXT_FIELD])
+    ):
+        raise Refusal(HAS_CONFLICT)
     said: Fields = {name: name_in(note, name) or base[name] for name in versions.NAMES}
     said |= {name: flag_in(note, name) for name in versions.FLAGS if speaks_of(name)}
     if text != markdown.plain(base[TEXT_FIELD]):

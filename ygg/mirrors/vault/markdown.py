@@ -16,7 +16,8 @@ ID_NAMES = ("ygg_id", "id")
 _ID_LINE = re.compile(
     r"""^[ \t]*["']?(?:ygg_)?id["']?[ \t]*:[ \t]*["']?((?:ygg|loc)_[0-9a-f]{32})\b""", re.M
 )
-_LOOSE_OPENING = re.compile(r"\s*-+[ \t]*\n")
+_KEY = re.compile(r"(?:ygg|loc)_[0-9a-f]{32}")
+_LOOSE_OPENING = re.compile(r"\s*(?:<{7}.*\n)?-+[ \t]*\n")
 _NAME = re.compile(r"""["']?([^\s#"'-][^:\n]*?)["']?[ \t]*:(?:\s|$)""")
 # What JSON leaves raw, and YAML refuses or reads as a line break.
 _NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -40,13 +41,23 @@ def plain(text: str) -> str:
     return _BLANK_LINES.sub("", text).rstrip(" \t\n\x1a")
 
 
+def split(text: str) -> frontmatter.Note:
+    """Front matter ends with the block that has the id. A memory's text may start like another."""
+    for note in frontmatter.layers(text):
+        if any(_KEY.fullmatch(str(note.fields.get(name))) for name in ID_NAMES):
+            break
+    return note
+
+
 def key_in(text: str) -> str | None:
     """The memory that a note names, even if its front matter is broken."""
-    if opening := _LOOSE_OPENING.match(text):
+    found, at = _ID_LINE.match(text.lstrip()), 0
+    for _ in range(frontmatter.MAX_BLOCKS):
+        if found or not (opening := _LOOSE_OPENING.match(text, at)):
+            break
         closing = frontmatter.CLOSING.search(text, opening.end())
-        found = _ID_LINE.search(text, opening.end(), closing.start() if closing else len(text))
-    else:
-        found = _ID_LINE.match(text.lstrip())
+        at = closing.end() if closing else len(text)
+        found = _ID_LINE.search(text, opening.end(), at)
     return found[1] if found else None
 
 
@@ -71,8 +82,12 @@ def note(properties: Mapping[str, Value | None], body: str) -> str:
 
 
 def with_properties(head: str, changed: Mapping[str, Value | None]) -> str:
-    """`head` is front matter with its rulers. None removes a property; all other lines stay."""
-    opening, *lines, closing = head.removesuffix("\n").split("\n")
+    """`head` is front matter with its rulers. None removes a property; all other lines stay.
+
+    Of several blocks, the last is ygg's.
+    """
+    start = [ruler.end() for ruler in frontmatter.CLOSING.finditer(head)][-2]
+    opening, (*lines, closing) = head[: start - 1], head[start:].removesuffix("\n").split("\n")
     waiting, kept, is_replaced = dict(changed), [], False
     for line in lines:
         if name := _NAME.match(line):
@@ -87,7 +102,8 @@ def with_properties(head: str, changed: Mapping[str, Value | None]) -> str:
 
 def without_links_to(raw: bytes, short_ids: set[str]) -> bytes:
     """A link that ygg wrote names a note, and a note's name holds its first words."""
-    end = raw.find(b"\n---") + 1
+    key = _KEY.search(raw.decode("latin-1"))
+    end = raw.find(b"\n---", key.start() if key else 0) + 1
     head = _LINK_LINE.sub(
         lambda link: link[0] if link[1].decode() not in short_ids else b"", raw[:end]
     )

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable
 from hashlib import sha256
 from pathlib import Path
 
-from ygg.domain import frontmatter
 from ygg.mirrors.vault import files, index, markdown, names
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
@@ -31,7 +30,7 @@ def of_path(path: Path) -> str:
 
 
 def holds_text(path: Path, known: Collection[str]) -> bool:
-    note = frontmatter.split(markdown.decode(files.read(path)[0]))
+    note = markdown.split(markdown.decode(files.read(path)[0]))
     return _mark(markdown.text_below_heading(note) or markdown.plain(note.body)) in known
 
 

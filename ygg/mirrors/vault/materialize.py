@@ -4,7 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from ygg.domain import frontmatter
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
@@ -84,7 +83,7 @@ def _write(folder: Path, memory: Memory, texts: set[str]) -> Path:
             if path.is_symlink() or not path.is_file():
                 continue
         seen, _ = files.read(path)
-        old = frontmatter.split(markdown.decode(seen))
+        old = markdown.split(markdown.decode(seen))
         is_ours = old.fields.get("id") == memory.key and old.fields.keys() <= properties.keys()
         is_unedited = is_ours and not old.broken and markdown.text_below_heading(old) in texts
         if seen == content or (is_unedited and userfiles.replace(path, seen, content)):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ygg.domain import frontmatter, guard
+from ygg.domain import frontmatter, guard, markup
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
 from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
@@ -49,6 +49,8 @@ class Notes:
             return
         if "\0" in text:
             raise Refusal("it is not a text file")
+        if markup.has_conflict(text):
+            raise Refusal(edits.HAS_CONFLICT)
         fields = new_fields(
             self.context,
             content=text,
@@ -134,7 +136,7 @@ class Notes:
             return
         head = markdown.with_properties(text.removesuffix(note.body) or "---\n---\n", changed)
         text = head + (note.body if is_same_text else f"\n{memory.content}\n")
-        written = frontmatter.split(text)
+        written = markdown.split(text)
         if written.broken or any(
             written.fields.get(name) != note.fields[name] for name in note.fields.keys() - changed
         ):

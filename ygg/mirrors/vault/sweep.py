@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ygg.domain import frontmatter
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
@@ -83,7 +82,7 @@ class Sweep:
                 key or "", entry.signature, has_problem=entry.has_problem
             )
         if key and not entry.is_main and f"\n{VERSION}:" not in text:
-            entry.is_materialized = markdown.text_below_heading(frontmatter.split(text)) is not None
+            entry.is_materialized = markdown.text_below_heading(markdown.split(text)) is not None
         if len(raw) >= files.MAX_NOTE_BYTES and not file.is_backup:
             raise Refusal("it is longer than a memory's limit of 256 KiB")
 

@@ -1,0 +1,74 @@
+"""Notes as people and their plugins really write them."""
+
+import json
+
+import pytest
+
+from tests.support.samples import write
+from ygg.domain.frontmatter import split
+from ygg.importers import folders
+from ygg.importers.readers.markdown import tags_of
+
+PLUGIN = "---\nupdated: 2026-01-02\n---\n"
+CONFLICT = "<<<<<<< HEAD\nAt dawn\n=======\nAt noon\n>>>>>>> theirs\n"
+
+
+@pytest.mark.parametrize("kind", ["basic-memory", "obsidian", "claude-auto-memory"])
+@pytest.mark.parametrize("second", ["tags: [kiln]", "tags: [kiln]\nsummary: Fire: twice"])
+def test_every_reader_takes_stacked_blocks_for_front_matter(ygg, tmp_path, kind, second):
+    write(tmp_path / "memory/Kiln.md", f"{PLUGIN}{PLUGIN}\n---\n{second}\n---\nAt dawn\n")
+    ygg("import", tmp_path / "memory", "--from", kind)
+    (memory,) = ygg.json("list")
+    assert (memory["content"], "kiln" in memory["tags"]) == ("Kiln\n\nAt dawn", True)
+
+
+def test_prose_between_rulers_is_no_second_block():
+    body = "---\nNote: this matters.\nIt goes on: here.\nAnd on\n---\nEnd"
+    assert split(PLUGIN + body, stacked=True).body == body
+
+
+@pytest.mark.parametrize(
+    ("text", "tags"),
+    [
+        ("Sow #seeds#beans now", "seeds beans"),
+        ('---\ntags: "#seeds#beans"\n---\n', "seeds beans"),
+        ("---\ntags: #seeds#beans\n---\n", "seeds beans"),
+        ("---\ntags: #seeds, #beans\n---\n", "seeds beans"),
+        ("---\ntags: [#seeds#beans, peas]\n---\n", "seeds beans peas"),
+        ("---\ntags:\n  - #seeds#beans\n  - c#\n---\n", "seeds beans c#"),
+        ("---\ntags: #mine\n  - seeds # a comment\n---\n", "seeds"),
+        ("The header is #ff8800 #design", "design"),
+        ("#fff #FFFFFF #0af #aabbcc #ff880080 #123#456", ""),
+        ("#facade #cafe #e2e #2fa #dec2025 #add", "facade cafe e2e 2fa dec2025 add"),
+        ("C#sharp and https://example.org/#top#end", ""),
+    ],
+)
+def test_tags(text, tags):
+    assert tags_of(*split(text)[:2]) == tags.split()
+
+
+def test_a_conflict_is_reported_and_an_example_of_one_is_imported(ygg, tmp_path):
+    write(tmp_path / "notes/merged.md", CONFLICT)
+    write(tmp_path / "notes/git.md", f"It looks so:\n```\n{CONFLICT}```\n")
+    report = ygg.json("import", tmp_path / "notes", code=1)
+    (skipped,) = report["skipped"]
+    assert (report["added"], skipped["file"][-9:]) == (1, "merged.md")
+    assert "conflict markers" in skipped["reason"]
+
+
+def test_projects_that_share_a_claude_folder_are_parted(ygg, tmp_path):
+    owner = tmp_path / "projects" / folders.slug_of("/work/日本")
+    call = {"type": "tool_use", "name": "Write", "input": {"file_path": f"{owner}/memory/rice.md"}}
+    for session, directory, calls in [("a", "/work/日本", []), ("b", "/work/中国", [call])]:
+        row = {"cwd": directory, "type": "assistant", "message": {"content": calls}}
+        write(owner / f"{session}.jsonl", json.dumps(row))
+    write(owner / "memory/tea.md", "---\noriginSessionId: a\n---\nGreen")
+    write(owner / "memory/rice.md", "Long")
+    unknown = write(owner / "memory/salt.md", "Coarse")
+
+    (skipped,) = ygg.json("import", tmp_path / "projects", code=1)["skipped"]
+    assert (skipped["file"], "中国 and 日本" in skipped["reason"]) == (str(unknown), True)
+    ygg("import", unknown, "--project", "中国")
+    found = {each["content"].split()[0]: each["project"] for each in ygg.json("list")}
+    assert found == {"tea": "日本", "rice": "中国", "salt": "中国"}
+    assert ygg.json("import", tmp_path / "projects", code=1)["added"] == 0
