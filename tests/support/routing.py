@@ -16,6 +16,7 @@ STORES = {
     "handbook": (FIXTURES / "handbook" / "memory", FIXTURES / "handbook" / "routing.jsonl"),
     "held-out": (FIXTURES / "held-out" / "memory", FIXTURES / "held-out" / "routing.jsonl"),
     "clinic": (FIXTURES / "clinic" / "memory", FIXTURES / "clinic" / "routing.jsonl"),
+    "newsroom": (FIXTURES / "newsroom" / "memory", FIXTURES / "newsroom" / "routing.jsonl"),
     "arcade": (FIXTURES / "arcade" / "memory", FIXTURES / "arcade" / "routing.jsonl"),
 }
 # The ferry labels use loadout-os's id, which lost a letter.
