@@ -13,6 +13,8 @@ from ygg.system import textfiles
 NAME, KEYWORD, SUMMARY, HEADING, KEYWORD_PART, BODY = 1.0, 1.0, 0.75, 0.7, 0.65, 0.5
 # Reached by a word that stands in most of those places.
 SUBJECT = 1.65
+# One word of a longer name is seldom its subject: "lab" in "Lab Results".
+_NAME_PART = 0.6
 _EACH_FURTHER_PLACE = 0.12
 _EACH_MENTION, _MENTIONS = 0.15, 4
 # With one or two keywords, the author has left no doubt about what each one means.
@@ -43,8 +45,9 @@ def weights_of(entry: Entry) -> dict[str, float]:
         described, text = "\n".join(_DESCRIPTION.findall(front[1])), text[front.end() :]
     headings = _HEADING.findall(_FENCED.sub("", text))
     summary = "\n".join([entry.summary.removeprefix("Memory: "), described, *entry.patterns])
+    name = vocabulary.features(entry.id)
+    is_phrase = any(" " in term for term in name)
     places = [
-        dict.fromkeys(vocabulary.features(entry.id), NAME),
         _keyword_weights(entry.keywords),
         dict.fromkeys(vocabulary.features(summary), SUMMARY),
         dict.fromkeys(vocabulary.features("\n".join(headings)), HEADING),
@@ -56,8 +59,13 @@ def weights_of(entry: Entry) -> dict[str, float]:
         for term, weight in place.items():
             known = weights.get(term)
             weights[term] = max(weight, known) + _EACH_FURTHER_PLACE if known else weight
+    for term in name:
+        known = weights.get(term)
+        weights[term] = max(NAME, known) + _EACH_FURTHER_PLACE if known else NAME
+        if is_phrase and " " not in term:
+            weights[term] *= _NAME_PART
     # A word of its name that the text keeps returning to is the entry's subject, however common.
-    for term in places[0]:
+    for term in name:
         weights[term] += _EACH_MENTION * min(counts[term] / dilution, _MENTIONS)
     return weights
 
@@ -78,7 +86,7 @@ def _keyword_weights(keywords: tuple[str, ...]) -> dict[str, float]:
 
 
 def _body_weights(counts: Counter[str], dilution: float) -> dict[str, float]:
-    by_count = {n: BODY * 1.4 * n / (n + 0.4 * dilution) for n in set(counts.values())}
+    by_count = {n: BODY * 1.4 * n / (n + 0.4 * dilution**1.5) for n in set(counts.values())}
     weights = {term: by_count[count] for term, count in counts.items()}
     # A long text holds most everyday words by chance.
     for term in vocabulary.COMMON.intersection(weights):

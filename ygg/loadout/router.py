@@ -22,13 +22,19 @@ from ygg.search.analysis import stem
 _HEAD, _TAIL = 800, 400
 _MAX_WORDS, _MAX_PAIRS = 48, 32
 # How much a word says by itself.
-_UNUSUAL, _AMBIGUOUS, _UNSPACED, _NUMBER, _COMMON, _FILLER = 1.0, 0.75, 0.7, 0.6, 0.45, 0.3
-_PAIR = 0.45
+_UNUSUAL, _AMBIGUOUS, _PLAIN, _COMMON, _FILLER = 1.6, 0.9, 0.5, 0.35, 0.3
+_FOREIGN, _UNSPACED, _NUMBER, _PAIR = 1.0, 0.7, 0.6, 1.0
+# The word lists are English. With fewer of its words in them, a prompt is in another language,
+# and a word that they lack may well be an everyday one.
+_ENGLISH_SHARE = 0.25
+# One everyday word by itself is often meant in another sense, unless it is a subject.
+_ALONE = 0.8
 _BY_SYNONYM, _BY_BEGINNING = 0.65, 0.6
 # The evidence that scores 0.5.
 _EVEN = 0.5
 # The share of its evidence that a prominent, unusual word keeps however long the prompt is.
-_KEPT, _KEPT_OTHER = 0.55, 0.08
+# An unusual word that the entry only mentions keeps less, and an everyday one nothing.
+_KEPT, _KEPT_MENTIONED = 0.55, 0.3
 # A word that more entries hold only adds to the evidence for entries that other words found.
 _MANY_HOLDERS = 40
 _CANDIDATES, _POSTINGS_READ = 12, 800
@@ -126,6 +132,9 @@ def _cues(prompt: str) -> list[Cue]:
                 pair = f"{first} {second}"
                 pairs[pair] = Cue(pair, _PAIR, {pair: 1}, 0, True)
     words = list(cues.values())
+    unlisted = sum(cue.strength == _UNUSUAL for cue in words if cue.mass)
+    if unlisted > max(2, (1 - _ENGLISH_SHARE) * len(words)):
+        words = [cue._replace(strength=min(cue.strength, _FOREIGN)) for cue in words]
     if len(words) > _MAX_WORDS:
         # The unusual ones, and of those the ones nearest to either end.
         ranks = {c.term: (-c.strength, min(at, len(words) - at)) for at, c in enumerate(words)}
@@ -147,7 +156,9 @@ def _word_cue(term: str) -> Cue:
         return Cue(term, _AMBIGUOUS, forms, 1)
     if beginning := vocabulary.beginning(term):
         forms[beginning] = _BY_BEGINNING
-    return Cue(term, _UNUSUAL, forms, 1, True)
+    if term in vocabulary.PLAIN:
+        return Cue(term, _PLAIN, forms, 1)
+    return Cue(term, _UNUSUAL if term.isascii() else _FOREIGN, forms, 1, True)
 
 
 def _gather(cues: list[Cue], resolution: Resolution) -> dict[str, dict[int, KeywordHit]]:
@@ -205,7 +216,9 @@ def _score(
     telling, everyday = 0.0, []
     for number, hit in hits.items():
         cue = cues[number]
-        kept = _KEPT if hit.weight >= (KEYWORD if cue.is_telling else SUBJECT) else _KEPT_OTHER
+        kept = _KEPT_MENTIONED if cue.is_telling else 0.0
+        if hit.weight >= (KEYWORD if cue.is_telling else SUBJECT):
+            kept = _KEPT
         part = (
             hit.evidence * (_TAKEN if number in explained else 1) * (kept + (1 - kept) * coverage)
         )
@@ -215,6 +228,8 @@ def _score(
             everyday.append(part)
     fading = (part * _FADE**rank for rank, part in enumerate(sorted(everyday, reverse=True)))
     evidence = telling + sum(fading)
+    if not telling and len(everyday) == 1 and max(hit.weight for hit in hits.values()) < SUBJECT:
+        evidence *= _ALONE
     return round(evidence / (evidence + _EVEN), 3)
 
 

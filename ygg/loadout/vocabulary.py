@@ -11,16 +11,20 @@ terms = analysis.terms
 STOP_WORDS = analysis.STOP_WORDS
 
 # Raise the first number with any change to features or their weights: saved tables are rebuilt.
-SIGNATURE = (1, analysis.VERSION, zlib.crc32((wordlists.FILLER + wordlists.COMMON).encode()))
+SIGNATURE = (2, analysis.VERSION, zlib.crc32((wordlists.FILLER + wordlists.COMMON).encode()))
 EMPTY = STOP_WORDS.union(terms(wordlists.FILLER))
 COMMON = frozenset(terms(wordlists.COMMON))
 AMBIGUOUS = frozenset(terms(wordlists.AMBIGUOUS))
+PLAIN = frozenset(terms(wordlists.PLAIN))
+# "localization" and "accessibility" have the stems of "local" and "access": other meanings.
+_FALSE_FRIENDS = frozenset(terms("local access"))
 SYNONYMS = {
-    term: [other for other in group if other != term]
+    term: [other for other in group if other != term and other not in _FALSE_FRIENDS]
     for group in (
         dict.fromkeys(map(analysis.stem, line.split())) for line in wordlists.SYNONYMS.splitlines()
     )
     for term in group
+    if term not in _FALSE_FRIENDS
 }
 
 _CLAUSE_END = re.compile(r"[\n。、，；！？|]|[.,;:!?](?:\s|$)")

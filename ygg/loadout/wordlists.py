@@ -102,6 +102,87 @@ transition trap tray trim trunk tube tune tunnel valve vault vector vendor walle
 wind wing wizard wood yarn yield zoom
 """
 
+# The rest of plain English. What is in none of these lists is taken for a name or a technical term.
+PLAIN = """
+ability absolute abstract abuse academic accent accident accurate achieve acknowledge act actor
+addition adjust admin admit adult advance advantage advice advise affect afford afraid afternoon age
+agency agenda agree ahead aim alarm album align alive alone alternative amazing analyse analyze
+ancient angry announce annual anonymous apart apology apparent appeal appropriate approve argue
+arrange arrive artist aspect assist associate assume attack attempt attend attention attitude
+attract audience autumn award aware awful baby bare bargain basket bath battery battle beach bear
+beat beautiful beer behave belief believe belong belt bend benefit bet beyond bike birth birthday
+bite blame blind blood blow bone bonus boring borrow boss bother bottle bowl brace bracket brain
+brake brave bread breakfast breath brief bright broad brother brush bunch butter cabinet calculate
+calm camp campaign candidate capable capacity career carpet cash casual ceiling celebrate certain
+chair challenge champion chance charity chase cheap cheat cheese chest chicken chief chip choice
+church cinema circumstance citizen clarify classic clever climate climb clinic closure cloth club
+clue coach coast coat coin colleague college combine comfort comma commercial committee communicate
+community compete competition complain complex complicated concept concern conclude conference
+confident confirm conflict confuse consequence consider consist construct consult contest contribute
+convenient conversation convince corporate cottage council counter courage court cousin craft crazy
+cream creative crew crime crisis critical crowd cry culture cup cure curious curve daily damage
+dance danger daughter deadline deal dear death debate debt decade decent declare decline decorate
+decrease defeat defend definition degree deliberate demand demo demonstrate deny department depend
+depth derive desert deserve desire destroy detect determine diagram diary diet difficult dig digit
+dinner dirty disagree disappear disaster discover discuss disease dish dismiss distance distinct
+distribute district disturb divide doctor doubt dozen drag drama dream dress drug due duplicate duty
+eager ear earn earth east economy educate efficient effort egg elect electric elegant eliminate
+emergency emotion emphasis employ encourage enemy energy engage enjoy enormous ensure entertain
+entire entrance equipment equivalent essay essential establish estimate evaluate evening evidence
+evil exam examine excellent exchange excite exclude excuse execute exercise exhibit expand expense
+expert expire expose express extend extreme eye facility fact factor faith familiar famous fancy
+fashion fat father favour favourite fear fee female festival fiction fight finance finger firm fish
+flight flood flower fog fool football forecast foreign forest forget forgive formal formula fortune
+foundation fraction freedom frequent fruit fun fund funny furniture future gain gallery garage gas
+gather gentle gift glad goal golf govern grab grammar grand graphic grass guarantee guess guest
+guilty guitar gun habit hair hall hang happy harm hate headline heaven hero hesitate hill hire hobby
+honest hope horse hospital hotel huge hungry hunt hurry hurt husband ideal identify ignore ill
+illegal illustrate imagine immediate impact impossible impress incident income indent independent
+indicate individual industry influence inherit initial injure inner innocent inspect inspire instant
+instruct instrument insurance intend interest interpret interrupt interview introduce invent invert
+invest investigate invite involve iterate jacket joke journey joy judge juice junior justice keen
+kick kid king kiss knee knife knock knowledge lab labour lack lady laptop laugh law lawyer lay
+leader league lean lecture legal lend lesson liberal lie literal literature loan lonely loose loud
+luck lunch mad magazine magic maintain male mass mate material math meal meat medical medicine
+medium mental mention mess metal mild military milk mind minimum minister mission mistake modern
+modify mood moral mother motor mountain mouth museum mystery narrow nation natural nature neat
+necessary neck negative negotiate neighbour nerve neutral news newspaper noon north nose novel nurse
+obey observe obtain obvious occasion occupy occur ocean odd offer official opinion opponent
+opportunity oppose opposite ordinary organise organize outcome outline overall owe pace pain palace
+panic parenthesis participate particular partner passage passenger passion patience patient pause
+peace penalty pencil percent perfect perform period permanent permission persuade pet phase
+philosophy phrase physical piano pig pile pink pity pizza planet plastic pleasant plenty pocket poem
+poet police polish polite politics poor popular population portion possess possible potato potential
+pound praise pray precise predict pregnant preserve president pressure pretend previous pride
+primary prince principle prior prison prize procedure proceed profession professor profit progress
+prohibit proper proportion propose prospect protect protest proud prove pub publish punish pupil
+purchase pure purple purpose pursue puzzle qualify quality quantity quarter queen quiet quiz rare
+reader realise realistic reality recall recognise recognize recommend recursion reflect reform
+refuse regard regret reject relate relation relative relax relevant reliable relief religion rely
+remain remark rent represent reputation rescue research resident resist respect respond restaurant
+restrict retire reuse reveal reverse revise reward rewrite rhythm rice rich ride rise risk rival
+river rob romantic roof rope rough routine royal rude ruin rural rush sad sail salad salary sand
+sandwich satisfy sauce scare scheme science scream sea sector secure seek seize senior sense
+sensible sensitive series serious settle shade shake shallow shame sharp shelter shine shirt shock
+shoe shoot shoulder shout shower shut shy sick sight signature significant silent silly silver
+similar simplify sing sister sit situation skill skin sky slight slip smart smell smile smooth
+snippet snow soap social society sock soft soil soldier solid solution solve son soul soup south
+spare speak species specific specify speech spend spirit spoil sport spot spread stair stare station
+statistics steady steal steel steer stomach straight strange strategy strength stress stretch strict
+strike struggle stuck studio stupid substance substitute subtle subtract succeed success sugar
+suggest suit sum summarise summarize supply suppose surprise surround survey survive suspect suspend
+sweet swim swing syntax tackle tale talent tall taste tax taxi tea teach tear technical technique
+technology teeth telephone television temperature temporary tend tennis tense terrible territory
+theatre theory thick thin thorough threat tidy tie tight tiny tired toe toilet tomato tone tongue
+tonight tough tour towel toy trade tradition tragedy transfer translate transport treat trend trial
+trick trouble truck trust truth tutorial twist typical ugly ultimate uncle understand undo
+unexpected uniform union unique universe university unknown unusual upper upset urban urge urgent
+usage usual vacation vague valley variant variety various vast vegetable vehicle verify victim
+victory village violent virtual visible vision visual vital vote wage wake wander war warm wash
+waste weak wealth weapon wear wedding weekend weigh weird welcome west wet whisper wife wine winner
+wipe wise wish witness worry worth wound yard young youth
+"""
+
 # One line for each meaning. A prompt's word also finds the others on its line, at a discount.
 SYNONYMS = """
 db database sql
