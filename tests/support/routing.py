@@ -9,15 +9,13 @@ from ygg.loadout import hook, model
 from ygg.loadout.memories import MemoryFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "loadout"
-# Each has a MEMORY.md folder and model-labelled prompts. Never tune on held-out or arcade.
+# Each has a MEMORY.md folder and model-labelled prompts. Never tune on the last two.
 STORES = {
     "ferry": (FIXTURES / "store" / "memory", FIXTURES / "routing.jsonl"),
-    "greenhouse": (FIXTURES / "greenhouse" / "memory", FIXTURES / "greenhouse" / "routing.jsonl"),
-    "handbook": (FIXTURES / "handbook" / "memory", FIXTURES / "handbook" / "routing.jsonl"),
-    "held-out": (FIXTURES / "held-out" / "memory", FIXTURES / "held-out" / "routing.jsonl"),
-    "clinic": (FIXTURES / "clinic" / "memory", FIXTURES / "clinic" / "routing.jsonl"),
-    "newsroom": (FIXTURES / "newsroom" / "memory", FIXTURES / "newsroom" / "routing.jsonl"),
-    "arcade": (FIXTURES / "arcade" / "memory", FIXTURES / "arcade" / "routing.jsonl"),
+    **{
+        name: (FIXTURES / name / "memory", FIXTURES / name / "routing.jsonl")
+        for name in ("greenhouse", "handbook", "clinic", "newsroom", "arcade", "held-out", "courier")
+    },
 }
 # The ferry labels use loadout-os's id, which lost a letter.
 _IDS = {"facturation-lectronique": "facturation-electronique"}
