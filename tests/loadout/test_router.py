@@ -97,3 +97,14 @@ def test_a_large_layer_is_saved_without_text_and_follows_edits(
 def test_a_pipe_is_never_opened(write_index):
     os.mkfifo(write_index({"id": "one", "keywords": ["zebra"]}).with_name("one.md"))
     assert routed("zebra") == ["one"]
+
+
+def test_one_word_of_a_longer_name_is_not_its_subject(write_index):
+    write_index({"id": "lab-results", "keywords": ["lab", "results"], "text": "# Lab Results"})
+    assert routed("Set up a Jupyter lab kernel") == []
+    assert routed("Import the lab results") == ["lab-results"]
+
+
+def test_a_particle_does_not_count_its_word_twice(write_index):
+    write_index({"id": "one", "keywords": ["zebra", "okapi", "material"]})
+    assert routed("Is there any reading material on monads?") == []

@@ -14,7 +14,7 @@ STORES = {
     "ferry": (FIXTURES / "store" / "memory", FIXTURES / "routing.jsonl"),
     **{
         name: (FIXTURES / name / "memory", FIXTURES / name / "routing.jsonl")
-        for name in ("greenhouse", "handbook", "clinic", "newsroom", "arcade", "held-out", "courier")
+        for name in "greenhouse handbook clinic newsroom arcade held-out courier".split()
     },
 }
 # The ferry labels use loadout-os's id, which lost a letter.

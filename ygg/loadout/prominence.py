@@ -14,7 +14,7 @@ NAME, KEYWORD, SUMMARY, HEADING, KEYWORD_PART, BODY = 1.0, 1.0, 0.75, 0.7, 0.65,
 # Reached by a word that stands in most of those places.
 SUBJECT = 1.65
 # One word of a longer name is seldom its subject: "lab" in "Lab Results".
-_NAME_PART = 0.6
+_NAME_PART = 0.5
 _EACH_FURTHER_PLACE = 0.12
 _EACH_MENTION, _MENTIONS = 0.15, 4
 # With one or two keywords, the author has left no doubt about what each one means.
@@ -59,10 +59,12 @@ def weights_of(entry: Entry) -> dict[str, float]:
         for term, weight in place.items():
             known = weights.get(term)
             weights[term] = max(weight, known) + _EACH_FURTHER_PLACE if known else weight
+    # Keywords that were gathered from the title and headings are in alphabetical order.
+    chosen = () if list(entry.keywords) == sorted(entry.keywords) else places[0]
     for term in name:
         known = weights.get(term)
         weights[term] = max(NAME, known) + _EACH_FURTHER_PLACE if known else NAME
-        if is_phrase and " " not in term:
+        if is_phrase and " " not in term and term not in chosen:
             weights[term] *= _NAME_PART
     # A word of its name that the text keeps returning to is the entry's subject, however common.
     for term in name:

@@ -7,6 +7,7 @@ prompt is about something else, which is what tells a topic's word from the same
 
 import functools
 import math
+import re
 from array import array
 from collections import defaultdict
 from itertools import pairwise
@@ -22,8 +23,8 @@ from ygg.search.analysis import stem
 _HEAD, _TAIL = 800, 400
 _MAX_WORDS, _MAX_PAIRS = 48, 32
 # How much a word says by itself.
-_UNUSUAL, _AMBIGUOUS, _PLAIN, _COMMON, _FILLER = 1.6, 0.9, 0.5, 0.35, 0.3
-_FOREIGN, _UNSPACED, _NUMBER, _PAIR = 1.0, 0.7, 0.6, 1.0
+_UNUSUAL, _AMBIGUOUS, _PLAIN, _COMMON, _FILLER = 1.6, 1.0, 0.5, 0.35, 0.3
+_FOREIGN, _UNSPACED, _NUMBER, _PAIR, _FORM = 1.0, 0.7, 0.6, 1.0, 0.4
 # The word lists are English. With fewer of its words in them, a prompt is in another language,
 # and a word that they lack may well be an everyday one.
 _ENGLISH_SHARE = 0.25
@@ -31,7 +32,7 @@ _ENGLISH_SHARE = 0.25
 _ALONE = 0.8
 _BY_SYNONYM, _BY_BEGINNING = 0.65, 0.6
 # The evidence that scores 0.5.
-_EVEN = 0.5
+_EVEN = 0.44
 # The share of its evidence that a prominent, unusual word keeps however long the prompt is.
 # An unusual word that the entry only mentions keeps less, and an everyday one nothing.
 _KEPT, _KEPT_MENTIONED = 0.55, 0.3
@@ -122,11 +123,14 @@ def _cues(prompt: str) -> list[Cue]:
             if term not in cues and term not in vocabulary.STOP_WORDS:
                 cues[term] = _word_cue(term)
         # "roll back" and "time out" are also written as one word.
-        wholes += [
-            stem(first + second) for first, second in pairwise(ordered) if second in _PARTICLES
-        ]
-        for term in wholes:
-            cues.setdefault(term, _word_cue(term)._replace(mass=0))
+        joined = [stem(one + two) for one, two in pairwise(ordered) if two in _PARTICLES]
+        for term in wholes + joined:
+            cue = _word_cue(term)._replace(mass=0)
+            if term in joined:  # Its beginning is that of the first word, which has its own cue.
+                cue.forms.pop(vocabulary.beginning(term), None)
+            cues.setdefault(term, cue)
+        for form in vocabulary.derived_forms(clause):
+            cues[form] = Cue(form, _FORM, {form: 1}, 0, True)
         for first, second in pairwise(filter(vocabulary.has_meaning, ordered)):
             if not vocabulary.is_unspaced(first):
                 pair = f"{first} {second}"
@@ -243,6 +247,6 @@ def _reason(
         if parts and parts <= terms:
             keywords.append(keyword)
     terms -= set(vocabulary.terms(" ".join(keywords)))
-    words = sorted({spellings.get(term, term) for term in terms if " " not in term})
+    words = sorted({spellings.get(term, term) for term in terms if not re.match("=|.* ", term)})
     kinds = {"keywords": keywords, "text": words}
     return " + ".join(f"{kind} [{', '.join(found[:8])}]" for kind, found in kinds.items() if found)

@@ -10,8 +10,9 @@ from ygg.search import analysis
 terms = analysis.terms
 STOP_WORDS = analysis.STOP_WORDS
 
+_LISTED = wordlists.FILLER + wordlists.COMMON + wordlists.AMBIGUOUS + wordlists.PLAIN
 # Raise the first number with any change to features or their weights: saved tables are rebuilt.
-SIGNATURE = (2, analysis.VERSION, zlib.crc32((wordlists.FILLER + wordlists.COMMON).encode()))
+SIGNATURE = (2, analysis.VERSION, zlib.crc32(_LISTED.encode()))
 EMPTY = STOP_WORDS.union(terms(wordlists.FILLER))
 COMMON = frozenset(terms(wordlists.COMMON))
 AMBIGUOUS = frozenset(terms(wordlists.AMBIGUOUS))
@@ -31,6 +32,8 @@ _CLAUSE_END = re.compile(r"[\n。、，；！？|]|[.,;:!?](?:\s|$)")
 # Hiragana mostly spells grammar, and its pairs would match any Japanese text.
 _HIRAGANA = re.compile("[\u3041-\u309f]+")
 _BEGINNING = 6
+_EVERYDAY = COMMON | AMBIGUOUS | PLAIN
+_LONG_WORD = re.compile(r"[a-z]{6,40}")
 _WORD = re.compile(r"\w+")
 
 
@@ -59,6 +62,13 @@ def beginning(term: str) -> str:
     return f"~{term[:_BEGINNING]}" if is_long_word else ""
 
 
+def derived_forms(clause: str) -> list[str]:
+    """Words that say more than the everyday stem that they share: "controller", "tracking"."""
+    words = (word.removesuffix("s") for word in _LONG_WORD.findall(clause.lower()))
+    stems = ((word, analysis.stem(word)) for word in words if not word.endswith("ed"))
+    return [f"={word}" for word, stem in stems if stem in _EVERYDAY and len(word) > len(stem) + 1]
+
+
 def spellings(text: str) -> dict[str, str]:
     """How the text writes each of its terms."""
     words = (word for word in dict.fromkeys(_WORD.findall(text.lower())) if not is_unspaced(word))
@@ -66,13 +76,14 @@ def spellings(text: str) -> dict[str, str]:
 
 
 def features(text: str) -> list[str]:
-    """A pair of neighbouring terms has a space in it; a beginning starts with a tilde."""
+    """A pair of neighbouring terms has a space in it; a beginning starts with ~, a form with =."""
     found: list[str] = []
     for clause in clauses(text):
         ordered, wholes = split(clause)
         content = list(filter(has_meaning, ordered))
         found += content
         found += wholes
+        found += derived_forms(clause)
         found += filter(None, map(beginning, content))
         found += map(" ".join, pairwise(content))
     return found

@@ -2,16 +2,23 @@
 
 # They make a request without naming its subject.
 FILLER = """
-able actually add ago already always another anybody anyone anything anyway anywhere around ask
-away back bad basically best better big bit cheers come cool could couple currently day done down
-either else enough even ever every everything exactly explain fine first fix get give go going
-gone good got great happen hello help here hey hi idea instead keep kind know last later least
-left less let lets like little ll look lot made make many maybe mean much need never new next nice
-nothing off often ok okay old one out over per perhaps pretty probably put quick quickly quite
-rather really right said say see seem several show since small somebody someone something
-sometimes somewhere soon sorry sort still stuff suddenly sure take tell thank thanks thing think
-three today told tomorrow took try two under up use used using via want way well went without
-wonder work yes yesterday yet
+able across actually add afterwards ago almost along already although always among another anybody
+anyone anything anyway anywhere around ask away back bad basically became began behind beside
+besides best better big bigger biggest bit bought broke brought built came cheers chose chosen
+clearer come cool could couple currently day done down earlier easier eight either eleven else
+enough even ever every everybody everyone everything everywhere exactly explain faster fastest fell
+felt fewer fifty fine first five fix forever found four gave get give given go going gone good got
+great happen harder heard held hello help here hey hi higher however hundred idea instead keep kept
+kind knew know known larger largest last later latest least left less let lets like little ll longer
+look lot lower made make many maybe mean meant meanwhile million much nearly need neither never new
+newer newest next nice nine nobody none nothing nowhere off often ok okay old older oldest one only
+otherwise out over paid per perhaps pretty probably put quick quickly quite ran rather really right
+said sat saw say see seem seen sent seven several shorter show shown simpler since six slower small
+smaller smallest somebody someone something sometimes somewhere soon sorry sort spent still stood
+stuff suddenly sure take taken tell ten thank thanks therefore thing think thirty though thought
+thousand three today together told tomorrow took toward towards try twelve twenty two under unless
+up use used using via want way well went whatever whenever wherever whichever without won wonder
+work worse worst written wrote yes yesterday yet
 comment quoi quel quelle faire fait peut peux veux merci bonjour sans tout tous plus deja jamais
 cual hacer hay puedo puede quiero gracias hola pero mas muy todo cuando donde favor
 bitte danke kann kannst muss soll habe haben hat machen mal nur schon immer wo es im um dir mir
@@ -26,80 +33,86 @@ COMMON = """
 accept access account action active address agent air allow amount android animal answer api app
 appear application apply approach area argument arm array art article assert async attach attribute
 author auto automatic available average avoid background bag balance ball band bank bar base basic
-batch bed begin behaviour behavior bill bind bird black blank block blog blue board boat body bold
+batch bed begin behavior behaviour bill bind bird black blank block blog blue board boat body bold
 book boolean border bottom box boy branch break bridge bring broken brown browser budget buffer bug
 build bump business busy button buy byte cake call camera cancel capital car card care carry case
 cat catch category cause cell center centre chain change channel chapter char character charge chart
-chat check child choose circle city class clean clear cli click client clock close cloud code coffee
-cold collection color colour column command common company compare complete component compute
-condition config configuration connect console const constant contact contain container content
-context continue control convention convert cook cookie copy core corner correct cost count country
-course cover crash create cross current cursor custom customer cut cycle dark data date dead debug
-decide decision deep default define delete deliver describe description design detail dev develop
-device dialog dict dictionary difference different direct directory disable display div doc document
-dog door double download draft draw drink drive driver drop dry early easy eat edge edit editor
-effect element email empty enable end engine english enter entry environment equal error event
-example exception exist exit expect export extension extra face factory fail failure fall false
-family fast feature feed feel fetch field figure file fill film filter final find finish fire fit
-flag flat float floor flow focus folder follow font food foot footer force fork form format forward
-frame free fresh friend front full function game garden gate general generate generic girl global
-grade graph green grey grid ground group grow guard guide half hand handle handler hard hash head
-header health hear heart heavy height helper hide high history hit hold hole holiday home hook host
-hot hour house html human icon id image implement import improve include increase index info
-information inline input insert inside install instance int integer interface internal issue item
-java javascript job join json jump key keyboard kill kitchen label land language large late launch
-layer layout lead learn leave leg length letter level library life light limit line link list listen
-live load local location lock log logic long loop lose lost love low machine mail main major man
-manage manager manual map margin mark market master match matter max measure media meeting member
-memory menu merge message method middle min minor minute miss mobile mode model module moment money
-month morning mount mouse move movie multiple music name native network night node normal note
-notice null number object office open operation option order original output outside overview owner
-pack package pad page paint pair panel paper paragraph parameter parent park parse part party pass
-past paste patch path pattern pay people person phone photo pick picture piece pin pipe place plain
-plan plant platform play player plot point policy pool pop port position post power practice prefer
-prepare present press prevent preview price print private problem process produce product profile
-program project promise prompt property provide public pull push python query question queue quote
-race raise random range rate raw reach read readme ready real reason receive recent record red
-reduce refactor reference refresh region register regular release remember remote remove rename
-render repeat replace reply repo report repository request require reset resolve resource response
-rest result return review ring road rock role roll room root round route row rule run safe sale
-sample save scale scene school scope score screen script scroll search season seat second section
-seed select sell send sentence separate serve server service session set setting setup shape share
-sheet shell shift ship shop short shortcut side sign signal simple single site size skip sleep slide
-slot slow software song sound source space spec special speed spell split spring square stack staff
-stage stand standard star start state statement static status stay step stock stop store story
-stream street string strong structure student study style subject submit summary summer support
-switch symbol sync system tab table tag talk target task team template term terminal test text theme
-thread throw ticket time tip title token tool top topic total touch town trace track traffic train
-travel tree trigger trip true turn twice type typescript typo unit unused update upgrade upload url
-user util valid value var variable version video view visit voice volume wait walk wall warn warning
-water weather web website week weight wheel white whole wide width win window winter wire woman word
-watch worker world wrap write wrong year yellow zero zone
+chat check child children choose circle city class clean clear cli click client clock close cloud
+code coffee cold collection color colour column command common company compare complete component
+compute condition config configuration connect console const constant contact contain container
+content context continue control convention convert cook cookie copy core corner correct cost count
+country course cover crash create cross current cursor custom customer cut cycle dark data date dead
+debug decide decision deep default define delete deliver describe description design detail dev
+develop device dialog dict dictionary difference different direct directory disable display div doc
+document dog door double download draft draw drink drive driver drop dry early easy eat edge edit
+editor effect element email empty enable end engine english enter entry environment equal error
+event example exception exist exit expect export extension extra face factory fail failure fall
+false family fast feature feed feel fetch field figure file fill film filter final find finish fire
+fit flag flat float floor flow focus folder follow font food foot footer force fork form format
+forward frame free fresh friday friend front full function game garden gate general generate generic
+girl global grade graph green grey grid ground group grow guard guide half hand handle handler hard
+hash head header health hear heart heavy height helper hide high history hit hold hole holiday home
+hook host hot hour house html human icon id image implement import improve include increase index
+info information inline input insert inside install instance int integer interface internal issue
+item java javascript job join json jump key keyboard kill kitchen label land language large late
+launch layer layout lead learn leave leg length letter level library life light limit line link list
+listen live load local location lock log logic long loop lose lost love low machine mail main major
+man manage manager manual map margin mark market master match matter max measure media meeting
+member memory men menu merge message method middle min minor minute miss mobile mode model module
+moment monday money month morning mount mouse move movie multiple music name native network night
+node normal note notice null number object office open operation option order original output
+outside overview owner pack package pad page paint pair panel paper paragraph parameter parent park
+parse part party pass past paste patch path pattern pay people person phone photo pick picture piece
+pin pipe place plain plan plant platform play player plot point policy pool pop port position post
+power practice prefer prepare present press prevent preview price print private problem process
+produce product profile program project promise prompt property provide public pull push python
+query question queue quote race raise random range rate raw reach read readme ready real reason
+receive recent record red reduce refactor reference refresh region register regular release remember
+remote remove rename render repeat replace reply repo report repository request require reset
+resolve resource response rest result return review ring road rock role roll room root round route
+row rule run safe sale sample saturday save scale scene school scope score screen script scroll
+search season seat second section seed select sell send sentence separate serve server service
+session set setting setup shape share sheet shell shift ship shop short shortcut side sign signal
+simple single site size skip sleep slide slot slow software song sound source space spec special
+speed spell split spring square stack staff stage stand standard star start state statement static
+status stay step stock stop store story stream street string strong structure student study style
+subject submit summary summer sunday support switch symbol sync system tab table tag talk target
+task team template term terminal test text theme third thread throw thursday ticket time tip title
+token tool top topic total touch town trace track traffic train travel tree trigger trip true
+tuesday turn twice type typescript typo unit unused update upgrade upload url user util valid value
+var variable version video view visit voice volume wait walk wall warn warning watch water weather
+web website wednesday week weight wheel white whole wide width win window winter wire woman women
+word worker world wrap write wrong year yellow zero zone
 """
 
 # Terms of a trade that are ordinary words too. One counts, unless the prompt is about other things.
 AMBIGUOUS = """
-abort adapter alias anchor angle apple archive arrow artifact asset assign audit badge bake banner
-barrier beam bean bell bench blade blend blob boost boot bot bounce bound brand breaker broker
-bubble bucket bullet bundle burn burst bus cable calendar canary canvas cap capture cargo carrier
-cart cascade cast chunk circuit claim clip clone cluster collapse commit compact compose compress
-consumer contract contrast courier crate crawl credit crop crown cube curl dash decay deck delay
-deposit desk diff digest discount dispatch dock domain dot drain drift drill dump dust echo elastic
-embed escape experiment explore extract fabric fade fan farm fault fence fiber flash flask fleet
-flip flush fly fold forge fragment freeze fuel fuse gap garbage gateway gauge gear gem ghost glass
-globe glue gold grant gutter halt hammer harness harvest heap heat helm hint hop horizon hub ice
-identity inject ink iron island jar jet journal kernel knob ladder lake lamp lane latch lazy leaf
-leak lease ledger lens lift loader lookup mask matrix mesh meter mine mirror mix mock monitor moon
-motion mute nest net noise notebook oil orange orbit outlet overflow palette parallel parcel
-partition passport peak peer pen permit pie pilot pipeline pitch pivot plane plate plug pod pointer
-poll portal pot priority probe producer promote proof pulse pump purge rack radio raft rail rain
-rank react recipe recover relay remind repair replay reserve retain ribbon rocket rotate rubber ruby
-runner rust salt sandbox scan schedule scrape scratch seal secret segment sequence shadow shard
-shelf shield shrink silence sink skeleton sketch slack slice smoke snake snap snapshot socket spark
-spider spike spin sprint stamp steam stem stick stone storm strip stripe stub sun surface swap sweep
-swift tail tank tap tape tenant threshold tick tide tier tile timer toast toggle tower transform
-transition trap tray trim trunk tube tune tunnel valve vault vector vendor wallet wave widget wild
-wind wing wizard wood yarn yield zoom
+abort adapter alert algorithm alias allocate anchor angle annotate apple archive arrow artifact
+asset assign audit backend badge bake banner barrier beam bean bell bench benchmark binary blade
+blend blob boost boot bot bounce bound brand breaker broker bubble bucket bullet bundle burn burst
+bus cable cache calendar callback canary canvas cap capture cargo carrier cart cascade cast checkout
+chunk circuit claim clip clone cluster codebase collapse collision commit compact compile compose
+compress concurrent consumer contract contrast courier crate crawl credit crop crown cube curl dash
+dashboard decay deck decode delay deposit deprecate desk diff digest discount dispatch dock domain
+dot drain drift drill dump dust echo elastic embed encode endpoint enum escape experiment explore
+extract fabric fade fan farm fault fence fiber flash flask fleet flip flush fly fold forge fragment
+framework freeze frontend fuel fuse gap garbage gateway gauge gear gem ghost git glass globe glue
+gold grant gutter halt hammer harness harvest heap heat helm hint hop horizon hub ice identity
+inject ink invoke iron island jar jet journal kernel keyword knob ladder lake lambda lamp lane latch
+lazy leaf leak lease ledger lens lift loader lookup mask matrix mesh metadata meter mine mirror mix
+mock monitor moon motion mute namespace navigate nest net noise notebook oil optimise optimize
+orange orbit outlet overflow override palette parallel parcel partition passport payload peak peer
+pen permit pie pilot pipeline pitch pivot pixel placeholder plane plate plug plugin pod pointer poll
+portal pot prefix priority probe producer promote proof protocol prototype pulse pump purge rack
+radio raft rail rain rank react recipe recover regex relay remind repair replay reserve retain
+ribbon rocket rotate rubber ruby runner runtime rust salt sandbox scan schedule schema scrape
+scratch screenshot seal secret segment sequence serialize shadow shard shelf shield shrink silence
+singleton sink skeleton sketch slack slice smoke snake snap snapshot socket spark spider spike spin
+sprint stamp steam stem stick stone storm strip stripe struct stub subscribe subscription suffix sun
+surface swap sweep swift tail tank tap tape tenant threshold tick tide tier tile timer timestamp
+toast toggle tower transform transition trap tray trim trunk tube tune tunnel tuple valve vault
+vector vendor verbose wallet wave whitespace widget wild wind wing wizard wood workflow workspace
+yarn yield zoom
 """
 
 # The rest of plain English. What is in none of these lists is taken for a name or a technical term.
