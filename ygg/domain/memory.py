@@ -1,6 +1,5 @@
 """What the fields of a change mean, and the memory that a fold of them gives."""
 
-import unicodedata
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from hashlib import sha256
@@ -8,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from ygg.system.unicode import normalise
 from ygg_sync import merge
 from ygg_sync.change import Change, is_key
 from ygg_sync.merge import Folded
@@ -83,7 +83,7 @@ class Edge(msgspec.Struct, frozen=True):
 @lru_cache(maxsize=1024)
 def project_key(name: str) -> str:
     """Names match ignoring case and Unicode form."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFKC", name).casefold()).strip()
+    return normalise("NFC", normalise("NFKC", name).casefold()).strip()
 
 
 def text_hash(content: str) -> int:

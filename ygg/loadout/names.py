@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Container, Iterable
 
+from ygg.system.unicode import normalise
+
 # Fewer than the analyser's, so that derived keywords stay as loadout-os has them.
 STOP_WORDS = frozenset(
     """
@@ -22,15 +24,15 @@ def _is_part_of_word(character: str) -> bool:
 
 
 def words_of(text: str) -> list[str]:
-    text = _APOSTROPHES.sub("", unicodedata.normalize("NFC", text.lower()))
+    text = _APOSTROPHES.sub("", normalise("NFC", text.lower()))
     return "".join(each if _is_part_of_word(each) else " " for each in text).split()
 
 
 def slug(name: str) -> str:
     """As loadout-os derives ids, but an accented letter becomes plain and every script stays."""
-    bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", name.lower()))
+    bare = _LATIN_ACCENTS.sub("", normalise("NFD", name.lower()))
     kept = (each for each in bare if _is_part_of_word(each) or each.isspace() or each == "-")
-    return _hyphenated(unicodedata.normalize("NFC", "".join(kept)))
+    return _hyphenated(normalise("NFC", "".join(kept)))
 
 
 def ascii_slug(name: str) -> str:
@@ -43,7 +45,7 @@ def _hyphenated(text: str) -> str:
 
 
 def is_kebab_case(entry_id: str) -> bool:
-    return "-".join(words_of(entry_id)) == unicodedata.normalize("NFC", entry_id)
+    return "-".join(words_of(entry_id)) == normalise("NFC", entry_id)
 
 
 def keywords_of(titles: Iterable[str]) -> list[str]:

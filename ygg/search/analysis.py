@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import Stemmer
 
 from ygg.search.stop_words import STOP_WORDS as STOP_WORDS
+from ygg.system.unicode import normalise
 
 if TYPE_CHECKING:
     from ygg.domain.memory import Memory
@@ -94,8 +95,8 @@ def fold(text: str) -> str:
     """Without case, accents or width variants."""
     if text.isascii():
         return text.lower()
-    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+    bare = _OPTIONAL_MARKS.sub("", normalise("NFKD", text).casefold())
+    return normalise("NFC", bare).translate(_PLAIN_LETTERS)
 
 
 @cache
@@ -153,7 +154,7 @@ def _chunk(chunk: str) -> str:
         if chunk.isalpha() and (chunk.islower() or chunk.istitle()):
             return stem(chunk) + " "
         return _spaced(chunk)
-    cleaned = unicodedata.normalize("NFKC", chunk).translate(_characters)
+    cleaned = normalise("NFKC", chunk).translate(_characters)
     pieces = unspaced_runs().split(cleaned)
     return "".join((_unspaced if at % 2 else _spaced)(piece) for at, piece in enumerate(pieces))
 

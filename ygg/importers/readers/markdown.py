@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from ygg.importers import own_output
 from ygg.importers.record import LeftOut, Unusable
 from ygg.importers.report import Report
 from ygg.system import textfiles
+from ygg.system.unicode import normalise
 
 SUFFIXES = (".md", ".markdown")
 _MAX_NOTE_BYTES = 64 * 1024 * 1024
@@ -72,7 +72,7 @@ def load(path: Path) -> tuple[frontmatter.Note, float]:
 def name_of(path: str | Path) -> str:
     """The same on every system: macOS decomposes names, and Windows has its own separator."""
     text = os.fsencode(Path(path).as_posix()).decode(errors="replace")
-    return unicodedata.normalize("NFC", text)
+    return normalise("NFC", text)
 
 
 def without_comments(body: str) -> str:

@@ -1,7 +1,6 @@
 """Where instruction files and their rule files are."""
 
 import os
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from ygg.loadout import layers, model
 from ygg.loadout.layers import EAGER_FOLDER, LAZY_FOLDER
 from ygg.loadout.memories import USUAL_PLACES, repository_of
 from ygg.loadout.model import INDEX_NAME, LoadoutError
+from ygg.system.unicode import normalise
 
 JOURNAL = ".claude/loadout-undo.json"
 _INSTRUCTION_FILES = (".claude/CLAUDE.md", "CLAUDE.md", "AGENTS.md", "GEMINI.md")
@@ -47,7 +47,7 @@ class RulesFolder:
         for folder in {self.path, self.root / LAZY_FOLDER, self.root / EAGER_FOLDER}:
             taken |= layers.load("project", folder / INDEX_NAME).entries.keys()
         stems = [each.stem for each in self.path.iterdir()] if self.path.is_dir() else []
-        return taken | {unicodedata.normalize("NFC", stem.lower()) for stem in stems}
+        return taken | {normalise("NFC", stem.lower()) for stem in stems}
 
 
 def confined(root: Path, path: Path) -> Path:

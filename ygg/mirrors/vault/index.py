@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ import msgspec
 from ygg.mirrors.vault import files
 from ygg.store import state
 from ygg.store.sql import Db
+from ygg.system.unicode import normalise
 
 TOPIC = "vault_file"
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy", re.I)
@@ -66,7 +66,7 @@ class File:
 
 
 def file_id(name: str) -> str:
-    composed = unicodedata.normalize("NFC", name)
+    composed = normalise("NFC", name)
     return sha256(composed.encode(errors="surrogatepass")).hexdigest()[:16]
 
 

@@ -2,9 +2,9 @@
 
 import re
 import sys
-import unicodedata
 
 from ygg.domain.memory import project_key
+from ygg.system.unicode import normalise
 
 _WORD = re.compile(r"[^\W_]+")
 _TITLE_WORDS = 8
@@ -45,6 +45,6 @@ def _slug(text: str) -> str:
     words = _WORD.findall(project_key(text[: 8 * _TITLE_CHARACTERS]))[:_TITLE_WORDS]
     while len(words) > 1 and len("-".join(words)) > _TITLE_CHARACTERS:
         words.pop()
-    slug = unicodedata.normalize("NFC", "-".join(words)[:_TITLE_CHARACTERS])
+    slug = normalise("NFC", "-".join(words)[:_TITLE_CHARACTERS])
     encoding = sys.getfilesystemencoding()  # An old locale cannot spell every name.
     return slug.encode(encoding, "ignore").decode(encoding).strip("-")

@@ -1,9 +1,10 @@
 """What two texts' words say about them: the same, alike, or opposed."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
+
+from ygg.system.unicode import normalise
 
 # Scripts without spaces count by the character.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -50,7 +51,7 @@ class Wording(NamedTuple):
 
 
 def wording_of(text: str) -> Wording:
-    plain = _CONTRACTED_NOT.sub("not", unicodedata.normalize("NFKC", text).casefold())
+    plain = _CONTRACTED_NOT.sub("not", normalise("NFKC", text).casefold())
     words = frozenset(map(_stem, set(_WORD.findall(plain)) - _FILLERS))
     return Wording(words, len(_NEGATION.findall(plain)))
 
@@ -60,7 +61,7 @@ def plain_form(text: str) -> str:
 
     Flags, paths and names keep their case, and several lines keep their indentation.
     """
-    lines = unicodedata.normalize("NFC", text).strip().splitlines()
+    lines = normalise("NFC", text).strip().splitlines()
     if len(lines) != 1 or any(quote in text for quote in "`\"'"):
         return "\n".join(line.rstrip() for line in lines)
     line = " ".join(lines[0].split())
