@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ygg.models import files
+from ygg.models import files, pooling
 from ygg.models.catalog import ModelChoice, ModelError
 from ygg.models.runtime import open_session
 from ygg.models.vectors import Floats
@@ -26,7 +26,9 @@ class Builtin:
         if files.weights_in(folder) == folder / files.SAFETENSORS:
             files.check_extra(files.FOR_MODERNBERT)
         try:
-            self._load(folder)
+            self._load(folder, choice)
+        except ModelError:
+            raise
         except Exception as error:  # The libraries raise plain exceptions.
             raise ModelError(
                 f"the model in {folder} cannot be loaded ({type(error).__name__})",
@@ -34,7 +36,7 @@ class Builtin:
             ) from None
         heap.trim()
 
-    def _load(self, folder: Path) -> None:
+    def _load(self, folder: Path, choice: ModelChoice) -> None:
         from tokenizers import Tokenizer
 
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -50,11 +52,8 @@ class Builtin:
             from ygg.models.modernbert import ModernBert
 
             self._encode = ModernBert(weights, config)
-        if (folder / files.POOLING).is_file():
-            pooling = json.loads((folder / files.POOLING).read_bytes())
-            self._takes_first = bool(pooling.get("pooling_mode_cls_token"))
-        else:
-            self._takes_first = not is_onnx and config.get("classifier_pooling") == "cls"
+        default = "cls" if not is_onnx and config.get("classifier_pooling") == "cls" else "mean"
+        self._pool = pooling.pool_of(folder, default, has_prefix=any(choice.manner))
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One at a time: in a quantised model, a text's vector would depend on its batch."""
@@ -63,7 +62,7 @@ class Builtin:
         except Exception as error:
             cause = f"the model failed with {type(error).__name__}"
             raise ModelError(cause, "Choose another with `ygg setup`") from None
-        return np.stack([each[0] if self._takes_first else each.mean(axis=0) for each in states])
+        return np.stack([self._pool(each) for each in states])
 
 
 def _onnx_encoder(path: Path) -> Encoder:

@@ -16,6 +16,7 @@ Progress = Callable[[int, int | None], None]
 ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 SAFETENSORS = "model.safetensors"
 POOLING = "1_Pooling/config.json"
+MODULES = "modules.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXTRA = ("onnxruntime", "tokenizers", "huggingface_hub")
 FOR_MODERNBERT = ("onnx", "safetensors", "ml_dtypes")
@@ -100,6 +101,7 @@ def _download(model: str, progress: Progress) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     config = get("config.json")
     get("tokenizer.json")
+    has(MODULES)
     has(POOLING)
     if not any(map(has, _weight_files(config))):
         cause = f"no ONNX or ModernBERT weights of {model} could be downloaded"
