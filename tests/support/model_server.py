@@ -24,6 +24,8 @@ class ModelServer:
         self.finish_reason = "stop"
         self.unknown_options = set()
         self.requests = []
+        self.interruptions = []  # Each a status and headers, sent in place of the next answer.
+        self.authorizations = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.owner = self
         self._server.handle_error = lambda *_: None  # A client that gave up.
@@ -74,11 +76,17 @@ class ModelServer:
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
-        status, reply = self.server.owner.respond(
-            self.command, self.path, body, self.headers["Authorization"]
-        )
+        owner, authorization = self.server.owner, self.headers["Authorization"]
+        owner.authorizations.append(authorization)
+        if owner.interruptions:
+            (status, headers), reply = owner.interruptions.pop(0), {}
+        else:
+            headers = {}
+            status, reply = owner.respond(self.command, self.path, body, authorization)
         content = json.dumps(reply).encode()
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()

@@ -143,6 +143,8 @@ class ChatModel:
     def _request(self, route: str, body: object, wait_s: float) -> tuple[int, Any]:
         try:
             return http.request(self._url, route, self._settings["distill_api_key"], body, wait_s)
+        except http.ToldToWait as error:
+            raise Unavailable(f"{self.address} {error}", "Try again then") from None
         except http.NoReply as error:
             if body and isinstance(error, http.SlowReply):
                 raise BadAnswer(

@@ -5,9 +5,12 @@ It uses no proxy and follows no redirect, so a text and a key go to the given se
 
 import http.client
 import json
+import math
 import re
 import time
 from contextlib import closing
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,19 +18,32 @@ from ygg.errors import explain
 
 _CONNECT_S = 10.0
 _MAX_REPLY_BYTES = 16 * 1024 * 1024
+_BUSY = (429, 503)
+_ATTEMPTS = 4
+# Someone may be watching, so a longer pause is reported instead of sat out.
+_LONGEST_SLEEP_S = 60.0
+# A mistaken header must not turn the model off for days.
+_LONGEST_PAUSE_S = 3600.0
 # People paste a URL as their server prints it, often with a route at its end.
 _ROUTE = re.compile(
     r"/(?:api(?:/chat|/generate|/embed|/embeddings)?|chat/completions|embeddings)\Z"
 )
 _VERSIONED = re.compile(r"/v\d+\w*(?:/|\Z)")
 
+# For each server that sent Retry-After, the monotonic time before which it is not asked again.
+_not_before: dict[str, float] = {}
+
 
 class NoReply(Exception):
-    """The request failed below HTTP. The message says how."""
+    """The request got no usable reply. The message says how."""
 
 
 class SlowReply(NoReply):
     """The server took the connection, but did not finish its reply in time."""
+
+
+class ToldToWait(NoReply):
+    """The server's Retry-After is longer than the caller can wait."""
 
 
 def address_of(url: str) -> str:
@@ -46,6 +62,33 @@ def is_versioned(url: str) -> bool:
 
 def request(url: str, route: str, key: str, body: object, wait_s: float) -> tuple[int, Any]:
     """POST `body`, or GET if it is None. Returns the status, and the JSON reply or None."""
+    patience_s = min(wait_s, _LONGEST_SLEEP_S)
+    for _ in range(_ATTEMPTS):
+        pause_s = _not_before.get(url, 0.0) - time.monotonic()
+        if pause_s > patience_s:
+            raise ToldToWait(f"is busy, and asks to wait {math.ceil(pause_s)} s")
+        if pause_s > 0:
+            time.sleep(pause_s)
+            patience_s -= pause_s
+        status, reply, retry_after = _exchange(url, route, key, body, wait_s)
+        if status not in _BUSY or (asked_s := _seconds(retry_after)) is None:
+            break
+        _not_before[url] = time.monotonic() + min(asked_s, _LONGEST_PAUSE_S)
+    return status, reply
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header holds a number of seconds, or a date."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after.strip()):
+        return float(retry_after)
+    try:
+        date = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
+
+
+def _exchange(url: str, route: str, key: str, body: object, wait_s: float) -> tuple[int, Any, str]:
     headers = {"Content-Type": "application/json"}
     if key:
         headers["Authorization"] = f"Bearer {key}"
@@ -62,7 +105,8 @@ def request(url: str, route: str, key: str, body: object, wait_s: float) -> tupl
             connection.sock.settimeout(wait_s)
             connection.request("POST" if payload else "GET", _target(url, route), payload, headers)
             response = connection.getresponse()
-            return response.status, _read_json(response, deadline)
+            retry_after = response.getheader("Retry-After", "")
+            return response.status, _read_json(response, deadline), retry_after
     except (OSError, http.client.HTTPException, ValueError) as error:
         cause = explain(error) if isinstance(error, OSError) else type(error).__name__
         is_slow = is_connected and isinstance(error, TimeoutError)

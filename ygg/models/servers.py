@@ -76,6 +76,8 @@ class Server:
         body = {"model": choice.model, **body}
         try:
             status, reply = http.request(choice.url, route, choice.key, body, _ANSWER_S)
+        except http.ToldToWait as error:
+            raise ModelError(f"{address} {error}", "ygg tries again by itself") from None
         except http.NoReply as error:
             fix = "Start it, or choose a built-in model with `ygg setup`"
             raise ModelError(f"no model server answers at {address} ({error})", fix) from None
