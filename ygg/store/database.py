@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Engine, QueuePool, create_engine
@@ -19,10 +19,9 @@ BUSY_TIMEOUT_S = 20
 _READER_CACHE_KIB = 2048
 # Bulk writes revisit index pages. The memory is taken only as they do.
 _WRITER_CACHE_KIB = 16384
-# Without a limit, the log keeps the size of the largest transaction for ever.
-_LOG_LIMIT_BYTES = 32 * 1024 * 1024
-# A write touches some sixty pages: at the default of 1,000, every fifteenth would checkpoint.
-_CHECKPOINT_PAGES = 6000
+# A longer log is checkpointed, then cut back to this. A write touches some sixty pages, so at
+# SQLite's default of 4 MB every fifteenth would wait for a checkpoint.
+_LOG_LIMIT_BYTES = 24 * 1024 * 1024
 _KEPT_READERS = 3
 
 
@@ -81,6 +80,34 @@ def open_engine(path: Path, *, writes: bool, read_only_folder: bool = False) -> 
     )
 
 
+def has_wal_reset_bug(version: tuple[int, int, int] = sqlite3.sqlite_version_info) -> bool:
+    """See https://sqlite.org/wal.html#walresetbug. It was also fixed on two older branches."""
+    first_fixed = {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))
+    return version < first_fixed
+
+
+def log_is_long(path: Path) -> bool:
+    try:
+        return os.stat(f"{path}-wal").st_size > _LOG_LIMIT_BYTES
+    except OSError:
+        return False
+
+
+def checkpoint(writer: sqlite3.Connection, readers: Engine) -> None:
+    """Copy the log into the database. Every checkpoint in this process must go through here.
+
+    With the WAL-reset bug, a checkpoint that starts while another connection commits can lose
+    that commit. SQLite's automatic ones take no write lock, so they are off and this holds it.
+    """
+    writer.execute("BEGIN IMMEDIATE")
+    try:
+        # As with an automatic checkpoint, a failure loses nothing: the log just stays long.
+        with suppress(DBAPIError), readers.connect() as other:
+            other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+    finally:
+        writer.execute("ROLLBACK")
+
+
 def shrink(engine: Engine) -> None:
     assert isinstance(engine.pool, QueuePool)
     with ExitStack() as stack:
@@ -102,7 +129,7 @@ def _configure(connection: sqlite3.Connection, *, writes: bool) -> None:
         PRAGMA synchronous = FULL;
         PRAGMA fullfsync = ON;
         PRAGMA secure_delete = ON;
-        PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES};
+        PRAGMA wal_autocheckpoint = 0;
         PRAGMA journal_size_limit = {_LOG_LIMIT_BYTES};
         """
     )

@@ -79,7 +79,12 @@ class Scrubber:
 
     def _empty_log(self) -> None:
         deadline = time.monotonic() + _PATIENCE_S
-        while not _checkpoint(self._other, "TRUNCATE"):
+        while True:
+            # Wait for other writers first. A TRUNCATE that cannot get the write lock goes on
+            # without it, which risks the WAL-reset bug (see `database.checkpoint`).
+            self._writer.executescript("BEGIN IMMEDIATE; ROLLBACK")
+            if _checkpoint(self._other, "TRUNCATE"):
+                return
             _pause_until(deadline)
 
     def _zero(self, numbers: list[int]) -> None:
@@ -117,6 +122,7 @@ def scrub(path: str) -> None:
         closing(sqlite3.connect(path, timeout=0.1, isolation_level=None)) as other,
     ):
         writer.execute("PRAGMA secure_delete = ON")
+        writer.execute("PRAGMA wal_autocheckpoint = 0")
         Scrubber(file, writer, other).run()
 
 

@@ -125,6 +125,8 @@ class Store:
             )
         with self._write_lock:
             with database.naming_failures(self.path), self._writer.connect() as db:
+                if database.log_is_long(self.path):
+                    database.checkpoint(driver(db), self._readers)
                 db.begin()
                 driver(db).execute("BEGIN IMMEDIATE")
                 transaction = Transaction(db, self.analyse)

@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 import sys
 from pathlib import Path
 
@@ -199,3 +200,15 @@ def test_a_vault_that_is_away(ygg, desk, tmp_path):
     (tmp_path / "notes").rename(tmp_path / "unplugged")
     ygg("delete", memory, code=None)
     assert examine(ygg, 0)["vault"]["status"] == "warning"
+
+
+@pytest.mark.parametrize(
+    ("version", "is_named"),
+    [
+        *((each, True) for each in [(3, 44, 5), (3, 45, 9), (3, 50, 6), (3, 51, 2)]),
+        *((each, False) for each in [(3, 44, 6), (3, 50, 7), (3, 51, 3), (3, 53, 0)]),
+    ],
+)
+def test_the_wal_reset_bug_is_named(ygg, desk, monkeypatch, version, is_named):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", version)
+    assert ("WAL-reset" in examine(ygg, 0)["SQLite"]["detail"]) == is_named

@@ -13,6 +13,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("home", machine.home, ""),
     ("settings", machine.settings, ""),
     ("database", machine.database, "settings"),
+    ("SQLite", machine.sqlite, ""),
     ("daemon", machine.daemon, "home settings database"),
     ("login service", machine.login_service, ""),
     ("daily jobs", machine.daily_jobs, ""),

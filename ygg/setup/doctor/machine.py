@@ -80,6 +80,19 @@ def database(client: Client) -> Iterator[Diagnosis]:
         )
 
 
+def sqlite(_: Client) -> Iterator[Diagnosis]:
+    """No warning for the bug: most Pythons have it, and ygg's own checkpoints steer clear of it."""
+    from sqlite3 import sqlite_version, sqlite_version_info
+
+    from ygg.store.database import has_wal_reset_bug
+
+    bug = (
+        " has the WAL-reset bug, fixed in 3.51.3. ygg works around it; "
+        "let no other program write to or checkpoint the database"
+    )
+    yield ok("SQLite", sqlite_version + (bug if has_wal_reset_bug(sqlite_version_info) else ""))
+
+
 def _erasure(client: Client) -> Iterator[Diagnosis]:
     """Try to finish the pending wipe, and report why if that fails."""
     engine = Engine(client.home, client.settings)
