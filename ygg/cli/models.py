@@ -1,6 +1,9 @@
 """Verbs that choose the model for search by meaning."""
 
+import importlib
 import os
+import subprocess
+import sys
 from typing import Any
 
 import click
@@ -11,6 +14,7 @@ from ygg.client import Client
 from ygg.errors import Refusal, YggError
 from ygg.models import advice, catalog, files, http, servers
 from ygg.models.catalog import ModelChoice
+from ygg.setup.install import launch
 from ygg.system.settings import Settings
 
 LOCAL_SERVERS = {
@@ -143,8 +147,13 @@ def setup(
     elif url:
         raise Refusal("--url needs --backend ollama or --backend openai")
     else:
-        choice = _builtin(model or _pick(client, languages, asks, yes))
-    _try_out(choice)
+        model = model or _pick(client, languages, asks, yes)
+        try:
+            choice = _builtin(model)
+        except files.ExtraMissing as missing:
+            _install_extra(client, missing, asks)
+            # A new process: the installer may have replaced packages that this one has loaded.
+            sys.exit(subprocess.call(launch.command("setup", "--model", model)))
     served = {"embed_url": choice.url} if choice.url else {}
     _save(settings, {"embed_backend": choice.backend, **served, "embed_model": choice.model})
     with embedding_progress(client):
@@ -175,7 +184,25 @@ def _builtin(model: str) -> ModelChoice:
     name = os.path.abspath(folder) if name == model and os.path.isdir(folder) else name
     with output.progress("Downloading the model (MB)") as update:
         files.fetch(name, lambda done, total: update(done // 10**6, total and total // 10**6))
-    return ModelChoice("builtin", name)
+    return _tried(ModelChoice("builtin", name))
+
+
+def _install_extra(client: Client, missing: files.ExtraMissing, asks: bool) -> None:
+    from ygg.setup.install import service, source
+    from ygg.setup.install.plan import InstallPlan
+
+    plan = InstallPlan()
+    source.plan_extra(plan, vital=True)
+    advice = f"{missing.cause}. This installs them:\n  {plan.steps[0].changes[0]}\n"
+    if not (asks and click.confirm(f"The {advice}Run it now?", default=True)):
+        raise YggError(f"{advice}Then run `ygg setup` again")
+    service.plan_refreshing(plan, client.home)
+    plan.apply()
+    if plan.problems:
+        raise YggError(plan.problems[0])
+    importlib.invalidate_caches()
+    if not files.has_whole_extra():
+        raise YggError(f"the packages went to another environment than {sys.prefix}")
 
 
 def _served(
@@ -195,14 +222,16 @@ def _served(
         )
         if asks and not click.confirm("Go on?", default=False):
             raise Refusal("nothing was changed")
-    return ModelChoice(backend, model, url, settings["embed_api_key"], settings.number("embed_ttl"))
+    key = settings["embed_api_key"]
+    return _tried(ModelChoice(backend, model, url, key, settings.number("embed_ttl")))
 
 
-def _try_out(choice: ModelChoice) -> None:
+def _tried(choice: ModelChoice) -> ModelChoice:
     from ygg.models.loaded import LoadedModel, open_embedder
 
     with output.progress("Trying the model"):
         LoadedModel(choice, open_embedder(choice))
+    return choice
 
 
 def _save(settings: Settings, values: dict[str, str]) -> None:

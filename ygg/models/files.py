@@ -23,12 +23,18 @@ FOR_MODERNBERT = ("onnx", "safetensors", "ml_dtypes")
 _CHOOSE = "Choose another with `ygg setup`"
 
 
+class ExtraMissing(ModelMissing):
+    """The packages that run built-in models are not installed."""
+
+
+def has_whole_extra() -> bool:
+    return all(map(find_spec, _EXTRA + FOR_MODERNBERT))
+
+
 def check_extra(modules: tuple[str, ...] = _EXTRA) -> None:
     if not all(map(find_spec, modules)):
-        raise ModelMissing(
-            "built-in models need ygg's extra `semantic`",
-            "Install ygg again with it, as in `pip install '.[semantic]'`, and run `ygg restart`",
-        )
+        cause = "built-in models need the packages of ygg's extra `semantic`"
+        raise ExtraMissing(cause, "Run `ygg setup`, which offers to install them")
 
 
 def weights_in(folder: Path) -> Path | None:

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from ygg.models import files
 from ygg.setup.install import source
 
 
@@ -60,3 +61,38 @@ def test_a_source_that_is_gone_or_unknown_is_refused(ygg, installer, tmp_path, m
         assert "where it was installed from" in ygg("update", code=2).err
     installer(url=(tmp_path / "gone").as_uri(), dir_info={})
     assert "which is gone" in ygg("update", code=2).err
+
+
+@pytest.fixture
+def no_extra(monkeypatch):
+    monkeypatch.setattr(files, "find_spec", lambda name: None)
+
+
+@pytest.mark.parametrize(
+    ("marker", "has_pip", "start"),
+    [
+        ("pipx_metadata.json", False, "pipx inject tool 'huggingface-hub"),
+        ("uv-receipt.toml", False, "uv tool install 'ygg-memory[semantic] @ file://"),
+        ("pyvenv.cfg", False, "uv pip install --quiet --python"),
+        ("pyvenv.cfg", True, "-m pip install --quiet 'huggingface-hub"),
+    ],
+)
+def test_setup_gives_the_command_for_how_ygg_was_installed(
+    ygg, installer, no_extra, tmp_path, monkeypatch, marker, has_pip, start
+):
+    (tmp_path / "tool").mkdir()
+    (tmp_path / "tool" / marker).touch()
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "tool"))
+    monkeypatch.setattr(source.util, "find_spec", lambda name: has_pip)
+    installer(url=tmp_path.as_uri(), dir_info={})
+    advice = ygg("setup", "--model", "minilm", code=1).err
+    assert start in advice
+    assert "pytest" not in advice.replace(str(tmp_path), "")
+
+
+def test_redeploy_adds_the_packages_that_the_model_in_use_now_needs(ygg, desk, installer, no_extra):
+    assert ygg.json("redeploy")["changes"] == []
+    ygg("config", "set", "embed_backend", "builtin")
+    ygg("config", "set", "embed_model", "granite")
+    ygg("redeploy")
+    assert "safetensors" in (desk.bin / "calls").read_text()

@@ -33,29 +33,61 @@ def origin() -> dict[str, Any]:
 
 
 def plan_update(found: dict[str, Any]) -> InstallPlan:
-    plan, url = InstallPlan(), found["url"]
-    commands, folder = [], None
+    plan, source, commands = InstallPlan(), [_address(found)], []
     if vcs := found.get("vcs_info"):
-        revision = vcs.get("requested_revision")
-        source = [f"{vcs['vcs']}+{url}" + (f"@{revision}" if revision else "")]
-        if revision == vcs.get("commit_id"):
+        if vcs.get("requested_revision") == vcs.get("commit_id"):
             plan.notes.append("This copy is pinned to one commit, so it stays at that commit.")
-    elif url.startswith("file:"):
-        folder = Path(url2pathname(urlsplit(url).path))
+    elif folder := _folder(found):
         if not folder.exists():
             raise Refusal(f"this copy was installed from {folder}, which is gone. {_BY_HAND}")
         if _follows_a_remote(folder):
             commands.append(["git", "-C", str(folder), "pull", "--ff-only"])
         is_editable = found.get("dir_info", {}).get("editable")
         source = ["--editable", str(folder)] if is_editable else [str(folder)]
-    else:
-        source = [url]
     commands += _installing(source)
     # A new process, so that it is the new code that registers itself.
     commands.append(launch.command("redeploy"))
     for words in commands:
         plan.add("Update", None, shlex.join(words), partial(_run, words), vital=True)
     return plan
+
+
+def plan_extra(plan: InstallPlan, *, vital: bool) -> None:
+    """Add the extra `semantic` through whatever installed ygg, so that its upgrades keep it."""
+    prefix = Path(sys.prefix)
+    required = (line.partition(";") for line in metadata.requires(DISTRIBUTION) or ())
+    packages = [package.strip() for package, _, marker in required if "semantic" in marker]
+    if (prefix / "pipx_metadata.json").exists():
+        words = ["pipx", "inject", prefix.name, *packages]
+    elif (prefix / "uv-receipt.toml").exists() and (source := _source_with_extra()):
+        words = ["uv", "tool", "install", *source]
+    else:
+        words = [*_installer(), *packages]
+    plan.add("Search by meaning", None, shlex.join(words), partial(_run, words), vital=vital)
+
+
+def _source_with_extra() -> list[str]:
+    """Empty if the place that this copy came from is unknown or gone."""
+    try:
+        found = origin()
+    except Refusal:
+        return []
+    if (folder := _folder(found)) and not folder.exists():
+        return []
+    editable = ["--editable"] if found.get("dir_info", {}).get("editable") else []
+    return [*editable, f"{DISTRIBUTION}[semantic] @ {_address(found)}"]
+
+
+def _address(found: dict[str, Any]) -> str:
+    if not (vcs := found.get("vcs_info")):
+        return str(found["url"])
+    revision = vcs.get("requested_revision")
+    return f"{vcs['vcs']}+{found['url']}" + (f"@{revision}" if revision else "")
+
+
+def _folder(found: dict[str, Any]) -> Path | None:
+    is_local = _address(found).startswith("file:")
+    return Path(url2pathname(urlsplit(found["url"]).path)) if is_local else None
 
 
 def _follows_a_remote(folder: Path) -> bool:
@@ -65,17 +97,23 @@ def _follows_a_remote(folder: Path) -> bool:
     return launch.run(query, timeout_s=30).returncode == 0
 
 
+def _installer() -> list[str]:
+    """The command that installs into this environment."""
+    if util.find_spec("pip"):
+        return [sys.executable, "-P", "-m", "pip", "install", "--quiet"]
+    if shutil.which("uv"):
+        return ["uv", "pip", "install", "--quiet", "--python", sys.executable]
+    raise Refusal(f"this environment has no pip, and uv is not on PATH. {_BY_HAND}")
+
+
 def _installing(source: list[str]) -> list[list[str]]:
     """Into this environment, which keeps the extras that it has."""
-    if util.find_spec("pip"):
-        pip = [sys.executable, "-P", "-m", "pip", "install", "--quiet"]
-        # pip keeps a repository's package whose version number is the same, unless forced.
-        forced = [[*pip, "--force-reinstall", "--no-deps", *source]]
-        return [[*pip, *source], *(forced if "://" in source[0] else [])]
-    if shutil.which("uv"):
-        uv = ["uv", "pip", "install", "--quiet", "--python", sys.executable]
-        return [[*uv, "--reinstall-package", DISTRIBUTION, *source]]
-    raise Refusal(f"this environment has no pip, and uv is not on PATH. {_BY_HAND}")
+    installer = _installer()
+    if installer[0] == "uv":
+        return [[*installer, "--reinstall-package", DISTRIBUTION, *source]]
+    # pip keeps a repository's package whose version number is the same, unless forced.
+    forced = [[*installer, "--force-reinstall", "--no-deps", *source]]
+    return [[*installer, *source], *(forced if "://" in source[0] else [])]
 
 
 def _run(words: list[str]) -> None:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ygg.errors import YggError
-from ygg.setup.install import older, registration, service
+from ygg.errors import Refusal, YggError
+from ygg.models import catalog, files
+from ygg.setup.install import older, registration, service, source
 from ygg.setup.install.entries import Want
 from ygg.setup.install.hosts import PROMPT, START, STOP, Host, all_hosts
 from ygg.setup.install.plan import InstallPlan
@@ -93,6 +94,13 @@ class Setup:
         """An update from a shell without YGG_HOME must not move the agents to an empty store."""
         wish = Wish(Want.REFRESH, Want.REFRESH, Want.REFRESH, keep_homes=True)
         plan = self._add(InstallPlan(), all_hosts(), wish)
+        try:
+            choice = catalog.chosen(Settings(self.home))
+            # A newer ygg may need more packages for the model that is already in use.
+            if choice and choice.backend == "builtin" and not files.has_whole_extra():
+                source.plan_extra(plan, vital=False)
+        except Refusal as error:
+            plan.notes.append(f"The model's packages were not checked: {error}.")
         service.plan_refreshing(plan, self.home)
         return plan
 
