@@ -5,7 +5,7 @@ import click
 from ygg.cli import options, output
 from ygg.cli.editor import edited
 from ygg.errors import YggError
-from ygg.system import textfiles, userfiles
+from ygg.system import api_keys, textfiles, userfiles
 from ygg.system.home import Home
 from ygg.system.settings import SETTINGS, Settings, parse_config
 
@@ -67,6 +67,9 @@ def set_setting(key: str, value: str) -> None:
     output.say(f"set {key}")
     if (origin := settings.lookup(key)[1]).startswith("YGG_"):
         output.note(f"{origin} is set in the environment, and wins over this.")
+    secret = api_keys.KEY_OF.get(key)
+    if secret and settings[secret] and not settings.api_key(secret, settings[key]):
+        output.note(f"{secret} is another server's key, so it is not sent to this one.")
     if key in _RESTART_KEYS:
         output.note("A port that is open moves at the next `ygg restart`.")
 

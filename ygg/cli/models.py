@@ -15,6 +15,7 @@ from ygg.errors import Refusal, YggError
 from ygg.models import advice, catalog, files, http, servers
 from ygg.models.catalog import ModelChoice
 from ygg.setup.install import launch
+from ygg.system import api_keys
 from ygg.system.settings import Settings
 
 LOCAL_SERVERS = {
@@ -83,14 +84,13 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
     """List the model servers that run on this machine, and their models."""
     asked = dict.fromkeys(urls, "server") or {url: name for name, url in LOCAL_SERVERS.items()}
     own = client.settings["embed_url"]
+    key = client.settings.api_key("embed_api_key", own)
     if not urls and client.settings.lookup("embed_url")[1] != "default":
         asked.setdefault(own, "embed_url")
     found = [
         {"name": name, "url": http.address_of(url), "backend": answer[0], "models": answer[1]}
         for url, name in asked.items()
-        if (
-            answer := servers.models_at(url, client.settings["embed_api_key"] if url == own else "")
-        )
+        if (answer := servers.models_at(url, key if url == own else ""))
     ]
     if as_json:
         output.say_json(found)
@@ -156,6 +156,9 @@ def setup(
             sys.exit(subprocess.call(launch.command("setup", "--model", model)))
     served = {"embed_url": choice.url} if choice.url else {}
     _save(settings, {"embed_backend": choice.backend, **served, "embed_model": choice.model})
+    if choice.key and settings.lookup("embed_api_key")[1] == "config":
+        api_keys.SavedKey(client.home.path, "embed_api_key").tie_to(choice.url)
+        client.home.wake_daemon()
     with embedding_progress(client):
         result = client.run.embed_missing()
     if result["error"]:
@@ -222,7 +225,7 @@ def _served(
         )
         if asks and not click.confirm("Go on?", default=False):
             raise Refusal("nothing was changed")
-    key = settings["embed_api_key"]
+    key = settings.api_key("embed_api_key", url, may_be_new=True)
     return _tried(ModelChoice(backend, model, url, key, settings.number("embed_ttl")))
 
 

@@ -86,5 +86,6 @@ def chosen(settings: Settings) -> ModelChoice | None:
     backend = settings["embed_backend"]
     if backend == "builtin":
         return ModelChoice(backend, full_name(model))
-    url, key = settings["embed_url"], settings["embed_api_key"]
+    url = settings["embed_url"]
+    key = settings.api_key("embed_api_key", url)
     return ModelChoice(backend, model, url, key, settings.number("embed_ttl"))

@@ -46,6 +46,7 @@ class ChatModel:
             is_valid = False
         if not is_valid:
             raise Refusal("distill_url is no URL. Change it with `ygg config set distill_url URL`")
+        self._key = settings.api_key("distill_api_key", self._url)
         self.address = http.without_route(http.address_of(self._url))
 
     def dialect(self) -> str:
@@ -125,11 +126,13 @@ class ChatModel:
     def _failure(self, status: int, reply: Any) -> ModelError:
         said = _dig(reply, "error", "message") or _dig(reply, "error") or _dig(reply, "message")
         said = said if isinstance(said, str) else ""
-        if key := self._settings["distill_api_key"]:
-            said = said.replace(key, "...")
+        if self._key:
+            said = said.replace(self._key, "...")
         said = one_line(said, _SHOWN_CHARACTERS)
         if status in (401, 403):
-            advice = "Set its key with `ygg config set distill_api_key KEY`"
+            advice = "Set its key with `ygg config set distill_api_key -`"
+            if self._settings["distill_api_key"] and not self._key:
+                advice = f"The key that is set is another server's, and was not sent. {advice}"
             return Unavailable(f"{self.address} refused the request", advice, said)
         if status == 404 and self._dialect == "ollama":
             advice = f"Run `ollama pull {self.name}`, or choose another as bg_model"
@@ -142,7 +145,7 @@ class ChatModel:
 
     def _request(self, route: str, body: object, wait_s: float) -> tuple[int, Any]:
         try:
-            return http.request(self._url, route, self._settings["distill_api_key"], body, wait_s)
+            return http.request(self._url, route, self._key, body, wait_s)
         except http.ToldToWait as error:
             raise Unavailable(f"{self.address} {error}", "Try again then") from None
         except http.NoReply as error:

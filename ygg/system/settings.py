@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.system import textfiles
+from ygg.system import api_keys, textfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -88,7 +88,7 @@ SETTINGS: Mapping[str, Setting] = {
     ),
     "vault": Setting("", "The folder of Markdown notes; set it with `ygg vault DIR`"),
 }
-_OTHER_VARIABLES = {"distill_url": "YGG_EMBED_URL", "distill_api_key": "OPENROUTER_API_KEY"}
+_OTHER_VARIABLES = {"distill_url": "YGG_EMBED_URL", "distill_api_key": api_keys.OPENROUTER_VARIABLE}
 
 
 class Settings:
@@ -126,6 +126,20 @@ class Settings:
                 return value, origin
         return setting.default, "default"
 
+    def api_key(self, key: str, url: str, *, may_be_new: bool = False) -> str:
+        """The key to send to `url`. Empty if it belongs to another server: see `api_keys`."""
+        value, origin = self.lookup(key)
+        url_key = api_keys.URL_OF[key]
+        if origin == "config":
+            saved = api_keys.SavedKey(self._home.path, key)
+            is_free = may_be_new and saved.is_new()
+            own = url if is_free else saved.server() or self._saved(url_key)
+        elif origin == api_keys.OPENROUTER_VARIABLE:
+            return value if api_keys.is_openrouter(url) else ""
+        else:
+            own = "" if origin == "option" else self._environment.get(f"YGG_{url_key.upper()}", "")
+        return value if not own or api_keys.server_of(own) == api_keys.server_of(url) else ""
+
     def set(self, key: str, value: str | None) -> None:
         """None removes the key. Keys that this version does not know are kept."""
         setting = _known(key)
@@ -135,16 +149,26 @@ class Settings:
         try:
             with self._home.lock("config", "changing the settings"):
                 saved = {name: kept for name, kept in self._file().items() if name != key}
+                if key in api_keys.KEY_OF:
+                    self._tie_key(api_keys.KEY_OF[key], self._saved(key) or value)
                 if setting.secret and value:
                     atomic.replace(self._home.path / key, value.encode())
+                    api_keys.SavedKey(self._home.path, key).mark_new()
                 elif setting.secret:
                     (self._home.path / key).unlink(missing_ok=True)
+                    api_keys.SavedKey(self._home.path, key).forget()
                 elif value:
                     saved[key] = value
                 atomic.replace(self._home.config, json.dumps(saved, indent=2).encode() + b"\n")
         except OSError as error:
             raise YggError(f"the setting was not saved: {explain(error)}") from None
         self._home.wake_daemon()
+
+    def _tie_key(self, key: str, url: str | None) -> None:
+        """Before a URL changes, record which server its saved key is for."""
+        saved = api_keys.SavedKey(self._home.path, key)
+        if url and self._saved(key) and not saved.server():
+            saved.tie_to(url)
 
     def _saved(self, key: str) -> str:
         if SETTINGS[key].secret and (self._home.path / key).exists():
