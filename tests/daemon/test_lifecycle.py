@@ -1,13 +1,19 @@
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
 
 from tests.support.machine import YGG, eventually
 from ygg import YggError
+from ygg.client import lifecycle
+from ygg.system import loopback
 
 ON_DEMAND = {"YGG_AUTOSTART": "on"}
 
@@ -110,3 +116,41 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
             finally:
                 server.terminate()
     assert machine.texts() == ["real"]
+
+
+def test_a_daemon_in_a_container_is_not_taken_for_a_process_outside(new_machine):
+    container = ["unshare", "--map-root-user", "--pid", "--net", "--mount-proc", "--kill-child"]
+    machine = new_machine("laptop", start=False)
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
+        # Inside, the daemon gets the id that the stranger has outside.
+        next_id = f"echo {stranger.pid - 1} > /proc/sys/kernel/ns_last_pid"
+        if not shutil.which("unshare") or subprocess.call([*container, "sh", "-c", next_id]):
+            stranger.communicate(b"\n")
+            pytest.skip("needs a pid namespace")
+        daemon = [*container, "sh", "-c", f'{next_id}; "$@" & wait', "sh", *YGG, "serve"]
+        machine.process = subprocess.Popen(daemon, env=machine.env, stderr=subprocess.DEVNULL)
+        try:
+            assert eventually(machine.client.home.daemon_address)[1] == stranger.pid
+            assert "in a container" in machine.run("restart", code=1).err
+            assert stranger.poll() is None
+        finally:
+            stranger.kill()
+            machine.kill()
+            eventually(lambda: not machine.client.home.has_daemon())
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_a_frozen_daemon_of_ours_is_killed(machine, monkeypatch, platform):
+    if platform == "linux" != sys.platform:
+        pytest.skip("needs /proc")
+    monkeypatch.setattr(loopback, "HANDSHAKE_S", 0.05)
+    monkeypatch.setattr(lifecycle, "sys", SimpleNamespace(platform=platform))
+    machine.freeze()
+    if platform != "linux":
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setattr(socket, "gethostname", lambda: "another")
+            with pytest.raises(YggError, match="another machine"):
+                lifecycle.stop(machine.client.home)
+        assert machine.process.poll() is None
+    machine.stop()
+    assert machine.process.returncode == -signal.SIGKILL

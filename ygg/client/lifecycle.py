@@ -1,6 +1,7 @@
 """Starting and stopping a home's daemon. A held lock says that it runs, never a process id."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,13 +64,23 @@ def stop(home: Home) -> bool:
         if home.has_daemon():
             raise YggError("the daemon is still starting or stopping. Try again")
         return True
+    is_here = home.daemon_is_on_this_system()  # A daemon removes its record as it stops.
     with suppress(YggError):
         http.post(address[0], home.token(), "/shutdown", {}, loopback.HANDSHAKE_S)
         wait_until(lambda: not home.has_daemon(), time.monotonic() + _STOP_S)
-    # The process that holds the lock wrote this id, so it is no stranger's.
     if home.has_daemon() and home.daemon_address() in (address, None):
         import signal
 
+        # In a container, the daemon has an id that may be any other process's out here.
+        is_linux = sys.platform == "linux"
+        if not (processes.holds_open(address[1], home.daemon_lock) if is_linux else is_here):
+            if not home.has_daemon():
+                return True
+            raise YggError(
+                f"the daemon does not stop, and its process ({address[1]}) cannot be identified "
+                "from here. It may run in a container, or on another machine that shares this "
+                "home. Stop it there"
+            )
         with suppress(OSError):
             os.kill(address[1], getattr(signal, "SIGKILL", signal.SIGTERM))
         if not wait_until(lambda: not home.has_daemon(), time.monotonic() + _STOP_S):

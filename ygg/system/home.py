@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,8 +84,15 @@ class Home:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
+    def daemon_is_on_this_system(self) -> bool:
+        """Not in a virtual machine or on another computer that shares the home."""
+        try:
+            return bool(json.loads(self.address_file.read_bytes())["system"] == _system())
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
     def record_daemon(self, url: str) -> None:
-        record = {"url": url, "pid": os.getpid(), "home": str(self.path)}
+        record = {"url": url, "pid": os.getpid(), "home": str(self.path), "system": _system()}
         atomic.replace(self.address_file, json.dumps(record).encode())
 
     def wake_daemon(self) -> None:
@@ -95,3 +103,9 @@ class Home:
                 os.write(descriptor, b"\n")
             finally:
                 os.close(descriptor)
+
+
+def _system() -> str:
+    import socket
+
+    return f"{sys.platform} {socket.gethostname()}"

@@ -1,7 +1,9 @@
-"""Starting one of ygg's own modules as a process that outlives this one."""
+"""ygg's own processes: starting one that outlives this one, and telling it from a stranger."""
 
 import os
+import stat
 import sys
+from contextlib import suppress
 from typing import IO, TYPE_CHECKING
 
 from ygg.system.home import Home
@@ -39,3 +41,20 @@ def start_detached(module: str, home: Home, log: IO[bytes] | None = None) -> "Po
     # A long-lived client would otherwise keep the ended process as a zombie.
     threading.Thread(target=process.wait, daemon=True).start()
     return process
+
+
+def holds_open(pid: int, path: str | os.PathLike[str]) -> bool:
+    """On Linux: whether the process with this id, as seen from here, has the file open to write."""
+    try:
+        # /proc may show the ids of another namespace than the one that our signals go to.
+        if os.readlink("/proc/self") != str(os.getpid()):
+            return False
+        wanted, descriptors = os.stat(path), list(os.scandir(f"/proc/{pid}/fd"))
+    except OSError:
+        return False
+    for each in descriptors:
+        with suppress(OSError):  # It was closed meanwhile.
+            is_for_writing = each.stat(follow_symlinks=False).st_mode & stat.S_IWUSR
+            if is_for_writing and os.path.samestat(each.stat(), wanted):
+                return True
+    return False
