@@ -29,11 +29,19 @@ class DaemonUnreachable(YggError):
     """The request's body was never sent, so it is safe to run it elsewhere."""
 
 
+class DaemonRetired(DaemonUnreachable):
+    """The daemon's install is gone, so it stops without running the request."""
+
+    http_status = 410
+
+
 class Interrupted(YggError):
     """The request was sent to the daemon and no answer came."""
 
 
 def from_status(status: int, message: str) -> YggError:
+    if status == DaemonRetired.http_status:
+        return DaemonRetired(message)
     if status == NotFound.http_status:
         return NotFound(message)
     return Refusal(message) if status in (Refusal.http_status, 413) else YggError(message)

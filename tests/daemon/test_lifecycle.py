@@ -6,11 +6,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from tests.support.machine import YGG, eventually
+import ygg
+from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg import YggError
 from ygg.client import lifecycle
 from ygg.system import loopback
@@ -154,3 +156,21 @@ def test_a_frozen_daemon_of_ours_is_killed(machine, monkeypatch, platform):
         assert machine.process.poll() is None
     machine.stop()
     assert machine.process.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("fate", ["removed", "upgraded"])
+def test_a_daemon_whose_install_is_gone_is_replaced_at_the_next_call(new_machine, tmp_path, fate):
+    installed = shutil.copytree(Path(ygg.__file__).parent, tmp_path / "site" / "ygg")
+    machine = new_machine("laptop", env={"PYTHONPATH": str(installed.parent)})
+    machine.save("before")
+    assert machine.client.post("/status")["pid"] == machine.process.pid
+    if fate == "removed":
+        shutil.rmtree(installed)
+    else:
+        shutil.copy(ygg.__file__, tmp_path / "newer.py").replace(installed / "__init__.py")
+    assert machine.rest("GET", "/status")[0] == 200  # This caller could not start another.
+
+    machine.save("after")
+    assert machine.process.wait(PATIENCE_S) == 1
+    assert machine.client.post("/status", start=False)["pid"] != machine.process.pid
+    assert machine.texts() == ["after", "before"]

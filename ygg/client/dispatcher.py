@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ygg.client import http, lifecycle
-from ygg.errors import DaemonUnreachable, Interrupted, YggError
+from ygg.errors import DaemonRetired, DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
 from ygg.system import loopback, projects
 from ygg.system.home import Home
@@ -138,6 +138,13 @@ class Dispatcher:
         token = self.home.token()
         if self.engine_url:
             token = os.environ.get("YGG_ENGINE_TOKEN") or os.environ.get("YGG_TOKEN") or token
+        try:
+            return http.post(url, token, path, body or {}, timeout_s, handshake_s)
+        except DaemonRetired:
+            if self.engine_url:
+                raise
+        # A daemon was running, so it is replaced whatever `start` says.
+        url = self._daemon_url(start=True)
         return http.post(url, token, path, body or {}, timeout_s, handshake_s)
 
     @contextmanager

@@ -38,6 +38,8 @@ class Runtime:
         self.url = url
         self.is_throwaway = is_throwaway
         self.stopping = asyncio.Event()
+        self.failure: YggError | None = None
+        """Why it is stopping unasked. It then exits 1, so that a login service starts it again."""
         self.watchers: list[Callable[[], None]] = []
         """Called on the event loop after the store, or a setting, may have changed."""
         self.call_watchers: list[Callable[[str, Mapping[str, Any]], None]] = []

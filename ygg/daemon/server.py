@@ -19,6 +19,7 @@ from ygg.daemon import (
     link_routes,
     logs,
     rest,
+    retiring,
     vault_watch,
     wake,
 )
@@ -49,6 +50,7 @@ PARTS = (
     embedding.install,
     vault_watch.install,
     auto_sync.install,
+    retiring.install,
 )
 _LAST_REQUESTS_S = 2.0
 # A thread waits this long for the interpreter after each SQLite call while another one is busy.
@@ -140,3 +142,5 @@ async def _serve(
             home.address_file.unlink(missing_ok=True)
         await runner.cleanup()
         log.info("stopped")
+    if runtime.failure:
+        raise runtime.failure

@@ -11,6 +11,7 @@ from ygg.errors import DaemonUnreachable, Interrupted, Refusal
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 # A daemon that has not accepted a request by now is taken to be frozen.
 HANDSHAKE_S = 3.0
+USER_AGENT = "ygg"
 _CHUNK_BYTES = 256 * 1024
 _END_OF_HEAD = b"\r\n\r\n"
 _CONTINUE = 100
@@ -28,6 +29,7 @@ def post(
         raise Refusal(f"{url} is not a daemon's URL, such as http://127.0.0.1:42069")
     head = (
         f"POST {path} HTTP/1.1\r\nHost: {authority}\r\nAuthorization: Bearer {token}\r\n"
+        f"User-Agent: {USER_AGENT}\r\n"
         # The body follows only a sign of life, so a frozen daemon cannot run it when it wakes.
         f"Content-Length: {len(body)}\r\nExpect: 100-continue\r\nConnection: close\r\n\r\n"
     )
