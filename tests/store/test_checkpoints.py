@@ -4,12 +4,14 @@ from contextlib import closing
 
 from sqlalchemy import event
 
+from ygg.search.analysis import analyse
 from ygg.store import database, state
+from ygg.store.store import Store
 
 
-def test_the_log_stays_short_and_no_commit_can_overlap_a_checkpoint(new_local, monkeypatch):
+def test_the_log_stays_short_and_no_commit_can_overlap_a_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "_LOG_LIMIT_BYTES", 200_000)
-    store = new_local("laptop").context.store
+    store = Store(tmp_path / "new.sqlite", analyse)
     others_could_write, sizes = [], []
 
     @event.listens_for(store._readers, "before_cursor_execute")
@@ -27,5 +29,6 @@ def test_the_log_stays_short_and_no_commit_can_overlap_a_checkpoint(new_local, m
             assert transaction.db.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
             state.put(transaction.db, "test", str(number), "x" * 50_000)
         sizes.append(os.path.getsize(f"{store.path}-wal"))
+    store.close()
     assert set(others_could_write) == {False}
     assert max(sizes) < 300_000

@@ -103,6 +103,8 @@ def checkpoint(writer: sqlite3.Connection, readers: Engine) -> None:
     try:
         # As with an automatic checkpoint, a failure loses nothing: the log just stays long.
         with suppress(DBAPIError), readers.connect() as other:
+            # A connection that has not read since the log was created would copy nothing.
+            other.exec_driver_sql("PRAGMA schema_version").all()
             other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
     finally:
         writer.execute("ROLLBACK")
