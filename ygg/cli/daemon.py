@@ -11,7 +11,7 @@ from ygg.cli import options, output, sync_report
 from ygg.client import Client, lifecycle
 from ygg.client.dispatcher import PROBE
 from ygg.errors import Refusal, YggError
-from ygg.system import textfiles
+from ygg.system import environment, textfiles
 from ygg.system.home import Home
 
 _STATUS_TIMEOUT_S = 30.0
@@ -138,6 +138,8 @@ def _report_status(as_json: bool) -> None:
     if not as_json and state["version"] == __version__:
         for each in state["repositories"]:
             output.say(sync_report.standing(each))
+    if not as_json and (taken := state.get("environment")):
+        output.say(f"from the environment that started it: {environment.as_line(taken)}")
     if state["version"] != __version__:
         output.note(f"The daemon is version {state['version']}; `ygg restart` runs {__version__}.")
     if state["erasure_pending"]:

@@ -11,6 +11,7 @@ from ygg.daemon.access import json_response, read_body, success, tokenless
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
+from ygg.system import environment
 
 _FIELDS_IN_METADATA = (
     "project",
@@ -135,6 +136,7 @@ async def _health(request: web.Request) -> web.Response:
 async def _status(request: web.Request) -> web.Response:
     runtime = request.app[RUNTIME]
     process = {"url": runtime.url, "pid": os.getpid(), "version": __version__}
+    process["environment"] = environment.shown()
     return success(process | await runtime.call("summary", {}))
 
 

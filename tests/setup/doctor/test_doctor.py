@@ -212,3 +212,25 @@ def test_a_vault_that_is_away(ygg, desk, tmp_path):
 def test_the_wal_reset_bug_is_named(ygg, desk, monkeypatch, version, is_named):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", version)
     assert ("WAL-reset" in examine(ygg, 0)["SQLite"]["detail"]) == is_named
+
+
+def test_what_the_daemon_took_from_its_starter_is_shown_without_secrets(
+    ygg, desk, new_machine, monkeypatch
+):
+    odd = {
+        "YGG_RECALL_LIMIT": "0",
+        "YGG_EMBED_URL": "http://me:sesame@127.0.0.1:1/v1?key=sesame",
+        "YGG_EMBED_API_KEY": "sesame",
+        "YGG_SOMETHING_NEW": "sesame",
+        "OPENROUTER_API_KEY": "sesame",
+        "https_proxy": "me:sesame/@x@127.0.0.1:1",
+        "ALL_PROXY": "socks5://me:sesame?x@127.0.0.1:1",
+    }
+    monkeypatch.setenv("YGG_HOME", str(new_machine("laptop", env=odd).home))
+    assert ygg.json("status")["environment"].keys() >= odd.keys()
+    check = examine(ygg, 0)["environment"]
+    assert check["status"] == "warning"
+    for text in (ygg("status").out, check["detail"]):
+        assert "YGG_RECALL_LIMIT=0" in text
+        assert "https_proxy=********@127.0.0.1:1" in text
+        assert "sesame" not in text

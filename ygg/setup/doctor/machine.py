@@ -16,6 +16,8 @@ from ygg.setup.doctor import disks
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
 from ygg.store import integrity
+from ygg.store.database import has_wal_reset_bug
+from ygg.system import environment
 from ygg.system.settings import SETTINGS
 
 _LOW_DISK_BYTES = 100 * 1024 * 1024
@@ -84,8 +86,6 @@ def sqlite(_: Client) -> Iterator[Diagnosis]:
     """No warning for the bug: most Pythons have it, and ygg's own checkpoints steer clear of it."""
     from sqlite3 import sqlite_version, sqlite_version_info
 
-    from ygg.store.database import has_wal_reset_bug
-
     bug = (
         " has the WAL-reset bug, fixed in 3.51.3. ygg works around it; "
         "let no other program write to or checkpoint the database"
@@ -125,6 +125,18 @@ def daemon(client: Client) -> Iterator[Diagnosis]:
         yield failed("daemon", detail, "Run `ygg redeploy`")
     else:
         yield ok("daemon", f"answers at {state['url']} (pid {state['pid']})")
+    if taken := state.get("environment"):
+        yield _environment(taken)
+
+
+def _environment(taken: dict[str, str]) -> Diagnosis:
+    """The daemon keeps the variables of whoever started it, and they apply to every agent."""
+    name, detail = "environment", f"the daemon was started with {environment.as_line(taken)}"
+    here = environment.shown()
+    if others := [variable for variable, value in taken.items() if here.get(variable) != value]:
+        fix = "`ygg restart` starts it with this shell's; `ygg config set` keeps a setting for all"
+        return warning(name, f"{detail}. This shell differs in {', '.join(others)}", fix)
+    return ok(name, detail)
 
 
 def login_service(client: Client) -> Iterator[Diagnosis]:
