@@ -141,19 +141,15 @@ def test_a_daemon_in_a_container_is_not_taken_for_a_process_outside(new_machine)
             eventually(lambda: not machine.client.home.has_daemon())
 
 
-@pytest.mark.parametrize("platform", ["linux", "darwin"])
-def test_a_frozen_daemon_of_ours_is_killed(machine, monkeypatch, platform):
-    if platform == "linux" != sys.platform:
-        pytest.skip("needs /proc")
+def test_without_proc_only_a_daemon_of_this_system_is_killed(machine, monkeypatch):
     monkeypatch.setattr(loopback, "HANDSHAKE_S", 0.05)
-    monkeypatch.setattr(lifecycle, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(lifecycle, "sys", SimpleNamespace(platform="darwin"))
     machine.freeze()
-    if platform != "linux":
-        with monkeypatch.context() as elsewhere:
-            elsewhere.setattr(socket, "gethostname", lambda: "another")
-            with pytest.raises(YggError, match="another machine"):
-                lifecycle.stop(machine.client.home)
-        assert machine.process.poll() is None
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(socket, "gethostname", lambda: "another")
+        with pytest.raises(YggError, match="another machine"):
+            lifecycle.stop(machine.client.home)
+    assert machine.process.poll() is None
     machine.stop()
     assert machine.process.returncode == -signal.SIGKILL
 

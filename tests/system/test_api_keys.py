@@ -23,7 +23,7 @@ def servers():
     ("url", "key"),
     [
         ("https://openrouter.ai/api/v1", "sesame"),
-        ("https://OpenRouter.ai:443/api", "sesame"),
+        ("https://us.OpenRouter.ai:443/api", "sesame"),
         ("http://openrouter.ai/api/v1", ""),
         ("https://openrouter.ai.example.invalid/v1", ""),
         ("https://openrouter.ai@example.invalid/v1", ""),

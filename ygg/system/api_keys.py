@@ -16,7 +16,7 @@ from ygg_sync import atomic
 URL_OF = {"embed_api_key": "embed_url", "distill_api_key": "distill_url"}
 KEY_OF = {url: key for key, url in URL_OF.items()}
 OPENROUTER_VARIABLE = "OPENROUTER_API_KEY"
-_OPENROUTER = ("https://openrouter.ai:443", "https://eu.openrouter.ai:443")
+_OPENROUTER = [f"https://{region}openrouter.ai:443" for region in ("", "eu.", "us.")]
 
 
 def server_of(url: str) -> str:
