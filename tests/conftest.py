@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import release
 from tests.support.cli import Cli
 from tests.support.machine import Machine
 from tests.support.stores import Local
@@ -49,6 +50,12 @@ def empty_database(tmp_path_factory):
     path = tmp_path_factory.mktemp("template") / "ygg.sqlite"
     Store(path, analyse).close()
     return path
+
+
+@pytest.fixture(scope="session")
+def release_01(tmp_path_factory):
+    """Environment variables that make a process run release 0.1."""
+    return release.unpack(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def _list(peers: list[Peer], as_json: bool) -> None:
                 peer["address"],
                 output.when(peer["last_contact"]),
                 _state(peer),
-                ", ".join(peer["spaces"]),
+                ", ".join(peer.get("spaces", ())),
             ]
             for peer in peers
         ]

@@ -3,7 +3,7 @@
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Deleted
 from ygg.errors import Refusal
-from ygg.store import memories
+from ygg.store import memories, safety_copy
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 
@@ -48,6 +48,10 @@ def reset(
             with context.store.write() as transaction:
                 transaction.delete(keys[start : start + _BATCH_MEMORIES])
     return {"deleted": len(keys), "dry_run": dry_run}
+
+
+def remove_safety_copy(context: Context, deleted: list[str]) -> None:
+    safety_copy.remove(context.store.path, is_erasing=bool(deleted))
 
 
 def remove_drafts(context: Context, deleted: list[str]) -> None:

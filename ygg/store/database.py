@@ -169,6 +169,10 @@ def read_header(path: Path) -> None:
                 raise
 
 
+def has_tables(db: Db) -> bool:
+    return db.exec_driver_sql("SELECT 1 FROM sqlite_master").first() is not None
+
+
 def needs_upgrade(db: Db, path: Path) -> bool:
     """Refuses a database that is newer than this program, or not ygg's."""
     names = db.exec_driver_sql("SELECT name FROM sqlite_master").scalars().all()

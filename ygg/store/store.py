@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import ygg_migrations
-from ygg.store import changes, database, departures, digests, projection, spaces, usage
+from ygg.store import changes, database, departures, digests, projection, safety_copy, spaces, usage
 from ygg.store.database import StoreError
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, driver
@@ -155,4 +155,6 @@ class Store:
                 return
         with self.write() as transaction:
             if database.needs_upgrade(transaction.db, self.path):
+                if database.has_tables(transaction.db):
+                    safety_copy.make(self.path)
                 ygg_migrations.upgrade(transaction.db)

@@ -33,7 +33,10 @@ def upgrade() -> None:
 
 
 def _local_flags_become_changes() -> None:
-    """As changes they are in every backup. This spells out the formats, which may move on."""
+    """As changes they are in every backup. This spells out the formats, which may move on.
+
+    The old rows stay, since a daemon of the older release may still be running and obeying them.
+    """
     run = op.get_bind().exec_driver_sql
     for folded, value in run("SELECT name, value FROM state WHERE topic = 'local_project'").all():
         name = json.loads(value)
@@ -46,4 +49,3 @@ def _local_flags_become_changes() -> None:
             (slot, sha256(line).digest()[:16], key, line),
         )
         run("INSERT INTO projects VALUES (?, ?, 0, NULL, 1)", (key, name))
-    run("DELETE FROM state WHERE topic = 'local_project'")

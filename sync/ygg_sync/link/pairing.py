@@ -15,7 +15,7 @@ from aiohttp import web
 
 from ygg_certs.code import PairingCode
 from ygg_certs.identity import fingerprint_of_pem
-from ygg_sync.link import addresses, firewall, frames
+from ygg_sync.link import addresses, firewall, frames, grants
 from ygg_sync.link.dialer import CONNECT_DEADLINE_S, describe, first_to_answer, mismatch, url
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.listener import MAX_PAIRING_BYTES, OFFER_PATH, PAIR_PATH, PROTOCOL_HEADER
@@ -100,9 +100,8 @@ async def receive(request: web.Request, current: Callable[[], Invitation | None]
         peer = card.as_peer(request.remote or "")
     except ValueError:
         raise web.HTTPBadRequest from None
-    wanted = [SHARED] if card.spaces is None else card.spaces
-    peer.spaces = [space for space in invitation.spaces if space in wanted]
-    if not peer.spaces:  # An old release would pour its `shared` into a link that has none.
+    peer.spaces = [each for each in invitation.spaces if card.spaces is None or each in card.spaces]
+    if not grants.in_common(peer):  # An old release would pour `shared` into a link without it.
         raise web.HTTPConflict
     return peer
 

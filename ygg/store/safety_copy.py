@@ -1,0 +1,56 @@
+"""The copy of the store that is made before its schema changes.
+
+It is the way back to the older release. It holds every text, so the first delete removes it.
+"""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from ygg.errors import explain
+from ygg.store.database import StoreError, create_file
+
+_SUFFIX = ".before-upgrade"
+# By then the new release has proved itself, and going back would lose too much.
+_KEPT_S = 14 * 86400
+
+
+def path_of(database: Path) -> Path:
+    return database.with_name(database.name + _SUFFIX)
+
+
+def _unfinished(database: Path) -> Path:
+    return database.with_name(f"{database.name}{_SUFFIX}.part")
+
+
+def make(database: Path) -> None:
+    """Call while holding the write lock, so that the copy is of what the upgrade starts from."""
+    part = _unfinished(database)
+    try:
+        part.unlink(missing_ok=True)
+        create_file(part)
+        with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as source:
+            source.execute("VACUUM INTO ?", (str(part),))
+        with part.open("r+b") as written:
+            os.fsync(written.fileno())
+        part.replace(path_of(database))
+    except (OSError, sqlite3.Error) as error:
+        part.unlink(missing_ok=True)
+        cause = explain(error) if isinstance(error, OSError) else error
+        raise StoreError(
+            f"{database} was left as it is: it could not be copied before its upgrade ({cause})"
+        ) from None
+
+
+def remove(database: Path, *, is_erasing: bool) -> None:
+    """At a delete, or once it is old."""
+    for copy in (path_of(database), _unfinished(database)):
+        try:
+            if is_erasing or copy.stat().st_mtime < time.time() - _KEPT_S:
+                copy.unlink()
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise StoreError(f"deleted text may remain in {copy}: {explain(error)}") from None
