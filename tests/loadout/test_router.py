@@ -107,4 +107,7 @@ def test_one_word_of_a_longer_name_is_not_its_subject(write_index):
 
 def test_a_particle_does_not_count_its_word_twice(write_index):
     write_index({"id": "one", "keywords": ["zebra", "okapi", "material"]})
-    assert routed("Is there any reading material on monads?") == []
+    (plain,), (with_particle,) = (
+        loadout.match(f"material {word} monads", min_score=0) for word in ("for", "on")
+    )
+    assert with_particle.score == plain.score
