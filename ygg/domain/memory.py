@@ -19,6 +19,8 @@ MEMORY_PREFIXES = (SHARED_PREFIX, LOCAL_PREFIX, SPACE_MEMORY_PREFIX)
 PROJECT_PREFIX = "prj_"
 # A local project's record has a `loc_` key, and is told from a memory by having no text.
 PROJECT_PREFIXES = (PROJECT_PREFIX, "spp_")
+MEMORY_KIND = f"(?:{'|'.join(MEMORY_PREFIXES)})"
+"""A pattern for the start of a memory's key."""
 
 TAG = "tag:"
 META = "meta:"

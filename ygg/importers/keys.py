@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from hashlib import sha256
 
-from ygg.domain.keys import successor
+from ygg.domain.keys import moved, successor
 from ygg.domain.memory import SHARED_PREFIX
-from ygg.store import changes, imported
+from ygg.store import changes, departures, imported, spaces
 from ygg.store.sql import Db
 from ygg_sync.change import Change
-from ygg_sync.spaces import LOCAL_PREFIX
+from ygg_sync.spaces import LOCAL, LOCAL_PREFIX, is_named, space_of
 
 
 def derived(*names: str) -> str:
@@ -20,17 +20,30 @@ def as_local(key: str) -> str:
     return LOCAL_PREFIX + key[len(LOCAL_PREFIX) :]
 
 
+def placed(key: str, space: str) -> str:
+    """In a named space it is the key that a move there would give, so both ways agree."""
+    if space == LOCAL:
+        return as_local(key)
+    return moved(key, space) if is_named(space) and space_of(key) != space else key
+
+
 class KnownChanges:
-    """The changes of some derived keys, of their local twins and of their successors."""
+    """The changes of some derived keys, of their forms in other spaces and of their successors."""
 
     def __init__(self, db: Db, wanted: Collection[str]) -> None:
         self._changes: dict[str, list[Change]] = {}
-        any_local = imported.has_local_changes(db)
+        self._moved: dict[str, str] = {}
+        self._spaces = [LOCAL, *spaces.ids(db)]
+        in_use = self._spaces if imported.has_local_changes(db) else self._spaces[1:]
         while wanted:
-            twins = map(as_local, wanted) if any_local else ()
-            self._changes |= changes.of_keys(db, [*wanted, *twins])
+            twins = (placed(key, space) for space in in_use for key in wanted)
+            found = changes.of_keys(db, [*wanted, *twins])
+            self._changes |= found
+            if gone := departures.moved_to(db, list(filter(self.is_deleted, found))):
+                self._moved |= gone
+                self._changes |= changes.of_keys(db, gone.values())
             known = wanted if self._changes else ()
-            wanted = [successor(key) for key in known if self.is_deleted(self._form(key))]
+            wanted = [successor(key) for key in known if self.is_deleted(self.form(key))]
 
     def __getitem__(self, key: str) -> list[Change]:
         return self._changes.get(key, [])
@@ -43,14 +56,17 @@ class KnownChanges:
 
     def current(self, key: str) -> tuple[str, bool]:
         """The key after any revivals, and whether its memory is deleted and not yet revived."""
-        if key not in self._changes and as_local(key) not in self._changes:
-            return key, False
         was_deleted = False
-        while self.is_deleted(self._form(key)):
+        while self.is_deleted(form := self.form(key)):
             key, was_deleted = successor(key), True
-        key = self._form(key)
-        return key, was_deleted and not self[key]
+        return form, was_deleted and not self[form]
 
-    def _form(self, key: str) -> str:
-        """The local key if the memory was created as local, whatever its project is now."""
-        return as_local(key) if as_local(key) in self._changes else key
+    def forms(self, key: str) -> list[str]:
+        return [*(placed(key, space) for space in self._spaces), key]
+
+    def form(self, key: str) -> str:
+        """Its key in the space where the memory was created, or in the one that it moved to."""
+        for each in self.forms(key):
+            if each in self._changes:
+                return self._moved.get(each, each)
+        return key

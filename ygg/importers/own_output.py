@@ -2,7 +2,9 @@
 
 import re
 
-ID = re.compile(r"\b(?:ygg|loc)_[0-9a-f]{32}\b")
+from ygg.domain.memory import MEMORY_KIND
+
+ID = re.compile(rf"\b{MEMORY_KIND}[0-9a-f]{{32}}\b")
 
 MARKED = re.compile(r"<!--\s*ygg:")
 

@@ -10,6 +10,7 @@ from ygg.importers.report import Progress, Report
 from ygg.store import imported
 from ygg.store.context import Context
 from ygg.store.sql import Db
+from ygg.store.writes.claiming import space_for_new
 from ygg_sync.change import is_key
 
 # A batch of this size holds the write lock for only a fraction of a second.
@@ -33,13 +34,16 @@ def load(
     for batch, is_last in _batches(_steps(context, job, items, report)):
         if job.dry_run:
             with context.store.read() as db:
-                plan = ImportPlan(db, job, report, texts, planned)
+                plan = ImportPlan(db, context.projects(db), job, report, texts, planned)
                 plan.take(batch)
                 planned.update(change.key for change in plan.changes)
         elif batch or with_last:
             with context.store.write() as transaction:
-                plan = ImportPlan(transaction.db, job, report, {})
+                projects = context.projects(transaction.db)
+                plan = ImportPlan(transaction.db, projects, job, report, {})
                 plan.take(batch)
+                for name in plan.in_named_spaces:
+                    space_for_new(context, transaction, projects, name)
                 transaction.add(plan.changes)
                 imported.set_origins(transaction.db, plan.origins)
                 if is_last and with_last:

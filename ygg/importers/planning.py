@@ -14,8 +14,9 @@ from ygg.domain.memory import (
     relation_field,
     text_hash,
 )
+from ygg.errors import Refusal
 from ygg.importers.drafts import ImportJob, MemoryDraft
-from ygg.importers.keys import KnownChanges, as_local
+from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, Report
 from ygg.store import changes, imported
@@ -23,8 +24,9 @@ from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.writes.saving import find_duplicate
 from ygg_sync import change as change_format
-from ygg_sync.change import Change, is_local
+from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
+from ygg_sync.spaces import LOCAL, is_named, space_of
 
 NODE = "import"
 """Stands for the machine's name, so that two machines that import a file write equal changes."""
@@ -38,6 +40,7 @@ class ImportPlan:
     def __init__(
         self,
         db: Db,
+        projects: Projects,
         job: ImportJob,
         report: Report,
         texts: dict[int, str],
@@ -52,7 +55,9 @@ class ImportPlan:
         self.changes: list[Change] = []
         self.origins: dict[str, str] = {}
         self._db, self._job, self._report, self._texts = db, job, report, texts
-        self._projects = Projects(db)
+        self._projects = projects
+        self.in_named_spaces: set[str] = set()
+        """The projects that get new memories there, and so must be claimed."""
 
     def take(self, steps: Sequence[Step]) -> None:
         drafts = [step for step in steps if isinstance(step, MemoryDraft)]
@@ -109,8 +114,11 @@ class ImportPlan:
             elif self._has_had(key, draft):
                 self._report.duplicates += 1
                 return None
-        if self._projects.is_local(draft.fields["project"]):
-            key = as_local(key)
+        try:
+            space = self._projects.space_of(draft.fields["project"])
+        except Refusal as error:
+            return self._report.skip(reason=str(error), **draft.where)
+        derived, key = key, placed(key, space)
         self._claim(key, draft)
         likeness = _likeness(draft.fields)
         twin = None if draft.keeps_id else self._texts.get(likeness) or self._stored_twin(draft)
@@ -118,9 +126,12 @@ class ImportPlan:
             self._report.duplicates += 1
             # Without this mark, deleting the twin would let the next import bring its text back.
             if twin != key and not marks:
-                self._write(as_local(key) if is_local(twin) else key, draft.stamp, {SAME_AS: twin})
+                mark = key if space == LOCAL else placed(derived, space_of(twin))
+                self._write(mark, draft.stamp, {SAME_AS: twin})
         else:
             self._report.added += 1
+            if is_named(space):
+                self.in_named_spaces.add(draft.fields["project"])
             self._write(key, draft.stamp, draft.fields)
             if not draft.fields.get("archived"):
                 self._texts[likeness] = key
@@ -150,9 +161,16 @@ class ImportPlan:
         if not differences:
             self._report.duplicates += 1
             return
+        if "project" in differences and self._is_elsewhere(key, differences["project"]):
+            reason = "its project is now one of another space. Move it with `ygg edit --project`"
+            self._report.skip(reason=reason, **draft.where)
+            return
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
+
+    def _is_elsewhere(self, key: str, project: str) -> bool:
+        return self._projects.named_spaces(project) != list(filter(is_named, [space_of(key)]))
 
     def _claim(self, key: str, draft: MemoryDraft) -> None:
         origin = self._known_origins.get(key)
@@ -165,6 +183,11 @@ class ImportPlan:
     def _link(self, link: SourceRelation) -> None:
         start, end = self._end_of(link, link.start, "start"), self._end_of(link, link.end, "end")
         if not (start and end):
+            return
+        ends = {space_of(start), space_of(end)}
+        if len(ends) > 1 and any(map(is_named, ends)):
+            reason = "it is a relation between two spaces"
+            self._report.skip(reason=reason, unreadable=False, **link.where)
             return
         owner, name = relation_field(start, link.type, end)
         folded = fold(self._held[owner]) if start != end else None
@@ -179,18 +202,17 @@ class ImportPlan:
         if key in self._buried:
             return None
         held = self._held[key]
-        if not (held or is_deleted or key in self._planned or as_local(key) in self._planned):
+        if not (held or is_deleted or any(each in self._planned for each in self._held.forms(key))):
             reason = f"it is a relation whose {called} is missing"
             self._report.skip(reason=reason, unreadable=False, **link.where)
-        twins = [str(change.set[SAME_AS]) for change in held if SAME_AS in change.set]
-        if twins and not any(TEXT_FIELD in change.set for change in held):
+        if (twins := _twins(held)) and not any(TEXT_FIELD in change.set for change in held):
             key = twins[0]
             for change in () if self._held[key] else changes.of_key(self._db, key):
                 self._held.add(change)
         return key if held and not self._held.is_deleted(key) else None
 
     def _bury(self, key: str) -> None:
-        key = as_local(key) if self._held[as_local(key)] else key
+        key = self._held.form(key)
         if not self._held.is_deleted(key):
             self._report.deleted += bool(self._held[key])
             self.changes.append(change_format.tombstone(key))

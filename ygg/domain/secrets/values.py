@@ -52,7 +52,7 @@ _POINTER = re.compile(
     r"""[a-z][a-z0-9+.-]{1,20}://
       | (?:arn|vault|ssm|keychain|keyring|env|file|secretsmanager|ref\+\w+):
       | \$[({]|\{\{|[#%]\{|\$env:|@Microsoft\.|ENC[\[(]|[A-Za-z]:\\|(?:~|\.{1,2})/|<.*>$|\{.*\}$
-      | (?:ygg|loc|prj|hnd)_[0-9a-f]{8}|pk_(?:live|test)_|ssh-(?:rsa|ed25519)
+      | (?:ygg|loc|prj|hnd|sp[a-z])_[0-9a-f]{8}|pk_(?:live|test)_|ssh-(?:rsa|ed25519)
       | (?i:sha\d+)[:-]\S{40}""",
     re.X,
 )

@@ -7,16 +7,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from ygg.domain import frontmatter
+from ygg.domain.memory import MEMORY_KIND
 from ygg.system import textfiles
 
 Value = str | bool | float | list[str]
 
 # `id` may already mean something else in a person's own note.
 ID_NAMES = ("ygg_id", "id")
+_KEY = re.compile(MEMORY_KIND + "[0-9a-f]{32}")
 _ID_LINE = re.compile(
-    r"""^[ \t]*["']?(?:ygg_)?id["']?[ \t]*:[ \t]*["']?((?:ygg|loc)_[0-9a-f]{32})\b""", re.M
+    rf"""^[ \t]*["']?(?:ygg_)?id["']?[ \t]*:[ \t]*["']?({_KEY.pattern})\b""", re.M
 )
-_KEY = re.compile(r"(?:ygg|loc)_[0-9a-f]{32}")
 _LOOSE_OPENING = re.compile(r"\s*(?:<{7}.*\n)?-+[ \t]*\n")
 _NAME = re.compile(r"""["']?([^\s#"'-][^:\n]*?)["']?[ \t]*:(?:\s|$)""")
 # What JSON leaves raw, and YAML refuses or reads as a line break.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ygg.domain import frontmatter, guard, markup
-from ygg.domain.memory import Memory
+from ygg.domain.memory import MEMORY_KIND, MEMORY_PREFIXES, Memory
 from ygg.errors import Refusal
 from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
 from ygg.mirrors.vault.index import File, IndexEntry
@@ -25,7 +25,7 @@ _OWN_PROPERTIES = {
     *(*markdown.ID_NAMES, *versions.NAMES, *versions.FLAGS, *versions.RELATIONS),
     *("tags", "created_at", "source", VERSION, CONFLICT),
 }
-_ID_AT_END = re.compile(r"\b(?:(?:ygg|loc)_[0-9a-f]{8,32}|[0-9a-f]{8})$")
+_ID_AT_END = re.compile(rf"\b(?:{MEMORY_KIND}[0-9a-f]{{8,32}}|[0-9a-f]{{8}})$")
 
 
 @dataclass
@@ -163,7 +163,9 @@ class Notes:
     def _find_note(self, link: str) -> str | None:
         if id_part := _ID_AT_END.search(link):
             starts = (
-                [id_part[0]] if "_" in id_part[0] else [f"ygg_{id_part[0]}", f"loc_{id_part[0]}"]
+                [id_part[0]]
+                if "_" in id_part[0]
+                else [kind + id_part[0] for kind in MEMORY_PREFIXES]
             )
             with self.context.store.read() as db:
                 keys = [key for start in starts for key in memories.keys_starting(db, start, 2)]
