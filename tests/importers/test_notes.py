@@ -72,3 +72,23 @@ def test_projects_that_share_a_claude_folder_are_parted(ygg, tmp_path):
     found = {each["content"].split()[0]: each["project"] for each in ygg.json("list")}
     assert found == {"tea": "日本", "rice": "中国", "salt": "中国"}
     assert ygg.json("import", tmp_path / "projects", code=1)["added"] == 0
+
+
+@pytest.mark.parametrize(
+    "globs",
+    [
+        "*.ts,src/**/*.{js,jsx}",
+        "*.ts, src/**/*.{js,jsx} # sources",
+        '"*.ts, src/**/*.{js,jsx}"',
+        '["*.ts", "src/**/*.{js,jsx}"]',
+        "[*.ts, src/**/*.{js,jsx}]",
+        "\n  - *.ts\n  - src/**/*.{js,jsx}",
+    ],
+)
+def test_a_cursor_rules_globs_in_every_spelling(ygg, tmp_path, globs):
+    rule = write(tmp_path / "site/.cursor/rules/web/ts.mdc", f"---\nglobs: {globs}\n---\nNo any")
+    ygg("import", rule)
+    assert ygg.json("import", tmp_path / "site/.cursor")["duplicates"] == 1
+    (memory,) = ygg.json("list")
+    assert (memory["project"], memory["type"]) == ("site", "convention")
+    assert memory["metadata"]["globs"] == ["*.ts", "src/**/*.{js,jsx}"]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 FORMATS = (
     "ygg jsonl yggdrasil mcp-memory basic-memory obsidian claude-auto-memory claude-mem engram "
-    "mem0 openmemory mcp-memory-service"
+    "mem0 openmemory mcp-memory-service cursor"
 ).split()
 _SHOWN_PER_REASON = 20
 

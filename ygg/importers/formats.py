@@ -13,6 +13,7 @@ from ygg.importers.drafts import ImportJob
 from ygg.importers.readers import (
     auto_memory,
     claude_mem,
+    cursor,
     engram,
     jsonl,
     markdown,
@@ -41,6 +42,7 @@ READERS: dict[str, Reader] = {
     "basic-memory": notes.read_basic_memory,
     "obsidian": notes.read_obsidian,
     "claude-auto-memory": auto_memory.read,
+    "cursor": cursor.read,
     "claude-mem": claude_mem.read,
     "engram": engram.read,
     "mem0": mem0.read,
@@ -135,6 +137,8 @@ def _of_folder(folder: Path) -> str | None:
         found = []
     if any(map(auto_memory.is_in_use, found)):
         return "claude-auto-memory"
+    if cursor.holds_rules(folder):
+        return "cursor"
     if engram.sync_folder(folder):
         return "engram"
     if next(markdown.files_under(folder, Report()), None):
@@ -150,6 +154,8 @@ def _has_other_notes(folder: Path) -> bool:
 def _of_file(path: Path) -> str | None:
     if tables.is_database(path):
         return _of_database(path)
+    if cursor.holds_rules(path):
+        return "cursor"
     start = b""
     with jsonstream.open_plain(path) as file, suppress(*jsonstream.DAMAGE):
         while len(start) < _SNIFF_BYTES and (piece := file.read1(_SNIFF_BYTES)):  # type: ignore[attr-defined]

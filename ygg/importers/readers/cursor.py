@@ -1,0 +1,66 @@
+"""Cursor's rules: one memory for each file under `.cursor/rules`, or for `.cursorrules`."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ygg.importers import folders
+from ygg.importers.readers import markdown, notes
+from ygg.importers.record import Item, SourceRecord, as_flag
+from ygg.importers.report import Report
+from ygg.system.projects import GLOBAL
+
+FOLDER, SUFFIX, OLD_FILE = ".cursor", ".mdc", ".cursorrules"
+# Cursor writes globs with no quotes, which is no YAML. A comma inside braces belongs to its glob.
+_GLOB = re.compile(r"(?:\{[^{}\n]*\}|[^,\n])+")
+_COMMENT = re.compile(r"\s#.*")
+
+
+def holds_rules(path: Path) -> bool:
+    """A repository's root does not count: given that, a person means its notes."""
+    if path.is_file():
+        return path.suffix.lower() == SUFFIX or path.name == OLD_FILE
+    if path.name == FOLDER or path.parts[-2:] == (FOLDER, "rules"):
+        return any(markdown.files_under(_rules_in(path), Report(), (SUFFIX, ".md")))
+    return any(markdown.files_under(path, Report(), (SUFFIX,))) and not any(
+        file.name != "README.md" for file in markdown.files_under(path, Report())
+    )
+
+
+def read(path: Path, report: Report) -> Iterator[Item]:
+    path = _rules_in(path.absolute())
+    files = markdown.files_under(path, report, (SUFFIX, ".md")) if path.is_dir() else [path]
+    marked = (place.parent for place in (path, *path.parents) if place.name in (FOLDER, OLD_FILE))
+    owner = next(marked, None)
+    root = owner or (path if path.is_dir() else path.parent)
+    project = (
+        "" if not owner else GLOBAL if owner == Path.home() else folders.project_of(str(owner))
+    )
+    return notes.each_file(files, partial(_rule, root, project), report)
+
+
+def _rules_in(path: Path) -> Path:
+    inside = path / "rules" if path.name == FOLDER else path / FOLDER / "rules"
+    return inside if inside.is_dir() else path
+
+
+def _rule(root: Path, project: str, path: Path) -> SourceRecord:
+    record = notes.note_record(root, path)
+    properties = record.metadata.get("properties", {})
+    if path.name == "RULE.md":  # Its folder has the rule's name.
+        record.title = markdown.name_of(path.parent.name)
+    record.project, record.type, record.origin = project, "convention", folders.real_name(root)
+    record.fields["pinned"] = as_flag(properties.get("alwaysApply"))
+    if globs := _globs(properties.pop("globs", "")):
+        record.metadata["globs"] = globs
+    return record
+
+
+def _globs(value: object) -> list[str]:
+    text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = _COMMENT.sub("", text).strip()
+    if text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    globs = (each.strip().removeprefix("- ").strip(" \"'") for each in _GLOB.findall(text))
+    return list(dict.fromkeys(each for each in globs if each not in ("", "null", "~")))
