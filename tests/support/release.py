@@ -20,4 +20,8 @@ def unpack(folder):
         pytest.skip("this copy of the project lacks the commit of release 0.1")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
         archive.extractall(folder)
+    return variables(folder)
+
+
+def variables(folder):
     return {"PYTHONPATH": os.pathsep.join(str(folder / root) for root in _PACKAGE_ROOTS)}

@@ -8,7 +8,7 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.domain.shapes import Move, Peer, SpaceSummary
+from ygg.domain.shapes import Leaving, Move, Peer, SpaceSummary
 from ygg.errors import YggError
 
 
@@ -168,17 +168,12 @@ def unshare(client: Client, name: str, machine: str, as_json: bool) -> None:
 @options.yes_option
 def leave(client: Client, name: str, yes: bool, as_json: bool) -> None:
     """Erase a space from this machine. Nothing is deleted elsewhere, and it does not come back."""
-    was = client.leave_space(name, dry_run=True)
-    others = was["machines"] + was["repositories"]
-    kept = (
-        f"{output.some_of(others)} keep what they were sent. What is unsent is lost."
-        if others
-        else "No machine or repository that this one knows holds a copy."
-    )
-    output.confirm(f"This erases from this machine:\n{_line(was)}\n{kept}", yes=yes)
-    was = client.leave_space(was["id"])
+    if not yes:
+        was = client.leave_space(name, dry_run=True)
+        output.confirm(f"This erases from this machine:\n{_line(was)}\n{_copies(was)}", yes=False)
+    was = client.leave_space(name)
     output.report(was, as_json, f"left {was['name']}: erased {output.memories(was['memories'])}")
-    output.note("Exports and backups made before now still hold it.")
+    output.note(f"{_copies(was)} Exports and backups made before now still hold it.")
 
 
 for _verb in (list_spaces, new, set_space, move, share, unshare, leave):
@@ -196,6 +191,14 @@ def contents(held: list[SpaceSummary], names: list[str]) -> str:
 def _line(summary: SpaceSummary) -> str:
     projects = f" in {output.some_of(summary['projects'])}" if summary["projects"] else ""
     return f"  {summary['name']}: {output.memories(summary['memories'])}{projects}"
+
+
+def _copies(was: Leaving) -> str:
+    if whole := [each for each in was["machines"] + was["repositories"] if each not in was["away"]]:
+        return f"All of it is kept by {output.some_of(whole)}."
+    if was["away"]:
+        return f"{output.some_of(was['away'])} could not be reached, so what is unsent is lost."
+    return "No machine or repository that this one knows holds a copy."
 
 
 def _syncs(client: Client, peer: Peer, name: str) -> bool:

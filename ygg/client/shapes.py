@@ -3,6 +3,7 @@
 from ygg.domain.shapes import (
     HistoryEntry,
     Hit,
+    Leaving,
     Move,
     Peer,
     Record,
@@ -15,6 +16,7 @@ from ygg.domain.shapes import (
 __all__ = [
     "HistoryEntry",
     "Hit",
+    "Leaving",
     "Move",
     "Peer",
     "Record",

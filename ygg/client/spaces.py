@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import cast
 
 from ygg.client.dispatcher import Dispatcher
-from ygg.domain.shapes import Move, MovePlan, Peer, SpaceSummary
+from ygg.domain.shapes import Leaving, Move, MovePlan, Peer, SpaceSummary
 from ygg.errors import Refusal, YggError
 
 
@@ -85,12 +85,15 @@ class SpacesClient(Dispatcher):
         """That machine keeps what it has, and gets nothing more from this one."""
         return cast(Peer, self.post("/sync/peers/unshare", {"space": space, "name": machine}))
 
-    def leave_space(self, space: str, *, dry_run: bool = False) -> SpaceSummary:
-        """Erase it from this machine only. Returns what it was."""
+    def leave_space(self, space: str, *, dry_run: bool = False) -> Leaving:
+        """Send what is unsent to whoever can be reached, then erase it from this machine only."""
+        was = self.run.leave_space(space=space, dry_run=True)
+        away = self._sync_with(was["machines"] + was["repositories"])
         if self.engine_url or dry_run:
-            return self.run.leave_space(space=space, dry_run=dry_run)
-        # Here and not in the daemon, so that the wipe has ended when this returns.
-        return cast(SpaceSummary, self.call_here("leave_space", {"space": space}))
+            was = self.run.leave_space(space=space, dry_run=dry_run)
+        else:  # Here and not in the daemon, so that the wipe has ended when this returns.
+            was = self.call_here("leave_space", {"space": space})
+        return {**was, "away": away}
 
     def _sync_with(self, names: Sequence[str]) -> list[str]:
         """Those of these machines and repositories that are not in sync afterwards."""

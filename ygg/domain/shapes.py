@@ -118,6 +118,11 @@ class SpaceSummary(TypedDict):
     repositories: list[str]
 
 
+class Leaving(SpaceSummary):
+    away: list[str]
+    """The machines and repositories that may lack its last changes."""
+
+
 class MovePlan(TypedDict):
     """The last three name machines and repositories."""
 

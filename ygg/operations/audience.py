@@ -5,6 +5,7 @@ from collections import defaultdict
 from ygg.errors import YggError
 from ygg.git_sync.records import Records
 from ygg.store.context import Context
+from ygg_sync.link import grants
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.peers import PeerBook
 from ygg_sync.spaces import SHARED
@@ -18,7 +19,7 @@ def machines(context: Context) -> dict[str, list[str]]:
         raise YggError(str(error)) from None
     found = defaultdict(list)
     for peer in peers:
-        for space in peer.spaces:
+        for space in grants.in_common(peer):
             found[space].append(peer.name)
     return dict(found)
 

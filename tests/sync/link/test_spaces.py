@@ -87,7 +87,7 @@ def test_a_grant_can_change_and_a_space_that_was_left_stays_away(three):
     assert desktop.texts() == ["Cents, never floats"]
 
     eventually(lambda: len(server.texts()) == 2)
-    laptop.run("space", "leave", "skunkworks", "--yes")
+    assert "kept by server" in laptop.run("space", "leave", "skunkworks", "--yes").err
     assert not any(files_holding(laptop.home, word) for word in WORK_WORDS)
     server.save("After the laptop left", project="billing")
     [peer] = server.client.sync_peers()

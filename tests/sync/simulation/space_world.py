@@ -72,6 +72,8 @@ class SpaceWorld:
         self.texts = []
         """Every acknowledged text: its writer, its memory's first text, and the text."""
         self.deleted = []
+        self.gone = set()
+        """Memories that only a machine which then left their space held."""
         self.doubtful = {node: set() for node in self.nodes}
         """For each node, the spaces that it was outside of at some time."""
         self.visited = {}
@@ -161,7 +163,8 @@ class SpaceWorld:
     def leave(self, node):
         """Its sessions stay open, with frames of that space on their way."""
         for space in [id for id in self.spaces if id in node.allowed][:1]:
-            held = b"".join(lines_of(node.local, space))
+            others = (lines_of(each.local, space) for each in self.nodes if each is not node)
+            unsent = b"".join(set(lines_of(node.local, space)).difference(*others))
             node.local.leave_space(space=space)
             node.allowed.discard(space)
             node.seen.discard(space)
@@ -169,7 +172,9 @@ class SpaceWorld:
                 listed.discard(space)
             assert not lines_of(node.local, space), "a space that was left is still there"
             # What only this machine held went with the space, as the person was told.
-            self.texts = [each for each in self.texts if each[2].encode() not in held]
+            lost = [each for each in self.texts if each[2].encode() in unsent]
+            self.texts = [each for each in self.texts if each not in lost]
+            self.gone |= {memory for _, memory, text in lost if text == memory}
 
     # The network
 
@@ -234,7 +239,7 @@ class SpaceWorld:
             copies = {frozenset(lines_of(n.local, space)) for n in self.nodes if space in n.allowed}
             assert len(copies) <= 1, "the members of a space differ"
         everything = b"".join(set().union(*lines.values()))
-        gone = {memory for _, memory, _ in self.deleted}
+        gone = self.gone | {memory for _, memory, _ in self.deleted}
         followed = 0
         for writer, memory, text in self.texts:
             if memory not in gone and self._was_always_member(writer, memory):
