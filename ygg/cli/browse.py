@@ -7,7 +7,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Record, Relations
-from ygg.domain.hits import PREVIEW_CHARACTERS
+from ygg.domain.hits import PREVIEW_CHARACTERS, applies_lines
 from ygg.system.terminal import one_line
 
 # `ygg_` and twelve digits stay unique far beyond a million memories.
@@ -50,6 +50,8 @@ def show(client: Client, id: str, as_json: bool) -> None:
     output.say_styled(output.style(shown["id"], fg="cyan"), "  ", one_line(" · ".join(facts)))
     times = f"saved {output.when(shown['created_at'])}, changed {output.when(shown['updated_at'])}"
     output.say_styled(output.style(f"{times}, from {one_line(shown['source']) or '?'}", dim=True))
+    for line in applies_lines(shown):
+        output.say(line)
     output.say(f"\n{shown['content']}")
     if lines := relation_lines(shown["relations"]):
         output.say("\n" + "\n".join(lines))

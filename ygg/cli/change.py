@@ -21,6 +21,15 @@ from ygg.system.terminal import one_line
 @click.option("--space", help="Move it to this space, which must be its project's, or local.")
 @click.option("--tag", multiple=True, help="Add a tag.")
 @click.option("--untag", multiple=True, help="Remove a tag.")
+@click.option("--when", help="A new cue; '' for none.")
+@click.option(
+    "--about",
+    "files",
+    metavar="PATH",
+    multiple=True,
+    help="Its files as they are now; '' for none.",
+)
+@click.option("--package", metavar="DIR", help="Its folder in a monorepo; . for all.")
 @options.flag("--resolve", help="End a conflict with this text.")
 @options.allow_secret_option
 def edit(
@@ -31,7 +40,7 @@ def edit(
     as_json: bool,
     **fields: Any,
 ) -> None:
-    """Change a memory's text, type, project or tags.
+    """Change a memory's text, type, project, tags, cue or files.
 
     With no option it opens $EDITOR. The earlier text stays in the history: to be rid of a secret,
     delete the memory. If the text changed since --base, both texts are kept as a conflict.
@@ -42,9 +51,9 @@ def edit(
     """
     text = options.text_of("the text", words, content)
     before = client.show(id)
-    if text is None and not any(
-        fields[name] not in (None, ()) for name in ("type", "project", "space", "tag", "untag")
-    ):
+    fields["files"] = fields["files"] or None
+    changing = ("type", "project", "space", "tag", "untag", "when", "files", "package")
+    if text is None and all(fields[name] in (None, ()) for name in changing):
         from ygg.cli.editor import edited
 
         fields["base"] = fields["base"] or before["change"]

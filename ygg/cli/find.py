@@ -132,6 +132,7 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
         return
     for hit in found:
         facts = [hit["project"], hit["type"], output.when(hit["created_at"]), *hit["tags"]]
+        facts += [f"{path} {mark}" for path, mark in hit["file_marks"].items()]
         if hit.get("nearest"):
             facts.append("by meaning")
         output.say_styled("📌 " if hit["pinned"] else "", _preview(hit))

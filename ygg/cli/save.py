@@ -22,6 +22,13 @@ from ygg.system.terminal import one_line
     "--scope", type=click.Choice(["project", "global"]), help="Global: true in every project."
 )
 @click.option("--tag", "tags", multiple=True, help="Add a tag. Repeat for more.")
+@click.option("--when", default="", help='The task that it bears on: "adding a money column".')
+@click.option(
+    "--about", "files", metavar="PATH", multiple=True, help="Its file, folder or glob. Repeatable."
+)
+@click.option(
+    "--package", metavar="DIR", help="Its folder in a monorepo; . for all. Default: this one."
+)
 @options.flag("--pin", "pinned", help="Put it first in every brief.")
 @click.option("--source", default="ygg-cli", help="Where it comes from.")
 @click.option("--confidence", type=float, help="From 0 to 1.")

@@ -46,6 +46,9 @@ class Client(SpacesClient):
         supersedes: str | None = None,
         contradicts: str | None = None,
         allow_secret: bool = False,
+        files: Sequence[str] = (),
+        when: str = "",
+        package: str | None = None,
     ) -> Saved:
         """Save a memory, by default in the current folder's project."""
         if project is None and scope != "global":
@@ -63,6 +66,9 @@ class Client(SpacesClient):
             solves=solves,
             supersedes=supersedes,
             contradicts=contradicts,
+            files=files,
+            when=when,
+            package=package,
             allow_secret=allow_secret,
         )
 
@@ -148,6 +154,9 @@ class Client(SpacesClient):
         resolve: bool = False,
         allow_secret: bool = False,
         space: str | None = None,
+        files: Sequence[str] | None = None,
+        when: str | None = None,
+        package: str | None = None,
     ) -> Record:
         """Pass the `change` of the record that you read as `base`, and no other edit is hidden."""
         return self.run.edit(
@@ -158,6 +167,9 @@ class Client(SpacesClient):
             project=project,
             tag=tag,
             untag=untag,
+            files=files,
+            when=when,
+            package=package,
             resolve=resolve,
             allow_secret=allow_secret,
             space=space,

@@ -179,7 +179,7 @@ class Dispatcher:
 
     def _owner(self) -> dict[str, Any]:
         return {
-            "place": self._place or projects.locate(),
+            "place": self._place or projects.locate(home=self.home),
             "user_id": self._user_id or self.settings["user_id"],
             "namespace": self._namespace or self.settings["namespace"],
         }

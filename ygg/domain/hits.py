@@ -6,6 +6,7 @@ from typing import Any
 from ygg.system.terminal import one_line
 
 PREVIEW_CHARACTERS = 160
+_FACT_CHARACTERS = 400
 NO_MATCHES = "(no matches; try other words, or `ygg list`)"
 
 
@@ -16,11 +17,23 @@ def describe(hit: Mapping[str, Any]) -> str:
     tags = f"  tags={one_line(','.join(hit['tags']))}" if hit["tags"] else ""
     if hit.get("author"):
         tags += f"  by={one_line(hit['author'])}"
+    tags += "".join(f"  {line}" for line in applies_lines(hit))
     return (
         f"{hit['id']}  score={hit['score']:.4f}{marks}"
         f"  project={one_line(hit['project'])}  type={one_line(hit['type'])}\n"
         f"  src={one_line(hit['source'])}  conf={confidence}  used={hit['access_count']}x{tags}"
     )
+
+
+def applies_lines(record: Mapping[str, Any]) -> list[str]:
+    """Where the memory applies. A record from an older daemon says nothing of that."""
+    marks = record.get("file_marks", {})
+    files = [
+        f"{path} ({marks[path]})" if path in marks else path for path in record.get("files", ())
+    ]
+    facts = {name: record.get(name) for name in ("package", "branch", "when")}
+    facts["about"] = ", ".join(files)
+    return [f"{name}: {one_line(fact, _FACT_CHARACTERS)}" for name, fact in facts.items() if fact]
 
 
 def explanation(hit: Mapping[str, Any]) -> str:

@@ -25,9 +25,16 @@ MEMORY_KIND = f"(?:{'|'.join(MEMORY_PREFIXES)})"
 TAG = "tag:"
 META = "meta:"
 RELATION = "rel:"
+# Names in the metadata, which every version keeps and forwards. They say where a memory applies.
+WHEN, PACKAGE, BRANCH = "ygg.when", "ygg.package", "ygg.branch"
+FILE = "ygg.file:"
+# The root commit of the checkout that the files were seen in.
+FILES_SEEN_IN = "ygg.files_seen_in"
 # An edge from a shared memory to a local one is kept on the local one, so its id never syncs.
 INVERSE_RELATION = "inv:"
 RELATION_TYPES = ("SOLVES", "SUPERSEDES", "CONTRADICTS")
+
+STATUS, FOLLOW_UP = "project_status", "follow_up"
 
 DEFAULTS: dict[str, Any] = {
     "user_id": "local",
@@ -73,6 +80,33 @@ class Memory(msgspec.Struct, gc=False):
     @property
     def space(self) -> str:
         return space_of(self.key)
+
+    @property
+    def when(self) -> str:
+        """A cue in the words of the task that it bears on."""
+        return self._noted(WHEN)
+
+    @property
+    def package(self) -> str:
+        """Its folder in a monorepo. Empty if it holds for the whole project."""
+        return self._noted(PACKAGE)
+
+    @property
+    def branch(self) -> str:
+        return self._noted(BRANCH)
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The paths and globs that it is about, each with its digest at the time."""
+        return {
+            name[len(FILE) :]: digest
+            for name, digest in self.extra.items()
+            if name.startswith(FILE) and name != FILE and isinstance(digest, str)
+        }
+
+    def _noted(self, name: str) -> str:
+        value = self.extra.get(name)
+        return value if isinstance(value, str) else ""
 
 
 class Edge(msgspec.Struct, frozen=True):

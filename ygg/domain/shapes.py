@@ -30,6 +30,12 @@ class Record(TypedDict):
     local: bool
     space: str
     author: str | None
+    when: str | None
+    files: list[str]
+    file_marks: dict[str, str]
+    """The files that are `changed` or `gone` in the caller's checkout."""
+    package: str | None
+    branch: str | None
     change: str
     metadata: dict[str, Any]
 

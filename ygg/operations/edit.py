@@ -13,6 +13,7 @@ from ygg.store import changes, spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
+from ygg.store.writes import applying
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.editing import apply_edit, go_back, project_fields
 from ygg.store.writes.moving import move
@@ -42,8 +43,11 @@ def edit(
     resolve: bool = False,
     allow_secret: bool = False,
     space: str | None = None,
+    files: Sequence[str] | None = None,
+    when: str | None = None,
+    package: str | None = None,
 ) -> Record:
-    """None leaves a field alone, and `tags` replaces all tags. See `apply_edit` for the rest.
+    """None leaves a field alone, and `tags` and `files` replace all. See `apply_edit` for more.
 
     A shared memory follows `project` into a named space. Any other move needs `space` to name it.
     """
@@ -65,6 +69,11 @@ def edit(
             del plain["project"]
         wanted: Json = {name: value for name, value in plain.items() if value is not None}
         wanted |= _tag_fields(memory, tags, tag, untag) | metadata_fields(metadata or {})
+        place = context.projects(transaction.db).place_in(project or memory.project)
+        new_text = None if content == memory.content else content
+        wanted |= applying.file_fields(files, new_text, place, memory)
+        wanted |= {} if when is None else applying.cue_fields(when)
+        wanted |= {} if package is None else applying.package_fields(package)
         apply_edit(
             context,
             transaction,

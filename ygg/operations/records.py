@@ -1,5 +1,6 @@
 """Memories as the records that every entry point returns."""
 
+import os
 from collections.abc import Sequence
 from hashlib import sha256
 
@@ -9,20 +10,39 @@ from ygg.store import spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.sql import Db
 from ygg.store.usage import Use
+from ygg.store.writes.applying import is_checkout_of
+from ygg.system import anchors
 from ygg_sync.change import is_local
 
 
 def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record]:
     uses = context.store.uses.of(db, [memory.key for memory in memories])
     names = spaces.names(db)
-    return [_record(memory, uses[memory.key], names) for memory in memories]
+    marks = file_marks(context, db, memories)
+    return [
+        _record(memory, uses[memory.key], names, marks.get(memory.key, {})) for memory in memories
+    ]
+
+
+def file_marks(context: Context, db: Db, memories: Sequence[Memory]) -> dict[str, dict[str, str]]:
+    """By key: each file that is `changed` or `gone` in the checkout where the caller stands."""
+    anchored = [memory for memory in memories if memory.extra and any(memory.files.values())]
+    if not (anchored and context.place and os.path.isdir(context.place.top)):
+        return {}
+    projects, found = context.projects(db), {}
+    for memory in anchored:
+        if (place := projects.place_in(memory.project)) and is_checkout_of(memory, place):
+            marks = {path: anchors.mark(place.top, path, was) for path, was in memory.files.items()}
+            if any(marks.values()):
+                found[memory.key] = {path: mark for path, mark in sorted(marks.items()) if mark}
+    return found
 
 
 def record(context: Context, db: Db, key: str) -> Record:
     return records(context, db, [find_memory(db, key)])[0]
 
 
-def _record(memory: Memory, use: Use, space_names: dict[str, str]) -> Record:
+def _record(memory: Memory, use: Use, space_names: dict[str, str], marks: dict[str, str]) -> Record:
     when_set = {
         "confidence": memory.confidence,
         "tags": memory.tags or None,
@@ -53,6 +73,11 @@ def _record(memory: Memory, use: Use, space_names: dict[str, str]) -> Record:
         "local": is_local(memory.key),
         "space": space_names.get(memory.space, memory.space),
         "author": memory.author or None,
+        "when": memory.when or None,
+        "files": sorted(memory.files),
+        "file_marks": marks,
+        "package": memory.package or None,
+        "branch": memory.branch or None,
         "change": memory.text_change.hex(),
         "metadata": {
             **memory.extra,

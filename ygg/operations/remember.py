@@ -5,11 +5,12 @@ from typing import Any, cast
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import RELATION_TYPES
+from ygg.domain.memory import BRANCH, META, RELATION_TYPES, STATUS
 from ygg.domain.shapes import Saved
 from ygg.operations.records import record
 from ygg.search import ranking
 from ygg.store.context import Context, find_memory
+from ygg.store.writes import applying
 from ygg.store.writes.relating import add_edge
 from ygg.store.writes.saving import new_fields, save
 
@@ -34,6 +35,9 @@ def remember(
     contradicts: str | None = None,
     allow_secret: bool = False,
     hint_similar: bool = True,
+    files: Sequence[str] = (),
+    when: str = "",
+    package: str | None = None,
 ) -> Saved:
     """An exact duplicate returns the memory that exists, which gains the new tags and relations."""
     fields = new_fields(
@@ -50,6 +54,9 @@ def remember(
         metadata=metadata,
     )
     guard.check_fields(fields, allow_secret=allow_secret)
+    applies = _where_it_applies(context, fields, files, when, package)
+    guard.check_fields(applies, allow_secret=allow_secret)
+    fields |= applies
     wanted = zip(RELATION_TYPES, (solves, supersedes, contradicts), strict=True)
     with context.store.write() as transaction:
         db = transaction.db
@@ -70,6 +77,20 @@ def remember(
     if hint_similar and is_new:
         result["similar"] = _similar(context, result)
     return result
+
+
+def _where_it_applies(
+    context: Context, fields: Json, files: Sequence[str], when: str, package: str | None
+) -> Json:
+    with context.store.read() as db:
+        place = context.projects(db).place_in(fields["project"])
+    if package is None:
+        package = place.package if place else ""
+    found = applying.file_fields(files, fields["content"], place)
+    found |= applying.cue_fields(when) | applying.package_fields(package)
+    if place and fields["type"] == STATUS:
+        found[META + BRANCH] = place.branch or None
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _similar(context: Context, saved: Saved) -> list[Json]:

@@ -84,7 +84,8 @@ def split(text: str) -> tuple[list[str], list[str]]:
 
 def analyse(memory: "Memory") -> str:
     """What the index holds: the ordered terms, a bar, the other terms, and this version's mark."""
-    pieces = _marked(memory.content).split(_ASIDE)
+    text = f"{memory.content}\n{memory.when}" if memory.when else memory.content
+    pieces = _marked(text).split(_ASIDE)
     ordered, aside = "".join(pieces[::2]), "".join(pieces[1::2])
     if memory.tags:
         aside += _marked(" ".join(memory.tags)).replace(_ASIDE, "")

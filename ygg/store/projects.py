@@ -57,6 +57,11 @@ class Projects:
     def same(self, one: str, other: str) -> bool:
         return project_key(self.resolve(one)) == project_key(self.resolve(other))
 
+    def place_in(self, name: str) -> Place | None:
+        """Where the caller stands, if that is in this project. `global` has no folder."""
+        is_here = self._place and self.same(self._place.project or GLOBAL, name)
+        return self._place if is_here and not self.same(name, GLOBAL) else None
+
     def family(self, name: str) -> list[str]:
         """The keys of every name that the project goes by."""
         return sorted(self._with_merged([name]))
@@ -77,11 +82,9 @@ class Projects:
     def named_spaces(self, name: str) -> list[str]:
         """Those that claim the project or, if none does, those whose rules match it."""
         claims = self.claims(name) - {LOCAL}
-        if claims or not (self._place and self.same(self._place.project or GLOBAL, name)):
+        if claims or not (place := self.place_in(name)):
             return sorted(filter(is_named, claims))
-        if self.same(name, GLOBAL):  # It belongs to no folder.
-            return []
-        return [id for id, space in self.spaces.items() if space.takes(self._place)]
+        return [id for id, space in self.spaces.items() if space.takes(place)]
 
     def space_of(self, name: str) -> str:
         """Where the project's next memory goes. Refuses rather than choose between two spaces."""

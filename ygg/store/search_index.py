@@ -18,6 +18,7 @@ from ygg.store.memories import Filter, conditions, from_row
 from ygg.store.sql import Db, Prepared, driver, each, inserter, listed
 from ygg.store.tables import memories
 from ygg.store.tables import search_index as index
+from ygg.system.anchors import covers, is_glob
 from ygg_sync.spaces import SHARED, is_named
 
 Analyse = Callable[[Memory], str]
@@ -25,6 +26,8 @@ Analyse = Callable[[Memory], str]
 
 ARCHIVED, PINNED, SHORT, LONG = "_archived", "_pinned", "_short", "_long"
 _IN_NAMED_SPACE = "_other_space"
+_GLOB = "_glob"
+_MOST_ABOUT_A_FILE = 500
 _SHORT_CHARACTERS = 60
 _LONG_CHARACTERS = 1000
 # Fields whose default value has no mark, since nearly every memory would carry it.
@@ -70,6 +73,8 @@ def _entry(memory: Memory, analyse: Analyse) -> str:
     entry = [analyse(memory), marks, *[_mark("tag", tag) for tag in memory.tags]]
     if is_named(memory.space):
         entry += [_mark("space", memory.space), _IN_NAMED_SPACE]
+    if memory.extra:
+        entry += sorted({_GLOB if is_glob(path) else _mark("file", path) for path in memory.files})
     if memory.archived:
         entry.append(ARCHIVED)
     if memory.pinned:
@@ -164,6 +169,21 @@ def _passing(where: Filter) -> tuple[str, tuple[object, ...]]:
         WHERE {test}
     """
     return query, tuple(test.params[name] for name in test.positiontup or ())
+
+
+def about_file(db: Db, path: str, where: Filter) -> list[Memory]:
+    """Those that name the file, then those that name a folder above it or a glob; newest first.
+
+    `path` is from the project's top.
+    """
+    parts = path.split("/")
+    marks = [_mark("file", "/".join(parts[:depth])) for depth in range(len(parts), 0, -1)]
+    wanted = " AND ".join(map(any_of, [[*marks, _GLOB], *filter(None, marks_of(where)[0])]))
+    found = [memory for memory, _ in entries(db, rows(db, wanted, _MOST_ABOUT_A_FILE), where)]
+    return sorted(
+        (memory for memory in found if any(covers(anchor, path) for anchor in memory.files)),
+        key=lambda memory: (path not in memory.files, -memory.created_at, -memory.row),
+    )
 
 
 def holding_text(db: Db, text: str, where: Filter, limit: int) -> list[Memory]:

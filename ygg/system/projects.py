@@ -1,42 +1,87 @@
-"""Which project a folder belongs to. Reads git's files: starting git costs a hook too much."""
+"""Where a caller stands: its folder's project name, checkout, package and branch."""
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ygg.errors import YggError
-from ygg.system import textfiles
+from ygg.system import checkouts
+from ygg.system.checkouts import Checkout, small_file
+from ygg.system.home import Home
 
 GLOBAL = "global"
 MARKER_FILE = ".ygg-project"
-_MAX_FILE_BYTES = 1024 * 1024
-_ORIGIN_SECTION = re.compile(r'^\s*\[(?i:remote)\s+"origin"\s*\](.*?)(?=^\s*\[|\Z)', re.M | re.S)
-_REMOTE_SECTION = re.compile(r'^\s*\[(?i:remote)\s+"[^"]*"\s*\](.*?)(?=^\s*\[|\Z)', re.M | re.S)
+# What gave the name.
+BY_CALLER, BY_MARKER, BY_ORIGIN = "caller", "marker", "origin"
+BY_CHECKOUT, BY_HOST, BY_FOLDER = "checkout", "host", "folder"
+_HOST_ROOTS = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 _SCHEME_AND_USER = re.compile(r"^(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?")
-_URL = re.compile(r'^\s*(?i:url)\s*=\s*(?:"([^"\n]*)"|([^#;\n]*))', re.M)
+_MANIFESTS = (
+    "package.json deno.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle "
+    "build.gradle.kts composer.json Gemfile mix.exs pubspec.yaml Package.swift"
+).split()
+# At a repository's top, each folder inside one of these is a package even with no manifest.
+_PACKAGE_FOLDERS = ("packages", "apps", "services", "crates", "libs")
 
 
 class Place(NamedTuple):
     """Where a caller stands. The caller works it out, since the daemon may not see its folder."""
 
     project: str = ""
+    """The name that the folder gives. The store may know the repository by another."""
     folder: str = ""
     remotes: tuple[str, ...] = ()
-    """Each as `host/owner/name`."""
+    """Each as `host/owner/name`, the origin first."""
+    named_by: str = BY_CALLER
+    top: str = ""
+    """The project's folder. Packages and a memory's files are relative to it."""
+    package: str = ""
+    branch: str = ""
+    root_commit: str = ""
+    is_checkout: bool = False
+    outer: "Place | None" = None
+    """For a submodule, the repository around it."""
+
+    @property
+    def origin(self) -> str:
+        return self.remotes[0] if self.named_by == BY_ORIGIN and self.remotes else ""
 
 
-def locate(folder: str | os.PathLike[str] | None = None, project: str = "") -> Place:
+class _Naming(NamedTuple):
+    name: str
+    by: str
+    top: Path
+    checkout: Checkout | None
+
+
+def locate(
+    folder: str | os.PathLike[str] | None = None,
+    project: str = "",
+    *,
+    home: Home | None = None,
+    host_root: str = "",
+    environ: Mapping[str, str] = os.environ,
+) -> Place:
+    """`project` overrides the name. `host_root` is the folder that the agent's host has open."""
+    project = project or environ.get("YGG_PROJECT", "").strip()
     try:
         start = Path(os.path.abspath(folder or os.getcwd()))
     except OSError:  # The folder was removed under us.
-        return Place(project or detect(folder))
-    repositories = filter(None, (_repository(each / ".git") for each in (start, *start.parents)))
-    repository = next(repositories, None)
-    sections = _REMOTE_SECTION.findall(_read(repository / "config")) if repository else []
-    urls = (quoted or bare for section in sections for quoted, bare in _URL.findall(section))
-    remotes = tuple(dict.fromkeys(map(plain_remote, urls)))
-    return Place(project or detect(start), os.fsencode(start).decode(errors="replace"), remotes)
+        return Place(project or GLOBAL)
+    name, by, top, checkout = _naming(start, host_root, environ)
+    place = Place(project or name, _text(start), (), BY_CALLER if project else by, _text(top))
+    if not checkout:
+        return place
+    home, outer = home or Home(), checkout.superproject()
+    return place._replace(
+        remotes=tuple(dict.fromkeys(plain_remote(url) for _, url in checkout.urls())),
+        package=_package(start, top),
+        branch=checkout.branch(),
+        root_commit=checkout.root_commit(home),
+        is_checkout=True,
+        outer=locate(outer.top, home=home, environ={}) if outer else None,
+    )
 
 
 def plain_remote(url: str) -> str:
@@ -50,53 +95,69 @@ def plain_remote(url: str) -> str:
 
 
 def detect(folder: str | os.PathLike[str] | None = None) -> str:
-    """The current project."""
+    """The name that the current folder gives."""
     return os.environ.get("YGG_PROJECT", "").strip() or of_folder(folder)
 
 
 def of_folder(folder: str | os.PathLike[str] | None = None) -> str:
     try:
-        start = Path(os.path.abspath(folder or os.getcwd()))
+        return _naming(Path(os.path.abspath(folder or os.getcwd())), "", os.environ).name
     except OSError:  # The folder was removed under us.
         return GLOBAL
-    upward = [start, *start.parents]
-    for place in upward:
-        if name := _read(place / MARKER_FILE).strip():
-            return name.splitlines()[0].strip()
-    for place in upward:
-        if repository := _repository(place / ".git"):
-            return _origin_name(repository) or _main_folder(repository).name or GLOBAL
-    return start.name or GLOBAL
 
 
-def _read(path: Path) -> str:
+def _naming(start: Path, host_root: str, environ: Mapping[str, str]) -> _Naming:
+    user = environ.get("USERPROFILE" if os.name == "nt" else "HOME") or os.path.expanduser("~")
+    checkout = checkouts.find(start)
+    if checkout and _is_beside_dotfiles(start, checkout.top, user):
+        checkout = None
+    for folder in (start, *start.parents):
+        if name := small_file(folder / MARKER_FILE).strip():
+            top = checkout.top if checkout and checkout.top.is_relative_to(folder) else folder
+            return _Naming(name.splitlines()[0].strip(), BY_MARKER, top, checkout)
+    if checkout:
+        if name := _origin_name(checkout):
+            return _Naming(name, BY_ORIGIN, checkout.top, checkout)
+        return _Naming(checkout.main_folder().name or GLOBAL, BY_CHECKOUT, checkout.top, checkout)
+    for root in filter(None, (host_root, *map(environ.get, _HOST_ROOTS))):
+        for folder in (start, *start.parents):
+            # A host that was started in the home folder has no project open.
+            if folder.name and _is_same(folder, root) and not _is_same(folder, user):
+                return _Naming(folder.name, BY_HOST, folder, None)
+    return _Naming(start.name or GLOBAL, BY_FOLDER, start, None)
+
+
+def _is_beside_dotfiles(start: Path, top: Path, user: str) -> bool:
+    """A repository at the home folder holds that folder and the hidden ones, not all below it."""
+    below = start.parts[len(top.parts) :]
+    return bool(below) and not below[0].startswith(".") and _is_same(top, user)
+
+
+def _is_same(folder: Path, other: str) -> bool:
     try:
-        return textfiles.read_text(path, _MAX_FILE_BYTES) if os.path.isfile(path) else ""
-    except (OSError, YggError):
-        return ""
+        return os.path.samefile(folder, other)
+    except (OSError, ValueError):
+        return False
 
 
-def _repository(dot_git: Path) -> Path | None:
-    """The git directory that all worktrees share."""
-    if os.path.isdir(dot_git):
-        return dot_git
-    pointer = _read(dot_git)
-    if not pointer.startswith("gitdir:"):
-        return None
-    own = dot_git.parent / pointer.removeprefix("gitdir:").strip()
-    return Path(os.path.normpath(own / _read(own / "commondir").strip()))
-
-
-def _origin_name(repository: Path) -> str:
-    section = _ORIGIN_SECTION.search(_read(repository / "config"))
-    url = _URL.search(section[1]) if section else None
-    if not url:
-        return ""
-    address = (url[1] or url[2] or "").strip().rstrip("/\\").removesuffix(".git").rstrip("/\\")
+def _origin_name(checkout: Checkout) -> str:
+    url = next((url for name, url in checkout.urls() if name == "origin"), "")
+    address = url.rstrip("/\\").removesuffix(".git").rstrip("/\\")
     return re.split(r"[/\\:]", address)[-1].strip(".")
 
 
-def _main_folder(repository: Path) -> Path:
-    if repository.name.startswith("."):
-        return repository.parent
-    return repository.with_name(repository.name.removesuffix(".git"))
+def _package(start: Path, top: Path) -> str:
+    below = start.parts[len(top.parts) :]
+    if "node_modules" in below:
+        below = below[: below.index("node_modules")]
+    for depth in range(len(below), 0, -1):
+        folder = os.path.join(top, *below[:depth])
+        if (depth == 2 and below[0] in _PACKAGE_FOLDERS) or any(
+            os.path.isfile(os.path.join(folder, name)) for name in _MANIFESTS
+        ):
+            return _text("/".join(below[:depth]))
+    return ""
+
+
+def _text(path: Path | str) -> str:
+    return os.fsencode(path).decode(errors="replace")

@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from ygg.agents.hooks.pipe import Invocation
-from ygg.system import textfiles
+from ygg.system import projects, textfiles
+from ygg.system.home import Home
 
 SESSION_START, PROMPT, STOP = "session-start", "prompt", "stop"
 KINDS = (SESSION_START, PROMPT, STOP)
@@ -45,8 +46,12 @@ class Event:
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
         # Cursor on Windows writes /c:/folder.
         root = root.removeprefix("/") if root[2:3] == ":" else root
-        folder = os.path.join(invocation.cwd, self._text("cwd") or _encodable(root))
+        self._root = _encodable(root)
+        folder = os.path.join(invocation.cwd, self._text("cwd") or self._root)
         self.folder = os.path.normpath(folder.replace("\0", ""))
+
+    def place(self, home: Home) -> projects.Place:
+        return projects.locate(self.folder, home=home, host_root=self._root, environ=self.environ)
 
     def setting(self, key: str) -> str:
         """From the hook's environment, or empty."""

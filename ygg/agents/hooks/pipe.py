@@ -14,7 +14,14 @@ PATH = "/hook"
 SEPARATOR = "\0"
 # Leaves a frozen daemon's hook the time to read the store itself.
 HANDSHAKE_S = 0.4
-_VARIABLES = ("YGG_", "AI_LOADOUT_", "HOME", "USERPROFILE")
+_VARIABLES = (
+    "YGG_",
+    "AI_LOADOUT_",
+    "HOME",
+    "USERPROFILE",
+    "CLAUDE_PROJECT_DIR",
+    "GEMINI_PROJECT_DIR",
+)
 
 
 class Invocation:

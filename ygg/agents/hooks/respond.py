@@ -28,16 +28,16 @@ def respond(event: Event, home: Home, ask: Callable[[Json, projects.Place], Any]
         prompt = event.prompt() if is_prompt else ""
         if not (with_brief or prompt):
             return event.reply("")
-        project = event.setting("project") or projects.of_folder(event.folder)
+        place = event.place(home)
         answer = ask(
             {
-                "project": project,
+                "project": place.project,
                 "with_brief": with_brief,
                 "prompt": prompt,
                 "shown": conversation.shown(),
                 "settings": {key: value for key in _SETTINGS if (value := event.setting(key))},
             },
-            projects.locate(event.folder, project),
+            place,
         )
         pointers = _pointers(event, prompt, not conversation.has(PROMPTED)) if prompt else ""
         if time.time() < event.deadline:  # After that, the hook has gone and nobody sees this.

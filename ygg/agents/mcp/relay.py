@@ -23,9 +23,9 @@ def request_for(call: ToolCall, project: str | None, folder: str | None) -> tupl
     }
 
 
-def relay(call: ToolCall, folder: str | None, project: str = "") -> Json:
+def relay(call: ToolCall, folder: str | None, project: str = "", host_root: str = "") -> Json:
     try:
-        place = projects.locate(folder, project)
+        place = projects.locate(folder, project, host_root=host_root)
         name, arguments = request_for(call, place.project, folder)
         return call.reply(Dispatcher(place=place).call_as(TOOL, name, arguments))
     except (YggError, OSError) as error:

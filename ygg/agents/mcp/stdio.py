@@ -37,6 +37,7 @@ class StdioServer:
         with suppress(OSError):
             self._started_in = os.getcwd()
         self._folder = self._started_in
+        self._root = ""
 
     def run(self, input: IO[bytes]) -> None:
         for line in _lines(input):
@@ -66,7 +67,7 @@ class StdioServer:
             # Not before: a host that is kept waiting sends its first request without the tools.
             from ygg.agents.mcp.relay import relay
 
-            return relay(outcome, self._folder)
+            return relay(outcome, self._folder, host_root=self._root)
         if isinstance(message, dict):
             self._follow_roots(message)
         return outcome
@@ -83,8 +84,9 @@ class StdioServer:
         elif method is None and message.get("id") == _ROOTS_ID:
             roots = _folders(message.get("result"))
             here = os.path.join(self._started_in or "", "")
-            is_inside = any(here.startswith(os.path.join(root, "")) for root in roots)
-            self._folder = self._started_in if is_inside or not roots else roots[0]
+            around = [root for root in roots if here.startswith(os.path.join(root, ""))]
+            self._root = max(around, key=len, default="")
+            self._folder = self._started_in if around or not roots else roots[0]
 
     def _send(self, reply: object) -> None:
         pending = json.dumps(reply, separators=(",", ":")).encode() + b"\n" if reply else b""

@@ -11,7 +11,13 @@ from ygg.operations.tools.catalog import TOOLS
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # The command line's names, which an agent that knows both will try.
-_OTHER_NAMES = {"tags": "tag", "pinned": "pin", "archived": "archive", "id": "memory_id"}
+_OTHER_NAMES = {
+    "files": "about",
+    "tags": "tag",
+    "pinned": "pin",
+    "archived": "archive",
+    "id": "memory_id",
+}
 
 
 def read(tool: str, given: Json) -> Json:

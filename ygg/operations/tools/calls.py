@@ -122,7 +122,7 @@ def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
 
 def _update(agent: _Agent, id: str, **given: Any) -> str:
     if not given.keys() - {"base"}:
-        raise Refusal("say what to change: content, type, tags, untag, pinned or archived")
+        raise Refusal("say what to change: content, type, tags, when, files, pinned or archived")
     added = given.pop("tags", ())
     edited = edit.edit(agent.context, agent.reach(id), tag=added, **given)
     record = results.as_json(results.shortened(edited, results.PREVIEW_CHARACTERS))

@@ -56,6 +56,7 @@ def _tool(
 _ID = _field("string", "A memory's id, or a unique start of it")
 _PROJECT = _field("string", "Default: the current project")
 _TYPE = _field("string", enum=_TYPES)
+_PINNED = _field("boolean", "Pinned memories open every conversation")
 _LIMIT = _field("integer", minimum=1, maximum=MAX_LIMIT, default=5)
 _SEARCH: Json = {
     "query": _field("string", "Words, a question or an error message"),
@@ -103,6 +104,14 @@ TOOLS = {
             content=_field("string", "The fact and its reason, clear without this conversation"),
             type=_TYPE,
             project=_field("string", 'Default: the current project. "global": true everywhere'),
+            when=_field(
+                "string",
+                "Give this with each lesson or decision: the task that it bears on, in the words "
+                'that a user would ask for it, such as "adding a money column"',
+            ),
+            files=_words("Paths or globs that it is about"),
+            package=_field("string", 'In a monorepo. Default: the current one. ".": all'),
+            pinned=_PINNED,
             tags=_words("Optional labels"),
             source=_field("string", "Where the fact comes from"),
             confidence=_field("number", minimum=0, maximum=1),
@@ -142,7 +151,9 @@ TOOLS = {
             type=_TYPE,
             tags=_words("Tags to add"),
             untag=_words("Tags to remove"),
-            pinned=_field("boolean", "Pinned memories open every conversation"),
+            when=_field("string", "The task that it bears on"),
+            files=_words("All its paths. Give them again to clear a `changed` mark"),
+            pinned=_PINNED,
             archived=_field("boolean", "Archived memories are no longer recalled"),
         ),
     )

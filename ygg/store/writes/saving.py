@@ -7,9 +7,14 @@ from ygg.domain import guard
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
 from ygg.domain.memory import (
+    BRANCH,
     DEFAULTS,
+    FILE,
+    FILES_SEEN_IN,
     META,
+    PACKAGE,
     TAG,
+    WHEN,
     Memory,
     project_key,
     text_hash,
@@ -29,7 +34,7 @@ DERIVED_METADATA = frozenset(
 
 
 def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str, bool]:
-    """The memory's key, and whether it is new. An exact duplicate gains the tags and the pin."""
+    """The memory's key, and whether it is new. A duplicate gains tags, pin, cue and files."""
     projects = context.projects(transaction.db)
     fields = fields | {"project": projects.resolve(fields["project"])}
     if twin := find_duplicate(transaction.db, fields, projects):
@@ -79,7 +84,7 @@ def metadata_fields(metadata: Mapping[str, Any]) -> Json:
 
 
 def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Memory | None:
-    """A live memory with the same owner, project, type and text."""
+    """A live memory with the same owner, project, type and text, that applies where this does."""
     new = DEFAULTS | dict(fields)
     for memory in memories.with_text_hash(db, text_hash(new["content"])):
         same = all(
@@ -89,6 +94,8 @@ def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Mem
         if (
             same
             and not memory.archived
+            and memory.package in ("", new.get(META + PACKAGE))
+            and memory.branch in ("", new.get(META + BRANCH))
             and projects.same(memory.project, new["project"])
             and _stands_in(memory, projects.space_of(new["project"]))
         ):
@@ -105,4 +112,10 @@ def _gains(twin: Memory, fields: Json) -> Json:
     tags = [name for name in fields if name.startswith(TAG) and name[len(TAG) :] not in twin.tags]
     guard.check_tag_count(len(twin.tags) + len(tags))
     pin = ["pinned"] if fields.get("pinned") and not twin.pinned else []
-    return dict.fromkeys(tags + pin, True)
+    applies = {
+        name: value
+        for name, value in fields.items()
+        if name.startswith((META + WHEN, META + FILE, META + FILES_SEEN_IN))
+        and twin.extra.get(name[len(META) :]) != value
+    }
+    return dict.fromkeys(tags + pin, True) | applies

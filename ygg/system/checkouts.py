@@ -1,0 +1,130 @@
+"""What a git checkout says about itself. Read from git's files: starting git would slow a hook."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ygg.errors import YggError
+from ygg.system import textfiles
+from ygg.system.home import Home
+from ygg_sync import atomic
+
+_MAX_FILE_BYTES = 1024 * 1024
+_REMOTE = re.compile(r'^\s*\[(?i:remote)\s+"([^"]*)"\s*\](.*?)(?=^\s*\[|\Z)', re.M | re.S)
+_URL = re.compile(r'^\s*(?i:url)\s*=\s*(?:"([^"\n]*)"|([^#;\n]*))', re.M)
+_SUBMODULE_PATH = re.compile(r'^\s*path\s*=\s*"?(.*?)/?"?\s*$', re.M)
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+_BRANCH = "ref: refs/heads/"
+# What HEAD names in a repository that keeps its references in a reftable.
+_NO_BRANCH = ".invalid"
+# Leaves a hook the time to answer. A longer history is known by its remotes alone.
+_GIT_WAIT_S = 0.8
+_TOO_LONG = "too long"
+
+
+class Checkout(NamedTuple):
+    top: Path
+    own: Path
+    """The git directory of this worktree."""
+    common: Path
+    """The one that all worktrees share."""
+
+    def urls(self) -> list[tuple[str, str]]:
+        """Each remote's name and URL, `origin` first."""
+        found = [
+            (name, (quoted or bare).strip())
+            for name, section in _REMOTE.findall(small_file(self.common / "config"))
+            for quoted, bare in _URL.findall(section)
+        ]
+        return sorted(found, key=lambda remote: remote[0] != "origin")
+
+    def main_folder(self) -> Path:
+        if self.common.name.startswith("."):
+            return self.common.parent
+        return self.common.with_name(self.common.name.removesuffix(".git"))
+
+    def branch(self) -> str:
+        """Empty on a detached HEAD."""
+        head = small_file(self.own / "HEAD").strip()
+        return head[len(_BRANCH) :].removesuffix(_NO_BRANCH) if head.startswith(_BRANCH) else ""
+
+    def superproject(self) -> "Checkout | None":
+        """The checkout that has this one as a submodule."""
+        outer = find(self.top.parent) if self.top.parent != self.top else None
+        paths = _SUBMODULE_PATH.findall(small_file(outer.top / ".gitmodules")) if outer else []
+        return outer if outer and self.top.relative_to(outer.top).as_posix() in paths else None
+
+    def root_commit(self, home: Home) -> str:
+        """Empty if unknown. Git is asked once; the home keeps the answer under a hashed name."""
+        from hashlib import sha256
+
+        if os.path.exists(self.common / "shallow"):
+            return ""
+        # Git writes `description` once, so it tells a new clone from an old one at the same path.
+        made = _changed_at(self.common / "description") or _changed_at(self.common / "config")
+        cache = home.run / "roots" / sha256(os.fsencode(f"{self.common} {made}")).hexdigest()[:32]
+        known, no_commit_yet = small_file(cache), f"none at {_changed_at(self.own)}"
+        if not (_COMMIT.fullmatch(known) or known in (_TOO_LONG, no_commit_yet)):
+            known = _ask_git_for_root(self.top) or no_commit_yet
+            with suppress(OSError):
+                for folder in (home.run, cache.parent):
+                    folder.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
+                cache.write_text(known, "ascii")
+        return known if _COMMIT.fullmatch(known) else ""
+
+
+def find(folder: Path) -> Checkout | None:
+    """The nearest one, here or above."""
+    for top in (folder, *folder.parents):
+        dot_git = top / ".git"
+        if os.path.isdir(dot_git):
+            return Checkout(top, dot_git, dot_git)
+        if (pointer := small_file(dot_git)).startswith("gitdir:"):
+            own = top / pointer.removeprefix("gitdir:").strip()
+            common = os.path.normpath(own / small_file(own / "commondir").strip())
+            return Checkout(top, own, Path(common))
+    return None
+
+
+def small_file(path: Path) -> str:
+    """Its text, or nothing if it cannot be read."""
+    try:
+        return textfiles.read_text(path, _MAX_FILE_BYTES) if os.path.isfile(path) else ""
+    except (OSError, YggError):
+        return ""
+
+
+def _changed_at(path: Path) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except (OSError, ValueError):
+        return 0
+
+
+def _ask_git_for_root(top: Path) -> str:
+    """By first parents, so that a history which was merged in does not count."""
+    import subprocess
+
+    environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW
+    try:
+        answer = subprocess.run(
+            ["git", "-C", top, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"},
+            timeout=_GIT_WAIT_S,
+            creationflags=flags,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return _TOO_LONG
+    except (OSError, ValueError):
+        return ""
+    commit = _COMMIT.match(answer.stdout.decode(errors="replace"))
+    return commit[0] if commit else ""
