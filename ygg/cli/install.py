@@ -15,7 +15,7 @@ from ygg.system.settings import Settings
 
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
-_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling")
+_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups")
 
 _host_option = click.option(
     "--host",
@@ -54,6 +54,8 @@ def install(
     setup.note_choice("install")
     if asks and plan.steps and not chosen:
         _offer_semantic_search()
+    if asks and plan.steps:
+        _offer_backups()
     if not as_json:
         output.say()
     checks = doctor.examine(show=not as_json)
@@ -139,6 +141,18 @@ def _offer_semantic_search() -> None:
     if not Settings(Home())["embed_model"] and click.confirm(question, default=False):
         try:
             root.main(["setup"], "ygg", standalone_mode=False)
+        except YggError as error:
+            output.error(str(error))
+
+
+def _offer_backups() -> None:
+    from ygg.cli.main import root
+
+    question = "A delete reaches every machine at once. Keep daily backups (`ygg backup`)?"
+    if not Settings(Home())["backup_dir"] and click.confirm(question, default=False):
+        folder = click.prompt("In which folder? Another disk is best", default="~/ygg-backups")
+        try:
+            root.main(["backup", "--to", folder], "ygg", standalone_mode=False)
         except YggError as error:
             output.error(str(error))
 

@@ -18,7 +18,6 @@ from ygg.client import Client
 from ygg.errors import Refusal, YggError
 from ygg.system import textfiles
 from ygg.system.terminal import one_line
-from ygg_sync import atomic
 
 if TYPE_CHECKING:
     from ygg.importers.report import Report
@@ -36,40 +35,27 @@ revive_option = options.flag(
 
 @options.client_command()
 @click.option("--out", metavar="FILE", help="Default: standard output.")
-def export(client: Client, out: str | None, as_json: bool) -> None:
+@options.space_filter
+@options.flag("--force", help="Replace FILE even if it holds what this export lacks.")
+def export(client: Client, out: str | None, space: str | None, force: bool, as_json: bool) -> None:
     """Write a backup: every change, as JSON Lines.
 
-    It holds history, relations, deletes and local memories, and no keys or peers. A later delete
-    does not reach into a backup.
+    It holds history, relations, deletes, spaces and local memories, and no keys or peers. A later
+    delete does not reach into a backup.
 
     \b
       ygg export --out ygg-backup.jsonl
       ygg import ygg-backup.jsonl
     """
-    from ygg.importers import backup
+    if out is None or out == "-":
+        from ygg.operations import backups
 
-    with client.in_process() as context:
-        if out in (None, "-"):
-            backup.export(context, sys.stdout.buffer)
-            return
-        path = Path(os.path.realpath(os.path.expanduser(out)))
-        if path.is_dir() or not path.parent.is_dir():
-            raise Refusal(f"{out} must name a file in a folder that exists")
-        if path.is_file() and path.stat().st_size and not backup.is_backup(_first_line(path)):
-            raise Refusal(
-                f"{out} exists and is not a backup, so it was left alone. Choose another name"
-            )
-        # A device or a pipe is written to, never replaced.
-        with (
-            path.open("wb")
-            if path.exists() and not path.is_file()
-            else atomic.replacing(path) as file
-        ):
-            total = backup.export(context, file)
+        with client.in_process() as context:
+            backups.export_stream(context, sys.stdout.buffer, space)
+        return
+    done = client.export(out, space=space, force=force)
     output.report(
-        {"path": str(path), "changes": total},
-        as_json,
-        f"wrote {output.count(total, 'change')} to {path}",
+        done, as_json, f"wrote {output.count(done['changes'], 'change')} to {done['path']}"
     )
 
 
@@ -183,8 +169,3 @@ def _as_file(path: str, client: Client) -> Iterator[Path]:
         with textfiles.open_input(path) as pipe, copy.open("wb") as file:
             shutil.copyfileobj(pipe, file)
         yield copy
-
-
-def _first_line(path: Path) -> str:
-    with textfiles.open_input(path) as file:
-        return next((line for line in textfiles.lines_of(file) if line.strip()), "")

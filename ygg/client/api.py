@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import cast
 
+from ygg.client.recovery import RecoveryClient
 from ygg.client.spaces import SpacesClient
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import (
@@ -24,7 +25,7 @@ from ygg.operations.table import Operations
 from ygg.system import projects
 
 
-class Client(SpacesClient):
+class Client(SpacesClient, RecoveryClient):
     """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
 
     Every id may be a unique prefix. Failures raise `YggError`, such as `Refusal` or `NotFound`.

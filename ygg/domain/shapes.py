@@ -159,6 +159,20 @@ class Deleted(TypedDict):
     copies: list[str]
 
 
+class Exported(TypedDict):
+    path: str
+    changes: int
+
+
+class BackedUp(Exported):
+    kept: int
+    removed: list[str]
+    held_back: list[str]
+    """Old enough to go, but they hold what the store lacks and nobody deleted."""
+    of_other_homes: int
+    """Backups in the same folder that this home never removes."""
+
+
 class Evidence(TypedDict, total=False):
     similarity: float
     versions: list[HistoryEntry]

@@ -4,35 +4,74 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ygg.domain.keys import successor
 from ygg.domain.memory import INVERSE_RELATION, MEMORY_PREFIXES, RELATION
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
 from ygg.importers.report import DELETED_SINCE, Progress, Report
-from ygg.store import changes
+from ygg.store import changes, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import textfiles
 from ygg_sync import change as change_format
 from ygg_sync import merge
 from ygg_sync.change import Change, InvalidChange
+from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
 FORMAT = "ygg-export"
 VERSION = 1
+# Release 0.1 refuses this one. It would pass a named space's changes on to every machine.
+VERSION_WITH_SPACES = 2
 _BATCH_CHANGES = 2000
 
 
-def export(context: Context, out: IO[bytes]) -> int:
-    """Write one snapshot, local memories included. Returns the number of changes."""
-    with context.store.read() as db:
-        total = changes.count(db)
-        header = {"format": FORMAT, "version": VERSION, "changes": total}
-        out.write(json.dumps(header).encode() + b"\n")
-        for held in changes.stream(db):
-            out.write(held.line + b"\n")
-    return total
+class Written(NamedTuple):
+    changes: int
+    damaged: int
+    """Changes that no longer match their ids, and were left out."""
+
+
+def export(db: Db, out: IO[bytes], space: str | None = None) -> Written:
+    """Write one space or, without `space`, all of them and the local memories."""
+    named = sorted(set(changes.named_spaces(db)) - spaces.left(db))
+    chosen = [LOCAL, SHARED, *named] if space is None else [space]
+
+    def sound_lines() -> Iterator[bytes]:
+        every = (held for each in chosen for held in changes.stream(db, each))
+        return (held.line for held in every if change_format.id_of(held.line) == held.id)
+
+    total = sum(1 for _ in sound_lines())
+    header = {"format": FORMAT, "version": VERSION, "changes": total}
+    if carried := list(filter(is_named, chosen)):
+        header |= {"version": VERSION_WITH_SPACES, "spaces": carried}
+    out.write(json.dumps(header).encode() + b"\n")
+    out.writelines(line + b"\n" for line in sound_lines())
+    return Written(total, sum(changes.count(db, each) for each in chosen) - total)
+
+
+def holds_memories(path: Path) -> bool:
+    return any(map(_is_memory_text, read(str(path), Report())))
+
+
+def only_in(db: Db, path: Path, space: str | None = None) -> int:
+    """How many memories would lose a change if an export of `space` took this file's place.
+
+    What was deleted here, or belongs to a space that was left, is meant to go.
+    """
+    left, lost = spaces.left(db), set()
+    for batch in _batches(read(str(path), Report())):
+        keys = {change.key for change in batch if _is_memory_text(change)}
+        keys = {key for key in keys if space_of(key) not in left} - changes.deleted_among(db, keys)
+        exported = changes.of_keys(db, (key for key in keys if space in (None, space_of(key))))
+        held = {change.id for history in exported.values() for change in history}
+        lost |= {change.key for change in batch if change.key in keys and change.id not in held}
+    return len(lost)
+
+
+def _is_memory_text(change: Change) -> bool:
+    return change.key.startswith(MEMORY_PREFIXES) and merge.TEXT_FIELD in change.set
 
 
 def is_backup(first_line: str) -> bool:
@@ -51,7 +90,7 @@ def restore(
     report = Report()
     new_keys = _revived_keys(context, path) if revive else {}
     done = 0
-    for batch in _batches(_read(path, report)):
+    for batch in _batches(read(path, report)):
         done += len(batch)
         incoming = [each for history in _by_key(batch) for each in _revive(history, new_keys)]
         if dry_run:
@@ -73,13 +112,14 @@ def _header(line: str) -> dict[str, object] | None:
     return header if isinstance(header, dict) and header.get("format") == FORMAT else None
 
 
-def _read(path: str, report: Report) -> Iterator[Change]:
+def read(path: str, report: Report) -> Iterator[Change]:
+    """Every sound line. What is damaged or missing goes into `report`."""
     promised = found = 0
     for number, text in enumerate(_lines(path, report), 1):
         if not (line := text.strip()):
             continue
         if FORMAT in line[:64] and (header := _header(line)):
-            if header.get("version") != VERSION:
+            if header.get("version") != (VERSION_WITH_SPACES if "spaces" in header else VERSION):
                 raise Refusal(f"{path} is a backup from a newer ygg. Update ygg to read it")
             promised += count if isinstance(count := header.get("changes"), int) else 0
             continue
@@ -125,7 +165,7 @@ def _count(db: Db, incoming: list[Change], report: Report) -> None:
     for history in _by_key(incoming):
         key = history[0].key
         added, erased = merge.union(held.get(key, []), history)
-        if not key.startswith(MEMORY_PREFIXES):
+        if not any(_is_memory_text(change) for change in history + erased):
             continue
         if history[0].deleted:
             report.deleted += bool(erased)
@@ -140,7 +180,7 @@ def _count(db: Db, incoming: list[Change], report: Report) -> None:
 def _revived_keys(context: Context, path: str) -> dict[str, str]:
     """New keys for what was deleted since. They follow from the old, so a rerun adds nothing."""
     new_keys: dict[str, str] = {}
-    for batch in _batches(_read(path, Report())):
+    for batch in _batches(read(path, Report())):
         trying = {change.key: change.key for change in batch if not change.deleted}
         with context.store.read() as db:
             while deleted := changes.deleted_among(db, trying.values()):

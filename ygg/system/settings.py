@@ -86,6 +86,8 @@ SETTINGS: Mapping[str, Setting] = {
     "recall_limit": Setting(
         "3", "Most memories that are added to a prompt; 0 for none", _whole_number(0, 10)
     ),
+    "backup_dir": Setting("", "The folder of dated backups; set it with `ygg backup --to DIR`"),
+    "backup_keep": Setting("14", "How many of them are kept", _whole_number(1, 10_000)),
     "vault": Setting("", "The folder of Markdown notes; set it with `ygg vault DIR`"),
 }
 _OTHER_VARIABLES = {"distill_url": "YGG_EMBED_URL", "distill_api_key": api_keys.OPENROUTER_VARIABLE}

@@ -37,9 +37,7 @@ def set_daily(
     It replaces the job of that name.
     """
     home, manager = home or Home(), managers.native()
-    time = _TIME.fullmatch(hh_mm.strip())
-    if not time:
-        raise Refusal(f"{hh_mm!r} is not a time of day. Give it as HH:MM, such as 03:30")
+    time = time_of_day(hh_mm)
     record, wanted = _record(home, name), ServiceJob(home, name, ygg_arguments, _at(hh_mm))
     if not manager.is_available():
         line = launch.shell_line(
@@ -58,6 +56,12 @@ def set_daily(
     if not (found and found["enabled"]):
         raise YggError(f"{manager.name} took the job {wanted.label}, but does not list it")
     return found
+
+
+def time_of_day(hh_mm: str) -> re.Match[str]:
+    if time := _TIME.fullmatch(hh_mm.strip()):
+        return time
+    raise Refusal(f"{hh_mm!r} is not a time of day. Give it as HH:MM, such as 03:30")
 
 
 def remove(name: str, home: Home | None = None) -> bool:

@@ -1,0 +1,33 @@
+"""The part of `ygg.Client` that writes backups and restores from them.
+
+It all runs in the caller's process, which has the caller's files and credentials.
+"""
+
+import os
+
+from ygg.client.dispatcher import Dispatcher
+from ygg.domain.shapes import BackedUp, Exported
+
+PathLike = str | os.PathLike[str]
+
+
+class RecoveryClient(Dispatcher):
+    def export(self, out: PathLike, *, space: str | None = None, force: bool = False) -> Exported:
+        """Write every change to a file. Only `force` replaces an export that holds more."""
+        from ygg.operations import backups
+
+        with self.in_process() as context:
+            return backups.export_file(context, os.fspath(out), space, force=force)
+
+    def backup(self, to: PathLike | None = None, *, keep: int | None = None) -> BackedUp:
+        """Write one dated backup. `to` and `keep` are remembered; `ygg backup` makes it daily."""
+        from ygg.operations import backups
+
+        with self.in_process() as context:
+            return backups.back_up(context, None if to is None else os.fspath(to), keep)
+
+    def backups(self) -> list[str]:
+        """The paths of this home's dated backups, newest first."""
+        from ygg.importers import kept_backups
+
+        return [str(each.path) for each in kept_backups.kept(self.home, self.settings)]
