@@ -12,6 +12,7 @@ import pytest
 from tests.support.mounts import with_empty_folder
 from ygg.git_sync import visit
 from ygg.git_sync.records import locate
+from ygg.store.replica import StoreHoldings
 from ygg_sync import change
 from ygg_sync.git import encryption
 from ygg_sync.git.sync import Options
@@ -72,11 +73,14 @@ def use_passphrase(monkeypatch):
     monkeypatch.setenv("YGG_SYNC_PASSPHRASE", PASSPHRASE)
 
 
-def attempt(local, place, *, init=False, replica=None, **options):
+def attempt(local, place, *, init=False, replica=None, space=None, **options):
     """The result of one sync. A place whose name ends in `.bundle` is a bundle."""
     location = locate(str(place), bundle=str(place).endswith(".bundle"))
-    request = visit.Request(location, init, Options(**options))
-    result = visit.sync(local.home, local.context.settings, replica or local.replica, request)
+    request = visit.Request(location, init, Options(**options), space=space)
+    held = StoreHoldings(local.store)
+    if replica:
+        held.of = lambda _: replica
+    result = visit.sync(local.home, local.context.settings, held, request)
     return result["repositories"][0]
 
 

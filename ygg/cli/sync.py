@@ -19,13 +19,14 @@ from ygg.errors import Refusal, YggError
 @click.command()
 @click.option("--repo", metavar="PATH|URL", help="A git repository. It is remembered.")
 @click.option("--bundle", metavar="FILE", help="One file, which is read and then replaced.")
+@click.option("--space", metavar="NAME", help="The one space that it carries. Joins that space.")
 @click.option("--init", is_flag=True, help="Make a bare repository at PATH if there is none.")
 @click.option("--encrypt", is_flag=True, help="Encrypt a new repository or bundle.")
 @click.option("--repair", is_flag=True, help="Take what is readable, then rebuild it from here.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
 @click.option("--rekey", is_flag=True, help="Encrypt it anew, under a new passphrase.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before a first sync deletes much.")
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing before a first sync.")
 @click.option("--unattended", is_flag=True, hidden=True)
 @click.option("--list", "list_all", is_flag=True, help="Show the repositories and bundles.")
 @click.option("--forget", metavar="PATH|URL", help="Stop syncing with one, and drop its key.")
@@ -33,6 +34,7 @@ from ygg.errors import Refusal, YggError
 def sync(
     repo: str | None,
     bundle: str | None,
+    space: str | None,
     list_all: bool,
     forget: str | None,
     auto: str | None,
@@ -49,12 +51,13 @@ def sync(
     \b
       ygg sync --repo /media/stick/ygg.git --init --encrypt
       ygg sync --repo git@example.com:me/memory.git --auto on
+      ygg sync --repo git@example.com:acme/memory.git --space team
       ygg sync --bundle /media/stick/ygg.bundle
     """
     from ygg.git_sync import visit
     from ygg_sync.git.sync import Options
 
-    _check_usage(repo, bundle, list_all, forget, has_options=any([auto, *flags.values()]))
+    _check_usage(repo, bundle, list_all, forget, has_options=any([auto, space, *flags.values()]))
     client = Client()
     if list_all:
         sync_report.list_all(client.run.repositories(), as_json)
@@ -76,6 +79,8 @@ def sync(
         # On stdin, since an address may hold a password.
         unattended=json.load(sys.stdin) if unattended else None,
         approve=first_meeting.approve if can_ask and not yes else None,
+        space=space,
+        confirm=_confirm if can_ask and not yes else None,
     )
     with ExitStack() as opened:
         result = visit.sync(client.home, client.settings, LateStore(client, opened), request)
@@ -112,6 +117,11 @@ def _check_usage(
         problem = "--list and --forget take no other option but --json"
     if problem:
         raise click.UsageError(problem, click.get_current_context())
+
+
+def _confirm(warning: str) -> bool:
+    output.note(f"{warning}.")
+    return click.confirm("Sync with it anyway?", default=False, err=True)
 
 
 def _ask_passphrase(location: str, is_new: bool) -> str:

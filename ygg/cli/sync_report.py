@@ -3,6 +3,7 @@
 from ygg.cli import output
 from ygg.domain.framing import short_id
 from ygg.domain.jsontype import Json
+from ygg_sync.spaces import SHARED
 
 _SHOWN_KEYS = 10
 _REKEYED = (
@@ -25,7 +26,7 @@ def show(result: Json, as_json: bool, *, dry_run: bool) -> None:
 
 
 def _summary(each: Json, dry_run: bool) -> str:
-    place = each["location"] + (" (encrypted)" if each["encrypted"] else "")
+    place = _labelled(each, "encrypted" if each["encrypted"] else "")
     received, sent, deleted = each["received"], each["sent"], each["deleted"]
     if dry_run:
         steps = (
@@ -39,6 +40,7 @@ def _summary(each: Json, dry_run: bool) -> str:
     plain = "" if each["encrypted"] else ", and not encrypted"
     is_new_bundle = each["created"] and each["kind"] == "bundle"
     notes = [
+        f"This machine has joined the space {each['space']}." if each["joined"] else "",
         f"It is new{plain}: there was no bundle of that name to read." if is_new_bundle else "",
         "It was rebuilt from this machine." if each["repaired"] else "",
         "The deleted text is erased there." if each["erased"] else "",
@@ -46,6 +48,12 @@ def _summary(each: Json, dry_run: bool) -> str:
     ]
     counts = f"{state} {place}: received {received}, sent {sent}, deleted {deleted}"
     return "\n".join([counts, *filter(None, notes)])
+
+
+def _labelled(each: Json, label: str) -> str:
+    space = "" if each["space"] in (None, SHARED) else f"space {each['space']}"
+    labels = ", ".join(filter(None, (space, label)))
+    return str(each["location"]) + (f" ({labels})" if labels else "")
 
 
 def _conflicts(keys: list[str], dry_run: bool) -> str:
@@ -74,10 +82,11 @@ def list_all(repositories: list[Json], as_json: bool) -> None:
                 output.when(each["last_sync"]),
                 _state(each),
                 "automatic" if each["auto"] else "by hand",
+                each["space"],
             ]
             for each in repositories
         ]
-        output.table(["repository", "kept", "last sync", "state", "synced"], rows)
+        output.table(["repository", "kept", "last sync", "state", "synced", "space"], rows)
 
 
 def standing(each: Json) -> str:
@@ -91,7 +100,7 @@ def standing(each: Json) -> str:
         state = unsent if each["unsent"] else "nothing to send"
     else:
         state = _state(each)
-    return f"{each['location']}{' (automatic)' if each['auto'] else ''}: {state}"
+    return f"{_labelled(each, 'automatic' if each['auto'] else '')}: {state}"
 
 
 def _state(each: Json) -> str:

@@ -281,6 +281,7 @@ class Client(SpacesClient, RecoveryClient):
         auto: bool | None = None,
         passphrase: str = "",
         new_passphrase: str = "",
+        space: str | None = None,
     ) -> Json:
         """As `ygg sync`, but it never asks. Check `error` on each of `repositories`."""
         result = self._here.sync_repositories(
@@ -294,6 +295,7 @@ class Client(SpacesClient, RecoveryClient):
             auto=auto,
             passphrase=passphrase,
             new_passphrase=new_passphrase,
+            space=space,
         )
         if auto:
             self.wake_link(wait=True)

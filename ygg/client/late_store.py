@@ -1,4 +1,4 @@
-"""A replica that opens the store only when there is work to do.
+"""The store as a sync sees it, opened only when there is work to do.
 
 Opening it is most of the time of a sync that has none: 0.46 s, against 0.18 s by asking the daemon.
 """
@@ -13,44 +13,66 @@ from ygg.errors import YggError
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
-from ygg_sync.spaces import SHARED
 
 if TYPE_CHECKING:
-    from ygg.store.replica import StoreReplica
+    from ygg.store.replica import StoreHoldings, StoreReplica
 
 _ASK_DAEMON_S = 5.0
 
 
 class LateStore:
-    space = SHARED
-
     def __init__(self, client: Dispatcher, opened: ExitStack) -> None:
         self._client = client
         self._opened = opened
 
     @cached_property
-    def _store(self) -> "StoreReplica":
-        from ygg.store.replica import StoreReplica
+    def held(self) -> "StoreHoldings":
+        from ygg.store.replica import StoreHoldings
 
-        return StoreReplica(self._opened.enter_context(self._client.in_process()).store)
+        return StoreHoldings(self._opened.enter_context(self._client.in_process()).store)
+
+    def ask_daemon(self, operation: str, **arguments: object) -> Any:
+        """None once the store is open here, or if no daemon of this home answers."""
+        if "held" not in vars(self) and not self._client.engine_url:
+            with suppress(YggError):
+                return self._client.call_daemon(operation, arguments, timeout_s=_ASK_DAEMON_S)
+        return None
+
+    def of(self, space: str) -> "_LateReplica":
+        return _LateReplica(self, space)
+
+    def names(self) -> dict[str, str]:
+        return dict(found[0]) if (found := self.ask_daemon("space_names")) else self.held.names()
+
+    def left(self) -> set[str]:
+        return set(found[1]) if (found := self.ask_daemon("space_names")) else self.held.left()
+
+    def join(self, wanted: Sequence[str]) -> None:
+        self.held.join(wanted)
+
+    def taken_over(self, space: str) -> list[str]:
+        return self.held.taken_over(space)
+
+
+class _LateReplica:
+    def __init__(self, late: LateStore, space: str) -> None:
+        self._late = late
+        self.space = space
+
+    @property
+    def _store(self) -> "StoreReplica":
+        return self._late.held.of(self.space)
 
     def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
-        if found := self._ask_daemon("fingerprints", nodes=list(nodes)):
+        if found := self._late.ask_daemon("fingerprints", nodes=list(nodes), space=self.space):
             return [Fingerprint(size, bytes.fromhex(total)) for size, total in found]
         return self._store.fingerprints(nodes)
 
     def position(self) -> tuple[int, Fingerprint]:
-        if found := self._ask_daemon("store_position"):
+        if found := self._late.ask_daemon("store_position", space=self.space):
             position, size, total = found
             return position, Fingerprint(size, bytes.fromhex(total))
         return self._store.position()
-
-    def _ask_daemon(self, operation: str, **arguments: object) -> Any:
-        """None once the store is open here, or if no daemon of this home answers."""
-        if "_store" not in vars(self) and not self._client.engine_url:
-            with suppress(YggError):
-                return self._client.call_daemon(operation, arguments, timeout_s=_ASK_DAEMON_S)
-        return None
 
     def ids(self, buckets: Sequence[range]) -> list[bytes]:
         return self._store.ids(buckets)

@@ -103,9 +103,15 @@ class SpacesClient(Dispatcher):
             with suppress(YggError):
                 behind -= {peer["name"] for peer in self.post("/sync/reconcile") if peer["in_sync"]}
         if any(behind.intersection(space["repositories"]) for space in held):
-            with suppress(YggError):
-                synced = self.call_here("sync_repositories", {})["repositories"]
-                behind -= {each["location"] for each in synced if each["in_sync"]}
+            bundles = [
+                {"bundle": each["location"]}
+                for each in self.run.repositories()
+                if each["kind"] == "bundle" and each["reachable"] and each["location"] in behind
+            ]
+            for place in ({}, *bundles):
+                with suppress(YggError):
+                    synced = self.call_here("sync_repositories", place)["repositories"]
+                    behind -= {each["location"] for each in synced if each["in_sync"]}
         return sorted(behind)
 
 

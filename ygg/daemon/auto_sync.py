@@ -20,7 +20,7 @@ from aiohttp import web
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.errors import YggError
 from ygg.git_sync.schedule import Place, Schedule
-from ygg.store.replica import StoreReplica
+from ygg.store.replica import StoreHoldings
 
 log = logging.getLogger(__name__)
 
@@ -92,16 +92,15 @@ class _AutoSync:
         from ygg.git_sync.records import Records
         from ygg.git_sync.standing import state_of
 
-        replica, places = StoreReplica(self._context.store), []
-        _, root = replica.position()
-        for record in Records(self._context.home, self._context.settings).all:
-            if record.auto:
-                state, is_remote = state_of(record, replica), record.kind == "remote"
-                is_away = not (is_remote or state["reachable"])
-                has_failed = bool(record.error)
-                places.append(
-                    Place(record.address, is_remote, is_away, state["in_sync"], has_failed)
-                )
+        held, places = StoreHoldings(self._context.store), []
+        records = Records(self._context.home, self._context.settings).all
+        automatic = [record for record in records if record.auto]
+        _, root = held.position(sorted({record.space for record in automatic}))
+        for record in automatic:
+            state, is_remote = state_of(record, held), record.kind == "remote"
+            is_away = not (is_remote or state["reachable"])
+            has_failed = bool(record.error)
+            places.append(Place(record.address, is_remote, is_away, state["in_sync"], has_failed))
         return places, str(root)
 
     async def _sync(self, addresses: list[str]) -> None:

@@ -1,6 +1,7 @@
 """A named space as its record describes it, and what can be seen from inside one."""
 
 import os
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -50,6 +51,14 @@ class Reach(NamedTuple):
         return (space in self.spaces and project not in self.except_projects) or (
             project in self.projects and space in self.also_in
         )
+
+
+def called(names: Mapping[str, str], name: str) -> list[str]:
+    """Of these names by id, the ids of those with this name, in any letter case, or this id."""
+    wanted = name.strip().casefold()
+    if wanted in names:
+        return [wanted]
+    return [id for id, label in names.items() if label.casefold() == wanted]
 
 
 def record_key(space: str) -> str:

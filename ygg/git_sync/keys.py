@@ -39,16 +39,16 @@ class Keyring:
         self._must_check = is_named and bool(self._passphrase)
         self._derived: dict[Encryption, bytes] = {}
 
-    def unlock(self, encryption: Encryption) -> Layout:
+    def unlock(self, encryption: Encryption, space: str) -> Layout:
         from ygg_sync.git.encryption import SealedLayout, check_of, derive_key
 
         key = self._derived.get(encryption, b"")
         if not key and not self._must_check:
             with suppress(OSError, ValueError):
                 key = bytes.fromhex((self._folder / encryption.check).read_text())
-        if check_of(key) != encryption.check:
+        if check_of(key, space) != encryption.check:
             key = derive_key(self._get_passphrase(is_new=False), encryption.salt, encryption.cost)
-            if check_of(key) != encryption.check:
+            if check_of(key, space) != encryption.check:
                 raise Refused(
                     "the passphrase is wrong, and nothing was written. "
                     "Give the one that it was last encrypted with"
@@ -56,19 +56,19 @@ class Keyring:
             self._derived[encryption] = key
         return SealedLayout(encryption, key)
 
-    def create(self) -> Layout:
+    def create(self, space: str) -> Layout:
         from ygg_sync.git.encryption import SealedLayout, new_key
 
-        encryption, key = new_key(self._get_passphrase(is_new=True))
+        encryption, key = new_key(self._get_passphrase(is_new=True), space)
         self._derived[encryption] = key
         return SealedLayout(encryption, key)
 
-    def replace(self, old: Encryption) -> Layout:
+    def replace(self, old: Encryption, space: str) -> Layout:
         """Where a kept key has opened it, the usual variable may hold the new passphrase."""
         from ygg_sync.git.encryption import check_of, derive_key
 
         def is_old(passphrase: str) -> bool:
-            return check_of(derive_key(passphrase, old.salt, old.cost)) == old.check
+            return check_of(derive_key(passphrase, old.salt, old.cost), space) == old.check
 
         new = self._new_passphrase
         if not new and self._ask:
@@ -79,7 +79,7 @@ class Keyring:
                 f"Type it in a terminal, or set {NEW_VARIABLE}"
             )
         self._passphrase = new
-        return self.create()
+        return self.create(space)
 
     def remember(self, encryption: Encryption | None) -> None:
         if encryption in self._derived:

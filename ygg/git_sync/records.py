@@ -12,6 +12,7 @@ from ygg_sync.git.errors import Refused
 from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
 from ygg_sync.git.medium import Known
+from ygg_sync.spaces import SHARED
 
 
 class RepositoryRecord(msgspec.Struct, omit_defaults=True):
@@ -29,11 +30,17 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     position: int | None = None
     """The store's, when the place last had all of it."""
     received_since: int = 0
+    told_claims: list[str] = []
+    """This machine's projects that its space was said to claim."""
     known: Known = msgspec.field(default_factory=Known)
 
     @property
     def location(self) -> Location:
         return Location(self.kind, self.address)
+
+    @property
+    def space(self) -> str:
+        return self.known.space or SHARED
 
 
 def locate(given: str, *, bundle: bool = False) -> Location:
@@ -88,6 +95,16 @@ class Records:
             self._git.auto_flag.touch(atomic.PRIVATE_FILE)
         else:
             self._git.auto_flag.unlink(missing_ok=True)
+
+    def forget(self, gone: list[RepositoryRecord]) -> None:
+        """With their keys and caches. The records go last, so that a second try finds the rest."""
+        from ygg_sync.git.workspace import remove_tree
+
+        self.all = [each for each in self.all if each not in gone]
+        for record in gone:
+            remove_tree(self._git.cache_of(record.address))
+            self.drop_key(record.known.encryption)
+        self.save()
 
     def drop_key(self, encryption: Encryption | None) -> None:
         """Unless a place still needs it."""

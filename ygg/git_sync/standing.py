@@ -9,19 +9,20 @@ from ygg_sync.git import bundle, drives, git_dir, refs
 from ygg_sync.git.errors import SyncError
 
 if TYPE_CHECKING:
-    from ygg.store.replica import StoreReplica
+    from ygg.store.replica import StoreHoldings, StoreReplica
 
 
-def state_of(record: RepositoryRecord, replica: "StoreReplica") -> Json:
+def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
     """Of a remote it tells what the last sync found."""
     reachable, tip = (
         (record.reachable, record.known.tip) if record.kind == "remote" else _look_at(record)
     )
-    unsent = _unsent(record, replica)
+    unsent = _unsent(record, held.of(record.space))
     is_equal = record.known.root and tip == record.known.tip and not unsent
     return {
         "location": str(record.location),
         "kind": record.kind,
+        "space": held.names().get(record.space, record.space),
         "encrypted": record.known.encryption is not None,
         "auto": record.auto,
         "last_sync": record.last_sync,

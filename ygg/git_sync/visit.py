@@ -1,20 +1,20 @@
 """Syncing with the remembered repositories or a named one, and keeping their records."""
 
+import os
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
 
 from ygg.domain.jsontype import Json
 from ygg.domain.losses import Loss, losses_of
 from ygg.errors import Refusal, YggError
+from ygg.git_sync.admission import Admission, HeldSpaces
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.keys import Ask, Keyring
 from ygg.git_sync.records import Records, RepositoryRecord, locate
 from ygg.system.home import Home
 from ygg.system.settings import Settings
-from ygg_sync.digest import Fingerprint
 from ygg_sync.git.bundle import Bundle
 from ygg_sync.git.errors import Declined, Refused, SyncError, Unreachable
 from ygg_sync.git.folder import Folder
@@ -23,18 +23,13 @@ from ygg_sync.git.medium import Access, Medium
 from ygg_sync.git.remote import Remote
 from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace, remove_tree
-from ygg_sync.replica import Replica
+from ygg_sync.spaces import is_named as is_named_space
 
 # Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
 _MAX_CACHED_FILES = 400
 MEDIA: dict[Kind, type[Medium]] = {"folder": Folder, "remote": Remote, "bundle": Bundle}
 # Over all repositories. One that other machines keep writing to could go on for ever.
 _MAX_PASSES = 3
-
-
-class CountedReplica(Replica, Protocol):
-    def position(self) -> tuple[int, Fingerprint]:
-        """A number that grows with each change stored, and the root at that instant."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +47,10 @@ class Request:
     approve: Callable[[str, list[Loss]], bool] | None = None
     passphrase: str = field(default="", repr=False)
     new_passphrase: str = field(default="", repr=False)
+    space: str | None = None
+    """The name or id of the space that the named place carries, or is to carry."""
+    confirm: Callable[[str], bool] | None = None
+    """Asked before a first sync into a repository of code. Without it, there is a warning."""
 
     def __post_init__(self) -> None:
         options = self.options
@@ -59,6 +58,8 @@ class Request:
             raise Refusal("--init and --encrypt need --repo or --bundle")
         if not self.location and (options.rekey or self.auto is not None):
             raise Refusal("--auto and --rekey need --repo or --bundle")
+        if not self.location and self.space is not None:
+            raise Refusal("--space needs --repo or --bundle")
         others = self.init or options.encrypt or options.repair or options.dry_run
         if options.rekey and others:
             raise Refusal("--rekey does not go with --init, --encrypt, --repair or --dry-run")
@@ -73,7 +74,7 @@ def named(repo: str | None, bundle: str | None) -> Location | None:
     return None if given is None else locate(given, bundle=repo is None)
 
 
-def sync(home: Home, settings: Settings, replica: CountedReplica, request: Request) -> Json:
+def sync(home: Home, settings: Settings, held: HeldSpaces, request: Request) -> Json:
     """One repository's failure does not stop the others: check `error` on each."""
     git = GitHome(home)
     with git.turn():
@@ -81,10 +82,10 @@ def sync(home: Home, settings: Settings, replica: CountedReplica, request: Reque
         if request.location and request.auto is False:
             return _end_auto(records, request.location)
         chosen = _chosen(records, request)
-        visit = _Visit(git, records, replica, settings.number("sync_timeout"))
+        visit = _Visit(git, records, held, settings.number("sync_timeout"))
         results = _visit_all(visit, chosen, request)
         if not request.options.dry_run and (deleting := [r for r in results if r["deleted"]]):
-            deleting[-1]["warnings"] += _bundles_left(records, chosen)
+            deleting[-1]["warnings"] += _bundles_left(records, chosen, results)
     home.wake_daemon()  # It could not erase the caches while this sync held the lock.
     return _totals(results) | {
         "in_sync": all(each["in_sync"] for each in results),
@@ -147,11 +148,7 @@ def forget(home: Home, settings: Settings, given: str) -> Json:
         gone = [each for each in records.all if str(each.location) == str(wanted)]
         if not (gone or is_the_setting):
             raise Refusal(f"{wanted} is not remembered. `ygg sync --list` shows those that are")
-        records.all = [each for each in records.all if each not in gone]
-        records.save()
-        for record in gone:
-            remove_tree(git.cache_of(record.address))
-            records.drop_key(record.known.encryption)
+        records.forget(gone)
     return {"forgotten": str(wanted)}
 
 
@@ -159,7 +156,7 @@ def forget(home: Home, settings: Settings, given: str) -> Json:
 class _Visit:
     git: GitHome
     records: Records
-    replica: CountedReplica
+    held: HeldSpaces
     patience_s: float
 
     def to(self, record: RepositoryRecord, request: Request) -> Json:
@@ -172,7 +169,12 @@ class _Visit:
             passphrase=request.passphrase,
             new_passphrase=request.new_passphrase,
         )
-        outcome, failure = self._run(record, keys, request)
+        confirm = None if request.options.dry_run else request.confirm
+        admission = Admission(self.held, record, request.space, confirm)
+        outcome, failure = self._run(record, admission, keys, request)
+        claims = [] if request.options.dry_run else self._new_claims(record, outcome)
+        outcome.warnings += [_claimed(admission.name, claims)] if claims else []
+        outcome.warnings += admission.warnings if outcome.recognised else []
         is_refused = isinstance(failure, Refused)
         warnings = list(dict.fromkeys(record.unread_warnings + outcome.warnings))
         # Record nothing for a mistyped path, and no failure for a mistyped passphrase or option.
@@ -193,6 +195,9 @@ class _Visit:
         return {
             "location": str(record.location),
             "kind": record.kind,
+            "space": admission.name or None,
+            "joined": admission.has_joined,
+            "claims": claims,
             "encrypted": record.known.encryption is not None,
             "auto": record.auto,
             "received": outcome.received,
@@ -210,19 +215,26 @@ class _Visit:
             "refused": is_refused,
         } | ({"plan": outcome.plan._asdict()} if outcome.plan else {})
 
+    def _new_claims(self, record: RepositoryRecord, outcome: Outcome) -> list[str]:
+        """A member's project may have the name of one here, whose next memories then go there."""
+        if not (outcome.received and is_named_space(record.space)):
+            return []
+        told, record.told_claims = record.told_claims, self.held.taken_over(record.space)
+        return [name for name in record.told_claims if name not in told]
+
     def _note(self, record: RepositoryRecord, outcome: Outcome, failure: Exception | None) -> None:
         record.reachable = not isinstance(failure, Unreachable)
         record.error = str(failure) if failure else None
         record.received_since += outcome.received
         if not failure:
             record.last_sync = time.time()
-            position, root = self.replica.position()
+            position, root = self.held.of(record.space).position()
             if str(root) == record.known.root:
                 record.position, record.received_since = position, 0
         self.records.keep(record)
 
     def _run(
-        self, record: RepositoryRecord, keys: Keyring, request: Request
+        self, record: RepositoryRecord, admission: Admission, keys: Keyring, request: Request
     ) -> tuple[Outcome, Exception | None]:
         """A remote's cache becomes the workspace. It goes back only if it holds no deleted text."""
         outcome, failure, work = Outcome(), None, self.git.work
@@ -235,8 +247,11 @@ class _Visit:
             workspace = Workspace(work, request.prompts, self.patience_s)
             may_create = request.init or (record.kind == "bundle" and request.location)
             access: Access = "create" if may_create else "update"
+            is_absent = record.kind != "remote" and not os.path.exists(record.address)
+            if may_create and is_absent:  # Refuse a wrong space before the place is made.
+                admission.admit(None, lambda _: [])
             medium = MEDIA[record.kind](record.location, workspace, record.known, access)
-            job = Sync(self.replica, medium, keys, _options_for(record, request))
+            job = Sync(admission, medium, keys, _options_for(record, request))
             outcome = job.outcome
             job.run()
         except (SyncError, YggError) as error:
@@ -260,13 +275,25 @@ def _options_for(record: RepositoryRecord, request: Request) -> Options:
     )
 
 
-def _bundles_left(records: Records, visited: Sequence[RepositoryRecord]) -> list[str]:
+def _claimed(space: str, projects: list[str]) -> str:
+    return (
+        f"the space {space} now claims these projects of this machine, so their next memories go "
+        f"to its members: {', '.join(projects)}. Those saved so far stay where they are until "
+        "`ygg space move`"
+    )
+
+
+def _bundles_left(
+    records: Records, visited: Sequence[RepositoryRecord], results: Sequence[Json]
+) -> list[str]:
     """A bundle that is synced only when it is named is easily forgotten."""
+    deleting = {each.space for each, got in zip(visited, results, strict=True) if got["deleted"]}
     done = {each.address for each in visited}
     return [
         f"the bundle {each.location} may still hold deleted text. Name it to `ygg sync --bundle`"
         for each in records.all
         if each.kind == "bundle"
+        and each.space in deleting
         and not each.auto
         and each.address not in done
         and Path(each.address).is_file()
@@ -284,9 +311,12 @@ def _joined(first: Json, second: Json) -> Json:
     return (
         second
         | _totals([first, second])
-        | {name: first[name] or second[name] for name in ("created", "erased", "repaired")}
+        | {
+            name: first[name] or second[name]
+            for name in ("created", "erased", "repaired", "joined")
+        }
         | {
             name: list(dict.fromkeys(first[name] + second[name]))
-            for name in ("warnings", "conflict_ids")
+            for name in ("warnings", "conflict_ids", "claims")
         }
     )

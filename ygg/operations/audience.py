@@ -8,7 +8,6 @@ from ygg.store.context import Context
 from ygg_sync.link import grants
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.peers import PeerBook
-from ygg_sync.spaces import SHARED
 
 
 def machines(context: Context) -> dict[str, list[str]]:
@@ -25,9 +24,8 @@ def machines(context: Context) -> dict[str, list[str]]:
 
 
 def repositories(context: Context) -> dict[str, list[str]]:
-    """By space, the addresses of the remembered repositories."""
-    return {
-        SHARED: [
-            str(each.location) for each in Records(context.home, context.settings).remembered()
-        ]
-    }
+    """By space, the addresses of the remembered repositories and bundles."""
+    found = defaultdict(list)
+    for record in Records(context.home, context.settings).listed():
+        found[record.space].append(str(record.location))
+    return dict(found)

@@ -9,6 +9,7 @@ from ygg.domain.memory import project_key
 from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, record_key
 from ygg.errors import Refusal
 from ygg.operations import audience
+from ygg.operations.repositories import forgetting_space
 from ygg.store import changes, departures, digests, memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
@@ -80,7 +81,7 @@ def leave_space(context: Context, space: str, dry_run: bool = False) -> shapes.S
         id = _named(db, space)
         [was] = _summaries(context, db, [id])
     if not dry_run:
-        with context.store.write() as transaction:
+        with forgetting_space(context, id), context.store.write() as transaction:
             spaces.mark_left(transaction.db, id)
         _erase(context, id)
     return was

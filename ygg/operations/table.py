@@ -134,6 +134,7 @@ class Operations:
     fingerprints = Operation(lambda: ygg.operations.repositories.fingerprints)
     sync_repositories = Write(lambda: ygg.operations.repositories.sync_repositories)
     forget_repository = Write(lambda: ygg.operations.repositories.forget_repository)
+    space_names = Operation(lambda: ygg.operations.repositories.space_names)
     store_position = Operation(lambda: ygg.operations.repositories.store_position)
     materialize = Write(lambda: ygg.mirrors.vault.materialize.materialize)
     vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)

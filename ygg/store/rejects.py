@@ -23,3 +23,7 @@ def record(db: Db, rejected: Sequence[Rejected], source: str) -> None:
 def newest(db: Db) -> list[dict[str, Any]]:
     rows = db.execute(select(rejects).order_by(rejects.c.at.desc())).mappings()
     return [{**row, "id": row["id"].hex()} for row in rows]
+
+
+def forget(db: Db, sources: Sequence[str]) -> None:
+    db.execute(delete(rejects).where(rejects.c.source.in_(sources)))

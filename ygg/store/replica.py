@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from ygg.store import changes, digests, rejects, spaces
+from ygg.store import changes, digests, memories, rejects, spaces
+from ygg.store.memories import Filter
+from ygg.store.projects import Projects
 from ygg.store.store import Store
+from ygg.system.projects import GLOBAL
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
@@ -74,6 +77,18 @@ class StoreHoldings:
             with self._store.write() as transaction:
                 for space in named:
                     spaces.join(transaction.db, space)
+
+    def taken_over(self, space: str) -> list[str]:
+        with self._store.read() as db:
+            projects, others = Projects(db), sorted(spaces.names(db).keys() - {space})
+            elsewhere = memories.count_by(db, Filter(archived=None, spaces=others), "project")
+        return sorted(
+            {
+                projects.resolve(name)
+                for name in (*elsewhere, GLOBAL)
+                if space in projects.claims(name)
+            }
+        )
 
     def position(self, wanted: Sequence[str]) -> tuple[int, Fingerprint]:
         with self._store.read() as db:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from sqlalchemy import bindparam, delete, insert, select
 
-from ygg.domain.spaces import Space
+from ygg.domain.spaces import Space, called
 from ygg.errors import NotFound, Refusal
 from ygg.store import state
 from ygg.store.sql import Db, Prepared, inserter
@@ -37,11 +37,7 @@ def names(db: Db) -> dict[str, str]:
 
 
 def matching(db: Db, name: str) -> list[str]:
-    """The ids of the spaces with this name, in any letter case, or with this id."""
-    wanted, known = name.strip().casefold(), names(db)
-    if wanted in known:
-        return [wanted]
-    return [id for id, label in known.items() if label.casefold() == wanted]
+    return called(names(db), name)
 
 
 def find(db: Db, name: str) -> str:

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from ygg_sync.digest import BUCKETS, Fingerprint
 from ygg_sync.git.layout import Encryption, Layout, slot_prefix
 from ygg_sync.git.limits import MAX_FILE_BYTES
+from ygg_sync.spaces import SHARED
 
 # Scrypt then needs 128 MiB for each guess. A machine derives the key once, and keeps it.
 COST = 17
@@ -25,14 +26,15 @@ def derive_key(passphrase: str, salt: str, cost: int) -> bytes:
     return Scrypt(bytes.fromhex(salt), 32, 2**cost, 8, 1).derive(typed)
 
 
-def check_of(key: bytes) -> str:
-    return _mac(key, "check")[:16].hex()
+def check_of(key: bytes, space: str = SHARED) -> str:
+    """It covers the space, so that nobody without the key can make a marker ask for another."""
+    return _mac(key, "check" if space == SHARED else f"check {space}")[:16].hex()
 
 
-def new_key(passphrase: str) -> tuple[Encryption, bytes]:
+def new_key(passphrase: str, space: str = SHARED) -> tuple[Encryption, bytes]:
     salt = os.urandom(16).hex()
     key = derive_key(passphrase, salt, COST)
-    return Encryption(salt, COST, check_of(key)), key
+    return Encryption(salt, COST, check_of(key, space)), key
 
 
 def _mac(key: bytes, text: str) -> bytes:

@@ -76,7 +76,7 @@ class Exchange:
         buckets, rewrite, faults, unreadable, junk = {}, [], [], set(), 0
         for bucket, stored in self._stored(due):
             theirs = self._read(bucket)
-            buckets[bucket] = plan_bucket(stored, theirs.lines)
+            buckets[bucket] = plan_bucket(stored, theirs.lines, self._replica.space)
             junk += junk_in(sum(theirs.sizes), theirs.lines, buckets[bucket].invalid)
             check_junk(junk)
             union = fingerprint_of(buckets[bucket].union)
@@ -170,7 +170,7 @@ def in_batches(files: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
 
 def doomed_by(replica: Replica, files: Iterable[list[bytes]]) -> Iterator[Doomed]:
     for lines in files:
-        theirs = parse_shared(lines)[0]
+        theirs = parse_shared(lines, replica.space)[0]
         buckets = sorted({digest.bucket_of(change.key) for change in theirs})
         yield from doomed_in(list(chain(*_held_in(replica, buckets))), theirs)
 

@@ -98,6 +98,12 @@ def is_dedicated(git_dir: Path) -> bool:
     )
 
 
+def has_other_work(git_dir: Path) -> bool:
+    """Whether it has a branch or tag besides ours, or staged files."""
+    others = [name for name in refs.every_ref(git_dir) if not name.endswith(("/ygg", "/HEAD"))]
+    return bool(others) or (not refs.every_ref(git_dir) and (git_dir / "index").exists())
+
+
 def _is_bare(git_dir: Path) -> bool:
     return git_dir.name != ".git" and _setting(git_dir, "bare") in ("", "true")
 

@@ -10,12 +10,14 @@ import msgspec
 from ygg_sync.digest import Fingerprint
 from ygg_sync.git.errors import Damaged, Refused
 from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge
+from ygg_sync.spaces import SHARED, is_named
 
 BRANCH = "refs/heads/ygg"
 # The name sorts first, so a bundle that is cut short still has the salt to decrypt the rest.
 MARKER = ".ygg.json"
 FORMAT = "ygg-repository"
-VERSION = 1
+# Release 0.1 would pass a named space's changes on as shared, so those have a version it refuses.
+SHARED_VERSION, VERSION = 1, 2
 # 64 folders of 64 files: a change rewrites two small trees.
 _FILES_PER_FOLDER = 64
 _PART = "([0-5][0-9]|6[0-3])"
@@ -35,6 +37,8 @@ class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     format: str
     version: int
     encryption: Encryption | None = None
+    space: str = SHARED
+    """Its id. The name is in the space's own record, so encryption covers it."""
 
 
 class _Version(msgspec.Struct):
@@ -54,11 +58,17 @@ def read_marker(content: bytes) -> Marker:
                 f"a newer ygg wrote it (format {said.version}; this one knows {VERSION}). "
                 "It was left as it is. Update ygg on this machine"
             )
-        if (said.format, said.version) == (FORMAT, VERSION):
-            return msgspec.json.decode(content, type=Marker)
+        marker = msgspec.json.decode(content, type=Marker)
+        is_space = marker.space == SHARED or is_named(marker.space)
+        if is_space and (said.format, said.version) == (FORMAT, _version_for(marker.space)):
+            return marker
     except ValueError:
         pass
     raise Damaged(f"{MARKER} cannot be read")
+
+
+def _version_for(space: str) -> int:
+    return SHARED_VERSION if space == SHARED else VERSION
 
 
 def slot_of(name: str) -> int:
@@ -74,8 +84,9 @@ class Layout:
 
     encryption: Encryption | None = None
 
-    def marker(self) -> bytes:
-        return msgspec.json.encode(Marker(FORMAT, VERSION, self.encryption)) + b"\n"
+    def marker(self, space: str = SHARED) -> bytes:
+        marker = Marker(FORMAT, _version_for(space), self.encryption, space)
+        return msgspec.json.encode(marker) + b"\n"
 
     def slot(self, bucket: int) -> int:
         """Where a bucket's file stands among the others."""

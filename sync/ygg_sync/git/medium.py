@@ -30,6 +30,8 @@ Access = Literal["read", "update", "create"]
 class Known(msgspec.Struct, omit_defaults=True):
     """What this machine keeps from its last sync with one place. Never used to skip a change."""
 
+    space: str = ""
+    """Empty in a record from release 0.1, which synced only `shared`."""
     tip: str = ""
     root: str = ""
     era: str = ""

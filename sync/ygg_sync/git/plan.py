@@ -9,6 +9,7 @@ from ygg_sync import merge
 from ygg_sync.change import Change, Rejected, id_of, parse_shared, tombstone
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
+from ygg_sync.spaces import space_of
 
 
 class Moves(NamedTuple):
@@ -65,11 +66,11 @@ def intact(stored: Iterable[Held]) -> list[Held]:
     return [change for change in stored if id_of(change.line) == change.id]
 
 
-def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes]) -> BucketPlan:
+def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes], space: str) -> BucketPlan:
     """The union of both sides, less the text of every key that either side has deleted."""
     ours = intact(stored)
     here = {change.id: change.key for change in ours}
-    parsed, invalid = parse_shared(line for each, line in theirs.items() if each not in here)
+    parsed, invalid = parse_shared((line for id, line in theirs.items() if id not in here), space)
     new = {change.id: change.key for change in parsed}
     both = here | new
     tombstones = {key: each for each, key in both.items() if each == tombstone(key).id}
@@ -87,7 +88,7 @@ def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes]) -> BucketPlan
 
 def doomed_in(stored: list[Held], theirs: list[Change]) -> Iterator[Doomed]:
     """What each side's tombstones would erase on the other."""
-    ours = parse_shared(change.line for change in intact(stored))[0]
+    ours = _parsed(intact(stored))
     for side, deleting, is_here in ((ours, theirs, True), (theirs, ours, False)):
         deleted = {change.key for change in deleting if change.deleted}
         for key, changes in _by_key(side).items():
@@ -95,12 +96,16 @@ def doomed_in(stored: list[Held], theirs: list[Change]) -> Iterator[Doomed]:
                 yield Doomed(changes, is_here)
 
 
+def _parsed(held: list[Held]) -> list[Change]:
+    return parse_shared((each.line for each in held), space_of(held[0].key))[0] if held else []
+
+
 def _new_conflicts(ours: list[Held], arriving: list[Change]) -> list[str]:
     found, held = [], {change.key for change in ours}
     for key, new in _by_key(arriving).items():
         if len(new) == 1 and key not in held:
             continue
-        before = parse_shared(change.line for change in ours if change.key == key)[0]
+        before = _parsed([change for change in ours if change.key == key])
         if _has_conflict(before + new) and not _has_conflict(before):
             found.append(key)
     return found

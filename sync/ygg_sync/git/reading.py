@@ -11,6 +11,7 @@ from ygg_sync.git.limits import check_junk, junk_in
 from ygg_sync.git.medium import Medium
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.git.sync import Keys
+from ygg_sync.spaces import SHARED
 
 
 def read_changes(medium: Medium, keys: Keys, faults: list[str]) -> Iterator[Change]:
@@ -23,16 +24,23 @@ def read_changes(medium: Medium, keys: Keys, faults: list[str]) -> Iterator[Chan
         faults.append(str(error))
         yield from _salvaged(medium, keys)
         return
-    layout = _layout(contents.marker.encryption if contents.marker else None, keys)
+    assert contents.marker
+    space = contents.marker.space
+    layout = _layout(contents.marker.encryption, space, keys)
     unreadable: set[str] = set()
-    yield from _listed(medium, layout, contents, faults, unreadable)
+    yield from _listed(medium, layout, space, contents, faults, unreadable)
     if unreadable:
-        for lines in Wreck(medium).files(layout, unreadable):
-            yield from parse_shared(lines)[0]
+        for lines in Wreck(medium).files(layout, space, unreadable):
+            yield from parse_shared(lines, space)[0]
 
 
 def _listed(
-    medium: Medium, layout: Layout, contents: Contents, faults: list[str], unreadable: set[str]
+    medium: Medium,
+    layout: Layout,
+    space: str,
+    contents: Contents,
+    faults: list[str],
+    unreadable: set[str],
 ) -> Iterator[Change]:
     junk = 0
     for blob, name in {blob: name for name, blob in contents.files.items()}.items():
@@ -40,7 +48,7 @@ def _listed(
             unreadable.add(blob)
         lines = None if content is None else layout.decode(content, name)
         by_id = {id_of(line): line for line in lines or []}
-        changes, invalid = parse_shared(by_id.values())
+        changes, invalid = parse_shared(by_id.values(), space)
         junk += junk_in(len(content or b""), by_id, invalid)
         check_junk(junk)
         bucket = bucket_of(changes[0].key) if changes else 0
@@ -55,9 +63,10 @@ def _salvaged(medium: Medium, keys: Keys) -> Iterator[Change]:
     encryption = next((each.encryption for each in markers if each.encryption), None)
     if wreck.is_sealed and not (encryption := encryption or medium.known.encryption):
         raise Refused("it is encrypted, and its marker is lost. Use a machine that synced with it")
-    for lines in wreck.files(_layout(encryption, keys), None):
-        yield from parse_shared(lines)[0]
+    space = markers[0].space if markers else medium.known.space or wreck.space() or SHARED
+    for lines in wreck.files(_layout(encryption, space, keys), space, None):
+        yield from parse_shared(lines, space)[0]
 
 
-def _layout(encryption: Encryption | None, keys: Keys) -> Layout:
-    return keys.unlock(encryption) if encryption else Layout()
+def _layout(encryption: Encryption | None, space: str, keys: Keys) -> Layout:
+    return keys.unlock(encryption, space) if encryption else Layout()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ygg_sync.change import parse_shared
+from ygg_sync.change import InvalidChange, parse, parse_shared
 from ygg_sync.digest import bucket_of
 from ygg_sync.git import packs
 from ygg_sync.git.errors import Damaged
@@ -12,6 +12,7 @@ from ygg_sync.git.layout import BUCKET_FILE, Layout, Marker, is_marker, read_mar
 from ygg_sync.git.limits import TooLarge
 from ygg_sync.git.medium import Medium
 from ygg_sync.git.workspace import id_of_object
+from ygg_sync.spaces import SHARED, space_of
 
 _HEAD_BYTES = 1024
 
@@ -27,7 +28,7 @@ class Wreck:
         self._files += packs.loose(medium.workspace.objects)
 
     def markers(self) -> list[Marker]:
-        """Also notes whether any file is encrypted."""
+        """The encrypted first, then those of named spaces. Also notes if any file is encrypted."""
         found = []
         for content in self._contents():
             name = content[:_HEAD_BYTES].partition(b"\n")[0].decode("latin-1")
@@ -37,10 +38,20 @@ class Wreck:
                     found.append(read_marker(content))
                 except Damaged:
                     continue
-        return found
+        return sorted(found, key=lambda marker: (not marker.encryption, marker.space == SHARED))
 
-    def files(self, layout: Layout, only: Collection[str] | None) -> Iterator[list[bytes]]:
+    def space(self) -> str | None:
+        """Without a marker, that of the plain files. In doubt, never the wider `shared`."""
+        found = set(filter(None, map(_space_of_bucket, self._decoded(Layout(), None))))
+        return min(found, key=lambda space: (space == SHARED, space), default=None)
+
+    def files(
+        self, layout: Layout, space: str, only: Collection[str] | None
+    ) -> Iterator[list[bytes]]:
         """The lines of the files with these object ids, or of anything that is a bucket's file."""
+        return (lines for lines in self._decoded(layout, only) if _space_of_bucket(lines) == space)
+
+    def _decoded(self, layout: Layout, only: Collection[str] | None) -> Iterator[list[bytes]]:
         like = next(iter(only or [""]))
         for content in self._contents():
             if only is None or id_of_object(b"blob", content, like=like) in only:
@@ -48,7 +59,7 @@ class Wreck:
                     lines = layout.decode(content, None)
                 except TooLarge:  # A large file of another branch.
                     continue
-                if lines and _are_one_bucket(lines):
+                if lines:
                     yield lines
 
     def _contents(self) -> Iterator[bytes]:
@@ -66,8 +77,11 @@ class Wreck:
                     medium.workspace.run("unpack-objects", "-q", "-r", given=file)
 
 
-def _are_one_bucket(lines: list[bytes]) -> bool:
-    if not lines[0].startswith(b"{"):
-        return False
-    changes, rejected = parse_shared(lines)
-    return not rejected and len({bucket_of(change.key) for change in changes}) == 1
+def _space_of_bucket(lines: list[bytes]) -> str | None:
+    """None unless they are the changes of one bucket."""
+    try:
+        space = space_of(parse(lines[0]).key)
+    except InvalidChange:
+        return None
+    changes, rejected = parse_shared(lines, space)
+    return None if rejected or len({bucket_of(change.key) for change in changes}) > 1 else space

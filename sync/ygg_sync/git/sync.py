@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Protocol
 
-from ygg_sync.digest import ROOT
+from ygg_sync.digest import ROOT, bucket_of
 from ygg_sync.git import drives
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
 from ygg_sync.git.errors import Damaged, Declined, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.exchange import Exchange, Progress, doomed_by, in_batches, no_progress
-from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker
+from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker, slot_of
 from ygg_sync.git.medium import Medium, Remains
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
@@ -32,14 +32,26 @@ _SHOWN_FAULTS = 3
 
 
 class Keys(Protocol):
-    def unlock(self, encryption: Encryption) -> Layout:
+    def unlock(self, encryption: Encryption, space: str) -> Layout:
         """Raises Refused without the right key."""
 
-    def create(self) -> Layout:
+    def create(self, space: str) -> Layout:
         """Encrypted under a new key."""
 
-    def replace(self, old: Encryption) -> Layout:
+    def replace(self, old: Encryption, space: str) -> Layout:
         """Encrypted under a key from another passphrase than the old one."""
+
+
+LinesOf = Callable[[str], list[bytes]]
+"""The lines that the place has in a key's bucket. It may ask for the passphrase."""
+
+
+class Admitter(Protocol):
+    def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
+        """The space to sync with a place that carries this one, or none yet. Raises Refused."""
+
+    def join(self) -> None:
+        """Called once nobody can say no, before anything is stored."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +89,11 @@ class Outcome:
 
 
 class Sync:
-    def __init__(self, replica: Replica, medium: Medium, keys: Keys, options: Options) -> None:
+    _replica: Replica
+
+    def __init__(self, admitter: Admitter, medium: Medium, keys: Keys, options: Options) -> None:
         self.outcome = Outcome()
-        self._replica = replica
+        self._admitter = admitter
         self._medium = medium
         self._keys = keys
         self._options = options
@@ -120,17 +134,35 @@ class Sync:
             if not self._must_rebuild:
                 raise Damaged(_listed([str(error), *self._medium.suspects])) from None
             return self._rebuild(layout, new_era())
+        self._replica = self._admitter.admit(
+            contents.marker.space if contents.marker else None,
+            lambda key: self._lines_of(key, contents),
+        )
         exchange = self._exchange(self._layout_of(contents.marker), contents)
         if self._options.rekey and not self._new_layout:
             if not (old := exchange.layout.encryption):
                 raise Refused("it is not encrypted. To encrypt it, use --encrypt --repair")
-            self._new_layout = self._keys.replace(old)
+            self._new_layout = self._keys.replace(old, self._replica.space)
         is_doubtful = bool(self._medium.suspects) or not contents.is_whole
         plan = exchange.compare(read_all=self._options.repair or self._options.rekey or is_doubtful)
         if self._options.dry_run:
             self._predict(plan, contents)
             return True
         return self._act(plan, exchange, contents)
+
+    def _lines_of(self, key: str, contents: Contents) -> list[bytes]:
+        layout = self._opened(contents.marker)
+        return [
+            line
+            for name, blob in contents.files.items()
+            if slot_of(name) == layout.slot(bucket_of(key))
+            for line in layout.decode(self._workspace.read(blob) or b"", name) or ()
+        ]
+
+    def _opened(self, marker: Marker | None) -> Layout:
+        if marker and marker.encryption:
+            return self._keys.unlock(marker.encryption, marker.space)
+        return Layout()
 
     def _exchange(self, layout: Layout, contents: Contents) -> Exchange:
         progress = self._options.progress
@@ -146,9 +178,9 @@ class Sync:
         self.outcome.in_sync = bool(contents.commit) and not any(moves)
 
     def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
-        moves, layout = plan.moves(), exchange.layout
+        moves, layout, space = plan.moves(), exchange.layout, self._replica.space
         wreck = Wreck(self._medium) if plan.unreadable else None
-        salvaged = wreck.files(layout, plan.unreadable) if wreck else []
+        salvaged = wreck.files(layout, space, plan.unreadable) if wreck else []
         self._ask_before(chain(exchange.deleting(plan), salvaged))
         self._take(exchange.arriving(plan))
         self.outcome.conflicts += plan.conflicts()
@@ -159,7 +191,7 @@ class Sync:
             f"change {line.id.hex()} was set aside because {line.reason}" for line in invalid
         ]
         if wreck:
-            self._take(wreck.files(layout, plan.unreadable))
+            self._take(wreck.files(layout, space, plan.unreadable))
         if self._new_layout and not (faults or self.outcome.rekeyed):
             self.outcome.deleted += len(moves.delete_there)
             self._old_text = "text under the old passphrase"
@@ -186,6 +218,7 @@ class Sync:
             raise Declined("nothing was changed, here or there")
 
     def _take(self, files: Iterable[list[bytes]]) -> None:
+        self._admitter.join()
         for lines in in_batches(files):
             new, _ = take_in(self._replica, lines, self, str(self._medium.location))
             self.outcome.received += len(new)
@@ -217,7 +250,7 @@ class Sync:
     ) -> Commit | None:
         with closing(Draft(self._workspace)) as draft:
             if tree is None:
-                draft.put(MARKER, exchange.layout.marker())
+                draft.put(MARKER, exchange.layout.marker(self._replica.space))
             sent = exchange.write(plan, draft)
             published = self._medium.publish(draft.commit(tree=tree, parent=parent, era=era))
         if published:
@@ -241,7 +274,7 @@ class Sync:
         elif self.outcome.removed_text:
             self.outcome.erased = True
         self._known.tip, self._known.era, self._known.root = head.id, head.era, str(plan.root)
-        self._known.encryption = layout.encryption
+        self._known.space, self._known.encryption = self._replica.space, layout.encryption
         self._known.drive = drives.of(self._medium.location)
         return True
 
@@ -274,9 +307,8 @@ class Sync:
         return self._options.encrypt or self._known.encryption is not None
 
     def _layout_of(self, marker: Marker | None) -> Layout:
-        layout = Layout()
+        layout, space = self._opened(marker), self._replica.space
         if marker and marker.encryption:
-            layout = self._keys.unlock(marker.encryption)
             self._known.encryption = marker.encryption
         elif marker and self._wants_encryption() and not self._options.repair:
             raise Refused(
@@ -286,21 +318,27 @@ class Sync:
                 + ("" if self._options.encrypt else "; to accept it as it is, --forget it first")
             )
         elif marker is None and self._options.encrypt:
-            layout = Layout() if self._options.dry_run else self._keys.create()
+            layout = Layout() if self._options.dry_run else self._keys.create(space)
         elif marker is None and self._known.encryption:
-            layout = self._keys.unlock(self._known.encryption)
-        self.outcome.recognised = True
+            layout = self._keys.unlock(self._known.encryption, space)
+        self._known.space, self.outcome.recognised = space, True
         return layout
 
     def _salvage_everything(self) -> Layout:
         wreck = Wreck(self._medium)
-        markers = sorted(wreck.markers(), key=lambda marker: marker.encryption is None)
+        markers = wreck.markers()
+        marker = next(iter([m for m in markers if m.space == self._known.space] or markers), None)
+        carried = marker.space if marker else wreck.space()
+        self._replica = self._admitter.admit(
+            carried, lambda _: list(chain(*wreck.files(self._opened(marker), carried or "", None)))
+        )
+        space = self._replica.space
         is_unseen = self._medium.location.kind == "remote" and not self._known.tip
         may_be_sealed = wreck.is_sealed or is_unseen
-        if markers:
-            layout = self._layout_of(markers[0])
+        if marker:
+            layout = self._layout_of(marker)
         elif self._known.encryption:
-            layout = self._keys.unlock(self._known.encryption)
+            layout = self._keys.unlock(self._known.encryption, space)
         elif may_be_sealed and self._must_rebuild and not self._options.encrypt:
             raise Refused(
                 "it may be encrypted, and its marker is lost. Repair it from a machine that has "
@@ -309,8 +347,8 @@ class Sync:
         else:
             layout = Layout()
         if not self._options.dry_run:
-            self._ask_before(wreck.files(layout, None))
-            self._take(wreck.files(layout, None))
+            self._ask_before(wreck.files(layout, space, None))
+            self._take(wreck.files(layout, space, None))
         return layout
 
     def _with_advice(self, damage: Damaged) -> SyncError:

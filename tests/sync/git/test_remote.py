@@ -25,6 +25,7 @@ from tests.support.repositories import (
 )
 from ygg.git_sync import visit
 from ygg.git_sync.caches import GitHome
+from ygg.store.replica import StoreHoldings
 from ygg_sync.git import watched
 from ygg_sync.git.location import repository_at, without_credentials
 from ygg_sync.git.remote import Remote
@@ -216,7 +217,7 @@ def test_a_frozen_ssh_is_given_up_and_ended(a, stick, sshd, monkeypatch, prompts
     a.context.settings.set("sync_timeout", "1")
     sshd.frozen = True
     request = visit.Request(repository_at(sshd.url(stick)), prompts=prompts)
-    result = visit.sync(a.home, a.context.settings, a.replica, request)
+    result = visit.sync(a.home, a.context.settings, StoreHoldings(a.store), request)
     assert "did not answer for 1 seconds" in result["repositories"][0]["error"]
     eventually(lambda: sshd.closed == sshd.opened)
 

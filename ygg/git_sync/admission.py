@@ -1,0 +1,161 @@
+"""Which space a place carries, and whether this machine may sync that space with it.
+
+The marker decides. `--space` must agree with it, and is the only way to join. A place keeps the
+space of its first sync, also while it is empty.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from ygg.domain.memory import fold
+from ygg.domain.spaces import called, record_key, space_from
+from ygg.git_sync.records import RepositoryRecord
+from ygg.system import projects
+from ygg_sync.change import parse_shared
+from ygg_sync.digest import Fingerprint
+from ygg_sync.git import git_dir
+from ygg_sync.git.errors import Declined, Refused, SyncError
+from ygg_sync.git.location import Location
+from ygg_sync.git.sync import LinesOf
+from ygg_sync.replica import Replica
+from ygg_sync.spaces import LOCAL, MAX_SPACES, SHARED, is_named
+
+
+class CountedReplica(Replica, Protocol):
+    def position(self) -> tuple[int, Fingerprint]:
+        """A number that grows with each change stored, and the root at that instant."""
+
+
+class HeldSpaces(Protocol):
+    def of(self, space: str) -> CountedReplica: ...
+
+    def names(self) -> dict[str, str]:
+        """By id, with `shared` and `local`."""
+
+    def left(self) -> set[str]: ...
+
+    def join(self, wanted: Sequence[str]) -> None: ...
+
+    def taken_over(self, space: str) -> list[str]:
+        """The projects that it claims, although they have memories elsewhere."""
+
+
+class Admission:
+    """For one sync with one place."""
+
+    def __init__(
+        self,
+        held: HeldSpaces,
+        record: RepositoryRecord,
+        wanted: str | None,
+        confirm: Callable[[str], bool] | None,
+    ) -> None:
+        self.space = record.space
+        self.name = ""
+        self.has_joined = False
+        self.warnings: list[str] = []
+        self._held = held
+        self._record = record
+        self._wanted = wanted
+        self._confirm = confirm
+        self._must_join = False
+
+    def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
+        known = self._record.known
+        before = self._record.space if known.space or known.tip else None
+        if before and carried and before != carried:
+            raise Refused(
+                "it carries another space than at the last sync, and nothing was written. "
+                "If that is meant, --forget it first"
+            )
+        if not (self.name and carried in (None, self.space)):
+            self.space, self.name = self._choose(carried or before, lines_of)
+            if not known.tip:
+                self._warn_of_code()
+        return self._held.of(self.space)
+
+    def join(self) -> None:
+        if self._must_join:
+            self._held.join([self.space])
+            self._must_join, self.has_joined = False, True
+
+    def _choose(self, carried: str | None, lines_of: LinesOf) -> tuple[str, str]:
+        wanted = self._wanted
+        if wanted is None and carried in (None, SHARED):
+            return SHARED, SHARED
+        left = self._held.left()
+        names = {id: name for id, name in self._held.names().items() if id not in left}
+        meant = [] if wanted is None else called(names, wanted)
+        if meant == [LOCAL]:
+            raise Refused("`local` never leaves this machine. Name another space")
+        if carried is None:
+            if len(meant) > 1:
+                raise Refused(f"several spaces have that name. Give an id: {', '.join(meant)}")
+            if not meant:
+                raise Refused(
+                    f"it holds nothing to join, and there is no space {str(wanted)[:64]!r} here. "
+                    "`ygg space list` shows them"
+                )
+            carried = meant[0]
+        if carried in names and (wanted is None or carried in meant):
+            return carried, names[carried]
+        if wanted is None:
+            raise Refused(
+                "it carries a space that this machine does not hold, and nothing was written. "
+                f"To join, add --space with its name, or its id {carried}"
+            )
+        name = names.get(carried) or _name_in(carried, lines_of)
+        if not called({carried: name}, wanted):
+            raise Refused(
+                f"it carries the space {name!r}, not {wanted[:64]!r}, and nothing was written. "
+                "Each space needs a repository of its own"
+            )
+        if meant:
+            raise Refused(
+                f"its space {name!r} is not the one of that name here, and nothing was written. "
+                f"Rename yours with `ygg space set`, or join beside it with --space {carried}"
+            )
+        if sum(map(is_named, names)) >= MAX_SPACES:
+            raise Refused(f"a machine holds at most {MAX_SPACES} spaces. Leave one first")
+        self._must_join = True
+        return carried, name
+
+    def _warn_of_code(self) -> None:
+        location = self._record.location
+        if not _holds_code(location):
+            return
+        what = "every shared memory, of all projects" if self.space == SHARED else "the whole space"
+        who = "its readers can fetch" if location.kind == "remote" else "`git push --all` publishes"
+        warning = f"it holds code, and its branch ygg gets {what}, which {who}"
+        if self.space == SHARED:
+            warning += (
+                ". To share one project, use a space: `ygg space new NAME`, "
+                "`ygg space move PROJECT NAME`, then `ygg sync --repo URL --space NAME`"
+            )
+        if not self._confirm:
+            self.warnings.append(warning)
+        elif not self._confirm(f"{location}: {warning}"):
+            raise Declined("nothing was changed, here or there")
+
+
+def _name_in(space: str, lines_of: LinesOf) -> str:
+    key = record_key(space)
+    held = [change for change in parse_shared(lines_of(key), space)[0] if change.key == key]
+    return space_from(key, fold(held) if held else None).name
+
+
+def _holds_code(location: Location) -> bool:
+    """A remote is known to only if the caller stands in a checkout of it."""
+    folder = Path(location.address)
+    with suppress(OSError, SyncError):
+        if location.kind == "remote":
+            here = projects.locate()
+            if projects.plain_remote(location.address) not in here.remotes:
+                return False
+            folder = Path(here.folder)
+        upward = folder.parents if location.kind == "remote" else ()
+        found = next(filter(None, map(git_dir.find, (folder, *upward))), None)
+        return bool(found and git_dir.has_other_work(found))
+    return False
