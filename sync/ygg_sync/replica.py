@@ -1,10 +1,12 @@
 """What a store offers to a transport: one space. All else is invisible through it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ygg_sync.change import Change, Rejected, parse_shared
 from ygg_sync.digest import Fingerprint
+
+_READ_BYTES = 4 * 1024 * 1024
 
 
 class ReplicaError(Exception):
@@ -49,3 +51,10 @@ def take_in(
     if rejected:
         replica.set_aside(rejected, source)
     return (replica.add(changes, origin) if changes else []), rejected
+
+
+def held_in(replica: Replica, buckets: Sequence[range]) -> Iterator[Held]:
+    unread = replica.ids(buckets)
+    while unread:
+        held, unread = replica.read(buckets, set(unread), _READ_BYTES)
+        yield from held

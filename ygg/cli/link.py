@@ -1,23 +1,28 @@
 """`ygg link` and `ygg unlink`."""
 
 import sys
+from functools import partial
 
 import click
 
-from ygg.cli import options, output
+from ygg.cli import first_meeting, options, output
 from ygg.cli.space import contents
 from ygg.client import Client
 from ygg.client.shapes import Peer
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 
 
 @click.command()
-@click.argument("code", required=False)
+@click.argument("code", nargs=-1, metavar="[CODE|WORDS]")
 @click.option("--name", default="", help="What to call the other machine. Default: its host name.")
 @click.option("--list", "list_peers", is_flag=True, help="Show each linked machine's state.")
 @click.option("--sync", is_flag=True, help="Reconcile with every linked machine now.")
-@click.option("--host", default="", help="The address to put in the code.")
+@click.option(
+    "--host", default="", help="The address to put in the code. With WORDS: the other's HOST:PORT."
+)
 @click.option("--tailscale", is_flag=True, help="Put this machine's Tailscale address in the code.")
+@click.option("--wait", is_flag=True, help="Print a code, and stay until it is used or spent.")
 @click.option("--new-identity", is_flag=True, help="Give a copied home its own key, and unlink it.")
 @click.option(
     "--space", "spaces", multiple=True, help="Grant this space; may be repeated. Default: shared."
@@ -25,12 +30,13 @@ from ygg.errors import Refusal, YggError
 @options.yes_option
 @options.json_option
 def link(
-    code: str | None,
+    code: tuple[str, ...],
     name: str,
     list_peers: bool,
     sync: bool,
     host: str,
     tailscale: bool,
+    wait: bool,
     new_identity: bool,
     spaces: tuple[str, ...],
     yes: bool,
@@ -38,47 +44,46 @@ def link(
 ) -> None:
     """Link two machines, so that they share one memory.
 
-    A code works once, for five minutes. From then on writes, edits and deletes arrive by push.
+    A code works once, for five minutes. On one network its words are enough. From then on writes,
+    edits and deletes arrive by push. On a terminal, a first sync that would delete more than ten
+    memories asks first.
 
     \b
-      laptop$  ygg link             # prints ygg://...
-      desktop$ ygg link ygg://...
+      laptop$  ygg link             # prints ygg://... and 7-maple-otter-quilt
+      desktop$ ygg link 7-maple-otter-quilt
     """
-    if (code is not None) + list_peers + sync + new_identity > 1:
-        raise click.UsageError("give only one of a code, --list, --sync and --new-identity")
+    if bool(code) + list_peers + sync + new_identity + wait > 1:
+        raise click.UsageError("give only one of a code, --list, --sync, --wait and --new-identity")
     client = Client()
-    syncing = output.polled_progress("Syncing", lambda: _progress(client))
+    approve = first_meeting.approve if output.can_ask() and not yes else None
+    syncing = partial(output.polled_progress, "Syncing", lambda: _progress(client))
     if list_peers:
         _list(client.peers(), as_json)
+        tell_notices(client.post("/sync/standing"))
     elif new_identity:
-        renewed = client.post("/sync/identity/renew")
-        again = (
-            f". Link it again with: {', '.join(renewed['unlinked'])}" if renewed["unlinked"] else ""
-        )
-        output.report(
-            renewed, as_json, f"this machine has a new identity, and keeps its memories{again}"
-        )
+        _renew(client, as_json)
     elif sync:
-        with syncing:
+        with syncing():
             peers = client.sync_peers()
         if not peers:
             raise Refusal("no machine is linked. Run `ygg link` to get a code")
         _report(peers, peers, as_json, "in sync with")
-    elif code is not None:
-        pasted = options.from_stdin(code)
-        if output.can_ask() and not yes:
-            _ask_before_joining(client, pasted, spaces)
-        with syncing:
-            peer = client.link(pasted, name=name, spaces=spaces)
+    elif code:
+        given = options.from_stdin(" ".join(code))
+        if approve:
+            _ask_before_joining(client, given, host, spaces)
+        peer = client.link(
+            given, name=name, spaces=spaces, host=host, approve=approve, waiting=syncing
+        )
         _report([peer], peer, as_json, "linked with")
     else:
-        invitation = client.invite(host=host, tailscale=tailscale, spaces=spaces)
-        if output.is_terminal(sys.stderr):
-            held = contents(client.spaces(), list(spaces) or ["shared"])
-            output.note(f"The machine that uses this code gets:\n{held}")
-        output.report(invitation, as_json, invitation["code"])
-        if not as_json:
-            output.note("Within five minutes, run `ygg link` with this code on the other machine.")
+        invitation = client.invite(host=host, tailscale=tailscale, spaces=spaces, name=name)
+        _show_invitation(client, invitation, as_json)
+        if wait:
+            ending = client.wait_for_link()
+            if not ending["linked"]:
+                raise YggError(ending["message"])
+            output.note(ending["message"])
 
 
 @click.command()
@@ -94,12 +99,38 @@ def unlink(name: str, as_json: bool) -> None:
         )
 
 
-def _ask_before_joining(client: Client, code: str, only: tuple[str, ...]) -> None:
+def tell_notices(standing: Json) -> None:
+    for notice in standing["notices"]:
+        output.note(f"The last pairing code: {notice}.")
+
+
+def _renew(client: Client, as_json: bool) -> None:
+    renewed = client.post("/sync/identity/renew")
+    again = f". Link it again with: {', '.join(renewed['unlinked'])}" if renewed["unlinked"] else ""
+    output.report(
+        renewed, as_json, f"this machine has a new identity, and keeps its memories{again}"
+    )
+
+
+def _show_invitation(client: Client, invitation: Json, as_json: bool) -> None:
+    if output.is_terminal(sys.stderr):
+        held = contents(client.spaces(), invitation["spaces"])
+        output.note(f"The machine that uses this code gets:\n{held}")
+    output.report(invitation, as_json, invitation["code"])
+    if not as_json:
+        output.note(
+            "Within five minutes, run `ygg link` with this code on the other machine. Or type:\n"
+            f"  ygg link {invitation['words']}\n"
+            f"and, from another network, add --host {invitation['address']}"
+        )
+
+
+def _ask_before_joining(client: Client, code: str, host: str, only: tuple[str, ...]) -> None:
     """Say what the code grants and, if anything would go from here, ask."""
     wanted = {name.casefold() for name in only}
     offered = [
         each
-        for each in client.post("/sync/link/offer", {"code": code})
+        for each in client.post("/sync/link/offer", {"code": code, "host": host})
         if not wanted or wanted & {each["id"], each["name"].casefold()}
     ]
     ids = [each["id"] for each in offered]

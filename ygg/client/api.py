@@ -3,8 +3,8 @@
 import builtins
 import os
 from collections.abc import Sequence
-from typing import cast
 
+from ygg.client.machines import MachinesClient
 from ygg.client.recovery import RecoveryClient
 from ygg.client.spaces import SpacesClient
 from ygg.domain.jsontype import Json
@@ -13,7 +13,6 @@ from ygg.domain.shapes import (
     HistoryEntry,
     Hit,
     Passage,
-    Peer,
     Project,
     Queue,
     Record,
@@ -25,7 +24,7 @@ from ygg.operations.table import Operations
 from ygg.system import projects
 
 
-class Client(SpacesClient, RecoveryClient):
+class Client(SpacesClient, MachinesClient, RecoveryClient):
     """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
 
     Every id may be a unique prefix. Failures raise `YggError`, such as `Refusal` or `NotFound`.
@@ -309,25 +308,3 @@ class Client(SpacesClient, RecoveryClient):
     def _here(self) -> Operations:
         """For operations that need this process's folder and credentials."""
         return Operations(lambda name, **arguments: self.call_here(name, arguments))
-
-    def invite(
-        self, *, host: str = "", tailscale: bool = False, spaces: Sequence[str] = ()
-    ) -> Json:
-        """A pairing code for another machine's `link`. It grants `spaces`, by default `shared`."""
-        asked = {"host": host, "tailscale": tailscale, "spaces": spaces}
-        return cast(Json, self.post("/sync/link/issue", asked))
-
-    def link(self, code: str, *, name: str = "", spaces: Sequence[str] = ()) -> Peer:
-        """Pair, in all that the code grants or only in `spaces`, and wait for the first sync."""
-        asked = {"code": code, "name": name, "spaces": spaces}
-        return cast(Peer, self.post("/sync/link/redeem", asked))
-
-    def unlink(self, name: str) -> Json:
-        return cast(Json, self.post("/sync/peers/remove", {"name": name}))
-
-    def peers(self) -> builtins.list[Peer]:
-        return cast(builtins.list[Peer], self.post("/sync/peers"))
-
-    def sync_peers(self) -> builtins.list[Peer]:
-        """Reconcile with every linked machine. Check `in_sync` on each."""
-        return cast(builtins.list[Peer], self.post("/sync/reconcile"))

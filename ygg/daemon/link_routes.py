@@ -1,5 +1,6 @@
 """The local API's routes for linking. The link's own port serves none of them."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 import msgspec
@@ -8,7 +9,13 @@ from aiohttp.typedefs import Handler
 
 from ygg.daemon.access import parsed, read_body, success
 from ygg.daemon.runtime import RUNTIME
+from ygg.domain.keys import moved
+from ygg.domain.losses import MOST_UNASKED, Loss, losses_of
+from ygg_certs.code import bracketed
 from ygg_sync.link.hub import Link
+from ygg_sync.link.joining import Meeting, Terms
+from ygg_sync.link.survey import Findings
+from ygg_sync.spaces import space_of
 
 
 class _Request(msgspec.Struct):
@@ -18,22 +25,75 @@ class _Request(msgspec.Struct):
     tailscale: bool = False
     spaces: list[str] = []
     space: str = ""
+    ask: bool = False
+    """Stop before a first sync that would delete many memories, and list them."""
+    is_approved: bool = False
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.name, self.spaces, surveys=self.ask)
 
 
 async def _issue(link: Link, request: _Request) -> object:
     invitation = await link.reception.invite(
-        request.host, tailscale=request.tailscale, spaces=request.spaces
+        request.host, tailscale=request.tailscale, spaces=request.spaces, name=request.name
     )
+    code = invitation.code
     return {
-        "code": str(invitation.code),
+        "code": str(code),
+        "words": str(invitation.words),
+        "address": f"{bracketed(code.hosts[0])}:{code.port}",
         "expires_at": invitation.expires_at,
         "spaces": list(invitation.spaces.values()),
     }
 
 
 async def _offer(link: Link, request: _Request) -> object:
-    offer = await link.reception.offer_of(request.code)
+    offer = await link.joiner.offer_of(request.code, request.host)
     return [{"id": id, "name": name} for id, name in offer.items()]
+
+
+async def _wait(link: Link, _: _Request) -> object:
+    ending = await link.reception.wait_for_ending()
+    return {"linked": ending.is_linked, "message": ending.text}
+
+
+async def _redeem(link: Link, request: _Request) -> object:
+    return await _go_on(link, await link.joiner.meet(request.code, request.terms, request.host))
+
+
+async def _go_on(link: Link, meeting: Meeting) -> object:
+    """The peer after its first sync, or else the `losses` that /sync/link/verdict must settle."""
+    losses = await asyncio.to_thread(losses_in, meeting.findings)
+    if len(losses) <= MOST_UNASKED:
+        return await link.accept(meeting)
+    await link.joiner.hold(meeting)
+    return {"name": meeting.peer.name, "fingerprint": meeting.peer.fingerprint, "losses": losses}
+
+
+def losses_in(findings: Findings) -> list[Loss]:
+    """A memory that has only moved to another space of this link is not lost."""
+    kept = findings.seen - findings.deleted
+    spaces = set(map(space_of, kept))
+    return losses_of(
+        (changes, is_here)
+        for (key, is_here), changes in findings.doomed.items()
+        if not any(moved(key, space) in kept for space in spaces)
+    )
+
+
+async def _verdict(link: Link, request: _Request) -> object:
+    meeting = link.joiner.resume(request.name)
+    if request.is_approved:
+        return await link.accept(meeting)
+    await link.joiner.decline(meeting)
+    return {"is_listed_there": not meeting.awaits_verdict}
+
+
+async def _standing(link: Link, _: _Request) -> object:
+    ending = link.reception.ending
+    notices = [ending.text] if ending and ending.is_alarming else []
+    return {"peers": await link.snapshot(), "notices": notices}
 
 
 async def _share(link: Link, request: _Request) -> object:
@@ -66,7 +126,10 @@ _ACTIONS: dict[str, _Action] = {
     "/sync/link/offer": _offer,
     "/sync/identity/renew": _renew,
     "/sync/link/issue": _issue,
-    "/sync/link/redeem": lambda link, given: link.join(given.code, given.name, given.spaces),
+    "/sync/link/redeem": _redeem,
+    "/sync/link/verdict": _verdict,
+    "/sync/link/wait": _wait,
+    "/sync/standing": _standing,
     "/sync/reconcile": lambda link, _: link.sync(),
     "/sync/progress": _progress,
 }

@@ -29,7 +29,6 @@ Result = TypeVar("Result")
 class Dialed:
     socket: aiohttp.ClientWebSocketResponse
     transport: asyncio.Transport
-    host: str
 
 
 def new_http() -> aiohttp.ClientSession:
@@ -118,16 +117,25 @@ async def dial(http: aiohttp.ClientSession, identity: Identity, peer: Peer) -> D
     context = tls.client_context(identity, peer.certificate)
 
     async def attempt(host: str) -> Dialed:
-        socket = await http.ws_connect(
-            url(host, peer.port, SESSION_PATH),
-            ssl=context,
-            headers={PROTOCOL_HEADER: str(frames.PROTOCOL)},
-            max_msg_size=frames.MAX_FRAME_BYTES,
-        )
-        # aiohttp has no public way to abort a client WebSocket.
-        connection = socket._conn
-        if connection is None or connection.transport is None:
-            raise aiohttp.ServerDisconnectedError
-        return Dialed(socket, connection.transport, host)
+        return await open_socket(http, url(host, peer.port, SESSION_PATH), context)
 
     return await first_to_answer(peer.hosts, attempt, lambda dialed: dialed.transport.abort())
+
+
+async def open_socket(
+    http: aiohttp.ClientSession,
+    address: str,
+    trusted: ssl.SSLContext | aiohttp.Fingerprint,
+    headers: dict[str, str] | None = None,
+) -> Dialed:
+    socket = await http.ws_connect(
+        address,
+        ssl=trusted,
+        headers={PROTOCOL_HEADER: str(frames.PROTOCOL), **(headers or {})},
+        max_msg_size=frames.MAX_FRAME_BYTES,
+    )
+    # aiohttp has no public way to abort a client WebSocket.
+    connection = socket._conn
+    if connection is None or connection.transport is None:
+        raise aiohttp.ServerDisconnectedError
+    return Dialed(socket, connection.transport)

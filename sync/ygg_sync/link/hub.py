@@ -20,8 +20,9 @@ from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.contact import Contact
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.grants import Holdings
-from ygg_sync.link.lanes import Lanes
-from ygg_sync.link.listener import OFFER_PATH, PAIR_PATH, PROTOCOL_HEADER, caller_fingerprint
+from ygg_sync.link.joining import Joiner, Meeting, Terms
+from ygg_sync.link.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
+from ygg_sync.link.parts import Parts
 from ygg_sync.link.peers import Peer, PeerBook
 from ygg_sync.link.presence import Callbacks, LinkOptions, Presence
 from ygg_sync.link.reception import Reception
@@ -61,24 +62,16 @@ class Link:
         """Called on the event loop whenever a peer's standing may have changed."""
         self._holdings = holdings
         self._book = PeerBook(folder / "peers.json")
-        callbacks = Callbacks(
-            {
-                PAIR_PATH: lambda request: self.reception.serve_pairing(request),
-                OFFER_PATH: lambda request: self.reception.serve_offer(request),
-            },
-            self._serve_session,
-            self._on_moved,
-            self._on_announced,
-        )
+        callbacks = Callbacks(self._routes, self._on_moved, self._on_announced)
         self._presence = Presence(folder, self._book, options, callbacks)
         self._contacts: dict[str, Contact] = {}
         self._serials = itertools.count()
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
         self._http = dialer.new_http()
         self._saving: asyncio.Task[None] | None = None
-        self.reception: Reception = Reception(
-            self._book, self._presence, self._http, self._admit, holdings
-        )
+        self._parts = Parts(self._book, self._presence, holdings, self._http, self._executor)
+        self.reception = Reception(self._parts, self)
+        self.joiner = Joiner(self._parts, self, self.reception)
 
     async def start(self) -> None:
         await self.reception.try_to_adjust()
@@ -91,6 +84,7 @@ class Link:
         await asyncio.gather(*(contact.close() for contact in self._contacts.values()))
         if self._saving:
             self._saving.cancel()
+        await self.joiner.close()
         self.reception.withdraw()
         await self._presence.adjust(lambda: None)
         await self._http.close()
@@ -128,6 +122,8 @@ class Link:
             contact.on_moved(lost_hosts)
 
     def _on_announced(self, announcement: Announcement) -> None:
+        for watcher in self.joiner.watchers:
+            watcher(announcement)
         for contact in self._contacts.values():
             if announcement.is_from(contact.peer.fingerprint):
                 contact.on_announced(announcement)
@@ -136,9 +132,13 @@ class Link:
     # What a person asks for
 
     async def join(self, code: str, name: str = "", spaces: Sequence[str] = ()) -> PeerStatus:
-        peer, warnings = await self.reception.join(code, name, spaces)
-        report = await self._sync(self._contacts[peer.fingerprint])
-        report.warnings += warnings
+        return await self.accept(await self.joiner.meet(code, Terms(name, spaces)))
+
+    async def accept(self, meeting: Meeting) -> PeerStatus:
+        """Link with the machine that was met, and wait for the first sync."""
+        await self.joiner.accept(meeting)
+        report = await self._sync(self._contacts[meeting.peer.fingerprint], since_linking=True)
+        report.warnings += meeting.warnings
         return report
 
     async def unlink(self, name: str) -> tuple[Peer, list[str]]:
@@ -146,11 +146,7 @@ class Link:
         peer = self._book.find(name)
         async with _at_most(LIST_DEADLINE_S / 2):
             await asyncio.gather(*map(self._learn_links, self._contacts.values()))
-        self._book.remove(peer)
-        if contact := self._contacts.pop(peer.fingerprint, None):
-            await contact.close()
-        await self.reception.adjust()
-        self._notify()
+        await self.dismiss(peer.fingerprint)
         return peer, self._book.still_reaching(peer, self._presence.identity.fingerprint)
 
     async def grant(self, space: str, name: str, *, is_granted: bool) -> PeerStatus:
@@ -170,8 +166,7 @@ class Link:
         self.reception.withdraw()
         peers = list(self._book.peers.values())
         for peer in peers:
-            self._book.remove(peer)
-            await self._contacts.pop(peer.fingerprint).close()
+            await self.dismiss(peer.fingerprint)
         await self.reception.adjust()
         self._presence.renew_identity()
         self._notify()
@@ -210,8 +205,8 @@ class Link:
         answers = await asyncio.gather(*(each.ask(topic, question, space) for each in live))
         return [answer for answer in answers if answer is not None]
 
-    async def _sync(self, contact: Contact) -> PeerStatus:
-        received, sent = contact.received, contact.sent
+    async def _sync(self, contact: Contact, *, since_linking: bool = False) -> PeerStatus:
+        received, sent = (0, 0) if since_linking else (contact.received, contact.sent)
         heard_at = contact.peer.last_contact
         for attempt in range(_SYNC_TRIES):
             report = await self._report(contact, await status.catch_up(contact))
@@ -252,21 +247,24 @@ class Link:
 
     # Peers
 
+    def _routes(self) -> list[web.RouteDef]:
+        return [*self.reception.routes(), web.get(SESSION_PATH, self._serve_session)]
+
     async def _serve_session(self, request: web.Request) -> web.StreamResponse:
         contact = self._contacts.get(caller_fingerprint(request) or "")
         transport, listener = request.transport, self._presence.listener
         if contact is None or transport is None or listener is None:
             raise web.HTTPForbidden
+        if contact.peer.fingerprint in self.joiner.undecided:
+            raise web.HTTPForbidden
         if (theirs := request.headers.get(PROTOCOL_HEADER, "?")) != str(frames.PROTOCOL):
             contact.error = dialer.mismatch(theirs[:8])
         pairing.require_protocol(request)
-        listener.welcome(request)
-        socket = web.WebSocketResponse(max_msg_size=frames.MAX_FRAME_BYTES, compress=False)
-        await socket.prepare(request)
+        socket = await listener.welcome(request)
         await contact.serve(self._connection(contact.peer, socket, transport, leads=False))
         return socket
 
-    async def _admit(self, peer: Peer) -> None:
+    async def admit(self, peer: Peer) -> None:
         await asyncio.to_thread(self._holdings.join, peer.spaces)
         self._book.add(peer)
         if self._presence.listener:
@@ -276,6 +274,17 @@ class Link:
         if earlier:
             await earlier.close()
         self._notify()
+
+    async def dismiss(self, fingerprint: str) -> None:
+        if peer := self._book.peers.get(fingerprint):
+            self._book.remove(peer)
+        if contact := self._contacts.pop(fingerprint, None):
+            await contact.close()
+            await self.reception.adjust()
+            self._notify()
+
+    def is_connected(self, fingerprint: str) -> bool:
+        return fingerprint in self._contacts and bool(self._contacts[fingerprint].live)
 
     def _add_contact(self, peer: Peer) -> Contact:
         contact = Contact(
@@ -311,10 +320,13 @@ class Link:
             links=list(self._book.peers),
             spaces=list(peer.spaces),
         )
-        lanes = Lanes(self._holdings, hello, leads=leads, topics=self.topics)
-        return Connection(socket, transport, lanes, self._executor)
+        return self._parts.connection(
+            socket, transport, self._holdings, hello, leads=leads, topics=self.topics
+        )
 
     async def _connect(self, peer: Peer) -> Connection:
+        if peer.fingerprint in self.joiner.undecided:
+            raise LinkError("it is being linked again")
         dialed = await dialer.dial(self._http, self._presence.identity, peer)
         return self._connection(peer, dialed.socket, dialed.transport, leads=True)
 

@@ -5,7 +5,7 @@ import socket
 import ssl
 import sys
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,10 +13,16 @@ from aiohttp import web
 
 from ygg_certs.identity import fingerprint_of_der
 from ygg_sync.link.errors import LinkError
+from ygg_sync.link.frames import MAX_FRAME_BYTES
 
 PAIR_PATH = "/pair"
 OFFER_PATH = "/offer"
+WORDS_PATH = "/words"
+PROOF_PATH = "/proof"
+SURVEY_PATH = "/survey"
+VERDICT_PATH = "/verdict"
 SESSION_PATH = "/session"
+SECRET_HEADER = "Ygg-Secret"
 PROTOCOL_HEADER = "Ygg-Protocol"
 # A certificate, a name and a few addresses.
 MAX_PAIRING_BYTES = 16 * 1024
@@ -25,8 +31,6 @@ MAX_STRANGERS = 32
 # For the handshake, the request and a pairing's call back, on a slow network.
 STRANGER_DEADLINE_S = 15.0
 _ACCEPT_RETRY_S = 1.0
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 def caller_fingerprint(request: web.Request) -> str | None:
@@ -57,12 +61,7 @@ class Listener:
     """Accepts by hand, so that connections are bounded from before their TLS handshake."""
 
     def __init__(
-        self,
-        host: str,
-        ports: list[int],
-        context: ssl.SSLContext,
-        pairing: Mapping[str, Handler],
-        session: Handler,
+        self, host: str, ports: list[int], context: ssl.SSLContext, routes: Iterable[web.RouteDef]
     ) -> None:
         self.host = host
         self.context = context
@@ -72,9 +71,7 @@ class Listener:
         self._strangers: dict[tuple[str, int], _Stranger] = {}
         self._accepting: asyncio.Task[None] | None = None
         app = web.Application(client_max_size=MAX_PAIRING_BYTES)
-        for path, handler in pairing.items():
-            app.router.add_post(path, handler)
-        app.router.add_get(SESSION_PATH, session)
+        app.add_routes(routes)
         self._runner = web.AppRunner(
             app,
             access_log=None,
@@ -99,10 +96,13 @@ class Listener:
         self._socket.close()
         await self._runner.cleanup()
 
-    def welcome(self, request: web.Request) -> None:
-        """The caller is a peer, so its connection may stay."""
+    async def welcome(self, request: web.Request) -> web.WebSocketResponse:
+        """The caller has proved itself, so its connection may stay, and carry frames."""
         if stranger := self._strangers.pop(request.get_extra_info("peername", ())[:2], None):
             stranger.welcomed.set()
+        socket = web.WebSocketResponse(max_msg_size=MAX_FRAME_BYTES, compress=False)
+        await socket.prepare(request)
+        return socket
 
     async def _accept(self) -> None:
         loop = asyncio.get_running_loop()

@@ -1,11 +1,8 @@
 """Pairing: the joiner checks the pin, then trades the one-time secret and its certificate."""
 
 import asyncio
-import hmac
 import ssl
-import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, TypeVar
 
@@ -15,14 +12,32 @@ from aiohttp import web
 
 from ygg_certs.code import PairingCode
 from ygg_certs.identity import fingerprint_of_pem
-from ygg_sync.link import addresses, firewall, frames, grants
-from ygg_sync.link.dialer import CONNECT_DEADLINE_S, describe, first_to_answer, mismatch, url
+from ygg_sync.link import addresses, firewall, frames
+from ygg_sync.link.dialer import (
+    CONNECT_DEADLINE_S,
+    Dialed,
+    describe,
+    first_to_answer,
+    mismatch,
+    open_socket,
+    url,
+)
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.listener import MAX_PAIRING_BYTES, OFFER_PATH, PAIR_PATH, PROTOCOL_HEADER
+from ygg_sync.link.listener import (
+    MAX_PAIRING_BYTES,
+    OFFER_PATH,
+    PAIR_PATH,
+    PROTOCOL_HEADER,
+    SECRET_HEADER,
+    SURVEY_PATH,
+)
 from ygg_sync.link.peers import Peer
 from ygg_sync.spaces import MAX_SPACES, SHARED
 
 CODE_LIFETIME_S = 300
+# For a person to read what a first meeting would delete.
+VERDICT_WAIT_S = 1800
+REVOKED_HERE = "its key was revoked. `ygg link --new-identity` makes a new one, to link again"
 # Nobody guesses 128 bits; these bound the work that trying can cause.
 MAX_FAILURES_PER_HOST = 10
 MAX_FAILURES = 100
@@ -41,6 +56,8 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     """In the answer: the address from which a call back to the joiner failed."""
     spaces: frames.Spaces | None = None
     """The joiner's choice, or the answer's grant. None from a release that knows only `shared`."""
+    tentative: bool = False
+    """The joiner will survey first, and is not linked until its verdict. Echoed if understood."""
 
     def as_peer(self, reached_at: str) -> Peer:
         """Raises ValueError if the certificate is not one."""
@@ -60,29 +77,29 @@ class Secret(msgspec.Struct):
     secret: str
 
 
-Body = TypeVar("Body", Card, Secret)
+class Verdict(msgspec.Struct):
+    secret: str
+    is_approved: bool
+
+
+class Number(msgspec.Struct):
+    number: int | None
+    """The short code's. None where the person named the host, so that there is no choice."""
+
+
+class Proof(msgspec.Struct, omit_defaults=True):
+    """A step in proving a short code."""
+
+    message: bytes = b""
+    fingerprint: frames.Text = ""
+    proof: bytes = b""
+    secret: str = ""
+    """From the inviter, once the joiner's proof holds: that of the long code."""
+
+
+Body = TypeVar("Body", bound=msgspec.Struct)
 Offer = Annotated[dict[frames.SpaceId, frames.Text], msgspec.Meta(max_length=MAX_SPACES + 1)]
 """The names of the spaces that a code grants, by id."""
-
-
-class Invitation:
-    def __init__(self, code: PairingCode, spaces: Offer | None = None) -> None:
-        self.code = code
-        self.spaces = spaces or {SHARED: SHARED}
-        self.expires_at = time.time() + CODE_LIFETIME_S
-        self._failures: Counter[str] = Counter()
-
-    def is_open_to(self, host: str) -> bool:
-        within_limits = (
-            self._failures[host] < MAX_FAILURES_PER_HOST and self._failures.total() < MAX_FAILURES
-        )
-        return within_limits and time.time() < self.expires_at
-
-    def admits(self, host: str, secret: str) -> bool:
-        if hmac.compare_digest(secret.encode(), self.code.secret.encode()):
-            return self.is_open_to(host)
-        self._failures[host] += 1
-        return False
 
 
 # The side that printed the code
@@ -93,40 +110,12 @@ def require_protocol(request: web.Request) -> None:
         raise web.HTTPUpgradeRequired(headers={PROTOCOL_HEADER: str(frames.PROTOCOL)})
 
 
-async def receive(request: web.Request, current: Callable[[], Invitation | None]) -> Peer:
-    """The joiner, if it has the secret. The caller must spend the code before it next waits."""
-    card, invitation = await _admitted(request, Card, current)
-    try:
-        peer = card.as_peer(request.remote or "")
-    except ValueError:
-        raise web.HTTPBadRequest from None
-    peer.spaces = [each for each in invitation.spaces if card.spaces is None or each in card.spaces]
-    if not grants.in_common(peer):  # An old release would pour `shared` into a link without it.
-        raise web.HTTPConflict
-    return peer
-
-
-async def tell_offer(
-    request: web.Request, current: Callable[[], Invitation | None]
-) -> web.Response:
-    """What the code grants, for whoever has it. This does not spend it."""
-    _, invitation = await _admitted(request, Secret, current)
-    return web.json_response(invitation.spaces)
-
-
-async def _admitted(
-    request: web.Request, shape: type[Body], current: Callable[[], Invitation | None]
-) -> tuple[Body, Invitation]:
+async def body_of(request: web.Request, shape: type[Body]) -> Body:
     require_protocol(request)
-    host = request.remote or ""
     try:
-        body = msgspec.json.decode(await request.read(), type=shape)
-        invitation = current()
-        if invitation and invitation.is_open_to(host) and invitation.admits(host, body.secret):
-            return body, invitation
+        return msgspec.json.decode(await request.read(), type=shape)
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise web.HTTPBadRequest from None
-    raise web.HTTPForbidden
 
 
 async def call_back(http: aiohttp.ClientSession, request: web.Request, joiner: Peer) -> str:
@@ -139,8 +128,8 @@ async def call_back(http: aiohttp.ClientSession, request: web.Request, joiner: P
     return ""
 
 
-def respond(card: Card) -> web.Response:
-    return web.Response(body=msgspec.json.encode(card), content_type="application/json")
+def respond(body: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), content_type="application/json")
 
 
 # The joiner
@@ -159,8 +148,8 @@ async def reach(http: aiohttp.ClientSession, code: PairingCode) -> str:
 
 async def offer_of(http: aiohttp.ClientSession, code: PairingCode, host: str) -> Offer:
     """What `code` grants."""
-    with _naming_failures():
-        answer = await _exchange(http, code, host, OFFER_PATH, Secret(code.secret))
+    with naming_failures():
+        answer = await exchange(http, code, host, OFFER_PATH, Secret(code.secret))
         return {SHARED: SHARED} if answer is None else msgspec.json.decode(answer, type=Offer)
 
 
@@ -168,8 +157,8 @@ async def redeem(
     http: aiohttp.ClientSession, code: PairingCode, host: str, card: Card
 ) -> tuple[Peer, Card]:
     """Join the machine that printed `code`, in the spaces on the card."""
-    with _naming_failures():
-        answered = await _exchange(http, code, host, PAIR_PATH, card)
+    with naming_failures():
+        answered = await exchange(http, code, host, PAIR_PATH, card)
         answer = msgspec.json.decode(answered or b"", type=Card)
         peer = answer.as_peer(host)
     peer.spaces = [SHARED] if card.spaces is None else list(card.spaces)
@@ -179,8 +168,15 @@ async def redeem(
     return peer, answer
 
 
+async def open_survey(http: aiohttp.ClientSession, code: PairingCode, host: str) -> Dialed:
+    address, headers = url(host, code.port, SURVEY_PATH), {SECRET_HEADER: code.secret}
+    with naming_failures():
+        async with asyncio.timeout(CONNECT_DEADLINE_S):
+            return await open_socket(http, address, _pin(code.fingerprint), headers)
+
+
 @contextmanager
-def _naming_failures() -> Iterator[None]:
+def naming_failures() -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, aiohttp.ClientError, msgspec.DecodeError) as error:
@@ -219,8 +215,8 @@ async def _find(
     return await first_to_answer(hosts, attempt, deadline_s=deadline_s)
 
 
-async def _exchange(
-    http: aiohttp.ClientSession, code: PairingCode, host: str, path: str, body: Card | Secret
+async def exchange(
+    http: aiohttp.ClientSession, code: PairingCode, host: str, path: str, body: msgspec.Struct
 ) -> bytes | None:
     """None if the other side has no such route."""
     async with (
@@ -239,6 +235,8 @@ async def _exchange(
             raise LinkRefusal(
                 "the code is used, expired or mistyped. Run `ygg link` on the other machine again"
             )
+        if response.status == web.HTTPGone.status_code:
+            raise LinkRefusal(f"the other machine refuses this one: {REVOKED_HERE}")
         if response.status == web.HTTPUpgradeRequired.status_code:
             raise LinkError(mismatch(response.headers.get(PROTOCOL_HEADER, "?")[:8]))
         if response.status != web.HTTPOk.status_code:

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aiohttp import web
+
 from ygg_certs import identity, tls
 from ygg_certs.identity import Identity
 from ygg_sync import atomic
 from ygg_sync.link import addresses
 from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.listener import Handler, Listener
+from ygg_sync.link.listener import Listener
 from ygg_sync.link.peers import MAX_HOSTS, PeerBook
 
 if TYPE_CHECKING:
@@ -38,9 +40,7 @@ class LinkOptions:
 
 @dataclass(frozen=True)
 class Callbacks:
-    pairing: dict[str, Handler]
-    """By path: the routes that need no certificate."""
-    session: Handler
+    routes: Callable[[], list[web.RouteDef]]
     moved: Callable[[set[str]], None]
     """Gets the addresses that this machine no longer has."""
     announced: Callable[[Announcement], None]
@@ -99,9 +99,7 @@ class Presence:
             setting, book = self.options().port, self._book
             known = book.port if book.peers and book.port_setting == setting else 0
             ports = [port for port in (known, setting) if port]
-            self.listener = Listener(
-                host, ports, context, self._callbacks.pairing, self._callbacks.session
-            )
+            self.listener = Listener(host, ports, context, self._callbacks.routes())
             book.port, book.port_setting = self.listener.port, setting
             await self.listener.open()
             if self.is_exposed:

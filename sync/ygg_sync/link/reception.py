@@ -1,47 +1,91 @@
 """Letting machines in: codes, pairings under way, and how far the port is open for them."""
 
 import asyncio
+import hmac
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
-import aiohttp
 from aiohttp import web
 
-from ygg_certs.code import InvalidCode, PairingCode, is_host
-from ygg_sync.link import addresses, grants, pairing
+from ygg_certs.code import PairingCode, is_host
+from ygg_certs.words import KeyAgreement, ShortCode
+from ygg_sync.link import addresses, frames, grants, listener, pairing
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.peers import Peer, PeerBook
-from ygg_sync.link.presence import EVERYWHERE, Presence
+from ygg_sync.link.invitation import Invitation, holder_of
+from ygg_sync.link.parts import Members, Parts
+from ygg_sync.link.peers import Peer
+from ygg_sync.link.presence import EVERYWHERE
+from ygg_sync.link.survey import Untouched
 from ygg_sync.spaces import SHARED
 
 log = logging.getLogger(__name__)
 
+# Closing the port at once would cut off the answer that is being sent.
+_LAST_ANSWER_S = 0.5
+
+
+class Ending(NamedTuple):
+    """What became of the person's last code, or of its words."""
+
+    is_linked: bool
+    text: str
+    is_alarming: bool = False
+
 
 class Reception:
-    def __init__(
-        self,
-        book: PeerBook,
-        presence: Presence,
-        http: aiohttp.ClientSession,
-        admit: Callable[[Peer], Awaitable[None]],
-        holdings: grants.Holdings,
-    ) -> None:
-        self._holdings = holdings
-        self._book = book
-        self._presence = presence
-        self._http = http
-        self._admit = admit
-        self._invitation: pairing.Invitation | None = None
-        self._expiry: asyncio.Task[None] | None = None
+    def __init__(self, parts: Parts, members: Members) -> None:
+        self.ending: Ending | None = None
+        self._parts = parts
+        self._book = parts.book
+        self._presence = parts.presence
+        self._members = members
+        self._invitations: list[Invitation] = []
+        self._ended = asyncio.Event()
+        self._adjusting: asyncio.Task[None] | None = None
         self._pairing_hosts: list[str] = []
 
+    def routes(self) -> list[web.RouteDef]:
+        """Those that need no certificate."""
+        return [
+            web.post(listener.WORDS_PATH, self._serve_words),
+            web.post(listener.PROOF_PATH, self._serve_proof),
+            web.post(listener.OFFER_PATH, self._serve_offer),
+            web.post(listener.PAIR_PATH, self._serve_pairing),
+            web.get(listener.SURVEY_PATH, self._serve_survey),
+            web.post(listener.VERDICT_PATH, self._serve_verdict),
+        ]
+
+    # Codes
+
     async def invite(
-        self, host: str = "", *, tailscale: bool = False, spaces: Sequence[str] = ()
-    ) -> pairing.Invitation:
-        """The code grants exactly `spaces`, by default `shared`."""
-        names = await asyncio.to_thread(self._holdings.names)
+        self, host: str = "", *, tailscale: bool = False, spaces: Sequence[str] = (), name: str = ""
+    ) -> Invitation:
+        """It replaces the last code, and grants exactly `spaces`, by default `shared`."""
+        names = await asyncio.to_thread(self._parts.holdings.names)
         granted = {id: names[id] for id in grants.ids_of(spaces or [SHARED], names)}
+        hosts, words = self._hosts_for_code(host, tailscale), ShortCode.new()
+        agreement = await asyncio.to_thread(KeyAgreement, words, "inviter")
+        async with self.listening_for(hosts[0]):
+            for earlier in self._open():
+                if earlier.words:
+                    self._end(earlier, Ending(False, "a newer code has replaced this one"))
+            self.ending, self._ended = None, asyncio.Event()
+            return self._issue(Invitation(self._code(hosts), granted, name, words, agreement))
+
+    async def wait_for_ending(self) -> Ending:
+        await self._ended.wait()
+        return self.ending or Ending(False, "a newer code has replaced this one")
+
+    def withdraw(self) -> None:
+        for invitation in list(self._invitations):
+            self._end(invitation, Ending(False, "the code was withdrawn"))
+        if self._adjusting:
+            self._adjusting.cancel()
+
+    def _hosts_for_code(self, host: str, tailscale: bool) -> list[str]:
         own = addresses.local_addresses()
         setting = self._presence.options().host
         host = addresses.tailscale_host(own) if tailscale else host.strip("[]") or setting
@@ -57,64 +101,155 @@ class Reception:
             raise LinkError("this machine has no network address. Connect it, or pass --host")
         if addresses.is_loopback(host):
             self._book.loopback_host = host
-        async with self._pairing(hosts[0]):
-            code = PairingCode.new(hosts, self._book.port, self._presence.identity.fingerprint)
-            invitation = self._invitation = pairing.Invitation(code, granted)
-        if self._expiry:
-            self._expiry.cancel()
-        self._expiry = asyncio.create_task(self._expire_invitation())
+        return hosts
+
+    def _code(self, hosts: list[str]) -> PairingCode:
+        return PairingCode.new(hosts, self._book.port, self._presence.identity.fingerprint)
+
+    def _issue(self, invitation: Invitation) -> Invitation:
+        self._invitations.append(invitation)
+        self._expire_in(invitation, pairing.CODE_LIFETIME_S)
         return invitation
 
-    async def offer_of(self, code_text: str) -> pairing.Offer:
-        """What a code grants, without spending it."""
-        code = self._parse(code_text)
-        return await pairing.offer_of(self._http, code, await pairing.reach(self._http, code))
-
-    async def join(
-        self, code_text: str, name: str = "", spaces: Sequence[str] = ()
-    ) -> tuple[Peer, list[str]]:
-        """The new peer, and any warnings. `spaces` takes only some of what the code grants."""
-        code = self._parse(code_text)
-        async with self._pairing(min(code.hosts, key=addresses.is_loopback)):
-            host = await pairing.reach(self._http, code)
-            offer = await pairing.offer_of(self._http, code, host)
-            taken = grants.ids_of(spaces, offer) or list(offer)
-            card = self._card(taken, secret=code.secret)
-            peer, answer = await pairing.redeem(self._http, code, host, card)
-            peer.name = name or peer.name
-            await self._admit(peer)
-        if answer.closed_to and self._presence.is_exposed:
-            return peer, [pairing.closed_port_warning(answer.closed_to, self._book.port)]
-        return peer, []
-
-    def _parse(self, code_text: str) -> PairingCode:
-        try:
-            code = PairingCode.parse(code_text)
-        except InvalidCode as error:
-            raise LinkRefusal(f"that is not a pairing code: {error}") from None
-        if code.fingerprint == self._presence.identity.fingerprint:
-            raise LinkRefusal(
-                "this code is this machine's own. Paste it on the other machine; if that one is "
-                "a copy of this one, first run `ygg link --new-identity` on the copy"
-            )
-        return code
-
-    async def serve_offer(self, request: web.Request) -> web.StreamResponse:
-        return await pairing.tell_offer(request, lambda: self._invitation)
-
-    async def serve_pairing(self, request: web.Request) -> web.StreamResponse:
-        peer = await pairing.receive(request, lambda: self._invitation)
-        self._invitation = None
-        await self._admit(peer)
-        log.info("linked with %s", peer.name)
-        return pairing.respond(
-            self._card(peer.spaces, closed_to=await pairing.call_back(self._http, request, peer))
+    def _expire_in(self, invitation: Invitation, seconds: float) -> None:
+        if invitation.expiry:
+            invitation.expiry.cancel()
+        invitation.expires_at = time.time() + seconds
+        invitation.expiry = asyncio.get_running_loop().call_later(
+            seconds, self._end, invitation, Ending(False, "the code has expired")
         )
 
-    def withdraw(self) -> None:
-        self._invitation = None
-        if self._expiry:
-            self._expiry.cancel()
+    def _open(self) -> list[Invitation]:
+        return [each for each in self._invitations if not each.joiner]
+
+    def _awaiting(self) -> list[Invitation]:
+        return [each for each in self._invitations if each.joiner]
+
+    def _end(self, invitation: Invitation, ending: Ending) -> None:
+        if invitation in self._invitations:
+            self._invitations.remove(invitation)
+        if invitation.expiry:
+            invitation.expiry.cancel()
+        is_latest = not any(each.words for each in self._open())
+        has_alarm = self.ending and self.ending.is_alarming and not ending.is_linked
+        if invitation.words and is_latest and not has_alarm:
+            self._tell(ending)
+        if self._adjusting:
+            self._adjusting.cancel()
+        self._adjusting = asyncio.create_task(self._adjust_later())
+
+    def _tell(self, ending: Ending) -> None:
+        self.ending = ending
+        self._ended.set()
+
+    # The joiner's requests, in order
+
+    async def _serve_words(self, request: web.Request) -> web.Response:
+        """Says nothing that could test a guess, so it spends nothing."""
+        asked = await pairing.body_of(request, pairing.Number)
+        _, agreement = self._with_words(request, asked.number)
+        return pairing.respond(pairing.Proof(agreement.message))
+
+    async def _serve_proof(self, request: web.Request) -> web.Response:
+        given = await pairing.body_of(request, pairing.Proof)
+        invitation, agreement = self._with_words(request, None)
+        invitation.agreement = None
+        proofs = agreement.proofs(given.message, invitation.code.fingerprint, given.fingerprint)
+        if not hmac.compare_digest(given.proof, proofs["joiner"]):
+            alarm = (
+                f"wrong words came from {addresses.plain(request.remote or '')}: a typing slip, a "
+                "guess or a relay. They are spent; `ygg link` makes new ones"
+            )
+            log.warning("%s", alarm)
+            self._tell(Ending(False, alarm, is_alarming=True))
+            raise web.HTTPForbidden
+        invitation.only_for = given.fingerprint
+        secret = invitation.code.secret
+        return pairing.respond(pairing.Proof(proof=proofs["inviter"], secret=secret))
+
+    def _with_words(
+        self, request: web.Request, number: int | None
+    ) -> tuple[Invitation, KeyAgreement]:
+        for each in self._open():
+            fits = each.words and number in (None, each.words.number)
+            if fits and each.agreement and each.is_open_to(request.remote or ""):
+                return each, each.agreement
+        raise web.HTTPForbidden
+
+    async def _serve_offer(self, request: web.Request) -> web.Response:
+        """What the code grants, for whoever has it. This does not spend it."""
+        given = await pairing.body_of(request, pairing.Secret)
+        return pairing.respond(holder_of(given.secret, request.remote or "", self._open()).spaces)
+
+    async def _serve_pairing(self, request: web.Request) -> web.Response:
+        card = await pairing.body_of(request, pairing.Card)
+        # Nothing waits from here until the code is spent, so it cannot be used twice.
+        invitation = holder_of(card.secret, request.remote or "", self._open())
+        peer = invitation.joiner = self._joiner(card, invitation, request.remote or "")
+        if card.tentative:
+            self._expire_in(invitation, pairing.VERDICT_WAIT_S)
+            log.info("%r has used the code, and is comparing its memories with these", peer.name)
+        else:
+            await self._admit(invitation, peer)
+        closed_to = await pairing.call_back(self._parts.http, request, peer)
+        answer = self._parts.card(peer.spaces, closed_to=closed_to, tentative=card.tentative)
+        return pairing.respond(answer)
+
+    def _joiner(self, card: pairing.Card, invitation: Invitation, host: str) -> Peer:
+        try:
+            peer = card.as_peer(host)
+        except ValueError:
+            raise web.HTTPBadRequest from None
+        if invitation.only_for not in ("", peer.fingerprint):
+            raise web.HTTPForbidden
+        peer.spaces = [id for id in invitation.spaces if card.spaces is None or id in card.spaces]
+        if not grants.in_common(peer):  # An old release would pour `shared` into a link without it.
+            raise web.HTTPConflict
+        peer.name = invitation.name or peer.name
+        return peer
+
+    async def _serve_survey(self, request: web.Request) -> web.StreamResponse:
+        pairing.require_protocol(request)
+        _, joiner = self._awaited(request, request.headers.get(listener.SECRET_HEADER, ""))
+        transport = request.transport
+        if transport is None or self._presence.listener is None:
+            raise web.HTTPForbidden
+        socket = await self._presence.listener.welcome(request)
+        hello = frames.Hello(self._presence.instance, spaces=joiner.spaces)
+        replicas = Untouched(self._parts.holdings)
+        connection = self._parts.connection(socket, transport, replicas, hello, leads=False)
+        ending = asyncio.get_running_loop().call_later(pairing.VERDICT_WAIT_S, connection.close)
+        await connection.run(lambda: None)
+        ending.cancel()
+        return socket
+
+    async def _serve_verdict(self, request: web.Request) -> web.Response:
+        verdict = await pairing.body_of(request, pairing.Verdict)
+        invitation, joiner = self._awaited(request, verdict.secret)
+        if verdict.is_approved:
+            await self._admit(invitation, joiner)
+        else:
+            told = f"{joiner.name!r} used the code, saw what a sync would delete, and did not link"
+            log.info("%s", told)
+            self._end(invitation, Ending(False, told, is_alarming=True))
+        return pairing.respond({})
+
+    def _awaited(self, request: web.Request, secret: str) -> tuple[Invitation, Peer]:
+        invitation = holder_of(secret, request.remote or "", self._awaiting())
+        assert invitation.joiner is not None
+        return invitation, invitation.joiner
+
+    async def _admit(self, invitation: Invitation, peer: Peer) -> None:
+        invitation.expires_at = 0
+        ending = Ending(False, "the pairing failed; see `ygg logs`")
+        try:
+            await self._members.admit(peer)
+            ending = Ending(True, f"linked with {peer.name}")
+            log.info("%s", ending.text)
+        finally:
+            self._end(invitation, ending)
+
+    # The port
 
     async def try_to_adjust(self) -> None:
         """If the port cannot be opened, dialing may still work, and the status shows what fails."""
@@ -126,21 +261,9 @@ class Reception:
     async def adjust(self) -> None:
         await self._presence.adjust(self._host_to_listen_on)
 
-    def _host_to_listen_on(self) -> str | None:
-        """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
-        pairing_hosts = self._pairing_hosts + list(
-            self._invitation.code.hosts if self._invitation else ()
-        )
-        nearby = [peer.via_loopback for peer in self._book.peers.values()]
-        nearby += map(addresses.is_loopback, pairing_hosts)
-        if not nearby:
-            return None
-        if addresses.is_loopback(setting := self._presence.options().host):
-            return setting
-        return self._book.loopback_host if all(nearby) else EVERYWHERE
-
     @asynccontextmanager
-    async def _pairing(self, host: str) -> AsyncIterator[None]:
+    async def listening_for(self, host: str) -> AsyncIterator[None]:
+        """Keeps the port open as far as a machine at `host` needs it."""
         self._pairing_hosts.append(host)
         try:
             await self.adjust()
@@ -149,14 +272,18 @@ class Reception:
             self._pairing_hosts.remove(host)
             await self.adjust()
 
-    async def _expire_invitation(self) -> None:
-        await asyncio.sleep(pairing.CODE_LIFETIME_S)
-        self._invitation = None
+    async def _adjust_later(self) -> None:
+        await asyncio.sleep(_LAST_ANSWER_S)
+        self._adjusting = None
         await self.try_to_adjust()
 
-    def _card(self, spaces: list[str], secret: str = "", closed_to: str = "") -> pairing.Card:
-        presence = self._presence
-        certificate, name = presence.identity.certificate, presence.options().name
-        return pairing.Card(
-            certificate, name, self._book.port, presence.hosts(), secret, closed_to, spaces
-        )
+    def _host_to_listen_on(self) -> str | None:
+        """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
+        invited = [host for each in self._invitations for host in each.code.hosts]
+        nearby = [peer.via_loopback for peer in self._book.peers.values()]
+        nearby += map(addresses.is_loopback, self._pairing_hosts + invited)
+        if not nearby:
+            return None
+        if addresses.is_loopback(setting := self._presence.options().host):
+            return setting
+        return self._book.loopback_host if all(nearby) else EVERYWHERE

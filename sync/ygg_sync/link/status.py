@@ -39,7 +39,7 @@ async def catch_up(contact: Contact) -> bool:
         with suppress(TimeoutError):
             # The side that does not lead has no deadline of its own, so it asks again.
             async with asyncio.timeout(SMALL_DEADLINE_S):
-                await asyncio.gather(*map(_settled, live))
+                await asyncio.gather(*map(settled, live))
                 if contact.live and all(map(_is_settled, contact.live)):
                     return True
                 if not contact.live and any(connection.error for connection in live):
@@ -51,7 +51,7 @@ def _is_settled(connection: Connection) -> bool:
     return connection.standing.in_sync or connection.standing.stuck
 
 
-async def _settled(connection: Connection) -> None:
+async def settled(connection: Connection) -> None:
     while not (connection.closed or _is_settled(connection)):
         await connection.next_step()
 

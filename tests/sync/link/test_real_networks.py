@@ -197,3 +197,12 @@ def test_a_slow_and_lossy_path_converges(network):
     a.save("pushed through the loss")
     eventually(lambda: a.digest() == b.digest(), 120)
     assert len(b.texts()) == 601
+
+
+def test_on_one_network_the_words_are_enough(network):
+    a, b = network.host("a"), network.host("b")
+    a.save("by words")
+    b.run("link", a.client.invite()["words"] + "s", code=2)
+    assert "wrong words" in a.run("link", "--list").err
+    typed = a.client.invite()["words"].upper().split("-")
+    assert b.run("link", *typed).out == "linked with a: received 1, sent 0\n"

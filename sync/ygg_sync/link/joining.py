@@ -1,0 +1,190 @@
+"""Joining the machine that gave a code: meet it, perhaps survey it, then accept or decline.
+
+Until it is accepted, a meeting is in no list of peers, so no dial can start the sync.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from ygg_certs.code import InvalidCode, PairingCode
+from ygg_certs.words import ShortCode
+from ygg_sync.link import addresses, dialer, frames, grants, pairing, short_code, survey
+from ygg_sync.link.announcement import Announcement
+from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.listener import VERDICT_PATH
+from ygg_sync.link.parts import Members, Parts
+from ygg_sync.link.peers import Peer
+from ygg_sync.link.presence import EVERYWHERE
+from ygg_sync.link.reception import Reception
+
+
+@dataclass(frozen=True)
+class Terms:
+    name: str = ""
+    """What to call the other machine."""
+    spaces: Sequence[str] = ()
+    """Takes only some of what the code grants."""
+    surveys: bool = False
+    """Find out first what the sync would delete."""
+
+
+@dataclass(eq=False)
+class Meeting:
+    peer: Peer
+    code: PairingCode
+    host: str
+    cleanup: AsyncExitStack
+    awaits_verdict: bool
+    """If not, the other machine has listed this one already."""
+    findings: survey.Findings = field(default_factory=survey.Findings)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Joiner:
+    def __init__(self, parts: Parts, members: Members, reception: Reception) -> None:
+        self.watchers: list[Callable[[Announcement], None]] = []
+        self.undecided: list[str] = []
+        """The fingerprints under survey. No session with one of them may begin."""
+        self._parts = parts
+        self._members = members
+        self._reception = reception
+        self._held: dict[str, Meeting] = {}
+        self._bought: tuple[ShortCode, PairingCode] | None = None
+
+    async def offer_of(self, code_text: str, host: str = "") -> pairing.Offer:
+        """What a code grants, without spending it."""
+        code, http = await self._read(code_text, host), self._parts.http
+        return await pairing.offer_of(http, code, await pairing.reach(http, code))
+
+    async def meet(self, code_text: str, terms: Terms, host: str = "") -> Meeting:
+        """Spends the code. `host` is where to take a short one, instead of asking the network."""
+        code, http = await self._read(code_text, host), self._parts.http
+        async with _until_decided() as cleanup:
+            farthest = min(code.hosts, key=addresses.is_loopback)
+            await cleanup.enter_async_context(self._reception.listening_for(farthest))
+            host = await pairing.reach(http, code)
+            offer = await pairing.offer_of(http, code, host)
+            taken = grants.ids_of(terms.spaces, offer) or list(offer)
+            return await self._pair(code, host, taken, terms, cleanup)
+
+    async def accept(self, meeting: Meeting) -> None:
+        async with meeting.cleanup:
+            await self._give_verdict(meeting, is_approved=True)
+            await self._members.admit(meeting.peer)
+
+    async def decline(self, meeting: Meeting) -> None:
+        async with meeting.cleanup:
+            with suppress(LinkError):  # With no verdict, it forgets this machine by itself.
+                await self._give_verdict(meeting, is_approved=False)
+
+    async def hold(self, meeting: Meeting) -> None:
+        """Keep it while a person decides. What is left here of an earlier link goes now."""
+        fingerprint = meeting.peer.fingerprint
+        if earlier := self._held.pop(fingerprint, None):
+            await earlier.cleanup.aclose()
+        await self._members.dismiss(fingerprint)
+        self._held[fingerprint] = meeting
+        expiry = asyncio.create_task(self._expire(fingerprint))
+        meeting.cleanup.callback(lambda: expiry is asyncio.current_task() or expiry.cancel())
+
+    def resume(self, fingerprint: str) -> Meeting:
+        if fingerprint not in self._held:
+            raise LinkRefusal("the answer came too late, and nothing was linked. Link again")
+        return self._held.pop(fingerprint)
+
+    async def close(self) -> None:
+        while self._held:
+            await self._held.popitem()[1].cleanup.aclose()
+
+    async def _expire(self, fingerprint: str) -> None:
+        await asyncio.sleep(pairing.VERDICT_WAIT_S)
+        if meeting := self._held.pop(fingerprint, None):
+            await meeting.cleanup.aclose()
+
+    async def _read(self, text: str, host: str) -> PairingCode:
+        if words := ShortCode.parse(text):
+            # Words work once, and a person may look at the offer before joining.
+            if not self._bought or self._bought[0] != words:
+                self._bought = words, await self._buy(words, host)
+            code = self._bought[1]
+        else:
+            try:
+                code = PairingCode.parse(text)
+            except InvalidCode as error:
+                raise LinkRefusal(
+                    f"that is not a pairing code: {error}, or like 7-maple-otter-quilt"
+                ) from None
+        self._check(code)
+        return code
+
+    async def _buy(self, words: ShortCode, host: str) -> PairingCode:
+        http, presence = self._parts.http, self._parts.presence
+        if host:
+            inviter = await short_code.at(http, host)
+        else:
+            async with self._reception.listening_for(EVERYWHERE):
+                inviter = await short_code.nearby(
+                    http, words.number, presence.ask_around, self.watchers
+                )
+        self._check(inviter.place)
+        return await short_code.redeem(http, inviter, words, presence.identity.fingerprint)
+
+    def _check(self, code: PairingCode) -> None:
+        if code.fingerprint == self._parts.presence.identity.fingerprint:
+            raise LinkRefusal(
+                "this code is this machine's own. Paste it on the other machine; if that one is "
+                "a copy of this one, first run `ygg link --new-identity` on the copy"
+            )
+
+    async def _pair(
+        self, code: PairingCode, host: str, taken: list[str], terms: Terms, cleanup: AsyncExitStack
+    ) -> Meeting:
+        parts = self._parts
+        _, root = await asyncio.to_thread(parts.holdings.position, taken)
+        # A machine that holds nothing has nothing to lose, and no delete to spread.
+        if surveys := terms.surveys and root.size > 0:
+            self.undecided.append(code.fingerprint)
+            cleanup.callback(self.undecided.remove, code.fingerprint)
+        card = parts.card(taken, secret=code.secret, tentative=surveys)
+        peer, answer = await pairing.redeem(parts.http, code, host, card)
+        peer.name = terms.name or peer.name
+        meeting = Meeting(peer, code, host, cleanup, answer.tentative)
+        if answer.closed_to and parts.presence.is_exposed:
+            meeting.warnings.append(pairing.closed_port_warning(answer.closed_to, parts.book.port))
+        # Release 0.1 has one space, so a session with it that is live has met already.
+        if surveys and (answer.tentative or not self._members.is_connected(peer.fingerprint)):
+            await self._survey(meeting)
+        return meeting
+
+    async def _survey(self, meeting: Meeting) -> None:
+        parts, presence = self._parts, self._parts.presence
+        if meeting.awaits_verdict:
+            dialed = await pairing.open_survey(parts.http, meeting.code, meeting.host)
+        else:
+            dialed = await dialer.dial(parts.http, presence.identity, meeting.peer)
+        now_ms = int(time.time() * 1000)
+        hello = frames.Hello(presence.instance, time_ms=now_ms, spaces=meeting.peer.spaces)
+        replicas = survey.Untouched(parts.holdings, meeting.findings)
+        await survey.run(
+            parts.connection(dialed.socket, dialed.transport, replicas, hello, leads=True)
+        )
+
+    async def _give_verdict(self, meeting: Meeting, *, is_approved: bool) -> None:
+        if meeting.awaits_verdict:
+            code, verdict = meeting.code, pairing.Verdict(meeting.code.secret, is_approved)
+            with pairing.naming_failures():
+                await pairing.exchange(self._parts.http, code, meeting.host, VERDICT_PATH, verdict)
+
+
+@asynccontextmanager
+async def _until_decided() -> AsyncIterator[AsyncExitStack]:
+    """Unwound here only after a failure. Otherwise the meeting's end does it."""
+    cleanup = AsyncExitStack()
+    try:
+        yield cleanup
+    except BaseException:
+        await cleanup.aclose()
+        raise

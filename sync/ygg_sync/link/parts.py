@@ -1,0 +1,53 @@
+"""What the hub shares with the two sides of a pairing."""
+
+import asyncio
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import aiohttp
+
+from ygg_sync.link import frames, pairing
+from ygg_sync.link.connection import Connection, WebSocket
+from ygg_sync.link.grants import Holdings
+from ygg_sync.link.lanes import Lanes, Replicas, SpaceTopics
+from ygg_sync.link.peers import Peer, PeerBook
+from ygg_sync.link.presence import Presence
+
+
+class Members(Protocol):
+    async def admit(self, peer: Peer) -> None: ...
+
+    async def dismiss(self, fingerprint: str) -> None:
+        """Unlink it, if it is linked."""
+
+    def is_connected(self, fingerprint: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Parts:
+    book: PeerBook
+    presence: Presence
+    holdings: Holdings
+    http: aiohttp.ClientSession
+    executor: Executor
+
+    def card(self, spaces: list[str], **more: Any) -> pairing.Card:
+        presence = self.presence
+        certificate, name = presence.identity.certificate, presence.options().name
+        return pairing.Card(
+            certificate, name, self.book.port, presence.hosts(), spaces=spaces, **more
+        )
+
+    def connection(
+        self,
+        socket: WebSocket,
+        transport: asyncio.BaseTransport,
+        replicas: Replicas,
+        hello: frames.Hello,
+        *,
+        leads: bool,
+        topics: SpaceTopics | None = None,
+    ) -> Connection:
+        lanes = Lanes(replicas, hello, leads=leads, topics=topics or {})
+        return Connection(socket, transport, lanes, self.executor)
