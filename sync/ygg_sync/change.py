@@ -14,6 +14,9 @@ ID_BYTES = 16
 MAX_LINE_BYTES = 2 * 1024 * 1024
 # The largest integer that every JSON reader keeps exact.
 MAX_STAMP = 2**53 - 1
+# Of the search for an id that wins a tie: how many tries are compared, and when it gives up.
+_TIE_TRIES = 2**12
+_MOST_TIE_TRIES = 2**18
 # A fixed bound, because the depth at which a parser gives up differs between machines.
 MAX_DEPTH = 32
 
@@ -33,6 +36,7 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     line: bytes
     deleted: bool = False
     stamp: int = 0
+    """Above MAX_STAMP, the line has the rest in `beyond`."""
     node: str = ""
     set: Mapping[str, Any] = {}
     replaces: tuple[bytes, ...] = ()
@@ -52,6 +56,10 @@ class _Envelope(msgspec.Struct, gc=False):
     set: dict[str, Any] | None = None
     replaces: tuple[str, ...] = ()
     deleted: Any = None
+
+
+class _Beyond(msgspec.Struct):
+    beyond: Annotated[int, msgspec.Meta(ge=0, le=MAX_STAMP)] = 0
 
 
 _decode = msgspec.json.Decoder(_Envelope).decode
@@ -81,6 +89,8 @@ def write(
 ) -> Change:
     """Encode a new change. Fields are sorted, so equal input gives equal bytes anywhere."""
     envelope = {"key": key, "stamp": stamp, "node": node, "set": dict(sorted(fields.items()))}
+    if stamp > MAX_STAMP:
+        envelope |= {"stamp": MAX_STAMP, "beyond": min(stamp - MAX_STAMP, MAX_STAMP)}
     if replaces:
         envelope["replaces"] = sorted(replaced.hex() for replaced in replaces)
     return parse(_encode(envelope))
@@ -89,6 +99,34 @@ def write(
 def next_stamp(now_ms: int, known: Iterable[Change]) -> int:
     """Later than every change seen for this key, whatever the clock says."""
     return max(now_ms, 1 + max((change.stamp for change in known), default=-1))
+
+
+def winning_ties(change: Change, known: Iterable[Change]) -> Change:
+    """At the highest stamp, salt the line until its id is above the others'.
+
+    Release 0.1 ignores `beyond` and decides by id alone. The lowest id that wins is taken, to
+    leave room for later edits.
+    """
+    rival = max((each.id for each in known if each.stamp >= MAX_STAMP), default=None)
+    if rival is None:
+        return change
+    start = change.line[:-1] + b',"salt":'
+    hashed, winners = sha256(start), []
+    for salt in range(_MOST_TIE_TRIES):
+        attempt = hashed.copy()
+        attempt.update(b"%d}" % salt)
+        if (salted := attempt.digest()[:ID_BYTES]) > rival:
+            winners.append((salted, salt))
+        if winners and salt >= _TIE_TRIES:
+            break
+    return parse(start + b"%d}" % min(winners)[1]) if winners else change
+
+
+def _beyond(line: bytes) -> int:
+    try:
+        return msgspec.json.decode(line, type=_Beyond).beyond
+    except msgspec.DecodeError:  # Release 0.1 accepts any value there, so this must too.
+        return 0
 
 
 def parse(line: bytes) -> Change:
@@ -112,7 +150,7 @@ def parse(line: bytes) -> Change:
         envelope.key,
         line,
         False,
-        envelope.stamp,
+        envelope.stamp + (_beyond(line) if envelope.stamp == MAX_STAMP else 0),
         envelope.node,
         envelope.set,
         replaces,

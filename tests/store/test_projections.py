@@ -55,6 +55,7 @@ def test_reindex_drops_a_damaged_change_so_that_it_can_come_back(local):
         transaction.db.exec_driver_sql(
             "UPDATE changes SET line = CAST(replace(line, 'six', 'ten') AS BLOB)"
         )
+        transaction.db.exec_driver_sql("UPDATE memories SET content = 'fire at cone two'")
     assert len(local.reindex()["damaged"]) == 1
     assert (local.texts(), local.search(query="cone")) == ([], [])
     local.take(lines)

@@ -68,3 +68,12 @@ def files_holding(folder, needle):
             except FileNotFoundError:
                 continue
     return found
+
+
+def spoil(local, old, new, column="line", table="changes"):
+    """Change bytes of stored rows behind the store's back."""
+    kind = "BLOB" if column in ("line", "id") else "TEXT"
+    with local.store.write() as transaction:
+        transaction.db.exec_driver_sql(
+            f"UPDATE {table} SET {column} = CAST(replace({column}, ?, ?) AS {kind})", (old, new)
+        )

@@ -70,7 +70,7 @@ class Runtime:
                 *(name, arguments, user_id, namespace, place),
             )
         finally:
-            if writes:
+            if writes or self.engine.store.suspects:
                 self._upkeep_due.set()
             elif self.engine.store.uses.has_unsaved and not self._saving_uses:
                 self._saving_uses = self._loop.call_later(_SAVE_USES_S, self._upkeep_due.set)

@@ -39,8 +39,7 @@ def export(db: Db, out: IO[bytes], space: str | None = None) -> Written:
     chosen = [LOCAL, SHARED, *named] if space is None else [space]
 
     def sound_lines() -> Iterator[bytes]:
-        every = (held for each in chosen for held in changes.stream(db, each))
-        return (held.line for held in every if change_format.id_of(held.line) == held.id)
+        return (held.line for each in chosen for held in changes.stream(db, each))
 
     total = sum(1 for _ in sound_lines())
     header = {"format": FORMAT, "version": VERSION, "changes": total}

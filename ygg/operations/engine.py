@@ -107,6 +107,7 @@ class Engine:
             return
         busy = Busy("another ygg is still erasing. It or the next command will finish that")
         with Lock(self._upkeep_lock, _PATIENT_TURN_S if patient else _BRIEF_TURN_S, busy):
+            self.store.mend()
             with self.store.read() as db:
                 owed = erasure.owed(db)
                 deleted = erasure.owed_keys(db, owed) if owed else []

@@ -3,7 +3,7 @@
 from ygg.domain.jsontype import Json
 from ygg.models.catalog import ModelError
 from ygg.search import semantic
-from ygg.store import digests, erasure, memories, rebuild, rejects
+from ygg.store import damage, digests, erasure, memories, rebuild, rejects
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 
@@ -31,6 +31,7 @@ def summary(context: Context) -> Json:
             "digest": str(digests.root(db)),
             "erasure_pending": bool(erasure.owed(db)),
             "set_aside": rejects.newest(db),
+            "lost": [{"change": each.id.hex(), "key": each.key} for each in damage.lost(db)],
         }
 
 

@@ -1,14 +1,20 @@
-"""The `changes` table: the only thing that is true. Everything else is folded from it."""
+"""The `changes` table: the only thing that is true. Everything else is folded from it.
+
+Every row is checked against its id as it is read, and a damaged one is never returned. It goes to
+the connection's `ON_DAMAGE` function instead: a writer mends it at once, and a reader notes it.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, delete, func, select
+from sqlalchemy import Integer, LargeBinary, Select, bindparam, cast, delete, func, select
 
 from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import changes, erasures
 from ygg_sync import digest
-from ygg_sync.change import Change, InvalidChange, parse, tombstone
+from ygg_sync.change import Change, InvalidChange, id_of, parse, tombstone
 from ygg_sync.replica import Held
 from ygg_sync.spaces import LOCAL, SHARED, space_of
 
@@ -18,14 +24,32 @@ _NAMED_MARK = 1 << 62
 _NAMED_BITS_BELOW_BUCKET = 10
 _NAMED_HASH_BITS = 12 + _NAMED_BITS_BELOW_BUCKET
 _ROWS_PER_READ = 256
+ON_DAMAGE = "on_damage"
+"""Names a function in `Db.info`. It gets positions, and says whether it has mended those rows."""
 
+
+class Row(NamedTuple):
+    """As it is on disk, so any part may be wrong."""
+
+    position: int
+    slot: int
+    id: bytes
+    key: bytes
+    line: bytes
+
+
+# Cast, since damage can change a value's type, or make a text invalid UTF-8.
+_ROWS = select(
+    changes.c.position,
+    cast(changes.c.slot, Integer),
+    *(cast(changes.c[name], LargeBinary) for name in ("id", "key", "line")),
+)
 _in_range = changes.c.slot.between(bindparam("first"), bindparam("last"))
 _INSERT = inserter(changes, "slot", "id", "key", "line")
-_LINES = Prepared(select(changes.c.line).where(changes.c.slot.in_(each())))
+_IN_SLOTS = Prepared(_ROWS.where(changes.c.slot.in_(each())))
 _IDS = Prepared(select(changes.c.id, changes.c.position).where(_in_range))
 _IDS_IN_SLOTS = Prepared(select(changes.c.id).where(changes.c.slot.in_(each())))
-_HELD = select(changes.c.id, changes.c.key, changes.c.line)
-_AT_POSITIONS = Prepared(_HELD.where(changes.c.position.in_(each())))
+_AT_POSITIONS = Prepared(_ROWS.where(changes.c.position.in_(each())))
 _REMOVE = Prepared(
     delete(changes).where(changes.c.slot == bindparam("slot"), changes.c.key == bindparam("key"))
 )
@@ -53,11 +77,44 @@ def _slots(space: str, buckets: range) -> tuple[int, int]:
     return min(ends), max(ends)
 
 
+def place_of(slot: int) -> tuple[str, int]:
+    """The space and the bucket."""
+    if slot >= _NAMED_MARK:
+        space = f"{(slot - _NAMED_MARK) >> _NAMED_HASH_BITS:010x}"
+        return space, (slot >> _NAMED_BITS_BELOW_BUCKET) % digest.BUCKETS
+    space, hashed = (LOCAL, -1 - slot) if slot < 0 else (SHARED, slot)
+    return space, (hashed >> digest.HASH_BITS_BELOW_BUCKET) % digest.BUCKETS
+
+
+def checked(row: Sequence[Any]) -> Held | None:
+    """Takes the columns of a `Row`. None if it is damaged."""
+    _, slot, change_id, key, line = row
+    if line and key and id_of(line) == change_id:
+        name = key.decode(errors="replace")
+        with suppress(ValueError):
+            # A line that ygg wrote starts with its key, and need not be parsed.
+            is_own = line.startswith(b'{"key":"%s"' % key) or parse(line).key == name
+            if is_own and slot_of(name) == slot:
+                return Held(change_id, name, line)
+    return None
+
+
+def _report(db: Db, damaged: list[int]) -> bool:
+    return bool(damaged) and bool(db.info[ON_DAMAGE](damaged))
+
+
+def at_positions(db: Db, positions: Iterable[int]) -> list[Row]:
+    return [
+        Row(position, slot or 0, *(part or b"" for part in parts))
+        for position, slot, *parts in _AT_POSITIONS.rows(db, listed(positions))
+    ]
+
+
 def named_spaces(db: Db) -> list[str]:
     """Those that have any change here, found with one step through the index for each."""
     found, after = [], _NAMED_MARK - 1
     while slot := db.scalar(select(func.min(changes.c.slot)).where(changes.c.slot > after)):
-        found.append(f"{(slot - _NAMED_MARK) >> _NAMED_HASH_BITS:010x}")
+        found.append(place_of(slot)[0])
         after = _slots(found[-1], ALL_BUCKETS)[1]
     return found
 
@@ -72,20 +129,24 @@ def of_keys(db: Db, keys: Iterable[str]) -> dict[str, list[Change]]:
 
 def in_slots(db: Db, slots: Mapping[str, int]) -> dict[str, list[Change]]:
     found: dict[str, list[Change]] = defaultdict(list)
-    for (line,) in _LINES.rows(db, listed(slots.values())):
+    damaged = []
+    for position, slot, change_id, key, line in _IN_SLOTS.rows(db, listed(slots.values())):
         try:
-            change = parse(line)
-        except InvalidChange:  # Damaged on disk. `reindex` names it and sets it aside.
+            change = parse(line or b"")
+        except InvalidChange:
+            damaged.append(position)
             continue
-        if change.key in slots:  # Keys can share a slot.
+        if (change.id, change.key.encode()) != (change_id, key):
+            damaged.append(position)
+        elif slots.get(change.key) == slot:  # Keys can share a slot.
             found[change.key].append(change)
-    return dict(found)
+    return in_slots(db, slots) if _report(db, damaged) else dict(found)
 
 
 def deleted_among(db: Db, keys: Iterable[str]) -> set[str]:
     wanted = {tombstone(key).id: key for key in keys}
-    held = _IDS_IN_SLOTS.rows(db, listed(map(slot_of, wanted.values())))
-    return {wanted[change_id] for (change_id,) in held if change_id in wanted}
+    held = ids_in_slots(db, map(slot_of, wanted.values()))
+    return {wanted[change_id] for change_id in held if change_id in wanted}
 
 
 def insert(db: Db, added: Sequence[Change], slots: Mapping[str, int]) -> None:
@@ -95,14 +156,20 @@ def insert(db: Db, added: Sequence[Change], slots: Mapping[str, int]) -> None:
 def remove(db: Db, keys: Collection[str]) -> None:
     """The debt to wipe the disk is recorded in the same transaction, so no crash skips it."""
     _REMOVE.run_each(db, [(slot_of(key), key) for key in keys])
+    owe_erasure(db, keys)
+
+
+def owe_erasure(db: Db, keys: Iterable[str]) -> None:
+    """An empty key stands for bytes in the database alone, which no mirror holds."""
     _OWE_ERASURE.run_each(db, [(key,) for key in keys])
 
 
-def remove_damaged(db: Db, damaged: Held, buckets: range, space: str) -> None:
-    first, last = _slots(space, buckets)
-    db.execute(
-        delete(changes).where(changes.c.slot.between(first, last), changes.c.id == damaged.id)
-    )
+def remove_at(db: Db, positions: Iterable[int]) -> None:
+    db.execute(delete(changes).where(changes.c.position.in_(each(positions))))
+
+
+def ids_in_slots(db: Db, slots: Iterable[int]) -> set[bytes]:
+    return {change_id for (change_id,) in _IDS_IN_SLOTS.rows(db, listed(slots))}
 
 
 def ids_in(db: Db, buckets: Sequence[range], space: str = SHARED) -> list[tuple[bytes, int]]:
@@ -119,28 +186,50 @@ def read_some(
         if change_id in ids
     ]
     held: list[Held] = []
-    size, step = 0, 16
-    while len(held) < len(wanted) and size < limit_bytes:
-        chunk = wanted[len(held) : len(held) + step]
-        rows = _AT_POSITIONS.rows(db, listed(position for _, position in chunk))
-        by_id = {row[0]: row for row in rows}
-        for change_id, _ in chunk:
+    damaged = []
+    size, step, done = 0, 16, 0
+    while done < len(wanted) and size < limit_bytes:
+        chunk = [position for _, position in wanted[done : done + step]]
+        rows = {row[0]: row for row in _AT_POSITIONS.rows(db, listed(chunk))}
+        for position in chunk:
             if size < limit_bytes:
-                held.append(Held(*by_id[change_id]))
-                size += len(held[-1].line)
+                done += 1
+                if sound := position in rows and checked(rows[position]):
+                    held.append(sound)
+                    size += len(sound.line)
+                else:
+                    damaged.append(position)
         # Long lines are read a few at a time, to bound memory.
-        step = max(1, min(_ROWS_PER_READ, limit_bytes * len(held) // max(size, 1)))
-    return held, [change_id for change_id, _ in wanted[len(held) :]]
+        step = max(1, min(_ROWS_PER_READ, limit_bytes * done // max(size, 1)))
+    _report(db, damaged)
+    return held, [change_id for change_id, _ in wanted[done:]]
 
 
 def stream(db: Db, space: str | None = None, buckets: range = ALL_BUCKETS) -> Iterator[Held]:
     """Of every space, local included, unless one is given. One key's changes come together."""
-    query = _HELD.order_by(changes.c.slot, changes.c.key, changes.c.id)
-    if space is not None:
-        query = query.where(changes.c.slot.between(*_slots(space, buckets)))
-    with db.execute(query) as rows:
+    query = _ROWS.order_by(changes.c.slot, changes.c.key, changes.c.id)
+    damaged = []
+    with db.execute(_within(query, space, buckets)) as rows:
         for row in rows:
-            yield Held(*row)
+            if sound := checked(row):
+                yield sound
+            else:
+                damaged.append(row[0])
+    _report(db, damaged)
+
+
+def find_damaged(db: Db) -> list[Row]:
+    with db.execute(_ROWS) as rows:
+        return at_positions(db, [row[0] for row in rows if not checked(row)])
+
+
+def damaged_among(db: Db, keys: Iterable[str]) -> list[Row]:
+    rows = _IN_SLOTS.rows(db, listed(map(slot_of, keys)))
+    return at_positions(db, [row[0] for row in rows if not checked(row)])
+
+
+def _within(query: Select[Any], space: str | None, buckets: range) -> Select[Any]:
+    return query if space is None else query.where(changes.c.slot.between(*_slots(space, buckets)))
 
 
 def some_keys(db: Db, space: str, limit: int) -> set[str]:
@@ -149,10 +238,7 @@ def some_keys(db: Db, space: str, limit: int) -> set[str]:
 
 
 def count(db: Db, space: str | None = None) -> int:
-    query = select(func.count()).select_from(changes)
-    if space is not None:
-        query = query.where(changes.c.slot.between(*_slots(space, ALL_BUCKETS)))
-    return db.scalar(query) or 0
+    return db.scalar(_within(select(func.count()).select_from(changes), space, ALL_BUCKETS)) or 0
 
 
 def position(db: Db) -> int:

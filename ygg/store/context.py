@@ -73,7 +73,8 @@ class Context:
         """A new change whose stamp is later than all of `held`."""
         stamp = change_format.next_stamp(int(self.clock() * 1000), held)
         try:
-            return change_format.write(key, stamp, self.settings.machine_name(), fields, replaces)
+            new = change_format.write(key, stamp, self.settings.machine_name(), fields, replaces)
+            return change_format.winning_ties(new, held)
         except change_format.InvalidChange as error:
             raise Refusal(f"the change cannot be saved: {error}") from None
 

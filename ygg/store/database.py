@@ -29,12 +29,19 @@ class StoreError(YggError, ReplicaError):
     """The database could not be read or written."""
 
 
+class Damaged(StoreError):
+    """The file is not what ygg wrote."""
+
+
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 def _advice(code: int, path: Path) -> str:
     if code == sqlite3.SQLITE_FULL:
         return "The disk is full; free some space and try again"
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return "Another process has held it for too long; try again, or run `ygg restart`"
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    if code in _DAMAGE_CODES:
         return (
             f"It is damaged and was left as it is. Run `ygg stop` and move {path.name}* aside; "
             "then `ygg link --sync`, `ygg sync` or `ygg import --from ygg` brings the memories back"
@@ -50,7 +57,8 @@ def naming_failures(path: Path) -> Iterator[None]:
         # SQLAlchemy's own message would quote the statement's parameters, which hold memory text.
         cause = error.orig if isinstance(error, DBAPIError) else error
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-        raise StoreError(f"the database {path} failed: {cause}. {_advice(code, path)}") from None
+        kind = Damaged if code in _DAMAGE_CODES else StoreError
+        raise kind(f"the database {path} failed: {cause}. {_advice(code, path)}") from None
 
 
 def open_engine(path: Path, *, writes: bool, read_only_folder: bool = False) -> Engine:

@@ -57,6 +57,17 @@ def update(db: Db, added: Iterable[Change], erased: Iterable[Change]) -> None:
             by_bucket[bucket] = (size + sign, total + sign * int.from_bytes(change.id))
     by_space.pop(LOCAL, None)
     for space, by_bucket in by_space.items():
-        by_node = digest.spread(by_bucket)
-        before = zip(by_node, read(db, list(by_node), space), strict=True)
-        write(db, {node: summed.plus(*by_node[node]) for node, summed in before}, space)
+        _add(db, space, by_bucket)
+
+
+def set_bucket(db: Db, space: str, bucket: int, ids: Iterable[bytes]) -> None:
+    """For when it is not known which change left the bucket, only which ones it has now."""
+    [old], new = read(db, [digest.FIRST_LEAF + bucket], space), digest.fingerprint_of(ids)
+    gained = new.size - old.size, int.from_bytes(new.total) - int.from_bytes(old.total)
+    _add(db, space, {bucket: gained})
+
+
+def _add(db: Db, space: str, by_bucket: Mapping[int, tuple[int, int]]) -> None:
+    by_node = digest.spread(by_bucket)
+    before = zip(by_node, read(db, list(by_node), space), strict=True)
+    write(db, {node: summed.plus(*by_node[node]) for node, summed in before}, space)

@@ -24,7 +24,9 @@ def owed(db: Db) -> int:
 
 
 def owed_keys(db: Db, up_to: int) -> list[str]:
-    return list(db.scalars(select(erasures.c.key).where(erasures.c.position <= up_to)))
+    return list(
+        db.scalars(select(erasures.c.key).where(erasures.c.position <= up_to, erasures.c.key != ""))
+    )
 
 
 def wipe(store: Store) -> None:

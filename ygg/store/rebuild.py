@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
-from ygg.store import changes, digests, projection, rejects, search_index, spaces, vectors
+from ygg.store import changes, damage, digests, projection, search_index, spaces, vectors
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows
-from ygg.store.tables import erasures, memories, projects, relations, tags
+from ygg.store.tables import memories, projects, relations, tags
 from ygg_sync import digest
-from ygg_sync.change import Change, InvalidChange, Rejected, parse
-from ygg_sync.replica import Held
+from ygg_sync.change import Change, Rejected, parse
 from ygg_sync.spaces import LOCAL, SHARED
 
 _CHANGES_PER_STEP = 2000
@@ -19,18 +18,21 @@ _CHANGES_PER_STEP = 2000
 
 def rebuild(store: Store) -> list[Rejected]:
     """Returns the stored changes that were damaged. They are dropped, so a peer can resend them."""
+    # First, while the projections still hold what a damaged change said.
+    with store.read() as db:
+        store.suspects.update(row.position for row in changes.find_damaged(db))
+    damaged = [damage.named(each.id, each.key) for each in store.mend()]
     with store.write() as transaction:
         search_index.rebuild(transaction.db)
         named = changes.named_spaces(transaction.db)
         spaces.note(transaction.db, named)
         totals = {space: changes.count(transaction.db, space) for space in (LOCAL, SHARED, *named)}
-    damaged = []
     for space, total in totals.items():
         width = max(1, min(digest.BUCKETS, digest.BUCKETS * _CHANGES_PER_STEP // max(total, 1)))
         for first in range(0, digest.BUCKETS, width):
             with store.write() as transaction:
                 buckets = changes.ALL_BUCKETS[first : first + width]
-                damaged += _refold(store, transaction.db, space, buckets)
+                _refold(store, transaction.db, space, buckets)
     with store.write() as transaction:
         _drop_orphans(store, transaction.db)
         for space in (SHARED, *named):
@@ -38,28 +40,12 @@ def rebuild(store: Store) -> list[Rejected]:
     return damaged
 
 
-def _intact(held: Held) -> Change | None:
-    try:
-        change = parse(held.line)
-    except InvalidChange:
-        return None
-    return change if (change.id, change.key) == (held.id, held.key) else None
-
-
-def _refold(store: Store, db: Db, space: str, buckets: range) -> list[Rejected]:
+def _refold(store: Store, db: Db, space: str, buckets: range) -> None:
     by_key: dict[str, list[Change]] = defaultdict(list)
     ids: dict[int, list[bytes]] = {bucket: [] for bucket in buckets}
-    damaged = []
     for held in list(changes.stream(db, space, buckets)):
-        if change := _intact(held):
-            by_key[change.key].append(change)
-            ids[digest.bucket_of(change.key)].append(change.id)
-        else:
-            changes.remove_damaged(db, held, buckets, space)
-            db.execute(insert(erasures).values(key=""))
-            damaged.append(Rejected(held.id, f"a change of {held.key} was damaged on disk"))
-    if damaged:
-        rejects.record(db, damaged, "this machine")
+        by_key[held.key].append(parse(held.line))
+        ids[digest.bucket_of(held.key)].append(held.id)
     projection.update(db, by_key, store.analyse, known=by_key.keys())
     leaves = {
         digest.FIRST_LEAF + bucket: digest.fingerprint_of(held_ids)
@@ -67,7 +53,6 @@ def _refold(store: Store, db: Db, space: str, buckets: range) -> list[Rejected]:
     }
     if space != LOCAL:
         digests.write(db, leaves, space)
-    return damaged
 
 
 def _drop_orphans(store: Store, db: Db) -> None:

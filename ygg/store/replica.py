@@ -32,8 +32,15 @@ class StoreReplica:
     def read(
         self, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int
     ) -> tuple[list[Held], list[bytes]]:
-        with self._store.read() as db:
-            return changes.read_some(db, buckets, ids, limit_bytes, self.space)
+        def read() -> tuple[list[Held], list[bytes]]:
+            with self._store.read() as db:
+                return changes.read_some(db, buckets, ids, limit_bytes, self.space)
+
+        found = read()
+        if not self._store.suspects:
+            return found
+        self._store.mend()
+        return read()
 
     def add(self, changes: Sequence[Change], origin: object) -> list[Change]:
         with self._store.write(origin) as transaction:

@@ -4,10 +4,21 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import ygg_migrations
-from ygg.store import changes, database, departures, digests, projection, safety_copy, spaces, usage
+from ygg.store import (
+    changes,
+    damage,
+    database,
+    departures,
+    digests,
+    projection,
+    safety_copy,
+    spaces,
+    usage,
+)
 from ygg.store.database import StoreError
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, driver
@@ -95,6 +106,8 @@ class Store:
         self.read_only = read_only
         self.listeners: list[Listener] = []
         self.uses = usage.UseCounts()
+        self.suspects: set[int] = set()
+        """The positions of changes that were found damaged, until `mend` has dealt with them."""
         self._write_lock = threading.Lock()
         self._readers = database.open_engine(path, writes=False, read_only_folder=read_only)
         self._writer = database.open_engine(path, writes=True)
@@ -113,6 +126,7 @@ class Store:
         """One consistent snapshot. It never waits for a writer."""
         with database.naming_failures(self.path), self._readers.connect() as db:
             driver(db).execute("BEGIN")
+            db.info[changes.ON_DAMAGE] = self.suspects.update
             yield db
 
     @contextmanager
@@ -130,11 +144,28 @@ class Store:
                 db.begin()
                 driver(db).execute("BEGIN IMMEDIATE")
                 transaction = Transaction(db, self.analyse)
+                db.info[changes.ON_DAMAGE] = partial(self._mend_within, transaction)
                 yield transaction
                 db.commit()
             if transaction.added or transaction.has_dropped:
                 for listener in self.listeners:
                     listener(transaction.added, origin)
+
+    def mend(self) -> list[damage.Lost]:
+        """Restore or drop the suspects. Returns those that were dropped."""
+        if self.read_only or not (suspects := self.suspects.copy()):
+            return []
+        with self.write() as transaction:
+            transaction.has_dropped = True
+            lost = damage.mend(transaction.db, suspects, self.analyse)
+        self.suspects.difference_update(suspects)
+        return lost
+
+    def _mend_within(self, transaction: Transaction, positions: list[int]) -> bool:
+        self.suspects.update(positions)  # The transaction may yet be rolled back.
+        transaction.has_dropped = True
+        damage.mend(transaction.db, positions, self.analyse)
+        return not changes.at_positions(transaction.db, positions)
 
     def drop_caches(self) -> None:
         """Free the pages that idle connections hold. They stay open, and so stay quick."""

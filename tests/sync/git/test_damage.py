@@ -140,13 +140,14 @@ def test_a_line_damaged_here_is_never_sent(a, b, stick):
     a.take(notes(5))
     with a.store.write() as transaction:
         transaction.db.exec_driver_sql("UPDATE changes SET line = x'7b7d' WHERE position = 2")
-    assert "ygg reindex" in attempt(a, stick)["error"]
+        transaction.db.exec_driver_sql("DELETE FROM memories WHERE content = 'note 1'")
+    assert carry(a, stick)["sent"] == 4
     assert carry(b, stick)["received"] == 4
     b.take(notes(5))
     carry(b, stick)
-    assert "ygg reindex" in attempt(a, stick, repair=True)["error"]
-    a.reindex()
+    assert [each["key"] for each in a.summary()["lost"]] == [f"ygg_{1:032x}"]
     assert carry(a, stick)["received"] == 1
+    assert (a.summary()["lost"], a.root()) == ([], b.root())
 
 
 @pytest.mark.parametrize("content", [b"my thesis", b"# v2 git bundle\n-" + b"a" * 40 + b" x\n\n"])

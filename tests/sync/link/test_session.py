@@ -2,10 +2,12 @@
 
 import pytest
 
+from ygg.store import changes
 from ygg_sync import change
 from ygg_sync.link import frames
 from ygg_sync.link.errors import ProtocolError
 from ygg_sync.link.session import Session
+from ygg_sync.replica import Held
 
 
 class Pair:
@@ -77,7 +79,9 @@ def test_deleted_text_does_not_travel_to_the_machine_that_deleted_it(stores, del
 
 
 @pytest.mark.parametrize("damaged", [0, 1])
-def test_a_damaged_line_is_set_aside_and_the_rounds_stop(stores, damaged):
+def test_a_damaged_line_is_set_aside_and_the_rounds_stop(stores, damaged, monkeypatch):
+    """The holder is like release 0.1, which sends what it has stored without checking it."""
+    monkeypatch.setattr(changes, "checked", lambda row: Held(row[2], row[3].decode(), row[4]))
     holder, other = stores[damaged], stores[1 - damaged]
     holder.take(notes(50))
     with holder.store.write() as transaction:

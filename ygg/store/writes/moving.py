@@ -5,8 +5,10 @@ from collections.abc import Collection
 from ygg.domain import history, keys
 from ygg.domain.memory import Edge, Memory, relation_field
 from ygg.errors import Refusal
-from ygg.store import changes, departures, relations, usage, vectors
+from ygg.store import changes, damage, departures, relations, usage, vectors
 from ygg.store.context import Context
+from ygg.store.database import Damaged
+from ygg.store.sql import Db
 from ygg.store.store import Transaction
 from ygg.store.writes.relating import may_relate
 from ygg_sync.change import InvalidChange, tombstone
@@ -21,6 +23,7 @@ def move(
 ) -> dict[str, str]:
     """The new key for each old one. No history names a project but `project` afterwards."""
     db = transaction.db
+    _require_whole(context, db, [memory.key for memory in moving])
     new_keys = {memory.key: keys.moved(memory.key, space) for memory in moving}
     if taken := changes.deleted_among(db, new_keys.values()):
         # Another member moved it first, and it was deleted or moved on there.
@@ -48,6 +51,14 @@ def move(
     vectors.put(db, {each.text_hash: embedded[each.row] for each in moving if each.row in embedded})
     _relate_again(context, transaction, edges, new_keys)
     return new_keys
+
+
+def _require_whole(context: Context, db: Db, moving: list[str]) -> None:
+    """The old key's tombstone would erase the good copy of a damaged change on every machine."""
+    if damaged := changes.damaged_among(db, moving):
+        context.store.suspects.update(row.position for row in damaged)
+        reason = damage.named(damaged[0].id, damage.key_of(damaged[0])).reason
+        raise Damaged(f"{reason}, so it was not moved. Run `ygg repair`, then move it again")
 
 
 def _relate_again(
