@@ -1,7 +1,9 @@
 import pytest
 
 from tests.support import guarding
+from ygg.domain import guard
 from ygg.domain.secrets import find_secrets, mask_secrets
+from ygg.errors import Refusal
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "q7Zk" + "2LmX9vRt4BnW8cYp3HsD6fGj1KaE5uTz"
@@ -103,3 +105,12 @@ def test_punctuation_does_not_hide_a_password(value):
 def test_a_default_password_is_harmless_only_on_a_local_host():
     assert not any(find_secrets("postgres://postgres:postgres@localhost/shop"))
     assert any(find_secrets("postgres://postgres:postgres@db.acme.io/shop"))
+
+
+@pytest.mark.parametrize(
+    ("path", "digest"), [("src/password", "folder"), ("bin/token", "9f86" * 4)]
+)
+def test_a_files_digest_is_not_the_secret_that_its_name_speaks_of(path, digest):
+    guard.check_fields({f"meta:ygg.file:{path}": digest})
+    with pytest.raises(Refusal, match="secret"):
+        guard.check_fields({f"meta:ygg.file:{path}": f"ghp_{RANDOM}"})

@@ -1,6 +1,7 @@
 """Notes as people and their plugins really write them."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -91,4 +92,15 @@ def test_a_cursor_rules_globs_in_every_spelling(ygg, tmp_path, globs):
     assert ygg.json("import", tmp_path / "site/.cursor")["duplicates"] == 1
     (memory,) = ygg.json("list")
     assert (memory["project"], memory["type"]) == ("site", "convention")
-    assert memory["metadata"]["globs"] == ["*.ts", "src/**/*.{js,jsx}"]
+    assert sorted(memory["files"]) == ["*.ts", "src/**/*.{js,jsx}"]
+
+
+def test_a_packages_cursor_rules_count_from_the_package_and_follow_edits(ygg, tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path / "site"], check=True)
+    rule = tmp_path / "site/web/.cursor/rules/ts.mdc"
+    ygg("import", write(rule, "---\nglobs: *.ts,/src/password,!*.d.ts,../../x\n---\nNo any"))
+    (memory,) = ygg.json("list")
+    assert sorted(memory["files"]) == ["web/**/*.ts", "web/src/password"]
+    assert memory["metadata"]["other_globs"] == ["!*.d.ts", "../../x"]
+    ygg("import", write(rule, "---\nglobs: *.tsx\n---\nNo any"))
+    assert list(ygg.json("list")[0]["files"]) == ["web/**/*.tsx"]

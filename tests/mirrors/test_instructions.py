@@ -192,3 +192,9 @@ def test_every_other_byte_is_kept(lines, newline, encoding):
         assert set(re.findall(r"\r\n|\r|\n", text)) == {newline}
     put_block(AGENTS, None)
     assert AGENTS.read_bytes() == before
+
+
+def test_a_file_with_mixed_line_ends_gets_its_bytes_back():
+    AGENTS.write_bytes(mine := b"One\r\nTwo\n")
+    assert (put_block(AGENTS, BLOCK), put_block(AGENTS, None)) == ("updated", "removed")
+    assert AGENTS.read_bytes() == mine

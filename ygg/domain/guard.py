@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ygg.domain.memory import META, TAG, usable
+from ygg.domain.memory import FILE, META, TAG, usable
 from ygg.domain.secrets import find_secrets
 from ygg.errors import Refusal
 
@@ -42,6 +42,10 @@ def check_fields(fields: Mapping[str, Any], *, allow_secret: bool = False) -> No
                 texts["text" if name == "content" else name] = value
     if metadata:
         texts["metadata"] = _encoded_metadata(metadata)
+    if files := {name: metadata.pop(name) for name in list(metadata) if name.startswith(FILE)}:
+        # Kept apart, or the digest of a file named `token` would read as that token.
+        texts["metadata"] = _encoded_metadata(metadata)
+        texts["files"] = ";\n".join(f"{digest} {name}" for name, digest in files.items())
     if not allow_secret:
         for place, text in texts.items():
             _refuse_secret(place, text)

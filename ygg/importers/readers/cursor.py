@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from ygg.domain.jsontype import Json
+from ygg.errors import Refusal
 from ygg.importers import folders
 from ygg.importers.readers import markdown, notes
-from ygg.importers.record import Item, SourceRecord, as_flag
+from ygg.importers.record import Item, SourceRecord, as_flag, present
 from ygg.importers.report import Report
+from ygg.store.writes.applying import file_metadata
+from ygg.system import anchors, projects
 from ygg.system.projects import GLOBAL
 
 FOLDER, SUFFIX, OLD_FILE = ".cursor", ".mdc", ".cursorrules"
@@ -37,7 +42,16 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     project = (
         "" if not owner else GLOBAL if owner == Path.home() else folders.project_of(str(owner))
     )
-    return notes.each_file(files, partial(_rule, root, project), report)
+    return notes.each_file(
+        files, partial(_rule, root, project, _below_top(owner) if owner else ""), report
+    )
+
+
+def _below_top(folder: Path) -> str:
+    """The way from its repository's top, for rules in a package of a larger one."""
+    place = projects.locate(folder)
+    way = anchors.relative(str(folder), place) if place.top else None
+    return way if way and way != "." else ""
 
 
 def _rules_in(path: Path) -> Path:
@@ -45,16 +59,31 @@ def _rules_in(path: Path) -> Path:
     return inside if inside.is_dir() else path
 
 
-def _rule(root: Path, project: str, path: Path) -> SourceRecord:
+def _rule(root: Path, project: str, inside: str, path: Path) -> SourceRecord:
     record = notes.note_record(root, path)
     properties = record.metadata.get("properties", {})
     if path.name == "RULE.md":  # Its folder has the rule's name.
         record.title = markdown.name_of(path.parent.name)
     record.project, record.type, record.origin = project, "convention", folders.real_name(root)
     record.fields["pinned"] = as_flag(properties.get("alwaysApply"))
-    if globs := _globs(properties.pop("globs", "")):
-        record.metadata["globs"] = globs
+    record.metadata |= _files(_globs(properties.pop("globs", "")), inside)
     return record
+
+
+def _files(globs: list[str], inside: str) -> Json:
+    """Globs count from the folder that holds `.cursor`. Those that ygg cannot use are only kept."""
+    files: Json = {}
+    others = []
+    for glob in globs:
+        path = glob.removeprefix("./").lstrip("/")
+        if inside:
+            path = f"{inside}/{path}" if "/" in glob else f"{inside}/**/{path}"
+        with suppress(Refusal):
+            if not glob.startswith("!") and len(files) < anchors.MAX_FILES:
+                files |= file_metadata([path])
+                continue
+        others.append(glob)
+    return files | present(other_globs=others)
 
 
 def _globs(value: object) -> list[str]:

@@ -40,7 +40,9 @@ class InstructionFile:
     def with_block(self, block: str | None) -> str:
         """The file's text with this block, in its own line ends. None takes the block out."""
         text, span = self.text, self._span()
-        newline = found[0] if (found := _LINE_END.search(text)) else "\n"
+        # Where line ends are mixed, the one before the block decides.
+        ends = _LINE_END.findall(text, 0, span[0] if span else len(text))
+        newline: str = (ends[-1:] or _LINE_END.findall(text) or ["\n"])[0]
         if block is None:
             return _without(text, span, newline) if span else text
         block = block.replace("\n", newline)
