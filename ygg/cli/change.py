@@ -31,6 +31,9 @@ from ygg.system.terminal import one_line
 )
 @click.option("--package", metavar="DIR", help="Its folder in a monorepo; . for all.")
 @options.flag("--resolve", help="End a conflict with this text.")
+@click.option(
+    "--seen", metavar="CHANGE", multiple=True, help="With --resolve: replace only these texts."
+)
 @options.allow_secret_option
 def edit(
     client: Client,
@@ -49,8 +52,15 @@ def edit(
       ygg edit 3f2a --content "Refresh the token 30 s before it expires"
       ygg edit 3f2a --type convention --tag auth
     """
+    if fields["seen"] and not fields["resolve"]:
+        raise click.UsageError("--seen goes with --resolve")
+    if fields["base"] == "":
+        raise click.UsageError("--base is empty. `ygg history ID` lists the changes")
     text = options.text_of("the text", words, content)
     before = client.show(id)
+    if fields["resolve"] and not (fields["seen"] or fields["base"]):
+        versions = [version["change"] for version in before.get("versions", ())]
+        fields["seen"] = versions or [before["change"]]
     fields["files"] = fields["files"] or None
     changing = ("type", "project", "space", "tag", "untag", "when", "files", "package")
     if text is None and all(fields[name] in (None, ()) for name in changing):
@@ -90,8 +100,11 @@ def history(client: Client, id: str, as_json: bool) -> None:
 @options.client_command()
 @click.argument("ids", metavar="ID CHANGE", nargs=-1)
 @click.option("--id", "flag_id", hidden=True)
-def revert(client: Client, ids: tuple[str, ...], flag_id: str | None, as_json: bool) -> None:
-    """Bring back an earlier version.
+@options.flag("--text-only", help="Leave tags, type and pin as they are.")
+def revert(
+    client: Client, ids: tuple[str, ...], flag_id: str | None, text_only: bool, as_json: bool
+) -> None:
+    """Bring back an earlier version. The project stays as it is.
 
     CHANGE comes from `ygg history`. The revert is a new change, so it can be reverted too.
     Reverting to one side of a conflict ends the conflict.
@@ -99,7 +112,7 @@ def revert(client: Client, ids: tuple[str, ...], flag_id: str | None, as_json: b
     given = [flag_id, *ids] if flag_id else ids
     if len(given) != 2:
         raise click.UsageError("give the memory's id and the change's")
-    record = client.revert(*given)
+    record = client.revert(*given, text_only=text_only)
     output.report(record, as_json, f"reverted {record['id']}")
 
 

@@ -6,17 +6,29 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.domain.shapes import ResetPlan, Shown
 from ygg.errors import Refusal
+from ygg.system.terminal import CUT_MARK, one_line, printable
+
+# About one screen.
+_SHOWN_CHARACTERS = 2000
 
 
 @options.client_command()
-@options.ignored_flag("--yes", "-y")
+@options.yes_option
 @options.with_id
-def delete(client: Client, id: str, as_json: bool) -> None:
+def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
     """Erase a memory and its history, on every machine.
 
-    This cannot be undone. To hide a memory but keep it, use `ygg archive`.
+    Only a backup can undo this. On a terminal it shows the text and asks. To hide a memory but keep
+    it, use `ygg archive`.
     """
+    if output.can_ask() and not yes:
+        shown = client.show(id)
+        id = shown["id"]
+        if _prefers_archiving(shown):
+            output.report(client.archive(id), as_json, f"archived {id}")
+            return
     result = client.delete(id)
     output.report(result, as_json, f"deleted {result['id']}")
     for copy in result["copies"]:
@@ -35,16 +47,40 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
 
     Filters combine. It never assumes the current project.
     """
-    result = client.reset(dry_run=dry_run or not yes, **filters)
+    if yes or dry_run:
+        result = client.reset(dry_run=dry_run, **filters)
+    else:
+        plan = client.run.plan_reset(examples=output.MOST_LISTED, **filters)
+        if plan["ids"]:
+            _confirm_reset(plan, client.settings["vault"])
+        result = client.reset(only=plan["ids"], **filters)
+        if plan["ids"] and (spared := client.reset(dry_run=True, **filters)["deleted"]):
+            output.note(f"{output.memories(spared)} that arrived meanwhile stayed.")
     memories = output.memories(result["deleted"])
-    if not (yes or dry_run) and result["deleted"]:
-        warning = f"would delete {memories}, on every machine"
-        if vault := client.settings["vault"]:
-            warning += f", and their notes in {vault}"
-        if not output.can_ask():
-            raise Refusal(f"this {warning}. Add --yes to do it")
-        if click.prompt(f"This {warning}. Type delete to go on", err=True).strip() != "delete":
-            raise Refusal("nothing was deleted")
-        result = client.reset(**filters)
-        memories = output.memories(result["deleted"])
     output.report(result, as_json, f"{'would delete' if dry_run else 'deleted'} {memories}")
+
+
+def _prefers_archiving(shown: Shown) -> bool:
+    """Asks. A no is a refusal."""
+    text = shown["content"]
+    output.note(f"{shown['id']}  [{one_line(shown['project'])}]")
+    cut = CUT_MARK if len(text) > _SHOWN_CHARACTERS else ""
+    click.echo(printable(text[:_SHOWN_CHARACTERS]) + cut, err=True)
+    question = "Delete it for good, on every machine? [y]es, [a]rchive it instead, or [N]o"
+    answer = click.prompt(question, default="no", show_default=False, err=True).strip().lower()
+    if answer not in ("y", "yes", "d", "delete", "a", "archive"):
+        raise Refusal("nothing was deleted")
+    return answer in ("a", "archive")
+
+
+def _confirm_reset(plan: ResetPlan, vault: str) -> None:
+    warning = f"would delete {output.memories(len(plan['ids']))}, on every machine"
+    if vault:
+        warning += f", and their notes in {vault}"
+    if not output.can_ask():
+        raise Refusal(f"this {warning}. Add --yes to do it")
+    output.note(output.some_of([f"{name}: {count}" for name, count in plan["projects"].items()]))
+    rows = [(each["id"], each["project"], each["content"]) for each in plan["newest"]]
+    output.note(output.listing(rows, len(plan["ids"])))
+    if click.prompt(f"This {warning}. Type delete to go on", err=True).strip() != "delete":
+        raise Refusal("nothing was deleted")

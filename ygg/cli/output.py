@@ -11,9 +11,12 @@ from typing import IO, Any
 
 import click
 
+from ygg.domain.framing import short_id
 from ygg.errors import Refusal, YggError
 from ygg.system.terminal import CONTROLS, one_line, printable
 
+MOST_LISTED = 20
+_LISTED_CHARACTERS = 70
 _POLL_S = 0.25
 
 
@@ -154,3 +157,19 @@ def confirm(what: str, *, yes: bool, is_required: bool = True) -> None:
     note(what)
     if not click.confirm("Go on?", err=True):
         raise Refusal("nothing was changed")
+
+
+def ask_passphrase(location: str, is_new: bool) -> str:
+    if is_new:
+        note("Choose a long passphrase. Each machine asks for it once; nobody can reset it.")
+    question = style(f"Passphrase for {location}", sys.stderr)
+    return str(click.prompt(question, hide_input=True, confirmation_prompt=is_new, err=True))
+
+
+def listing(memories: Sequence[tuple[str, str, str]], total: int) -> str:
+    """For a question: the first few of `total` memories, each an id, a place and a text."""
+    lines = [
+        f"  {short_id(id)}  [{one_line(place)}] {one_line(text, _LISTED_CHARACTERS)}"
+        for id, place, text in memories[:MOST_LISTED]
+    ]
+    return "\n".join(lines + ([f"  and {total - len(lines)} more"] if total > len(lines) else []))

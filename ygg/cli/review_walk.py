@@ -42,7 +42,8 @@ def resolve(client: Client, issue: Issue, keep: str | None) -> Result:
     if not keep:
         raise Refusal("say which one to keep, with --keep ID")
     if issue["action"] == "resolve":
-        return _settle(client, issue, _version(issue, keep)["set"]["content"])
+        kept = _version(issue, keep)["change"]
+        return client.revert(key, kept, text_only=True, seen=_seen(client, issue))
     return client.run.review_merge(ids=issue["ids"], keep=keep, **named)
 
 
@@ -129,15 +130,15 @@ def _rewrite(client: Client, issue: Issue) -> Result:
         client.home, issue.get("proposal") or "\n\n".join(texts), f"{issue['ids'][0]}.md"
     ) as text:
         if issue["action"] == "resolve":
-            return _settle(client, issue, text)
+            return client.edit(issue["ids"][0], text, resolve=True, seen=_seen(client, issue))
         return client.run.review_accept(issue=issue["id"], content=text)
 
 
-def _settle(client: Client, issue: Issue, text: str) -> Result:
-    """Ending a conflict replaces every text, so one that arrived meanwhile must be seen first."""
+def _seen(client: Client, issue: Issue) -> list[str]:
+    """The changes whose texts the person chose from, unless the choice is already out of date."""
     if client.show(issue["ids"][0]).get("versions") != issue["versions"]:
         raise Refusal("it was edited meanwhile, so nothing was changed. Review it again")
-    return client.edit(issue["ids"][0], text, resolve=True)
+    return [version["change"] for version in issue["versions"]]
 
 
 def _version(issue: Issue, start: str) -> Result:

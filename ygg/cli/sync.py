@@ -73,7 +73,7 @@ def sync(
         location=visit.named(repo, bundle),
         init=flags.pop("init"),
         options=Options(**flags, progress=partial(output.progress, "Syncing")),
-        ask=_ask_passphrase if can_ask else None,
+        ask=output.ask_passphrase if can_ask else None,
         prompts="terminal" if can_ask else "none" if unattended else "programs",
         auto=None if auto is None else auto == "on",
         # On stdin, since an address may hold a password.
@@ -122,13 +122,6 @@ def _check_usage(
 def _confirm(warning: str) -> bool:
     output.note(f"{warning}.")
     return click.confirm("Sync with it anyway?", default=False, err=True)
-
-
-def _ask_passphrase(location: str, is_new: bool) -> str:
-    if is_new:
-        output.note("Choose a long passphrase. Each machine asks for it once; nobody can reset it.")
-    question = output.style(f"Passphrase for {location}", sys.stderr)
-    return str(click.prompt(question, hide_input=True, confirmation_prompt=is_new, err=True))
 
 
 def _announce_auto(client: Client) -> None:

@@ -93,7 +93,8 @@ def import_file(
       ygg import ~/notes --project notes --dry-run
     """
     from ygg.domain import guard
-    from ygg.importers import backup, formats
+    from ygg.importers import formats
+    from ygg.operations.restore.reviving import import_backup
 
     path = options.either("the path", given_path, path)
     if not path:
@@ -105,7 +106,7 @@ def import_file(
             raise Refusal(f"{path} is a transcript. `ygg distill --source` learns from those")
         with client.in_process() as context, output.progress("Importing") as progress:
             if kind == "ygg":
-                report = backup.restore(context, str(source), progress, **how)
+                report = import_backup(context, source, progress, **how)
             else:
                 report = formats.load(
                     context, kind, source, project, progress, allow_secret=allow_secret, **how

@@ -40,6 +40,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("transfer", "import", "Add memories from an export, another tool or your notes."),
         Verbs("transfer", "export", "Write every memory and its history to a file."),
         Verbs("backup", "backup", "Keep dated backups; `restore` brings deleted memories back."),
+        Verbs("restore", "restore"),
         Verbs("seed", "seed distill", "Learn from the transcripts and notes on this machine."),
         Verbs("notes", "vault materialize"),
     ],

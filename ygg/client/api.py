@@ -3,6 +3,7 @@
 import builtins
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from ygg.client.machines import MachinesClient
 from ygg.client.recovery import RecoveryClient
@@ -22,6 +23,9 @@ from ygg.domain.shapes import (
 )
 from ygg.operations.table import Operations
 from ygg.system import projects
+
+# Well within the daemon's limit on a request's size.
+_IDS_PER_REQUEST = 10_000
 
 
 class Client(SpacesClient, MachinesClient, RecoveryClient):
@@ -152,13 +156,17 @@ class Client(SpacesClient, MachinesClient, RecoveryClient):
         tag: Sequence[str] = (),
         untag: Sequence[str] = (),
         resolve: bool = False,
+        seen: Sequence[str] = (),
         allow_secret: bool = False,
         space: str | None = None,
         files: Sequence[str] | None = None,
         when: str | None = None,
         package: str | None = None,
     ) -> Record:
-        """Pass the `change` of the record that you read as `base`, and no other edit is hidden."""
+        """Pass the `change` of the record that you read as `base`, and no other edit is hidden.
+
+        With `resolve`, pass the `change` of each of its `versions` as `seen`.
+        """
         return self.run.edit(
             id=id,
             content=content,
@@ -171,6 +179,7 @@ class Client(SpacesClient, MachinesClient, RecoveryClient):
             when=when,
             package=package,
             resolve=resolve,
+            seen=seen,
             allow_secret=allow_secret,
             space=space,
         )
@@ -178,8 +187,11 @@ class Client(SpacesClient, MachinesClient, RecoveryClient):
     def history(self, id: str) -> builtins.list[HistoryEntry]:
         return self.run.history(id=id)
 
-    def revert(self, id: str, change: str) -> Record:
-        return self.run.revert(id=id, change=change)
+    def revert(
+        self, id: str, change: str, *, text_only: bool = False, seen: Sequence[str] = ()
+    ) -> Record:
+        """It never changes the project. `text_only` leaves tags, type and pin alone too."""
+        return self.run.revert(id=id, change=change, text_only=text_only, seen=seen)
 
     def pin(self, id: str) -> Record:
         return self.run.edit(id=id, pinned=True)
@@ -217,8 +229,17 @@ class Client(SpacesClient, MachinesClient, RecoveryClient):
         type: str | None = None,
         all: bool = False,
         dry_run: bool = False,
+        only: Sequence[str] | None = None,
     ) -> Json:
-        return self.run.reset(project=project, source=source, type=type, all=all, dry_run=dry_run)
+        """With `only`, a memory must also have one of those whole ids."""
+        reset = partial(
+            self.run.reset, project=project, source=source, type=type, all=all, dry_run=dry_run
+        )
+        if only is None:
+            return reset()
+        starts = range(0, len(only), _IDS_PER_REQUEST)
+        done = [reset(only=only[start : start + _IDS_PER_REQUEST]) for start in starts]
+        return {"deleted": sum(each["deleted"] for each in done), "dry_run": dry_run}
 
     def projects(self) -> builtins.list[Project]:
         return self.run.list_projects()

@@ -6,7 +6,7 @@ It all runs in the caller's process, which has the caller's files and credential
 import os
 
 from ygg.client.dispatcher import Dispatcher
-from ygg.domain.shapes import BackedUp, Exported
+from ygg.domain.shapes import BackedUp, Exported, Restoration
 
 PathLike = str | os.PathLike[str]
 
@@ -31,3 +31,24 @@ class RecoveryClient(Dispatcher):
         from ygg.importers import kept_backups
 
         return [str(each.path) for each in kept_backups.kept(self.home, self.settings)]
+
+    def restore(
+        self,
+        *ids: str,
+        source: PathLike | None = None,
+        project: str | None = None,
+        all: bool = False,
+        dry_run: bool = False,
+        passphrase: str = "",
+    ) -> Restoration:
+        """As `ygg restore`, but it never asks. Check `failed` and `faults`."""
+        from ygg.operations.restore.choosing import Wish, prepare
+
+        given, wish = None if source is None else os.fspath(source), Wish(ids, project, all)
+        with self.in_process() as context:
+            prepared = prepare(context, given, wish, passphrase=passphrase)
+            if dry_run or wish.is_listing:
+                return prepared.preview()
+            done = prepared.carry_out()
+        self.wake_link(wait=False)
+        return done

@@ -159,6 +159,12 @@ class Deleted(TypedDict):
     copies: list[str]
 
 
+class ResetPlan(TypedDict):
+    ids: list[str]
+    projects: dict[str, int]
+    newest: list[Record]
+
+
 class Exported(TypedDict):
     path: str
     changes: int
@@ -171,6 +177,29 @@ class BackedUp(Exported):
     """Old enough to go, but they hold what the store lacks and nobody deleted."""
     of_other_homes: int
     """Backups in the same folder that this home never removes."""
+
+
+class Restored(TypedDict):
+    id: str
+    new_id: str
+    project: str
+    space: str
+    content: str
+
+
+class Restoration(TypedDict):
+    dry_run: bool
+    restored: int
+    memories: list[Restored]
+    records: int
+    """How many records of projects and spaces come with them."""
+    already_here: int
+    in_left_spaces: int
+    in_other_namespaces: int
+    failed: list[dict[str, str]]
+    """The `id` of each that cannot come back, and the `reason`."""
+    faults: list[str]
+    """The damage that was found in the source."""
 
 
 class Evidence(TypedDict, total=False):

@@ -41,6 +41,7 @@ def changes_in(
     given: str,
     *,
     ask: Ask | None = None,
+    passphrase: str = "",
     on_damage: Callable[[str], None] | None = None,
 ) -> Iterator[Change]:
     """Each change once, tombstones too. No record, key or cache is kept.
@@ -56,7 +57,7 @@ def changes_in(
     git, known = GitHome(home), Known()
     with suppress(YggError):  # The record only helps where the marker is lost.
         known.encryption = Records(home, settings).of(location).known.encryption
-    keys = Keyring(git.keys, str(location), ask, is_named=False)
+    keys = Keyring(git.keys, str(location), ask, is_named=False, passphrase=passphrase)
     faults: list[str] = []
     seen: set[bytes] = set()
     try:

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ygg.domain.keys import successor
-from ygg.domain.memory import INVERSE_RELATION, MEMORY_PREFIXES, RELATION
+from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
-from ygg.importers.report import DELETED_SINCE, Progress, Report
+from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
 from ygg.store import changes, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
@@ -83,15 +82,15 @@ def is_backup(first_line: str) -> bool:
     return True
 
 
-def restore(
-    context: Context, path: str, progress: Progress, *, dry_run: bool = False, revive: bool = False
-) -> Report:
+def is_backup_file(path: Path) -> bool:
+    return is_backup(next((line for line in _lines(str(path), Report()) if line.strip()), ""))
+
+
+def unite(context: Context, path: str, progress: Progress, *, dry_run: bool = False) -> Report:
     report = Report()
-    new_keys = _revived_keys(context, path) if revive else {}
     done = 0
-    for batch in _batches(read(path, report)):
-        done += len(batch)
-        incoming = [each for history in _by_key(batch) for each in _revive(history, new_keys)]
+    for incoming in _batches(read(path, report)):
+        done += len(incoming)
         if dry_run:
             with context.store.read() as db:
                 _count(db, incoming, report)
@@ -136,7 +135,7 @@ def _lines(path: str, report: Report) -> Iterator[str]:
         raise Refusal(f"{path} is a folder. Give the file that `ygg export` wrote")
     with jsonstream.open_plain(Path(path)) as file:
         try:
-            yield from textfiles.lines_of(file)
+            yield from textfiles.lines_of(file, change_format.MAX_LINE_BYTES + 1)
         except jsonstream.DAMAGE:
             report.skip(path, "the rest of the file cannot be read")
 
@@ -161,52 +160,19 @@ def _batches(every: Iterable[Change]) -> Iterator[list[Change]]:
 
 def _count(db: Db, incoming: list[Change], report: Report) -> None:
     held = changes.of_keys(db, {change.key for change in incoming})
+    left = spaces.left(db)
     for history in _by_key(incoming):
         key = history[0].key
         added, erased = merge.union(held.get(key, []), history)
-        if not any(_is_memory_text(change) for change in history + erased):
+        if not any(map(_is_memory_text, erased or history)):
             continue
-        if history[0].deleted:
-            report.deleted += bool(erased)
+        if space_of(key) in left:
+            report.skip("", LEFT, unreadable=False, id=key)
+        elif history[0].deleted:
+            report.deleted += 1
         elif added:
             report.added += 1
         elif any(change.deleted for change in held[key]):
             report.skip("", DELETED_SINCE, unreadable=False, id=key)
         else:
             report.duplicates += 1
-
-
-def _revived_keys(context: Context, path: str) -> dict[str, str]:
-    """New keys for what was deleted since. They follow from the old, so a rerun adds nothing."""
-    new_keys: dict[str, str] = {}
-    for batch in _batches(read(path, Report())):
-        trying = {change.key: change.key for change in batch if not change.deleted}
-        with context.store.read() as db:
-            while deleted := changes.deleted_among(db, trying.values()):
-                trying = {old: successor(key) for old, key in trying.items() if key in deleted}
-                new_keys |= trying
-    return new_keys
-
-
-def _revive(history: list[Change], new_keys: dict[str, str]) -> list[Change]:
-    """The history under its new key, with relations pointing to the new keys of others."""
-    if not new_keys or history[0].deleted:
-        return history
-    key = history[0].key
-    rewritten: dict[bytes, Change] = {}
-    for change in merge.in_order(history):
-        fields = {_renamed(name, new_keys): value for name, value in change.set.items()}
-        if key in new_keys:
-            replaces = [rewritten[old].id for old in change.replaces if old in rewritten]
-            rewritten[change.id] = change_format.write(
-                new_keys[key], change.stamp, change.node, fields, replaces
-            )
-        elif edges := {name: value for name, value in fields.items() if name not in change.set}:
-            rewritten[change.id] = change_format.write(key, change.stamp, change.node, edges)
-    return [*([] if key in new_keys else history), *rewritten.values()]
-
-
-def _renamed(field: str, new_keys: dict[str, str]) -> str:
-    start, _, other = field.rpartition(":")
-    is_edge = field.startswith((RELATION, INVERSE_RELATION))
-    return f"{start}:{new_keys[other]}" if is_edge and other in new_keys else field

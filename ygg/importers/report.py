@@ -8,6 +8,7 @@ Progress = Callable[[int], None]
 """Gets the number of records read so far."""
 
 DELETED_SINCE = "deleted since; --revive brings it back"
+LEFT = "it belongs to a space that this machine has left"
 
 
 @dataclass

@@ -12,9 +12,7 @@ from ygg.store import integrity, memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
-from ygg.system import textfiles
 from ygg_sync import atomic
-from ygg_sync.change import MAX_LINE_BYTES
 from ygg_sync.git import drives
 from ygg_sync.git.location import Location
 
@@ -38,7 +36,7 @@ def export_file(
             return {"path": str(path), "changes": export_stream(context, device, space)}
     is_replaced = path.exists() and path.stat().st_size > 0
     # Our database is not even opened: closing a handle on it drops our locks.
-    if is_replaced and (path.samefile(context.store.path) or not _is_backup(path)):
+    if is_replaced and (path.samefile(context.store.path) or not backup.is_backup_file(path)):
         raise Refusal(
             f"{out} exists and is not a backup, so it was left alone. Choose another name"
         )
@@ -166,12 +164,6 @@ def _loss(db: Db, path: Path, space: str | None, written: backup.Written) -> str
 
 def _is_empty(db: Db, space: str | None = None) -> bool:
     return not memories.count(db, Filter(archived=None, spaces=None if space is None else [space]))
-
-
-def _is_backup(path: Path) -> bool:
-    with textfiles.open_input(path) as file:
-        lines = textfiles.lines_of(file, MAX_LINE_BYTES)
-        return backup.is_backup(next((line for line in lines if line.strip()), ""))
 
 
 def _whole(written: backup.Written) -> int:

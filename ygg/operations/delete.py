@@ -1,11 +1,17 @@
 """Deleting for good, on every machine."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ygg.domain.jsontype import Json
-from ygg.domain.shapes import Deleted
+from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
+from ygg.operations.records import records
 from ygg.store import memories, safety_copy
 from ygg.store.context import Context, find_memory
+from ygg.store.memories import Filter
 from ygg.store.projects import Projects
+from ygg.store.sql import Db
 
 # Short transactions let other writers in between.
 _BATCH_MEMORIES = 1000
@@ -29,25 +35,52 @@ def reset(
     all: bool = False,
     every_namespace: bool = False,
     dry_run: bool = False,
+    only: Sequence[str] | None = None,
 ) -> Json:
-    """Delete every memory that matches, archived ones too."""
-    filters = [value for value in (project, source, type) if value is not None]
-    if not (filters or all) or "" in filters:
-        raise Refusal("say what to delete: --project, --source, --type, or --all")
+    """Delete every memory that matches, archived ones too. `only` holds those that were shown."""
     with context.store.read() as db:
-        where = context.owned(
-            namespaces=None if every_namespace else [context.namespace],
-            projects=None if project is None else Projects(db).family(project),
-            source=source,
-            type=type,
-            archived=None,
-        )
-        keys = memories.keys(db, where)
+        where = _matching(context, db, project, source, type, all=all)
+        keys = memories.keys(db, replace(where, namespaces=None) if every_namespace else where)
+    if only is not None:
+        keys = sorted(set(keys).intersection(only))
     if not dry_run:
         for start in range(0, len(keys), _BATCH_MEMORIES):
             with context.store.write() as transaction:
                 transaction.delete(keys[start : start + _BATCH_MEMORIES])
     return {"deleted": len(keys), "dry_run": dry_run}
+
+
+def plan_reset(
+    context: Context,
+    project: str | None = None,
+    source: str | None = None,
+    type: str | None = None,
+    all: bool = False,
+    examples: int = 0,
+) -> ResetPlan:
+    with context.store.read() as db:
+        where = _matching(context, db, project, source, type, all=all)
+        return {
+            "ids": memories.keys(db, where),
+            "projects": memories.count_by(db, where, "project"),
+            "newest": records(context, db, memories.by_age(db, where, examples)),
+        }
+
+
+def _matching(
+    context: Context,
+    db: Db,
+    project: str | None,
+    source: str | None,
+    type: str | None,
+    *,
+    all: bool,
+) -> Filter:
+    filters = [value for value in (project, source, type) if value is not None]
+    if not (filters or all) or "" in filters:
+        raise Refusal("say what to delete: --project, --source, --type, or --all")
+    projects = None if project is None else Projects(db).family(project)
+    return context.owned(projects=projects, source=source, type=type, archived=None)
 
 
 def remove_safety_copy(context: Context, deleted: list[str]) -> None:

@@ -46,6 +46,7 @@ def edit(
     files: Sequence[str] | None = None,
     when: str | None = None,
     package: str | None = None,
+    seen: Sequence[str] = (),
 ) -> Record:
     """None leaves a field alone, and `tags` and `files` replace all. See `apply_edit` for more.
 
@@ -81,6 +82,7 @@ def edit(
             wanted,
             base=base,
             resolve=resolve,
+            seen=seen,
             allow_secret=allow_secret,
         )
         key = memory.key
@@ -123,10 +125,12 @@ def _move(
     return moved.key
 
 
-def revert(context: Context, id: str, change: str) -> Record:
+def revert(
+    context: Context, id: str, change: str, text_only: bool = False, seen: Sequence[str] = ()
+) -> Record:
     with context.store.write() as transaction:
         key = find_memory(transaction.db, id).key
-        go_back(context, transaction, key, change)
+        go_back(context, transaction, key, change, text_only=text_only, seen=seen)
         return record(context, transaction.db, key)
 
 

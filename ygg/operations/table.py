@@ -97,6 +97,7 @@ class Operations:
     unrelate = Write(lambda: ygg.operations.relate.unrelate)
     supersede = Write(lambda: ygg.operations.relate.supersede)
     delete = Write(lambda: ygg.operations.delete.delete)
+    plan_reset = Operation(lambda: ygg.operations.delete.plan_reset)
     reset = Write(lambda: ygg.operations.delete.reset)
     list_projects = Operation(lambda: ygg.operations.projects.list_projects)
     near_projects = Operation(lambda: ygg.operations.projects.near_projects)

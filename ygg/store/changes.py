@@ -143,6 +143,13 @@ def in_slots(db: Db, slots: Mapping[str, int]) -> dict[str, list[Change]]:
     return in_slots(db, slots) if _report(db, damaged) else dict(found)
 
 
+def as_they_arrived(db: Db, history: Sequence[Change]) -> list[Change]:
+    """One key's changes, in the order in which this store got them."""
+    slot = slot_of(history[0].key)
+    positions = dict(_IDS.rows(db, slot, slot))
+    return sorted(history, key=lambda change: positions.get(change.id, 0))
+
+
 def deleted_among(db: Db, keys: Iterable[str]) -> set[str]:
     wanted = {tombstone(key).id: key for key in keys}
     held = ids_in_slots(db, map(slot_of, wanted.values()))

@@ -90,14 +90,20 @@ class Context:
             transaction.add([self.change(key, fields, held, replaces)])
 
 
+def id_start(reference: str) -> str:
+    """`"ygg_$UNSET"` is the start of every id, and must not mean the only memory there is."""
+    start = reference.strip().lower().rstrip("….")
+    if not start.rpartition("_")[2]:
+        raise Refusal("the id is empty. `ygg list` shows ids")
+    return start
+
+
 def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
     """By its id or any unique start of it, with or without `ygg_`, in any namespace.
 
     An id from before a move finds it too. A memory out of `reach` counts as absent.
     """
-    start = reference.strip().lower().rstrip("….")
-    if not start:
-        raise Refusal("the id is empty. `ygg list` shows ids")
+    start = id_start(reference)
     for candidates in _candidates(db, start):
         found = [
             memory

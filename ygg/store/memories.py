@@ -1,6 +1,6 @@
 """Reading memories."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,6 +111,12 @@ def by_age(
 
 def keys(db: Db, where: Filter) -> list[str]:
     return list(db.scalars(select(memories.c.key).where(*conditions(where))))
+
+
+def created_at_times(db: Db, times: Container[float]) -> dict[str, str]:
+    """The keys of those created at one of these very times, each with its project."""
+    rows = db.execute(select(memories.c.key, memories.c.project, memories.c.created_at))
+    return {key: project for key, project, created_at in rows if created_at in times}
 
 
 def _counting(where: Filter) -> Select[Any]:

@@ -1,5 +1,7 @@
 """Changing a memory. Every earlier text stays in its history."""
 
+from collections.abc import Sequence
+
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
@@ -16,11 +18,16 @@ from ygg.errors import NotFound, Refusal
 from ygg.store import changes
 from ygg.store.context import Context
 from ygg.store.projects import Projects
+from ygg.store.sql import Db
 from ygg.store.store import Transaction
 from ygg.system.projects import GLOBAL
+from ygg_sync import merge
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD, Folded
 from ygg_sync.spaces import LOCAL, SHARED
+
+# They decide who sees a memory, so only an edit that names them may change them.
+_PLACE_FIELDS = ("project", "scope")
 
 
 def apply_edit(
@@ -31,12 +38,14 @@ def apply_edit(
     *,
     base: str | None = None,
     resolve: bool = False,
+    seen: Sequence[str] = (),
     allow_secret: bool = False,
 ) -> None:
     """Write one change with those of the `wanted` fields that differ.
 
     `base` is the change that the editor started from: if the text has moved on since, both texts
-    are kept as a conflict. `resolve` ends a conflict.
+    are kept as a conflict. `resolve` ends a conflict. It replaces the texts of the changes in
+    `seen` or, failing that, those that were in conflict when `base` first was, or else all.
     """
     held = changes.of_key(transaction.db, memory.key)
     if "project" in wanted:
@@ -50,7 +59,8 @@ def apply_edit(
         wanted = project_fields(project, memory) | wanted | {"project": project}
     if wanted.get("archived") is False:
         wanted = {"meta:superseded": None, "meta:superseded_by": None} | wanted
-    text, replaces = _text_edit(held, wanted.get(TEXT_FIELD), base, resolve=resolve)
+    settled = _settled(transaction.db, held, seen, base) if resolve else []
+    text, replaces = _text_edit(held, wanted.get(TEXT_FIELD), base, settled)
     fields = differing(wanted, _folded(held))
     fields.pop(TEXT_FIELD, None)
     if (added := sum(1 if on else -1 for name, on in fields.items() if name.startswith(TAG))) > 0:
@@ -70,22 +80,34 @@ def fits(memory: Memory, projects: Projects, project: str) -> bool:
     return memory.space in (LOCAL, *(projects.named_spaces(project) or [SHARED]))
 
 
-def go_back(context: Context, transaction: Transaction, key: str, change: str) -> None:
-    """Bring back the text as of `change`, and the other fields that it set.
+def go_back(
+    context: Context,
+    transaction: Transaction,
+    key: str,
+    change: str,
+    *,
+    text_only: bool = False,
+    seen: Sequence[str] = (),
+) -> None:
+    """Bring back the text as of `change`, and the other fields that it set, but not the project.
 
-    Going back to one side of a conflict settles the conflict in its favour.
+    Going back to one side of a conflict settles the conflict in its favour. `seen` names the
+    changes whose texts were current for the caller: any other stays, as a conflict.
     """
     held = changes.of_key(transaction.db, key)
     target, now = _find_change(held, change), _folded(held)
     restored = {
         name: value
         for name, value in target.set.items()
-        if usable(name, value) and name != TEXT_FIELD
+        if usable(name, value) and name not in (TEXT_FIELD, *_PLACE_FIELDS)
         if not name.startswith((RELATION, INVERSE_RELATION))
     }
-    fields = differing(restored, now)
+    fields = {} if text_only else differing(restored, now)
     content = _text_as_of(held, target).set[TEXT_FIELD]
-    text, replaces = _text_edit(held, content, None, resolve=target in now.heads)
+    current = _texts_of(held, seen) or now.heads
+    settled = current if target in current else []
+    base = current[-1].id.hex() if seen else None
+    text, replaces = _text_edit(held, content, base, settled)
     if text is not None:
         fields[TEXT_FIELD] = text
     context.set_fields(transaction, key, fields, replaces)
@@ -114,16 +136,38 @@ def _folded(held: list[Change]) -> Folded:
     return folded
 
 
+def _settled(db: Db, held: list[Change], seen: Sequence[str], base: str | None) -> list[Change]:
+    """The texts that the person who resolves a conflict has had before them, oldest first."""
+    if seen or not base:
+        return _texts_of(held, seen) or _folded(held).heads
+    start = _text_as_of(held, _find_change(held, base))
+    # A text that arrived later may carry an earlier stamp, so the stamps cannot tell.
+    arrived = changes.as_they_arrived(db, held)
+    for count in range(arrived.index(start) + 1, len(arrived) + 1):
+        if (then := fold(arrived[:count])) and then.conflict:
+            return then.heads
+    return []
+
+
+def _texts_of(held: list[Change], seen: Sequence[str]) -> list[Change]:
+    return merge.in_order(_text_as_of(held, _find_change(held, each)) for each in seen)
+
+
 def _text_edit(
-    held: list[Change], content: str | None, base: str | None, *, resolve: bool
+    held: list[Change], content: str | None, base: str | None, settled: list[Change]
 ) -> tuple[str | None, list[bytes]]:
     """The text to write, if any, and the changes that it replaces."""
     now = _folded(held)
     shown = now.fields[TEXT_FIELD]
+    if len(texts := {change.set[TEXT_FIELD] for change in settled}) > 1:
+        content = settled[-1].set[TEXT_FIELD] if content is None else content
+        if content == shown and not now.conflict:  # Someone else has settled it so.
+            return None, []
+        alike = {head.id for head in now.heads if head.set[TEXT_FIELD] in texts}
+        return content, sorted(alike | {change.id for change in settled})
     start = _text_as_of(held, _find_change(held, base)) if base else now.text
+    start = settled[-1] if settled else start
     assert start is not None
-    if resolve and now.conflict:
-        return shown if content is None else content, [head.id for head in now.heads]
     if content is None or content in (shown, start.set[TEXT_FIELD]):
         return None, []
     # Two machines may have written the very text that was edited. Neither is a conflict with it.

@@ -25,7 +25,8 @@ export function combineButton(memory, versions) {
 
 export function conflictSides(memory, versions) {
   const keep = async (version) => {
-    await call("revert", { id: memory.id, change: version.change });
+    const seen = versions.map((each) => each.change);
+    await call("revert", { id: memory.id, change: version.change, text_only: true, seen });
     toast(`Kept the text from ${version.node}`);
   };
   const sides = versions.map((version) =>

@@ -160,9 +160,10 @@ async function change(memory, before, typed, { allow_secret, settles }) {
     tag: typed.tags.filter((tag) => !before.tags.includes(tag)),
     untag: before.tags.filter((tag) => !typed.tags.includes(tag)),
     resolve: Boolean(settles),
+    seen: settles?.map((version) => version.change),
     allow_secret,
   });
-  const isNewConflict = saved.conflict && !memory.conflict;
+  const isNewConflict = saved.conflict && (settles || !memory.conflict);
   toast(
     isNewConflict
       ? "Saved. It was also edited elsewhere meanwhile, so both texts are kept."

@@ -30,7 +30,7 @@ export function historyOf(memory, entries) {
 function item(memory, { change, at, node, fields, pieces }, isFirst, total) {
   const isCurrent = change === memory.change;
   const restore = async () => {
-    await call("revert", { id: memory.id, change });
+    await call("revert", { id: memory.id, change, text_only: true, seen: [memory.change] });
     toast("Restored. The text before it stays in the history.");
   };
   const what = isFirst ? ["saved"] : [pieces && "edited", ...Object.entries(fields).map(phrase)];
