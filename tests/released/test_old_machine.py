@@ -87,3 +87,15 @@ def test_its_home_is_upgraded_whole_even_after_a_kill_half_way(old):
 
     new.delete(gone)
     assert files_holding(old.home, "drawer") == []
+
+
+def test_it_reads_an_export_unless_that_holds_a_named_space(old, ygg, tmp_path):
+    ygg.remember("The blog uses bun", "--project", "blog")
+    ygg("space", "new", "skunkworks")
+    ygg("space", "move", "payroll", "skunkworks", "--yes")
+    ygg.remember("Salaries are monthly", "--project", "payroll")
+    ygg("export", "--out", tmp_path / "all")
+    ygg("export", "--out", tmp_path / "shared", "--space", "shared")
+    assert "newer ygg" in old.run("import", tmp_path / "all", code=2).err
+    assert old.run("import", tmp_path / "shared", "--json").json["added"] == 1
+    assert files_holding(old.home, "Salaries") == []

@@ -99,6 +99,18 @@ def test_search_filters_relations_and_the_keyboard(machine, open_page):
     expect(page.get_by_role("searchbox")).to_be_visible()
 
 
+def test_combining_keeps_a_text_that_arrives_meanwhile(machine, open_page):
+    key = machine.save("Fire at noon")
+    base = machine.client.show(key)["change"]
+    for text in ("Fire at dusk", "Fire at dawn"):
+        machine.client.edit(key, text, base=base)
+    page = open_page(machine)
+    press(page, "Combine them")
+    machine.client.edit(key, "Fire at midnight", base=base)
+    write(page, "Fire twice")
+    expect(page.locator(".side .diff")).to_have_text(["Fire at midnight", "Fire twice"])
+
+
 def test_what_was_typed_survives_whatever_happens_meanwhile(machine, open_page):
     key = machine.save("Fire at noon")
     page = open_page(machine)
