@@ -94,7 +94,8 @@ def id_start(reference: str) -> str:
     """`"ygg_$UNSET"` is the start of every id, and must not mean the only memory there is."""
     start = reference.strip().lower().rstrip("….")
     if not start.rpartition("_")[2]:
-        raise Refusal("the id is empty. `ygg list` shows ids")
+        how = " after its prefix, and so ambiguous" if start else ""
+        raise Refusal(f"the id is empty{how}. `ygg list` shows ids")
     return start
 
 
