@@ -35,6 +35,12 @@ class DaemonRetired(DaemonUnreachable):
     http_status = 410
 
 
+class DaemonRestarting(DaemonUnreachable):
+    """The daemon's store was replaced, so it starts again without running the request."""
+
+    http_status = 503
+
+
 class Interrupted(YggError):
     """The request was sent to the daemon and no answer came."""
 
@@ -42,6 +48,8 @@ class Interrupted(YggError):
 def from_status(status: int, message: str) -> YggError:
     if status == DaemonRetired.http_status:
         return DaemonRetired(message)
+    if status == DaemonRestarting.http_status:
+        return DaemonRestarting(message)
     if status == NotFound.http_status:
         return NotFound(message)
     return Refusal(message) if status in (Refusal.http_status, 413) else YggError(message)

@@ -1,3 +1,4 @@
+import asyncio
 import random
 import re
 import subprocess
@@ -7,7 +8,9 @@ import threading
 import pytest
 
 from tests.support.stores import Local, files_holding
-from ygg.store import search_index
+from ygg import YggError
+from ygg.daemon import runtime
+from ygg.store import erasure, search_index
 from ygg.store.database import StoreError
 from ygg_sync.change import tombstone
 
@@ -115,3 +118,53 @@ def test_the_debt_stays_while_a_reader_holds_the_old_pages(local):
     assert local.summary()["erasure_pending"]
     local.engine.upkeep()
     assert not on_disk(local, b"canar")
+
+
+def test_a_reader_that_stays_does_not_make_the_log_grow(local):
+    key = local.save(SEVERAL_PAGES)
+    log, sizes = local.home.path / "ygg.sqlite-wal", set()
+    with local.store.read() as db:
+        db.exec_driver_sql("SELECT count(*) FROM changes").all()
+        local.delete(id=key)
+        for _ in range(4):
+            with pytest.raises(StoreError, match="still reading"):
+                local.engine.upkeep(patient=False)
+            sizes.add(log.stat().st_size)
+    assert len(sizes) == 1
+    assert "still reading" in local.summary()["erasure_problems"][0]
+
+
+def test_each_mirror_and_step_pays_once(local, monkeypatch):
+    merges, given, is_writable = [], [], False
+    monkeypatch.setattr(search_index, "merge_step", lambda *_, **__: merges.append(1))
+
+    def stuck(keys):
+        if keys and not is_writable:
+            raise PermissionError(13, "Permission denied", "/notes")
+        given.append(("stuck", keys))
+
+    mirrors = {"stuck": stuck, "sound": lambda keys: given.append(("sound", keys))}
+    local.delete(id=(key := local.save("zqxjkvcanary")))
+    for _ in range(3):
+        with pytest.raises(YggError, match="/notes"):
+            erasure.pay(local.store, mirrors, patient=True)
+    assert local.summary()["erasure_problems"] == ["/notes: Permission denied"]
+    is_writable = True
+    erasure.pay(local.store, mirrors, patient=True)
+    assert [each for each in given if each[1]] == [("sound", [key]), ("stuck", [key])]
+    summary = local.summary()
+    assert (len(merges), summary["erasure_pending"], summary["erasure_problems"]) == (1, False, [])
+
+
+async def test_the_daemon_never_gives_up_on_a_debt(monkeypatch):
+    monkeypatch.setattr(runtime, "_RETRIES_S", (0, 0))
+    due, paid, outcomes = asyncio.Event(), asyncio.Event(), [False] * 20
+
+    async def job():
+        return outcomes.pop() if outcomes else not paid.set()
+
+    due.set()
+    task = asyncio.create_task(runtime._whenever(due, 0, job))
+    await asyncio.wait_for(paid.wait(), 60)
+    task.cancel()
+    assert not outcomes

@@ -43,3 +43,12 @@ def with_empty_folder(folder):
         pytest.skip("needs a mount namespace")
     script = 'mount -t tmpfs x "${0%/*}" && mkdir -m 755 "$0" && exec "$@"'
     return ["unshare", "--mount", "sh", "-c", script, folder]
+
+
+def small_copy(source, folder):
+    """`folder` is a disk of 4 MB that holds a copy of `source`."""
+    if not _can_mount():
+        pytest.skip("needs a mount namespace")
+    folder.mkdir()
+    script = 'mount -t tmpfs -o size=4m x "$1" && cp -R "$0/." "$1" && shift && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(source), str(folder)]

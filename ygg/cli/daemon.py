@@ -144,3 +144,12 @@ def _report_status(as_json: bool) -> None:
         output.note(f"The daemon is version {state['version']}; `ygg restart` runs {__version__}.")
     if state["erasure_pending"]:
         output.note("Deleted text is still being wiped from the disk.")
+    # An older daemon reports none of these.
+    for problem in state.get("erasure_problems", ()):
+        output.note(f"Still owed, and tried again until it works: {problem}")
+    for lost in state.get("lost", ()):
+        output.note(
+            f"A change of {lost['key'] or 'a memory'} was lost to damage. See `ygg repair`."
+        )
+    for path in state.get("damaged_files", ()):
+        output.note(f"{path} was set aside, and no delete reaches it. See `ygg repair`.")

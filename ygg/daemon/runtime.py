@@ -2,15 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aiohttp import web
 
-from ygg.errors import Refusal, YggError
+from ygg.errors import DaemonRestarting, Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
+from ygg.store import turns
+from ygg.store.identity import Replaced
 from ygg.store.replica import StoreHoldings
 from ygg_sync.change import Change, is_local
 from ygg_sync.link.errors import LinkError
@@ -21,7 +26,12 @@ log = logging.getLogger(__name__)
 
 # Long enough to pay for a burst of deletes in one batch.
 _UPKEEP_DELAY_S = 0.25
-_UPKEEP_RETRIES_S = (2, 10, 60, 600)
+# The last is repeated until the debt is paid. A try that cannot succeed costs next to nothing.
+_RETRIES_S = (2, 10, 60)
+# Backup tools copy `ygg.sqlite` without its log. A burst of writes shares one checkpoint.
+_CHECKPOINT_DELAY_S = 3.0
+# What is left for a write that has spent its patience in the queue.
+_LAST_TRY_S = 0.05
 # Use counts are only a hint, so a burst of reads shares one commit.
 _SAVE_USES_S = 10.0
 # The read that started the daemon should see what the peers wrote meanwhile.
@@ -50,6 +60,8 @@ class Runtime:
         self._readers = ThreadPoolExecutor(_READ_THREADS, "read")
         self._writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
         self._upkeep_due = asyncio.Event()
+        self._upkeep_problem = ""
+        self._checkpoint_due = asyncio.Event()
         self._saving_uses: asyncio.TimerHandle | None = None
         self._applying: asyncio.Task[None] | None = None
 
@@ -66,8 +78,9 @@ class Runtime:
         try:
             return await self._loop.run_in_executor(
                 self._writers if writes else self._readers,
-                self.engine.run,
-                *(name, arguments, user_id, namespace, place),
+                self._run,
+                time.monotonic(),
+                partial(self.engine.run, name, arguments, user_id, namespace, place),
             )
         finally:
             if writes or self.engine.store.suspects:
@@ -79,6 +92,15 @@ class Runtime:
             if self.link and not writes:
                 self.link.on_read()
 
+    def _run(self, asked_at: float, operation: Callable[[], Any]) -> Any:
+        try:
+            self.engine.store.files.check()
+        except Replaced as error:
+            raise DaemonRestarting(str(error)) from None
+        queued_s = time.monotonic() - asked_at
+        with turns.patience(max(turns.PATIENCE_S - queued_s, _LAST_TRY_S)):
+            return operation()
+
     def require_link(self) -> Link:
         if self.link is None:
             raise Refusal(self._no_link)
@@ -88,21 +110,27 @@ class Runtime:
         if self.link:
             self.link.on_changes([])
             self._applying = asyncio.create_task(self.link.reception.try_to_adjust())
+        self._checkpoint_due.set()
         self._changed()
 
     async def lifetime(self, _: web.Application) -> AsyncIterator[None]:
         self.engine.store.listeners.append(self._on_commit)
+        self.engine.store.on_logged = partial(
+            self._loop.call_soon_threadsafe, self._checkpoint_due.set
+        )
         if not self.is_throwaway:
             await self._start_link()
         self._upkeep_due.set()  # A crash may have left an erasure owed.
-        upkeep = asyncio.create_task(self._keep_up())
+        tasks = [asyncio.create_task(job()) for job in (self._keep_up, self._keep_file_whole)]
         yield
-        upkeep.cancel()
+        for task in tasks:
+            task.cancel()
         if self.link:
             await self.link.flush(_LAST_PUSH_S)
             await self.link.close()
         for executor in (self._readers, self._writers):
             await asyncio.to_thread(executor.shutdown)
+        self.engine.store.on_logged = lambda: None
         await self._upkeep()
 
     async def _start_link(self) -> None:
@@ -142,27 +170,47 @@ class Runtime:
             watcher()
 
     async def _keep_up(self) -> None:
-        retries = iter(_UPKEEP_RETRIES_S)
-        while True:
-            await self._upkeep_due.wait()
-            await asyncio.sleep(_UPKEEP_DELAY_S)
-            self._upkeep_due.clear()
+        async def upkeep() -> bool:
             self._saving_uses = None
-            if await self._upkeep():
-                retries = iter(_UPKEEP_RETRIES_S)
-            elif wait := next(retries, None):
-                self._loop.call_later(wait, self._upkeep_due.set)
+            return await self._upkeep()
+
+        await _whenever(self._upkeep_due, _UPKEEP_DELAY_S, upkeep)
+
+    async def _keep_file_whole(self) -> None:
+        async def checkpoint() -> bool:
+            with suppress(YggError), turns.patience(_LAST_TRY_S):
+                logged, copied = await asyncio.to_thread(self.engine.store.checkpoint)
+                return logged == copied
+            return False
+
+        await _whenever(self._checkpoint_due, _CHECKPOINT_DELAY_S, checkpoint)
 
     async def _upkeep(self) -> bool:
         try:
             await asyncio.to_thread(self.engine.upkeep)
         except YggError as error:
-            log.warning("%s", error)
+            if str(error) != self._upkeep_problem:
+                log.warning("%s", error)
+            self._upkeep_problem = str(error)
         except Exception:
             log.exception("upkeep failed")
         else:
+            self._upkeep_problem = ""
             return True
         return False
+
+
+async def _whenever(due: asyncio.Event, delay_s: float, job: Callable[[], Awaitable[bool]]) -> None:
+    """Run the job a moment after each time that it is due, and again until it succeeds."""
+    failures = 0
+    while True:
+        retry_s = _RETRIES_S[min(failures, len(_RETRIES_S)) - 1] if failures else None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(retry_s):
+                await due.wait()
+        await asyncio.sleep(delay_s)
+        due.clear()
+        failures = 0 if await job() else failures + 1
 
 
 RUNTIME = web.AppKey("runtime", Runtime)

@@ -20,6 +20,7 @@ from ygg.daemon import (
     logs,
     rest,
     retiring,
+    starting_over,
     vault_watch,
     wake,
 )
@@ -51,6 +52,7 @@ PARTS = (
     vault_watch.install,
     auto_sync.install,
     retiring.install,
+    starting_over.install,
 )
 _LAST_REQUESTS_S = 2.0
 # A thread waits this long for the interpreter after each SQLite call while another one is busy.
@@ -138,6 +140,7 @@ async def _serve(
         gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
         await runtime.stopping.wait()
     finally:
+        starting_over.exit_if_replaced(runtime)
         if not is_throwaway:
             home.address_file.unlink(missing_ok=True)
         await runner.cleanup()

@@ -2,16 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
-from ygg.errors import Busy, Refusal
+from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
@@ -20,9 +19,10 @@ from ygg.operations.delete import remove_drafts, remove_safety_copy
 from ygg.operations.review import proposals
 from ygg.search import upkeep as search_upkeep
 from ygg.search.analysis import analyse
-from ygg.store import erasure
+from ygg.store import damage, erasure, turns
 from ygg.store.context import Context
-from ygg.store.store import Store
+from ygg.store.database import Unwritable
+from ygg.store.store import Store, unwritable
 from ygg.system.home import Home
 from ygg.system.projects import Place
 from ygg.system.settings import Settings
@@ -62,7 +62,9 @@ class Engine:
         self._scratch: TemporaryDirectory[str] | None = None
         self._upkeep_lock = Path(f"{throwaway}.upkeep") if throwaway else home.run / "upkeep.lock"
         self._followers = () if throwaway else FOLLOWERS
-        self.store = Store(throwaway, analyse) if throwaway else self._open(home)
+        self.store = (
+            Store(throwaway, analyse) if throwaway else self._open(home, in_daemon=in_daemon)
+        )
         self.context = Context(self.store, home, settings, in_daemon=in_daemon)
 
     def close(self) -> None:
@@ -106,32 +108,53 @@ class Engine:
         if self.store.read_only:
             return
         busy = Busy("another ygg is still erasing. It or the next command will finish that")
-        with Lock(self._upkeep_lock, _PATIENT_TURN_S if patient else _BRIEF_TURN_S, busy):
-            self.store.mend()
-            with self.store.read() as db:
-                owed = erasure.owed(db)
-                deleted = erasure.owed_keys(db, owed) if owed else []
-            # Every step runs, last added first, even if one before it fails.
-            with ExitStack() as steps:
-                if owed:
-                    steps.callback(erasure.wipe, self.store)
-                for follow in reversed(self._followers):
-                    steps.callback(follow, self.as_owner(), deleted)
-            if owed:
-                erasure.mark_paid(self.store, owed)
-            if self.store.uses.has_unsaved:
-                with self.store.write() as transaction:
-                    self.store.uses.save(transaction.db)
+        wait_s = _PATIENT_TURN_S if patient else _BRIEF_TURN_S
+        try:
+            with (
+                Lock(self._upkeep_lock, wait_s, busy),
+                turns.patience(turns.PATIENCE_S if patient else _BRIEF_TURN_S),
+            ):
+                self._keep_up(patient=patient)
+        except OSError as error:
+            raise YggError(f"upkeep failed: {explain(error)}") from None
 
-    def _open(self, home: Home) -> Store:
+    def _keep_up(self, *, patient: bool) -> None:
+        store, context = self.store, self.as_owner()
+        store.take_carried()
+        store.mend()
+        with store.read() as db:
+            settled = damage.settled(db)
+        if settled:
+            with store.write() as transaction:
+                damage.forget(transaction.db, settled)
+        mirrors = {
+            f"{follow.__module__}.{follow.__name__}": partial(follow, context)
+            for follow in self._followers
+        }
+        try:
+            erasure.pay(store, mirrors, patient=patient)
+        finally:
+            if store.uses.has_unsaved:
+                with store.write() as transaction:
+                    store.uses.save(transaction.db)
+
+    def _open(self, home: Home, *, in_daemon: bool) -> Store:
         if home.is_writable():
-            return Store(home.database, analyse)
+            try:
+                return Store(home.database, analyse)
+            except Unwritable as error:
+                # A daemon would go on refusing writes after space is freed.
+                if in_daemon or not (home.database.exists() and home.database.stat().st_size):
+                    raise
+                store = Store(home.database, analyse, read_only=True)
+                store.why_read_only = str(error)
+                return store
         if home.database.exists():
             return Store(home.database, analyse, read_only=True)
         # Nothing was ever saved and nothing can be: reads see an empty store, and writes fail.
         self._scratch = TemporaryDirectory()
         store = Store(Path(self._scratch.name, home.database.name), analyse)
-        store.read_only, store.folder = True, home.path
+        store.read_only, store.why_read_only = True, unwritable(home.path)
         return store
 
 

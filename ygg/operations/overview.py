@@ -6,6 +6,7 @@ from ygg.search import semantic
 from ygg.store import damage, digests, erasure, memories, rebuild, rejects
 from ygg.store.context import Context
 from ygg.store.memories import Filter
+from ygg.system.home import damaged_files
 
 
 def stats(context: Context) -> Json:
@@ -30,6 +31,8 @@ def summary(context: Context) -> Json:
             "memories": memories.count(db, Filter(archived=None)),
             "digest": str(digests.root(db)),
             "erasure_pending": bool(erasure.owed(db)),
+            "erasure_problems": erasure.problems(db),
+            "damaged_files": list(map(str, damaged_files(context.store.path))),
             "set_aside": rejects.newest(db),
             "lost": [{"change": each.id.hex(), "key": each.key} for each in damage.lost(db)],
         }

@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Engine, QueuePool, create_engine
@@ -12,10 +12,12 @@ from sqlalchemy.exc import DBAPIError
 
 import ygg_migrations
 from ygg.errors import YggError, explain
+from ygg.store import wal
 from ygg.store.sql import Db
 from ygg_sync.replica import ReplicaError
 
-BUSY_TIMEOUT_S = 20
+# For readers, which wait only while a log is recovered or removed. Writers have `turns`.
+BUSY_TIMEOUT_S = 8
 _READER_CACHE_KIB = 2048
 # Bulk writes revisit index pages. The memory is taken only as they do.
 _WRITER_CACHE_KIB = 16384
@@ -33,19 +35,26 @@ class Damaged(StoreError):
     """The file is not what ygg wrote."""
 
 
+class Unwritable(StoreError):
+    """The disk is full, or refuses for another reason."""
+
+
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_KINDS: dict[int, type[StoreError]] = {
+    **dict.fromkeys(_DAMAGE_CODES, Damaged),
+    **dict.fromkeys(
+        (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN), Unwritable
+    ),
+}
 
 
-def _advice(code: int, path: Path) -> str:
+def _advice(code: int) -> str:
     if code == sqlite3.SQLITE_FULL:
         return "The disk is full; free some space and try again"
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return "Another process has held it for too long; try again, or run `ygg restart`"
     if code in _DAMAGE_CODES:
-        return (
-            f"It is damaged and was left as it is. Run `ygg stop` and move {path.name}* aside; "
-            "then `ygg link --sync`, `ygg sync` or `ygg import --from ygg` brings the memories back"
-        )
+        return "It is damaged and was left as it is. Run `ygg repair`"
     return "Check that its folder can be written and that the disk has space"
 
 
@@ -57,11 +66,15 @@ def naming_failures(path: Path) -> Iterator[None]:
         # SQLAlchemy's own message would quote the statement's parameters, which hold memory text.
         cause = error.orig if isinstance(error, DBAPIError) else error
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-        kind = Damaged if code in _DAMAGE_CODES else StoreError
-        raise kind(f"the database {path} failed: {cause}. {_advice(code, path)}") from None
+        kind = _KINDS.get(code, StoreError)
+        raise kind(f"the database {path} failed: {cause}. {_advice(code)}") from None
 
 
-def open_engine(path: Path, *, writes: bool, read_only_folder: bool = False) -> Engine:
+def open_engine(
+    path: Path, verify: Callable[[], None], *, writes: bool, read_only_folder: bool = False
+) -> Engine:
+    """`verify` runs when a connection has opened the file, and has not yet touched its log."""
+
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(
             _uri(path, read_only_folder),
@@ -71,8 +84,9 @@ def open_engine(path: Path, *, writes: bool, read_only_folder: bool = False) -> 
             check_same_thread=False,
         )
         try:
+            verify()
             _configure(connection, writes=writes)
-        except sqlite3.Error:
+        except (sqlite3.Error, StoreError):
             connection.close()
             raise
         return connection
@@ -101,21 +115,17 @@ def log_is_long(path: Path) -> bool:
         return False
 
 
-def checkpoint(writer: sqlite3.Connection, readers: Engine) -> None:
-    """Copy the log into the database. Every checkpoint in this process must go through here.
+def checkpoint(readers: Engine) -> tuple[int, int]:
+    """Copy the log into the database. Returns how many pages it has, and how many are copied.
 
-    With the WAL-reset bug, a checkpoint that starts while another connection commits can lose
-    that commit. SQLite's automatic ones take no write lock, so they are off and this holds it.
+    Call while holding the write lock. With the WAL-reset bug, a checkpoint that starts while
+    another connection commits can lose that commit, so SQLite's automatic ones are off.
     """
-    writer.execute("BEGIN IMMEDIATE")
-    try:
-        # As with an automatic checkpoint, a failure loses nothing: the log just stays long.
-        with suppress(DBAPIError), readers.connect() as other:
-            # A connection that has not read since the log was created would copy nothing.
-            other.exec_driver_sql("PRAGMA schema_version").all()
-            other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
-    finally:
-        writer.execute("ROLLBACK")
+    with readers.connect() as other:
+        # A connection that has not read since the log was created would copy nothing.
+        other.exec_driver_sql("PRAGMA schema_version").all()
+        is_busy, logged, copied = other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+    return (1, 0) if is_busy else (logged, copied)
 
 
 def shrink(engine: Engine) -> None:
@@ -128,8 +138,13 @@ def shrink(engine: Engine) -> None:
 def _uri(path: Path, read_only_folder: bool) -> str:
     if not read_only_folder:
         return f"{path.as_uri()}?mode=rw"
-    # With no log there is no writer, and SQLite could not create the log's index here.
-    return f"{path.as_uri()}?mode=ro" + ("" if Path(f"{path}-wal").exists() else "&immutable=1")
+    if not wal.path_of(path).exists() or wal.is_foreign(path):
+        # With no log there is no writer, and SQLite could not create the log's index here.
+        return f"{path.as_uri()}?mode=ro&immutable=1"
+    if not Path(f"{path}-shm").exists():
+        return f"{path.as_uri()}?mode=ro" + ("" if wal.last_commit(path) else "&immutable=1")
+    # Unless a writer keeps the index, SQLite then builds one in memory, which needs no disk.
+    return f"{path.as_uri()}?mode=ro&readonly_shm=1"
 
 
 def _configure(connection: sqlite3.Connection, *, writes: bool) -> None:
@@ -147,6 +162,7 @@ def _configure(connection: sqlite3.Connection, *, writes: bool) -> None:
     while writes:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA busy_timeout = 0")
             return
         except sqlite3.OperationalError as error:
             # Changing the mode ignores the busy timeout when two processes create the file at once.

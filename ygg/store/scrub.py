@@ -105,6 +105,9 @@ class Scrubber:
         self._writer.execute(
             "REPLACE INTO state VALUES ('erasure', 'scrubbed_at', ?)", (time.time(),)
         )
+        # This puts the header in the log, which says whose log it is. See `wal`.
+        (commits,) = self._writer.execute("PRAGMA user_version").fetchone()
+        self._writer.execute(f"PRAGMA user_version = {commits}")
         self._writer.execute("COMMIT")
 
 
@@ -114,13 +117,15 @@ def _pause_until(deadline: float) -> None:
     time.sleep(0.02)
 
 
-def scrub(path: str) -> None:
+def scrub(path: str, inode: int) -> None:
     with (
         io.FileIO(path, "r+") as file,
         closing(sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as writer,
         # A checkpoint that waits keeps writers out, so this one waits only briefly each time.
         closing(sqlite3.connect(path, timeout=0.1, isolation_level=None)) as other,
     ):
+        if os.stat(path).st_ino != inode:
+            sys.exit("it was replaced meanwhile")
         writer.execute("PRAGMA secure_delete = ON")
         writer.execute("PRAGMA wal_autocheckpoint = 0")
         Scrubber(file, writer, other).run()
@@ -128,6 +133,6 @@ def scrub(path: str) -> None:
 
 if __name__ == "__main__":
     try:
-        scrub(sys.argv[1])
+        scrub(sys.argv[1], int(sys.argv[2]))
     except (Busy, OSError, sqlite3.Error) as error:
         sys.exit(str(error))

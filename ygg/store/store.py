@@ -1,29 +1,34 @@
 """The store: snapshots to read from, and transactions that add changes."""
 
-import threading
+import os
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import ygg_migrations
+from ygg.errors import explain
 from ygg.store import (
     changes,
     damage,
     database,
     departures,
     digests,
+    identity,
     projection,
     safety_copy,
     spaces,
+    turns,
     usage,
+    wal,
 )
-from ygg.store.database import StoreError
+from ygg.store.database import StoreError, Unwritable
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, driver
 from ygg_sync import merge
-from ygg_sync.change import Change, tombstone
+from ygg_sync.change import Change, InvalidChange, parse, tombstone
 from ygg_sync.spaces import LOCAL, SHARED, space_of
 
 Listener = Callable[[list[Change], object], None]
@@ -31,6 +36,10 @@ Listener = Callable[[list[Change], object], None]
 
 The list is empty after a commit that only dropped changes.
 """
+
+# Another process may be copying a large store before it upgrades it.
+_UPGRADE_S = 60.0
+_CARRIED_BATCH_BYTES = 1024 * 1024
 
 
 class Transaction:
@@ -98,19 +107,30 @@ class Transaction:
         return added, erased
 
 
+def unwritable(folder: Path) -> str:
+    with suppress(OSError):
+        if not shutil.disk_usage(folder).free and os.access(folder, os.W_OK):
+            return f"the disk of {folder} is full. Free some space and try again"
+    return f"{folder} is read-only here. Run this outside the sandbox, or allow writing there"
+
+
 class Store:
     def __init__(self, path: Path, analyse: Analyse, *, read_only: bool = False) -> None:
         self.path = path
-        self.folder = path.parent
         self.analyse = analyse
         self.read_only = read_only
+        self.why_read_only = unwritable(path.parent)
         self.listeners: list[Listener] = []
+        self.on_logged: Callable[[], object] = lambda: None
+        """Called after each commit that wrote anything, which is in the log until a checkpoint."""
         self.uses = usage.UseCounts()
         self.suspects: set[int] = set()
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
-        self._write_lock = threading.Lock()
-        self._readers = database.open_engine(path, writes=False, read_only_folder=read_only)
-        self._writer = database.open_engine(path, writes=True)
+        self._turns = turns.Turns(path)
+        self.files = identity.OpenFiles(path, self._claim())
+        verify = self.files.check
+        self._readers = database.open_engine(path, verify, writes=False, read_only_folder=read_only)
+        self._writer = database.open_engine(path, verify, writes=True)
         try:
             self._prepare()
         except BaseException:
@@ -118,12 +138,16 @@ class Store:
             raise
 
     def close(self) -> None:
+        self.files.close(self._disconnect)
+
+    def _disconnect(self) -> None:
         self._readers.dispose()
         self._writer.dispose()
 
     @contextmanager
     def read(self) -> Iterator[Db]:
         """One consistent snapshot. It never waits for a writer."""
+        self._check_files()
         with database.naming_failures(self.path), self._readers.connect() as db:
             driver(db).execute("BEGIN")
             db.info[changes.ON_DAMAGE] = self.suspects.update
@@ -132,24 +156,66 @@ class Store:
     @contextmanager
     def write(self, origin: object = None) -> Iterator[Transaction]:
         """All or nothing, and on disk when the block ends. Keep it short: writers take turns."""
-        if self.read_only:
-            raise StoreError(
-                f"nothing was saved: {self.folder} is read-only here. "
-                "Run this outside the sandbox, or allow writing there"
-            )
-        with self._write_lock:
-            with database.naming_failures(self.path), self._writer.connect() as db:
-                if database.log_is_long(self.path):
-                    database.checkpoint(driver(db), self._readers)
-                db.begin()
-                driver(db).execute("BEGIN IMMEDIATE")
-                transaction = Transaction(db, self.analyse)
-                db.info[changes.ON_DAMAGE] = partial(self._mend_within, transaction)
-                yield transaction
-                db.commit()
+        if database.log_is_long(self.path):
+            with suppress(Unwritable):  # That loses nothing: the log just stays long.
+                self.checkpoint()
+        with self._turn() as db:
+            raw = driver(db)
+            mark, rows_before = wal.current_mark(raw), raw.total_changes
+            transaction = Transaction(db, self.analyse)
+            db.info[changes.ON_DAMAGE] = partial(self._mend_within, transaction)
+            yield transaction
+            has_written = raw.total_changes != rows_before
+            commits = wal.mark_commit(raw, mark) if has_written else mark.commits
+            self.files.check()
+            db.commit()
+            self.files.commits = commits
+            self.files.check()
+            if has_written:
+                self.on_logged()
             if transaction.added or transaction.has_dropped:
                 for listener in self.listeners:
                     listener(transaction.added, origin)
+
+    def checkpoint(self) -> tuple[int, int]:
+        """Copy the log into the file. Returns how many pages it has, and how many are copied."""
+        with self._turn():
+            progress = database.checkpoint(self._readers)
+            self.files.check()
+        return progress
+
+    @contextmanager
+    def _turn(self) -> Iterator[Db]:
+        """Holds the write lock. What is not committed by the end is rolled back."""
+        if self.read_only:
+            raise StoreError(f"nothing was saved: {self.why_read_only}")
+        for _ in self._turns.attempts():
+            with self._turns.in_process, database.naming_failures(self.path):
+                self._check_files()
+                with self._writer.connect() as db:
+                    db.begin()
+                    if self._turns.begin(driver(db)):
+                        with self._turns.signed():
+                            yield db
+                        return
+        raise self._turns.refusal()
+
+    def _check_files(self) -> None:
+        self.files.check()
+        if self.files.take_rewritten():
+            # A copy that is further on passes for a checkpoint, but makes cached pages wrong.
+            with database.naming_failures(self.path):
+                self._shrink()
+
+    def take_carried(self) -> None:
+        """Add the changes that were left by a daemon whose file this one has replaced."""
+        path = identity.carried_path(self.path)
+        with suppress(FileNotFoundError):
+            with path.open("rb") as lines:
+                while batch := lines.readlines(_CARRIED_BATCH_BYTES):
+                    with self.write() as transaction:
+                        transaction.add(_valid(batch))
+            path.unlink()
 
     def mend(self) -> list[damage.Lost]:
         """Restore or drop the suspects. Returns those that were dropped."""
@@ -169,23 +235,50 @@ class Store:
 
     def drop_caches(self) -> None:
         """Free the pages that idle connections hold. They stay open, and so stay quick."""
-        with self._write_lock:
-            for engine in (self._readers, self._writer):
-                database.shrink(engine)
+        with self._turns.in_process:
+            self._shrink()
+
+    def _shrink(self) -> None:
+        for engine in (self._readers, self._writer):
+            database.shrink(engine)
 
     def check_file(self) -> None:
         """Read the file itself, since the cache and the log can hide its damage."""
         with database.naming_failures(self.path):
             database.read_header(self.path)
 
+    def _claim(self) -> int | None:
+        if self.read_only:
+            if wal.path_of(self.path).exists():
+                with suppress(StoreError):  # An empty file fits on a full disk.
+                    database.create_file(Path(f"{self.path}-shm"))
+            return self.path.stat().st_ino
+        database.create_file(self.path)
+        try:
+            return identity.claim(self.path)
+        except OSError as error:
+            raise Unwritable(f"the database cannot be opened: {explain(error)}") from None
+
     def _prepare(self) -> None:
-        if not self.read_only:
-            database.create_file(self.path)
         with self.read() as db:
-            if not database.needs_upgrade(db, self.path):
-                return
-        with self.write() as transaction:
-            if database.needs_upgrade(transaction.db, self.path):
-                if database.has_tables(transaction.db):
-                    safety_copy.make(self.path)
-                ygg_migrations.upgrade(transaction.db)
+            is_old = database.needs_upgrade(db, self.path)
+        if is_old:
+            with turns.patience(_UPGRADE_S), self.write() as transaction:
+                if database.needs_upgrade(transaction.db, self.path):
+                    if database.has_tables(transaction.db):
+                        safety_copy.make(self.path)
+                    ygg_migrations.upgrade(transaction.db)
+        if self.read_only:
+            return
+        with database.naming_failures(self.path):
+            if not wal.path_of(self.path).exists():  # A copy may be in another journal mode.
+                self._writer.connect().close()
+            self.files.hold()
+        with suppress(StoreError):  # Reads go on without them, and upkeep tries again.
+            self.take_carried()
+
+
+def _valid(lines: list[bytes]) -> Iterator[Change]:
+    for line in lines:
+        with suppress(InvalidChange):
+            yield parse(line.rstrip())

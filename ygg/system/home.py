@@ -12,6 +12,16 @@ from ygg_sync.locks import Lock, is_held
 
 _TOKEN_BYTES = 24
 DATABASE_NAME = "ygg.sqlite"
+DAMAGED_SUFFIX = ".damaged-"
+
+
+def damaged_files(database: Path) -> list[Path]:
+    """What was set aside for `ygg repair`, newest first. No delete reaches into these."""
+    start = database.name + DAMAGED_SUFFIX
+    with suppress(OSError):
+        found = (path for path in database.parent.iterdir() if path.name.startswith(start))
+        return sorted(found, reverse=True)
+    return []
 
 
 class Home:
