@@ -179,6 +179,10 @@ def test_a_lost_marker_does_not_make_it_shared(member, stick):
 def test_an_encrypted_marker_cannot_be_turned_to_shared(owner, member, tmp_path, monkeypatch):
     use_passphrase(monkeypatch)
     carry(owner, stick := bare(tmp_path / "m.git"), space="crew", encrypt=True)
+    monkeypatch.setenv("YGG_SYNC_NEW_PASSPHRASE", "another one")
+    carry(owner, stick, rekey=True)
+    monkeypatch.setenv("YGG_SYNC_PASSPHRASE", "another one")
+    assert carry(member, stick, space="crew", dry_run=True)["received"] == 3
     marker = json.loads(git(stick, "show", f"ygg:{MARKER}")) | {"version": 1}
     del marker["space"]
     commit_files(stick, {MARKER: json.dumps(marker).encode()})

@@ -51,7 +51,7 @@ def test_nothing_shared_names_a_duplicate_or_a_relation_in_a_space(local, bring,
 
 
 def test_a_vault_knows_the_note_of_a_memory_in_a_space(local, bring, tmp_path):
-    local.set_vault(folder=str(vault := tmp_path / "notes"))
+    local.set_vault(folder=str(vault := tmp_path / "notes"), spaces=["shared", "work"])
     saved(local, vault, "Never floats", project="billing")
     move(local, "billing", "work")
     assert sync(local) == []

@@ -32,14 +32,16 @@ _FEWEST_TOKENS = 200
     help="About how long the block may be.",
 )
 @options.flag("--include-private", help="Also memories of local and private projects.")
+@options.flag("--include-global", help="Also global memories, in a file that git would commit.")
 @options.flag("--remove", help="Take the block out, and stop refreshing it.")
 def export_native(
     client: Client, project: str | None, out: Path, remove: bool, as_json: bool, **contents: Any
 ) -> None:
     """Keep a block of memories in an instruction file.
 
-    It holds the project's brief, your global memories, and lines that teach `ygg recall` and
-    `ygg remember`. The rest of the file is kept, and the block follows its memories from now on.
+    It holds the project's brief, lines that teach `ygg recall` and `ygg remember` and, unless git
+    would commit the file, your global memories. The rest of the file is kept, and the block
+    follows its memories from now on.
 
     \b
       ygg export-native
@@ -53,10 +55,16 @@ def export_native(
         if remove:
             result = blocks.remove(context, out.expanduser())
         else:
+            contents["include_global"] = contents["include_global"] or None
             choice = BlockContents(name, **contents)
             # Refuse a --project that has no memories: it is probably a typo.
             result = blocks.export(context, out.expanduser(), choice, allow_empty=not project)
     output.report(result, as_json, f"{result['status']}: {out}")
+    if withheld := result.get("withheld_global"):
+        output.note(
+            f"Left out {output.count(withheld, 'global memory', 'global ones')}, since git would "
+            "commit this file. --include-global adds them."
+        )
     if withheld := result.get("withheld"):
         output.note(
             f"Left out {output.count(withheld, 'local or private memory', 'local or private ones')}"

@@ -33,9 +33,16 @@ def materialize(
 
 @options.command()
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False))
+@click.option(
+    "--space",
+    "spaces",
+    multiple=True,
+    metavar="NAME",
+    help="Hold exactly these spaces. Default: shared and local.",
+)
 @options.flag("--off", help="Stop keeping notes. They stay where they are.")
 @options.flag("--yes", help="Do not ask before taking in the notes that DIR holds.")
-def vault(folder: str | None, off: bool, yes: bool, as_json: bool) -> None:
+def vault(folder: str | None, spaces: tuple[str, ...], off: bool, yes: bool, as_json: bool) -> None:
     """Keep one Markdown note for each memory in DIR, both ways.
 
     Editing a note edits its memory, and a new note becomes one. Removing a note deletes nothing.
@@ -44,17 +51,21 @@ def vault(folder: str | None, off: bool, yes: bool, as_json: bool) -> None:
     \b
       ygg vault ~/Obsidian/Memory
     """
-    if folder == "" or (folder and off):
+    if folder == "" or (off and (folder or spaces)):
         raise click.UsageError("give either a folder or --off")
     client = Client()
-    before = client.run.vault_status()["path"] if folder or off else None
+    before = client.run.vault_status()["path"] if folder or off or spaces else None
+    if spaces and not (folder := folder or before):
+        raise Refusal("there is no vault. Start one with: ygg vault DIR --space NAME")
     if folder and not yes and os.path.realpath(_absolute(folder)) != before:
         _confirm(Path(_absolute(folder)))
     if folder or off:
-        state = client.run.set_vault(folder=folder and _absolute(folder))
+        state = client.run.set_vault(folder=folder and _absolute(folder), spaces=spaces)
     else:
         state = client.run.sync_vault()
     summary = f"{output.count(state['notes'], 'note')} in {state['path']}"
+    if state.get("spaces") not in (None, ["shared", "local"]):
+        summary += f", of {output.some_of(state['spaces']) or 'no space'}"
     if not state["path"]:
         stopped = f"Stopped keeping notes in {before}. They stay there."
         summary = stopped if before else "There is no vault. Start one with: ygg vault DIR"

@@ -42,6 +42,8 @@ def reindex(client: Client, as_json: bool) -> None:
     output.report(result, as_json, f"reindexed {output.memories(result['total'])}")
     for line in result["damaged"]:
         output.note(f"{line['change']}: {line['reason']}")
+    if withheld := result.get("withheld"):
+        output.note(f"Not embedded: {withheld}, whose space allows only models on this machine.")
     if result["damaged"]:
         raise YggError("damaged changes were dropped. A sync or a backup's import brings them back")
     if result["error"]:

@@ -171,6 +171,7 @@ def consolidate(
     It never applies one. The model is `bg_model` at `distill_url`, which is sent the texts.
     """
     from ygg.operations.review.consolidate import consolidate as propose
+    from ygg.store.model_rules import why_skipped
 
     if once and at:
         raise click.UsageError("--once schedules nothing, so --at has no use")
@@ -188,6 +189,8 @@ def consolidate(
         lines.append("`ygg review` shows them")
     if done["left"]:
         lines.append(f"{done['left']} more wait for the next run")
+    for space, count in done["withheld"].items():
+        lines.append(f"skipped {output.count(count, 'group')}: {why_skipped(space)}")
     if daily:
         lines.append(f"it runs daily at {daily}; `ygg unconsolidate` stops that")
     output.report(done | {"daily_at": daily}, as_json, "\n".join(lines))

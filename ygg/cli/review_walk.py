@@ -35,6 +35,8 @@ def resolve(client: Client, issue: Issue, keep: str | None) -> Result:
     keep = keep or issue["keep"]
     if issue["action"] == "restore":
         return client.unarchive(key)
+    if issue["action"] == "move":
+        return client.run.review_move(ids=issue["ids"], **named)
     if issue["action"] == "accept" and not keep:
         return client.run.review_accept(**named)
     if issue["action"] == "archive" and (keep or len(issue["ids"]) == 1):
@@ -56,7 +58,11 @@ def walk(client: Client, issues: list[Issue]) -> None:
     place = 0
     while place < len(issues):
         issue = issues[place]
-        if any(set(done["archived"]) & set(issue["ids"]) for _, done in taken if "batch" in done):
+        gone = (
+            issues[at]["ids"] if "moved" in done else done["archived"] if "batch" in done else ()
+            for at, done in taken
+        )
+        if any(set(keys) & set(issue["ids"]) for keys in gone):
             place += 1
             continue
         choices = _choices(client, issue)
@@ -118,6 +124,8 @@ def _choices(client: Client, issue: Issue) -> dict[str, MenuItem]:
         return {"a": keeping("accept", None), "e": rewrite} | numbered | leave
     if action == "restore":
         return {"r": keeping("restore", None)} | leave
+    if action == "move":
+        return {"m": keeping("move", None)} | leave
     if issue["kind"].startswith("stale"):
         return {"a": keeping("archive 1" if len(texts) > 1 else "archive", None)} | leave
     return numbered | leave
@@ -168,7 +176,7 @@ def _show(issue: Issue, place: str) -> None:
     texts = sides(issue)[:_SHOWN_TEXTS]
     if len(issue["ids"]) > _SHOWN_TEXTS:
         console.print(f"These are the oldest {_SHOWN_TEXTS} of {len(issue['ids'])}.")
-    compared = len(texts) > 1 and not issue["kind"].startswith("stale")
+    compared = len(texts) > 1 and not issue["kind"].startswith(("stale", "outside"))
     across = max(1, console.width // _NARROWEST_COLUMN)
     for start in range(0, len(texts), across):
         table = Table(box=box.ROUNDED, expand=True, header_style="none")

@@ -165,8 +165,9 @@ def _show(
     dry_run: bool,
     verbose: bool,
 ) -> None:
-    from ygg.importers.report import DELETED_SINCE
+    from ygg.importers.report import DELETED_SINCE, LEFT_SINCE
     from ygg.models import chat
+    from ygg.store.model_rules import why_skipped
 
     if not (found.notes or found.transcripts):
         output.say("found no transcripts, notes or instruction files. `ygg distill PATH` takes any")
@@ -193,9 +194,13 @@ def _show(
         output.say(f"in all: {transfer.summarise(outcome, dry_run=False)}")
     failures = [each for each in outcome.skipped if each["unreadable"]]
     transfer.show_skipped(outcome.skipped if verbose else failures)
+    for space, count in outcome.withheld.items():
+        output.note(f"Skipped {output.count(count, 'transcript')}: {why_skipped(space)}.")
+    if left := sum(each["reason"] == LEFT_SINCE for each in outcome.skipped):
+        output.note(f"{left} from a space that you left stayed out. --revive takes them in.")
     if deleted := sum(each["reason"] == DELETED_SINCE for each in outcome.skipped):
         output.note(f"{deleted} that you deleted stayed out. --revive brings them back.")
-    elif found.transcripts and not (chunks or outcome.added):
+    elif found.transcripts and not (chunks or outcome.added or outcome.withheld or left):
         output.note("No turn is new. --force reads all again; after a reset, use --revive.")
     if not dry_run and (sources := [tally.source for tally in outcome.sources if tally.added]):
         output.note(f"To undo a source: ygg reset --source {sources[0]}")

@@ -33,6 +33,8 @@ class NotesSource(NamedTuple):
     path: Path
     read: formats.Reader
     project: str
+    folder: str = ""
+    """Where that project is worked on, if that is known."""
 
 
 @dataclass
@@ -69,13 +71,13 @@ def everywhere(report: Report) -> Found:
     found.notes += [_vault(path) for path in _vaults(home, config)]
     personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md")), codex / "AGENTS.md"]
     personal += [gemini / "GEMINI.md", config / "opencode" / "AGENTS.md"]
-    by_file = dict.fromkeys(_existing(personal), projects.GLOBAL)
+    by_file = dict.fromkeys(_existing(personal), (projects.GLOBAL, ""))
     directories = {os.getcwd(), *(transcript.directory for transcript in found.transcripts)}
     for directory in _existing(Path(each) for each in directories if os.path.isabs(each)):
         for path in _instruction_files(directory):
-            by_file.setdefault(path, folders.project_of(str(directory)))
+            by_file.setdefault(path, (folders.project_of(str(directory)), str(directory)))
     found.notes += [
-        NotesSource("repo", path, instructions.read, name) for path, name in by_file.items()
+        NotesSource("repo", path, instructions.read, *owner) for path, owner in by_file.items()
     ]
     return found
 
@@ -99,7 +101,8 @@ def under(path: Path, report: Report) -> Found:
         for folder in filter(auto_memory.is_in_use, auto_memory.memory_folders(path))
     ]
     found.notes += [
-        NotesSource("repo", each, instructions.read, project) for each in _instruction_files(path)
+        NotesSource("repo", each, instructions.read, project, str(path))
+        for each in _instruction_files(path)
     ]
     if not (found.notes or found.transcripts):
         if not next(markdown.files_under(path, report), None):

@@ -15,8 +15,10 @@ from ygg.importers.report import Report
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
 from ygg.models import chat
-from ygg.store import state
+from ygg.store import imported, state
 from ygg.store.context import Context
+from ygg.store.model_rules import ModelRules
+from ygg.store.projects import Projects
 from ygg.store.sql import Db
 
 FAMILY = "distilled"
@@ -76,17 +78,35 @@ class TranscriptWork:
     ) -> None:
         self.transcript = transcript
         self._context = context
-        self._name = keys.derived(
+        self.name = keys.derived(
             context.user_id, context.namespace, transcript.host, transcript.session
         )
         self.job = replace(job, family=FAMILY, updates=False)
         with context.store.read() as db:
-            saved = None if force else state.get(db, _TOPIC, self._name)
+            saved = None if force else state.get(db, _TOPIC, self.name)
         self.place = msgspec.convert(saved or {}, Place)
 
     @property
     def is_finished(self) -> bool:
         return self.place.finished == self.transcript.version
+
+    def forbidding_space(self) -> str | None:
+        """The name of a space that keeps it from the model. Its folder always counts."""
+        if not chat.is_elsewhere(self._context.settings):
+            return None
+        with self._context.store.read() as db:
+            rules = ModelRules(Projects(db, self._context.place))
+        directory = self.transcript.directory
+        own, place = folders.project_of(directory), folders.place_of(directory)
+        return rules.forbidding(self.job.project, own, place=place)
+
+    def was_left(self) -> bool:
+        """Whether it ended before this machine left its project's space."""
+        directory = self.transcript.directory
+        project = folders.project_of(directory)
+        with self._context.store.read() as db:
+            is_old = self.transcript.version[1] < imported.left_at(db, project) * 1000
+            return is_old and not Projects(db, folders.place_of(directory)).named_spaces(project)
 
     def chunks(self, report: Report) -> Iterator[Chunk]:
         # Half the context is left for the answer, and for a model that thinks first.
@@ -102,14 +122,14 @@ class TranscriptWork:
             records = [self._record(*each, chunk) for each in _memories(answer, model.name)]
         except chat.BadAnswer:
             self.place.record(chunk, failed=True)
-            self._context.save_facts(_TOPIC, {self._name: self.place})
+            self._context.save_facts(_TOPIC, {self.name: self.place})
             raise
         self.place.record(chunk, failed=False)
         pipeline.load(self._context, self.job, records, report, with_last=self._put)
 
     def finish(self) -> None:
         self.place = Place(self.transcript.version, self.place.end)
-        self._context.save_facts(_TOPIC, {self._name: self.place})
+        self._context.save_facts(_TOPIC, {self.name: self.place})
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:
         transcript = self.transcript
@@ -121,6 +141,7 @@ class TranscriptWork:
                 [project.casefold(), *re.findall(r"\w+|[^\w\s.,]", text.casefold())]
             ),
             project=project,
+            folder=transcript.directory,
             type=type,
             created=chunk.time,
             metadata=present(host=transcript.host),
@@ -128,7 +149,7 @@ class TranscriptWork:
         )
 
     def _put(self, db: Db) -> None:
-        state.put(db, _TOPIC, self._name, self.place)
+        state.put(db, _TOPIC, self.name, self.place)
 
 
 def _memories(answer: Any, model: str) -> list[tuple[str, str]]:

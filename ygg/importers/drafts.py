@@ -33,6 +33,8 @@ class ImportJob:
     """The project of records that name none."""
     origin: str = ""
     """The real path of the file or folder."""
+    folder: str = ""
+    """For the records of `project` that name none."""
     time: float | None = None
     """The time of records that have none."""
     tags: tuple[str, ...] = ()
@@ -54,6 +56,7 @@ class MemoryDraft(msgspec.Struct):
     stamp: int
     fields: Json
     where: Json
+    folder: str
 
 
 def key_of(context: Context, job: ImportJob, *names: str) -> str:
@@ -98,6 +101,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
                 int(time * 1000),
                 part_fields,
                 record.where,
+                record.folder or (job.folder if project == job.project else ""),
             )
         )
     return drafts

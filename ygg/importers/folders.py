@@ -17,6 +17,12 @@ def project_of(directory: str) -> str:
     return PureWindowsPath(directory).name
 
 
+def place_of(directory: str, project: str = "") -> projects.Place | None:
+    """What the spaces' rules are held against. None for a path from another kind of system."""
+    is_usable = os.path.isabs(directory) and "\x00" not in directory
+    return projects.locate(directory, project) if is_usable else None
+
+
 def real_name(path: Path) -> str:
     return os.fsencode(os.path.realpath(path)).decode(errors="replace")
 

@@ -42,8 +42,8 @@ def load(
                 projects = context.projects(transaction.db)
                 plan = ImportPlan(transaction.db, projects, job, report, {})
                 plan.take(batch)
-                for name in plan.in_named_spaces:
-                    space_for_new(context, transaction, projects, name)
+                for name, as_seen in plan.in_named_spaces.items():
+                    space_for_new(context, transaction, as_seen, name)
                 transaction.add(plan.changes)
                 imported.set_origins(transaction.db, plan.origins)
                 if is_last and with_last:

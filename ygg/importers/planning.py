@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Container, Sequence
+from functools import cache, partial
 
 from ygg.domain.jsontype import Json
+from ygg.domain.keys import moved
 from ygg.domain.memory import (
     DEFAULTS,
     INVERSE_RELATION,
@@ -15,11 +17,12 @@ from ygg.domain.memory import (
     text_hash,
 )
 from ygg.errors import Refusal
+from ygg.importers import folders
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
-from ygg.importers.report import DELETED_SINCE, Report
-from ygg.store import changes, imported
+from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
+from ygg.store import changes, departures, imported, spaces
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.writes.saving import find_duplicate
@@ -56,8 +59,10 @@ class ImportPlan:
         self.origins: dict[str, str] = {}
         self._db, self._job, self._report, self._texts = db, job, report, texts
         self._projects = projects
-        self.in_named_spaces: set[str] = set()
-        """The projects that get new memories there, and so must be claimed."""
+        self._left_at = cache(partial(imported.left_at, db))
+        self._by_rule: dict[str, Projects] = {}
+        self.in_named_spaces: dict[str, Projects] = {}
+        """The projects that get new memories there, and so must be claimed, with what says so."""
 
     def take(self, steps: Sequence[Step]) -> None:
         drafts = [step for step in steps if isinstance(step, MemoryDraft)]
@@ -69,6 +74,8 @@ class ImportPlan:
         self._known_origins = imported.origins(
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
+        self._left = spaces.left_keys(self._db)
+        self._apply_rules(drafts)
         for step in steps:
             if isinstance(step, MemoryDraft):
                 self._place(step)
@@ -77,6 +84,22 @@ class ImportPlan:
             else:
                 self._bury(step.key)
 
+    def _apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
+        """To the folder that a record names, or else to the one that its file lies in.
+
+        That one speaks only for its own project: an export may lie anywhere.
+        """
+        named = drafts if self._projects.spaces else ()
+        seen = dict.fromkeys((each.fields["project"], each.folder, each.origin) for each in named)
+        for project, folder, origin in seen:
+            around = origin if os.path.isdir(origin) else os.path.dirname(origin)
+            place = folders.place_of(folder, project) or folders.place_of(around)
+            if place and (there := Projects(self._db, place)).named_spaces(project):
+                self._by_rule.setdefault(project_key(there.resolve(project)), there)
+
+    def _projects_for(self, project: str) -> Projects:
+        return self._by_rule.get(project_key(project), self._projects)
+
     def _place(self, draft: MemoryDraft) -> None:
         draft.fields["project"] = self._projects.resolve(draft.fields["project"])
         key, vacated = self._choose_key(draft)
@@ -84,8 +107,17 @@ class ImportPlan:
             self._refuse(draft)
         elif any(TEXT_FIELD in change.set for change in self._held[key]):
             self._update(key, draft)
+        elif not (self._job.revive or self._held[key]) and self._was_left(key, draft):
+            self._report.skip(reason=LEFT_SINCE, unreadable=False, **draft.where)
         else:
             self._create(key, draft)
+
+    def _was_left(self, key: str, draft: MemoryDraft) -> bool:
+        """Whether it belongs to a space that was left, and would now go to `shared`."""
+        project = draft.fields["project"]
+        was_held = any(spaces.mark_of(placed(key, id)) in had for id, had in self._left.items())
+        is_old = was_held or 0 <= draft.stamp < self._left_at(project) * 1000
+        return is_old and not self._projects_for(project).named_spaces(project)
 
     def _choose_key(self, draft: MemoryDraft) -> tuple[str, bool]:
         first = key, _ = self._held.current(draft.key)
@@ -100,7 +132,7 @@ class ImportPlan:
 
     def _has_had(self, key: str, draft: MemoryDraft) -> bool:
         held = self._held[key]
-        if twins := _twins(held):
+        if twins := self._twins(held):
             found = changes.of_keys(self._db, twins)
             held = held + [change for history in found.values() for change in history]
         text = draft.fields[TEXT_FIELD]
@@ -108,19 +140,24 @@ class ImportPlan:
 
     def _create(self, key: str, draft: MemoryDraft) -> None:
         if marks := self._held[key]:
-            if changes.deleted_among(self._db, _twins(marks)):
+            if changes.deleted_among(self._db, self._twins(marks)):
                 if not self._job.revive:
                     return self._refuse(draft)
             elif self._has_had(key, draft):
                 self._report.duplicates += 1
                 return None
+        projects = self._projects_for(draft.fields["project"])
         try:
-            space = self._projects.space_of(draft.fields["project"])
+            space = projects.space_of(draft.fields["project"])
         except Refusal as error:
             return self._report.skip(reason=str(error), **draft.where)
         derived, key = key, placed(key, space)
+        if marks and is_named(space_of(derived)) and space_of(derived) != space:
+            # A move leaves marks behind. The tombstone leads the next import to the new key.
+            self.changes.append(change_format.tombstone(derived))
+            key = moved(derived, space)
         self._claim(key, draft)
-        likeness = _likeness(draft.fields)
+        likeness = _likeness(draft.fields, space)
         twin = None if draft.keeps_id else self._texts.get(likeness) or self._stored_twin(draft)
         if twin:
             self._report.duplicates += 1
@@ -131,7 +168,7 @@ class ImportPlan:
         else:
             self._report.added += 1
             if is_named(space):
-                self.in_named_spaces.add(draft.fields["project"])
+                self.in_named_spaces[draft.fields["project"]] = projects
             self._write(key, draft.stamp, draft.fields)
             if not draft.fields.get("archived"):
                 self._texts[likeness] = key
@@ -140,7 +177,7 @@ class ImportPlan:
     def _stored_twin(self, draft: MemoryDraft) -> str | None:
         if text_hash(draft.fields[TEXT_FIELD]) not in self._hashes:
             return None
-        twin = find_duplicate(self._db, draft.fields, self._projects)
+        twin = find_duplicate(self._db, draft.fields, self._projects_for(draft.fields["project"]))
         return twin.key if twin else None
 
     def _update(self, key: str, draft: MemoryDraft) -> None:
@@ -170,7 +207,8 @@ class ImportPlan:
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
-        return self._projects.named_spaces(project) != list(filter(is_named, [space_of(key)]))
+        own = list(filter(is_named, [space_of(key)]))
+        return self._projects_for(project).named_spaces(project) != own
 
     def _claim(self, key: str, draft: MemoryDraft) -> None:
         origin = self._known_origins.get(key)
@@ -205,7 +243,7 @@ class ImportPlan:
         if not (held or is_deleted or any(each in self._planned for each in self._held.forms(key))):
             reason = f"it is a relation whose {called} is missing"
             self._report.skip(reason=reason, unreadable=False, **link.where)
-        if (twins := _twins(held)) and not any(TEXT_FIELD in change.set for change in held):
+        if (twins := self._twins(held)) and not any(TEXT_FIELD in change.set for change in held):
             key = twins[0]
             for change in () if self._held[key] else changes.of_key(self._db, key):
                 self._held.add(change)
@@ -223,9 +261,11 @@ class ImportPlan:
         self._held.add(change)
         self.changes.append(change)
 
-
-def _twins(held: list[Change]) -> list[str]:
-    return [str(change.set[SAME_AS]) for change in held if SAME_AS in change.set]
+    def _twins(self, held: list[Change]) -> list[str]:
+        """The memories that had this record's text, under the keys that they have now."""
+        named = [str(change.set[SAME_AS]) for change in held if change.set.get(SAME_AS)]
+        new_keys = departures.moved_to(self._db, named)
+        return [new_keys.get(key, key) for key in named]
 
 
 def _keys_of(step: Step) -> tuple[str, ...]:
@@ -234,8 +274,8 @@ def _keys_of(step: Step) -> tuple[str, ...]:
     return (step.start, step.end) if isinstance(step, SourceRelation) else (step.key,)
 
 
-def _likeness(fields: Json) -> int:
-    owner = fields.get("user_id"), fields.get("namespace")
+def _likeness(fields: Json, space: str) -> int:
+    owner = fields.get("user_id"), fields.get("namespace"), space
     return hash((*owner, project_key(fields["project"]), fields["type"], fields[TEXT_FIELD]))
 
 

@@ -75,6 +75,8 @@ class SourceRecord(msgspec.Struct, kw_only=True):
     """A UUID is unique anywhere. Another folder may hold a different `Index.md`."""
     origin: str = ""
     """Its source, where one import covers several."""
+    folder: str = ""
+    """Where its project is worked on, if the source says. A space's rules may match that."""
     key: str = ""
     """A ygg id to keep."""
     title: str = ""

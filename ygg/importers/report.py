@@ -9,6 +9,7 @@ Progress = Callable[[int], None]
 
 DELETED_SINCE = "deleted since; --revive brings it back"
 LEFT = "it belongs to a space that this machine has left"
+LEFT_SINCE = "it went with a space that was left; --revive brings it back"
 
 
 @dataclass

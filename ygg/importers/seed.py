@@ -10,7 +10,7 @@ from ygg.importers.distill import BYTES_PER_TOKEN, TranscriptWork
 from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
-from ygg.importers.report import Report
+from ygg.importers.report import LEFT_SINCE, Report
 from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat
 from ygg.models.catalog import ModelError
@@ -41,6 +41,8 @@ class SeedReport(Report):
     sources: list[SourceCounts] = field(default_factory=list)
     distilled: int = 0
     """Chunks that the model answered."""
+    withheld: dict[str, int] = field(default_factory=dict)
+    """By space, the transcripts that were kept from a model on another machine."""
     error: str | None = None
     """Why the model's part stopped early."""
 
@@ -63,15 +65,18 @@ class Seeding:
         self.loggable_error = ""
         self._context, self._found, self._choices = context, found, choices
         self._bad_answers = 0
+        self._withheld: set[str] = set()
 
     def estimate(self, progress: Callable[[int, int], None]) -> int:
         """Counts what waits for the model, and returns the number of chunks."""
         for done, session in enumerate(self._sessions(), 1):
             tally = self._tally(session.job.source)
             tally.transcripts += 1
-            waiting = () if session.is_finished else session.chunks(Report())
+            waiting = (
+                () if session.is_finished or self._withholds(session) else session.chunks(Report())
+            )
             sizes = [len(chunk.text.encode()) for chunk in waiting]
-            tally.unchanged += not sizes
+            tally.unchanged += not (sizes or session.name in self._withheld)
             tally.chunks += len(sizes)
             tally.tokens += sum(sizes) // BYTES_PER_TOKEN
             progress(done, len(self._found.transcripts))
@@ -83,6 +88,7 @@ class Seeding:
                 self._job(notes.label),
                 project=self._choices.project or notes.project,
                 origin=formats.origin_of(notes.path),
+                folder=notes.folder,
                 dry_run=dry_run,
             )
             self._tally(job.source).files += 1
@@ -100,10 +106,23 @@ class Seeding:
         with self._context.home.lock("distill", "distilling transcripts", _TURN_S):
             try:
                 for session in self._sessions():
-                    if not session.is_finished:
+                    if not (session.is_finished or self._withholds(session)):
                         self._distil_session(model, session, on_chunk, shortest)
             except ModelError as error:
                 self.outcome.error, self.loggable_error = str(error), error.loggable
+
+    def _withholds(self, session: TranscriptWork) -> bool:
+        """Whether the model must not get it. It stays unfinished, so a later run can read it."""
+        if session.name in self._withheld:
+            return True
+        if space := session.forbidding_space():
+            self.outcome.withheld[space] = self.outcome.withheld.get(space, 0) + 1
+        elif session.was_left() and not self._choices.revive:
+            self.outcome.skip(session.transcript.file, LEFT_SINCE, unreadable=False)
+        else:
+            return False
+        self._withheld.add(session.name)
+        return True
 
     def _distil_session(
         self,

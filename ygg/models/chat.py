@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
-from ygg.models import http
+from ygg.models import http, servers
 from ygg.models.catalog import ModelError
 from ygg.system.settings import Settings
 from ygg.system.terminal import one_line
@@ -28,6 +28,10 @@ class Unavailable(ModelError):
 
 class BadAnswer(ModelError):
     """This question failed. Another may not."""
+
+
+def is_elsewhere(settings: Settings) -> bool:
+    return servers.runs_elsewhere(settings["distill_url"], settings["bg_model"])
 
 
 class ChatModel:

@@ -25,6 +25,11 @@ def is_elsewhere(url: str) -> bool:
         return True
 
 
+def runs_elsewhere(url: str, model: str) -> bool:
+    """A local Ollama passes the requests for its cloud models on."""
+    return bool(url) and (is_elsewhere(url) or model.lower().endswith((":cloud", "-cloud")))
+
+
 def models_at(url: str, key: str = "") -> tuple[str, list[str]] | None:
     """The backend that a server speaks, and its models. None if it is no model server."""
     for backend, route, listing, field in (

@@ -7,7 +7,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
 from ygg.operations.records import records
-from ygg.store import memories, safety_copy
+from ygg.store import imported, memories, safety_copy
 from ygg.store.context import Context, find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
@@ -85,6 +85,14 @@ def _matching(
 
 def remove_safety_copy(context: Context, deleted: list[str]) -> None:
     safety_copy.remove(context.store.path, is_erasing=bool(deleted))
+
+
+def remove_origins(context: Context, deleted: list[str]) -> None:
+    with context.store.read() as db:
+        known = imported.origins(db, deleted) if deleted else {}
+    if known:
+        with context.store.write() as transaction:
+            imported.drop_origins(transaction.db, known)
 
 
 def remove_drafts(context: Context, deleted: list[str]) -> None:

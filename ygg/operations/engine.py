@@ -15,7 +15,7 @@ from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
 from ygg.operations import spaces, table
-from ygg.operations.delete import remove_drafts, remove_safety_copy
+from ygg.operations.delete import remove_drafts, remove_origins, remove_safety_copy
 from ygg.operations.review import proposals
 from ygg.search import upkeep as search_upkeep
 from ygg.search.analysis import analyse
@@ -37,6 +37,7 @@ It raises YggError if deleted text may remain, so that the erasure stays owed.
 FOLLOWERS: tuple[Follower, ...] = (
     spaces.follow,
     remove_drafts,
+    remove_origins,
     remove_safety_copy,
     remove_caches,
     proposals.remove_deleted,

@@ -76,7 +76,8 @@ def embed_missing(context: Context) -> Json:
     if not problem and after["missing"] and after["error"]:
         problem = f"{after['error']}. {after['fix']}"
     healed = max(0, after["embedded"] - before["embedded"])
-    return {"healed": healed, "missing": after["missing"], "error": problem}
+    withheld = {"withheld": after["withheld"]} if "withheld" in after else {}
+    return {"healed": healed, "missing": after["missing"], "error": problem, **withheld}
 
 
 def reindex(context: Context) -> Json:

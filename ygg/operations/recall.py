@@ -49,7 +49,9 @@ def search(
     check_count("limit", limit, 1)
     query = _cut(query)
     _renew_index(context)
-    meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S)
+    meaning = semantic.meaning_of(
+        context, query, _SEARCH_WAIT_S, project, current_project, space=space
+    )
     with context.store.read() as db:
         projects = context.projects(db)
         sees_all = include_private or project is not None
@@ -87,7 +89,7 @@ def relevant(
         return []
     # One vector is all that there is time for: of what was typed, if that can be told.
     gist = "\n".join(parts[:-1]) or parts[0]
-    meaning = semantic.meaning_of(context, gist, _PROMPT_WAIT_S)
+    meaning = semantic.meaning_of(context, gist, _PROMPT_WAIT_S, current_project)
     with context.store.read() as db:
         projects = context.projects(db)
         where = context.owned(
@@ -111,7 +113,7 @@ def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -
     """What to know first: matches for the query, pins, the latest status, open follow-ups, news."""
     check_count("limit", limit, 1)
     most, query = limit + _SPARE_MATCHES, _cut(query)
-    meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S)
+    meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S, project)
     with context.store.read() as db:
         where = context.of_project(db, project)
         found = ranking.find(db, parse(db, query), where, limit, meaning) if query else []

@@ -10,10 +10,11 @@ from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, record_key
 from ygg.errors import Refusal
 from ygg.operations import audience
 from ygg.operations.repositories import forgetting_space
-from ygg.store import changes, departures, digests, memories, spaces
+from ygg.store import changes, departures, digests, imported, memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
+from ygg.system import logfiles
 from ygg.system.projects import plain_remote
 from ygg_sync.spaces import ID_DIGITS, LOCAL, MAX_SPACES, SHARED, is_named
 
@@ -81,8 +82,12 @@ def leave_space(context: Context, space: str, dry_run: bool = False) -> shapes.S
         id = _named(db, space)
         [was] = _summaries(context, db, [id])
     if not dry_run:
-        with forgetting_space(context, id), context.store.write() as transaction:
-            spaces.mark_left(transaction.db, id)
+        with forgetting_space(context, id):
+            names = [was["name"], *was["projects"], *was["repositories"]]
+            logfiles.drop_lines_naming(context.home, names)
+            with context.store.write() as transaction:
+                spaces.mark_left(transaction.db, id)
+                imported.note_left_projects(transaction.db, was["projects"], context.clock())
         _erase(context, id)
     return was
 

@@ -26,6 +26,7 @@ class _Unloaded(SimpleNamespace):
 
 
 if TYPE_CHECKING:
+    import ygg.mirrors.instructions.blocks
     import ygg.mirrors.vault.materialize
     import ygg.mirrors.vault.vault
     import ygg.operations.brief
@@ -129,6 +130,7 @@ class Operations:
     review_archive = Write(lambda: ygg.operations.review.actions.review_archive)
     review_dismiss = Write(lambda: ygg.operations.review.actions.review_dismiss)
     review_accept = Write(lambda: ygg.operations.review.actions.review_accept)
+    review_move = Write(lambda: ygg.operations.review.actions.review_move)
     review_apply = Write(lambda: ygg.operations.review.actions.review_apply)
     review_undo = Write(lambda: ygg.operations.review.journal.review_undo)
     repositories = Operation(lambda: ygg.operations.repositories.repositories)
@@ -138,6 +140,7 @@ class Operations:
     space_names = Operation(lambda: ygg.operations.repositories.space_names)
     store_position = Operation(lambda: ygg.operations.repositories.store_position)
     materialize = Write(lambda: ygg.mirrors.vault.materialize.materialize)
+    exposing_blocks = Operation(lambda: ygg.mirrors.instructions.blocks.exposing_blocks)
     vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)
     set_vault = Write(lambda: ygg.mirrors.vault.vault.set_vault)
     sync_vault = Write(lambda: ygg.mirrors.vault.vault.sync_vault)

@@ -12,7 +12,9 @@ from ygg.models.loaded import LoadedModel, is_same_space
 from ygg.models.vectors import Floats
 from ygg.search.exchange import Borrower
 from ygg.search.matrix import Matrix, Meaning
+from ygg.search.semantic import embeddable, runs_elsewhere
 from ygg.store import vectors
+from ygg.store.memories import Filter
 from ygg.store.store import Store
 from ygg.store.vectors import Wanted
 from ygg.system.settings import Settings
@@ -31,6 +33,8 @@ class _Ready:
     seen: int = 0
     """The position of the last change whose memory was looked at."""
     refused: int = 0
+    among: Filter | None = None
+    """The memories that the model may get. None is all."""
 
 
 class Embedding:
@@ -63,11 +67,12 @@ class Embedding:
 
     # Searching
 
-    def meaning_of(self, text: str, wait_s: float) -> Meaning | None:
+    def meaning_of(self, text: str, wait_s: float, *, only_here: bool = False) -> Meaning | None:
         ready = self._ready
         if not ready or self._failure or (self._late and not self._late.done()):
             return None
-        if not self._is_chosen(ready.model.choice):
+        choice = ready.model.choice
+        if not self._is_chosen(choice) or (only_here and runs_elsewhere(choice)):
             return None
         answer: Future[Floats] = Future()
         arguments = (ready.model, text[:_QUERY_CHARACTERS], answer)
@@ -148,7 +153,9 @@ class Embedding:
         """False when nothing is left."""
         model = ready.model
         with self._store.read() as db:
-            wanted = vectors.wanted(db, ready.seen, _MEMORIES_PER_STEP, _MEMORY_CHARACTERS)
+            if (among := embeddable(db, model.choice)) != ready.among:
+                ready.among, ready.seen, ready.refused = among, 0, 0
+            wanted = vectors.wanted(db, ready.seen, _MEMORIES_PER_STEP, _MEMORY_CHARACTERS, among)
             if not wanted:
                 ready.seen = vectors.last_change(db)
                 ready.matrix.refresh(db)

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.models import catalog
-from ygg.store import memories, vectors
+from ygg.store import memories, spaces, vectors
 from ygg.store.context import Context
 from ygg.store.memories import Filter
+from ygg.store.model_rules import ModelRules
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
 
 if TYPE_CHECKING:
     from ygg.search.embedding import Embedding
@@ -28,10 +31,34 @@ def embedding_of(context: Context) -> "Embedding":
     return found
 
 
-def meaning_of(context: Context, text: str, wait_s: float) -> "Meaning | None":
-    """None if no model is ready here, or it does not answer in time."""
+def meaning_of(
+    context: Context, text: str, wait_s: float, *projects: str | None, space: str | None = None
+) -> "Meaning | None":
+    """None if no model is ready here, or it does not answer in time, or may not get the text.
+
+    `projects` and `space` are those that it was typed in, or is about.
+    """
     embedding: Embedding | None = context.resident.get(RESIDENT)
-    return embedding.meaning_of(text, wait_s) if embedding and text.strip() else None
+    if not (embedding and text.strip()):
+        return None
+    with context.store.read() as db:
+        rules = ModelRules(context.projects(db))
+        about = None if space is None else spaces.find(db, space)
+    is_strict = bool(rules.forbidding(*projects, place=context.place, space=about))
+    return embedding.meaning_of(text, wait_s, only_here=is_strict)
+
+
+def runs_elsewhere(choice: catalog.ModelChoice) -> bool:
+    if not choice.url:
+        return False
+    from ygg.models import servers
+
+    return servers.runs_elsewhere(choice.url, choice.model)
+
+
+def embeddable(db: Db, choice: catalog.ModelChoice) -> Filter | None:
+    """The memories that this model may get. None is all."""
+    return ModelRules(Projects(db)).free() if runs_elsewhere(choice) else None
 
 
 def status(context: Context) -> dict[str, Any]:
@@ -45,7 +72,9 @@ def status(context: Context) -> dict[str, Any]:
     with context.store.read() as db:
         space = vectors.space(db)
         embedded = vectors.count(db) if space and space.name == choice.short_name else 0
-        total = memories.count(db, Filter(archived=None))
+        missing = lacking = memories.count(db, Filter(archived=None)) - embedded
+        if among := embeddable(db, choice):
+            missing = vectors.count_missing(db, among) if embedded else memories.count(db, among)
     if embedding := context.resident.get(RESIDENT):
         state, problem = embedding.state(choice)
     elif context.in_daemon:
@@ -58,7 +87,8 @@ def status(context: Context) -> dict[str, Any]:
         "backend": choice.backend,
         "state": state,
         "embedded": embedded,
-        "missing": total - embedded,
+        "missing": missing,
+        **({"withheld": lacking - missing} if lacking > missing else {}),
         "error": problem and problem.cause,
         "fix": problem and problem.fix,
     }

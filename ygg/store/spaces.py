@@ -1,6 +1,6 @@
 """The named spaces that this machine holds, and those that it has left."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from hashlib import sha256
 
 import msgspec
@@ -12,7 +12,7 @@ from ygg.errors import NotFound, Refusal
 from ygg.store import changes, state
 from ygg.store.sql import Db, Prepared, inserter
 from ygg.store.tables import spaces
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.spaces import LOCAL, SHARED, space_of
 
 _LEFT_TOPIC = "left_space"
 _LEFT_KEYS_TOPIC = "left_keys"
@@ -72,6 +72,12 @@ def drop(db: Db, id: str) -> None:
 def left(db: Db) -> set[str]:
     """No change of these is stored, whoever brings it, until the person joins again."""
     return set(state.all_of(db, _LEFT_TOPIC))
+
+
+def gone_among(db: Db, keys: Collection[str]) -> set[str]:
+    """Those that were deleted or moved, or went with a space that this machine left."""
+    erased = left(db)
+    return changes.deleted_among(db, keys) | {key for key in keys if space_of(key) in erased}
 
 
 def mark_left(db: Db, id: str) -> None:

@@ -72,17 +72,25 @@ def count(db: Db) -> int:
     return db.scalar(select(func.count()).select_from(vectors)) or 0
 
 
+def count_missing(db: Db, among: Filter) -> int:
+    query = select(func.count()).select_from(memories).where(~exists().where(_belongs))
+    return db.scalar(query.where(*conditions(among))) or 0
+
+
 def last_change(db: Db) -> int:
     return db.scalar(select(func.max(changes.c.position))) or 0
 
 
-def wanted(db: Db, after: int, limit: int, characters: int) -> list[Wanted]:
+def wanted(
+    db: Db, after: int, limit: int, characters: int, among: Filter | None = None
+) -> list[Wanted]:
     """In the order of the changes stored after position `after`."""
     start = func.substr(memories.c.content, 1, characters)
     query = (
         select(changes.c.position, memories.c.key, memories.c.text_hash, start, changes.c.line)
         .join_from(changes, memories, memories.c.key == changes.c.key)
         .where(changes.c.position > after, ~exists().where(_belongs))
+        .where(*(conditions(among) if among else ()))
         .order_by(changes.c.position)
         .limit(limit)
     )

@@ -26,6 +26,16 @@ def test_duplicates_are_merged_or_left_in_one_click(machine, open_page):
     assert machine.texts() == sorted([*texts, "Oil the wheel", "Sweep up"])
 
 
+def test_a_memory_outside_its_projects_space_is_moved_in_one_click(machine, open_page, tmp_path):
+    key = machine.save("Order more clay")
+    machine.client.new_space("work", folders=[str(tmp_path / "shop")])
+    machine.save("The kiln takes a day to cool")
+    page = open_page(machine, "Review")
+    page.get_by_role("button", name="Move to the space").click()
+    expect(page.locator("main")).to_contain_text("Nothing to review")
+    assert machine.client.show(key)["space"] == "work"
+
+
 def test_the_agents_view_is_exactly_what_the_hook_sends(machine, open_page):
     machine.save("Fire the kiln at noon", pinned=True)
     glaze = machine.save("The celadon glaze cracks when cooled quickly", project="studio")

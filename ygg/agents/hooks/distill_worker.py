@@ -61,6 +61,8 @@ def _distil(home: Home, request: dict[str, Any]) -> str:
     with client.in_process() as context:
         seeding = seed.Seeding(context, discover.Found([], transcripts), choices, outcome)
         seeding.distil(lambda: None, shortest=_SHORTEST_CHARACTERS)
+    if outcome.withheld:
+        return "skipped: its space allows only models on this machine"
     return (
         f"failed: {seeding.loggable_error}" if seeding.loggable_error else f"added {outcome.added}"
     )

@@ -22,9 +22,9 @@ from ygg.errors import NotFound, Refusal
 _MATCHES = 50
 _ISSUES = 30
 _MAX_ROWS = 500
-_PASTED_ID = re.compile(r"(?:ygg|loc)_[0-9a-f]{4,32}")
+_PASTED_ID = re.compile(r"(?:ygg|loc|spm)_[0-9a-f]{4,32}")
 _UNCHANGED = frozenset(
-    "facets remember edit revert delete repositories "
+    "facets remember edit revert delete repositories review_move "
     "review_merge review_archive review_dismiss review_accept review_apply review_undo".split()
 )
 

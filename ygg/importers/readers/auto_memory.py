@@ -45,6 +45,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         }
     for folder, files in found.items():
         sessions, origin = _sessions(folder), folders.real_name(folder)
+        directories = _directories(folder)
         projects, written = _projects(folder, sessions), cache(_written)
         for file in sorted(files, key=lambda file: file.name == INDEX):
             project = _author(file, sessions, written) if len(projects) > 1 else "".join(projects)
@@ -60,11 +61,25 @@ def read(path: Path, report: Report) -> Iterator[Item]:
             for item in items:
                 if isinstance(item, SourceRecord):
                     item.project, item.origin = project, origin
+                    item.folder = directories.get(project, "")
                     yield item
 
 
 def _sessions(folder: Path) -> dict[Path, str]:
     """The project of each transcript beside a memory folder."""
+    project_of = cache(folders.project_of)
+    return {path: project_of(directory) for path, directory in _started_in(folder).items()}
+
+
+def _directories(folder: Path) -> dict[str, str]:
+    """For each project that may own a memory folder, where it is worked on."""
+    owner = folder.absolute().parent
+    named = {folders.gemini_directory(owner), *_started_in(folder).values()} - {""}
+    found = sorted(named or map(str, folders.matching_slug(owner.name)))
+    return {folders.project_of(directory): directory for directory in found}
+
+
+def _started_in(folder: Path) -> dict[Path, str]:
     owner, directories = folder.absolute().parent, {}
     for transcript in sorted(owner.glob("*.jsonl")):
         rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
@@ -72,9 +87,7 @@ def _sessions(folder: Path) -> dict[Path, str]:
             directories[transcript] = directory
     # A session that began elsewhere, as in a worktree, is no sign of a second project.
     own = {path: each for path, each in directories.items() if folders.slug_of(each) == owner.name}
-    project_of = cache(folders.project_of)
-    found = own or dict(itertools.islice(directories.items(), 1))
-    return {transcript: project_of(directory) for transcript, directory in found.items()}
+    return own or dict(itertools.islice(directories.items(), 1))
 
 
 def _projects(folder: Path, sessions: dict[Path, str]) -> list[str]:

@@ -38,12 +38,14 @@ def sync_folder(path: Path) -> Path | None:
 def read(path: Path, report: Report) -> Iterator[Item]:
     """Reads the source twice: a row's session and its newest revision may both come after it."""
     projects: dict[str, str] = {}
+    directories: dict[str, str] = {}
     newest: dict[str, tuple[float, int]] = {}
     live: dict[str, bool] = {}
     relations: dict[str, Placed] = {}
     for number, (row, place) in enumerate(_rows(path, Report())):
         if place["table"] == "sessions":
             projects[row.text("id")] = row.text("project")
+            directories[row.text("id")] = row.text("directory")
         elif place["table"] == "observations":
             name, rank = _identity(row), (_changed_at(row), number)
             if rank >= newest.get(name, rank):
@@ -62,6 +64,8 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
     def convert(row: Row) -> SourceRecord:
         record = _record(row)
+        if projects.get(session := row.text("session_id", "id")) == record.project:
+            record.folder = directories[session]
         record.metadata |= present(relations=others.get(record.identity))
         return superseded(record) if record.identity in replaced else record
 

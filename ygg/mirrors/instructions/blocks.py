@@ -10,9 +10,10 @@ from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.mirrors.instructions import TOPIC
+from ygg.mirrors.instructions.committed import would_be_committed
 from ygg.mirrors.instructions.file import BEGIN, BeingWritten, InstructionFile, put_block
 from ygg.mirrors.instructions.text import Block, BlockContents, render
-from ygg.store import briefing, state
+from ygg.store import briefing, spaces, state
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg_sync.locks import Lock
@@ -29,12 +30,17 @@ def export(
     with _turn(context):
         if not (allow_empty or _has_own_memories(context, choice)):
             raise Refusal(f"there are no such memories in {choice.project!r}. See `ygg list`")
+        global_ids = []
+        if choice.include_global is None and would_be_committed(path):
+            global_ids = render(context, choice).global_ids
+            choice = choice._replace(include_global=False)
         block = render(context, choice)
         InstructionFile(path).has_block()  # A file that will be refused is not recorded.
         with context.store.read() as db:
             before = state.get(db, TOPIC, _name(path))
         owner = {"user_id": context.user_id, "namespace": context.namespace}
         entry = {"choice": choice._asdict(), "owner": owner, "digest": ""}
+        entry["spaces"] = _spaces_of(context, choice.project)
         # Recorded first: after a crash, no block may exist that a delete would not reach.
         _record(context, path, entry)
         try:
@@ -49,7 +55,25 @@ def export(
         "ids": block.ids,
         "tokens": framing.estimate_tokens(block.text),
         "withheld": block.withheld,
+        "withheld_global": len(global_ids),
     }
+
+
+def exposing_blocks(context: Context) -> list[Json]:
+    """Those that hold global memories unasked, in a file that git would commit."""
+    found = []
+    for name, entry in context.facts(TOPIC).items():
+        path, choice = _path(name), BlockContents(**entry["choice"])
+        if choice.include_global is None and os.path.isfile(path):
+            ids = render(replace(context, **entry["owner"]), choice).global_ids
+            if _may_name(path, ids) and would_be_committed(path):
+                found.append({"path": str(path), "project": choice.project, "memories": len(ids)})
+    return found
+
+
+def _spaces_of(context: Context, project: str) -> list[str]:
+    with context.store.read() as db:
+        return Projects(db).named_spaces(project)
 
 
 def _has_own_memories(context: Context, choice: BlockContents) -> bool:
@@ -75,11 +99,15 @@ def refresh(context: Context, deleted: list[str]) -> bool:
     stuck, is_done = [], True
     with _turn(context):
         with context.store.read() as db:
-            entries = state.all_of(db, TOPIC)
+            entries, left = state.all_of(db, TOPIC), spaces.left(db)
         for name, entry in entries.items():
-            path = Path(os.fsdecode(bytes.fromhex(name)))
+            path = _path(name)
             try:
-                _refresh_one(context, path, entry, bool(deleted))
+                if left.isdisjoint(entry.get("spaces", ())):
+                    _refresh_one(context, path, entry, bool(deleted))
+                else:  # Its heading and its record name a project of that space.
+                    put_block(path, None)
+                    _record(context, path, None)
             except YggError as error:
                 is_done &= not isinstance(error, BeingWritten)
                 if _may_name(path, deleted):
@@ -92,6 +120,9 @@ def refresh(context: Context, deleted: list[str]) -> bool:
 
 
 def _refresh_one(context: Context, path: Path, entry: Json, after_delete: bool) -> None:
+    if (claiming := _spaces_of(context, entry["choice"]["project"])) != entry.get("spaces", []):
+        entry = entry | {"spaces": claiming}
+        _record(context, path, entry)
     if not os.path.isfile(path):
         return
     block = render(replace(context, **entry["owner"]), BlockContents(**entry["choice"]))
@@ -122,6 +153,10 @@ def _digest(block: Block) -> str:
 def _name(path: Path) -> str:
     """A path need not be valid Unicode."""
     return os.fsencode(path).hex()
+
+
+def _path(name: str) -> Path:
+    return Path(os.fsdecode(bytes.fromhex(name)))
 
 
 def _record(context: Context, path: Path, entry: Json | None) -> None:

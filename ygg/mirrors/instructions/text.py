@@ -44,6 +44,8 @@ class BlockContents(NamedTuple):
     limit: int
     tokens: int
     include_private: bool
+    include_global: bool | None = None
+    """None where nobody chose: they are in, as in release 0.1."""
 
 
 class Block(NamedTuple):
@@ -52,6 +54,7 @@ class Block(NamedTuple):
     left_out: str
     withheld: int
     """Memories of local or private projects that were not asked for."""
+    global_ids: list[str]
 
 
 def render(context: Context, choice: BlockContents) -> Block:
@@ -60,6 +63,7 @@ def render(context: Context, choice: BlockContents) -> Block:
     first, rest = essentials.combined(found)
     sections: dict[str, list[str]] = {}
     ids: list[str] = []
+    global_ids: list[str] = []
     room = choice.tokens - estimate_tokens(_assemble(choice, {_OTHERS: []}, "1000+"))
     for memory in first + rest:
         # Skip texts far over the budget before rendering them: a token is about four characters,
@@ -73,8 +77,10 @@ def render(context: Context, choice: BlockContents) -> Block:
                 room -= cost
                 sections.setdefault(heading, []).append(line)
                 ids.append(memory.key)
+                if memory.project_key == GLOBAL:
+                    global_ids.append(memory.key)
     left_out = essentials.left_out(found, len(ids))
-    return Block(_assemble(choice, sections, left_out), ids, left_out, withheld)
+    return Block(_assemble(choice, sections, left_out), ids, left_out, withheld, global_ids)
 
 
 def _gather(
@@ -85,7 +91,10 @@ def _gather(
         projects = Projects(db)
         is_global = projects.same(choice.project, GLOBAL)
         for name in [choice.project] if is_global else [choice.project, GLOBAL]:
-            where = context.owned(projects=projects.family(name), type=choice.type)
+            if choice.include_global is False and projects.same(name, GLOBAL):
+                continue
+            reach = projects.reach(choice.project)
+            where = context.owned(projects=projects.family(name), type=choice.type, reach=reach)
             withheld += briefing.count_up_to(db, where, essentials.COUNT_LIMIT)
             if choice.include_private or not (projects.is_private(name) or projects.is_local(name)):
                 found.append(essentials.find(db, where, window, local=choice.include_private))

@@ -57,6 +57,13 @@ def key_of(path: Path) -> str | None:
     return markdown.key_in(markdown.decode(read(path, _HEAD_BYTES)[0]))
 
 
+def remove_if_empty(root: Path, folder: Path) -> None:
+    """A folder at the top of a vault has its project's name, which goes with the last note."""
+    if folder.parent == root:
+        with suppress(OSError):
+            folder.rmdir()
+
+
 def create(path: Path, content: bytes, *, durable: bool = True) -> str:
     """Never over another file. Returns its signature."""
     with open(

@@ -37,6 +37,12 @@ class IndexEntry(msgspec.Struct, array_like=True, gc=False):
     has_problem: bool = False
     texts: tuple[str, ...] = ()
     """The marks of every text that the memory has had."""
+    stamps: dict[str, int] = {}
+    """Of its changes, which a move erases. See `moves`."""
+
+    def version_for(self, claimed: str) -> str:
+        """What a note that names the version `claimed` was edited from."""
+        return self.read_as if claimed == self.claimed else claimed or self.shown
 
 
 @dataclass(slots=True)

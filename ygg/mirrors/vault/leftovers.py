@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import YggError
-from ygg.mirrors.vault import files, index, markdown, marks, names
-from ygg.store import changes, state
+from ygg.mirrors.vault import files, index, markdown, marks, moves, names
+from ygg.store import departures, spaces, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import userfiles
+from ygg_sync.spaces import is_named, space_of
 
 _MATERIALIZED = "materialized"
 FORMER_VAULTS = "former_vault"
@@ -68,7 +69,7 @@ def _drop_marks(context: Context) -> None:
     """Drop the marks of deleted memories, once no folder waits to be cleared."""
     with context.store.read() as db:
         is_owed = state.all_of(db, OWED)
-        gone = () if is_owed else changes.deleted_among(db, set(state.all_of(db, _MARKS)))
+        gone = () if is_owed else spaces.gone_among(db, set(state.all_of(db, _MARKS)))
     if gone:
         context.save_facts(_MARKS, dict.fromkeys(gone))
 
@@ -81,27 +82,50 @@ def _record_debts(context: Context, deleted: list[str]) -> set[str]:
         with context.store.write() as transaction:
             state.put_all(transaction.db, OWED, dict.fromkeys(folders, True))
             state.put_all(transaction.db, _MATERIALIZED, dict.fromkeys(gone))
+            marked = state.all_of(transaction.db, _MARKS)
+            for old, new in departures.moved_to(transaction.db, marked.keys() & deleted).items():
+                add_marks(transaction.db, new, marked[old])
+                for folder in written.get(old, ()):
+                    track(transaction.db, new, Path(folder))
     return folders
 
 
 def _clear(context: Context, tree: Path) -> None:
-    """Remove the notes of deleted memories, and ygg's links to them. A changed copy stays."""
+    """Remove the notes of deleted memories, and ygg's links to them. A changed copy stays.
+
+    Those of a moved memory get its new id. Only what a vault wrote goes, if the space is named.
+    """
     keys = {}
     for _, entry in files.walk(tree):
         with suppress(OSError):  # Someone else's file: ygg can read those that it wrote.
             if key := files.key_of(Path(entry.path)):
                 keys[Path(entry.path)] = key
     with context.store.read() as db:
-        deleted = changes.deleted_among(db, set(keys.values()))
+        deleted = spaces.gone_among(db, set(keys.values()))
         known = {key: state.get(db, _MARKS, key) or () for key in deleted}
+        new_keys = departures.moved_to(db, deleted)
+    for path, key in list(keys.items()):
+        with suppress(FileNotFoundError):
+            if key in new_keys and _survives_move(path, new_keys[key], known[key]):
+                moves.relabel(path, key, new_keys[key], "")
+                keys[path] = new_keys[key]
+    deleted &= set(keys.values())
     short_ids = {names.short_id(key) for key in deleted}
     # Links first, since only a note that is still here tells which ones to drop.
     for path in sorted(keys, key=lambda path: keys[path] in deleted) if deleted else ():
         with suppress(FileNotFoundError):
             if (key := keys[path]) in deleted and _goes_with_memory(tree, path, key, known[key]):
                 path.unlink()
+                if marks.has_given_name(path, key):
+                    files.remove_if_empty(tree, path.parent)
             else:
                 drop_links(path, short_ids)
+
+
+def _survives_move(path: Path, new: str, known: Collection[str]) -> bool:
+    note = markdown.split(markdown.decode(files.read(path)[0]))
+    is_materialized = markdown.text_below_heading(note) is not None
+    return is_materialized or not (is_named(space_of(new)) and marks.holds_text(path, known))
 
 
 def _goes_with_memory(tree: Path, path: Path, key: str, known: Collection[str]) -> bool:

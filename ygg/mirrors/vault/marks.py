@@ -36,7 +36,7 @@ def holds_text(path: Path, known: Collection[str]) -> bool:
 
 def has_given_name(path: Path, key: str) -> bool:
     """Whether ygg chose this file name, for a vault's note or a materialized one."""
-    ending = rf"-(?:{names.short_id(key)}|{key[:3]}-{key[4:8]}[0-9a-f]*)$"
+    ending = rf"-(?:{names.short_id(key)}|(?:ygg|loc|spm)-{key[4:8]}[0-9a-f]*)$"
     return bool(re.search(ending, path.stem))
 
 

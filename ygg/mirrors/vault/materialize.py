@@ -7,8 +7,8 @@ from pathlib import Path
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
-from ygg.mirrors.vault import files, leftovers, markdown, marks
-from ygg.store import changes
+from ygg.mirrors.vault import files, holding, leftovers, markdown, marks
+from ygg.store import changes, spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 from ygg.system import userfiles
@@ -30,7 +30,10 @@ def materialize(
     folder = _folder(output_dir, root)
     with context.store.write() as transaction:
         db = transaction.db
-        memory = find_memory(db, id)
+        memory = find_memory(db, id, context.reach)
+        vault = context.settings["vault"]
+        if vault and folder.is_relative_to(os.path.realpath(os.path.expanduser(vault))):
+            holding.check(db, memory.space)
         if project is not None and not Projects(db).same(project, memory.project):
             raise Refusal(f"{memory.key} is not in that project. `ygg show ID` names its project")
         held = changes.of_key(db, memory.key)
@@ -41,7 +44,7 @@ def materialize(
         folder.mkdir(parents=True, exist_ok=True)
         path = _write(folder, memory, marks.texts_in(held))
         with context.store.read() as db:
-            if changes.deleted_among(db, [memory.key]):
+            if spaces.gone_among(db, [memory.key]):
                 path.unlink(missing_ok=True)
                 raise Refusal(f"the memory {memory.key} was deleted")
     except OSError as error:

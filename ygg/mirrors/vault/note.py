@@ -8,7 +8,7 @@ from pathlib import Path
 from ygg.domain import frontmatter, guard, markup
 from ygg.domain.memory import MEMORY_KIND, MEMORY_PREFIXES, Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
+from ygg.mirrors.vault import edits, files, holding, markdown, marks, names, versions
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
 from ygg.store import changes, memories
@@ -63,6 +63,8 @@ class Notes:
         )
         guard.check_fields(fields)
         with self.context.store.write() as transaction:
+            projects = self.context.projects(transaction.db)
+            holding.check(transaction.db, projects.space_of(fields["project"]))
             key, _ = save(self.context, transaction, fields)
             held = changes.of_key(transaction.db, key)
         shown = versions.version_of(held)
@@ -93,6 +95,19 @@ class Notes:
             file.entry.signature = ""
         return True
 
+    def take_out(self, file: File) -> None:
+        """Read the note's edits, and remove it."""
+        path = self.root / file.name
+        raw, _ = files.read(path)
+        self._read(file.entry, note := edits.parse(raw))
+        if not note.fields.keys() <= _OWN_PROPERTIES:
+            raise Refusal(
+                "its space is not one that the vault holds, but it has properties of your own. "
+                "Its memory has the rest, so save those and remove it"
+            )
+        if not userfiles.replace(path, raw, None):
+            raise userfiles.InUse(path)
+
     def _read(self, entry: IndexEntry, note: frontmatter.Note) -> None:
         claimed = str(note.fields.get(VERSION, ""))
         with self.context.store.read() as db:
@@ -116,7 +131,7 @@ class Notes:
         with self.context.store.read() as db:
             memory, held = find_memory(db, entry.key), changes.of_key(db, entry.key)
             wanted = self._properties(db, memory, held)
-        entry.texts = marks.of_texts(held)
+        entry.texts, entry.stamps = marks.of_texts(held), entry.stamps | versions.stamps_of(held)
         changed = {name: value for name, value in wanted.items() if not _says(note, name, value)}
         if is_new:  # Links may name notes that are not yet memories, and are read by `follow`.
             for name in (*versions.RELATIONS, "archived"):
@@ -178,7 +193,7 @@ class Notes:
 
 def _base(entry: IndexEntry, claimed: str, held: list[Change]) -> list[Change]:
     """The changes that an edit started from. An editor may still hold an older version."""
-    version = entry.read_as if claimed == entry.claimed else claimed or entry.shown
+    version = entry.version_for(claimed)
     if not version:  # Any text that replaced the first is then kept beside the note's.
         texts = [change for change in held if TEXT_FIELD in versions.deciders([change])]
         return [min(texts, key=lambda change: (change.stamp, change.id))]

@@ -3,23 +3,25 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ygg.domain.jsontype import Json
+from ygg.domain.keys import stem_of
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import files, index, leftovers, markdown, marks, names
+from ygg.mirrors.vault import files, holding, index, leftovers, markdown, marks, moves, names
 from ygg.mirrors.vault.index import File, Index, IndexEntry
 from ygg.mirrors.vault.note import SOURCE, Notes
-from ygg.mirrors.vault.versions import VERSION, version_of
-from ygg.store import changes, memories
+from ygg.mirrors.vault.versions import VERSION, stamps_of, version_of
+from ygg.store import changes, departures, memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.notes import linking_to
 from ygg.system.terminal import printable
 from ygg_sync.change import is_local
+from ygg_sync.spaces import space_of
 
 log = logging.getLogger(__name__)
 
@@ -39,30 +41,39 @@ class Sweep:
         with context.store.read() as db:
             self.index = Index(db, root, self._unlisted)
 
-    def run(self, changed: set[str]) -> None:
-        """`changed` are the keys that have had a change since the last pass."""
+    def run(self, changed: set[str], erased: Collection[str]) -> None:
+        """`changed` have had a change since the last pass. `erased` are being wiped just now."""
         for file in list(self.index.files.values()):
             if file.is_touched:
                 with self._attempt(file):
                     self._identify(file)
         with self.context.store.read() as db:
             existing = set(memories.keys(db, Filter(archived=None)))
-            wanted = memories.keys(db, self.context.owned(archived=None))
+            held, left = holding.held(db), spaces.left(db)
+            wanted = memories.keys(db, self.context.owned(archived=None, spaces=held))
             named = {file.entry.key for file in self.index.files.values()} - {""}
             deleted = changes.deleted_among(db, (named | changed) - existing)
-        self._remove(deleted, named - existing - deleted)
+            new_keys = departures.moved_to(db, deleted & named)
+        self._follow_moves(new_keys)
+        deleted -= new_keys.keys()
+        # Only notes that this machine kept: a member that shares the folder would put others back.
+        ours = {*erased, *self.index.vanished, *self._keys_kept()}
+        deleted |= {key for key in named - existing if space_of(key) in left and key in ours}
+        self._remove(deleted, named - existing - deleted - new_keys.keys(), left)
+        outside = {k for k in existing & {*named, *new_keys.values()} if space_of(k) not in held}
         adopted = self._adopt_new()
-        others, moved = self._choose_notes(existing | adopted)
+        others, moved = self._choose_notes((existing | adopted) - outside)
         moved |= self._create([key for key in wanted if key not in self.notes.main])
         for file, is_redundant in others:
             with self._attempt(file):
                 changed |= self._follow_other(file, is_redundant=is_redundant)
         with self.context.store.read() as db:
-            due = changed | linking_to(db, changed | moved)
+            due = changed | linking_to(db, changed | moved | outside)
         for key, file in self.notes.main.items():
             if (file.is_touched or key in due) and file.name not in self.problems:
                 with self._attempt(file):
                     self.notes.follow(file)
+        self._release(outside, ours)
 
     def report(self) -> Json:
         problems = [
@@ -77,7 +88,9 @@ class Sweep:
         raw, _ = files.read(path)
         text = markdown.decode(raw)
         key = markdown.key_in(text)
-        if key != entry.key and (key or not entry.is_main):
+        if key and entry.key and stem_of(key) == stem_of(entry.key):
+            entry.key = key  # It may be the id from before a move.
+        elif key != entry.key and (key or not entry.is_main):
             file.entry = entry = IndexEntry(
                 key or "", entry.signature, has_problem=entry.has_problem
             )
@@ -86,7 +99,59 @@ class Sweep:
         if len(raw) >= files.MAX_NOTE_BYTES and not file.is_backup:
             raise Refusal("it is longer than a memory's limit of 256 KiB")
 
-    def _remove(self, deleted: set[str], unknown: set[str]) -> None:
+    def _keys_kept(self) -> set[str]:
+        return {file.entry.key for file in self.index.files.values() if file.entry.texts}
+
+    def _follow_moves(self, new_keys: dict[str, str]) -> None:
+        with self.context.store.read() as db:
+            held = changes.of_keys(db, new_keys.values())
+        moving = [file for file in self.index.files.values() if file.entry.key in new_keys]
+        stamps: dict[str, dict[str, int]] = defaultdict(dict)
+        for entry in (*self.index.vanished.values(), *(file.entry for file in moving)):
+            stamps[entry.key] |= entry.stamps
+        for file in moving:
+            path, entry, new = self.root / file.name, file.entry, new_keys[file.entry.key]
+            with self._attempt(file):
+                if not file.is_backup:
+                    before = entry.version_for(moves.claimed_in(path))
+                    version = moves.translated(before, stamps[entry.key], held.get(new, ()))
+                    moves.relabel(path, entry.key, new, version)
+                    entry.shown, entry.signature, file.is_touched = version, "", True
+                    entry.claimed = entry.claimed if version and entry.claimed else None
+                entry.key = new
+        for old, new in new_keys.items():
+            if gone := self.index.vanished.pop(old, None):
+                self.index.vanished[new] = IndexEntry(new, texts=gone.texts)
+
+    def _release(self, outside: set[str], ours: set[str]) -> None:
+        """Take out the notes of spaces that the vault does not hold, after reading their edits."""
+        leaving = [file for file in self.index.files.values() if file.entry.key in outside]
+        in_place = {file.entry.key for file in leaving if file.entry.is_main}
+        with self.context.store.read() as db:
+            held = changes.of_keys(db, outside)
+            refusals = {space: holding.refusal(db, space) for space in set(map(space_of, outside))}
+        for file in leaving:
+            path, entry, key = self.root / file.name, file.entry, file.entry.key
+            is_copy = entry.is_materialized or not (
+                entry.is_main or file.is_sync_conflict or key not in in_place
+            )
+            with self._attempt(file):
+                if key not in ours:
+                    raise Refusal(refusals[space_of(key)])
+                if not (file.is_backup or is_copy):
+                    self.notes.take_out(file)
+                elif file.is_backup or marks.holds_text(path, marks.of_texts(held.get(key, ()))):
+                    path.unlink()
+                else:
+                    raise Refusal(refusals[space_of(key)])
+                self._forget(file)
+
+    def _forget(self, file: File) -> None:
+        del self.index.files[file.id]
+        self.problems.pop(file.name, None)
+        files.remove_if_empty(self.root, (self.root / file.name).parent)
+
+    def _remove(self, deleted: set[str], unknown: set[str], left: set[str]) -> None:
         short_ids = {names.short_id(key) for key in deleted}
         texts = self.index.texts_of(deleted)
         in_place = {file.entry.key for file in self.index.files.values() if file.entry.is_main}
@@ -96,11 +161,12 @@ class Sweep:
                 if key in deleted and self._is_another_note(file):
                     file.entry = IndexEntry(signature=file.entry.signature)
                 elif key in deleted and not self._goes_with_memory(file, texts[key], in_place):
-                    self._spare(file, short_ids, is_changed=bool(texts[key]))
+                    # As a new memory, a copy from a space that was left would go to `shared`.
+                    is_changed = bool(texts[key]) and space_of(key) not in left
+                    self._spare(file, short_ids, is_changed=is_changed)
                 elif key in deleted:
                     path.unlink(missing_ok=True)
-                    del self.index.files[file.id]
-                    self.problems.pop(file.name, None)
+                    self._forget(file)
                 elif key and short_ids and not file.entry.is_main:
                     leftovers.drop_links(path, short_ids)
             except FileNotFoundError:
@@ -243,6 +309,7 @@ class Sweep:
                         is_spare=key in self.index.vanished,
                         shown=version_of(own),
                         texts=marks.of_texts(own),
+                        stamps=stamps_of(own),
                     )
         return set(keys)
 

@@ -2,16 +2,18 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Busy, Refusal, YggError, explain
-from ygg.mirrors.vault import files, index, leftovers
+from ygg.mirrors.vault import files, holding, index, leftovers
 from ygg.mirrors.vault.sweep import Sweep
 from ygg.store import changes, state
 from ygg.store.context import Context
+from ygg.store.spaces import find as find_space
 from ygg.store.sql import Db
 from ygg_sync.locks import Lock
 
@@ -22,8 +24,13 @@ _KEYS_PER_READ = 10_000
 _PATIENCE_S = 600.0
 
 
-def set_vault(context: Context, folder: str | None = None) -> Json:
-    """Keep notes in this absolute folder from now on. None stops, and leaves the notes there."""
+def set_vault(context: Context, folder: str | None = None, spaces: Sequence[str] = ()) -> Json:
+    """Keep notes in this absolute folder from now on. None stops, and leaves the notes there.
+
+    It holds exactly `spaces`. With none named, a new vault holds `shared` and `local`.
+    """
+    with context.store.read() as db:
+        ids = [find_space(db, name) for name in spaces]
     setting = context.settings.lookup("vault")
     chosen = "" if folder is None else str(_checked(context, folder))
     if setting[1].startswith("YGG_") and setting[0] != chosen:
@@ -38,6 +45,10 @@ def set_vault(context: Context, folder: str | None = None) -> Json:
         if setting[0] != chosen:
             _sync(context)  # The last edits in the folder that is left.
         context.settings.set("vault", chosen)
+        if ids:
+            _move_to(context, chosen)
+            with context.store.write() as transaction:
+                holding.choose(transaction.db, ids)
         return _sync(context)[0]
 
 
@@ -52,6 +63,7 @@ def vault_status(context: Context) -> Json:
     with context.store.read() as db:
         return {
             "path": context.settings["vault"] or None,
+            "spaces": holding.names(db),
             "is_behind": bool(state.get(db, TOPIC, "is_behind")),
             "left_alone": index.count_problems(db),
         }
@@ -61,7 +73,7 @@ def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
     """Raises only if deleted text may remain: other trouble must not fail the write it follows."""
     try:
         with _turn(context, wait_s):
-            undeleted = _sync(context)[1]
+            undeleted = _sync(context, deleted)[1]
     except Busy:
         if deleted:
             raise
@@ -72,7 +84,7 @@ def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
         raise YggError(f"a deleted memory's note is still in the vault ({cause}). See `ygg vault`")
 
 
-def _sync(context: Context) -> tuple[Json, list[OSError]]:
+def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSError]]:
     settings = context.settings
     context = replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
     folder = settings["vault"]
@@ -89,8 +101,9 @@ def _sync(context: Context) -> tuple[Json, list[OSError]]:
     with context.store.read() as db:
         start = state.get(db, TOPIC, "position")
         changed, position = _changed_since(db, start)
+        held = holding.names(db)
     sweep = Sweep(context, root, is_shared=machines > 1)
-    sweep.run(changed)
+    sweep.run(changed, erased)
     for file in sweep.index.files.values():
         file.entry.has_problem = file.name in sweep.problems
     # After a failed write, keep the old position, so that the next pass retries it.
@@ -98,7 +111,7 @@ def _sync(context: Context) -> tuple[Json, list[OSError]]:
         position = start
     facts = {"is_behind": sweep.is_behind or None, "position": position}
     _save(context, facts, sweep.index.differences())
-    return {"path": str(root), **sweep.report()}, sweep.undeleted
+    return {"path": str(root), "spaces": held, **sweep.report()}, sweep.undeleted
 
 
 def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
@@ -130,6 +143,7 @@ def _move_to(context: Context, folder: str) -> None:
         if (former := before.get("folder")) and "position" in before:
             leftovers.track_vault(db, os.path.expanduser(former))
         state.put(db, leftovers.FORMER_VAULTS, folder, None)
+        holding.choose(db, ())
         state.clear(db, index.TOPIC)
         state.clear(db, TOPIC)
         state.put(db, TOPIC, "folder", folder or None)

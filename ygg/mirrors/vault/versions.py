@@ -44,6 +44,11 @@ def version_of(held: Iterable[Change]) -> str:
     return " ".join(sorted({change.id[:_ID_BYTES].hex() for change in deciders(held).values()}))
 
 
+def stamps_of(held: Iterable[Change]) -> dict[str, int]:
+    """By the name that each change has in a version."""
+    return {change.id[:_ID_BYTES].hex(): change.stamp for change in held}
+
+
 def changes_in(version: str, held: Collection[Change]) -> list[Change] | None:
     """None while one of them has not reached this machine."""
     by_id = {change.id[:_ID_BYTES].hex(): change for change in held}

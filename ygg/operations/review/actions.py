@@ -1,4 +1,4 @@
-"""Resolving issues. Nothing here deletes or edits a text, and all of it can be undone."""
+"""Resolving issues. Nothing here deletes or edits a text, and all but a move can be undone."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,10 +18,13 @@ from ygg.operations.review.journal import Decision
 from ygg.operations.review.wording import wording_of
 from ygg.store import changes, memories, relations
 from ygg.store.context import Context, find_memory
+from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.store.writes.moving import move
 from ygg.store.writes.relating import SUPERSEDES
 from ygg.store.writes.saving import new_fields
 from ygg_sync.change import is_local
+from ygg_sync.spaces import SHARED
 
 # Short transactions let other writers in between.
 _MERGES_AT_ONCE = 200
@@ -100,6 +103,20 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
         decision.fields[key].update(fields)
         batch = journal.write(context, transaction, decision)
     return _outcome(batch, key, losers)
+
+
+def review_move(context: Context, ids: Sequence[str], issue: str | None = None) -> Json:
+    """Move these from `shared` to the space that claims their project. `moved` has the new ids."""
+    with context.store.write() as transaction:
+        group, projects = _group(transaction.db, ids, issue), Projects(transaction.db)
+        project = projects.resolve(group[0].project)
+        claiming = projects.named_spaces(project)
+        if len(claiming) != 1 or not all(
+            each.space == SHARED and projects.same(each.project, project) for each in group
+        ):
+            raise Refusal("give shared memories of one project that one space claims")
+        moved = move(context, transaction, group, claiming[0], project)
+    return {"space": projects.spaces[claiming[0]].name, "moved": list(moved.values())}
 
 
 def review_apply(
@@ -196,6 +213,7 @@ def _group(db: Db, ids: Sequence[str], issue: str | None) -> list[Memory]:
     found = {memory.key: memory for memory in (find_memory(db, each) for each in ids)}
     if not found:
         raise Refusal("give the ids of the issue's memories")
+    _check_one_space(list(found.values()))
     if issue is not None and issue_id(found.values()) != issue:
         raise Refusal("one of these was edited meanwhile, so nothing was changed. Review it again")
     return sorted(found.values(), key=seniority)
@@ -208,12 +226,18 @@ def _split(
     group = _group(db, ids, issue)
     if issue is not None and survivor and survivor not in group:
         raise Refusal(f"{survivor.key} is not one of this issue's memories")
+    _check_one_space([*group, survivor] if survivor else group)
     if survivor and survivor.archived:
         raise Refusal(f"{survivor.key} is archived. To keep it, run `ygg unarchive` first")
     losers = [memory for memory in group if memory != survivor]
     if not losers:
         raise Refusal("give at least one memory besides the one to keep")
     return survivor, losers
+
+
+def _check_one_space(group: list[Memory]) -> None:
+    if len(set(map(queue.side_of, group))) > 1:
+        raise Refusal("these are in different spaces, so nothing was changed")
 
 
 def _outcome(batch: str, kept: str | None, losers: list[Memory]) -> Decided:

@@ -1,6 +1,7 @@
 """Asking the small model to word one text for memories that overlap. It only ever proposes."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 
 from ygg.domain import guard
@@ -8,11 +9,12 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
-from ygg.models.chat import TRY_LARGER, BadAnswer, ChatModel, object_schema
+from ygg.models.chat import TRY_LARGER, BadAnswer, ChatModel, is_elsewhere, object_schema
 from ygg.operations.review import proposals, queue
 from ygg.operations.review.issues import is_dismissed
 from ygg.operations.review.wording import wording_of
 from ygg.store.context import Context
+from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
 from ygg_sync.change import is_local
 
@@ -38,6 +40,9 @@ def consolidate(
     model = ChatModel(context.settings)
     # Half of the context is for the answer.
     groups = _candidates(context, project, model.context_tokens * _BYTES_PER_TOKEN // 2)
+    withheld: Counter[str] = Counter()
+    if is_elsewhere(context.settings):
+        groups, withheld = _allowed(context, groups)
     chosen = groups[: limit or None]
     proposed, failed = 0, []
     for done, group in enumerate(chosen):
@@ -55,7 +60,19 @@ def consolidate(
         "proposed": proposed,
         "left": len(groups) - len(chosen),
         "failed": failed,
+        "withheld": dict(withheld),
     }
+
+
+def _allowed(
+    context: Context, groups: list[list[Memory]]
+) -> tuple[list[list[Memory]], Counter[str]]:
+    """Those that a model elsewhere may get, and by space, how many it may not."""
+    with context.store.read() as db:
+        rules = ModelRules(Projects(db))
+    against = [rules.forbidding(first.project, space=first.space) for first, *_ in groups]
+    allowed = [group for group, space in zip(groups, against, strict=True) if not space]
+    return allowed, Counter(filter(None, against))
 
 
 def _candidates(context: Context, project: str | None, limit_bytes: int) -> list[list[Memory]]:

@@ -13,6 +13,7 @@ from ygg_sync.change import is_local
 ACTIONS = {
     "conflict": "resolve",
     "edited_after_merge": "restore",
+    "outside_space": "move",
     "exact_duplicate": "merge",
     "proposed_merge": "accept",
     "near_duplicate": "merge",

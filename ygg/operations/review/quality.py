@@ -1,7 +1,7 @@
 """The queue in figures: `ygg quality`, and the routes /quality and /near_duplicates."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 from ygg.domain.jsontype import Json
 from ygg.operations.review import queue
@@ -82,14 +82,14 @@ def _pairs(issues: list[ReviewIssue], kind: str) -> list[Json]:
 def _across_projects(context: Context, db: Db) -> list[Json]:
     projects, pairs = Projects(db), []
     for text_hash in queries.same_text_across_projects(db, context.owned()):
-        first, *others = (
-            memory
-            for memory in memories.with_text_hash(db, text_hash)
-            if (memory.user_id, memory.namespace) == (context.user_id, context.namespace)
-            and not memory.archived
-        )
+        apart = defaultdict(list)
+        for memory in memories.with_text_hash(db, text_hash):
+            is_own = (memory.user_id, memory.namespace) == (context.user_id, context.namespace)
+            if is_own and not memory.archived:
+                apart[queue.side_of(memory)].append(memory)
         pairs += [
             {"a": first.key, "b": other.key, "projects": [first.project, other.project]}
+            for first, *others in apart.values()
             for other in others
             if other.content == first.content and not projects.same(first.project, other.project)
         ]

@@ -1,6 +1,6 @@
 """The review queue. It is worked out from the memories each time, and never stored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ygg.domain.memory import META, Memory, fold
@@ -24,8 +24,11 @@ from ygg.store import review as queries
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg_sync.spaces import SHARED, is_named
 
 THRESHOLD = 0.95
+# What a person can still read before sending it to a space's members.
+_MOVED_AT_ONCE = 8
 
 
 def review(
@@ -68,9 +71,11 @@ def open_issues(
     solved = {edge.to_key: ends[edge.from_key] for edge in live if edge.type == "SOLVES"}
     issues = list(_edited_after_merge(context, db, project))
     seen: set[str] = set()
+    projects = Projects(db)
     for own in each_project(context, db, project):
         seen.update(memory.key for memory in own)
         issues += [_conflict(db, memory) for memory in own if memory.conflict]
+        issues += _outside_space(projects, own)
         by_meaning = [] if threshold is None else semantic.near_pairs(context, own, threshold)
         issues += duplicates.find(own, threshold, by_meaning)
         issues += stale.find(db, own, solved, context.clock())
@@ -89,11 +94,22 @@ def open_issues(
 
 
 def each_project(context: Context, db: Db, project: str | None) -> Iterator[list[Memory]]:
-    """Live memories, a project at a time, so that a large store is never in memory whole."""
+    """Live memories, a project at a time, so that a large store is never in memory whole.
+
+    A project that has some in several spaces comes once for each: nothing pairs across spaces.
+    """
     projects = Projects(db)
     names = memories.count_by(db, context.owned(), "project") if project is None else [project]
     for family in sorted({tuple(projects.family(name)) for name in names}):
-        yield memories.by_age(db, context.owned(projects=family), None, oldest_first=True)
+        apart = defaultdict(list)
+        for memory in memories.by_age(db, context.owned(projects=family), None, oldest_first=True):
+            apart[side_of(memory)].append(memory)
+        yield from apart.values()
+
+
+def side_of(memory: Memory) -> str:
+    """Its space, where `shared` and `local` count as one."""
+    return memory.space if is_named(memory.space) else SHARED
 
 
 def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Issue]:
@@ -127,6 +143,19 @@ def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[Re
             unique.setdefault(keys, issue)
     urgency = list(ACTIONS)
     return sorted(unique.values(), key=lambda issue: (urgency.index(issue.kind), not issue.safe))
+
+
+def _outside_space(projects: Projects, own: list[Memory]) -> Iterator[ReviewIssue]:
+    claiming = projects.named_spaces(own[0].project)
+    if len(claiming) == 1:
+        name = projects.spaces[claiming[0]].name
+        reason = (
+            f"The project is in the space {name}, but this was saved in shared. "
+            "Moving it there erases it on machines outside that space."
+        )
+        strays = [each for each in own if each.space == SHARED and not each.conflict]
+        for start in range(0, len(strays), _MOVED_AT_ONCE):
+            yield ReviewIssue("outside_space", reason, strays[start : start + _MOVED_AT_ONCE])
 
 
 def _conflict(db: Db, memory: Memory) -> ReviewIssue:

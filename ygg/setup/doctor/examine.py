@@ -23,6 +23,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("repositories", others.repositories, "settings database daemon"),
     ("backups", backups.backups, "settings"),
     ("vault", others.vault, "settings database daemon"),
+    ("instruction files", others.instruction_files, "settings database daemon"),
     ("embedding model", models.embedding, "settings database daemon"),
     ("distilling model", models.distilling, "settings"),
 )

@@ -33,6 +33,9 @@ def embedding(client: Client) -> Iterator[Diagnosis]:
         yield warning(name, detail, "Wait, or run `ygg reindex`")
     else:
         yield ok(name, f"{found['model']} ({found['backend']}); vectors: {found['embedded']}")
+    if withheld := found.get("withheld"):
+        detail = f"it runs elsewhere, which their space forbids for some memories: {withheld}"
+        yield warning(name, detail, "Keywords find them; `ygg setup` offers a built-in model")
 
 
 def _ask_server(client: Client) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What lies outside the store: peers, repositories and the vault."""
+"""What lies outside the store: peers, repositories, the vault and instruction files."""
 
 import shlex
 import shutil
@@ -84,3 +84,13 @@ def vault(client: Client) -> Iterator[Diagnosis]:
 def ask(client: Client, operation: str) -> Any:
     """Run it in the daemon if one runs, else here. Only the daemon's own check starts one."""
     return client.call_as(PROBE, operation, {})
+
+
+def instruction_files(client: Client) -> Iterator[Diagnosis]:
+    for block in client.call_as(PROBE, "exposing_blocks", {}):
+        again = f"--project {shlex.quote(block['project'])} --out {shlex.quote(block['path'])}"
+        yield warning(
+            "instruction files",
+            f"git would commit {block['path']}, with global memories: {block['memories']}",
+            f"Run `ygg export-native {again}` to drop them; --include-global keeps them",
+        )

@@ -10,6 +10,7 @@ import { combineButton, conflictSides, side } from "./conflict.js";
 // A review reads the whole store, so during a long import it gets half of the time at most.
 const REVIEW_REST = 1;
 const KINDS = {
+  outside_space: "Outside its space",
   conflict: "Conflict",
   edited_after_merge: "Edited after a merge",
   exact_duplicate: "Duplicate",
@@ -84,6 +85,7 @@ function finding(issue) {
           records.map((each) => candidate(issue, each)),
         ),
     issue.proposal && proposal(issue),
+    issue.action === "move" && moveButton(issue),
   );
 }
 
@@ -100,7 +102,7 @@ function candidate(issue, record) {
     record.local && badge("this machine only"),
   ];
   // Texts that merely follow one another have nothing to compare.
-  const isCompared = !issue.kind.startsWith("stale");
+  const isCompared = !issue.kind.startsWith("stale") && issue.action !== "move";
   const pieces = isCompared
     ? record.pieces
     : [["=", record.pieces.map(([, text]) => text).join("")]];
@@ -110,7 +112,7 @@ function candidate(issue, record) {
 function choice({ kind, action, ids, id, keep }, record) {
   const key = `${id} ${record.id}`;
   const archived = (outcome) => `Archived ${count(outcome.archived.length, "memory", "memories")}`;
-  if (action === "accept") return null;
+  if (action === "accept" || action === "move") return null;
   if (action === "restore")
     return button("Unarchive", () => call("edit", { id: record.id, archived: false }), { key });
   if (kind.startsWith("stale")) {
@@ -121,6 +123,12 @@ function choice({ kind, action, ids, id, keep }, record) {
   const keepThis = () => decide(operation, { ids, issue: id, keep: record.id }, archived);
   const look = record.id === keep ? "primary" : "plain";
   return button("Keep this", keepThis, { key, look, symbol: "check", title: "Archives the rest" });
+}
+
+function moveButton({ id, ids }) {
+  const moved = (outcome) => `Moved to ${outcome.space}`;
+  const move = () => decide("review_move", { ids, issue: id }, moved);
+  return button("Move to the space", move, { key: `move ${id}`, look: "primary" });
 }
 
 function proposal({ id, proposal: text }) {
