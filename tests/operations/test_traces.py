@@ -48,7 +48,9 @@ def use_every_feature(ygg, machine, checkout, vault):
         ygg.remember(f"To deploy the {WORD} to staging, run every database migration {end}")
         for end in ("first", "beforehand")
     )
-    other = ygg.remember(f"The {WORD} fails on Mondays", "--tag", WORD, "--contradicts", first)
+    other = ygg.remember(
+        f"The {WORD} fails on Mondays", "--tag", WORD, "--when", WORD, "--contradicts", first
+    )
     ygg("pin", other)
     ygg("edit", other, "--content", f"The {WORD} fails on Fridays")
     ygg("delete", ygg.remember(f"A {WORD} mistake"))
