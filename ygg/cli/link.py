@@ -15,6 +15,9 @@ from ygg.errors import Refusal, YggError
 
 @click.command()
 @click.argument("code", nargs=-1, metavar="[CODE|WORDS]")
+@click.option("--ssh", metavar="HOST", help="Link with the ygg on this ssh host. It needs no code.")
+@click.option("--via", metavar="COMMAND", help="The same behind a prefix: 'docker exec -i dev'.")
+@click.option("--stdio", is_flag=True, help="What --ssh and --via run on the other machine.")
 @click.option("--name", default="", help="What to call the other machine. Default: its host name.")
 @click.option("--list", "list_peers", is_flag=True, help="Show each linked machine's state.")
 @click.option("--sync", is_flag=True, help="Reconcile with every linked machine now.")
@@ -31,6 +34,9 @@ from ygg.errors import Refusal, YggError
 @options.json_option
 def link(
     code: tuple[str, ...],
+    ssh: str | None,
+    via: str | None,
+    stdio: bool,
     name: str,
     list_peers: bool,
     sync: bool,
@@ -51,20 +57,42 @@ def link(
     \b
       laptop$  ygg link             # prints ygg://... and 7-maple-otter-quilt
       desktop$ ygg link 7-maple-otter-quilt
+      laptop$  ygg link --ssh server
     """
-    if bool(code) + list_peers + sync + new_identity + wait > 1:
-        raise click.UsageError("give only one of a code, --list, --sync, --wait and --new-identity")
+    is_piped = ssh is not None or via is not None
+    jobs = [code, ssh is not None, via is not None, stdio, list_peers, sync, wait, new_identity]
+    if sum(map(bool, jobs)) > 1:
+        raise click.UsageError(
+            "give only one of a code, --ssh, --via, --stdio, --list, --sync, --wait and "
+            "--new-identity"
+        )
+    if is_piped and (host or tailscale):
+        raise click.UsageError("--ssh and --via need no address: leave out --host and --tailscale")
     client = Client()
     approve = first_meeting.approve if output.can_ask() and not yes else None
     syncing = partial(output.polled_progress, "Syncing", lambda: _progress(client))
-    if list_peers:
+    if stdio:
+        from ygg.client import piping
+
+        piping.serve_stdio(Client(client.home.path))
+    elif is_piped:
+        peer = client.link_via(
+            via or "",
+            ssh=ssh or "",
+            name=name,
+            spaces=spaces,
+            prompts=output.can_ask(),
+            approve=approve,
+            waiting=syncing,
+        )
+        _report([peer], peer, as_json, "linked with")
+    elif list_peers:
         _list(client.peers(), as_json)
         tell_notices(client.post("/sync/standing"))
     elif new_identity:
         _renew(client, as_json)
     elif sync:
-        with syncing():
-            peers = client.sync_peers()
+        peers = client.sync_peers(prompts=output.can_ask(), waiting=syncing)
         if not peers:
             raise Refusal("no machine is linked. Run `ygg link` to get a code")
         _report(peers, peers, as_json, "in sync with")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from ygg.client.dispatcher import Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Peer
-from ygg.errors import Refusal
+from ygg.errors import Refusal, YggError
 
 if TYPE_CHECKING:
     from ygg.domain.losses import Loss
@@ -45,7 +45,46 @@ class MachinesClient(Dispatcher):
         `code` may be the words. `host` is then HOST:PORT, where mDNS cannot find the inviter.
         """
         asked = {"code": code, "name": name, "spaces": spaces, "host": host}
-        return self._meet("/sync/link/redeem", asked, approve, waiting)
+        with waiting():
+            met = self.post("/sync/link/redeem", asked | {"ask": approve is not None})
+        return self._settle(met, approve, waiting)
+
+    def link_via(
+        self,
+        command: str = "",
+        *,
+        ssh: str = "",
+        name: str = "",
+        spaces: Sequence[str] = (),
+        prompts: bool = False,
+        approve: Approve | None = None,
+        waiting: Waiting = nullcontext,
+    ) -> Peer:
+        """Pair with the ygg behind a command prefix, or on an `ssh` host, and wait for the sync.
+
+        With `prompts`, a command that wants a password may ask for it on this terminal.
+        """
+        from ygg.client import piping
+
+        if command and ssh:
+            raise Refusal("give a command or an ssh host, not both")
+        with piping.handed_over(self.home, ssh or command, is_ssh=bool(ssh)) as handed:
+            asked = {"command": handed, "name": name, "spaces": spaces, "ask": approve is not None}
+            with waiting():
+                met = self.post("/sync/link/run", asked)
+            if "knock" not in met:
+                return self._settle(met, approve, waiting)
+            if not prompts:
+                raise YggError(f"nothing was linked: {met['error']}")
+            with piping.tunnel_to_pair(self.home, handed, met["knock"]) as lent:
+                with waiting():
+                    met = self.post("/sync/link/run", asked | lent)
+                peer = self._settle(met, approve, waiting)
+        peer["warnings"].append(
+            "the daemon never asks for a password or a touch. While the command needs one, "
+            "it syncs only when you run `ygg link --sync`"
+        )
+        return peer
 
     def unlink(self, name: str) -> Json:
         return cast(Json, self.post("/sync/peers/remove", {"name": name}))
@@ -53,13 +92,26 @@ class MachinesClient(Dispatcher):
     def peers(self) -> list[Peer]:
         return cast(list[Peer], self.post("/sync/peers"))
 
-    def sync_peers(self) -> list[Peer]:
+    def sync_peers(self, *, prompts: bool = False, waiting: Waiting = nullcontext) -> list[Peer]:
         """Reconcile with every linked machine. Check `in_sync` on each."""
-        return cast(list[Peer], self.post("/sync/reconcile"))
-
-    def _meet(self, path: str, asked: Json, approve: Approve | None, waiting: Waiting) -> Peer:
         with waiting():
-            met = self.post(path, asked | {"ask": approve is not None})
+            peers: list[Peer] = self.post("/sync/reconcile")
+        for place, peer in enumerate(peers):
+            if prompts and peer.get("needs_terminal"):
+                peers[place] = self._sync_on_terminal(peer, waiting)
+        return peers
+
+    def _sync_on_terminal(self, peer: Peer, waiting: Waiting) -> Peer:
+        from ygg.client import piping
+
+        try:
+            with piping.tunnel_to_peer(self.home, peer["fingerprint"]) as port, waiting():
+                lent = {"name": peer["fingerprint"], "port": port}
+                return cast(Peer, self.post("/sync/peers/lend", lent))
+        except YggError as error:
+            return {**peer, "error": str(error)}
+
+    def _settle(self, met: Json, approve: Approve | None, waiting: Waiting) -> Peer:
         if approve is None or "losses" not in met:
             return cast(Peer, met)
         from ygg.domain.losses import Loss

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import Annotated
 
 import msgspec
 from aiohttp import web
@@ -11,9 +12,12 @@ from ygg.daemon.access import parsed, read_body, success
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.keys import moved
 from ygg.domain.losses import MOST_UNASKED, Loss, losses_of
+from ygg.errors import Refusal
 from ygg_certs.code import bracketed
+from ygg_sync.link.errors import NeedsTerminal
 from ygg_sync.link.hub import Link
 from ygg_sync.link.joining import Meeting, Terms
+from ygg_sync.link.stdio import Knock
 from ygg_sync.link.survey import Findings
 from ygg_sync.spaces import space_of
 
@@ -28,6 +32,11 @@ class _Request(msgspec.Struct):
     ask: bool = False
     """Stop before a first sync that would delete many memories, and list them."""
     is_approved: bool = False
+    command: str = ""
+    """Names a file that `ygg link` has left in the home."""
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 0
+    """Of a tunnel that a terminal has opened."""
+    knock: Knock | None = None
 
     @property
     def terms(self) -> Terms:
@@ -60,6 +69,25 @@ async def _wait(link: Link, _: _Request) -> object:
 
 async def _redeem(link: Link, request: _Request) -> object:
     return await _go_on(link, await link.joiner.meet(request.code, request.terms, request.host))
+
+
+async def _run(link: Link, request: _Request) -> object:
+    lent = (request.port, request.code) if request.port else None
+    try:
+        meeting = await link.joiner.meet_by_command(request.command, request.terms, lent)
+    except NeedsTerminal as error:
+        return {"error": str(error), "knock": await link.joiner.knock_for(request.spaces)}
+    return await _go_on(link, meeting)
+
+
+async def _answer(link: Link, request: _Request) -> object:
+    if request.knock is None:
+        raise Refusal("bad arguments: `knock` is missing")
+    return await link.reception.answer(request.knock)
+
+
+async def _door(link: Link, _: _Request) -> object:
+    return link.reception.door()
 
 
 async def _go_on(link: Link, meeting: Meeting) -> object:
@@ -120,6 +148,7 @@ async def _progress(link: Link, _: _Request) -> object:
 _Action = Callable[[Link, _Request], Awaitable[object]]
 _ACTIONS: dict[str, _Action] = {
     "/sync/peers": lambda link, _: link.statuses(),
+    "/sync/peers/lend": lambda link, given: link.sync_through(given.name, given.port),
     "/sync/peers/remove": _remove,
     "/sync/peers/share": _share,
     "/sync/peers/unshare": _unshare,
@@ -127,6 +156,9 @@ _ACTIONS: dict[str, _Action] = {
     "/sync/identity/renew": _renew,
     "/sync/link/issue": _issue,
     "/sync/link/redeem": _redeem,
+    "/sync/link/run": _run,
+    "/sync/link/answer": _answer,
+    "/sync/link/door": _door,
     "/sync/link/verdict": _verdict,
     "/sync/link/wait": _wait,
     "/sync/standing": _standing,

@@ -94,6 +94,7 @@ class Peer(TypedDict):
     received: int
     sent: int
     spaces: list[str]
+    needs_terminal: bool
 
 
 class Passage(TypedDict):

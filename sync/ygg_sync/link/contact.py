@@ -85,6 +85,8 @@ class Contact:
         self.error: str | None = None
         self.clock_offset_s = 0.0
         self.last_peer_root: Fingerprint | None = None
+        self.ended_at = float("-inf")
+        """The `uptime` at which a session last ended."""
         self._connect = connect
         self._ask_around = ask_around
         self._on_news = on_news
@@ -102,6 +104,11 @@ class Contact:
     @property
     def live(self) -> list[Connection]:
         return [connection for connection in self.connections if not connection.closed]
+
+    @property
+    def is_retrying(self) -> bool:
+        """Whether no event has come since the last failure."""
+        return self._failures > 0
 
     @property
     def is_catching_up(self) -> bool:
@@ -158,6 +165,8 @@ class Contact:
 
     def reconnect(self) -> None:
         """After a change of grant, which only a new connection can carry."""
+        if self.live:
+            self.ended_at = uptime()
         for connection in self.live:
             connection.close()
         self._cancel_dial()
@@ -309,6 +318,7 @@ class Contact:
             await connection.run(after_step)
         finally:
             self.connections.remove(connection)
+            self.ended_at = uptime()
             self._ended_received += connection.standing.received
             self._ended_sent += connection.standing.sent
             if len(twins := [each for each in self.live if each.twin]) == 1:

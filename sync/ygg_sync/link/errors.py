@@ -9,6 +9,14 @@ class LinkRefusal(LinkError):
     """The request was wrong, so trying it again will not help."""
 
 
+class SetupNeeded(LinkError):
+    """A command will fail the same way until a person does something."""
+
+
+class NeedsTerminal(SetupNeeded):
+    """A command wants to ask something, which the daemon never lets it."""
+
+
 class ProtocolError(LinkError):
     """The peer sent something that the protocol does not allow."""
 

@@ -16,9 +16,10 @@ from ygg_sync.change import Change
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import dialer, frames, grants, pairing, status
 from ygg_sync.link.announcement import Announcement
+from ygg_sync.link.carrier import Carrier
 from ygg_sync.link.connection import Connection, WebSocket
-from ygg_sync.link.contact import Contact
-from ygg_sync.link.errors import LinkError
+from ygg_sync.link.contact import Contact, uptime
+from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.grants import Holdings
 from ygg_sync.link.joining import Joiner, Meeting, Terms
 from ygg_sync.link.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
@@ -34,6 +35,9 @@ log = logging.getLogger(__name__)
 
 # `link --list` reports a peer as silent rather than keep a person waiting.
 LIST_DEADLINE_S = 2.0
+_LOGIN_DEADLINE_S = 10.0
+# A peer that calls by a command does so again within this, after its session was closed.
+_CALL_AGAIN_S = 3.0
 # Contact times and addresses are hints, so they are saved in batches.
 _SAVE_DELAY_S = 1.0
 _STORE_THREADS = 3
@@ -65,11 +69,14 @@ class Link:
         callbacks = Callbacks(self._routes, self._on_moved, self._on_announced)
         self._presence = Presence(folder, self._book, options, callbacks)
         self._contacts: dict[str, Contact] = {}
+        self._carriers: dict[str, Carrier] = {}
         self._serials = itertools.count()
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
         self._http = dialer.new_http()
         self._saving: asyncio.Task[None] | None = None
-        self._parts = Parts(self._book, self._presence, holdings, self._http, self._executor)
+        self._parts = Parts(
+            folder, self._book, self._presence, holdings, self._http, self._executor
+        )
         self.reception = Reception(self._parts, self)
         self.joiner = Joiner(self._parts, self, self.reception)
 
@@ -82,6 +89,8 @@ class Link:
         if self._contacts:
             await self._save_hints()
         await asyncio.gather(*(contact.close() for contact in self._contacts.values()))
+        for carrier in self._carriers.values():
+            carrier.close()
         if self._saving:
             self._saving.cancel()
         await self.joiner.close()
@@ -125,7 +134,7 @@ class Link:
         for watcher in self.joiner.watchers:
             watcher(announcement)
         for contact in self._contacts.values():
-            if announcement.is_from(contact.peer.fingerprint):
+            if announcement.is_from(contact.peer.fingerprint) and not contact.peer.is_piped:
                 contact.on_announced(announcement)
                 self._presence.look_soon()
 
@@ -172,6 +181,13 @@ class Link:
         self._notify()
         return [peer.name for peer in peers]
 
+    async def sync_through(self, fingerprint: str, port: int) -> PeerStatus:
+        """By a tunnel that a terminal has opened."""
+        if fingerprint not in self._carriers:
+            raise LinkRefusal("that machine is no longer linked by a command")
+        self._carriers[fingerprint].lent_port = port
+        return await self._sync(self._contacts[fingerprint])
+
     async def sync(self) -> list[PeerStatus]:
         self._presence.look_soon()
         return await asyncio.gather(*map(self._sync, list(self._contacts.values())))
@@ -208,6 +224,8 @@ class Link:
     async def _sync(self, contact: Contact, *, since_linking: bool = False) -> PeerStatus:
         received, sent = (0, 0) if since_linking else (contact.received, contact.sent)
         heard_at = contact.peer.last_contact
+        if carrier := self._carriers.get(contact.peer.fingerprint):
+            carrier.wake()
         for attempt in range(_SYNC_TRIES):
             report = await self._report(contact, await status.catch_up(contact))
             # A peer that takes up a new space says hello, hangs up and dials again.
@@ -219,7 +237,9 @@ class Link:
 
     async def _status(self, contact: Contact) -> PeerStatus:
         confirmed = False
-        async with _at_most(LIST_DEADLINE_S):
+        if carrier := self._carriers.get(contact.peer.fingerprint):
+            carrier.wake()
+        async with _at_most(_LOGIN_DEADLINE_S if carrier and not contact.live else LIST_DEADLINE_S):
             if confirmed := bool(await contact.confirm()):
                 await status.catch_up(contact)
         return await self._report(contact, confirmed)
@@ -237,6 +257,8 @@ class Link:
         report = status.report(contact, root, confirmed=confirmed)
         report.pending = 0 if report.in_sync else pending
         report.spaces = sorted(names[space] for space in spaces if space in names)
+        if carrier := self._carriers.get(peer.fingerprint):
+            report.needs_terminal = carrier.needs_terminal and not report.connected
         report.warnings += status.grant_warnings(peer, names)
         return report
 
@@ -264,13 +286,13 @@ class Link:
         await contact.serve(self._connection(contact.peer, socket, transport, leads=False))
         return socket
 
-    async def admit(self, peer: Peer) -> None:
+    async def admit(self, peer: Peer, carrier: Carrier | None = None) -> None:
         await asyncio.to_thread(self._holdings.join, peer.spaces)
         self._book.add(peer)
         if self._presence.listener:
             tls.trust(self._presence.listener.context, peer.certificate)
         earlier = self._contacts.get(peer.fingerprint)
-        self._add_contact(peer)
+        self._add_contact(peer, carrier)
         if earlier:
             await earlier.close()
         self._notify()
@@ -280,16 +302,24 @@ class Link:
             self._book.remove(peer)
         if contact := self._contacts.pop(fingerprint, None):
             await contact.close()
+            self._drop_carrier(fingerprint)
             await self.reception.adjust()
             self._notify()
 
     def is_connected(self, fingerprint: str) -> bool:
         return fingerprint in self._contacts and bool(self._contacts[fingerprint].live)
 
-    def _add_contact(self, peer: Peer) -> Contact:
-        contact = Contact(
-            peer, self._connect, self._presence.ask_around, self._on_news, self._on_offer
-        )
+    def _drop_carrier(self, fingerprint: str) -> None:
+        if carrier := self._carriers.pop(fingerprint, None):
+            carrier.close()
+
+    def _add_contact(self, peer: Peer, carrier: Carrier | None = None) -> Contact:
+        self._drop_carrier(peer.fingerprint)
+        if peer.command:
+            carrier = self._carriers[peer.fingerprint] = carrier or Carrier(peer.command)
+            carrier.is_kept = True
+        ask_around = (lambda: False) if peer.is_piped else self._presence.ask_around
+        contact = Contact(peer, self._connect, ask_around, self._on_news, self._on_offer)
         self._contacts[peer.fingerprint] = contact
         return contact
 
@@ -315,7 +345,7 @@ class Link:
             name=self._presence.options().name,
             time_ms=int(time.time() * 1000),
             port=self._book.port,
-            hosts=self._presence.hosts(),
+            hosts=[] if peer.is_piped else self._presence.hosts(),
             serial=next(self._serials),
             links=list(self._book.peers),
             spaces=list(peer.spaces),
@@ -327,7 +357,16 @@ class Link:
     async def _connect(self, peer: Peer) -> Connection:
         if peer.fingerprint in self.joiner.undecided:
             raise LinkError("it is being linked again")
-        dialed = await dialer.dial(self._http, self._presence.identity, peer)
+        if not (contact := self._contacts.get(peer.fingerprint)):
+            raise LinkError("it was unlinked")
+        identity = self._presence.identity
+        if carrier := self._carriers.get(peer.fingerprint):
+            dialed = await carrier.dial(self._http, identity, peer, lambda: contact.is_retrying)
+        elif peer.is_caller:
+            await asyncio.sleep(max(0, contact.ended_at + _CALL_AGAIN_S - uptime()))
+            raise LinkError("it reaches this machine by a command, at its next read or write")
+        else:
+            dialed = await dialer.dial(self._http, identity, peer)
         return self._connection(peer, dialed.socket, dialed.transport, leads=True)
 
     def _on_news(self) -> None:

@@ -28,10 +28,11 @@ class Invitation:
     name: str = ""
     """What to call the joiner."""
     words: ShortCode | None = None
+    """None if the code went to a command, and not to a person."""
     agreement: KeyAgreement | None = None
     """None once the words were tried."""
     only_for: str = ""
-    """The fingerprint that the words vouched for."""
+    """The fingerprint that the words, or the command, vouched for."""
     joiner: Peer | None = None
     expires_at: float = field(default_factory=lambda: time.time() + pairing.CODE_LIFETIME_S)
     expiry: asyncio.TimerHandle | None = None

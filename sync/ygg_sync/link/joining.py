@@ -7,18 +7,21 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ygg_certs.code import InvalidCode, PairingCode
 from ygg_certs.words import ShortCode
-from ygg_sync.link import addresses, dialer, frames, grants, pairing, short_code, survey
+from ygg_sync.link import addresses, command, dialer, frames, grants, pairing, short_code, survey
 from ygg_sync.link.announcement import Announcement
+from ygg_sync.link.carrier import ENTRANCE, Carrier
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.listener import VERDICT_PATH
 from ygg_sync.link.parts import Members, Parts
 from ygg_sync.link.peers import Peer
 from ygg_sync.link.presence import EVERYWHERE
 from ygg_sync.link.reception import Reception
+from ygg_sync.link.stdio import Knock
+from ygg_sync.spaces import SHARED
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Meeting:
     cleanup: AsyncExitStack
     awaits_verdict: bool
     """If not, the other machine has listed this one already."""
+    carrier: Carrier | None
     findings: survey.Findings = field(default_factory=survey.Findings)
     warnings: list[str] = field(default_factory=list)
 
@@ -70,10 +74,36 @@ class Joiner:
             taken = grants.ids_of(terms.spaces, offer) or list(offer)
             return await self._pair(code, host, taken, terms, cleanup)
 
+    async def knock_for(self, spaces: Sequence[str]) -> Knock:
+        """To pair by a command. A space that this machine lacks may be one of the other's."""
+        names = await asyncio.to_thread(self._parts.holdings.names)
+        labels = {*names, *(name.casefold() for name in names.values())}
+        own = [each for each in spaces or [SHARED] if each.strip().casefold() in labels]
+        others = [each for each in spaces if each not in own]
+        fingerprint = self._parts.presence.identity.fingerprint
+        return Knock(fingerprint, True, grants.ids_of(own, names), others)
+
+    async def meet_by_command(
+        self, handed: str, terms: Terms, lent: tuple[int, str] | None = None
+    ) -> Meeting:
+        """`lent` is the port and the code of a tunnel that a terminal has opened already."""
+        knock = await self.knock_for(terms.spaces)
+        carrier = Carrier(command.handed(self._parts.folder, handed))
+        async with _until_decided() as cleanup:
+            cleanup.callback(carrier.close_unless_kept)
+            carrier.lent_port, code_text = lent or (0, (await carrier.open(knock)).code)
+            code = replace(await self._read(code_text, ""), hosts=(ENTRANCE,), port=carrier.port)
+            offer = await pairing.offer_of(self._parts.http, code, ENTRANCE)
+            # The other side does not choose: it could name one of this machine's spaces.
+            held = await asyncio.to_thread(self._parts.holdings.names)
+            theirs = {id: name for id, name in offer.items() if id not in held}
+            taken = [*knock.ids, *grants.ids_of(knock.names, theirs)]
+            return await self._pair(code, ENTRANCE, taken, terms, cleanup, carrier)
+
     async def accept(self, meeting: Meeting) -> None:
         async with meeting.cleanup:
             await self._give_verdict(meeting, is_approved=True)
-            await self._members.admit(meeting.peer)
+            await self._members.admit(meeting.peer, meeting.carrier)
 
     async def decline(self, meeting: Meeting) -> None:
         async with meeting.cleanup:
@@ -140,7 +170,13 @@ class Joiner:
             )
 
     async def _pair(
-        self, code: PairingCode, host: str, taken: list[str], terms: Terms, cleanup: AsyncExitStack
+        self,
+        code: PairingCode,
+        host: str,
+        taken: list[str],
+        terms: Terms,
+        cleanup: AsyncExitStack,
+        carrier: Carrier | None = None,
     ) -> Meeting:
         parts = self._parts
         _, root = await asyncio.to_thread(parts.holdings.position, taken)
@@ -148,10 +184,12 @@ class Joiner:
         if surveys := terms.surveys and root.size > 0:
             self.undecided.append(code.fingerprint)
             cleanup.callback(self.undecided.remove, code.fingerprint)
-        card = parts.card(taken, secret=code.secret, tentative=surveys)
+        card = parts.card(taken, is_piped=bool(carrier), secret=code.secret, tentative=surveys)
         peer, answer = await pairing.redeem(parts.http, code, host, card)
         peer.name = terms.name or peer.name
-        meeting = Meeting(peer, code, host, cleanup, answer.tentative)
+        if carrier:
+            peer.command, peer.hosts = carrier.command, []
+        meeting = Meeting(peer, code, host, cleanup, answer.tentative, carrier)
         if answer.closed_to and parts.presence.is_exposed:
             meeting.warnings.append(pairing.closed_port_warning(answer.closed_to, parts.book.port))
         # Release 0.1 has one space, so a session with it that is live has met already.

@@ -3,20 +3,25 @@
 import asyncio
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import aiohttp
 
 from ygg_sync.link import frames, pairing
+from ygg_sync.link.carrier import Carrier
 from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.grants import Holdings
 from ygg_sync.link.lanes import Lanes, Replicas, SpaceTopics
 from ygg_sync.link.peers import Peer, PeerBook
 from ygg_sync.link.presence import Presence
 
+# A card must name a port.
+_NO_PORT = 1
+
 
 class Members(Protocol):
-    async def admit(self, peer: Peer) -> None: ...
+    async def admit(self, peer: Peer, carrier: Carrier | None = None) -> None: ...
 
     async def dismiss(self, fingerprint: str) -> None:
         """Unlink it, if it is linked."""
@@ -26,18 +31,19 @@ class Members(Protocol):
 
 @dataclass(frozen=True)
 class Parts:
+    folder: Path
     book: PeerBook
     presence: Presence
     holdings: Holdings
     http: aiohttp.ClientSession
     executor: Executor
 
-    def card(self, spaces: list[str], **more: Any) -> pairing.Card:
+    def card(self, spaces: list[str], *, is_piped: bool, **more: Any) -> pairing.Card:
+        """Through a command, addresses are of no use, and none is told."""
         presence = self.presence
         certificate, name = presence.identity.certificate, presence.options().name
-        return pairing.Card(
-            certificate, name, self.book.port, presence.hosts(), spaces=spaces, **more
-        )
+        port, hosts = (_NO_PORT, []) if is_piped else (self.book.port, presence.hosts())
+        return pairing.Card(certificate, name, port, hosts, spaces=spaces, **more)
 
     def connection(
         self,

@@ -7,6 +7,7 @@ import msgspec
 from ygg_certs.code import bracketed, is_host
 from ygg_sync import atomic
 from ygg_sync.link import addresses
+from ygg_sync.link.command import Command
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.spaces import SHARED
 
@@ -35,13 +36,26 @@ class Peer(msgspec.Struct, eq=False):
     """Those that it granted at the last contact. None for a release that knows only `shared`."""
     withheld: list[str] = []
     """Those that the person took back or declined. Its offer of one is not taken up."""
+    command: Command | None = None
+    """This machine runs it to reach the peer. It comes from the person, never from a peer."""
+    is_caller: bool = False
+    """It runs a command to reach this machine, and cannot be dialed."""
+
+    @property
+    def is_piped(self) -> bool:
+        return self.is_caller or self.command is not None
 
     @property
     def address(self) -> str:
+        if self.is_piped:
+            return self.command.shown if self.command else "(it calls by a command)"
         return f"{bracketed(self.hosts[0])}:{self.port}" if self.hosts else ""
 
     def learn_hosts(self, seen_at: str, told: list[str]) -> None:
         """Names stay for good, since they outlast any address."""
+        if self.is_piped:
+            self.hosts = []
+            return
         known = [addresses.plain(seen_at), *told, *self.hosts]
         first, *rest = dict.fromkeys(filter(is_host, known)) or [""]
         rest.sort(key=addresses.is_address)

@@ -18,6 +18,7 @@ from ygg_sync.link.invitation import Invitation, holder_of
 from ygg_sync.link.parts import Members, Parts
 from ygg_sync.link.peers import Peer
 from ygg_sync.link.presence import EVERYWHERE
+from ygg_sync.link.stdio import Knock
 from ygg_sync.link.survey import Untouched
 from ygg_sync.spaces import SHARED
 
@@ -74,6 +75,30 @@ class Reception:
                     self._end(earlier, Ending(False, "a newer code has replaced this one"))
             self.ending, self._ended = None, asyncio.Event()
             return self._issue(Invitation(self._code(hosts), granted, name, words, agreement))
+
+    async def answer(self, knock: Knock) -> str:
+        """For one who could run `ygg link --stdio` here: a code, if it asks for one."""
+        if knock.fingerprint == self._presence.identity.fingerprint:
+            raise LinkRefusal(
+                "the command leads to this same ygg, or to a copy of its home. On a copy, run "
+                "`ygg link --new-identity`"
+            )
+        if not knock.pairs:
+            if knock.fingerprint not in self._book.peers:
+                raise LinkRefusal("this machine was unlinked; link it again")
+            await self.adjust()
+            return ""
+        names = await asyncio.to_thread(self._parts.holdings.names)
+        granted = {id: names.get(id, id) for id in [*knock.ids, *grants.ids_of(knock.names, names)]}
+        async with self.listening_for(self._book.loopback_host):
+            code = self._code([self._book.loopback_host])
+            return str(self._issue(Invitation(code, granted, only_for=knock.fingerprint)).code)
+
+    def door(self) -> tuple[str, int]:
+        """Where a process of this machine reaches the link port."""
+        if not (open_port := self._presence.listener):
+            raise LinkError("no machine is linked")
+        return open_port.host or "127.0.0.1", open_port.port
 
     async def wait_for_ending(self) -> Ending:
         await self._ended.wait()
@@ -191,8 +216,11 @@ class Reception:
             log.info("%r has used the code, and is comparing its memories with these", peer.name)
         else:
             await self._admit(invitation, peer)
-        closed_to = await pairing.call_back(self._parts.http, request, peer)
-        answer = self._parts.card(peer.spaces, closed_to=closed_to, tentative=card.tentative)
+        piped = peer.is_piped
+        closed_to = "" if piped else await pairing.call_back(self._parts.http, request, peer)
+        answer = self._parts.card(
+            peer.spaces, is_piped=piped, closed_to=closed_to, tentative=card.tentative
+        )
         return pairing.respond(answer)
 
     def _joiner(self, card: pairing.Card, invitation: Invitation, host: str) -> Peer:
@@ -206,6 +234,10 @@ class Reception:
         if not grants.in_common(peer):  # An old release would pour `shared` into a link without it.
             raise web.HTTPConflict
         peer.name = invitation.name or peer.name
+        if invitation.words is None:
+            peer.is_caller, peer.hosts = True, []
+            if earlier := self._book.peers.get(peer.fingerprint):
+                peer.command = earlier.command  # Each may have a way to the other.
         return peer
 
     async def _serve_survey(self, request: web.Request) -> web.StreamResponse:
@@ -279,8 +311,9 @@ class Reception:
 
     def _host_to_listen_on(self) -> str | None:
         """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
+        peers = self._book.peers.values()
         invited = [host for each in self._invitations for host in each.code.hosts]
-        nearby = [peer.via_loopback for peer in self._book.peers.values()]
+        nearby = [peer.via_loopback for peer in peers if peer.is_caller or not peer.command]
         nearby += map(addresses.is_loopback, self._pairing_hosts + invited)
         if not nearby:
             return None

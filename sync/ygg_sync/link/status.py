@@ -31,6 +31,8 @@ class PeerStatus(msgspec.Struct):
     sent: int = 0
     spaces: list[str] = []
     """The names of those that both sides grant."""
+    needs_terminal: bool = False
+    """Its command wants to ask something, which the daemon never lets it."""
 
 
 async def catch_up(contact: Contact) -> bool:

@@ -61,7 +61,7 @@ def test_no_leaves_them_unlinked_and_yes_deletes(
     monkeypatch.setenv("YGG_HOME", str(machine.home))
     try:
         for number in range(11):
-            other.save(f"note {number}", project="work")
+            other.rest("POST", "/add", {"content": f"note {number}", "project": "work"})
         kept = machine.save("kept")
         machine.link(other)
         # Only the other side unlinks, so this one would dial as soon as it is let in again.
