@@ -45,7 +45,7 @@ def reindex(client: Client, as_json: bool) -> None:
     if withheld := result.get("withheld"):
         output.note(f"Not embedded: {withheld}, whose space allows only models on this machine.")
     if result["damaged"]:
-        raise YggError("damaged changes were dropped. A sync or a backup's import brings them back")
+        raise YggError("damaged changes were dropped. `ygg repair` looks for good copies")
     if result["error"]:
         raise YggError(f"not every memory is embedded: {result['error']}")
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from ygg.client.machines import MachinesClient
 from ygg.client.recovery import RecoveryClient
+from ygg.client.repair import RepairClient
 from ygg.client.spaces import SpacesClient
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import (
@@ -28,7 +29,7 @@ from ygg.system import projects
 _IDS_PER_REQUEST = 10_000
 
 
-class Client(SpacesClient, MachinesClient, RecoveryClient):
+class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
     """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
 
     Every id may be a unique prefix. Failures raise `YggError`, such as `Refusal` or `NotFound`.

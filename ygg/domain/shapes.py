@@ -158,12 +158,36 @@ class Deleted(TypedDict):
     deleted: int
     id: str
     copies: list[str]
+    left_in: NotRequired[list[str]]
+    """Damaged files that were set aside, and may still hold the text."""
 
 
 class ResetPlan(TypedDict):
     ids: list[str]
     projects: dict[str, int]
     newest: list[Record]
+
+
+class LostChange(TypedDict):
+    change: str
+    key: str
+    """Empty if the memory is not known."""
+    is_shown: bool
+    """Whether the memory is there all the same, with a gap in its history."""
+
+
+class Repaired(TypedDict):
+    found: list[str]
+    """What was wrong. Empty for a sound store."""
+    memories: int
+    recovered: dict[str, int]
+    """How many changes came from each file, repository or machine."""
+    lost: list[LostChange]
+    unnamed_loss: bool
+    """More may be gone than `lost` can name."""
+    warnings: list[str]
+    damaged_files: list[str]
+    """They hold text that no delete reaches, until `remove_damaged`."""
 
 
 class Exported(TypedDict):

@@ -7,11 +7,12 @@ from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
 from ygg.operations.records import records
-from ygg.store import imported, memories, safety_copy
+from ygg.store import aside, imported, memories, safety_copy
 from ygg.store.context import Context, find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.system.home import damaged_files
 
 # Short transactions let other writers in between.
 _BATCH_MEMORIES = 1000
@@ -24,7 +25,10 @@ def delete(context: Context, id: str) -> Deleted:
         transaction.delete([memory.key])
         same = memories.with_text_hash(transaction.db, memory.text_hash)
     copies = [other.key for other in same if other.content == memory.content]
-    return {"deleted": 1, "id": memory.key, "copies": copies}
+    result: Deleted = {"deleted": 1, "id": memory.key, "copies": copies}
+    if kept := damaged_files(context.store.path):
+        result["left_in"] = list(map(str, kept))
+    return result
 
 
 def reset(
@@ -47,7 +51,10 @@ def reset(
         for start in range(0, len(keys), _BATCH_MEMORIES):
             with context.store.write() as transaction:
                 transaction.delete(keys[start : start + _BATCH_MEMORIES])
-    return {"deleted": len(keys), "dry_run": dry_run}
+    result: Json = {"deleted": len(keys), "dry_run": dry_run}
+    if keys and (kept := damaged_files(context.store.path)):
+        result["left_in"] = list(map(str, kept))
+    return result
 
 
 def plan_reset(
@@ -93,6 +100,11 @@ def remove_origins(context: Context, deleted: list[str]) -> None:
     if known:
         with context.store.write() as transaction:
             imported.drop_origins(transaction.db, known)
+
+
+def name_damaged_files(context: Context, deleted: list[str]) -> None:
+    if deleted:
+        aside.require_none(context.store.path)
 
 
 def remove_drafts(context: Context, deleted: list[str]) -> None:

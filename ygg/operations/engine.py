@@ -15,7 +15,12 @@ from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
 from ygg.operations import spaces, table
-from ygg.operations.delete import remove_drafts, remove_origins, remove_safety_copy
+from ygg.operations.delete import (
+    name_damaged_files,
+    remove_drafts,
+    remove_origins,
+    remove_safety_copy,
+)
 from ygg.operations.review import proposals
 from ygg.search import upkeep as search_upkeep
 from ygg.search.analysis import analyse
@@ -39,6 +44,7 @@ FOLLOWERS: tuple[Follower, ...] = (
     remove_drafts,
     remove_origins,
     remove_safety_copy,
+    name_damaged_files,
     remove_caches,
     proposals.remove_deleted,
     follower.follow,

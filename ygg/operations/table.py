@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     import ygg.operations.recall
     import ygg.operations.relate
     import ygg.operations.remember
+    import ygg.operations.repair
     import ygg.operations.repositories
     import ygg.operations.review.actions
     import ygg.operations.review.journal
@@ -115,6 +116,7 @@ class Operations:
     health = Operation(lambda: ygg.operations.overview.health)
     model_status = Operation(lambda: ygg.operations.overview.model_status)
     reindex = Write(lambda: ygg.operations.overview.reindex)
+    remove_damaged = Write(lambda: ygg.operations.repair.remove_damaged)
     embed_missing = Write(lambda: ygg.operations.overview.embed_missing)
     facets = Operation(lambda: ygg.operations.facets.facets)
     count_memories = Operation(lambda: ygg.operations.facets.count_memories)

@@ -64,10 +64,11 @@ def mend(db: Db, positions: Iterable[int], analyse: Analyse) -> list[Lost]:
     gone = [each for each in gone if each.key not in deleted]
     note_lost(db, gone)
     for key in {each.key for each in gone}:
-        if memory := shown.get(key):
-            keep_shown(db, memory, analyse)
-    refold(db, slots, analyse)
-    _recount(db, [row.slot for row in rows])
+        if (memory := shown.get(key)) and (rescued := rescue(db, memory)):
+            changes.insert(db, [rescued], slots)
+    now = changes.in_slots(db, slots)
+    projection.update(db, {key: now.get(key, []) for key in slots}, analyse, known=slots)
+    _recount(db, [*slots.values(), *(row.slot for row in rows)])
     return gone
 
 
@@ -111,11 +112,11 @@ def has_true_text(memory: Memory) -> bool:
     return isinstance(memory.content, str) and text_hash(memory.content) == memory.text_hash
 
 
-def keep_shown(db: Db, memory: Memory, analyse: Analyse) -> bool:
-    """Save the fields that `memory` showed and its changes no longer give. False if none."""
+def rescue(db: Db, memory: Memory) -> Change | None:
+    """A change with the fields that `memory` showed and its changes no longer give, if any."""
     held = changes.of_key(db, memory.key)
     if any(change.deleted for change in held):
-        return False
+        return None
     folded = fold(held)
     now = DEFAULTS | (folded.fields if folded else {})
     wanted: dict[str, Any] = {
@@ -130,7 +131,7 @@ def keep_shown(db: Db, memory: Memory, analyse: Analyse) -> bool:
         if value != now.get(name) and usable(name, value)
     }
     if not fields:
-        return False
+        return None
     # As early as it can be, so that it overrides no edit which is still on its way here.
     born_ms = int(min(memory.created_at, LATEST_TIME) * 1000)
     stamp = change_format.next_stamp(born_ms, held)
@@ -139,17 +140,7 @@ def keep_shown(db: Db, memory: Memory, analyse: Analyse) -> bool:
         fields["created_at"] = memory.created_at
     elif TEXT_FIELD in fields and not memory.conflict:
         replaces = [head.id for head in folded.heads]
-    rescued = change_format.write(memory.key, stamp, NODE, fields, replaces)
-    slots = {memory.key: changes.slot_of(memory.key)}
-    changes.insert(db, [rescued], slots)
-    refold(db, slots, analyse)
-    return True
-
-
-def refold(db: Db, slots: dict[str, int], analyse: Analyse) -> None:
-    held = changes.in_slots(db, slots)
-    projection.update(db, {key: held.get(key, []) for key in slots}, analyse, known=slots)
-    _recount(db, slots.values())
+    return change_format.write(memory.key, stamp, NODE, fields, replaces)
 
 
 def _recount(db: Db, slots: Iterable[int]) -> None:

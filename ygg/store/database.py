@@ -64,8 +64,10 @@ def naming_failures(path: Path) -> Iterator[None]:
         yield
     except (DBAPIError, sqlite3.Error) as error:
         # SQLAlchemy's own message would quote the statement's parameters, which hold memory text.
-        cause = error.orig if isinstance(error, DBAPIError) else error
+        cause: object = error.orig if isinstance(error, DBAPIError) else error
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        if str(cause).startswith("Could not decode to UTF-8"):  # The rest quotes the text.
+            cause, code = "a text is not valid UTF-8", sqlite3.SQLITE_CORRUPT
         kind = _KINDS.get(code, StoreError)
         raise kind(f"the database {path} failed: {cause}. {_advice(code)}") from None
 

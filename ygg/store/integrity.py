@@ -1,11 +1,41 @@
 """Reading every page of the database, to find damage that no query has met yet."""
 
+from sqlalchemy import LargeBinary, cast, func, select
+
+from ygg.domain.memory import text_hash
+from ygg.store import changes, digests
+from ygg.store.damage import key_of, named
 from ygg.store.sql import Db
+from ygg.store.tables import memories, state
+from ygg_sync import digest
+from ygg_sync.spaces import SHARED
 
 _MAX_FINDINGS = 5
 
 
 def damage(db: Db) -> list[str]:
     """SQLite's findings, which name pages and rows but no text. Empty for a sound file."""
-    findings = db.exec_driver_sql(f"PRAGMA quick_check({_MAX_FINDINGS})").scalars().all()
-    return [finding for finding in findings if finding != "ok"]
+    findings = db.exec_driver_sql(f"PRAGMA integrity_check({_MAX_FINDINGS})").scalars().all()
+    if findings != ["ok"]:
+        return list(findings)
+    # SQLite does not look inside values.
+    unreadable = db.scalar(select(func.count()).where(func.json_valid(state.c.value) == 0))
+    return [f"{unreadable} of this machine's own records cannot be read"] if unreadable else []
+
+
+def false_rows(db: Db) -> list[str]:
+    """Changes, texts and digests that do not match their hashes, in a file with sound pages."""
+    findings = [
+        f"{named(row.id, key_of(row)).reason} ({row.id.hex()})" for row in changes.find_damaged(db)
+    ]
+    shown = select(memories.c.key, memories.c.text_hash, cast(memories.c.content, LargeBinary))
+    findings += [
+        f"the text shown for {key} is not the one that was saved"
+        for key, hashed, content in db.execute(shown)
+        if text_hash((content or b"").decode(errors="replace")) != hashed
+    ]
+    for space in (SHARED, *changes.named_spaces(db)):
+        held = (change_id for change_id, _ in changes.ids_in(db, [changes.ALL_BUCKETS], space))
+        if digests.root(db, space) != digest.fingerprint_of(held):
+            findings.append(f"the digest of the space {space} does not match its changes")
+    return findings

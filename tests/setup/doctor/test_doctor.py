@@ -85,7 +85,7 @@ def test_damage_is_found_and_the_file_is_kept(ygg, desk, damaged):
     content[start : start + 4096] = b"\xff" * 4096
     path.write_bytes(content)
 
-    assert "ygg link --sync" in failures(examine(ygg, 1))["database"]
+    assert "ygg repair" in failures(examine(ygg, 1))["database"]
     assert path.read_bytes() == content
 
 

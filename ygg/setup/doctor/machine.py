@@ -23,10 +23,7 @@ from ygg.system.settings import SETTINGS
 _LOW_DISK_BYTES = 100 * 1024 * 1024
 _STATUS_TIMEOUT_S = 30.0
 _SCRIPT_BYTES = 4096
-_REBUILD = (
-    "Run `ygg stop` and move {}* aside; then `ygg link --sync`, `ygg sync` or "
-    "`ygg import --from ygg` brings the memories back"
-)
+_REPAIR = "Run `ygg repair`"
 
 
 def home(client: Client) -> Iterator[Diagnosis]:
@@ -65,13 +62,17 @@ def database(client: Client) -> Iterator[Diagnosis]:
     with closing(Engine(client.home, client.settings)) as engine:
         overview.health(engine.context)
         with engine.store.read() as db:
-            findings = integrity.damage(db)
-        summary = overview.summary(engine.context)
+            findings = integrity.damage(db) or integrity.false_rows(db)
+        summary = {} if findings else overview.summary(engine.context)
     if findings:
         detail = f"{path} is damaged: {' '.join(findings[0].split())}"
-        yield failed("database", detail, _REBUILD.format(path.name))
+        yield failed("database", detail, _REPAIR)
         return
     yield ok("database", f"every page read; memories: {summary['memories']}")
+    if lost := summary["lost"]:
+        yield warning("lost changes", f"dropped as damaged, and not back yet: {len(lost)}", _REPAIR)
+    if kept := summary["damaged_files"]:
+        yield warning("damaged files", f"no delete reaches {', '.join(kept)}", _REPAIR)
     if summary["erasure_pending"]:
         yield from _erasure(client)
     if aside := summary["set_aside"]:

@@ -132,7 +132,7 @@ def differing(wanted: Json, now: Folded) -> Json:
 def _folded(held: list[Change]) -> Folded:
     folded = fold(held)
     if folded is None or folded.text is None:
-        raise Refusal("this memory's changes are damaged. Run `ygg reindex`")
+        raise Refusal("this memory's changes are damaged. Run `ygg repair`")
     return folded
 
 

@@ -1,0 +1,148 @@
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support import spaces
+from tests.support.damage import page_holding, root_of, zero
+from tests.support.stores import Local, files_holding, spoil
+from ygg import Client, YggError
+from ygg.setup.doctor import machine
+from ygg.store import state
+from ygg_sync import change
+
+LONG = "glaze " * 3000
+COUNT = 120
+LOST_TEXT = b'"content":"note 60"'
+
+
+def contents(home):
+    local = Local(home)
+    with closing(local.engine), local.store.read() as db:
+        departed = db.exec_driver_sql("SELECT key FROM departures").all()
+        own = state.get(db, "test", "fact"), departed
+        return local.texts(), set(spaces.lines_of(local)), own, len(local.search(query="glaze"))
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory, empty_database):
+    home = tmp_path_factory.mktemp("filled")
+    shutil.copy(empty_database, home)
+    local = Local(home)
+    local.take(
+        change.write(f"ygg_{number:032x}", 1, "n", {"content": f"note {number}"}).line
+        for number in range(COUNT)
+    )
+    local.save(LONG, project="studio")
+    local.new_space(name="work")
+    spaces.move(local, "studio", "work")
+    local.delete(id=local.save("zqxjkvcanary"))
+    local.context.save_facts("test", {"fact": "kept"})
+    local.engine.upkeep()
+    local.engine.close()
+    return home / "ygg.sqlite", contents(home)
+
+
+@pytest.fixture
+def database(ygg, filled):
+    return Path(shutil.copy(filled[0], ygg.home))
+
+
+@pytest.mark.parametrize("tree", [None, "changes", "changes_by_slot", "search_index_data"])
+def test_everything_comes_back_when_the_page_held_no_change(ygg, database, filled, tree):
+    zero(database, root_of(database, tree) if tree else 1)
+    damaged = database.read_bytes()
+    result = ygg.json("repair", "--yes")
+    assert (bool(result["found"]), result["lost"], result["warnings"]) == (True, [], [])
+    assert contents(ygg.home) == filled[1]
+    assert [Path(path).read_bytes() for path in result["damaged_files"]] == [damaged]
+
+
+def test_lost_changes_are_named_and_their_memories_kept(ygg, database, filled):
+    zero(database, page_holding(database, LOST_TEXT))
+    assert "ygg repair" in ygg("history", f"ygg_{60:032x}", code=1).err
+    assert f"of ygg_{60:032x} (the memory is there" in ygg("repair", code=1).out
+    assert contents(ygg.home)[0] == filled[1][0]
+    ygg("edit", f"ygg_{60:032x}", "--content", "edited since")
+    ygg("repair", code=1)
+    assert "edited since" in contents(ygg.home)[0]
+    ygg("repair", "--yes")
+    assert ygg.json("repair")["lost"] == []
+
+
+@pytest.mark.parametrize("source", ["backup", "repository"])
+def test_lost_changes_come_from_a_copy(ygg, database, filled, tmp_path, source):
+    client = Client(ygg.home)
+    if source == "backup":
+        client.backup(tmp_path / "copy")
+    else:
+        client.sync_repositories(repo=tmp_path / "copy", init=True)
+    before = contents(ygg.home)
+    zero(database, page_holding(database, LOST_TEXT))
+    result = client.repair()
+    assert (result["lost"], len(result["recovered"])) == ([], 1)
+    assert contents(ygg.home) == before
+
+
+def test_lost_changes_come_from_a_peer(linked):
+    laptop, desktop = linked
+    laptop.fill(COUNT, "note {}")
+    assert laptop.client.sync_peers()[0]["in_sync"]
+    laptop.stop()
+    database = laptop.home / "ygg.sqlite"
+    zero(database, page_holding(database, b'"content":"laptop note 60"'))
+    digest, result = desktop.digest(), laptop.client.repair()
+    assert (result["lost"], list(result["recovered"])) == ([], ["linked machines"])
+    assert laptop.client.call_here("summary", {})["digest"] == digest
+
+
+def test_a_lost_tombstone_lets_no_backup_bring_the_text_back(ygg, database, tmp_path):
+    client, key = Client(ygg.home), f"ygg_{7:032x}"
+    client.backup(tmp_path / "copy")
+    with client.in_process() as context, context.store.write() as transaction:
+        transaction.add([change.tombstone(key)])
+    zero(database, page_holding(database, change.tombstone(key).line))
+    client.repair()
+    with pytest.raises(YggError, match="was deleted"):
+        client.show(key)
+
+
+def test_a_file_of_noise_is_filled_from_the_newest_backup(ygg, database, filled, tmp_path):
+    Client(ygg.home).backup(tmp_path / "copy")
+    database.write_bytes(b"\x0d\xff\x02\x0a" * 50_000)
+    assert ygg.json("repair", code=1)["unnamed_loss"]
+    assert contents(ygg.home)[:2] == filled[1][:2]
+
+
+def test_a_delete_names_the_damaged_file_until_it_is_removed(ygg, database):
+    zero(database, root_of(database, "memories"))
+    [kept] = ygg.json("repair")["damaged_files"]
+    assert kept in ygg("delete", f"ygg_{60:032x}", code=1).err
+    local = Local(ygg.home)
+    with closing(local.engine):
+        assert local.delete(id=f"ygg_{61:032x}")["left_in"] == [kept]
+        assert kept in local.summary()["erasure_problems"][0]
+    assert ygg.json("repair")["damaged_files"] == [kept]
+    assert ygg.json("repair", "--yes")["removed"] == [kept]
+    assert not Client(ygg.home).call_here("summary", {})["erasure_pending"]
+    assert not files_holding(ygg.home, "note 60")
+
+
+def test_saves_in_a_log_that_was_set_aside_come_back(local, ygg, database):
+    local.save("only in the log")
+    shutil.copy(f"{local.store.path}-wal", ygg.home)
+    assert "only in the log" not in ygg("list").out
+    ygg("repair")
+    assert "only in the log" in contents(ygg.home)[0]
+
+
+@pytest.mark.parametrize(("table", "column"), [("changes", "line"), ("memories", "content")])
+def test_doctor_finds_a_changed_digit_and_repair_undoes_it(ygg, database, filled, table, column):
+    local = Local(ygg.home)
+    spoil(local, "note 60", "note 69", column, table)
+    local.engine.close()
+    [finding] = machine.database(Client(ygg.home))
+    assert f"ygg_{60:032x}" in finding.detail
+    assert ygg.json("repair")["damaged_files"] == []
+    assert contents(ygg.home) == filled[1]

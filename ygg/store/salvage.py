@@ -1,0 +1,254 @@
+"""Putting a new file, made of all that can be read, in the place of a damaged one."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlalchemy import create_engine
+
+import ygg_migrations
+from ygg.domain.memory import Memory
+from ygg.store import (
+    aside,
+    changes,
+    damage,
+    database,
+    erasure,
+    identity,
+    memories,
+    rebuild,
+    state,
+    tables,
+    wal,
+)
+from ygg.store.changes import Row
+from ygg.store.damage import Lost
+from ygg.store.pages import Cell, Pages
+from ygg.store.search_index import Analyse
+from ygg.store.sql import Db, inserter
+from ygg.store.store import Store
+from ygg.system.home import DAMAGED_SUFFIX, damaged_files
+from ygg_sync import atomic, digest
+from ygg_sync.change import ID_BYTES, Change, is_key, tombstone
+
+TOPIC, UNNAMED_LOSS = "repair", "unnamed_loss"
+_FIRST_REVISION = ygg_migrations.REVISIONS[0]
+_CHANGE_WIDTH = len(tables.changes.columns)
+_MEMORY_WIDTH = len(tables.memories.columns)
+# A row from before the upgrade lacks the author.
+_MEMORY_WIDTHS = (_MEMORY_WIDTH - 1, _MEMORY_WIDTH)
+_PUT_CHANGE = inserter(tables.changes, replace=True)
+
+
+@dataclass
+class Salvaged:
+    kept: Path
+    rescues: list[Change]
+    """What the memories that lost a change last showed, in case nothing brings that back."""
+    lost_state: bool
+
+
+@dataclass
+class _Remains:
+    """All but the changes, which go straight into the new file."""
+
+    found: dict[bytes, int] = field(default_factory=dict)
+    """The slot of each sound change, by its id."""
+    listed: dict[bytes, int] = field(default_factory=dict)
+    """The same for each change that the index names."""
+    keys: set[str] = field(default_factory=set)
+    last_position: int = 0
+    counted: int | None = None
+    """How many changes the digests' roots say there were."""
+    revision: str = ygg_migrations.HEAD
+    erasures: set[str] = field(default_factory=set)
+    rows: dict[str, list[tuple[Any, ...]]] = field(
+        default_factory=lambda: {"state": [], "departures": [], "usage": []}
+    )
+
+    def note(self, cell: Cell) -> None:
+        """Rows are told apart by the types of their columns."""
+        match cell:
+            case Cell(None, [int(slot), bytes(id), int(position)]) if len(id) == ID_BYTES:
+                self.listed[id] = slot
+                self.last_position = max(self.last_position, position)
+            case Cell(int(node), [None, int(size), bytes()]) if node % digest.NODES == digest.ROOT:
+                self.counted = (self.counted or 0) + size
+            case Cell(None, [str(), str(), str(value)]) if _is_json(value):
+                self.rows["state"].append(tuple(cell.values))
+            case Cell(int(), [str(), str(key), int() | float(), bytes() | None]) if is_key(key):
+                self.rows["departures"].append(tuple(cell.values))
+                self.keys.add(key)
+            case Cell(None, [str(key), int(), int() | float()]) if is_key(key):
+                self.rows["usage"].append(tuple(cell.values))
+            case Cell(int(), [None, str(key)]) if is_key(key):
+                self.erasures.add(key)
+                self.keys.add(key)
+            case Cell(int(), [str(revision)]) if revision.isdecimal():
+                self.revision = revision
+            case Cell(int(), [None, str(key), *_]) if is_key(key):
+                self.keys.add(key)
+
+    def has_unnamed_loss(self) -> bool:
+        """Whether changes may be gone together with their entries in the index."""
+        if self.counted is None:
+            return not self.found or self.found != self.listed
+        return self.counted > sum(slot >= 0 for slot in (self.listed | self.found).values())
+
+
+def _is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _as_row(cell: Cell) -> Row | None:
+    match cell:
+        case Cell(int(position), [None, int(slot), bytes(id), str(key), bytes(line)]):
+            return Row(position, slot, id, key.encode(), line)
+    return None
+
+
+def changes_in(path: Path) -> Iterator[Change]:
+    """The sound ones of a file that was set aside, and of its log."""
+    with ExitStack() as opened:
+        for cell in Pages(path, opened).cells([_CHANGE_WIDTH]):
+            if (row := _as_row(cell)) and (change := damage.original(row)):
+                yield change
+
+
+def _memories_in(pages: Pages) -> Iterator[Memory]:
+    for rowid, values in pages.cells(_MEMORY_WIDTHS):
+        with suppress(ValueError, TypeError):
+            memory = memories.from_row([rowid, *values[1:], ""][:_MEMORY_WIDTH])
+            if is_key(memory.key) and damage.has_true_text(memory):
+                yield memory
+
+
+def replace_file(path: Path, analyse: Analyse) -> Salvaged:
+    """No store of this process may have the file open. Until the last step, it is only read."""
+    # Under this name, what a crash leaves is reported and removed like the damaged file.
+    new = path.with_name(f"{path.name}{DAMAGED_SUFFIX}unfinished")
+    _remove_with_sidecars(path, new)
+    try:
+        with ExitStack() as opened:
+            rescues = _build(Pages(path, opened), new, analyse)
+        lost_state = _cannot_read_state(path)
+        return Salvaged(_swap(path, new), rescues, lost_state)
+    finally:
+        _remove_with_sidecars(path, new)
+
+
+def _remove_with_sidecars(path: Path, new: Path) -> None:
+    for each in damaged_files(path):
+        if each.name.startswith(new.name):
+            each.unlink()
+
+
+def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
+    remains = _Remains()
+    database.create_file(new)
+    engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(new), hide_parameters=True)
+    with database.naming_failures(new), ExitStack() as opened:
+        opened.callback(engine.dispose)
+        with engine.begin() as db:
+            db.exec_driver_sql("PRAGMA secure_delete = ON")
+            _copy(pages, db, remains)
+    with closing(Store(new, analyse)) as store:
+        with store.write() as transaction:
+            lost = _take_stock(transaction.db, remains)
+        rebuild.rebuild(store)
+        slots, is_unnamed = {each.slot for each in lost}, remains.has_unnamed_loss()
+        with store.read() as db:
+            rescues = [
+                damage.rescue(db, memory)
+                for memory in (_memories_in(pages) if slots or is_unnamed else ())
+                if changes.slot_of(memory.key) in slots or memory.text_change not in remains.found
+            ]
+        store.checkpoint()
+    return [each for each in rescues if each]
+
+
+def _copy(pages: Pages, db: Db, remains: _Remains) -> None:
+    """Positions are kept, since mirrors and peers have noted how far they are."""
+    ygg_migrations.upgrade(db, _FIRST_REVISION)
+    for cell in pages.cells((1, 2, 3, 4, _CHANGE_WIDTH, *_MEMORY_WIDTHS)):
+        if not (row := _as_row(cell)):
+            remains.note(cell)
+            continue
+        remains.last_position = max(remains.last_position, row.position)
+        if change := damage.original(row):
+            slot = remains.found[change.id] = changes.slot_of(change.key)
+            remains.keys.add(change.key)
+            _PUT_CHANGE.run(db, row.position, slot, change.id, change.key, change.line)
+        elif key := damage.key_of(row):
+            remains.keys.add(key)
+    if remains.revision not in ygg_migrations.REVISIONS:
+        raise database.StoreError(
+            f"the store was written by a newer ygg (schema {remains.revision}). Update ygg"
+        )
+    db.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = 'changes'")
+    db.exec_driver_sql(
+        "INSERT INTO sqlite_sequence VALUES ('changes', ?)", (remains.last_position,)
+    )
+    # The state goes in at its own revision, so that later ones convert it, and only once.
+    ygg_migrations.upgrade(db, remains.revision)
+    for name, rows in remains.rows.items():
+        inserter(tables.metadata.tables[name], replace=True).run_each(db, rows)
+    ygg_migrations.upgrade(db)
+
+
+def _take_stock(db: Db, remains: _Remains) -> list[Lost]:
+    keys = {changes.slot_of(key): key for key in remains.keys}
+    lost = []
+    for id in remains.listed.keys() - remains.found.keys():
+        key = keys.get(slot := remains.listed[id], "")
+        if key and tombstone(key).id == id:
+            changes.insert(db, [tombstone(key)], {key: slot})
+        else:
+            lost.append(Lost(id, slot, key))
+    damage.note_lost(db, lost)
+    if remains.has_unnamed_loss():
+        state.put(db, TOPIC, UNNAMED_LOSS, True)
+    state.clear(db, erasure.ACCOUNTS_TOPIC)
+    changes.owe_erasure(db, remains.erasures)
+    return lost
+
+
+def _cannot_read_state(path: Path) -> bool:
+    """False too where SQLite cannot read the schema, since the pages themselves may be whole."""
+    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+        try:
+            names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        except sqlite3.Error:
+            return False
+        try:
+            for name in names & {"state", "departures"}:
+                connection.execute(f"SELECT * FROM {name}").fetchall()
+            return not all(
+                _is_json(value) for (value,) in connection.execute("SELECT value FROM state")
+            )
+        except (sqlite3.Error, TypeError):
+            return True
+
+
+def _swap(path: Path, new: Path) -> Path:
+    kept = aside.new_path(path)
+    with identity.changing_files(path):
+        try:
+            os.link(path, kept)  # So that at no moment is there no store.
+        except OSError:
+            path.rename(kept)
+        new.replace(path)
+        Path(f"{path}-shm").unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            wal.path_of(path).rename(wal.path_of(kept))
+    atomic.flush_folder(path.parent)
+    return kept
