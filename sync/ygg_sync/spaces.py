@@ -8,6 +8,8 @@ import re
 SHARED = "shared"
 LOCAL = "local"
 LOCAL_PREFIX = "loc_"
+ROSTER_PREFIX = "dev_"
+ROSTER_PREFIXES = (ROSTER_PREFIX, "spd_")
 ID_DIGITS = 10
 # More than a person keeps apart; it bounds what a peer can make this machine track.
 MAX_SPACES = 64
@@ -21,6 +23,11 @@ def space_of(key: str) -> str:
     if key.startswith(_NAMED_KINDS):
         return key[-ID_DIGITS:]
     return LOCAL if key.startswith(LOCAL_PREFIX) else SHARED
+
+
+def is_roster(key: str) -> bool:
+    """The list of a space's machines. It syncs like any key, but no count for a person has it."""
+    return key.startswith(ROSTER_PREFIXES)
 
 
 def is_named(space: str) -> bool:

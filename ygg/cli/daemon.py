@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ygg import __version__
-from ygg.cli import options, output, sync_report
+from ygg.cli import link, options, output, sync_report
 from ygg.client import Client, lifecycle
 from ygg.client.dispatcher import PROBE
 from ygg.errors import Refusal, YggError
@@ -129,6 +129,11 @@ def _report_status(as_json: bool) -> None:
     except YggError as error:
         state["repositories"] = []
         output.note(str(error))
+    try:
+        standing = Client().post("/sync/standing", timeout_s=_STATUS_TIMEOUT_S, start=False)
+    except YggError:  # The daemon is an older one, or has no link.
+        standing = {"peers": [], "notices": []}
+    state |= standing
     memories = output.memories(state["memories"])
     output.report(
         state,
@@ -136,6 +141,9 @@ def _report_status(as_json: bool) -> None:
         f"running at {state['url']} (pid {state['pid']})\n{memories}, digest {state['digest']}",
     )
     if not as_json and state["version"] == __version__:
+        for peer in state["peers"]:
+            output.say(link.unsent(peer))
+        link.tell_notices(standing)
         for each in state["repositories"]:
             output.say(sync_report.standing(each))
     if not as_json and (taken := state.get("environment")):

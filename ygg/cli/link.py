@@ -5,12 +5,13 @@ from functools import partial
 
 import click
 
-from ygg.cli import first_meeting, options, output
+from ygg.cli import first_meeting, options, output, sync_report
 from ygg.cli.space import contents
 from ygg.client import Client
 from ygg.client.shapes import Peer
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
+from ygg_sync.spaces import SHARED
 
 
 @click.command()
@@ -70,12 +71,15 @@ def link(
         raise click.UsageError("--ssh and --via need no address: leave out --host and --tailscale")
     client = Client()
     approve = first_meeting.approve if output.can_ask() and not yes else None
+    tells = approve or output.is_terminal(sys.stderr)
     syncing = partial(output.polled_progress, "Syncing", lambda: _progress(client))
     if stdio:
         from ygg.client import piping
 
         piping.serve_stdio(Client(client.home.path))
     elif is_piped:
+        if tells:
+            _say_what_goes(client, list(spaces or [SHARED]), asks=bool(approve))
         peer = client.link_via(
             via or "",
             ssh=ssh or "",
@@ -98,8 +102,8 @@ def link(
         _report(peers, peers, as_json, "in sync with")
     elif code:
         given = options.from_stdin(" ".join(code))
-        if approve:
-            _ask_before_joining(client, given, host, spaces)
+        if tells:
+            _say_what_is_offered(client, given, host, spaces, asks=bool(approve))
         peer = client.link(
             given, name=name, spaces=spaces, host=host, approve=approve, waiting=syncing
         )
@@ -129,7 +133,15 @@ def unlink(name: str, as_json: bool) -> None:
 
 def tell_notices(standing: Json) -> None:
     for notice in standing["notices"]:
-        output.note(f"The last pairing code: {notice}.")
+        output.note(notice)
+
+
+def unsent(peer: Peer) -> str:
+    """One line for `ygg status`, which asks no machine and so claims no "in sync"."""
+    waiting = peer["pending"]
+    state = f"{output.count(waiting, 'change')} unsent" if waiting else "nothing to send"
+    away = "" if peer["connected"] else f"; away, last contact {output.when(peer['last_contact'])}"
+    return f"{peer['name']}: {state}{away}"
 
 
 def _renew(client: Client, as_json: bool) -> None:
@@ -153,20 +165,28 @@ def _show_invitation(client: Client, invitation: Json, as_json: bool) -> None:
         )
 
 
-def _ask_before_joining(client: Client, code: str, host: str, only: tuple[str, ...]) -> None:
-    """Say what the code grants and, if anything would go from here, ask."""
-    wanted = {name.casefold() for name in only}
+def _say_what_is_offered(
+    client: Client, code: str, host: str, only: tuple[str, ...], *, asks: bool
+) -> None:
+    wanted = {name.strip().casefold() for name in only}
     offered = [
         each
         for each in client.post("/sync/link/offer", {"code": code, "host": host})
         if not wanted or wanted & {each["id"], each["name"].casefold()}
     ]
-    ids = [each["id"] for each in offered]
     output.note(f"The link will carry: {output.some_of([each['name'] for each in offered])}.")
-    if going := [each for each in client.spaces() if each["id"] in ids and each["memories"]]:
-        output.note(f"The other machine gets, from this one:\n{contents(going, ids)}")
-        if not click.confirm("Go on?", default=True, err=True):
-            raise Refusal("nothing was linked")
+    _say_what_goes(client, [each["id"] for each in offered], asks=asks)
+
+
+def _say_what_goes(client: Client, spaces: list[str], *, asks: bool) -> None:
+    """By their names or ids. It asks only if a memory would go."""
+    held = [each for each in client.spaces() if each["memories"]]
+    if not (going := contents(held, spaces)):
+        output.note("The other machine gets no memory from this one yet.")
+        return
+    output.note(f"The other machine gets, from this one:\n{going}")
+    if asks and not click.confirm("Go on?", default=True, err=True):
+        raise Refusal("nothing was linked")
 
 
 def _progress(client: Client) -> tuple[int, int | None]:
@@ -181,6 +201,8 @@ def _report(peers: list[Peer], data: object, as_json: bool, done: str) -> None:
     for peer in peers:
         if peer["in_sync"] and not as_json:
             output.say(f"{done} {peer['name']}: received {peer['received']}, sent {peer['sent']}")
+        if peer.get("conflict_ids") and not as_json:
+            output.say(sync_report.conflicts(peer["conflict_ids"], dry_run=False))
         _warn(peer)
     if behind := [peer for peer in peers if not peer["in_sync"]]:
         causes = (f"{peer['name']} is linked but not in sync: {_state(peer)}" for peer in behind)

@@ -20,7 +20,7 @@ def show(result: Json, as_json: bool, *, dry_run: bool) -> None:
         if not as_json and (moved or not each["error"]):
             output.say(_summary(each, dry_run))
         if each["conflicts"] and not as_json:
-            output.say(_conflicts(each["conflict_ids"], dry_run))
+            output.say(conflicts(each["conflict_ids"], dry_run))
         for warning in each["warnings"]:
             output.note(f"{each['location']}: {warning}")
 
@@ -56,7 +56,7 @@ def _labelled(each: Json, label: str) -> str:
     return str(each["location"]) + (f" ({labels})" if labels else "")
 
 
-def _conflicts(keys: list[str], dry_run: bool) -> str:
+def conflicts(keys: list[str], dry_run: bool) -> str:
     found = f"{output.count(len(keys), 'conflict')}, from edits on two machines: {_ids(keys)}"
     return (
         f"It would make {found}" if dry_run else f"It made {found}. `ygg review` shows both texts."

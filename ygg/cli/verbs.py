@@ -33,6 +33,7 @@ TASKS: dict[str, list[Verbs]] = {
     ],
     "Other machines": [
         Verbs("link", "link unlink", "Link two machines, so that they share one memory."),
+        Verbs("machines", "machines revoke", "List your machines; `revoke` cuts a lost one off."),
         Verbs("sync", "sync", "Sync through git, for machines that never see each other."),
         Verbs("space", "space", "Choose which projects go to which machines."),
         Verbs("demo", "demo"),

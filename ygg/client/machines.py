@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from ygg.client.dispatcher import Dispatcher
 from ygg.domain.jsontype import Json
-from ygg.domain.shapes import Peer
+from ygg.domain.shapes import Exposed, Machine, Peer, Revoked
 from ygg.errors import Refusal, YggError
 
 if TYPE_CHECKING:
@@ -100,6 +100,31 @@ class MachinesClient(Dispatcher):
             if prompts and peer.get("needs_terminal"):
                 peers[place] = self._sync_on_terminal(peer, waiting)
         return peers
+
+    def machines(self) -> list[Machine]:
+        """This one first, then every other that it knows of, linked directly or not."""
+        return cast(list[Machine], self.post("/sync/machines"))
+
+    def machine(self, name: str) -> Machine:
+        """By its name, or the start of its fingerprint."""
+        return cast(Machine, self.post("/sync/machines/find", {"name": name}))
+
+    def rename_machine(self, name: str, new_name: str) -> Machine:
+        """On every machine that knows it. For this one, it also sets `machine_name`."""
+        renamed: Machine = self.post("/sync/machines/rename", {"name": name, "new_name": new_name})
+        if renamed["is_this"] and not self.engine_url:
+            self.settings.set("machine_name", renamed["name"])
+        return renamed
+
+    def revoke(self, name: str) -> Revoked:
+        """Refuse that machine's key everywhere, for good. Calling it again tells who has heard."""
+        revoked: Revoked = self.post("/sync/machines/revoke", {"name": name})
+        revoked["repositories"] = [
+            Exposed(location=each["location"], kind=each["kind"], encrypted=each["encrypted"])
+            for each in self.run.repositories()
+            if each["space"] in revoked["spaces"] or not revoked["spaces"]
+        ]
+        return revoked
 
     def _sync_on_terminal(self, peer: Peer, waiting: Waiting) -> Peer:
         from ygg.client import piping

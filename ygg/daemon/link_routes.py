@@ -29,6 +29,7 @@ class _Request(msgspec.Struct):
     tailscale: bool = False
     spaces: list[str] = []
     space: str = ""
+    new_name: str = ""
     ask: bool = False
     """Stop before a first sync that would delete many memories, and list them."""
     is_approved: bool = False
@@ -120,8 +121,34 @@ async def _verdict(link: Link, request: _Request) -> object:
 
 async def _standing(link: Link, _: _Request) -> object:
     ending = link.reception.ending
-    notices = [ending.text] if ending and ending.is_alarming else []
+    notices = [f"The last pairing code: {ending.text}."] if ending and ending.is_alarming else []
+    if link.is_revoked:
+        notices.append("This machine's key was revoked. `ygg link --new-identity` makes a new one.")
+    else:
+        notices += [
+            f"{lost} is revoked, but not yet known to be refused by: {', '.join(others)}."
+            for lost, others in link.registry.unaware().items()
+        ]
     return {"peers": await link.snapshot(), "notices": notices}
+
+
+async def _rename(link: Link, request: _Request) -> object:
+    machine = await link.registry.find(request.name)
+    await link.registry.rename(machine, request.new_name)
+    return msgspec.structs.replace(machine, name=request.new_name.strip())
+
+
+async def _revoke(link: Link, request: _Request) -> object:
+    lost, others = await link.revoke(request.name)
+    unaware = [each for each in others if lost.fingerprint in each.unheard]
+    return {
+        "name": lost.name,
+        "fingerprint": lost.fingerprint,
+        "spaces": lost.spaces,
+        "heard": [each.name for each in others if each not in unaware],
+        "not_heard": [each.name for each in unaware if not each.too_old],
+        "cannot_obey": [each.name for each in unaware if each.too_old],
+    }
 
 
 async def _share(link: Link, request: _Request) -> object:
@@ -149,6 +176,10 @@ _Action = Callable[[Link, _Request], Awaitable[object]]
 _ACTIONS: dict[str, _Action] = {
     "/sync/peers": lambda link, _: link.statuses(),
     "/sync/peers/lend": lambda link, given: link.sync_through(given.name, given.port),
+    "/sync/machines": lambda link, _: link.machines(),
+    "/sync/machines/find": lambda link, given: link.registry.find(given.name),
+    "/sync/machines/rename": _rename,
+    "/sync/machines/revoke": _revoke,
     "/sync/peers/remove": _remove,
     "/sync/peers/share": _share,
     "/sync/peers/unshare": _unshare,

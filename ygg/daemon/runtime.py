@@ -11,6 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
+from ygg import __version__
 from ygg.errors import DaemonRestarting, Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
@@ -141,7 +142,10 @@ class Runtime:
         def options() -> LinkOptions:
             try:
                 return LinkOptions(
-                    settings.machine_name(), settings["sync_host"], settings.number("sync_port")
+                    settings.machine_name(),
+                    settings["sync_host"],
+                    settings.number("sync_port"),
+                    __version__,
                 )
             except YggError as error:
                 raise LinkError(str(error)) from None

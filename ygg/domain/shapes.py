@@ -94,7 +94,40 @@ class Peer(TypedDict):
     received: int
     sent: int
     spaces: list[str]
+    conflict_ids: list[str]
     needs_terminal: bool
+
+
+class Machine(TypedDict):
+    name: str
+    fingerprint: str
+    revoked: bool
+    is_this: bool
+    direct: bool
+    through: list[str]
+    spaces: list[str]
+    version: str | None
+    too_old: bool
+    last_contact: float | None
+    unheard: list[str]
+
+
+class Exposed(TypedDict):
+    """A repository or bundle that carries a space of a revoked machine."""
+
+    location: str
+    kind: str
+    encrypted: bool
+
+
+class Revoked(TypedDict):
+    name: str
+    fingerprint: str
+    spaces: list[str]
+    heard: list[str]
+    not_heard: list[str]
+    cannot_obey: list[str]
+    repositories: list[Exposed]
 
 
 class Passage(TypedDict):

@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, LargeBinary, Select, bindparam, cast, delete, func, select
+from sqlalchemy import Integer, LargeBinary, Select, bindparam, cast, delete, func, or_, select
 
 from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import changes, erasures
 from ygg_sync import digest
 from ygg_sync.change import Change, InvalidChange, id_of, parse, tombstone
 from ygg_sync.replica import Held
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg_sync.spaces import LOCAL, ROSTER_PREFIXES, SHARED, space_of
 
 ALL_BUCKETS = range(digest.BUCKETS)
 # A named space's slot is a mark, the space's 40 bits, and the first bits of the key's hash.
@@ -254,9 +254,11 @@ def position(db: Db) -> int:
 
 
 def count_after(db: Db, after: int, space: str) -> int:
+    """Without the roster, since no person wrote it."""
     # Adding zero keeps the planner on the position.
     in_space = (changes.c.slot + 0).between(*_slots(space, ALL_BUCKETS))
-    later = (changes.c.position > after) & in_space
+    in_roster = or_(*(changes.c.key.startswith(each, autoescape=True) for each in ROSTER_PREFIXES))
+    later = (changes.c.position > after) & in_space & ~in_roster
     return db.scalar(select(func.count()).where(later)) or 0
 
 

@@ -101,6 +101,10 @@ class StoreHoldings:
         with self._store.read() as db:
             return changes.position(db), digest.total(digests.roots(db, wanted).values())
 
+    def in_conflict(self, keys: Collection[str]) -> list[str]:
+        with self._store.read() as db:
+            return sorted(key for key, each in memories.get_many(db, keys).items() if each.conflict)
+
     def count_after(self, position: int, wanted: Sequence[str]) -> int:
         with self._store.read() as db:
             return sum(changes.count_after(db, position, space) for space in wanted)

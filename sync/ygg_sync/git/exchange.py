@@ -20,6 +20,7 @@ from ygg_sync.git.plan import Doomed, SyncPlan, doomed_in, intact, plan_bucket
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
 from ygg_sync.replica import Held, Replica
+from ygg_sync.spaces import is_roster
 
 Progress = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
 """Opened only around a long pass, so that no bar is drawn over a prompt."""
@@ -107,7 +108,8 @@ class Exchange:
             theirs = self._read_again(bucket, plan)
             lines = {change.id: change.line for change in intact(stored)} | theirs.lines
             union = lines.keys() & plan.buckets[bucket].union
-            sent += len(union - theirs.lines.keys())
+            uncounted = {change.id for change in stored if is_roster(change.key)}
+            sent += len(union - theirs.lines.keys() - uncounted)
             name = self.layout.name(bucket, fingerprint_of(union))
             draft.remove(old for old in theirs.sound if old != name)
             if union and name not in theirs.sound:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Protocol
 
 from ygg_sync.digest import ROOT, bucket_of
@@ -22,6 +22,7 @@ from ygg_sync.git.medium import Medium, Remains
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.replica import Replica, take_in
+from ygg_sync.spaces import is_roster
 
 # A round is lost when another machine publishes first, so this many machines can sync at once.
 _MAX_RACES = 20
@@ -170,9 +171,10 @@ class Sync:
 
     def _predict(self, plan: SyncPlan, contents: Contents) -> None:
         self.outcome.conflicts = plan.conflicts()
-        moves = self.outcome.plan = plan.moves()
-        self.outcome.received, self.outcome.sent = len(moves.receive), len(moves.send)
-        self.outcome.deleted = len(moves.delete_here) + len(moves.delete_there)
+        moves = plan.moves()
+        shown = self.outcome.plan = Moves(*(list(filterfalse(is_roster, keys)) for keys in moves))
+        self.outcome.received, self.outcome.sent = len(shown.receive), len(shown.send)
+        self.outcome.deleted = len(shown.delete_here) + len(shown.delete_there)
         if plan.faults:
             raise Damaged(_listed(plan.faults))
         self.outcome.in_sync = bool(contents.commit) and not any(moves)
@@ -221,7 +223,7 @@ class Sync:
         self._admitter.join()
         for lines in in_batches(files):
             new, _ = take_in(self._replica, lines, self, str(self._medium.location))
-            self.outcome.received += len(new)
+            self.outcome.received += sum(not is_roster(change.key) for change in new)
 
     def _send(
         self, plan: SyncPlan, exchange: Exchange, contents: Contents, deleted: int

@@ -44,6 +44,7 @@ from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.connection import Connection
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.peers import Peer
+from ygg_sync.link.session import Session
 from ygg_sync.spaces import space_of
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,7 @@ class Contact:
         ask_around: Callable[[], bool],
         on_news: Callable[[], None],
         on_offer: Callable[["Contact", list[str]], None] = lambda *_: None,
+        on_lost: Callable[["Contact"], None] = lambda _: None,
     ) -> None:
         self.peer = peer
         self.connections: list[Connection] = []
@@ -87,10 +89,13 @@ class Contact:
         self.last_peer_root: Fingerprint | None = None
         self.ended_at = float("-inf")
         """The `uptime` at which a session last ended."""
+        self.edited: set[str] = set()
+        """The keys that it has sent edits of, since a sync last reported their conflicts."""
         self._connect = connect
         self._ask_around = ask_around
         self._on_news = on_news
         self._on_offer = on_offer
+        self._on_lost = on_lost
         self._ended_received = self._ended_sent = 0
         self._dialing: asyncio.Task[None] | None = None
         self._redial: asyncio.TimerHandle | None = None
@@ -124,6 +129,9 @@ class Contact:
 
     def offer(self, changes: Sequence[Change], origin: object) -> None:
         """Push what is new here. With no changes given, comparing roots finds what to send."""
+        hello = origin.hello if isinstance(origin, Session) else None
+        if any(connection.session.hello is hello for connection in self.connections):
+            self.edited.update(change.key for change in changes if change.replaces)
         for connection in self.live:
             connection.offer(changes, origin)
         is_for_peer = not changes or any(space_of(new.key) in self.peer.spaces for new in changes)
@@ -324,6 +332,8 @@ class Contact:
             if len(twins := [each for each in self.live if each.twin]) == 1:
                 twins[0].twin = False
                 twins[0].check()
+            if not self._closed:
+                self._on_lost(self)
             self._lost(connection.error)
 
     def _greet(self, connection: Connection) -> None:

@@ -78,6 +78,8 @@ class Push(_Body, frozen=True):
 class Ack(_Body, frozen=True):
     stored: int = 0
     """How many keys gained a change."""
+    rosters: int = 0
+    """How many of those are rosters. Release 0.1 does not say."""
 
 
 class Compare(_Body, frozen=True):

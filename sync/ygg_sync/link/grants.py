@@ -1,6 +1,6 @@
 """Which spaces each peer is granted. Each side keeps its own list, and only that widens it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 from ygg_sync.digest import Fingerprint
@@ -23,6 +23,8 @@ class Holdings(Replicas, Protocol):
 
     def position(self, spaces: Sequence[str], /) -> tuple[int, Fingerprint]:
         """A number that grows with each change stored, and these spaces' summed root then."""
+
+    def in_conflict(self, keys: Collection[str], /) -> list[str]: ...
 
     def count_after(self, position: int, spaces: Sequence[str], /) -> int:
         """Lets the status say how many changes wait for a peer. Syncing never relies on it."""

@@ -23,10 +23,13 @@ from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.grants import Holdings
 from ygg_sync.link.joining import Joiner, Meeting, Terms
 from ygg_sync.link.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
+from ygg_sync.link.machines import KnownMachine
 from ygg_sync.link.parts import Parts
 from ygg_sync.link.peers import Peer, PeerBook
 from ygg_sync.link.presence import Callbacks, LinkOptions, Presence
 from ygg_sync.link.reception import Reception
+from ygg_sync.link.registry import CONTACTS_TOPIC, Registry
+from ygg_sync.link.revocations import Revocations
 from ygg_sync.link.status import PeerStatus
 from ygg_sync.replica import ReplicaError
 from ygg_sync.spaces import LOCAL, SHARED
@@ -38,6 +41,8 @@ LIST_DEADLINE_S = 2.0
 _LOGIN_DEADLINE_S = 10.0
 # A peer that calls by a command does so again within this, after its session was closed.
 _CALL_AGAIN_S = 3.0
+# For a revocation to cross a few links, and the word that it is obeyed to come back.
+_HEARING_S = 3.0
 # Contact times and addresses are hints, so they are saved in batches.
 _SAVE_DELAY_S = 1.0
 _STORE_THREADS = 3
@@ -72,20 +77,28 @@ class Link:
         self._carriers: dict[str, Carrier] = {}
         self._serials = itertools.count()
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
+        self._revoked = Revocations(folder / "revoked.json")
         self._http = dialer.new_http()
         self._saving: asyncio.Task[None] | None = None
         self._parts = Parts(
-            folder, self._book, self._presence, holdings, self._http, self._executor
+            folder, self._book, self._revoked, self._presence, holdings, self._http, self._executor
         )
+        self.registry = Registry(self._parts, self)
+        self.topics[CONTACTS_TOPIC] = self.registry.tell_contacts
         self.reception = Reception(self._parts, self)
         self.joiner = Joiner(self._parts, self, self.reception)
 
     async def start(self) -> None:
+        # A revocation may have come by git, and no session may begin before it is obeyed.
+        await self.registry.try_to_refresh(writes=False)
         await self.reception.try_to_adjust()
         for peer in self._book.peers.values():
-            self._add_contact(peer).dial()
+            if peer.fingerprint not in self._revoked:
+                self._add_contact(peer).dial()
+        self.registry.refresh_soon()
 
     async def close(self) -> None:
+        await self.registry.close()
         if self._contacts:
             await self._save_hints()
         await asyncio.gather(*(contact.close() for contact in self._contacts.values()))
@@ -105,6 +118,7 @@ class Link:
         """Changes are new here. Pass none if another process wrote them, or a space was left."""
         for contact in self._contacts.values():
             contact.offer(changes, origin)
+        self.registry.on_changes(changes)
         self._presence.look_soon()
 
     def on_read(self) -> None:
@@ -156,6 +170,7 @@ class Link:
         async with _at_most(LIST_DEADLINE_S / 2):
             await asyncio.gather(*map(self._learn_links, self._contacts.values()))
         await self.dismiss(peer.fingerprint)
+        await self.registry.try_to_refresh()
         return peer, self._book.still_reaching(peer, self._presence.identity.fingerprint)
 
     async def grant(self, space: str, name: str, *, is_granted: bool) -> PeerStatus:
@@ -168,6 +183,7 @@ class Link:
         grants.change(peer, id, is_granted=is_granted)
         contact.reconnect()
         self._book.save()
+        self.registry.refresh_soon()
         return await self._sync(contact)
 
     async def renew_identity(self) -> list[str]:
@@ -177,9 +193,34 @@ class Link:
         for peer in peers:
             await self.dismiss(peer.fingerprint)
         await self.reception.adjust()
+        await self.registry.try_to_refresh()  # The old key's last word: it has no links.
         self._presence.renew_identity()
         self._notify()
         return [peer.name for peer in peers]
+
+    async def machines(self) -> list[KnownMachine]:
+        await self.registry.refresh(writes=False)
+        spaces = {id for peer in self._book.peers.values() for id in grants.in_common(peer)}
+        answers: list[list[bytes]] = []
+        async with _at_most(LIST_DEADLINE_S / 2):
+            answers = await asyncio.gather(*(self.ask(CONTACTS_TOPIC, b"", id) for id in spaces))
+        return self.registry.known(answer for each in answers for answer in each)
+
+    async def revoke(self, name: str) -> tuple[KnownMachine, list[KnownMachine]]:
+        """The machine as it was, and the others after they have had a moment to hear of it."""
+        lost = await self.registry.find(name)
+        await self.registry.revoke(lost)
+
+        away: set[str] = set()
+        async with _at_most(_LOGIN_DEADLINE_S):
+            away = {peer.fingerprint for peer in await self.sync() if not peer.connected}
+        async with _at_most(_HEARING_S if any(map(self.is_connected, self._contacts)) else 0):
+            while any(
+                lost.fingerprint in each.unheard and not (each.too_old or each.fingerprint in away)
+                for each in self.registry.others()
+            ):
+                await self.registry.refreshed.wait()
+        return lost, self.registry.others()
 
     async def sync_through(self, fingerprint: str, port: int) -> PeerStatus:
         """By a tunnel that a terminal has opened."""
@@ -233,6 +274,8 @@ class Link:
             if report.in_sync or (report.error and not (hung_up and attempt < _REGRANT_TRIES)):
                 break
         report.received, report.sent = contact.received - received, contact.sent - sent
+        edited, contact.edited = contact.edited, set()
+        report.conflict_ids = await asyncio.to_thread(self._holdings.in_conflict, edited)
         return report
 
     async def _status(self, contact: Contact) -> PeerStatus:
@@ -246,9 +289,8 @@ class Link:
 
     async def _report(self, contact: Contact, confirmed: bool) -> PeerStatus:
         def read() -> tuple[Fingerprint, int, dict[str, str]]:
-            _, root = self._holdings.position(spaces)
-            is_behind = not confirmed or contact.last_peer_root != root
-            pending = self._holdings.count_after(peer.delivered, spaces) if is_behind else 0
+            root = self._note_delivered(contact)
+            pending = self._holdings.count_after(peer.delivered, spaces)
             return root, pending, self._holdings.names()
 
         peer = contact.peer
@@ -287,8 +329,12 @@ class Link:
         return socket
 
     async def admit(self, peer: Peer, carrier: Carrier | None = None) -> None:
-        await asyncio.to_thread(self._holdings.join, peer.spaces)
-        self._book.add(peer)
+        if peer.fingerprint not in self._revoked:
+            await asyncio.to_thread(self._holdings.join, peer.spaces)
+            self._book.add(peer)
+            await self.registry.try_to_refresh()  # So that the first sync carries the new listing.
+        if peer.fingerprint in self._revoked:  # The refresh may have just learnt it.
+            raise LinkRefusal(f"{peer.name} is refused: {pairing.REVOKED_HERE}")
         if self._presence.listener:
             tls.trust(self._presence.listener.context, peer.certificate)
         earlier = self._contacts.get(peer.fingerprint)
@@ -299,12 +345,21 @@ class Link:
 
     async def dismiss(self, fingerprint: str) -> None:
         if peer := self._book.peers.get(fingerprint):
-            self._book.remove(peer)
+            try:
+                self._book.remove(peer)
+            except LinkError:
+                if fingerprint not in self._revoked:  # A full disk must not keep a thief in.
+                    raise
+                del self._book.peers[fingerprint]
         if contact := self._contacts.pop(fingerprint, None):
             await contact.close()
             self._drop_carrier(fingerprint)
             await self.reception.adjust()
             self._notify()
+
+    @property
+    def is_revoked(self) -> bool:
+        return bool(self._revoked.names) and self._presence.identity.fingerprint in self._revoked
 
     def is_connected(self, fingerprint: str) -> bool:
         return fingerprint in self._contacts and bool(self._contacts[fingerprint].live)
@@ -319,12 +374,15 @@ class Link:
             carrier = self._carriers[peer.fingerprint] = carrier or Carrier(peer.command)
             carrier.is_kept = True
         ask_around = (lambda: False) if peer.is_piped else self._presence.ask_around
-        contact = Contact(peer, self._connect, ask_around, self._on_news, self._on_offer)
+        contact = Contact(
+            peer, self._connect, ask_around, self._on_news, self._on_offer, self._on_lost
+        )
         self._contacts[peer.fingerprint] = contact
         return contact
 
     def _on_offer(self, contact: Contact, offered: list[str]) -> None:
         """A peer has said which spaces it grants."""
+        self.registry.refresh_soon()
         peer = contact.peer
         if set(offered) - {SHARED, *peer.spaces, *peer.withheld}:
             known = {*self._holdings.names(), *self._holdings.left()} - {SHARED, LOCAL}
@@ -378,16 +436,26 @@ class Link:
         for watcher in self.watchers:
             watcher()
 
+    def _note_delivered(self, contact: Contact) -> Fingerprint:
+        """In a worker thread. Returns this store's root over the spaces in common."""
+        position, root = self._holdings.position(grants.in_common(contact.peer))
+        if contact.last_peer_root == root:
+            contact.peer.delivered = position
+        elif contact.peer.delivered > position:  # An older copy of the store was put back.
+            contact.peer.delivered = 0
+        return root
+
+    def _on_lost(self, contact: Contact) -> None:
+        """The next write would hide that it had everything until now."""
+        self._executor.submit(self._note_delivered, contact)
+
     async def _save_hints(self, delay_s: float = 0) -> None:
         await asyncio.sleep(delay_s)
         if delay_s:
             self._saving = None
         try:
             for contact in list(self._contacts.values()):
-                spaces = grants.in_common(contact.peer)
-                position, root = await asyncio.to_thread(self._holdings.position, spaces)
-                if contact.last_peer_root == root:
-                    contact.peer.delivered = position
+                await asyncio.to_thread(self._note_delivered, contact)
             self._book.save()
         except (LinkError, ReplicaError) as error:
             log.warning("the peers' addresses were not saved: %s", error)

@@ -163,6 +163,8 @@ class Joiner:
         return await short_code.redeem(http, inviter, words, presence.identity.fingerprint)
 
     def _check(self, code: PairingCode) -> None:
+        if code.fingerprint in self._parts.revoked:
+            raise LinkRefusal(f"the other machine is refused: {pairing.REVOKED_HERE}")
         if code.fingerprint == self._parts.presence.identity.fingerprint:
             raise LinkRefusal(
                 "this code is this machine's own. Paste it on the other machine; if that one is "
@@ -186,7 +188,7 @@ class Joiner:
             cleanup.callback(self.undecided.remove, code.fingerprint)
         card = parts.card(taken, is_piped=bool(carrier), secret=code.secret, tentative=surveys)
         peer, answer = await pairing.redeem(parts.http, code, host, card)
-        peer.name = terms.name or peer.name
+        peer.call(terms.name)
         if carrier:
             peer.command, peer.hosts = carrier.command, []
         meeting = Meeting(peer, code, host, cleanup, answer.tentative, carrier)

@@ -37,7 +37,7 @@ from ygg_sync.spaces import MAX_SPACES, SHARED
 CODE_LIFETIME_S = 300
 # For a person to read what a first meeting would delete.
 VERDICT_WAIT_S = 1800
-REVOKED_HERE = "its key was revoked. `ygg link --new-identity` makes a new one, to link again"
+REVOKED_HERE = "its key was revoked. `ygg link --new-identity` on it makes a new one"
 # Nobody guesses 128 bits; these bound the work that trying can cause.
 MAX_FAILURES_PER_HOST = 10
 MAX_FAILURES = 100

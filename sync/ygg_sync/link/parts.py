@@ -15,6 +15,7 @@ from ygg_sync.link.grants import Holdings
 from ygg_sync.link.lanes import Lanes, Replicas, SpaceTopics
 from ygg_sync.link.peers import Peer, PeerBook
 from ygg_sync.link.presence import Presence
+from ygg_sync.link.revocations import Revocations
 
 # A card must name a port.
 _NO_PORT = 1
@@ -33,6 +34,7 @@ class Members(Protocol):
 class Parts:
     folder: Path
     book: PeerBook
+    revoked: Revocations
     presence: Presence
     holdings: Holdings
     http: aiohttp.ClientSession

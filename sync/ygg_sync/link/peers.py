@@ -1,5 +1,6 @@
 """The machines that this one is linked with, kept in one file beside its key."""
 
+import time
 from pathlib import Path
 
 import msgspec
@@ -12,8 +13,12 @@ from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.spaces import SHARED
 
 MAX_HOSTS = 12
-_MAX_NAME_CHARACTERS = 64
-_SHORTEST_FINGERPRINT_PREFIX = 6
+MAX_NAME_CHARACTERS = 64
+SHORTEST_FINGERPRINT_PREFIX = 6
+
+
+def clean_name(name: str) -> str:
+    return "".join(filter(str.isprintable, name)).strip()[:MAX_NAME_CHARACTERS] or "machine"
 
 
 class Peer(msgspec.Struct, eq=False):
@@ -40,6 +45,12 @@ class Peer(msgspec.Struct, eq=False):
     """This machine runs it to reach the peer. It comes from the person, never from a peer."""
     is_caller: bool = False
     """It runs a command to reach this machine, and cannot be dialed."""
+    named_at: int = 0
+    """When a person chose its name, in milliseconds. Only a later renaming replaces that."""
+
+    def call(self, name: str) -> None:
+        if name:
+            self.name, self.named_at = name, int(time.time() * 1000)
 
     @property
     def is_piped(self) -> bool:
@@ -102,14 +113,17 @@ class PeerBook:
         """Pairing again replaces the entry. A name that another machine has gets a suffix."""
         others = {key: other for key, other in self.peers.items() if key != peer.fingerprint}
         taken = {other.name.casefold() for other in others.values()}
-        printable = "".join(filter(str.isprintable, peer.name)).strip()
-        peer.name = stem = printable[:_MAX_NAME_CHARACTERS] or "machine"
+        peer.name = stem = clean_name(peer.name)
         suffix = 1
         while peer.name.casefold() in taken:
             suffix += 1
             peer.name = f"{stem}-{suffix}"
-        self._change_to(others | {peer.fingerprint: peer})
+        self._change_to(self.peers | {peer.fingerprint: peer})
         return peer
+
+    def rename(self, peer: Peer, stamp: int, name: str) -> None:
+        peer.name, peer.named_at = name, stamp
+        self.add(peer)
 
     def remove(self, peer: Peer) -> None:
         self._change_to({key: other for key, other in self.peers.items() if other is not peer})
@@ -118,7 +132,7 @@ class PeerBook:
         """By name, or by the start of its fingerprint."""
         peers, wanted = list(self.peers.values()), name.casefold()
         found = [peer for peer in peers if peer.name.casefold() == wanted]
-        if not found and len(wanted) >= _SHORTEST_FINGERPRINT_PREFIX:
+        if not found and len(wanted) >= SHORTEST_FINGERPRINT_PREFIX:
             found = [peer for peer in peers if peer.fingerprint.startswith(wanted)]
         if len(found) != 1:
             known = ", ".join(peer.name for peer in peers) or "none"

@@ -36,6 +36,7 @@ class LinkOptions:
     host: str
     """The address to advertise, or empty for the interfaces' own."""
     port: int
+    version: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class Presence:
             self._load_identity(new=not self._key_file.exists())
         assert self._identity is not None
         return self._identity
+
+    @property
+    def has_identity(self) -> bool:
+        return self._identity is not None or self._key_file.exists()
 
     def renew_identity(self) -> None:
         self._load_identity(new=True)

@@ -36,6 +36,9 @@ class Ending(NamedTuple):
     is_alarming: bool = False
 
 
+_USED_BY_REVOKED = Ending(False, "a revoked machine used it, and was refused", is_alarming=True)
+
+
 class Reception:
     def __init__(self, parts: Parts, members: Members) -> None:
         self.ending: Ending | None = None
@@ -83,6 +86,8 @@ class Reception:
                 "the command leads to this same ygg, or to a copy of its home. On a copy, run "
                 "`ygg link --new-identity`"
             )
+        if knock.fingerprint in self._parts.revoked:
+            raise LinkRefusal(f"this machine is refused: {pairing.REVOKED_HERE}")
         if not knock.pairs:
             if knock.fingerprint not in self._book.peers:
                 raise LinkRefusal("this machine was unlinked; link it again")
@@ -228,12 +233,16 @@ class Reception:
             peer = card.as_peer(host)
         except ValueError:
             raise web.HTTPBadRequest from None
+        if peer.fingerprint in self._parts.revoked:
+            log.warning("a revoked machine has tried to pair")
+            self._end(invitation, _USED_BY_REVOKED)
+            raise web.HTTPGone
         if invitation.only_for not in ("", peer.fingerprint):
             raise web.HTTPForbidden
         peer.spaces = [id for id in invitation.spaces if card.spaces is None or id in card.spaces]
         if not grants.in_common(peer):  # An old release would pour `shared` into a link without it.
             raise web.HTTPConflict
-        peer.name = invitation.name or peer.name
+        peer.call(invitation.name)
         if invitation.words is None:
             peer.is_caller, peer.hosts = True, []
             if earlier := self._book.peers.get(peer.fingerprint):
@@ -258,6 +267,9 @@ class Reception:
     async def _serve_verdict(self, request: web.Request) -> web.Response:
         verdict = await pairing.body_of(request, pairing.Verdict)
         invitation, joiner = self._awaited(request, verdict.secret)
+        if joiner.fingerprint in self._parts.revoked:  # While its person was deciding.
+            self._end(invitation, _USED_BY_REVOKED)
+            raise web.HTTPGone
         if verdict.is_approved:
             await self._admit(invitation, joiner)
         else:

@@ -24,7 +24,7 @@ Invariants:
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ygg_sync import digest, reconcile
@@ -34,6 +34,7 @@ from ygg_sync.link import frames
 from ygg_sync.link.errors import PeerProblem, ProtocolError
 from ygg_sync.link.send_queue import SendQueue
 from ygg_sync.replica import Held, Replica, take_in
+from ygg_sync.spaces import is_roster
 
 # With two requests under way, one side reads the next batch while the other stores the last.
 WINDOW = 2
@@ -48,6 +49,8 @@ OnAnswer = Callable[[bytes | None], None]
 class Awaited:
     request: frames.Request
     on_answer: OnAnswer | None = None
+    counted_keys: int = 0
+    """In a push."""
 
 
 class Session:
@@ -145,14 +148,15 @@ class Session:
         if self._unsent:
             return self._unsent.popleft()
         if self._queue:
-            return Awaited(frames.Push([change.line for change in self._queue.take(BATCH_BYTES)]))
-        if request := self._advance_round() or self._begin_round():
-            return Awaited(request)
+            taken = self._queue.take(BATCH_BYTES)
+            return Awaited(frames.Push([each.line for each in taken]), None, _counted(taken))
+        if awaited := self._advance_round() or self._begin_round():
+            return awaited
         if self.idle and not self._outgoing and self._told != self._state():
             return Awaited(frames.Check())
         return None
 
-    def _begin_round(self) -> frames.Request | None:
+    def _begin_round(self) -> Awaited | None:
         if not (self.leads and self.idle and self.peer_root) or self._peer_busy:
             return None
         if self.root == self.peer_root or self.stuck:
@@ -160,7 +164,7 @@ class Session:
         self._round = reconcile.Round((self.root, self.peer_root))
         return self._advance_round()
 
-    def _advance_round(self) -> frames.Request | None:
+    def _advance_round(self) -> Awaited | None:
         if self._round is None:
             return None
         while step := self._round.next_step():
@@ -171,21 +175,22 @@ class Session:
             self._round = None
         return None
 
-    def _request_for(self, step: reconcile.Step, plan: reconcile.Round) -> frames.Request | None:
+    def _request_for(self, step: reconcile.Step, plan: reconcile.Round) -> Awaited | None:
         buckets = digest.bucket_ranges(step.nodes)
         match step:
             case reconcile.Compare():
-                return frames.Compare(step.nodes)
+                return Awaited(frames.Compare(step.nodes))
             case reconcile.Trade():
-                return frames.Trade(step.nodes, b"".join(self._replica.ids(buckets)))
+                return Awaited(frames.Trade(step.nodes, b"".join(self._replica.ids(buckets))))
             case reconcile.Fetch():
-                return frames.Fetch(step.nodes, b"".join(step.ids))
+                return Awaited(frames.Fetch(step.nodes, b"".join(step.ids)))
             case reconcile.Send():
                 ids = self._replica.ids(buckets) if step.ids is None else step.ids
                 held, rest = self._replica.read(buckets, set(ids), BATCH_BYTES)
                 if rest:
                     plan.transfers.append(reconcile.Send(step.nodes, rest))
-                return frames.Push(_tombstones_first(held)) if held else None
+                push = frames.Push(_tombstones_first(held))
+                return Awaited(push, None, _counted(held)) if held else None
 
     def _answer(self, request: frames.Request) -> frames.Reply:
         match request:
@@ -194,7 +199,8 @@ class Session:
                     self.told_of_twin = request.twin
                 return frames.Ack()
             case frames.Push():
-                return frames.Ack(self._store(request.lines))
+                keys = self._store(request.lines)
+                return frames.Ack(len(keys), sum(map(is_roster, keys)))
             case frames.Compare():
                 return frames.Children(self._replica.fingerprints(_below(request.nodes)))
             case frames.Trade():
@@ -213,7 +219,7 @@ class Session:
         if want:
             # Do not send text that the peer has deleted: its tombstone is among the ids we lack.
             held = [change for change in held if tombstone(change.key).id not in want]
-        self.sent += len({change.key for change in held})
+        self.sent += _counted(held)
         return frames.Batch(_tombstones_first(held), b"".join(rest), b"".join(sorted(want)))
 
     def _accept(self, awaited: Awaited, reply: frames.Reply) -> None:
@@ -221,8 +227,8 @@ class Session:
         match awaited.request, reply:
             case frames.Check(), frames.Ack():
                 pass
-            case frames.Push(), frames.Ack(stored):
-                self.sent += stored
+            case frames.Push(), frames.Ack(stored, rosters):
+                self.sent += min(stored - rosters, awaited.counted_keys)
                 if plan and stored:
                     plan.progressed = True
             case frames.Ask(), frames.Answer(answer) if awaited.on_answer:
@@ -242,14 +248,17 @@ class Session:
             case _:
                 raise ProtocolError("a reply does not fit its request")
 
-    def _store(self, lines: list[bytes]) -> int:
+    def _store(self, lines: list[bytes]) -> set[str]:
         source = self.peer_hello.name if self.peer_hello else ""
         new, rejected = take_in(self._replica, lines, self, source)
         if rejected:
             self.last_rejected = rejected[-1]
-        keys = len({change.key for change in new})
-        self.received += keys
-        return keys
+        self.received += _counted(new)
+        return {change.key for change in new}
+
+
+def _counted(changes: Iterable[Change | Held]) -> int:
+    return len({change.key for change in changes if not is_roster(change.key)})
 
 
 def _below(nodes: list[int]) -> list[int]:

@@ -31,6 +31,8 @@ class PeerStatus(msgspec.Struct):
     sent: int = 0
     spaces: list[str] = []
     """The names of those that both sides grant."""
+    conflict_ids: list[str] = []
+    """After a sync: the memories that its edits have left with two texts."""
     needs_terminal: bool = False
     """Its command wants to ask something, which the daemon never lets it."""
 

@@ -13,7 +13,7 @@ from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 def peers(client: Client) -> Iterator[Diagnosis]:
     """A machine that is switched off is no fault. One that answers and cannot converge is."""
     if not (client.engine_url or client.home.has_daemon()):
-        if client.home.link.exists() and any(client.home.link.iterdir()):
+        if (client.home.link / "peers.json").exists():
             yield warning("peers", "nothing syncs while the daemon is down", "Run `ygg start`")
         else:
             yield ok("peers", "none linked")

@@ -1,0 +1,119 @@
+"""`ygg machines` and `ygg revoke`."""
+
+import shlex
+
+import click
+
+from ygg.cli import options, output
+from ygg.client import Client
+from ygg.domain.shapes import Exposed, Machine, Revoked
+
+_SHOWN_DIGITS = 12
+
+
+@click.group(invoke_without_command=True)
+@options.json_option
+@click.pass_context
+def machines(context: click.Context, as_json: bool) -> None:
+    """List every known machine, also those linked only through another."""
+    if context.invoked_subcommand:
+        return
+    known = Client().machines()
+    if as_json:
+        output.say_json(known)
+        return
+    names = {each["fingerprint"]: each["name"] for each in known}
+    rows = [
+        [
+            each["name"],
+            each["fingerprint"][:_SHOWN_DIGITS],
+            _state(each, names),
+            ", ".join(each["spaces"]),
+            each["version"] or "unknown",
+            _last_contact(each),
+        ]
+        for each in known
+    ]
+    output.table(["machine", "fingerprint", "state", "spaces", "version", "last contact"], rows)
+
+
+@machines.command()
+@click.argument("old")
+@click.argument("new")
+@options.json_option
+def rename(old: str, new: str, as_json: bool) -> None:
+    """Give a machine another name, on every machine that knows it."""
+    renamed = Client().rename_machine(old, new)
+    output.report(renamed, as_json, f"{old} is now called {renamed['name']}")
+
+
+@click.command()
+@click.argument("name")
+@options.yes_option
+@options.json_option
+def revoke(name: str, yes: bool, as_json: bool) -> None:
+    """Cut a lost machine off from every other, for good.
+
+    NAME is as in `ygg machines`, or the start of a fingerprint. Its key is refused from then on,
+    even with a new code. It keeps the memories that it has. Run this again to see who has heard.
+    """
+    client = Client()
+    lost = client.machine(name)
+    output.confirm(
+        f"This revokes {lost['name']} ({lost['fingerprint'][:_SHOWN_DIGITS]}, last contact: "
+        f"{_last_contact(lost)}) on every machine. It cannot be undone.",
+        yes=yes or lost["revoked"] or lost["is_this"],
+    )
+    revoked = client.revoke(lost["fingerprint"])
+    output.report(revoked, as_json, "\n".join(_outcome(revoked)))
+
+
+def _last_contact(machine: Machine) -> str:
+    if machine["is_this"]:
+        return "now"
+    is_known = machine["direct"] or machine["last_contact"]
+    return output.when(machine["last_contact"]) if is_known else "unknown"
+
+
+def _state(machine: Machine, names: dict[str, str]) -> str:
+    if machine["is_this"]:
+        return "this machine, revoked" if machine["revoked"] else "this machine"
+    if machine["revoked"]:
+        return "revoked"
+    if not (machine["direct"] or machine["through"]):
+        return "unlinked"
+    state = "linked" if machine["direct"] else f"through {output.some_of(machine['through'])}"
+    if unheard := [names[each] for each in machine["unheard"]]:
+        verb = "too old to refuse" if machine["too_old"] else "has not heard of revoking"
+        return f"{state}; {verb} {output.some_of(unheard)}"
+    return state
+
+
+def _outcome(revoked: Revoked) -> list[str]:
+    name = revoked["name"]
+    lines = [f"revoked {name}"]
+    if heard := revoked["heard"]:
+        lines.append(f"It is also refused by: {', '.join(heard)}.")
+    if waiting := revoked["not_heard"]:
+        lines.append(
+            f"Not heard yet: {', '.join(waiting)}. Until its next sync with another machine, "
+            f"each still lets {name} in, if they are linked."
+        )
+    if old := revoked["cannot_obey"]:
+        lines.append(
+            f"On ygg 0.1, which cannot obey: {', '.join(old)}. Run `ygg update` there, or "
+            f"`ygg unlink` it from {name}."
+        )
+    lines.append(f"If {name} has an ssh key for your machines, remove it: it could link anew.")
+    return lines + [_exposure(name, each) for each in revoked["repositories"]]
+
+
+def _exposure(name: str, place: Exposed) -> str:
+    where = place["location"]
+    if not place["encrypted"]:
+        return f"{where} is not encrypted. If {name} can reach it, take that access away."
+    option = "--bundle" if place["kind"] == "bundle" else "--repo"
+    return (
+        f"{name} may know the passphrase of {where}. "
+        f"Run `ygg sync {option} {shlex.quote(where)} --rekey`."
+    )
