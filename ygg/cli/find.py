@@ -132,7 +132,7 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
         return
     for hit in found:
         facts = [hit["project"], hit["type"], output.when(hit["created_at"]), *hit["tags"]]
-        facts += [f"{path} {mark}" for path, mark in hit["file_marks"].items()]
+        facts += [f"{path} {mark}" for path, mark in hit.get("file_marks", {}).items()]
         if hit.get("nearest"):
             facts.append("by meaning")
         output.say_styled("📌 " if hit["pinned"] else "", _preview(hit))
@@ -150,6 +150,8 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
 def _suggest_project(client: Client, project: str | None) -> None:
     name = project or projects.detect()
     for near in client.run.near_projects(project=name)[:1]:
+        if name == projects.detect():
+            name = client.current_project()["name"]
         output.note(
             f"There is also a project {near!r}. If the two are one: "
             f"ygg project merge {shlex.quote(name)} {shlex.quote(near)}"

@@ -7,7 +7,6 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.system import projects
 
 # The marks and the lines that teach the commands take about this much.
 _FEWEST_TOKENS = 200
@@ -50,7 +49,7 @@ def export_native(
     from ygg.mirrors.instructions import blocks
     from ygg.mirrors.instructions.text import BlockContents
 
-    name = (project or "").strip() or projects.detect()
+    name = (project or "").strip() or client.current_project()["name"]
     with client.in_process() as context:
         if remove:
             result = blocks.remove(context, out.expanduser())

@@ -1,25 +1,58 @@
 """`ygg project`."""
 
+import shlex
+
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.shapes import Project
-from ygg.system import projects
+from ygg.system.terminal import one_line
 
 
 @click.group(invoke_without_command=True)
 @options.json_option
 @click.pass_context
 def project(ctx: click.Context, as_json: bool) -> None:
-    """Show the current project; list, merge or flag projects.
+    """Show the current project and why; list, merge, part or flag projects.
 
     The current project is YGG_PROJECT, else the name in a .ygg-project file here or above, else the
-    repository's name in the git origin, else the main worktree's folder, else this folder.
+    project of this git repository, else the folder that the agent has open, else this folder.
     """
-    if ctx.invoked_subcommand is None:
-        name = projects.detect()
-        output.report({"name": name}, as_json, name)
+    if ctx.invoked_subcommand is not None:
+        return
+    found = Client().current_project()
+    output.report(found, as_json, one_line(found["name"]))
+    facts = {
+        "because": found["why"],
+        "package": found["package"],
+        "branch": found["branch"],
+        "inside": ", ".join(found["inside"]),
+        "remotes": ", ".join(found["remotes"]),
+    }
+    for name, fact in facts.items():
+        if fact and not as_json:
+            output.note(f"{name}: {one_line(fact)}")
+
+
+@project.command()
+@click.argument("name", required=False)
+@options.json_option
+@options.with_client
+def part(client: Client, name: str | None, as_json: bool) -> None:
+    """Make this repository a project of its own, called NAME or after its origin.
+
+    For two that were taken for one, such as repositories from one template. It keeps the space and
+    the flags. No memory moves, and `ygg project merge` joins them again.
+    """
+    done = client.part_project(name)
+    new, old = one_line(done["project"]), one_line(done["parted_from"])
+    output.report(done, as_json, f"this repository is now {new}, apart from {old}")
+    if done["stayed"]:
+        output.note(
+            f"{old} keeps its {output.memories(done['stayed'])}. "
+            f"To bring one along: ygg edit ID --project {shlex.quote(new)}"
+        )
 
 
 @project.command("list")

@@ -6,7 +6,6 @@ import sys
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.system import projects
 
 _TICKET_TIMEOUT_S = 30.0
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"
@@ -23,7 +22,7 @@ def ui(no_open: bool, as_json: bool) -> None:
     """
     client = Client()
     visitor = {name: client.settings[name] for name in ("user_id", "namespace")}
-    visitor["project"] = projects.detect()
+    visitor["project"] = client.current_project()["name"]
     page = client.post("/ui/ticket", visitor, timeout_s=_TICKET_TIMEOUT_S)
     output.report(page, as_json, page["url"])
     if not as_json and (no_open or not _open_browser(page["url"])):

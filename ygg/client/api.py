@@ -11,10 +11,11 @@ from ygg.client.repair import RepairClient
 from ygg.client.spaces import SpacesClient
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import (
+    Brief,
+    CurrentProject,
     Deleted,
     HistoryEntry,
     Hit,
-    Passage,
     Project,
     Queue,
     Record,
@@ -245,6 +246,14 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
     def projects(self) -> builtins.list[Project]:
         return self.run.list_projects()
 
+    def current_project(self) -> CurrentProject:
+        """The project of the current folder, and why."""
+        return self.run.current_project()
+
+    def part_project(self, name: str | None = None) -> Json:
+        """Make the current repository a project of its own. No memory moves."""
+        return self.run.part_project(name=name)
+
     def set_project(
         self, project: str, *, private: bool | None = None, local: bool | None = None
     ) -> Project:
@@ -262,7 +271,7 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
     def reindex(self) -> Json:
         return self.run.reindex()
 
-    def brief(self, *, project: str | None = None) -> Passage:
+    def brief(self, *, project: str | None = None) -> Brief:
         """The `text` that starts a conversation, with its `tokens` and `ids`."""
         return self.run.brief(project=project or projects.detect())
 

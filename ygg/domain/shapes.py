@@ -3,7 +3,7 @@
 Times are Unix seconds.
 """
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 class Record(TypedDict):
@@ -52,6 +52,9 @@ class Saved(Record):
     event: str
     content_hash: NotRequired[str]
     similar: NotRequired[list[dict[str, Any]]]
+    """One that it seems to replace comes first, and has the reason as `replaced`."""
+    near_project: NotRequired[str]
+    """Of a project's first memory: an older project whose name is much the same."""
     relations: NotRequired[list[dict[str, str]]]
 
 
@@ -138,6 +141,36 @@ class Passage(TypedDict):
     ids: list[str]
 
 
+BriefReason = Literal["pinned", "global", "convention", "status", "follow_up", "ranked"]
+"""The first three are standing rules. `ranked` ones compete for the room that is left."""
+
+
+class BriefEntry(TypedDict):
+    id: str
+    why: BriefReason
+    project: str
+    type: str
+    content: str
+    """On one line, and cut if it is long."""
+    tokens: int
+    file_marks: dict[str, str]
+
+
+class LeftOutEntry(BriefEntry):
+    cause: Literal["no_room", "follow_up_cap", "bootstrap_limit"]
+
+
+class Brief(Passage):
+    budget: int
+    entries: list[BriefEntry]
+    """One for each of `ids`."""
+    left_out: list[LeftOutEntry]
+    """The first of those that were passed over, in the order that they would come."""
+    left_out_count: str
+    """Of all, such as "14" or "1000+". Empty for none."""
+    rules_left_out: int
+
+
 class Project(TypedDict):
     name: str
     private: bool
@@ -145,6 +178,18 @@ class Project(TypedDict):
     memories: int
     space: NotRequired[str]
     """Only of a project in a named space."""
+
+
+class CurrentProject(TypedDict):
+    name: str
+    why: str
+    folder: str
+    package: str | None
+    branch: str | None
+    remotes: list[str]
+    """Of every repository that counts as this project."""
+    inside: list[str]
+    """For a submodule, the projects around it."""
 
 
 class SpaceSummary(TypedDict):
@@ -281,6 +326,7 @@ class Queue(TypedDict):
     total: int
     safe: int
     counts: dict[str, int]
+    warnings: list[str]
     undo: str | None
     issues: list[Issue]
 

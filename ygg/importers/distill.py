@@ -94,10 +94,11 @@ class TranscriptWork:
         """The name of a space that keeps it from the model. Its folder always counts."""
         if not chat.is_elsewhere(self._context.settings):
             return None
+        directory = self.transcript.directory
+        place = folders.place_of(directory)
         with self._context.store.read() as db:
             rules = ModelRules(Projects(db, self._context.place))
-        directory = self.transcript.directory
-        own, place = folders.project_of(directory), folders.place_of(directory)
+            own = Projects(db, place).here if place else folders.project_of(directory)
         return rules.forbidding(self.job.project, own, place=place)
 
     def was_left(self) -> bool:

@@ -75,6 +75,7 @@ class ImportPlan:
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
         self._left = spaces.left_keys(self._db)
+        self._find_projects(drafts)
         self._apply_rules(drafts)
         for step in steps:
             if isinstance(step, MemoryDraft):
@@ -96,6 +97,19 @@ class ImportPlan:
             place = folders.place_of(folder, project) or folders.place_of(around)
             if place and (there := Projects(self._db, place)).named_spaces(project):
                 self._by_rule.setdefault(project_key(there.resolve(project)), there)
+
+    def _find_projects(self, drafts: Sequence[MemoryDraft]) -> None:
+        """A reader knows only a folder's name, which may be a namesake's or a new one."""
+
+        @cache
+        def known_as(project: str, folder: str) -> str:
+            place = folders.place_of(folder)
+            is_its_own = place and project_key(place.project) == project_key(project)
+            return self._projects.identify(self._db, place)[0] if place and is_its_own else project
+
+        for draft in drafts if self._projects.knows_repositories() else ():
+            folder = draft.folder or os.path.dirname(draft.origin)
+            draft.fields["project"] = known_as(draft.fields["project"], folder)
 
     def _projects_for(self, project: str) -> Projects:
         return self._by_rule.get(project_key(project), self._projects)

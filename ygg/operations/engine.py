@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
-from ygg.operations import spaces, table
+from ygg.operations import naming, spaces, table
 from ygg.operations.delete import (
     name_damaged_files,
     remove_drafts,
@@ -51,6 +52,12 @@ FOLLOWERS: tuple[Follower, ...] = (
     follow_vault,
     remove_leftovers,
     search_upkeep.follow,
+)
+# Their `project` is by default the caller's own. Every other operation takes a name to the letter,
+# so that `reset --project api` means the same in any folder.
+_IN_CALLERS_PROJECT = frozenset(
+    "remember search bootstrap brief injection answer_hook read_tool write_tool "
+    "near_projects".split()
 )
 _Caller = tuple[str | None, str | None, Place | None]
 _PATIENT_TURN_S = 60.0
@@ -104,7 +111,7 @@ class Engine:
         try:
             checked = msgspec.convert(given, shape, strict=False)
             context = self.as_owner(*msgspec.convert((user_id, namespace, place), _Caller))
-            return function(context, **msgspec.structs.asdict(checked))
+            return function(context, **_with_projects(context, name, asdict(checked)))
         except msgspec.ValidationError as error:
             raise Refusal(f"bad arguments for {name}: {error}") from None
         except UnicodeEncodeError:
@@ -163,6 +170,19 @@ class Engine:
         store = Store(Path(self._scratch.name, home.database.name), analyse)
         store.read_only, store.why_read_only = True, unwritable(home.path)
         return store
+
+
+def _with_projects(context: Context, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A caller knows only its folder's name for a project. The store may know it by another."""
+    names = ["current_project", *(["project"] if operation in _IN_CALLERS_PROJECT else [])]
+    given = {name: arguments[name] for name in names if arguments.get(name)}
+    if not given:
+        return arguments
+    with context.store.read() as db:
+        projects = context.projects(db)
+        return arguments | {
+            name: naming.meant(context, db, projects, given[name]) for name in given
+        }
 
 
 @cache

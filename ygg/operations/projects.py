@@ -1,23 +1,44 @@
-"""Listing, flagging and merging projects."""
+"""Listing, flagging, merging and parting projects."""
 
-import difflib
-import re
-
-from ygg.domain import guard
+from ygg.domain import guard, traces
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import project_key
-from ygg.domain.shapes import Project
+from ygg.domain.memory import fold, project_key
+from ygg.domain.shapes import CurrentProject, Project
 from ygg.errors import Refusal
+from ygg.operations import naming
 from ygg.store import changes, memories
 from ygg.store.context import Context
 from ygg.store.memories import Filter
-from ygg.store.projects import Projects
+from ygg.store.projects import KNOWN_REMOTE, NAME_TAKEN, SHARED_ROOT, Projects
+from ygg.store.sql import Db
 from ygg.store.store import Transaction
 from ygg.store.writes.claiming import set_record
 from ygg.store.writes.editing import project_fields
-from ygg_sync.spaces import LOCAL, space_of
+from ygg.system.projects import (
+    BY_CALLER,
+    BY_CHECKOUT,
+    BY_FOLDER,
+    BY_HOST,
+    BY_MARKER,
+    BY_ORIGIN,
+    GLOBAL,
+    MARKER_FILE,
+    Place,
+)
+from ygg_sync.spaces import LOCAL, SHARED, space_of
 
 _BATCH_MEMORIES = 1000
+_WHY = {
+    BY_CALLER: "YGG_PROJECT names it",
+    BY_MARKER: f"a {MARKER_FILE} file names it",
+    BY_ORIGIN: "the git origin is {place.origin}",
+    BY_CHECKOUT: "that is the folder of this repository, which has no origin",
+    BY_HOST: "that is the folder that the agent's host has open",
+    BY_FOLDER: "that is this folder's name",
+    KNOWN_REMOTE: "the git origin {place.origin} is known as this project's",
+    SHARED_ROOT: "this repository has the same first commit, as after a rename or a fork",
+    NAME_TAKEN: "the name {place.project!r} belongs to another repository",
+}
 
 
 def list_projects(context: Context) -> list[Project]:
@@ -33,13 +54,81 @@ def list_projects(context: Context) -> list[Project]:
 
 def near_projects(context: Context, project: str) -> list[str]:
     """Other projects whose names could be a spelling of this one."""
-    own = _letters(project)
-    return [
-        entry["name"]
-        for entry in list_projects(context)
-        if project_key(entry["name"]) != project_key(project)
-        and difflib.SequenceMatcher(a=own, b=_letters(entry["name"])).ratio() >= 0.85
-    ]
+    with context.store.read() as db:
+        return naming.near(context, db, context.projects(db), project)
+
+
+def current_project(context: Context) -> CurrentProject:
+    """The project of the caller's folder, and why."""
+    place = context.place or Place(GLOBAL)
+    with context.store.read() as db:
+        projects = context.projects(db)
+    name, known = projects.resolve(projects.here), projects.traces_of(projects.here)
+    why = _WHY[projects.why_here or place.named_by].format(place=place)
+    if project_key(name) != project_key(projects.here):
+        why += f", and {projects.here!r} was merged into it"
+    return {
+        "name": name,
+        "why": why,
+        "folder": place.top,
+        "package": place.package or None,
+        "branch": place.branch or None,
+        "remotes": sorted(known.remotes),
+        "inside": projects.around(name),
+    }
+
+
+def part_project(context: Context, name: str | None = None) -> Json:
+    """Make the caller's repository a project of its own. No memory moves.
+
+    It keeps the space and the flags of the project that it leaves, so nothing gets more readers.
+    """
+    place = context.place
+    if not (place and place.origin):
+        raise Refusal(
+            "only a repository that is named by its origin can be parted. "
+            f"Put a name for this folder in a {MARKER_FILE} file instead"
+        )
+    with context.store.write() as transaction:
+        db = transaction.db
+        projects = context.projects(db)
+        old = projects.resolve(projects.here)
+        new = _name_after_parting(db, projects, place, old) if name is None else name.strip()
+        guard.check_fields({"project": new})
+        _check_parting(db, projects, old, new)
+        space = projects.space_of(old)
+        # The root stays with the repositories that remain, which may have the same.
+        is_last = projects.traces_of(old).remotes <= {place.origin}
+        leaving = traces.fields_of(place if is_last else place._replace(root_commit=""))
+        for record in (key for each in projects.family(old) for key in projects.records(each)):
+            folded = fold(changes.of_key(db, record))
+            held = [field for field in leaving if folded and folded.fields.get(field)]
+            context.set_fields(transaction, record, dict.fromkeys(held, False))
+        for record in projects.records(new):
+            context.set_fields(transaction, record, {"merged_into": None})
+        kept = {"private": projects.is_private(old), "claimed": space != SHARED}
+        fields = [*traces.fields_of(place), *(flag for flag in kept if kept[flag])]
+        set_record(context, transaction, new, space, dict.fromkeys(fields, True))
+        stayed = memories.count(db, context.owned(projects=context.projects(db).family(old)))
+    return {"project": new, "parted_from": old, "stayed": stayed}
+
+
+def _name_after_parting(db: Db, projects: Projects, place: Place, old: str) -> str:
+    names = [place.project, *traces.longer_names(place)]
+    free = (
+        name
+        for name in names
+        if project_key(name) != project_key(old)
+        and (projects.same(name, old) or not projects.exists(db, name))
+    )
+    return next(free, names[-1])
+
+
+def _check_parting(db: Db, projects: Projects, old: str, new: str) -> None:
+    if project_key(new) in (project_key(old), GLOBAL):
+        raise Refusal(f"give a name other than {new!r}")
+    if projects.exists(db, new) and not projects.same(new, old):
+        raise Refusal(f"there is a project {new!r} already. Give another name")
 
 
 def set_project(
@@ -129,7 +218,3 @@ def _describe(projects: Projects, name: str, held: int) -> Project:
     if projects.named_spaces(name):
         described["space"] = projects.label(name)
     return described
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", project_key(name))

@@ -103,6 +103,8 @@ class Operations:
     reset = Write(lambda: ygg.operations.delete.reset)
     list_projects = Operation(lambda: ygg.operations.projects.list_projects)
     near_projects = Operation(lambda: ygg.operations.projects.near_projects)
+    current_project = Operation(lambda: ygg.operations.projects.current_project)
+    part_project = Write(lambda: ygg.operations.projects.part_project)
     set_project = Write(lambda: ygg.operations.projects.set_project)
     merge_projects = Write(lambda: ygg.operations.projects.merge_projects)
     list_spaces = Operation(lambda: ygg.operations.spaces.list_spaces)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import delete, func, select
 
+from ygg.domain import traces
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.spaces import record_key, space_from
 from ygg.store import search_index, spaces, vectors
@@ -78,6 +79,7 @@ def _put_project(db: Db, key: str, folded: Folded | None) -> None:
     fields = folded.fields if folded else {}
     if "name" in fields:
         private, claimed = fields.get("private", False), fields.get("claimed", False)
-        _PUT_PROJECT.run(db, key, fields["name"], private, fields.get("merged_into"), claimed)
+        target, seen = fields.get("merged_into"), traces.as_lines(fields)
+        _PUT_PROJECT.run(db, key, fields["name"], private, target, claimed, seen)
     else:
         db.execute(delete(projects).where(projects.c.key == key))

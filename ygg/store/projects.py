@@ -1,23 +1,28 @@
 """What is known about projects: their flags, their merges, and the spaces that claim them.
 
 Each space may hold a record of a project. One that is `claimed` puts new memories in that space.
+A record also has the traces of the project's repositories, by which a checkout finds its project.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
+from ygg.domain import traces
 from ygg.domain.memory import project_key
 from ygg.domain.spaces import Reach
+from ygg.domain.traces import Traces
 from ygg.errors import Refusal
 from ygg.store import spaces
-from ygg.store.sql import Db, Prepared
-from ygg.store.tables import projects
+from ygg.store.sql import Db, Prepared, each, listed
+from ygg.store.tables import memories, projects
 from ygg.system.projects import GLOBAL, Place
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
 _ALL = Prepared(select(projects).order_by(projects.c.key))
+_ANY_MEMORY = Prepared(select(exists().where(memories.c.project_key.in_(each()))))
+KNOWN_REMOTE, SHARED_ROOT, NAME_TAKEN = "known remote", "shared root", "name taken"
 
 
 class Projects:
@@ -34,7 +39,8 @@ class Projects:
         self._merged: dict[str, str] = {}
         self._claims: dict[str, set[str]] = defaultdict(set)
         self._records: dict[str, list[str]] = defaultdict(list)
-        for record, name, private, target, claimed in _ALL.rows(db):
+        self._traces: dict[str, tuple[str, str]] = {}
+        for record, name, private, target, claimed, seen in _ALL.rows(db):
             key = project_key(name)
             self._names[key] = name
             self._records[key].append(record)
@@ -44,6 +50,89 @@ class Projects:
                 self._merged.setdefault(key, target)
             if claimed:
                 self._claims[key].add(space_of(record))
+            if seen:
+                self._traces[record] = name, seen
+        self.here, self.why_here = self.identify(db, place) if place else (GLOBAL, "")
+        self._outer: list[tuple[str, Place]] = []
+        while place and (place := place.outer):
+            self._outer.append((self.identify(db, place)[0], place))
+
+    def identify(self, db: Db, place: Place) -> tuple[str, str]:
+        """The project of a place, and why if that is not simply the name that its folder gives."""
+        name = place.project or GLOBAL
+        if not (self._traces and traces.is_named_by_git(place)):
+            return name, ""
+        if known := self._having(traces.REMOTE + place.origin, name):
+            return (name, "") if self.same(known[0], name) else (known[0], KNOWN_REMOTE)
+        kin = self._having(traces.ROOT + place.root_commit, name)
+        kin = [each for each in kin if self._may_join(each, place)]
+        own = self.traces_of(name)
+        if kin and self.same(kin[0], name):
+            return name, ""
+        # Memories from before any trace was kept stay with the folder that they were saved in.
+        if kin and (any(own) or not self.exists(db, name)):
+            return kin[0], SHARED_ROOT
+        if not own.differ_from(place) and (not any(own) or self._may_join(name, place)):
+            return name, ""
+        return self.longer_name(place), NAME_TAKEN
+
+    def knows_repositories(self) -> bool:
+        return bool(self._traces)
+
+    def longer_name(self, place: Place) -> str:
+        names = traces.longer_names(place)
+        return next((name for name in names if not any(self.traces_of(name))), names[-1])
+
+    def traces_of(self, name: str) -> Traces:
+        """Those in a space that claims it outrank what an outsider saw under the same name."""
+        held = [key for each in self.family(name) for key in self.records(each)]
+        held = [key for key in held if key in self._traces]
+        if any(is_named(space_of(key)) for key in held):
+            held = [key for key in held if space_of(key) != SHARED]
+        return Traces.of_fields(line for key in held for line in self._traces[key][1].split("\n"))
+
+    def with_remote(self, ending: str) -> list[str]:
+        """The projects that have a remote such as `owner/name` or `host/owner/name`."""
+        return [
+            name
+            for name in self._mentioning(ending)
+            if any(f"/{each}".endswith(f"/{ending}") for each in self.traces_of(name).remotes)
+        ]
+
+    def exists(self, db: Db, name: str) -> bool:
+        family = self.family(name)
+        return any(map(self.records, family)) or bool(_ANY_MEMORY.rows(db, listed(family))[0][0])
+
+    def around(self, name: str) -> list[str]:
+        """For the submodule that the caller stands in, the projects that contain it."""
+        return [outer for outer, _ in self._outer] if self.same(self.here, name) else []
+
+    def in_and_around(self, name: str) -> list[str]:
+        """The keys of its names, and of those of the projects around it."""
+        return sorted(self._with_merged([name, *self.around(name)]))
+
+    def _mentioning(self, text: str) -> list[str]:
+        return sorted({self.resolve(name) for name, seen in self._traces.values() if text in seen})
+
+    def _having(self, field: str, preferred: str) -> list[str]:
+        if field in (traces.REMOTE, traces.ROOT):
+            return []
+        wanted = Traces.of_fields([field])
+        found = [
+            name
+            for name in self._mentioning(field)
+            if all(map(frozenset.issubset, wanted, self.traces_of(name)))
+        ]
+        return sorted(found, key=lambda name: not self.same(name, preferred))
+
+    def _may_join(self, name: str, place: Place) -> bool:
+        """Repositories from one template share a root, which must not carry notes across spaces."""
+        taking = {id for id, space in self.spaces.items() if space.takes(place)}
+        claiming = set(filter(is_named, self.claims(name)))
+        if bool(taking) == bool(claiming):
+            return not taking or bool(taking & claiming)
+        known = self.traces_of(name)
+        return not (place.origin and known.remotes) or known.share_owner_or_name(place.origin)
 
     def resolve(self, name: str) -> str:
         seen: list[str] = []
@@ -59,8 +148,10 @@ class Projects:
 
     def place_in(self, name: str) -> Place | None:
         """Where the caller stands, if that is in this project. `global` has no folder."""
-        is_here = self._place and self.same(self._place.project or GLOBAL, name)
-        return self._place if is_here and not self.same(name, GLOBAL) else None
+        if self._place is None or self.same(name, GLOBAL):
+            return None
+        places = [(self.here, self._place), *self._outer]
+        return next((place for project, place in places if self.same(project, name)), None)
 
     def family(self, name: str) -> list[str]:
         """The keys of every name that the project goes by."""
@@ -126,8 +217,8 @@ class Projects:
         return own | {key for key in self._merged if project_key(self.resolve(key)) in own}
 
     def hidden_from(self, current: str | None) -> list[str]:
-        """The private projects other than the current one."""
-        own = self.family(current) if current else ()
+        """The private projects other than the current one and those around it."""
+        own = self.in_and_around(current) if current else ()
         return sorted(self._with_merged(self._private).difference(own))
 
     def flagged(self) -> list[str]:

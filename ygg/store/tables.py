@@ -105,6 +105,7 @@ projects = Table(
     Column("private", Boolean, nullable=False),
     Column("merged_into", Text),
     Column("claimed", Boolean, nullable=False, server_default=text("0")),
+    Column("traces", Text, nullable=False, server_default=""),
 )
 
 # One row for each named space that this machine holds.

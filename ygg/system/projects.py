@@ -86,7 +86,7 @@ def locate(
 
 def plain_remote(url: str) -> str:
     """Any form of git URL as `host/owner/name`, in lower case, without user, password or port."""
-    url = url.strip().lower().replace("\\", "/")
+    url = url.strip().lower().replace("\\", "/").partition("?")[0]
     host, slash, path = _SCHEME_AND_USER.sub("", url).partition("/")
     host, _, after = host.partition(":") if not host.endswith("]") else (host, "", "")
     owner = "" if "://" in url else after  # In a URL, a port follows the colon.

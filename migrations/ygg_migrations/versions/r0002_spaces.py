@@ -1,6 +1,7 @@
 """Spaces. It rewrites no memory, so it takes a moment whatever the store's size."""
 
 import json
+from contextlib import suppress
 from hashlib import sha256
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ def upgrade() -> None:
     op.add_column(
         "projects", sa.Column("claimed", sa.Boolean, nullable=False, server_default=sa.text("0"))
     )
+    op.add_column("projects", sa.Column("traces", sa.Text, nullable=False, server_default=""))
     op.create_table(
         "spaces",
         sa.Column("id", sa.Text, primary_key=True),
@@ -29,6 +31,7 @@ def upgrade() -> None:
     )
     sealed = sa.text("sealed IS NOT NULL")
     op.create_index("departures_sealed", "departures", ["at"], sqlite_where=sealed)
+    _fold_forwarded_traces()
     _local_flags_become_changes()
 
 
@@ -48,4 +51,24 @@ def _local_flags_become_changes() -> None:
             "INSERT INTO changes (slot, id, key, line) VALUES (?, ?, ?, ?)",
             (slot, sha256(line).digest()[:16], key, line),
         )
-        run("INSERT INTO projects VALUES (?, ?, 0, NULL, 1)", (key, name))
+        run("INSERT INTO projects VALUES (?, ?, 0, NULL, 1, '')", (key, name))
+
+
+def _fold_forwarded_traces() -> None:
+    """A newer machine may have sent a project's remotes and root commits before this upgrade."""
+    run = op.get_bind().exec_driver_sql
+    for (key,) in run("SELECT key FROM projects").all():
+        slot = int.from_bytes(sha256(key.encode()).digest()[:8]) >> 4
+        lines = run("SELECT line FROM changes WHERE slot = ? AND key = ? ORDER BY id", (slot, key))
+        fields = {}
+        # A damaged change must not stop the upgrade.
+        with suppress(ValueError, KeyError, TypeError):
+            changes = [json.loads(line) for (line,) in lines]
+            for change in sorted(changes, key=lambda change: change["stamp"]):
+                fields.update(change["set"])
+        traces = sorted(
+            name
+            for name, is_set in fields.items()
+            if is_set is True and name.startswith(("remote:", "root:")) and "\n" not in name
+        )
+        run("UPDATE projects SET traces = ? WHERE key = ?", ("\n".join(traces), key))

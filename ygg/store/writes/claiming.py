@@ -1,12 +1,14 @@
 """Writing a project's records, each in the space that may know of the project."""
 
-from ygg.domain import keys
+from ygg.domain import keys, traces
 from ygg.domain.jsontype import Json
+from ygg.domain.secrets import find_secrets
 from ygg.store import changes
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.store import Transaction
-from ygg_sync.spaces import is_named
+from ygg.system.projects import Place
+from ygg_sync.spaces import LOCAL, is_named
 
 
 def set_record(
@@ -24,3 +26,28 @@ def space_for_new(context: Context, transaction: Transaction, projects: Projects
     if is_named(space) and space not in projects.claims(name):
         set_record(context, transaction, projects.resolve(name), space, {"claimed": True})
     return space
+
+
+def note_traces(
+    context: Context, transaction: Transaction, projects: Projects, name: str, space: str
+) -> None:
+    """Record the caller's repository as the project's, if the caller stands in it."""
+    place = projects.place_in(name)
+    if not (place and traces.is_named_by_git(place)):
+        return
+    known = projects.traces_of(name)
+    fields = traces.fields_of(place)
+    if place.origin in known.remotes or not _may_name(projects, place, space):
+        fields = [field for field in fields if not field.startswith(traces.REMOTE)]
+    if place.root_commit in known.roots:
+        fields = [field for field in fields if not field.startswith(traces.ROOT)]
+    if fields:
+        set_record(context, transaction, projects.resolve(name), space, dict.fromkeys(fields, True))
+
+
+def _may_name(projects: Projects, place: Place, space: str) -> bool:
+    """A remote that a space's rule matches is that space's secret, wherever the project went."""
+    remote = Place(remotes=(place.origin,))
+    taking = [id for id, each in projects.spaces.items() if each.takes(remote)]
+    is_open = not taking or space == LOCAL or space in taking
+    return is_open and not any(find_secrets(place.origin))

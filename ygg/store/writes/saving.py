@@ -24,7 +24,7 @@ from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
-from ygg.store.writes.claiming import space_for_new
+from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.projects import GLOBAL
 from ygg_sync.spaces import LOCAL, SHARED
 
@@ -37,10 +37,12 @@ def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str,
     """The memory's key, and whether it is new. A duplicate gains tags, pin, cue and files."""
     projects = context.projects(transaction.db)
     fields = fields | {"project": projects.resolve(fields["project"])}
+    space = space_for_new(context, transaction, projects, fields["project"])
+    note_traces(context, transaction, projects, fields["project"], space)
     if twin := find_duplicate(transaction.db, fields, projects):
         context.set_fields(transaction, twin.key, _gains(twin, fields))
         return twin.key, False
-    key = new_key(space_for_new(context, transaction, projects, fields["project"]))
+    key = new_key(space)
     transaction.add([context.change(key, fields)])
     return key, True
 
