@@ -11,6 +11,7 @@ import click
 
 from ygg.cli import first_meeting, options, output, sync_report
 from ygg.client import Client
+from ygg.client.dispatcher import PROBE
 from ygg.client.late_store import LateStore
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
@@ -82,6 +83,8 @@ def sync(
         space=space,
         confirm=_confirm if can_ask and not yes else None,
     )
+    if client.home.identity.exists() and not flags["dry_run"]:
+        client.call_as(PROBE, "sync_identity", {})
     with ExitStack() as opened:
         result = visit.sync(client.home, client.settings, LateStore(client, opened), request)
         if auto == "off":

@@ -201,6 +201,8 @@ _ACTIONS: dict[str, _Action] = {
 def _handler(action: _Action) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         arguments = parsed(await read_body(request), _Request)
+        if request.path == "/sync/reconcile":  # "In sync" must cover an edit of identity.json.
+            await request.app[RUNTIME].call("sync_identity", {})
         return success(await action(request.app[RUNTIME].require_link(), arguments))
 
     return handle

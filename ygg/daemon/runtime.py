@@ -63,6 +63,7 @@ class Runtime:
         self._upkeep_due = asyncio.Event()
         self._upkeep_problem = ""
         self._checkpoint_due = asyncio.Event()
+        self._identity_time = 0
         self._saving_uses: asyncio.TimerHandle | None = None
         self._applying: asyncio.Task[None] | None = None
 
@@ -84,7 +85,7 @@ class Runtime:
                 partial(self.engine.run, name, arguments, user_id, namespace, place),
             )
         finally:
-            if writes or self.engine.store.suspects:
+            if writes or self.engine.store.suspects or self._identity_was_edited():
                 self._upkeep_due.set()
             elif self.engine.store.uses.has_unsaved and not self._saving_uses:
                 self._saving_uses = self._loop.call_later(_SAVE_USES_S, self._upkeep_due.set)
@@ -101,6 +102,13 @@ class Runtime:
         queued_s = time.monotonic() - asked_at
         with turns.patience(max(turns.PATIENCE_S - queued_s, _LAST_TRY_S)):
             return operation()
+
+    def _identity_was_edited(self) -> bool:
+        """A person edits that file by hand, and nothing else would tell the daemon."""
+        before = self._identity_time
+        with suppress(OSError):
+            self._identity_time = self.engine.context.home.identity.stat().st_mtime_ns
+        return self._identity_time != before
 
     def require_link(self) -> Link:
         if self.link is None:

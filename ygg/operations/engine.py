@@ -15,7 +15,7 @@ from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
-from ygg.operations import naming, spaces, table
+from ygg.operations import identity, naming, spaces, table
 from ygg.operations.delete import (
     name_damaged_files,
     remove_drafts,
@@ -48,6 +48,7 @@ FOLLOWERS: tuple[Follower, ...] = (
     name_damaged_files,
     remove_caches,
     proposals.remove_deleted,
+    identity.follow,
     follower.follow,
     follow_vault,
     remove_leftovers,

@@ -8,6 +8,7 @@ from ygg.errors import Refusal
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.records import Records
 from ygg.git_sync.standing import state_of
+from ygg.operations.identity import sync_identity
 from ygg.store import digests, rejects
 from ygg.store.context import Context
 from ygg.store.replica import StoreHoldings, StoreReplica
@@ -39,6 +40,8 @@ def sync_repositories(
     from ygg_sync.git.sync import Options
 
     _refuse_throwaway(context)
+    if not dry_run:
+        sync_identity(context)
     request = visit.Request(
         visit.named(repo, bundle),
         init,

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import ygg.operations.edit
     import ygg.operations.facets
     import ygg.operations.hook
+    import ygg.operations.identity
     import ygg.operations.injection
     import ygg.operations.moving
     import ygg.operations.overview
@@ -123,6 +124,7 @@ class Operations:
     facets = Operation(lambda: ygg.operations.facets.facets)
     count_memories = Operation(lambda: ygg.operations.facets.count_memories)
     brief = Operation(lambda: ygg.operations.brief.brief)
+    sync_identity = Write(lambda: ygg.operations.identity.sync_identity)
     injection = Operation(lambda: ygg.operations.injection.injection)
     answer_hook = Operation(lambda: ygg.operations.hook.answer_hook)
     read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool)

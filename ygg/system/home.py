@@ -30,6 +30,7 @@ class Home:
         self.path = Path(os.path.realpath(os.path.expanduser(chosen)))
         self.database = self.path / DATABASE_NAME
         self.config = self.path / "config.json"
+        self.identity = self.path / "identity.json"
         self.token_file = self.path / "token"
         self.link = self.path / "link"
         self.drafts = self.path / "drafts"
