@@ -78,6 +78,7 @@ def relation_lines(relations: Relations) -> list[str]:
 def _marks(record: Record) -> list[str]:
     flags = {name: record.get(name) for name in ("pinned", "archived", "conflict", "local")}
     marks = [name for name, is_set in flags.items() if is_set]
+    marks += sorted(set(record.get("file_marks", {}).values()))
     if record.get("author"):
         marks.append(one_line(f"{record['space']}, by {record['author']}"))
     return marks

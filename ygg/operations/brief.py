@@ -1,125 +1,239 @@
 """The brief: what an agent is told when a conversation starts."""
 
-import json
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from ygg.domain import framing
-from ygg.domain.framing import estimate_tokens, inert, label
-from ygg.domain.memory import Memory
-from ygg.domain.shapes import Passage
-from ygg.errors import YggError
+from ygg.domain.bearing import is_rule
+from ygg.domain.framing import estimate_tokens, label
+from ygg.domain.memory import DEFAULTS, STATUS, Memory
+from ygg.domain.shapes import Brief, BriefEntry, BriefReason
+from ygg.operations import identity, unasked
+from ygg.operations.records import file_marks
 from ygg.search import essentials
 from ygg.store.context import Context
-from ygg.system import textfiles
-from ygg.system.home import Home
-from ygg.system.projects import GLOBAL
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+from ygg.system.projects import GLOBAL, Place
+from ygg.system.terminal import one_line
 
-IDENTITY_FILE = "identity.json"
 # Claude Code and Codex cut a hook's output at 10,000 characters.
 MAX_TOKENS = 2000
-_MAX_IDENTITY_BYTES = 256 * 1024
 _SHORTEST_ENTRY_TOKENS = 10
+_MOST_FOLLOW_UPS = 5
 _NAMED_WHEN_LEFT_OUT = 2
+_DESCRIBED_WHEN_LEFT_OUT = 20
+_PREVIEW_CHARACTERS = 200
 _ADVICE = "Search it with ygg_recall; save lasting decisions and lessons with ygg_remember."
+# The user or their agent wrote these, so naming the source would tell nothing.
+_FIRST_HAND = ("ygg-cli", "ygg-mcp", "ygg-client", "ygg-ui")
+_RULES, _WORK, _NOTES = "Standing rules:", "Where work stands:", "Also known:"
+_HEADINGS: dict[BriefReason, str] = {
+    "pinned": _RULES,
+    "global": _RULES,
+    "convention": _RULES,
+    "status": _WORK,
+    "follow_up": _WORK,
+    "ranked": _NOTES,
+}
+
+
+class _Line(NamedTuple):
+    memory: Memory
+    why: BriefReason
+    marks: dict[str, str]
+    text: str
 
 
 def brief(
     context: Context,
-    project: str,
+    project: str = GLOBAL,
     tokens: int | str | None = None,
     limit: int | str | None = None,
-) -> Passage:
-    """Whole entries within `tokens`. `limit` bounds those after pins, status and follow-ups."""
+    list_left_out: bool = True,
+) -> Brief:
+    """Whole entries within `tokens`. `limit` bounds those after rules, status and follow-ups."""
     budget = framing.amount(context.settings, "brief_tokens", tokens, MAX_TOKENS)
     most = framing.amount(context.settings, "bootstrap_limit", limit, MAX_TOKENS)
     if not budget:
-        return {"text": "", "tokens": 0, "ids": []}
-    found = _essentials(context, project, budget // _SHORTEST_ENTRY_TOKENS + 1)
-    first, rest = essentials.combined(found)
-    about = _identity(context.home)
-
-    def render(lines: list[str], shown: list[Memory]) -> str:
-        keys = {memory.key for memory in shown}
-        missed = [memory for memory in first if memory.key not in keys]
-        return framing.wrapped(
-            [
-                f"ygg is the user's memory across agents. Project: {label(project)}. {_ADVICE}",
-                *lines,
-                *framing.notes([entries[memory.key] for memory in shown]),
-                *_footer(essentials.left_out(found, len(shown)), missed, len(about) - len(lines)),
-            ]
-        )
-
-    # Even with half of it white space, a longer text cannot fit.
-    fitting = [memory for memory in first + rest if len(memory.content) <= 8 * budget]
-    entries = {memory.key: _entry(memory) for memory in fitting}
-    lines: list[str] = []
-    shown: list[Memory] = []
-    for line in about:
-        if estimate_tokens(render([*lines, line], shown)) <= budget:
-            lines.append(line)
-    room, others = budget - estimate_tokens(render(lines, shown)), 0
-    for memory in fitting:
-        is_other = essentials.urgency(memory) == essentials.ORDINARY
-        may_fit = estimate_tokens(memory.content) <= room and not (is_other and others >= most)
-        if may_fit and (used := estimate_tokens(render(lines, [*shown, memory]))) <= budget:
-            shown.append(memory)
-            room, others = budget - used, others + is_other
-    text = render(lines, shown)
-    return {"text": text, "tokens": estimate_tokens(text), "ids": [memory.key for memory in shown]}
-
-
-def _essentials(context: Context, project: str, window: int) -> list[essentials.Essentials]:
+        return _described("", budget, [])
     with context.store.read() as db:
-        projects = context.projects(db)
-        names = [project]
-        if not (projects.same(project, GLOBAL) or projects.is_private(GLOBAL)):
-            names.append(GLOBAL)
-        return [essentials.find(db, context.of_project(db, name), window) for name in names]
+        return compose(context, db, project, budget, most, list_left_out=list_left_out)
 
 
-def _entry(memory: Memory) -> str:
-    origin = [
-        "global" if memory.project_key == GLOBAL else "",
-        ("pinned " if memory.pinned else "") + label(memory.type),
-        framing.day(memory.created_at) if memory.type == essentials.STATUS else "",
-        label(memory.source),
-        "in conflict" if memory.conflict else "",
+def compose(
+    context: Context, db: Db, project: str, budget: int, most: int, *, list_left_out: bool = False
+) -> Brief:
+    projects = context.projects(db)
+    found = _essentials(context, db, projects, project, budget, most)
+    first, rest = essentials.combined(found)
+    here = projects.place_in(project) or Place()
+    reasons = {memory.key: _reason(memory, projects) for memory in first}
+    rules = {key for key, why in reasons.items() if _HEADINGS[why] == _RULES}
+    surplus = set([key for key, why in reasons.items() if why == "follow_up"][_MOST_FOLLOW_UPS:])
+    about = identity.lines(context, db)
+
+    def line_of(memory: Memory) -> _Line:
+        why = reasons.get(memory.key, "ranked")
+        marks = file_marks(context, db, [memory], projects).get(memory.key, {})
+        origin = [
+            *_origin(memory, _HEADINGS[why], here, is_own=projects.same(memory.project, project)),
+            *unasked.warnings(marks, is_in_conflict=memory.conflict),
+        ]
+        return _Line(memory, why, marks, framing.entry(origin, memory.key, memory.content))
+
+    def render(told: list[str], lines: list[_Line]) -> str:
+        keys = {line.memory.key for line in lines}
+        missed = [memory for memory in first if memory.key not in keys]
+        footer = _footer(essentials.left_out(found, len(lines)), missed, len(rules - keys))
+        if len(told) < len(about):
+            footer.append(f"{len(about) - len(told)} of the lines of {identity.FILE} left out.")
+        opening = f"ygg is the user's memory across agents. Project: {label(project)}. {_ADVICE}"
+        return framing.wrapped([opening, *told, *framing.notes(_under_headings(lines)), *footer])
+
+    told = _identity_within(about, budget - estimate_tokens(render([], [])))
+    room = budget - estimate_tokens("\n".join([render(told, []), *framing.notes([_RULES])]))
+    # The footer shrinks as entries go in, so they are offered its room too, and trimmed below.
+    room += estimate_tokens("\n".join(_footer("1", first, len(rules))))
+    lines = _fitting([each for each in first if each.key not in surplus], line_of, room, budget)
+    room -= sum(estimate_tokens(line.text) for line in lines)
+    lines += _fitting(rest, line_of, room, most)
+    while estimate_tokens(text := render(told, lines)) > budget and lines:
+        lines.pop()
+
+    done = _described(text, budget, lines)
+    shown, is_at_limit = set(done["ids"]), sum(line.why == "ranked" for line in lines) >= most
+    passed_over = [each for each in first + rest if list_left_out and each.key not in shown]
+    for memory in passed_over[:_DESCRIBED_WHEN_LEFT_OUT]:
+        line = line_of(memory)
+        cause = _cause(line, is_surplus=memory.key in surplus, is_at_limit=is_at_limit)
+        done["left_out"].append({**_entry(line), "cause": cause})
+    done["left_out_count"] = essentials.left_out(found, len(lines))
+    done["rules_left_out"] = len(rules - shown)
+    return done
+
+
+def _reason(memory: Memory, projects: Projects) -> BriefReason:
+    """For one of those that come first."""
+    if not is_rule(memory, (projects.place_in(memory.project) or Place()).package):
+        return "status" if memory.type == STATUS else "follow_up"
+    return "pinned" if memory.pinned else "global" if memory.project_key == GLOBAL else "convention"
+
+
+def _cause(
+    line: _Line, *, is_surplus: bool, is_at_limit: bool
+) -> Literal["no_room", "follow_up_cap", "bootstrap_limit"]:
+    if is_surplus:
+        return "follow_up_cap"
+    return "bootstrap_limit" if is_at_limit and line.why == "ranked" else "no_room"
+
+
+def _described(text: str, budget: int, lines: list[_Line]) -> Brief:
+    return {
+        "text": text,
+        "tokens": estimate_tokens(text),
+        "ids": [line.memory.key for line in lines],
+        "budget": budget,
+        "entries": [_entry(line) for line in lines],
+        "left_out": [],
+        "left_out_count": "",
+        "rules_left_out": 0,
+    }
+
+
+def _entry(line: _Line) -> BriefEntry:
+    return {
+        "id": line.memory.key,
+        "why": line.why,
+        "project": line.memory.project,
+        "type": line.memory.type,
+        "content": one_line(line.memory.content, _PREVIEW_CHARACTERS),
+        "tokens": estimate_tokens(line.text),
+        "file_marks": line.marks,
+    }
+
+
+def _essentials(
+    context: Context, db: Db, projects: Projects, project: str, budget: int, most: int
+) -> list[essentials.Essentials]:
+    names = [project, *projects.around(project), *([] if projects.is_private(GLOBAL) else [GLOBAL])]
+    families = {tuple(projects.family(name)): name for name in names}
+    window = budget // _SHORTEST_ENTRY_TOKENS + 1
+    return [
+        essentials.find(
+            db,
+            context.owned(projects=family, reach=projects.reach(project)),
+            window,
+            place=projects.place_in(name),
+            others=min(most, window),
+        )
+        for family, name in families.items()
     ]
-    return framing.entry(origin, memory.key, memory.content)
 
 
-def _footer(count: str, missed: list[Memory], identity_lines: int) -> list[str]:
-    """Names a missed status before a missed pin: there is only one, and it is the news."""
-    missed = sorted(missed, key=lambda memory: memory.type != essentials.STATUS)
+def _identity_within(about: list[str], room: int) -> list[str]:
+    told = []
+    for line in about:
+        if (cost := estimate_tokens(f"{line}\n")) <= room:
+            told.append(line)
+            room -= cost
+    return told
+
+
+def _fitting(
+    memories: list[Memory], line_of: Callable[[Memory], _Line], room: int, most: int
+) -> list[_Line]:
+    lines: list[_Line] = []
+    for memory in memories:
+        if len(lines) >= most or room < _SHORTEST_ENTRY_TOKENS:
+            break
+        # Skip texts far over the room before rendering them: a token is about four characters,
+        # and folding white space seldom halves a text.
+        if len(memory.content) <= 8 * room:
+            line = line_of(memory)
+            if (cost := estimate_tokens(line.text)) <= room:
+                lines.append(line)
+                room -= cost
+    return lines
+
+
+def _origin(memory: Memory, heading: str, here: Place, *, is_own: bool) -> list[str]:
+    """Only what the heading and the agent's own place do not say."""
+    is_plain = memory.type == DEFAULTS["type"] or (
+        heading == _RULES and memory.type == "convention"
+    )
+    return [
+        "" if is_own and memory.project_key != GLOBAL else label(memory.project),
+        "" if memory.package in ("", here.package) else label(memory.package),
+        "pinned" if memory.pinned else "",
+        "" if is_plain else label(memory.type),
+        framing.day(memory.created_at) if memory.type == STATUS else "",
+        "" if memory.branch in ("", here.branch) else f"on {label(memory.branch)}",
+        "" if memory.source in _FIRST_HAND else label(memory.source),
+    ]
+
+
+def _under_headings(lines: list[_Line]) -> list[str]:
+    texts = []
+    for heading in (_RULES, _WORK, _NOTES):
+        if under := [line.text for line in lines if _HEADINGS[line.why] == heading]:
+            texts += [heading, *under]
+    return texts
+
+
+def _footer(count: str, missed: list[Memory], missed_rules: int) -> list[str]:
+    """Names a missed status before a missed rule, since it is the news."""
+    missed = sorted(missed, key=lambda memory: memory.type != STATUS)
     named = ", ".join(
-        f"{'pinned' if memory.pinned else memory.type} {framing.short_id(memory.key)}"
+        f"{'pinned' if memory.pinned else label(memory.type)} {framing.short_id(memory.key)}"
         for memory in missed[:_NAMED_WHEN_LEFT_OUT]
     )
-    memories = f"{count} more left out" + (f" (ygg_get: {named})." if named else ".")
-    identity = f"{identity_lines} of the lines of {IDENTITY_FILE} left out."
-    return ([memories] if count else []) + ([identity] if identity_lines else [])
-
-
-def _identity(home: Home) -> list[str]:
-    path = home.path / IDENTITY_FILE
-    try:
-        text = textfiles.read_text(path, _MAX_IDENTITY_BYTES) if path.is_file() else ""
-        identity = json.loads(text.rstrip() or "{}")
-        name, persona, facts = (identity.get(key) for key in ("name", "persona", "user_facts"))
-    except (YggError, OSError, ValueError, AttributeError, RecursionError) as error:
-        cause = (
-            f"line {error.lineno} is not valid JSON"
-            if isinstance(error, json.JSONDecodeError)
-            else "it holds no JSON object"
+    lines = (
+        [f"{count} more left out" + (f" (ygg_get: {named})." if named else ".")] if count else []
+    )
+    if missed_rules:
+        lines.append(
+            "Some standing rules did not fit. ygg_recall with type convention lists them; "
+            "tell the user to run `ygg review`."
         )
-        return [f"Tell the user that ygg's {IDENTITY_FILE} was skipped: {cause}."]
-    stated = [
-        ("Your name", name),
-        ("Your persona", persona),
-        *(("About the user", fact) for fact in (facts if isinstance(facts, list) else [facts])),
-    ]
-    return [
-        f"{what}: {inert(value)}"
-        for what, value in stated
-        if isinstance(value, str) and value.strip()
-    ]
+    return lines

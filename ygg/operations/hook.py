@@ -20,7 +20,8 @@ def answer_hook(
     own = settings or {}
     texts, ids = [], []
     if with_brief:
-        opening = brief(context, project, own.get("brief_tokens"), own.get("bootstrap_limit"))
+        tokens, limit = own.get("brief_tokens"), own.get("bootstrap_limit")
+        opening = brief(context, project, tokens, limit, list_left_out=False)
         texts.append(opening["text"])
         ids += opening["ids"]
     added = injection(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ygg.domain import framing
 from ygg.domain.framing import label
 from ygg.domain.shapes import Hit, Passage
+from ygg.operations import unasked
 from ygg.operations.recall import relevant
 from ygg.store.context import Context
 from ygg.store.projects import Projects
@@ -39,14 +40,14 @@ def injection(
     if not hits:
         return {"text": "", "tokens": 0, "ids": []}
     with context.store.read() as db:
-        projects = Projects(db)
+        projects = context.projects(db)
     entries = [_entry(hit, _place(hit, project, projects)) for hit in hits]
     text = framing.wrapped([*framing.notes(entries), _CITE])
     return {"text": text, "tokens": framing.estimate_tokens(text), "ids": [h["id"] for h in hits]}
 
 
 def _place(hit: Hit, project: str | None, projects: Projects) -> str:
-    is_own = hit["scope"] == "global" or projects.same(hit["project"], project or GLOBAL)
+    is_own = hit["scope"] == "global" or unasked.is_own(projects, project or GLOBAL, hit["project"])
     return ("" if is_own else "other project: ") + label(hit["project"])
 
 
@@ -54,5 +55,12 @@ def _entry(hit: Hit, place: str) -> str:
     text = " ".join(hit["content"].split())
     if (cut := len(text) - _ENTRY_CHARACTERS) > 0:
         text = f"{text[:_ENTRY_CHARACTERS]}… [cut: {cut} more characters; ygg_get has them]"
-    origin = [place, label(hit["type"]), label(hit["source"]), framing.day(hit["created_at"])]
+    origin = [
+        place,
+        label(hit["package"] or ""),
+        label(hit["type"]),
+        label(hit["source"]),
+        framing.day(hit["created_at"]),
+        *unasked.warnings(hit["file_marks"], is_in_conflict=hit["conflict"]),
+    ]
     return framing.entry(origin, hit["id"], text)

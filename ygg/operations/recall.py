@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
-from ygg.domain.memory import Memory
+from ygg.domain.bearing import current_statuses, holds_at
+from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.domain.shapes import Hit
 from ygg.operations.browse import check_count
 from ygg.operations.records import records
+from ygg.operations.unasked import may_come
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
 from ygg.search.ranking import Ranked
-from ygg.store import memories, relations, spaces
+from ygg.store import briefing, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
+from ygg.system.projects import GLOBAL, Place
 
 MAX_QUERY_BYTES = 8 * 1024
 # Room for duplicates, which are shown once, and for near-ties to change places.
@@ -44,6 +47,7 @@ def search(
 
     It sees the space of `project`, or else of the current one, and `global`. A person looks
     elsewhere with `space`, and everywhere with `include_private`.
+    With no query, a `type` or `tag` lists the newest.
     `as_you_type` takes the last word as unfinished; `archived` includes the archived memories.
     """
     check_count("limit", limit, 1)
@@ -57,7 +61,7 @@ def search(
         sees_all = include_private or project is not None
         where = context.owned(
             namespaces=namespaces or [context.namespace],
-            projects=None if project is None else projects.family(project),
+            projects=None if project is None else projects.in_and_around(project),
             except_projects=() if sees_all else projects.hidden_from(current_project),
             spaces=None if space is None else [spaces.find(db, space)],
             reach=None if include_private or space else projects.reach(project or current_project),
@@ -68,8 +72,11 @@ def search(
         )
         parsed = parse(db, query, as_you_type=as_you_type)
         here = projects.family(current_project) if current_project and project is None else []
-        found = _distinct(ranking.find(db, parsed, where, limit, meaning))
-        shown = _settled(context, db, found[: limit + _SPARE_MATCHES], here)[:limit]
+        if not query.strip() and (type or tag):
+            shown = _listed(db, where, here, limit)
+        else:
+            found = _distinct(ranking.find(db, parsed, where, limit, meaning))
+            shown = _settled(context, db, found[: limit + _SPARE_MATCHES], here)[:limit]
         hits = _hits(context, db, shown, count_use)
         return _explained(hits, shown, parsed) if explain else hits
 
@@ -101,6 +108,8 @@ def relevant(
         for number, part in enumerate(parts):
             parsed = parse(db, part, loose=False)
             found = ranking.find(db, parsed, where, limit, None if number else meaning)
+            if current_project:
+                found = [each for each in found if may_come(each.memory, projects, current_project)]
             best = _settled(context, db, _distinct(found, exclude)[: limit + _SPARE_MATCHES], here)
             worthy += gate.worth_showing(parsed, best)
         # Those already shown keep their places, or a repeated prompt would dig up ever worse ones.
@@ -110,35 +119,38 @@ def relevant(
 
 
 def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -> list[Hit]:
-    """What to know first: matches for the query, pins, the latest status, open follow-ups, news."""
+    """What to know first: matches for the query, pins, the status, follow-ups, rules, news."""
     check_count("limit", limit, 1)
     most, query = limit + _SPARE_MATCHES, _cut(query)
     meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S, project)
     with context.store.read() as db:
         where = context.of_project(db, project)
         found = ranking.find(db, parse(db, query), where, limit, meaning) if query else []
-        rest = map(Ranked, _standing_news(db, where, most))
+        place = context.projects(db).place_in(project)
+        rest = map(Ranked, _standing_news(db, where, most, place))
         shown = _distinct([*_settled(context, db, found[:most], []), *rest])[:limit]
         return _hits(context, db, shown, count_use=True)
 
 
-def _standing_news(db: Db, where: Filter, most: int) -> list[Memory]:
+def _standing_news(db: Db, where: Filter, most: int, place: Place | None) -> list[Memory]:
+    def newest(limit: int, **narrower: Any) -> list[Memory]:
+        package = place.package if place else ""
+        return briefing.newest(db, replace(where, **narrower), limit, package=package)
+
     return [
-        *memories.by_age(db, replace(where, pinned=True), most),
-        *memories.by_age(db, replace(where, type="project_status"), 1),
-        *_unsolved(db, memories.by_age(db, replace(where, type="follow_up"), most)),
-        *(
-            memory
-            for memory in memories.by_age(db, where, 4 * most)
-            if memory.type not in ("project_status", "follow_up")
-        ),
+        *(memory for memory in newest(most, pinned=True) if holds_at(memory, place)),
+        *current_statuses(newest(4 * most, type=STATUS), place)[:1],
+        *newest(most, type=FOLLOW_UP),
+        *newest(most, type="convention"),
+        *(memory for memory in newest(4 * most) if memory.type not in (STATUS, FOLLOW_UP)),
     ]
 
 
-def _unsolved(db: Db, follow_ups: list[Memory]) -> list[Memory]:
-    edges, _ = relations.touching(db, [memory.key for memory in follow_ups])
-    solved = {edge.to_key for edge in edges if edge.type == "SOLVES"}
-    return [memory for memory in follow_ups if memory.key not in solved]
+def _listed(db: Db, where: Filter, here: list[str], limit: int) -> list[Ranked]:
+    """The current project's and the global ones first. Solved follow-ups are left out."""
+    own = briefing.newest(db, replace(where, projects=[*here, GLOBAL]), limit) if here else []
+    every = briefing.newest(db, where, limit)
+    return _distinct(map(Ranked, own + every))[:limit]
 
 
 def _cut(text: str) -> str:

@@ -8,6 +8,7 @@ from ygg.domain.memory import Memory
 from ygg.domain.shapes import Record
 from ygg.store import spaces
 from ygg.store.context import Context, find_memory
+from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.usage import Use
 from ygg.store.writes.applying import is_checkout_of
@@ -24,12 +25,14 @@ def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record
     ]
 
 
-def file_marks(context: Context, db: Db, memories: Sequence[Memory]) -> dict[str, dict[str, str]]:
+def file_marks(
+    context: Context, db: Db, memories: Sequence[Memory], projects: Projects | None = None
+) -> dict[str, dict[str, str]]:
     """By key: each file that is `changed` or `gone` in the checkout where the caller stands."""
     anchored = [memory for memory in memories if memory.extra and any(memory.files.values())]
     if not (anchored and context.place and os.path.isdir(context.place.top)):
         return {}
-    projects, found = context.projects(db), {}
+    projects, found = projects or context.projects(db), {}
     for memory in anchored:
         if (place := projects.place_in(memory.project)) and is_checkout_of(memory, place):
             marks = {path: anchors.mark(place.top, path, was) for path, was in memory.files.items()}

@@ -47,6 +47,11 @@ class Filter:
     spaces: Sequence[str] | None = None
     reach: Reach | None = None
 
+    def frozen(self) -> "Filter":
+        """With tuples for lists, so that it can be a cache's key."""
+        parts: Any = (tuple(part) if type(part) is list else part for part in vars(self).values())
+        return Filter(*parts)
+
 
 def conditions(where: Filter) -> list[ColumnElement[bool]]:
     columns = memories.c

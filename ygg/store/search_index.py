@@ -149,9 +149,7 @@ def last_row(db: Db) -> int:
 
 def entries(db: Db, wanted: Iterable[int], where: Filter) -> list[tuple[Memory, str]]:
     """Those of the rows that pass the filter, each with what the index holds for it."""
-    query = _passing(
-        Filter(*(tuple(part) if type(part) is list else part for part in vars(where).values()))  # type: ignore[arg-type]
-    )
+    query = _passing(where.frozen())
     found = driver(db).execute(query[0], (listed(wanted), *query[1])).fetchall()
     return [(from_row(row[:-1]), row[-1]) for row in found]
 

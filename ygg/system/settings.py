@@ -78,10 +78,10 @@ SETTINGS: Mapping[str, Setting] = {
     ),
     "distill_api_key": Setting("", "That server's key", secret=True),
     "brief_tokens": Setting(
-        "300", "About how long a conversation's brief is; 0 for none", _whole_number(0, 2000)
+        "1400", "About how long a conversation's brief is; 0 for none", _whole_number(0, 2000)
     ),
     "bootstrap_limit": Setting(
-        "50", "Most memories in it beside pins, status and follow-ups", _COUNT
+        "50", "Most memories in it beside rules, status and follow-ups", _COUNT
     ),
     "recall_limit": Setting(
         "3", "Most memories that are added to a prompt; 0 for none", _whole_number(0, 10)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ygg.domain import framing
 from ygg.domain.framing import estimate_tokens
-from ygg.domain.memory import Memory
+from ygg.domain.memory import STATUS, Memory
 from ygg.mirrors.instructions.file import BEGIN, END
 from ygg.search import essentials
 from ygg.store import briefing
@@ -109,7 +109,9 @@ def _heading(memory: Memory, choice: BlockContents) -> str:
 
 
 def _entry(memory: Memory) -> str:
-    when = f"{framing.day(memory.created_at)}, " if memory.type == essentials.STATUS else ""
+    when = f"{framing.day(memory.created_at)}, " if memory.type == STATUS else ""
+    for where in filter(None, (memory.package, memory.branch)):
+        when += _IMPORT.sub("＠", f"{framing.label(where)}, ")
     text = _IMPORT.sub("＠", framing.inert(memory.content))
     pin = "📌 " if memory.pinned else ""
     return f"- {pin}{text} ({when}{framing.short_id(memory.key)})"

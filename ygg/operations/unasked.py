@@ -1,0 +1,31 @@
+"""What may be shown to an agent that did not ask, and how its line is marked."""
+
+from collections.abc import Mapping
+
+from ygg.domain import bearing
+from ygg.domain.framing import label
+from ygg.domain.memory import Memory
+from ygg.store.projects import Projects
+from ygg.system.projects import GLOBAL
+
+_NAMED_FILES = 2
+
+
+def is_own(projects: Projects, project: str, other: str) -> bool:
+    """Whether `other` is the project, `global`, or a repository around this submodule."""
+    return any(projects.same(other, own) for own in (project, GLOBAL, *projects.around(project)))
+
+
+def may_come(memory: Memory, projects: Projects, project: str) -> bool:
+    """Lessons and fixes travel. Rules, decisions and the state of work stay where they belong."""
+    if bearing.holds_elsewhere(memory) or memory.scope == "global":
+        return True
+    return is_own(projects, project, memory.project) and bearing.holds_at(
+        memory, projects.place_in(memory.project)
+    )
+
+
+def warnings(file_marks: Mapping[str, str], *, is_in_conflict: bool) -> list[str]:
+    """Labels for what may make a memory wrong."""
+    named = [f"{label(path.rpartition('/')[2])} {mark}" for path, mark in file_marks.items()]
+    return named[:_NAMED_FILES] + (["in conflict"] if is_in_conflict else [])
