@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.checkouts import git, repository
+from tests.support.spaces import standing_in
 from ygg.domain import framing
 from ygg.errors import Refusal
 
@@ -43,8 +45,10 @@ def test_pins_then_the_latest_status_then_open_follow_ups_then_the_rest(local):
 
 def test_global_memories_are_in_every_brief_and_marked(local):
     local.save("I prefer tabs", project="global", source="ygg-cli")
+    local.save("I like tea", project="global", source="seed:claude")
     text = local.brief(project="kiln")["text"]
-    assert re.search(r"- \[global · memory · ygg-cli · ygg_\w+\] I prefer tabs", text)
+    assert re.search(r"- \[global · ygg_\w+\] I prefer tabs", text)
+    assert re.search(r"- \[global · seed:claude · ygg_\w+\] I like tea", text)
 
 
 def test_many_long_pins_keep_to_the_budget_with_whole_entries_and_a_count(local):
@@ -53,7 +57,7 @@ def test_many_long_pins_keep_to_the_budget_with_whole_entries_and_a_count(local)
     status = local.save("long " * 400, type="project_status")
     short = local.save("A short one")
 
-    brief = local.brief(project="shop")
+    brief = local.brief(project="shop", tokens=300)
 
     assert brief["tokens"] <= 300
     assert brief["ids"] == [short] or not brief["ids"]
@@ -180,3 +184,110 @@ def test_a_text_that_is_in_conflict_is_marked(local):
     assert "conflict" not in local.brief(project="shop")["text"]
     local.edit(id=key, content="Staging uses Postgres 17", base=base)
     assert "in conflict" in local.brief(project="shop")["text"]
+
+
+def test_rules_come_before_all_else_and_follow_ups_are_capped(local):
+    rules = [
+        local.save("Never force-push", project="global", type="convention"),
+        local.save("I use fish", project="global"),
+        local.save("Use npm", type="convention"),
+    ]
+    decision = local.save("Prices are kept in cents", type="decision")
+    local.set_clock(local.context.clock() + 365 * 86400)
+    fill(local, 200, type="follow_up")
+    fill(local, 200, type="lesson")
+
+    brief = local.brief(project="shop")
+
+    assert set(brief["ids"][:3]) == set(rules)
+    assert brief["text"].count("- [follow_up") == 5
+    assert brief["ids"][8] == decision
+    assert "did not fit" not in brief["text"]
+    assert local.review(kind="conflict")["warnings"] == []
+
+
+def test_rules_that_do_not_fit_are_reported_in_the_brief_and_in_review(local):
+    for number in range(40):
+        fill(local, 1, content=f"rule {number} " + "word " * 40, type="convention")
+    brief = local.brief(project="shop")
+    assert 5000 < len(brief["text"]) <= 5600
+    assert "standing rules did not fit" in brief["text"]
+    assert "brief of shop" in local.review()["warnings"][0]
+
+
+def test_a_package_has_its_own_rules_and_the_root_s(local, tmp_path):
+    top = repository(tmp_path / "shop", files=["web/package.json", "packages/api/src/a.py"])
+    root, web, api = (standing_in(local, top / each) for each in (".", "web", "packages/api/src"))
+    for run, name in ((root, "Gitlint"), (web, "Vitest"), (api, "Pytest")):
+        for text in (f"Run the {name} checks", "Keep it simple")[: 1 if run is root else 2]:
+            run("remember", content=text, project="shop", type="convention")
+        run("remember", content=f"{name} is set up", project="shop", type="project_status")
+
+    prompt = "run the Pytest checks, is it set up?"
+    seen = web("answer_hook", project="shop", with_brief=True, prompt=prompt)["text"]
+    assert (seen.count("Gitlint"), seen.count("Vitest"), seen.count("Pytest")) == (2, 2, 0)
+    assert "Keep it simple" in api("brief", project="shop")["text"]
+    assert re.search(r"\[packages/api · convention.*Pytest", root("brief", project="shop")["text"])
+    assert local.review()["issues"] == []
+
+
+def test_a_status_belongs_to_its_branch(local, tmp_path):
+    top = repository(tmp_path / "shop")
+    for branch in ("cart", "fresh"):
+        git(top, "worktree", "add", "-b", branch, tmp_path / branch)
+    main, cart, fresh = (standing_in(local, tmp_path / each) for each in ("shop", "cart", "fresh"))
+    ids = [
+        run("remember", content=text, project="shop", type="project_status")["id"]
+        for run, text in ((main, "Release 2 is out"), (cart, "The cart thermostat is half done"))
+    ]
+
+    shown = [run("brief", project="shop")["ids"] for run in (main, cart, fresh)]
+    assert shown == [ids[:1], ids[1:], ids[:1]]
+    assert "on main" in fresh("brief", project="shop")["text"]
+    assert main("injection", prompt="is the cart thermostat done?", project="shop")["ids"] == []
+    assert [hit["id"] for hit in main("bootstrap", project="shop")] == ids[:1]
+    assert local.review()["issues"] == []
+
+
+def test_only_another_project_s_lessons_come_unasked(local):
+    for type in ("convention", "project_status", "decision", "follow_up"):
+        local.save("The kiln thermostat drifts", project="kiln", type=type)
+    lesson = local.save("The kiln thermostat drifts", project="kiln", type="lesson")
+    assert local.injection(prompt="the kiln thermostat drifts", project="shop")["ids"] == [lesson]
+
+
+def test_a_changed_file_is_marked_wherever_an_agent_sees_it(local, tmp_path):
+    (tmp_path / "shop" / "kiln.py").write_text("old")
+    run = standing_in(local, tmp_path / "shop")
+    key = run("remember", content="The thermostat drifts, see kiln.py", project="shop")["id"]
+    (tmp_path / "shop" / "kiln.py").write_text("newer")
+    assert "kiln.py changed" in run("brief", project="shop")["text"]
+    assert "kiln.py changed" in run("injection", prompt="thermostat drifts", project="shop")["text"]
+    assert [(each["kind"], each["ids"]) for each in run("review")["issues"]] == [
+        ("stale_files", [key])
+    ]
+
+
+def test_it_says_why_each_line_is_there_and_what_did_not_fit(local):
+    local.save("Never deploy on Friday", pinned=True)
+    local.save("I use fish", project="global")
+    local.save("Use npm", type="convention")
+    local.save("Refunds are next", type="project_status")
+    local.save("long " * 2000, type="convention")
+    fill(local, 6, type="follow_up")
+    fill(local, 2, type="lesson")
+
+    brief = local.brief(project="shop", limit=1)
+
+    assert [entry["id"] for entry in brief["entries"]] == brief["ids"]
+    assert [entry["why"] for entry in brief["entries"]] == [
+        *("pinned", "convention", "status", "global"),
+        *["follow_up"] * 5,
+        "ranked",
+    ]
+    assert [(entry["why"], entry["cause"]) for entry in brief["left_out"]] == [
+        ("convention", "no_room"),
+        ("follow_up", "follow_up_cap"),
+        ("ranked", "bootstrap_limit"),
+    ]
+    assert (brief["left_out_count"], brief["rules_left_out"]) == ("3", 1)

@@ -88,8 +88,10 @@ def _find(issues: list[Issue], start: str) -> Issue:
 
 def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
     queue = client.run.review(**filters)
+    for warning in (warnings := queue.get("warnings", [])):
+        output.say(warning)
     if not queue["total"]:
-        output.say("Nothing to review.")
+        output.say("Nothing else to review." if warnings else "Nothing to review.")
         return
     output.say(f"{output.count(queue['total'], 'issue')}: {_counts(queue['counts'])}")
     if output.can_ask() and output.is_terminal() and not only_list:

@@ -1,6 +1,7 @@
 """`ygg remember`."""
 
 import json
+import shlex
 from typing import Any
 
 import click
@@ -70,10 +71,16 @@ def remember(
         verb = "saved" if saved["event"] == "ADD" else "already saved as"
         output.say(f"{verb} {saved['id']} in {one_line(saved['project'])}")
     for other in saved.get("similar", []):
-        output.note(f"similar: {other['id']}  {one_line(other['content'], 100)}")
+        what = "may replace" if "replaced" in other else "similar"
+        output.note(f"{what}: {other['id']}  {one_line(other['content'], 100)}")
     if similar := saved.get("similar"):
         output.note(
             f"If the new one replaces it: ygg supersede {similar[0]['id']} --by {saved['id']}"
+        )
+    if near := saved.get("near_project"):
+        output.note(
+            f"This starts a new project, and there is also {one_line(near)!r}. If the two are one: "
+            + one_line(shlex.join(["ygg", "project", "merge", saved["project"], near]))
         )
 
 

@@ -1,15 +1,20 @@
 """Saving a new memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import BRANCH, META, RELATION_TYPES, STATUS
+from ygg.domain.memory import BRANCH, META, RELATION_TYPES, STATUS, Memory
 from ygg.domain.shapes import Saved
+from ygg.operations import naming
 from ygg.operations.records import record
+from ygg.operations.review import replaced
 from ygg.search import ranking
+from ygg.store import briefing, memories
 from ygg.store.context import Context, find_memory
+from ygg.store.sql import Db
 from ygg.store.writes import applying
 from ygg.store.writes.relating import add_edge
 from ygg.store.writes.saving import new_fields, save
@@ -75,7 +80,8 @@ def remember(
     if targets:
         result["relations"] = [{"rel_type": name, "to_id": target.key} for name, target in targets]
     if hint_similar and is_new:
-        result["similar"] = _similar(context, result)
+        with context.store.read() as db:
+            _add_hints(context, db, result)
     return result
 
 
@@ -93,16 +99,31 @@ def _where_it_applies(
     return {name: value for name, value in found.items() if value is not None}
 
 
-def _similar(context: Context, saved: Saved) -> list[Json]:
-    with context.store.read() as db:
-        where = context.of_project(db, saved["project"])
-        matches = ranking.similar(db, saved["content"], where, _SIMILAR_HINTS + 1)
-    return [
-        {
-            "id": match.memory.key,
-            "content": match.memory.content,
-            "similarity": round(match.score, 2),
-        }
-        for match in matches
-        if match.memory.key != saved["id"]
-    ][:_SIMILAR_HINTS]
+def _add_hints(context: Context, db: Db, saved: Saved) -> None:
+    new = memories.get(db, saved["id"])
+    if new is None:  # It was deleted or moved at once.
+        return
+    where = context.of_project(db, new.project)
+    hints: dict[str, Json] = {}
+    if new.type in replaced.TYPES:
+        earlier = [
+            old
+            for type in replaced.TYPES
+            for old in briefing.newest(db, replace(where, type=type), replaced.MOST_COMPARED)
+        ]
+        for old, why in replaced.by(new, earlier):
+            hints[old.key] = _hint(old, replaced.likeness(new, old)) | {"replaced": why}
+    for match in ranking.similar(db, new.content, where, _SIMILAR_HINTS + 1):
+        old = match.memory
+        if old.key != new.key and (old.package, old.branch) == (new.package, new.branch):
+            hints.setdefault(old.key, _hint(old, match.score))
+    saved["similar"] = sorted(
+        hints.values(), key=lambda hint: ("replaced" not in hint, -hint["similarity"])
+    )[:_SIMILAR_HINTS]
+    if briefing.count_up_to(db, where, 2) == 1:
+        for name in naming.near(context, db, context.projects(db), new.project)[:1]:
+            saved["near_project"] = name
+
+
+def _hint(old: Memory, similarity: float) -> Json:
+    return {"id": old.key, "content": old.content, "similarity": round(similarity, 2)}

@@ -165,3 +165,20 @@ def test_a_note_is_written_only_inside_the_agent_s_folder(local, call, tmp_path)
         with pytest.raises(Refusal, match="YGG_VAULT_DIR"):
             local.engine.run(*request_for(asked, "shop", no_folder))
     assert not (tmp_path / "notes").exists()
+
+
+def test_a_save_can_pin_and_is_answered_briefly(local, call):
+    reply = call("ygg_remember", content="word " * 500, pinned=True, when="firing", files="a.py")
+    saved = local.get(id=record(reply)["id"])
+    assert (saved["pinned"], saved["when"], saved["files"]) == (True, "firing", ["a.py"])
+    assert len(reply) < 300
+
+
+def test_a_type_is_listed_with_no_query(local, call):
+    own, solved = (local.save(text, type="follow_up") for text in ("Rotate keys", "Fix the cart"))
+    local.save("It needed a lock", solves=solved)
+    other = local.save("Order clay", type="follow_up", project="studio")
+    for tool, expected in (("ygg_search", [own]), ("ygg_recall", [own, other])):
+        assert [
+            hit["id"] for hit in json.loads(call(tool, type="follow_up", json=True))
+        ] == expected

@@ -18,6 +18,8 @@ ACTIONS = {
     "proposed_merge": "accept",
     "near_duplicate": "merge",
     "contradiction": "archive",
+    "replaced": "archive",
+    "stale_files": "archive",
     "stale_follow_up": "archive",
     "stale_status": "archive",
     "stale_or_conflict_marker": "archive",

@@ -1,15 +1,16 @@
 """The review queue. It is worked out from the memories each time, and never stored."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ygg.domain.memory import META, Memory, fold
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
 from ygg.operations.browse import check_count
 from ygg.operations.edit import history_entry
-from ygg.operations.records import records
-from ygg.operations.review import duplicates, journal, proposals, stale
+from ygg.operations.records import file_marks, records
+from ygg.operations.review import duplicates, journal, proposals, replaced, stale
+from ygg.operations.review.crowding import Crowding
 from ygg.operations.review.issues import (
     ACTIONS,
     MERGED_AT,
@@ -42,12 +43,14 @@ def review(
     check_count("limit", limit, 0)
     check_kind(kind)
     with context.store.read() as db:
-        found = open_issues(context, db, project, threshold)
+        crowding = Crowding(context, db)
+        found = open_issues(context, db, project, threshold, crowding.check)
         issues = [issue for issue in found if kind in (None, issue.kind)]
         return {
             "total": len(issues),
             "safe": sum(issue.safe for issue in issues),
             "counts": dict(Counter(issue.kind for issue in issues)),
+            "warnings": crowding.warnings,
             "undo": journal.latest(db),
             "issues": describe(context, db, issues[: limit or None]),
         }
@@ -59,7 +62,11 @@ def check_kind(kind: str | None) -> None:
 
 
 def open_issues(
-    context: Context, db: Db, project: str | None, threshold: float | None
+    context: Context,
+    db: Db,
+    project: str | None,
+    threshold: float | None,
+    on_project: Callable[[list[Memory]], None] = lambda _: None,
 ) -> list[ReviewIssue]:
     """Without a threshold, only copies of one text count as duplicates."""
     if threshold is not None and not 0 < threshold <= 1:
@@ -77,8 +84,13 @@ def open_issues(
         issues += [_conflict(db, memory) for memory in own if memory.conflict]
         issues += _outside_space(projects, own)
         by_meaning = [] if threshold is None else semantic.near_pairs(context, own, threshold)
-        issues += duplicates.find(own, threshold, by_meaning)
-        issues += stale.find(db, own, solved, context.clock())
+        on_project(own)
+        # What two packages or two branches both say is no copy: each needs its own.
+        for beside in _by_place(own):
+            alike = duplicates.find(beside, threshold, by_meaning)
+            issues += _judged(db, alike, [] if threshold is None else list(replaced.find(beside)))
+            issues += stale.find(db, beside, solved, context.clock())
+        issues += stale.by_files(own, file_marks(context, db, own))
     declared = [
         ReviewIssue(
             "contradiction", "They were marked as contradicting.", sorted(pair, key=seniority)
@@ -129,6 +141,25 @@ def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Issue]
         }
         for issue in issues
     ]
+
+
+def _by_place(own: list[Memory]) -> Iterable[list[Memory]]:
+    groups: dict[tuple[str, str], list[Memory]] = defaultdict(list)
+    for memory in own:
+        groups[memory.package, memory.branch].append(memory)
+    return groups.values()
+
+
+def _judged(db: Db, alike: list[ReviewIssue], successions: list[ReviewIssue]) -> list[ReviewIssue]:
+    """A merge keeps the oldest text, which is wrong where a later one brings it up to date."""
+    pairs = [{memory.key for memory in issue.memories} for issue in successions]
+    standing = [
+        stale.keeping_current(db, issue)
+        for issue in alike
+        if issue.kind != "near_duplicate"
+        or not any(pair <= {memory.key for memory in issue.memories} for pair in pairs)
+    ]
+    return standing + successions
 
 
 def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[ReviewIssue]:

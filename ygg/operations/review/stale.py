@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ygg.domain.memory import Memory, fold
+from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, fold
 from ygg.operations.review.issues import ReviewIssue
 from ygg.store import changes
 from ygg.store.sql import Db
+from ygg.system.terminal import one_line
+from ygg_sync.change import is_local
 
 STALE_DAYS = 30
 _DAY_S = 86400
@@ -24,7 +27,7 @@ _MARKER_WITHIN_CHARACTERS = 2000
 def find(
     db: Db, memories: list[Memory], solved: dict[str, Memory], now: float
 ) -> Iterator[ReviewIssue]:
-    """Among one project's memories. `solved` gives the memory that solves a key."""
+    """Among the memories of one package and branch. `solved` gives the memory that solves a key."""
     dated = [memory for memory in memories if memory.type in ("project_status", "follow_up")]
     written = _text_times(db, dated)
     statuses = [memory for memory in dated if memory.type == "project_status"]
@@ -49,6 +52,24 @@ def find(
             yield ReviewIssue(
                 "stale_or_conflict_marker", "It holds git's conflict markers.", [memory]
             )
+
+
+def by_files(memories: list[Memory], marks: dict[str, dict[str, str]]) -> Iterator[ReviewIssue]:
+    for memory in memories:
+        if own := marks.get(memory.key):
+            files = one_line(", ".join(f"{path} is {mark}" for path, mark in own.items()), 300)
+            advice = "If it still holds, name its files again with `ygg edit ID --about PATH`."
+            yield ReviewIssue("stale_files", f"Since it was saved, {files}. {advice}", [memory])
+
+
+def keeping_current(db: Db, issue: ReviewIssue) -> ReviewIssue:
+    """Of follow-ups or statuses that differ, a merge keeps the text that was written last."""
+    is_dated = any(memory.type in (STATUS, FOLLOW_UP) for memory in issue.memories)
+    if issue.kind != "near_duplicate" or issue.safe or not is_dated:
+        return issue
+    written = _text_times(db, issue.memories)
+    # A merge into a local memory would take the text from the other machines.
+    return replace(issue, keep=max(written, key=lambda key: (not is_local(key), written[key], key)))
 
 
 def _text_times(db: Db, memories: list[Memory]) -> dict[str, float]:

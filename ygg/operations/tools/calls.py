@@ -13,16 +13,17 @@ from ygg.domain.memory import project_key
 from ygg.domain.shapes import Related
 from ygg.errors import Refusal
 from ygg.mirrors.vault.materialize import materialize
-from ygg.operations import browse, edit, overview, recall, remember
+from ygg.operations import browse, edit, naming, overview, recall, remember
 from ygg.operations.tools import arguments as tool_arguments
 from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store import memories
 from ygg.store.context import Context, find_memory
-from ygg.system.projects import GLOBAL
+from ygg.system.projects import GLOBAL, Place
 from ygg.system.terminal import one_line
 
 _SOURCE = "ygg-mcp"
+_FOUND, _LISTED = 5, 30
 _RELATIONS = ("solves", "supersedes", "contradicts")
 
 
@@ -30,13 +31,18 @@ class _Agent:
     def __init__(self, context: Context, project: str | None, root: str | None) -> None:
         self.project = project or GLOBAL
         self.root = root
+        # Over HTTP an agent has a project but no folder.
+        context = replace(context, place=context.place or Place(self.project))
         with context.store.read() as db:
             self._projects = context.projects(db)
         self.context = replace(context, reach=self._projects.reach(project))
         self._closed = set(self._projects.hidden_from(project))
 
     def enter(self, project: str | None) -> str:
-        name = (project or self.project).strip()
+        name = self.project
+        if project:
+            with self.context.store.read() as db:
+                name = naming.guessed(self.context, db, self._projects, project.strip())
         if project_key(name) in self._closed and self._is_near(name):
             raise Refusal(f"{one_line(name)} is a private project, open only from its own folder")
         return name
@@ -55,6 +61,14 @@ class _Agent:
         """Whether the project is in the agent's own space, or is `global`."""
         own, other = (set(self._projects.named_spaces(each)) for each in (self.project, name))
         return own == other or bool(own & other) or self._projects.same(name, GLOBAL)
+
+    def or_near(self, found: str, project: str) -> str:
+        """To an empty result in a project that does not exist, adds the one that may be meant."""
+        with self.context.store.read() as db:
+            if found != results.NO_MATCHES or self._projects.exists(db, project):
+                return found
+            near = naming.near(self.context, db, self._projects, project)
+        return "\n".join([found, *(f"There is a project {one_line(name)!r}." for name in near[:1])])
 
     def reach(self, reference: str) -> str:
         """The whole id."""
@@ -85,18 +99,28 @@ def _health(agent: _Agent) -> str:
     return results.as_json({**overview.health(agent.context), "project": agent.project})
 
 
-def _recall(agent: _Agent, limit: int = 5, json: bool = False, **given: Any) -> str:
-    hits = recall.search(agent.context, current_project=agent.project, limit=_limit(limit), **given)
+def _recall(
+    agent: _Agent, query: str = "", limit: int | None = None, json: bool = False, **given: Any
+) -> str:
+    if not (query or given.keys() & {"type", "tag"}):
+        raise Refusal("a search needs `query`, or else a `type` or `tag` to list")
+    if limit is None:
+        limit = _FOUND if query else _LISTED
+    hits = recall.search(
+        agent.context, query, current_project=agent.project, limit=_limit(limit), **given
+    )
     return results.of_hits(hits, json)
 
 
 def _search(agent: _Agent, project: str | None = None, **given: Any) -> str:
-    return _recall(agent, project=agent.enter(project), **given)
+    name = agent.enter(project)
+    return agent.or_near(_recall(agent, project=name, **given), name)
 
 
 def _bootstrap(agent: _Agent, project: str | None = None, query: str = "", limit: int = 5) -> str:
-    hits = recall.bootstrap(agent.context, agent.enter(project), query, _limit(limit))
-    return results.of_hits(hits, False)
+    name = agent.enter(project)
+    hits = recall.bootstrap(agent.context, name, query, _limit(limit))
+    return agent.or_near(results.of_hits(hits, False), name)
 
 
 def _get(agent: _Agent, id: str, offset: int = 0) -> str:
@@ -111,13 +135,7 @@ def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
     targets = {name: agent.reach(given[name]) for name in _RELATIONS if name in given}
     fields = {"source": _SOURCE, **given, **targets}
     saved = remember.remember(agent.context, project=agent.enter_to_save(project), **fields)
-    hints = [
-        f"Similar: {other['id']}: {one_line(other['content'], results.PREVIEW_CHARACTERS)}"
-        for other in saved.pop("similar", [])
-    ]
-    advice = ["If the new memory replaces one of these, archive that one with ygg_update."]
-    record = results.as_json(results.shortened(saved, results.PREVIEW_CHARACTERS))
-    return "\n".join([record, *hints, *(advice if hints else [])])
+    return results.of_save(saved)
 
 
 def _update(agent: _Agent, id: str, **given: Any) -> str:

@@ -59,7 +59,7 @@ _TYPE = _field("string", enum=_TYPES)
 _PINNED = _field("boolean", "Pinned memories open every conversation")
 _LIMIT = _field("integer", minimum=1, maximum=MAX_LIMIT, default=5)
 _SEARCH: Json = {
-    "query": _field("string", "Words, a question or an error message"),
+    "query": _field("string", "Words, a question or an error. Leave out to list by type or tag"),
     "type": _TYPE,
     "tag": _field("string"),
     "limit": _LIMIT,
@@ -75,21 +75,19 @@ TOOLS = {
             "Recall",
             "Search the memories of all projects. Use it before solving a problem that may have "
             "been met before.",
-            "query",
             **_SEARCH,
         ),
         _tool(
             "ygg_search",
             "Search a project",
             "Search the memories of one project.",
-            "query",
             project=_PROJECT,
             **_SEARCH,
         ),
         _tool(
             "ygg_bootstrap",
             "Catch up on a project",
-            "What to know first about a project: pins, the latest status, open follow-ups, news.",
+            "What to know first about a project: pins, its status, open follow-ups, rules, news.",
             project=_PROJECT,
             query=_field("string", "The task at hand, whose matches come first"),
             limit=_LIMIT,

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 from ygg.domain import hits as plain
 from ygg.domain.jsontype import Json
-from ygg.domain.shapes import HistoryEntry, Hit, Record, Shown
-from ygg.system.terminal import CONTROLS, CUT_MARK, printable
+from ygg.domain.shapes import HistoryEntry, Hit, Record, Saved, Shown
+from ygg.system.terminal import CONTROLS, CUT_MARK, one_line, printable
 
 # About 3,000 tokens of memory text for one search.
 BUDGET_CHARACTERS = 12_000
 # Claude Code refuses a result of over 25,000 tokens.
 PAGE_CHARACTERS = 40_000
 PREVIEW_CHARACTERS = 300
+_ECHOED_CHARACTERS = 60
+_ECHOED_IF_SET = "tags confidence pinned local files package branch relations".split()
 _HISTORY_ENTRIES = 20
 _RELATIONS_EACH_WAY = 20
 NO_MATCHES = "(no matches; try other words)"
@@ -34,6 +36,26 @@ def shortened(record: Record, limit: int) -> Json:
         return dict(record)
     text = cut(record["content"], limit)
     return {**record, "content": text, "memory": text, "truncated": True}
+
+
+def of_save(saved: Saved) -> str:
+    """Short, since the agent has just written the text: one line of JSON, then any hints."""
+    record: Json = dict(saved)
+    reply = {name: record[name] for name in ("id", "event", "project", "type", "source")}
+    reply["content"] = one_line(saved["content"], _ECHOED_CHARACTERS)
+    reply |= {name: record[name] for name in _ECHOED_IF_SET if record.get(name)}
+    lines, similar = [as_json(reply)], saved.get("similar", [])
+    for other in similar:
+        what = "Seems to replace" if "replaced" in other else "Similar"
+        lines.append(f"{what}: {other['id']}: {one_line(other['content'], PREVIEW_CHARACTERS)}")
+    if similar:
+        lines.append(
+            "If the new memory replaces one of these, save it again with `supersedes`, "
+            "or archive that one with ygg_update."
+        )
+    if near := saved.get("near_project"):
+        lines.append(f"This started a new project. There is also {one_line(near)!r}.")
+    return "\n".join(lines)
 
 
 def of_hits(hits: Sequence[Hit], in_json: bool) -> str:

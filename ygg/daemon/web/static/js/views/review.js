@@ -17,6 +17,7 @@ const KINDS = {
   near_duplicate: "Near duplicate",
   proposed_merge: "Proposed merge",
   contradiction: "Contradiction",
+  replaced: "Replaced",
 };
 const SUMMARY = "Conflicts, duplicates and what has gone stale. Nothing here deletes anything.";
 const NOTHING =
@@ -40,10 +41,12 @@ export function reviewView(signal) {
   return { element: page("Review", SUMMARY, actions, body), refresh };
 }
 
-function findings({ issues, total }) {
-  if (!total) return h("div.card", {}, empty("review", "Nothing to review", NOTHING));
+function findings({ issues, total, warnings }) {
+  if (!total && !warnings.length)
+    return h("div.card", {}, empty("review", "Nothing to review", NOTHING));
   const more = total - issues.length;
   return [
+    warnings.map((warning) => h("p.card.padded", {}, warning)),
     issues.map(finding),
     more > 0 && h("p.hint", {}, `${number(more)} more will follow these.`),
   ];

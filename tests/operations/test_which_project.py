@@ -1,0 +1,249 @@
+import json
+import shutil
+
+import pytest
+
+from tests.support.checkouts import git, repository
+from tests.support.spaces import ACME, lines_of, move
+from tests.support.stores import exchange, files_holding
+from ygg.errors import Refusal
+from ygg.system import checkouts, projects
+
+
+class Visitor:
+    """Calls as a client in a folder does: by the name that the folder gives."""
+
+    def __init__(self, local, folder):
+        self.local, self.folder = local, folder
+
+    def __call__(self, name, /, **given):
+        place = projects.locate(self.folder, home=self.local.home)
+        if name in ("remember", "brief", "injection", "read_tool", "write_tool"):
+            given = {"project": place.project, **given}
+        return self.local.engine.run(name, given, place=place)
+
+    def save(self, content, **fields):
+        return self("remember", content=content, **{"type": "convention", **fields})
+
+    def brief(self):
+        return self("brief")["text"]
+
+    def name(self):
+        return self("current_project")["name"]
+
+
+@pytest.fixture
+def at(local, tmp_path):
+    def visit(path, copy_of=None, host="github.com"):
+        folder = tmp_path / path
+        if copy_of:
+            shutil.copytree(copy_of.folder, folder)
+            git(folder, "remote", "set-url", "origin", f"https://{host}/{path}")
+        else:
+            repository(folder, f"git@{host}:{path}.git")
+        return Visitor(local, folder)
+
+    return visit
+
+
+def test_namesakes_are_two_projects_on_every_machine(at, local, new_local):
+    work, own = at("acme/api"), at("me/api")
+    assert work.save("Deploy with make")["project"] == "api"
+    before = lines_of(local)
+    assert "make" not in own.brief()
+    assert "another repository" in own("current_project")["why"]
+    assert lines_of(local) == before
+    saved = own.save("Deploy with fly")
+    assert (saved["project"], saved.get("near_project")) == ("me/api", None)
+
+    exchange(local, desktop := new_local("desktop"))
+    assert "fly" not in Visitor(desktop, work.folder).brief()
+    assert "fly" in Visitor(desktop, own.folder).brief()
+    assert own("search", query="deploy", project="acme/api")[0]["content"] == "Deploy with make"
+    own("reset", project="api")
+    assert local.texts() == ["Deploy with fly"]
+
+
+def test_a_rename_a_transfer_and_a_fork_are_one_project(at):
+    first = at("acme/api")
+    first.save("Deploy with make")
+    for path in ("acme/gateway", "other/api", "me/my-api"):
+        assert at(path, copy_of=first).save(f"From {path}")["project"] == "api"
+
+
+def test_a_shallow_clone_under_a_host_alias_is_the_same_project(at, local, tmp_path):
+    first = at("acme/api")
+    first.save("Deploy with make")
+    git(first.folder, "commit", "--allow-empty", "-m", "Second")
+    git(tmp_path, "clone", "--depth=1", first.folder.as_uri(), "shallow")
+    git(tmp_path / "shallow", "remote", "set-url", "origin", "work-alias:acme/api")
+    assert Visitor(local, tmp_path / "shallow").name() == "api"
+
+
+def test_projects_from_before_keep_their_memories_although_they_share_a_root(at, local):
+    one = at("me/one")
+    two = at("me/two", copy_of=one)
+    local.save("An old rule", project="two")
+    one.save("A new rule")
+    assert "An old rule" in two.brief()
+    assert two.save("Another")["project"] == "two"
+
+
+def test_two_from_one_template_can_be_parted_and_joined_again(at, local):
+    template = at("me/starter")
+    template.save("Keep it generic")
+    local.set_project(project="starter", private=True)
+    blog = at("me/blog", copy_of=template)
+    assert blog.save("Posts are MDX")["project"] == "starter"
+
+    assert blog("part_project") == {"project": "blog", "parted_from": "starter", "stayed": 2}
+
+    assert (blog.name(), template.name()) == ("blog", "starter")
+    assert "generic" not in blog.brief()
+    assert all(each["private"] for each in local.list_projects())
+    local.merge_projects(project="blog", into="starter")
+    assert blog.name() == "starter"
+    with pytest.raises(Refusal, match="other than"):
+        blog("part_project", name="Starter")
+    assert blog("part_project")["project"] == blog.name() == "blog"
+
+
+def test_parting_gives_the_name_to_the_other_namesake(at):
+    own, work = at("me/api"), at("acme/api")
+    own.save("Saved here first")
+    assert own("part_project")["project"] == "me/api"
+    assert (own.name(), work.name()) == ("me/api", "api")
+
+
+@pytest.mark.parametrize("work_first", [True, False])
+def test_a_namesake_stays_out_of_a_space_and_learns_nothing(at, local, work_first):
+    local.new_space(name="work", remotes=[ACME])
+    work, own = at("acme/api"), at("me/api")
+    order = [(work, "Okta signs the tokens"), (own, "Deploy with fly")][:: 1 if work_first else -1]
+    saved = {who: who.save(text) for who, text in order}
+
+    assert (saved[work]["space"], saved[own]["space"]) == ("work", "shared")
+    assert "Okta" not in own.brief()
+    assert "fly" not in work.brief()
+    assert b"acme" not in b"".join(lines_of(local, "shared"))
+    assert own("near_projects", project=saved[work]["project"] + "s") in ([], [own.name()])
+    local.leave_space(space="work")
+    local.engine.upkeep()
+    local.engine.close()
+    assert files_holding(local.home.path, "acme") == []
+
+
+def test_an_outsider_s_namesake_does_not_join_the_space_on_a_member(at, local, new_local):
+    local.new_space(name="work", remotes=[ACME])
+    work, own = at("acme/api"), at("me/api")
+    work.save("Okta signs the tokens")
+    Visitor(desktop := new_local("desktop"), own.folder).save("Deploy with fly")
+    local.take(desktop.shared_lines())
+    assert own.save("No staging")["space"] == "shared"
+    assert "Okta" not in own.brief()
+
+
+def test_a_template_does_not_carry_notes_across_spaces_but_a_fork_does(at, local):
+    local.new_space(name="work", remotes=[ACME])
+    work = at("acme/api")
+    work.save("Okta signs the tokens")
+    assert at("me/blog", copy_of=work).save("Posts are MDX")["space"] == "shared"
+    assert at("me/api", copy_of=work).save("Rebase first")["space"] == "work"
+
+
+def test_the_traces_move_with_the_project_and_a_local_one_s_stay_here(at, local):
+    work, diary = at("acme/api"), at("me/diary")
+    work.save("Okta signs the tokens")
+    local.new_space(name="work")
+    move(local, "api", "work")
+    local.set_project(project="diary", local=True)
+    diary.save("Dear diary")
+
+    shared = b"".join(lines_of(local, "shared"))
+    assert b"acme" not in shared
+    assert b"diary" not in shared
+    assert at("acme/gateway", copy_of=work).save("Renamed")["space"] == "work"
+
+
+def test_git_is_asked_once_and_again_only_for_a_first_commit(local, tmp_path, monkeypatch):
+    asked, ask = [], checkouts._ask_git_for_root
+    monkeypatch.setattr(checkouts, "_ask_git_for_root", lambda top: asked.append(top) or ask(top))
+    git(tmp_path / "shop", "init")
+    assert [projects.locate(home=local.home).root_commit for _ in range(2)] == ["", ""]
+    git(tmp_path / "shop", "commit", "--allow-empty", "-m", "First")
+    assert all(projects.locate(home=local.home).root_commit for _ in range(2))
+    assert len(asked) == 2
+
+
+def test_plain_folders_under_a_dotfiles_home_are_their_own(scratch_home):
+    repository(scratch_home, "https://example.org/me/dotfiles", ["notes/a", ".config/fish/a"])
+    names = [projects.detect(scratch_home / each) for each in (".", ".config/fish", "notes")]
+    assert names == ["dotfiles", "dotfiles", "notes"]
+    assert projects.locate(scratch_home / "notes").remotes == ()
+
+
+def test_without_git_the_host_s_root_decides(tmp_path, monkeypatch, scratch_home):
+    (inner := tmp_path / "shop" / "src").mkdir()
+    assert projects.locate(inner, host_root=str(inner.parent)).project == "shop"
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(inner.parent))
+    assert (projects.detect(inner), projects.detect(scratch_home)) == ("shop", "user")
+
+
+def test_a_submodule_has_the_rules_of_the_repository_around_it(at, local):
+    outer, library = at("me/app"), at("them/lib")
+    git(outer.folder, "submodule", "add", library.folder, "vendor/lib")
+    outer.save("Sign every commit")
+    local.set_project(project="app", private=True)
+    inner = Visitor(local, outer.folder / "vendor" / "lib")
+
+    assert inner.save("Keep C89")["project"] == "lib"
+    assert "Sign every commit" in inner.brief()
+    assert "Sign" in inner("read_tool", tool="ygg_search", given={"query": "commit"})
+    assert "Sign" not in library.brief()
+    local.new_space(name="work")
+    move(local, "app", "work")
+    assert "Sign" not in inner.brief()
+
+
+def test_an_agent_s_other_name_for_a_project_finds_it(at):
+    app, blog = at("me/my-app"), at("me/blog")
+    app.save("Use tabs")
+
+    def lands_in(name):
+        given = {"content": f"Saved as {len(name)}", "project": name}
+        first, *hints = blog("write_tool", tool="ygg_remember", given=given).splitlines()
+        return json.loads(first)["project"], hints[-1:]
+
+    for name in ("My_App", "me/my-app", "https://github.com/me/my-app.git", str(app.folder)):
+        assert lands_in(name)[0] == "my-app"
+    assert [lands_in(name)[0] for name in (".", "me/blog", "/no/such/My_App")] == [
+        *["blog"] * 2,
+        "my-app",
+    ]
+    found = blog("read_tool", tool="ygg_search", given={"query": "tabs", "project": "my-apps"})
+    assert "There is a project 'my-app'" in found
+    assert lands_in("them/my-app") == (
+        "them/my-app",
+        ["This started a new project. There is also 'my-app'."],
+    )
+
+
+def test_the_command_line_says_why_parts_and_hints(ygg, tmp_path, monkeypatch):
+    repository(tmp_path / "shop", "https://example.org/me/my-app")
+    ygg.remember("Use tabs")
+    shown = ygg("project")
+    assert shown.out == "my-app\n"
+    assert "the git origin is example.org/me/my-app" in shown.err
+    assert "project merge My_App my-app" in ygg("remember", "Hm", "--project", "My_App").err
+    assert "is now other" in ygg("project", "part", "other").out
+    monkeypatch.chdir(tmp_path)
+    assert ".ygg-project" in ygg("project", "part", code=2).err
+
+
+def test_seeding_a_namesake_fills_its_own_project(ygg, tmp_path):
+    repository(tmp_path / "shop", "https://example.org/acme/api")
+    ygg.remember("Deploy with make")
+    own = repository(tmp_path / "own", "https://example.org/me/api")
+    (own / "CLAUDE.md").write_text("# Deploying\n\nDeploy with fly, since there is no staging.\n")
+    ygg("distill", "--source", own)
+    assert {each["project"] for each in ygg.json("list")} == {"api", "me/api"}
