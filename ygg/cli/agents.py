@@ -58,8 +58,9 @@ def mcp_http(host: str, port: int, allow_host: tuple[str, ...]) -> None:
 def hook(event: str, host: str, brief: bool) -> None:
     """Answer a host's hook, given its JSON on standard input.
 
-    session-start prints the project's brief, prompt the memories that bear on a prompt, and stop
-    distils the transcript in the background. It always exits 0, within two seconds.
+    session-start prints the project's brief, prompt the memories that bear on a prompt, and tool
+    the fix for an error or the notes on a file. stop distils the transcript in the background.
+    It always exits 0, within two seconds.
 
     \b
       echo '{"prompt": "why does the nightly backup fail?"}' | ygg hook prompt

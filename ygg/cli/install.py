@@ -78,8 +78,8 @@ def _one_part(verb: str, help: str) -> click.Command:
 
 
 register = _one_part("register", "Register the MCP server with each host that is found.")
-hooks = _one_part("hooks", "Add the hooks that recall at a session's start and on each prompt.")
-unhooks = _one_part("unhooks", "Remove the session-start and prompt hooks.")
+hooks = _one_part("hooks", "Add the hooks for a session's start, prompts and tool calls.")
+unhooks = _one_part("unhooks", "Remove the hooks that `ygg hooks` adds.")
 stophooks = _one_part("stophooks", "Add the hook that distils a conversation when a turn ends.")
 unstophooks = _one_part("unstophooks", "Remove the hook that distils conversations.")
 

@@ -11,15 +11,21 @@ from ygg.errors import YggError
 
 @options.client_command()
 def stats(client: Client, as_json: bool) -> None:
-    """Count memories by project, type and scope."""
-    counts = client.stats()
+    """Count memories by project, type and scope, and say what the hooks did this week."""
+    counts, week = client.stats(), client.this_week()
     if as_json:
-        output.say_json(counts)
+        output.say_json(counts | {"this_week": week})
         return
     output.say(
         f"{output.memories(counts['total'])}: {counts['pinned']} pinned, "
         f"{counts['conflicts']} in conflict; {counts['archived']} more archived"
     )
+    if any(week.values()):
+        output.say(
+            f"This week: briefs {week['briefs']}, memories beside prompts {week['recalled']}, "
+            f"fixes shown {week['fixes']}, notes on files {week['file_notes']}, "
+            f"nudges {week['nudges']}, saves that followed {week['saves_after_nudges']}"
+        )
     for name in ("project", "type", "scope"):
         if counts[f"by_{name}"]:
             output.say()

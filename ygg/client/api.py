@@ -265,6 +265,10 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
     def stats(self) -> Json:
         return self.run.stats()
 
+    def this_week(self) -> dict[str, int]:
+        """How many briefs, memories, fixes, notes and nudges the hooks gave in seven days."""
+        return self.run.this_week()
+
     def health(self) -> Json:
         return self.run.health()
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from aiohttp import web
 
-from ygg.agents.hooks.events import PROMPT, SESSION_START, Event
+from ygg.agents.hooks.events import STOP, Event
 from ygg.agents.hooks.pipe import Invocation
-from ygg.agents.hooks.respond import OPERATION, respond
+from ygg.agents.hooks.respond import respond
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
@@ -22,11 +22,11 @@ async def answer(request: web.Request) -> web.Response:
     """After a refusal, the hook does the work in its own process."""
     runtime, loop, body = request.app[RUNTIME], asyncio.get_running_loop(), await request.read()
 
-    async def ask(event: Event, arguments: Json, place: Place) -> Any:
-        if arguments["with_brief"] and runtime.link:
+    async def ask(event: Event, name: str, arguments: Json, place: Place) -> Any:
+        if arguments.get("with_brief") and runtime.link:
             await runtime.link.freshen(_PEERS_S)
         owner = event.setting("user_id"), event.setting("namespace")
-        return await runtime.call(OPERATION, arguments, *owner, place)
+        return await runtime.call(name, arguments, *owner, place)
 
     def work() -> str:
         event = _accept(body)
@@ -48,6 +48,6 @@ def _accept(body: bytes) -> Event:
         raise Refusal("the daemon cannot read this event or its folder") from None
     # Complaints and the loadout's explanations go to stderr, which only the hook has.
     explains = event.environ.get("AI_LOADOUT_HOOK", "").strip().lower() == "debug"
-    if explains or event.is_garbled or event.kind not in (SESSION_START, PROMPT):
+    if explains or event.is_garbled or event.kind in ("", STOP):
         raise Refusal("this event needs the hook's own process")
     return event

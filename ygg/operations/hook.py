@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from ygg.domain.jsontype import Json
+from ygg.operations import nudges
 from ygg.operations.brief import brief
 from ygg.operations.injection import injection
 from ygg.store.context import Context
+from ygg.system import activity
 
 
 def answer_hook(
@@ -15,6 +17,7 @@ def answer_hook(
     prompt: str = "",
     shown: Sequence[str] = (),
     settings: dict[str, str] | None = None,
+    marks: Sequence[str] = (),
 ) -> Json:
     """`settings` are those in the hook's environment, which is not the daemon's."""
     own = settings or {}
@@ -28,4 +31,16 @@ def answer_hook(
         context, prompt, project, [*shown, *ids], own.get("recall_limit"), count_use=True
     )
     texts.append(added["text"])
-    return {"text": "\n".join(filter(None, texts)), "ids": ids + added["ids"]}
+    nudge = nudges.Nudge()
+    if nudges.are_on(context, own):
+        nudge = nudges.for_prompt(context, prompt, project, marks)
+    return {
+        "text": "\n".join(filter(None, [*texts, nudge.text])),
+        "ids": ids + added["ids"],
+        "marks": nudge.marks,
+        "counted": [
+            *([activity.BRIEF] if with_brief and texts[0] else []),
+            *(activity.RECALLED for _ in added["ids"]),
+            *([activity.NUDGE] if nudge.text else []),
+        ],
+    }

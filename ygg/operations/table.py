@@ -50,7 +50,9 @@ if TYPE_CHECKING:
     import ygg.operations.review.quality
     import ygg.operations.review.queue
     import ygg.operations.spaces
+    import ygg.operations.tool_hook
     import ygg.operations.tools.calls
+    import ygg.operations.week
     from ygg.store.context import Context
 else:
     ygg = _Unloaded(package="ygg")
@@ -127,6 +129,8 @@ class Operations:
     sync_identity = Write(lambda: ygg.operations.identity.sync_identity)
     injection = Operation(lambda: ygg.operations.injection.injection)
     answer_hook = Operation(lambda: ygg.operations.hook.answer_hook)
+    answer_tool_hook = Operation(lambda: ygg.operations.tool_hook.answer_tool_hook)
+    this_week = Operation(lambda: ygg.operations.week.this_week)
     read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool)
     write_tool = Write(lambda: ygg.operations.tools.calls.write_tool)
     review = Operation(lambda: ygg.operations.review.queue.review)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
 
-from ygg.domain.memory import SHARED_PREFIX, Memory, project_key
+from ygg.domain.memory import FILE, SHARED_PREFIX, Memory, project_key
 from ygg.domain.spaces import Reach
 from ygg.store.sql import Db, Prepared, each, listed
 from ygg.store.tables import memories, tags
@@ -122,6 +122,19 @@ def created_at_times(db: Db, times: Container[float]) -> dict[str, str]:
     """The keys of those created at one of these very times, each with its project."""
     rows = db.execute(select(memories.c.key, memories.c.project, memories.c.created_at))
     return {key: project for key, project, created_at in rows if created_at in times}
+
+
+def created_between(db: Db, where: Filter, start: float, end: float) -> list[str]:
+    """Their keys, oldest first."""
+    query = select(memories.c.key).where(memories.c.created_at.between(start, end))
+    return list(db.scalars(query.where(*conditions(where)).order_by(memories.c.created_at)))
+
+
+def anchors(db: Db) -> set[str]:
+    """Every path and glob that a memory is about."""
+    query = select(memories.c.extra).where(func.instr(memories.c.extra, FILE) > 0)
+    names = (name for extra in db.scalars(query) for name in msgspec.json.decode(extra))
+    return {name.removeprefix(FILE) for name in names if name.startswith(FILE)}
 
 
 def _counting(where: Filter) -> Select[Any]:

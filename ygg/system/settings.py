@@ -88,6 +88,9 @@ SETTINGS: Mapping[str, Setting] = {
     ),
     "backup_dir": Setting("", "The folder of dated backups; set it with `ygg backup --to DIR`"),
     "backup_keep": Setting("14", "How many of them are kept", _whole_number(1, 10_000)),
+    "nudges": Setting(
+        "on", "Whether hooks ask an agent to save a rule or a fix", _one_of("on", "off")
+    ),
     "vault": Setting("", "The folder of Markdown notes; set it with `ygg vault DIR`"),
 }
 _OTHER_VARIABLES = {"distill_url": "YGG_EMBED_URL", "distill_api_key": api_keys.OPENROUTER_VARIABLE}

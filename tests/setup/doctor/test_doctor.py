@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 import sys
@@ -37,6 +38,33 @@ def test_install_ends_with_checks_that_really_run_the_server_and_hooks(machine, 
     assert "8 tools" in checks["Claude Code"]["detail"]
     assert checks["login service"]["detail"].endswith("systemd")
     assert [name for name, check in checks.items() if check["status"] != "ok"] == ["Codex hooks"]
+
+
+def test_install_adds_the_tool_hooks_to_an_installation_that_lacks_them(ygg, desk, monkeypatch):
+    # On a busy machine, a hook that runs out of time would give another warning.
+    monkeypatch.setattr("ygg.setup.doctor.probes.run_hook", lambda *_: "")
+    theirs = {"matcher": "Edit", "hooks": [{"type": "command", "command": "prettier"}]}
+    desk.has("claude")
+    ygg("register")
+    ygg("hooks")
+    settings = desk.read(".claude/settings.json")
+    del settings["hooks"]["PostToolUseFailure"]
+    settings["hooks"]["PostToolUse"] = [theirs]
+    desk.write(".claude/settings.json", json.dumps(settings, indent=2))
+    verdict = examine(ygg, 0)["Claude Code hooks"]
+    assert verdict["status"] == "warning"
+    assert "PostToolUse, PostToolUseFailure" in verdict["detail"]
+
+    checks = ygg.json("install", "--no-service")["checks"]
+    hooks = desk.read(".claude/settings.json")["hooks"]
+    first, ours = hooks["PostToolUse"]
+    assert first == theirs
+    assert "Read" in ours["matcher"].split("|")
+    assert " hook tool " in hooks["PostToolUseFailure"][0]["hooks"][0]["command"]
+    assert {check["name"]: check["status"] for check in checks}["Claude Code hooks"] == "ok"
+
+    ygg("uninstall")
+    assert desk.read(".claude/settings.json") == {"hooks": {"PostToolUse": [theirs]}}
 
 
 def test_each_fault_of_a_host_has_its_fix(ygg, desk, monkeypatch):

@@ -109,8 +109,9 @@ def test_macos_and_windows(ygg, desk, platform, folder):
     assert f"{folder}/Claude/claude_desktop_config.json" in desk.files()
     assert f"{folder}/Code/User/mcp.json" in desk.files()
     assert len(desk.manager.enabled) == 1
-    ((_, line),) = hook_lines(desk, ".gemini/settings.json")
-    assert line.startswith("$env:YGG_HOME='" if platform == "win32" else "env ")
+    (_, on_prompt), (_, on_tool) = hook_lines(desk, ".gemini/settings.json")
+    for line in (on_prompt, on_tool):
+        assert line.startswith("$env:YGG_HOME='" if platform == "win32" else "env ")
     assert ygg.json("install")["changes"] == []
     ygg("uninstall")
     assert (desk.files(), desk.manager.enabled) == ({}, [])
@@ -125,7 +126,8 @@ def test_each_hook_verb_touches_only_its_own_hooks(ygg, desk):
     assert events() == ["Stop", "Stop"]
     ygg("hooks")
     ygg("unstophooks")
-    assert events() == ["Stop", "SessionStart", "UserPromptSubmit"]
+    after_tools = ["PostToolUse", "PostToolUseFailure"]
+    assert events() == ["Stop", "SessionStart", "UserPromptSubmit", *after_tools]
     ygg("unhooks")
     assert desk.files() == {".claude/settings.json": USERS_FILES[".claude/settings.json"].encode()}
     assert "has no such hook" in ygg("hooks", "--host", "claude-desktop", code=1).err

@@ -6,7 +6,7 @@ from typing import Any
 
 from ygg.agents.hooks.events import STOP, Event
 from ygg.agents.hooks.pipe import Invocation
-from ygg.agents.hooks.respond import OPERATION, respond
+from ygg.agents.hooks.respond import respond
 from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
@@ -19,7 +19,7 @@ def respond_here(
 ) -> str:
     event = Event(invocation)
     if not event.kind:
-        raise Refusal("name the event: session-start, prompt or stop")
+        raise Refusal("name the event: session-start, prompt, tool or stop")
     if event.is_garbled:
         complain("the input is not a JSON object, and was ignored")
     if event.kind == STOP:
@@ -31,7 +31,7 @@ def respond_here(
     with suppress(YggError):
         home.create()
 
-    def ask(arguments: Json, place: Place) -> Any:
-        return Dispatcher(place=place).call_as(HOOK, OPERATION, arguments, ask_daemon=ask_daemon)
+    def ask(name: str, arguments: Json, place: Place) -> Any:
+        return Dispatcher(place=place).call_as(HOOK, name, arguments, ask_daemon=ask_daemon)
 
     return respond(event, home, ask)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
+from ygg.agents.hooks.tool_event import record_name
 from ygg.errors import Busy
 from ygg.system.home import Home
 from ygg_sync.locks import Lock
@@ -14,7 +15,6 @@ BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
 _KEPT_S = 30 * 86400
 # Older ones have left any context window, and may be shown again.
 _REMEMBERED_IDS = 300
-_NAME_BYTES = 100
 _TURN_S = 1.0
 
 
@@ -23,7 +23,7 @@ class Conversation:
 
     def __init__(self, home: Home, session: str) -> None:
         self._folder = home.run / "conversations"
-        self._path = self._folder / session.encode()[-_NAME_BYTES:].hex() if session else None
+        self._path = self._folder / record_name(session) if session else None
         self._words: list[str] = []
         self._held = ExitStack()
 
@@ -46,6 +46,9 @@ class Conversation:
 
     def shown(self) -> list[str]:
         return [word for word in self._words if "_" in word][-_REMEMBERED_IDS:]
+
+    def marks(self, *starts: str) -> list[str]:
+        return [word for word in self._words if word.startswith(starts or "")]
 
     def add(self, words: Iterable[str]) -> None:
         if new := [word for word in words if word not in self._words]:

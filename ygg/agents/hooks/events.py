@@ -2,25 +2,28 @@
 
 import json
 import os
-import re
 from typing import Any
 
 from ygg.agents.hooks.pipe import Invocation
+from ygg.domain import notices
 from ygg.system import projects, textfiles
 from ygg.system.home import Home
 
 SESSION_START, PROMPT, STOP = "session-start", "prompt", "stop"
-KINDS = (SESSION_START, PROMPT, STOP)
+TOOL, HANDOVER = "tool", "handover"
+KINDS = (SESSION_START, PROMPT, TOOL, HANDOVER, STOP)
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode")
 _KIND_OF_EVENT = {
     "sessionstart": SESSION_START,
     **dict.fromkeys(("userpromptsubmit", "beforeagent", "beforesubmitprompt"), PROMPT),
+    **dict.fromkeys(("posttooluse", "posttoolusefailure", "aftertool"), TOOL),
+    **dict.fromkeys(("precompact", "sessionend"), HANDOVER),
     **dict.fromkeys(("stop", "afteragent"), STOP),
 }
 # Search reads less than this of a prompt.
 _PROMPT_CHARACTERS = 32 * 1024
-# Gemini puts one hook's context into the next one's prompt.
-_INJECTED = r"(?s)<(hook_context|ygg-context)>.*?(?:</\1>|\Z)"
+# Claude Code may say that nobody typed a prompt.
+_UNTYPED_SOURCES = ("system", "loop_wakeup", "schedule_wakeup", "poll_event")
 
 
 class Event:
@@ -32,7 +35,7 @@ class Event:
         self.is_garbled = not isinstance(parsed, dict)
         self.payload = payload = {} if self.is_garbled else parsed
         self.environ, self.deadline = invocation.environ, invocation.deadline
-        self.name = self._text("hook_event_name", "hookEventName")
+        self.name = self.text("hook_event_name", "hookEventName")
         self.kind = next(
             (word for word in words if word in KINDS), _KIND_OF_EVENT.get(self.name.lower(), "")
         )
@@ -40,14 +43,14 @@ class Event:
         named = next((word for word in words if word in HOSTS), HOSTS[0])
         self.host = "cursor" if "cursor_version" in payload else named
         self.carries_brief = "--brief" in words
-        self.session = self._text("session_id", "sessionId", "conversation_id")
-        self.source = self._text("source")
+        self.session = self.text("session_id", "sessionId", "conversation_id")
+        self.source = self.text("source")
         roots = payload.get("workspace_roots")
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
         # Cursor on Windows writes /c:/folder.
         root = root.removeprefix("/") if root[2:3] == ":" else root
         self._root = _encodable(root)
-        folder = os.path.join(invocation.cwd, self._text("cwd") or self._root)
+        folder = os.path.join(invocation.cwd, self.text("cwd") or self._root)
         self.folder = os.path.normpath(folder.replace("\0", ""))
 
     def place(self, home: Home) -> projects.Place:
@@ -58,10 +61,9 @@ class Event:
         return self.environ.get(f"YGG_{key.upper()}", "").strip()
 
     def prompt(self) -> str:
-        text = self._text("prompt")
-        if "context>" in text:
-            text = re.sub(_INJECTED, " ", text)
-        return text.strip()[:_PROMPT_CHARACTERS]
+        """What the person typed."""
+        text = "" if self.source in _UNTYPED_SOURCES else self.text("prompt")
+        return notices.typed(text)[:_PROMPT_CHARACTERS]
 
     def reply(self, context: str) -> str:
         """Codex drops a reply that has any key beyond these."""
@@ -72,16 +74,21 @@ class Event:
         elif self.kind == STOP:
             body = {"continue": True}
         elif context:
-            on_prompt = "BeforeAgent" if self.host == "gemini" else "UserPromptSubmit"
-            name = on_prompt if self.kind == PROMPT else "SessionStart"
+            name = self._reply_name()
             body = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
         return json.dumps(body) + "\n" if body else ""
 
-    def _text(self, *names: str) -> str:
+    def text(self, *names: str) -> str:
         for name in names:
             if isinstance(value := self.payload.get(name), str) and value:
                 return _encodable(value)
         return ""
+
+    def _reply_name(self) -> str:
+        if self.kind == TOOL:
+            return self.name or ("AfterTool" if self.host == "gemini" else "PostToolUse")
+        on_prompt = "BeforeAgent" if self.host == "gemini" else "UserPromptSubmit"
+        return on_prompt if self.kind == PROMPT else "SessionStart"
 
 
 def _encodable(text: str) -> str:

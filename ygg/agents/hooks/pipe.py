@@ -53,9 +53,8 @@ class Invocation:
         return cls(float(deadline), cwd, arguments.split(), environ, stdin)
 
 
-def hand_over(invocation: Invocation) -> tuple[int, bytes]:
+def send(invocation: Invocation, home: str) -> tuple[int, bytes]:
     """The daemon's status and reply. The status is 0 if there was no answer."""
-    home = os.path.expanduser(os.environ.get("YGG_HOME") or "~/.yggdrasil")
     # Without the lock the address is stale, and whoever listens there must not get the token.
     if not is_held(os.path.join(home, "run", "daemon.lock")):
         return 0, b""

@@ -7,7 +7,6 @@ import _thread
 import os
 import time
 
-from ygg.agents.hooks.pipe import Invocation, hand_over
 from ygg.errors import YggError
 
 # Of the two seconds that a hook may take, the rest is for starting Python on a busy machine.
@@ -48,9 +47,21 @@ def _reply(arguments: list[str], deadline: float) -> bytes:
         cwd = os.getcwd()
     except OSError:  # The folder was removed under us.
         cwd = os.sep
-    invocation = Invocation(deadline, cwd, arguments, dict(os.environ), _read_input())
+    stdin = _read_input()
+    if os.environ.get("YGG_HOOKS") == "off":
+        return b""
+    home = os.path.expanduser(os.environ.get("YGG_HOME") or "~/.yggdrasil")
     is_elsewhere = bool(os.environ.get("YGG_ENGINE_URL", "").strip())
-    status, reply = (0, b"") if is_elsewhere else hand_over(invocation)
+    if "tool" in arguments:
+        from ygg.agents.hooks.tool_event import is_uneventful
+
+        if not is_elsewhere and is_uneventful(stdin, cwd, home):
+            return b""
+
+    from ygg.agents.hooks.pipe import Invocation, send
+
+    invocation = Invocation(deadline, cwd, arguments, dict(os.environ), stdin)
+    status, reply = (0, b"") if is_elsewhere else send(invocation, home)
     if status == _OK:
         return reply
 

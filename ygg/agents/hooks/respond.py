@@ -1,24 +1,33 @@
-"""What a session-start or prompt event adds to its conversation. Runs in the daemon or the hook."""
+"""What an event adds to its conversation. Runs in the daemon or the hook."""
 
 import time
 from collections.abc import Callable
 from typing import Any
 
 from ygg.agents.hooks.conversation import BRIEF_DUE, BRIEFED, PROMPTED, Conversation
-from ygg.agents.hooks.events import PROMPT, Event
+from ygg.agents.hooks.events import PROMPT, SESSION_START, TOOL, Event
+from ygg.agents.hooks.tool_event import FAILED, ToolEvent, file_mark
 from ygg.domain import framing
+from ygg.domain.failures import errors_in
 from ygg.domain.jsontype import Json
-from ygg.system import projects
+from ygg.domain.marks import CORRECTED, FIX_SHOWN, NUDGED
+from ygg.system import activity, projects
 from ygg.system.home import Home
 
-OPERATION = "answer_hook"
-_SETTINGS = ("brief_tokens", "bootstrap_limit", "recall_limit")
+Ask = Callable[[str, Json, projects.Place], Any]
+"""Runs an operation by its name."""
+
+_SETTINGS = ("brief_tokens", "bootstrap_limit", "recall_limit", "nudges")
 # After these, the model no longer has what it was shown.
 _EMPTYING_SOURCES = ("compact", "compress", "clear")
 
 
-def respond(event: Event, home: Home, ask: Callable[[Json, projects.Place], Any]) -> str:
-    """The reply for the host. `ask` runs the operation."""
+def respond(event: Event, home: Home, ask: Ask) -> str:
+    """The reply for the host."""
+    if event.kind == TOOL:
+        return event.reply(_after_tool(event, home, ask))
+    if event.kind not in (SESSION_START, PROMPT):
+        return ""
     is_prompt = event.kind == PROMPT
     with Conversation(home, event.session) as conversation:
         if not is_prompt:
@@ -30,12 +39,14 @@ def respond(event: Event, home: Home, ask: Callable[[Json, projects.Place], Any]
             return event.reply("")
         place = event.place(home)
         answer = ask(
+            "answer_hook",
             {
                 "project": place.project,
                 "with_brief": with_brief,
                 "prompt": prompt,
                 "shown": conversation.shown(),
-                "settings": {key: value for key in _SETTINGS if (value := event.setting(key))},
+                "marks": conversation.marks(NUDGED, CORRECTED),
+                "settings": _settings(event),
             },
             place,
         )
@@ -43,18 +54,62 @@ def respond(event: Event, home: Home, ask: Callable[[Json, projects.Place], Any]
         if time.time() < event.deadline:  # After that, the hook has gone and nobody sees this.
             marks = {BRIEFED: with_brief, PROMPTED: prompt}
             conversation.add([*answer["ids"], *(mark for mark in marks if marks[mark])])
+            _note(event, home, conversation, answer)
         if with_brief:
             conversation.forget_old_ones()
     return event.reply("\n".join(filter(None, [answer["text"], pointers])))
 
 
+def _after_tool(event: Event, home: Home, ask: Ask) -> str:
+    tool = ToolEvent(event.payload)
+    has_failed = tool.outcome == FAILED
+    errors = errors_in(tool.output, has_failed=has_failed) if tool.may_have_failed() else []
+    with Conversation(home, tool.session) as conversation:
+        known = conversation.marks()
+        files = tool.new_files(event.folder, known)
+        now_passes = not errors and tool.may_end_failures(known)
+        if not (errors or files or now_passes):
+            return ""
+        place = event.place(home)
+        arguments = {
+            "current_project": place.project,
+            "errors": errors,
+            "files": files,
+            "now_passes": now_passes,
+            "shown": conversation.shown(),
+            "marks": conversation.marks(NUDGED, FIX_SHOWN),
+            "settings": _settings(event),
+        }
+        answer = ask("answer_tool_hook", arguments, place)
+        if time.time() < event.deadline:
+            conversation.add([*answer["ids"], *map(file_mark, files)])
+            _note(event, home, conversation, answer)
+            if errors:
+                conversation.add([tool.failure_mark(1 + (tool.failure_mark(1) in known))])
+            # With a fix at hand, there will be nothing new to save when the command passes.
+            if now_passes or answer["has_fix"]:
+                conversation.add([tool.ended_mark()])
+    return str(answer["text"])
+
+
+def _settings(event: Event) -> dict[str, str]:
+    return {key: value for key in _SETTINGS if (value := event.setting(key))}
+
+
+def _note(event: Event, home: Home, conversation: Conversation, answer: Json) -> None:
+    conversation.add(answer.get("marks", ()))
+    if event.session:  # Without one, it is `ygg doctor` or a person who tries the hook.
+        activity.note(home, answer.get("counted", ()), time.time())
+
+
 def _begin(event: Event, conversation: Conversation) -> None:
     """The brief stays due until it is sent: if this hook runs out of time, a prompt carries it."""
     if event.source in _EMPTYING_SOURCES:
-        conversation.start_over([BRIEF_DUE])
+        conversation.start_over([*conversation.marks(NUDGED, CORRECTED), BRIEF_DUE])
     elif event.source == "resume" or event.host == "opencode":
         # OpenCode keeps the brief in its system prompt, which each process builds anew.
-        conversation.start_over([*conversation.shown(), BRIEF_DUE])
+        kept = [mark for mark in conversation.marks() if mark not in (BRIEFED, PROMPTED, BRIEF_DUE)]
+        conversation.start_over([*kept, BRIEF_DUE])
     else:
         conversation.add([BRIEF_DUE])
 

@@ -122,11 +122,23 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
             return _from_complaint(name, complaint)
     if config.get("disableAllHooks") is True:
         return warning(name, "all hooks are turned off", f"Remove disableAllHooks in {hooks.path}")
+    registered = [
+        (event, handler, entries.matcher_of(config, event, holder))
+        for event, holder, handler in entries.handlers(config)
+        if entries.our_kind(handler)
+    ]
     if host.key == "codex":
         settings = registration.read(host.server_files[0])
-        if not all(codex.trusts(settings, *each) for each in ours.values()):
+        if not all(codex.trusts(settings, *each) for each in registered):
             return warning(name, "Codex skips them until you trust them", _TRUST)
-    return ok(name, ", ".join(event for event, _ in ours.values()))
+    if missing := [
+        each.event
+        for each in hooks.capture
+        if each in entries.missing_triggers(hooks, each.kind, config)
+    ]:
+        fix = f"Run `ygg hooks --host {host.key}`"
+        return warning(name, f"not registered for {', '.join(missing)}", fix)
+    return ok(name, ", ".join(dict.fromkeys(event for event, *_ in registered)))
 
 
 def _hook_script(name: str, host: Host, home: Home) -> Diagnosis | None:

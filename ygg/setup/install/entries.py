@@ -9,7 +9,7 @@ from typing import Any
 
 from ygg.domain.jsontype import Json
 from ygg.setup.install import launch
-from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Hooks, Host
+from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Hooks, Host, Trigger
 
 _OLDER_SERVER = re.compile(r"ygg_mcp_server\.py|\byggdrasil-memory(?![\w/\\-])")
 _OLDER_HOOK = re.compile(r"[/\\]hooks[/\\]ygg_(session_start|user_prompt|stop)\.py")
@@ -22,7 +22,8 @@ _WORD = r"""(?:'[^']*'|"[^"$`]*"|[^\s'";&|<>$`()])+"""
 _OUR_HOOK = re.compile(
     rf"(?P<home>env (?='?YGG_HOME=){_WORD} |\$env:YGG_HOME={_WORD}; )?(?:& )?"
     rf"(?:{_WORD} -P -m ygg|(?:[^\s;&|]*[/\\])?ygg(?:\.exe)?)"
-    r" hook (?P<kind>session-start|prompt|stop)(?: --brief| --host[ =]\w+)*(?:; exit 0)?"
+    r" hook (?P<kind>session-start|prompt|tool|handover|stop)"
+    r"(?: --brief| --host[ =]\w+)*(?:; exit 0)?"
 )
 
 Variables = Mapping[str, str] | None
@@ -180,28 +181,49 @@ def handlers(config: Json) -> Iterator[tuple[str, list[Any], Any]]:
                 yield event, items, item
 
 
+def matcher_of(config: Json, event: str, holder: list[Any]) -> str:
+    """Of the group that has these handlers."""
+    groups = (item for item in config["hooks"][event] if isinstance(item, dict))
+    return next(
+        (str(each.get("matcher", "")) for each in groups if each.get("hooks") is holder), ""
+    )
+
+
 def edit_hook(
     host: Host, hooks: Hooks, kind: str, want: Want, variables: Variables, config: Json
 ) -> list[str]:
     ours = [found for found in handlers(config) if our_kind(found[2]) == kind]
     if want is Want.REMOVE:
         return [_remove(config, *found, "the") for found in ours]
-    if want is Want.KEEP or kind not in hooks.events or (want is Want.REFRESH and not ours):
+    if want is Want.KEEP or not hooks.triggers(kind):
         return []
-    line, event = hook_line(host, kind, variables or {}), hooks.events[kind]
-    if not ours:
-        handler = {**hooks.defaults, "command": line}
-        config.update({key: value for key, value in hooks.preamble.items() if key not in config})
-        added = {"hooks": [handler]} if hooks.grouped else handler
-        _member(_member(config, "hooks", dict), event, list).append(added)
-        return [f"add the {event} hook: {line}"]
-    changes = []
+    line, changes = hook_line(host, kind, variables or {}), []
+    for trigger in missing_triggers(hooks, kind, config) if want is Want.ADD else ():
+        _add_hook(config, hooks, trigger, line)
+        changes.append(f"add the {trigger.event} hook: {line}")
     for event, _, handler in ours:
         wanted = (home_setting(handler["command"]) if variables is None else "") + line
         if handler["command"] != wanted:
             handler["command"] = wanted
             changes.append(f"update the {event} hook: {wanted}")
     return changes
+
+
+def missing_triggers(hooks: Hooks, kind: str, config: Json) -> list[Trigger]:
+    """A kind that has one event is not missing if the user moved it to another."""
+    present = {event for event, _, handler in handlers(config) if our_kind(handler) == kind}
+    wanted = hooks.triggers(kind)
+    if len(wanted) == 1 and present:
+        return []
+    return [trigger for trigger in wanted if trigger.event not in present]
+
+
+def _add_hook(config: Json, hooks: Hooks, trigger: Trigger, line: str) -> None:
+    config.update({key: value for key, value in hooks.preamble.items() if key not in config})
+    handler = {**hooks.defaults, **trigger.options, "command": line}
+    added: Json = {"matcher": trigger.matcher} if trigger.matcher else {}
+    added |= {"hooks": [handler]} if hooks.grouped else handler
+    _member(_member(config, "hooks", dict), trigger.event, list).append(added)
 
 
 def retire_hooks(kinds: tuple[str, ...], config: Json) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ygg.errors import YggError
 from ygg.setup.install import launch
@@ -13,8 +13,19 @@ from ygg.setup.install.configs.file import ConfigFile, read_bytes
 
 SERVER = "yggdrasil"
 START, PROMPT, STOP = "session-start", "prompt", "stop"
+TOOL, HANDOVER = "tool", "handover"
 PLUGIN = "ygg"
 _COMMON_EVENTS = {START: "SessionStart", PROMPT: "UserPromptSubmit", STOP: "Stop"}
+
+
+class Trigger(NamedTuple):
+    """An event at which a host runs one kind of hook."""
+
+    kind: str
+    event: str
+    matcher: str = ""
+    """The tools that it is for. No process starts for any other."""
+    options: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,12 @@ class Hooks:
     # A hook ends itself within two seconds. This only stops one that cannot even start.
     defaults: Mapping[str, Any] = field(default_factory=lambda: {"type": "command", "timeout": 10})
     preamble: Mapping[str, Any] = field(default_factory=dict)
+    capture: tuple[Trigger, ...] = ()
+    """The tool and hand-over hooks, each of which may run at several events."""
+
+    def triggers(self, kind: str) -> list[Trigger]:
+        single = [Trigger(kind, self.events[kind])] if kind in self.events else []
+        return single + [trigger for trigger in self.capture if trigger.kind == kind]
 
 
 @dataclass(frozen=True)
@@ -83,7 +100,16 @@ def _claude() -> Host:
         [launch.folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"],
         # Otherwise the model sees only the tools' names, and must search before it can call one.
         server_defaults={"type": "stdio", "alwaysLoad": True},
-        hooks=Hooks(folder / "settings.json", _COMMON_EVENTS),
+        hooks=Hooks(
+            folder / "settings.json",
+            _COMMON_EVENTS,
+            capture=(
+                Trigger(
+                    TOOL, "PostToolUse", "Bash|PowerShell|Read|Edit|Write|MultiEdit|NotebookEdit"
+                ),
+                Trigger(TOOL, "PostToolUseFailure", "Bash|PowerShell"),
+            ),
+        ),
         trust='runs hooks in a folder once you have answered its "Trust this folder?"',
     )
 
@@ -103,7 +129,11 @@ def _codex() -> Host:
             # Its hooks inherit these, and the server must choose the same store as they do.
             "env_vars": ["YGG_HOME", "YGG_PROJECT", "YGG_USER_ID", "YGG_NAMESPACE"],
         },
-        Hooks(folder / "hooks.json", _COMMON_EVENTS),
+        Hooks(
+            folder / "hooks.json",
+            _COMMON_EVENTS,
+            capture=(Trigger(TOOL, "PostToolUse", "Bash|apply_patch"),),
+        ),
         trust="skips new or changed hooks until you trust them: start `codex` and review them",
     )
 
@@ -123,6 +153,13 @@ def _gemini() -> Host:
             folder / "settings.json",
             {PROMPT: "BeforeAgent", STOP: "AfterAgent"},
             defaults={"type": "command", "timeout": 10_000},
+            capture=(
+                Trigger(
+                    TOOL,
+                    "AfterTool",
+                    "^(run_shell_command|read_file|read_many_files|write_file|replace)$",
+                ),
+            ),
         ),
         trust="starts servers and hooks only in folders that you trust",
     )
@@ -151,6 +188,7 @@ def _cursor() -> Host:
         grouped=False,
         defaults={},
         preamble={"version": 1},
+        capture=(Trigger(TOOL, "postToolUse", "Shell|Read|Write"),),
     )
     return Host("cursor", "Cursor", folder, "cursor", [folder / "mcp.json"], hooks=hooks)
 

@@ -30,6 +30,8 @@ const ask = (kind, event) =>
   });
 """
 _RECALL = """
+const watched = ["bash", "read", "edit", "write", "multiedit", "patch", "apply_patch"];
+
 export const Ygg = async ({ directory }) => {
   const briefs = new Map();
   const brief = (session_id, source) => {
@@ -53,6 +55,17 @@ export const Ygg = async ({ directory }) => {
       const text = await ask("prompt", { session_id: sessionID, cwd: directory, prompt });
       const part = { id: lastID + "y", sessionID, messageID, type: "text", synthetic: true, text };
       if (text) output.parts.push(part);
+    },
+    "tool.execute.after": async (input, output) => {
+      if (!watched.includes(input?.tool) || typeof output?.output !== "string") return;
+      const text = await ask("tool", {
+        session_id: input.sessionID,
+        cwd: directory,
+        tool_name: input.tool,
+        tool_input: input.args,
+        tool_response: { output: output.output, exit_code: output.metadata?.exit },
+      });
+      if (text) output.output += "\\n\\n" + text;
     },
     event: async ({ event }) => {
       if (event?.type === "session.compacted") await brief(event.properties?.sessionID, "compact");

@@ -14,12 +14,12 @@ from ygg.setup.install import entries, launch, opencode
 from ygg.setup.install.configs import file
 from ygg.setup.install.configs.file import ConfigFile, Editor
 from ygg.setup.install.entries import Variables, Want
-from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Host, all_hosts
+from ygg.setup.install.hosts import HANDOVER, PROMPT, SERVER, START, STOP, TOOL, Host, all_hosts
 from ygg.setup.install.plan import InstallPlan, Step
 from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
 
-ALL_KINDS = (START, PROMPT, STOP)
+ALL_KINDS = (START, PROMPT, TOOL, HANDOVER, STOP)
 
 
 @dataclass(frozen=True)

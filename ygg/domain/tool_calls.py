@@ -1,0 +1,98 @@
+"""What the hosts' tools do, told from their names and arguments. A tool hook loads this first."""
+
+SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command")
+EDITING_TOOLS = ("edit", "write", "multiedit", "notebookedit", "write_file", "replace", "create")
+PATCH_TOOLS = ("apply_patch", "patch")
+READING_TOOLS = ("read", "read_file", "read_many_files", "view")
+_PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path", "file")
+_PATCH_HEADINGS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
+_FILE_PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "type", "Get-Content")
+# What these print is somebody's text, so an error in it is none of theirs.
+_LOOKING = (*_FILE_PRINTERS, *"cd ls rg grep find echo wc sort tree diff pwd awk jq".split())
+_LOOKING_IN_GIT = ("diff", "log", "show", "status", "blame", "grep")
+_MAX_FILES = 20
+_MAX_COMMAND_CHARACTERS = 4000
+
+
+class ToolUse:
+    """One call. `command` is empty unless it ran a shell."""
+
+    def __init__(self, tool: str, arguments: object) -> None:
+        self.tool = tool.lower()
+        given = arguments if isinstance(arguments, dict) else {"command": arguments}
+        self.arguments: dict[str, object] = given
+        self.command = self._text("command", "cmd") if self.tool in SHELL_TOOLS else ""
+
+    def edited(self) -> list[str]:
+        if self.tool in EDITING_TOOLS:
+            return self._named()
+        is_patch = self.tool in PATCH_TOOLS or "apply_patch" in self.command
+        patch = self._text("command", "patchText", "patch", "input") if is_patch else ""
+        headings = (line for line in patch.splitlines() if line.startswith(_PATCH_HEADINGS))
+        return [line.partition(": ")[2].strip() for line in headings][:_MAX_FILES]
+
+    def touched(self) -> list[str]:
+        """The files that it read or edited. Codex reads with `cat` and `sed`."""
+        if self.tool in READING_TOOLS:
+            return self._named()
+        printed = [
+            word.strip("'\"")
+            for program, *words in self._steps()
+            if program in _FILE_PRINTERS
+            for word in words
+            if word[0] not in "-<>" and not word.strip("'\"").rstrip("p").replace(",", "").isdigit()
+        ]
+        return self.edited() or printed[:_MAX_FILES]
+
+    def only_looks(self) -> bool:
+        return all(
+            program in _LOOKING or (program == "git" and "".join(words[:1]) in _LOOKING_IN_GIT)
+            for program, *words in self._steps()
+        )
+
+    def hides_failure(self) -> bool:
+        """In `pytest | tail`, the exit code is that of the last program."""
+        return any(sign in self.command for sign in "|;\n")
+
+    def gist(self) -> str:
+        """The command without what an agent varies between tries: folder, flags, redirections."""
+        steps = [step for step in self._steps() if step[0] not in _LOOKING]
+        words = (word for step in steps for word in step if word[0] != "-" and ">" not in word)
+        return " ".join(words)
+
+    def _steps(self) -> list[list[str]]:
+        """The words of each program that the command runs. What is quoted splits nothing."""
+        steps: list[list[str]] = [[]]
+        word = quote = ""
+        for character in self.command[:_MAX_COMMAND_CHARACTERS].replace(">&", ">") + "\n":
+            if quote or character not in " \t\n;|&":
+                word += character
+                if character in "'\"" and quote in ("", character):
+                    quote = "" if quote else character
+                continue
+            steps[-1] += [word] if word else []
+            steps += [] if character in " \t" else [[]]
+            word = ""
+        return [step for step in steps if step]
+
+    def _named(self) -> list[str]:
+        several = self.arguments.get("include") or self.arguments.get("paths")
+        paths = several if isinstance(several, list) else [self._text(*_PATH_ARGUMENTS)]
+        return [path for path in paths if isinstance(path, str) and path][:_MAX_FILES]
+
+    def _text(self, *names: str) -> str:
+        for name in names:
+            value = self.arguments.get(name)
+            value = value[-1] if isinstance(value, list) and value else value  # `bash -c TEXT`
+            if isinstance(value, str) and value:
+                return value
+        return ""
+
+
+def states_failure(output: str) -> bool:
+    """Gemini and Copilot give the exit code only in the output's last lines."""
+    for line in output[-300:].lower().splitlines():
+        if line.startswith("exit code: ") or (line.startswith("<") and "with exit code " in line):
+            code = line.rpartition(" ")[2].rstrip(">")
+            return code.lstrip("-").isdigit() and code != "0"
+    return False

@@ -1,0 +1,113 @@
+"""What an agent is told after a tool call: a saved fix, the notes on a file, or to save a fix."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from ygg.domain import framing, keys
+from ygg.domain.jsontype import Json
+from ygg.domain.marks import FIX_SHOWN
+from ygg.domain.memory import Memory
+from ygg.domain.shapes import Hit
+from ygg.operations import injection, nudges
+from ygg.operations.records import records
+from ygg.search import fixes
+from ygg.store import search_index
+from ygg.store.context import Context
+from ygg.store.sql import Db
+from ygg.system import activity, anchors
+from ygg.system.projects import GLOBAL
+
+_MOST_FIXES = 2
+_MOST_NOTES = 5
+_FIXES = "That error was met before:"
+_NOTES = "Saved notes on {}:"
+
+
+def answer_tool_hook(
+    context: Context,
+    current_project: str,
+    errors: Sequence[str] = (),
+    files: Sequence[str] = (),
+    now_passes: bool = False,
+    shown: Sequence[str] = (),
+    marks: Sequence[str] = (),
+    settings: dict[str, str] | None = None,
+) -> Json:
+    """A fix comes even if the brief held it: the agent ran into the error all the same."""
+    with context.store.read() as db:
+        known = _fixes(context, db, errors, current_project)
+        cures = [memory for memory in known if _fix_mark(memory) not in marks]
+        lines = _section(context, db, _FIXES, cures, current_project)
+        noted: list[Memory] = []
+        for path in files:
+            seen = {*shown, *(memory.key for memory in cures + noted)}
+            name, about = _about(context, db, path, current_project)
+            about = [memory for memory in about if memory.key not in seen]
+            room = _MOST_NOTES - len(noted)
+            heading = _NOTES.format(framing.inert(name))
+            lines += _section(context, db, heading, about[:room], current_project)
+            if left_out := len(about[room:]):
+                lines.append(f"{left_out} more on {framing.inert(name)}: ygg_recall finds them.")
+            noted += about[:room]
+    ids = [memory.key for memory in cures + noted]
+    context.store.uses.count(ids, context.clock())
+    is_due = now_passes and nudges.are_on(context, settings or {})
+    nudge = nudges.for_fix(marks) if is_due else nudges.Nudge()
+    return {
+        "text": "\n".join(filter(None, [framing.wrapped(lines), nudge.text])),
+        "ids": ids,
+        "has_fix": bool(known),
+        "marks": [*map(_fix_mark, cures), *nudge.marks],
+        "counted": [
+            *(activity.FIX for _ in cures),
+            *(activity.FILE_NOTE for _ in noted),
+            *([activity.NUDGE] if nudge.text else []),
+        ],
+    }
+
+
+def _fix_mark(memory: Memory) -> str:
+    return FIX_SHOWN + keys.stem_of(memory.key)
+
+
+def _fixes(context: Context, db: Db, errors: Sequence[str], project: str) -> list[Memory]:
+    """For each error, this project's come before those of others, and fixes before other types."""
+    projects = context.projects(db)
+    where = context.owned(
+        except_projects=projects.hidden_from(project), reach=projects.reach(project)
+    )
+    own = {*projects.family(project), *projects.family(GLOBAL)}
+    found: dict[str, Memory] = {}
+    for quoting in fixes.quoting(db, errors, where):
+        quoting.sort(key=lambda memory: (memory.project_key not in own, memory.type != "fix"))
+        for memory in quoting:
+            if memory.project_key in own or memory.type not in ("convention", "project_status"):
+                found.setdefault(memory.content, memory)
+    return list(found.values())[:_MOST_FIXES]
+
+
+def _about(context: Context, db: Db, path: str, project: str) -> tuple[str, list[Memory]]:
+    """The file's name from the project's top, and its memories."""
+    name = anchors.relative(path, context.place) if context.place else None
+    if not name:
+        return "", []
+    projects = context.projects(db)
+    is_seen = not (projects.same(project, GLOBAL) or projects.is_private(GLOBAL))
+    return name, [
+        memory
+        for each in ([project, GLOBAL] if is_seen else [project])
+        for memory in search_index.about_file(db, name, context.of_project(db, each))
+    ]
+
+
+def _section(
+    context: Context, db: Db, heading: str, memories: list[Memory], project: str
+) -> list[str]:
+    if not memories:
+        return []
+    projects = context.projects(db)
+    entries = [
+        injection._entry(hit, injection._place(hit, project, projects))
+        for hit in cast(list[Hit], records(context, db, memories))
+    ]
+    return [heading, *framing.notes(entries)]
