@@ -16,6 +16,7 @@ from ygg.importers import keys
 from ygg.importers.record import LeftOut, SourceRecord, as_text, paragraphs, present
 from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
+from ygg.system.projects import Place
 
 # Room for the heading that each later part repeats.
 _PART_BYTES = guard.MAX_TEXT_BYTES - 2048
@@ -57,6 +58,8 @@ class MemoryDraft(msgspec.Struct):
     fields: Json
     where: Json
     folder: str
+    checkout: Place | None = None
+    """The repository that it comes from, if its project is named after that."""
 
 
 def key_of(context: Context, job: ImportJob, *names: str) -> str:

@@ -7,10 +7,11 @@ from ygg.importers.drafts import ImportJob, MemoryDraft, drafts_of, key_of
 from ygg.importers.planning import ImportPlan, Step
 from ygg.importers.record import Item, LeftOut, SourceRecord, SourceRelation
 from ygg.importers.report import Progress, Report
+from ygg.importers.repositories import find_checkouts
 from ygg.store import imported
 from ygg.store.context import Context
 from ygg.store.sql import Db
-from ygg.store.writes.claiming import space_for_new
+from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg_sync.change import is_key
 
 # A batch of this size holds the write lock for only a fraction of a second.
@@ -32,6 +33,7 @@ def load(
     planned: set[str] = set()
     done = 0
     for batch, is_last in _batches(_steps(context, job, items, report)):
+        find_checkouts([step for step in batch if isinstance(step, MemoryDraft)])
         if job.dry_run:
             with context.store.read() as db:
                 plan = ImportPlan(db, context.projects(db), job, report, texts, planned)
@@ -44,6 +46,8 @@ def load(
                 plan.take(batch)
                 for name, as_seen in plan.in_named_spaces.items():
                     space_for_new(context, transaction, as_seen, name)
+                for (name, space), place in plan.checkouts.items():
+                    note_traces(context, transaction, projects, name, space, place)
                 transaction.add(plan.changes)
                 imported.set_origins(transaction.db, plan.origins)
                 if is_last and with_last:

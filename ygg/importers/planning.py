@@ -17,7 +17,7 @@ from ygg.domain.memory import (
     text_hash,
 )
 from ygg.errors import Refusal
-from ygg.importers import folders
+from ygg.importers import folders, repositories
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
@@ -26,6 +26,7 @@ from ygg.store import changes, departures, imported, spaces
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.writes.saving import find_duplicate
+from ygg.system.projects import BY_CALLER, Place
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
@@ -63,6 +64,8 @@ class ImportPlan:
         self._by_rule: dict[str, Projects] = {}
         self.in_named_spaces: dict[str, Projects] = {}
         """The projects that get new memories there, and so must be claimed, with what says so."""
+        self.checkouts: dict[tuple[str, str], Place] = {}
+        """By project and space, a repository that new memories come from."""
 
     def take(self, steps: Sequence[Step]) -> None:
         drafts = [step for step in steps if isinstance(step, MemoryDraft)]
@@ -75,7 +78,7 @@ class ImportPlan:
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
         self._left = spaces.left_keys(self._db)
-        self._find_projects(drafts)
+        repositories.name_projects(self._db, drafts)
         self._apply_rules(drafts)
         for step in steps:
             if isinstance(step, MemoryDraft):
@@ -91,25 +94,18 @@ class ImportPlan:
         That one speaks only for its own project: an export may lie anywhere.
         """
         named = drafts if self._projects.spaces else ()
-        seen = dict.fromkeys((each.fields["project"], each.folder, each.origin) for each in named)
-        for project, folder, origin in seen:
+        seen = dict.fromkeys(
+            (each.fields["project"], each.folder, each.origin, each.checkout) for each in named
+        )
+        for project, folder, origin, checkout in seen:
             around = origin if os.path.isdir(origin) else os.path.dirname(origin)
-            place = folders.place_of(folder, project) or folders.place_of(around)
+            place = (
+                checkout._replace(project=project, named_by=BY_CALLER)
+                if checkout
+                else folders.place_of(folder, project) or folders.place_of(around)
+            )
             if place and (there := Projects(self._db, place)).named_spaces(project):
                 self._by_rule.setdefault(project_key(there.resolve(project)), there)
-
-    def _find_projects(self, drafts: Sequence[MemoryDraft]) -> None:
-        """A reader knows only a folder's name, which may be a namesake's or a new one."""
-
-        @cache
-        def known_as(project: str, folder: str) -> str:
-            place = folders.place_of(folder)
-            is_its_own = place and project_key(place.project) == project_key(project)
-            return self._projects.identify(self._db, place)[0] if place and is_its_own else project
-
-        for draft in drafts if self._projects.knows_repositories() else ():
-            folder = draft.folder or os.path.dirname(draft.origin)
-            draft.fields["project"] = known_as(draft.fields["project"], folder)
 
     def _projects_for(self, project: str) -> Projects:
         return self._by_rule.get(project_key(project), self._projects)
@@ -183,6 +179,8 @@ class ImportPlan:
             self._report.added += 1
             if is_named(space):
                 self.in_named_spaces[draft.fields["project"]] = projects
+            if draft.checkout:
+                self.checkouts.setdefault((draft.fields["project"], space), draft.checkout)
             self._write(key, draft.stamp, draft.fields)
             if not draft.fields.get("archived"):
                 self._texts[likeness] = key
@@ -209,16 +207,23 @@ class ImportPlan:
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
+        is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
+        if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
+            # The source says what it said before. Only ygg has learnt to tell repositories apart.
+            differences.pop("project", None)
         if not differences:
             self._report.duplicates += 1
             return
-        if "project" in differences and self._is_elsewhere(key, differences["project"]):
+        if is_elsewhere:
             reason = "its project is now one of another space. Move it with `ygg edit --project`"
             self._report.skip(reason=reason, **draft.where)
             return
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
+
+    def _was_read_as(self, checkout: Place, project: str) -> bool:
+        return self._projects.same(checkout.project, project)
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
         own = list(filter(is_named, [space_of(key)]))

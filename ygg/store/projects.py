@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import exists, select
 
-from ygg.domain import traces
+from ygg.domain import keys, traces
 from ygg.domain.memory import project_key
 from ygg.domain.spaces import Reach
 from ygg.domain.traces import Traces
@@ -76,8 +76,17 @@ class Projects:
             return name, ""
         return self.longer_name(place), NAME_TAKEN
 
-    def knows_repositories(self) -> bool:
-        return bool(self._traces)
+    def suppose(self, name: str, place: Place) -> None:
+        """Answer from now on as if a memory had been saved there. Nothing is written."""
+        key = project_key(name)
+        if not self.claims(name):
+            self._claims[key] |= {id for id, space in self.spaces.items() if space.takes(place)}
+        space = min(filter(is_named, self.claims(name)), default=SHARED)
+        record = keys.project_record_key(name, space)
+        if record not in self._records[key]:
+            self._records[key].append(record)
+        seen = self._traces.get(record, (name, ""))[1]
+        self._traces[record] = name, "\n".join([seen, *traces.fields_of(place)])
 
     def longer_name(self, place: Place) -> str:
         names = traces.longer_names(place)

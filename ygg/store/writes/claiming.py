@@ -29,10 +29,15 @@ def space_for_new(context: Context, transaction: Transaction, projects: Projects
 
 
 def note_traces(
-    context: Context, transaction: Transaction, projects: Projects, name: str, space: str
+    context: Context,
+    transaction: Transaction,
+    projects: Projects,
+    name: str,
+    space: str,
+    place: Place | None = None,
 ) -> None:
-    """Record the caller's repository as the project's, if the caller stands in it."""
-    place = projects.place_in(name)
+    """Record a repository as the project's: by default the caller's, if it stands in that."""
+    place = place or projects.place_in(name)
     if not (place and traces.is_named_by_git(place)):
         return
     known = projects.traces_of(name)
