@@ -1,12 +1,19 @@
 import json
 import shutil
+import subprocess
 
 import pytest
 
+from tests.released.make import FIXTURES
 from tests.support.checkouts import git, repository
 from tests.support.spaces import ACME, lines_of, move
 from tests.support.stores import exchange, files_holding
+from ygg import Client
 from ygg.errors import Refusal
+from ygg.importers import pipeline
+from ygg.importers.drafts import ImportJob
+from ygg.importers.record import SourceRecord
+from ygg.importers.report import Report
 from ygg.system import checkouts, projects
 
 
@@ -127,10 +134,12 @@ def test_a_namesake_stays_out_of_a_space_and_learns_nothing(at, local, work_firs
     assert "fly" not in work.brief()
     assert b"acme" not in b"".join(lines_of(local, "shared"))
     assert own("near_projects", project=saved[work]["project"] + "s") in ([], [own.name()])
+    root = projects.locate(work.folder, home=local.home).root_commit
+    assert root.encode() not in b"".join(lines_of(local, "shared"))
     local.leave_space(space="work")
     local.engine.upkeep()
     local.engine.close()
-    assert files_holding(local.home.path, "acme") == []
+    assert files_holding(local.home.path, "acme") == files_holding(local.home.path, root) == []
 
 
 def test_an_outsider_s_namesake_does_not_join_the_space_on_a_member(at, local, new_local):
@@ -167,12 +176,33 @@ def test_the_traces_move_with_the_project_and_a_local_one_s_stay_here(at, local)
 
 def test_git_is_asked_once_and_again_only_for_a_first_commit(local, tmp_path, monkeypatch):
     asked, ask = [], checkouts._ask_git_for_root
-    monkeypatch.setattr(checkouts, "_ask_git_for_root", lambda top: asked.append(top) or ask(top))
+    monkeypatch.setattr(
+        checkouts, "_ask_git_for_root", lambda *given: asked.append(given) or ask(*given)
+    )
     git(tmp_path / "shop", "init")
     assert [projects.locate(home=local.home).root_commit for _ in range(2)] == ["", ""]
     git(tmp_path / "shop", "commit", "--allow-empty", "-m", "First")
     assert all(projects.locate(home=local.home).root_commit for _ in range(2))
     assert len(asked) == 2
+
+
+def test_a_hook_asks_a_slow_git_once_and_a_command_asks_again(local, tmp_path, monkeypatch):
+    repository(tmp_path / "shop")
+    waits, run = [], subprocess.run
+
+    def slowly(command, timeout, **options):
+        waits.append(timeout)
+        if timeout < checkouts.GIT_WAIT_S:
+            raise subprocess.TimeoutExpired(command, timeout)
+        return run(command, **options)
+
+    monkeypatch.setattr(subprocess, "run", slowly)
+    hook, command = checkouts.HOOK_GIT_WAIT_S, checkouts.GIT_WAIT_S
+    found = [
+        projects.locate(home=local.home, git_wait_s=wait).root_commit
+        for wait in (hook, hook, command, hook)
+    ]
+    assert ([*map(bool, found)], waits) == ([False, False, True, True], [hook, command])
 
 
 def test_plain_folders_under_a_dotfiles_home_are_their_own(scratch_home):
@@ -247,3 +277,40 @@ def test_seeding_a_namesake_fills_its_own_project(ygg, tmp_path):
     (own / "CLAUDE.md").write_text("# Deploying\n\nDeploy with fly, since there is no staging.\n")
     ygg("distill", "--source", own)
     assert {each["project"] for each in ygg.json("list")} == {"api", "me/api"}
+
+
+def load(local, *sources):
+    records = [
+        SourceRecord(text=text, folder=str(who.folder) if who else "") for text, who in sources
+    ]
+    job = ImportJob(family="notes", source="notes", project="api")
+    pipeline.load(local.context, job, records, Report())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_import_tells_namesakes_apart_as_hooks_then_do(at, local, order):
+    local.new_space(name="work", remotes=[ACME])
+    work, own = at("acme/api"), at("me/api")
+    load(local, *[("Okta signs the tokens", work), ("Deploy with fly", own)][::order])
+
+    assert ["Okta" in each.brief() for each in (work, own)] == [True, False]
+    assert ["fly" in each.brief() for each in (work, own)] == [False, True]
+    shared = b"".join(lines_of(local, "shared"))
+    assert (b"acme" in shared, b"Okta" in shared, b"fly" in shared) == (False, False, True)
+
+
+def test_importing_again_moves_nothing_to_a_namesake_s_new_project(at, local):
+    load(local, ("Deploy with fly", None))
+    at("acme/api").save("Deploy with make")
+    load(local, ("Deploy with fly", at("me/api")))
+    assert [(each["name"], each["memories"]) for each in local.list_projects()] == [("api", 2)]
+
+
+def test_no_memory_of_a_release_changes_project(ygg, tmp_path, monkeypatch):
+    shutil.unpack_archive(FIXTURES / "0.1" / "database.zip", ygg.home)
+    before = json.loads((FIXTURES / "0.1" / "expected.json").read_text())["memories"]
+    for owner, project in (("acme", "kiln"), ("me", "me/kiln")):
+        monkeypatch.chdir(repository(tmp_path / owner, f"https://example.org/{owner}/kiln"))
+        assert ygg.json("remember", f"Saved by {owner}")["project"] == project
+    now = {each["id"]: each["project"] for each in Client().list(archived=True)}
+    assert {key: now[key] for key in before} == {key: was["project"] for key, was in before.items()}

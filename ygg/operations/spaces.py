@@ -1,6 +1,7 @@
 """Making, describing and leaving spaces."""
 
 import os
+import shutil
 from collections.abc import Sequence
 
 from ygg.domain import guard, shapes
@@ -105,6 +106,8 @@ def follow(context: Context, _deleted: list[str]) -> None:
 
 
 def _erase(context: Context, id: str) -> None:
+    # The cache does not say which checkouts were the space's, and git can be asked again.
+    shutil.rmtree(context.home.roots, ignore_errors=True)
     while True:
         with context.store.write() as transaction:
             db = transaction.db

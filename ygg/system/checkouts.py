@@ -20,9 +20,10 @@ _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _BRANCH = "ref: refs/heads/"
 # What HEAD names in a repository that keeps its references in a reftable.
 _NO_BRANCH = ".invalid"
-# Leaves a hook the time to answer. A longer history is known by its remotes alone.
-_GIT_WAIT_S = 0.8
-_TOO_LONG = "too long"
+# A history that takes git longer is known by its remotes alone.
+GIT_WAIT_S = 5.0
+# Leaves a hook the time to answer. The next caller with more time asks again.
+HOOK_GIT_WAIT_S = 0.8
 
 
 class Checkout(NamedTuple):
@@ -57,7 +58,7 @@ class Checkout(NamedTuple):
         paths = _SUBMODULE_PATH.findall(small_file(outer.top / ".gitmodules")) if outer else []
         return outer if outer and self.top.relative_to(outer.top).as_posix() in paths else None
 
-    def root_commit(self, home: Home) -> str:
+    def root_commit(self, home: Home, wait_s: float) -> str:
         """Empty if unknown. Git is asked once; the home keeps the answer under a hashed name."""
         from hashlib import sha256
 
@@ -65,10 +66,11 @@ class Checkout(NamedTuple):
             return ""
         # Git writes `description` once, so it tells a new clone from an old one at the same path.
         made = _changed_at(self.common / "description") or _changed_at(self.common / "config")
-        cache = home.run / "roots" / sha256(os.fsencode(f"{self.common} {made}")).hexdigest()[:32]
+        cache = home.roots / sha256(os.fsencode(f"{self.common} {made}")).hexdigest()[:32]
         known, no_commit_yet = small_file(cache), f"none at {_changed_at(self.own)}"
-        if not (_COMMIT.fullmatch(known) or known in (_TOO_LONG, no_commit_yet)):
-            known = _ask_git_for_root(self.top) or no_commit_yet
+        settled = (no_commit_yet, _longer_than(wait_s), _longer_than(GIT_WAIT_S))
+        if not (_COMMIT.fullmatch(known) or known in settled):
+            known = _ask_git_for_root(self.top, wait_s) or no_commit_yet
             with suppress(OSError):
                 for folder in (home.run, cache.parent):
                     folder.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
@@ -104,7 +106,11 @@ def _changed_at(path: Path) -> int:
         return 0
 
 
-def _ask_git_for_root(top: Path) -> str:
+def _longer_than(wait_s: float) -> str:
+    return f"longer than {wait_s} s"
+
+
+def _ask_git_for_root(top: Path, wait_s: float) -> str:
     """By first parents, so that a history which was merged in does not count."""
     import subprocess
 
@@ -118,12 +124,12 @@ def _ask_git_for_root(top: Path) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"},
-            timeout=_GIT_WAIT_S,
+            timeout=wait_s,
             creationflags=flags,
             check=False,
         )
     except subprocess.TimeoutExpired:
-        return _TOO_LONG
+        return _longer_than(wait_s)
     except (OSError, ValueError):
         return ""
     commit = _COMMIT.match(answer.stdout.decode(errors="replace"))

@@ -36,6 +36,7 @@ class Home:
         self.drafts = self.path / "drafts"
         self.log = self.path / "logs" / "daemon.log"
         self.run = self.path / "run"
+        self.roots = self.run / "roots"
         self.address_file = self.run / "daemon.json"
         # It exists while some repository is synced automatically.
         self.auto_sync_flag = self.path / "git" / "auto"

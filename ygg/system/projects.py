@@ -62,6 +62,7 @@ def locate(
     home: Home | None = None,
     host_root: str = "",
     environ: Mapping[str, str] = os.environ,
+    git_wait_s: float = checkouts.GIT_WAIT_S,
 ) -> Place:
     """`project` overrides the name. `host_root` is the folder that the agent's host has open."""
     project = project or environ.get("YGG_PROJECT", "").strip()
@@ -78,9 +79,9 @@ def locate(
         remotes=tuple(dict.fromkeys(plain_remote(url) for _, url in checkout.urls())),
         package=_package(start, top),
         branch=checkout.branch(),
-        root_commit=checkout.root_commit(home),
+        root_commit=checkout.root_commit(home, git_wait_s),
         is_checkout=True,
-        outer=locate(outer.top, home=home, environ={}) if outer else None,
+        outer=locate(outer.top, home=home, environ={}, git_wait_s=git_wait_s) if outer else None,
     )
 
 

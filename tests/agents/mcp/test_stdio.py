@@ -90,3 +90,4 @@ def test_an_editor_s_open_folder_is_the_project(machine, tmp_path):
         server.ask(request("initialize", capabilities={"roots": {}}))
         assert project_with(opened, notice="initialized") == "my studio"
         assert project_with(opened, Path.cwd(), notice="roots/list_changed") == "shop"
+        assert project_with(tmp_path, notice="roots/list_changed") == tmp_path.name

@@ -7,6 +7,7 @@ from typing import Any
 from ygg.agents.hooks.pipe import Invocation
 from ygg.domain import notices
 from ygg.system import projects, textfiles
+from ygg.system.checkouts import HOOK_GIT_WAIT_S
 from ygg.system.home import Home
 
 SESSION_START, PROMPT, STOP = "session-start", "prompt", "stop"
@@ -54,7 +55,13 @@ class Event:
         self.folder = os.path.normpath(folder.replace("\0", ""))
 
     def place(self, home: Home) -> projects.Place:
-        return projects.locate(self.folder, home=home, host_root=self._root, environ=self.environ)
+        return projects.locate(
+            self.folder,
+            home=home,
+            host_root=self._root,
+            environ=self.environ,
+            git_wait_s=HOOK_GIT_WAIT_S,
+        )
 
     def setting(self, key: str) -> str:
         """From the hook's environment, or empty."""
