@@ -46,7 +46,8 @@ def test_a_backup_is_daily_until_it_is_switched_off(ygg, tmp_path, manager):
     assert ygg.json("backup", "--off") == {"unscheduled": True}
     assert (manager.enabled, len(Client().backups())) == ([], 3)
     manager.refuse()
-    assert "single run" in ygg("backup").err
+    notes = ygg("backup", "--to", tmp_path / "c").err
+    assert ("single run" in notes, "no longer age out" in notes) == (True, True)
 
 
 def test_the_oldest_go_and_deleted_text_with_them(ygg, disk):

@@ -10,6 +10,7 @@ from ygg.errors import NotFound, Refusal
 from ygg.operations import backups
 from ygg.operations.restore.choosing import Wish, prepare
 from ygg.operations.restore.reviving import import_backup
+from ygg_sync.change import parse
 from ygg_sync.spaces import SHARED
 
 
@@ -130,6 +131,33 @@ def test_it_goes_to_the_space_that_its_project_has_now(local, back_up, first, th
     [back] = (each["id"] for each in local.list_memories() if "before" in each["content"])
     assert ("incoming", "deleted after") in edges(local, back)
     assert then == SHARED or not any(b"deleted " in line for line in lines_of(local, SHARED))
+
+
+@pytest.mark.parametrize("reviving", [False, True])
+def test_a_memory_that_was_never_here_joins_its_local_project(local, new_local, back_up, reviving):
+    local.save("dear diary")
+    path, fresh = back_up(local), new_local("new")
+    fresh.set_project(project="shop", local=True)
+    for _ in range(2):
+        if reviving:
+            import_backup(fresh.context, path, lambda _: None, revive=True)
+        else:
+            restore(fresh, path)
+    assert (fresh.texts(), lines_of(fresh, SHARED)) == (["dear diary"], [])
+
+
+def test_two_claims_on_a_project_are_not_guessed_between(local, new_local, back_up):
+    local.save("contested")
+    back_up(local)
+    local.reset(all=True)
+    other = new_local("desktop")
+    for machine, name in ((local, "work"), (other, "club")):
+        machine.new_space(name=name)
+        move(machine, "shop", name)
+    with local.store.write() as transaction:
+        transaction.add(map(parse, lines_of(other)))
+    [failed] = restore(local)["failed"]
+    assert ("two spaces" in failed["reason"], local.texts()) == (True, [])
 
 
 def test_a_memory_that_was_kept_back_stays_local_with_its_relation(local, back_up):

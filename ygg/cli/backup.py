@@ -1,5 +1,7 @@
 """`ygg backup`: dated backups, now and daily."""
 
+from pathlib import Path
+
 import click
 
 from ygg.cli import options, output
@@ -46,11 +48,14 @@ def backup(
         raise click.UsageError("--at does not go with --once")
     if at is not None:
         schedule.time_of_day(at)
+    earlier = client.backups()
     done = client.backup(to, keep=keep)
     summary = f"wrote {output.count(done['changes'], 'change')} to {done['path']}"
     if not as_json:
         output.say(f"{summary}; {output.count(done['kept'], 'backup')} kept")
     _explain(done)
+    if earlier and not (folder := Path(earlier[0]).parent).samefile(Path(done["path"]).parent):
+        output.note(f"The backups in {folder} no longer age out. Remove them when you are done.")
     daily = None if once else _schedule(client, at)
     if as_json:
         output.say_json({**done, "daily_at": daily})

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -86,10 +86,19 @@ def is_backup_file(path: Path) -> bool:
     return is_backup(next((line for line in _lines(str(path), Report()) if line.strip()), ""))
 
 
-def unite(context: Context, path: str, progress: Progress, *, dry_run: bool = False) -> Report:
+def unite(
+    context: Context,
+    path: str,
+    progress: Progress,
+    *,
+    dry_run: bool = False,
+    without: Container[str] = (),
+) -> Report:
+    """Of the keys in `without`, only tombstones are taken."""
     report = Report()
     done = 0
-    for incoming in _batches(read(path, report)):
+    wanted = (each for each in read(path, report) if each.deleted or each.key not in without)
+    for incoming in _batches(wanted):
         done += len(incoming)
         if dry_run:
             with context.store.read() as db:

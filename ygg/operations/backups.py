@@ -122,6 +122,8 @@ def _choose(context: Context, record: BackupRecord, to: str) -> Path:
         folder.mkdir(atomic.PRIVATE_FOLDER, parents=True, exist_ok=True)
     except OSError as error:
         raise Refusal(f"the backups cannot go there: {explain(error)}") from None
+    if not os.access(folder, os.W_OK):
+        raise Refusal(f"the backups cannot go there: {folder} is read-only")
     context.settings.set("backup_dir", str(folder))
     return folder
 

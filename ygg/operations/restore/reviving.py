@@ -15,26 +15,44 @@ def import_backup(
     context: Context, path: Path, progress: Progress, *, dry_run: bool = False, revive: bool = False
 ) -> Report:
     """The union with a backup, deletes included."""
+    if revive:
+        return _revive(context, path, progress, dry_run=dry_run)
     report = backup.unite(context, str(path), progress, dry_run=dry_run)
-    refused = {each["id"] for each in report.skipped if each["reason"] == DELETED_SINCE}
-    if not refused:
-        return report
-    report.skipped = [each for each in report.skipped if each["reason"] != DELETED_SINCE]
+    if refused := {each["id"] for each in report.skipped if each["reason"] == DELETED_SINCE}:
+        # Some of them may only have moved.
+        report.skipped = [each for each in report.skipped if each["reason"] != DELETED_SINCE]
+        for fate in _plan(context, path).fates:
+            if refused.isdisjoint(fate.trail.keys):
+                continue
+            if fate.trail.alive_as:
+                report.duplicates += 1
+            else:
+                reason = fate.obstacle or DELETED_SINCE
+                report.skip("", reason, unreadable=False, id=fate.memory.key)
+    return report
+
+
+def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) -> Report:
+    plan = _plan(context, path)
+    rekeyed = [fate for fate in plan.fates if fate.key != fate.memory.key]
+    old_keys = {key for fate in rekeyed for key in fate.trail.keys}
+    report = backup.unite(context, str(path), progress, dry_run=dry_run, without=old_keys)
+    if not dry_run:
+        returning = [fate for fate in rekeyed if fate.can_return]
+        writing.write(context, plan, [], returning, lambda _: None)
+    for fate in rekeyed:
+        if fate.obstacle:
+            report.skip("", fate.obstacle, unreadable=fate.obstacle != LEFT, id=fate.memory.key)
+        elif fate.trail.alive_as:
+            report.duplicates += 1
+        else:
+            report.added += 1
+    return report
+
+
+def _plan(context: Context, path: Path) -> RestorePlan:
     with context.store.read() as db:
         live = live_keys(db)
-    source = RestoreSource(live)
-    source.add(backup.read(str(path), Report()))
-    with context.store.read() as db:
-        plan = RestorePlan(context, db, source, live)
-    fates = [fate for fate in plan.fates if not refused.isdisjoint(fate.trail.keys)]
-    if revive and not dry_run:
-        writing.write(context, plan, [], [fate for fate in fates if fate.can_return], progress)
-    for fate in fates:
-        if fate.trail.alive_as:
-            report.duplicates += 1
-        elif revive and fate.can_return:
-            report.added += 1
-        else:
-            failed = revive and fate.obstacle != LEFT
-            report.skip("", fate.obstacle or DELETED_SINCE, unreadable=failed, id=fate.memory.key)
-    return report
+        source = RestoreSource(live)
+        source.add(backup.read(str(path), Report()))
+        return RestorePlan(context, db, source, live)
