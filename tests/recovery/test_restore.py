@@ -146,6 +146,15 @@ def test_a_memory_that_was_never_here_joins_its_local_project(local, new_local, 
     assert (fresh.texts(), lines_of(fresh, SHARED)) == (["dear diary"], [])
 
 
+def test_reviving_from_a_backup_that_knows_of_a_move_loses_nothing(local, new_local, back_up):
+    local.save("on its way")
+    exchange(local, behind := new_local("desktop"))
+    local.new_space(name="work")
+    move(local, "shop", "work")
+    import_backup(behind.context, back_up(local), lambda _: None, revive=True)
+    assert places(behind) == {"on its way": "work"}
+
+
 def test_two_claims_on_a_project_are_not_guessed_between(local, new_local, back_up):
     local.save("contested")
     back_up(local)

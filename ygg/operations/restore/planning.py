@@ -52,7 +52,8 @@ class RestorePlan:
         lost = [fate.memory for fate in self.fates if not fate.trail.alive_as]
         elsewhere = tracing.alive_elsewhere(db, lost, source)
         for fate in self.fates:
-            fate.trail.alive_as = fate.trail.alive_as or elsewhere.get(fate.memory.key)
+            if elsewhere.get(fate.memory.key) in live:
+                fate.trail.alive_as = elsewhere[fate.memory.key]
             try:
                 fate.key = fate.trail.alive_as or fate.trail.next_key(self._space_for(fate))
             except Refusal as error:

@@ -51,8 +51,10 @@ def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) 
 
 
 def _plan(context: Context, path: Path) -> RestorePlan:
+    """As if the backup's deletes were taken: a key that it ends does not count as alive."""
+    ended = {change.key for change in backup.read(str(path), Report()) if change.deleted}
     with context.store.read() as db:
-        live = live_keys(db)
+        live = live_keys(db) - ended
         source = RestoreSource(live)
         source.add(backup.read(str(path), Report()))
         return RestorePlan(context, db, source, live)
