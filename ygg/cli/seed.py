@@ -12,7 +12,7 @@ import click
 from ygg.cli import options, output, transfer
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.system.settings import Settings
+from ygg.system.settings import DISTILLERS, Settings
 from ygg.system.terminal import one_line
 
 if TYPE_CHECKING:
@@ -23,11 +23,13 @@ if TYPE_CHECKING:
 
 _JOB = "seed"
 _MODEL_OPTIONS = {
+    "with": "distill_with",
     "model": "bg_model",
     "ollama_url": "distill_url",
     "timeout": "distill_timeout",
     "reasoning": "distill_reasoning",
 }
+_OF_A_SERVER = {"bg_model", "distill_url"}
 
 
 def _learning(verb: options.Verb) -> options.Verb:
@@ -37,6 +39,11 @@ def _learning(verb: options.Verb) -> options.Verb:
     @options.flag("--force", help="Also read what was distilled before.")
     @transfer.revive_option
     @options.flag("--verbose", "-v", help="Name everything that is left out.")
+    @click.option(
+        "--with",
+        type=click.Choice(DISTILLERS),
+        help="host: each transcript's own agent, on your quota. Default: the setting distill_with.",
+    )
     @click.option("--model", help="Default: the setting bg_model.")
     @click.option(
         "--ollama-url", metavar="URL", help="Any server. Default: the setting distill_url."
@@ -54,6 +61,11 @@ def _learning(verb: options.Verb) -> options.Verb:
         given = {key: arguments.pop(name) for name, key in _MODEL_OPTIONS.items()}
         overrides = {key: str(value) for key, value in given.items() if value}
         client.settings = Settings(client.home, overrides)
+        if client.settings["distill_with"] != "server" and overrides.keys() & _OF_A_SERVER:
+            raise Refusal(
+                "--model and --ollama-url are for a server, so add --with server. "
+                "A host's model is the setting distill_host_models"
+            )
         verb(client, **arguments)
 
     return configured
@@ -71,6 +83,7 @@ def seed(client: Client, yes: bool, schedule: str | None, **how: bool) -> None:
 
     \b
       ygg seed --dry-run
+      ygg seed --with host
       ygg seed --schedule 03:30
     """
     if schedule is not None:
@@ -81,13 +94,14 @@ def seed(client: Client, yes: bool, schedule: str | None, **how: bool) -> None:
     from ygg.importers import discover
 
     ask = not (yes or how["as_json"]) and output.can_ask()
-    _learn(client, discover.everywhere, ask=ask, **how)
+    _learn(client, discover.everywhere, ask=ask, yes=yes, **how)
 
 
 @click.command()
 @click.argument("given_source", metavar="PATH", required=False)
 @click.option("--source", metavar="PATH", help="In place of the argument.")
 @click.option("--project", help="Default: that of the transcript's directory.")
+@options.flag("--yes", "-y", help="Do not ask before spending a host's quota.")
 @_learning
 def distill(
     client: Client, given_source: str | None, source: str | None, project: str | None, **how: bool
@@ -110,11 +124,13 @@ def _learn(
     find: Callable[["Report"], "Found"],
     *,
     ask: bool,
+    yes: bool,
     dry_run: bool,
     verbose: bool,
     as_json: bool,
     **chosen: Any,
 ) -> None:
+    from ygg.importers.distillers import Distillers
     from ygg.importers.seed import Choices, Seeding, SeedReport
 
     choices, outcome = Choices(**chosen), SeedReport()
@@ -123,8 +139,13 @@ def _learn(
         seeding = Seeding(context, found, choices, outcome)
         with output.progress("Reading transcripts") as progress:
             chunks = seeding.estimate(progress)
+        estimate = _estimate(context, outcome, chunks)
         if ask and not dry_run:
-            _confirm(context, found, choices, outcome, chunks)
+            _confirm(context, found, choices, outcome, estimate)
+        elif Distillers(context).are_hosts and chunks and not dry_run:
+            output.confirm(estimate, yes=yes)
+            if yes:
+                output.note(estimate)
         with output.progress("Reading notes") as progress:
             seeding.read_notes(progress, dry_run=dry_run)
         if not dry_run:
@@ -135,38 +156,60 @@ def _learn(
     if as_json:
         output.say_json({**asdict(outcome), "chunks": chunks, "dry_run": dry_run})
     else:
-        _show(client.settings, found, outcome, chunks, dry_run=dry_run, verbose=verbose)
+        _show(found, outcome, estimate, dry_run=dry_run, verbose=verbose)
     if outcome.error:
         left = output.count(chunks - outcome.distilled, "chunk")
         raise YggError(f"{outcome.error}\n  What was done is saved. Run it again for {left} more.")
+    if outcome.unserved and not (chunks or dry_run):
+        raise YggError("no transcript was distilled, since no host's command is here for them")
     if outcome.unreadable:
         raise YggError(f"{output.count(outcome.unreadable, 'part')} could not be learned from")
 
 
+def _estimate(context: "Context", outcome: "SeedReport", chunks: int) -> str:
+    """How much would go where. Empty if nothing would."""
+    from ygg.importers.distillers import Distillers
+    from ygg.models import chat
+
+    def size(chunks: int, tokens: int) -> str:
+        return f"{output.count(chunks, 'chunk')}, about {tokens:,} tokens,"
+
+    distillers, waiting = Distillers(context), [tally for tally in outcome.sources if tally.chunks]
+    if not waiting:
+        return ""
+    if not distillers.are_hosts:
+        model, tokens = chat.ChatModel(context.settings), sum(tally.tokens for tally in waiting)
+        return f"{size(chunks, tokens)} would go to {model.name} at {model.address}"
+    lines = [
+        f"{size(tally.chunks, tally.tokens)} from {tally.source} would go to {tally.goes_to}"
+        for tally in waiting
+    ]
+    left = f"distill_daily_calls leaves {distillers.calls_left()} for today"
+    return "\n".join([*lines, f"Each chunk is one call on your quota there; {left}."])
+
+
 def _confirm(
-    context: "Context", found: "Found", choices: "Choices", outcome: "SeedReport", chunks: int
+    context: "Context", found: "Found", choices: "Choices", outcome: "SeedReport", estimate: str
 ) -> None:
     from ygg.importers.seed import Seeding, SeedReport
 
     planned = SeedReport(sources=copy.deepcopy(outcome.sources))
     Seeding(context, found, choices, planned).read_notes(lambda *_: None, dry_run=True)
-    if chunks or planned.added or planned.updated:
-        _show(context.settings, found, planned, chunks, dry_run=True, verbose=False)
+    if estimate or planned.added or planned.updated:
+        _show(found, planned, estimate, dry_run=True, verbose=False)
         if not click.confirm("Go on?", default=True, err=True):
             raise Refusal("nothing was saved. `ygg distill PATH` learns from one source")
 
 
 def _show(
-    settings: Settings,
     found: "Found",
     outcome: "SeedReport",
-    chunks: int,
+    estimate: str,
     *,
     dry_run: bool,
     verbose: bool,
 ) -> None:
     from ygg.importers.report import DELETED_SINCE, LEFT_SINCE
-    from ygg.models import chat
     from ygg.store.model_rules import why_skipped
 
     if not (found.notes or found.transcripts):
@@ -186,21 +229,23 @@ def _show(
         for notes in found.notes if dry_run or verbose else ():
             if tally.source in (f"seed:{notes.label}", "distill"):
                 output.say(f"  {one_line(str(notes.path))}")
-    if dry_run and chunks:
-        model, tokens = chat.ChatModel(settings), sum(tally.tokens for tally in outcome.sources)
-        size = f"{output.count(chunks, 'chunk')}, about {tokens:,} tokens,"
-        output.say(f"{size} would go to {model.name} at {model.address}")
+    if dry_run and estimate:
+        output.say(estimate)
     elif outcome.sources and not dry_run:
         output.say(f"in all: {transfer.summarise(outcome, dry_run=False)}")
     failures = [each for each in outcome.skipped if each["unreadable"]]
     transfer.show_skipped(outcome.skipped if verbose else failures)
     for space, count in outcome.withheld.items():
         output.note(f"Skipped {output.count(count, 'transcript')}: {why_skipped(space)}.")
+    for host, count in outcome.unserved.items():
+        skipped = f"Skipped {output.count(count, 'transcript')} ({host})"
+        output.note(f"{skipped}: no command for it is here. --with can name another host.")
+    is_kept_back = outcome.withheld or outcome.unserved
     if left := sum(each["reason"] == LEFT_SINCE for each in outcome.skipped):
         output.note(f"{left} from a space that you left stayed out. --revive takes them in.")
     if deleted := sum(each["reason"] == DELETED_SINCE for each in outcome.skipped):
         output.note(f"{deleted} that you deleted stayed out. --revive brings them back.")
-    elif found.transcripts and not (chunks or outcome.added or outcome.withheld or left):
+    elif found.transcripts and not (estimate or outcome.added or is_kept_back or left):
         output.note("No turn is new. --force reads all again; after a reset, use --revive.")
     if not dry_run and (sources := [tally.source for tally in outcome.sources if tally.added]):
         output.note(f"To undo a source: ygg reset --source {sources[0]}")

@@ -87,6 +87,14 @@ def opencode_databases() -> list[Path]:
     return sorted(data.glob("opencode/opencode*.db"))
 
 
+def of_hook(path: str | None, session: str | None, report: Report) -> list[Transcript]:
+    """What a hook's event names: a file or, for OpenCode, a session."""
+    if path:
+        return files.sessions_in(Path(path), report)
+    stored = (each for file in opencode_databases() for each in files.sessions_in(file, report))
+    return [transcript for transcript in stored if transcript.session == session]
+
+
 def under(path: Path, report: Report) -> Found:
     if not path.is_dir():
         return _of_file(path, report)

@@ -14,7 +14,7 @@ from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
-from ygg.models import chat
+from ygg.models import chat, headless
 from ygg.store import imported, state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
@@ -92,7 +92,8 @@ class TranscriptWork:
 
     def forbidding_space(self) -> str | None:
         """The name of a space that keeps it from the model. Its folder always counts."""
-        if not chat.is_elsewhere(self._context.settings):
+        settings = self._context.settings
+        if not (headless.is_chosen(settings) or chat.is_elsewhere(settings)):
             return None
         directory = self.transcript.directory
         place = folders.place_of(directory)
@@ -110,13 +111,16 @@ class TranscriptWork:
             return is_old and not Projects(db, folders.place_of(directory)).named_spaces(project)
 
     def chunks(self, report: Report) -> Iterator[Chunk]:
+        settings = self._context.settings
+        is_host = headless.is_chosen(settings)
+        window = headless.CONTEXT_TOKENS if is_host else settings.number("distill_num_ctx")
         # Half the context is left for the answer, and for a model that thinks first.
-        tokens = self._context.settings.number("distill_num_ctx") // 2 - _PROMPT_TOKENS
+        tokens = window // 2 - _PROMPT_TOKENS
         limit_bytes = max(tokens * BYTES_PER_TOKEN, _SMALLEST_CHUNK_BYTES)
         wanted = msgspec.structs.replace(self.place).next_wanted
         return chunks(self.transcript.turns(report), limit_bytes, wanted)
 
-    def distil(self, model: chat.ChatModel, chunk: Chunk, report: Report) -> None:
+    def distil(self, model: chat.Model, chunk: Chunk, report: Report) -> None:
         """The memories and the new place are saved together. Raises what the model does."""
         try:
             answer = model.ask_json(SYSTEM, _QUESTION.format(chunk.text), SCHEMA)

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from ygg.importers import formats, pipeline
+from ygg.importers import folders, formats, pipeline
 from ygg.importers.discover import Found, NotesSource
 from ygg.importers.distill import BYTES_PER_TOKEN, TranscriptWork
+from ygg.importers.distillers import Distillers
 from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import LEFT_SINCE, Report
 from ygg.importers.transcripts.chunks import Chunk
-from ygg.models import chat
+from ygg.models import chat, headless
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
 
@@ -34,6 +35,8 @@ class SourceCounts:
     chunks: int = 0
     tokens: int = 0
     added: int = 0
+    goes_to: str = ""
+    """The hosts whose commands get the chunks, or `server`."""
 
 
 @dataclass
@@ -43,6 +46,8 @@ class SeedReport(Report):
     """Chunks that the model answered."""
     withheld: dict[str, int] = field(default_factory=dict)
     """By space, the transcripts that were kept from a model on another machine."""
+    unserved: dict[str, int] = field(default_factory=dict)
+    """By the host that wrote them, the transcripts for which no host's command is at hand."""
     error: str | None = None
     """Why the model's part stopped early."""
 
@@ -64,6 +69,7 @@ class Seeding:
         self.outcome = outcome
         self.loggable_error = ""
         self._context, self._found, self._choices = context, found, choices
+        self._distillers = Distillers(context)
         self._bad_answers = 0
         self._withheld: set[str] = set()
 
@@ -72,11 +78,14 @@ class Seeding:
         for done, session in enumerate(self._sessions(), 1):
             tally = self._tally(session.job.source)
             tally.transcripts += 1
+            goes_to = self._distillers.name_for(session.transcript.host)
             waiting = (
                 () if session.is_finished or self._withholds(session) else session.chunks(Report())
             )
             sizes = [len(chunk.text.encode()) for chunk in waiting]
             tally.unchanged += not (sizes or session.name in self._withheld)
+            if sizes and goes_to not in tally.goes_to.split(", "):
+                tally.goes_to = ", ".join(filter(None, [tally.goes_to, goes_to]))
             tally.chunks += len(sizes)
             tally.tokens += sum(sizes) // BYTES_PER_TOKEN
             progress(done, len(self._found.transcripts))
@@ -100,16 +109,22 @@ class Seeding:
         """A last chunk of fewer characters than `shortest` waits for the session to go on."""
         if not self._found.transcripts:
             return
-        model = chat.ChatModel(self._context.settings)
+        broken: set[str] = set()
         self._context.home.create()
         # Two at once would each word the same chunk in their own way.
         with self._context.home.lock("distill", "distilling transcripts", _TURN_S):
-            try:
-                for session in self._sessions():
-                    if not (session.is_finished or self._withholds(session)):
-                        self._distil_session(model, session, on_chunk, shortest)
-            except ModelError as error:
-                self.outcome.error, self.loggable_error = str(error), error.loggable
+            for session in self._sessions():
+                name = self._distillers.name_for(session.transcript.host)
+                if name in broken or session.is_finished or self._withholds(session):
+                    continue
+                model = self._distillers.model_for(session.transcript.host)
+                try:
+                    self._distil_session(model, session, on_chunk, shortest)
+                except ModelError as error:  # Another host may still work.
+                    broken.add(name)
+                    self._bad_answers = 0
+                    self.outcome.error = self.outcome.error or str(error)
+                    self.loggable_error = error.loggable
 
     def _withholds(self, session: TranscriptWork) -> bool:
         """Whether the model must not get it. It stays unfinished, so a later run can read it."""
@@ -119,6 +134,8 @@ class Seeding:
             self.outcome.withheld[space] = self.outcome.withheld.get(space, 0) + 1
         elif session.was_left() and not self._choices.revive:
             self.outcome.skip(session.transcript.file, LEFT_SINCE, unreadable=False)
+        elif not self._distillers.serves(host := session.transcript.host):
+            self.outcome.unserved[host] = self.outcome.unserved.get(host, 0) + 1
         else:
             return False
         self._withheld.add(session.name)
@@ -126,7 +143,7 @@ class Seeding:
 
     def _distil_session(
         self,
-        model: chat.ChatModel,
+        model: chat.Model,
         session: TranscriptWork,
         on_chunk: Callable[[], None],
         shortest: int,
@@ -144,8 +161,9 @@ class Seeding:
         if not failed and all("line" in skipped for skipped in reading.skipped):
             session.finish()
 
-    def _distil_chunk(self, model: chat.ChatModel, session: TranscriptWork, chunk: Chunk) -> bool:
+    def _distil_chunk(self, model: chat.Model, session: TranscriptWork, chunk: Chunk) -> bool:
         is_retry = chunk.end <= session.place.end
+        self._distillers.count_call()
         try:
             with self._counting(session.job.source):
                 session.distil(model, chunk, self.outcome)
@@ -163,7 +181,10 @@ class Seeding:
 
     def _sessions(self) -> Iterator[TranscriptWork]:
         force = self._choices.force or self._choices.revive
+        own_folder = folders.real_name(headless.working_folder(self._context.home))
         for transcript in self._found.transcripts:
+            if transcript.directory == own_folder:  # ygg's question, left by a run that was killed.
+                continue
             yield TranscriptWork(self._context, transcript, self._job(transcript.host), force=force)
 
     def _items(self, notes: NotesSource) -> Iterator[Item]:

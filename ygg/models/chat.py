@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from ygg.domain.jsontype import Json
@@ -28,6 +28,12 @@ class Unavailable(ModelError):
 
 class BadAnswer(ModelError):
     """This question failed. Another may not."""
+
+
+class Model(Protocol):
+    name: str
+
+    def ask_json(self, system: str, user: str, schema: Schema | None = None) -> Any: ...
 
 
 def is_elsewhere(settings: Settings) -> bool:
@@ -116,12 +122,8 @@ class ChatModel:
             raise Unavailable(cause, "Check distill_url")
         text = _THOUGHTS.sub("", content) if isinstance(content, str) else ""
         was_cut = "length" in (_dig(answer, "done_reason"), _dig(answer, "finish_reason"))
-        # Without constrained output, models put prose or a code fence around the JSON.
-        for start in sorted({text.find("{"), text.find("[")} - {-1})[: 1 if was_cut else 2]:
-            try:
-                return json.JSONDecoder(strict=False).raw_decode(text, start)[0]
-            except (ValueError, RecursionError):
-                continue
+        if (parsed := json_in(text, was_cut=was_cut)) is not None:
+            return parsed
         if was_cut:
             fix = "Raise distill_num_ctx, or set distill_reasoning to off"
             raise BadAnswer(f"the answer of {self.name} ran out of room", fix)
@@ -164,6 +166,16 @@ class ChatModel:
                 "Start one, such as `ollama serve`, or name another with "
                 "`ygg config set distill_url URL`",
             ) from None
+
+
+def json_in(text: str, *, was_cut: bool = False) -> Any:
+    """Without constrained output, models put prose or a code fence around it. None if absent."""
+    for start in sorted({text.find("{"), text.find("[")} - {-1})[: 1 if was_cut else 2]:
+        try:
+            return json.JSONDecoder(strict=False).raw_decode(text, start)[0]
+        except (ValueError, RecursionError):
+            continue
+    return None
 
 
 def _dig(value: Any, *path: str | int) -> Any:

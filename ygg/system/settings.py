@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -33,6 +34,12 @@ _TEXT = Rule("printable text", str.isprintable)
 _PORT = _whole_number(0, 65535)
 _COUNT = _whole_number(0, 10**7)
 _URL = Rule("an http:// or https:// URL", lambda text: text.startswith(("http://", "https://")))
+_HOST_MODEL = r"(claude|codex|gemini)=\w[\w.:/@\[\]-]*"
+_HOST_MODELS = Rule(
+    "pairs such as claude=haiku, with spaces between them",
+    lambda text: all(re.fullmatch(_HOST_MODEL, pair) for pair in text.split()),
+)
+DISTILLERS = ("server", "host", "claude", "codex", "gemini")
 _OLLAMA = "http://127.0.0.1:11434"
 
 
@@ -77,6 +84,13 @@ SETTINGS: Mapping[str, Setting] = {
         "auto", "Whether it may think first", _one_of("auto", "off", "on")
     ),
     "distill_api_key": Setting("", "That server's key", secret=True),
+    "distill_with": Setting(
+        "server",
+        "What distils: that server, each transcript's own host, or one host for all",
+        _one_of(*DISTILLERS),
+    ),
+    "distill_daily_calls": Setting("20", "Most calls to hosts in a day", _COUNT),
+    "distill_host_models": Setting("", "Models in place of the hosts' defaults", _HOST_MODELS),
     "brief_tokens": Setting(
         "1400", "About how long a conversation's brief is; 0 for none", _whole_number(0, 2000)
     ),

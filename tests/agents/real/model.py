@@ -1,7 +1,8 @@
 """A mock of four model APIs: `python model.py FOLDER PORT`.
 
 It appends each request to `requests.jsonl`. A request that offers tools takes the next call from
-`calls.json`; once there is none, the answer is plain text.
+`calls.json`; once there is none, the answer is plain text: that of `answer.txt`, if it exists.
+`every.jsonl` also has the requests without tools.
 """
 
 import json
@@ -12,8 +13,13 @@ from pathlib import Path
 ANSWER = "The mock has answered."
 
 
+def answer():
+    given = Path(sys.argv[1], "answer.txt")
+    return given.read_text() if given.exists() else ANSWER
+
+
 def anthropic(call):
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": ANSWER}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": answer()}
     if call:
         block = {"type": "tool_use", "id": call["id"], "name": call["name"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call["arguments"])}
@@ -31,7 +37,7 @@ def anthropic(call):
 
 
 def responses(call):
-    text = [{"type": "output_text", "text": ANSWER}]
+    text = [{"type": "output_text", "text": answer()}]
     item = {"type": "message", "role": "assistant", "id": "msg", "content": text}
     if call:
         namespace, _, name = call["name"].rpartition(".")
@@ -45,7 +51,7 @@ def responses(call):
 
 
 def gemini(call):
-    part = {"text": ANSWER}
+    part = {"text": answer()}
     if call:
         part = {"functionCall": {"name": call["name"], "args": call["arguments"]}}
     return [
@@ -54,7 +60,7 @@ def gemini(call):
 
 
 def chat(call):
-    delta = {"role": "assistant", "content": ANSWER}
+    delta = {"role": "assistant", "content": answer()}
     if call:
         function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
         calls = [{"index": 0, "id": call["id"], "type": "function", "function": function}]
@@ -84,6 +90,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         folder, call = Path(sys.argv[1]), None
+        with (folder / "every.jsonl").open("a") as log:
+            log.write(json.dumps(body, ensure_ascii=False) + "\n")
         if body.get("stream") is False:  # ygg's own question.
             (folder / "distilled.json").write_text(json.dumps(body))
         if body.get("tools"):  # Requests for a title have none.

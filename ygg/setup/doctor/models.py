@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.models import catalog, chat
+from ygg.models import catalog, chat, headless
+from ygg.models.host_commands import LAUNCHES
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.doctor.others import ask
 from ygg.setup.install import entries, opencode, registration, schedule
 from ygg.setup.install.hosts import STOP
+from ygg.system.settings import Settings
 
 _LOADING_S = 20.0
 _CHECK_S = 0.2
@@ -56,16 +58,29 @@ def distilling(client: Client) -> Iterator[Diagnosis]:
         yield ok(name, "not in use")
         return
     try:
-        chat.ChatModel(client.settings).ask_json("Answer in JSON.", 'Answer {"ok": true}')
+        found = check_distilling(client.settings)
     except YggError as error:
         yield from_error(name, error, "Check bg_model and distill_url")
     else:
-        yield ok(name, f"{client.settings['bg_model']} answers")
+        yield ok(name, found)
+
+
+def check_distilling(settings: Settings) -> str:
+    """Says what is ready, or raises. A host is only looked for, since a question costs quota."""
+    if not headless.is_chosen(settings):
+        chat.ChatModel(settings).ask_json("Answer in JSON.", 'Answer {"ok": true}')
+        return f"{settings['bg_model']} answers"
+    wanted = dict.fromkeys(headless.host_for(settings, writer) for writer in LAUNCHES)
+    if not (found := list(filter(headless.program_of, wanted))):
+        cause = f"no command called {' or '.join(wanted)} is on the PATH"
+        raise chat.Unavailable(cause, "Install it, or change distill_with")
+    return f"{', '.join(found)}; at most {settings['distill_daily_calls']} calls a day"
 
 
 def _distils(client: Client) -> bool:
     """Whether anything uses the distilling model. bg_model has a default, so is always set."""
-    if any(client.settings.lookup(key)[1] != "default" for key in ("bg_model", "distill_url")):
+    keys = ("bg_model", "distill_url", "distill_with")
+    if any(client.settings.lookup(key)[1] != "default" for key in keys):
         return True
     hosts = registration.chosen_hosts(())
     if any(opencode.stop_script_beside(host.script).exists() for host in hosts if host.script):
