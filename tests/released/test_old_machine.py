@@ -99,3 +99,15 @@ def test_it_reads_an_export_unless_that_holds_a_named_space(old, ygg, tmp_path):
     assert "newer ygg" in old.run("import", tmp_path / "all", code=2).err
     assert old.run("import", tmp_path / "shared", "--json").json["added"] == 1
     assert files_holding(old.home, "Salaries") == []
+
+
+def test_it_forwards_a_hand_over_and_shows_it_once_upgraded(old, machine):
+    old.start()
+    work = {"task": "Migrate the zeppelin invoices"}
+    machine.client.call("save_handover", current_project="shop", host="x", session="s", work=work)
+    assert old.client.link(machine.client.invite()["code"])["in_sync"]
+    assert texts(old) == []
+    assert "zeppelin" not in old.run("hook", "session-start").out
+    old.stop()
+    (found,) = Client(old.home).handovers("shop")
+    assert found["task"] == work["task"]

@@ -38,3 +38,10 @@ def append(path, *rows):
 
 def memories(*texts):
     return {"memories": [{"type": "lesson", "content": text} for text in texts]}
+
+
+def claude_tool(name, result, *, is_error=False, **arguments):
+    """The two rows of one call."""
+    call = {"type": "tool_use", "id": "t", "name": name, "input": arguments}
+    answer = {"type": "tool_result", "tool_use_id": "t", "content": result, "is_error": is_error}
+    return claude_row([call], "assistant"), claude_row([answer])

@@ -52,14 +52,19 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
         result = client.reset(dry_run=dry_run, **filters)
     else:
         plan = client.run.plan_reset(examples=output.MOST_LISTED, **filters)
-        if plan["ids"]:
+        if plan["ids"] or plan["handovers"]:
             _confirm_reset(plan, client.settings["vault"])
-        result = client.reset(only=plan["ids"], **filters)
+        result = client.reset(only=plan["ids"] + plan["handovers"], **filters)
         if plan["ids"] and (spared := client.reset(dry_run=True, **filters)["deleted"]):
             output.note(f"{output.memories(spared)} that arrived meanwhile stayed.")
-    memories = output.memories(result["deleted"])
+    memories = _counted(result["deleted"], result.get("handovers", 0))
     output.report(result, as_json, f"{'would delete' if dry_run else 'deleted'} {memories}")
     _name_what_remains(result.get("left_in", []))
+
+
+def _counted(memories: int, handovers: int) -> str:
+    also = f" and {output.count(handovers, 'hand-over')}" if handovers else ""
+    return output.memories(memories) + also
 
 
 def _prefers_archiving(shown: Shown) -> bool:
@@ -76,7 +81,7 @@ def _prefers_archiving(shown: Shown) -> bool:
 
 
 def _confirm_reset(plan: ResetPlan, vault: str) -> None:
-    warning = f"would delete {output.memories(len(plan['ids']))}, on every machine"
+    warning = f"would delete {_counted(len(plan['ids']), len(plan['handovers']))}, on every machine"
     if vault:
         warning += f", and their notes in {vault}"
     if not output.can_ask():

@@ -55,6 +55,7 @@ TASKS: dict[str, list[Verbs]] = {
     ],
     "Agents": [
         Verbs("install", "register hooks unhooks stophooks unstophooks"),
+        Verbs("handover", "handover"),
         Verbs("native", "export-native"),
         Verbs("loadout", "loadout"),
         Verbs("agents", "mcp mcp-http hook"),

@@ -16,6 +16,7 @@ from ygg.domain.shapes import (
     Deleted,
     HistoryEntry,
     Hit,
+    ListedHandover,
     Project,
     Queue,
     Record,
@@ -241,7 +242,23 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
             return reset()
         starts = range(0, len(only), _IDS_PER_REQUEST)
         done = [reset(only=only[start : start + _IDS_PER_REQUEST]) for start in starts]
-        return {"deleted": sum(each["deleted"] for each in done), "dry_run": dry_run}
+        handed = sum(each.get("handovers", 0) for each in done)
+        counted = {"handovers": handed} if handed else {}
+        return {"deleted": sum(each["deleted"] for each in done), **counted, "dry_run": dry_run}
+
+    def handovers(
+        self, project: str | None = None, *, all: bool = False, limit: int = 5
+    ) -> builtins.list[ListedHandover]:
+        """Where recent conversations left their work, newest first. Default: this project's."""
+        here = "" if all else projects.detect()
+        return self.run.list_handovers(project=project, current_project=here, limit=limit)
+
+    def erase_handovers(
+        self, project: str | None = None, *, all: bool = False, dry_run: bool = False
+    ) -> builtins.list[str]:
+        """On every machine. Returns their ids."""
+        here = "" if all else projects.detect()
+        return self.run.erase_handovers(project=project, current_project=here, dry_run=dry_run)
 
     def projects(self) -> builtins.list[Project]:
         return self.run.list_projects()

@@ -168,11 +168,12 @@ class Dispatcher:
         engine.store.listeners.append(on_commit)
         try:
             yield engine
+            asked_to_delete = deleted  # Upkeep may delete too, as when a hand-over expires.
             try:
                 if does_upkeep:
                     engine.upkeep(patient=deleted)
             except YggError as error:
-                if deleted:  # Anything else is done, whatever an earlier delete still owes.
+                if asked_to_delete:  # Anything else is done, whatever an earlier delete still owes.
                     raise YggError(f"the delete was saved, but {error}") from None
         finally:
             engine.close()

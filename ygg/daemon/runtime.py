@@ -35,6 +35,8 @@ _CHECKPOINT_DELAY_S = 3.0
 _LAST_TRY_S = 0.05
 # Use counts are only a hint, so a burst of reads shares one commit.
 _SAVE_USES_S = 10.0
+# Hand-overs expire also on a machine where nothing happens.
+_LONGEST_WITHOUT_UPKEEP_S = 86400.0
 # The read that started the daemon should see what the peers wrote meanwhile.
 _FIRST_NEWS_S = 0.5
 _LAST_PUSH_S = 1.0
@@ -65,6 +67,7 @@ class Runtime:
         self._checkpoint_due = asyncio.Event()
         self._identity_time = 0
         self._saving_uses: asyncio.TimerHandle | None = None
+        self._expiring: asyncio.TimerHandle | None = None
         self._applying: asyncio.Task[None] | None = None
 
     async def call(
@@ -184,6 +187,9 @@ class Runtime:
     async def _keep_up(self) -> None:
         async def upkeep() -> bool:
             self._saving_uses = None
+            if self._expiring:
+                self._expiring.cancel()
+            self._expiring = self._loop.call_later(_LONGEST_WITHOUT_UPKEEP_S, self._upkeep_due.set)
             return await self._upkeep()
 
         await _whenever(self._upkeep_due, _UPKEEP_DELAY_S, upkeep)

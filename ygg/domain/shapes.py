@@ -244,6 +244,33 @@ class ResetPlan(TypedDict):
     ids: list[str]
     projects: dict[str, int]
     newest: list[Record]
+    handovers: list[str]
+
+
+class ListedHandover(TypedDict):
+    id: str
+    space: str
+    project: str
+    host: str
+    machine: str
+    branch: str
+    at: float
+    task: str
+    latest: str
+    answer: str
+    todos: list[str]
+    files: list[str]
+    more_files: int
+    failed_command: str
+    error: str
+    passed_later: bool
+
+
+class HandoverSaved(TypedDict):
+    id: str | None
+    """None if nothing has been said since hand-overs were erased."""
+    retry_in_s: float
+    """Above 0, it was too soon after the last write, and nothing was written."""
 
 
 class LostChange(TypedDict):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -10,13 +11,14 @@ from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
-from ygg.store import changes, spaces
+from ygg.store import changes, handovers, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import textfiles
 from ygg_sync import change as change_format
 from ygg_sync import merge
 from ygg_sync.change import Change, InvalidChange
+from ygg_sync.replica import Held
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
 FORMAT = "ygg-export"
@@ -37,16 +39,20 @@ def export(db: Db, out: IO[bytes], space: str | None = None) -> Written:
     named = sorted(set(changes.named_spaces(db)) - spaces.left(db))
     chosen = [LOCAL, SHARED, *named] if space is None else [space]
 
-    def sound_lines() -> Iterator[bytes]:
-        return (held.line for each in chosen for held in changes.stream(db, each))
+    # They expire in two weeks, and a backup would keep their prompts for longer.
+    handed = handovers.keys(db)
 
-    total = sum(1 for _ in sound_lines())
+    def sound() -> Iterator[Held]:
+        return (held for each in chosen for held in changes.stream(db, each))
+
+    is_kept = Counter(held.key not in handed for held in sound())
+    total = is_kept[True]
     header = {"format": FORMAT, "version": VERSION, "changes": total}
     if carried := list(filter(is_named, chosen)):
         header |= {"version": VERSION_WITH_SPACES, "spaces": carried}
     out.write(json.dumps(header).encode() + b"\n")
-    out.writelines(line + b"\n" for line in sound_lines())
-    return Written(total, sum(changes.count(db, each) for each in chosen) - total)
+    out.writelines(held.line + b"\n" for held in sound() if held.key not in handed)
+    return Written(total, sum(changes.count(db, each) for each in chosen) - is_kept.total())
 
 
 def holds_memories(path: Path) -> bool:

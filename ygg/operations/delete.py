@@ -6,6 +6,7 @@ from dataclasses import replace
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
+from ygg.operations import handovers
 from ygg.operations.records import records
 from ygg.store import aside, imported, memories, safety_copy
 from ygg.store.context import Context, find_memory
@@ -41,18 +42,27 @@ def reset(
     dry_run: bool = False,
     only: Sequence[str] | None = None,
 ) -> Json:
-    """Delete every memory that matches, archived ones too. `only` holds those that were shown."""
+    """Delete every memory that matches, archived ones too. `only` holds those that were shown.
+
+    A whole project's hand-overs go with it.
+    """
     with context.store.read() as db:
         where = _matching(context, db, project, source, type, all=all)
         keys = memories.keys(db, replace(where, namespaces=None) if every_namespace else where)
+        is_whole = source is None and type is None
+        handed = handovers.keys_of(context, db, project, every_namespace=every_namespace)
     if only is not None:
         keys = sorted(set(keys).intersection(only))
+    handed = [key for key in handed if is_whole and (only is None or key in only)]
     if not dry_run:
+        handovers.erase(context, handed)
         for start in range(0, len(keys), _BATCH_MEMORIES):
             with context.store.write() as transaction:
                 transaction.delete(keys[start : start + _BATCH_MEMORIES])
     result: Json = {"deleted": len(keys), "dry_run": dry_run}
-    if keys and (kept := damaged_files(context.store.path)):
+    if handed:
+        result["handovers"] = len(handed)
+    if (keys or handed) and (kept := damaged_files(context.store.path)):
         result["left_in"] = list(map(str, kept))
     return result
 
@@ -67,7 +77,9 @@ def plan_reset(
 ) -> ResetPlan:
     with context.store.read() as db:
         where = _matching(context, db, project, source, type, all=all)
+        is_whole = source is None and type is None
         return {
+            "handovers": handovers.keys_of(context, db, project) if is_whole else [],
             "ids": memories.keys(db, where),
             "projects": memories.count_by(db, where, "project"),
             "newest": records(context, db, memories.by_age(db, where, examples)),

@@ -15,7 +15,7 @@ from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
-from ygg.operations import identity, naming, noted_files, spaces, table
+from ygg.operations import handovers, identity, naming, noted_files, spaces, table
 from ygg.operations.delete import (
     name_damaged_files,
     remove_drafts,
@@ -139,6 +139,7 @@ class Engine:
         store, context = self.store, self.as_owner()
         store.take_carried()
         store.mend()
+        handovers.expire(context)
         with store.read() as db:
             settled = damage.settled(db)
         if settled:

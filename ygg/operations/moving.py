@@ -9,6 +9,7 @@ from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
+from ygg.store.writes import handing_over
 from ygg.store.writes.claiming import note_traces, set_record
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import may_relate
@@ -70,6 +71,8 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
         left = memories.count(db, where)
         # New saves go to the target at once, unless that would strand local memories half-way.
         if not left or LOCAL not in (where.spaces or ()):
+            family, sources = projects.family(name), where.spaces or ()
+            handing_over.move(context, transaction, family, sources, target, name)
             _move_records(context, transaction, projects, name, target)
             note_traces(context, transaction, projects, name, target)
     return {"moved": len(batch), "left": left}

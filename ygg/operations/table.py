@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import ygg.operations.delete
     import ygg.operations.edit
     import ygg.operations.facets
+    import ygg.operations.handovers
     import ygg.operations.hook
     import ygg.operations.identity
     import ygg.operations.injection
@@ -131,6 +132,9 @@ class Operations:
     answer_hook = Operation(lambda: ygg.operations.hook.answer_hook)
     answer_tool_hook = Operation(lambda: ygg.operations.tool_hook.answer_tool_hook)
     this_week = Operation(lambda: ygg.operations.week.this_week)
+    save_handover = Write(lambda: ygg.operations.handovers.save_handover)
+    list_handovers = Operation(lambda: ygg.operations.handovers.list_handovers)
+    erase_handovers = Write(lambda: ygg.operations.handovers.erase_handovers)
     read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool)
     write_tool = Write(lambda: ygg.operations.tools.calls.write_tool)
     review = Operation(lambda: ygg.operations.review.queue.review)

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from sqlalchemy import delete, func, select
 
-from ygg.domain import traces
+from ygg.domain import handover, traces
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.spaces import record_key, space_from
-from ygg.store import search_index, spaces, vectors
+from ygg.store import handovers, search_index, spaces, vectors
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import memories, projects, relations, tags, usage
@@ -47,6 +47,8 @@ def update(
             _put_project(db, key, folded)
         elif changes and key == record_key(space_of(key)):
             spaces.put(db, space_from(key, folded))
+        if has_no_text and key.startswith(handover.PREFIXES):
+            handovers.put(db, key, folded)
         if not key.startswith(MEMORY_PREFIXES):
             continue
         memory = folded and memory_of(rows.get(key, last_row + 1), key, folded)

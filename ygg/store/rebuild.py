@@ -8,7 +8,7 @@ from ygg.store import changes, damage, digests, projection, search_index, spaces
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows
-from ygg.store.tables import memories, projects, relations, tags
+from ygg.store.tables import handovers, memories, projects, relations, tags
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected, parse
 from ygg_sync.spaces import LOCAL, SHARED
@@ -61,6 +61,7 @@ def _drop_orphans(store: Store, db: Db) -> None:
     projection.update(db, {key: [] for key in orphans}, store.analyse, known=orphans)
     vectors.drop_outdated(db)
     db.execute(delete(projects).where(projects.c.key.not_in(known)))
+    db.execute(delete(handovers).where(handovers.c.key.not_in(known)))
     db.execute(delete(tags).where(tags.c.row.not_in(select(memories.c.row))))
     db.execute(delete(relations).where(relations.c.owner.not_in(select(memories.c.key))))
 

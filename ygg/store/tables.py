@@ -116,6 +116,15 @@ spaces = Table(
     Column("record", Text, nullable=False),
 )
 
+handovers = Table(
+    "handovers",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("at", Float, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # FTS5. It keeps its own copy of the words, so a delete works whatever analysed them.
 search_index = table(
     "search_index", column("rowid"), column("words"), column("rank"), column("search_index")

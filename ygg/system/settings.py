@@ -100,6 +100,9 @@ SETTINGS: Mapping[str, Setting] = {
     "recall_limit": Setting(
         "3", "Most memories that are added to a prompt; 0 for none", _whole_number(0, 10)
     ),
+    "handover": Setting(
+        "off", "Whether each conversation leaves a hand-over for the next", _one_of("on", "off")
+    ),
     "backup_dir": Setting("", "The folder of dated backups; set it with `ygg backup --to DIR`"),
     "backup_keep": Setting("14", "How many of them are kept", _whole_number(1, 10_000)),
     "nudges": Setting(

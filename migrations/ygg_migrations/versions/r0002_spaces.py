@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("record", sa.Text, nullable=False),
     )
+    _add_handovers()
     op.create_table(
         "departures",
         sa.Column("stem", sa.Text, primary_key=True),
@@ -33,6 +34,24 @@ def upgrade() -> None:
     op.create_index("departures_sealed", "departures", ["at"], sqlite_where=sealed)
     _fold_forwarded_traces()
     _local_flags_become_changes()
+
+
+def _add_handovers() -> None:
+    """With those that a newer machine sent before this upgrade, which must expire here too."""
+    op.create_table(
+        "handovers",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("project", sa.Text, nullable=False),
+        sa.Column("at", sa.Float, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.get_bind().exec_driver_sql(
+        """INSERT INTO handovers
+        SELECT key, coalesce(max(json_extract(line, '$.set.project')), ''),
+            max(json_extract(line, '$.stamp')) / 1000.0 AS at
+        FROM (SELECT key, CAST(line AS TEXT) AS line FROM changes WHERE key GLOB 'hnd_*')
+        WHERE json_valid(line) GROUP BY key HAVING at IS NOT NULL"""
+    )
 
 
 def _local_flags_become_changes() -> None:

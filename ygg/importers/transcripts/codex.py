@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from ygg.importers.record import Row, as_object
-from ygg.importers.transcripts.turns import Turn, call, call_and_result, text_in
+from ygg.importers.transcripts.turns import Step, Turn, call, call_and_result, text_in
 
+_PLAN = "update_plan"
 _SPEAKERS = {
     "UserMessage": "User",
     "AgentMessage": "Assistant",
@@ -15,8 +16,18 @@ _SPEAKERS = {
 
 
 def turns(rows: Iterable[Row]) -> Iterator[Turn]:
+    """A plan rides on the next turn: one of its own would move the positions that were saved."""
+    plans: list[Step] = []
+    for turn in _turns(rows, plans):
+        yield turn._replace(steps=(*plans, *turn.steps))
+        plans.clear()
+
+
+def _turns(rows: Iterable[Row], plans: list[Step]) -> Iterator[Turn]:
     last_said = ("", "")
     for row in rows:
+        if row.get("type") == "response_item" and row.object("payload").get("name") == _PLAN:
+            plans.append(Step(_PLAN, as_object(row.object("payload").get("arguments"))))
         if row.get("type") != "event_msg":
             continue
         event, time = row.object("payload"), row.get("timestamp")
@@ -30,7 +41,10 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
         elif kind == "CommandExecution":
             command = {"command": "".join(item.texts("command")[-1:])}
             output = item.text("aggregated_output")
-            yield from call_and_result("shell", command, output, time)
+            code = item.get("exit_code")
+            yield from call_and_result(
+                "shell", command, output, time, has_run=code is not None, has_failed=bool(code)
+            )
         elif kind == "McpToolCall":
             tool = f"{item.text('server')}.{item.text('tool')}"
             result = text_in(item.object("result").get("content"))
@@ -38,4 +52,6 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
         elif kind == "FileChange":
             for file, change in item.object("changes").items():
                 diff = as_object(change).get("unified_diff")
-                yield call("edit", {"file": file, "diff": diff}, time)
+                is_done = item.get("status") not in ("failed", "declined")
+                steps = (Step("edit", {"file": file}),) if is_done else ()
+                yield call("edit", {"file": file, "diff": diff}, time)._replace(steps=steps)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ygg.domain.tool_calls import states_failure
 from ygg.importers.record import Row, as_object
 from ygg.importers.transcripts.turns import Turn, call_and_result, text_in
 
@@ -45,8 +46,19 @@ def _parts(message: Row) -> Iterator[tuple[str, Iterable[Turn]]]:
         yield text, [Turn(speaker, text, time)]
     for used in message.objects("toolCalls"):
         if used.get("status") in _FINISHED:
-            tool, mark = used.text("name"), used.text("id")
-            yield mark, call_and_result(tool, used.get("args"), _output(used.get("result")), time)
+            yield used.text("id"), _call_and_result(used, time)
+
+
+def _call_and_result(used: Row, time: object) -> Iterator[Turn]:
+    output = _output(used.get("result"))
+    return call_and_result(
+        used.text("name"),
+        used.get("args"),
+        output,
+        time,
+        has_run=used.get("status") == "success",
+        has_failed=states_failure(output),
+    )
 
 
 def _output(result: object) -> str:

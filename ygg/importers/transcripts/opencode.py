@@ -58,4 +58,11 @@ def _turns(message: Row, part: Row, time: object) -> Iterator[Turn]:
     elif part.get("type") == "tool":
         state = part.object("state")
         result = state.text("output", "error")
-        yield from call_and_result(part.text("tool"), state.get("input"), result, time)
+        yield from call_and_result(
+            part.text("tool"),
+            state.get("input"),
+            result,
+            time,
+            has_run=state.get("status") == "completed",
+            has_failed=bool(state.object("metadata").get("exit")),
+        )

@@ -23,12 +23,23 @@ _LONG_RUN = re.compile(r"(?<![\w+/])(?:[0-9a-fA-F]{32,}+(?!\w)|[A-Za-z0-9+/]{40,
 _PATH_WORD = re.compile(r"/[A-Za-z][a-z]{2,}/[A-Za-z][a-z]{2,}")
 
 
+class Step(NamedTuple):
+    """A tool that ran. One that was refused, or that broke, is no step."""
+
+    tool: str
+    arguments: object
+    has_failed: bool = False
+    """Its command exited with an error."""
+
+
 class Turn(NamedTuple):
     speaker: str
     """`User`, `Assistant`, `Tool` or `Result`."""
     text: str
     time: object = None
     """As the host wrote it."""
+    steps: tuple[Step, ...] = ()
+    """What had been done by then, and no earlier turn told. A result is the last one's output."""
 
 
 class Transcript(NamedTuple):
@@ -56,9 +67,20 @@ def call(tool: str, arguments: object, time: object) -> Turn:
     return Turn("Tool", f"{tool} {said or as_text(arguments or None)}", time)
 
 
-def call_and_result(tool: str, arguments: object, result: str, time: object) -> Iterator[Turn]:
+def call_and_result(
+    tool: str,
+    arguments: object,
+    result: str,
+    time: object,
+    *,
+    has_run: bool = True,
+    has_failed: bool = False,
+) -> Iterator[Turn]:
     yield call(tool, arguments, time)
-    yield Turn("Result", "" if is_own(tool, arguments) else result, time)
+    if is_own(tool, arguments):
+        yield Turn("Result", "", time)
+    else:
+        yield Turn("Result", result, time, (Step(tool, arguments, has_failed),) if has_run else ())
 
 
 def text_in(content: object) -> str:

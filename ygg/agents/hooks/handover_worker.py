@@ -1,0 +1,44 @@
+"""The detached process that writes the hand-overs which a hook could not. It logs failures."""
+
+import os
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.handover import ERRAND, Request, write
+from ygg.client.dispatcher import HOOK, Dispatcher
+from ygg.domain.jsontype import Json
+from ygg.errors import YggError
+from ygg.system.home import Home
+from ygg.system.projects import Place
+from ygg.system.settings import Settings
+
+
+def main() -> None:
+    home = Home()
+    errands = Errands(home, ERRAND)
+    with suppress(AttributeError, OSError):
+        os.nice(10)
+    # Each request brings its own, and may come from a shell that has another.
+    os.environ.pop("YGG_HANDOVER", None)
+    for fields in errands.requests():
+        request = Request(**fields)
+        try:
+            is_on = (request.environ.get("YGG_HANDOVER") or Settings(home)["handover"]) == "on"
+            if is_on and (wait_s := write(request, home, partial(_ask, request))):
+                errands.leave(request.subject, fields, wait_s)
+        except YggError as error:
+            errands.log(f"{request.host}: failed: {error}")
+        except Exception as error:  # Its message may quote the transcript.
+            errands.log(f"{request.host}: failed with {type(error).__name__}")
+
+
+def _ask(request: Request, name: str, arguments: Json, place: Place) -> Any:
+    user_id, namespace = map(request.environ.get, ("YGG_USER_ID", "YGG_NAMESPACE"))
+    dispatcher = Dispatcher(user_id=user_id, namespace=namespace, place=place)
+    return dispatcher.call_as(HOOK, name, arguments)
+
+
+if __name__ == "__main__":
+    main()

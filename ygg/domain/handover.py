@@ -1,0 +1,114 @@
+"""A hand-over: where one conversation's work stands, for the agent that takes it up next.
+
+It is a record of its own kind, and never a memory: nothing searches, edits or restores it.
+"""
+
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from ygg.domain.memory import DEFAULTS, LATEST_TIME, fold
+from ygg.domain.secrets import mask_secrets
+from ygg.system.terminal import one_line
+from ygg_sync.change import Change
+from ygg_sync.spaces import LOCAL_PREFIX, key_in
+
+PREFIX = "hnd_"
+# A local project's hand-over has a `loc_` key, as all local records do. Its fields tell it apart.
+PREFIXES = (PREFIX, "sph_", LOCAL_PREFIX)
+KEPT_DAYS = 14
+MOST_FILES, MOST_TODOS = 20, 8
+_DAY_S = 86400
+_TEXT_CHARACTERS = 600
+_LINE_CHARACTERS = 200
+
+
+class Work(msgspec.Struct, frozen=True, kw_only=True):
+    """What a transcript says of its work."""
+
+    task: str = ""
+    """The first prompt."""
+    latest: str = ""
+    """The last prompt, if there was another."""
+    answer: str = ""
+    """What the agent said last."""
+    todos: list[str] = []
+    """The open items of the agent's own list."""
+    files: list[str] = []
+    """Those that were edited, the latest first."""
+    more_files: int = 0
+    failed_command: str = ""
+    error: str = ""
+    passed_later: bool = False
+
+
+class Handover(Work, frozen=True, kw_only=True):
+    conversation: str
+    """A hash of the host's session id."""
+    project: str = ""
+    host: str = ""
+    machine: str = ""
+    branch: str = ""
+    at: float = 0.0
+    stays_local: bool = False
+    """The conversation spanned spaces, so no move of its project takes this along."""
+    user_id: str = DEFAULTS["user_id"]
+    namespace: str = DEFAULTS["namespace"]
+
+
+def conversation_of(session: str) -> str:
+    return sha256(f"conversation {session}".encode(errors="replace")).hexdigest()[:32]
+
+
+def first_key(handover: Handover, space: str) -> str:
+    """Once it is deleted, its successor is next."""
+    label = f"handover {space} {handover.conversation} {handover.user_id} {handover.namespace}"
+    return key_in(space, PREFIX, sha256(label.encode()).hexdigest()[:32])
+
+
+def safe(work: Work) -> Work:
+    """Masked, then shortened: half a secret would not be recognised."""
+
+    def line(text: str, limit: int = _LINE_CHARACTERS) -> str:
+        return one_line(mask_secrets(text), limit)
+
+    return Work(
+        task=line(work.task, _TEXT_CHARACTERS),
+        latest=line(work.latest, _TEXT_CHARACTERS),
+        answer=ends_of(one_line(mask_secrets(work.answer)), _TEXT_CHARACTERS),
+        todos=[line(todo) for todo in work.todos[:MOST_TODOS]],
+        files=[line(path) for path in work.files[:MOST_FILES]],
+        more_files=work.more_files + len(work.files[MOST_FILES:]),
+        failed_command=line(work.failed_command),
+        error=line(work.error),
+        passed_later=work.passed_later,
+    )
+
+
+def ends_of(answer: str, limit: int) -> str:
+    """An answer starts with what was done, and ends with what is left."""
+    half = limit // 2
+    return answer if len(answer) <= limit else f"{answer[:half]} … {answer[-half:]}"
+
+
+def fields_to_write(new: Handover, old: Handover | None) -> dict[str, Any]:
+    """Only those that differ, which keeps a long conversation's history small."""
+    before = msgspec.structs.asdict(old or Handover(conversation=""))
+    fields = msgspec.structs.asdict(new)
+    return {name: value for name, value in fields.items() if value != before[name]}
+
+
+def handover_of(changes: list[Change]) -> Handover | None:
+    """None unless these are a hand-over's changes, the first among them."""
+    folded = fold(changes)
+    try:
+        found = msgspec.convert(folded.fields, Handover) if folded else None
+    except msgspec.ValidationError:
+        return None
+    return found if found and 0 <= found.at <= LATEST_TIME else None
+
+
+def oldest_kept(now: float) -> float:
+    """It moves once a day, because each erasure also rewrites a repository's history."""
+    return (now // _DAY_S - KEPT_DAYS + 1) * _DAY_S

@@ -1,0 +1,52 @@
+"""A hand-over in words, for a person or within an agent's brief."""
+
+from ygg.domain import framing
+from ygg.domain.handover import MOST_FILES, Handover, Work, ends_of
+from ygg.system.terminal import one_line
+
+_WHOLE = 1000
+# The most characters of each text, tried in turn until the whole fits.
+_LIMITS = (300, 220, 160, 120, 90, 60, 40)
+_CHARACTERS_PER_FILE = 30
+
+
+def details(work: Work, limit: int = _WHOLE) -> list[str]:
+    files = work.files[: min(MOST_FILES, max(2, limit // _CHARACTERS_PER_FILE))]
+    edited = ", ".join(one_line(path, max(limit, 80)) for path in files)
+    if more := work.more_files + len(work.files) - len(files):
+        edited += f" and {more} more" if files else f"{more} outside the project"
+    failure = one_line(work.failed_command, limit)
+    if failure and work.error:
+        failure += f" → {one_line(work.error, limit)}"
+    told = {
+        "Task": one_line(work.task, limit),
+        "Last asked": one_line(work.latest, limit),
+        "Edited": edited,
+        "Failed, then passed" if work.passed_later else "Last failed": failure,
+        "Left to do": one_line("; ".join(work.todos), 2 * limit),
+        "Last answer": ends_of(work.answer, 2 * limit),
+    }
+    return [f"{name}: {text}" for name, text in told.items() if text]
+
+
+def for_agent(handover: Handover, now: float, tokens: int, *, is_own: bool) -> list[str]:
+    """As much of it as fits in `tokens`, or nothing."""
+    origin = [
+        f"{framing.label(handover.host)} on {framing.label(handover.machine)}",
+        f"branch {framing.inert(handover.branch, 80)}" if handover.branch else "",
+        _age(now - handover.at),
+    ]
+    whose = "This conversation so far" if is_own else "Hand-over from an earlier conversation"
+    heading = f"{whose} ({', '.join(filter(None, origin))}):"
+    for limit in _LIMITS:
+        lines = [heading, *(f"- {framing.inert(line)}" for line in details(handover, limit))]
+        if framing.estimate_tokens("\n".join([*lines, ""])) <= tokens:
+            return lines
+    return []
+
+
+def _age(seconds: float) -> str:
+    minutes = max(1, int(seconds // 60))
+    if minutes < 120:
+        return f"{minutes} min ago"
+    return f"{minutes // 60} hours ago" if minutes < 48 * 60 else f"{minutes // 1440} days ago"
