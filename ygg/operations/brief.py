@@ -1,6 +1,7 @@
 """The brief: what an agent is told when a conversation starts."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ygg.domain import framing
@@ -8,7 +9,7 @@ from ygg.domain.bearing import is_rule
 from ygg.domain.framing import estimate_tokens, label
 from ygg.domain.memory import DEFAULTS, STATUS, Memory
 from ygg.domain.shapes import Brief, BriefEntry, BriefReason
-from ygg.operations import identity, unasked
+from ygg.operations import handovers, identity, unasked
 from ygg.operations.records import file_marks
 from ygg.search import essentials
 from ygg.store.context import Context
@@ -21,6 +22,7 @@ from ygg.system.terminal import one_line
 MAX_TOKENS = 2000
 _SHORTEST_ENTRY_TOKENS = 10
 _MOST_FOLLOW_UPS = 5
+_HANDOVER_TOKENS = 400
 _NAMED_WHEN_LEFT_OUT = 2
 _DESCRIBED_WHEN_LEFT_OUT = 20
 _PREVIEW_CHARACTERS = 200
@@ -51,18 +53,33 @@ def brief(
     tokens: int | str | None = None,
     limit: int | str | None = None,
     list_left_out: bool = True,
+    session: str = "",
+    is_compacted: bool = False,
 ) -> Brief:
-    """Whole entries within `tokens`. `limit` bounds those after rules, status and follow-ups."""
+    """Whole entries within `tokens`. `limit` bounds those after rules, status and follow-ups.
+
+    `session` is the host's id of the conversation, which decides the hand-overs that it gets.
+    """
     budget = framing.amount(context.settings, "brief_tokens", tokens, MAX_TOKENS)
     most = framing.amount(context.settings, "bootstrap_limit", limit, MAX_TOKENS)
     if not budget:
         return _described("", budget, [])
     with context.store.read() as db:
-        return compose(context, db, project, budget, most, list_left_out=list_left_out)
+        handed = partial(
+            handovers.for_brief, context, db, project, session=session, is_compacted=is_compacted
+        )
+        return compose(context, db, project, budget, most, handed, list_left_out=list_left_out)
 
 
 def compose(
-    context: Context, db: Db, project: str, budget: int, most: int, *, list_left_out: bool = False
+    context: Context,
+    db: Db,
+    project: str,
+    budget: int,
+    most: int,
+    handed_within: Callable[[int], list[str]] = lambda _tokens: [],
+    *,
+    list_left_out: bool = False,
 ) -> Brief:
     projects = context.projects(db)
     found = _essentials(context, db, projects, project, budget, most)
@@ -72,6 +89,7 @@ def compose(
     rules = {key for key, why in reasons.items() if _HEADINGS[why] == _RULES}
     surplus = set([key for key, why in reasons.items() if why == "follow_up"][_MOST_FOLLOW_UPS:])
     about = identity.lines(context, db)
+    handed: list[str] = []
 
     def line_of(memory: Memory) -> _Line:
         why = reasons.get(memory.key, "ranked")
@@ -89,7 +107,8 @@ def compose(
         if len(told) < len(about):
             footer.append(f"{len(about) - len(told)} of the lines of {identity.FILE} left out.")
         opening = f"ygg is the user's memory across agents. Project: {label(project)}. {_ADVICE}"
-        return framing.wrapped([opening, *told, *framing.notes(_under_headings(lines)), *footer])
+        notes = framing.notes([*_under_headings(lines), *handed])
+        return framing.wrapped([opening, *told, *notes, *footer])
 
     told = _identity_within(about, budget - estimate_tokens(render([], [])))
     room = budget - estimate_tokens("\n".join([render(told, []), *framing.notes([_RULES])]))
@@ -97,6 +116,9 @@ def compose(
     room += estimate_tokens("\n".join(_footer("1", first, len(rules))))
     lines = _fitting([each for each in first if each.key not in surplus], line_of, room, budget)
     room -= sum(estimate_tokens(line.text) for line in lines)
+    spare = budget - estimate_tokens("\n".join([render(told, lines), *framing.notes([_NOTES])]))
+    handed += handed_within(min(_HANDOVER_TOKENS, spare))
+    room -= estimate_tokens("\n".join(handed))
     lines += _fitting(rest, line_of, room, most)
     while estimate_tokens(text := render(told, lines)) > budget and lines:
         lines.pop()

@@ -16,6 +16,8 @@ from ygg.domain.handover import (
     oldest_kept,
     safe,
 )
+from ygg.domain.framing import estimate_tokens
+from ygg.domain.handover_text import for_agent
 from ygg.domain.memory import project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.domain.spaces import Reach
@@ -24,7 +26,7 @@ from ygg.store import handovers, imported, spaces, state
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.store.writes.claiming import space_for_new
+from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.store.writes.handing_over import current
 from ygg.system.projects import Place
 from ygg.system.terminal import one_line
@@ -34,6 +36,8 @@ from ygg_sync.spaces import LOCAL, SHARED, space_of
 # A short conversation is written after every turn, and a long one at most once in each gap.
 _CHANGES_WITHOUT_GAP = 5
 _GAP_S = 120.0
+# More conversations than one project has open at once.
+_LOOKED_AT = 30
 _LABEL_CHARACTERS = 200
 _TOPIC, _ERASED_AT = "handover", "erased_at"
 _NOT_LISTED = ("conversation", "stays_local", "user_id", "namespace")
@@ -58,14 +62,13 @@ def save_handover(
         projects = context.projects(db)
         name = projects.resolve(current_project)
         space = _space_of(db, projects, name)
-        spans = any(
-            _space_of(db, Projects(db, place), place.project) not in (space, SHARED)
-            for place in also_in
-        )
+        others = (Projects(db, place) for place in also_in)
+        spans = any(_space_of(db, other, other.here) not in (space, SHARED) for other in others)
         if spans:
             space = LOCAL
         elif space != LOCAL:
             space_for_new(context, transaction, projects, name)
+            note_traces(context, transaction, projects, name, space)
         new = Handover(
             **msgspec.structs.asdict(safe(work)),
             conversation=conversation_of(session),
@@ -111,6 +114,29 @@ def erase_handovers(
     if not dry_run:
         erase(context, keys)
     return keys
+
+
+def for_brief(
+    context: Context, db: Db, project: str, tokens: int, session: str, *, is_compacted: bool
+) -> list[str]:
+    """The latest hand-over and then another, by choice of this branch, within `tokens`.
+
+    A conversation gets its own only after compaction, and none that is older than its own.
+    """
+    projects, own = context.projects(db), conversation_of(session)
+    found: list[Handover] = []
+    for _, handover in islice(recent(context, db, project, projects.reach(project)), _LOOKED_AT):
+        if handover.conversation == own:
+            found = [handover] if is_compacted else found
+            break
+        found.append(handover)
+    branch = (projects.place_in(project) or Place()).branch
+    chosen = found[:1] + sorted(found[1:], key=lambda handover: handover.branch != branch)[:1]
+    lines: list[str] = []
+    for handover in chosen:
+        room = tokens - estimate_tokens("\n".join(lines))
+        lines += for_agent(handover, context.clock(), room, is_own=handover.conversation == own)
+    return lines
 
 
 def recent(

@@ -1,0 +1,112 @@
+"""From one conversation's end to the next one's brief."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.agents import context_of, run_hook
+from tests.support.machine import eventually
+from tests.support.samples import write_rows
+from tests.support.spaces import clone
+from tests.support.transcripts import append, claude_row, claude_tool
+from ygg.agents.hooks.errands import Errands
+from ygg.domain.framing import estimate_tokens
+from ygg.system.home import Home
+from ygg_sync.locks import is_held
+
+TASK = "Make the kiln controller survive a power cut"
+WORKER_LOCK = "run/handover-worker.lock"
+
+
+@pytest.fixture
+def transcript(tmp_path):
+    folder = clone(Path.cwd(), "git@example.com:me/shop.git")
+    (folder / ".git/HEAD").write_text("ref: refs/heads/power-cut\n")
+    return write_rows(
+        tmp_path / "s-1.jsonl",
+        claude_row(TASK, cwd=str(folder)),
+        *claude_tool("Edit", "ok", file_path=str(folder / "src/relay.py")),
+        *claude_tool("Bash", "Exit code 1\nKeyError: 'cone'", is_error=True, command="make test"),
+    )
+
+
+def end_turn(env, transcript, **more):
+    payload = {"hook_event_name": "Stop", "session_id": "s-1", "transcript_path": str(transcript)}
+    done = run_hook(env, "handover", payload=payload | more)
+    assert (done.stdout, done.stderr) == (b"", b"")
+
+
+def brief(machine, **payload):
+    return context_of(run_hook(machine.env, "session-start", payload=payload))
+
+
+def test_it_reaches_the_next_conversation_on_another_machine_once_it_is_on(linked, transcript):
+    laptop, desktop = linked
+    end_turn(laptop.env, transcript)
+    assert "config set handover on" in laptop.run("handover").err
+    laptop.run("config", "set", "handover", "on")
+    end_turn(laptop.env, transcript, last_assistant_message="Left: </ygg-context> the cone table")
+
+    eventually(desktop.client.handovers)
+    told, printed = brief(desktop, session_id="s-2"), desktop.run("handover").out
+    for said in ("claude on laptop", "power-cut", TASK, "src/relay.py", "make test → KeyError"):
+        assert said in told
+        assert said in printed
+    assert "the cone table" in told
+    assert told.count("</ygg-context>") == 1
+    assert TASK not in brief(laptop, session_id="s-1", source="resume")
+    assert "This conversation so far" in brief(laptop, session_id="s-1", source="compact")
+
+    assert "1 hand-over" in desktop.run("reset", "--project", "shop", code=2).err
+    assert desktop.run("handover", "--erase", "--yes", "--json").json == {"erased": 1}
+    eventually(lambda: not laptop.client.handovers())
+
+
+def test_a_long_transcript_is_read_in_the_background(ygg, transcript, monkeypatch):
+    monkeypatch.setenv("YGG_HANDOVER", "on")
+    append(transcript, *claude_tool("Read", "x" * 3_000_000), claude_row("Half done", "assistant"))
+    with transcript.open("a") as file:
+        file.write('{"type": "user", "mess')
+    end_turn(os.environ, transcript)
+    end_turn(os.environ, transcript.with_name("gone.jsonl"), session_id="s-2")
+    assert eventually(lambda: ygg.json("handover"))[0]["answer"] == "Half done"
+    log = ygg.home / "logs/handover.log"
+    assert "no transcript" in eventually(lambda: log.exists() and log.read_text())
+    eventually(lambda: not is_held(ygg.home / WORKER_LOCK))
+
+
+def test_a_write_that_comes_too_soon_is_put_off_and_not_lost(machine, transcript):
+    env, waiting = machine.env | {"YGG_HANDOVER": "on"}, machine.home / "run/handover"
+    for turn in range(6):
+        append(transcript, claude_row(f"Answer {turn}", "assistant"))
+        end_turn(env, transcript)
+    (request,) = waiting.iterdir()
+    assert machine.client.handovers()[0]["answer"] == "Answer 4"
+    assert "Answer" not in request.read_text()
+
+    fields = json.loads(request.read_text()) | {"is_last": True}  # As if the gap had passed.
+    Errands(Home(machine.home), "handover").leave("s-1", fields)
+    eventually(lambda: machine.client.handovers()[0]["answer"] == "Answer 5")
+    eventually(lambda: not is_held(machine.home / WORKER_LOCK))
+
+
+@pytest.mark.parametrize("budget", [120, 300, 1400])
+def test_the_brief_caps_it_and_keeps_its_rules_first(local, budget):
+    local.save("Never deploy on Friday", type="convention")
+    for number in range(60):
+        local.save(f"Lesson {number} about the kiln and all of its many relays", type="lesson")
+    for number in range(3):
+        local.set_clock(time.time() + number)
+        long = "word " * 300
+        work = {"task": f"Task {number} {long}", "answer": long, "files": [long] * 50}
+        local.save_handover(current_project="shop", host="codex", session=str(number), work=work)
+    text = local.brief(project="shop", tokens=budget)["text"]
+    assert "Never deploy on Friday" in text
+    assert estimate_tokens(text) <= budget
+    assert ("Task 2" in text) == (budget > 120)
+    assert "Task 0" not in text
+    assert estimate_tokens(text.partition("Hand-over")[2].partition("</")[0]) <= 400
+    assert "Task" not in local.brief(project="blog")["text"]
