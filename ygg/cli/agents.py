@@ -59,8 +59,9 @@ def hook(event: str, host: str, brief: bool) -> None:
     """Answer a host's hook, given its JSON on standard input.
 
     session-start prints the project's brief, prompt the memories that bear on a prompt, and tool
-    the fix for an error or the notes on a file. stop distils the transcript in the background.
-    It always exits 0, within two seconds.
+    the fix for an error or the notes on a file. handover notes where the work stands, if that
+    setting is on, and stop distils the transcript in the background. It always exits 0, within two
+    seconds.
 
     \b
       echo '{"prompt": "why does the nightly backup fail?"}' | ygg hook prompt

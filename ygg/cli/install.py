@@ -11,7 +11,7 @@ from ygg.errors import YggError
 from ygg.setup.install.plan import InstallPlan
 from ygg.setup.install.verbs import Setup
 from ygg.system.home import Home
-from ygg.system.settings import Settings
+from ygg.system.settings import DISTILLERS, Settings
 
 HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
@@ -32,10 +32,17 @@ _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 @_dry_run_option
 @options.flag("-y", "--yes", help="Do not ask; also take over from yggdrasil-memory.")
 @options.flag("--no-service", help="Leave the daemon to start on demand.")
+@options.flag("--handover", help="Also turn hand-overs on, which --yes does not.")
 @click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
 @click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
 def install(
-    keys: tuple[str, ...], dry_run: bool, yes: bool, no_service: bool, as_json: bool, **models: str
+    keys: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    no_service: bool,
+    handover: bool,
+    as_json: bool,
+    **models: str,
 ) -> None:
     """Connect the agents on this machine, and start the daemon at login.
 
@@ -46,12 +53,17 @@ def install(
     asks = output.can_ask() and not (yes or dry_run or as_json)
     retire, stores = _older_tool(setup, asks=asks, agreed=yes or dry_run)
     chosen = {key: name for key, name in models.items() if name}
-    plan = setup.install(retire=retire, stores=stores, with_service=not no_service, settings=chosen)
+    settings = chosen | ({"handover": "on"} if handover else {})
+    plan = setup.install(
+        retire=retire, stores=stores, with_service=not no_service, settings=settings
+    )
     _carry_out(plan, dry_run=dry_run, asks=asks, as_json=as_json)
     if dry_run:
         _conclude(plan, as_json, dry_run=True)
         return
     setup.note_choice("install")
+    if plan.steps and setup.hosts and not as_json:
+        _offer_handovers(asks=asks)
     if asks and plan.steps and not chosen:
         _offer_semantic_search()
     if asks and plan.steps:
@@ -80,8 +92,25 @@ def _one_part(verb: str, help: str) -> click.Command:
 register = _one_part("register", "Register the MCP server with each host that is found.")
 hooks = _one_part("hooks", "Add the hooks for a session's start, prompts and tool calls.")
 unhooks = _one_part("unhooks", "Remove the hooks that `ygg hooks` adds.")
-stophooks = _one_part("stophooks", "Add the hook that distils a conversation when a turn ends.")
 unstophooks = _one_part("unstophooks", "Remove the hook that distils conversations.")
+
+
+@options.command()
+@_host_option
+@click.option(
+    "--with",
+    "distiller",
+    type=click.Choice(DISTILLERS),
+    help="Also set distill_with. host: each conversation's own agent, on your quota.",
+)
+@_dry_run_option
+@options.ignored_flag("-y", "--yes")
+def stophooks(keys: tuple[str, ...], distiller: str | None, dry_run: bool, as_json: bool) -> None:
+    """Add the hook that distils a conversation when a turn ends.
+
+    It exits 1 if no model is ready, since the hook learns nothing until one is.
+    """
+    _run(Setup(Home(), keys).stop_hooks(distiller), dry_run, as_json)
 
 
 @options.command()
@@ -134,6 +163,22 @@ def _older_tool(setup: Setup, *, asks: bool, agreed: bool) -> tuple[bool, list[P
     ]
 
 
+def _offer_handovers(*, asks: bool) -> None:
+    """Either answer is saved, so that it is asked once."""
+    settings = Settings(Home())
+    if settings.lookup("handover")[1] != "default":
+        return
+    if not asks:
+        output.say("Hand-overs between conversations are off until `ygg config set handover on`.")
+        return
+    output.say(
+        "A hand-over tells the next agent where you stopped. It quotes your prompts, with secrets "
+        "masked, and goes to every machine and repository that has the project, for two weeks."
+    )
+    is_wanted = click.confirm("Turn hand-overs on?", default=False)
+    settings.set("handover", "on" if is_wanted else "off")
+
+
 def _offer_semantic_search() -> None:
     from ygg.cli.main import root
 
@@ -181,7 +226,7 @@ def _carry_out(plan: InstallPlan, *, dry_run: bool, asks: bool, as_json: bool) -
         return
     if plan.steps and dry_run:
         output.say("This was a dry run: nothing was changed.")
-    elif plan.steps and all(step.done for step in plan.steps):
+    elif plan.steps and not plan.problems:
         output.say("Done.")
     for note in plan.notes:
         output.say(note)

@@ -6,7 +6,8 @@ from typing import Any
 
 from aiohttp import web
 
-from ygg.agents.hooks.events import STOP, Event
+from ygg.agents.hooks.events import HANDOVER, STOP, Event
+from ygg.agents.hooks.handover import transcript_of
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
 from ygg.daemon.runtime import RUNTIME
@@ -44,6 +45,9 @@ def _accept(body: bytes) -> Event:
         event = Event(Invocation.decode(body))
         # A login service may be kept out of folders that the user's terminal can read.
         os.scandir(event.folder).close()
+        # Without a file, as for OpenCode, only the hook's environment says where to look.
+        if event.kind == HANDOVER and not os.access(transcript_of(event), os.R_OK):
+            raise ValueError
     except (ValueError, OSError):
         raise Refusal("the daemon cannot read this event or its folder") from None
     # Complaints and the loadout's explanations go to stderr, which only the hook has.

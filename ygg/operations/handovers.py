@@ -7,6 +7,7 @@ from typing import cast
 import msgspec
 
 from ygg.domain import guard, shapes
+from ygg.domain.framing import estimate_tokens
 from ygg.domain.handover import (
     Handover,
     Work,
@@ -16,7 +17,6 @@ from ygg.domain.handover import (
     oldest_kept,
     safe,
 )
-from ygg.domain.framing import estimate_tokens
 from ygg.domain.handover_text import for_agent
 from ygg.domain.memory import project_key
 from ygg.domain.secrets import mask_secrets

@@ -18,13 +18,23 @@ def answer_hook(
     shown: Sequence[str] = (),
     settings: dict[str, str] | None = None,
     marks: Sequence[str] = (),
+    session: str = "",
+    is_compacted: bool = False,
 ) -> Json:
     """`settings` are those in the hook's environment, which is not the daemon's."""
     own = settings or {}
     texts, ids = [], []
     if with_brief:
         tokens, limit = own.get("brief_tokens"), own.get("bootstrap_limit")
-        opening = brief(context, project, tokens, limit, list_left_out=False)
+        opening = brief(
+            context,
+            project,
+            tokens,
+            limit,
+            list_left_out=False,
+            session=session,
+            is_compacted=is_compacted,
+        )
         texts.append(opening["text"])
         ids += opening["ids"]
     added = injection(

@@ -94,6 +94,11 @@ class Handler(BaseHTTPRequestHandler):
             log.write(json.dumps(body, ensure_ascii=False) + "\n")
         if body.get("stream") is False:  # ygg's own question.
             (folder / "distilled.json").write_text(json.dumps(body))
+            self.send_response(200)
+            self.end_headers()
+            message = {"role": "assistant", "content": '{"memories": []}'}
+            self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
+            return
         if body.get("tools"):  # Requests for a title have none.
             with (folder / "requests.jsonl").open("a") as log:
                 log.write(json.dumps(body, ensure_ascii=False) + "\n")

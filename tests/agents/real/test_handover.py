@@ -23,7 +23,10 @@ def edit_and_fail(host, path):
     calls = {
         "claude": [("Write", {"file_path": path}), ("Bash", {"command": FAILING})],
         "codex": [("exec_command", {"cmd": PATCH}), ("exec_command", {"cmd": FAILING})],
-        "gemini": [("write_file", {"file_path": path}), ("run_shell_command", {"command": FAILING})],
+        "gemini": [
+            ("write_file", {"file_path": path}),
+            ("run_shell_command", {"command": FAILING}),
+        ],
         "opencode": [("write", {"filePath": path}), ("bash", {"command": FAILING})],
     }
     (writer, file), (shell, command) = calls[host]

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.setup.install.desk import Desk
+from tests.support.model_server import ModelServer
 from ygg.cli import doctor
 
 
@@ -8,4 +9,6 @@ from ygg.cli import doctor
 def desk(scratch_home, tmp_path, monkeypatch):
     """Install's closing checks start many processes, so only the tests of doctor run them."""
     monkeypatch.setattr(doctor, "examine", lambda show: [])
-    return Desk(scratch_home, tmp_path, monkeypatch)
+    with ModelServer(answer={"ok": True}) as server:  # `stophooks` asks it a question.
+        monkeypatch.setenv("YGG_DISTILL_URL", server.url)
+        yield Desk(scratch_home, tmp_path, monkeypatch)

@@ -76,7 +76,15 @@ def test_yes_imports_its_store_and_leaves_nothing_that_writes_to_it(ygg, older, 
         assert name.endswith(".ygg.bak") or not (b"/scripts/" in content or b"42069" in content)
     settings = older.read(".claude/settings.json")
     kinds = [entries.our_kind(handler) for *_, handler in entries.handlers(settings)]
-    assert sorted(kinds) == ["", "prompt", "session-start", "stop", "tool", "tool"]
+    assert sorted(kinds) == [
+        "",
+        *["handover"] * 3,
+        "prompt",
+        "session-start",
+        "stop",
+        "tool",
+        "tool",
+    ]
     assert settings["enabledPlugins"] == {"yggdrasil@yggdrasil": False}
     assert (older.user / ".yggdrasil/data/memory.sqlite").read_bytes() == STORE.read_bytes()
     assert ygg.json("install", "--yes")["changes"] == []

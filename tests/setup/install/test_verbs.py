@@ -7,6 +7,8 @@ import pytest
 
 from ygg.cli import install
 from ygg.setup.install import entries, hosts, schedule
+from ygg.system.home import Home
+from ygg.system.settings import Settings
 
 MCP = [sys.executable, "-P", "-m", "ygg", "mcp"]
 THEIRS = {"type": "command", "command": "notify-send done && ygg hook stop"}
@@ -109,8 +111,9 @@ def test_macos_and_windows(ygg, desk, platform, folder):
     assert f"{folder}/Claude/claude_desktop_config.json" in desk.files()
     assert f"{folder}/Code/User/mcp.json" in desk.files()
     assert len(desk.manager.enabled) == 1
-    (_, on_prompt), (_, on_tool) = hook_lines(desk, ".gemini/settings.json")
-    for line in (on_prompt, on_tool):
+    lines = dict(hook_lines(desk, ".gemini/settings.json"))
+    assert list(lines) == ["BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd"]
+    for line in lines.values():
         assert line.startswith("$env:YGG_HOME='" if platform == "win32" else "env ")
     assert ygg.json("install")["changes"] == []
     ygg("uninstall")
@@ -126,8 +129,9 @@ def test_each_hook_verb_touches_only_its_own_hooks(ygg, desk):
     assert events() == ["Stop", "Stop"]
     ygg("hooks")
     ygg("unstophooks")
+    ends = ["PreCompact", "SessionEnd"]
     after_tools = ["PostToolUse", "PostToolUseFailure"]
-    assert events() == ["Stop", "SessionStart", "UserPromptSubmit", *after_tools]
+    assert events() == ["Stop", "Stop", "SessionStart", "UserPromptSubmit", *after_tools, *ends]
     ygg("unhooks")
     assert desk.files() == {".claude/settings.json": USERS_FILES[".claude/settings.json"].encode()}
     assert "has no such hook" in ygg("hooks", "--host", "claude-desktop", code=1).err
@@ -204,3 +208,40 @@ def test_install_moves_hosts_to_another_home_and_redeploy_does_not(ygg, desk, mo
     ygg("install", "--no-service")
     in_use = (content for name, content in desk.files().items() if not name.endswith(".bak"))
     assert not any(b"YGG_HOME" in content for content in in_use)
+
+
+@pytest.mark.parametrize("is_wanted", [True, False])
+def test_install_asks_once_before_it_turns_hand_overs_on(ygg, desk, monkeypatch, is_wanted):
+    def confirm(question, default):
+        asked.append(question)
+        return question.startswith("Make") or (is_wanted and "hand-overs" in question)
+
+    asked, settings = [], Settings(Home())
+    desk.has("claude", "codex", "gemini")
+    assert "config set handover on" in ygg("install", "--yes", "--host", "gemini").out
+    assert settings["handover"] == "off"
+    monkeypatch.setattr("ygg.cli.output.can_ask", lambda: True)
+    monkeypatch.setattr("click.confirm", confirm)
+    ygg("install", "--host", "claude")
+    ygg("install")
+    assert sum("hand-overs" in question for question in asked) == 1
+    assert settings["handover"] == ("on" if is_wanted else "off")
+    ygg("install", "--yes", "--handover")
+    assert settings["handover"] == "on"
+
+
+def test_stophooks_is_not_done_until_a_model_is_ready(ygg, desk, monkeypatch):
+    desk.has("claude", "opencode")
+    monkeypatch.setenv("YGG_BG_MODEL", "never-pulled")
+    failed = ygg("stophooks", code=1)
+    assert "Done" not in failed.out
+    assert "learns nothing" in failed.err
+    assert "--with host" in failed.err
+
+    monkeypatch.setattr("ygg.models.headless._USUAL_FOLDERS", ())
+    assert "no command called claude" in ygg("stophooks", "--with", "claude", code=1).err
+    (desk.bin / "claude").touch(0o700)
+    done = ygg("stophooks", "--with", "host").out
+    assert "at most 20 calls a day" in done
+    assert "OpenCode's conversations are skipped" in done
+    assert Settings(Home())["distill_with"] == "host"

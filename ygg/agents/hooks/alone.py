@@ -19,7 +19,7 @@ def respond_here(
 ) -> str:
     event = Event(invocation)
     if not event.kind:
-        raise Refusal("name the event: session-start, prompt, tool or stop")
+        raise Refusal("name the event: session-start, prompt, tool, handover or stop")
     if event.is_garbled:
         complain("the input is not a JSON object, and was ignored")
     if event.kind == STOP:

@@ -11,6 +11,7 @@ from ygg.system.home import Home
 from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
+COMPACTED = "compacted"
 # Hosts drop their own transcripts at this age.
 _KEPT_S = 30 * 86400
 # Older ones have left any context window, and may be shown again.

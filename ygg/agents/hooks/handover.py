@@ -8,7 +8,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,15 +55,19 @@ class Request(NamedTuple):
         return self.session or self.path
 
 
-def is_on(event: Event, home: Home) -> bool:
-    return (event.setting("handover") or Settings(home)["handover"]) == "on"
+def is_on(environ: Mapping[str, str], home: Home) -> bool:
+    return Settings(home, {"handover": environ.get("YGG_HANDOVER", "").strip()})["handover"] == "on"
+
+
+def transcript_of(event: Event) -> str:
+    path = os.path.expanduser(event.text("transcript_path").replace("\0", ""))
+    return path and os.path.join(event.folder, path)
 
 
 def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place], Any]) -> None:
-    path = os.path.expanduser(event.text("transcript_path").replace("\0", ""))
-    if not (is_on(event, home) and (path or (event.host == "opencode" and event.session))):
+    path = transcript_of(event)
+    if not (is_on(event.environ, home) and (path or (event.host == "opencode" and event.session))):
         return
-    path = path and os.path.join(event.folder, path)
     environ = {name: event.environ[name] for name in _VARIABLES if name in event.environ}
     is_last = event.name.lower() in _LAST_EVENTS
     request = Request(event.host, event.session, path, event.folder, environ, is_last)
@@ -72,7 +76,7 @@ def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place
     def postpone(delay_s: float = _SETTLE_S) -> None:
         errands.leave(request.subject, request._asdict(), delay_s)
 
-    if path and not (os.path.isfile(path) and os.path.getsize(path) <= _QUICK_BYTES):
+    if not (os.path.isfile(path) and os.path.getsize(path) <= _QUICK_BYTES):
         postpone()
         return
     in_case_of_delay = threading.Timer(event.deadline - _LEAVING_S - time.time(), postpone)

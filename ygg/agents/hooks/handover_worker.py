@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any
 
 from ygg.agents.hooks.errands import Errands
-from ygg.agents.hooks.handover import ERRAND, Request, write
+from ygg.agents.hooks.handover import ERRAND, Request, is_on, write
 from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.system.home import Home
 from ygg.system.projects import Place
-from ygg.system.settings import Settings
 
 
 def main() -> None:
@@ -20,13 +19,12 @@ def main() -> None:
     errands = Errands(home, ERRAND)
     with suppress(AttributeError, OSError):
         os.nice(10)
-    # Each request brings its own, and may come from a shell that has another.
-    os.environ.pop("YGG_HANDOVER", None)
     for fields in errands.requests():
         request = Request(**fields)
         try:
-            is_on = (request.environ.get("YGG_HANDOVER") or Settings(home)["handover"]) == "on"
-            if is_on and (wait_s := write(request, home, partial(_ask, request))):
+            if not is_on(request.environ, home):  # It was turned off while the request waited.
+                continue
+            if wait_s := write(request, home, partial(_ask, request)):
                 errands.leave(request.subject, fields, wait_s)
         except YggError as error:
             errands.log(f"{request.host}: failed: {error}")

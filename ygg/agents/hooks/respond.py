@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ygg.agents.hooks.conversation import BRIEF_DUE, BRIEFED, PROMPTED, Conversation
-from ygg.agents.hooks.events import PROMPT, SESSION_START, TOOL, Event
+from ygg.agents.hooks.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
+from ygg.agents.hooks.events import HANDOVER, PROMPT, TOOL, Event
 from ygg.agents.hooks.tool_event import FAILED, ToolEvent, file_mark
 from ygg.domain import framing
 from ygg.domain.failures import errors_in
@@ -26,7 +26,10 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
     """The reply for the host."""
     if event.kind == TOOL:
         return event.reply(_after_tool(event, home, ask))
-    if event.kind not in (SESSION_START, PROMPT):
+    if event.kind == HANDOVER:
+        from ygg.agents.hooks.handover import hand_over
+
+        hand_over(event, home, ask)
         return ""
     is_prompt = event.kind == PROMPT
     with Conversation(home, event.session) as conversation:
@@ -43,6 +46,8 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
             {
                 "project": place.project,
                 "with_brief": with_brief,
+                "session": event.session,
+                "is_compacted": conversation.has(COMPACTED),
                 "prompt": prompt,
                 "shown": conversation.shown(),
                 "marks": conversation.marks(NUDGED, CORRECTED),
@@ -105,7 +110,8 @@ def _note(event: Event, home: Home, conversation: Conversation, answer: Json) ->
 def _begin(event: Event, conversation: Conversation) -> None:
     """The brief stays due until it is sent: if this hook runs out of time, a prompt carries it."""
     if event.source in _EMPTYING_SOURCES:
-        conversation.start_over([*conversation.marks(NUDGED, CORRECTED), BRIEF_DUE])
+        compacted = [] if event.source == "clear" else [COMPACTED]
+        conversation.start_over([*conversation.marks(NUDGED, CORRECTED), *compacted, BRIEF_DUE])
     elif event.source == "resume" or event.host == "opencode":
         # OpenCode keeps the brief in its system prompt, which each process builds anew.
         kept = [mark for mark in conversation.marks() if mark not in (BRIEFED, PROMPTED, BRIEF_DUE)]

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.models import catalog, chat, headless
-from ygg.models.host_commands import LAUNCHES
+from ygg.models import catalog, readiness
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.doctor.others import ask
 from ygg.setup.install import entries, opencode, registration, schedule
 from ygg.setup.install.hosts import STOP
-from ygg.system.settings import Settings
 
 _LOADING_S = 20.0
 _CHECK_S = 0.2
@@ -58,23 +56,11 @@ def distilling(client: Client) -> Iterator[Diagnosis]:
         yield ok(name, "not in use")
         return
     try:
-        found = check_distilling(client.settings)
+        found = readiness.check(client.settings)
     except YggError as error:
         yield from_error(name, error, "Check bg_model and distill_url")
     else:
         yield ok(name, found)
-
-
-def check_distilling(settings: Settings) -> str:
-    """Says what is ready, or raises. A host is only looked for, since a question costs quota."""
-    if not headless.is_chosen(settings):
-        chat.ChatModel(settings).ask_json("Answer in JSON.", 'Answer {"ok": true}')
-        return f"{settings['bg_model']} answers"
-    wanted = dict.fromkeys(headless.host_for(settings, writer) for writer in LAUNCHES)
-    if not (found := list(filter(headless.program_of, wanted))):
-        cause = f"no command called {' or '.join(wanted)} is on the PATH"
-        raise chat.Unavailable(cause, "Install it, or change distill_with")
-    return f"{', '.join(found)}; at most {settings['distill_daily_calls']} calls a day"
 
 
 def _distils(client: Client) -> bool:

@@ -108,6 +108,9 @@ def _claude() -> Host:
                     TOOL, "PostToolUse", "Bash|PowerShell|Read|Edit|Write|MultiEdit|NotebookEdit"
                 ),
                 Trigger(TOOL, "PostToolUseFailure", "Bash|PowerShell"),
+                Trigger(HANDOVER, "Stop"),
+                Trigger(HANDOVER, "PreCompact"),
+                Trigger(HANDOVER, "SessionEnd"),
             ),
         ),
         trust='runs hooks in a folder once you have answered its "Trust this folder?"',
@@ -132,7 +135,13 @@ def _codex() -> Host:
         Hooks(
             folder / "hooks.json",
             _COMMON_EVENTS,
-            capture=(Trigger(TOOL, "PostToolUse", "Bash|apply_patch"),),
+            capture=(
+                Trigger(TOOL, "PostToolUse", "Bash|apply_patch"),
+                Trigger(HANDOVER, "Stop"),
+                Trigger(HANDOVER, "PreCompact"),
+                # The most that it allows there.
+                Trigger(HANDOVER, "SessionEnd", options={"timeout": 3}),
+            ),
         ),
         trust="skips new or changed hooks until you trust them: start `codex` and review them",
     )
@@ -159,6 +168,9 @@ def _gemini() -> Host:
                     "AfterTool",
                     "^(run_shell_command|read_file|read_many_files|write_file|replace)$",
                 ),
+                # No PreCompress, which it fires before every request to the model.
+                Trigger(HANDOVER, "AfterAgent"),
+                Trigger(HANDOVER, "SessionEnd"),
             ),
         ),
         trust="starts servers and hooks only in folders that you trust",

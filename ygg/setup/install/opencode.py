@@ -40,7 +40,13 @@ export const Ygg = async ({ directory }) => {
     }
     return briefs.get(session_id);
   };
+  const subagents = new Set();
+  const handOver = (session_id, hook_event_name) =>
+    subagents.has(session_id) || ask("handover", { session_id, cwd: directory, hook_event_name });
   return {
+    "experimental.session.compacting": async (input) => {
+      await handOver(input?.sessionID, "PreCompact");
+    },
     "experimental.chat.system.transform": async (input, output) => {
       const text = input?.sessionID && (await brief(input.sessionID));
       if (text) output?.system?.push(text);
@@ -68,7 +74,10 @@ export const Ygg = async ({ directory }) => {
       if (text) output.output += "\\n\\n" + text;
     },
     event: async ({ event }) => {
-      if (event?.type === "session.compacted") await brief(event.properties?.sessionID, "compact");
+      const about = event?.properties;
+      if (event?.type === "session.created" && about?.info?.parentID) subagents.add(about.info.id);
+      if (event?.type === "session.idle") await handOver(about?.sessionID, "Stop");
+      if (event?.type === "session.compacted") await brief(about?.sessionID, "compact");
     },
   };
 };

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ygg.errors import Refusal, YggError
-from ygg.models import catalog, files
+from ygg.models import catalog, files, headless, readiness
 from ygg.setup.install import older, registration, service, source
 from ygg.setup.install.entries import Want
 from ygg.setup.install.hosts import PROMPT, START, STOP, Host, all_hosts
@@ -27,6 +27,7 @@ WISHES = {
     "unstophooks": Wish(stop_hook=Want.REMOVE, older_kinds=(STOP,)),
 }
 _NO_HOSTS = "No agent host was found. Install one and run this again, or name it with --host"
+_USE_HOSTS = "Or use your agents' own quota: `ygg stophooks --with host`"
 # These choose how one command runs, so nobody expects them to reach the service.
 _PER_COMMAND = ("user_id", "namespace", "autostart")
 
@@ -89,6 +90,28 @@ class Setup:
         elif self.keys or not able:
             plan.problems += [f"{h.name} has no such hook" for h in self.hosts if h not in able]
         return self._add(plan, able, wish)
+
+    def stop_hooks(self, distiller: str | None) -> InstallPlan:
+        plan, saved = self.one_part("stophooks"), Settings(self.home)
+        if distiller and saved["distill_with"] != distiller:
+            act = partial(saved.set, "distill_with", distiller)
+            plan.add("Settings", self.home.config, f"distill_with = {distiller}", act)
+        if not self.hosts:
+            return plan
+        settings = Settings(self.home, {"distill_with": distiller or ""})
+        try:
+            plan.notes.append(f"Distilling: {readiness.check(settings)}.")
+        except YggError as error:
+            other = "" if headless.is_chosen(settings) else f". {_USE_HOSTS}"
+            plan.problems.append(f"the hook learns nothing until a model is ready: {error}{other}")
+        if headless.is_chosen(settings):
+            plan.notes += [
+                f"{host.name}'s conversations are skipped: ygg has no command to ask for them."
+                for host in self.hosts
+                if not headless.program_of(headless.host_for(settings, host.key))
+                and _can_take(host, WISHES["stophooks"])
+            ]
+        return plan
 
     def redeploy(self) -> InstallPlan:
         """An update from a shell without YGG_HOME must not move the agents to an empty store."""
