@@ -3,6 +3,8 @@
 python3 .ci/dev.py demo [TEXT]      any verb of ygg
 python3 .ci/dev.py test [ARGS]      the tests; ARGS go to pytest
 python3 .ci/dev.py lint             ruff, mypy and import-linter
+python3 .ci/dev.py wine [ARGS]      the demo and the tests in Windows' Python; see wine.py
+python3 .ci/dev.py wheels           whether every platform gets its dependencies without a compiler
 """
 
 import hashlib
@@ -16,7 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
-EXTRAS = {"test": "[test]", "lint": "[test,lint]"}
+EXTRAS = {"test": "[test]", "lint": "[test,lint]", "wine": "[test]", "wheels": "[test]"}
 # Without cached bytecode, every process that a test starts takes several times as long.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
@@ -59,6 +61,14 @@ def main(task, *arguments):
     if task == "lint":
         checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
         return max(run(SCRIPTS / tool, *options) for tool, *options in checks)
+    if task == "wine":
+        import wine
+
+        return wine.main(PYTHON, SCRIPTS / "uv", list(arguments))
+    if task == "wheels":
+        import wheels
+
+        return wheels.main(SCRIPTS / "uv")
     return run(PYTHON, "-P", "-m", "ygg", task, *arguments, cwd=None)
 
 
