@@ -171,7 +171,7 @@ def _suite(*arguments):
 def _link(linux_python):
     command = ["env", *(f"{name}={value}" for name, value in ENVIRONMENT.items()), *PYTHON]
     return subprocess.call(
-        [linux_python, "-m", "pytest", "-q", "-m", "wine", "tests/test_wine_link.py"],
+        [linux_python, "-m", "pytest", "-q", "tests/test_wine_link.py"],
         cwd=ROOT,
         env=os.environ | {"TEST_WINDOWS_PYTHON": json.dumps(command)},
     )

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import release
+from tests.support import platforms, release
 from tests.support.cli import Cli
 from tests.support.machine import Machine
 from tests.support.stores import Local
@@ -20,6 +20,11 @@ _INHERITED = ("YGG_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "XDG_", "AI_
 _INHERITED += ("CODEX_", "GEMINI_", "OPENCODE_", "OPENROUTER_", "NO_COLOR", "VISUAL", "EDITOR")
 
 
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        platforms.require(*mark.args)
+
+
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path, monkeypatch):
     """No test sees the real home, opens a port beyond loopback, or starts a daemon unasked."""
@@ -33,6 +38,8 @@ def scratch_home(tmp_path, monkeypatch):
     for name, value in {
         "HOME": str(home),
         "USERPROFILE": str(home),
+        "APPDATA": str(home / "AppData" / "Roaming"),
+        "LOCALAPPDATA": str(home / "AppData" / "Local"),
         "GIT_CONFIG_NOSYSTEM": "1",
         "YGG_AUTOSTART": "off",
         "YGG_PORT": "0",

@@ -1,13 +1,28 @@
-"""Replace a file so that a crash leaves the old content or the new, never a part."""
+"""Replace a file so that a crash leaves the old content or the new, never a part.
+
+Windows neither replaces nor removes a file that is open or read-only, and a virus scanner opens
+every new file. `move`, `remove` and `remove_tree` behave there as they do elsewhere.
+"""
 
 import os
-from collections.abc import Iterator
+import stat
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedWriter
 from pathlib import Path
+from typing import TypeVar
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
+# Far longer than a reader or a scanner holds a file. A program that keeps it open is reported.
+IN_USE_WAIT_S = 2.0
+_RETRY_S = 0.005
+# Access denied, a sharing violation, a lock violation, and a folder whose files are still going.
+_IN_USE_ON_WINDOWS = (5, 32, 33, 145)
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -22,10 +37,10 @@ def replacing(path: Path, mode: int = PRIVATE_FILE) -> Iterator[BufferedWriter]:
             os.fsync(file.fileno())
         with suppress(OSError):  # No file yet, or a file system without modes.
             temporary.chmod(target.stat().st_mode & 0o7777)
-        temporary.replace(target)
+        move(temporary, target)
     except BaseException:
         with suppress(OSError):
-            temporary.unlink()
+            remove(temporary)
         raise
     flush_folder(target.parent)
 
@@ -42,3 +57,58 @@ def flush_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def move(source: Path, target: Path) -> None:
+    """Over the target, if there is one."""
+    when_free(lambda: despite_read_only(lambda: source.replace(target), target))
+
+
+def remove(path: Path) -> None:
+    """A file that is gone already is no error."""
+    when_free(lambda: despite_read_only(lambda: path.unlink(missing_ok=True), path))
+
+
+def remove_tree(path: Path) -> None:
+    """A link is removed, never followed."""
+    with suppress(FileNotFoundError):
+        found = path.lstat()
+        # Windows calls a junction a folder, though it is a link to one.
+        is_junction = sys.platform == "win32" and (
+            found.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+        )
+        if stat.S_ISDIR(found.st_mode) and not is_junction:
+            for inside in list(path.iterdir()):
+                remove_tree(inside)
+            when_free(path.rmdir)
+        else:
+            remove(path)
+
+
+def when_free(action: Callable[[], Result]) -> Result:
+    """Repeat the action while Windows refuses it because another program has the file open."""
+    deadline = time.monotonic() + IN_USE_WAIT_S
+    while True:
+        try:
+            return action()
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE_ON_WINDOWS:
+                raise
+            if time.monotonic() >= deadline:
+                error.strerror = f"{error.strerror} (close any program that has it open)"
+                raise
+        time.sleep(_RETRY_S)
+
+
+def despite_read_only(action: Callable[[], object], path: Path) -> None:
+    try:
+        action()
+    except PermissionError:
+        if sys.platform != "win32" or not path.is_file() or os.access(path, os.W_OK):
+            raise
+        path.chmod(stat.S_IWRITE)
+        try:
+            action()
+        except OSError:
+            path.chmod(stat.S_IREAD)
+            raise

@@ -13,16 +13,34 @@ _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _TAKEN = (errno.EAGAIN, errno.EACCES, errno.ENOENT, errno.ESTALE)
 
 if sys.platform == "win32":
+    import ctypes
     import msvcrt
 
+    _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+    _FAIL_AT_ONCE, _EXCLUSIVE = 1, 2
+    # An OVERLAPPED of zeros, which makes a range start at the first byte.
+    _FromStart = ctypes.c_uint64 * 4
+
     def _take(descriptor: int, *, shared: bool) -> None:
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        """`msvcrt.locking` has no shared lock, so two probes would take each other for a holder."""
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+        flags = _FAIL_AT_ONCE if shared else _FAIL_AT_ONCE | _EXCLUSIVE
+        if not _kernel.LockFileEx(handle, flags, 0, 1, 0, _FromStart()):
+            raise ctypes.WinError(ctypes.get_last_error())
+
+    def _close(descriptor: int) -> None:
+        """Windows may take its time to free the lock of a file that was only closed."""
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+        _kernel.UnlockFileEx(handle, 0, 1, 0, _FromStart())
+        os.close(descriptor)
 
 else:
     import fcntl
 
     def _take(descriptor: int, *, shared: bool) -> None:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+
+    _close = os.close
 
 
 class Lock:
@@ -46,18 +64,27 @@ class Lock:
                     return
             finally:
                 if not is_ours:
-                    os.close(self._descriptor)
+                    _close(self._descriptor)
             if time.monotonic() >= deadline:
                 raise self._busy
             time.sleep(_RETRY_S)
 
     def __exit__(self, *_: object) -> None:
+        # The file may go only while nobody else can hold it. Windows sees to that itself: it
+        # removes no file that is open, even by us.
+        if sys.platform == "win32":
+            _close(self._descriptor)
+            self._remove()
+        else:
+            self._remove()
+            _close(self._descriptor)
+
+    def _remove(self) -> None:
         try:
             if self._public:
                 os.unlink(self._path)
         except OSError:  # A file that stays behind blocks nobody.
             pass
-        os.close(self._descriptor)
 
     def _open(self) -> int:
         mode = 0o666 if self._public else 0o600
@@ -78,7 +105,7 @@ def is_held(path: str | os.PathLike[str]) -> bool:
     try:
         return not _try(descriptor, path, shared=True)
     finally:
-        os.close(descriptor)
+        _close(descriptor)
 
 
 def _try(descriptor: int, path: str | os.PathLike[str], *, shared: bool) -> bool:

@@ -3,8 +3,11 @@
 import subprocess
 from pathlib import Path
 
+from tests.support import platforms
+
 
 def git(folder, *arguments):
+    platforms.require("git")
     options = ["user.name=t", "user.email=t@example.org", "protocol.file.allow=always"]
     settings = [word for option in options for word in ("-c", option)]
     subprocess.run(["git", "-C", folder, *settings, *arguments], check=True, capture_output=True)

@@ -6,9 +6,11 @@ import subprocess
 import sys
 import time
 
+from tests.support import platforms
 from tests.support.cli import Result
 from ygg import Client
 from ygg.client import lifecycle
+from ygg_sync import programs
 
 YGG = [sys.executable, "-P", "-m", "ygg"]
 # Long, because it is only ever waited out when a test fails.
@@ -46,7 +48,7 @@ class Machine:
             f"{self.prelude}\nimport runpy; runpy.run_module('ygg.daemon', run_name='__main__')"
         )
         with self.client.home.log.open("ab") as log:
-            self.process = subprocess.Popen(
+            self.process = programs.start(
                 [*self.prefix, sys.executable, "-P", "-c", script],
                 env=self.env,
                 stdin=subprocess.DEVNULL,
@@ -59,7 +61,8 @@ class Machine:
 
     def _is_up(self):
         address = self.client.home.daemon_address()
-        return address and address[1] == self.process.pid
+        # On Windows, the process that we start is a launcher, and the daemon is its child.
+        return address and (platforms.IS_WINDOWS or address[1] == self.process.pid)
 
     def stop(self):
         lifecycle.stop(self.client.home)
@@ -70,6 +73,7 @@ class Machine:
         self.process.wait()
 
     def freeze(self):
+        platforms.require("signals")
         self.process.send_signal(signal.SIGSTOP)
 
     def thaw(self):
@@ -85,7 +89,7 @@ class Machine:
 
     def log(self):
         path = self.client.home.log
-        return path.read_text() if path.exists() else ""
+        return path.read_text("utf-8", "replace") if path.exists() else ""
 
     @property
     def url(self):

@@ -1,7 +1,6 @@
 """Machines in network namespaces of their own, on a private bridge. Linux, as root."""
 
 import ctypes
-import fcntl
 import heapq
 import itertools
 import json
@@ -17,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support import platforms
 from tests.support.machine import Machine
 
 _CLONE_NEWNET = 0x40000000
@@ -103,6 +103,7 @@ class Host(Machine):
 
 class Network:
     def __init__(self, new_machine):
+        platforms.require("linux")
         if not (os.geteuid() == 0 and shutil.which("ip") and shutil.which("nft")):
             reason = "network namespaces need root, iproute2 and nftables"
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
@@ -144,6 +145,8 @@ class Network:
 
 
 def _tap(name):
+    import fcntl
+
     descriptor = os.open("/dev/net/tun", os.O_RDWR)
     fcntl.ioctl(descriptor, _TUNSETIFF, struct.pack("16sH", name.encode(), _TAP_WITHOUT_HEADER))
     return descriptor

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import platforms
+
 COMMIT = "433b096"
 _PACKAGE_ROOTS = (".", "sync", "certs", "migrations")
 
 
 def unpack(folder):
     """The variables under which a Python process imports release 0.1 as `ygg`."""
+    platforms.require("git")
     command = ["git", "archive", COMMIT, "ygg", "sync", "certs", "migrations"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     if done.returncode:

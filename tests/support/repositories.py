@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support import platforms
 from tests.support.mounts import with_empty_folder
 from ygg.git_sync import visit
 from ygg.git_sync.records import locate
@@ -26,6 +27,7 @@ _IDENTITY = {
 
 
 def git(folder, *arguments, given=b"", check=True):
+    platforms.require("git")
     command = ["git", "-c", "safe.directory=*", "-C", folder, *arguments]
     done = subprocess.run(command, input=given, capture_output=True, env=os.environ | _IDENTITY)
     assert not (check and done.returncode), done.stderr

@@ -29,7 +29,7 @@ def append(path, content):
 
 def save_by_rename(path, content):
     Path("draft").write_bytes(content)
-    os.rename("draft", path)
+    os.replace("draft", path)
 
 
 @pytest.fixture

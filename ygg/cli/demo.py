@@ -13,6 +13,7 @@ from ygg.cli import options, output
 from ygg.client import Client, lifecycle
 from ygg.errors import YggError
 from ygg.system.terminal import one_line
+from ygg_sync import atomic
 
 _TEXT = "Refresh the token before opening the socket"
 _PATIENCE_S = 30.0
@@ -31,7 +32,8 @@ def demo(words: tuple[str, ...], as_json: bool) -> None:
         del os.environ[name]
     tell = (lambda *_: None) if as_json else _tell
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ygg-demo-")))
+        folder = Path(tempfile.mkdtemp(prefix="ygg-demo-"))
+        stack.callback(atomic.remove_tree, folder)
         laptop, desktop = (_machine(stack, folder / name) for name in ("laptop", "desktop"))
         peer = desktop.link(laptop.invite()["code"])
         tell("desktop", "ygg link ygg://…", f"linked with {peer['name']} over pinned mutual TLS")

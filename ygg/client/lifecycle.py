@@ -57,13 +57,23 @@ def stop(home: Home) -> bool:
     """Whether there was a daemon to stop."""
     if not home.has_daemon():
         return False
+    _end(home)
+    # The lock goes first. Until its process has ended too, Windows lets nobody move the home.
+    wait_until(
+        lambda: home.has_daemon() or not processes.is_pinned_by_writer(home.log),
+        time.monotonic() + _STOP_S,
+    )
+    return True
+
+
+def _end(home: Home) -> None:
     wait_until(
         lambda: bool(home.daemon_address()) or not home.has_daemon(), time.monotonic() + _STOP_S
     )
     if not (address := home.daemon_address()):
         if home.has_daemon():
             raise YggError("the daemon is still starting or stopping. Try again")
-        return True
+        return
     is_here = home.daemon_is_on_this_system()  # A daemon removes its record as it stops.
     with suppress(YggError):
         http.post(address[0], home.token(), "/shutdown", {}, loopback.HANDSHAKE_S)
@@ -75,7 +85,7 @@ def stop(home: Home) -> bool:
         is_linux = sys.platform == "linux"
         if not (processes.holds_open(address[1], home.daemon_lock) if is_linux else is_here):
             if not home.has_daemon():
-                return True
+                return
             raise YggError(
                 f"the daemon does not stop, and its process ({address[1]}) cannot be identified "
                 "from here. It may run in a container, or on another machine that shares this "
@@ -85,7 +95,6 @@ def stop(home: Home) -> bool:
             os.kill(address[1], getattr(signal, "SIGKILL", signal.SIGTERM))
         if not wait_until(lambda: not home.has_daemon(), time.monotonic() + _STOP_S):
             raise YggError(f"the daemon (process {address[1]}) does not stop")
-    return True
 
 
 def _gave_up(home: Home, process: "Popen[bytes]") -> bool:

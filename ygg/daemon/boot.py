@@ -8,6 +8,7 @@ from pathlib import Path
 from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.system.home import DATABASE_NAME, Home
 from ygg.system.settings import Settings
+from ygg_sync import atomic
 from ygg_sync.locks import Lock
 
 # Clients hold the lock for an instant when they test it.
@@ -33,7 +34,7 @@ def serve(
             home.create()
         with Lock(f"{throwaway}.lock" if throwaway else home.daemon_lock, _LOCK_WAIT_S, busy):
             if not throwaway:
-                home.address_file.unlink(missing_ok=True)
+                atomic.remove(home.address_file)
                 _trim_log(home)
             from ygg.daemon import server
 

@@ -13,6 +13,7 @@ from ygg.daemon import logs, mcp_http
 from ygg.daemon.access import guarded_application
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError, explain
+from ygg.system import event_loop
 from ygg_sync.link.addresses import is_loopback
 
 _LAST_REQUESTS_S = 2.0
@@ -43,5 +44,10 @@ def serve(app: web.Application, host: str, port: int, announce: Callable[[str], 
     with listening:
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}/mcp")
         web.run_app(
-            app, sock=listening, print=None, access_log=None, shutdown_timeout=_LAST_REQUESTS_S
+            app,
+            sock=listening,
+            print=None,
+            access_log=None,
+            shutdown_timeout=_LAST_REQUESTS_S,
+            loop=event_loop.new(),
         )

@@ -14,6 +14,7 @@ import ygg
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import DaemonRetired
 from ygg.system import loopback
+from ygg_sync import atomic
 
 
 def _install_state() -> tuple[int, int] | None:
@@ -35,7 +36,7 @@ def install(app: web.Application) -> None:
             return await handler(request)
         await request.read()
         # Before the reply, so that the caller does not find this daemon again.
-        runtime.engine.context.home.address_file.unlink(missing_ok=True)
+        atomic.remove(runtime.engine.context.home.address_file)
         runtime.failure = DaemonRetired("the daemon stopped: its install was removed or replaced")
         runtime.stopping.set()
         raise runtime.failure

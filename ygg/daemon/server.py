@@ -30,7 +30,7 @@ from ygg.daemon.web import routes as web_routes
 from ygg.errors import Refusal, YggError
 from ygg.operations.engine import Engine
 from ygg.store import state
-from ygg.system import heap
+from ygg.system import event_loop, heap
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
@@ -82,7 +82,8 @@ def run(
             tokens = (
                 [token] if throwaway and token else [home.ensure_token(), *filter(None, [token])]
             )
-            asyncio.run(_serve(engine, listening, tokens, is_throwaway=bool(throwaway)))
+            with asyncio.Runner(loop_factory=event_loop.new) as runner:
+                runner.run(_serve(engine, listening, tokens, is_throwaway=bool(throwaway)))
         finally:
             engine.close()
 
@@ -111,7 +112,7 @@ def _open_throwaway(home: Home, settings: Settings, path: Path, reset: bool) -> 
     if not is_throwaway:
         raise Refusal(f"{path} is a real store, not one that `serve --db` made. It was left alone")
     for suffix in ("", "-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+        atomic.remove(Path(f"{path}{suffix}"))
     return _open_throwaway(home, settings, path, False)
 
 
@@ -142,7 +143,7 @@ async def _serve(
     finally:
         starting_over.exit_if_replaced(runtime)
         if not is_throwaway:
-            home.address_file.unlink(missing_ok=True)
+            atomic.remove(home.address_file)
         await runner.cleanup()
         log.info("stopped")
     if runtime.failure:

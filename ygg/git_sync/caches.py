@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ygg.errors import Busy, YggError, explain
 from ygg.system.home import Home
+from ygg_sync import atomic
 from ygg_sync.atomic import PRIVATE_FOLDER
 from ygg_sync.locks import Lock
 
@@ -58,12 +59,10 @@ def remove_caches(context: "Context", deleted: list[str]) -> None:
     erases = any(not key.startswith("loc_") for key in deleted)
     if not os.path.exists(git.path if erases else git.work):
         return
-    from ygg_sync.git.workspace import remove_tree
-
     try:
         with git.lock(_ERASE_TURN_S if erases else 0):
             for folder in (git.work, git.caches) if erases else (git.work,):
-                remove_tree(folder)
+                atomic.remove_tree(folder)
     except Busy:
         if erases:
             raise YggError("a running `ygg sync` may hold deleted text until it ends") from None

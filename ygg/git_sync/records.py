@@ -94,19 +94,17 @@ class Records:
         if any(each.auto for each in self.all):
             self._git.auto_flag.touch(atomic.PRIVATE_FILE)
         else:
-            self._git.auto_flag.unlink(missing_ok=True)
+            atomic.remove(self._git.auto_flag)
 
     def forget(self, gone: list[RepositoryRecord]) -> None:
         """With their keys and caches. The records go last, so that a second try finds the rest."""
-        from ygg_sync.git.workspace import remove_tree
-
         self.all = [each for each in self.all if each not in gone]
         for record in gone:
-            remove_tree(self._git.cache_of(record.address))
+            atomic.remove_tree(self._git.cache_of(record.address))
             self.drop_key(record.known.encryption)
         self.save()
 
     def drop_key(self, encryption: Encryption | None) -> None:
         """Unless a place still needs it."""
         if encryption and all(each.known.encryption != encryption for each in self.all):
-            (self._git.keys / encryption.check).unlink(missing_ok=True)
+            atomic.remove(self._git.keys / encryption.check)

@@ -15,6 +15,7 @@ from ygg.git_sync.keys import Ask, Keyring
 from ygg.git_sync.records import Records, RepositoryRecord, locate
 from ygg.system.home import Home
 from ygg.system.settings import Settings
+from ygg_sync import atomic
 from ygg_sync.git.bundle import Bundle
 from ygg_sync.git.errors import Declined, Refused, SyncError, Unreachable
 from ygg_sync.git.folder import Folder
@@ -22,7 +23,7 @@ from ygg_sync.git.location import Kind, Location
 from ygg_sync.git.medium import Access, Medium
 from ygg_sync.git.remote import Remote
 from ygg_sync.git.sync import Options, Outcome, Sync
-from ygg_sync.git.workspace import Prompts, Workspace, remove_tree
+from ygg_sync.git.workspace import Prompts, Workspace
 from ygg_sync.spaces import is_named as is_named_space
 
 # Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
@@ -239,9 +240,9 @@ class _Visit:
         """A remote's cache becomes the workspace. It goes back only if it holds no deleted text."""
         outcome, failure, work = Outcome(), None, self.git.work
         cache = self.git.cache_of(record.address)
-        remove_tree(work)
+        atomic.remove_tree(work)
         if cache.exists():
-            cache.rename(work)
+            atomic.move(cache, work)
         before = set(work.glob("objects/pack/*"))
         try:
             workspace = Workspace(work, request.prompts, self.patience_s)
@@ -262,8 +263,8 @@ class _Visit:
             is_as_before = after == before and (not failure or isinstance(failure, Unreachable))
             is_worth_it = record.kind == "remote" and 0 < len(after) < _MAX_CACHED_FILES
             if is_worth_it and (is_clean or is_as_before):
-                work.rename(cache)
-            remove_tree(work)
+                atomic.move(work, cache)
+            atomic.remove_tree(work)
         return outcome, failure
 
 

@@ -146,4 +146,4 @@ def _save(path: Path, pieces: list[bytes]) -> None:
         with atomic.replacing(path) as file:
             file.writelines(pieces)
         for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-_SAVED_TABLES]:
-            old.unlink()
+            atomic.remove(old)

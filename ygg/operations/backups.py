@@ -61,7 +61,7 @@ def back_up(context: Context, to: str | None = None, keep: int | None = None) ->
         record.drive = drives.of(Location("folder", str(folder / "backup")))
         kept_backups.save_record(home, record)
         for unfinished in folder.glob(f".ygg-*-{record.mark}.jsonl.*.tmp"):
-            unfinished.unlink()
+            atomic.remove(unfinished)
         earlier = [each for each in kept_backups.in_folder(folder) if each.mark == record.mark]
         path = folder / kept_backups.name_for(context.clock(), record.mark)
         with context.store.read() as db:
@@ -104,7 +104,7 @@ def _rotate(db: Db, surplus: list[KeptBackup]) -> tuple[list[Path], list[Path]]:
         if is_needed:
             held_back.append(each.path)
         else:
-            each.path.unlink(missing_ok=True)
+            atomic.remove(each.path)
             removed.append(each.path)
     return removed, held_back
 

@@ -14,6 +14,7 @@ from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.system.home import damaged_files
+from ygg_sync import atomic
 
 # Short transactions let other writers in between.
 _BATCH_MEMORIES = 1000
@@ -123,4 +124,4 @@ def remove_drafts(context: Context, deleted: list[str]) -> None:
     """An edit that could not be saved is kept as a file, which a delete must take too."""
     if deleted and context.home.drafts.exists():
         for key in deleted:
-            (context.home.drafts / f"{key}.md").unlink(missing_ok=True)
+            atomic.remove(context.home.drafts / f"{key}.md")

@@ -12,6 +12,7 @@ from ygg.operations.identity import sync_identity
 from ygg.store import digests, rejects
 from ygg.store.context import Context
 from ygg.store.replica import StoreHoldings, StoreReplica
+from ygg_sync import atomic
 from ygg_sync.spaces import SHARED
 
 
@@ -70,13 +71,11 @@ def forgetting_space(context: Context, space: str) -> Iterator[None]:
     if context.store.path != context.home.database:
         yield
         return
-    from ygg_sync.git.workspace import remove_tree
-
     git = GitHome(context.home)
     with git.turn():
         records = Records(context.home, context.settings)
         gone = [each for each in records.all if each.space == space]
-        remove_tree(git.work)
+        atomic.remove_tree(git.work)
         if gone:
             is_the_setting = records.from_setting() in [each.location for each in gone]
             if is_the_setting and context.settings.lookup("sync_repo")[1] == "config":

@@ -7,6 +7,7 @@ from pathlib import Path
 from ygg.errors import explain
 from ygg.store.database import StoreError
 from ygg.system.home import DAMAGED_SUFFIX, damaged_files
+from ygg_sync import atomic
 
 
 def new_path(database: Path) -> Path:
@@ -18,7 +19,7 @@ def remove(database: Path) -> list[Path]:
     found = damaged_files(database)
     try:
         for path in found:
-            path.unlink(missing_ok=True)
+            atomic.remove(path)
     except OSError as error:
         raise StoreError(f"a damaged file cannot be removed: {explain(error)}") from None
     return found

@@ -14,6 +14,7 @@ import ygg_migrations
 from ygg.errors import YggError, explain
 from ygg.store import wal
 from ygg.store.sql import Db
+from ygg.system.uris import file_uri
 from ygg_sync.replica import ReplicaError
 
 # For readers, which wait only while a log is recovered or removed. Writers have `turns`.
@@ -139,14 +140,14 @@ def shrink(engine: Engine) -> None:
 
 def _uri(path: Path, read_only_folder: bool) -> str:
     if not read_only_folder:
-        return f"{path.as_uri()}?mode=rw"
+        return f"{file_uri(path)}?mode=rw"
     if not wal.path_of(path).exists() or wal.is_foreign(path):
         # With no log there is no writer, and SQLite could not create the log's index here.
-        return f"{path.as_uri()}?mode=ro&immutable=1"
+        return f"{file_uri(path)}?mode=ro&immutable=1"
     if not Path(f"{path}-shm").exists():
-        return f"{path.as_uri()}?mode=ro" + ("" if wal.last_commit(path) else "&immutable=1")
+        return f"{file_uri(path)}?mode=ro" + ("" if wal.last_commit(path) else "&immutable=1")
     # Unless a writer keeps the index, SQLite then builds one in memory, which needs no disk.
-    return f"{path.as_uri()}?mode=ro&readonly_shm=1"
+    return f"{file_uri(path)}?mode=ro&readonly_shm=1"
 
 
 def _configure(connection: sqlite3.Connection, *, writes: bool) -> None:
@@ -186,7 +187,7 @@ def create_file(path: Path) -> None:
 
 def read_header(path: Path) -> None:
     """Read through SQLite: closing a handle of our own would drop this process's locks."""
-    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+    with closing(sqlite3.connect(f"{file_uri(path)}?immutable=1", uri=True)) as connection:
         try:
             connection.execute("PRAGMA schema_version")
         except sqlite3.DatabaseError as error:

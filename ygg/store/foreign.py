@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ygg.errors import YggError
+from ygg.system.uris import file_uri
 
 MAGIC = b"SQLite format 3\x00"
 _LOGS = ("-wal", "-journal")
@@ -76,11 +77,11 @@ def opened(path: Path, *, beside_owner: bool = False) -> Iterator[Foreign]:
     try:
         with ExitStack() as stack:
             if beside_owner and all(Path(f"{path}{end}").exists() for end in ("-wal", "-shm")):
-                uri = f"{path.as_uri()}?mode=ro"
+                uri = f"{file_uri(path)}?mode=ro"
             elif _logs(path):
-                uri = _copy(path, Path(stack.enter_context(TemporaryDirectory()))).as_uri()
+                uri = file_uri(_copy(path, Path(stack.enter_context(TemporaryDirectory()))))
             else:
-                uri = f"{path.as_uri()}?immutable=1"
+                uri = f"{file_uri(path)}?immutable=1"
             yield Foreign(stack.enter_context(closing(sqlite3.connect(uri, uri=True))))
     except sqlite3.Error as error:
         raise Unreadable(f"the database cannot be read: {error}") from None

@@ -16,6 +16,7 @@ from pathlib import Path
 from ygg.store import aside, wal
 from ygg.store.database import BUSY_TIMEOUT_S, StoreError
 from ygg.system.home import damaged_files
+from ygg.system.uris import file_uri
 from ygg_sync import atomic
 from ygg_sync.change import id_of
 from ygg_sync.locks import Lock
@@ -66,11 +67,11 @@ def claim(database: Path) -> int | None:
     with changing_files(database):
         inode, log, index = _inode(database), wal.path_of(database), Path(f"{database}-shm")
         if _twice(lambda: wal.is_foreign(database)):
-            index.unlink(missing_ok=True)
-            log.rename(wal.path_of(aside.new_path(database)))
+            atomic.remove(index)
+            atomic.move(log, wal.path_of(aside.new_path(database)))
         elif recorded() not in ("", str(inode)):
             # The log fits, but a process that has the old file open must not share it.
-            index.unlink(missing_ok=True)
+            atomic.remove(index)
             with suppress(FileNotFoundError), log.open("rb") as old, atomic.replacing(log) as new:
                 shutil.copyfileobj(old, new)
         atomic.replace(_record(database), str(inode).encode())
@@ -98,7 +99,7 @@ class OpenFiles:
 
     def hold(self) -> None:
         """Keep a connection that cannot write. It still reads a file that has lost its name."""
-        uri = f"{self._database.as_uri()}?mode=ro"
+        uri = f"{file_uri(self._database)}?mode=ro"
         self._witness = sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True, check_same_thread=False)
         self.check()
         self.commits = wal.current_mark(self._witness).commits
@@ -173,7 +174,7 @@ class OpenFiles:
             with changing_files(database):
                 for path in (wal.path_of(database), *damaged_files(database)):
                     if _inode(path) == self._inodes[f"{database}-wal"]:
-                        path.unlink(missing_ok=True)
+                        atomic.remove(path)
 
     def _old_lines(self) -> Iterator[bytes]:
         assert self._witness

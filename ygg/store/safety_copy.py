@@ -11,6 +11,8 @@ from pathlib import Path
 
 from ygg.errors import explain
 from ygg.store.database import StoreError, create_file
+from ygg.system.uris import file_uri
+from ygg_sync import atomic
 
 _SUFFIX = ".before-upgrade"
 # By then the new release has proved itself, and going back would lose too much.
@@ -29,15 +31,15 @@ def make(database: Path) -> None:
     """Call while holding the write lock, so that the copy is of what the upgrade starts from."""
     part = _unfinished(database)
     try:
-        part.unlink(missing_ok=True)
+        atomic.remove(part)
         create_file(part)
-        with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as source:
+        with closing(sqlite3.connect(f"{file_uri(database)}?mode=ro", uri=True)) as source:
             source.execute("VACUUM INTO ?", (str(part),))
         with part.open("r+b") as written:
             os.fsync(written.fileno())
-        part.replace(path_of(database))
+        atomic.move(part, path_of(database))
     except (OSError, sqlite3.Error) as error:
-        part.unlink(missing_ok=True)
+        atomic.remove(part)
         cause = explain(error) if isinstance(error, OSError) else error
         raise StoreError(
             f"{database} was left as it is: it could not be copied before its upgrade ({cause})"
@@ -49,7 +51,7 @@ def remove(database: Path, *, is_erasing: bool) -> None:
     for copy in (path_of(database), _unfinished(database)):
         try:
             if is_erasing or copy.stat().st_mtime < time.time() - _KEPT_S:
-                copy.unlink()
+                atomic.remove(copy)
         except FileNotFoundError:
             continue
         except OSError as error:

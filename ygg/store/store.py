@@ -27,7 +27,7 @@ from ygg.store import (
 from ygg.store.database import StoreError, Unwritable
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, driver
-from ygg_sync import merge
+from ygg_sync import atomic, merge
 from ygg_sync.change import Change, InvalidChange, parse, tombstone
 from ygg_sync.spaces import LOCAL, SHARED, space_of
 
@@ -215,7 +215,7 @@ class Store:
                 while batch := lines.readlines(_CARRIED_BATCH_BYTES):
                     with self.write() as transaction:
                         transaction.add(_valid(batch))
-            path.unlink()
+            atomic.remove(path)
 
     def mend(self) -> list[damage.Lost]:
         """Restore or drop the suspects. Returns those that were dropped."""

@@ -15,6 +15,8 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from ygg.system.uris import file_uri
+
 _HEADER = struct.Struct(">8xI4x8s8x")  # The page size and the salt.
 _FRAME = struct.Struct(">II8s8x")  # The page's number, non-zero at a commit, and the salt.
 _MARK_IN_HEADER = struct.Struct(">40xi16xi4xi")
@@ -53,7 +55,7 @@ def mark_on_disk(database: Path) -> Mark | None:
     """Of the file without its log. None if it is damaged or missing."""
     try:
         # Through SQLite: closing a handle of our own would drop this process's locks.
-        with closing(sqlite3.connect(f"{database.as_uri()}?immutable=1", uri=True)) as connection:
+        with closing(sqlite3.connect(f"{file_uri(database)}?immutable=1", uri=True)) as connection:
             # Or a file that is still growing would count as damaged.
             connection.execute("PRAGMA writable_schema = ON")
             connection.execute("BEGIN")

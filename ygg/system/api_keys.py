@@ -54,4 +54,4 @@ class SavedKey:
         atomic.replace(self._file, b"")
 
     def forget(self) -> None:
-        self._file.unlink(missing_ok=True)
+        atomic.remove(self._file)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -114,19 +113,16 @@ def _ask_git_for_root(top: Path, wait_s: float) -> str:
     """By first parents, so that a history which was merged in does not count."""
     import subprocess
 
+    from ygg_sync import programs
+
     environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW
     try:
-        answer = subprocess.run(
+        answer = programs.run(
             ["git", "-C", top, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+            None,
+            wait_s,
             env=environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"},
-            timeout=wait_s,
-            creationflags=flags,
-            check=False,
+            creationflags=programs.NO_WINDOW,
         )
     except subprocess.TimeoutExpired:
         return _longer_than(wait_s)

@@ -59,3 +59,26 @@ def holds_open(pid: int, path: str | os.PathLike[str]) -> bool:
             if is_for_writing and os.path.samestat(each.stat(), wanted):
                 return True
     return False
+
+
+def is_pinned_by_writer(path: str | os.PathLike[str]) -> bool:
+    """On Windows: whether a process has the file open to write, so that it cannot be removed."""
+    if sys.platform == "win32":
+        import _winapi
+
+        share_reading, sharing_violation = 1, 32
+        try:
+            _winapi.CloseHandle(
+                _winapi.CreateFile(
+                    os.fspath(path),
+                    _winapi.GENERIC_READ,
+                    share_reading,
+                    0,
+                    _winapi.OPEN_EXISTING,
+                    0,
+                    0,
+                )
+            )
+        except OSError as error:
+            return error.winerror == sharing_violation
+    return False

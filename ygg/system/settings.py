@@ -177,7 +177,7 @@ class Settings:
                     atomic.replace(self._home.path / key, value.encode())
                     api_keys.SavedKey(self._home.path, key).mark_new()
                 elif setting.secret:
-                    (self._home.path / key).unlink(missing_ok=True)
+                    atomic.remove(self._home.path / key)
                     api_keys.SavedKey(self._home.path, key).forget()
                 elif value:
                     saved[key] = value

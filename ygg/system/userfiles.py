@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -44,19 +45,34 @@ def replace(
     None stands for no file. A link is followed, unless it is removed, and `mode` is for a new file.
     `keep_appended` goes ahead although text was added at the end, and keeps that text.
     """
+    # Each try starts from the comparison, since the program that had the file may have written it.
+    return atomic.when_free(lambda: _replace(path, seen, content, mode, keep_appended))
+
+
+def _replace(
+    path: Path, seen: bytes | None, content: bytes | None, mode: int, keep_appended: bool
+) -> bool:
     if content is None:
         return seen is None or _remove(path, seen)
     path = Path(os.path.realpath(path))
-    # With the suffix, so that a search for a deleted memory's notes finds one that a crash left.
-    staged = path.with_name(f".ygg-{os.urandom(4).hex()}{path.suffix[:16]}.tmp")
+    staged = _beside(path)
     try:
         _stage(staged, content, mode if seen is None else atomic.PRIVATE_FILE)
         if seen is None:
             return _create(staged, path)
         return _swap(staged, path, seen, content, keep_appended)
     finally:
-        with suppress(OSError):
-            staged.unlink()
+        _discard(staged)
+
+
+def _beside(path: Path) -> Path:
+    # With the suffix, so that a search for a deleted memory's notes finds one that a crash left.
+    return path.with_name(f".ygg-{os.urandom(4).hex()}{path.suffix[:16]}.tmp")
+
+
+def _discard(path: Path) -> None:
+    with suppress(OSError):
+        atomic.remove(path)
 
 
 def _stage(staged: Path, content: bytes, mode: int) -> None:
@@ -90,11 +106,11 @@ def _swap(staged: Path, path: Path, seen: bytes, content: bytes, keep_appended: 
         if appended := _added(seen, held, content):
             with staged.open("ab") as file:
                 file.write(appended)
-        if not _let_go(old, path):
+        if not (last_content := _let_go(stack, old, path, held)):
             return False
-        staged.replace(path)
+        atomic.despite_read_only(lambda: staged.replace(path), path)
         atomic.flush_folder(path.parent)
-        last = _last_content(old, held)
+        last = last_content()
     if not last.startswith(held):  # Saved whole, in place. That save is the newer one.
         replace(path, content + appended, last, keep_appended=True)
         return False
@@ -111,10 +127,10 @@ def _remove(path: Path, seen: bytes) -> bool:
         if not (old := _open_idle(stack, path)):
             return False
         mode = os.fstat(old.fileno()).st_mode & 0o7777
-        if old.read() != seen or not _let_go(old, path):
+        if old.read() != seen or not (last_content := _let_go(stack, old, path, seen)):
             return False
-        path.unlink()
-        last = _last_content(old, seen)
+        atomic.despite_read_only(path.unlink, path)
+        last = last_content()
     if last != seen:
         replace(path, None, last, mode)
     return last == seen
@@ -130,20 +146,29 @@ def _open_idle(stack: ExitStack, path: Path) -> BinaryIO | None:
     return file
 
 
-def _let_go(old: BinaryIO, path: Path) -> bool:
-    """Whether the path still names the open file. Editors save by renaming a new one over it."""
+def _let_go(stack: ExitStack, old: BinaryIO, path: Path, held: bytes) -> Callable[[], bytes] | None:
+    """What reads the old file once it has lost its name. None if the path names another by now.
+
+    Editors save by renaming a new file over it.
+    """
     try:
-        is_same = os.path.samestat(os.fstat(old.fileno()), path.stat())
+        if not os.path.samestat(os.fstat(old.fileno()), path.stat()):
+            return None
     except FileNotFoundError:
-        return False
-    if os.name == "nt":  # Windows replaces no open file, which protects other writers as well.
+        return None
+    if sys.platform == "win32":
+        # Windows replaces no open file, so a second name keeps the old one within reach.
         old.close()
-    return is_same
+        try:
+            os.link(path, second := _beside(path))
+        except OSError:  # A file system without hard links.
+            return lambda: held
+        stack.callback(_discard, second)
+        return second.read_bytes
+    return lambda: _last_content(old)
 
 
-def _last_content(old: BinaryIO, held: bytes) -> bytes:
-    if old.closed:
-        return held
+def _last_content(old: BinaryIO) -> bytes:
     is_unknown = _has_writer(old, _WAIT_AFTER_S) is None
     if is_unknown and abs(time.time() - os.fstat(old.fileno()).st_mtime) < _RECENT_S:
         time.sleep(_MOMENT_S)

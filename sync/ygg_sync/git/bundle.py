@@ -98,7 +98,7 @@ class Bundle(Medium):
         """An interrupted sync's half-written file may hold text that was deleted since."""
         pattern = f".{glob.escape(self._path.name[:100])}.{'[0-9a-f]' * 8}.tmp"
         for path in self._path.parent.glob(pattern):
-            path.unlink()
+            atomic.remove(path)
 
 
 def tip_of(path: Path) -> str | None:

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from ygg_sync.atomic import flush_folder
+from ygg_sync.atomic import flush_folder, remove, remove_tree
 from ygg_sync.git import git_dir, packs, refs
 from ygg_sync.git.commits import Commit, recommit, top_level
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.layout import BRANCH
 from ygg_sync.git.location import Location
 from ygg_sync.git.medium import Access, Known, Medium, Remains
-from ygg_sync.git.workspace import Workspace, last_words, remove_tree
+from ygg_sync.git.workspace import Workspace, last_words
 
 # This file names the last era whose old objects were erased. A sync removes it while it writes,
 # so that after an interruption the next sync erases whatever was left.
@@ -195,7 +195,7 @@ class Folder(Medium):
 
     def _mark_erased(self, era: str | None) -> None:
         if era is None:
-            (self._git_dir / _ERASED).unlink(missing_ok=True)
+            remove(self._git_dir / _ERASED)
             flush_folder(self._git_dir)
         else:
             git_dir.write_file(self._git_dir / _ERASED, f"Era: {era}\n")

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from ygg_sync import atomic
 from ygg_sync.atomic import flush_folder
 from ygg_sync.git import refs
 from ygg_sync.git.errors import Refused
@@ -52,7 +53,7 @@ def create(git_dir: Path) -> None:
 
 def write_file(path: Path, content: str) -> None:
     """Unlinks first: on a foreign stick, the path could be a link to one of the user's files."""
-    path.unlink(missing_ok=True)
+    atomic.remove(path)
     with path.open("xb") as file:
         file.write(content.encode())
         file.flush()

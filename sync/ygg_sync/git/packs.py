@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ygg_sync import atomic
 from ygg_sync.atomic import flush_folder
 from ygg_sync.git.limits import MAX_FILE_BYTES
 from ygg_sync.git.refs import share_like_folder
-from ygg_sync.git.workspace import despite_read_only
 
 _CHUNK_BYTES = 1024 * 1024
 _STEP_BYTES = 16 * 1024
@@ -56,10 +56,10 @@ def install(source: Path, folder: Path) -> Path:
             copy.flush()
             os.fsync(copy.fileno())
         share_like_folder(temporary)
-        despite_read_only(lambda: temporary.replace(target), target)
+        atomic.move(temporary, target)
     except BaseException:
         with suppress(OSError):
-            temporary.unlink()
+            atomic.remove(temporary)
         raise
     flush_folder(folder)
     return target

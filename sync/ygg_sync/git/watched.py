@@ -11,6 +11,7 @@ from collections import deque
 from contextlib import suppress
 from typing import IO, Any
 
+from ygg_sync import programs
 from ygg_sync.git.errors import Unreachable
 from ygg_sync.git.limits import MAX_LISTING_BYTES, MIB
 
@@ -56,7 +57,7 @@ def run_watched(
     command: dict[str, Any], patience_s: float, start_s: float
 ) -> "subprocess.CompletedProcess[bytes]":
     """`command` holds Popen's arguments. Its first output may take `start_s` longer."""
-    process = subprocess.Popen(
+    process = programs.start(
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **command
     )
     try:
@@ -91,16 +92,14 @@ def _draining_s(messages: bytes) -> float:
 
 def _end_with_children(process: "subprocess.Popen[bytes]") -> None:
     """A frozen ssh would outlive git."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            command = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
-            subprocess.run(command, capture_output=True, check=False)
-        elif os.getpgid(process.pid) == process.pid:
-            os.killpg(process.pid, signal.SIGKILL)
-        else:  # It shares our process group, so that it can ask on the terminal.
-            for child in _descendants(process.pid):
-                with suppress(ProcessLookupError):
-                    os.kill(child, signal.SIGKILL)
+    if sys.platform != "win32":  # There, `kill` ends them all.
+        with suppress(OSError):
+            if os.getpgid(process.pid) == process.pid:
+                os.killpg(process.pid, signal.SIGKILL)
+            else:  # It shares our process group, so that it can ask on the terminal.
+                for child in _descendants(process.pid):
+                    with suppress(ProcessLookupError):
+                        os.kill(child, signal.SIGKILL)
     process.kill()
     process.wait()
 

@@ -7,15 +7,13 @@ runs its hooks or writes to it.
 import hashlib
 import os
 import re
-import shutil
-import stat
 import subprocess
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from ygg_sync.atomic import PRIVATE_FOLDER
+from ygg_sync import programs
+from ygg_sync.atomic import PRIVATE_FOLDER, remove_tree
 from ygg_sync.git.errors import SyncError
 from ygg_sync.git.layout import BRANCH
 from ygg_sync.git.limits import MAX_FILE_BYTES, MIB, TooLarge
@@ -90,11 +88,11 @@ class Workspace:
         self._prompts = prompts
         self._patience_s = patience_s
         self._reader: subprocess.Popen[bytes] | None = None
-        if not (found := shutil.which("git")):
+        if not (found := programs.find("git")):
             raise SyncError(
                 "git is not installed, or not on the PATH. Install it, or use `ygg link`"
             )
-        self._git = os.path.abspath(found)
+        self._git = found
 
     def reset(self, hash_name: str = "sha1") -> None:
         self.discard()
@@ -122,7 +120,7 @@ class Workspace:
     def start(self, *arguments: str, stdin: int | IO[bytes]) -> "subprocess.Popen[bytes]":
         """Its stderr goes to a file: a damaged stick can cause enough to fill an unread pipe."""
         with open(self.path / "messages", "wb") as messages:
-            return subprocess.Popen(
+            return programs.start(
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=messages,
@@ -201,7 +199,7 @@ class Workspace:
         if arguments[0] in _INFLATING:
             environment["GIT_ALLOC_LIMIT"] = str(MAX_FILE_BYTES + MIB)
             arguments = (*_UNDER_LIMIT, *arguments)
-        hidden = getattr(subprocess, "CREATE_NO_WINDOW", 0) if self._prompts == "none" else 0
+        hidden = programs.NO_WINDOW if self._prompts == "none" else 0
         return {
             "args": [self._git, *arguments],
             "env": environment,
@@ -242,25 +240,3 @@ def last_words(messages: bytes) -> str:
         if line.strip() and not line.startswith(("hint:", "Please make sure", "and the repos"))
     ]
     return without_credentials("; ".join(lines[-_SHOWN_LINES:]))[:600]
-
-
-def despite_read_only(action: Callable[[], object], path: Path) -> None:
-    """Git makes its objects read-only, and Windows then neither removes nor replaces them."""
-    try:
-        action()
-    except PermissionError:
-        if os.name != "nt":
-            raise
-        path.chmod(stat.S_IWRITE)
-        action()
-
-
-def remove_tree(path: Path) -> None:
-    """A link is removed, never followed."""
-    with suppress(FileNotFoundError):
-        if path.is_dir() and not path.is_symlink():
-            for inside in list(path.iterdir()):
-                remove_tree(inside)
-            path.rmdir()
-        else:
-            despite_read_only(path.unlink, path)

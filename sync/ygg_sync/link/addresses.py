@@ -18,7 +18,8 @@ class Kind(IntEnum):
     WIRED_OR_WIFI = 0
     OTHER = 1
     VPN = 2
-    INTERNAL = 3
+    SELF_ASSIGNED = 3
+    INTERNAL = 4
 
 
 # Linux and macOS name the interface; Windows describes it.
@@ -76,8 +77,10 @@ def local_addresses() -> list[Address]:
             address = ipaddress.ip_address(entry.ip if isinstance(entry.ip, str) else entry.ip[0])
             if not (address.is_loopback or (address.is_link_local and address.version == 6)):
                 # A self-assigned IPv4 address works on a bare cable, and nowhere else.
-                kind = max(kind_of(adapter.nice_name), Kind.VPN if address.is_link_local else 0)
-                found.append(Address(Kind(kind), address.version, adapter.nice_name, str(address)))
+                # Windows gives one to every adapter that is not connected.
+                at_best = Kind.SELF_ASSIGNED if address.is_link_local else Kind.WIRED_OR_WIFI
+                kind = max(kind_of(adapter.nice_name), at_best)
+                found.append(Address(kind, address.version, adapter.nice_name, str(address)))
     return sorted(found)
 
 

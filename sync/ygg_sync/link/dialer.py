@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import ssl
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -21,6 +22,14 @@ CONNECT_DEADLINE_S = 8.0
 # The head start of each address over the next, as in RFC 8305.
 _STAGGER_S = 0.25
 _NOT_LINKED = "it no longer knows this machine; pair again with `ygg link`"
+
+# Python gives all of these the errno EINVAL.
+_WINDOWS_ERRORS = {
+    121: errno.ETIMEDOUT,
+    1225: errno.ECONNREFUSED,
+    1231: errno.ENETUNREACH,
+    1232: errno.EHOSTUNREACH,
+}
 
 Result = TypeVar("Result")
 
@@ -49,6 +58,9 @@ def mismatch(theirs: object) -> str:
 
 def describe(error: BaseException) -> str:
     """Why a connection failed, in words for a person."""
+    cause = getattr(error, "os_error", error)
+    if number := _WINDOWS_ERRORS.get(getattr(cause, "winerror", 0)):
+        error = OSError(number, "")
     match error:
         case LinkError():
             return str(error)
@@ -64,6 +76,11 @@ def describe(error: BaseException) -> str:
             return "no answer: it is asleep, on another network or behind a firewall"
         case OSError(errno=errno.ECONNREFUSED):
             return "connection refused: ygg is stopped there, or has unlinked this machine"
+        case OSError(errno=errno.EHOSTUNREACH) if sys.platform == "darwin":
+            return (
+                "no route to it, or macOS keeps ygg off the local network: allow Python under "
+                "Privacy & Security > Local Network, or run `ygg restart` in Terminal"
+            )
         case OSError(errno=errno.ENETUNREACH | errno.EHOSTUNREACH):
             return "no route to it from this network"
         case aiohttp.ServerDisconnectedError() | aiohttp.ClientOSError():

@@ -31,6 +31,8 @@ def opening_command(firewall: str, peer_address: str, port: int) -> str:
         f"rule family=ipv{address.version} source address={address} "
         f"port port={port} protocol=tcp accept"
     )
+    program = _running_program()
+    quoted = program.replace("'", "''")
     return {
         "ufw": f"sudo ufw allow from {address} to any port {port} proto tcp",
         "firewall-cmd": (
@@ -41,13 +43,26 @@ def opening_command(firewall: str, peer_address: str, port: int) -> str:
             f"sudo nft insert rule inet filter input ip{six} saddr {address} "
             f"tcp dport {port} accept"
         ),
+        # Dismissing Windows' prompt makes rules that block the program, and they beat any other.
         "win32": (
+            f"Get-NetFirewallApplicationFilter -Program '{quoted}' -ErrorAction Ignore | "
+            "Get-NetFirewallRule | Where-Object Action -eq Block | Disable-NetFirewallRule; "
             "netsh advfirewall firewall add rule name=ygg dir=in action=allow "
             f"protocol=TCP localport={port} remoteip={address}"
         ),
         # macOS filters by program, not by port.
         "darwin": " && ".join(
-            f"sudo {_MACOS_FIREWALL} {action} {shlex.quote(str(Path(sys.executable).resolve()))}"
+            f"sudo {_MACOS_FIREWALL} {action} {shlex.quote(program)}"
             for action in ("--add", "--unblockapp")
         ),
     }[firewall]
+
+
+def _running_program() -> str:
+    """The one that a firewall sees. `sys.executable` may only have launched it."""
+    if sys.platform == "win32":
+        import _winapi
+
+        return _winapi.GetModuleFileName(0)
+    in_framework = Path(sys.base_prefix, "Resources/Python.app/Contents/MacOS/Python")
+    return str((in_framework if in_framework.exists() else Path(sys.executable)).resolve())

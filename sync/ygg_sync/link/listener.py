@@ -109,8 +109,8 @@ class Listener:
         while True:
             try:
                 accepted, address = await loop.sock_accept(self._socket)
-            except OSError:  # Out of descriptors, or the caller was gone already.
-                await asyncio.sleep(_ACCEPT_RETRY_S)
+            except OSError as error:  # Out of descriptors, or the caller was gone already.
+                await asyncio.sleep(0 if isinstance(error, ConnectionError) else _ACCEPT_RETRY_S)
                 continue
             if len(self._strangers) >= MAX_STRANGERS:
                 # The host with the most connections gives way, so it cannot keep a peer out.

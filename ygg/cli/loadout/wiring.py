@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from ygg.loadout.doctor import FAIL, PASS, WARN, HealthCheck
 from ygg.setup.install import entries, registration
 from ygg.setup.install.hosts import all_hosts
+from ygg_sync import programs
 
 _OURS = re.compile(r"ygg.*\bhook prompt\b")
 _OLDER = "loadout-hook"
@@ -67,7 +67,7 @@ def wired(wiring: Wiring) -> HealthCheck:
 def drift(wiring: Wiring) -> HealthCheck:
     """ygg keeps no copy of its hook. What can go stale is the command that starts it."""
     for command in wiring.ours:
-        if (program := _program(command)) and not shutil.which(program):
+        if (program := _program(command)) and not programs.find(program):
             message = f"{wiring.commands[command]} starts {program}, which is gone"
             return _drift(FAIL, message, _INSTALL)
     if not wiring.ours and not wiring.plugins:

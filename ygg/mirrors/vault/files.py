@@ -77,5 +77,5 @@ def create(path: Path, content: bytes, *, durable: bool = True) -> str:
             return signature(os.fstat(file.fileno()))
         except OSError:
             with suppress(OSError):
-                path.unlink()
+                atomic.remove(path)
             raise

@@ -14,6 +14,7 @@ from ygg.store import departures, spaces, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import userfiles
+from ygg_sync import atomic
 from ygg_sync.spaces import is_named, space_of
 
 _MATERIALIZED = "materialized"
@@ -115,7 +116,7 @@ def _clear(context: Context, tree: Path) -> None:
     for path in sorted(keys, key=lambda path: keys[path] in deleted) if deleted else ():
         with suppress(FileNotFoundError):
             if (key := keys[path]) in deleted and _goes_with_memory(tree, path, key, known[key]):
-                path.unlink()
+                atomic.remove(path)
                 if marks.has_given_name(path, key):
                     files.remove_if_empty(tree, path.parent)
             else:

@@ -12,6 +12,7 @@ from ygg.store import changes, spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.projects import Projects
 from ygg.system import userfiles
+from ygg_sync import atomic
 
 DEFAULT_FOLDER = "vault/04-learnings"
 _LABEL_CHARACTERS = 120
@@ -45,7 +46,7 @@ def materialize(
         path = _write(folder, memory, marks.texts_in(held))
         with context.store.read() as db:
             if spaces.gone_among(db, [memory.key]):
-                path.unlink(missing_ok=True)
+                atomic.remove(path)
                 raise Refusal(f"the memory {memory.key} was deleted")
     except OSError as error:
         raise YggError(f"the note was not written: {explain(error)}") from None

@@ -20,6 +20,7 @@ from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.notes import linking_to
 from ygg.system.terminal import printable
+from ygg_sync import atomic
 from ygg_sync.change import is_local
 from ygg_sync.spaces import space_of
 
@@ -141,7 +142,7 @@ class Sweep:
                 if not (file.is_backup or is_copy):
                     self.notes.take_out(file)
                 elif file.is_backup or marks.holds_text(path, marks.of_texts(held.get(key, ()))):
-                    path.unlink()
+                    atomic.remove(path)
                 else:
                     raise Refusal(refusals[space_of(key)])
                 self._forget(file)
@@ -165,7 +166,7 @@ class Sweep:
                     is_changed = bool(texts[key]) and space_of(key) not in left
                     self._spare(file, short_ids, is_changed=is_changed)
                 elif key in deleted:
-                    path.unlink(missing_ok=True)
+                    atomic.remove(path)
                     self._forget(file)
                 elif key and short_ids and not file.entry.is_main:
                     leftovers.drop_links(path, short_ids)

@@ -39,13 +39,13 @@ def issues(home: Home, db: Db) -> Iterator[ReviewIssue]:
 def drop_outdated(home: Home, db: Db) -> None:
     for path, keys, _ in _each(home):
         if not _current(db, path, keys):
-            path.unlink(missing_ok=True)
+            atomic.remove(path)
 
 
 def drop_all(home: Home) -> int:
     found = list(_each(home))
     for path, _, _ in found:
-        path.unlink(missing_ok=True)
+        atomic.remove(path)
     return sum(text is not None for _, _, text in found)
 
 
@@ -55,7 +55,7 @@ def remove_deleted(context: Context, deleted: list[str]) -> None:
     try:
         for path, keys, _ in _each(context.home) if gone else ():
             if not keys or not gone.isdisjoint(keys):
-                path.unlink(missing_ok=True)
+                atomic.remove(path)
     except OSError as error:
         raise YggError(f"a proposal may still hold deleted text: {explain(error)}") from None
 

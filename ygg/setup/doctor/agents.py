@@ -1,6 +1,5 @@
 """Each host that is found: its MCP server and its hooks."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from functools import cache
 
@@ -14,6 +13,7 @@ from ygg.setup.install.configs.file import ConfigFile, read_bytes
 from ygg.setup.install.hosts import STOP, Hooks, Host
 from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
+from ygg_sync import programs
 
 _REDEPLOY = "Run `ygg redeploy`"
 _TRUST = "Start `codex`, and trust them when it asks you to review hooks"
@@ -52,7 +52,7 @@ def _other_home(host: Host) -> str:
 
 def _plugin(host: Host) -> Diagnosis:
     needed = "ygg" if host.key == "gemini" else "uv"
-    if not shutil.which(needed):
+    if not programs.find(needed):
         return failed(host.name, f"ygg's plugin needs {needed} on PATH", f"Install {needed}")
     if host.key == "codex" and not codex.trusted_plugin(registration.read(host.server_files[0])):
         return warning(host.name, "it skips the plugin's hooks until you trust them", _TRUST)
@@ -117,7 +117,7 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
     programs = {ours[kind][1]["command"].split(" hook ")[0]: kind for kind in reversed(needed)}
     for kind in programs.values():
         line = ours[kind][1]["command"].removesuffix(entries.NEVER_FAIL)
-        shell = probes.in_shell(line, bash=host.key == "claude")
+        shell = launch.in_shell(line, bash=host.key == "claude")
         if complaint := probes.run_hook(shell, {}):
             return _from_complaint(name, complaint)
     if config.get("disableAllHooks") is True:

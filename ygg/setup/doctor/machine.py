@@ -19,6 +19,7 @@ from ygg.store import integrity
 from ygg.store.database import has_wal_reset_bug
 from ygg.system import environment
 from ygg.system.settings import SETTINGS
+from ygg_sync import programs
 
 _LOW_DISK_BYTES = 100 * 1024 * 1024
 _STATUS_TIMEOUT_S = 30.0
@@ -185,7 +186,7 @@ def older_tool(client: Client) -> Iterator[Diagnosis]:
                 yield warning(older.NAME, f"{store} has memories that ygg lacks", f"Run {command}")
         except YggError as error:
             yield warning(older.NAME, str(error), f"Run {command}, or move that file away")
-    with suppress(OSError), Path(shutil.which("ygg") or os.devnull).open("rb") as script:
+    with suppress(OSError), Path(programs.find("ygg") or os.devnull).open("rb") as script:
         if b"from yggdrasil" in script.read(_SCRIPT_BYTES):
             detail = f"`ygg` on PATH is still its command, {script.name}"
             yield warning(older.NAME, detail, "Uninstall that package")

@@ -1,13 +1,13 @@
 """What lies outside the store: peers, repositories, the vault and instruction files."""
 
 import shlex
-import shutil
 from collections.abc import Iterator
 from typing import Any
 
 from ygg.client import Client
 from ygg.client.dispatcher import PROBE
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
+from ygg_sync import programs
 
 
 def peers(client: Client) -> Iterator[Diagnosis]:
@@ -42,7 +42,7 @@ def repositories(client: Client) -> Iterator[Diagnosis]:
     remembered = ask(client, "repositories")
     if not remembered:
         yield ok("repositories", "none")
-    elif not shutil.which("git"):
+    elif not programs.find("git"):
         yield failed("repositories", "git is not on PATH", "Install git")
         return
     is_served = client.engine_url or client.home.has_daemon() or client.may_start_daemon()

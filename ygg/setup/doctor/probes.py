@@ -1,7 +1,6 @@
 """Running what a host would run, as it would."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -40,9 +39,3 @@ def run_hook(command: Sequence[str], variables: Mapping[str, str]) -> str:
     except ValueError:
         raise YggError("the hook's reply is not JSON") from None
     return done.stderr.partition(_COMPLAINT)[2].strip()
-
-
-def in_shell(line: str, *, bash: bool) -> list[str]:
-    if os.name == "posix":
-        return ["/bin/sh", "-c", line]
-    return ["bash", "-c", line] if bash else ["powershell", "-NoProfile", "-Command", line]

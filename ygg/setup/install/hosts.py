@@ -1,6 +1,5 @@
 """The seven hosts: where each keeps its configuration, and the form that it wants."""
 
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from ygg.errors import YggError
 from ygg.setup.install import launch
 from ygg.setup.install.configs.file import ConfigFile, read_bytes
+from ygg_sync import programs
 
 SERVER = "yggdrasil"
 START, PROMPT, STOP = "session-start", "prompt", "stop"
@@ -67,7 +67,7 @@ class Host:
         return (
             self.folder.is_dir()
             or self.server_files[0].exists()
-            or bool(self.program and shutil.which(self.program))
+            or bool(self.program and programs.find(self.program))
         )
 
     def has_plugin(self) -> bool:

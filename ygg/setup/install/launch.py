@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ygg.errors import YggError, explain
 from ygg.system.home import Home
+from ygg_sync import programs
 
 DEFAULT_HOME = "~/.yggdrasil"
 # Stopping a daemon can take 20 s.
@@ -31,16 +32,35 @@ def environment(home: Home) -> dict[str, str]:
 
 
 def shell_line(words: Sequence[str], variables: Mapping[str, str], *, bash: bool) -> str:
-    """For a host's shell. On Windows that is PowerShell, unless the host brings `bash`."""
+    """For a host's shell. On Windows that is PowerShell, unless it finds Git's `bash`."""
     if platform() == "win32":
         words = [word.replace("\\", "/") for word in words]
-        if not bash:
+        if not (bash and git_bash()):
             settings = "".join(f"$env:{key}={_quoted(text)}; " for key, text in variables.items())
             quoted = [word if _PLAIN_WORD.fullmatch(word) else _quoted(word) for word in words]
             return settings + ("" if quoted[0] == words[0] else "& ") + " ".join(quoted)
     # Assigning before the command would be shorter, but not every login shell can.
     prefix = ["env", *(f"{key}={text}" for key, text in variables.items())] if variables else []
     return shlex.join([*prefix, *words])
+
+
+def git_bash() -> str | None:
+    """On Windows, the bash that Claude Code runs hooks in. A `bash` on the PATH may be WSL's."""
+    git = programs.find("git")
+    # git.exe is in `cmd`, `bin` or `mingw64/bin` of Git's folder.
+    tops = [*Path(git).parents[1:3]] if git else []
+    tops += [Path(folder, "Git") for folder in filter(None, [os.environ.get("PROGRAMFILES")])]
+    chosen = os.environ.get("CLAUDE_CODE_GIT_BASH_PATH", "")
+    return next(filter(os.path.isfile, [chosen, *(str(t / "bin/bash.exe") for t in tops)]), None)
+
+
+def in_shell(line: str, *, bash: bool) -> list[str]:
+    """The command with which a host runs a line from `shell_line`."""
+    if platform() != "win32":
+        return ["/bin/sh", "-c", line]
+    if bash and (program := git_bash()):
+        return [program, "-c", line]
+    return ["powershell", "-NoProfile", "-Command", line]
 
 
 def _quoted(word: str) -> str:
@@ -64,13 +84,12 @@ def run(
 ) -> subprocess.CompletedProcess[str]:
     """With its output captured. Raises YggError if it cannot start, or does not end in time."""
     try:
-        return subprocess.run(
+        return programs.run(
             words,
-            input=stdin,
-            capture_output=True,
+            stdin,
+            timeout_s,
             encoding="utf-8",
             errors="replace",
-            timeout=timeout_s,
             env={**os.environ, **(variables or {})},
         )
     except OSError as error:

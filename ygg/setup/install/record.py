@@ -42,7 +42,7 @@ class InstallRecord:
 
     def delete(self, path: Path) -> None:
         """The file, and the folders that were made for it and are empty now."""
-        path.unlink(missing_ok=True)
+        atomic.remove(path)
         self._made.pop(str(path), None)
         with suppress(OSError):
             for folder in filter(self.made, path.parents):

@@ -69,8 +69,8 @@ def remove(name: str, home: Home | None = None) -> bool:
     home = home or Home()
     record = _record(home, name)
     existed = managers.native().remove(ServiceJob(home, name, at=(0, 0))) or record.exists()
-    record.unlink(missing_ok=True)
-    job.last_run_file(home, name).unlink(missing_ok=True)
+    atomic.remove(record)
+    atomic.remove(job.last_run_file(home, name))
     return existed
 
 

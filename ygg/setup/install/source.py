@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import shutil
 import subprocess
 import sys
 from functools import partial
@@ -15,6 +14,7 @@ from urllib.request import url2pathname
 from ygg.errors import Refusal, YggError, explain
 from ygg.setup.install import launch
 from ygg.setup.install.plan import InstallPlan
+from ygg_sync import programs
 
 DISTRIBUTION = "ygg-memory"
 _BY_HAND = "Install it again from its clone or repository, then run `ygg redeploy`"
@@ -91,7 +91,7 @@ def _folder(found: dict[str, Any]) -> Path | None:
 
 
 def _follows_a_remote(folder: Path) -> bool:
-    if not ((folder / ".git").exists() and shutil.which("git")):
+    if not ((folder / ".git").exists() and programs.find("git")):
         return False
     query = ["git", "-C", str(folder), "rev-parse", "--abbrev-ref", "@{upstream}"]
     return launch.run(query, timeout_s=30).returncode == 0
@@ -101,7 +101,7 @@ def _installer() -> list[str]:
     """The command that installs into this environment."""
     if util.find_spec("pip"):
         return [sys.executable, "-P", "-m", "pip", "install", "--quiet"]
-    if shutil.which("uv"):
+    if programs.find("uv"):
         return ["uv", "pip", "install", "--quiet", "--python", sys.executable]
     raise Refusal(f"this environment has no pip, and uv is not on PATH. {_BY_HAND}")
 

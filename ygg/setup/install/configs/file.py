@@ -93,7 +93,7 @@ def edit(path: Path, editors: Sequence[Editor], record: InstallRecord) -> None:
         raise YggError(f"{path} keeps changing. Quit its program, then run this again")
     after = ConfigFile(path)
     if read_bytes(after.backup) == content:
-        after.backup.unlink()
+        atomic.remove(after.backup)
     is_empty = after.value.keys() <= _FORMALITIES and not re.search(r"#|/\*|\s//|^//", after.text)
     if is_empty and record.made(path) and userfiles.replace(path, after.content, None):
         record.delete(path)

@@ -2,7 +2,6 @@
 
 import hashlib
 import shlex
-import shutil
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from typing import NamedTuple
 from ygg.errors import YggError, explain
 from ygg.setup.install import job, launch
 from ygg.system.home import Home
-from ygg_sync import atomic
+from ygg_sync import atomic, programs
 
 
 class ServiceJob(NamedTuple):
@@ -59,7 +58,7 @@ class Manager(ABC):
         """Called after definitions were removed."""
 
     def is_available(self) -> bool:
-        return shutil.which(self.program) is not None
+        return programs.find(self.program) is not None
 
     def path(self, job: ServiceJob) -> Path:
         return list(self.definitions(job))[-1]
@@ -82,7 +81,7 @@ class Manager(ABC):
         except (OSError, YggError) as error:
             for path in definitions if is_new else ():
                 with suppress(OSError):
-                    path.unlink()
+                    atomic.remove(path)
             raise YggError(f"{self.name} did not take {job.label}: {explain(error)}") from None
 
     def remove(self, job: ServiceJob) -> bool:
@@ -91,7 +90,7 @@ class Manager(ABC):
             return False
         self.disable(self.path(job))
         for path in self.definitions(job):
-            path.unlink(missing_ok=True)
+            atomic.remove(path)
         self.forget()
         return True
 

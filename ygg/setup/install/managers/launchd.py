@@ -22,6 +22,8 @@ class Launchd(Manager):
     def definitions(self, job: ServiceJob) -> dict[Path, bytes]:
         label = f"local.{job.label}"
         agent: dict[str, object] = {"Label": label, "ProgramArguments": job.command}
+        # Without this, reading a note that iCloud or another drive has evicted fails.
+        agent["MaterializeDatalessFiles"] = True
         if job.at:
             agent["StartCalendarInterval"] = {"Hour": job.at[0], "Minute": job.at[1]}
         else:

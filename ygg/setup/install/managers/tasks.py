@@ -26,12 +26,15 @@ _TASK = """\
     <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
     <StartWhenAvailable>true</StartWhenAvailable>
     <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
+    <Priority>{priority}</Priority>
   </Settings>
   <Actions Context="Author">
     <Exec><Command>{program}</Command><Arguments>{arguments}</Arguments></Exec>
   </Actions>
 </Task>
 """
+# Hooks wait for the daemon, so it may not run at the default, which is below normal.
+_NORMAL, _BELOW_NORMAL = 4, 7
 # Without the user, it would be a task for every login, which only an administrator may add.
 _AT_LOGIN = "<LogonTrigger><UserId>{user}</UserId></LogonTrigger>"
 _DAILY = (
@@ -51,6 +54,7 @@ class TaskScheduler(Manager):
         text = _TASK.format(
             trigger=_DAILY.format(*job.at) if job.at else _AT_LOGIN.format(user=user),
             user=user,
+            priority=_BELOW_NORMAL if job.at else _NORMAL,
             program=escape(str(windowless) if windowless.exists() else program),
             arguments=escape(subprocess.list2cmdline(arguments)),
         )

@@ -1,0 +1,35 @@
+"""What a system may lack, and skipping a test that needs it, with the reason.
+
+Mark such a test `@pytest.mark.needs(FEATURE)`, or call `require(FEATURE)` in a helper.
+"""
+
+import ctypes
+import os
+import shutil
+import sys
+
+import pytest
+
+IS_WINDOWS = sys.platform == "win32"
+IS_WINE = IS_WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
+_LACKING = {
+    "git": not shutil.which("git") and "git is not installed",
+    "linux": sys.platform != "linux" and "it needs Linux",
+    "modes": IS_WINDOWS and "Windows has no file modes",
+    "names": IS_WINDOWS and "Windows does not allow these file names",
+    "posix": IS_WINDOWS and "it needs a POSIX shell, terminal or named pipe",
+    "signals": IS_WINDOWS and "Windows has no signals to suspend or interrupt a process",
+    "symlinks": IS_WINE and "Wine has no symbolic links",
+    "windows": not IS_WINDOWS and "it needs Windows or Wine",
+}
+
+
+def require(*features):
+    for feature in features:
+        if reason := _LACKING[feature]:
+            pytest.skip(reason, allow_module_level=True)
+
+
+def is_private(path):
+    """On Windows, the access list of the user's profile does what modes do elsewhere."""
+    return IS_WINDOWS or not os.stat(path).st_mode & 0o077
