@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from tests.support.damage import page_holding, root_of, zero
 from tests.support.stores import Local, files_holding, spoil
 from ygg import Client, YggError
 from ygg.setup.doctor import machine
-from ygg.store import state
+from ygg.store import aside, state
 from ygg_sync import change
 
 LONG = "glaze " * 3000
@@ -115,25 +116,60 @@ def test_a_file_of_noise_is_filled_from_the_newest_backup(ygg, database, filled,
     assert contents(ygg.home)[:2] == filled[1][:2]
 
 
-def test_a_delete_names_the_damaged_file_until_it_is_removed(ygg, database):
+@pytest.mark.parametrize(
+    ("verb", "text"),
+    [(("delete", f"ygg_{60:032x}"), "note 60"), (("space", "leave", "work", "--yes"), "glaze")],
+)
+def test_the_damaged_file_does_not_outlive_an_erasure(ygg, database, verb, text):
     zero(database, root_of(database, "memories"))
     [kept] = ygg.json("repair")["damaged_files"]
-    assert kept in ygg("delete", f"ygg_{60:032x}", code=1).err
-    local = Local(ygg.home)
-    with closing(local.engine):
-        assert local.delete(id=f"ygg_{61:032x}")["left_in"] == [kept]
-        assert kept in local.summary()["erasure_problems"][0]
-    assert ygg.json("repair")["damaged_files"] == [kept]
-    assert ygg.json("repair", "--yes")["removed"] == [kept]
-    assert not Client(ygg.home).call_here("summary", {})["erasure_pending"]
-    assert not files_holding(ygg.home, "note 60")
+    ygg("remember", "no reason to remove it")
+    assert Path(kept) in files_holding(ygg.home, text)
+    ygg(*verb)
+    assert not files_holding(ygg.home, text)
 
 
-def test_saves_in_a_log_that_was_set_aside_come_back(local, ygg, database):
+def test_a_delete_during_a_repair_stays_owed(local):
+    kept = aside.new_path(local.store.path)
+    kept.touch()
+    local.delete(id=local.save("gone"))
+    with local.home.lock("repair", "repairing"), pytest.raises(YggError, match="repairing"):
+        local.engine.upkeep()
+    assert (kept.exists(), local.summary()["erasure_pending"]) == (True, True)
+    local.engine.upkeep()
+    assert (kept.exists(), local.summary()["erasure_pending"]) == (False, False)
+
+
+@pytest.mark.parametrize("damage", ["a zeroed page", "changed bytes"])
+def test_flags_and_rules_outlive_their_changes(ygg, damage):
+    ygg("project", "set", "diary", "--local")
+    ygg("project", "set", "shop", "--private")
+    ygg("space", "new", "work", "--remote", spaces.ACME, "--local-models")
+    ygg("remember", "a note", "--project", "billing")
+    ygg("space", "move", "billing", "work", "--yes")
+
+    def records():
+        with closing(sqlite3.connect(ygg.home / "ygg.sqlite")) as db:
+            tables = ("projects", "spaces")
+            return [sorted(db.execute(f"SELECT * FROM {table}")) for table in tables]
+
+    before = records()
+    if damage == "a zeroed page":
+        zero(ygg.home / "ygg.sqlite", root_of(ygg.home / "ygg.sqlite", "changes"))
+    else:
+        local = Local(ygg.home)
+        spoil(local, '"stamp"', '"stump"')
+        local.engine.close()
+    assert ygg.json("repair", code=1)["lost"]
+    assert (records(), len(before[0])) == (before, 3)
+
+
+@pytest.mark.parametrize("verb", [("repair",), ("delete", f"ygg_{60:032x}")])
+def test_saves_in_a_log_that_was_set_aside_come_back(local, ygg, database, verb):
     local.save("only in the log")
     shutil.copy(f"{local.store.path}-wal", ygg.home)
     assert "only in the log" not in ygg("list").out
-    ygg("repair")
+    ygg(*verb)
     assert "only in the log" in contents(ygg.home)[0]
 
 

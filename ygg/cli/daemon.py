@@ -160,4 +160,4 @@ def _report_status(as_json: bool) -> None:
             f"A change of {lost['key'] or 'a memory'} was lost to damage. See `ygg repair`."
         )
     for path in state.get("damaged_files", ()):
-        output.note(f"{path} was set aside, and no delete reaches it. See `ygg repair`.")
+        output.note(f"{path} was set aside, until the next delete. See `ygg repair`.")

@@ -31,7 +31,6 @@ def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
             return
     result = client.delete(id)
     output.report(result, as_json, f"deleted {result['id']}")
-    _name_what_remains(result.get("left_in", []))
     for copy in result["copies"]:
         output.note(f"The same text is also in {copy}, which was not deleted.")
 
@@ -59,7 +58,6 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
             output.note(f"{output.memories(spared)} that arrived meanwhile stayed.")
     memories = _counted(result["deleted"], result.get("handovers", 0))
     output.report(result, as_json, f"{'would delete' if dry_run else 'deleted'} {memories}")
-    _name_what_remains(result.get("left_in", []))
 
 
 def _counted(memories: int, handovers: int) -> str:
@@ -91,8 +89,3 @@ def _confirm_reset(plan: ResetPlan, vault: str) -> None:
     output.note(output.listing(rows, len(plan["ids"])))
     if click.prompt(f"This {warning}. Type delete to go on", err=True).strip() != "delete":
         raise Refusal("nothing was deleted")
-
-
-def _name_what_remains(paths: list[str]) -> None:
-    for path in paths:
-        output.note(f"Deleted text may remain in {path}. `ygg repair` offers to remove it.")

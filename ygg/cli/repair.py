@@ -13,8 +13,8 @@ from ygg.errors import YggError
 def repair(client: Client, yes: bool, as_json: bool) -> None:
     """Salvage a damaged store, and fetch what it lost from backups, repositories and peers.
 
-    The damaged file is kept aside. Run this again to try the sources once more; it then offers
-    to remove that file.
+    The damaged file is kept aside until the next delete. Run this again to try the sources once
+    more; it then offers to remove that file.
     """
     result = client.repair()
     removed: list[str] = []
@@ -31,7 +31,7 @@ def repair(client: Client, yes: bool, as_json: bool) -> None:
     elif removed:
         output.say(f"removed {', '.join(removed)}")
     for path in result["damaged_files"]:
-        output.note(f"{path} is kept, and no delete reaches it. `ygg repair --yes` removes it.")
+        output.note(f"{path} is kept until the next delete, or `ygg repair --yes`.")
     if is_partial:
         raise YggError(
             "not everything came back. Connect a machine, repository or backup that has the rest "

@@ -43,7 +43,7 @@ class RepairClient(Dispatcher):
     def _recover(self, repair: "Repair") -> Repaired:
         from ygg.operations.engine import Engine
 
-        # Not `in_process`, whose upkeep would fail over the very files that were set aside.
+        # Not `in_process`, whose upkeep may wait for the lock that this repair holds.
         engine = Engine(self.home, self.settings)
         try:
             try:

@@ -236,8 +236,6 @@ class Deleted(TypedDict):
     deleted: int
     id: str
     copies: list[str]
-    left_in: NotRequired[list[str]]
-    """Damaged files that were set aside, and may still hold the text."""
 
 
 class ResetPlan(TypedDict):
@@ -292,7 +290,7 @@ class Repaired(TypedDict):
     """More may be gone than `lost` can name."""
     warnings: list[str]
     damaged_files: list[str]
-    """They hold text that no delete reaches, until `remove_damaged`."""
+    """Kept until `remove_damaged`, or the next delete."""
 
 
 class Exported(TypedDict):

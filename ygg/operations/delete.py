@@ -8,7 +8,7 @@ from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
 from ygg.operations import handovers
 from ygg.operations.records import records
-from ygg.store import aside, imported, memories, safety_copy
+from ygg.store import imported, memories, safety_copy, salvage
 from ygg.store.context import Context, find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
@@ -27,10 +27,7 @@ def delete(context: Context, id: str) -> Deleted:
         transaction.delete([memory.key])
         same = memories.with_text_hash(transaction.db, memory.text_hash)
     copies = [other.key for other in same if other.content == memory.content]
-    result: Deleted = {"deleted": 1, "id": memory.key, "copies": copies}
-    if kept := damaged_files(context.store.path):
-        result["left_in"] = list(map(str, kept))
-    return result
+    return {"deleted": 1, "id": memory.key, "copies": copies}
 
 
 def reset(
@@ -63,8 +60,6 @@ def reset(
     result: Json = {"deleted": len(keys), "dry_run": dry_run}
     if handed:
         result["handovers"] = len(handed)
-    if (keys or handed) and (kept := damaged_files(context.store.path)):
-        result["left_in"] = list(map(str, kept))
     return result
 
 
@@ -115,9 +110,11 @@ def remove_origins(context: Context, deleted: list[str]) -> None:
             imported.drop_origins(transaction.db, known)
 
 
-def name_damaged_files(context: Context, deleted: list[str]) -> None:
-    if deleted:
-        aside.require_none(context.store.path)
+def remove_damaged_files(context: Context, deleted: list[str]) -> None:
+    """They may hold the deleted text. They may also hold the only copy of the last saves."""
+    if deleted and damaged_files(context.store.path):
+        with context.home.lock("repair", "repairing the store", wait_s=0):
+            salvage.absorb_set_aside(context.store)
 
 
 def remove_drafts(context: Context, deleted: list[str]) -> None:

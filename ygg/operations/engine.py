@@ -17,7 +17,7 @@ from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
 from ygg.operations import handovers, identity, naming, noted_files, spaces, table
 from ygg.operations.delete import (
-    name_damaged_files,
+    remove_damaged_files,
     remove_drafts,
     remove_origins,
     remove_safety_copy,
@@ -41,11 +41,11 @@ It raises YggError if deleted text may remain, so that the erasure stays owed.
 """
 
 FOLLOWERS: tuple[Follower, ...] = (
+    remove_damaged_files,
     spaces.follow,
     remove_drafts,
     remove_origins,
     remove_safety_copy,
-    name_damaged_files,
     remove_caches,
     proposals.remove_deleted,
     identity.follow,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from pathlib import Path
 
 from ygg.domain.shapes import LostChange, Repaired
 from ygg.errors import YggError, explain
@@ -19,8 +18,6 @@ from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.system.home import Home, damaged_files
 from ygg_sync.change import Change, tombstone
-
-_BATCH_CHANGES = 2000
 
 
 class Repair:
@@ -65,10 +62,8 @@ class Repair:
     def take_from_files(self, context: Context) -> None:
         """What was set aside may hold the last saves. The other sources give only what is lost."""
         store, home, settings = context.store, self._home, context.settings
-        for path in dict.fromkeys(
-            str(each).removesuffix("-wal") for each in damaged_files(store.path)
-        ):
-            self._take(store, path, salvage.changes_in(Path(path)))
+        for path, offered in salvage.changes_set_aside(store.path).items():
+            self._take(store, path, offered)
         warn = self.warnings.append
         for number, backup in enumerate(kept_backups.kept(home, settings)):
             # An altered line would be a new change, and an older backup lacks later deletes.
@@ -100,7 +95,7 @@ class Repair:
     def _take(self, store: Store, source: str, offered: Iterator[Change]) -> None:
         while True:
             try:
-                batch = list(islice(offered, _BATCH_CHANGES))
+                batch = list(islice(offered, salvage.BATCH_CHANGES))
             except (OSError, YggError) as error:
                 self.warnings.append(explain(error))
                 return

@@ -1,4 +1,4 @@
-"""Damaged databases and stale logs, kept beside the store until the person has them removed."""
+"""Damaged databases and stale logs, kept beside the store until the next delete at the latest."""
 
 import os
 import time
@@ -23,12 +23,3 @@ def remove(database: Path) -> list[Path]:
     except OSError as error:
         raise StoreError(f"a damaged file cannot be removed: {explain(error)}") from None
     return found
-
-
-def require_none(database: Path) -> None:
-    """A delete is not finished while one of them may hold the text."""
-    if found := damaged_files(database):
-        raise StoreError(
-            f"deleted text may remain in {', '.join(map(str, found))}. "
-            "`ygg repair` offers to remove what was set aside"
-        )

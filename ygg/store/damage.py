@@ -7,21 +7,15 @@ is saved as a new change, since that may be the only good copy anywhere.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from ygg.domain.memory import (
-    DEFAULTS,
-    LATEST_TIME,
-    META,
-    TAG,
     Memory,
-    fold,
     text_hash,
-    usable,
 )
-from ygg.store import changes, digests, memories, projection, state
+from ygg.store import changes, digests, memories, projection, rescue, state
 from ygg.store.changes import Row
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db
@@ -30,7 +24,6 @@ from ygg_sync.change import ID_BYTES, Change, InvalidChange, Rejected, id_of, to
 from ygg_sync.merge import TEXT_FIELD
 from ygg_sync.spaces import LOCAL
 
-NODE = "repair"
 _LOST_TOPIC = "lost_change"
 _TEXT_START = b'"%s":' % TEXT_FIELD.encode()
 
@@ -63,8 +56,11 @@ def mend(db: Db, positions: Iterable[int], analyse: Analyse) -> list[Lost]:
     changes.owe_erasure(db, ["", *deleted])
     gone = [each for each in gone if each.key not in deleted]
     note_lost(db, gone)
-    for key in {each.key for each in gone}:
-        if (memory := shown.get(key)) and (rescued := rescue(db, memory)):
+    lacking = {each.key for each in gone}
+    records = [each for each in rescue.records(db) if each.key in lacking]
+    changes.insert(db, rescue.of_records(db, records), slots)
+    for key in lacking:
+        if (memory := shown.get(key)) and (rescued := rescue.of_memory(db, memory)):
             changes.insert(db, [rescued], slots)
     now = changes.in_slots(db, slots)
     projection.update(db, {key: now.get(key, []) for key in slots}, analyse, known=slots)
@@ -110,37 +106,6 @@ def _shown(db: Db, key: str) -> Memory | None:
 
 def has_true_text(memory: Memory) -> bool:
     return isinstance(memory.content, str) and text_hash(memory.content) == memory.text_hash
-
-
-def rescue(db: Db, memory: Memory) -> Change | None:
-    """A change with the fields that `memory` showed and its changes no longer give, if any."""
-    held = changes.of_key(db, memory.key)
-    if any(change.deleted for change in held):
-        return None
-    folded = fold(held)
-    now = DEFAULTS | (folded.fields if folded else {})
-    wanted: dict[str, Any] = {
-        **{name: False for name in now if name.startswith(TAG)},
-        **{name: getattr(memory, name) for name in (*DEFAULTS, TEXT_FIELD)},
-        **{TAG + tag: True for tag in memory.tags},
-        **{META + name: value for name, value in memory.extra.items()},
-    }
-    fields = {
-        name: value
-        for name, value in wanted.items()
-        if value != now.get(name) and usable(name, value)
-    }
-    if not fields:
-        return None
-    # As early as it can be, so that it overrides no edit which is still on its way here.
-    born_ms = int(min(memory.created_at, LATEST_TIME) * 1000)
-    stamp = change_format.next_stamp(born_ms, held)
-    replaces = []
-    if not (folded and folded.text):
-        fields["created_at"] = memory.created_at
-    elif TEXT_FIELD in fields and not memory.conflict:
-        replaces = [head.id for head in folded.heads]
-    return change_format.write(memory.key, stamp, NODE, fields, replaces)
 
 
 def _recount(db: Db, slots: Iterable[int]) -> None:

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from ygg.store import (
     identity,
     memories,
     rebuild,
+    rescue,
     state,
     tables,
     wal,
@@ -37,6 +39,7 @@ from ygg_sync import atomic, digest
 from ygg_sync.change import ID_BYTES, Change, is_key, tombstone
 
 TOPIC, UNNAMED_LOSS = "repair", "unnamed_loss"
+BATCH_CHANGES = 2000
 _FIRST_REVISION = ygg_migrations.REVISIONS[0]
 _CHANGE_WIDTH = len(tables.changes.columns)
 _MEMORY_WIDTH = len(tables.memories.columns)
@@ -67,6 +70,7 @@ class _Remains:
     """How many changes the digests' roots say there were."""
     revision: str = ygg_migrations.HEAD
     erasures: set[str] = field(default_factory=set)
+    records: list[rescue.Record] = field(default_factory=list)
     rows: dict[str, list[tuple[Any, ...]]] = field(
         default_factory=lambda: {"state": [], "departures": [], "usage": []}
     )
@@ -86,6 +90,13 @@ class _Remains:
                 self.keys.add(key)
             case Cell(None, [str(key), int(), int() | float()]) if is_key(key):
                 self.rows["usage"].append(tuple(cell.values))
+            case Cell(int(), [str(key), str(name), int(private), str() | None as target, *claimed]):
+                if is_key(key):  # A row from before the upgrade lacks the claim.
+                    record = rescue.project_record(key, name, private, target, any(claimed))
+                    self._note_record(record)
+            case Cell(int(), [str(), str(encoded)]):
+                with suppress(ValueError):
+                    self._note_record(rescue.space_record(encoded))
             case Cell(int(), [None, str(key)]) if is_key(key):
                 self.erasures.add(key)
                 self.keys.add(key)
@@ -93,6 +104,10 @@ class _Remains:
                 self.revision = revision
             case Cell(int(), [None, str(key), *_]) if is_key(key):
                 self.keys.add(key)
+
+    def _note_record(self, record: rescue.Record) -> None:
+        self.records.append(record)
+        self.keys.add(record.key)
 
     def has_unnamed_loss(self) -> bool:
         """Whether changes may be gone together with their entries in the index."""
@@ -116,8 +131,27 @@ def _as_row(cell: Cell) -> Row | None:
     return None
 
 
-def changes_in(path: Path) -> Iterator[Change]:
-    """The sound ones of a file that was set aside, and of its log."""
+def changes_set_aside(path: Path) -> dict[str, Iterator[Change]]:
+    """The sound ones of each file that was set aside, and of its log, by the file's name."""
+    names = (str(each).removesuffix("-wal") for each in damaged_files(path))
+    # A crash in `_swap` leaves a second name of the store, and closing that would drop its locks.
+    return {
+        name: _changes_in(Path(name))
+        for name in names
+        if not (os.path.exists(name) and path.samefile(name))
+    }
+
+
+def absorb_set_aside(store: Store) -> None:
+    """Take the sound changes of those files into the store, and remove them."""
+    for offered in changes_set_aside(store.path).values():
+        while batch := list(islice(offered, BATCH_CHANGES)):
+            with store.write() as transaction:
+                transaction.add(batch)
+    aside.remove(store.path)
+
+
+def _changes_in(path: Path) -> Iterator[Change]:
     with ExitStack() as opened:
         for cell in Pages(path, opened).cells([_CHANGE_WIDTH]):
             if (row := _as_row(cell)) and (change := damage.original(row)):
@@ -166,9 +200,13 @@ def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
             lost = _take_stock(transaction.db, remains)
         rebuild.rebuild(store)
         slots, is_unnamed = {each.slot for each in lost}, remains.has_unnamed_loss()
+        # These cannot wait for a good copy: a save meanwhile would go to the wrong space.
+        with store.write() as transaction:
+            shown = (r for r in remains.records if is_unnamed or changes.slot_of(r.key) in slots)
+            transaction.add(rescue.of_records(transaction.db, shown))
         with store.read() as db:
             rescues = [
-                damage.rescue(db, memory)
+                rescue.of_memory(db, memory)
                 for memory in (_memories_in(pages) if slots or is_unnamed else ())
                 if changes.slot_of(memory.key) in slots or memory.text_change not in remains.found
             ]

@@ -73,7 +73,7 @@ def database(client: Client) -> Iterator[Diagnosis]:
     if lost := summary["lost"]:
         yield warning("lost changes", f"dropped as damaged, and not back yet: {len(lost)}", _REPAIR)
     if kept := summary["damaged_files"]:
-        yield warning("damaged files", f"no delete reaches {', '.join(kept)}", _REPAIR)
+        yield warning("damaged files", f"set aside: {', '.join(kept)}", _REPAIR)
     if summary["erasure_pending"]:
         yield from _erasure(client)
     if aside := summary["set_aside"]:
