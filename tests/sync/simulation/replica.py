@@ -1,13 +1,25 @@
-"""A replica in memory, on the real merge and digest code."""
+"""Two replicas that a simulation can harm: one in memory, and the real one on SQLite."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict
 
+from ygg.store import changes, damage
+from ygg.store.replica import StoreReplica
 from ygg_sync import change, digest, merge
 from ygg_sync.replica import Held
 
 
-class MemoryReplica:
+class _Inspected:
+    def every_id(self):
+        return {each.id for held in self.by_key.values() for each in held}
+
+    def is_deleted(self, key):
+        return any(each.deleted for each in self.by_key.get(key, ()))
+
+
+class MemoryReplica(_Inspected):
+    """On the real merge and digest code."""
+
     space = "shared"
 
     def __init__(self, on_added=lambda added, origin: None):
@@ -24,11 +36,17 @@ class MemoryReplica:
         for key, held in by_key.items():
             self._put(key, list(held), [])
 
-    def every_id(self):
-        return {each.id for held in self.by_key.values() for each in held}
+    def history(self, key):
+        return self.by_key.get(key, [])
 
-    def is_deleted(self, key):
-        return any(each.deleted for each in self.by_key.get(key, ()))
+    def flip_bit(self, hit, _chance):
+        """What the real store ends up with: it restores a tombstone, and drops anything else."""
+        if not hit.deleted:
+            self._put(hit.key, [], [hit])
+            self.on_added([], None)
+
+    def check_every_row(self):
+        """Nothing stays unnoticed here."""
 
     def fingerprints(self, nodes):
         return [self._nodes.get(node, digest.EMPTY) for node in nodes]
@@ -65,7 +83,7 @@ class MemoryReplica:
         assert all(isinstance(each, change.Rejected) for each in rejected)
 
     def _put(self, key, added, erased):
-        if not added:
+        if not (added or erased):
             return
         if key not in self.by_key:
             insort(self._keys, (digest.bucket_of(key), key))
@@ -83,3 +101,54 @@ class MemoryReplica:
             first, last = (bisect_left(self._keys, (edge,)) for edge in (span.start, span.stop))
             for _, key in self._keys[first:last]:
                 yield from self.by_key[key]
+
+
+class SqliteReplica(_Inspected, StoreReplica):
+    def __init__(self, store, on_added):
+        super().__init__(store)
+        self.on_added = on_added
+        self.damaged = set()
+        """Ignored: this replica never sends a rotten line."""
+        self._by_key = None
+        store.on_logged = lambda: setattr(self, "_by_key", None)
+        store.listeners.append(lambda added, origin: self.on_added(added, origin))
+
+    @property
+    def by_key(self):
+        """What the disk still holds, read so that the store notices no damage by it."""
+        if self._by_key is None:
+            self._by_key = {}
+            with self._store.read() as db:
+                rows = changes.at_positions(db, range(changes.position(db) + 1))
+            for held in filter(None, map(damage.original, rows)):
+                self._by_key.setdefault(held.key, []).append(held)
+        return self._by_key
+
+    def restore(self, by_key):
+        self.check_every_row()
+        keys = list(self.by_key)
+        with self._store.write() as transaction:
+            transaction.drop(keys)
+            transaction.add(each for held in by_key.values() for each in held)
+
+    def history(self, key):
+        with self._store.write() as transaction:
+            return changes.of_key(transaction.db, key)
+
+    def flip_bit(self, hit, chance):
+        """In a row that is sound so far. The store finds out when it next reads that row."""
+        column = chance.choice(["line", "line", "line", "id", "key"])
+        value = bytearray(hit.key.encode() if column == "key" else getattr(hit, column))
+        value[chance.randrange(len(value))] ^= 1 << chance.randrange(8)
+        with self._store.write() as transaction:
+            transaction.db.exec_driver_sql(
+                f"UPDATE changes SET {column} = CAST(? AS {'TEXT' if column == 'key' else 'BLOB'}) "
+                "WHERE id = ? AND key = ? AND line = ?",
+                (bytes(value), hit.id, hit.key, hit.line),
+            )
+
+    def check_every_row(self):
+        """Not by a rebuild, which would hide a digest that mending had left wrong."""
+        with self._store.read() as db:
+            self._store.suspects.update(row.position for row in changes.find_damaged(db))
+        self._store.mend()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.sync.simulation.world import simulate
+from ygg.store import damage
 from ygg_sync import change, merge
 from ygg_sync.link import frames
 from ygg_sync.link.session import Session
@@ -14,6 +15,17 @@ from ygg_sync.link.session import Session
 @pytest.mark.parametrize("first", range(0, 300, 100))
 def test_every_schedule_converges(first):
     assert len({simulate(seed) for seed in range(first, first + 100)}) == 100
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_real_stores_converge_through_flipped_bits(new_local, seed):
+    simulate(seed, new_local)
+
+
+def test_a_store_that_never_mends_its_digest_is_caught(monkeypatch, new_local):
+    monkeypatch.setattr(damage, "_recount", lambda *_: None)
+    with pytest.raises(AssertionError, match=r"a root is wrong|does not know it is in sync"):
+        [simulate(seed, new_local) for seed in range(5)]
 
 
 def test_a_seed_replays_exactly_in_another_process():

@@ -1,17 +1,23 @@
 """Three to six replicas under seeded faults: python -m tests.sync.simulation.world FIRST COUNT
 
-The sessions, reconciliation, digest and merge are the real ones. The network and the disks are not.
+The sessions, reconciliation, digest and merge are the real ones. The network is not.
+With `sqlite` as a third argument, so are the stores.
 """
 
 import hashlib
 import itertools
 import random
 import sys
+import tempfile
 from collections import deque
+from contextlib import ExitStack, closing
+from pathlib import Path
 from unittest.mock import patch
 
-from tests.sync.simulation.replica import MemoryReplica
+from tests.support.stores import Local
+from tests.sync.simulation.replica import MemoryReplica, SqliteReplica
 from ygg.domain.memory import fold
+from ygg.store import rescue
 from ygg_sync import change, digest, reconcile
 from ygg_sync.link import frames, send_queue, session
 from ygg_sync.link.errors import LinkError
@@ -30,9 +36,13 @@ INVALID_LINES = [
 
 
 class Node:
-    def __init__(self, name, skew_ms):
+    def __init__(self, name, skew_ms, new_local):
         self.name, self.skew_ms = name, skew_ms
-        self.replica = MemoryReplica(self._forward)
+        self.replica = (
+            SqliteReplica(new_local(name).store, self._forward)
+            if new_local
+            else MemoryReplica(self._forward)
+        )
         self.ends = []
         self.backup = {}
         self.seen_deleted = set()
@@ -59,11 +69,12 @@ class End:
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, new_local):
         self.random = chance = random.Random(seed)
         skews = [0, 0, 0, 400 * DAY_MS, -400 * DAY_MS, 5000]
         self.nodes = [
-            Node(f"n{number}", chance.choice(skews)) for number in range(chance.randint(3, 6))
+            Node(f"n{seed}-{number}", chance.choice(skews), new_local)
+            for number in range(chance.randint(3, 6))
         ]
         # A tree, so that all are connected, and some links more.
         tree = [
@@ -76,6 +87,8 @@ class World:
         self.now_ms = 1000 * DAY_MS
         self.texts = {}
         """Every acknowledged text, by the id of its change."""
+        self.written = set()
+        """Every key with each text that was ever written for it."""
         self.deleted = set()
         self.trace = hashlib.sha256()
 
@@ -85,7 +98,7 @@ class World:
             self.deliver: 50, self.write: 8, self.edit: 8, self.delete: 2, self.connect: 10,
             self.bulk_write: 1, self.read: 2, self.lose: 2, self.duplicate: 1, self.reorder: 1,
             self.partition: 1, self.crash: 1, self.back_up: 1, self.restore: 0.7,
-            self.inject_invalid: 1, self.damage: 0.5,
+            self.inject_invalid: 1, self.damage: 0.5, self.flip_bit: 2,
         }  # fmt: skip
         for action in self.random.choices(list(weights), list(weights.values()), k=STEPS):
             self.now_ms += self.random.choice([0, 0, 1, 1000])
@@ -124,18 +137,22 @@ class World:
 
     def _some_key(self, node):
         # The oldest few, so that machines often touch the same memory.
-        live = [key for key in node.replica.by_key if not node.replica.is_deleted(key)][:6]
+        held = node.replica.by_key
+        live = [key for key in held if held[key] and not node.replica.is_deleted(key)][:6]
         return self.random.choice(live) if live else None
 
     def _set(self, node, key, origin=None):
-        held = node.replica.by_key.get(key, [])
+        held = node.replica.history(key)
         seen = fold(held)
         text = f"text {self.random.getrandbits(48)}"
         stamp = change.next_stamp(self.now_ms + node.skew_ms, held)
         fields = {"content": text, "pinned": self.random.random() < 0.5}
-        new = change.write(key, stamp, node.name, fields, [seen.text.id] if seen else [])
+        new = change.write(
+            key, stamp, node.name, fields, [seen.text.id] if seen and seen.text else []
+        )
         node.replica.add([new], origin)
         self.texts[new.id] = (key, text)
+        self.written.add((key, text))
         assert fold(node.replica.by_key[key]).fields["content"] == text, (
             "an edit lost to what it saw"
         )
@@ -219,7 +236,14 @@ class World:
         self.crash(node)
         node.replica.restore(node.backup)
         node.seen_deleted = {key for key in node.backup if node.replica.is_deleted(key)}
-        # What only this disk held is gone with it. Nothing else may be.
+        self._excuse_what_no_disk_holds()
+
+    def flip_bit(self, node):
+        if held := [each for history in node.replica.by_key.values() for each in history]:
+            node.replica.flip_bit(self.random.choice(held), self.random)
+            self._excuse_what_no_disk_holds()
+
+    def _excuse_what_no_disk_holds(self):
         surviving = set().union(*(each.replica.every_id() for each in self.nodes))
         self.deleted = {key for key in self.deleted if change.tombstone(key).id in surviving}
         self.texts = {id: text for id, text in self.texts.items() if id in surviving}
@@ -235,6 +259,7 @@ class World:
         for node in self.nodes:
             for end in [end for end in node.ends if end.is_tampered]:
                 self._close(end)
+            node.replica.check_every_row()
         self._reconnect_and_settle()
         if damaged := [node for node in self.nodes if node.replica.damaged]:
             for node in damaged:
@@ -270,9 +295,15 @@ class World:
             assert all(map(replica.is_deleted, self.deleted)), "a delete was lost"
             for id, (key, _) in self.texts.items():
                 assert id in held or replica.is_deleted(key), "a text was lost"
+            for each in itertools.chain(*replica.by_key.values()):
+                is_true = (each.key, each.set.get("content")) in self.written
+                has_no_text = each.deleted or (
+                    each.node == rescue.NODE and "content" not in each.set
+                )
+                assert is_true or has_no_text, "a false text was kept"
 
 
-def simulate(seed):
+def simulate(seed, new_local=None):
     """With limits so small that a few dozen changes overflow batches, groups and queues."""
     with (
         patch.object(session, "BATCH_BYTES", 700),
@@ -281,13 +312,24 @@ def simulate(seed):
         patch.object(send_queue, "MAX_QUEUE_BYTES", 2500),
     ):
         try:
-            return World(seed).run()
+            return World(seed, new_local).run()
         except AssertionError as failure:
             raise AssertionError(f"seed {seed}: {failure}") from failure
 
 
+def _simulate_on_sqlite(seed):
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as opened:
+
+        def new_local(name):
+            local = Local(Path(scratch, name))
+            opened.enter_context(closing(local.engine))
+            return local
+
+        simulate(seed, new_local)
+
+
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
+    first, count = map(int, sys.argv[1:3])
     for seed in range(first, first + count):
-        simulate(seed)
+        (_simulate_on_sqlite if sys.argv[3:] == ["sqlite"] else simulate)(seed)
     print(f"{count} seeds converged")
