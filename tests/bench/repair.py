@@ -1,11 +1,12 @@
 """Zero one page of each kind in a store of 2,000 memories, and repair it with no other copy.
 
-python -m tests.bench.repair [--seed 0]
+python -m tests.bench.repair [--seed 0] [--kinds REGEX]
 """
 
 import argparse
 import os
 import random
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -71,13 +72,17 @@ def contents(home):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    chance = random.Random(parser.parse_args().seed)
+    parser.add_argument("--kinds", default="")
+    options = parser.parse_args()
+    chance = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as name:
         os.environ.update(HOME=name, YGG_AUTOSTART="off")
         sound, home = Path(name, "sound"), Path(name, "damaged")
         fill(sound)
         expected, wrong = contents(sound), []
         for kind, numbers in pages_by_kind(sound / "ygg.sqlite").items():
+            if not re.search(options.kinds, kind):
+                continue
             shutil.rmtree(home, ignore_errors=True)
             zero(shutil.copytree(sound, home) / "ygg.sqlite", chance.choice(numbers))
             start = time.perf_counter()
@@ -87,8 +92,9 @@ def main():
             held_changes = "changes leaf" in kind or kind == "changes overflow"
             if contents(home) != expected or (lost and not held_changes):
                 wrong.append(kind)
+            verdict = "WRONG" if kind in wrong else "whole"
             warned = len(result["warnings"])
-            print(f"{kind}: {took:.1f} s, {lost} changes lost, {warned} warnings", flush=True)
+            print(f"{kind}: {verdict}, {took:.1f} s, {lost} lost, {warned} warnings", flush=True)
         assert not wrong, wrong
         print("every memory, flag and space came back each time")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import mounts
+from tests.support.machine import eventually
 from ygg.daemon.runtime import Runtime
 from ygg.store import turns
 from ygg.store.turns import StoreBusy
@@ -57,3 +58,14 @@ except YggError as error:
     prefix = mounts.small_copy(local.home.path, small)
     out = subprocess.check_output([*prefix, sys.executable, "-c", script, small], text=True)
     assert ("the kiln is hot" in out, "nothing was saved" in out, "space" in out) == (True,) * 3
+
+
+def test_status_says_why_a_wipe_is_still_owed(machine):
+    machine.errors_expected = True
+    # A folder cannot be unlinked, even by root.
+    (stuck := machine.home / "ygg.sqlite.before-upgrade").mkdir()
+    machine.client.delete(machine.save("zqxjkvcanary"))
+    eventually(lambda: machine.client.post("/status")["erasure_problems"])
+    assert f"until it works: deleted text may remain in {stuck}" in machine.run("status").err
+    stuck.rmdir()
+    eventually(lambda: not machine.client.post("/status")["erasure_pending"])
