@@ -49,6 +49,9 @@ _INSERT = inserter(changes, "slot", "id", "key", "line")
 _IN_SLOTS = Prepared(_ROWS.where(changes.c.slot.in_(each())))
 _IDS = Prepared(select(changes.c.id, changes.c.position).where(_in_range))
 _IDS_IN_SLOTS = Prepared(select(changes.c.id).where(changes.c.slot.in_(each())))
+_in_slot = changes.c.slot == bindparam("slot")
+_EXTENT = Prepared(select(func.count(), func.max(changes.c.position)).where(_in_slot))
+_WITH_ID = Prepared(_ROWS.where(_in_slot, changes.c.id == bindparam("id")))
 _AT_POSITIONS = Prepared(_ROWS.where(changes.c.position.in_(each())))
 _REMOVE = Prepared(
     delete(changes).where(changes.c.slot == bindparam("slot"), changes.c.key == bindparam("key"))
@@ -141,6 +144,19 @@ def in_slots(db: Db, slots: Mapping[str, int]) -> dict[str, list[Change]]:
         elif slots.get(change.key) == slot:  # Keys can share a slot.
             found[change.key].append(change)
     return in_slots(db, slots) if _report(db, damaged) else dict(found)
+
+
+def extent(db: Db, key: str) -> tuple[int, int]:
+    """How many rows the key's slot has, and the last position. Any write to it alters this."""
+    [(rows, last)] = _EXTENT.rows(db, slot_of(key))
+    return rows, last or 0
+
+
+def with_ids(db: Db, key: str, ids: Iterable[bytes]) -> list[Change]:
+    """Those that are here and sound."""
+    slot = slot_of(key)
+    rows = (row for change_id in ids for row in _WITH_ID.rows(db, slot, change_id))
+    return [parse(sound.line) for sound in map(checked, rows) if sound]
 
 
 def as_they_arrived(db: Db, history: Sequence[Change]) -> list[Change]:

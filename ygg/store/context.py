@@ -9,7 +9,7 @@ from ygg.domain import keys
 from ygg.domain.memory import DEFAULTS, MEMORY_PREFIXES, Memory
 from ygg.domain.spaces import Reach
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes, departures, memories, state
+from ygg.store import changes, departures, long_histories, memories, state
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -86,7 +86,7 @@ class Context:
         replaces: Sequence[bytes] = (),
     ) -> None:
         if fields:
-            held = changes.of_key(transaction.db, key)
+            held = long_histories.in_brief(transaction.db, key)
             transaction.add([self.change(key, fields, held, replaces)])
 
 

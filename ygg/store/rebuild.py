@@ -4,7 +4,17 @@ from collections import defaultdict
 
 from sqlalchemy import delete, select
 
-from ygg.store import changes, damage, digests, projection, search_index, spaces, vectors
+from ygg.store import (
+    changes,
+    damage,
+    digests,
+    long_histories,
+    projection,
+    search_index,
+    spaces,
+    state,
+    vectors,
+)
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows
@@ -24,6 +34,7 @@ def rebuild(store: Store) -> list[Rejected]:
     damaged = [damage.named(each.id, each.key) for each in store.mend()]
     with store.write() as transaction:
         search_index.rebuild(transaction.db)
+        state.clear(transaction.db, long_histories.TOPIC)
         named = changes.named_spaces(transaction.db)
         spaces.note(transaction.db, named)
         totals = {space: changes.count(transaction.db, space) for space in (LOCAL, SHARED, *named)}

@@ -17,6 +17,7 @@ from ygg.store import (
     departures,
     digests,
     identity,
+    long_histories,
     projection,
     safety_copy,
     spaces,
@@ -72,6 +73,7 @@ class Transaction:
         """Erase these here only: no tombstone is written."""
         held = changes.of_keys(self.db, keys)
         changes.remove(self.db, keys)
+        long_histories.forget(self.db, keys)
         digests.update(self.db, [], [change for each in held.values() for change in each])
         projection.update(self.db, {key: [] for key in keys}, self._analyse, known=keys)
         self.has_dropped = True
@@ -86,7 +88,8 @@ class Transaction:
             by_key = {key: each for key, each in by_key.items() if space_of(key) not in left}
             spaces.note(self.db, named - left)
         slots = {key: changes.slot_of(key) for key in by_key}
-        held = changes.in_slots(self.db, slots)
+        brief = self._in_brief(by_key)
+        held = brief or changes.in_slots(self.db, slots)
         added: list[Change] = []
         erased: dict[str, list[Change]] = {}
         touched: dict[str, list[Change]] = {}
@@ -101,10 +104,21 @@ class Transaction:
         if added:
             changes.remove(self.db, erased)
             changes.insert(self.db, added, slots)
+            long_histories.forget(self.db, erased)
+            for key, history in touched.items():
+                if brief or len(history) >= long_histories.LONG_CHANGES:
+                    long_histories.note(self.db, key, history)
             digests.update(self.db, added, [change for gone in erased.values() for change in gone])
             projection.update(self.db, touched, self._analyse, known=held.keys() & touched.keys())
         self.added += added
         return added, erased
+
+    def _in_brief(self, incoming: dict[str, list[Change]]) -> dict[str, list[Change]]:
+        """For a single change that follows a long history, what stands in for that history."""
+        match list(incoming.values()):
+            case [[only]] if held := long_histories.before(self.db, only):
+                return {only.key: held}
+        return {}
 
 
 def unwritable(folder: Path) -> str:

@@ -15,7 +15,7 @@ from ygg.domain.memory import (
     usable,
 )
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes
+from ygg.store import changes, long_histories
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -47,7 +47,8 @@ def apply_edit(
     are kept as a conflict. `resolve` ends a conflict. It replaces the texts of the changes in
     `seen` or, failing that, those that were in conflict when `base` first was, or else all.
     """
-    held = changes.of_key(transaction.db, memory.key)
+    looks_back = resolve or base not in (None, memory.text_change.hex())
+    held = (changes.of_key if looks_back else long_histories.in_brief)(transaction.db, memory.key)
     if "project" in wanted:
         projects = context.projects(transaction.db)
         project = projects.resolve(wanted["project"].strip())
@@ -65,14 +66,21 @@ def apply_edit(
     fields.pop(TEXT_FIELD, None)
     if (added := sum(1 if on else -1 for name, on in fields.items() if name.startswith(TAG))) > 0:
         guard.check_tag_count(len(memory.tags) + added)
-    # Text that is already stored passed the guard once, or was allowed by a person.
-    known = any(change.set.get(TEXT_FIELD) == text for change in held)
-    guard.check_fields(
-        fields if text is None or known else fields | {TEXT_FIELD: text}, allow_secret=allow_secret
-    )
+    _check(transaction.db, memory.key, fields, text, allow_secret=allow_secret)
     if text is not None:
         fields[TEXT_FIELD] = text
     context.set_fields(transaction, memory.key, fields, replaces)
+
+
+def _check(db: Db, key: str, fields: Json, text: str | None, *, allow_secret: bool) -> None:
+    try:
+        whole = fields if text is None else fields | {TEXT_FIELD: text}
+        guard.check_fields(whole, allow_secret=allow_secret)
+    except Refusal:
+        # Text that is already stored passed the guard once, or was allowed by a person.
+        if not any(change.set.get(TEXT_FIELD) == text for change in changes.of_key(db, key)):
+            raise
+        guard.check_fields(fields, allow_secret=allow_secret)
 
 
 def fits(memory: Memory, projects: Projects, project: str) -> bool:
