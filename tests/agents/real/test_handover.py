@@ -9,7 +9,7 @@ from tests.support.machine import eventually
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 
 TASK = "Make the kiln controller survive a power cut"
-FAILING = "python3 -c 'import conetable'"
+FAILING = "git checkout conetable"
 PATCH = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: relay.py\n+on = 1\n*** End Patch\nEOF"
 ALLOWED = {
     "claude": ["--allowedTools", "Bash,Write"],
@@ -51,8 +51,8 @@ def test_a_hand_over_reaches_another_client_on_a_linked_machine(world, writer, r
     (first,) = desktop.ask(reader, "Go on")
     for said in (f"{writer} on laptop", "branch power-cut", TASK, "Edited: relay.py"):
         assert said in first
-    assert "Last failed: python3" in first
-    assert "ModuleNotFoundError" in first
+    assert "Last failed: git checkout conetable" in first
+    assert "did not match" in first
     assert "Last answer: The mock has answered." in first
 
 

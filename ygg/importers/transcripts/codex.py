@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ygg.importers.record import Row, as_object
-from ygg.importers.transcripts.turns import Step, Turn, call, call_and_result, text_in
+from ygg.importers.transcripts.turns import Step, Turn, call, call_and_result, is_failure, text_in
 
 _PLAN = "update_plan"
 _SPEAKERS = {
@@ -43,7 +43,12 @@ def _turns(rows: Iterable[Row], plans: list[Step]) -> Iterator[Turn]:
             output = item.text("aggregated_output")
             code = item.get("exit_code")
             yield from call_and_result(
-                "shell", command, output, time, has_run=code is not None, has_failed=bool(code)
+                "shell",
+                command,
+                output,
+                time,
+                has_run=code is not None,
+                has_failed=is_failure(code),
             )
         elif kind == "McpToolCall":
             tool = f"{item.text('server')}.{item.text('tool')}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
-from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result
+from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result, is_failure
 from ygg.store import foreign
 
 HOST = "opencode"
@@ -64,5 +64,5 @@ def _turns(message: Row, part: Row, time: object) -> Iterator[Turn]:
             result,
             time,
             has_run=state.get("status") == "completed",
-            has_failed=bool(state.object("metadata").get("exit")),
+            has_failed=is_failure(state.object("metadata").get("exit")),
         )

@@ -83,6 +83,10 @@ def call_and_result(
         yield Turn("Result", result, time, (Step(tool, arguments, has_failed),) if has_run else ())
 
 
+def is_failure(exit_code: object) -> bool:
+    return as_text(exit_code) not in ("", "0")
+
+
 def text_in(content: object) -> str:
     """From a string, or from parts of which some have `text`. Thoughts and images are skipped."""
     if not isinstance(content, list | dict):
