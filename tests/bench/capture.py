@@ -111,8 +111,9 @@ def _processor_ms(command, stdin, env):
 
 def cost(folder, _options):
     ran = {"tool_name": "Bash", "tool_input": {"command": "pytest -q"}}
+    built = {"tool_name": "Bash", "tool_input": {"command": "make"}}
     events = {
-        "a command that passed": ran | {"tool_response": {"stdout": "ok\n" * 500}},
+        "a command that passed": built | {"tool_response": {"stdout": "ok\n" * 500}},
         "a file with no note": {"tool_name": "Read", "tool_input": {"file_path": "cart.py"}},
         "a failure with no output": ran | {"error": "Exit code 1"},
         "an error with no fix": ran | {"error": "Exit code 1\nKeyError: 'sku'"},

@@ -23,6 +23,7 @@ from ygg.domain.shapes import (
     Relations,
     Saved,
     Shown,
+    Week,
 )
 from ygg.operations.table import Operations
 from ygg.system import projects
@@ -282,7 +283,7 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
     def stats(self) -> Json:
         return self.run.stats()
 
-    def this_week(self) -> dict[str, int]:
+    def this_week(self) -> Week:
         """How many briefs, memories, fixes, notes and nudges the hooks gave in seven days."""
         return self.run.this_week()
 

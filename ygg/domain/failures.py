@@ -28,6 +28,7 @@ _NO_ERROR = re.compile(
     r"|(?i:exit code|process group|</?untrusted|<exited|\(empty\)|(?:npm )?warn|deprecat)"
     r"|.*(?:Warning: |\b(?:0|[Nn]o) (?:errors?|fail)|\bPASSED\b|\.\.\. ok$)"
 )
+_FAILURE_COUNT = re.compile(r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b")
 _KIND = re.compile(r"[a-z]+(?:error|exception)")
 # Python 3.6 gave one failure a second name.
 _SAME_KIND = {"modulenotfounderror": "importerror"}
@@ -44,7 +45,7 @@ _CODE = re.compile(r"\b(?:ERR_[A-Z_]{4,}|E(?!RROR|LIFECYCLE|NOENT|ACCES|XIST)[A-
 _COMMON_CODE = re.compile("addr|conn|resolve|integrity|badengine|timedout|notfound|^err_")
 # The system says these of anything, so they need what they are said of.
 _STOCK = re.compile(
-    "no such file or directory|permission denied|command not found|not found$|is a directory"
+    "no such file(?: or directory)?|permission denied|command not found|not found$|is a directory"
     "|not a directory|file exists|operation not permitted|(?:can't|cannot) (?:open|access|stat)"
 )
 _SHELLS = {"bash", "sh", "zsh", "eval", "line", "error", "fatal", "open", "e"}
@@ -100,6 +101,15 @@ def errors_in(output: str, *, has_failed: bool) -> list[str]:
     if len(errors) > _MOST_ERRORS:  # A compiler's first error is the cause of the others.
         errors = [*errors[: _MOST_ERRORS - 2], *errors[-2:]]
     return errors or (said[:1] if has_failed else [])
+
+
+def counts_failures(output: str) -> bool:
+    """A test runner's total may be all that tells, where the exit code is not known."""
+    return bool(_FAILURE_COUNT.search(_COLOUR.sub("", output)))
+
+
+def numbers_in(text: str) -> set[str]:
+    return set(re.findall(r"\d+(?:\.\d+)*", text))
 
 
 def phrases_of(error: str) -> Iterator[Phrase]:

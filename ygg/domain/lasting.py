@@ -21,10 +21,18 @@ _WORK = (
     r"(?:use|commit|push|merge|deploy|write|run|edit|touch|modify|add|put|keep|store|name|allow"
     r"|support|mock|squash|rebase|ship|release|log|import|follow|prefer|require|do)"
 )
+# "Tests" or "new code" are a kind. "The test" or "it" is one thing, of which a fault is reported.
+_KIND_OF_THING = r"(?!(?:th(?:e|is|at|ese|ose|ey|ere)|it|an?|my|your|i|we|you)\b)\w+(?: \w+)?"
+_GOES_WRONG = r"(?:\w+ing|null|none|empty|zero|undefined|true|false|wrong|slow|broken|called|\d)"
 _HERE = r"(?:in|for|on|across) (?:this|our|all|every|my) (?:repo\w*|project|code ?base|team)s?\b"
 _MARKED = re.compile(
     r"\bfrom (?:now|here|today) on|(?:^|, )going forward|going forward[,.]|\bhenceforth"
-    r"|\bin (?:the )?future\b|\bfor (?:future reference|the future|the record|next time)"
+    rf"|{_START}in (?:the )?future\b|\b(?:you|please|don't|do not|use)\b.* in (?:the )?future\b"
+    r"|\bfor (?:future reference|the future|the record|next time|later[,:])|\bnow or later\b"
+    r"|\bfrom this point (?:on|forward)|^(?:starting|as of) (?:today|now)\b|^moving forward"
+    r"|\b(?:all|any|every) future \w|\b(?:goes|applies) (?:for|to) (?:all|every)|, period\b"
+    r"|\bunless i (?:say|ask|tell)|\bmake (?:it|that|this) a (?:habit|rule)|\bnot how we\b"
+    r"|\b(?:company|team|our) (?:policy (?:that|to|is)|(?:style ?guide|guidelines?) says?)\b"
     r"|\bas a (?:general )?rule\b|\brule of thumb|\bno exceptions\b|\bunder no circumstances"
     rf"|{_START}(?:remember(?: that| this|:|,| we| i | to always)|keep in mind|bear in mind"
     r"|(?:don't|do not) forget(?: that|:|,)|note (?:for later|to self)|next time(?:,| you| please))"
@@ -44,10 +52,18 @@ _RULE = re.compile(
     r"|\bwe(?:'ve| have)? (?:decided|agreed|switched|standardi[sz]ed|settled) (?:to|on|that)\b"
     r"|\bi (?:prefer|hate|dislike) (?!(?:the|this|that|it|option|your)\b)|\bi like my\b"
     r"|\b(?:whenever|(?:every|any|each) ?time) you\b|\b(?:before|after) (?:every|each|any) "
-    r"(?:commit|push|release|deploy|merge|pr)\b"
+    r"(?:commit|push|release|deploy|merge|pr|change|edit|task)\b"
     rf"|{_HERE},? (?:we|always|never|use)\b|^(?:use|prefer|no|avoid|don't) .*{_HERE}"
     r"|^(?:all|every|each|any) (?:new|future) .*\b(?:must|should|needs?|go(?:es)?)\b"
-    r"|\b(?:don't|do not) .*\banymore\b"
+    r"|\b(?:don't|do not) .*\banymore\b|\b(?:don't|do not) like .*s\b|\bi'd rather you\b"
+    rf"|^(?:by default|in general|generally|normally),? (?:i |we |please |prefer|{_WORK}\b)"
+    r"|\b(?:is|are) (?:off[ -]limits|banned|forbidden)\b|\bwe (?:banned|forbid|ban)\b"
+    rf"|\bstandardi[sz]e on\b|\bwe (?:moved|migrated) to\b|\bwe {_WORK} only\b"
+    r"|^(?:note that |fyi,? |btw,? )?we (?:use|follow|write|keep|name) (?!this|that|it\b)[^,;]*$"
+    rf"|{_HERE},? (?:all|every|no)\b|\b(?:always|never|must)\b.* {_HERE}"
+    rf"|{_START}(?:all|every|any) [\w -]+ (?:must|should|needs?|ha(?:s|ve) to)\b"
+    rf"|^{_KIND_OF_THING} (?:(?:always|never) )?(?:go(?:es)?|lives?|belongs?) (?:in|under|next)"
+    rf"|^{_KIND_OF_THING} (?:(?:is|are) (?:always|never)|must|should) (?!{_GOES_WRONG})"
 )
 _REPEATED = re.compile(
     r"\bi(?:'ve| have)? (?:already |just )?(?:told|asked) you\b|\b(?:as|like) i (?:said|told you)"
@@ -59,6 +75,7 @@ _FAULT = re.compile(r"\b(?:but (?:it|they)|for now|this time|just this once|bug|
 _CORRECTION = re.compile(
     rf"^(?:no|nope|wrong)\b[,.!]|{_START}(?:don't|do not|stop) \w|, not \w|\binstead\b"
 )
+_BAN = re.compile(r"\b(?:never|don't|(?:do|must|should) not|avoid|stop|no(?= \w))\b")
 
 
 def lasting_sentence(prompt: str) -> str:
@@ -77,6 +94,11 @@ def lasting_sentence(prompt: str) -> str:
 def correction(prompt: str) -> str:
     """The sentence that tells the agent to do otherwise. Said twice, it is a rule."""
     return next((said for said, plain in _sentences(prompt) if _CORRECTION.search(plain)), "")
+
+
+def forbids(text: str) -> bool:
+    """`Use pnpm, not npm` does not: it is the same rule as `use pnpm`."""
+    return any(_BAN.search(plain) for _, plain in _sentences(text))
 
 
 def _sentences(prompt: str) -> Iterator[tuple[str, str]]:

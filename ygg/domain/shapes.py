@@ -141,6 +141,19 @@ class Passage(TypedDict):
     ids: list[str]
 
 
+class Week(TypedDict):
+    """What the hooks gave agents on this machine in the last seven days."""
+
+    briefs: int
+    recalled: int
+    """Memories beside prompts."""
+    fixes: int
+    file_notes: int
+    nudges: int
+    saves_after_nudges: int
+    """The nudges that a new memory followed within ten minutes."""
+
+
 BriefReason = Literal["pinned", "global", "convention", "status", "follow_up", "ranked"]
 """The first three are standing rules. `ranked` ones compete for the room that is left."""
 

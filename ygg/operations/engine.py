@@ -15,7 +15,7 @@ from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.git_sync.caches import remove_caches
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
-from ygg.operations import handovers, identity, naming, noted_files, spaces, table
+from ygg.operations import handovers, hook_records, identity, naming, spaces, table
 from ygg.operations.delete import (
     remove_damaged_files,
     remove_drafts,
@@ -53,7 +53,7 @@ FOLLOWERS: tuple[Follower, ...] = (
     follow_vault,
     remove_leftovers,
     search_upkeep.follow,
-    noted_files.follow,
+    hook_records.follow,
 )
 # Their `project` is by default the caller's own. Every other operation takes a name to the letter,
 # so that `reset --project api` means the same in any folder.
@@ -82,7 +82,9 @@ class Engine:
             Store(throwaway, analyse) if throwaway else self._open(home, in_daemon=in_daemon)
         )
         self.context = Context(self.store, home, settings, in_daemon=in_daemon)
-        self.store.listeners.append(partial(noted_files.on_commit, home))
+        self.store.listeners.append(partial(hook_records.on_commit, home))
+        if in_daemon:  # The file may have been put back from a copy while no daemon ran.
+            hook_records.drop_hints(home)
 
     def close(self) -> None:
         self.store.close()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ygg.domain import framing
 from ygg.domain.framing import label
-from ygg.domain.shapes import Hit, Passage
+from ygg.domain.shapes import Passage, Record
 from ygg.operations import unasked
 from ygg.operations.recall import relevant
 from ygg.store.context import Context
@@ -41,22 +41,23 @@ def injection(
         return {"text": "", "tokens": 0, "ids": []}
     with context.store.read() as db:
         projects = context.projects(db)
-    entries = [_entry(hit, _place(hit, project, projects)) for hit in hits]
+    entries = [entry(hit, project, projects) for hit in hits]
     text = framing.wrapped([*framing.notes(entries), _CITE])
     return {"text": text, "tokens": framing.estimate_tokens(text), "ids": [h["id"] for h in hits]}
 
 
-def _place(hit: Hit, project: str | None, projects: Projects) -> str:
+def _place(hit: Record, project: str | None, projects: Projects) -> str:
     is_own = hit["scope"] == "global" or unasked.is_own(projects, project or GLOBAL, hit["project"])
     return ("" if is_own else "other project: ") + label(hit["project"])
 
 
-def _entry(hit: Hit, place: str) -> str:
+def entry(hit: Record, project: str | None, projects: Projects) -> str:
+    """A memory's line for an agent in this project."""
     text = " ".join(hit["content"].split())
     if (cut := len(text) - _ENTRY_CHARACTERS) > 0:
         text = f"{text[:_ENTRY_CHARACTERS]}… [cut: {cut} more characters; ygg_get has them]"
     origin = [
-        place,
+        _place(hit, project, projects),
         label(hit["package"] or ""),
         label(hit["type"]),
         label(hit["source"]),

@@ -1,16 +1,14 @@
 """One line that asks the agent to save something. It has the context, so it writes the memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ygg.domain import framing, lasting
-from ygg.domain.marks import CORRECTED, NUDGED
 from ygg.search import ranking
 from ygg.search.analysis import STOP_WORDS, terms
 from ygg.search.query import parse
 from ygg.store.context import Context
-from ygg.system.file_hints import checksum
+from ygg.system.marks import CORRECTED, NUDGED, checksum
 from ygg.system.projects import GLOBAL
 
 MOST_IN_A_CONVERSATION = 3
@@ -61,11 +59,15 @@ def for_prompt(context: Context, prompt: str, project: str, marks: Sequence[str]
 def for_fix(marks: Sequence[str]) -> Nudge:
     if _is_spent(marks):
         return Nudge()
-    return Nudge(framing.wrapped([_FOR_A_FIX]), (f"{NUDGED}fix-{len(marks)}",))
+    return Nudge(framing.wrapped([_FOR_A_FIX]), (f"{NUDGED}fix-{_given(marks)}",))
+
+
+def _given(marks: Sequence[str]) -> int:
+    return sum(mark.startswith(NUDGED) for mark in marks)
 
 
 def _is_spent(marks: Sequence[str]) -> bool:
-    return sum(mark.startswith(NUDGED) for mark in marks) >= MOST_IN_A_CONVERSATION
+    return _given(marks) >= MOST_IN_A_CONVERSATION
 
 
 def _topic(sentence: str) -> set[str]:
@@ -78,14 +80,18 @@ def _repeats(words: set[str], marks: Sequence[str]) -> bool:
 
 
 def _is_saved(context: Context, sentence: str, project: str) -> bool:
-    """Where the agent would find it: in this project, or in `global`."""
+    """Where the agent would find it: in this project, or in `global`. Its opposite is news."""
     topic = _topic(sentence)
     with context.store.read() as db:
-        projects, where = context.projects(db), context.of_project(db, project)
-        everywhere = [] if projects.is_private(GLOBAL) else projects.family(GLOBAL)
-        where = replace(where, projects=[*projects.family(project), *everywhere])
+        projects = context.projects(db)
+        where = context.owned(
+            projects=[*projects.in_and_around(project), *projects.family(GLOBAL)],
+            except_projects=projects.hidden_from(project),
+            reach=projects.reach(project),
+        )
         found = ranking.find(db, parse(db, sentence, loose=False), where, _CANDIDATES, None)
     return bool(topic) and any(
         len(topic.intersection(terms(match.memory.content))) >= _SAVED_SHARE * len(topic)
+        and lasting.forbids(match.memory.content) == lasting.forbids(sentence)
         for match in found[:_CANDIDATES]
     )

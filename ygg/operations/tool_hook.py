@@ -1,20 +1,18 @@
 """What an agent is told after a tool call: a saved fix, the notes on a file, or to save a fix."""
 
 from collections.abc import Sequence
-from typing import cast
 
-from ygg.domain import framing, keys
+from ygg.domain import framing
 from ygg.domain.jsontype import Json
-from ygg.domain.marks import FIX_SHOWN
 from ygg.domain.memory import Memory
-from ygg.domain.shapes import Hit
-from ygg.operations import injection, nudges
+from ygg.operations import injection, nudges, unasked
 from ygg.operations.records import records
 from ygg.search import fixes
 from ygg.store import search_index
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import activity, anchors
+from ygg.system.marks import FIX_SHOWN
 from ygg.system.projects import GLOBAL
 
 _MOST_FIXES = 2
@@ -41,13 +39,12 @@ def answer_tool_hook(
         noted: list[Memory] = []
         for path in files:
             seen = {*shown, *(memory.key for memory in cures + noted)}
-            name, about = _about(context, db, path, current_project)
+            name, about = _name(context, path), _about(context, db, path, current_project)
             about = [memory for memory in about if memory.key not in seen]
             room = _MOST_NOTES - len(noted)
-            heading = _NOTES.format(framing.inert(name))
-            lines += _section(context, db, heading, about[:room], current_project)
+            lines += _section(context, db, _NOTES.format(name), about[:room], current_project)
             if left_out := len(about[room:]):
-                lines.append(f"{left_out} more on {framing.inert(name)}: ygg_recall finds them.")
+                lines.append(f"{left_out} more on {name}: ygg_recall finds them.")
             noted += about[:room]
     ids = [memory.key for memory in cures + noted]
     context.store.uses.count(ids, context.clock())
@@ -67,7 +64,7 @@ def answer_tool_hook(
 
 
 def _fix_mark(memory: Memory) -> str:
-    return FIX_SHOWN + keys.stem_of(memory.key)
+    return FIX_SHOWN + memory.key
 
 
 def _fixes(context: Context, db: Db, errors: Sequence[str], project: str) -> list[Memory]:
@@ -76,28 +73,40 @@ def _fixes(context: Context, db: Db, errors: Sequence[str], project: str) -> lis
     where = context.owned(
         except_projects=projects.hidden_from(project), reach=projects.reach(project)
     )
-    own = {*projects.family(project), *projects.family(GLOBAL)}
+
+    def order(memory: Memory) -> tuple[bool, bool]:
+        return not unasked.is_own(projects, project, memory.project), memory.type != "fix"
+
     found: dict[str, Memory] = {}
     for quoting in fixes.quoting(db, errors, where):
-        quoting.sort(key=lambda memory: (memory.project_key not in own, memory.type != "fix"))
-        for memory in quoting:
-            if memory.project_key in own or memory.type not in ("convention", "project_status"):
+        for memory in sorted(quoting, key=order):
+            if unasked.may_come(memory, projects, project):
                 found.setdefault(memory.content, memory)
     return list(found.values())[:_MOST_FIXES]
 
 
-def _about(context: Context, db: Db, path: str, project: str) -> tuple[str, list[Memory]]:
-    """The file's name from the project's top, and its memories."""
-    name = anchors.relative(path, context.place) if context.place else None
-    if not name:
-        return "", []
+def _about(context: Context, db: Db, path: str, project: str) -> list[Memory]:
+    """Those of the project, of any repository around it, and of `global`.
+
+    Each names the file from its own top.
+    """
     projects = context.projects(db)
-    is_seen = not (projects.same(project, GLOBAL) or projects.is_private(GLOBAL))
-    return name, [
-        memory
-        for each in ([project, GLOBAL] if is_seen else [project])
-        for memory in search_index.about_file(db, name, context.of_project(db, each))
-    ]
+    found: dict[str, Memory] = {}
+    hidden = projects.hidden_from(project)
+    for each in (project, *projects.around(project), GLOBAL):
+        place = projects.place_in(each) or context.place
+        if place and (name := anchors.relative(path, place)):
+            where = context.owned(
+                projects=projects.family(each),
+                except_projects=hidden,
+                reach=projects.reach(project),
+            )
+            found |= {memory.key: memory for memory in search_index.about_file(db, name, where)}
+    return list(found.values())
+
+
+def _name(context: Context, path: str) -> str:
+    return framing.inert((context.place and anchors.relative(path, context.place)) or path)
 
 
 def _section(
@@ -106,8 +115,5 @@ def _section(
     if not memories:
         return []
     projects = context.projects(db)
-    entries = [
-        injection._entry(hit, injection._place(hit, project, projects))
-        for hit in cast(list[Hit], records(context, db, memories))
-    ]
+    entries = [injection.entry(each, project, projects) for each in records(context, db, memories)]
     return [heading, *framing.notes(entries)]

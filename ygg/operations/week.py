@@ -1,19 +1,36 @@
 """What ygg did for agents on this machine in the last seven days."""
 
-from ygg.store import memories
+from itertools import islice
+
+from ygg.domain.shapes import Week
+from ygg.store import changes, memories
 from ygg.store.context import Context
+from ygg.store.sql import Db
 from ygg.system import activity
 
 # An agent that takes a nudge saves within the same turn.
 _FOLLOWS_S = 600
 
 
-def this_week(context: Context) -> dict[str, int]:
-    """`saves_after_nudges` counts each nudge that a new memory followed within ten minutes."""
+def this_week(context: Context) -> Week:
     times = activity.this_week(context.home, context.clock())
     followed: set[str] = set()
+    where, here = context.owned(archived=None), context.settings.machine_name()
     with context.store.read() as db:
         for at in times[activity.NUDGE]:
-            saved = memories.created_between(db, context.owned(archived=None), at, at + _FOLLOWS_S)
-            followed.update([key for key in saved if key not in followed][:1])
-    return {kind: len(each) for kind, each in times.items()} | {"saves_after_nudges": len(followed)}
+            saved = memories.created_between(db, where, at, at + _FOLLOWS_S)
+            new = (key for key in saved if key not in followed and _saver(db, key) == here)
+            followed.update(islice(new, 1))
+    return Week(
+        briefs=len(times[activity.BRIEF]),
+        recalled=len(times[activity.RECALLED]),
+        fixes=len(times[activity.FIX]),
+        file_notes=len(times[activity.FILE_NOTE]),
+        nudges=len(times[activity.NUDGE]),
+        saves_after_nudges=len(followed),
+    )
+
+
+def _saver(db: Db, key: str) -> str:
+    """The machine that wrote its first change."""
+    return min(((each.stamp, each.node) for each in changes.of_key(db, key)), default=(0, ""))[1]

@@ -1,8 +1,9 @@
 """The memories that quote an error."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from ygg.domain.failures import SHORTEST_QUOTE, Phrase, Quoting, phrases_of
+from ygg.domain.failures import SHORTEST_QUOTE, Phrase, Quoting, numbers_in, phrases_of
 from ygg.domain.memory import Memory
 from ygg.search.analysis import split
 from ygg.store import search_index
@@ -14,7 +15,7 @@ _MOST_PHRASES = 24
 
 
 def quoting(db: Db, errors: Sequence[str], where: Filter) -> Iterator[list[Memory]]:
-    """For each error in turn, the memories that quote it, newest first."""
+    """For each error in turn, the memories that quote it: with its numbers too, then newest."""
     read: dict[int, Quoting] = {}
     budget = _MOST_PHRASES
     for error in errors:
@@ -23,10 +24,14 @@ def quoting(db: Db, errors: Sequence[str], where: Filter) -> Iterator[list[Memor
             budget -= 1
             for memory in _candidates(db, phrase, where):
                 if memory.row not in read:
-                    read[memory.row] = Quoting(memory.content)
+                    read[memory.row] = Quoting(f"{memory.content}\n{memory.when}")
                 if read[memory.row].quotes(phrase):
                     found[memory.row] = memory
-        yield sorted(found.values(), key=lambda memory: -memory.created_at)
+        yield sorted(found.values(), key=partial(_order, numbers_in(error)))
+
+
+def _order(numbers: set[str], memory: Memory) -> tuple[int, float]:
+    return -len(numbers & numbers_in(memory.content)), -memory.created_at
 
 
 def _candidates(db: Db, phrase: Phrase, where: Filter) -> list[Memory]:

@@ -17,7 +17,7 @@ _WEEK_DAYS = 7
 
 
 def note(home: Home, kinds: Iterable[str], now: float) -> None:
-    lines = "".join(f"{now:.3f} {kind}\n" for kind in kinds)
+    lines = "".join(f"{now:f} {kind}\n" for kind in kinds)
     folder, today = home.run / "activity", int(now // _DAY_S)
     if not lines:
         return

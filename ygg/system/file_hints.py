@@ -5,18 +5,17 @@ missing, any file may have a note.
 """
 
 import os
-from zlib import crc32
+
+from ygg.system.marks import checksum
 
 NAME = "file-hints"
 _ANY = "*"
 
 
-def checksum(text: str) -> str:
-    return f"{crc32(text.encode(errors='replace')):08x}"
-
-
 def hint_of(anchor: str) -> str:
     """Something that every path has which this path, folder or glob covers."""
+    if "{" in anchor:  # Alternatives may hold a `/`, and none of their names is certain.
+        anchor = f"{anchor.partition('{')[0]}*{anchor.rpartition('}')[2]}"
     parts = anchor.split("/")
     plain = [part for part in parts if not any(sign in part for sign in "*?{}")]
     extension = "." + parts[-1].rpartition(".")[2]

@@ -21,6 +21,7 @@ from tests.support.agents import (
 )
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg.agents.hooks import stop
+from ygg.system import file_hints
 from ygg_sync.locks import is_held
 
 ASKED = {"session_id": "one", "prompt": "why does the kiln thermostat drift?"}
@@ -32,6 +33,30 @@ def stopped(new_machine):
     machine = new_machine("laptop", start=False)
     machine.save(LESSON)
     return machine
+
+
+def test_a_tool_hook_with_nothing_to_say_asks_nobody(machine):
+    def after(**payload):
+        env = machine.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+        return run_hook(env, "tool", payload={"session_id": "one", **payload}, command=YGG)
+
+    machine.save("On `fatal: the kiln is cold`, light it", type="fix")
+    eventually((machine.client.home.run / file_hints.NAME).exists)
+    shell = {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    for done in (
+        after(**shell, tool_response={"stdout": "built"}),
+        after(tool_name="Read", tool_input={"file_path": "cart.py"}),
+    ):
+        loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+        assert not loaded & {"json", "re", "typing", "ygg.agents.hooks.pipe"}
+        assert done.stdout == b""
+
+    failed = json.dumps(shell | {"error": "fatal: the kiln is cold"}) + "\r\n"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        done = run_hook(machine.env, "tool", payload=failed.encode(encoding))
+        assert "light it" in context_of(done)
+    run_hook(machine.env, "tool", payload=json.loads(failed) | {"session_id": "one"})
+    assert "fixes shown 1," in machine.run("stats").out
 
 
 def test_with_a_daemon_a_hook_loads_next_to_nothing_and_survives_junk(machine):

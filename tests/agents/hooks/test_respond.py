@@ -13,11 +13,7 @@ from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.pipe import Invocation
 
 PROMPT = "why does the kiln thermostat drift?"
-
-
-@pytest.fixture(autouse=True)
-def own_home(local, monkeypatch):
-    monkeypatch.setenv("YGG_HOME", str(local.home.path))
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 def invoked(arguments, payload, deadline=math.inf, **environ):
@@ -119,6 +115,8 @@ def specific(name):
         ("session-start --host cursor", {}, {"additional_context": "x"}),
         ("session-start", {"cursor_version": "3"}, {"additional_context": "x"}),
         ("prompt --host cursor", {}, {"continue": True, "additional_context": "x"}),
+        ("tool", {"hook_event_name": "PostToolUseFailure"}, specific("PostToolUseFailure")),
+        ("tool --host gemini", {}, specific("AfterTool")),
         ("stop", {}, {"continue": True}),
     ],
 )

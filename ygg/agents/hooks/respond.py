@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ygg.agents.hooks.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
 from ygg.agents.hooks.events import HANDOVER, PROMPT, TOOL, Event
-from ygg.agents.hooks.tool_event import FAILED, ToolEvent, file_mark
+from ygg.agents.hooks.tool_event import FAILED, ToolEvent
 from ygg.domain import framing
-from ygg.domain.failures import errors_in
+from ygg.domain.failures import counts_failures, errors_in
 from ygg.domain.jsontype import Json
-from ygg.domain.marks import CORRECTED, FIX_SHOWN, NUDGED
 from ygg.system import activity, projects
+from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
 from ygg.system.home import Home
+from ygg.system.marks import CORRECTED, FIX_SHOWN, NUDGED, file_mark
 
 Ask = Callable[[str, Json, projects.Place], Any]
 """Runs an operation by its name."""
@@ -67,8 +67,10 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
 
 def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     tool = ToolEvent(event.payload)
-    has_failed = tool.outcome == FAILED
-    errors = errors_in(tool.output, has_failed=has_failed) if tool.may_have_failed() else []
+    errors = []
+    if tool.may_have_failed():
+        has_failed = tool.outcome == FAILED or counts_failures(tool.output)
+        errors = errors_in(tool.output, has_failed=has_failed)
     with Conversation(home, tool.session) as conversation:
         known = conversation.marks()
         files = tool.new_files(event.folder, known)

@@ -6,14 +6,15 @@ This runs hundreds of times in a conversation, so it loads neither `json` nor `r
 import os
 
 from ygg.domain.tool_calls import ToolUse, states_failure
-from ygg.system.file_hints import checksum, may_have_note
+from ygg.system.file_hints import may_have_note
+from ygg.system.marks import RECORDS_FOLDER, checksum, file_mark, record_name
 
 FAILED, PASSED, UNKNOWN = "failed", "passed", "unknown"
 FAILURES_WORTH_SAVING = 2
 # A command says why it failed at its start or its end.
 _EDGE_CHARACTERS = 16_000
-_NAME_BYTES = 100
 _OUTPUT_KEYS = ("llmContent", "text_result_for_llm", "output", "stdout", "stderr")
+_UNFINISHED_KEYS = ("interrupted", "backgroundTaskId")
 _TROUBLE = (
     *"error fail fatal panic exception denied refused cannot can't unable unknown err!".split(),
     *("not found", "no such", "no module", "could not", "couldn't", "timed out", "segmentation"),
@@ -30,9 +31,13 @@ class ToolEvent:
         session, agent = first("session_id", "sessionId", "conversation_id"), first("agent_id")
         self.session = f"{session}/{agent}" if agent else str(session)
         self.output, self.outcome = "", UNKNOWN
-        if self.use.command and not payload.get("is_interrupt"):
+        response = first("tool_response", "tool_result")
+        if isinstance(encoded := first("tool_output"), str) and encoded:  # Cursor's is JSON text.
+            response = _parse(encoded.encode(errors="ignore")) or encoded
+        if payload.get("is_interrupt") or _is_unfinished(response):
+            self.use.command = ""  # It has neither failed nor passed.
+        if self.use.command:
             error = first("error", "error_message")
-            response = first("tool_response", "tool_result", "tool_output")
             self.output = _edges(_text_in(error or response))
             self.outcome = FAILED if error else self._outcome(response)
 
@@ -62,27 +67,15 @@ class ToolEvent:
 
     def new_files(self, folder: str, marks: list[str]) -> list[str]:
         paths = [os.path.normpath(os.path.join(folder, path)) for path in self.use.touched()]
-        return [path for path in paths if file_mark(path) not in marks]
+        return [path for path in paths if _is_text(path) and file_mark(path) not in marks]
 
     def _outcome(self, response: object) -> str:
         if not isinstance(response, dict):
             return UNKNOWN  # Codex gives no exit code.
-        if response.get("interrupted") or response.get("backgroundTaskId"):
-            self.use.command = self.output = ""
-            return UNKNOWN
         code = response.get("exit_code", response.get("exitCode"))
         if code or response.get("error") or states_failure(self.output):
             return FAILED
         return UNKNOWN if self.use.hides_failure() else PASSED
-
-
-def file_mark(path: str) -> str:
-    return f"file-{checksum(path)}"
-
-
-def record_name(session: str) -> str:
-    """Of the file in which a conversation's marks are kept."""
-    return session.encode(errors="ignore")[-_NAME_BYTES:].hex()
 
 
 def is_uneventful(stdin: bytes, cwd: str, home: str) -> bool:
@@ -94,7 +87,7 @@ def is_uneventful(stdin: bytes, cwd: str, home: str) -> bool:
     if event.may_have_failed():
         return False
     try:
-        path = os.path.join(home, "run", "conversations", record_name(event.session))
+        path = os.path.join(home, "run", RECORDS_FOLDER, record_name(event.session))
         with open(path, "rb") as file:
             marks = file.read().decode(errors="ignore").split()
     except OSError:
@@ -121,6 +114,14 @@ def _parse(stdin: bytes) -> dict[str, object] | None:
     except Exception:  # The full look reads any encoding, and says what is wrong.
         return None
     return parsed if isinstance(parsed, dict) else None
+
+
+def _is_text(path: str) -> bool:
+    return "\0" not in path and path.encode(errors="ignore").decode() == path
+
+
+def _is_unfinished(response: object) -> bool:
+    return isinstance(response, dict) and any(map(response.get, _UNFINISHED_KEYS))
 
 
 def _text_in(response: object) -> str:

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
-from ygg.agents.hooks.tool_event import record_name
 from ygg.errors import Busy
 from ygg.system.home import Home
+from ygg.system.marks import FILE_SEEN, FIX_SHOWN, RECORDS_FOLDER, record_name
 from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
@@ -17,13 +18,15 @@ _KEPT_S = 30 * 86400
 # Older ones have left any context window, and may be shown again.
 _REMEMBERED_IDS = 300
 _TURN_S = 1.0
+# Longer than any hook runs.
+_ERASING_TURN_S = 5.0
 
 
 class Conversation:
     """Without a session id, or in a read-only home, it is always a new one."""
 
     def __init__(self, home: Home, session: str) -> None:
-        self._folder = home.run / "conversations"
+        self._folder = home.run / RECORDS_FOLDER
         self._path = self._folder / record_name(session) if session else None
         self._words: list[str] = []
         self._held = ExitStack()
@@ -36,7 +39,7 @@ class Conversation:
                 # A memory that is shown twice does less harm than a prompt that is held up.
                 with suppress(Busy):
                     self._held.enter_context(Lock(f"{self._path}.lock", _TURN_S, Busy()))
-                self._words = self._path.read_bytes().decode(errors="ignore").split()
+                self._words = _words_in(self._path)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -46,7 +49,8 @@ class Conversation:
         return mark in self._words
 
     def shown(self) -> list[str]:
-        return [word for word in self._words if "_" in word][-_REMEMBERED_IDS:]
+        ids = [word for word in self._words if "_" in word and not word.startswith(FIX_SHOWN)]
+        return ids[-_REMEMBERED_IDS:]
 
     def marks(self, *starts: str) -> list[str]:
         return [word for word in self._words if word.startswith(starts or "")]
@@ -73,3 +77,21 @@ class Conversation:
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | mode, 0o600)
                 with open(descriptor, "w", encoding="utf-8") as file:
                     file.writelines(f"{word}\n" for word in words)
+
+
+def forget(home: Home, keys: Collection[str]) -> None:
+    """Take these memories out of every record, with the marks of the files they may be about."""
+    unwanted = {start + key for key in keys for start in ("", FIX_SHOWN)}
+    for path in (home.run / RECORDS_FOLDER).glob("*"):
+        with suppress(FileNotFoundError):
+            if path.suffix or unwanted.isdisjoint(_words_in(path)):
+                continue
+            busy = Busy("a hook is still writing a conversation's record")
+            with Lock(f"{path}.lock", _ERASING_TURN_S, busy):
+                kept = (word for word in _words_in(path) if word not in unwanted)
+                lines = (f"{word}\n" for word in kept if not word.startswith(FILE_SEEN))
+                path.write_bytes("".join(lines).encode())
+
+
+def _words_in(path: Path) -> list[str]:
+    return path.read_bytes().decode(errors="ignore").split()

@@ -1,11 +1,11 @@
-"""Keeping the hints in step with the store, by which a tool hook passes over most files."""
+"""Keeping what hooks read without the store in step with it: file hints and conversations."""
 
 from contextlib import suppress
 
 from ygg.domain.memory import FILE, META
 from ygg.store import memories
 from ygg.store.context import Context
-from ygg.system import file_hints
+from ygg.system import conversation, file_hints
 from ygg.system.home import Home
 from ygg_sync import atomic
 from ygg_sync.change import Change
@@ -13,18 +13,25 @@ from ygg_sync.change import Change
 _FIELD = f'"{META}{FILE}'.encode()
 
 
+def drop_hints(home: Home) -> None:
+    """Until the next upkeep writes them again, a hook asks the store about every file."""
+    with suppress(OSError):
+        (home.run / file_hints.NAME).unlink(missing_ok=True)
+
+
 def on_commit(home: Home, added: list[Change], _origin: object) -> None:
-    """Before a save is acknowledged, so that the very next read of its file asks the store."""
+    """Before a save is acknowledged, so that the very next read of its file finds it."""
     if any(_FIELD in change.line for change in added):
-        with suppress(OSError):
-            (home.run / file_hints.NAME).unlink(missing_ok=True)
+        drop_hints(home)
 
 
 def follow(context: Context, deleted: list[str]) -> None:
     path = context.home.run / file_hints.NAME
-    if deleted or not path.exists():
+    if deleted:
+        path.unlink(missing_ok=True)
+        conversation.forget(context.home, deleted)
+    if not path.exists():
         # Inside a write, so that no save falls between reading the store and writing the hints.
         with context.store.write() as transaction, suppress(OSError):
             hints = set(map(file_hints.hint_of, memories.anchors(transaction.db)))
-            path.unlink(missing_ok=True)
             atomic.replace(path, "\n".join(sorted(hints)).encode())
