@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Busy, Refusal, YggError, explain
-from ygg.mirrors.vault import files, holding, index, leftovers
-from ygg.mirrors.vault.sweep import Sweep
+from ygg.mirrors.vault import files, holding, index, leftovers, sweep
+from ygg.mirrors.vault.visit import Visit
 from ygg.store import changes, state
 from ygg.store.context import Context
 from ygg.store.spaces import find as find_space
@@ -102,16 +102,16 @@ def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSEr
         start = state.get(db, TOPIC, "position")
         changed, position = _changed_since(db, start)
         held = holding.names(db)
-    sweep = Sweep(context, root, is_shared=machines > 1)
-    sweep.run(changed, erased)
-    for file in sweep.index.files.values():
-        file.entry.has_problem = file.name in sweep.problems
+    visit = Visit(context, root, is_shared=machines > 1)
+    sweep.run(visit, changed, erased)
+    for file in visit.index.files.values():
+        file.entry.has_problem = file.name in visit.problems
     # After a failed write, keep the old position, so that the next pass retries it.
-    if sweep.is_behind and start is not None:
+    if visit.is_behind and start is not None:
         position = start
-    facts = {"is_behind": sweep.is_behind or None, "position": position}
-    _save(context, facts, sweep.index.differences())
-    return {"path": str(root), "spaces": held, **sweep.report()}, sweep.undeleted
+    facts = {"is_behind": visit.is_behind or None, "position": position}
+    _save(context, facts, visit.index.differences())
+    return {"path": str(root), "spaces": held, **visit.report()}, visit.undeleted
 
 
 def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
