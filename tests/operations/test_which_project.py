@@ -160,6 +160,16 @@ def test_a_template_does_not_carry_notes_across_spaces_but_a_fork_does(at, local
     assert at("me/api", copy_of=work).save("Rebase first")["space"] == "work"
 
 
+def test_a_clone_stays_in_its_space_when_its_remote_is_transferred_and_renamed(at, local):
+    local.new_space(name="work", remotes=[ACME])
+    work = at("acme/api")
+    work.save("Okta signs the tokens")
+    git(work.folder, "remote", "set-url", "origin", "https://github.com/newco/gateway")
+    saved = work.save("The owner has changed")
+    assert (saved["project"], saved["space"]) == ("api", "work")
+    assert b"newco" not in b"".join(lines_of(local, "shared"))
+
+
 def test_the_traces_move_with_the_project_and_a_local_one_s_stay_here(at, local):
     work, diary = at("acme/api"), at("me/diary")
     work.save("Okta signs the tokens")

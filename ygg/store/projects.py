@@ -17,6 +17,7 @@ from ygg.errors import Refusal
 from ygg.store import spaces
 from ygg.store.sql import Db, Prepared, each, listed
 from ygg.store.tables import memories, projects
+from ygg.system.checkouts import digest
 from ygg.system.projects import GLOBAL, Place
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
@@ -141,6 +142,9 @@ class Projects:
         if bool(taking) == bool(claiming):
             return not taking or bool(taking & claiming)
         known = self.traces_of(name)
+        # A clone that was the space's stays so when its remote is transferred and renamed.
+        if claiming and not set(place.former_origins).isdisjoint(map(digest, known.remotes)):
+            return True
         return not (place.origin and known.remotes) or known.share_owner_or_name(place.origin)
 
     def resolve(self, name: str) -> str:

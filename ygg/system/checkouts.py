@@ -59,22 +59,41 @@ class Checkout(NamedTuple):
 
     def root_commit(self, home: Home, wait_s: float) -> str:
         """Empty if unknown. Git is asked once; the home keeps the answer under a hashed name."""
-        from hashlib import sha256
-
         if os.path.exists(self.common / "shallow"):
             return ""
-        # Git writes `description` once, so it tells a new clone from an old one at the same path.
-        made = _changed_at(self.common / "description") or _changed_at(self.common / "config")
-        cache = home.roots / sha256(os.fsencode(f"{self.common} {made}")).hexdigest()[:32]
+        cache = self._cache(home)
         known, no_commit_yet = small_file(cache), f"none at {_changed_at(self.own)}"
         settled = (no_commit_yet, _longer_than(wait_s), _longer_than(GIT_WAIT_S))
         if not (_COMMIT.fullmatch(known) or known in settled):
             known = _ask_git_for_root(self.top, wait_s) or no_commit_yet
-            with suppress(OSError):
-                for folder in (home.run, cache.parent):
-                    folder.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
-                cache.write_text(known, "ascii")
+            _keep(home, cache, known)
         return known if _COMMIT.fullmatch(known) else ""
+
+    def former_origins(self, home: Home, origin: str) -> tuple[str, ...]:
+        """Digests of the other origins that this clone was seen with. Notes the present one."""
+        cache, own = self._cache(home).with_suffix(".origins"), digest(origin)
+        seen = small_file(cache).split()
+        if own not in seen:
+            _keep(home, cache, " ".join([*seen, own]))
+        return tuple(each for each in seen if each != own)
+
+    def _cache(self, home: Home) -> Path:
+        # Git writes `description` once, so it tells a new clone from an old one at the same path.
+        made = _changed_at(self.common / "description") or _changed_at(self.common / "config")
+        return home.roots / digest(f"{self.common} {made}")
+
+
+def digest(text: str) -> str:
+    from hashlib import sha256
+
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def _keep(home: Home, cache: Path, text: str) -> None:
+    with suppress(OSError):
+        for folder in (home.run, home.roots):
+            folder.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
+        cache.write_text(text, "utf-8")
 
 
 def find(folder: Path) -> Checkout | None:

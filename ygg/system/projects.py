@@ -42,6 +42,8 @@ class Place(NamedTuple):
     is_checkout: bool = False
     outer: "Place | None" = None
     """For a submodule, the repository around it."""
+    former_origins: tuple[str, ...] = ()
+    """Digests of the origins that this very clone had before."""
 
     @property
     def origin(self) -> str:
@@ -75,7 +77,7 @@ def locate(
     if not checkout:
         return place
     home, outer = home or Home(), checkout.superproject()
-    return place._replace(
+    place = place._replace(
         remotes=tuple(dict.fromkeys(plain_remote(url) for _, url in checkout.urls())),
         package=_package(start, top),
         branch=checkout.branch(),
@@ -83,6 +85,9 @@ def locate(
         is_checkout=True,
         outer=locate(outer.top, home=home, environ={}, git_wait_s=git_wait_s) if outer else None,
     )
+    if not place.origin:
+        return place
+    return place._replace(former_origins=checkout.former_origins(home, place.origin))
 
 
 def plain_remote(url: str) -> str:
