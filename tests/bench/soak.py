@@ -1,4 +1,4 @@
-"""Five linked daemons, a stick and eight writers, with kills and partitions.
+"""Five linked daemons, a stick and eight writers, with kills, partitions, swaps and restores.
 
 python -m tests.bench.soak [--minutes 10] [--seed 0]        Linux, as root
 """
@@ -7,13 +7,14 @@ import argparse
 import os
 import random
 import re
+import sqlite3
 import statistics
 import subprocess
 import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tests.support.machine import eventually
@@ -68,22 +69,55 @@ def carry_stick(hosts, stick, ledger, chance, stop):
         ledger.counts["stick visits" if done.code == 0 else "stick visits cut"] += 1
 
 
+def kill(victim, _ledger, chance):
+    victim.kill()
+    time.sleep(chance.uniform(0, 2))
+    victim.start()
+
+
+def partition(victim, _ledger, chance):
+    victim.cut_off()
+    time.sleep(chance.uniform(1, 12))
+    victim.reconnect()
+
+
+def swap(victim, _ledger, chance):
+    """An older copy takes the store's place. Cut off, the victim alone holds its last writes."""
+    database, older = victim.client.home.database, victim.home.with_suffix(".older")
+    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(older)) as copy:
+        source.backup(copy)
+    victim.cut_off()
+    time.sleep(chance.uniform(1, 5))
+    older.replace(database)
+
+    def answers():
+        with suppress(YggError):
+            return victim.client.post("/status", start=False)
+
+    eventually(answers)
+    victim.reconnect()
+
+
+def restore(victim, ledger, chance):
+    """A memory is deleted by mistake, and comes back from a backup."""
+    word, backup = f"cn{chance.getrandbits(64):016x}", victim.home.with_suffix(".backup")
+    key = victim.client.remember(f"note {word}", project="soak")["id"]
+    victim.client.export(backup, force=True)
+    victim.client.delete(key)
+    ledger.deleted.add(key)
+    time.sleep(chance.uniform(0, 2))
+    [back] = victim.client.restore(key, source=backup)["memories"]
+    ledger.words[back["new_id"]] = [word]
+
+
 def break_things(hosts, ledger, chance, until):
-    """Returns samples of the first host, which is never killed, so that a leak would show."""
-    samples = []
+    """Returns samples of the first host, whose daemon never ends, so that a leak would show."""
+    samples, faults = [], []
     while time.monotonic() < until:
-        if chance.random() < 0.5:
-            victim = chance.choice(hosts[1:])
-            victim.kill()
-            time.sleep(chance.uniform(0, 2))
-            victim.start()
-            ledger.counts["kills"] += 1
-        else:
-            victim = chance.choice(hosts)
-            victim.cut_off()
-            time.sleep(chance.uniform(1, 12))
-            victim.reconnect()
-            ledger.counts["partitions"] += 1
+        faults = faults or chance.sample([kill, partition, swap, restore], 4)
+        fault = faults.pop()
+        fault(chance.choice(hosts[1:] if fault in (kill, swap) else hosts), ledger, chance)
+        ledger.counts[fault.__name__] += 1
         time.sleep(chance.uniform(0, 4))
         process = Path(f"/proc/{hosts[0].process.pid}")
         resident = re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]
