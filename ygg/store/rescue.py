@@ -28,9 +28,13 @@ class Record(NamedTuple):
     fields: dict[str, Any]
 
 
-def project_record(key: str, name: str, private: int, target: str | None, claimed: int) -> Record:
+def project_record(
+    key: str, name: str, private: int, target: str | None, claimed: int = 0, traces: str = ""
+) -> Record:
+    """Takes a row of `projects`. One from before the upgrade lacks the last two."""
     flags = {"private": bool(private), "claimed": bool(claimed)}
-    return Record(key, {"name": name, "merged_into": target, **flags})
+    seen = dict.fromkeys(filter(None, traces.split("\n")), True)
+    return Record(key, {"name": name, "merged_into": target, **flags, **seen})
 
 
 def space_record(encoded: str) -> Record:

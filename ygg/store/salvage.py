@@ -42,6 +42,7 @@ TOPIC, UNNAMED_LOSS = "repair", "unnamed_loss"
 BATCH_CHANGES = 2000
 _FIRST_REVISION = ygg_migrations.REVISIONS[0]
 _CHANGE_WIDTH = len(tables.changes.columns)
+_PROJECT_WIDTH = len(tables.projects.columns)
 _MEMORY_WIDTH = len(tables.memories.columns)
 # A row from before the upgrade lacks the author.
 _MEMORY_WIDTHS = (_MEMORY_WIDTH - 1, _MEMORY_WIDTH)
@@ -90,10 +91,9 @@ class _Remains:
                 self.keys.add(key)
             case Cell(None, [str(key), int(), int() | float()]) if is_key(key):
                 self.rows["usage"].append(tuple(cell.values))
-            case Cell(int(), [str(key), str(name), int(private), str() | None as target, *claimed]):
-                if is_key(key):  # A row from before the upgrade lacks the claim.
-                    record = rescue.project_record(key, name, private, target, any(claimed))
-                    self._note_record(record)
+            case Cell(int(), [str(key), str(), int(), str() | None, *_]) if is_key(key):
+                with suppress(TypeError, AttributeError):
+                    self._note_record(rescue.project_record(*cell.values))
             case Cell(int(), [str(), str(encoded)]):
                 with suppress(ValueError):
                     self._note_record(rescue.space_record(encoded))
@@ -217,7 +217,7 @@ def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
 def _copy(pages: Pages, db: Db, remains: _Remains) -> None:
     """Positions are kept, since mirrors and peers have noted how far they are."""
     ygg_migrations.upgrade(db, _FIRST_REVISION)
-    for cell in pages.cells((1, 2, 3, 4, _CHANGE_WIDTH, *_MEMORY_WIDTHS)):
+    for cell in pages.cells((1, 2, 3, 4, _CHANGE_WIDTH, _PROJECT_WIDTH, *_MEMORY_WIDTHS)):
         if not (row := _as_row(cell)):
             remains.note(cell)
             continue
