@@ -6,6 +6,7 @@ python -m tests.bench.capture cost
 
 A failure is `{conversation, command, error, exception}`, a memory `{content}`, and an ordinary
 prompt `{query}`. Conversations are split in two by a hash; the rules were tuned on one part.
+The prompts in `fixtures/capture` are model-written and model-labelled.
 """
 
 import argparse
