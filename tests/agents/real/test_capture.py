@@ -5,20 +5,13 @@ import json
 import pytest
 
 from tests.agents.real.test_clients import install
-from tests.agents.real.world import HOSTS
+from tests.agents.real.world import HOSTS, UNASKED
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 
 CURE = "activate the studio environment first"
 NOTE = "Cone numbers here count downwards"
 NUDGE = "save it with ygg_remember"
-# Lets each client run a command without asking. Codex's own sandbox cannot start inside ours.
-UNASKED = {
-    "claude": ["--allowedTools", "Bash,Read,Agent"],
-    "codex": ["--sandbox", "danger-full-access"],
-    "gemini": ["--approval-mode", "yolo"],
-    "opencode": [],
-}
 
 
 def shell(host, command):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.agents.real.test_clients import install
-from tests.agents.real.world import HOSTS, User
+from tests.agents.real.world import HOSTS, UNASKED, User
 from tests.support.machine import eventually
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
@@ -11,12 +11,6 @@ pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 TASK = "Make the kiln controller survive a power cut"
 FAILING = "git checkout conetable"
 PATCH = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: relay.py\n+on = 1\n*** End Patch\nEOF"
-ALLOWED = {
-    "claude": ["--allowedTools", "Bash,Write"],
-    "codex": ["--sandbox", "danger-full-access"],
-    "gemini": ["--approval-mode", "yolo"],
-    "opencode": [],
-}
 
 
 def edit_and_fail(host, path):
@@ -46,7 +40,7 @@ def test_a_hand_over_reaches_another_client_on_a_linked_machine(world, writer, r
     desktop.ygg("link", laptop.ygg("link", "--json").json["code"])
 
     calls = edit_and_fail(writer, str(laptop.project / "relay.py"))
-    laptop.ask(writer, TASK, *calls, options=ALLOWED[writer])
+    laptop.ask(writer, TASK, *calls, options=UNASKED[writer])
     eventually(lambda: all(word in desktop.ygg("handover").out for word in ("mock", "conetable")))
     (first,) = desktop.ask(reader, "Go on")
     for said in (f"{writer} on laptop", "branch power-cut", TASK, "Edited: relay.py"):

@@ -31,6 +31,13 @@ _HEADLESS = {
     "gemini": ["-m", "gemini-2.5-flash", "-p"],
     "opencode": ["run"],
 }
+# Lets each client run a command without asking. Codex's own sandbox cannot start inside ours.
+UNASKED = {
+    "claude": ["--allowedTools", "Bash,Read,Write,Agent"],
+    "codex": ["--sandbox", "danger-full-access"],
+    "gemini": ["--approval-mode", "yolo"],
+    "opencode": [],
+}
 _VARIABLES = {
     "LANG": "C.UTF-8",
     "ANTHROPIC_BASE_URL": MODEL,
