@@ -86,8 +86,10 @@ def test_lost_changes_come_from_a_copy(ygg, database, filled, tmp_path, source):
     assert contents(ygg.home) == before
 
 
-def test_lost_changes_come_from_a_peer(linked):
+def test_lost_changes_come_from_a_peer(linked, monkeypatch):
     laptop, desktop = linked
+    # The repair starts the daemon, which under another name would add to the roster.
+    monkeypatch.setenv("YGG_MACHINE_NAME", laptop.name)
     laptop.fill(COUNT, "note {}")
     assert laptop.client.sync_peers()[0]["in_sync"]
     laptop.stop()

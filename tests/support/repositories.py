@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import socketserver
 import subprocess
 import threading
@@ -156,11 +157,17 @@ class Gate(socketserver.ThreadingTCPServer):
     def __init__(self, command):
         super().__init__(("127.0.0.1", 0), None)
         self.command, self.frozen, self.opened, self.closed = command, False, 0, 0
+        self._latest = None
+
+    def drop(self):
+        """Cuts the latest connection."""
+        self._latest.shutdown(socket.SHUT_RDWR)
 
     def url(self, path):
         return f"ssh://127.0.0.1:{self.server_address[1]}{path}"
 
     def finish_request(self, request, _):
+        self._latest = request
         self.opened += 1
         if self.frozen:
             while request.recv(4096):

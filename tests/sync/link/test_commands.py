@@ -1,8 +1,6 @@
 """`ygg link --ssh` and `--via`: a real sshd, and real daemons with no route between them."""
 
-import os
 import shlex
-import shutil
 import subprocess
 import sys
 import time
@@ -10,7 +8,8 @@ import time
 import pytest
 
 from tests.support.machine import YGG, eventually
-from tests.support.repositories import ssh_host
+from tests.support.repositories import bare, git
+from tests.support.ssh import install, script, ssh_server
 from ygg_sync.link import command, stdio
 from ygg_sync.link.command import Command
 from ygg_sync.link.errors import LinkError, LinkRefusal, NeedsTerminal, SetupNeeded
@@ -21,19 +20,6 @@ if sys.platform != "linux":
 from tests.sync.link.test_real_networks import network  # noqa: F401
 
 
-def script(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
-
-
-def install(folder, machine):
-    """A `ygg` for that machine's home."""
-    own = [f"{name}={value}" for name, value in machine.env.items() if name.startswith("YGG_")]
-    return script(folder / "ygg", f'exec env {shlex.join([*own, *YGG])} "$@"')
-
-
 def listening_beyond_loopback(host):
     listed = subprocess.check_output([*host.prefix, "ss", "-Hltun"], text=True)
     return [line for line in listed.splitlines() if "127.0.0.1:" not in line]
@@ -41,13 +27,7 @@ def listening_beyond_loopback(host):
 
 @pytest.fixture
 def sshd(tmp_path, monkeypatch):
-    """Its user's home is `tmp_path/"sshd"`. The `ssh` on PATH knows it as `server`."""
-    folder = tmp_path / "sshd"
-    with ssh_host(folder, monkeypatch) as gate:
-        with (folder / "ssh").open("a") as config:
-            config.write(f"Hostname 127.0.0.1\nPort {gate.server_address[1]}\n")
-        script(tmp_path / "bin" / "ssh", f'exec {shutil.which("ssh")} -F {folder}/ssh "$@"')
-        monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    with ssh_server(tmp_path, monkeypatch) as gate:
         yield gate
 
 
@@ -85,6 +65,27 @@ def test_over_ssh_to_a_host_with_no_route(sshd, network, new_machine, tmp_path):
     laptop.save("must not knock again")
     time.sleep(1.2)
     assert sshd.opened == logins
+
+
+def test_git_a_dropped_login_and_a_revocation_over_one_sshd(sshd, network, new_machine, tmp_path):  # noqa: F811
+    laptop, server = new_machine("laptop"), network.host("server", "")
+    sshd.command[:0] = server.prefix
+    install(tmp_path / "sshd" / "bin", server)
+    laptop.client.link_via(ssh="server")
+    sshd.drop()
+    laptop.save("after the drop")
+    eventually(lambda: server.texts() == ["after the drop"])
+
+    repository = bare(tmp_path / "m.git")
+    laptop.run("sync", "--repo", f"server:{repository}")
+    assert "after the drop" in git(repository, "grep", "drop", "ygg")
+
+    server.namespace.inside(server.run, "revoke", "laptop", "--yes")
+    laptop.save("from the thief")
+    assert "revoked" in laptop.run("link", "--sync", code=1).err
+    assert "revoked" in laptop.run("link", "--ssh", "server", code=None).err
+    assert server.texts() == ["after the drop"]
+    eventually(lambda: sshd.closed == sshd.opened)
 
 
 def test_behind_a_prefix_with_one_space_and_an_idle_link(network, new_machine, tmp_path):  # noqa: F811

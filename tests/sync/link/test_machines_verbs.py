@@ -56,7 +56,10 @@ def test_revoke_names_who_is_left_and_outlives_every_way_back(
 
     ygg("reset", "--all", "--yes")
     ygg("restore", "--all", "--yes", "--from", tmp_path / "backups")
-    ygg("reindex")
+    laptop.stop()
+    ygg("repair")
+    laptop.start()
+    assert laptop.client.machine("lost")["revoked"]
     laptop.stop()
     shutil.copy(tmp_path / "before.sqlite", laptop.home / "ygg.sqlite")
     laptop.start()

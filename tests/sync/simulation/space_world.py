@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 from collections import deque
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -255,11 +256,11 @@ class SpaceWorld:
         return self.doubtful[node].isdisjoint(self.visited[memory])
 
 
-def simulate(seed, new_local):
+def simulate(seed, new_local, kind=SpaceWorld):
     """Keys come from the seed, and a move takes several batches."""
     chance = random.Random(seed)
     with patch.object(moving, "_BATCH_MEMORIES", 2), patch.object(os, "urandom", chance.randbytes):
-        world = SpaceWorld(seed, new_local)
+        world = kind(seed, new_local)
         try:
             return world.run()
         except AssertionError as failure:
@@ -269,14 +270,17 @@ def simulate(seed, new_local):
                 node.local.engine.close()
 
 
-if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
+@contextmanager
+def scratch_stores():
+    """Yields what the tests have as the fixture `new_local`."""
     with tempfile.TemporaryDirectory() as scratch:
         template = Local(Path(scratch, "template"))
         template.engine.close()
+        yield lambda name: Local(shutil.copytree(template.home.path, Path(scratch, name)))
 
-        def copy(name):
-            return Local(shutil.copytree(template.home.path, Path(scratch, name)))
 
-        followed = sum(simulate(seed, copy) for seed in range(first, first + count))
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    with scratch_stores() as new_local:
+        followed = sum(simulate(seed, new_local) for seed in range(first, first + count))
     print(f"{count} seeds converged; {followed} texts followed their memory through a move")
