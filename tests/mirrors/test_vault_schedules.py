@@ -56,19 +56,25 @@ class World:
     def sync_vault(self):
         self.rng.choice(self.machines).sync_vault()
 
+    def upkeep(self):
+        self.rng.choice(self.machines).engine.upkeep()
+
     def exchange(self):
         exchange(*self.machines)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_text_is_lost_and_all_comes_to_rest(new_local, tmp_path, seed):
+@pytest.mark.parametrize("passes", ["sync_vault", "upkeep"])
+def test_no_text_is_lost_and_all_comes_to_rest(new_local, tmp_path, monkeypatch, seed, passes):
+    if passes == "upkeep":  # It then takes the shortcut where it can.
+        monkeypatch.setattr("ygg.mirrors.vault.vault._LARGE_NOTES", 1)
     rng, folder = random.Random(seed), tmp_path / "notes"
     machines = [new_local("laptop"), new_local("desktop")]
     for machine in machines:
         machine.set_vault(folder=str(folder))
     world = World(machines, folder, rng)
     steps = "save edit edit relate write_note edit_note edit_note rename_note exchange exchange"
-    for step in rng.choices(steps.split() + ["sync_vault"] * 6, k=50):
+    for step in rng.choices(steps.split() + [passes] * 6, k=50):
         getattr(world, step)()
     for machine in machines * 3:
         world.exchange()

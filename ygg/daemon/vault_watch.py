@@ -98,12 +98,11 @@ class _Watcher:
         self._due.set()
 
     def _are_own_writes(self, names: set[str | None]) -> bool:
-        from ygg.mirrors.vault.index import has_seen
+        from ygg.mirrors.vault.vault import has_seen
 
-        with self._runtime.engine.store.read() as db:
-            return all(
-                name and self._watched and has_seen(db, self._watched[0], name) for name in names
-            )
+        if not (names and self._watched):
+            return not names
+        return has_seen(self._runtime.engine.context, self._watched[0], filter(None, names))
 
     def _place(self) -> tuple[Path, int] | None:
         """The vault, and what tells it from another folder of that name."""

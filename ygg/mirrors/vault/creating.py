@@ -5,9 +5,12 @@ import os
 from ygg.domain.memory import Memory
 from ygg.mirrors.vault import files, marks, names
 from ygg.mirrors.vault.index import IndexEntry
+from ygg.mirrors.vault.note import Notes
 from ygg.mirrors.vault.versions import stamps_of, version_of
 from ygg.mirrors.vault.visit import Visit
 from ygg.store import changes, memories
+from ygg.store.sql import Db
+from ygg_sync.change import Change
 
 _MEMORIES_PER_READ = 500
 # Up to this many new notes are flushed one by one. More are left to the operating system.
@@ -27,23 +30,27 @@ def create(visit: Visit, keys: list[str]) -> set[str]:
                 name, own = _free_name(visit, memory, folders), held.get(key, [])
                 try:
                     (visit.root / name).parent.mkdir(exist_ok=True)
-                    content = visit.notes.fresh(db, memory, own)
-                    signature = files.create(visit.root / name, content, durable=is_few)
+                    entry = write(visit.notes, db, memory, own, name, durable=is_few)
                 except OSError as error:
                     visit.problems[name] = f"it cannot be written: {error.strerror}"
                     visit.is_behind = True
                     continue
                 file = visit.notes.main[key] = visit.index.add(name)
-                file.entry = IndexEntry(
-                    key,
-                    signature,
-                    is_main=True,
-                    is_spare=key in visit.index.vanished,
-                    shown=version_of(own),
-                    texts=marks.of_texts(own),
-                    stamps=stamps_of(own),
-                )
+                file.entry, entry.is_spare = entry, key in visit.index.vanished
     return set(keys)
+
+
+def write(
+    notes: Notes, db: Db, memory: Memory, held: list[Change], name: str, *, durable: bool = True
+) -> IndexEntry:
+    return IndexEntry(
+        memory.key,
+        files.create(notes.root / name, notes.fresh(db, memory, held), durable=durable),
+        is_main=True,
+        shown=version_of(held),
+        texts=marks.of_texts(held),
+        stamps=stamps_of(held),
+    )
 
 
 def _free_name(visit: Visit, memory: Memory, folders: dict[str, str]) -> str:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 from ygg.mirrors.vault import markdown
@@ -43,6 +44,10 @@ def walk(
 def signature(stat: os.stat_result) -> str:
     """Sync tools set the time of modification, but cannot set that of the last status change."""
     return f"{stat.st_size:x} {stat.st_mtime_ns:x} {stat.st_ctime_ns:x}"
+
+
+def digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]
 
 
 def read(path: Path, limit_bytes: int = MAX_NOTE_BYTES) -> tuple[bytes, str]:

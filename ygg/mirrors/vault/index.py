@@ -16,6 +16,7 @@ from ygg.store.sql import Db
 from ygg.system.unicode import normalise
 
 TOPIC = "vault_file"
+PLACES = "vault_place"
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy", re.I)
 
 
@@ -39,6 +40,8 @@ class IndexEntry(msgspec.Struct, array_like=True, gc=False):
     """The marks of every text that the memory has had."""
     stamps: dict[str, int] = {}
     """Of its changes, which a move erases. See `moves`."""
+    digest: str = ""
+    """Of the note as ygg left it. It tells ygg's own write when there is no signature yet."""
 
     def version_for(self, claimed: str) -> str:
         """What a note that names the version `claimed` was edited from."""
@@ -111,6 +114,15 @@ class Index:
                 found[entry.key].update(entry.texts)
         return found
 
+    def places(self) -> dict[str, str]:
+        """The id of each memory's note. Empty where that is not one file, in good order."""
+        found: dict[str, str] = {}
+        for file in self.files.values():
+            if (entry := file.entry).key and not (file.is_backup or entry.is_materialized):
+                is_plain = entry.is_main and not entry.has_problem and entry.key not in found
+                found[entry.key] = file.id if is_plain else ""
+        return found
+
     def differences(self) -> dict[str, IndexEntry | None]:
         now = {name: file.entry for name, file in self.files.items()}
         return {
@@ -122,12 +134,25 @@ class Index:
 
 def has_seen(db: Db, root: Path, name: str) -> bool:
     """Whether the file is as the last pass left it, or is gone and was not expected."""
-    saved = state.get(db, TOPIC, file_id(name))
+    entry = entry_at(db, file_id(name))
     try:
         signature = files.signature((root / name).lstat())
+        if entry and entry.is_main and not (entry.signature or entry.has_problem):
+            return files.digest(files.read(root / name)[0]) == entry.digest
     except OSError:
-        return saved is None
-    return saved is not None and msgspec.convert(saved, IndexEntry).signature == signature
+        return entry is None
+    return entry is not None and entry.signature == signature
+
+
+def entry_at(db: Db, id: str) -> IndexEntry | None:
+    saved = state.get(db, TOPIC, id)
+    return None if saved is None else msgspec.convert(saved, IndexEntry)
+
+
+def place_of(db: Db, key: str) -> str | None:
+    """As `Index.places` gave it. None if no file is known to name this memory."""
+    place: str | None = state.get(db, PLACES, key)
+    return place
 
 
 def entries(db: Db) -> dict[str, IndexEntry]:

@@ -95,6 +95,19 @@ class Notes:
             file.entry.signature = ""
         return True
 
+    def refresh(self, file: File) -> bool:
+        """Update the note, unless it holds an edit or another id. Whether it did."""
+        entry = file.entry
+        raw, entry.signature = files.read(self.root / file.name)
+        note = edits.parse(raw)
+        if markdown.key_in(markdown.decode(raw)) != entry.key:
+            return False
+        _, base, touched = self._compare(entry, note)
+        if not touched:
+            entry.shown = versions.version_of(base)
+            self._write(file, raw, note)
+        return not touched
+
     def take_out(self, file: File) -> None:
         """Read the note's edits, and remove it."""
         path = self.root / file.name
@@ -109,25 +122,33 @@ class Notes:
             raise userfiles.InUse(path)
 
     def _read(self, entry: IndexEntry, note: frontmatter.Note) -> None:
-        claimed = str(note.fields.get(VERSION, ""))
+        held, base, touched = self._compare(entry, note)
+        if touched:
+            base = edits.save(self.context, entry.key, held, base, touched)
+            entry.claimed, entry.read_as = _claimed(note), versions.version_of(base)
+            entry.is_spare = False
+        entry.shown = versions.version_of(base)
+
+    def _compare(
+        self, entry: IndexEntry, note: frontmatter.Note
+    ) -> tuple[list[Change], list[Change], versions.Fields]:
+        """The memory's changes, those that the note came from, and what was edited in it since."""
         with self.context.store.read() as db:
             held = changes.of_key(db, entry.key)
-            base = _base(entry, claimed, held)
+            base = _base(entry, _claimed(note), held)
             fields = versions.fields_of(base)
             linked = (
                 key for name in versions.RELATIONS for key in versions.targets_in(fields, name)
             )
             gone = changes.deleted_among(db, linked)
-        if touched := edits.touched(note, fields, self._find_note, gone):
-            base = edits.save(self.context, entry.key, held, base, touched)
-            entry.claimed, entry.read_as, entry.is_spare = claimed, versions.version_of(base), False
-        entry.shown = versions.version_of(base)
+        return held, base, edits.touched(note, fields, self._find_note, gone)
 
     def _write(
         self, file: File, raw: bytes, note: frontmatter.Note, *, is_new: bool = False
     ) -> None:
         """Rewrite only what differs. A plain edit causes no write, so an open editor is safe."""
         entry = file.entry
+        entry.digest = ""
         with self.context.store.read() as db:
             memory, held = find_memory(db, entry.key), changes.of_key(db, entry.key)
             wanted = self._properties(db, memory, held)
@@ -148,6 +169,7 @@ class Notes:
         # Machines that share the folder write the same bytes, so the sync tool sees no conflict.
         may_lag = VERSION in note.fields and not self.is_shared
         if is_same_text and changed.keys() <= ({VERSION} if may_lag else set()):
+            entry.digest = files.digest(raw)
             return
         head = markdown.with_properties(text.removesuffix(note.body) or "---\n---\n", changed)
         text = head + (note.body if is_same_text else f"\n{memory.content}\n")
@@ -159,7 +181,7 @@ class Notes:
         if b"\r\n" in raw[:256]:
             text = text.replace("\r\n", "\n").replace("\n", "\r\n")
         if userfiles.replace(self.root / file.name, raw, text.encode()):
-            entry.shown = versions.version_of(held)
+            entry.shown, entry.digest = versions.version_of(held), files.digest(text.encode())
         entry.signature = ""
 
     def _properties(self, db: Db, memory: Memory, held: list[Change]) -> Properties:
@@ -189,6 +211,10 @@ class Notes:
         name = "/" + re.split(r"[|#]", link)[0].strip().removesuffix(".md").casefold() + ".md"
         keys = [key for key, file in self.main.items() if f"/{file.name.casefold()}".endswith(name)]
         return keys[0] if len(keys) == 1 else None
+
+
+def _claimed(note: frontmatter.Note) -> str:
+    return str(note.fields.get(VERSION, ""))
 
 
 def _base(entry: IndexEntry, claimed: str, held: list[Change]) -> list[Change]:

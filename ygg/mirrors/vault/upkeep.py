@@ -13,6 +13,7 @@ def follow_vault(context: Context, deleted: list[str]) -> None:
         folder = context.settings["vault"]
         if not (folder or seen):
             return
+        seen.pop("swept_at", None)
         in_step = seen == {"folder": folder, "position": changes.position(db)}
     if deleted or not in_step:
         from ygg.mirrors.vault import vault

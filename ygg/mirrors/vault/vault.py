@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -10,6 +10,8 @@ from pathlib import Path
 from ygg.domain.jsontype import Json
 from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.mirrors.vault import files, holding, index, leftovers, sweep
+from ygg.mirrors.vault.note import Notes
+from ygg.mirrors.vault.shortcut import Shortcut
 from ygg.mirrors.vault.visit import Visit
 from ygg.store import changes, state
 from ygg.store.context import Context
@@ -22,6 +24,11 @@ TOPIC = "vault"
 _MARKER = ".ygg-vault-"
 _KEYS_PER_READ = 10_000
 _PATIENCE_S = 600.0
+# Below this, a sweep costs about as much as the write that it follows.
+_LARGE_NOTES = 100
+_SHORTCUT_KEYS = 64
+# How long writes go without a sweep. The daemon hears of edits, except on some network drives.
+_UNSWEPT_S, _UNSWEPT_IN_DAEMON_S = 60, 600
 
 
 def set_vault(context: Context, folder: str | None = None, spaces: Sequence[str] = ()) -> Json:
@@ -69,10 +76,18 @@ def vault_status(context: Context) -> Json:
         }
 
 
+def has_seen(context: Context, root: Path, names: Iterable[str]) -> bool:
+    """Whether these files are as ygg left them. It waits for a pass that is still writing."""
+    with _turn(context, _PATIENCE_S), context.store.read() as db:
+        return all(index.has_seen(db, root, name) for name in names)
+
+
 def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
     """Raises only if deleted text may remain: other trouble must not fail the write it follows."""
     try:
         with _turn(context, wait_s):
+            if not deleted and _take_shortcut(context):
+                return
             undeleted = _sync(context, deleted)[1]
     except Busy:
         if deleted:
@@ -84,10 +99,36 @@ def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
         raise YggError(f"a deleted memory's note is still in the vault ({cause}). See `ygg vault`")
 
 
-def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSError]]:
+def _take_shortcut(context: Context) -> bool:
+    """Whether the writes since the last pass were followed without a sweep."""
+    context, folder = _as_owner(context), context.settings["vault"]
+    with context.store.read() as db:
+        facts = state.all_of(db, TOPIC)
+        if facts.get("folder") != folder or "is_behind" in facts or "swept_at" not in facts:
+            return False
+        changed, position = _changed_since(db, facts["position"])
+    longest_s = _UNSWEPT_IN_DAEMON_S if context.in_daemon else _UNSWEPT_S
+    if len(changed) > _SHORTCUT_KEYS or abs(context.clock() - facts["swept_at"]) > longest_s:
+        return False
+    try:
+        root = _checked(context, folder)
+        shortcut = Shortcut(Notes(context, root, _machines(context, root) > 1, {}))
+    except Refusal:
+        return False
+    is_done = shortcut.follow(changed)
+    entries = {file.id: file.entry for file in shortcut.written}
+    places = {file.entry.key: file.id for file in shortcut.written}
+    _save(context, {"position": position} if is_done else {"swept_at": None}, entries, places)
+    return is_done
+
+
+def _as_owner(context: Context) -> Context:
     settings = context.settings
-    context = replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
-    folder = settings["vault"]
+    return replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
+
+
+def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSError]]:
+    context, folder = _as_owner(context), context.settings["vault"]
     _move_to(context, folder)
     if not folder:
         return {"path": None, "notes": 0, "problems": []}, []
@@ -95,7 +136,7 @@ def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSEr
         root = _checked(context, folder)
         machines = _machines(context, root)
     except Refusal as error:
-        _save(context, {"is_behind": True}, {})
+        _save(context, {"is_behind": True}, {}, {})
         problem = {"path": folder, "reason": str(error)}
         return {"path": folder, "notes": 0, "problems": [problem]}, []
     with context.store.read() as db:
@@ -109,8 +150,15 @@ def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSEr
     # After a failed write, keep the old position, so that the next pass retries it.
     if visit.is_behind and start is not None:
         position = start
-    facts = {"is_behind": visit.is_behind or None, "position": position}
-    _save(context, facts, visit.index.differences())
+    is_large = len(visit.notes.main) >= _LARGE_NOTES
+    facts = {
+        "is_behind": visit.is_behind or None,
+        "position": position,
+        "swept_at": context.clock() if is_large else None,
+    }
+    before, now = context.facts(index.PLACES), visit.index.places() if is_large else {}
+    places = {key: now.get(key) for key, _ in before.items() ^ now.items()}
+    _save(context, facts, visit.index.differences(), places)
     return {"path": str(root), "spaces": held, **visit.report()}, visit.undeleted
 
 
@@ -125,11 +173,14 @@ def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
         changed.update(keys)
 
 
-def _save(context: Context, facts: Json, entries: dict[str, index.IndexEntry | None]) -> None:
+def _save(
+    context: Context, facts: Json, entries: Mapping[str, object], places: Mapping[str, object]
+) -> None:
     before = context.facts(TOPIC)
-    if entries or any(before.get(name) != value for name, value in facts.items()):
+    if entries or places or any(before.get(name) != value for name, value in facts.items()):
         with context.store.write() as transaction:
             state.put_all(transaction.db, index.TOPIC, entries)
+            state.put_all(transaction.db, index.PLACES, places)
             state.put_all(transaction.db, TOPIC, facts)
 
 
@@ -145,6 +196,7 @@ def _move_to(context: Context, folder: str) -> None:
         state.put(db, leftovers.FORMER_VAULTS, folder, None)
         holding.choose(db, ())
         state.clear(db, index.TOPIC)
+        state.clear(db, index.PLACES)
         state.clear(db, TOPIC)
         state.put(db, TOPIC, "folder", folder or None)
 
