@@ -74,10 +74,8 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
             solves=solves,
             supersedes=supersedes,
             contradicts=contradicts,
-            files=files,
-            when=when,
-            package=package,
             allow_secret=allow_secret,
+            **_given(files=files or None, when=when or None, package=package),
         )
 
     def recall(
@@ -179,13 +177,11 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
             project=project,
             tag=tag,
             untag=untag,
-            files=files,
-            when=when,
-            package=package,
             resolve=resolve,
             seen=seen,
             allow_secret=allow_secret,
             space=space,
+            **_given(files=files, when=when, package=package),
         )
 
     def history(self, id: str) -> builtins.list[HistoryEntry]:
@@ -361,3 +357,8 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
     def _here(self) -> Operations:
         """For operations that need this process's folder and credentials."""
         return Operations(lambda name, **arguments: self.call_here(name, arguments))
+
+
+def _given(**arguments: object) -> Json:
+    """A 0.1 daemon that is still running refuses a newer argument, even an empty one."""
+    return {name: value for name, value in arguments.items() if value is not None}
