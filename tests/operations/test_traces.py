@@ -15,7 +15,8 @@ from tests.support.spaces import clone
 from tests.support.stores import files_holding
 from tests.support.transcripts import append, claude_row, memories
 from tests.support.vaults import change, note_of
-from ygg.agents.hooks import distill_worker
+from ygg.agents.hooks import stop
+from ygg.agents.hooks.errands import Errands
 from ygg.importers.folders import slug_of
 
 SPACE, PROJECT, OWNER = "skunkworks", "zanzibar", "initrode"
@@ -89,7 +90,7 @@ def test_a_leave_takes_every_trace(ygg, new_machine, models, checkout, tmp_path,
     assert server.client.link(laptop.client.invite(spaces=[SPACE])["code"])["in_sync"]
     ygg("vault", vault, "--space", "shared", "--space", SPACE)
     transcript = use_every_feature(ygg, laptop, checkout, vault)
-    distill_worker._log(laptop.client.home, f"{transcript}: added 1")
+    Errands(laptop.client.home, stop.ERRAND).log(f"{transcript}: added 1")
     ygg("export-native", "--include-private")
     with served(bare(tmp_path / f"{OWNER}.git")) as url:
         ygg("sync", "--repo", url, "--space", SPACE, "--auto", "on")
