@@ -1,6 +1,6 @@
 """How often the right memory is found, and how often the prompt hook speaks when it should not.
 
-    python -m tests.bench.retrieval FOLDER [--model granite] [--keep DIR] [--json]
+    python -m tests.bench.retrieval FOLDER [--model granite] [--half held-out] [--keep DIR] [--json]
 
 FOLDER holds one folder for each set; docs/search.md gives their format.
 """
@@ -21,12 +21,23 @@ from ygg_sync.change import write
 
 _DEPTH = 10
 _Z = 1.96
+_HALVES = ("tuning", "held-out")
 _SILENT_CLASSES = ("chore", "other-task")
 
 
 def read(path):
     lines = path.read_text("utf-8-sig").split("\n") if path.exists() else []
     return [json.loads(line) for line in lines if line.strip()]
+
+
+def prompts(path, half):
+    """Queries for the same memory, such as one and its misspelt copy, are in the same half."""
+
+    def half_of(row):
+        name = min(row["relevant"]) if row.get("relevant") else row["query"]
+        return _HALVES[hashlib.sha256(str(name).encode()).digest()[0] % 2]
+
+    return [row for row in read(path) if half in (None, half_of(row))]
 
 
 def key_of(name):
@@ -63,14 +74,14 @@ def load(engine, folder):
         raise SystemExit(problem)
 
 
-def measure(engine, folder):
+def measure(engine, folder, half):
     """Searches are store-wide, and are not told the query's project."""
 
     def ids(operation, **arguments):
         return [hit["id"] for hit in engine.run(operation, arguments | {"count_use": False})]
 
     ranks, shown = [], []
-    for query in read(folder / "queries.jsonl"):
+    for query in prompts(folder / "queries.jsonl", half):
         right = set(map(key_of, query["relevant"]))
         found = ids("search", query=query["query"], limit=_DEPTH)
         ranks.append(next((at for at, key in enumerate(found, 1) if key in right), math.inf))
@@ -82,18 +93,18 @@ def measure(engine, folder):
         "hook recall": share(shown),
     }
     spoken = {}
-    for prompt in read(folder / "negatives.jsonl"):
+    for prompt in prompts(folder / "negatives.jsonl", half):
         name = "hook noise" if prompt["class"] in _SILENT_CLASSES else f"hook on {prompt['class']}"
         spoken.setdefault(name, []).append(bool(ids("relevant", prompt=prompt["query"])))
     return figures | {name: share(outcomes) for name, outcomes in spoken.items()}
 
 
-def evaluate(folder, home_path, model):
+def evaluate(folder, home_path, model, half=None):
     home = Home(home_path)
     engine = Engine(home, Settings(home, {"embed_backend": "builtin", "embed_model": model}))
     try:
         load(engine, folder)
-        return measure(engine, folder)
+        return measure(engine, folder, half)
     finally:
         engine.close()
 
@@ -102,6 +113,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="", help="a built-in model; default: keywords alone")
+    parser.add_argument("--half", choices=_HALVES, help="of the prompts; default: all")
     parser.add_argument("--keep", type=Path, help="keep the stores and their vectors here")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
@@ -114,7 +126,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for folder in sets:
             home = Path(arguments.keep or scratch, folder.name)
-            results[folder.name] = evaluate(folder, home, arguments.model)
+            results[folder.name] = evaluate(folder, home, arguments.model, arguments.half)
             for name, (mean, low, high) in () if arguments.json else results[folder.name].items():
                 print(f"{folder.name:12} {name:16} {mean:.3f}  ({low:.2f}-{high:.2f})", flush=True)
     if arguments.json:
