@@ -185,3 +185,28 @@ def test_the_terminal_shows_the_match_and_its_parts(ygg, monkeypatch):
 def test_a_word_that_every_memory_has_scores_like_any_other(local):
     fill(local, [f"note {number} about the kiln" for number in range(300)])
     assert local.search(query="kiln")[0]["score"] < 2
+
+
+PAGINATE = "Paginate with ORDER BY id rather than OFFSET, which rescans rows"
+
+
+@pytest.mark.parametrize("others", [1, 400])
+@pytest.mark.parametrize("query", ["ORDER BY OR", "or order by", "order by"])
+def test_a_stop_word_counts_beside_the_word_that_it_stands_with(local, query, others):
+    late = [f"The order was late {'!' * number}" for number in range(others)]
+    fill(local, [PAGINATE, "Pay by card or cheque", *late, *map(str, range(2 * others))])
+    assert found(local, query)[0] == PAGINATE
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted", "rival"),
+    [
+        ("remove all the *.log files", "Remove old .log files", "Remove the log files"),
+        ("what is under (src/cut/) now", "Keep src/cut very small", "Cut src small"),
+        ('what does "testing" mean here', "The word testing is a channel", "Tests are a channel"),
+        ("when to call close() on it", "Call close() after the loop", "Call close after a loop"),
+    ],
+)
+def test_a_path_or_a_quoted_word_counts_as_it_was_typed(local, query, wanted, rival):
+    fill(local, [wanted, rival])
+    assert found(local, query)[0] == wanted

@@ -118,14 +118,24 @@ def stem(word: str) -> str:
     language = "english" if first < 128 else next((n for end, n in _STEMMERS if first < end), "")
     if not language:
         return folded
-    stemmer = vars(_stemmers).get(language)
-    if stemmer is None:
-        stemmer = vars(_stemmers)[language] = Stemmer.Stemmer(language, 0)
+    stemmer = _stemmer(language)
     if language == "russian":  # Stem before folding: the rules need й, which folds to и.
         return fold(
             stemmer.stemWord(_OPTIONAL_MARKS.sub("", word.casefold()[:MAX_TERM_CHARACTERS]))
         )
     return stemmer.stemWord(folded) or folded
+
+
+def stems(words: set[str]) -> list[str]:
+    """Of lower-case words with only letters. English ones take one call, which is much quicker."""
+    english = set(filter(str.isascii, words)) - STOP_WORDS
+    return [*_stemmer("english").stemWords(english), *map(stem, words - english)]
+
+
+def _stemmer(language: str) -> Stemmer.Stemmer:
+    if language not in vars(_stemmers):
+        vars(_stemmers)[language] = Stemmer.Stemmer(language, 0)
+    return vars(_stemmers)[language]
 
 
 def _marked(text: str) -> str:

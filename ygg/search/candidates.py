@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ygg.domain.memory import Memory
-from ygg.search.query import Query
+from ygg.search.query import Query, Term
 from ygg.store import search_index, vocabulary
 from ygg.store.memories import Filter
 from ygg.store.search_index import any_of
@@ -27,6 +27,8 @@ _LONG_LIST = 150_000
 _MARK_FACTORS = {search_index.PINNED: 1.05, search_index.SHORT: 1.15, search_index.LONG: 0.6}
 _ALIKE = 0.8
 _PHRASE_FACTOR = 1.5
+# The share of a query that two neighbours must add, to be worth a look-up of their own.
+_TELLING_PAIR = 0.3
 _LONGEST_PHRASE, _PHRASE_ENTRIES = 12, 100_000
 
 Entry = tuple[Memory, str]
@@ -121,7 +123,24 @@ class _Walk:
             self._refine(scores, f"({' OR '.join(leading)})", common, first_row)
             if is_cut or self._is_crowded(scores):
                 self._add_full_matches(scores, is_cut or bool(common))
+            if len(self.query.ordered) > 2:  # Else the pair is the whole phrase.
+                self._add_telling_pairs(scores)
         return scores
+
+    def _add_telling_pairs(self, scores: dict[int, float]) -> None:
+        """Of thousands that hold `order`, those that hold `order by`."""
+        query = self.query
+        for pair, worth in query.pairs:
+            if worth >= _TELLING_PAIR * query.weight:
+                terms = [term for term in query.terms if f" {term.text} " in pair]
+                for row in self._with_phrase(pair.strip(), terms):
+                    scores[row] = scores.get(row, query.weight) + worth
+
+    def _with_phrase(self, phrase: str, terms: list[Term]) -> list[int]:
+        """Positions are slow to compare, so only so many of the newest memories are tried."""
+        entries = len(terms) * min(term.memories for term in terms)
+        reach = self.query.store_size * _PHRASE_ENTRIES // entries
+        return self._rows(f'"{phrase}"', self.wanted, search_index.last_row(self.db) - reach)
 
     def _refine(
         self, scores: dict[int, float], leading: str, common: list[_Clause], first_row: int
@@ -162,11 +181,7 @@ class _Walk:
         for row in rows if is_partial else ():
             scores[row] = max(scores.get(row, 0.0), whole)
         if len(rows) == self.wanted:
-            # Positions are slow to compare, so only so many of the newest memories are tried.
-            entries = len(terms) * min(term.memories for term in terms)
-            reach = query.store_size * _PHRASE_ENTRIES // entries
-            first_row = search_index.last_row(self.db) - reach
-            for row in self._rows(f'"{" ".join(query.ordered)}"', self.wanted, first_row):
+            for row in self._with_phrase(" ".join(query.ordered), terms):
                 scores[row] = _PHRASE_FACTOR * max(scores.get(row, 0.0), whole)
 
 

@@ -5,7 +5,7 @@ from ygg.search.query import Query
 from ygg.store.vocabulary import length_of
 
 # BM25's constants, and the share of a term's worth that it keeps in a text of any length.
-_K1, _B, _FLOOR = 1.5, 0.8, 0.15
+_K1, _B, _FLOOR = 1.5, 0.9, 0.3
 # Added, as a share of the query, when all of it stands in the text in order.
 _PHRASE = 0.3
 
@@ -44,11 +44,18 @@ class Scorer:
             total += worth * (_FLOOR + (1 - _FLOOR) * times * (_K1 + 1) / (times + damping))
         if len(matched) > 1:
             total += sum([worth for pair, worth in query.pairs if pair in entry])
+        return total / query.weight + self.as_typed(content) + _PHRASE * has_phrase
+
+    def as_typed(self, content: str) -> float:
+        """The part of the score for paths, flags and quoted words that stand in the text."""
+        query = self._query
+        if not query.literals:
+            return 0.0
         folded = fold(content)
-        total += sum(
-            [worth for text, worth in query.literals if text in folded and _stands_in(text, folded)]
-        )
-        return total / query.weight + _PHRASE * has_phrase
+        held = [
+            worth for text, worth in query.literals if text in folded and _stands_in(text, folded)
+        ]
+        return sum(held) / query.weight
 
 
 def _stands_in(literal: str, text: str) -> bool:

@@ -27,14 +27,17 @@ _SHORTEST_EXPANDED = 4
 _STOP_WORD, _WHOLE_IDENTIFIER, _CHARACTER, _REPEAT_POWER = 0.05, 0.8, 0.3, 0.3
 _NUMBER_IN_LOG, _MOST_REPEATS = 0.2, 4
 # Shares of a term's weight that each kind of variant gets.
-_COMPLETION, _SYNONYM, _LONGER, _RESPELT, _JOINED, _AROUND = 0.8, 0.7, 0.7, 0.6, 0.6, 0.5
+_COMPLETION, _SYNONYM, _LONGER, _RESPELT, _JOINED, _AROUND = 0.8, 0.7, 0.7, 0.6, 0.6, 0.6
 _WORD_IS_KNOWN = 0.4
-# Shares that are added: for neighbours, for the same punctuation, and for the same inflection.
-_PAIR, _LITERAL, _SAME_FORM = 0.4, 0.5, 0.03
+# Shares that are added: for neighbours, and for a stop word that is its word's neighbour.
+_PAIR, _BESIDE_STOP_WORD = 0.4, 0.7
+# A path, a flag or a quoted word says which thing is meant, so as typed it counts twice.
+_LITERAL, _SAME_FORM = 1.0, 0.03
 
 _WORD = re.compile(r"[^\W_]+")
 _STARRED = re.compile(r"(?<![^\W_])([^\W_]+)\*(?!\w)")
-_SENTENCE_MARKS = "\"'`“”‘’«»,;!?"
+_QUOTES = "\"'`“”‘’«»"
+_SENTENCE_MARKS = _QUOTES + ",;!?"
 
 
 @dataclass
@@ -180,13 +183,20 @@ def _expand(db: Db, terms: dict[str, Term], words: list[str], size: int, loose: 
 
 
 def _pairs(ordered: list[str], weights: dict[str, float]) -> list[tuple[str, float]]:
-    """Neighbours say much in a query of a few words, and little in a sentence."""
+    """Neighbours say much in a query of a few words, and little in a sentence.
+
+    Beside a query's only word, a stop word tells what is meant: `order by`, `on conflict`.
+    """
     share = _PAIR / max(1, len(ordered) - 1)
-    found = {
-        f" {first} {second} ": share * min(weights[first], weights[second])
-        for first, second in pairwise(ordered)
-        if first in weights and second in weights
-    }
+    stop_share = _BESIDE_STOP_WORD / max(1, len(set(ordered) - STOP_WORDS)) ** 2
+    found = {}
+    for first, second in pairwise(ordered):
+        if first in weights and second in weights:
+            light, heavy = sorted((weights[first], weights[second]))
+            has_one_stop_word = (first in STOP_WORDS) != (second in STOP_WORDS)
+            found[f" {first} {second} "] = (
+                stop_share * heavy if has_one_stop_word else share * light
+            )
     return list(found.items())
 
 
@@ -196,12 +206,19 @@ def _literals(text: str, terms: dict[str, Term]) -> list[tuple[str, float]]:
     # If all the terms are common, cap the bonus for exact spelling so that it cannot outweigh them.
     least = min(1.0, sum(term.weight for term in terms.values()))
     for chunk in chunks:
-        literal = fold(chunk).strip(_SENTENCE_MARKS).rstrip(".:") or chunk
+        literal = _bare(fold(chunk)) or chunk
+        is_plain = literal.isalpha() and not (chunk[0] in _QUOTES and literal not in STOP_WORDS)
         is_unspaced = not literal.isascii() and unspaced_runs().search(literal)
-        if literal.isalpha() and (
-            is_unspaced or literal in STOP_WORDS or len(chunks) > _SHORT_QUERY
-        ):
+        if is_plain and (is_unspaced or literal in STOP_WORDS or len(chunks) > _SHORT_QUERY):
             continue
         weights = [terms[term].weight for term in split(chunk)[0] if term in terms]
-        found[literal] = (_SAME_FORM if literal.isalpha() else _LITERAL) * max([*weights, least])
+        found[literal] = (_SAME_FORM if is_plain else _LITERAL) * max([*weights, least])
     return sorted(found.items(), key=lambda entry: -entry[1])[:_MOST_LITERALS]
+
+
+def _bare(chunk: str) -> str:
+    """Without the sentence's punctuation, or what two writers would differ in: `*.log`, `src/`."""
+    word = chunk.strip(_SENTENCE_MARKS).rstrip(".:")
+    # A bracket inside the word is its own, as in `close()`.
+    around = "*" if "(" in word[1:] else "*()"
+    return word.strip(around + _SENTENCE_MARKS).rstrip("./") or word

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 # Each is a share of the score. Together they stay under a tenth, so they only break near-ties.
 _PIN, _USE, _RECENCY, _IMPORTANCE, _HERE = 0.03, 0.01, 0.015, 0.01, 0.03
 _SCORED, _FEW_TERMS, _MANY_TERMS = 60, 2, 6
-_WORDS_BESIDE_MEANING = 0.33
+_WORDS_BESIDE_MEANING = 0.3
+# Beside a model, what a text scores beyond holding the whole query counts this much.
+_BEYOND_WHOLE = 0.3
+# A model hardly tells one path or number from another, so those that match as typed add this.
+_AS_TYPED = 0.2
 _UNEMBEDDED_CLOSENESS = 0.7
 # Below this closeness, a memory that shares no word with the query is not shown.
 _NEAR_FROM = 0.15
@@ -71,7 +75,7 @@ def find(
         Ranked(memory, 0.0, scorer.score(entry, memory.content), entry) for memory, entry in entries
     ]
     if meaning and matches:
-        _fuse(db, query, matches, meaning)
+        _fuse(db, query, matches, meaning, scorer)
     else:
         for match in matches:
             match.score, match.parts = match.lexical, {"words": match.lexical}
@@ -87,7 +91,7 @@ def _order(match: Ranked) -> tuple[float, float, str]:
     return -match.score, -match.memory.created_at, match.memory.key
 
 
-def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning") -> None:
+def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning", scorer: Scorer) -> None:
     # Keywords weigh more in a short query: models embed single words, hashes and typos poorly.
     asked = len(set(query.ordered) - STOP_WORDS)
     share = max(_WORDS_BESIDE_MEANING, 1 / max(1, asked))
@@ -101,9 +105,11 @@ def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning") -> No
             closeness = match.closeness = meaning.closeness(match.cosine)
         if match.lexical or closeness >= _NEAR_FROM:
             # A few shared words must not outvote a match in another language.
-            words = match.lexical * math.sqrt(min(1.0, match.lexical))
+            whole = min(1.0, match.lexical)
+            words = whole**1.5 + _BEYOND_WHOLE * (match.lexical - whole)
+            as_typed = scorer.as_typed(match.memory.content) if match.lexical else 0.0
             match.parts = {
-                "words": share * words,
+                "words": share * words + _AS_TYPED * as_typed,
                 "meaning": max(0.0, closeness - blandness),
             }
             match.score = sum(match.parts.values())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from ygg.search.analysis import fold, stem
+from ygg.search.analysis import fold, stem, stems
 from ygg.store import vocabulary
 from ygg.store.sql import Db
 
@@ -47,7 +47,7 @@ def respellings(db: Db, word: str) -> dict[str, int]:
     if len(word) > _LONGEST_MISSPELT:
         return {}
     own = stem(word)
-    near = {*map(stem, _one_slip_from(word)), *(_one_slip_from(own) if own != word else ())}
+    near = {*stems(_one_slip_from(word)), *(_one_slip_from(own) if own != word else ())}
     found = vocabulary.commonest(db, near, MOST_VARIANTS)
     if found or len(word) < _TWO_SLIPS_FROM:
         return found
