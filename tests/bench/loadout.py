@@ -13,7 +13,8 @@ from pathlib import Path
 from tests.bench.harness import elapsed_ms
 from tests.support import routing
 from tests.support.machine import Machine
-from ygg.loadout import hook, layers, postings, wordlists
+from ygg.loadout import hook, layers, postings
+from ygg.search import wordlists
 
 ENTRIES = 1000
 BODY_WORDS = 250

@@ -43,3 +43,37 @@ def test_the_current_project_wins_a_tie_and_shown_memories_stay_out(local):
         assert local.relevant(prompt="nightly backup", current_project=name)[0]["id"] == key
     again = local.relevant(prompt="nightly backup", exclude=[keys["shop"]])
     assert [hit["id"] for hit in again] == [keys["yard"]]
+
+
+def test_one_name_with_a_verb_is_enough(stocked):
+    fill(stocked, [kiln := "The thermocouple reads low above 900 degrees"])
+    assert shown(stocked, "fix the thermocouple") == [kiln]
+
+
+def test_ordinary_words_that_are_rare_only_in_this_store_are_not_enough(stocked):
+    fill(stocked, ["The weather page is blank, as it was a couple of months ago"])
+    assert shown(stocked, "count the log files accessed more than a month ago") == []
+
+
+def test_words_count_more_together_than_scattered_over_a_long_memory(local):
+    filler = " and then nothing much happened for quite a long quiet grey wet while "
+    together = f"Monday{filler * 2} the kafka zookeeper pair restarted"
+    fill(local, [f"Monday{filler * 2} kafka{filler} zookeeper"])
+    assert shown(local, "kafka zookeeper grafana dashboards") == []
+    fill(local, [together])
+    assert shown(local, "kafka zookeeper grafana dashboards")[0] == together
+
+
+def test_a_memory_that_ranks_with_a_worthy_one_comes_with_it(local):
+    fill(local, [late := "One two three four five six seven eight nine ten: grafana needs a login"])
+    assert shown(local, "fix grafana") == []
+    fill(local, [early := "Grafana: one two three four five six seven eight nine ten need a login"])
+    assert set(shown(local, "fix grafana")) == {early, late}
+
+
+def test_a_cue_counts_like_the_opening_words(local):
+    text = "One two three four five six seven eight nine ten: it needs a login"
+    fill(local, [f"{text} to grafana"])
+    assert shown(local, "fix grafana") == []
+    local.save(text, when="opening grafana")
+    assert text in shown(local, "fix grafana")

@@ -4,8 +4,7 @@ import re
 import zlib
 from itertools import pairwise
 
-from ygg.loadout import wordlists
-from ygg.search import analysis
+from ygg.search import analysis, wordlists
 
 terms = analysis.terms
 STOP_WORDS = analysis.STOP_WORDS

@@ -111,7 +111,7 @@ def relevant(
             if current_project:
                 found = [each for each in found if may_come(each.memory, projects, current_project)]
             best = _settled(context, db, _distinct(found, exclude)[: limit + _SPARE_MATCHES], here)
-            worthy += gate.worth_showing(parsed, best)
+            worthy += gate.worth_showing(parsed, best, limit)
         # Those already shown keep their places, or a repeated prompt would dig up ever worse ones.
         shown = _distinct(worthy, exclude)[:limit]
         fresh = [match for match in shown if match.memory.key not in exclude]

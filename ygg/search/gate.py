@@ -1,15 +1,16 @@
 """Whether a match is worth showing beside a prompt that did not ask for it.
 
 A rank says only which memory is best. Here the question is whether chance could explain the match:
-how much the shared words say, and how much of the prompt they are.
+how much the shared words say, where the memory has them, and how much of the prompt they are.
 """
 
 import math
-from itertools import pairwise
+from functools import cache
+from itertools import islice
 
-from ygg.search.analysis import STOP_WORDS, split
-from ygg.search.keywords import Scorer
-from ygg.search.query import Query
+from ygg.search import wordlists
+from ygg.search.analysis import STOP_WORDS, split, stems
+from ygg.search.query import Query, Term
 from ygg.search.ranking import Ranked
 from ygg.search.thesaurus import EVERYDAY
 from ygg.store.vocabulary import length_of
@@ -21,10 +22,24 @@ _STRETCH = 14
 _END_CHARACTERS = 200
 _USUAL_LENGTH = 60
 _CHANCE = 0.15
-# Factors on a word's rarity. Pairs of characters overlap, so each counts half.
-_EVERYDAY, _CHARACTER_PAIR, _VARIANT, _TOGETHER = 0.5, 0.5, 0.7, 0.5
+# Factors on a word's rarity: one that this store seldom uses may still be common everywhere else.
+_EVERYDAY, _COMMON, _PLAIN = 0.5, 0.65, 0.75
+# Pairs of characters overlap, so each counts half.
+_CHARACTER_PAIR, _VARIANT = 0.5, 0.7
+# They stand in examples and paths of any subject.
+_PLACEHOLDERS = "foo bar baz usr etc bin tmp"
+# Shared words count in full within one passage of this many words, and less if they are scattered.
+_PASSAGE, _SCATTERED = 6, 0.3
+# Passages are tried at this many places of each word. A word with its stop words fits this length.
+_PLACES, _CHARACTERS_PER_WORD = 8, 16
+# A memory's first words, its tags and its cue say what it is about, so they add this share.
+_OPENING, _SUBJECT = 10, 0.5
+# The evidence is multiplied by this if the memory has all of the prompt's words, and by 1 for half.
+_WHOLE_PROMPT = 2.3
 # The evidence needed: one rare word that is most of the prompt, or two that are a third of it.
-_ENOUGH = 0.58
+_ENOUGH = 1.4
+# Beside a worthy memory, one with nearly its score needs less.
+_AS_GOOD, _ENOUGH_BESIDE = 0.8, 0.56
 # With a model: a close memory needs no shared word, and a far one needs twice as many.
 _FAR, _CLOSE = 0.35, 0.5
 
@@ -45,53 +60,113 @@ def is_small_talk(prompt: str) -> bool:
     return all(term in STOP_WORDS or term in EVERYDAY for term in split(prompt)[0])
 
 
-def worth_showing(query: Query, matches: list[Ranked]) -> list[Ranked]:
+def worth_showing(query: Query, matches: list[Ranked], limit: int) -> list[Ranked]:
+    """The first `limit` that pass. `matches` are best first."""
     judge = _Judge(query)
-    return [match for match in matches if judge.passes(match)]
+    first = next((match for match in matches if judge.passes(match, _ENOUGH)), None)
+    if first is None:
+        return []
+    worthy = (
+        match
+        for match in matches
+        if match is first
+        or judge.passes(match, _ENOUGH_BESIDE if match.score >= _AS_GOOD * first.score else _ENOUGH)
+    )
+    return list(islice(worthy, limit))
 
 
 class _Judge:
     def __init__(self, query: Query) -> None:
-        self._query = query
-        self._scorer = Scorer(query)
-        self._terms = {term.text: term for term in query.terms}
-        self._words = [word for word in query.ordered if word not in STOP_WORDS]
-        self._worth = {word: self._surprise(word) for word in self._words}
+        words = [word for word in query.ordered if word not in STOP_WORDS]
+        starts = range(0, max(1, len(words) - _STRETCH // 2), _STRETCH // 2)
+        self._stretches = {frozenset(words[start : start + _STRETCH]) for start in starts}
+        self._chances = max(1, len(words) / (2 * _STRETCH))
+        self._words = [
+            (term.text, [form for form, _ in term.forms()], _worth(term, query.store_size))
+            for term in query.terms
+            if not (term.is_aside or term.text in STOP_WORDS)
+        ]
 
-    def _surprise(self, word: str) -> float:
-        """Near 1 for a word that one memory has, in a store of any size."""
-        term = self._terms.get(word)
-        size = self._query.store_size + _IMAGINED_MEMORIES
-        held = (term.memories or term.variant_memories) if term else 0
-        surprise = math.log(size / (held + 1)) / math.log(size)
-        if word in EVERYDAY or word.isdigit() or (len(word) <= 2 and word.isascii()):
-            return surprise * _EVERYDAY
-        return surprise if word.isascii() or len(word) > 2 else surprise * _CHARACTER_PAIR
-
-    def evidence(self, entry: str) -> float:
-        shares = {
-            word: _VARIANT if form.strip() != word else 1.0
-            for word, (form, _) in self._scorer.matched(entry).items()
-        }
-        best, words = 0.0, self._words
-        for start in range(0, max(1, len(words) - _STRETCH // 2), _STRETCH // 2):
-            stretch = words[start : start + _STRETCH]
-            if shares.keys().isdisjoint(stretch):
-                continue
-            worths = {word: self._worth[word] for word in stretch}
-            found = sum(worth * shares.get(word, 0.0) for word, worth in worths.items())
-            together = sum(
-                min(worths[first], worths[second])
-                for first, second in set(pairwise(stretch))
-                if f" {first} {second} " in entry
-            )
-            best = max(best, (found + _TOGETHER * together) * found / sum(worths.values()))
-        # A long prompt, or a long memory, has more chances to share words by accident.
-        chances = max(1, len(words) / (2 * _STRETCH)) * max(1, length_of(entry) / _USUAL_LENGTH)
-        return best / (1 + _CHANCE * math.log(chances))
-
-    def passes(self, match: Ranked) -> bool:
+    def passes(self, match: Ranked, enough: float) -> bool:
         if match.closeness is not None and match.closeness >= _CLOSE:
             return True
-        is_far = match.closeness is not None and match.closeness < _FAR
-        return self.evidence(match.entry) >= (2 * _ENOUGH if is_far else _ENOUGH)
+        if match.closeness is not None and match.closeness < _FAR:
+            enough *= 2
+        # A long prompt, or a long memory, has more chances to share words by accident.
+        chances = self._chances * max(1, length_of(match.entry) / _USUAL_LENGTH)
+        enough *= 1 + _CHANCE * math.log(chances)
+        shared = self._shared(match.entry)
+        for stretch in self._stretches:
+            if found := stretch.intersection(shared):
+                worths = dict(shared[word] for word in sorted(found))
+                if _says(match, worths, enough / _WHOLE_PROMPT ** (2 * _share(found, stretch) - 1)):
+                    return True
+        return False
+
+    def _shared(self, entry: str) -> dict[str, tuple[str, float]]:
+        """For each of the prompt's words that the entry holds: as which term, and its worth."""
+        shared = {}
+        for word, forms, worth in self._words:
+            for form in forms:
+                if form in entry:
+                    shared[word] = form.split()[0], worth * (1 if form == f" {word} " else _VARIANT)
+                    break
+        return shared
+
+
+def _says(match: Ranked, worths: dict[str, float], enough: float) -> bool:
+    """Whether the shared words are worth enough, given where the memory has them."""
+    entry, total = match.entry, sum(worths.values())
+    if total * (1 + _SUBJECT) < enough:  # Most end here, before the slow look at their places.
+        return False
+    subject = {*_words_from(entry, 0, _OPENING), *entry[entry.find("|") :].split()}
+    if match.memory.when:
+        subject.update(split(match.memory.when)[0])
+    enough -= _SUBJECT * sum(worth for word, worth in worths.items() if word in subject)
+    if total < enough:
+        return False
+    together = _best_passage(entry, worths)
+    return together + _SCATTERED * (total - together) >= enough
+
+
+def _best_passage(entry: str, worths: dict[str, float]) -> float:
+    best = max(worths.values())
+    for word in worths if len(worths) > 1 else ():
+        at = -1
+        for _ in range(_PLACES):
+            if (at := entry.find(f" {word} ", at + 1)) < 0:
+                break
+            passage = worths.keys() & _words_from(entry, at, _PASSAGE)
+            best = max(best, sum(map(worths.__getitem__, passage)))
+    return best
+
+
+def _words_from(entry: str, start: int, count: int) -> list[str]:
+    """Without stop words. It reads only that place, since an entry may be very long."""
+    near = entry[start : start + count * _CHARACTERS_PER_WORD].split()
+    return [word for word in near if word not in STOP_WORDS][:count]
+
+
+def _share(found: frozenset[str], asked: frozenset[str]) -> float:
+    """A request needs a verb: in `fix the thermocouple`, the thermocouple is most of the prompt."""
+    return len(found) / (len(asked) - (0 if EVERYDAY.isdisjoint(asked - found) else _EVERYDAY))
+
+
+def _worth(term: Term, store_size: int) -> float:
+    """Near 1 for a name that one memory has, in a store of any size."""
+    word, size = term.text, store_size + _IMAGINED_MEMORIES
+    surprise = math.log(size / ((term.memories or term.variant_memories) + 1)) / math.log(size)
+    if word.isdigit() or len(word) <= 2:
+        return surprise * (_EVERYDAY if word.isascii() else _CHARACTER_PAIR)
+    return surprise * _ordinary_words().get(word, 1)
+
+
+@cache
+def _ordinary_words() -> dict[str, float]:
+    lists = (
+        (wordlists.PLAIN + wordlists.AMBIGUOUS, _PLAIN),
+        (wordlists.COMMON, _COMMON),
+        (wordlists.FILLER + _PLACEHOLDERS, _EVERYDAY),
+    )
+    listed = {term: factor for words, factor in lists for term in stems(set(words.split()))}
+    return listed | dict.fromkeys(EVERYDAY, _EVERYDAY)

@@ -1,4 +1,4 @@
-"""What routing knows about the words of prompts, before it has seen any store. Model-written."""
+"""What routing and the gate know about words before they have seen any store. Model-written."""
 
 # They make a request without naming its subject.
 FILLER = """
