@@ -87,7 +87,8 @@ def _install_python():
     shutil.copy(BASE / "Lib/venv/scripts/nt/python.exe", VENV / "Scripts")
     sources = (ROOT / part for part in ("", "sync", "certs", "migrations"))
     (SITE / "ygg.pth").write_text("".join(f"{_on_drive(path)}\n" for path in sources), "utf-8")
-    (SITE / "wine.pth").write_text("import _winapi; del _winapi.CopyFile2  # Wine 8 lacks it.\n")
+    # Wine 8 lacks this function, and Python then copies files by itself.
+    (SITE / "wine.pth").write_text("import _winapi; vars(_winapi).pop('CopyFile2', None)\n")
     (VENV / "pyvenv.cfg").write_text(
         f"home = {_on_drive(BASE)}\ninclude-system-site-packages = false\n", "utf-8"
     )

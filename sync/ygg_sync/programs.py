@@ -22,13 +22,13 @@ if sys.platform == "win32":
     _kernel = ctypes.WinDLL("kernel32")
     _kernel.CreateJobObjectW.restype = ctypes.c_void_p
 
-    def find(name: str) -> str | None:
-        """The program's absolute path. A bare name is looked for only on the PATH."""
+    def find(name: str, among: Sequence[str] = ()) -> str | None:
+        """The program's absolute path. A bare name is looked for only `among`, or on the PATH."""
         endings = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
         names = [name + ending for ending in endings if ending]
         if os.path.splitext(name)[1].lower() in filter(None, endings):
             names = [name]
-        listed = (folder.strip('"') for folder in os.get_exec_path())
+        listed = (folder.strip('"') for folder in among or os.get_exec_path())
         folders = [""] if os.path.dirname(name) else filter(os.path.isabs, listed)
         paths = (os.path.join(folder, each) for folder in folders for each in names)
         return next(map(os.path.abspath, filter(os.path.isfile, paths)), None)
@@ -67,8 +67,8 @@ else:
 
     NO_WINDOW = 0
 
-    def find(name: str) -> str | None:
-        found = shutil.which(name)
+    def find(name: str, among: Sequence[str] = ()) -> str | None:
+        found = shutil.which(name, path=os.pathsep.join(among) or None)  # noqa: TID251
         return found and os.path.abspath(found)
 
     def start(args: Words, **options: Any) -> "subprocess.Popen[Any]":

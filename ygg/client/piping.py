@@ -12,6 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.system.home import Home
 from ygg_certs.identity import Identity
+from ygg_sync import atomic
 from ygg_sync.link import command, stdio
 from ygg_sync.link.command import Command
 from ygg_sync.link.errors import LinkError, LinkRefusal
@@ -38,7 +39,7 @@ def handed_over(home: Home, text: str, *, is_ssh: bool) -> Iterator[str]:
     try:
         yield name
     finally:
-        command.handed_file(home.link, name).unlink(missing_ok=True)
+        atomic.remove(command.handed_file(home.link, name))
 
 
 @contextmanager

@@ -7,7 +7,6 @@ some of them into the new. So the process is replaced at once, which is as safe 
 import asyncio
 import logging
 import os
-import sys
 from contextlib import suppress
 
 from aiohttp import web
@@ -15,6 +14,7 @@ from aiohttp import web
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.errors import YggError
 from ygg.store.identity import Replaced
+from ygg.system import processes
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def _start_over(runtime: Runtime, folder: str) -> None:
     with suppress(OSError):
         os.chdir(folder)
     try:
-        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+        processes.start_again()
     finally:
         os._exit(1)
 

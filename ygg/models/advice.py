@@ -3,6 +3,7 @@
 import locale
 import os
 import platform
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -28,8 +29,9 @@ def hardware() -> Hardware:
 
 def _memory_mb() -> int | None:
     limits = []
-    with suppress(AttributeError, ValueError, OSError):  # Windows has no sysconf.
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    if sys.platform != "win32":
+        with suppress(ValueError, OSError):
+            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     with suppress(ValueError, OSError):  # A container's own limit.
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(limits) // 2**20 if limits else None

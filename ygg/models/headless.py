@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from ygg.models.host_commands import LAUNCHES, Launch
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg.system.terminal import one_line
+from ygg_sync import programs
 
 SERVER, OWN_HOST = "server", "host"
 # Each question starts a program and spends quota on its preamble, so few long ones cost less.
@@ -53,7 +53,7 @@ def host_for(settings: Settings, writer: str) -> str:
 
 def program_of(host: str) -> str | None:
     folders = [*os.get_exec_path(), *map(os.path.expanduser, _USUAL_FOLDERS)]
-    return shutil.which(host, path=os.pathsep.join(folders)) if host in LAUNCHES else None
+    return programs.find(host, folders) if host in LAUNCHES else None
 
 
 def working_folder(home: Home) -> Path:
@@ -109,7 +109,7 @@ class HeadlessModel:
         # One that npm installed needs the `node` beside it.
         inherited["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(program)])
         try:
-            process = subprocess.Popen(
+            process = programs.start(
                 [program, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -118,7 +118,7 @@ class HeadlessModel:
                 # Hooks that an administrator registered run whatever the flags say.
                 env={**inherited, **variables, "YGG_HOOKS": "off"},
                 start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=programs.NO_WINDOW,
             )
         except OSError as error:
             raise self._not_started(explain(error)) from None
@@ -140,7 +140,7 @@ class HeadlessModel:
 def _end(process: "subprocess.Popen[bytes]") -> None:
     """With its children: the command is often a script that starts the real program."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        process.kill()
     else:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

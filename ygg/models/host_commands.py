@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from ygg.errors import YggError
 from ygg.system import textfiles
+from ygg_sync import atomic
 
 # It takes the place of the agent's own prompt, which is thousands of tokens about its tools.
 _ROLE = "You have no tools. Answer with JSON alone."
@@ -93,4 +93,4 @@ def _remove_gemini_chats(folder: Path) -> None:
     for mark in kept.glob("*/.project_root"):
         with suppress(OSError, ValueError, YggError):
             if folder.samefile(textfiles.read_text(mark, 4096).strip()):
-                shutil.rmtree(mark.with_name("chats"))
+                atomic.remove_tree(mark.with_name("chats"))

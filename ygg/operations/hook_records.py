@@ -16,7 +16,7 @@ _FIELD = f'"{META}{FILE}'.encode()
 def drop_hints(home: Home) -> None:
     """Until the next upkeep writes them again, a hook asks the store about every file."""
     with suppress(OSError):
-        (home.run / file_hints.NAME).unlink(missing_ok=True)
+        atomic.remove(home.run / file_hints.NAME)
 
 
 def on_commit(home: Home, added: list[Change], _origin: object) -> None:
@@ -28,7 +28,7 @@ def on_commit(home: Home, added: list[Change], _origin: object) -> None:
 def follow(context: Context, deleted: list[str]) -> None:
     path = context.home.run / file_hints.NAME
     if deleted:
-        path.unlink(missing_ok=True)
+        atomic.remove(path)
         conversation.forget(context.home, deleted)
     if not path.exists():
         # Inside a write, so that no save falls between reading the store and writing the hints.

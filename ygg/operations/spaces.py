@@ -1,8 +1,8 @@
 """Making, describing and leaving spaces."""
 
 import os
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ygg.domain import guard, shapes
 from ygg.domain.jsontype import Json
@@ -17,6 +17,7 @@ from ygg.store.memories import Filter
 from ygg.store.sql import Db
 from ygg.system import logfiles
 from ygg.system.projects import plain_remote
+from ygg_sync import atomic
 from ygg_sync.spaces import ID_DIGITS, LOCAL, MAX_SPACES, SHARED, is_named
 
 _MAX_NAME_CHARACTERS = 64
@@ -107,7 +108,8 @@ def follow(context: Context, _deleted: list[str]) -> None:
 
 def _erase(context: Context, id: str) -> None:
     # The cache does not say which checkouts were the space's, and git can be asked again.
-    shutil.rmtree(context.home.roots, ignore_errors=True)
+    with suppress(OSError):
+        atomic.remove_tree(context.home.roots)
     while True:
         with context.store.write() as transaction:
             db = transaction.db

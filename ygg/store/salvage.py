@@ -35,6 +35,7 @@ from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, inserter
 from ygg.store.store import Store
 from ygg.system.home import DAMAGED_SUFFIX, damaged_files
+from ygg.system.uris import file_uri
 from ygg_sync import atomic, digest
 from ygg_sync.change import ID_BYTES, Change, is_key, tombstone
 
@@ -183,7 +184,7 @@ def replace_file(path: Path, analyse: Analyse) -> Salvaged:
 def _remove_with_sidecars(path: Path, new: Path) -> None:
     for each in damaged_files(path):
         if each.name.startswith(new.name):
-            each.unlink()
+            atomic.remove(each)
 
 
 def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
@@ -262,7 +263,7 @@ def _take_stock(db: Db, remains: _Remains) -> list[Lost]:
 
 def _cannot_read_state(path: Path) -> bool:
     """False too where SQLite cannot read the schema, since the pages themselves may be whole."""
-    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+    with closing(sqlite3.connect(f"{file_uri(path)}?immutable=1", uri=True)) as connection:
         try:
             names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         except sqlite3.Error:
@@ -283,10 +284,18 @@ def _swap(path: Path, new: Path) -> Path:
         try:
             os.link(path, kept)  # So that at no moment is there no store.
         except OSError:
-            path.rename(kept)
-        new.replace(path)
-        Path(f"{path}-shm").unlink(missing_ok=True)
+            atomic.move(path, kept)
+        try:
+            atomic.move(new, path)
+        except OSError:  # On Windows, another program has the store open.
+            with suppress(OSError):
+                if path.exists():
+                    atomic.remove(kept)
+                else:
+                    atomic.move(kept, path)
+            raise
+        atomic.remove(Path(f"{path}-shm"))
         with suppress(FileNotFoundError):
-            wal.path_of(path).rename(wal.path_of(kept))
+            atomic.move(wal.path_of(path), wal.path_of(kept))
     atomic.flush_folder(path.parent)
     return kept

@@ -44,6 +44,29 @@ def start_detached(module: str, home: Home, log: IO[bytes] | None = None) -> "Po
     return process
 
 
+def start_again() -> None:
+    """Put a new run of the same command in this process's place."""
+    words = [sys.executable, *sys.orig_argv[1:]]
+    if sys.platform == "win32":  # Its `execv` splits every argument that has a space.
+        import subprocess
+
+        subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=sys.stdout, stderr=sys.stderr)
+        os._exit(0)
+    os.execv(sys.executable, words)
+
+
+def give_way() -> None:
+    """Run below normal priority from now on."""
+    if sys.platform == "win32":
+        import ctypes
+
+        this_process, below_normal = ctypes.c_void_p(-1), 0x4000
+        ctypes.WinDLL("kernel32").SetPriorityClass(this_process, below_normal)
+    else:
+        with suppress(OSError):
+            os.nice(10)
+
+
 def holds_open(pid: int, path: str | os.PathLike[str]) -> bool:
     """On Linux: whether the process with this id, as seen from here, has the file open to write."""
     try:

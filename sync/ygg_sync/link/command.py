@@ -3,12 +3,11 @@
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import msgspec
 
-from ygg_sync import atomic
+from ygg_sync import atomic, programs
 from ygg_sync.link.errors import LinkError, LinkRefusal, NeedsTerminal, SetupNeeded
 
 _STDIO = "ygg link --stdio"
@@ -86,10 +85,10 @@ class Command(msgspec.Struct, frozen=True):
 
     @classmethod
     def _found(cls, shown: str, words: list[str], *, is_ssh: bool) -> "Command":
-        if not (program := shutil.which(words[0])):
+        if not (program := programs.find(words[0])):
             raise LinkRefusal(f"{words[0]!r} is not a program on this machine's PATH")
         kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        return cls(shown, [os.path.abspath(program), *words[1:]], is_ssh, os.getcwd(), kept)
+        return cls(shown, [program, *words[1:]], is_ssh, os.getcwd(), kept)
 
     def attempts(self, *, prompts: bool) -> list[list[str]]:
         """Each is tried if the one before finds no ygg. Windows and some images have no sh."""

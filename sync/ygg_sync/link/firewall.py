@@ -2,10 +2,11 @@
 
 import ipaddress
 import shlex
-import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+from ygg_sync import programs
 
 _MACOS_FIREWALL = "/usr/libexec/ApplicationFirewall/socketfilterfw"
 _UFW_CONFIG = Path("/etc/ufw/ufw.conf")
@@ -19,7 +20,7 @@ def detect() -> str:
             return "ufw"
     tools = ("firewall-cmd", "iptables", "nft")
     return next(
-        (tool for tool in tools if shutil.which(tool) or Path("/usr/sbin", tool).exists()), "ufw"
+        (tool for tool in tools if programs.find(tool) or Path("/usr/sbin", tool).exists()), "ufw"
     )
 
 

@@ -16,6 +16,7 @@ from typing import IO, cast
 
 import msgspec
 
+from ygg_sync import programs
 from ygg_sync.link import frames
 from ygg_sync.link.command import Command, NotInstalled
 from ygg_sync.link.errors import LinkError, LinkRefusal, SetupNeeded
@@ -112,7 +113,7 @@ class _Process:
         self._said = b""
         self._is_late = False
         try:
-            self._child = child = subprocess.Popen(
+            self._child = child = programs.start(
                 words,
                 bufsize=0,
                 stdin=subprocess.PIPE,
@@ -121,7 +122,7 @@ class _Process:
                 cwd=command.folder if os.path.isdir(command.folder) else None,
                 env=command.environment(prompts=prompts),
                 start_new_session=not prompts,  # With no terminal, nothing can ask on one.
-                creationflags=0 if prompts else getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=0 if prompts else programs.NO_WINDOW,
             )
         except OSError as error:
             raise SetupNeeded(f"{words[0]} cannot be run: {error.strerror}") from None
@@ -167,7 +168,9 @@ class _Process:
         """Until it is waited for, its id cannot have gone to another process."""
         if self._child.returncode is None:
             with suppress(OSError):
-                if sys.platform == "win32" or self._prompts:
+                if sys.platform == "win32":
+                    self._child.kill()
+                elif self._prompts:
                     self._child.send_signal(number)
                 else:
                     os.killpg(self._child.pid, number)

@@ -1,14 +1,13 @@
 """The detached process that the stop hook starts. Its log has the latest results."""
 
-import os
 import time
-from contextlib import suppress
 from typing import Any
 
 from ygg.agents.hooks import stop
 from ygg.agents.hooks.errands import Errands
 from ygg.client import Client
 from ygg.errors import YggError
+from ygg.system import processes
 from ygg.system.home import Home
 
 # A host may write the turn's last rows after it runs the hook.
@@ -21,8 +20,7 @@ _SHORTEST_FOR_HOSTS = 4000
 
 def main() -> None:
     home = Home()
-    with suppress(AttributeError, OSError):
-        os.nice(10)
+    processes.give_way()
     errands = Errands(home, stop.ERRAND)
     for request in errands.requests():
         time.sleep(_SETTLE_S)

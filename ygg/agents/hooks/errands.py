@@ -39,12 +39,12 @@ class Errands:
         unfinished.touch(0o600)
         unfinished.write_text(json.dumps(request), "ascii")
         os.utime(unfinished, (time.time() + delay_s,) * 2)  # A file's time says when it is due.
-        unfinished.replace(self._path(subject))
+        atomic.move(unfinished, self._path(subject))
         if not is_held(self._home.run / f"{self._name}-worker.lock"):
             processes.start_detached(f"{__package__}.{self._name}_worker", self._home)
 
     def withdraw(self, subject: str) -> None:
-        self._path(subject).unlink(missing_ok=True)
+        atomic.remove(self._path(subject))
 
     def requests(self) -> Iterator[dict[str, Any]]:
         """Each when it is due, until none is left. None if another process is at work on them."""
@@ -76,6 +76,6 @@ def _take_due(waiting: list[Path]) -> dict[str, Any] | None:
         with suppress(FileNotFoundError, ValueError):  # Withdrawn meanwhile, or cut by a crash.
             if not 0 < path.stat().st_mtime - time.time() < _LONGEST_DELAY_S:
                 content = path.read_bytes()
-                path.unlink()
+                atomic.when_free(path.unlink)
                 return dict(json.loads(content))
     return None

@@ -1,7 +1,5 @@
 """The detached process that writes the hand-overs which a hook could not. It logs failures."""
 
-import os
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,6 +8,7 @@ from ygg.agents.hooks.handover import ERRAND, Request, is_on, write
 from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
+from ygg.system import processes
 from ygg.system.home import Home
 from ygg.system.projects import Place
 
@@ -17,8 +16,7 @@ from ygg.system.projects import Place
 def main() -> None:
     home = Home()
     errands = Errands(home, ERRAND)
-    with suppress(AttributeError, OSError):
-        os.nice(10)
+    processes.give_way()
     for fields in errands.requests():
         request = Request(**fields)
         try:

@@ -18,6 +18,7 @@ from ygg.errors import YggError
 from ygg.loadout import layers
 from ygg.loadout.hook import HEADER
 from ygg.loadout.model import LoadoutError
+from ygg_sync import programs
 
 _HOOK_TIMEOUT_S = 30
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
@@ -101,15 +102,14 @@ def _run_hook(prompt: str, folder: str) -> Json:
     with suppress(YggError):
         Client().projects()
     try:
-        process = subprocess.run(
+        process = programs.run(
             [sys.executable, "-P", "-m", "ygg", "hook", "prompt"],
-            input=json.dumps({"prompt": prompt, "cwd": folder}),
+            json.dumps({"prompt": prompt, "cwd": folder}),
+            _HOOK_TIMEOUT_S,
             env=os.environ | {"AI_LOADOUT_HOOK": "off" if is_off else "test"},
             cwd=folder,
-            capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=_HOOK_TIMEOUT_S,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return result | {"note": f"the hook did not run in {folder}: {error}"}

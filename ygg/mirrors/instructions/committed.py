@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from ygg_sync import programs
+
 _ANSWER_S = 10.0
 
 
@@ -13,14 +15,12 @@ def would_be_committed(path: Path) -> bool:
     if top is None:
         return False
     try:
-        asked = subprocess.run(
+        asked = programs.run(
             ["git", "-c", "core.fsmonitor=", "check-ignore", "-q", "--", path.relative_to(top)],
+            None,
+            _ANSWER_S,
             cwd=top,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_ANSWER_S,
-            check=False,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=programs.NO_WINDOW,
         )
     except (OSError, subprocess.TimeoutExpired):
         return True

@@ -1,0 +1,38 @@
+"""Checks that every platform gets ygg's dependencies as wheels. `dev.py wheels` calls this."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PLATFORMS = {
+    "Windows x64": "x86_64-pc-windows-msvc",
+    "macOS Apple silicon": "aarch64-apple-darwin",
+    "macOS Intel": "x86_64-apple-darwin",
+}
+VERSIONS = ("3.11", "3.12", "3.13", "3.14")
+OLDEST_MACOS = "13.0"
+# What docs/platforms.md says is not available.
+KNOWN_GAPS = set()
+
+
+def _missing(uv, target, version, extras):
+    """Why it does not resolve, or an empty string."""
+    command = [uv, "pip", "compile", "-q", "pyproject.toml", "--only-binary", ":all:"]
+    command += ["--python-platform", target, "--python-version", version, *extras]
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    return done.stderr.strip() if done.returncode else ""
+
+
+def main(uv):
+    has_failed = False
+    for name, target in PLATFORMS.items():
+        for version in VERSIONS:
+            for part, extras in (("core", []), ("semantic", ["--extra", "semantic"])):
+                reason = _missing(uv, target, version, extras)
+                is_known = (name, version, part) in KNOWN_GAPS
+                verdict = "no wheels, as documented" if is_known else f"FAILED\n{reason}"
+                print(f"{name}, Python {version}, {part}: {verdict if reason else 'ok'}")
+                has_failed |= bool(reason) and not is_known
+    return int(has_failed)
