@@ -59,7 +59,8 @@ def main(task, *arguments):
         workers = min(8, (os.cpu_count() or 1) + 1)
         return run(PYTHON, "-m", "pytest", "-q", "-n", workers, *arguments)
     if task == "lint":
-        checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+        checks = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"])
+        checks += (["mypy"], ["mypy", "--platform", "win32", "--cache-dir", ".mypy_cache/win32"])
         return max(run(SCRIPTS / tool, *options) for tool, *options in checks)
     if task == "wine":
         import wine

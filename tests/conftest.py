@@ -21,6 +21,8 @@ _INHERITED += ("CODEX_", "GEMINI_", "OPENCODE_", "OPENROUTER_", "NO_COLOR", "VIS
 
 
 def pytest_runtest_setup(item):
+    if item.nodeid.startswith(("tests/sync/git/", "tests/git_sync/")):
+        platforms.require("git")
     for mark in item.iter_markers("needs"):
         platforms.require(*mark.args)
 

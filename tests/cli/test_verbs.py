@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.support import platforms
+
 TOKEN = "ghp_" + "q7Zk2LmX9vRt4BnW8cYp3HsD6fGj1KaE5uTz"
 
 
@@ -146,7 +148,7 @@ def test_config(ygg, monkeypatch):
     ygg("config", "set", "user_id", "me")
     assert "sesame" not in ygg("config").out + (ygg.home / "config.json").read_text()
     assert "from_the_future" in (ygg.home / "config.json").read_text()
-    assert (ygg.home / "embed_api_key").stat().st_mode & 0o077 == 0
+    assert platforms.is_private(ygg.home / "embed_api_key")
     assert ygg("config", "get", "embed_api_key").out == "sesame\n"
     monkeypatch.setenv("YGG_NAMESPACE", "play")
     ygg("config", "unset", "user_id")

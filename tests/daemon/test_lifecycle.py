@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import ygg
+from tests.support import platforms
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg import YggError
 from ygg.client import lifecycle
@@ -33,7 +34,7 @@ def test_twenty_clients_at_once_get_one_daemon_and_lose_nothing(new_machine):
     assert machine.run("status", "--json").json["memories"] == 20
     assert machine.log().count("listening on") == 1
     assert [
-        path for path in [machine.home, *machine.home.rglob("*")] if path.stat().st_mode & 0o077
+        path for path in [machine.home, *machine.home.rglob("*")] if not platforms.is_private(path)
     ] == []
 
 
@@ -120,6 +121,7 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
     assert machine.texts() == ["real"]
 
 
+@pytest.mark.needs("linux")
 def test_a_daemon_in_a_container_is_not_taken_for_a_process_outside(new_machine):
     container = ["unshare", "--map-root-user", "--pid", "--net", "--mount-proc", "--kill-child"]
     machine = new_machine("laptop", start=False)
@@ -141,6 +143,7 @@ def test_a_daemon_in_a_container_is_not_taken_for_a_process_outside(new_machine)
             eventually(lambda: not machine.client.home.has_daemon())
 
 
+@pytest.mark.needs("signals")
 def test_without_proc_only_a_daemon_of_this_system_is_killed(machine, monkeypatch):
     monkeypatch.setattr(loopback, "HANDSHAKE_S", 0.05)
     monkeypatch.setattr(lifecycle, "sys", SimpleNamespace(platform="darwin"))

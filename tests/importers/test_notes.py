@@ -95,6 +95,7 @@ def test_a_cursor_rules_globs_in_every_spelling(ygg, tmp_path, globs):
     assert sorted(memory["files"]) == ["*.ts", "src/**/*.{js,jsx}"]
 
 
+@pytest.mark.needs("git")
 def test_a_packages_cursor_rules_count_from_the_package_and_follow_edits(ygg, tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path / "site"], check=True)
     rule = tmp_path / "site/web/.cursor/rules/ts.mdc"

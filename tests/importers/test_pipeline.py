@@ -112,6 +112,7 @@ def test_nothing_is_cut(local, tmp_path):
     assert any("x" * 70_000 in text for text in local.texts())
 
 
+@pytest.mark.needs("symlinks")
 def test_notes_that_cannot_be_read_are_named(ygg, tmp_path):
     folder = write(tmp_path / "notes/good.md", "text").parent
     (folder / "binary.md").write_bytes(bytes(range(256)))

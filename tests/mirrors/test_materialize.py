@@ -41,6 +41,7 @@ def test_memories_whose_short_ids_match_get_two_notes(local, tmp_path):
     assert [path.read_text().split()[-1] for path in paths] == keys
 
 
+@pytest.mark.needs("symlinks")
 def test_a_root_confines_it(local, tmp_path):
     root, outside = tmp_path / "root", tmp_path / "outside"
     root.mkdir(), outside.mkdir()

@@ -48,6 +48,7 @@ def test_a_new_note_with_two_blocks_and_joined_tags(local, vault):
     assert (memory["content"], memory["tags"]) == ("Sow early", ["beans", "seeds"])
 
 
+@pytest.mark.needs("git")
 @pytest.mark.parametrize("style", [[], ["--diff3"]])
 @pytest.mark.parametrize(
     ("old", "ours", "theirs"),

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.support import platforms
 from ygg import Client
 from ygg.cli.main import root
 from ygg.operations.tools.catalog import TOOLS
@@ -133,7 +134,7 @@ def test_reports_and_aliases(ygg):
     assert "ygg import" in ygg("migrate", "--dry-run").out
     assert ygg("token").out.strip() == (ygg.home / "token").read_text().strip()
     assert re.fullmatch("[0-9a-f]{48}\n", ygg("token").out)
-    assert (ygg.home / "token").stat().st_mode & 0o077 == 0
+    assert platforms.is_private(ygg.home / "token")
     ygg("sync", code=2)
     ygg("status", code=1)
 

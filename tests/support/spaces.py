@@ -3,6 +3,7 @@
 import subprocess
 from collections import deque
 
+from tests.support import platforms
 from ygg.store import changes
 from ygg.store.replica import StoreHoldings
 from ygg.system import projects
@@ -14,6 +15,7 @@ ACME = "github.com/acme/*"
 
 def clone(folder, url):
     """A checkout whose origin is `url`."""
+    platforms.require("git")
     subprocess.run(["git", "init", "-q", folder], check=True)
     subprocess.run(["git", "-C", folder, "remote", "add", "origin", url], check=True)
     return folder

@@ -2,10 +2,12 @@ import subprocess
 
 import pytest
 
+from tests.support import platforms
 from ygg.system.projects import detect
 
 
 def git(folder, *arguments):
+    platforms.require("git")
     identity = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
     subprocess.run(["git", "-C", folder, *identity, *arguments], check=True, capture_output=True)
 

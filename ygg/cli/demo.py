@@ -33,7 +33,7 @@ def demo(words: tuple[str, ...], as_json: bool) -> None:
     tell = (lambda *_: None) if as_json else _tell
     with ExitStack() as stack:
         folder = Path(tempfile.mkdtemp(prefix="ygg-demo-"))
-        stack.callback(atomic.remove_tree, folder)
+        stack.push(lambda failure, *_: _remove(folder, has_failed=bool(failure)))
         laptop, desktop = (_machine(stack, folder / name) for name in ("laptop", "desktop"))
         peer = desktop.link(laptop.invite()["code"])
         tell("desktop", "ygg link ygg://…", f"linked with {peer['name']} over pinned mutual TLS")
@@ -55,6 +55,14 @@ def demo(words: tuple[str, ...], as_json: bool) -> None:
         tell("laptop", "ygg list", f"no memories\n  (the delete was pushed in {deleted_ms} ms)")
     result = {"id": key, "recalled": recalled, "arrived_ms": arrived_ms, "deleted_ms": deleted_ms}
     output.report(result, as_json, "Both daemons are stopped and both homes removed.")
+
+
+def _remove(folder: Path, *, has_failed: bool) -> None:
+    try:
+        atomic.remove_tree(folder)
+    except OSError:
+        if not has_failed:  # Otherwise this would hide the cause.
+            raise
 
 
 def _machine(stack: ExitStack, home: Path) -> Client:

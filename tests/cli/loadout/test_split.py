@@ -226,6 +226,7 @@ def test_an_edit_made_during_the_questions_survives(loadout, main, monkeypatch):
     assert main.read_text() == "Edited."
 
 
+@pytest.mark.needs("symlinks")
 def test_nothing_is_written_outside_the_repository(loadout, main, repository, tmp_path):
     (tmp_path / "outside").mkdir()
     (repository / "linked").symlink_to(tmp_path / "outside")

@@ -34,6 +34,7 @@ def test_nothing_is_made_where_the_stick_was(a, tmp_path, name, is_from_0_1):
     carry(a, mount / name)
 
 
+@pytest.mark.needs("linux")
 def test_with_real_mounts_a_stray_copy_is_not_the_stick_and_a_new_stick_is_welcome(a, b, tmp_path):
     read_only(tmp_path)  # Skips where nothing can be mounted.
     (mount := tmp_path / "stick").mkdir()

@@ -202,6 +202,7 @@ def test_what_root_writes_stays_the_owners(a, stick):
     assert {path.stat().st_uid for path in stick.rglob("*")} == {4321}
 
 
+@pytest.mark.needs("symlinks")
 def test_links_on_a_stick_never_lead_to_the_users_files(a, stick, tmp_path):
     mine = bare(tmp_path / "mine.git")
     commit_files(mine, {"kiln.py": b"pass\n"}, "main")

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import platforms
 from tests.support.machine import eventually
 from ygg import Refusal, YggError
 from ygg_certs import identity, tls
@@ -140,7 +141,7 @@ def test_the_port_is_open_only_while_linked(new_machine):
     assert is_open(port)
     laptop.client.unlink("desktop")
     eventually(lambda: not is_open(port))
-    assert (laptop.home / "link" / "identity.pem").stat().st_mode & 0o077 == 0
+    assert platforms.is_private(laptop.home / "link" / "identity.pem")
 
 
 def test_a_taken_name_gets_a_suffix(new_machine):
