@@ -11,15 +11,17 @@ PLATFORMS = {
     "macOS Intel": "x86_64-apple-darwin",
 }
 VERSIONS = ("3.11", "3.12", "3.13", "3.14")
-OLDEST_MACOS = "13.0"
-# What docs/platforms.md says is not available.
-KNOWN_GAPS = set()
+OLDEST_MACOS = "14.0"
+# The exceptions that docs/platforms.md names.
+FROM_SOURCE = {"x86_64-apple-darwin": ["--no-binary", "zeroconf"]}
+KNOWN_GAPS = {("macOS Intel", "3.14", "semantic")}
 
 
 def _missing(uv, target, version, extras):
     """Why it does not resolve, or an empty string."""
     command = [uv, "pip", "compile", "-q", "pyproject.toml", "--only-binary", ":all:"]
     command += ["--python-platform", target, "--python-version", version, *extras]
+    command += FROM_SOURCE.get(target, [])
     environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     return done.stderr.strip() if done.returncode else ""

@@ -39,6 +39,9 @@ ENVIRONMENT = {
     # Python crashes in Wine's own C runtime. The others would offer downloads and make menus.
     "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe=",
 }
+# The preloader reserves the addresses that Windows needs. Without it, Linux may have put the heap
+# there, and a process then fails to start.
+_DEBIAN_PACKAGES = ["wine", "wine64", "wine64-preloader"]
 # cryptography needs this function, which Wine 8 has only under its older name.
 _RANDOM_DLL = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 
@@ -66,9 +69,10 @@ def _install_wine():
     if shutil.which("wine"):
         return
     if os.geteuid() or not shutil.which("apt-get"):
-        raise Unavailable("Wine is not installed. On Debian: sudo apt install wine wine64")
+        install = f"sudo apt install {' '.join(_DEBIAN_PACKAGES)}"
+        raise Unavailable(f"Wine is not installed. On Debian: {install}")
     _step("apt-get", "update", "-qq")
-    install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends", "wine", "wine64"]
+    install = ["apt-get", "install", "-y", "-qq", "--no-install-recommends", *_DEBIAN_PACKAGES]
     _step(*install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
 
 
@@ -166,7 +170,9 @@ def _suite(*arguments):
     # Outside the checkout, or every test would stand in ygg's own repository.
     with tempfile.TemporaryDirectory(prefix="ygg-wine-") as scratch:
         ENVIRONMENT["PYTEST_DEBUG_TEMPROOT"] = _on_drive(scratch)
-        return _run(*PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments)
+        return _run(
+            *PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--timeout=900", *arguments
+        )
 
 
 def _link(linux_python):
@@ -184,6 +190,8 @@ def main(linux_python, uv, arguments):
         with _wine(uv, SLICE_PACKAGES if is_slice else ["--extra", "test"]):
             if arguments and not is_slice:
                 return _suite(*arguments)
+            # Compiling the daemon's modules is slow here, and must not count against its start.
+            _run(*PYTHON, "-P", "-c", "import ygg.daemon.server")
             demo = _run(*PYTHON, "-P", "-m", "ygg", "demo")
             return int(any([demo, _link(linux_python), _suite(*(SLICE if is_slice else ()))]))
     except Unavailable as reason:

@@ -17,6 +17,7 @@ def holds(home, word):
     return any(word in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("by", ["code", "command"])
 def test_saves_and_deletes_go_each_way(machine, new_home, by):
     home = new_home("windows pc")
@@ -36,9 +37,7 @@ def test_saves_and_deletes_go_each_way(machine, new_home, by):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*python, "ygg.daemon"], **pipes) as daemon:
         try:
-            for line in daemon.stdout:
-                if b"listening on" in line:
-                    break
+            assert any(b"listening on" in line for line in daemon.stdout)
             ours = machine.save("Zebrafish at dawn")
             machine.save("Fire the kiln")
             theirs = windows("remember", "Quokka in the café ☕", "--project", "shop")["id"]

@@ -14,7 +14,7 @@ from ygg_sync import programs
 
 YGG = [sys.executable, "-P", "-m", "ygg"]
 # Long, because it is only ever waited out when a test fails.
-PATIENCE_S = 60
+PATIENCE_S = 240 if platforms.IS_WINE else 60
 
 
 def eventually(condition, patience_s=PATIENCE_S):

@@ -207,9 +207,12 @@ def test_a_daemon_starts_over_when_an_older_store_is_copied_over_its_own(machine
     machine.save("Fire at dawn")
     copy = "import shutil, sys; shutil.copyfile(*sys.argv[1:])"
     machine.client.delete(id=machine.save("gone"))  # Its erasure empties the log into the file.
-    subprocess.run([sys.executable, "-c", copy, empty_database, machine.home / "ygg.sqlite"])
+    eventually(lambda: not machine.client.post("/status")["erasure_pending"])
+    store = machine.home / "ygg.sqlite"
+    subprocess.run([sys.executable, "-c", copy, empty_database, store], check=True)
     with suppress(YggError):
         machine.save("may be refused")
     eventually(lambda: machine.log().count("listening on") == 2)
     machine.save("Glaze twice")
     assert "Glaze twice" in machine.texts()
+    assert "gone" not in machine.texts()
