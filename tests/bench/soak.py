@@ -187,7 +187,7 @@ def soak(network, folder, minutes, seed):
         ]
         print(
             f"{name}, by fifths:",
-            *(round(statistics.median(each[place] for each in fifth)) for fifth in fifths),
+            *(round(statistics.median(each[place] for each in fifth)) for fifth in fifths if fifth),
         )
     print("errors logged:", sum(host.log().count(" ERROR ") for host in hosts))
 
