@@ -212,7 +212,8 @@ def _has_writer(file: BinaryIO, wait_s: float) -> bool | None:
 
 def _grants_leases(file: BinaryIO) -> bool:
     """NFS and SMB refuse a lease in the same way when it is the server that has not granted one."""
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        return False
     device = os.fstat(file.fileno()).st_dev
     mount = f" {os.major(device)}:{os.minor(device)} "
     with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:

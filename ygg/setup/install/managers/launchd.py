@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from ygg.errors import YggError
 from ygg.setup.install.managers.base import Manager, ServiceJob
 
 _UNLOAD_S = 25.0
@@ -53,7 +54,8 @@ class Launchd(Manager):
 
 
 def _domain() -> str:
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        raise YggError("Windows has no launchd")
     return f"gui/{os.getuid()}"
 
 
