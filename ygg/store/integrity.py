@@ -1,6 +1,9 @@
 """Reading every page of the database, to find damage that no query has met yet."""
 
+from contextlib import suppress
+
 from sqlalchemy import LargeBinary, cast, func, select
+from sqlalchemy.exc import DatabaseError
 
 from ygg.domain.memory import text_hash
 from ygg.store import changes, digests
@@ -15,6 +18,10 @@ _MAX_FINDINGS = 5
 
 def damage(db: Db) -> list[str]:
     """SQLite's findings, which name pages and rows but no text. Empty for a sound file."""
+    # Recent SQLite checks the search index against the layout that this connection last saw, and
+    # takes another connection's write for damage. A search makes it look again.
+    with suppress(DatabaseError):  # The check names real damage.
+        db.exec_driver_sql("SELECT 1 FROM search_index WHERE search_index MATCH 'a' LIMIT 1").all()
     findings = db.exec_driver_sql(f"PRAGMA integrity_check({_MAX_FINDINGS})").scalars().all()
     if findings != ["ok"]:
         return list(findings)
