@@ -28,7 +28,7 @@ SITE = VENV / "Lib" / "site-packages"
 # A virtual environment's launcher, as every installer of ygg makes one.
 PYTHON = ["wine", str(VENV / "Scripts" / "python.exe")]
 VERSION = "3.12"
-SLICE = ["tests/system/test_platforms.py"]
+SLICE = ["tests/system/test_platforms.py", "-k", "not starts_over"]
 SLICE_PACKAGES = ["pytest", "pytest-asyncio", "pytest-timeout", "hypothesis"]
 ENVIRONMENT = {
     "PATH": os.environ["PATH"],
@@ -175,10 +175,10 @@ def _suite(*arguments):
         )
 
 
-def _link(linux_python):
+def _link(linux_python, *arguments):
     command = ["env", *(f"{name}={value}" for name, value in ENVIRONMENT.items()), *PYTHON]
     return subprocess.call(
-        [linux_python, "-m", "pytest", "-q", "tests/test_wine_link.py"],
+        [linux_python, "-m", "pytest", "-q", "tests/test_wine_link.py", *arguments],
         cwd=ROOT,
         env=os.environ | {"TEST_WINDOWS_PYTHON": json.dumps(command)},
     )
@@ -193,7 +193,8 @@ def main(linux_python, uv, arguments):
             # Compiling the daemon's modules is slow here, and must not count against its start.
             _run(*PYTHON, "-P", "-c", "import ygg.daemon.server")
             demo = _run(*PYTHON, "-P", "-m", "ygg", "demo")
-            return int(any([demo, _link(linux_python), _suite(*(SLICE if is_slice else ()))]))
+            link = _link(linux_python, *(["-k", "code"] if is_slice else []))
+            return int(any([demo, link, _suite(*(SLICE if is_slice else ()))]))
     except Unavailable as reason:
         print(f"The tests under Wine were skipped: {reason}.", file=sys.stderr)
         return 0 if is_slice else 1

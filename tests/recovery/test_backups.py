@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import platforms
 from tests.support.repositories import snapshot
 from tests.support.service_managers import StandIn
 from ygg import Client
@@ -16,6 +17,9 @@ from ygg.setup.install import schedule
 
 @pytest.fixture(autouse=True)
 def manager(tmp_path, monkeypatch):
+    if platforms.IS_WINDOWS:  # The stand-in cannot run there, and the real one must not.
+        monkeypatch.setenv("PATH", str(tmp_path))
+        return None
     return StandIn(tmp_path / "bin", monkeypatch)
 
 
@@ -36,6 +40,7 @@ def header_of(path):
     return json.loads(Path(path).read_bytes().partition(b"\n")[0])
 
 
+@pytest.mark.needs("posix")
 def test_a_backup_is_daily_until_it_is_switched_off(ygg, tmp_path, manager):
     assert "--to DIR" in ygg("backup", code=2).err
     first = ygg.json("backup", "--to", tmp_path / "a" / "b", "--at", "7:05")
@@ -173,6 +178,7 @@ def test_only_an_export_with_a_named_space_has_version_2(ygg, tmp_path):
     ygg("export", "--space", "nowhere", code=2)
 
 
+@pytest.mark.needs("posix")
 def test_install_offers_backups_on_a_terminal(ygg, tmp_path, monkeypatch):
     monkeypatch.setattr("ygg.cli.output.can_ask", lambda: True)
     monkeypatch.setattr("click.confirm", lambda question, **_: "meaning" not in question)

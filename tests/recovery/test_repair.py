@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import spaces
+from tests.support import platforms, spaces
 from tests.support.damage import page_holding, root_of, zero
 from tests.support.stores import Local, files_holding, spoil
 from ygg import Client, YggError
@@ -78,6 +78,7 @@ def test_lost_changes_come_from_a_copy(ygg, database, filled, tmp_path, source):
     if source == "backup":
         client.backup(tmp_path / "copy")
     else:
+        platforms.require("git")
         client.sync_repositories(repo=tmp_path / "copy", init=True)
     before = contents(ygg.home)
     zero(database, page_holding(database, LOST_TEXT))

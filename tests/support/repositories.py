@@ -78,6 +78,7 @@ def use_passphrase(monkeypatch):
 
 def attempt(local, place, *, init=False, replica=None, space=None, **options):
     """The result of one sync. A place whose name ends in `.bundle` is a bundle."""
+    platforms.require("git")
     location = locate(str(place), bundle=str(place).endswith(".bundle"))
     request = visit.Request(location, init, Options(**options), space=space)
     held = StoreHoldings(local.store)

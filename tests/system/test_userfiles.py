@@ -123,9 +123,17 @@ def test_no_line_is_lost_while_a_block_is_rewritten_on_a_slow_disk(monkeypatch):
     monkeypatch.setattr(userfiles, "_WAIT_BEFORE_S", 60)
     lines = [f"line {number}" for number in range(300)]
 
+    def is_typed(line):
+        try:
+            append(FILE, f"{line}\n".encode())
+        except PermissionError:  # Windows refuses to open a file as it is being replaced.
+            return False
+        return True
+
     def type_lines():
         for line in lines:
-            append(FILE, f"{line}\n".encode())
+            while not is_typed(line):
+                time.sleep(0.001)
             time.sleep(0.001)
 
     typist = threading.Thread(target=type_lines)
