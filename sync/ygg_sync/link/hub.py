@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
+from collections import ChainMap
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -50,6 +51,9 @@ _STORE_THREADS = 3
 _SYNC_TRIES = 20
 _REGRANT_TRIES = 2
 _LINKS_TOPIC = "links"
+_UNLINKING_TOPIC = "unlinking"
+
+_Topic = Callable[[bytes, str], bytes]
 
 
 @asynccontextmanager
@@ -63,7 +67,7 @@ class Link:
     def __init__(
         self, folder: Path, holdings: Holdings, options: Callable[[], LinkOptions]
     ) -> None:
-        self.topics: dict[str, Callable[[bytes, str], bytes]] = {
+        self.topics: dict[str, _Topic] = {
             _LINKS_TOPIC: lambda *_: " ".join(self._book.peers).encode()
         }
         """Answers to `ask`, by topic. Each runs in a worker thread, for one space or for none."""
@@ -168,7 +172,8 @@ class Link:
         """The peer, and the names of the peers through which it still syncs with this machine."""
         peer = self._book.find(name)
         async with _at_most(LIST_DEADLINE_S / 2):
-            await asyncio.gather(*map(self._learn_links, self._contacts.values()))
+            farewell = self._say_farewell(peer)
+            await asyncio.gather(farewell, *map(self._learn_links, self._contacts.values()))
         await self.dismiss(peer.fingerprint)
         await self.registry.try_to_refresh()
         return peer, self._book.still_reaching(peer, self._presence.identity.fingerprint)
@@ -304,6 +309,11 @@ class Link:
         report.warnings += status.grant_warnings(peer, names)
         return report
 
+    async def _say_farewell(self, peer: Peer) -> None:
+        """From outside, a machine that has unlinked its last peer looks merely stopped."""
+        if contact := self._contacts.get(peer.fingerprint):
+            await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"") for each in contact.live))
+
     async def _learn_links(self, contact: Contact) -> None:
         for connection in contact.live[:1]:
             if (answer := await connection.ask(_LINKS_TOPIC, b"")) is not None:
@@ -408,8 +418,15 @@ class Link:
             links=list(self._book.peers),
             spaces=list(peer.spaces),
         )
+
+        def on_unlinking(*_: object) -> bytes:
+            peer.has_unlinked = True
+            return b""
+
+        peer.has_unlinked = False
+        topics = ChainMap[str, _Topic]({_UNLINKING_TOPIC: on_unlinking}, self.topics)
         return self._parts.connection(
-            socket, transport, self._holdings, hello, leads=leads, topics=self.topics
+            socket, transport, self._holdings, hello, leads=leads, topics=topics
         )
 
     async def _connect(self, peer: Peer) -> Connection:

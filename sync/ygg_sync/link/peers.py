@@ -45,6 +45,8 @@ class Peer(msgspec.Struct, eq=False):
     """This machine runs it to reach the peer. It comes from the person, never from a peer."""
     is_caller: bool = False
     """It runs a command to reach this machine, and cannot be dialed."""
+    has_unlinked: bool = False
+    """It said that it was unlinking this machine, and has not let it in since."""
     named_at: int = 0
     """When a person chose its name, in milliseconds. Only a later renaming replaces that."""
 

@@ -13,6 +13,7 @@ from ygg_sync.link.peers import Peer
 
 # Only a clock this far off can reorder edits that a person made one after the other.
 CLOCK_WARNING_S = 300
+_UNLINKED = "it has unlinked this machine; pair again with `ygg link`"
 _TWIN = "`ygg link --new-identity` on the copy, then link it again"
 
 
@@ -35,6 +36,8 @@ class PeerStatus(msgspec.Struct):
     """After a sync: the memories that its edits have left with two texts."""
     needs_terminal: bool = False
     """Its command wants to ask something, which the daemon never lets it."""
+    has_unlinked: bool = False
+    """It has unlinked this machine, and said so."""
 
 
 async def catch_up(contact: Contact) -> bool:
@@ -74,12 +77,13 @@ def report(contact: Contact, root: Fingerprint, *, confirmed: bool) -> PeerStatu
         last_contact=peer.last_contact,
         error=None if in_sync else _cause(contact, confirmed),
         warnings=_warnings(contact),
+        has_unlinked=peer.has_unlinked and not (confirmed and live),
     )
 
 
 def _cause(contact: Contact, confirmed: bool) -> str | None:
     if not (confirmed and contact.live):
-        return contact.error or "it does not answer"
+        return _UNLINKED if contact.peer.has_unlinked else contact.error or "it does not answer"
     for connection in contact.live:
         if connection.standing.stuck:
             if rejected := connection.standing.last_rejected:
