@@ -76,7 +76,10 @@ def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = Non
         group = _group(transaction.db, ids, issue)
         if len(group) == 1 and group[0].conflict and not group[0].archived:
             raise Refusal("a conflict cannot be dismissed. Keep one text with `ygg revert`")
-        batch = journal.write(context, transaction, Decision([], dismissal(group)))
+        # Leaving memories outside their space says nothing of whether they are alike.
+        is_stray = any(queue.outside_space(Projects(transaction.db), group))
+        decision = Decision([], dismissal(group, with_pairs=not is_stray))
+        batch = journal.write(context, transaction, decision)
     return _outcome(batch, None, [])
 
 

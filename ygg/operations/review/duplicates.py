@@ -8,7 +8,7 @@ from ygg.domain.guard import MAX_TAGS
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Evidence
 from ygg.operations.review import near
-from ygg.operations.review.issues import ReviewIssue, is_dismissed, seniority
+from ygg.operations.review.issues import LARGEST_GROUP, ReviewIssue, is_dismissed, seniority
 from ygg.operations.review.wording import (
     Wording,
     differ_in_number,
@@ -20,8 +20,6 @@ from ygg_sync.change import is_local
 
 # More texts than this that differ only in a number are a series, such as release notes.
 _SERIES_FROM = 4
-# What a person can still read side by side.
-_LARGEST_GROUP = 8
 
 Pair = tuple[Memory, Memory, float]
 
@@ -91,8 +89,8 @@ def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[Rev
     for like, reason in opposed + (numbered if len(numbered) + 1 < _SERIES_FROM else []):
         details = Evidence(similarity=round(like.similarity, 3))
         yield ReviewIssue("contradiction", reason, [leader, like.memory], details=details)
-    for start in range(0, len(alike), _LARGEST_GROUP - 1):
-        yield _alike(leader, alike[start : start + _LARGEST_GROUP - 1])
+    for start in range(0, len(alike), LARGEST_GROUP - 1):
+        yield _alike(leader, alike[start : start + LARGEST_GROUP - 1])
 
 
 def _alike(leader: Memory, likes: list[_Like]) -> ReviewIssue:

@@ -1,8 +1,10 @@
 """An issue: some memories that need a person's decision."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import combinations
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, Memory
@@ -27,6 +29,8 @@ ACTIONS = {
 # Names in a memory's metadata.
 DISMISSED = "dismissed:"
 MERGED_AT = "merged_at_change"
+# What a person can still read side by side.
+LARGEST_GROUP = 8
 
 
 @dataclass
@@ -47,13 +51,28 @@ def issue_id(memories: Iterable[Memory]) -> str:
 
 
 def is_dismissed(memories: list[Memory]) -> bool:
+    pairs = _pairs(memories)
+    return _is_marked(memories) or (bool(pairs) and all(map(_is_marked, pairs)))
+
+
+def dismissal(memories: list[Memory], *, with_pairs: bool) -> dict[str, Json]:
+    """The memories that record it, and the fields. What concerns a local memory stays local.
+
+    `with_pairs` also covers each two of them, so that they stay decided when the group changes.
+    """
+    fields: dict[str, Json] = defaultdict(dict)
+    for group in [memories, *(_pairs(memories) if with_pairs else ())]:
+        fields[max(group, key=seniority).key][META + DISMISSED + issue_id(group)] = True
+    return fields
+
+
+def _is_marked(memories: list[Memory]) -> bool:
     name = DISMISSED + issue_id(memories)
     return any(name in memory.extra for memory in memories)
 
 
-def dismissal(memories: list[Memory]) -> dict[str, Json]:
-    """The memory that records it, and the field. What concerns a local memory stays local."""
-    return {max(memories, key=seniority).key: {META + DISMISSED + issue_id(memories): True}}
+def _pairs(memories: list[Memory]) -> list[list[Memory]]:
+    return list(map(list, combinations(memories, 2))) if 2 < len(memories) <= LARGEST_GROUP else []
 
 
 def seniority(memory: Memory) -> tuple[bool, float, str]:

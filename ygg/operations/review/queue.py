@@ -82,7 +82,7 @@ def open_issues(
     for own in each_project(context, db, project):
         seen.update(memory.key for memory in own)
         issues += [_conflict(db, memory) for memory in own if memory.conflict]
-        issues += _outside_space(projects, own)
+        issues += outside_space(projects, own)
         by_meaning = [] if threshold is None else semantic.near_pairs(context, own, threshold)
         on_project(own)
         # What two packages or two branches both say is no copy: each needs its own.
@@ -176,7 +176,7 @@ def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[Re
     return sorted(unique.values(), key=lambda issue: (urgency.index(issue.kind), not issue.safe))
 
 
-def _outside_space(projects: Projects, own: list[Memory]) -> Iterator[ReviewIssue]:
+def outside_space(projects: Projects, own: list[Memory]) -> Iterator[ReviewIssue]:
     claiming = projects.named_spaces(own[0].project)
     if len(claiming) == 1:
         name = projects.spaces[claiming[0]].name
