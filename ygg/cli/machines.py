@@ -1,12 +1,11 @@
 """`ygg machines` and `ygg revoke`."""
 
-import shlex
-
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.domain.shapes import Exposed, Machine, Revoked
+from ygg.domain.revoking import aftermath
+from ygg.domain.shapes import Machine
 
 _SHOWN_DIGITS = 12
 
@@ -65,7 +64,7 @@ def revoke(name: str, yes: bool, as_json: bool) -> None:
         yes=yes or lost["revoked"] or lost["is_this"],
     )
     revoked = client.revoke(lost["fingerprint"])
-    output.report(revoked, as_json, "\n".join(_outcome(revoked)))
+    output.report(revoked, as_json, "\n".join([f"revoked {revoked['name']}", *aftermath(revoked)]))
 
 
 def _last_contact(machine: Machine) -> str:
@@ -87,33 +86,3 @@ def _state(machine: Machine, names: dict[str, str]) -> str:
         verb = "too old to refuse" if machine["too_old"] else "has not heard of revoking"
         return f"{state}; {verb} {output.some_of(unheard)}"
     return state
-
-
-def _outcome(revoked: Revoked) -> list[str]:
-    name = revoked["name"]
-    lines = [f"revoked {name}"]
-    if heard := revoked["heard"]:
-        lines.append(f"It is also refused by: {', '.join(heard)}.")
-    if waiting := revoked["not_heard"]:
-        lines.append(
-            f"Not heard yet: {', '.join(waiting)}. Until its next sync with another machine, "
-            f"each still lets {name} in, if they are linked."
-        )
-    if old := revoked["cannot_obey"]:
-        lines.append(
-            f"On ygg 0.1, which cannot obey: {', '.join(old)}. Run `ygg update` there, or "
-            f"`ygg unlink` it from {name}."
-        )
-    lines.append(f"If {name} has an ssh key for your machines, remove it: it could link anew.")
-    return lines + [_exposure(name, each) for each in revoked["repositories"]]
-
-
-def _exposure(name: str, place: Exposed) -> str:
-    where = place["location"]
-    if not place["encrypted"]:
-        return f"{where} is not encrypted. If {name} can reach it, take that access away."
-    option = "--bundle" if place["kind"] == "bundle" else "--repo"
-    return (
-        f"{name} may know the passphrase of {where}. "
-        f"Run `ygg sync {option} {shlex.quote(where)} --rekey`."
-    )

@@ -48,7 +48,7 @@ class _AutoSync:
         self._event.set()
 
     def on_call(self, name: str, arguments: Mapping[str, Any]) -> None:
-        if name in _USES:
+        if name in _USES and not arguments.get("is_trial"):
             is_start = (
                 bool(arguments.get("with_brief"))
                 or name == "bootstrap"

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import msgspec
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from ygg.daemon.access import parsed, read_body, success
-from ygg.daemon.runtime import RUNTIME
+from ygg.daemon.runtime import RUNTIME, Runtime
+from ygg.domain.jsontype import Json
 from ygg.domain.keys import moved
 from ygg.domain.losses import MOST_UNASKED, Loss, losses_of
 from ygg.errors import Refusal
@@ -198,17 +198,18 @@ _ACTIONS: dict[str, _Action] = {
 }
 
 
-def _handler(action: _Action) -> Handler:
-    async def handle(request: web.Request) -> web.Response:
-        arguments = parsed(await read_body(request), _Request)
-        if request.path == "/sync/reconcile":  # "In sync" must cover an edit of identity.json.
-            await request.app[RUNTIME].call("sync_identity", {})
-        return success(await action(request.app[RUNTIME].require_link(), arguments))
+async def act(runtime: Runtime, path: str, body: Json) -> object:
+    arguments = parsed(body, _Request)
+    if path == "/sync/reconcile":  # "In sync" must cover an edit of identity.json.
+        await runtime.call("sync_identity", {})
+    return await _ACTIONS[path](runtime.require_link(), arguments)
 
-    return handle
+
+async def _handle(request: web.Request) -> web.Response:
+    return success(await act(request.app[RUNTIME], request.path, await read_body(request)))
 
 
 def install(app: web.Application) -> None:
-    for path, action in _ACTIONS.items():
-        app.router.add_post(path, _handler(action))
-    app.router.add_get("/sync/peers", _handler(_ACTIONS["/sync/peers"]))
+    for path in _ACTIONS:
+        app.router.add_post(path, _handle)
+    app.router.add_get("/sync/peers", _handle)

@@ -99,6 +99,7 @@ class Peer(TypedDict):
     spaces: list[str]
     conflict_ids: list[str]
     needs_terminal: bool
+    has_unlinked: bool
 
 
 class Machine(TypedDict):
@@ -240,6 +241,14 @@ class Move(MovePlan):
     """The machines and repositories that could not be brought into sync."""
 
 
+class Joining(TypedDict):
+    """One memory's move from `shared`. The last two name machines and repositories."""
+
+    space: str
+    gain: list[str]
+    erase: list[str]
+
+
 class MoveStep(TypedDict):
     moved: int
     left: int
@@ -373,3 +382,13 @@ class Decided(TypedDict):
     batch: str
     kept: str | None
     archived: list[str]
+
+
+class ReviewStep(TypedDict):
+    batch: str
+    at: float
+    action: Literal["archived", "dismissed", "accepted"]
+    archived: int
+    id: str
+    """The memory that was kept or made, or else the first one."""
+    content: str

@@ -29,3 +29,11 @@ def repositories(context: Context) -> dict[str, list[str]]:
     for record in Records(context.home, context.settings).listed():
         found[record.space].append(str(record.location))
     return dict(found)
+
+
+def holders(context: Context) -> defaultdict[str, set[str]]:
+    """By space, both its machines and its repositories."""
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for space, names in (*machines(context).items(), *repositories(context).items()):
+        found[space].update(names)
+    return found

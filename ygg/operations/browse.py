@@ -1,7 +1,8 @@
 """Looking at memories without a query."""
 
-from typing import cast
+from typing import Literal, cast
 
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import fold
 from ygg.domain.shapes import Record, Shown
 from ygg.errors import Refusal
@@ -14,10 +15,17 @@ from ygg.store.projects import Projects
 
 _MAX_COUNT = 2**31
 
+Only = Literal["archived", "pinned"]
+
 
 def check_count(name: str, value: int, lowest: int) -> None:
     if not lowest <= value < _MAX_COUNT:
         raise Refusal(f"{name} must be a whole number from {lowest} up")
+
+
+def in_state(archived: bool, only: Only | None) -> Json:
+    """The conditions of a filter. `archived` includes those, and `only` leaves out all others."""
+    return {"archived": None if archived else False} | ({only: True} if only else {})
 
 
 def list_memories(
@@ -31,6 +39,7 @@ def list_memories(
     oldest_first: bool = False,
     every_namespace: bool = False,
     space: str | None = None,
+    only: Only | None = None,
 ) -> list[Record]:
     """Newest first. A limit of 0 means all; `archived` includes the archived ones."""
     check_count("limit", limit, 0)
@@ -42,7 +51,7 @@ def list_memories(
             spaces=None if space is None else [spaces.find(db, space)],
             type=type,
             tag=tag,
-            archived=None if archived else False,
+            **in_state(archived, only),
         )
         found = memories.by_age(db, where, limit or None, offset=offset, oldest_first=oldest_first)
         return records(context, db, found)

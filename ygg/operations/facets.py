@@ -1,7 +1,8 @@
 """What there is to filter by, and how many memories a filter leaves."""
 
 from ygg.domain.jsontype import Json
-from ygg.store import memories, tag_counts
+from ygg.operations.browse import Only, in_state
+from ygg.store import memories, spaces, tag_counts
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 
@@ -27,6 +28,8 @@ def count_memories(
     type: str | None = None,
     tag: str | None = None,
     archived: bool = False,
+    space: str | None = None,
+    only: Only | None = None,
 ) -> int:
     """How many `list_memories` gives with no limit."""
     with context.store.read() as db:
@@ -34,6 +37,7 @@ def count_memories(
             projects=None if project is None else Projects(db).family(project),
             type=type,
             tag=tag,
-            archived=None if archived else False,
+            spaces=None if space is None else [spaces.find(db, space)],
+            **in_state(archived, only),
         )
         return memories.count(db, where)

@@ -20,10 +20,14 @@ def answer_hook(
     marks: Sequence[str] = (),
     session: str = "",
     is_compacted: bool = False,
+    is_trial: bool = False,
 ) -> Json:
-    """`settings` are those in the hook's environment, which is not the daemon's."""
+    """`settings` are those in the hook's environment, which is not the daemon's.
+
+    A trial counts no recall, and gives the whole `brief` too, with its reasons.
+    """
     own = settings or {}
-    texts, ids = [], []
+    texts, ids, opening = [], [], None
     if with_brief:
         tokens, limit = own.get("brief_tokens"), own.get("bootstrap_limit")
         opening = brief(
@@ -31,14 +35,14 @@ def answer_hook(
             project,
             tokens,
             limit,
-            list_left_out=False,
+            list_left_out=is_trial,
             session=session,
             is_compacted=is_compacted,
         )
         texts.append(opening["text"])
         ids += opening["ids"]
     added = injection(
-        context, prompt, project, [*shown, *ids], own.get("recall_limit"), count_use=True
+        context, prompt, project, [*shown, *ids], own.get("recall_limit"), count_use=not is_trial
     )
     texts.append(added["text"])
     nudge = nudges.Nudge()
@@ -53,4 +57,5 @@ def answer_hook(
             *(activity.RECALLED for _ in added["ids"]),
             *([activity.NUDGE] if nudge.text else []),
         ],
+        **({"brief": opening} if is_trial else {}),
     }

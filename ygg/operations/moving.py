@@ -4,7 +4,7 @@ from ygg.domain import guard, shapes
 from ygg.domain.memory import Memory, fold
 from ygg.operations import audience
 from ygg.store import changes, memories, relations, spaces
-from ygg.store.context import Context
+from ygg.store.context import Context, find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -31,12 +31,8 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         edges, _ = relations.touching(db, moving)
     there = key_in(target, "ygg_", "0" * 32)
     sources = set(map(space_of, moving))
-    machines, repositories = audience.machines(context), audience.repositories(context)
-
-    def holders(space: str) -> set[str]:
-        return {*machines.get(space, ()), *repositories.get(space, ())}
-
-    had = [holders(source) for source in sources]
+    holders = audience.holders(context)
+    had = [holders[source] for source in sources]
     return {
         "project": name,
         "space": names[target],
@@ -49,9 +45,26 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
             )
             for each in edges
         ),
-        "gain": sorted(holders(target) - (set.intersection(*had) if had else set())),
-        "erase": sorted(set().union(*had) - holders(target)),
+        "gain": sorted(holders[target] - (set.intersection(*had) if had else set())),
+        "erase": sorted(set().union(*had) - holders[target]),
         "may_have_edits": sorted(set().union(*had)),
+    }
+
+
+def plan_joining(context: Context, id: str, project: str) -> shapes.Joining | None:
+    """What follows if a shared memory joins this project. None if it can stay where it is."""
+    guard.check_fields({"project": project})
+    with context.store.read() as db:
+        projects, names = context.projects(db), spaces.names(db)
+        name = projects.resolve(project.strip())
+        if find_memory(db, id).space != SHARED or not projects.named_spaces(name):
+            return None
+        target = projects.space_of(name)
+    holders = audience.holders(context)
+    return {
+        "space": names[target],
+        "gain": sorted(holders[target] - holders[SHARED]),
+        "erase": sorted(holders[SHARED] - holders[target]),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 from ygg.domain.bearing import current_statuses, holds_at
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.domain.shapes import Hit
-from ygg.operations.browse import check_count
+from ygg.operations.browse import Only, check_count, in_state
 from ygg.operations.records import records
 from ygg.operations.unasked import may_come
 from ygg.search import gate, ranking, semantic, upkeep
@@ -42,6 +42,7 @@ def search(
     count_use: bool = True,
     explain: bool = False,
     space: str | None = None,
+    only: Only | None = None,
 ) -> list[Hit]:
     """With no `project`: everywhere but in private projects other than the current one.
 
@@ -68,7 +69,7 @@ def search(
             scope=scope,
             type=type,
             tag=tag,
-            archived=None if archived else False,
+            **in_state(archived, only),
         )
         parsed = parse(db, query, as_you_type=as_you_type)
         here = projects.family(current_project) if current_project and project is None else []

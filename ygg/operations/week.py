@@ -10,6 +10,7 @@ from ygg.system import activity
 
 # An agent that takes a nudge saves within the same turn.
 _FOLLOWS_S = 600
+_WEEK_S = 7 * 86400
 
 
 def this_week(context: Context) -> Week:
@@ -29,6 +30,13 @@ def this_week(context: Context) -> Week:
         nudges=len(times[activity.NUDGE]),
         saves_after_nudges=len(followed),
     )
+
+
+def saved_this_week(context: Context) -> int:
+    """How many memories are that new, whoever saved them."""
+    now = context.clock()
+    with context.store.read() as db:
+        return len(memories.created_between(db, context.owned(archived=None), now - _WEEK_S, now))
 
 
 def _saver(db: Db, key: str) -> str:

@@ -5,13 +5,15 @@ The journal holds only keys and change ids. What a change did is read from the m
 
 import os
 from collections.abc import Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, RELATION, fold
+from ygg.domain.shapes import ReviewStep
 from ygg.errors import NotFound
-from ygg.store import changes, state
+from ygg.operations.browse import check_count
+from ygg.store import changes, memories, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.store.store import Transaction
@@ -69,8 +71,7 @@ def review_undo(context: Context, batch: str | None = None) -> Json:
         batch = batch or latest(db)
         if batch not in _batches(db):
             raise NotFound("there is no such step of a review to undo on this machine")
-        parts = state.all_of(db, f"{_STEPS}{batch}")
-        steps: list[Step] = [step for name in sorted(parts, key=int) for step in parts[name]]
+        steps = _steps(db, batch)
         held = changes.of_keys(db, {key for key, _, _ in steps})
         restored = []
         for key, change_id, seen in reversed(steps):
@@ -80,6 +81,39 @@ def review_undo(context: Context, batch: str | None = None) -> Json:
         transaction.add(restored)
         _forget(db, batch)
     return {"batch": batch, "restored": sorted({change.key for change in restored})}
+
+
+def review_steps(context: Context, limit: int = 10) -> list[ReviewStep]:
+    """The batches that can be undone, newest first. One whose memories are gone is left out."""
+    check_count("limit", limit, 1)
+    with context.store.read() as db:
+        described = (_describe(context, db, batch) for batch in reversed(_batches(db)))
+        return list(islice(filter(None, described), limit))
+
+
+def _describe(context: Context, db: Db, batch: str) -> ReviewStep | None:
+    steps = _steps(db, batch)
+    held = changes.of_keys(db, {key for key, _, _ in steps})
+    done = [each for key, id, _ in steps for each in held.get(key, ()) if each.id.hex() == id]
+    first = memories.get(db, done[0].key) if done else None
+    if not first or (first.user_id, first.namespace) != (context.user_id, context.namespace):
+        return None
+    archived = sum(change.set.get("archived") is True for change in done)
+    is_accepted = TEXT_FIELD in done[0].set
+    is_archived = "archived" in done[0].set
+    return {
+        "batch": batch,
+        "at": done[0].stamp / 1000,
+        "action": "accepted" if is_accepted else "archived" if is_archived else "dismissed",
+        "archived": archived,
+        "id": first.key,
+        "content": first.content,
+    }
+
+
+def _steps(db: Db, batch: str | None) -> list[Step]:
+    parts = state.all_of(db, f"{_STEPS}{batch}")
+    return [step for name in sorted(parts, key=int) for step in parts[name]]
 
 
 def _inverse(held: list[Change], change_id: str, seen: list[str]) -> Json:
