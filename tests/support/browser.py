@@ -1,7 +1,8 @@
+import os
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
 _OFFLINE = [
@@ -14,6 +15,14 @@ _OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_FIREFOX_OFFLINE = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+}
+IS_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 800}
 
@@ -30,5 +39,31 @@ def chromium():
         browser.close()
 
 
+@contextmanager
+def firefox():
+    """An ordinary Firefox, driven by WebDriver BiDi."""
+    path = shutil.which("firefox-esr") or shutil.which("firefox")
+    assert path, "Firefox is not on PATH. On Debian: apt-get install firefox-esr"
+    with sync_playwright() as playwright:
+        browser = playwright.firefox.launch(
+            channel="moz-firefox", executable_path=path, firefox_user_prefs=_FIREFOX_OFFLINE
+        )
+        yield browser
+        browser.close()
+
+
 def ticket_url(client, **visitor):
     return client.post("/ui/ticket", {"project": "shop", **visitor})["url"]
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def expect_rows(page, *texts):
+    expect(page.locator(".row .preview")).to_have_text(list(texts))
+
+
+def write(page, text):
+    page.get_by_label("Text", exact=True).fill(text)
+    press(page, "Save")

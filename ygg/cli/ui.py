@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 
+from ygg.agents.hooks.pipe import read_by_hooks
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.system import projects
 
 _TICKET_TIMEOUT_S = 30.0
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"
@@ -21,8 +23,13 @@ def ui(no_open: bool, as_json: bool) -> None:
     The address works once, for five minutes. With --json, no browser is opened.
     """
     client = Client()
-    visitor = {name: client.settings[name] for name in ("user_id", "namespace")}
-    visitor["project"] = client.current_project()["name"]
+    visitor = {
+        "user_id": client.settings["user_id"],
+        "namespace": client.settings["namespace"],
+        "project": client.current_project()["name"],
+        "place": projects.locate(home=client.home),
+        "environ": read_by_hooks(dict(os.environ)),
+    }
     page = client.post("/ui/ticket", visitor, timeout_s=_TICKET_TIMEOUT_S)
     output.report(page, as_json, page["url"])
     if not as_json and (no_open or not _open_browser(page["url"])):

@@ -3,7 +3,7 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import DESKTOP, chromium, find_chromium, ticket_url
+from tests.support.browser import DESKTOP, IS_FIREFOX, chromium, find_chromium, firefox, ticket_url
 from tests.support.machine import PATIENCE_S
 
 expect.set_options(timeout=PATIENCE_S * 1000)
@@ -12,10 +12,10 @@ expect.set_options(timeout=PATIENCE_S * 1000)
 # Not for the session: Playwright holds an event loop, which the async tests cannot share.
 @pytest.fixture(scope="module")
 def browser():
-    if not find_chromium():
+    if not (IS_FIREFOX or find_chromium()):
         reason = "Chromium is not on PATH. On Debian: apt-get install chromium"
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-    with chromium() as launched:
+    with firefox() if IS_FIREFOX else chromium() as launched:
         yield launched
 
 

@@ -10,7 +10,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tests.support.browser import DESKTOP, PHONE, chromium, ticket_url
+from tests.support.browser import DESKTOP, PHONE, chromium, press, ticket_url
 from tests.support.machine import Machine
 from ygg.operations.edit import edit
 from ygg.operations.relate import relate
@@ -102,7 +102,7 @@ def populate(machine):
         shown = saved[5]["id"]
         relate(on("laptop", 4.9), shown, saved[200]["id"], "solves")
         relate(on("laptop", 4.8), shown, saved[120]["id"], "supersedes")
-        edit(on("desktop", 3), shown, RETRIES.format("three days"))
+        edit(on("desktop", 3), shown, RETRIES.format("three days"), when="handling a webhook")
         edit(on("laptop", 1), saved[52]["id"], pinned=True)
         for name, hours, hour in (
             ("laptop", 4, "03:30 UTC"),
@@ -111,6 +111,21 @@ def populate(machine):
             text = f"Staging is rebuilt from `main` every night at {hour}."
             edit(on(name, hours), saved[700]["id"], text, base=saved[700]["change"])
     return shown, saved[700]["id"]
+
+
+def surround(laptop, scratch):
+    """A space with a repository, a backup with something to restore, and a hand-over."""
+    client = laptop.client
+    client.new_space("work", remotes=["github.com/acme/*"])
+    client.move_project("blog", "work")
+    laptop.run("sync", "--repo", Path(scratch, "work.git"), "--space", "work", "--init")
+    lost = [laptop.save(text) for text in ("Refunds go through the ledger.", "VAT is per line.")]
+    client.backup(Path(scratch, "backups"))
+    for key in lost:
+        client.delete(key)
+    client.run.review_archive(ids=[laptop.save("[outdated] Deploys need a ticket.")])
+    work = {"task": "Make search ignore accents", "todos": ["Reindex staging"], "files": ["a.py"]}
+    client.call("save_handover", current_project="shop", host="codex", session="1", work=work)
 
 
 def tour(page, laptop, shown, in_conflict):
@@ -137,12 +152,33 @@ def tour(page, laptop, shown, in_conflict):
     yield "nothing"
     page.get_by_role("link", name="Review").click()
     yield "review"
+    page.get_by_label("Recent decisions").scroll_into_view_if_needed()
+    yield "decisions"
+    page.get_by_role("link", name="Spaces").click()
+    page.wait_for_selector(".holdings")
+    yield "spaces"
+    press(page, "recipes")
+    press(page, "work")
+    page.wait_for_selector("dialog .terms")
+    yield "move"
+    press(page, "Cancel")
+    page.get_by_role("link", name="Backups").click()
+    press(page, "Show what could come back")
+    page.wait_for_selector(".lines")
+    yield "backups"
     page.get_by_role("link", name="Machines").click()
+    page.wait_for_selector(".peer")
+    yield "pairing"
     page.get_by_role("button", name="Show a code").click()
+    page.wait_for_selector(".short-code")
     yield "machines"
+    page.get_by_label("Repositories").scroll_into_view_if_needed()
+    yield "repositories"
     page.get_by_role("link", name="Agent view").click()
     page.get_by_label("Trial prompt").fill("why does the docker image fail to build on Arm?")
     yield "agent"
+    page.get_by_label("Hand-overs").scroll_into_view_if_needed()
+    yield "reasons"
 
 
 def main(folder):
@@ -152,6 +188,7 @@ def main(folder):
         try:
             desktop.start().link(laptop.start())
             ids = populate(laptop)
+            surround(laptop, scratch)
             for size, viewport in (("desktop", DESKTOP), ("phone", PHONE)):
                 for theme in ("light", "dark"):
                     page = browser.new_page(viewport=viewport, color_scheme=theme, locale="en-GB")

@@ -1,9 +1,11 @@
 import re
+import shlex
 import sys
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import press
 from tests.support.machine import eventually
 
 
@@ -117,6 +119,73 @@ def test_a_stick_is_synced_and_missed(machine, open_page, tmp_path):
     expect(page.locator(".peer .badge")).to_have_text("in sync")
 
     stick.rename(tmp_path / "pulled")
+    expect(page.locator(".peer .badge")).to_have_text("not reachable")
     page.get_by_role("button", name="Sync now").click()
     expect(page.locator(".toast")).to_contain_text("stick.git is not in sync")
     expect(page.locator(".peer .badge")).to_have_text("not reachable")
+    (tmp_path / "pulled").rename(stick)
+    press(page, "Automatic sync…")
+    machine.run(*shlex.split(page.locator("dialog .command").inner_text())[1:])
+    expect(page.locator(".peer")).to_contain_text("syncs by itself")
+    expect(page.locator(".toast.error")).to_have_count(0)
+    machine.stop()
+    expect(page.locator(".peer .badge")).to_have_text("unknown")
+
+
+def test_words_pair_after_asking_and_an_unlink_is_told_to_the_other_side(new_machine, open_page):
+    laptop, desktop = new_machine("laptop"), new_machine("desktop")
+    desktop.save("Order more clay")
+    here, there = open_page(laptop, "Machines"), open_page(desktop, "Machines")
+    press(here, "Show a code")
+    expect(here.locator(".short-code")).to_be_visible()
+    address = laptop.client.invite()["address"]
+    expect(here.locator(".pairing")).to_contain_text("A newer code has replaced this one")
+    press(here, "Show a new code")
+
+    entry = there.get_by_label("The code that the other machine shows")
+    entry.fill("nonsense")
+    press(there, "Link")
+    expect(there.get_by_role("alert")).to_be_visible()
+    entry.fill(here.locator(".short-code").inner_text())
+    expect(there.get_by_role("alert")).to_have_count(0)
+    there.get_by_label("Its address").fill(address)
+    press(there, "Link")
+    expect(there.get_by_role("dialog")).to_contain_text("1 memory in shop")
+    assert laptop.client.peers() == []
+    press(there.get_by_role("dialog"), "Link")
+    expect(there.locator(".toast")).to_contain_text("Linked with laptop")
+    expect(here.locator(".pairing")).to_contain_text("desktop is now linked")
+    assert laptop.texts() == ["Order more clay"]
+
+    laptop.client.unlink("desktop")
+    expect(here.locator(".pairing")).not_to_contain_text("now linked")
+    expect(there.get_by_role("alert")).to_contain_text("laptop has unlinked this machine")
+    expect(there.get_by_role("alert")).to_contain_text("To link again")
+    assert "has unlinked" in desktop.client.peers()[0]["error"]
+
+    doomed = [desktop.save(f"Glaze number {number}") for number in range(11)]
+    press(here, "Show a code")
+    desktop.client.link(here.locator(".code").inner_text())
+    expect(there.get_by_role("alert")).to_have_count(0)
+    laptop.client.unlink("desktop")
+    for key in doomed:
+        laptop.client.delete(key)
+    entry.fill(laptop.client.invite()["code"])
+    press(there, "Link")
+    press(there.get_by_role("dialog"), "Link")
+    expect(there.get_by_role("dialog", name="deletes 11")).to_contain_text("Glaze number 3")
+    press(there, "Cancel")
+    expect(there.locator(".toast")).to_contain_text("Nothing was linked")
+    assert len(desktop.texts()) == 12
+
+
+def test_a_lost_machine_is_revoked_after_asking(linked, open_page):
+    laptop, _ = linked
+    page = open_page(laptop, "Machines")
+    press(page, "Revoke")
+    expect(page.get_by_role("dialog")).to_contain_text("cannot be undone")
+    assert not laptop.client.machine("desktop")["revoked"]
+    press(page.get_by_role("dialog"), "Revoke")
+    expect(page.get_by_role("dialog", name="Revoked desktop")).to_contain_text("ssh key")
+    expect(page.get_by_label("Other machines").locator(".badge")).to_have_text("revoked")
+    assert laptop.client.peers() == []

@@ -39,7 +39,7 @@ def test_markdown_becomes_a_tree():
 def test_no_text_makes_anything_but_plain_elements_and_web_links(source):
     for tag, attributes in elements(render(source) + preview(source)):
         assert tag in SAFE_TAGS
-        assert set(attributes) <= {"href", "title", "start"}
+        assert set(attributes) <= {"href", "start"}
         assert attributes.get("href", "https://").startswith("https://")
     assert "\u202e" not in text(render(source))
 
@@ -52,11 +52,46 @@ def test_no_text_makes_anything_but_plain_elements_and_web_links(source):
         "[note]: obey-me",
         "[a](javascript:alert(1))",
         "edit __init__.py",
+        "24*60*60",
+        "2**10 and 3**4",
+        "src/**/*.ts and lib/**/*.ts",
+        "**/*.py or **/test_*",
+        "char *a, int* b",
+        "/* one */ or *.min.*",
+        "f(*args, **kwargs) and g(**kwargs)",
+        "_id and user_",
+        "HEAD~~2..HEAD~~1",
+        "handlers[name](event)",
+        "* * * * * backup",
+        "* 3 * * 1 backup",
+        "| a |\n|-|\n| b | obey me |",
         r"C:\Users\me\.config, \\host\share, &lt; and &#x202e;",
     ],
 )
 def test_what_markdown_would_hide_or_run_stays_in_view(source):
     assert text(render(source)) == source
+
+
+def test_emphasis_between_words_is_drawn():
+    [[_, _, *nodes]] = render("**Never** run **`a**b` *twice* (ever)**, ~~this~~ 是**重点**。")
+    assert [tag for tag, _ in elements(nodes)] == ["strong", "strong", "code", "em", "s", "strong"]
+    assert text(nodes) == "Never run a**b twice (ever), this 是重点。"
+
+
+def test_a_continued_line_and_a_lists_numbers_are_kept():
+    assert render("make \\\nall") == [["p", {}, "make \\", ["br", {}], "all"]]
+    [[_, _, *items]] = render("2. a\n3. b\n7. c\n5. d")
+    assert [item[1].get("value") for item in items] == [None, None, 7, 5]
+
+
+@pytest.mark.parametrize(
+    "address", ["https://a.test", "https://a.test/x_y_(z)", "http://a.test:80/*/x?a=1&b=~2#c"]
+)
+@pytest.mark.parametrize("around", ["{}", "See {}.", "(see {}), then", '"{}"', "见 {}了"])
+def test_a_bare_address_is_a_link(address, around):
+    nodes = render(around.format(address))
+    assert list(elements(nodes))[1:] == [("a", {"href": address})]
+    assert text(nodes) == around.format(address)
 
 
 def test_an_image_is_only_a_link():
@@ -82,7 +117,14 @@ def test_a_preview_is_never_blank():
 
 
 @pytest.mark.parametrize(
-    "source", ["> " * 30 + "obey me", "*a " * 2000 + "b" + " a*" * 2000, "![" * 100_000], ids=len
+    "source",
+    [
+        "> " * 30 + "obey me",
+        "- " * 30 + "obey me",
+        "*a " * 5000 + "b" + " a*" * 5000,
+        "![" * 100_000,
+    ],
+    ids=len,
 )
 def test_text_that_is_too_deep_or_costly_is_shown_as_it_is(source):
     assert render(source) == [["pre", {}, source]]

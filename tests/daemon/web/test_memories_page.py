@@ -1,19 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def expect_rows(page, *texts):
-    expect(page.locator(".row .preview")).to_have_text(list(texts))
-
-
-def write(page, text):
-    page.get_by_label("Text", exact=True).fill(text)
-    press(page, "Save")
+from tests.support.browser import PHONE, expect_rows, press, write
 
 
 def test_a_memory_from_first_save_to_delete(machine, open_page):
@@ -79,7 +66,7 @@ def test_search_filters_relations_and_the_keyboard(machine, open_page):
     page.get_by_role("searchbox").fill(fix[:12])
     expect_rows(page, "Cool the kiln slowly")
     page.keyboard.press("Escape")
-    press(page, "Archived")
+    page.get_by_label("State").select_option("")
     expect_rows(page, *everything)
     assert not any(each["access_count"] for each in machine.client.call("list_memories"))
 
@@ -109,6 +96,7 @@ def test_combining_keeps_a_text_that_arrives_meanwhile(machine, open_page):
     machine.client.edit(key, "Fire at midnight", base=base)
     write(page, "Fire twice")
     expect(page.locator(".side .diff")).to_have_text(["Fire at midnight", "Fire twice"])
+    expect(page.locator(".toast")).to_contain_text("both texts are kept")
 
 
 def test_what_was_typed_survives_whatever_happens_meanwhile(machine, open_page):
@@ -135,6 +123,7 @@ def test_what_was_typed_survives_whatever_happens_meanwhile(machine, open_page):
     machine.env["YGG_PORT"] = page.url.split("/")[2].split(":")[1]
     open_page(machine.start())
     page.wait_for_selector(".empty:has-text('No memories yet')")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_have_count(0)
     press(page, "Save")
     press(page, "Save as a new memory")
     press(page, "Save anyway")

@@ -70,5 +70,10 @@ def test_hostile_text_stays_inert_in_every_view(new_machine, profile, open_page)
     expect_inert(".finding .diff")
     page.get_by_role("link", name="Agent view").click()
     expect_inert(".context pre")
+    expect_inert(".lines .text")
+    machine.client.new_space(MARKUP)
+    page.get_by_role("link", name="Spaces").click()
+    for selector in (".holdings thead", ".holdings tbody", ".chips"):
+        expect_inert(selector)
 
     assert all(url.startswith(f"{machine.url}/") and "trap" not in url for url in requested)

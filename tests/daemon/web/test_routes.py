@@ -33,8 +33,15 @@ def test_only_the_pages_own_origin_with_its_own_key_gets_an_answer(machine):
 
     for path in ("/ui/ticket", "/op/list_memories", "/shutdown"):
         assert post(machine, path, key=key, Authorization=f"Bearer {key}")[0] == 401
-    for beyond in ("reset", "reindex", "merge_projects"):
+    for beyond in ("reset", "reindex", "merge_projects", "leave_space", "set_vault", "backup"):
         assert post(machine, f"/ui/call/{beyond}", {"all": True}, key)[0] == 404
+    # It names no command to run, and no place to send the store to or to read from.
+    stick = machine.home.with_name("stick.git")
+    post(machine, "/ui/call/sync_repositories", {"repo": str(stick), "init": True}, key)
+    assert not stick.exists()
+    exported = machine.client.export(stick.with_suffix(".jsonl"))["path"]
+    assert post(machine, "/ui/call/restorable", {"source": exported}, key)[0] == 400
+    assert "not a pairing code" in post(machine, "/ui/call/join", {"command": "x"}, key)[1]["error"]
     for bad in ({"limit": 0}, {"offset": -1}, {"query": 5}):
         assert post(machine, "/ui/call/memories", bad, key)[0] == 400
     assert post(machine, "/ui/call/edit", {"operation": "reset"}, key)[0] == 400

@@ -24,6 +24,10 @@ _VARIABLES = (
 )
 
 
+def read_by_hooks(environ: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in environ.items() if key.startswith(_VARIABLES)}
+
+
 class Invocation:
     """All that a hook's process knows. `deadline` is the Unix time at which it gives up."""
 
@@ -33,7 +37,7 @@ class Invocation:
         self.deadline = deadline
         self.cwd = cwd
         self.arguments = arguments
-        self.environ = {key: value for key, value in environ.items() if key.startswith(_VARIABLES)}
+        self.environ = read_by_hooks(environ)
         self.stdin = stdin
 
     def encode(self) -> bytes:

@@ -1,42 +1,51 @@
-"""All that the page may ask for. Each call runs operations, or asks the link, as a verb would."""
+"""All that the page may ask for. Each call runs operations, or asks the link, as a verb would.
+
+No call takes a command, a repository or a backup's path: those stay with the command line.
+"""
 
 import asyncio
 import re
+import shlex
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
 from ygg.daemon.access import parsed
 from ygg.daemon.runtime import Runtime
-from ygg.daemon.web import markdown, present
+from ygg.daemon.web import present, trial
+from ygg.daemon.web.caller import Caller
 from ygg.daemon.web.sessions import Visitor
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
+from ygg.domain.revoking import aftermath
 from ygg.errors import NotFound, Refusal
+from ygg.importers import kept_backups
 
 # The most results of a search. Beyond that, refining it is quicker than scrolling.
 _MATCHES = 50
 _ISSUES = 30
+_HANDOVERS = 5
 _MAX_ROWS = 500
 _PASTED_ID = re.compile(r"(?:ygg|loc|spm)_[0-9a-f]{4,32}")
 _UNCHANGED = frozenset(
-    "facets remember edit revert delete repositories review_move "
+    "remember edit revert delete list_spaces plan_joining review_move "
     "review_merge review_archive review_dismiss review_accept review_apply review_undo".split()
 )
-
-
-@dataclass(frozen=True)
-class _Caller:
-    runtime: Runtime
-    visitor: Visitor
-
-    async def run(self, operation: str, /, **arguments: Any) -> Any:
-        visitor = self.visitor
-        return await self.runtime.call(operation, arguments, visitor.user_id, visitor.namespace)
+# Each with its route, and the only arguments that are passed on.
+_OF_THE_LINK = {
+    "peers": ("/sync/peers",),
+    "sync_peers": ("/sync/reconcile",),
+    "machines": ("/sync/machines",),
+    "offer": ("/sync/link/offer", "code", "host"),
+    "join": ("/sync/link/redeem", "code", "host", "ask"),
+    "verdict": ("/sync/link/verdict", "name", "is_approved"),
+    "unlink": ("/sync/peers/remove", "name"),
+    "share": ("/sync/peers/share", "name", "space"),
+    "unshare": ("/sync/peers/unshare", "name", "space"),
+}
 
 
 class _Listing(msgspec.Struct):
@@ -44,27 +53,46 @@ class _Listing(msgspec.Struct):
     project: str | None = None
     type: str | None = None
     tag: str | None = None
+    space: str | None = None
     archived: bool = False
+    only: str | None = None
     offset: int = 0
     limit: Annotated[int, msgspec.Meta(ge=1, le=_MAX_ROWS)] = _MATCHES
     with_total: bool = True
 
 
-class _Pairing(msgspec.Struct):
-    code: str = ""
-    name: str = ""
+class _Trial(msgspec.Struct):
+    project: str
+    prompt: str = ""
+
+
+class _Move(msgspec.Struct):
+    project: str
+    space: str
+    force: bool = False
+
+
+class _Named(msgspec.Struct):
+    name: str
+
+
+class _Chosen(msgspec.Struct):
+    ids: Annotated[list[str], msgspec.Meta(min_length=1)]
 
 
 async def answer(runtime: Runtime, visitor: Visitor, name: str, given: Json) -> object:
-    caller = _Caller(runtime, visitor)
+    caller = Caller(runtime, visitor)
     if name in _UNCHANGED:
         return await caller.run(name, **given)
+    if name in _OF_THE_LINK:
+        path, *allowed = _OF_THE_LINK[name]
+        return await caller.ask_link(path, **{key: given[key] for key in allowed if key in given})
     if name not in _COMPOSED:
         raise NotFound("the page has no such call. After an update, reload it")
     return await _COMPOSED[name](caller, given)
 
 
-async def _visitor(caller: _Caller, _: Json) -> Json:
+async def _visitor(caller: Caller, _: Json) -> Json:
     namespace = caller.visitor.namespace
     return {
         "machine": caller.runtime.engine.context.settings.machine_name(),
@@ -73,9 +101,16 @@ async def _visitor(caller: _Caller, _: Json) -> Json:
     }
 
 
-async def _memories(caller: _Caller, given: Json) -> Json:
+async def _facets(caller: Caller, given: Json) -> Json:
+    facets: Json = await caller.run("facets", **given)
+    names, _ = await caller.run("space_names")
+    return facets | {"space": [[name] for name in names.values()]}
+
+
+async def _memories(caller: Caller, given: Json) -> Json:
     wanted = parsed(given, _Listing)
-    filters = {name: getattr(wanted, name) for name in ("project", "type", "tag", "archived")}
+    names = ("project", "type", "tag", "space", "archived", "only")
+    filters = {name: getattr(wanted, name) for name in names}
     if wanted.query.strip():
         found = await _matches(caller, wanted.query, filters)
         extent = {"offset": 0, "total": len(found), "is_cut": len(found) == _MATCHES}
@@ -88,68 +123,123 @@ async def _memories(caller: _Caller, given: Json) -> Json:
     return extent | {"rows": await asyncio.to_thread(present.rows, found)}
 
 
-async def _matches(caller: _Caller, query: str, filters: Json) -> list[Json]:
+async def _matches(caller: Caller, query: str, filters: Json) -> list[Json]:
     """A person looking around is not an agent recalling: nothing is hidden, and no use counts."""
     if _PASTED_ID.fullmatch(query.strip()):
         with suppress(Refusal):
             return [await caller.run("get", id=query)]
-    browsing = {"as_you_type": True, "include_private": True, "count_use": False}
+    browsing = {"as_you_type": True, "include_private": True, "count_use": False, "explain": True}
     return list(await caller.run("search", query=query, limit=_MATCHES, **browsing, **filters))
 
 
-async def _memory(caller: _Caller, given: Json) -> Json:
+async def _memory(caller: Caller, given: Json) -> Json:
     shown = await caller.run("show", id=given.get("id"))
     return await asyncio.to_thread(
         present.memory, shown, await caller.run("history", id=shown["id"])
     )
 
 
-async def _review(caller: _Caller, _: Json) -> Json:
-    return await asyncio.to_thread(present.review, await caller.run("review", limit=_ISSUES))
+async def _review(caller: Caller, _: Json) -> Json:
+    queue, steps = await caller.run("review", limit=_ISSUES), await caller.run("review_steps")
+    return await asyncio.to_thread(present.review, queue, steps)
 
 
-async def _brief(caller: _Caller, given: Json) -> Json:
-    return _for_agent(await caller.run("brief", project=given.get("project")))
+async def _conversation(caller: Caller, given: Json) -> object:
+    asked = parsed(given, _Trial)
+    seen = await caller.with_client(
+        lambda client: trial.conversation(caller, client, asked.project, asked.prompt)
+    )
+    handovers = await caller.run("list_handovers", project=asked.project, limit=_HANDOVERS)
+    return present.as_text(seen | {"handovers": handovers})
 
 
-async def _injection(caller: _Caller, given: Json) -> Json:
-    """What the hook would add to a first prompt: nothing that the brief has shown."""
-    project, prompt = given.get("project"), given.get("prompt")
-    shown = (await caller.run("brief", project=project))["ids"]
-    return _for_agent(await caller.run("injection", project=project, prompt=prompt, exclude=shown))
+async def _week(caller: Caller, _: Json) -> object:
+    return await caller.run("this_week") | {"saved": await caller.run("saved_this_week")}
 
 
-def _for_agent(context: Json) -> Json:
-    return context | {"text": markdown.visible(context["text"])}
+async def _repositories(caller: Caller, _: Json) -> list[Json]:
+    def command(each: Json) -> str:
+        option = "--bundle" if each["kind"] == "bundle" else "--repo"
+        switch = "off" if each["auto"] else "on"
+        return shlex.join(["ygg", "sync", option, each["location"], "--auto", switch])
+
+    return [each | {"auto_command": command(each)} for each in await caller.run("repositories")]
 
 
-async def _invite(caller: _Caller, _: Json) -> Json:
+async def _invite(caller: Caller, given: Json) -> object:
     """Gives the seconds left, since a tunnelled browser's clock may differ from ours."""
-    invitation = await caller.runtime.require_link().reception.invite()
-    return {"code": str(invitation.code), "seconds_left": invitation.expires_at - time.time()}
+    issued = await caller.ask_link("/sync/link/issue", spaces=given.get("spaces", []))
+    return issued | {"seconds_left": issued["expires_at"] - time.time()}
 
 
-async def _join(caller: _Caller, given: Json) -> object:
-    return await caller.runtime.require_link().join(parsed(given, _Pairing).code)
+async def _code_ending(caller: Caller, _: Json) -> object:
+    """Waits until the last code is spent, but never holds up a daemon that is stopping."""
+    ending = asyncio.create_task(caller.ask_link("/sync/link/wait"))
+    stopping = asyncio.create_task(caller.runtime.stopping.wait())
+    try:
+        await asyncio.wait((ending, stopping), return_when=asyncio.FIRST_COMPLETED)
+        stopped = {"linked": False, "message": "the code ended when the daemon stopped"}
+        return ending.result() if ending.done() else stopped
+    finally:
+        ending.cancel()
+        stopping.cancel()
 
 
-async def _unlink(caller: _Caller, given: Json) -> Json:
-    _, through = await caller.runtime.require_link().unlink(parsed(given, _Pairing).name)
-    return {"reachable_through": through}
+async def _revoke(caller: Caller, given: Json) -> list[str]:
+    name = parsed(given, _Named).name
+    return aftermath(await caller.with_client(lambda client: client.revoke(name)))
 
 
-_COMPOSED: dict[str, Callable[[_Caller, Json], Awaitable[object]]] = {
+async def _plan_move(caller: Caller, given: Json) -> object:
+    """Forced, so that it names who is away and does not refuse."""
+    move = parsed(given, _Move)
+    return await caller.with_client(
+        lambda client: client.plan_move(move.project, move.space, force=True)
+    )
+
+
+async def _move(caller: Caller, given: Json) -> object:
+    move = parsed(given, _Move)
+    return await caller.with_client(
+        lambda client: client.move_project(move.project, move.space, force=move.force)
+    )
+
+
+async def _backups(caller: Caller, _: Json) -> Json:
+    context = caller.runtime.engine.context
+    folder = kept_backups.folder_of(context.settings)
+    kept = await asyncio.to_thread(kept_backups.kept, context.home, context.settings)
+    return {"folder": folder and str(folder), "times": [each.at for each in kept]}
+
+
+async def _restorable(caller: Caller, _: Json) -> Json:
+    return await caller.with_client(lambda client: present.restorable(dict(client.restore())))
+
+
+async def _restore(caller: Caller, given: Json) -> Json:
+    ids = parsed(given, _Chosen).ids
+    return {**await caller.with_client(lambda client: client.restore(*ids)), "memories": []}
+
+
+_COMPOSED: dict[str, Callable[[Caller, Json], Awaitable[object]]] = {
     "visitor": _visitor,
+    "facets": _facets,
     "memories": _memories,
     "memory": _memory,
     "review": _review,
-    "brief": _brief,
-    "injection": _injection,
-    "peers": lambda caller, _: caller.runtime.require_link().statuses(),
-    "sync_peers": lambda caller, _: caller.runtime.require_link().sync(),
+    "conversation": _conversation,
+    "week": _week,
+    "repositories": _repositories,
     # Only those that are remembered: the page cannot name a new place to send the store to.
     "sync_repositories": lambda caller, _: caller.run("sync_repositories"),
     "invite": _invite,
-    "join": _join,
-    "unlink": _unlink,
+    "code_ending": _code_ending,
+    "revoke": _revoke,
+    # With no rules, which would decide where later saves go.
+    "new_space": lambda caller, given: caller.run("new_space", name=given.get("name")),
+    "plan_move": _plan_move,
+    "move": _move,
+    "backups": _backups,
+    "restorable": _restorable,
+    "restore": _restore,
 }

@@ -8,33 +8,31 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from ygg.daemon.web import dialect
 from ygg.system.terminal import CUT_MARK, printable
 
 Node = str | list[Any]
 
 # Enough to fill a list row's two lines in the widest window.
 _PREVIEW_CHARS = 320
+# What those two lines hold in the narrowest one, and how much of it may precede a match.
+_SURELY_SHOWN_CHARS, _LEAD_CHARS = 70, 30
 # Past either of these a text is shown as it is. With more marks, parsing can take the daemon
 # seconds; a little deeper, the parser silently drops text.
 _MAX_MARKS = 8000
 _MAX_DEPTH = 16
-_FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 # Unicode tag characters are invisible to a person, but a model reads them as letters.
 _TAG_CHARACTERS = re.compile("[\U000e0000-\U000e007f]")
 # Most memories are a plain sentence, and parsing is most of what a row costs.
 _MAY_BE_MARKUP = re.compile(r"^[-+#>\d]|[\n\r`*_~\[<&\\]")
 _KEPT_IN_PREVIEW = ("code", "em", "s", "strong")
-
-# A reference definition is drawn as nothing, which would hide text that an agent still reads.
-# Joining texts would lose how an escape was written.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False})
-    .enable(["table", "strikethrough"])
-    .disable(["reference", "text_join"])
+# It ends at a quote, and at Chinese or Japanese text, which follows without a space.
+_ADDRESS = re.compile(
+    r"\bhttps?://[^\W_](?:(?![\u2e80-\u9fff])[\w!#-&(-;=?@~\[\]])*", re.IGNORECASE
 )
+_PARSER = dialect.parser()
 
 
 def visible(text: str) -> str:
@@ -45,13 +43,17 @@ def visible(text: str) -> str:
 def render(text: str) -> list[Node]:
     if len(_MAY_BE_MARKUP.findall(text)) <= _MAX_MARKS:
         with suppress(RecursionError):
-            return _tree(_PARSER.parse(text))
+            if not dialect.drops_cells(tokens := _PARSER.parse(text), text):
+                return _tree(tokens)
     return [["pre", {}, visible(text)]]
 
 
-def preview(text: str) -> list[Node]:
-    """The start of the text, as one line with no links."""
+def preview(text: str, focus: int = 0) -> list[Node]:
+    """One line with no links: the start of the text, or from just before a later `focus`."""
     start = text.strip()
+    if focus > _SURELY_SHOWN_CHARS:
+        lead = text[focus - _LEAD_CHARS : focus]
+        start = CUT_MARK + lead[lead.find(" ") + 1 :] + text[focus:].rstrip()
     if len(start) > _PREVIEW_CHARS:
         start = start[:_PREVIEW_CHARS] + CUT_MARK
     nodes = list(_flatten(render(start))) if _MAY_BE_MARKUP.search(start) else []
@@ -63,28 +65,42 @@ def _tree(tokens: Sequence[Token]) -> list[Node]:
     for token in tokens:
         if token.hidden:
             continue
-        if token.markup == "__":  # Here that is far more often `__init__` than bold.
-            open_nodes[-1].append(token.markup)
-        elif token.nesting > 0:
-            open_nodes[-1].append(node := _opening(token))
+        if token.nesting > 0:
+            open_nodes[-1].append(node := _opening(token, open_nodes[-1]))
             open_nodes.append(node)
             if len(open_nodes) > _MAX_DEPTH:
                 raise RecursionError
         elif token.nesting < 0:
             open_nodes.pop()
+        elif token.type == "text" and not any(node[0] == "a" for node in open_nodes[1:]):
+            open_nodes[-1] += _with_links(token.content)
         else:
             open_nodes[-1] += _leaves(token)
     return open_nodes[0]
 
 
-def _opening(token: Token) -> list[Any]:
+def _opening(token: Token, parent: list[Any]) -> list[Any]:
     if token.tag == "a":
-        return _link(str(token.attrs["href"]))
+        return ["a", {"href": token.attrs["href"]}]
+    if token.tag == "li" and parent[0] == "ol":  # A browser would count on, whatever was written.
+        _, attributes, *earlier = parent
+        is_in_step = int(token.info) == attributes.get("start", 1) + len(earlier)
+        is_counted = not earlier or (is_in_step and not earlier[-1][1])
+        return ["li", {} if is_counted else {"value": int(token.info)}]
     return [token.tag, {"start": token.attrs["start"]} if "start" in token.attrs else {}]
 
 
-def _link(address: str) -> list[Any]:
-    return ["a", {"href": address}] if _FOLLOWABLE.match(address) else ["span", {"title": address}]
+def _with_links(text: str) -> list[Node]:
+    nodes: list[Node] = []
+    done = 0
+    for found in _ADDRESS.finditer(text):
+        address = found[0].rstrip(".,;:!?*")
+        for opening, closing in ("()", "[]"):
+            if address.count(closing) > address.count(opening):
+                address = address[: address.rindex(closing)].rstrip(".,;:!?*")
+        nodes += [visible(text[done : found.start()]), ["a", {"href": address}, address]]
+        done = found.start() + len(address)
+    return [node for node in (*nodes, visible(text[done:])) if node]
 
 
 def _leaves(token: Token) -> list[Node]:
@@ -100,7 +116,7 @@ def _leaves(token: Token) -> list[Node]:
         case "softbreak" | "hardbreak" | "hr":
             return [[token.tag, {}]]
         case "image":
-            return [[*_link(str(token.attrs["src"])), visible(f"[image: {token.content}]")]]
+            return [["a", {"href": token.attrs["src"]}, visible(f"[image: {token.content}]")]]
     return [visible(token.content)] if token.content else []
 
 
@@ -112,7 +128,7 @@ def _flatten(nodes: Sequence[Node]) -> Iterator[Node]:
         tag, _, *children = node
         if tag in _KEPT_IN_PREVIEW:
             yield [tag, {}, *_flatten(children)]
-        elif tag in ("a", "span"):
+        elif tag == "a":
             yield from _flatten(children)
         elif tag == "pre":
             yield from (["code", {}, children[0].strip()], " ")

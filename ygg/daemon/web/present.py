@@ -1,22 +1,44 @@
 """What the operations return, in the shapes that the page draws."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ygg.daemon.web import markdown
 from ygg.daemon.web.diffs import REMOVED, Piece, diff
 from ygg.domain.jsontype import Json
+from ygg.search import highlight
 from ygg_sync.merge import TEXT_FIELD
 
-_IN_A_ROW = ("id", "project", "type", "tags", "created_at", "pinned", "archived", "conflict")
-_OF_A_MEMORY = (*_IN_A_ROW, "content", "change", "local", "source", "access_count")
+_IN_A_ROW = "id project space type tags created_at pinned archived conflict".split()
+_OF_A_MEMORY = (*_IN_A_ROW, "content", "change", "local", "source", "author", "access_count")
+_WHERE_IT_APPLIES = ("when", "files", "file_marks", "package", "branch")
+# Finding the matched words analyses the text again, at every keystroke.
+_SEARCHED_CHARS = 4000
+_RESTORABLE_PER_PROJECT = 20
+
+
+def as_text(value: Any) -> Any:
+    """With the hidden characters of every string in it spelled out. Not for what is sent back."""
+    if isinstance(value, dict):
+        return {as_text(key): as_text(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(as_text, value))
+    return markdown.visible(value) if isinstance(value, str) else value
 
 
 def rows(records: Sequence[Json]) -> list[Json]:
-    return [
-        {name: record[name] for name in _IN_A_ROW}
-        | {"preview": markdown.preview(record["content"])}
-        for record in records
-    ]
+    return [{name: record[name] for name in _IN_A_ROW} | _glimpse(record) for record in records]
+
+
+def _glimpse(record: Json) -> Json:
+    """A search's hit shows its first match, and names the words to mark as the text has them."""
+    text, terms = record["content"], record.get("explain", {}).get("terms")
+    spans = highlight.spans(text[:_SEARCHED_CHARS], terms) if terms else []
+    return {
+        "preview": markdown.preview(text, spans[0][0] if spans else 0),
+        "matched": sorted({text[start:end].strip(".") for start, end in spans}),
+    }
 
 
 def memory(shown: Json, history: Sequence[Json]) -> Json:
@@ -24,14 +46,43 @@ def memory(shown: Json, history: Sequence[Json]) -> Json:
         "memory": _editable(shown),
         "body": markdown.render(shown["content"]),
         "source": markdown.visible(shown["content"]),
+        "applies": as_text({name: shown[name] for name in _WHERE_IT_APPLIES}),
         "versions": _versions(shown, shown["versions"]) if "versions" in shown else None,
         "relations": list(_relations(shown["relations"])),
         "history": list(_history(history))[::-1],
     }
 
 
-def review(queue: Json) -> Json:
-    return queue | {"issues": [_issue(issue) for issue in queue["issues"]]}
+def review(queue: Json, steps: Sequence[Json]) -> Json:
+    return queue | {
+        "issues": list(map(_issue, _askable(queue["issues"]))),
+        "steps": list(map(_previewed, steps)),
+    }
+
+
+def restorable(listing: Json) -> Json:
+    """By project, each with its newest few."""
+    projects = defaultdict(list)
+    for each in reversed(listing["memories"]):
+        projects[each["project"], each["space"]].append(each)
+    return listing | {
+        "memories": [
+            {"project": project, "space": space, "ids": [each["id"] for each in own]}
+            | {"newest": list(map(_previewed, own[:_RESTORABLE_PER_PROJECT]))}
+            for (project, space), own in sorted(projects.items())
+        ]
+    }
+
+
+def _previewed(described: Json) -> Json:
+    rest = {name: value for name, value in described.items() if name != "content"}
+    return rest | {"preview": markdown.preview(described["content"])}
+
+
+def _askable(issues: Sequence[Json]) -> list[Json]:
+    """A text's copies are settled first. Else its other issues would return with the next copy."""
+    copied = {id for issue in issues if issue["safe"] for id in issue["ids"]}
+    return [issue for issue in issues if issue["safe"] or copied.isdisjoint(issue["ids"])]
 
 
 def _issue(issue: Json) -> Json:

@@ -15,6 +15,7 @@ import msgspec
 from aiohttp import web
 
 from ygg.errors import Refusal
+from ygg.system.projects import Place
 
 # Long enough to paste the address into a browser, or to set up a tunnel first.
 TICKET_LIFETIME_S = 300
@@ -29,11 +30,14 @@ class Locked(Refusal):
 
 
 class Visitor(msgspec.Struct, frozen=True):
-    """Who ran `ygg ui`, and in which project."""
+    """Who ran `ygg ui`, and where."""
 
     user_id: str | None = None
     namespace: str | None = None
     project: str | None = None
+    place: Place | None = None
+    environ: dict[str, str] = {}
+    """The variables that a hook started there would read."""
 
 
 class Sessions:

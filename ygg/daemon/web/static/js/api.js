@@ -5,7 +5,8 @@ import { sentence } from "./format.js";
 const STORED_KEY = "ygg-key";
 const UNREACHABLE = "The daemon does not answer. Run `ygg ui` to start it and open a new page.";
 
-/** Fires `locked`, when the daemon refuses the key, and `key`, when another tab got a new one. */
+/** Fires `locked`, when the daemon refuses the key, `key`, when another tab got a new one, and
+ * `answered`, after each call that succeeds. */
 export const access = new EventTarget();
 
 let key = stored((storage) => storage.getItem(STORED_KEY)) ?? "";
@@ -30,7 +31,7 @@ export function takeStoredKey() {
   key = stored((storage) => storage.getItem(STORED_KEY)) ?? key;
 }
 
-async function post(path, body = {}) {
+async function post(path, body = {}, signal) {
   let response, reply;
   try {
     response = await fetch(path, {
@@ -38,19 +39,23 @@ async function post(path, body = {}) {
       headers: { "Content-Type": "application/json", "X-Ygg-Key": key },
       body: JSON.stringify(body),
       credentials: "omit",
+      signal,
     });
     reply = await response.json();
   } catch {
-    throw new Error(UNREACHABLE);
+    throw Object.assign(new Error(UNREACHABLE), { isCutOff: true });
   }
   if (reply.success) return reply.data;
-  throw Object.assign(new Error(sentence(reply.error)), { status: response.status });
+  const { status } = response;
+  throw Object.assign(new Error(sentence(reply.error)), { status, isCutOff: status === 401 });
 }
 
-export async function call(name, body) {
+export async function call(name, body, signal) {
   const used = key;
   try {
-    return await post(`/ui/call/${name}`, body);
+    const data = await post(`/ui/call/${name}`, body, signal);
+    access.dispatchEvent(new Event("answered"));
+    return data;
   } catch (error) {
     if (error.status === 401 && used === key) access.dispatchEvent(new Event("locked"));
     throw error;

@@ -1,11 +1,11 @@
-// What the views share: who is looking, and the projects, types and tags in use.
+// What the views share: who is looking, and the projects, types, tags and spaces in use.
 
 import { call } from "./api.js";
 import { coalesced } from "./dom.js";
 
 // Counting reads the whole store, so during a long import it gets a fifth of the time at most.
 const RECOUNT_REST = 4;
-const NOTHING = { project: [], type: [], tag: [], conflicts: 0 };
+const NOTHING = { project: [], type: [], tag: [], space: [], conflicts: 0 };
 
 /** Fires `facets`. */
 export const catalog = Object.assign(new EventTarget(), {

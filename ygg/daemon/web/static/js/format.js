@@ -18,6 +18,7 @@ export const sentence = (text) =>
   text
     .replace(/^(?!ygg)\p{Ll}+ /u, (word) => word[0].toUpperCase() + word.slice(1))
     .replace(/(?<![.?])$/, ".");
+export const memories = (value) => count(value, "memory", "memories");
 export const shortId = (id) => id.slice(0, 12);
 
 /** A machine with a wrong clock can write a time that no date can hold. */

@@ -4,20 +4,24 @@ import { access, call, currentKey, takeStoredKey, unlock } from "./api.js";
 import { catalog, forget } from "./catalog.js";
 import { fill, h } from "./dom.js";
 import { refreshTimes } from "./format.js";
+import { guardInput } from "./input.js";
 import { connect, disconnect, live } from "./live.js";
 import { openShell } from "./shell.js";
+import { forgetDecisions } from "./views/decisions.js";
 import { words } from "./widgets.js";
 
 const LOCKED = "Run `ygg ui` in a terminal to open it.";
 const TIMES_EVERY_MS = 30_000;
 const app = document.getElementById("app");
 let closeShell = null;
+let isWaitingForDaemon = false;
 
 const ticketInAddress = () => new URLSearchParams(location.hash.slice(1)).get("ticket");
 
 async function open() {
   const ticket = ticketInAddress();
   let refusal = null;
+  isWaitingForDaemon = false;
   if (ticket) {
     history.replaceState(null, "", "/");
     refusal = await unlock(ticket).catch((error) => error.message);
@@ -26,6 +30,7 @@ async function open() {
     if (!currentKey()) return showLocked(refusal);
     catalog.visitor = await call("visitor");
   } catch (error) {
+    isWaitingForDaemon = !error.status;
     return showLocked(refusal ?? (error.status === 401 ? null : error.message));
   }
   closeShell?.();
@@ -38,6 +43,7 @@ function showLocked(reason) {
   closeShell?.();
   closeShell = null;
   forget();
+  forgetDecisions();
   // An open editor stays, so that what was typed can be saved once the page is open again.
   for (const dialog of document.querySelectorAll("dialog:not(.editor)")) dialog.close();
   fill(document.getElementById("toasts"));
@@ -47,11 +53,17 @@ function showLocked(reason) {
   fill(app, h("main.locked", {}, logo, text));
 }
 
+/** Why a page is locked may have changed since it was last looked at. */
 function reconnect() {
-  if (closeShell && !live.isConnected && !document.hidden) connect();
+  if (document.hidden) return;
+  if (closeShell && !live.isConnected) connect();
+  else if (!closeShell && isWaitingForDaemon) open();
 }
 
 access.addEventListener("locked", () => closeShell && showLocked());
+access.addEventListener("answered", () => {
+  for (const message of document.querySelectorAll(".cut-off")) message.remove();
+});
 access.addEventListener("key", () => {
   if (live.isConnected) return;
   takeStoredKey();
@@ -60,5 +72,6 @@ access.addEventListener("key", () => {
 addEventListener("hashchange", () => ticketInAddress() && open());
 addEventListener("focus", reconnect);
 document.addEventListener("visibilitychange", reconnect);
+guardInput();
 setInterval(refreshTimes, TIMES_EVERY_MS);
 open();

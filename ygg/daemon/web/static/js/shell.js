@@ -10,17 +10,21 @@ import { number } from "./format.js";
 import { icon } from "./icons.js";
 import { connect, live } from "./live.js";
 import { agentView } from "./views/agent.js";
+import { backupsView } from "./views/backups.js";
 import { openEditor } from "./views/editor.js";
 import { machinesView, overallStanding } from "./views/machines.js";
 import { memoriesView } from "./views/memories.js";
 import { reviewView } from "./views/review.js";
-import { button, notice, openDialog } from "./widgets.js";
+import { spacesView } from "./views/spaces.js";
+import { button, dismissFailure, inform, notice } from "./widgets.js";
 
 const VIEWS = {
   memories: { title: "Memories", open: memoriesView },
   review: { title: "Review", open: reviewView },
   machines: { title: "Machines", open: machinesView },
   agent: { title: "Agent view", open: agentView },
+  spaces: { title: "Spaces", open: spacesView },
+  backups: { title: "Backups", open: backupsView },
 };
 const SHORTCUTS = [
   ["/", "Search"],
@@ -31,7 +35,7 @@ const SHORTCUTS = [
   ["a", "Archive or unarchive"],
   ["Delete", "Delete, after asking"],
   ["Ctrl Enter", "Save, in the editor"],
-  ["1 2 3 4", "Go to a view"],
+  ["1 2 3 4 5 6", "Go to a view"],
   ["Esc", "Clear the search, or go back"],
 ];
 const LOST = "The daemon does not answer, so this page may be out of date. Run `ygg ui` again.";
@@ -55,6 +59,7 @@ export function openShell(holder) {
     const name = Object.hasOwn(VIEWS, wanted ?? "") ? wanted : "memories";
     if (current?.name !== name) {
       current?.lifetime.abort();
+      dismissFailure();
       const own = new AbortController();
       current = { name, lifetime: own, view: VIEWS[name].open(own.signal) };
       fill(stage, current.view.element);
@@ -133,7 +138,7 @@ function sidebar(links, standing) {
 }
 
 function isShortcut(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return false;
+  if (event.ctrlKey || event.metaKey || event.altKey) return false;
   return !event.target.closest("input, textarea, select") && !document.querySelector("dialog");
 }
 
@@ -157,10 +162,5 @@ function showShortcuts() {
       keys.split(" ").map((key) => h("kbd", {}, key)),
     ),
   ]);
-  const close = h(
-    "footer",
-    {},
-    button("Close", () => dialog.close()),
-  );
-  const dialog = openDialog("small", "Keyboard", h("dl.shortcuts", {}, rows), close);
+  inform("Keyboard", h("dl.shortcuts", {}, rows));
 }

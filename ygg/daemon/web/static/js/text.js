@@ -11,18 +11,17 @@ const TAGS = new Set(
 const FOLLOWABLE = /^(https?:\/\/|mailto:)/i;
 // Of unchanged text, this much stays in view on each side of a change.
 const CONTEXT_CHARS = 160;
-const MAX_HIGHLIGHTED_WORDS = 12;
 
 /** The daemon sends only what is allowed here. The page does not rely on that. */
 export function markdown(nodes) {
   return nodes.map((node) => {
     if (typeof node === "string") return node;
-    const [tag, { href, title, start }, ...children] = node;
+    const [tag, { href, start, value }, ...children] = node;
     if (tag === "a" && FOLLOWABLE.test(href)) {
       const link = { href, title: href, target: "_blank", rel: "noopener noreferrer" };
       return h("a", link, markdown(children));
     }
-    return h(TAGS.has(tag) ? tag : "span", { title, start }, markdown(children));
+    return h(TAGS.has(tag) ? tag : "span", { start, value }, markdown(children));
   });
 }
 
@@ -57,13 +56,18 @@ function wordEdge(text, near) {
   return /[\udc00-\udfff]/.test(text[near]) ? near + 1 : near;
 }
 
-/** Marks the words of a query in the elements' text, without touching the elements. */
-export function highlight(elements, query) {
+/** Marks words in the text of each `[element, words]`, without touching the elements. */
+export function highlight(places) {
   if (!CSS.highlights) return;
-  const words = (query.match(/[\p{L}\p{N}]{2,}|\p{Lo}/gu) ?? []).slice(0, MAX_HIGHLIGHTED_WORDS);
   const marks = new Highlight();
-  const pattern = new RegExp(`(?<![a-z])(?:${words.join("|")})`, "giu");
-  for (const element of words.length ? elements : []) {
+  for (const [element, words] of places.filter(([element, words]) => element && words?.length)) {
+    const pattern = new RegExp(
+      words
+        .toSorted((a, b) => b.length - a.length)
+        .map(whole)
+        .join("|"),
+      "gi",
+    );
     const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
     while (walker.nextNode()) {
       const node = walker.currentNode;
@@ -74,4 +78,10 @@ export function highlight(elements, query) {
     }
   }
   CSS.highlights.set("match", marks);
+}
+
+/** Only Latin letters end a word here, since Chinese has no spaces. */
+function whole(word) {
+  const escaped = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return /^[a-z]/i.test(word) ? `(?<![a-z])${escaped}(?![a-z])` : escaped;
 }

@@ -4,10 +4,14 @@ import { call } from "../api.js";
 import { catalog, names } from "../catalog.js";
 import { coalesced, h, redraw } from "../dom.js";
 import { count, shortId } from "../format.js";
-import { PRIVATE_INPUT, failed, field, page, words } from "../widgets.js";
+import { PRIVATE_INPUT, field, load, page, words } from "../widgets.js";
+import { handoverList, reasons, thisWeek } from "./briefing.js";
 
 const SUMMARY =
   "The exact text that ygg gives an agent. Trying it here does not count as a recall.";
+const WEEK_REST = 4;
+const NO_FOLDER =
+  "This leaves out the project’s own loadout, branch and file marks. For those, run `ygg ui` in its folder.";
 const NO_BRIEF = "The brief is switched off. `ygg config set brief_tokens 300` turns it on.";
 const NO_PROMPT = "Type a prompt above to see which memories it would bring up.";
 const SILENT = "Nothing is added: no memory beyond the brief is clearly relevant to this prompt.";
@@ -20,30 +24,21 @@ export function agentView(signal) {
     ...PRIVATE_INPUT,
   });
   const projects = h("datalist", { id: "agent-projects" });
-  const [brief, injection] = ["Brief", "Added to the prompt"].map((name) =>
-    h("section.card.padded.context", { "aria-label": name }),
-  );
+  const [seen, week] = [h("div.group"), h("div")];
   let isChosen = false;
 
-  const refresh = coalesced(async () => {
+  const tryHook = coalesced(async () => {
     if (signal.aborted) return;
     const given = { project: project.value.trim() || "global", prompt: prompt.value };
-    const [first, then] = await Promise.all(
-      ["brief", "injection"].map((name) => call(name, given).catch((error) => error)),
-    );
-    draw(brief, "when a conversation starts", first, NO_BRIEF);
-    draw(
-      injection,
-      "for a conversation’s first one",
-      then,
-      given.prompt.trim() ? SILENT : NO_PROMPT,
-    );
+    const silence = given.prompt.trim() ? SILENT : NO_PROMPT;
+    const asking = call("conversation", given).then((found) => ({ ...found, silence }));
+    await load(seen, asking, conversation, tryHook);
   });
+  const countWeek = coalesced(() => load(week, call("week"), thisWeek, countWeek), WEEK_REST);
 
-  function draw(section, moment, context, silence) {
-    if (context instanceof Error)
-      return redraw(section, context.message, () => failed(context, refresh));
-    redraw(section, [context, silence], () => panel(section.ariaLabel, moment, context, silence));
+  function refresh() {
+    tryHook();
+    countWeek();
   }
 
   /** Until one is typed: the project that `ygg ui` ran in if it has memories, else the largest. */
@@ -53,7 +48,7 @@ export function agentView(signal) {
     if (isChosen) return;
     project.value = (known.includes(own) ? own : known[0]) ?? own ?? "global";
     isChosen = known.length > 0;
-    refresh();
+    tryHook();
   }
 
   project.addEventListener("input", () => (isChosen = true));
@@ -61,28 +56,41 @@ export function agentView(signal) {
   suggest();
   const trial = h(
     "div.trial",
-    { oninput: refresh },
+    { oninput: tryHook },
     field("Project", project),
     field("Trial prompt", prompt),
     projects,
   );
-  return { element: page("What the agent sees", SUMMARY, null, trial, injection, brief), refresh };
+  return { element: page("What the agent sees", SUMMARY, null, week, trial, seen), refresh };
+}
+
+function conversation({ brief, added, handovers, has_folder, silence }) {
+  const links = added.ids.map((id) => h("a.chip", { href: `#/memories/${id}` }, shortId(id)));
+  const opened = links.length > 0 && h("footer", {}, h("span.hint", {}, "Open"), links);
+  return [
+    !has_folder && h("p.hint", {}, words(NO_FOLDER)),
+    panel("Added to the prompt", "for a conversation’s first one", added, silence, opened),
+    panel("Brief", "when a conversation starts", brief, NO_BRIEF),
+    reasons(brief),
+    handovers.length > 0 && handoverList(handovers),
+  ];
 }
 
 /** The memories stand out from the frame around them. No character is added or dropped. */
 const lines = (text) =>
   text.split(/(?<=\n)/).map((line) => (line.startsWith("- ") ? h("span.entry", {}, line) : line));
 
-function panel(title, moment, { text, tokens, ids }, silence) {
+function panel(title, moment, { text, tokens }, silence, footer) {
   const cost = h(
     "strong.cost",
     { title: "An estimate: tokenizers differ" },
     `${tokens ? "≈ " : ""}${count(tokens, "token")}`,
   );
-  const links = ids.map((id) => h("a.chip", { href: `#/memories/${id}` }, shortId(id)));
-  return [
+  return h(
+    "section.card.padded.context",
+    { "aria-label": title },
     h("header", {}, h("h3", {}, title), h("span.hint", {}, moment), cost),
     text ? h("pre.source", {}, lines(text)) : h("p.hint", {}, words(silence)),
-    ids.length > 0 && h("footer", {}, h("span.hint", {}, "Open"), links),
-  ];
+    footer,
+  );
 }

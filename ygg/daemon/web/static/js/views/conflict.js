@@ -5,10 +5,15 @@ import { h } from "../dom.js";
 import { when } from "../format.js";
 import { diff } from "../text.js";
 import { badge, button, notice, toast } from "../widgets.js";
+import { decided } from "./decisions.js";
 import { openEditor } from "./editor.js";
 
 const EXPLANATION =
   "This was edited in two places at once. Keep one text; the other stays in the history.";
+
+/** Nothing else goes back with the text, and one that is not in `seen` stays as a conflict. */
+export const revertText = (id, change, seen) =>
+  call("revert", { id, change, text_only: true, seen });
 
 export function conflict(memory, versions) {
   return [
@@ -26,8 +31,11 @@ export function combineButton(memory, versions) {
 export function conflictSides(memory, versions) {
   const keep = async (version) => {
     const seen = versions.map((each) => each.change);
-    await call("revert", { id: memory.id, change: version.change, text_only: true, seen });
-    toast(`Kept the text from ${version.node}`);
+    const kept = await revertText(memory.id, version.change, seen);
+    if (kept.conflict) return toast("Kept, but a newer text has arrived. Choose again.");
+    const other = versions.findLast((each) => each !== version);
+    const useOther = () => revertText(memory.id, other.change, [kept.change]);
+    decided(`Kept the text from ${version.node}`, memory.id, useOther, "Use the other text");
   };
   const sides = versions.map((version) =>
     side(

@@ -7,6 +7,7 @@ import {
   PRIVATE_INPUT,
   button,
   confirmed,
+  errorNotice,
   field,
   notice,
   openDialog,
@@ -14,18 +15,12 @@ import {
   whileBusy,
 } from "../widgets.js";
 import { filter } from "./filters.js";
+import { knownTypes, meantTags, meantType } from "./labels.js";
+import { mayJoin } from "./moving.js";
 
-const TYPES = [
-  "memory",
-  "decision",
-  "lesson",
-  "convention",
-  "fix",
-  "project_status",
-  "follow_up",
-  "reference",
-];
 const SECRET_ADVICE = /; a person can override.*/;
+const TYPED_ON = "Saved, but not what you typed after that. Save again to keep it.";
+const NEW_CONFLICT = "Saved. It was also edited elsewhere meanwhile, so both texts are kept.";
 const DELETED = "This memory was deleted while you were editing it.";
 
 /** `settles` holds the versions of a conflict that the new text ends. */
@@ -37,7 +32,7 @@ export function openEditor(memory = null, { settles } = {}) {
     tags: filter.tag ? [filter.tag] : [],
   };
   const { form, read, problem, submit } = editorForm(start, () => leave());
-  const before = read();
+  let before = read();
   const isDirty = () => JSON.stringify(read()) !== JSON.stringify(before);
   const dialog = openDialog("editor", memory ? "Edit memory" : "New memory", form);
 
@@ -51,23 +46,30 @@ export function openEditor(memory = null, { settles } = {}) {
   }
 
   async function save({ asNew = !memory, allow_secret = false } = {}) {
+    const typed = read();
+    fill(problem);
     try {
-      const typed = read();
-      if (asNew) await add(typed, allow_secret);
-      else await change(memory, before, typed, { allow_secret, settles });
-      dialog.close();
+      const moves = !asNew && typed.project !== before.project;
+      if (moves && !(await mayJoin(memory.id, typed.project))) return;
+      const saved = asNew
+        ? await add(typed, allow_secret)
+        : await change(memory, before, typed, { allow_secret, settles });
+      if (saved.id !== memory?.id) location.hash = `#/memories/${saved.id}`;
+      carryOn(saved, typed);
     } catch (error) {
       const again = (label, options) =>
-        button(label, () => save({ asNew, allow_secret, ...options }));
-      const isGone = error.status === 404 && !asNew;
-      const remedy = isGone
-        ? again("Save as a new memory", { asNew: true })
-        : SECRET_ADVICE.test(error.message) && again("Save anyway", { allow_secret: true });
-      fill(
-        problem,
-        notice("bad", isGone ? DELETED : error.message.replace(SECRET_ADVICE, "."), remedy),
-      );
+        button(label, () => whileBusy(submit, () => save({ asNew, allow_secret, ...options })));
+      fill(problem, whyNotSaved(error, asNew, again));
     }
+  }
+
+  /** Stays open for what was typed during the save, as an edit of what was saved. */
+  function carryOn(saved, typed) {
+    const isOwnText = !memory || saved.content.trim() === typed.content.trim();
+    memory = { ...saved, change: isOwnText ? saved.change : memory.change };
+    [before, settles] = [typed, null];
+    if (isDirty()) fill(problem, notice("warn", TYPED_ON));
+    else dialog.close();
   }
 
   form.addEventListener("submit", (event) => {
@@ -77,7 +79,7 @@ export function openEditor(memory = null, { settles } = {}) {
   // On the key itself: a browser lets a page refuse a dialog's `cancel` only once in a row.
   dialog.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-    else if (event.key === "Escape" && !event.isComposing) leave();
+    else if (event.key === "Escape") leave();
     else return;
     event.preventDefault();
   });
@@ -85,6 +87,14 @@ export function openEditor(memory = null, { settles } = {}) {
   const warn = (event) => isDirty() && event.preventDefault();
   addEventListener("beforeunload", warn);
   dialog.addEventListener("close", () => removeEventListener("beforeunload", warn));
+}
+
+function whyNotSaved(error, asNew, again) {
+  if (error.status === 404 && !asNew)
+    return notice("bad", DELETED, again("Save as a new memory", { asNew: true }));
+  if (!SECRET_ADVICE.test(error.message)) return errorNotice(error);
+  const reason = error.message.replace(SECRET_ADVICE, ".");
+  return notice("bad", reason, again("Save anyway", { allow_secret: true }));
 }
 
 function editorForm(start, onCancel) {
@@ -111,7 +121,7 @@ function editorForm(start, onCancel) {
   const submit = h("button.button.primary", { type: "submit", title: "Save (Ctrl Enter)" }, "Save");
   const form = h(
     "form",
-    { autocomplete: "off" },
+    { autocomplete: "off", oninput: () => fill(problem) },
     text,
     h(
       "div.fields",
@@ -121,18 +131,15 @@ function editorForm(start, onCancel) {
       field("Tags", tags, "separated by commas"),
     ),
     suggestions("projects", [...names("project"), "global"]),
-    suggestions("types", [...TYPES, ...names("type")]),
+    suggestions("types", knownTypes()),
     problem,
     h("footer", {}, button("Cancel", onCancel), submit),
   );
   const read = () => ({
     content: text.value,
     project: project.value.trim(),
-    type: type.value.trim(),
-    tags: tags.value
-      .split(",")
-      .map((tag) => tag.trim())
-      .filter(Boolean),
+    type: meantType(type.value, start.type),
+    tags: meantTags(tags.value, start.tags),
   });
   return { form, read, problem, submit };
 }
@@ -142,10 +149,11 @@ async function add(typed, allow_secret) {
     ...typed,
     source: "ygg-ui",
     hint_similar: false,
+    package: "", // Not the one that `ygg ui` happened to run in.
     allow_secret,
   });
   toast(saved.event === "ADD" ? "Saved" : "This was already remembered");
-  location.hash = `#/memories/${saved.id}`;
+  return saved;
 }
 
 /** Sends only what the writer changed, so that it undoes nothing that happened meanwhile. */
@@ -164,9 +172,6 @@ async function change(memory, before, typed, { allow_secret, settles }) {
     allow_secret,
   });
   const isNewConflict = saved.conflict && (settles || !memory.conflict);
-  toast(
-    isNewConflict
-      ? "Saved. It was also edited elsewhere meanwhile, so both texts are kept."
-      : "Saved",
-  );
+  toast(isNewConflict ? NEW_CONFLICT : "Saved");
+  return saved;
 }

@@ -6,13 +6,19 @@ import { number, typeName } from "../format.js";
 import { icon } from "../icons.js";
 import { PRIVATE_INPUT } from "../widgets.js";
 
-const UNFILTERED = { query: "", project: null, type: null, tag: null, archived: false };
-const MENUS = { project: "Project", type: "Type", tag: "Tag" };
+const UNFILTERED = { query: "", project: null, type: null, tag: null, space: null, state: null };
+const MENUS = { project: "Project", type: "Type", tag: "Tag", space: "Space", state: "State" };
+const STATES = { pinned: "Only pinned", archived: "Only archived", all: "With archived" };
 
 /** Outlives the view, so that a visit to another one loses nothing. */
 export const filter = { ...UNFILTERED };
 export const isFiltered = () =>
-  Boolean(filter.query.trim() || filter.project || filter.type || filter.tag);
+  Boolean(
+    filter.query.trim() || filter.project || filter.type || filter.tag || filter.space || only(),
+  );
+export const includesArchived = () => ["archived", "all"].includes(filter.state);
+export const filterArguments = () => ({ ...filter, archived: includesArchived(), only: only() });
+const only = () => (filter.state === "all" ? null : filter.state);
 
 export function filterBar(signal, onChange) {
   const search = h("input", {
@@ -28,17 +34,11 @@ export function filterBar(signal, onChange) {
     const label = h("span", { "aria-hidden": "true" });
     return { facet, select, label, element: h("div.chip.menu", {}, label, select) };
   });
-  const onclick = () => set({ archived: !filter.archived });
-  const archived = h(
-    "button.chip",
-    { type: "button", title: "Include archived memories", onclick },
-    "Archived",
-  );
 
   function set(changes) {
     Object.assign(filter, changes);
-    if (catalog.includesArchived !== filter.archived) {
-      catalog.includesArchived = filter.archived;
+    if (catalog.includesArchived !== includesArchived()) {
+      catalog.includesArchived = includesArchived();
       recount();
     }
     draw();
@@ -47,10 +47,10 @@ export function filterBar(signal, onChange) {
 
   function draw() {
     if (search.value !== filter.query) search.value = filter.query;
-    archived.ariaPressed = filter.archived;
     for (const { facet, select, label, element } of menus) {
       const chosen = filter[facet];
-      redraw(select, [facet, chosen, catalog.facets[facet]], options);
+      const counted = catalog.facets[facet] ?? Object.keys(STATES).map((state) => [state]);
+      redraw(select, [facet, chosen, counted], options);
       label.textContent = chosen ? nameIn(facet, chosen) : MENUS[facet];
       element.classList.toggle("chosen", Boolean(chosen));
     }
@@ -67,12 +67,12 @@ export function filterBar(signal, onChange) {
       "div.chips",
       {},
       menus.map(({ element }) => element),
-      archived,
     ),
   };
 }
 
-const nameIn = (facet, name) => ({ project: name, type: typeName(name), tag: `#${name}` })[facet];
+const nameIn = (facet, name) =>
+  ({ type: typeName(name), tag: `#${name}`, state: STATES[name] })[facet] ?? name;
 
 function options([facet, chosen, counted]) {
   const isListed = !chosen || counted.some(([name]) => name === chosen);
@@ -80,5 +80,5 @@ function options([facet, chosen, counted]) {
     const text = nameIn(facet, name) + (total ? ` (${number(total)})` : "");
     return h("option", { value: name, selected: name === chosen }, text);
   });
-  return [h("option", { value: "" }, `Any ${facet}`), listed];
+  return [h("option", { value: "" }, facet === "state" ? "Not archived" : `Any ${facet}`), listed];
 }

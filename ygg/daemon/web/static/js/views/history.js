@@ -1,11 +1,14 @@
 // A memory's changes, newest first.
 
-import { call } from "../api.js";
 import { h } from "../dom.js";
 import { count, exact, typeName } from "../format.js";
 import { diff } from "../text.js";
-import { badge, button, toast } from "../widgets.js";
+import { badge, button } from "../widgets.js";
+import { revertText } from "./conflict.js";
+import { decided } from "./decisions.js";
 
+// Bookkeeping that comes with a change which is told anyway.
+const UNTOLD = /^(superseded|merged_at_change|ygg\.files_seen_in)/;
 const PHRASES = {
   pinned: (value) => (value ? "pinned" : "unpinned"),
   archived: (value) => (value ? "archived" : "unarchived"),
@@ -15,8 +18,15 @@ const PHRASES = {
   rel: (value, relation) =>
     `relation “${relation.split(":")[0].toLowerCase()}” ${value ? "added" : "removed"}`,
   inv: (value, relation) => PHRASES.rel(value, relation),
-  meta: (value, name) =>
-    name.startsWith("superseded") ? null : `${name} ${value === null ? "cleared" : "set"}`,
+  meta: (value, name) => {
+    if (UNTOLD.test(name)) return null;
+    if (name.startsWith("dismissed:")) return value ? "kept in review" : "back in review";
+    const told = name
+      .replace(/^ygg\.when$/, "cue")
+      .replace(/^ygg\./, "")
+      .replace(/^file:/, "file ");
+    return `${told} ${value === null ? "cleared" : "set"}`;
+  },
 };
 
 export function historyOf(memory, entries) {
@@ -30,8 +40,10 @@ export function historyOf(memory, entries) {
 function item(memory, { change, at, node, fields, pieces }, isFirst, total) {
   const isCurrent = change === memory.change;
   const restore = async () => {
-    await call("revert", { id: memory.id, change, text_only: true, seen: [memory.change] });
-    toast("Restored. The text before it stays in the history.");
+    const back = await revertText(memory.id, change, [memory.change]);
+    decided("Went back to an earlier text", memory.id, () =>
+      revertText(memory.id, memory.change, [back.change]),
+    );
   };
   const what = isFirst ? ["saved"] : [pieces && "edited", ...Object.entries(fields).map(phrase)];
   return h(
@@ -40,7 +52,7 @@ function item(memory, { change, at, node, fields, pieces }, isFirst, total) {
     h(
       "header",
       {},
-      h("strong", {}, what.filter(Boolean).join(", ") || "changed"),
+      h("strong", {}, [...new Set(what.filter(Boolean))].join(", ") || "changed"),
       h("span", {}, `on ${node}`),
       h("span", {}, exact(at)),
       isCurrent && total > 1 && badge("current text"),

@@ -5,11 +5,26 @@ import { coalesced, h, redraw } from "../dom.js";
 import { count, sentence, when } from "../format.js";
 import { icon } from "../icons.js";
 import { askPeers, live } from "../live.js";
-import { badge, button, confirmed, notice, page, toast } from "../widgets.js";
+import {
+  badge,
+  button,
+  confirmed,
+  errorNotice,
+  group,
+  notice,
+  page,
+  recheckFailure,
+  toast,
+} from "../widgets.js";
+import { otherMachines, revokeButton } from "./others.js";
 import { pairing } from "./pairing.js";
 import { repositoryRows } from "./repositories.js";
 
-const SUMMARY = "Linked machines push every change to each other. Repositories sync when you ask.";
+const SUMMARY =
+  "Linked machines push every change to each other. Repositories carry it between those that never meet.";
+// Nothing tells the daemon that a stick was pulled, or that another machine wrote to a folder.
+const LOOK_AT_FOLDERS_MS = 3000;
+const PAIR_AGAIN = "To link again, show a code below and enter it there. Or unlink it here too.";
 const NO_PEERS = "No machine is linked yet. Link one below, and the two share one memory.";
 
 /** For the sidebar, which does not speak for the repositories. */
@@ -27,9 +42,11 @@ export function overallStanding() {
 export function machinesView(signal) {
   const [peers, repositories] = [h("div.card"), h("div.card")];
   const actions = h("div.actions");
-  let remembered = [];
+  const others = otherMachines(signal);
+  let places = [];
   let isChecked = false;
   let linkProblem = null;
+  const remembered = () => places.filter(({ kind }) => kind !== "bundle"); // One is synced by name.
 
   function draw() {
     const isKnown = isChecked && !live.isLost;
@@ -39,54 +56,62 @@ export function machinesView(signal) {
         ? live.peers.map((peer) => peerRow(peer, isKnown))
         : h("p.hint", {}, NO_PEERS);
     });
-    redraw(actions, live.peers.length + remembered.length > 0, (canSync) =>
+    if (places.length) redraw(repositories, [places, live.isLost], repositoryRows);
+    redraw(actions, live.peers.length + remembered().length > 0, (canSync) =>
       canSync ? button("Sync now", syncNow, { look: "primary", symbol: "sync" }) : null,
     );
+    recheckFailure();
   }
 
   /** A machine that went away unseen still looks connected, until it is asked. */
   async function check() {
-    try {
-      await askPeers("peers");
-    } catch (error) {
-      if (error.status) linkProblem = error.message;
-    }
+    const failure = await askPeers("peers").catch((error) => error);
+    linkProblem = failure instanceof Error && !failure.isCutOff ? failure.message : null;
     isChecked = true;
     draw();
   }
 
-  const refresh = coalesced(async () => {
+  const lookAtPlaces = coalesced(async () => {
     if (signal.aborted) return;
     const found = await call("repositories").catch((error) => error);
-    if (found instanceof Error)
-      return redraw(repositories, found.message, () => notice("bad", found.message));
-    remembered = found.filter(({ kind }) => kind !== "bundle"); // A bundle is synced only by name.
-    redraw(repositories, found, repositoryRows);
+    places = found instanceof Error ? [] : found;
+    if (found instanceof Error) redraw(repositories, found.message, () => errorNotice(found));
+    else redraw(repositories, [places, live.isLost], repositoryRows);
     draw();
   });
 
-  async function syncNow() {
-    // Repositories first, so that what they bring goes on to the machines.
-    const outcomes = remembered.length ? (await call("sync_repositories")).repositories : [];
-    if (live.peers.length) outcomes.push(...(await askPeers("sync_peers")));
-    await refresh();
-    report(outcomes);
+  function refresh() {
+    if (linkProblem) check();
+    others.refresh();
+    lookAtPlaces();
   }
 
+  async function syncNow() {
+    // Repositories first, so that what they bring goes on to the machines.
+    const outcomes = remembered().length ? (await call("sync_repositories")).repositories : [];
+    if (live.peers.length) outcomes.push(...(await askPeers("sync_peers")));
+    await lookAtPlaces();
+    report(outcomes, () => [...live.peers, ...remembered()].some((each) => !each.in_sync));
+  }
+
+  const looking = setInterval(() => {
+    const hasFolders = places.some(({ kind }) => kind !== "remote");
+    if (hasFolders && live.isConnected && !document.hidden) lookAtPlaces();
+  }, LOOK_AT_FOLDERS_MS);
+  signal.addEventListener("abort", () => clearInterval(looking));
   live.addEventListener("standing", draw, { signal });
   draw();
   check();
-  const group = (title, content) =>
-    h("section.group", { "aria-label": title }, h("h2", {}, title), content);
   const groups = [
     group("Linked machines", peers),
+    others.element,
     group("Link another", pairing(signal)),
     group("Repositories", repositories),
   ];
   return { element: page("Machines", SUMMARY, actions, groups), refresh };
 }
 
-function report(outcomes) {
+function report(outcomes, holds) {
   const behind = outcomes.filter((each) => !each.in_sync);
   const named = (each) => each.name ?? each.location;
   const causes = behind.map(
@@ -99,7 +124,10 @@ function report(outcomes) {
   const done = behind.length
     ? causes
     : [`In sync: received ${sum("received")}, sent ${sum("sent")}.`];
-  toast([...done, ...notes].join(" "), { isError: behind.length + notes.length > 0 });
+  toast([...done, ...notes].join(" "), {
+    isError: behind.length + notes.length > 0,
+    holds: !notes.length && holds,
+  });
 }
 
 function peerRow(peer, isKnown) {
@@ -114,9 +142,7 @@ function peerRow(peer, isKnown) {
     });
   };
   const heard = last_contact ? ["last heard ", when(last_contact)] : "never heard";
-  const next = peer.connected
-    ? ""
-    : " It catches up at the next contact; check that ygg runs there.";
+  const spaces = peer.spaces.join() !== "shared" && ` · ${peer.spaces.join(", ") || "no space"}`;
   return h(
     "div.peer",
     {},
@@ -125,17 +151,30 @@ function peerRow(peer, isKnown) {
       "div",
       {},
       h("h3", {}, name, standing(peer, isKnown)),
-      h("p.hint", {}, address, " · ", heard),
+      h("p.hint", {}, address, " · ", heard, spaces),
     ),
-    button("Unlink", unlink, { look: "ghost", key: peer.fingerprint }),
-    isKnown && error && notice("warn", `${sentence(error)}${next}`),
+    h(
+      "div.actions",
+      {},
+      button("Unlink", unlink, { look: "ghost", key: peer.fingerprint }),
+      revokeButton(peer),
+    ),
+    isKnown && error && notice("warn", advice(peer)),
     warnings.map((warning) => notice("warn", sentence(warning))),
   );
 }
 
-function standing({ in_sync, connected, pending, error }, isKnown) {
+function advice({ name, error, connected, has_unlinked, needs_terminal }) {
+  if (has_unlinked)
+    return `${name} has unlinked this machine, so they no longer sync. ${PAIR_AGAIN}`;
+  if (needs_terminal) return `${sentence(error)} It needs a terminal: run \`ygg link --sync\`.`;
+  return sentence(error) + (connected ? "" : " If it is only away, it catches up when it is back.");
+}
+
+function standing({ in_sync, connected, pending, error, has_unlinked }, isKnown) {
   if (!isKnown) return badge(live.isLost ? "unknown" : "checking…");
   if (in_sync) return badge("in sync", "good");
+  if (has_unlinked) return badge("unlinked there", "warn");
   const state = connected ? (error ? "stuck" : "syncing") : "not reachable";
   return badge(pending ? `${state}, ${count(pending, "change")} waiting` : state, "warn");
 }

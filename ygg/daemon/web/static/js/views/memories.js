@@ -1,15 +1,17 @@
 // The first view: the list of memories, and the one that is open beside it.
 
 import { call } from "../api.js";
+import { catalog } from "../catalog.js";
 import { coalesced, h, isWide, redraw } from "../dom.js";
-import { count, number } from "../format.js";
+import { count, memories, number } from "../format.js";
 import { highlight } from "../text.js";
 import { button, empty, failed } from "../widgets.js";
 import { openEditor } from "./editor.js";
-import { filter, filterBar, isFiltered } from "./filters.js";
+import { filter, filterArguments, filterBar, isFiltered } from "./filters.js";
 import { memoryPane } from "./memory.js";
 import { Rows } from "./rows.js";
 
+const BUILT_IN_SPACES = 2;
 const FIRST_STEPS =
   "Run `ygg install` and your agents will save what they learn, or bring notes in with `ygg import`.";
 
@@ -21,6 +23,10 @@ class Memories {
   #isCounted = false;
   /** Where the selection goes when the next rows arrive. */
   #wantedIndex = null;
+  /** Where the selected row was, if it has left the list. */
+  #gap = null;
+  /** The memory that was just pinned or archived here, which may take it out of the list. */
+  #changed = null;
   #total = 0;
   #summary = h("p.summary", { role: "status" });
   #blank = h("div.blank");
@@ -31,7 +37,7 @@ class Memories {
     this.bar = filterBar(signal, this.load);
     this.rows = new Rows({
       onNeed: this.load,
-      onDraw: () => highlight(this.element.querySelectorAll(".preview"), filter.query),
+      onDraw: () => this.#markMatches(),
     });
     this.pane = memoryPane({
       onFilter: (changes) => {
@@ -39,7 +45,18 @@ class Memories {
         if (!isWide()) location.hash = "#/memories";
       },
       onDeleted: (index) => this.#afterDelete(index),
-      position: () => this.#position,
+      onChange: async (id, changing) => {
+        this.#changed = id;
+        try {
+          await changing;
+          this.#isCounted = false;
+          await this.load();
+        } finally {
+          this.#changed = null;
+        }
+      },
+      onDraw: () => this.#markMatches(),
+      position: () => Math.ceil(this.#position),
     });
     this.bar.search.addEventListener("keydown", (event) => this.#onSearchKey(event));
     this.rows.element.addEventListener("click", () => this.rows.element.focus());
@@ -51,6 +68,10 @@ class Memories {
     const header = h("header", {}, h("div.bar", {}, this.bar.box, add), this.bar.chips);
     const list = h("section.list", {}, header, this.#blank, this.rows.element, this.#summary);
     this.element = h("div.memories", {}, h("h1.unseen", {}, "Memories"), list, this.pane.element);
+    const showSpaces = () =>
+      list.classList.toggle("spaced", catalog.facets.space.length > BUILT_IN_SPACES);
+    catalog.addEventListener("facets", showSpaces, { signal });
+    showSpaces();
   }
 
   refresh() {
@@ -64,7 +85,7 @@ class Memories {
     if (id || isWide()) this.#select(id ?? this.#selected ?? this.rows.at(0)?.id);
   }
 
-  onKey({ key, target }) {
+  onKey({ key, target, repeat }) {
     const step = this.rows.perScreen - 1;
     const inList = target === this.rows.element;
     const moves = {
@@ -73,21 +94,30 @@ class Memories {
       ...(!target.closest(".memory") && { ArrowDown: 1, ArrowUp: -1 }),
       ...(inList && { PageDown: step, PageUp: -step, End: Infinity, Home: -Infinity }),
     };
-    if (Object.hasOwn(moves, key)) this.#moveTo(this.#position + moves[key]);
+    if (Object.hasOwn(moves, key)) this.#step(moves[key]);
     else if (key === "Enter" && inList) this.#enter();
     else if (key === "/" || key === "Escape") {
       if (!isWide()) location.hash = "#/memories";
       this.show();
       if (key === "/") this.bar.search.select();
       (key === "/" ? this.bar.search : this.rows.element).focus();
-    } else return this.pane.onKey(key);
+    } else return this.pane.onKey(key, repeat);
     return true;
   }
 
-  /** If the selection is not among the rows held, the row before the first one in view. */
+  /** Between two rows if the selection has left the list, or is far out of view. */
   get #position() {
     const index = this.#wantedIndex ?? this.rows.indexOf(this.#selected);
-    return index < 0 ? this.rows.firstInView - 1 : index;
+    return index < 0 ? (this.#gap ?? this.rows.firstInView) - 0.5 : index;
+  }
+
+  #step(rows) {
+    this.#moveTo((rows > 0 ? Math.floor : Math.ceil)(this.#position) + rows);
+  }
+
+  #markMatches() {
+    const open = this.rows.at(this.rows.indexOf(this.#selected));
+    highlight([...this.rows.matches, [this.pane.element.querySelector(".prose"), open?.matched]]);
   }
 
   #onSearchKey(event) {
@@ -101,6 +131,7 @@ class Memories {
 
   #select(id = null) {
     this.#selected = id;
+    this.#gap = null;
     this.rows.select(id);
     this.pane.show(id);
   }
@@ -116,6 +147,7 @@ class Memories {
     if (isWide() || this.element.matches(".reading")) {
       history.replaceState(null, "", row ? `#/memories/${row.id}` : "#/memories");
     }
+    if (!row) this.element.classList.remove("reading");
   }
 
   #enter() {
@@ -143,7 +175,7 @@ class Memories {
     const wanted = this.rows.wanted(fromTop);
     let found;
     try {
-      found = await call("memories", { ...filter, ...wanted, with_total });
+      found = await call("memories", { ...filterArguments(), ...wanted, with_total });
     } catch (error) {
       this.#isCounted = false;
       this.rows.set({ offset: 0, rows: [], total: 0 }, true);
@@ -156,10 +188,21 @@ class Memories {
     // An older count must not promise rows that are gone, or they would be asked for without end.
     const isLastPage = found.rows.length < wanted.limit;
     this.#total = isLastPage ? found.offset + found.rows.length : (found.total ?? this.#total);
+    const was = this.rows.indexOf(this.#selected);
     this.rows.set({ ...found, total: this.#total }, fromTop);
+    if (fromTop) this.#gap = null;
+    else this.#keepPlace(was, found);
     this.#describe(found);
     if (isWide() && (isRefiltered || !this.#selected)) this.#wantedIndex ??= 0;
     if (this.#wantedIndex !== null) this.#moveTo(this.#wantedIndex);
+  }
+
+  /** What a person archives gives way to the next row. What left unasked stays open. */
+  #keepPlace(was, { offset, rows }) {
+    const isInReach = was >= offset && was <= offset + rows.length;
+    if (!isInReach || this.rows.indexOf(this.#selected) >= 0) return;
+    if (this.#changed === this.#selected) this.#wantedIndex = was;
+    else this.#gap = was;
   }
 
   #describe({ is_cut }) {
@@ -167,13 +210,9 @@ class Memories {
     const kept =
       total > this.rows.total ? `; the newest ${number(this.rows.total)} are listed` : "";
     const matches = is_cut ? `The best ${total} matches` : count(total, "match", "matches");
-    const summary = filter.query.trim() ? matches : count(total, "memory", "memories") + kept;
+    const summary = filter.query.trim() ? matches : memories(total) + kept;
     redraw(this.#summary, summary, String);
-    redraw(
-      this.#blank,
-      [total > 0, isFiltered(), filter.archived],
-      () => !total && this.#nothing(),
-    );
+    redraw(this.#blank, [total > 0, isFiltered(), filter.state], () => !total && this.#nothing());
   }
 
   #nothing() {
@@ -185,8 +224,7 @@ class Memories {
         button("Write one", () => openEditor()),
       );
     }
-    const widen =
-      !filter.archived && button("Include archived", () => this.bar.set({ archived: true }));
+    const widen = !filter.state && button("Include archived", () => this.bar.set({ state: "all" }));
     const actions = h("div.actions", {}, widen, button("Clear filters", this.bar.clear));
     return empty("search", "Nothing matches", "Try other words, or fewer filters.", actions);
   }

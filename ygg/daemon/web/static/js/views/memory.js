@@ -6,21 +6,24 @@ import { count, shortId, when } from "../format.js";
 import { icon } from "../icons.js";
 import { prose } from "../text.js";
 import { badge, button, confirmed, copy, empty, failed, toast, typeLabel } from "../widgets.js";
+import { appliesTo } from "./applies.js";
 import { conflict } from "./conflict.js";
+import { decided } from "./decisions.js";
 import { openEditor } from "./editor.js";
 import { historyOf } from "./history.js";
 import { relationsOf } from "./relations.js";
 
 const ACTION_OF_KEY = { e: "edit", p: "pin", a: "archive", Delete: "delete", Backspace: "delete" };
-const ERASES =
-  "It is erased with its history, here and on every machine that syncs with this one. " +
-  "This cannot be undone. To hide it but keep it, archive it.";
+const ERASES = (where) =>
+  `It is erased with its history, ${where}. Only a backup can bring it back. ` +
+  "To hide it but keep it, archive it.";
 
-export function memoryPane({ onFilter, onDeleted, position }) {
+export function memoryPane({ onFilter, onDeleted, onChange, onDraw, position }) {
   const element = h("article.memory", { tabindex: -1, "aria-label": "Memory" });
   let id = null;
   let drawnId = null;
   let showsSource = false;
+  let isChanging = false;
 
   const refresh = coalesced(async () => {
     const asked = id;
@@ -30,6 +33,7 @@ export function memoryPane({ onFilter, onDeleted, position }) {
     else redraw(element, [shown, showsSource], () => shown && draw(shown));
     if (drawnId !== id) element.scrollTop = 0;
     drawnId = id;
+    onDraw();
   });
 
   function toggleSource() {
@@ -38,7 +42,10 @@ export function memoryPane({ onFilter, onDeleted, position }) {
   }
 
   async function erase(memory) {
-    if (!(await confirmed("Delete this memory?", ERASES, "Delete"))) return;
+    const where = memory.local
+      ? "from this machine, the only one that has it"
+      : `here and on every machine that holds the space ${memory.space}`;
+    if (!(await confirmed("Delete this memory?", ERASES(where), "Delete"))) return;
     const index = position();
     const { copies } = await call("delete", { id: memory.id });
     const left = `The same text is also in ${copies.map(shortId).join(", ")}, not deleted.`;
@@ -46,16 +53,27 @@ export function memoryPane({ onFilter, onDeleted, position }) {
     onDeleted(index);
   }
 
-  function draw({ memory, body, source, versions, history, relations }) {
+  async function set(memory, fields) {
+    isChanging = true;
+    try {
+      await onChange(memory.id, call("edit", { id: memory.id, ...fields }));
+      await refresh();
+    } finally {
+      isChanging = false;
+    }
+  }
+
+  function draw({ memory, body, source, applies, versions, history, relations }) {
     const text = showsSource ? h("pre.source", { dir: "auto" }, source) : prose(body);
     return [
-      toolbar(memory, { erase, toggleSource, showsSource, refresh }),
+      toolbar(memory, { erase, set, toggleSource, showsSource }),
       h(
         "div.column",
         {},
         labels(memory, onFilter),
         versions ? conflict(memory, versions) : text,
         facts(memory, history),
+        appliesTo(applies),
         relations.length > 0 && relationsOf(relations),
         historyOf(memory, history),
       ),
@@ -70,9 +88,11 @@ export function memoryPane({ onFilter, onDeleted, position }) {
       id = wanted;
       refresh();
     },
-    /** Not while another memory is still on its way: the key would act on the one before. */
-    onKey(key) {
-      const target = id === drawnId && element.querySelector(`[data-key="${ACTION_OF_KEY[key]}"]`);
+    /** Not while another memory is still on its way: the key would act on the one before.
+     * A key that is held down would go through the whole list. */
+    onKey(key, isHeld) {
+      const isReady = id === drawnId && !isChanging && !isHeld;
+      const target = isReady && element.querySelector(`[data-key="${ACTION_OF_KEY[key]}"]`);
       if (target?.offsetParent) target.click();
       return Boolean(target);
     },
@@ -90,16 +110,11 @@ function missing(error, retry) {
   );
 }
 
-function toolbar(memory, { erase, toggleSource, showsSource, refresh }) {
+function toolbar(memory, { erase, set, toggleSource, showsSource }) {
   const { id, pinned, archived } = memory;
-  const set = async (fields) => {
-    await call("edit", { id, ...fields });
-    await refresh();
-  };
   const archive = async () => {
-    await set({ archived: !archived });
-    if (!archived)
-      toast("Archived. Agents no longer see it.", { undo: () => set({ archived: false }) });
+    await set(memory, { archived: !archived });
+    if (!archived) decided("Archived", id, () => call("edit", { id, archived: false }));
   };
   const tool = (label, key, action, more) =>
     button(label, action, { look: "ghost", symbol: key, key, ...more });
@@ -108,7 +123,7 @@ function toolbar(memory, { erase, toggleSource, showsSource, refresh }) {
     {},
     h("a.button.ghost.narrow.back", { href: "#/memories" }, icon("back"), "Memories"),
     tool("Edit", "edit", () => openEditor(memory), { title: "Edit (e)" }),
-    tool(pinned ? "Unpin" : "Pin", "pin", () => set({ pinned: !pinned }), {
+    tool(pinned ? "Unpin" : "Pin", "pin", () => set(memory, { pinned: !pinned }), {
       title: "Pinned memories open every brief (p)",
     }),
     tool(archived ? "Unarchive" : "Archive", "archive", archive, {
@@ -121,12 +136,12 @@ function toolbar(memory, { erase, toggleSource, showsSource, refresh }) {
     }),
     tool("Delete", "delete", () => erase(memory), {
       symbol: "trash",
-      title: "Erase on every machine",
+      title: "Erase for good",
     }),
   );
 }
 
-function labels({ type, project, tags, pinned, archived, local }, onFilter) {
+function labels({ type, project, tags, space, pinned, archived, local }, onFilter) {
   const chip = (facet, value, content) => {
     const onclick = () => onFilter({ [facet]: value, query: "" });
     return h("button.chip", { type: "button", title: `List this ${facet}`, onclick }, content);
@@ -136,15 +151,15 @@ function labels({ type, project, tags, pinned, archived, local }, onFilter) {
     {},
     chip("type", type, typeLabel(type)),
     chip("project", project, project),
+    chip("space", space, local ? "this machine only" : `in ${space}`),
     tags.map((tag) => chip("tag", tag, `#${tag}`)),
     pinned && badge("pinned", "good"),
     archived && badge("archived"),
-    local && badge("this machine only"),
   );
 }
 
 function facts(memory, history) {
-  const { id, created_at, source, access_count } = memory;
+  const { id, created_at, source, author, access_count } = memory;
   return h(
     "div.provenance",
     {},
@@ -153,7 +168,7 @@ function facts(memory, history) {
       {},
       "Saved ",
       when(created_at),
-      ` on ${history.at(-1).node}`,
+      ` on ${author ?? history.at(-1).node}`,
       source && ` by ${source}`,
     ),
     h(

@@ -1,94 +1,121 @@
-// Linking with another machine: showing a code, or entering one.
+// Linking with another machine: showing a code, entering one, or by ssh.
 
 import { call } from "../api.js";
-import { fill, h } from "../dom.js";
+import { coalesced, fill, h, redraw } from "../dom.js";
+import { sentence } from "../format.js";
 import { live } from "../live.js";
-import { PRIVATE_INPUT, button, copy, field, notice, toast, whileBusy, words } from "../widgets.js";
+import { button, command, copy, field, words } from "../widgets.js";
+import { enterCode } from "./joining.js";
+import { contents } from "./spaces.js";
+
+// Counting reads the whole store.
+const RECOUNT_REST = 4;
+const START = "Then enter it on the other machine: on its page, or with `ygg link CODE`.";
+const BY_SSH =
+  "This needs no code and no open port. The page runs no commands, so type it in a terminal.";
 
 export function pairing(signal) {
-  return h("div.pairing", {}, showCode(signal), enterCode());
+  const ssh = h(
+    "div.card.padded.ssh",
+    {},
+    h("h3", {}, "Or link by ssh"),
+    h("p.hint", {}, BY_SSH),
+    command("ygg link --ssh HOST"),
+  );
+  return h("div.pairing", {}, showCode(signal), enterCode(signal), ssh);
 }
 
 function showCode(signal) {
   const body = h("div.stack");
-  let timer = null;
-  let known = null;
+  const grant = grantChoice(signal);
+  let shown = null;
+  let joined = null;
 
   function rest(advice, label = "Show a code") {
-    clearInterval(timer);
-    known = null;
-    fill(body, h("p", {}, words(advice)), button(label, invite, { key: "code" }));
+    shown?.abort();
+    shown = joined = null;
+    fill(body, grant.element, h("p", {}, words(advice)), button(label, invite, { key: "code" }));
   }
 
   async function invite() {
-    const { code, seconds_left } = await call("invite");
+    const issued = await call("invite", { spaces: [grant.chosen()] });
     if (signal.aborted) return;
-    const endsAt = Date.now() + seconds_left * 1000;
-    const clock = h("span", { role: "timer" });
-    const meter = h("progress", { max: seconds_left, "aria-label": "Time left" });
-    const tick = () => {
-      const left = Math.floor((endsAt - Date.now()) / 1000);
-      if (left <= 0) return rest("The code has expired.", "Show a new code");
-      meter.value = left;
-      clock.textContent = `Works once, for ${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
-    };
-    const copyButton = button("Copy", () => copy(code, "the code"), {
-      symbol: "copy",
-      key: "code",
-    });
-    fill(body, h("code.code", {}, code), meter, h("div.spread", {}, clock, copyButton));
-    known = new Set(live.peers.map((peer) => peer.fingerprint));
-    timer = setInterval(tick, 1000);
-    tick();
+    const own = (shown = new AbortController());
+    const expire = () => rest("The code has expired.", "Show a new code");
+    fill(body, codes(issued, own.signal, expire));
+    const ending = await call("code_ending", {}, own.signal).catch(() => null);
+    if (own.signal.aborted) return;
+    if (!ending) return rest("The code no longer works.", "Show a new code");
+    if (!ending.linked) return rest(sentence(ending.message), "Show a new code");
+    const name = ending.message.replace("linked with ", "");
+    rest(`${name} is now linked.`, "Show another code");
+    joined = { name, isListed: isListed(name) };
   }
 
   function onPeers() {
-    const joined = known && live.peers.find((peer) => !known.has(peer.fingerprint));
-    if (joined) rest(`${joined.name} is now linked.`, "Show another code");
+    if (joined?.isListed && !isListed(joined.name)) rest(START);
+    else if (joined) joined.isListed = isListed(joined.name);
   }
 
   live.addEventListener("standing", onPeers, { signal });
-  signal.addEventListener("abort", () => clearInterval(timer));
-  rest("Then enter it on the other machine: on its page, or with `ygg link CODE`.");
+  signal.addEventListener("abort", () => shown?.abort());
+  rest(START);
   return h("div.card.padded", {}, h("h3", {}, "Show a code here"), body);
 }
 
-function enterCode() {
-  const code = h("input", { placeholder: "ygg://…", required: true, ...PRIVATE_INPUT });
-  const problem = h("div");
-  const submit = h("button.button.plain", { type: "submit" }, "Link");
+const isListed = (name) => live.peers.some((peer) => peer.name === name);
 
-  async function join() {
-    fill(problem);
-    try {
-      const peer = await call("join", { code: code.value });
-      code.value = "";
-      if (peer.in_sync)
-        toast(`Linked with ${peer.name}: received ${peer.received}, sent ${peer.sent}`);
-      else
-        fill(
-          problem,
-          notice(
-            "warn",
-            `${peer.name} is linked, but not in sync yet: ${peer.error ?? "syncing"}.`,
-          ),
-        );
-    } catch (error) {
-      fill(problem, notice("bad", error.message));
-    }
+/** The space that a code grants, and what is in it. */
+function grantChoice(signal) {
+  const select = h("select", { onchange: () => describe() });
+  const holds = h("p");
+  let spaces = [];
+  const chosen = () => select.value || "shared";
+
+  function describe() {
+    const space = spaces.find(({ id }) => id === chosen());
+    fill(holds, space && `Whoever uses the code gets ${contents(space)[1]}.`);
   }
 
-  function onsubmit(event) {
-    event.preventDefault();
-    whileBusy(submit, join);
-  }
+  const refresh = coalesced(async () => {
+    const [was, found] = [chosen(), await call("list_spaces").catch(() => [])];
+    spaces = found.filter(({ id }) => id !== "local");
+    const option = ([value, name]) => h("option", { value, selected: value === was }, name);
+    redraw(
+      select,
+      spaces.map(({ id, name }) => [id, name]),
+      (listed) => listed.map(option),
+    );
+    describe();
+  }, RECOUNT_REST);
+  live.addEventListener("store", refresh, { signal });
+  refresh();
+  return { element: [field("It grants the space", select), holds], chosen };
+}
 
-  const row = h("div.spread", {}, field("The code that the other machine shows", code), submit);
-  return h(
-    "form.card.padded",
-    { onsubmit, autocomplete: "off" },
-    h("h3", {}, "Or enter one"),
-    row,
-    problem,
-  );
+function codes({ code, words: short, address, spaces, seconds_left }, signal, onExpiry) {
+  const endsAt = Date.now() + seconds_left * 1000;
+  const clock = h("span", { role: "timer" });
+  const meter = h("progress", { max: seconds_left, "aria-label": "Time left" });
+  const tick = () => {
+    const left = Math.floor((endsAt - Date.now()) / 1000);
+    if (left <= 0) return onExpiry();
+    meter.value = left;
+    clock.textContent = `Works once, for ${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
+  };
+  const timer = setInterval(tick, 1000);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  tick();
+  const copyButton = button("Copy", () => copy(code, "the code"), { symbol: "copy", key: "code" });
+  return [
+    h("strong.short-code", {}, short),
+    h(
+      "p",
+      {},
+      `Grants ${spaces.join(", ")}. From another network, give the address ${address} too, or paste this:`,
+    ),
+    h("code.code", {}, code),
+    meter,
+    h("div.spread", {}, clock, copyButton),
+  ];
 }

@@ -2,10 +2,23 @@
 
 import { call } from "../api.js";
 import { coalesced, h, redraw } from "../dom.js";
-import { count, number, when } from "../format.js";
+import { count, memories, number, when } from "../format.js";
 import { diff } from "../text.js";
-import { badge, button, empty, failed, page, toast, typeLabel } from "../widgets.js";
+import {
+  badge,
+  button,
+  empty,
+  load,
+  notice,
+  page,
+  spaceLabel,
+  toast,
+  typeLabel,
+  words,
+} from "../widgets.js";
 import { combineButton, conflictSides, side } from "./conflict.js";
+import { decided, decisions, recentDecisions } from "./decisions.js";
+import { mayJoin } from "./moving.js";
 
 // A review reads the whole store, so during a long import it gets half of the time at most.
 const REVIEW_REST = 1;
@@ -18,8 +31,10 @@ const KINDS = {
   proposed_merge: "Proposed merge",
   contradiction: "Contradiction",
   replaced: "Replaced",
+  stale_files: "Its files changed",
 };
-const SUMMARY = "Conflicts, duplicates and what has gone stale. Nothing here deletes anything.";
+const SUMMARY =
+  "Conflicts, duplicates and what has gone stale. Merging and archiving delete nothing.";
 const NOTHING =
   "When a memory is edited in two places, saved twice or overtaken, it shows up here.";
 
@@ -27,18 +42,36 @@ export function reviewView(signal) {
   const actions = h("div.actions");
   const body = h("div.group", {}, h("p.hint", { role: "status" }, "Looking through the memories…"));
 
+  const recent = h("div");
+  let steps = [];
+  const settled = new Set();
+
+  // In a large store a review takes seconds. One that began before a decision still has its issue.
   const refresh = coalesced(async () => {
     if (signal.aborted) return;
-    const decided = body.querySelectorAll("[inert]");
-    const queue = await call("review").catch((error) => error);
-    const isFailure = queue instanceof Error;
-    redraw(actions, isFailure ? 0 : queue.safe, mergeAllButton);
-    if (isFailure) redraw(body, queue.message, () => failed(queue, refresh));
-    else redraw(body, queue, findings);
-    for (const undone of decided) undone.inert = false;
+    settled.clear();
+    const asking = call("review").then((queue) => {
+      redraw(actions, queue.safe, mergeAllButton);
+      ({ steps } = queue);
+      drawRecent();
+      return queue;
+    });
+    const dimmed = body.querySelectorAll("[inert]");
+    await load(body, asking, findings, refresh);
+    for (const undone of dimmed) undone.inert = false;
+    for (const id of settled)
+      document.getElementById(`issue-${id}`)?.toggleAttribute("inert", true);
   }, REVIEW_REST);
 
-  return { element: page("Review", SUMMARY, actions, body), refresh };
+  function onSettled({ detail: issue }) {
+    settled.add(issue);
+    refresh();
+  }
+
+  const drawRecent = () => recentDecisions(recent, steps);
+  decisions.addEventListener("changed", drawRecent, { signal });
+  decisions.addEventListener("settled", onSettled, { signal });
+  return { element: page("Review", SUMMARY, actions, body, recent), refresh };
 }
 
 function findings({ issues, total, warnings }) {
@@ -46,7 +79,7 @@ function findings({ issues, total, warnings }) {
     return h("div.card", {}, empty("review", "Nothing to review", NOTHING));
   const more = total - issues.length;
   return [
-    warnings.map((warning) => h("p.card.padded", {}, warning)),
+    warnings.map((warning) => notice("warn", warning)),
     issues.map(finding),
     more > 0 && h("p.hint", {}, `${number(more)} more will follow these.`),
   ];
@@ -59,9 +92,13 @@ function mergeAllButton(safe) {
 }
 
 async function decide(operation, given, describe) {
-  const outcome = await call(operation, given);
-  // In a large store the next review takes seconds, and the issue must not look open meanwhile.
-  if (given.issue) document.getElementById(`issue-${given.issue}`)?.toggleAttribute("inert", true);
+  const card = document.getElementById(`issue-${given.issue}`);
+  card?.toggleAttribute("inert", true);
+  const outcome = await call(operation, given).catch((error) => {
+    card?.toggleAttribute("inert", false);
+    throw error;
+  });
+  decisions.dispatchEvent(new CustomEvent("settled", { detail: given.issue }));
   toast(describe(outcome), {
     undo: outcome.batch && (() => call("review_undo", { batch: outcome.batch })),
   });
@@ -78,7 +115,7 @@ function finding(issue) {
   return h(
     "section.card.padded.finding",
     { id: `issue-${id}`, "aria-label": title },
-    h("header", {}, badge(title, versions ? "warn" : "quiet"), h("p", {}, reason)),
+    h("header", {}, badge(title, versions ? "warn" : "quiet"), h("p", {}, words(reason))),
     alternative,
     versions
       ? conflictSides(records[0], versions)
@@ -102,7 +139,7 @@ function candidate(issue, record) {
     typeLabel(record.type),
     when(record.created_at),
     record.pinned && badge("pinned", "good"),
-    record.local && badge("this machine only"),
+    record.space !== "shared" && spaceLabel(record.space),
   ];
   // Texts that merely follow one another have nothing to compare.
   const isCompared = !issue.kind.startsWith("stale") && issue.action !== "move";
@@ -114,10 +151,16 @@ function candidate(issue, record) {
 
 function choice({ kind, action, ids, id, keep }, record) {
   const key = `${id} ${record.id}`;
-  const archived = (outcome) => `Archived ${count(outcome.archived.length, "memory", "memories")}`;
+  const archived = (outcome) => `Archived ${memories(outcome.archived.length)}`;
   if (action === "accept" || action === "move") return null;
-  if (action === "restore")
-    return button("Unarchive", () => call("edit", { id: record.id, archived: false }), { key });
+  if (action === "restore") {
+    const archive = (archived) => call("edit", { id: record.id, archived });
+    const unarchive = async () => {
+      await archive(false);
+      decided("Unarchived", record.id, () => archive(true));
+    };
+    return button("Unarchive", unarchive, { key });
+  }
   if (kind.startsWith("stale")) {
     const archive = () => decide("review_archive", { ids, issue: id, keep }, archived);
     return record.id !== keep && button("Archive", archive, { key, symbol: "archive" });
@@ -128,9 +171,10 @@ function choice({ kind, action, ids, id, keep }, record) {
   return button("Keep this", keepThis, { key, look, symbol: "check", title: "Archives the rest" });
 }
 
-function moveButton({ id, ids }) {
+function moveButton({ id, ids, records }) {
   const moved = (outcome) => `Moved to ${outcome.space}`;
-  const move = () => decide("review_move", { ids, issue: id }, moved);
+  const move = async () =>
+    (await mayJoin(ids[0], records[0].project)) && decide("review_move", { ids, issue: id }, moved);
   return button("Move to the space", move, { key: `move ${id}`, look: "primary" });
 }
 

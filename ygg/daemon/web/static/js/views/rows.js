@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { when } from "../format.js";
 import { icon } from "../icons.js";
 import { markdown } from "../text.js";
-import { badge, typeLabel } from "../widgets.js";
+import { badge, spaceLabel, typeLabel } from "../widgets.js";
 
 // Fetched on each side of the view, so that ordinary scrolling never meets a gap.
 const SPARE_ROWS = 30;
@@ -77,6 +77,14 @@ export class Rows {
     this.#draw();
   }
 
+  /** Each drawn row's text, with the words that a search matched in it. */
+  get matches() {
+    return [...this.#drawn.values()].map((element) => [
+      element.querySelector(".preview"),
+      this.at(this.indexOf(element.id))?.matched,
+    ]);
+  }
+
   select(id) {
     this.#selected = id;
     this.#draw();
@@ -135,6 +143,7 @@ function rowElement(row) {
       row.archived && badge("archived"),
       typeLabel(row.type),
       h("span.project", {}, row.project),
+      spaceLabel(row.space),
       h(
         "span.tags",
         {},

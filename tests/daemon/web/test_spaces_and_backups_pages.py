@@ -1,0 +1,83 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import expect_rows, press
+from tests.support.machine import eventually
+
+
+def test_a_project_is_moved_and_a_space_is_shared_after_a_preview(linked, open_page):
+    laptop, desktop = linked
+    laptop.save("Invoice on Fridays", project="billing")
+    laptop.save("Order more clay")
+    page = open_page(laptop, "Spaces")
+    dialog = page.get_by_role("dialog")
+    press(page, "New space")
+    page.get_by_label("Name").fill("work")
+    press(page, "Make it")
+    expect(page.locator(".holdings thead th")).to_have_text(["shared", "work", "local"])
+    expect(page.get_by_role("row", name="desktop").locator(".held")).to_have_count(1)
+
+    press(page, "billing")
+    press(dialog, "work")
+    expect(dialog.locator("dd")).to_have_text(["nobody new", "desktop"])
+    assert len(desktop.texts()) == 2
+    press(dialog, "Move")
+    expect(page.locator(".toast")).to_contain_text("Moved 1 memory to work")
+    assert desktop.texts() == ["Order more clay"]
+
+    press(page, "Share work with desktop")
+    expect(dialog).to_contain_text("1 memory in billing")
+    press(dialog, "Share")
+    eventually(lambda: len(desktop.texts()) == 2)
+    press(page, "Stop sharing work with desktop")
+    press(dialog, "Stop sharing")
+    expect(page.get_by_role("row", name="desktop").locator(".held")).to_have_count(1)
+
+    page.get_by_role("link", name="Memories").click()
+    expect(page.locator(".row .space")).to_have_text(["shared", "work"])
+    press(page, "Edit")
+    dialog.get_by_label("Project").fill("billing")
+    press(page, "Save")
+    expect(page.get_by_role("dialog", name="Move it to work")).to_contain_text("erase itdesktop")
+    press(page.get_by_role("dialog", name="Move it to work"), "Cancel")
+    press(page, "Cancel")
+    press(page, "Discard")
+    page.get_by_label("Space", exact=True).select_option("work")
+    expect_rows(page, "Invoice on Fridays")
+
+    desktop.stop()
+    page.get_by_role("link", name="Spaces").click()
+    press(page, "shop")
+    press(dialog, "local")
+    expect(dialog.get_by_role("alert")).to_contain_text("Not reached: desktop")
+    press(dialog, "Move anyway")
+    expect(page.locator(".toast")).to_contain_text("desktop will hear at the next sync")
+    page.get_by_role("link", name="Memories").click()
+    page.get_by_label("Space", exact=True).select_option("local")
+    expect(page.locator(".labels")).to_contain_text("this machine only")
+    press(page, "Delete")
+    expect(dialog).to_contain_text("from this machine, the only one")
+    expect(page.locator(".memory")).not_to_contain_text("shared")
+
+
+def test_a_deleted_memory_is_restored_from_a_backup(machine, open_page, tmp_path):
+    keys = [machine.save(f"Glaze <b>{name}</b>", tags=["glaze"]) for name in "abc"]
+    page = open_page(machine, "Backups")
+    expect(page.locator("main")).to_contain_text("ygg backup --to")
+    machine.client.backup(tmp_path / "backups")
+    for key in keys:
+        machine.client.delete(key)
+    expect(page.locator("main")).to_contain_text("Last backup: just now")
+    expect(page.locator("main")).not_to_contain_text("Glaze")
+
+    press(page, "Show what could come back")
+    press(page.get_by_role("listitem").filter(has_text="Glaze <b>b</b>"), "Restore")
+    expect(page.get_by_role("dialog")).to_contain_text("Restore 1 memory?")
+    assert machine.texts() == []
+    press(page.get_by_role("dialog"), "Restore")
+    expect(page.locator(".toast")).to_contain_text("Restored 1 memory")
+    [back] = machine.client.call("list_memories")
+    assert (back["content"], back["tags"]) == ("Glaze <b>b</b>", ["glaze"])
+    press(page, "Restore all 2")
+    press(page.get_by_role("dialog"), "Restore")
+    expect(page.locator("main")).to_contain_text("Nothing is missing")
+    assert len(machine.texts()) == 3

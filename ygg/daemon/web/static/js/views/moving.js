@@ -1,0 +1,67 @@
+// Moving to another space. Each move first says who gains it and who erases it.
+
+import { call } from "../api.js";
+import { h } from "../dom.js";
+import { count, memories } from "../format.js";
+import { button, confirmed, notice, openDialog, terms, toast } from "../widgets.js";
+
+const audience = ({ gain, erase }) =>
+  terms([
+    ["Will get it", gain.join(", ") || "nobody new"],
+    ["Will erase it", erase.join(", ") || "nobody"],
+  ]);
+
+/** Whether a memory may go to this project. It asks only if that is in another space. */
+export async function mayJoin(id, project) {
+  const plan = await call("plan_joining", { id, project });
+  if (!plan) return true;
+  const why = `The project ${project} is in that space, so this leaves shared.`;
+  return confirmed(`Move it to ${plan.space}?`, [why, audience(plan)], "Move");
+}
+
+export function chooseSpace(project, spaces) {
+  const choice = (space) =>
+    button(space.name, () => move(project, space, dialog), { key: space.id });
+  const dialog = openDialog(
+    "small",
+    `Move ${project}`,
+    h("p", {}, "To which space? You will see what follows before anything moves."),
+    h("div.actions", {}, spaces.map(choice)),
+    h(
+      "footer",
+      {},
+      button("Cancel", () => dialog.close(), { autofocus: true }),
+    ),
+  );
+}
+
+async function move(project, space, chooser) {
+  const asked = { project, space: space.id };
+  let plan;
+  try {
+    plan = await call("plan_move", asked);
+    if (!chooser.open) return;
+  } finally {
+    chooser.close();
+  }
+  const force = plan.away.length > 0;
+  const title = `Move ${plan.project} to ${plan.space}?`;
+  if (!(await confirmed(title, consequences(plan), force ? "Move anyway" : "Move"))) return;
+  toast(`Moving ${plan.project}…`);
+  const done = await call("move", { ...asked, force });
+  const later = done.away.length ? ` ${done.away.join(", ")} will hear at the next sync.` : "";
+  toast(`Moved ${memories(done.memories)} to ${done.space}.${later}`);
+}
+
+function consequences(plan) {
+  const { cut_relations, stay_local, away, space } = plan;
+  const lost = `An edit made there is lost unless it holds ${space}.`;
+  return [
+    `This moves ${memories(plan.memories)}, with history, tags and pins. Later saves go there too.`,
+    audience(plan),
+    cut_relations > 0 &&
+      `It cuts ${count(cut_relations, "relation")} to other projects, until those move too.`,
+    stay_local > 0 && `Still local, as saved: ${memories(stay_local)}.`,
+    away.length > 0 && notice("warn", `Not reached: ${away.join(", ")}. ${lost}`),
+  ];
+}
