@@ -37,6 +37,17 @@ def test_every_host_gives_the_same_work(scratch_home, host):
     assert "[ygg]" not in str(found)
 
 
+@pytest.mark.parametrize("name", ["copilot.jsonl", "qwen.jsonl", "pi.jsonl", "cline.messages.json"])
+def test_the_hosts_that_only_hooks_name_give_the_same_work(name):
+    found = read(path := SAMPLES / "more" / name)
+    assert (found.task, found.latest, found.answer) == (TASK, "", "The mock has answered.")
+    assert (found.files, found.failed_command) == (["relay.py"], "git checkout conetable")
+    assert found.error.startswith("error: pathspec 'conetable'")
+    (transcript,) = files.sessions_in(path, report := Report())
+    assert (transcript.host, transcript.directory) == (name.split(".")[0], "/srv/kiln")
+    assert not any("glaze" in turn.text for turn in transcript.turns(report))
+
+
 def test_only_what_ran_counts(tmp_path):
     found = of_rows(
         tmp_path,

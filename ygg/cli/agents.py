@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from ygg.agents.hooks.events import HOSTS, KINDS
+from ygg.agents.hosts import HOOKED, KINDS
 from ygg.cli import options, output
 from ygg.system.home import Home
 
@@ -52,7 +52,11 @@ def mcp_http(host: str, port: int, allow_host: tuple[str, ...]) -> None:
 @click.command()
 @click.argument("event", type=click.Choice(KINDS))
 @options.with_default(
-    "--host", type=click.Choice(HOSTS), default=HOSTS[0], help="Whose format to read and write."
+    "--host",
+    type=click.Choice(HOOKED),
+    metavar="HOST",
+    default=HOOKED[0],
+    help="Whose format to read and write.",
 )
 @options.flag("--brief", help="On a prompt: add the brief if none was sent yet.")
 def hook(event: str, host: str, brief: bool) -> None:

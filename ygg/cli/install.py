@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ygg.agents.hosts import BY_KEY
 from ygg.cli import doctor, options, output
 from ygg.errors import YggError
 from ygg.setup.install.plan import InstallPlan
@@ -13,7 +14,7 @@ from ygg.setup.install.verbs import Setup
 from ygg.system.home import Home
 from ygg.system.settings import DISTILLERS, Settings
 
-HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "claude-desktop")
+HOSTS = tuple(BY_KEY)
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
 _NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups")
 
@@ -21,8 +22,9 @@ _host_option = click.option(
     "--host",
     "keys",
     type=click.Choice(HOSTS),
+    metavar="HOST",
     multiple=True,
-    help="Only this host, even if it was not found. Repeatable.",
+    help="Only this host, even if it was not found, such as claude or zed. Repeatable.",
 )
 _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 

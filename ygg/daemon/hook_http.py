@@ -6,10 +6,11 @@ from typing import Any
 
 from aiohttp import web
 
-from ygg.agents.hooks.events import HANDOVER, STOP, Event
+from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.handover import transcript_of
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
+from ygg.agents.hosts import HANDOVER, STOP
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal

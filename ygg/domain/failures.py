@@ -26,6 +26,7 @@ _NO_ERROR = re.compile(
     r"(?:>\s+)?(?:raise|except|throw|catch|class|def|import|from|return|if|with|at|File) "
     r"|Traceback |During handling|The above exception|[#=_!]|//|\d+ *\||(?:ok|PASS\w*|✓|✔)\s"
     r"|(?i:exit code|process group|</?untrusted|<exited|\(empty\)|(?:npm )?warn|deprecat)"
+    r"|(?:Error|Signal): \(none\)|Command: |Directory: \(root\)|\[?Command exited with|<shellId"
     r"|.*(?:Warning: |\b(?:0|[Nn]o) (?:errors?|fail)|\bPASSED\b|\.\.\. ok$)"
 )
 _FAILURE_COUNT = re.compile(r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b")

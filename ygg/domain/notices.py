@@ -14,7 +14,7 @@ _NOTICE = re.compile(
 _ADDED = re.compile(
     r"(?s)(?<!`)<(hook_context|ygg-context|session_context|system-reminder|task-notification"
     r"|environment_context|ide_opened_file|ide_diagnostics|command-message|command-name)>"
-    r".*?(?:</\1>|\Z)|</?command-args>"
+    r".*?(?:</\1>|\Z)|</?command-args>|\A<user_input mode=\"\w+\">|</user_input>\Z"
 )
 
 

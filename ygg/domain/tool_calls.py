@@ -1,7 +1,16 @@
 """What the hosts' tools do, told from their names and arguments. A tool hook loads this first."""
 
 SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command")
-EDITING_TOOLS = ("edit", "write", "multiedit", "notebookedit", "write_file", "replace", "create")
+EDITING_TOOLS = (
+    "edit",
+    "write",
+    "multiedit",
+    "notebookedit",
+    "write_file",
+    "replace",
+    "create",
+    "editor",
+)
 PATCH_TOOLS = ("apply_patch", "patch")
 READING_TOOLS = ("read", "read_file", "read_many_files", "view")
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path", "file")

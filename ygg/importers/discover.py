@@ -57,7 +57,7 @@ def everywhere(report: Report) -> Found:
         if place.is_dir()
         for path in markdown.files_under(place, report, files.SUFFIXES)
     ]
-    found = Found(transcripts=_transcripts([*paths, *opencode_databases()], report))
+    found = Found(transcripts=_transcripts([*paths, *databases("opencode/opencode*.db")], report))
 
     moved = _settings(claude / "settings.json").text("autoMemoryDirectory")
     memory_folders = {
@@ -82,17 +82,19 @@ def everywhere(report: Report) -> Found:
     return found
 
 
-def opencode_databases() -> list[Path]:
+def databases(pattern: str) -> list[Path]:
     data = _folder("XDG_DATA_HOME", Path.home() / ".local" / "share")
-    return sorted(data.glob("opencode/opencode*.db"))
+    return sorted(data.glob(pattern)) if pattern else []
 
 
-def of_hook(path: str | None, session: str | None, report: Report) -> list[Transcript]:
-    """What a hook's event names: a file or, for OpenCode, a session."""
+def of_hook(
+    path: str | None, session: str | None, host: str, database: str, report: Report
+) -> list[Transcript]:
+    """What a hook's event names: a file, or a session in the host's database."""
     if path:
         return files.sessions_in(Path(path), report)
-    stored = (each for file in opencode_databases() for each in files.sessions_in(file, report))
-    return [transcript for transcript in stored if transcript.session == session]
+    stored = (each for file in databases(database) for each in files.sessions_in(file, report))
+    return [each._replace(host=host) for each in stored if each.session == session]
 
 
 def under(path: Path, report: Report) -> Found:

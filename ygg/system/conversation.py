@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ygg.errors import Busy
 from ygg.system.home import Home
-from ygg.system.marks import FILE_SEEN, FIX_SHOWN, RECORDS_FOLDER, record_name
+from ygg.system.marks import FILE_SEEN, FIX_SHOWN, OFFERED, RECORDS_FOLDER, record_name
 from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
 COMPACTED = "compacted"
+_BEFORE_IDS = (FIX_SHOWN, OFFERED)
 # Hosts drop their own transcripts at this age.
 _KEPT_S = 30 * 86400
 # Older ones have left any context window, and may be shown again.
@@ -49,8 +50,12 @@ class Conversation:
         return mark in self._words
 
     def shown(self) -> list[str]:
-        ids = [word for word in self._words if "_" in word and not word.startswith(FIX_SHOWN)]
+        ids = [word for word in self._words if "_" in word and not word.startswith(_BEFORE_IDS)]
         return ids[-_REMEMBERED_IDS:]
+
+    def offered(self) -> list[str]:
+        """Sent beside a prompt to a host that may have dropped them. A tool hook may send them."""
+        return [mark.removeprefix(OFFERED) for mark in self.marks(OFFERED)][-_REMEMBERED_IDS:]
 
     def marks(self, *starts: str) -> list[str]:
         return [word for word in self._words if word.startswith(starts or "")]
@@ -81,7 +86,7 @@ class Conversation:
 
 def forget(home: Home, keys: Collection[str]) -> None:
     """Take these memories out of every record, with the marks of the files they may be about."""
-    unwanted = {start + key for key in keys for start in ("", FIX_SHOWN)}
+    unwanted = {start + key for key in keys for start in ("", *_BEFORE_IDS)}
     for path in (home.run / RECORDS_FOLDER).glob("*"):
         with suppress(FileNotFoundError):
             if path.suffix or unwanted.isdisjoint(_words_in(path)):

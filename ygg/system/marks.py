@@ -3,6 +3,7 @@
 from zlib import crc32
 
 NUDGED, CORRECTED, FIX_SHOWN, FILE_SEEN = "nudged-", "corrected-", "fix-", "file-"
+HEARD, OFFERED = "heard-", "offered-"
 RECORDS_FOLDER = "conversations"
 _NAME_BYTES = 100
 

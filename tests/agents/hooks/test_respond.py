@@ -104,6 +104,10 @@ def specific(name):
     return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": "x"}}
 
 
+def both(name):
+    return specific(name) | {"additionalContext": "x"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "payload", "reply"),
     [
@@ -111,7 +115,9 @@ def specific(name):
         ("prompt --host codex", {}, specific("UserPromptSubmit")),
         ("--host=gemini prompt", {}, specific("BeforeAgent")),
         ("prompt --host opencode", {}, specific("UserPromptSubmit")),
-        ("--host vscode", {"hookEventName": "SessionStart"}, specific("SessionStart")),
+        ("--host vscode", {"hookEventName": "SessionStart"}, both("SessionStart")),
+        ("prompt --host copilot", {}, both("UserPromptSubmit")),
+        ("tool --host qwen", {}, specific("PostToolUse")),
         ("session-start --host cursor", {}, {"additional_context": "x"}),
         ("session-start", {"cursor_version": "3"}, {"additional_context": "x"}),
         ("prompt --host cursor", {}, {"continue": True, "additional_context": "x"}),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.real.world import VERSIONS, User, World
+from tests.agents.real.world import MORE_VERSIONS, VERSIONS, User, World
 
 ROOT = Path(__file__).parents[3]
 # Read before any test replaces them: installing packages needs the machine's own settings.
@@ -15,12 +15,21 @@ _OUTSIDE = dict(os.environ)
 
 @pytest.fixture(scope="session")
 def clients(tmp_path_factory):
-    """Set TEST_CLIENTS to a scratch folder to keep the 1 GB of them between runs."""
+    return _installed(VERSIONS, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def more_clients(tmp_path_factory):
+    return _installed(MORE_VERSIONS, tmp_path_factory, "more")
+
+
+def _installed(versions, tmp_path_factory, subfolder=""):
+    """Set TEST_CLIENTS to a scratch folder to keep the 2 GB of them between runs."""
     missing = [name for name in ("npm", "unshare", "nsenter", "git") if not shutil.which(name)]
     assert not missing, "the suite needs Linux, and these programs"
-    folder = Path(_OUTSIDE.get("TEST_CLIENTS") or tmp_path_factory.mktemp("clients"))
-    folder.mkdir(exist_ok=True)
-    pinned = [f"{name}@{version}" for name, version in VERSIONS.items()]
+    folder = Path(_OUTSIDE.get("TEST_CLIENTS") or tmp_path_factory.mktemp("clients"), subfolder)
+    folder.mkdir(parents=True, exist_ok=True)
+    pinned = [f"{name}@{version}" for name, version in versions.items()]
     install = ["npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--save-exact"]
     subprocess.run([*install, *pinned], env=_OUTSIDE, check=True)
     return folder

@@ -16,6 +16,14 @@ VERSIONS = {
     "@anthropic-ai/mcpb": "2.1.2",
 }
 HOSTS = ("claude", "codex", "gemini", "opencode")
+# Installed apart, so that a test of the first four does not wait for these.
+MORE_VERSIONS = {
+    "@github/copilot": "1.0.102",
+    "@qwen-code/qwen-code": "0.24.4",
+    "@earendil-works/pi-coding-agent": "1.10.0",
+    "cline": "3.0.76",
+}
+MORE_HOSTS = ("copilot", "qwen", "pi", "cline")
 _PORT = 8000
 MODEL = f"http://127.0.0.1:{_PORT}"
 _PATIENCE_S = 280
@@ -24,12 +32,20 @@ _TOOL_PREFIX = {
     "codex": "mcp__yggdrasil.",
     "gemini": "mcp_yggdrasil_",
     "opencode": "yggdrasil_",
+    "copilot": "yggdrasil-",
+    "qwen": "mcp__yggdrasil__",
+    "pi": "mcp__yggdrasil__",
+    "cline": "yggdrasil__",
 }
 _HEADLESS = {
     "claude": ["--allowedTools", "mcp__yggdrasil,mcp__plugin_ygg_yggdrasil", "-p"],
     "codex": ["exec"],
     "gemini": ["-m", "gemini-2.5-flash", "-p"],
     "opencode": ["run"],
+    "copilot": ["--allow-all-tools", "-p"],
+    "qwen": ["-p"],
+    "pi": ["--model", "mock/m", "-p"],
+    "cline": ["--act"],
 }
 # Lets each client run a command without asking. Codex's own sandbox cannot start inside ours.
 UNASKED = {
@@ -46,7 +62,7 @@ _VARIABLES = {
     **dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "npm_config_offline"), "true"),
     **dict.fromkeys(
         """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER
-        OPENCODE_DISABLE_AUTOUPDATE OPENCODE_DISABLEMODELS_FETCH OPENCODE_DISABLE_DEFAULT_PLUGINS
+        OPENCODE_DISABLE_AUTOUPDATE OPENCODE_DISABLE_MODELS_FETCH OPENCODE_DISABLE_DEFAULT_PLUGINS
         OPENCODE_DISABLE_LSP_DOWNLOAD""".split(),
         "1",
     ),
@@ -95,8 +111,9 @@ class World:
         self.folder = folder
         self.bin = folder / "bin"
         self.bin.mkdir()
-        for name in (*HOSTS, "mcpb"):
-            (self.bin / name).symlink_to(clients / "node_modules" / ".bin" / name)
+        for name in (*HOSTS, *MORE_HOSTS, "mcpb"):
+            if (program := clients / "node_modules" / ".bin" / name).exists():
+                (self.bin / name).symlink_to(program)
         (self.bin / "node").symlink_to(shutil.which("node"))
         # No user manager, whatever the machine has.
         (self.bin / "systemctl").symlink_to(shutil.which("false"))

@@ -42,7 +42,7 @@ def test_install_ends_with_checks_that_really_run_the_server_and_hooks(machine, 
 
 def test_install_adds_the_tool_hooks_to_an_installation_that_lacks_them(ygg, desk, monkeypatch):
     # On a busy machine, a hook that runs out of time would give another warning.
-    monkeypatch.setattr("ygg.setup.doctor.probes.run_hook", lambda *_: "")
+    monkeypatch.setattr("ygg.setup.doctor.probes.run_hook", lambda *_, **__: "")
     theirs = {"matcher": "Edit", "hooks": [{"type": "command", "command": "prettier"}]}
     desk.has("claude")
     ygg("register")

@@ -14,6 +14,15 @@ FOLDERS = {
     "cursor": ".cursor",
     "vscode": ".config/Code/User",
     "claude-desktop": ".config/Claude",
+    "copilot": ".copilot/session-state",
+    "qwen": ".qwen",
+    "pi": ".pi/agent",
+    "cline": ".cline",
+    "kilo": ".config/kilo",
+    "windsurf": ".codeium/windsurf",
+    "devin": ".config/devin",
+    "kiro": ".kiro",
+    "zed": ".config/zed",
 }
 
 

@@ -53,4 +53,4 @@ def test_a_plugin_watches_the_tools_that_an_installation_does(key, name):
         if " hook tool " in handler["command"]
     ]
     (host,) = (host for host in hosts.all_hosts() if host.key == key)
-    assert watched == [(each.event, each.matcher) for each in host.hooks.triggers(hosts.TOOL)]
+    assert watched == [(each.event, each.matcher) for each in host.hooks.form.triggers("tool")]

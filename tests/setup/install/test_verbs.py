@@ -18,6 +18,10 @@ USERS_FILES = {
     ".codex/config.toml": '# Mine.\nmodel = "x"',
     ".gemini/settings.json": '{\n  // Dark, always.\n  "theme": "dark",\n  "hooks": {}\n}\n',
     ".config/opencode/opencode.jsonc": '{\n  "mcp": {\n    "db": {}, /* slow */\n  },\n}\n',
+    ".config/zed/settings.json": '// Zed settings\n{\n  "vim_mode": true,\n}\n',
+    ".config/zed/AGENTS.md": "\ufeff# Mine\r\nBe brief.",
+    ".codeium/windsurf/memories/global_rules.md": "",
+    ".kiro/hooks/ygg.json": '{"version": "v1", "hooks": [{"trigger": "Stop", "action": {}}]}',
 }
 
 
@@ -26,7 +30,7 @@ def hook_lines(desk, relative):
     return [(event, handler["command"]) for event, _, handler in found]
 
 
-def test_install_sets_up_seven_hosts_once_and_uninstall_restores_every_byte(ygg, desk):
+def test_install_sets_up_every_host_once_and_uninstall_restores_every_byte(ygg, desk):
     desk.has()
     for relative, text in USERS_FILES.items():
         desk.write(relative, text)
@@ -56,7 +60,7 @@ def test_install_sets_up_seven_hosts_once_and_uninstall_restores_every_byte(ygg,
     ygg("uninstall")
     assert desk.files() == before
     assert desk.manager.enabled == []
-    assert not (desk.user / ".copilot").exists()
+    assert not (desk.user / ".copilot/hooks").exists()
     assert ygg.json("show", memory)["content"] == "Oil the hinge"
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.hooks.events import STOP, Event
+from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
+from ygg.agents.hosts import STOP
 from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError

@@ -5,6 +5,7 @@ from typing import Any
 
 from ygg.agents.hooks import stop
 from ygg.agents.hooks.errands import Errands
+from ygg.agents.hosts import BY_KEY
 from ygg.client import Client
 from ygg.errors import YggError
 from ygg.system import processes
@@ -38,7 +39,9 @@ def _distil(home: Home, request: dict[str, Any]) -> str:
     from ygg.models import headless
 
     outcome = seed.SeedReport()
-    transcripts = discover.of_hook(request["path"], request["session"], outcome)
+    host = request.get("host", "opencode")  # 0.1 named none, and needed one only for OpenCode.
+    database = BY_KEY[host].dialect.database
+    transcripts = discover.of_hook(request["path"], request["session"], host, database, outcome)
     if not transcripts:
         return "failed: there is no transcript that ygg can read"
     choices = seed.Choices(source="stop-hook", project=request["YGG_PROJECT"])

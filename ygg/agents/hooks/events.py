@@ -5,22 +5,20 @@ import os
 from typing import Any
 
 from ygg.agents.hooks.pipe import Invocation
+from ygg.agents.hosts import BY_KEY, HANDOVER, HOOKED, HOSTS, KINDS, PROMPT, START, STOP, TOOL
 from ygg.domain import notices
 from ygg.system import projects, textfiles
 from ygg.system.checkouts import HOOK_GIT_WAIT_S
 from ygg.system.home import Home
 
-SESSION_START, PROMPT, STOP = "session-start", "prompt", "stop"
-TOOL, HANDOVER = "tool", "handover"
-KINDS = (SESSION_START, PROMPT, TOOL, HANDOVER, STOP)
-HOSTS = ("claude", "codex", "gemini", "opencode", "cursor", "vscode")
 _KIND_OF_EVENT = {
-    "sessionstart": SESSION_START,
+    "sessionstart": START,
     **dict.fromkeys(("userpromptsubmit", "beforeagent", "beforesubmitprompt"), PROMPT),
     **dict.fromkeys(("posttooluse", "posttoolusefailure", "aftertool"), TOOL),
     **dict.fromkeys(("precompact", "sessionend"), HANDOVER),
     **dict.fromkeys(("stop", "afteragent"), STOP),
 }
+_USUAL_EVENTS = {START: "SessionStart", PROMPT: "UserPromptSubmit", TOOL: "PostToolUse"}
 # Search reads less than this of a prompt.
 _PROMPT_CHARACTERS = 32 * 1024
 # Claude Code may say that nobody typed a prompt.
@@ -40,9 +38,10 @@ class Event:
         self.kind = next(
             (word for word in words if word in KINDS), _KIND_OF_EVENT.get(self.name.lower(), "")
         )
-        # Cursor also runs the hooks that were registered for Claude Code.
-        named = next((word for word in words if word in HOSTS), HOSTS[0])
-        self.host = "cursor" if "cursor_version" in payload else named
+        self.written_for = next((word for word in words if word in HOOKED), HOOKED[0])
+        signed = (host.key for host in HOSTS if (host.dialect.payload_sign or None) in payload)
+        self.host = next(signed, self.written_for)
+        self.dialect = BY_KEY[self.host].dialect
         self.carries_brief = "--brief" in words
         self.session = self.text("session_id", "sessionId", "conversation_id")
         self.source = self.text("source")
@@ -50,7 +49,9 @@ class Event:
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
         # Cursor on Windows writes /c:/folder.
         root = root.removeprefix("/") if root[2:3] == ":" else root
-        self._root = _encodable(root)
+        # Whichever host is running: it may be running another's hook.
+        named = (self.environ.get(host.dialect.folder_variable) for host in HOSTS)
+        self._root = _encodable(root or next(filter(None, named), ""))
         folder = os.path.join(invocation.cwd, self.text("cwd") or self._root)
         self.folder = os.path.normpath(folder.replace("\0", ""))
 
@@ -75,7 +76,9 @@ class Event:
     def reply(self, context: str) -> str:
         """Codex drops a reply that has any key beyond these."""
         body: dict[str, Any] = {}
-        if self.host == "cursor":
+        if self.dialect.reply == "text":
+            return context and f"{context}\n"
+        if self.dialect.reply == "cursor":
             body = {"continue": True} if self.kind == PROMPT else {}
             body |= {"additional_context": context} if context else {}
         elif self.kind == STOP:
@@ -83,6 +86,7 @@ class Event:
         elif context:
             name = self._reply_name()
             body = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
+            body |= {"additionalContext": context} if self.dialect.reply == "both" else {}
         return json.dumps(body) + "\n" if body else ""
 
     def text(self, *names: str) -> str:
@@ -92,10 +96,11 @@ class Event:
         return ""
 
     def _reply_name(self) -> str:
-        if self.kind == TOOL:
-            return self.name or ("AfterTool" if self.host == "gemini" else "PostToolUse")
-        on_prompt = "BeforeAgent" if self.host == "gemini" else "UserPromptSubmit"
-        return on_prompt if self.kind == PROMPT else "SessionStart"
+        if self.kind == TOOL and self.name:
+            return self.name
+        hooks = BY_KEY[self.host].hooks
+        triggers = hooks.triggers(self.kind) if hooks else []
+        return triggers[0].event if triggers else _USUAL_EVENTS[self.kind]
 
 
 def _encodable(text: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ygg.agents.hooks.errands import Errands
 from ygg.agents.hooks.events import Event
+from ygg.agents.hosts import BY_KEY
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.system import projects
@@ -66,7 +67,7 @@ def transcript_of(event: Event) -> str:
 
 def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place], Any]) -> None:
     path = transcript_of(event)
-    if not (is_on(event.environ, home) and (path or (event.host == "opencode" and event.session))):
+    if not (is_on(event.environ, home) and (path or (event.dialect.database and event.session))):
         return
     environ = {name: event.environ[name] for name in _VARIABLES if name in event.environ}
     is_last = event.name.lower() in _LAST_EVENTS
@@ -107,7 +108,8 @@ def write(
     from ygg.importers.transcripts import work
     from ygg.importers.transcripts.turns import Turn
 
-    found = discover.of_hook(request.path, request.session, Report())
+    database = BY_KEY[request.host].dialect.database
+    found = discover.of_hook(request.path, request.session, request.host, database, Report())
     if not found:
         raise YggError("there is no transcript that ygg can read")
     transcript = found[0]

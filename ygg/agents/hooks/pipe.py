@@ -14,18 +14,16 @@ PATH = "/hook"
 SEPARATOR = "\0"
 # Leaves a frozen daemon's hook the time to read the store itself.
 HANDSHAKE_S = 0.4
-_VARIABLES = (
-    "YGG_",
-    "AI_LOADOUT_",
-    "HOME",
-    "USERPROFILE",
-    "CLAUDE_PROJECT_DIR",
-    "GEMINI_PROJECT_DIR",
-)
+_VARIABLES = ("YGG_", "AI_LOADOUT_", "HOME", "USERPROFILE")
+_FOLDER_VARIABLES = "_PROJECT_DIR"
 
 
 def read_by_hooks(environ: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in environ.items() if key.startswith(_VARIABLES)}
+    return {
+        key: value
+        for key, value in environ.items()
+        if key.startswith(_VARIABLES) or key.endswith(_FOLDER_VARIABLES)
+    }
 
 
 class Invocation:

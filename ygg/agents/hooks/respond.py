@@ -4,15 +4,16 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ygg.agents.hooks.events import HANDOVER, PROMPT, TOOL, Event
+from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.tool_event import FAILED, ToolEvent
+from ygg.agents.hosts import HANDOVER, PROMPT, TOOL
 from ygg.domain import framing
 from ygg.domain.failures import counts_failures, errors_in
 from ygg.domain.jsontype import Json
 from ygg.system import activity, projects
 from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
 from ygg.system.home import Home
-from ygg.system.marks import CORRECTED, FIX_SHOWN, NUDGED, file_mark
+from ygg.system.marks import CORRECTED, FIX_SHOWN, HEARD, NUDGED, OFFERED, checksum, file_mark
 
 Ask = Callable[[str, Json, projects.Place], Any]
 """Runs an operation by its name."""
@@ -20,6 +21,8 @@ Ask = Callable[[str, Json, projects.Place], Any]
 _SETTINGS = ("brief_tokens", "bootstrap_limit", "recall_limit", "nudges")
 # After these, the model no longer has what it was shown.
 _EMPTYING_SOURCES = ("compact", "compress", "clear")
+# A host gives a hook this long, so the next one for the same event starts within it.
+_REPEAT_S = 10
 
 
 def respond(event: Event, home: Home, ask: Ask) -> str:
@@ -33,11 +36,12 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
         return ""
     is_prompt = event.kind == PROMPT
     with Conversation(home, event.session) as conversation:
-        if not is_prompt:
+        is_repeat = _is_repeat(event, conversation)
+        if not (is_prompt or is_repeat):
             _begin(event, conversation)
         is_due = not is_prompt or event.carries_brief or conversation.has(BRIEF_DUE)
         with_brief = is_due and not conversation.has(BRIEFED)
-        prompt = event.prompt() if is_prompt else ""
+        prompt = event.prompt() if is_prompt and not is_repeat else ""
         if not (with_brief or prompt):
             return event.reply("")
         place = event.place(home)
@@ -49,7 +53,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
                 "session": event.session,
                 "is_compacted": conversation.has(COMPACTED),
                 "prompt": prompt,
-                "shown": conversation.shown(),
+                "shown": [*conversation.shown(), *conversation.offered()],
                 "marks": conversation.marks(NUDGED, CORRECTED),
                 "settings": _settings(event),
             },
@@ -58,7 +62,9 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
         pointers = _pointers(event, prompt, not conversation.has(PROMPTED)) if prompt else ""
         if time.time() < event.deadline:  # After that, the hook has gone and nobody sees this.
             marks = {BRIEFED: with_brief, PROMPTED: prompt}
-            conversation.add([*answer["ids"], *(mark for mark in marks if marks[mark])])
+            may_be_dropped = is_prompt and event.dialect.may_drop_prompt_context
+            ids = [OFFERED + key if may_be_dropped else key for key in answer["ids"]]
+            conversation.add([*ids, *(mark for mark in marks if marks[mark])])
             _note(event, home, conversation, answer)
         if with_brief:
             conversation.forget_old_ones()
@@ -75,7 +81,7 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
         known = conversation.marks()
         files = tool.new_files(event.folder, known)
         now_passes = not errors and tool.may_end_failures(known)
-        if not (errors or files or now_passes):
+        if not (errors or files or now_passes) or _is_repeat(event, conversation):
             return ""
         place = event.place(home)
         arguments = {
@@ -99,6 +105,21 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     return str(answer["text"])
 
 
+def _is_repeat(event: Event, conversation: Conversation) -> bool:
+    """Whether a hook written for another host has just had this event. Notes it otherwise.
+
+    Cursor, Devin and VS Code run Claude Code's hooks beside their own, and Copilot CLI VS Code's.
+    """
+    about = [event.kind, event.source, event.text("prompt"), event.payload.get("tool_input")]
+    start, now = f"{HEARD}{checksum(repr(about))}.", int(time.time())
+    for mark in conversation.marks(start):
+        host, _, second = mark.removeprefix(start).partition(".")
+        if host != event.written_for and second.isdigit() and abs(now - int(second)) <= _REPEAT_S:
+            return True
+    conversation.add([f"{start}{event.written_for}.{now}"])
+    return False
+
+
 def _settings(event: Event) -> dict[str, str]:
     return {key: value for key in _SETTINGS if (value := event.setting(key))}
 
@@ -113,9 +134,9 @@ def _begin(event: Event, conversation: Conversation) -> None:
     """The brief stays due until it is sent: if this hook runs out of time, a prompt carries it."""
     if event.source in _EMPTYING_SOURCES:
         compacted = [] if event.source == "clear" else [COMPACTED]
-        conversation.start_over([*conversation.marks(NUDGED, CORRECTED), *compacted, BRIEF_DUE])
-    elif event.source == "resume" or event.host == "opencode":
-        # OpenCode keeps the brief in its system prompt, which each process builds anew.
+        kept = [*conversation.marks(NUDGED, CORRECTED), *conversation.marks(HEARD)[-1:]]
+        conversation.start_over([*kept, *compacted, BRIEF_DUE])
+    elif event.source == "resume" or event.dialect.rebuilds_brief:
         kept = [mark for mark in conversation.marks() if mark not in (BRIEFED, PROMPTED, BRIEF_DUE)]
         conversation.start_over([*kept, BRIEF_DUE])
     else:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ygg.agents.hooks.errands import Errands
+from ygg.agents.hosts import BY_KEY
 from ygg.errors import YggError
 from ygg.system.home import Home
 
@@ -18,12 +19,13 @@ def distil_in_background(payload: Mapping[str, Any], host: str) -> None:
     """Returns at once and never raises. OpenCode has no transcript file, so it gives a session."""
     path, session = payload.get("transcript_path"), payload.get("session_id")
     if not (path and isinstance(path, str)) and not (
-        host == "opencode" and isinstance(session, str)
+        BY_KEY[host].dialect.database and isinstance(session, str)
     ):
         return
     with suppress(OSError, ValueError, YggError):
         request = {
             "path": os.path.abspath(os.path.expanduser(path)) if path else None,
+            "host": host,
             "session": None if path else session,
             **{name: os.environ.get(name, "").strip() for name in _VARIABLES},
         }

@@ -39,7 +39,9 @@ class Wiring(NamedTuple):
 
 def find(settings: Path | None, project: Path) -> Wiring:
     hosts = [] if settings else all_hosts()
-    places = [host.hooks.path for host in hosts if host.hooks and "prompt" in host.hooks.events]
+    places = [
+        host.hooks.path for host in hosts if host.hooks and host.hooks.form.triggers("prompt")
+    ]
     local = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
     files = [path for path in ([settings] if settings else places + local) if os.path.isfile(path)]
     commands = {

@@ -12,7 +12,7 @@ from ygg.importers import folders, jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
-from ygg.importers.transcripts import claude, codex, gemini, opencode
+from ygg.importers.transcripts import claude, cline, codex, copilot, gemini, opencode, pi, qwen
 from ygg.importers.transcripts.turns import Transcript, Turn
 from ygg.store import foreign
 from ygg.system import textfiles
@@ -29,6 +29,16 @@ _WHOLE_DOCUMENT = {
     opencode.HOST: re.compile(
         r'\{\s*"info"\s*:\s*\{\s*"id"\s*:\s*"(ses_\w+)"(?s:.*?)("directory"\s*:\s*"(?:[^"\\]|\\.)*")'
     ),
+    cline.HOST: re.compile(
+        r'\{\s*"version"\s*:\s*\d+\s*,\s*"updated_at"[^{}]*?"sessionId"\s*:\s*"([^"]*)"()'
+    ),
+}
+_READERS = {
+    "claude": claude.turns,
+    "codex": codex.turns,
+    "copilot": copilot.turns,
+    "qwen": qwen.turns,
+    "pi": pi.turns,
 }
 
 
@@ -71,6 +81,8 @@ def _header(path: Path) -> tuple[str, str, str] | None:
         start = textfiles.decode(file.read(_SNIFF_BYTES))
     for host, pattern in _WHOLE_DOCUMENT.items():
         if found := pattern.match(start.lstrip()):
+            if host == cline.HOST:
+                return host, found[1], cline.directory_of(path)
             directory = as_text(as_object(f"{{{found[2]}}}").get("directory"))
             return host, found[1], directory or folders.gemini_directory(path.parent.parent)
     header = None
@@ -80,6 +92,13 @@ def _header(path: Path) -> tuple[str, str, str] | None:
             return "codex", about.text("id"), about.text("cwd")
         if "sessionId" in row and "projectHash" in row:
             return "gemini", row.text("sessionId"), folders.gemini_directory(path.parent.parent)
+        if row.get("type") == "session.start":
+            about = row.object("data")
+            return "copilot", about.text("sessionId"), about.object("context").text("cwd")
+        if row.get("type") == "session" and row.keys() >= {"id", "cwd", "timestamp"}:
+            return "pi", row.text("id"), row.text("cwd")
+        if "sessionId" in row and ("parts" in row.object("message") or "systemPayload" in row):
+            return "qwen", row.text("sessionId"), row.text("cwd")
         if "sessionId" in row and "type" in row:
             # A subagent's file carries its parent's session.
             header = "claude", f"{row.text('sessionId')}/{path.name}", row.text("cwd")
@@ -97,7 +116,9 @@ def _turns(host: str, path: Path, report: Report) -> Iterator[Turn]:
         return gemini.turns(_rows(path, report, "messages"), _rows(path, Report(), "messages"))
     if host == opencode.HOST:
         return opencode.exported_turns(_rows(path, report, "messages"))
-    return (codex.turns if host == "codex" else claude.turns)(_rows(path, report))
+    if host == cline.HOST:
+        return cline.turns(_rows(path, report, "messages"))
+    return _READERS[host](_rows(path, report))
 
 
 def _paragraphs(path: Path, _report: Report) -> Iterator[Turn]:

@@ -23,9 +23,9 @@ class InstructionFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._raw = self._read()
-        self.exists = self._raw is not None
-        raw = self._raw or b""
+        self.raw = self._read()
+        self.exists = self.raw is not None
+        raw = self.raw or b""
         self._codec = textfiles.exact_codec(raw)
         try:
             self.text = raw.decode(*self._codec)
@@ -55,6 +55,9 @@ class InstructionFile:
             return text + newline + block + newline
         return text + newline + newline + block
 
+    def encoded(self, text: str) -> bytes:
+        return text.encode(*self._codec)
+
     def replace(self, text: str) -> bool:
         """False, with nothing written, if someone saved the file since it was read.
 
@@ -64,9 +67,9 @@ class InstructionFile:
             raise YggError(f"{self.path} is read-only, so it was left alone")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            content = text.encode(*self._codec)
+            content = self.encoded(text)
             return userfiles.replace(
-                self.path, self._raw, content, _NEW_FILE_MODE, keep_appended=True
+                self.path, self.raw, content, _NEW_FILE_MODE, keep_appended=True
             )
         except userfiles.InUse as error:
             raise BeingWritten(f"{self.path} was not written: {error.strerror}") from None

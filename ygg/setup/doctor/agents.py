@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from pathlib import Path
 
+from ygg.agents.hosts import STOP
 from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
+from ygg.mirrors.instructions.file import InstructionFile
 from ygg.setup.doctor import codex, probes
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
-from ygg.setup.install import entries, launch, opencode, registration
+from ygg.setup.install import entries, launch, registration, scripts
 from ygg.setup.install.configs.file import ConfigFile, read_bytes
-from ygg.setup.install.hosts import STOP, Hooks, Host
+from ygg.setup.install.hosts import Hooks, Host
 from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
 from ygg_sync import programs
@@ -33,8 +36,11 @@ def hosts(client: Client) -> Iterator[Diagnosis]:
                 yield failed(host.name, "it still runs yggdrasil-memory", fix)
             elif entry := _entry(host):
                 yield _server(host, entry, home, count_tools)
+                is_wanted = f"{host.key} hooks" not in left_out
                 if host.hooks or host.script:
-                    yield _hooks(host, home, is_wanted=f"{host.key} hooks" not in left_out)
+                    yield _hooks(host, home, is_wanted=is_wanted)
+                if host.instructions:
+                    yield _instructions(host, host.instructions, is_wanted=is_wanted)
             elif host.has_plugin():
                 yield _plugin(host)
             elif host.key in left_out:
@@ -98,27 +104,36 @@ def _hooks(host: Host, home: Home, *, is_wanted: bool) -> Diagnosis:
     return ok(name, "turned off")
 
 
+def _instructions(host: Host, path: Path, *, is_wanted: bool) -> Diagnosis:
+    name = f"{host.name} instructions"
+    if InstructionFile(path).has_block():
+        return ok(name, f"{path} teaches the agent to ask")
+    if is_wanted:
+        return failed(name, f"{path} lacks ygg's block", f"Run `ygg hooks --host {host.key}`")
+    return ok(name, "turned off")
+
+
 def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis | None:
-    config = ConfigFile(hooks.path).value
+    config, form = ConfigFile(hooks.path).value, hooks.form
     ours = {
-        kind: (event, handler)
+        kind: (event, entries.command_of(handler))
         for event, _, handler in entries.handlers(config)
         if (kind := entries.our_kind(handler))
     }
-    needed = [kind for kind in hooks.events if kind != STOP]
+    needed = [kind for kind in form.events if kind != STOP]
     if not ours.keys() >= set(needed):
         return None
     variables = launch.environment(home)
-    for kind, (event, handler) in ours.items():
-        wanted = entries.hook_line(host, kind, variables)
-        if entries.home_setting(handler["command"]) != entries.home_setting(wanted):
+    for kind, (event, line) in ours.items():
+        wanted = entries.hook_line(host, form, kind, variables)
+        if entries.home_setting(line) != entries.home_setting(wanted):
             return failed(name, f"the {event} hook uses another home", _other_home(host))
     # Lines that differ only in their event start the same program.
-    programs = {ours[kind][1]["command"].split(" hook ")[0]: kind for kind in reversed(needed)}
+    programs = {ours[kind][1].split(" hook ")[0]: kind for kind in reversed(needed)}
     for kind in programs.values():
-        line = ours[kind][1]["command"].removesuffix(entries.NEVER_FAIL)
-        shell = launch.in_shell(line, bash=host.key == "claude")
-        if complaint := probes.run_hook(shell, {}):
+        line = ours[kind][1].removesuffix(entries.NEVER_FAIL)
+        shell = launch.in_shell(line, bash=form.windows_shell == "git-bash")
+        if complaint := probes.run_hook(shell, {}, is_json=host.about.dialect.reply != "text"):
             return _from_complaint(name, complaint)
     if config.get("disableAllHooks") is True:
         return warning(name, "all hooks are turned off", f"Remove disableAllHooks in {hooks.path}")
@@ -133,8 +148,8 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
             return warning(name, "Codex skips them until you trust them", _TRUST)
     if missing := [
         each.event
-        for each in hooks.capture
-        if each in entries.missing_triggers(hooks, each.kind, config)
+        for each in form.extras
+        if each in entries.missing_triggers(form, each.kind, config)
     ]:
         fix = f"Run `ygg hooks --host {host.key}`"
         return warning(name, f"not registered for {', '.join(missing)}", fix)
@@ -143,10 +158,10 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
 
 def _hook_script(name: str, host: Host, home: Home) -> Diagnosis | None:
     content = read_bytes(host.script) if host.script else None
-    if not (content and opencode.is_ours(content)):
+    if not (content and scripts.is_ours(content)):
         return None
     try:
-        command, variables = opencode.launch_of(content)
+        command, variables = scripts.launch_of(content)
     except ValueError:
         return failed(name, f"{host.script} was edited", _REDEPLOY)
     if variables != launch.environment(home):

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 
+from ygg.agents.hosts import STOP
 from ygg.client import Client
 from ygg.errors import YggError
 from ygg.models import catalog, readiness
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.doctor.others import ask
-from ygg.setup.install import entries, opencode, registration, schedule
-from ygg.setup.install.hosts import STOP
+from ygg.setup.install import entries, registration, schedule, scripts
 
 _LOADING_S = 20.0
 _CHECK_S = 0.2
@@ -69,7 +69,7 @@ def _distils(client: Client) -> bool:
     if any(client.settings.lookup(key)[1] != "default" for key in keys):
         return True
     hosts = registration.chosen_hosts(())
-    if any(opencode.stop_script_beside(host.script).exists() for host in hosts if host.script):
+    if any(scripts.stop_script_beside(host.script).exists() for host in hosts if host.script):
         return True
     hook_files = (host.hooks.path for host in hosts if host.hooks)
     return bool(schedule.names(client.home)) or any(

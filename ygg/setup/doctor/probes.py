@@ -28,14 +28,15 @@ def count_tools(command: Sequence[str], variables: Mapping[str, str]) -> int:
     raise YggError(f"the server does not answer: {launch.last_words(done)}")
 
 
-def run_hook(command: Sequence[str], variables: Mapping[str, str]) -> str:
+def run_hook(command: Sequence[str], variables: Mapping[str, str], *, is_json: bool = True) -> str:
     """Raises YggError if it cannot run. A hook exits 0 even so, and this returns its complaint."""
     event = json.dumps({"cwd": str(Path.home()), "prompt": ""})
     done = launch.run(command, stdin=event, variables=variables)
     if done.returncode:
         raise YggError(f"the hook does not run: {launch.last_words(done)}")
     try:
-        json.loads(done.stdout or "{}")
+        if is_json:
+            json.loads(done.stdout or "{}")
     except ValueError:
         raise YggError("the hook's reply is not JSON") from None
     return done.stderr.partition(_COMPLAINT)[2].strip()

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any
 
+from ygg.agents.hosts import PROMPT, START, STOP, CommandHooks, Trigger
 from ygg.domain.jsontype import Json
 from ygg.setup.install import launch
-from ygg.setup.install.hosts import PROMPT, SERVER, START, STOP, Hooks, Host, Trigger
+from ygg.setup.install.hosts import SERVER, Host
 
 _OLDER_SERVER = re.compile(r"ygg_mcp_server\.py|\byggdrasil-memory(?![\w/\\-])")
 _OLDER_HOOK = re.compile(r"[/\\]hooks[/\\]ygg_(session_start|user_prompt|stop)\.py")
@@ -64,7 +65,7 @@ def is_our_server(entry: Any) -> bool:
 
 
 def server_entry(host: Host, config: Json) -> Any:
-    servers = config.get(host.servers_key)
+    servers = config.get(host.about.server.key)
     return servers.get(SERVER) if isinstance(servers, dict) else None
 
 
@@ -72,15 +73,16 @@ def edit_server(host: Host, want: Want, variables: Variables, config: Json) -> l
     """An entry of the older tool is replaced only by ADD."""
     found = server_entry(host, config)
     if want is Want.REMOVE and is_our_server(found):
-        del config[host.servers_key][SERVER]
+        del config[host.about.server.key][SERVER]
         return [f"remove the MCP server {SERVER}"]
     if want is not Want.ADD and not (want is Want.REFRESH and is_our_server(found)):
         return []
     if found is not None and not (is_our_server(found) or is_older_server(found)):
         raise ValueError(f"it has a server named {SERVER} that ygg did not write")
-    entry = {**host.server_defaults, **(found or {})}
+    defaults = host.about.server.defaults
+    entry = {**defaults, **(found or {})}
     words = launch.command("mcp")
-    if host.key == "opencode":
+    if host.about.server.is_one_list:
         entry["command"], variables_key = words, "environment"
     else:
         entry["command"], entry["args"], variables_key = words[0], words[1:], "env"
@@ -90,12 +92,10 @@ def edit_server(host: Host, want: Want, variables: Variables, config: Json) -> l
         entry[variables_key] = kept | dict(variables)
     if is_our_server(found):
         # An option that the user took out stays out.
-        entry = {
-            key: entry[key] for key in entry if key in found or key not in host.server_defaults
-        }
+        entry = {key: entry[key] for key in entry if key in found or key not in defaults}
     if entry == found:
         return []
-    _member(config, host.servers_key, dict)[SERVER] = entry
+    _member(config, host.about.server.key, dict)[SERVER] = entry
     verb = "add" if found is None else "update" if is_our_server(found) else "take over"
     options = [f"{key}={json.dumps(entry[key])}" for key in entry if _approves(key, found)]
     return [f"{verb} the MCP server {SERVER}: {' '.join([shlex.join(words), *options])}"]
@@ -110,7 +110,7 @@ def older_servers(host: Host, config: Json) -> list[tuple[Json, str]]:
     """Under any name, and in Claude Code's settings for single projects too."""
     projects = config.get("projects") if host.key == "claude" else None
     scopes = [config, *(projects.values() if isinstance(projects, dict) else ())]
-    tables = (scope.get(host.servers_key) for scope in scopes if isinstance(scope, dict))
+    tables = (scope.get(host.about.server.key) for scope in scopes if isinstance(scope, dict))
     return [
         (table, name)
         for table in tables
@@ -140,14 +140,11 @@ def retire_plugins(config: Json) -> list[str]:
     return [f"turn off yggdrasil-memory's plugin {name}" for name in names]
 
 
-def hook_line(host: Host, kind: str, variables: Mapping[str, str]) -> str:
-    carries_brief = kind == PROMPT and host.hooks and START not in host.hooks.events
-    words = launch.command(
-        "hook", kind, "--host", host.key, *(["--brief"] if carries_brief else [])
-    )
-    line = launch.shell_line(words, variables, bash=host.key == "claude")
-    # Gemini blocks the prompt if the shell finds no program, as it would once ygg is deleted.
-    return line + NEVER_FAIL if host.key == "gemini" else line
+def hook_line(host: Host, hooks: CommandHooks, kind: str, variables: Mapping[str, str]) -> str:
+    brief = ["--brief"] if kind == PROMPT and hooks.brief_with_prompt else []
+    words = launch.command("hook", kind, "--host", host.key, *brief)
+    line = launch.shell_line(words, variables, bash=hooks.windows_shell == "git-bash")
+    return line + NEVER_FAIL if hooks.failure_blocks else line
 
 
 def our_kind(handler: Any) -> str:
@@ -167,12 +164,20 @@ def older_kind(handler: Any) -> str:
 
 
 def command_of(handler: Any) -> str:
-    return str(handler.get("command", "")) if isinstance(handler, dict) else ""
+    return str(_action(handler).get("command", "")) if isinstance(handler, dict) else ""
+
+
+def _action(handler: Json) -> Json:
+    """The object that holds the command."""
+    return action if isinstance(action := handler.get("action"), dict) else handler
 
 
 def handlers(config: Json) -> Iterator[tuple[str, list[Any], Any]]:
     """Each handler, with its event and the list that holds it. Odd shapes are passed over."""
     events = config.get("hooks")
+    for item in events if isinstance(events, list) else ():
+        if isinstance(item, dict):
+            yield str(item.get("trigger")), config["hooks"], item
     for event, items in events.items() if isinstance(events, dict) else ():
         for item in items if isinstance(items, list) else ():
             if isinstance(item, dict) and isinstance(item.get("hooks"), list):
@@ -183,6 +188,8 @@ def handlers(config: Json) -> Iterator[tuple[str, list[Any], Any]]:
 
 def matcher_of(config: Json, event: str, holder: list[Any]) -> str:
     """Of the group that has these handlers."""
+    if holder is config["hooks"]:
+        return ""
     groups = (item for item in config["hooks"][event] if isinstance(item, dict))
     return next(
         (str(each.get("matcher", "")) for each in groups if each.get("hooks") is holder), ""
@@ -190,26 +197,26 @@ def matcher_of(config: Json, event: str, holder: list[Any]) -> str:
 
 
 def edit_hook(
-    host: Host, hooks: Hooks, kind: str, want: Want, variables: Variables, config: Json
+    host: Host, hooks: CommandHooks, kind: str, want: Want, variables: Variables, config: Json
 ) -> list[str]:
     ours = [found for found in handlers(config) if our_kind(found[2]) == kind]
     if want is Want.REMOVE:
         return [_remove(config, *found, "the") for found in ours]
     if want is Want.KEEP or not hooks.triggers(kind):
         return []
-    line, changes = hook_line(host, kind, variables or {}), []
+    line, changes = hook_line(host, hooks, kind, variables or {}), []
     for trigger in missing_triggers(hooks, kind, config) if want is Want.ADD else ():
         _add_hook(config, hooks, trigger, line)
         changes.append(f"add the {trigger.event} hook: {line}")
     for event, _, handler in ours:
-        wanted = (home_setting(handler["command"]) if variables is None else "") + line
-        if handler["command"] != wanted:
-            handler["command"] = wanted
+        wanted = (home_setting(command_of(handler)) if variables is None else "") + line
+        if command_of(handler) != wanted:
+            _action(handler)["command"] = wanted
             changes.append(f"update the {event} hook: {wanted}")
     return changes
 
 
-def missing_triggers(hooks: Hooks, kind: str, config: Json) -> list[Trigger]:
+def missing_triggers(hooks: CommandHooks, kind: str, config: Json) -> list[Trigger]:
     """A kind that has one event is not missing if the user moved it to another."""
     present = {event for event, _, handler in handlers(config) if our_kind(handler) == kind}
     wanted = hooks.triggers(kind)
@@ -218,11 +225,18 @@ def missing_triggers(hooks: Hooks, kind: str, config: Json) -> list[Trigger]:
     return [trigger for trigger in wanted if trigger.event not in present]
 
 
-def _add_hook(config: Json, hooks: Hooks, trigger: Trigger, line: str) -> None:
+def _add_hook(config: Json, hooks: CommandHooks, trigger: Trigger, line: str) -> None:
     config.update({key: value for key, value in hooks.preamble.items() if key not in config})
-    handler = {**hooks.defaults, **trigger.options, "command": line}
+    on_windows = hooks.windows_defaults if launch.platform() == "win32" else {}
+    options = {**hooks.defaults, **on_windows, **trigger.options}
+    if hooks.layout == "listed":
+        naming = {"name": f"ygg {trigger.kind}", "trigger": trigger.event}
+        action = {"type": "command", "command": line}
+        _member(config, "hooks", list).append({**naming, "action": action, **options})
+        return
+    handler = {**options, "command": line}
     added: Json = {"matcher": trigger.matcher} if trigger.matcher else {}
-    added |= {"hooks": [handler]} if hooks.grouped else handler
+    added |= {"hooks": [handler]} if hooks.layout == "grouped" else handler
     _member(_member(config, "hooks", dict), trigger.event, list).append(added)
 
 
@@ -233,8 +247,8 @@ def retire_hooks(kinds: tuple[str, ...], config: Json) -> list[str]:
 
 def _remove(config: Json, event: str, holder: list[Any], handler: Any, whose: str) -> str:
     holder.remove(handler)
-    items = config["hooks"][event]
-    if not holder:
+    if not holder and holder is not config["hooks"]:
+        items = config["hooks"][event]
         items[:] = [
             item for item in items if not (isinstance(item, dict) and item.get("hooks") is holder)
         ]

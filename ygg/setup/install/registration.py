@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from ygg.agents.hosts import KINDS, STOP, Script
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
-from ygg.setup.install import entries, launch, opencode
+from ygg.mirrors.instructions.file import InstructionFile
+from ygg.setup.install import entries, launch, scripts, teaching
 from ygg.setup.install.configs import file
 from ygg.setup.install.configs.file import ConfigFile, Editor
 from ygg.setup.install.entries import Variables, Want
-from ygg.setup.install.hosts import HANDOVER, PROMPT, SERVER, START, STOP, TOOL, Host, all_hosts
+from ygg.setup.install.hosts import SERVER, Host, all_hosts
 from ygg.setup.install.plan import InstallPlan, Step
 from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
-
-ALL_KINDS = (START, PROMPT, TOOL, HANDOVER, STOP)
 
 
 @dataclass(frozen=True)
@@ -93,23 +93,18 @@ def plan_host(plan: InstallPlan, host: Host, wish: Wish, home: Home, record: Ins
         except YggError as error:
             if adds or _may_hold_ours(path):
                 plan.problems.append(f"{host.name}: {error}")
-    scripts = [host.script, opencode.stop_script_beside(host.script)] if host.script else []
-    for path, want in zip(scripts, (wish.hooks, wish.stop_hook), strict=False):
-        try:
-            plan.steps += _script_steps(host, path, want, variables, record)
-        except YggError as error:
-            plan.problems.append(f"{host.name}: {error}")
+    _plan_scripts(plan, host, wish, variables, record)
+    _plan_teaching(plan, host, wish.hooks, record)
     changes = [change for step in plan.steps[before:] for change in step.changes]
     needs_trust = " hook: " if host.key in ("claude", "codex") else "add "
-    if host.trust and any(needs_trust in change for change in changes):
-        plan.notes.append(f"{host.name} {host.trust}.")
+    if host.about.trust and any(needs_trust in change for change in changes):
+        plan.notes.append(f"{host.name} {host.about.trust}.")
 
 
 def _misread(host: Host, variables: Mapping[str, str]) -> str:
     """A path in which the host would expand something."""
-    reference = r"\$[\w{]" if host.key == "gemini" else r"\$\{"
     paths = [*launch.command(), *variables.values()]
-    return next((path for path in paths if re.search(reference, path)), "")
+    return next((path for path in paths if re.search(host.about.server.expands, path)), "")
 
 
 def _editors(host: Host, wish: Wish, variables: Variables) -> dict[Path, list[Editor]]:
@@ -122,13 +117,13 @@ def _editors(host: Host, wish: Wish, variables: Variables) -> dict[Path, list[Ed
             if wish.retire:
                 editors[path].append(partial(entries.retire_servers, host))
     if hooks := host.hooks:
-        if kinds := ALL_KINDS if wish.retire else wish.older_kinds:
+        if kinds := KINDS if wish.retire else wish.older_kinds:
             editors[hooks.path].append(partial(entries.retire_hooks, kinds))
         if wish.retire:
             editors[hooks.path].append(entries.retire_plugins)
-        for kind in ALL_KINDS:
+        for kind in KINDS:
             if (want := wish.of(kind)) is not Want.KEEP:
-                edit = partial(entries.edit_hook, host, hooks, kind, want, variables)
+                edit = partial(entries.edit_hook, host, hooks.form, kind, want, variables)
                 editors[hooks.path].append(edit)
     return editors
 
@@ -141,13 +136,26 @@ def _may_hold_ours(path: Path) -> bool:
     return SERVER.encode() in content or b"ygg hook" in content
 
 
+def _plan_scripts(
+    plan: InstallPlan, host: Host, wish: Wish, variables: Variables, record: InstallRecord
+) -> None:
+    if not (host.script and (script := host.about.script)):
+        return
+    paths = host.script, scripts.stop_script_beside(host.script)
+    for path, want in zip(paths, (wish.hooks, wish.stop_hook), strict=True):
+        try:
+            plan.steps += _script_steps(host, script, path, want, variables, record)
+        except YggError as error:
+            plan.problems.append(f"{host.name}: {error}")
+
+
 def _script_steps(
-    host: Host, path: Path, want: Want, variables: Variables, record: InstallRecord
+    host: Host, script: Script, path: Path, want: Want, variables: Variables, record: InstallRecord
 ) -> list[Step]:
     if want is Want.KEEP:
         return []
     found = file.read_bytes(path)
-    if found is not None and not opencode.is_ours(found):
+    if found is not None and not scripts.is_ours(found):
         if want is Want.ADD:
             raise YggError(f"{path} was not written by ygg, so it was left alone. Rename it")
         return []
@@ -156,10 +164,33 @@ def _script_steps(
         return [remove] if found else []
     if variables is None:
         with suppress(ValueError):
-            variables = opencode.launch_of(found or b"")[1]
-    wanted = opencode.script(variables or {}, stop=path != host.script)
+            variables = scripts.launch_of(found or b"")[1]
+    wanted = scripts.content(host.key, script, variables or {}, stop=path != host.script)
     if found == wanted or (want is Want.REFRESH and found is None):
         return []
     file.check_writable(path)
     change = f"{'update' if found else 'add'} the plugin that runs the hooks"
     return [Step(host.name, path, [change], partial(file.write, path, found, wanted, record))]
+
+
+def _plan_teaching(plan: InstallPlan, host: Host, want: Want, record: InstallRecord) -> None:
+    if not host.instructions or want is Want.KEEP:
+        return
+    try:
+        plan.steps += _teaching_steps(host, host.instructions, want, record)
+    except YggError as error:
+        if want is Want.ADD or _may_hold_ours(host.instructions):
+            plan.problems.append(f"{host.name}: {error}")
+
+
+def _teaching_steps(host: Host, path: Path, want: Want, record: InstallRecord) -> list[Step]:
+    found = InstructionFile(path)
+    if not (teaching.is_ours(found) or (want is Want.ADD and not found.has_block())):
+        return []
+    block = None if want is Want.REMOVE else teaching.BLOCK
+    if found.with_block(block) == found.text:
+        return []
+    file.check_writable(path)
+    verb = "remove" if block is None else "update" if found.has_block() else "add"
+    change = f"{verb} the block that teaches the agent to ask ygg"
+    return [Step(host.name, path, [change], partial(teaching.put, path, block, record))]

@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from ygg.agents.hosts import PROMPT, START, STOP
 from ygg.errors import Refusal, YggError
 from ygg.models import catalog, files, headless, readiness
 from ygg.setup.install import older, registration, service, source
 from ygg.setup.install.entries import Want
-from ygg.setup.install.hosts import PROMPT, START, STOP, Host, all_hosts
+from ygg.setup.install.hosts import Host, all_hosts
 from ygg.setup.install.plan import InstallPlan
 from ygg.setup.install.record import InstallRecord
 from ygg.setup.install.registration import Wish, chosen_hosts
@@ -170,8 +171,8 @@ def is_open_to_others(home: Home) -> bool:
 
 def _can_take(host: Host, wish: Wish) -> bool:
     if wish.stop_hook is Want.ADD:
-        return bool(host.script or (host.hooks and STOP in host.hooks.events))
-    return wish.hooks is not Want.ADD or bool(host.hooks or host.script)
+        return bool(host.script or (host.hooks and STOP in host.hooks.form.events))
+    return wish.hooks is not Want.ADD or bool(host.hooks or host.script or host.instructions)
 
 
 def _cautions() -> list[str]:

@@ -1,35 +1,3 @@
-"""OpenCode has no hook commands, so small plugins run them."""
-
-import json
-from collections.abc import Mapping
-from pathlib import Path
-
-from ygg.setup.install import launch
-
-MARK = "// Written by ygg, and removed by `ygg uninstall`. Edits are overwritten."
-_LAUNCH = "const ygg = "
-_ASK = """
-// An error here would fail the user's prompt, so every failure becomes an empty answer.
-const ask = (kind, event) =>
-  new Promise((resolve) => {
-    try {
-      const [program, ...words] = [...ygg.command, "hook", kind, "--host", "opencode"];
-      const options = { env: { ...process.env, ...ygg.env }, timeout: 5000, windowsHide: true };
-      const child = execFile(program, words, options, (_error, reply) => {
-        try {
-          resolve(JSON.parse(reply).hookSpecificOutput.additionalContext ?? "");
-        } catch {
-          resolve("");
-        }
-      });
-      child.stdin.on("error", () => {});
-      child.stdin.end(JSON.stringify(event));
-    } catch {
-      resolve("");
-    }
-  });
-"""
-_RECALL = """
 const watched = ["bash", "read", "edit", "write", "multiedit", "patch", "apply_patch"];
 
 export const Ygg = async ({ directory }) => {
@@ -57,7 +25,7 @@ export const Ygg = async ({ directory }) => {
       const lastID = output?.parts?.at(-1)?.id;
       if (!typed.length || !sessionID || !messageID || !lastID) return;
       await brief(sessionID); // First, so that the prompt's memories do not repeat it.
-      const prompt = typed.map((part) => part.text).join("\\n");
+      const prompt = typed.map((part) => part.text).join("\n");
       const text = await ask("prompt", { session_id: sessionID, cwd: directory, prompt });
       const part = { id: lastID + "y", sessionID, messageID, type: "text", synthetic: true, text };
       if (text) output.parts.push(part);
@@ -71,7 +39,7 @@ export const Ygg = async ({ directory }) => {
         tool_input: input.args,
         tool_response: { output: output.output, exit_code: output.metadata?.exit },
       });
-      if (text) output.output += "\\n\\n" + text;
+      if (text) output.output += "\n\n" + text;
     },
     event: async ({ event }) => {
       const about = event?.properties;
@@ -81,36 +49,3 @@ export const Ygg = async ({ directory }) => {
     },
   };
 };
-"""
-_STOP = """
-export const YggStop = async ({ directory }) => ({
-  event: async ({ event }) => {
-    if (event?.type !== "session.idle") return;
-    await ask("stop", { session_id: event.properties?.sessionID, cwd: directory });
-  },
-});
-"""
-
-
-def stop_script_beside(path: Path) -> Path:
-    return path.with_stem(f"{path.stem}-stop")
-
-
-def script(variables: Mapping[str, str], *, stop: bool) -> bytes:
-    started = json.dumps({"command": launch.command(), "env": dict(variables)})
-    imports = 'import { execFile } from "node:child_process";'
-    return f"{MARK}\n{imports}\n\n{_LAUNCH}{started};\n{_ASK}{_STOP if stop else _RECALL}".encode()
-
-
-def is_ours(content: bytes) -> bool:
-    return MARK.encode() in content[:200]
-
-
-def launch_of(content: bytes) -> tuple[list[str], dict[str, str]]:
-    """The command and the variables in a script. Raises ValueError if it was edited."""
-    try:
-        line = content.decode().split(_LAUNCH)[1].splitlines()[0]
-        found = json.loads(line.removesuffix(";"))
-        return list(found["command"]), dict(found["env"])
-    except (LookupError, TypeError) as error:
-        raise ValueError(str(error)) from None
