@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ygg.errors import Busy
 from ygg.system.home import Home
-from ygg.system.marks import FILE_SEEN, FIX_SHOWN, OFFERED, RECORDS_FOLDER, record_name
+from ygg.system.marks import FILE_SEEN, FIX_SHOWN, HEARD, OFFERED, RECORDS_FOLDER, record_name
 from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
@@ -94,7 +94,7 @@ def forget(home: Home, keys: Collection[str]) -> None:
             busy = Busy("a hook is still writing a conversation's record")
             with Lock(f"{path}.lock", _ERASING_TURN_S, busy):
                 kept = (word for word in _words_in(path) if word not in unwanted)
-                lines = (f"{word}\n" for word in kept if not word.startswith(FILE_SEEN))
+                lines = (f"{word}\n" for word in kept if not word.startswith((FILE_SEEN, HEARD)))
                 path.write_bytes("".join(lines).encode())
 
 

@@ -21,6 +21,7 @@ from tests.support.agents import (
 )
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg.agents.hooks import stop
+from ygg.agents.hooks.errands import Errands
 from ygg.system import file_hints
 from ygg_sync.locks import is_held
 
@@ -192,4 +193,4 @@ def test_the_stop_hook_leaves_its_transcript_to_the_worker(stopped, tmp_path):
     with home.lock("distill-worker", "distilling"):
         done = run_hook(stopped.env, "stop", payload={"transcript_path": transcript})
     assert json.loads(done.stdout) == {"continue": True}
-    assert [each["path"] for each in stop.requests(home)] == [transcript]
+    assert [each["path"] for each in Errands(home, stop.ERRAND).requests()] == [transcript]

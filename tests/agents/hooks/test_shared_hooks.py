@@ -67,10 +67,11 @@ def test_what_cursor_may_have_dropped_still_comes_at_its_file(local):
 
 
 def test_a_delete_takes_an_offered_id_out_of_the_record(local):
-    key = local.save(DRIFT)["id"]
+    key = local.save(DRIFT)
     said("prompt", "cursor", prompt=PROMPT)
     assert files_holding(local.home.run, key)
     local.delete(id=key)
+    local.engine.upkeep()
     assert not files_holding(local.home.run, key)
 
 

@@ -112,7 +112,9 @@ class World:
         self.bin = folder / "bin"
         self.bin.mkdir()
         for name in (*HOSTS, *MORE_HOSTS, "mcpb"):
-            if (program := clients / "node_modules" / ".bin" / name).exists():
+            # Two of Cline's packages claim its name, and a second `npm install` drops the link.
+            folder_of_programs = "cline/bin" if name == "cline" else ".bin"
+            if (program := clients / "node_modules" / folder_of_programs / name).exists():
                 (self.bin / name).symlink_to(program)
         (self.bin / "node").symlink_to(shutil.which("node"))
         # No user manager, whatever the machine has.
