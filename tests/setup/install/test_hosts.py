@@ -60,6 +60,15 @@ def test_kiros_hooks_cannot_block_a_prompt(ygg, desk, monkeypatch):
     assert b"/gone" not in desk.files()[".kiro/hooks/ygg.json"]
 
 
+@pytest.mark.parametrize("content", [b"", b"{}", b'{"hooks": {}}\n'])
+def test_a_file_that_had_no_version_loses_it_again(ygg, desk, content):
+    desk.write(".cursor/hooks.json", content)
+    ygg("hooks")
+    assert desk.read(".cursor/hooks.json")["version"] == 1
+    ygg("unhooks")
+    assert desk.files() == {".cursor/hooks.json": content}
+
+
 def test_on_windows_no_line_is_written_for_an_unknown_shell(ygg, desk):
     desk.manager.pretend("win32")
     ygg("hooks", "--host", "kiro", "--host", "zed", "--host", "qwen")

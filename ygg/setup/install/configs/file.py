@@ -56,6 +56,9 @@ class ConfigFile:
                 return self.content or b"", []
             original = self._original()
             _drop_emptied(wanted, self.value, original.value if original else {})
+            # A host's `version` goes with the hooks that it was added for.
+            if original and original.value == {k: v for k, v in wanted.items() if k != "version"}:
+                wanted = original.value
             text = self._syntax.rewrite(self.text, wanted)
         except (ValueError, RecursionError) as error:
             raise self._refusal(error) from None
