@@ -4,9 +4,10 @@ import json
 import math
 import os
 
-from ygg.agents.hooks.events import PROMPT, SESSION_START, Event
+from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
+from ygg.agents.hosts import PROMPT, START
 from ygg.daemon.web.caller import Caller, InnerClient
 from ygg.domain.framing import estimate_tokens
 from ygg.domain.jsontype import Json
@@ -39,5 +40,5 @@ def conversation(caller: Caller, client: InnerClient, project: str, prompt: str)
         ids = [id for answer in answers[asked:] for id in answer["ids"]]
         return {"text": text, "tokens": estimate_tokens(text), "ids": ids}
 
-    opening, added = hook(SESSION_START), hook(PROMPT)
+    opening, added = hook(START), hook(PROMPT)
     return {"brief": answers[0]["brief"] | opening, "added": added, "has_folder": bool(own)}
