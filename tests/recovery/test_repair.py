@@ -96,6 +96,14 @@ def test_lost_changes_come_from_a_peer(linked, monkeypatch):
     laptop.stop()
     database = laptop.home / "ygg.sqlite"
     zero(database, page_holding(database, b'"content":"laptop note 60"'))
+    laptop.start().errors_expected = True
+    with pytest.raises(YggError, match="damaged"):
+        [laptop.client.history(each["id"]) for each in desktop.client.list(limit=0)]
+    (peer,) = laptop.client.sync_peers()
+    assert (peer["in_sync"], "ygg repair" in peer["error"]) == (False, True)
+    with pytest.raises(YggError, match="ygg repair"):
+        laptop.client.health()
+    laptop.stop()
     digest, result = desktop.digest(), laptop.client.repair()
     assert (result["lost"], list(result["recovered"])) == ([], ["linked machines"])
     assert laptop.client.call_here("summary", {})["digest"] == digest

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from ygg.store import changes, digests, memories, rejects, spaces
+from ygg.store.database import Damaged
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.store import Store
@@ -100,6 +101,13 @@ class StoreHoldings:
     def position(self, wanted: Sequence[str]) -> tuple[int, Fingerprint]:
         with self._store.read() as db:
             return changes.position(db), digest.total(digests.roots(db, wanted).values())
+
+    def known_damage(self) -> str:
+        try:
+            self._store.check_known_damage()
+        except Damaged as error:
+            return str(error)
+        return ""
 
     def in_conflict(self, keys: Collection[str]) -> list[str]:
         with self._store.read() as db:

@@ -17,6 +17,7 @@ from ygg.store import (
     departures,
     digests,
     identity,
+    integrity,
     long_histories,
     projection,
     safety_copy,
@@ -25,7 +26,7 @@ from ygg.store import (
     usage,
     wal,
 )
-from ygg.store.database import StoreError, Unwritable
+from ygg.store.database import Damaged, StoreError, Unwritable
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, driver
 from ygg_sync import atomic, merge
@@ -140,6 +141,7 @@ class Store:
         self.uses = usage.UseCounts()
         self.suspects: set[int] = set()
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
+        self._has_met_damage = False
         self._turns = turns.Turns(path)
         self.files = identity.OpenFiles(path, self._claim())
         verify = self.files.check
@@ -162,7 +164,7 @@ class Store:
     def read(self) -> Iterator[Db]:
         """One consistent snapshot. It never waits for a writer."""
         self._check_files()
-        with database.naming_failures(self.path), self._readers.connect() as db:
+        with self._naming_failures(), self._readers.connect() as db:
             driver(db).execute("BEGIN")
             db.info[changes.ON_DAMAGE] = self.suspects.update
             yield db
@@ -204,7 +206,7 @@ class Store:
         if self.read_only:
             raise StoreError(f"nothing was saved: {self.why_read_only}")
         for _ in self._turns.attempts():
-            with self._turns.in_process, database.naming_failures(self.path):
+            with self._turns.in_process, self._naming_failures():
                 self._check_files()
                 with self._writer.connect() as db:
                     db.begin()
@@ -213,6 +215,23 @@ class Store:
                             yield db
                         return
         raise self._turns.refusal()
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            with database.naming_failures(self.path):
+                yield
+        except Damaged:
+            self._has_met_damage = True
+            raise
+
+    def check_known_damage(self) -> None:
+        """Raises while damage that a query has met is still there. Digests cannot show it."""
+        if self._has_met_damage:
+            with self.read() as db:
+                if integrity.damage(db):
+                    raise Damaged(f"the database {self.path} is damaged. Run `ygg repair`")
+            self._has_met_damage = False
 
     def _check_files(self) -> None:
         self.files.check()
@@ -260,6 +279,7 @@ class Store:
         """Read the file itself, since the cache and the log can hide its damage."""
         with database.naming_failures(self.path):
             database.read_header(self.path)
+        self.check_known_damage()
 
     def _claim(self) -> int | None:
         if self.read_only:

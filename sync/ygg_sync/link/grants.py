@@ -24,6 +24,9 @@ class Holdings(Replicas, Protocol):
     def position(self, spaces: Sequence[str], /) -> tuple[int, Fingerprint]:
         """A number that grows with each change stored, and these spaces' summed root then."""
 
+    def known_damage(self) -> str:
+        """Why the roots may cover changes that cannot be read. Empty if nothing is known."""
+
     def in_conflict(self, keys: Collection[str], /) -> list[str]: ...
 
     def count_after(self, position: int, spaces: Sequence[str], /) -> int:

@@ -303,6 +303,8 @@ class Link:
         root, pending, names = await asyncio.to_thread(read)
         report = status.report(contact, root, confirmed=confirmed)
         report.pending = 0 if report.in_sync else pending
+        if damage := await asyncio.to_thread(self._holdings.known_damage):
+            report.in_sync, report.error = False, damage
         report.spaces = sorted(names[space] for space in spaces if space in names)
         if carrier := self._carriers.get(peer.fingerprint):
             report.needs_terminal = carrier.needs_terminal and not report.connected
