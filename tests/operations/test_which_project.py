@@ -15,6 +15,7 @@ from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord
 from ygg.importers.report import Report
 from ygg.system import checkouts, projects
+from ygg_sync import programs
 
 
 class Visitor:
@@ -142,6 +143,49 @@ def test_a_namesake_stays_out_of_a_space_and_learns_nothing(at, local, work_firs
     assert files_holding(local.home.path, "acme") == files_holding(local.home.path, root) == []
 
 
+def test_a_path_or_a_remote_as_the_project_never_leads_out_of_a_space(at, local):
+    local.new_space(name="work", remotes=[ACME])
+    work, blog, unsaved = at("acme/billing"), at("me/blog"), at("acme/ledger")
+    work.save("Okta signs the tokens")
+    names = [str(work.folder), "acme/billing", "github.com/acme/billing"]
+    for who, name in [(work, "."), *((who, name) for who in (work, blog) for name in names)]:
+        saved = who.save(f"Okta, as {name}", project=name)
+        assert (saved["project"], saved["space"]) == ("billing", "work")
+
+    for who, name in ((work, "billings"), (blog, "acme/ledger"), (blog, str(unsaved.folder))):
+        with pytest.raises(Refusal, match="nothing was saved"):
+            who.save("Okta again", project=name)
+    for name in [*names, "acme/ledger", str(unsaved.folder)]:
+        arguments = {"content": "Okta by a tool", "project": name}
+        with pytest.raises(Refusal, match="nothing was saved"):
+            blog("write_tool", tool="ygg_remember", given=arguments)
+    assert b"Okta" not in b"".join(lines_of(local, "shared"))
+    assert work.save("A new one", project="garden")["space"] == "shared"
+
+
+def test_a_move_and_a_flag_take_a_project_by_its_remote(at, local):
+    at("acme/billing").save("Okta signs the tokens")
+    at("me/diary").save("Slept well")
+    local.new_space(name="work")
+    move(local, "acme/billing", "work")
+    assert b"Okta" not in b"".join(lines_of(local, "shared"))
+    assert local.set_project(project="me/diary", local=True)["name"] == "diary"
+
+
+def test_a_save_names_a_file_that_is_not_there(at):
+    shop = at("me/shop")
+    (shop.folder / "money.ts").write_text("cents")
+    saved = shop.save("Keep cents", files=["money.ts", "mony.ts", "src/**/*.ts"])
+    assert saved["missing_files"] == ["mony.ts"]
+
+
+def test_a_reset_says_which_spaces_it_would_empty(at, local):
+    local.new_space(name="team", remotes=[ACME])
+    at("acme/billing").save("Okta signs the tokens")
+    at("me/blog").save("Posts are MDX")
+    assert local.plan_reset(all=True)["spaces"] == ["team"]
+
+
 def test_an_outsider_s_namesake_does_not_join_the_space_on_a_member(at, local, new_local):
     local.new_space(name="work", remotes=[ACME])
     work, own = at("acme/api"), at("me/api")
@@ -198,7 +242,7 @@ def test_git_is_asked_once_and_again_only_for_a_first_commit(local, tmp_path, mo
 
 def test_a_hook_asks_a_slow_git_once_and_a_command_asks_again(local, tmp_path, monkeypatch):
     repository(tmp_path / "shop")
-    waits, run = [], subprocess.run
+    waits, run = [], programs.run
 
     def slowly(command, timeout, **options):
         waits.append(timeout)
@@ -206,7 +250,7 @@ def test_a_hook_asks_a_slow_git_once_and_a_command_asks_again(local, tmp_path, m
             raise subprocess.TimeoutExpired(command, timeout)
         return run(command, **options)
 
-    monkeypatch.setattr(subprocess, "run", slowly)
+    monkeypatch.setattr(programs, "run", slowly)
     hook, command = checkouts.HOOK_GIT_WAIT_S, checkouts.GIT_WAIT_S
     found = [
         projects.locate(home=local.home, git_wait_s=wait).root_commit

@@ -80,6 +80,8 @@ def _prefers_archiving(shown: Shown) -> bool:
 
 def _confirm_reset(plan: ResetPlan, vault: str) -> None:
     warning = f"would delete {_counted(len(plan['ids']), len(plan['handovers']))}, on every machine"
+    if plan["spaces"]:
+        warning += f", for every member of {output.some_of(plan['spaces'])}"
     if vault:
         warning += f", and their notes in {vault}"
     if not output.can_ask():

@@ -77,6 +77,10 @@ def remember(
         output.note(
             f"If the new one replaces it: ygg supersede {similar[0]['id']} --by {saved['id']}"
         )
+    if missing := saved.get("missing_files"):
+        output.note(
+            f"Not in this checkout: {output.some_of(missing)}. `ygg edit --about` mends a slip."
+        )
     if near := saved.get("near_project"):
         output.note(
             f"This starts a new project, and there is also {one_line(near)!r}. If the two are one: "

@@ -124,6 +124,9 @@ def move(client: Client, project: str, space: str, yes: bool, force: bool, as_js
         done = client.move_project(project, space, force=force, progress=update)
     moved = output.memories(done["memories"])
     output.report(done, as_json, f"{done['project']} is in {done['space']}: moved {moved}")
+    if not done["memories"]:
+        for near in client.run.near_projects(project=done["project"])[:1]:
+            output.note(f"If you meant {near!r}, that one has not moved.")
     for line in _what_stays(done):
         output.note(line)
     if done["away"]:

@@ -32,5 +32,5 @@ def _exposure(name: str, place: Exposed) -> str:
     option = "--bundle" if place["kind"] == "bundle" else "--repo"
     return (
         f"{name} may know the passphrase of {where}. "
-        f"Run `ygg sync {option} {shlex.quote(where)} --rekey`."
+        f"Unless you have changed it since, run `ygg sync {option} {shlex.quote(where)} --rekey`."
     )

@@ -53,6 +53,8 @@ class Saved(Record):
     content_hash: NotRequired[str]
     similar: NotRequired[list[dict[str, Any]]]
     """One that it seems to replace comes first, and has the reason as `replaced`."""
+    missing_files: NotRequired[list[str]]
+    """Those of its files that are not in the checkout."""
     near_project: NotRequired[str]
     """Of a project's first memory: an older project whose name is much the same."""
     relations: NotRequired[list[dict[str, str]]]
@@ -263,6 +265,8 @@ class Deleted(TypedDict):
 class ResetPlan(TypedDict):
     ids: list[str]
     projects: dict[str, int]
+    spaces: list[str]
+    """The named ones, whose other members lose the memories too."""
     newest: list[Record]
     handovers: list[str]
 

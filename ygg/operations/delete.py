@@ -8,13 +8,14 @@ from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
 from ygg.operations import handovers
 from ygg.operations.records import records
-from ygg.store import imported, memories, safety_copy, salvage
+from ygg.store import imported, memories, safety_copy, salvage, spaces
 from ygg.store.context import Context, find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.system.home import damaged_files
 from ygg_sync import atomic
+from ygg_sync.spaces import is_named
 
 # Short transactions let other writers in between.
 _BATCH_MEMORIES = 1000
@@ -73,11 +74,14 @@ def plan_reset(
 ) -> ResetPlan:
     with context.store.read() as db:
         where = _matching(context, db, project, source, type, all=all)
-        is_whole = source is None and type is None
+        is_whole, names = source is None and type is None, spaces.names(db)
         return {
             "handovers": handovers.keys_of(context, db, project) if is_whole else [],
             "ids": memories.keys(db, where),
             "projects": memories.count_by(db, where, "project"),
+            "spaces": sorted(
+                names[id] for id in memories.count_by_space(db, where) if is_named(id)
+            ),
             "newest": records(context, db, memories.by_age(db, where, examples)),
         }
 

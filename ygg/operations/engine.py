@@ -55,12 +55,15 @@ FOLLOWERS: tuple[Follower, ...] = (
     search_upkeep.follow,
     hook_records.follow,
 )
-# Their `project` is by default the caller's own. Every other operation takes a name to the letter,
-# so that `reset --project api` means the same in any folder.
-_IN_CALLERS_PROJECT = frozenset(
-    "remember search bootstrap brief injection answer_hook read_tool write_tool "
-    "near_projects".split()
-)
+# How each operation reads its `project`. Any other takes it to the letter, and only those that
+# default to the caller's project read a folder's name as that: `reset --project api` must mean the
+# same in any folder.
+_READS_PROJECT = {
+    "remember": naming.to_save_in,
+    **dict.fromkeys(("search", "bootstrap", "brief", "injection", "answer_hook"), naming.meant),
+    **dict.fromkeys(("read_tool", "write_tool", "near_projects"), naming.meant),
+    **dict.fromkeys(("edit", "plan_move", "move_some", "set_project"), naming.located),
+}
 _Caller = tuple[str | None, str | None, Place | None]
 _PATIENT_TURN_S = 60.0
 _BRIEF_TURN_S = 1.0
@@ -180,14 +183,14 @@ class Engine:
 
 def _with_projects(context: Context, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """A caller knows only its folder's name for a project. The store may know it by another."""
-    names = ["current_project", *(["project"] if operation in _IN_CALLERS_PROJECT else [])]
-    given = {name: arguments[name] for name in names if arguments.get(name)}
+    readers = {"current_project": naming.meant, "project": _READS_PROJECT.get(operation)}
+    given = {name: read for name, read in readers.items() if read and arguments.get(name)}
     if not given:
         return arguments
     with context.store.read() as db:
         projects = context.projects(db)
         return arguments | {
-            name: naming.meant(context, db, projects, given[name]) for name in given
+            name: read(context, db, projects, arguments[name]) for name, read in given.items()
         }
 
 

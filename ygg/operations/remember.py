@@ -18,6 +18,7 @@ from ygg.store.sql import Db
 from ygg.store.writes import applying
 from ygg.store.writes.relating import add_edge
 from ygg.store.writes.saving import new_fields, save
+from ygg.system import anchors
 
 DUPLICATE = "YGG_DUPLICATE_SKIP"
 _SIMILAR_HINTS = 2
@@ -120,6 +121,10 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
     saved["similar"] = sorted(
         hints.values(), key=lambda hint: ("replaced" not in hint, -hint["similarity"])
     )[:_SIMILAR_HINTS]
+    if context.projects(db).place_in(new.project):
+        unseen = (path for path, digest in new.files.items() if digest == anchors.UNSEEN)
+        if missing := [path for path in unseen if not anchors.is_glob(path)]:
+            saved["missing_files"] = missing
     if briefing.count_up_to(db, where, 2) == 1:
         for name in naming.near(context, db, context.projects(db), new.project)[:1]:
             saved["near_project"] = name

@@ -50,9 +50,14 @@ class _Agent:
     def enter_to_save(self, project: str | None) -> str:
         """Only in its own space or in `global`: it knows things that must not leave that space."""
         name = self.enter(project)
-        if not self._is_near(name):
+        with self.context.store.read() as db:
+            # A path or a remote that is closed to the agent must not become a new project.
+            meant = name
+            if project and not self._projects.exists(db, name):
+                meant = naming.to_save_in(self.context, db, self._projects, project.strip())
+        if not (self._is_near(name) and self._is_near(meant)):
             raise Refusal(
-                f"nothing was saved: {one_line(name)} is not in this project's space. "
+                f"nothing was saved: {one_line(project or name)} is not in this project's space. "
                 "Leave the project out, or use global"
             )
         return name

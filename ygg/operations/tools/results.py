@@ -53,6 +53,8 @@ def of_save(saved: Saved) -> str:
             "If the new memory replaces one of these, save it again with `supersedes`, "
             "or archive that one with ygg_update."
         )
+    if missing := saved.get("missing_files"):
+        lines.append(f"Not in this checkout: {one_line(', '.join(missing))}.")
     if near := saved.get("near_project"):
         lines.append(f"This started a new project. There is also {one_line(near)!r}.")
     return "\n".join(lines)
