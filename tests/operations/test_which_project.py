@@ -244,11 +244,11 @@ def test_a_hook_asks_a_slow_git_once_and_a_command_asks_again(local, tmp_path, m
     repository(tmp_path / "shop")
     waits, run = [], programs.run
 
-    def slowly(command, timeout, **options):
+    def slowly(command, given, timeout, **options):
         waits.append(timeout)
         if timeout < checkouts.GIT_WAIT_S:
             raise subprocess.TimeoutExpired(command, timeout)
-        return run(command, **options)
+        return run(command, given, None, **options)
 
     monkeypatch.setattr(programs, "run", slowly)
     hook, command = checkouts.HOOK_GIT_WAIT_S, checkouts.GIT_WAIT_S
