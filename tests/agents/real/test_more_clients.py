@@ -114,8 +114,7 @@ def test_copilot_gets_the_brief_once_with_vs_codes_hook(user, hosts):
     user.ygg("remember", STATUS, "--type", "project_status")
     prepare(user, *hosts)
     assert user.ask("copilot", "Say hi")[0].count(STATUS) == 1
-    # The first conversation's brief may be in the history, beside the one for resuming.
-    assert user.ask("copilot", "Go on", options=["--continue"])[0].count(STATUS) in (1, 2)
+    assert user.ask("copilot", "Go on", options=["--continue"])[0].count(STATUS) == 1
 
 
 @pytest.mark.parametrize("host", MORE_HOSTS)
