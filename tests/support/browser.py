@@ -42,7 +42,7 @@ def chromium():
 @contextmanager
 def firefox():
     """An ordinary Firefox, driven by WebDriver BiDi."""
-    path = shutil.which("firefox-esr") or shutil.which("firefox")
+    path = shutil.which("firefox") or shutil.which("firefox-esr")
     assert path, "Firefox is not on PATH. On Debian: apt-get install firefox-esr"
     with sync_playwright() as playwright:
         browser = playwright.firefox.launch(

@@ -22,6 +22,13 @@ def test_without_an_unused_ticket_the_page_shows_nothing(machine, profile, brows
     assert [item["name"] for item in stored["origins"][0]["localStorage"]] == ["ygg-key"]
     assert page.evaluate("sessionStorage.length") == 0
 
+    page.route("**/ui/call/visitor", lambda route: route.abort())
+    page.reload()
+    expect(page.locator(".locked")).to_contain_text("does not answer")
+    page.unroute("**/ui/call/visitor")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator(".row")).to_have_count(1)
+
     with browser.new_context() as another:
         latecomer = another.new_page()
         latecomer.goto(url)

@@ -21,17 +21,15 @@ const ticketInAddress = () => new URLSearchParams(location.hash.slice(1)).get("t
 async function open() {
   const ticket = ticketInAddress();
   let refusal = null;
-  isWaitingForDaemon = false;
   if (ticket) {
     history.replaceState(null, "", "/");
-    refusal = await unlock(ticket).catch((error) => error.message);
+    refusal = await unlock(ticket).catch((error) => error);
   }
   try {
     if (!currentKey()) return showLocked(refusal);
     catalog.visitor = await call("visitor");
   } catch (error) {
-    isWaitingForDaemon = !error.status;
-    return showLocked(refusal ?? (error.status === 401 ? null : error.message));
+    return showLocked(refusal ?? (error.status === 401 ? null : error));
   }
   closeShell?.();
   closeShell = openShell(app);
@@ -39,6 +37,7 @@ async function open() {
 }
 
 function showLocked(reason) {
+  isWaitingForDaemon = Boolean(reason) && !reason.status;
   disconnect();
   closeShell?.();
   closeShell = null;
@@ -49,7 +48,7 @@ function showLocked(reason) {
   fill(document.getElementById("toasts"));
   document.title = "ygg";
   const logo = h("img", { src: "/ui/static/tree.svg", alt: "" });
-  const text = [h("h1", {}, "This page is locked"), h("p", {}, words(reason ?? LOCKED))];
+  const text = [h("h1", {}, "This page is locked"), h("p", {}, words(reason?.message ?? LOCKED))];
   fill(app, h("main.locked", {}, logo, text));
 }
 

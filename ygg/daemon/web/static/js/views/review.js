@@ -41,7 +41,6 @@ const NOTHING =
 export function reviewView(signal) {
   const actions = h("div.actions");
   const body = h("div.group", {}, h("p.hint", { role: "status" }, "Looking through the memories…"));
-
   const recent = h("div");
   let steps = [];
   const settled = new Set();
@@ -59,12 +58,12 @@ export function reviewView(signal) {
     const dimmed = body.querySelectorAll("[inert]");
     await load(body, asking, findings, refresh);
     for (const undone of dimmed) undone.inert = false;
-    for (const id of settled)
-      document.getElementById(`issue-${id}`)?.toggleAttribute("inert", true);
+    for (const issue of settled) dim(issue);
   }, REVIEW_REST);
 
   function onSettled({ detail: issue }) {
     settled.add(issue);
+    dim(issue);
     refresh();
   }
 
@@ -91,11 +90,13 @@ function mergeAllButton(safe) {
   return safe > 1 && button(`Merge ${count(safe, "duplicate")}`, mergeAll, { look: "primary" });
 }
 
+const dim = (issue, isDecided = true) =>
+  document.getElementById(`issue-${issue}`)?.toggleAttribute("inert", isDecided);
+
 async function decide(operation, given, describe) {
-  const card = document.getElementById(`issue-${given.issue}`);
-  card?.toggleAttribute("inert", true);
+  dim(given.issue);
   const outcome = await call(operation, given).catch((error) => {
-    card?.toggleAttribute("inert", false);
+    dim(given.issue, false);
     throw error;
   });
   decisions.dispatchEvent(new CustomEvent("settled", { detail: given.issue }));
