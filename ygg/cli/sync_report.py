@@ -1,4 +1,9 @@
-"""What `ygg sync` and `ygg status` print about repositories."""
+"""What `ygg sync` and `ygg status` print about repositories.
+
+With `--json`, a sync gives `received`, `sent`, `deleted`, `conflicts` and `in_sync`, and the same
+for each of `repositories`, with its `conflict_ids`, `warnings` and `error`. A dry run's `plan` has
+the ids to `receive`, `send`, `delete_here` and `delete_there`.
+"""
 
 from ygg.cli import output
 from ygg.domain.framing import short_id

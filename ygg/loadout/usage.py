@@ -1,4 +1,7 @@
-"""The usage log: one line for each entry that was pointed to or opened."""
+"""The usage log: one line for each entry that was pointed to or opened.
+
+A pointer that was offered is logged as `eager` or `lazy`, and a `show` as `manual`.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""What search does after writes: renewing entries of another analysis, and forgetting vectors."""
+"""What search does after writes: renewing entries of another analysis, and forgetting vectors.
+
+So after an update that changes how text is analysed, the memories are indexed again unasked.
+"""
 
 from ygg.search import semantic
 from ygg.search.analysis import VERSION

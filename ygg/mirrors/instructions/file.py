@@ -1,4 +1,7 @@
-"""The marked block in an instruction file. Every byte outside it is the user's, and stays."""
+"""The marked block in an instruction file. Every byte outside it is the user's, and stays.
+
+Lines that are appended during a rewrite are kept. Unpaired or doubled marks are refused.
+"""
 
 import os
 import re

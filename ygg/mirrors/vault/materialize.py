@@ -1,4 +1,9 @@
-"""Writing one memory as a Markdown note. It is a copy: edits to it are never read back."""
+"""Writing one memory as a Markdown note. It is a copy: edits to it are never read back.
+
+The note has front matter, the heading `# TYPE: PROJECT`, and the text. Writing it again refreshes
+it, or takes a longer id if it was edited or the name is taken. A move keeps it. It is refused
+inside a vault that does not hold the memory's space.
+"""
 
 import os
 import re

@@ -1,4 +1,8 @@
-"""Removing the notes of deleted memories, and of spaces that the vault does not hold."""
+"""Removing the notes of deleted memories, and of spaces that the vault does not hold.
+
+In a former vault, a changed copy stays only if its name does not end in the id. A renamed copy that
+turns up after the marks are gone is left alone and named.
+"""
 
 from ygg.errors import Refusal
 from ygg.mirrors.vault import files, holding, leftovers, marks, names

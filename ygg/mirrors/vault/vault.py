@@ -1,4 +1,8 @@
-"""The vault: a folder with one note for each memory, kept in step both ways."""
+"""The vault: a folder with one note for each memory, kept in step both ways.
+
+Machines may share the folder through a file-sync tool. Each leaves an empty `.ygg-vault-*` file
+there, a note that arrives before its change waits, and a spare note is removed.
+"""
 
 import os
 import re

@@ -1,4 +1,9 @@
-"""Resolving issues. Nothing here deletes or edits a text, and all but a move can be undone."""
+"""Resolving issues. Nothing here deletes or edits a text, and all but a move can be undone.
+
+A merge is refused for a contradiction, for more tags together than a memory may have, or for a text
+that changed since it was shown. Where machines that were apart chose differently, the later choice
+holds for the whole group, so that one memory stays live.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
