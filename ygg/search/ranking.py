@@ -26,6 +26,8 @@ _WORDS_BESIDE_MEANING = 0.3
 _BEYOND_WHOLE = 0.3
 # A model hardly tells one path or number from another, so those that match as typed add this.
 _AS_TYPED = 0.2
+# In a script without spaces, one word of this length is several terms.
+_ONE_WORD_CHARACTERS = 6
 _UNEMBEDDED_CLOSENESS = 0.7
 # Below this closeness, a memory that shares no word with the query is not shown.
 _NEAR_FROM = 0.15
@@ -94,6 +96,8 @@ def _order(match: Ranked) -> tuple[float, float, str]:
 def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning", scorer: Scorer) -> None:
     # Keywords weigh more in a short query: models embed single words, hashes and typos poorly.
     asked = len(set(query.ordered) - STOP_WORDS)
+    if len(typed := query.text.strip()) <= _ONE_WORD_CHARACTERS and typed.isalpha():
+        asked = 1
     share = max(_WORDS_BESIDE_MEANING, 1 / max(1, asked))
     cosines = meaning.cosines(db, [match.memory.row for match in matches])
     for match in matches:
