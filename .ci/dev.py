@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -56,12 +57,13 @@ def main(task, *arguments):
     set_up(EXTRAS.get(task, ""))
     if task == "test":
         # Tests mostly wait for other processes, so more workers than cores still pay.
-        workers = min(8, (os.cpu_count() or 1) + 1)
-        return run(PYTHON, "-m", "pytest", "-q", "-n", workers, *arguments)
+        workers = min(8, (os.cpu_count() or 1) + 2)
+        return run(PYTHON, "-m", "pytest", "-q", "-n", workers, "--dist", "worksteal", *arguments)
     if task == "lint":
         checks = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"])
         checks += (["mypy"], ["mypy", "--platform", "win32", "--cache-dir", ".mypy_cache/win32"])
-        return max(run(SCRIPTS / tool, *options) for tool, *options in checks)
+        with ThreadPoolExecutor(2) as pool:
+            return max(pool.map(lambda check: run(SCRIPTS / check[0], *check[1:]), checks))
     if task == "wine":
         import wine
 
