@@ -280,7 +280,8 @@ class Link:
                 break
         report.received, report.sent = contact.received - received, contact.sent - sent
         edited, contact.edited = contact.edited, set()
-        report.conflict_ids = await asyncio.to_thread(self._holdings.in_conflict, edited)
+        if edited:
+            report.conflict_ids = await asyncio.to_thread(self._holdings.in_conflict, edited)
         return report
 
     async def _status(self, contact: Contact) -> PeerStatus:
@@ -293,17 +294,18 @@ class Link:
         return await self._report(contact, confirmed)
 
     async def _report(self, contact: Contact, confirmed: bool) -> PeerStatus:
-        def read() -> tuple[Fingerprint, int, dict[str, str]]:
-            root = self._note_delivered(contact)
-            pending = self._holdings.count_after(peer.delivered, spaces)
-            return root, pending, self._holdings.names()
+        def read() -> tuple[Fingerprint, dict[str, str], str]:
+            holdings = self._holdings
+            return self._note_delivered(contact), holdings.names(), holdings.known_damage()
 
         peer = contact.peer
         spaces = grants.in_common(peer)
-        root, pending, names = await asyncio.to_thread(read)
+        root, names, damage = await asyncio.to_thread(read)
         report = status.report(contact, root, confirmed=confirmed)
-        report.pending = 0 if report.in_sync else pending
-        if damage := await asyncio.to_thread(self._holdings.known_damage):
+        if not report.in_sync:
+            count_after = self._holdings.count_after
+            report.pending = await asyncio.to_thread(count_after, peer.delivered, spaces)
+        if damage:
             report.in_sync, report.error = False, damage
         report.spaces = sorted(names[space] for space in spaces if space in names)
         if carrier := self._carriers.get(peer.fingerprint):
