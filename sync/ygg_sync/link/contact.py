@@ -89,6 +89,7 @@ class Contact:
         self.last_peer_root: Fingerprint | None = None
         self.ended_at = float("-inf")
         """The `uptime` at which a session last ended."""
+        self.sessions_begun = 0
         self.edited: set[str] = set()
         """The keys that it has sent edits of, since a sync last reported their conflicts."""
         self._connect = connect
@@ -303,6 +304,7 @@ class Contact:
         if self._closed:
             connection.close()
         self.connections.append(connection)
+        self.sessions_begun += 1
         for oldest in self.live[:-MAX_SESSIONS]:
             oldest.close()
         self._signal()

@@ -269,13 +269,14 @@ class Link:
 
     async def _sync(self, contact: Contact, *, since_linking: bool = False) -> PeerStatus:
         received, sent = (0, 0) if since_linking else (contact.received, contact.sent)
-        heard_at = contact.peer.last_contact
+        signs_of_life = contact.peer.last_contact, contact.sessions_begun
         if carrier := self._carriers.get(contact.peer.fingerprint):
             carrier.wake()
         for attempt in range(_SYNC_TRIES):
             report = await self._report(contact, await status.catch_up(contact))
-            # A peer that takes up a new space says hello, hangs up and dials again.
-            hung_up = not report.connected and contact.peer.last_contact != heard_at
+            # A peer that takes up a new space hangs up, perhaps before its hello, and dials again.
+            has_answered = signs_of_life != (contact.peer.last_contact, contact.sessions_begun)
+            hung_up = has_answered and not report.connected
             if report.in_sync or (report.error and not (hung_up and attempt < _REGRANT_TRIES)):
                 break
         report.received, report.sent = contact.received - received, contact.sent - sent
