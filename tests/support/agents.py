@@ -54,9 +54,9 @@ def text_of(reply, *, failed=False):
 class StdioServer:
     """A real `ygg mcp`. Leaving the block closes its input, and expects a clean exit."""
 
-    def __init__(self, env, prefix=()):
+    def __init__(self, env, prefix=(), command=YGG):
         self.process = subprocess.Popen(
-            [*prefix, *YGG, "mcp"], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [*prefix, *command, "mcp"], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
 
     def __enter__(self):

@@ -43,6 +43,10 @@ class CommandHooks(NamedTuple):
     windows_shell: Literal["powershell", "git-bash", "unknown"] = "powershell"
     """A line for an unknown shell could fail, so there the host gets no hooks."""
     windows_defaults: Mapping[str, Any] = {}
+    served_since: tuple[int, ...] = ()
+    """From this version on, its prompt hook can be a call to the MCP server."""
+    also_run_by: tuple[str, ...] = ()
+    """Hosts that load this file too, and are not known to pass over such a call."""
 
     def triggers(self, kind: str) -> list[Trigger]:
         basic = [Trigger(kind, self.events[kind])] if kind in self.events else []
@@ -135,6 +139,8 @@ HOSTS = (
                 *_ENDINGS,
             ),
             windows_shell="git-bash",
+            served_since=(2, 1, 118),
+            also_run_by=("cursor", "devin"),
         ),
         trust='runs hooks in a folder once you have answered its "Trust this folder?"',
     ),

@@ -100,6 +100,11 @@ SETTINGS: Mapping[str, Setting] = {
     "recall_limit": Setting(
         "3", "Most memories that are added to a prompt; 0 for none", _whole_number(0, 10)
     ),
+    "served_hook": Setting(
+        "on",
+        "Whether `install` has Claude Code's prompt hook call the MCP server",
+        _one_of("on", "off"),
+    ),
     "handover": Setting(
         "off", "Whether each conversation leaves a hand-over for the next", _one_of("on", "off")
     ),

@@ -59,6 +59,21 @@ def test_what_one_client_saves_another_recalls_on_a_linked_machine(world, saver,
         assert after.count(text) > before.count(text)
 
 
+def test_claude_asks_the_running_server_beside_a_prompt_and_works_on_without_it(user):
+    user.ygg("remember", LESSON, "--type", "lesson", "--project", "foundry")
+    install(user, "claude")
+    hooks = json.loads((user.home / ".claude/settings.json").read_text())["hooks"]
+    assert hooks["UserPromptSubmit"][0]["hooks"][0]["type"] == "mcp_tool"
+    user.ygg("config", "set", "autostart", "off")
+    for verb in ("start", "stop"):
+        user.ygg(verb)
+        (request,) = user.ask("claude", QUESTION)
+        assert request.count(LESSON) == 1
+        assert "ygg_prompt_hook" not in request
+    assert "ygg_prompt_hook" not in user.ask("claude", "hi")[0]
+    assert LESSON not in user.ask("claude", QUESTION, options=["--strict-mcp-config"])[0]
+
+
 def test_gemini_with_only_an_instruction_file_and_a_shell(user):
     (user.world.bin / "ygg").symlink_to(Path(sys.executable).with_name("ygg"))
     user.ygg("remember", STATUS, "--type", "project_status")

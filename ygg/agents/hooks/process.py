@@ -9,6 +9,10 @@ import time
 
 from ygg.errors import YggError
 
+TYPE_CHECKING = False  # Importing `typing` would take longer than the rest of this module.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 # Of the two seconds that a hook may take, the rest is for starting Python on a busy machine.
 DEADLINE_S = 1.7
 _MAX_INPUT_BYTES = 8 * 1024 * 1024
@@ -17,11 +21,19 @@ _OK = 200
 
 
 def run_and_exit(arguments: list[str]) -> None:
+    try:
+        in_time(lambda deadline: _write(1, reply_to(arguments, _read_input(), deadline)))
+    finally:
+        os._exit(0)  # An orderly exit would wait for whatever is stuck.
+
+
+def in_time(work: "Callable[[float], object]") -> None:
+    """Runs `work` with its deadline, and returns by then. Trouble goes to standard error."""
     finished = _thread.allocate_lock()
 
-    def work() -> None:
+    def run() -> None:
         try:
-            _write(1, _reply(arguments, time.time() + DEADLINE_S))
+            work(time.time() + DEADLINE_S)
         except YggError as error:
             complain(str(error))
         except Exception as error:
@@ -29,25 +41,21 @@ def run_and_exit(arguments: list[str]) -> None:
         finally:
             finished.release()
 
-    try:
-        finished.acquire()
-        _thread.start_new_thread(work, ())
-        if not finished.acquire(timeout=DEADLINE_S):
-            complain("it ran out of time. `ygg doctor` may say why")
-    finally:
-        os._exit(0)  # An orderly exit would wait for whatever is stuck.
+    finished.acquire()
+    _thread.start_new_thread(run, ())
+    if not finished.acquire(timeout=DEADLINE_S):
+        complain("it ran out of time. `ygg doctor` may say why")
 
 
 def complain(message: str) -> None:
     _write(2, f"ygg hook: {message}\n".encode(errors="replace"))
 
 
-def _reply(arguments: list[str], deadline: float) -> bytes:
+def reply_to(arguments: list[str], stdin: bytes, deadline: float) -> bytes:
     try:
         cwd = os.getcwd()
     except OSError:  # The folder was removed under us.
         cwd = os.sep
-    stdin = _read_input()
     if os.environ.get("YGG_HOOKS") == "off":
         return b""
     home = os.path.expanduser(os.environ.get("YGG_HOME") or "~/.yggdrasil")

@@ -17,6 +17,8 @@ VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 _SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 
+HOOK_TOOL = "ygg_prompt_hook"
+
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
@@ -78,7 +80,9 @@ def meta_of(message: Json) -> Json:
     return meta if isinstance(meta, dict) else {}
 
 
-def handle(message: Any, *, is_stateless: bool = False) -> Json | ToolCall | None:
+def handle(
+    message: Any, *, is_stateless: bool = False, takes_hooks: bool = False
+) -> Json | ToolCall | None:
     """None for a notification or a response. A transport may know that a request is stateless."""
     if not isinstance(message, dict):
         return error(None, INVALID_REQUEST, "a message must be a JSON object")
@@ -97,7 +101,7 @@ def handle(message: Any, *, is_stateless: bool = False) -> Json | ToolCall | Non
         if meta[VERSION_KEY] not in STATELESS_VERSIONS:
             return unsupported(id, meta[VERSION_KEY])
     if method == "tools/call":
-        return _tool_call(id, params_of(message), is_stateless)
+        return _tool_call(id, params_of(message), is_stateless, takes_hooks)
     result = _STATELESS_RESULTS.get(method) if is_stateless else _result(method, params_of(message))
     if result is None:
         return error(id, METHOD_NOT_FOUND, f"there is no method {method[:60]!r}")
@@ -112,13 +116,15 @@ def _result(method: str, params: Json) -> Json | None:
     return _RESULTS.get(method)
 
 
-def _tool_call(id: str | int, params: Json, is_stateless: bool) -> Json | ToolCall:
+def _tool_call(
+    id: str | int, params: Json, is_stateless: bool, takes_hooks: bool
+) -> Json | ToolCall:
     name, arguments = params.get("name"), params.get("arguments") or {}
     if not isinstance(name, str):
         return error(id, INVALID_PARAMS, "tools/call needs the tool's name")
     call = ToolCall(id, name, arguments, is_stateless)
     # As results, not as protocol errors, so that the model reads them and can try again.
-    if name not in TOOLS:
+    if name not in TOOLS and not (takes_hooks and name == HOOK_TOOL):
         return call.reply(f"there is no tool {name[:40]!r}, only {', '.join(TOOLS)}", failed=True)
     if not isinstance(arguments, dict):
         return call.reply("the arguments must be a JSON object", failed=True)

@@ -62,7 +62,11 @@ class StdioServer:
                     Dispatcher().wake_link(wait=False)
 
     def _answer(self, message: Any) -> Json | None:
-        outcome = protocol.handle(message)
+        outcome = protocol.handle(message, takes_hooks=True)
+        if isinstance(outcome, protocol.ToolCall) and outcome.tool == protocol.HOOK_TOOL:
+            from ygg.agents.mcp import hook_tool
+
+            return hook_tool.answer(outcome)
         if isinstance(outcome, protocol.ToolCall):
             # Not before: a host that is kept waiting sends its first request without the tools.
             from ygg.agents.mcp.relay import relay

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.loadout.doctor import FAIL, PASS, WARN, HealthCheck
-from ygg.setup.install import entries, registration
+from ygg.setup.install import entries, registration, served_hook
 from ygg.setup.install.hosts import all_hosts
 from ygg_sync import programs
 
 _OURS = re.compile(r"ygg.*\bhook prompt\b")
+_SERVED = served_hook.DESCRIPTION
 _OLDER = "loadout-hook"
 _INSTALL = "Run `ygg hooks`"
 _wired = partial(HealthCheck, "hook-wired")
@@ -30,7 +31,7 @@ class Wiring(NamedTuple):
 
     @property
     def ours(self) -> list[str]:
-        return [command for command in self.commands if _OURS.search(command)]
+        return [command for command in self.commands if command == _SERVED or _OURS.search(command)]
 
     @property
     def older(self) -> list[str]:
@@ -45,7 +46,7 @@ def find(settings: Path | None, project: Path) -> Wiring:
     local = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
     files = [path for path in ([settings] if settings else places + local) if os.path.isfile(path)]
     commands = {
-        entries.command_of(handler): path
+        _SERVED if served_hook.is_ours(handler) else entries.command_of(handler): path
         for path in files
         for *_, handler in entries.handlers(registration.read(path))
     }
@@ -69,7 +70,7 @@ def wired(wiring: Wiring) -> HealthCheck:
 def drift(wiring: Wiring) -> HealthCheck:
     """ygg keeps no copy of its hook. What can go stale is the command that starts it."""
     for command in wiring.ours:
-        if (program := _program(command)) and not programs.find(program):
+        if command != _SERVED and (program := _program(command)) and not programs.find(program):
             message = f"{wiring.commands[command]} starts {program}, which is gone"
             return _drift(FAIL, message, _INSTALL)
     if not wiring.ours and not wiring.plugins:

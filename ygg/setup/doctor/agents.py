@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
-from ygg.agents.hosts import STOP
+from ygg.agents.hosts import PROMPT, STOP
 from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.mirrors.instructions.file import InstructionFile
 from ygg.setup.doctor import codex, probes
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
-from ygg.setup.install import entries, launch, registration, scripts
+from ygg.setup.install import entries, launch, registration, scripts, served_hook
 from ygg.setup.install.configs.file import ConfigFile, read_bytes
 from ygg.setup.install.hosts import Hooks, Host
 from ygg.setup.install.record import InstallRecord
@@ -75,10 +75,9 @@ def _server(host: Host, entry: Json, home: Home, count_tools: Callable[..., int]
     if not entries.is_our_server(entry):
         fix = f"Rename it in {where}, then run `ygg register`"
         return warning(name, "its server named yggdrasil was not written by ygg", fix)
-    if entry.get("enabled") is False or entry.get("disabled") is True:
+    if entries.is_turned_off(entry):
         return warning(name, "the MCP server is turned off", f"Turn it on in {where}")
-    variables = entries.server_variables(entry)
-    served = Home(variables.get("YGG_HOME") or launch.DEFAULT_HOME).path
+    variables, served = entries.server_variables(entry), entries.server_home(entry)
     if served != home.path:
         return failed(name, f"its MCP server uses another home, {served}", _other_home(host))
     try:
@@ -123,6 +122,12 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
     needed = [kind for kind in form.events if kind != STOP]
     if not ours.keys() >= set(needed):
         return None
+    if any(served_hook.is_ours(handler) for *_, handler in entries.handlers(config)):
+        if not (entries.serves(_entry(host), home) and served_hook.suits(host, home)):
+            problem = "the prompt hook calls the MCP server, which no longer suits this set-up"
+            return warning(name, problem, f"Run `ygg hooks --host {host.key}`")
+        del ours[PROMPT]
+        needed.remove(PROMPT)
     variables = launch.environment(home)
     for kind, (event, line) in ours.items():
         wanted = entries.hook_line(host, form, kind, variables)

@@ -5,12 +5,14 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from ygg.agents.hosts import PROMPT, START, STOP, CommandHooks, Trigger
 from ygg.domain.jsontype import Json
-from ygg.setup.install import launch
+from ygg.setup.install import launch, served_hook
 from ygg.setup.install.hosts import SERVER, Host
+from ygg.system.home import Home
 
 _OLDER_SERVER = re.compile(r"ygg_mcp_server\.py|\byggdrasil-memory(?![\w/\\-])")
 _OLDER_HOOK = re.compile(r"[/\\]hooks[/\\]ygg_(session_start|user_prompt|stop)\.py")
@@ -67,6 +69,18 @@ def is_our_server(entry: Any) -> bool:
 def server_entry(host: Host, config: Json) -> Any:
     servers = config.get(host.about.server.key)
     return servers.get(SERVER) if isinstance(servers, dict) else None
+
+
+def server_home(entry: Json) -> Path:
+    return Home(server_variables(entry).get("YGG_HOME") or launch.DEFAULT_HOME).path
+
+
+def is_turned_off(entry: Json) -> bool:
+    return entry.get("enabled") is False or entry.get("disabled") is True
+
+
+def serves(entry: Any, home: Home) -> bool:
+    return is_our_server(entry) and not is_turned_off(entry) and server_home(entry) == home.path
 
 
 def edit_server(host: Host, want: Want, variables: Variables, config: Json) -> list[str]:
@@ -148,6 +162,8 @@ def hook_line(host: Host, hooks: CommandHooks, kind: str, variables: Mapping[str
 
 
 def our_kind(handler: Any) -> str:
+    if served_hook.is_ours(handler):
+        return PROMPT
     found = _OUR_HOOK.fullmatch(command_of(handler).strip())
     return found["kind"] if found else ""
 
@@ -197,23 +213,48 @@ def matcher_of(config: Json, event: str, holder: list[Any]) -> str:
 
 
 def edit_hook(
-    host: Host, hooks: CommandHooks, kind: str, want: Want, variables: Variables, config: Json
+    host: Host,
+    hooks: CommandHooks,
+    kind: str,
+    want: Want,
+    variables: Variables,
+    config: Json,
+    *,
+    is_served: bool = False,
 ) -> list[str]:
+    """With no `variables`, a hook also keeps its form, since a served one has its server's home."""
     ours = [found for found in handlers(config) if our_kind(found[2]) == kind]
     if want is Want.REMOVE:
         return [_remove(config, *found, "the") for found in ours]
     if want is Want.KEEP or not hooks.triggers(kind):
         return []
     line, changes = hook_line(host, hooks, kind, variables or {}), []
+    action = served_hook.handler(host) if is_served else {"command": line}
     for trigger in missing_triggers(hooks, kind, config) if want is Want.ADD else ():
-        _add_hook(config, hooks, trigger, line)
-        changes.append(f"add the {trigger.event} hook: {line}")
+        _add_hook(config, hooks, trigger, action)
+        changes.append(f"add the {trigger.event} hook: {_described(action)}")
     for event, _, handler in ours:
-        wanted = (home_setting(command_of(handler)) if variables is None else "") + line
-        if command_of(handler) != wanted:
-            _action(handler)["command"] = wanted
-            changes.append(f"update the {event} hook: {wanted}")
+        if variables is None:
+            kept = {"command": home_setting(command_of(handler)) + line}
+            action = served_hook.handler(host) if served_hook.is_ours(handler) else kept
+        if _set_action(_action(handler), action):
+            changes.append(f"update the {event} hook: {_described(action)}")
     return changes
+
+
+def _set_action(holder: Json, action: Json) -> bool:
+    """Keeps the user's other options. Returns whether anything changed."""
+    before = dict(holder)
+    if served_hook.is_ours(holder) != served_hook.is_ours(action):
+        for key in ("command", *served_hook.KEYS):
+            holder.pop(key, None)
+        holder["type"] = "command"
+    holder.update(action)
+    return holder != before
+
+
+def _described(action: Json) -> str:
+    return command_of(action) or served_hook.DESCRIPTION
 
 
 def missing_triggers(hooks: CommandHooks, kind: str, config: Json) -> list[Trigger]:
@@ -225,16 +266,16 @@ def missing_triggers(hooks: CommandHooks, kind: str, config: Json) -> list[Trigg
     return [trigger for trigger in wanted if trigger.event not in present]
 
 
-def _add_hook(config: Json, hooks: CommandHooks, trigger: Trigger, line: str) -> None:
+def _add_hook(config: Json, hooks: CommandHooks, trigger: Trigger, action: Json) -> None:
     config.update({key: value for key, value in hooks.preamble.items() if key not in config})
     on_windows = hooks.windows_defaults if launch.platform() == "win32" else {}
     options = {**hooks.defaults, **on_windows, **trigger.options}
     if hooks.layout == "listed":
         naming = {"name": f"ygg {trigger.kind}", "trigger": trigger.event}
-        action = {"type": "command", "command": line}
+        action = {"type": "command", **action}
         _member(config, "hooks", list).append({**naming, "action": action, **options})
         return
-    handler = {**options, "command": line}
+    handler = {**options, **action}
     added: Json = {"matcher": trigger.matcher} if trigger.matcher else {}
     added |= {"hooks": [handler]} if hooks.layout == "grouped" else handler
     _member(_member(config, "hooks", dict), trigger.event, list).append(added)

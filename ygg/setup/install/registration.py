@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ygg.agents.hosts import KINDS, STOP, Script
+from ygg.agents.hosts import KINDS, PROMPT, STOP, Script
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.mirrors.instructions.file import InstructionFile
-from ygg.setup.install import entries, launch, scripts, teaching
+from ygg.setup.install import entries, launch, scripts, served_hook, teaching
 from ygg.setup.install.configs import file
 from ygg.setup.install.configs.file import ConfigFile, Editor
 from ygg.setup.install.entries import Variables, Want
@@ -85,7 +85,7 @@ def plan_host(plan: InstallPlan, host: Host, wish: Wish, home: Home, record: Ins
         if adds or _may_hold_ours(host.server_files[0]):
             plan.problems.append(problem)
         return
-    for path, editors in _editors(host, wish, variables).items():
+    for path, editors in _editors(host, wish, variables, home).items():
         try:
             if changes := ConfigFile(path).edited(editors)[1]:
                 act = partial(file.edit, path, editors, record)
@@ -107,7 +107,7 @@ def _misread(host: Host, variables: Mapping[str, str]) -> str:
     return next((path for path in paths if re.search(host.about.server.expands, path)), "")
 
 
-def _editors(host: Host, wish: Wish, variables: Variables) -> dict[Path, list[Editor]]:
+def _editors(host: Host, wish: Wish, variables: Variables, home: Home) -> dict[Path, list[Editor]]:
     editors: dict[Path, list[Editor]] = defaultdict(list)
     for path in host.server_files if wish.server is not Want.KEEP or wish.retire else ():
         is_first = path == host.server_files[0]
@@ -124,8 +124,21 @@ def _editors(host: Host, wish: Wish, variables: Variables) -> dict[Path, list[Ed
         for kind in KINDS:
             if (want := wish.of(kind)) is not Want.KEEP:
                 edit = partial(entries.edit_hook, host, hooks.form, kind, want, variables)
-                editors[hooks.path].append(edit)
+                is_served = kind == PROMPT and _can_be_served(host, wish, home)
+                editors[hooks.path].append(partial(edit, is_served=is_served))
     return editors
+
+
+def _can_be_served(host: Host, wish: Wish, home: Home) -> bool:
+    """Whether the host will have a server of this home for its prompt hook to call."""
+    if wish.hooks is not Want.ADD:
+        return False
+    config = read(host.server_files[0])
+    with suppress(ValueError):  # The plan of that file reports it.
+        entries.edit_server(host, wish.server, launch.environment(home), config)
+    return entries.serves(entries.server_entry(host, config), home) and served_hook.suits(
+        host, home
+    )
 
 
 def _may_hold_ours(path: Path) -> bool:

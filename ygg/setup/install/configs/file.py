@@ -21,7 +21,7 @@ Editor = Callable[[Json], list[str]]
 """Changes the file's value in place, and says what it changed. ValueError for a wrong shape."""
 
 BACKUP_SUFFIX = ".ygg.bak"
-_OUR_ENTRY = re.compile(r'-m ygg hook|"ygg",\s*"mcp"')
+_OUR_ENTRY = re.compile(r'-m ygg hook|"ygg_prompt_hook"|"ygg",\s*"mcp"')
 _FORMALITIES = {"version", "$schema"}
 _ATTEMPTS = 5
 
