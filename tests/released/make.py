@@ -13,12 +13,15 @@ from tests.support.machine import Machine
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "released"
 PASSPHRASE = {"YGG_SYNC_PASSPHRASE": "a fixture, not a secret"}
 _FIELDS = "content project type tags pinned archived conflict confidence created_at namespace"
+_FIELDS_SINCE_SPACES = "space author files when package"
+SPACE, HANDED_OVER = "studio", "Reline the kiln"
 
 
-def contents(client, ids):
+def contents(client, ids, *, has_spaces=True):
     """What a user would notice, by id."""
+    names = [*_FIELDS.split(), *(_FIELDS_SINCE_SPACES.split() if has_spaces else ())]
     return {
-        key: {name: shown[name] for name in _FIELDS.split()}
+        key: {name: shown[name] for name in names}
         | {"history": client.history(key), "relations": shown["relations"]}
         for key, shown in ((key, client.show(key)) for key in ids)
     }
@@ -43,25 +46,66 @@ def fill(client):
     return deleted
 
 
+def fill_space(client):
+    """Returns the id that a memory had before it moved."""
+    fields = {"project": "glazes", "files": ["recipes/*.md"], "when": "crazing", "package": "lab"}
+    moved = client.remember("Add silica in steps of five", **fields)["id"]
+    client.edit(moved, "Add silica in steps of two")
+    client.new_space(SPACE, remotes=["example.org/studio/*"])
+    client.move_project("glazes", SPACE)
+    client.remember("Sieve twice", project="glazes", tags=["prep"])
+    return moved
+
+
+def link_and_revoke(machine, folder):
+    """Leaves the records of two machines, and a revocation."""
+    other = Machine(folder)
+    try:
+        machine.start()
+        other.start()
+        other.link(machine)
+        machine.run("revoke", other.name, "--yes")
+    finally:
+        other.close()
+        machine.stop()
+
+
+def keep_database(client, path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(client.home.database, client.home.database.name)
+
+
 def main(name):
     target = FIXTURES / name
     target.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(HOME=scratch, YGG_AUTOSTART="off", YGG_MACHINE_NAME="laptop")
+        os.environ.update(YGG_PORT="0", YGG_SYNC_PORT="0", YGG_SYNC_HOST="127.0.0.1")
+        os.chdir(scratch)
         machine = Machine(Path(scratch, "laptop"))
-        client, repository = machine.client, Path(scratch, "repository.git")
-        deleted = fill(client)
-        machine.run("sync", "--repo", repository, "--init")
-        machine.run("sync", "--bundle", target / "encrypted.bundle", "--encrypt", env=PASSPHRASE)
+        client = machine.client
+        expected = {"deleted": fill(client), "moved": fill_space(client)}
+        link_and_revoke(machine, Path(scratch, "desktop"))
+        for prefix, space in (("", ()), ("space-", ("--space", SPACE))):
+            repository = Path(scratch, f"{prefix}repository.git")
+            bundle = Path(scratch, f"{prefix}encrypted.bundle")
+            machine.run("sync", "--repo", repository, "--init", "--yes", *space)
+            machine.run("sync", "--bundle", bundle, "--encrypt", "--yes", *space, env=PASSPHRASE)
+            shutil.copy(bundle, target)
+            # Zipped, since git keeps neither a repository within it nor an empty folder.
+            shutil.make_archive(target / repository.name, "zip", repository)
         machine.run("export", "--out", target / "export.jsonl")
+        expected["digest"] = client.call("summary")["digest"]
         ids = sorted(record["id"] for record in client.list(archived=True))
-        expected = {"digest": client.call("summary")["digest"], "deleted": deleted}
         expected["memories"] = contents(client, ids)
+        keep_database(client, target / "database.zip")
+        # In a store of its own, since it expires and the digest would change.
+        apart = Machine(Path(scratch, "apart")).client
+        work = {"task": HANDED_OVER, "files": ["kiln.md"], "todos": ["Order bricks"]}
+        apart.call("save_handover", current_project="kiln", host="claude", session="s", work=work)
+        [expected["handover"]] = apart.call("list_handovers", project="kiln")
+        keep_database(apart, target / "handover.zip")
         (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
-        # Zipped, since git keeps neither a repository within it nor an empty folder.
-        shutil.make_archive(target / "repository.git", "zip", repository)
-        with zipfile.ZipFile(target / "database.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.write(client.home.database, client.home.database.name)
 
 
 if __name__ == "__main__":

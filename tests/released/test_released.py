@@ -2,35 +2,55 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from tests.released.make import FIXTURES, PASSPHRASE, contents
+from tests.released.make import FIXTURES, PASSPHRASE, SPACE, contents
 from ygg import Client, NotFound
+from ygg.operations.handovers import list_handovers
+
+RELEASES = sorted(FIXTURES.iterdir())
+WITH_GIT = [pytest.param(kind, marks=pytest.mark.needs("git")) for kind in ("repository", "bundle")]
 
 
-@pytest.mark.parametrize("kind", ["database", "export", "repository", "bundle"])
-@pytest.mark.parametrize("release", sorted(FIXTURES.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("kind", ["database", "export", *WITH_GIT])
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_it_opens_whole(ygg, tmp_path, monkeypatch, release, kind):
     expected = json.loads((release / "expected.json").read_text())
-    memories = expected["memories"]
+    memories, has_spaces = expected["memories"], "moved" in expected
     if kind == "database":
         shutil.unpack_archive(release / "database.zip", ygg.home)
     elif kind == "export":
         ygg("import", release / "export.jsonl")
     else:
         memories = {key: each for key, each in memories.items() if not key.startswith("loc_")}
-        if kind == "repository":
-            shutil.unpack_archive(release / "repository.git.zip", tmp_path / "stick.git")
-            ygg("sync", "--repo", tmp_path / "stick.git")
-        else:
-            monkeypatch.setenv(*next(iter(PASSPHRASE.items())))
-            ygg("sync", "--bundle", shutil.copy(release / "encrypted.bundle", tmp_path))
+        monkeypatch.setenv(*next(iter(PASSPHRASE.items())))
+        for prefix, space in [("", ()), *([("space-", ("--space", SPACE))] if has_spaces else [])]:
+            if kind == "repository":
+                stick = tmp_path / f"{prefix}stick.git"
+                shutil.unpack_archive(release / f"{prefix}repository.git.zip", stick)
+                ygg("sync", "--repo", stick, *space)
+            else:
+                bundle = shutil.copy(release / f"{prefix}encrypted.bundle", tmp_path)
+                ygg("sync", "--bundle", bundle, *space)
 
     client = Client()
-    assert contents(client, [each["id"] for each in client.list(archived=True)]) == memories
+    ids = [each["id"] for each in client.list(archived=True)]
+    assert contents(client, ids, has_spaces=has_spaces) == memories
+    if has_spaces:
+        assert client.show(expected["moved"])["space"] == SPACE
     assert client.call("summary")["digest"] == expected["digest"]
     assert "hinge" in client.recall("hinges")[0]["content"]
     assert client.recall("bands reviewed") == []
     with pytest.raises(NotFound, match="was deleted"):
         client.show(expected["deleted"])
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_its_hand_over_reads_as_on_the_day_that_it_was_written(ygg, release):
+    expected = json.loads((release / "expected.json").read_text())["handover"]
+    shutil.unpack_archive(release / "handover.zip", ygg.home)
+    with Client().in_process() as context:
+        then = replace(context, clock=lambda: expected["at"])
+        assert list_handovers(then, project="kiln") == [expected]
