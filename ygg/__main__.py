@@ -15,10 +15,9 @@ def main() -> None:
 
         sys.exit(serve())
     if verb == ["recall"]:
-        from ygg.cli.quick_recall import try_recall
+        from ygg.cli.quick_recall import recall_and_exit
 
-        if try_recall(rest):
-            return
+        recall_and_exit(rest)
 
     from ygg.cli.main import run
 

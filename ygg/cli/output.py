@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -57,7 +58,7 @@ def error(text: str) -> None:
 
 def say_json(data: object) -> None:
     text = json.dumps(data, ensure_ascii=False, indent=2)
-    click.echo(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    click.echo(re.sub(CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def report(data: object, as_json: bool, text: str) -> None:

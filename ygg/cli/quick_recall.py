@@ -3,6 +3,7 @@
 Loading click and the verb's module would make the whole process take two thirds longer.
 """
 
+import os
 import sys
 
 from ygg.client import Client
@@ -10,15 +11,15 @@ from ygg.domain import hits
 from ygg.errors import YggError
 
 
-def try_recall(arguments: list[str]) -> bool:
-    """False if there is an option, a terminal or a failure: the full command line then runs."""
+def recall_and_exit(arguments: list[str]) -> None:
+    """Returns if there is an option, a terminal or a failure: the full command line then runs."""
     words = arguments[1:] if len(arguments) == 2 and arguments[0] == "--query" else arguments
     if not words or any(word.startswith("-") for word in words) or sys.stdout.isatty():
-        return False
+        return
     try:
         text = hits.as_text(Client().recall(" ".join(words)))
         sys.stdout.buffer.write(f"{text}\n".encode())
         sys.stdout.buffer.flush()
     except (YggError, OSError):
-        return False
-    return True
+        return
+    os._exit(0)  # Taking the modules down in order would add a tenth.

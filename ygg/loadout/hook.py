@@ -1,6 +1,7 @@
 """The pointers that the prompt hook adds to a conversation."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -87,7 +88,7 @@ def fit(matches: Sequence[Match]) -> PromptPointers:
 
 
 def _can_show(found: Match, file: str) -> bool:
-    breaks_line = CONTROLS.search(file) or len(file.splitlines()) != 1
+    breaks_line = re.search(CONTROLS, file) or len(file.splitlines()) != 1
     return not breaks_line and model.tokens_of(_text([(found, file)], 0)) <= MAX_TOKENS
 
 

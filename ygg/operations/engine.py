@@ -11,50 +11,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
-from ygg.errors import Busy, Refusal, YggError, explain
-from ygg.git_sync.caches import remove_caches
-from ygg.mirrors.instructions import follower
-from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
-from ygg.operations import handovers, hook_records, identity, naming, spaces, table
-from ygg.operations.delete import (
-    remove_damaged_files,
-    remove_drafts,
-    remove_origins,
-    remove_safety_copy,
-)
-from ygg.operations.review import proposals
-from ygg.search import upkeep as search_upkeep
+from ygg.errors import Refusal
+from ygg.operations import hook_records, naming, table
 from ygg.search.analysis import analyse
-from ygg.store import damage, erasure, turns
 from ygg.store.context import Context
 from ygg.store.database import Unwritable
 from ygg.store.store import Store, unwritable
 from ygg.system.home import Home
 from ygg.system.projects import Place
 from ygg.system.settings import Settings
-from ygg_sync.locks import Lock
 
-Follower = Callable[[Context, list[str]], None]
-"""Keeps something outside the database in step with it, and removes the given deleted keys there.
-
-It raises YggError if deleted text may remain, so that the erasure stays owed.
-"""
-
-FOLLOWERS: tuple[Follower, ...] = (
-    remove_damaged_files,
-    spaces.follow,
-    remove_drafts,
-    remove_origins,
-    remove_safety_copy,
-    remove_caches,
-    proposals.remove_deleted,
-    identity.follow,
-    follower.follow,
-    follow_vault,
-    remove_leftovers,
-    search_upkeep.follow,
-    hook_records.follow,
-)
 # How each operation reads its `project`. Any other takes it to the letter, and only those that
 # default to the caller's project read a folder's name as that: `reset --project api` must mean the
 # same in any folder.
@@ -65,8 +31,6 @@ _READS_PROJECT = {
     **dict.fromkeys(("edit", "plan_move", "move_some", "set_project"), naming.located),
 }
 _Caller = tuple[str | None, str | None, Place | None]
-_PATIENT_TURN_S = 60.0
-_BRIEF_TURN_S = 1.0
 
 
 class Engine:
@@ -80,7 +44,7 @@ class Engine:
     ) -> None:
         self._scratch: TemporaryDirectory[str] | None = None
         self._upkeep_lock = Path(f"{throwaway}.upkeep") if throwaway else home.run / "upkeep.lock"
-        self._followers = () if throwaway else FOLLOWERS
+        self._is_throwaway = bool(throwaway)
         self.store = (
             Store(throwaway, analyse) if throwaway else self._open(home, in_daemon=in_daemon)
         )
@@ -127,39 +91,12 @@ class Engine:
 
     def upkeep(self, *, patient: bool = True) -> None:
         """Update the followers, pay any erasure that is owed, and save the use counts."""
-        if self.store.read_only:
-            return
-        busy = Busy("another ygg is still erasing. It or the next command will finish that")
-        wait_s = _PATIENT_TURN_S if patient else _BRIEF_TURN_S
-        try:
-            with (
-                Lock(self._upkeep_lock, wait_s, busy),
-                turns.patience(turns.PATIENCE_S if patient else _BRIEF_TURN_S),
-            ):
-                self._keep_up(patient=patient)
-        except OSError as error:
-            raise YggError(f"upkeep failed: {explain(error)}") from None
+        # It loads every follower, for which a hook without a daemon has no time.
+        from ygg.operations import upkeep
 
-    def _keep_up(self, *, patient: bool) -> None:
-        store, context = self.store, self.as_owner()
-        store.take_carried()
-        store.mend()
-        handovers.expire(context)
-        with store.read() as db:
-            settled = damage.settled(db)
-        if settled:
-            with store.write() as transaction:
-                damage.forget(transaction.db, settled)
-        mirrors = {
-            f"{follow.__module__}.{follow.__name__}": partial(follow, context)
-            for follow in self._followers
-        }
-        try:
-            erasure.pay(store, mirrors, patient=patient)
-        finally:
-            if store.uses.has_unsaved:
-                with store.write() as transaction:
-                    store.uses.save(transaction.db)
+        if not self.store.read_only:
+            followers = () if self._is_throwaway else upkeep.FOLLOWERS
+            upkeep.run(self.as_owner(), self._upkeep_lock, followers, patient=patient)
 
     def _open(self, home: Home, *, in_daemon: bool) -> Store:
         if home.is_writable():

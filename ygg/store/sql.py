@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, cast
 
 import msgspec
@@ -32,7 +33,11 @@ class Prepared:
     """Takes its parameters in the order in which they stand in the statement."""
 
     def __init__(self, statement: ClauseElement) -> None:
-        self._sql = str(statement.compile(dialect=_DIALECT))
+        self._statement = statement
+
+    @cached_property
+    def _sql(self) -> str:
+        return str(self._statement.compile(dialect=_DIALECT))
 
     def rows(self, db: Db, *parameters: object) -> Sequence[Any]:
         return driver(db).execute(self._sql, parameters).fetchall()

@@ -4,6 +4,7 @@ It runs before every prompt, so it imports next to nothing unless the daemon doe
 """
 
 import _thread
+import gc
 import os
 import time
 
@@ -21,6 +22,7 @@ _OK = 200
 
 
 def run_and_exit(arguments: list[str]) -> None:
+    gc.disable()  # Without a daemon, it would walk all the store's modules again and again.
     try:
         in_time(lambda deadline: _write(1, reply_to(arguments, _read_input(), deadline)))
     finally:

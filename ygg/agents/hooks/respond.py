@@ -8,7 +8,6 @@ from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.tool_event import FAILED, ToolEvent
 from ygg.agents.hosts import HANDOVER, PROMPT, TOOL
 from ygg.domain import framing
-from ygg.domain.failures import counts_failures, errors_in
 from ygg.domain.jsontype import Json
 from ygg.system import activity, projects
 from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
@@ -75,6 +74,8 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     tool = ToolEvent(event.payload)
     errors = []
     if tool.may_have_failed():
+        from ygg.domain.failures import counts_failures, errors_in
+
         has_failed = tool.outcome == FAILED or counts_failures(tool.output)
         errors = errors_in(tool.output, has_failed=has_failed)
     with Conversation(home, tool.session) as conversation:

@@ -5,15 +5,19 @@ stand, and `values` judges what stands there.
 """
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from ygg.domain.secrets import commands, formats, labels
-from ygg.domain.secrets.values import Secret
+if TYPE_CHECKING:
+    from ygg.domain.secrets.values import Secret
 
 MASK = "[REDACTED]"
 
 
-def find_secrets(text: str) -> Iterator[Secret]:
+def find_secrets(text: str) -> Iterator["Secret"]:
     """The same secret may be found more than once."""
+    # Their patterns take as long to compile as Python takes to start, and reading needs none.
+    from ygg.domain.secrets import commands, formats, labels
+
     lower = text.replace("İ", "i").lower()  # The one letter that would move the positions.
     yield from formats.find(text)
     yield from labels.find(text, lower)

@@ -1,6 +1,7 @@
 """Tool results as text: whole memories within a budget, with a mark on whatever was cut."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from ygg.domain import hits as plain
@@ -22,7 +23,7 @@ NO_MATCHES = "(no matches; try other words)"
 
 def as_json(data: object) -> str:
     text = json.dumps(data, ensure_ascii=False)
-    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def cut(text: str, limit: int, rest: str = "ygg_get has them") -> str:
