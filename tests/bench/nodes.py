@@ -11,6 +11,7 @@ from pathlib import Path
 from tests.bench.harness import resident_mib
 from tests.bench.upstream_driver import UpstreamNode, _metadata, corpus
 from ygg import Client
+from ygg_sync.spaces import SHARED, key_in
 
 _LOAD_BATCH = 2000
 
@@ -38,6 +39,15 @@ class YggNode(UpstreamNode):
         self.db = self.client.home.database
         self.env["YGG_ENGINE_TOKEN"] = self.client.home.ensure_token()
         self.pid = None
+        self.space_of = {}
+
+    def put_in_space(self, name, projects):
+        """Later loads go there, and links carry it beside `shared`."""
+        held = {space["name"]: space["id"] for space in self.client.spaces()}
+        id = held.get(name) or self.client.new_space(name)["id"]
+        for project in projects:
+            self.client.move_project(project, id)
+            self.space_of[project] = id
 
     def start(self, timeout=60.0):
         self.pid = json.loads(self.run("start", "--json"))["pid"]
@@ -55,11 +65,12 @@ class YggNode(UpstreamNode):
         with self.client.in_process() as context:
             while batch := list(itertools.islice(pairs, _LOAD_BATCH)):
                 with context.store.write() as transaction:
-                    transaction.add(_change(context, *pair) for pair in batch)
+                    transaction.add(self._change(context, *pair) for pair in batch)
 
     def link(self, other, name=""):
         """Returns when the first sync is done."""
-        assert self.client.link(other.client.invite()["code"], name=name)["in_sync"]
+        spaces = [SHARED, *set(other.space_of.values())]
+        assert self.client.link(other.client.invite(spaces=spaces)["code"], name=name)["in_sync"]
 
     def reconcile(self):
         assert all(peer["in_sync"] for peer in self.client.sync_peers())
@@ -67,8 +78,9 @@ class YggNode(UpstreamNode):
     def usage(self):
         return {"rss_mib": resident_mib(self.pid), "peak_rss_mib": resident_mib(self.pid, "VmHWM")}
 
-
-def _change(context, project, text):
-    metadata = _metadata(project, text)
-    fields = {"content": text, **{name: metadata[name] for name in ("project", "type", "source")}}
-    return context.change("ygg_" + hashlib.sha256(f"id {text}".encode()).hexdigest()[:32], fields)
+    def _change(self, context, project, text):
+        metadata = _metadata(project, text)
+        fields = {name: metadata[name] for name in ("project", "type", "source")}
+        digits = hashlib.sha256(f"id {text}".encode()).hexdigest()[:32]
+        key = key_in(self.space_of.get(project, SHARED), "ygg_", digits)
+        return context.change(key, {"content": text, **fields})

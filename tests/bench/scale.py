@@ -19,6 +19,8 @@ _QUIET_S = 4
 
 def figures(a, b, traffic, size):
     call = a.client.call
+    for space, first in (("work", 0), ("client", 5)):
+        a.put_in_space(space, [f"project{number}" for number in range(first, first + 5)])
     if a.count() < size:
         a.bulk_load(size)
     size = a.count()

@@ -1,9 +1,12 @@
 """Five linked daemons, a stick and eight writers, with kills, partitions, swaps and restores.
 
+The first three also hold a named space, of which the other two and the stick must get nothing.
+
 python -m tests.bench.soak [--minutes 10] [--seed 0]        Linux, as root
 """
 
 import argparse
+import itertools
 import os
 import random
 import re
@@ -19,9 +22,12 @@ from pathlib import Path
 
 from tests.support.machine import eventually
 from tests.support.network import Network
+from tests.support.stores import files_holding
 from ygg import YggError
 
 _WRITERS = 8
+_MEMBERS = 3
+_SPACE, _PROJECT_IN_SPACE = "skunkworks", "billing"
 _CANARY = re.compile(rb"cn[0-9a-f]{16}")
 
 
@@ -30,6 +36,7 @@ class Ledger:
 
     def __init__(self):
         self.words = {}
+        self.in_space = set()
         self.deleted = set()
         self.maybe_deleted = set()
         self.counts = Counter()
@@ -37,12 +44,16 @@ class Ledger:
 
 def write(hosts, ledger, chance, stop):
     while not stop.wait(chance.uniform(0.1, 0.5)):
-        client, word = chance.choice(hosts).client, f"cn{chance.getrandbits(64):016x}"
+        host, word = chance.choice(hosts), f"cn{chance.getrandbits(64):016x}"
+        client, is_in_space = host.client, host in hosts[:_MEMBERS] and chance.random() < 0.5
         key = chance.choice(list(ledger.words)[-200:] or [None])
         action = chance.choices(["save", "edit", "pin", "delete", "recall"], [8, 4, 1, 2, 4])[0]
         try:
             if action == "save" or key is None:
-                ledger.words[client.remember(f"note {word}", project="soak")["id"]] = [word]
+                project = _PROJECT_IN_SPACE if is_in_space else "soak"
+                key = client.remember(f"note {word}", project=project)["id"]
+                ledger.in_space.update([key] if is_in_space else [])
+                ledger.words[key] = [word]
             elif action == "edit":
                 client.edit(key, f"edited {word}")
                 ledger.words[key].append(word)
@@ -137,25 +148,36 @@ def verify(hosts, stick, ledger):
     for host in [*hosts, hosts[0]]:
         host.run("sync", "--repo", stick)
     eventually(lambda: all(peer["in_sync"] for host in hosts for peer in host.client.sync_peers()))
-    assert len({host.digest() for host in hosts}) == 1, "the roots differ"
+    members, outsiders = hosts[:_MEMBERS], hosts[_MEMBERS:]
+    for group in (members, outsiders):
+        assert len({host.digest() for host in group}) == 1, "the roots differ"
+
+    def words_of(keys):
+        return {word for key in keys for word in ledger.words.get(key, ())}
+
+    live = {record["id"] for record in hosts[0].client.list(limit=0)}
+    assert not live & ledger.deleted, "a delete came back"
+    assert ledger.words.keys() - live <= ledger.maybe_deleted, "a memory was lost"
+    gone, confined = words_of(ledger.words.keys() - live), words_of(ledger.in_space)
+    assert confined - gone, "nothing was saved in the space"
     for host in hosts:
+        barred = confined if host in outsiders else set()
+        kept = words_of(live) - barred
         held = host.run("export").out.encode()
-        live = {record["id"] for record in host.client.list(limit=0)}
-        assert not live & ledger.deleted, "a delete came back"
-        assert ledger.words.keys() - live <= ledger.maybe_deleted, "a memory was lost"
-        kept = {word for key in live & ledger.words.keys() for word in ledger.words[key]}
         assert kept <= {word.decode() for word in _CANARY.findall(held)}, "an edit was lost"
-    gone = {word for key in ledger.words.keys() - live for word in ledger.words[key]}
-    for host in hosts:
         eventually(lambda host=host: not host.client.post("/status")["erasure_pending"])
         on_disk = words_under(host.home)
         assert kept <= on_disk, "the search for words does not work"
         assert not on_disk & gone, f"deleted text is on {host.name}'s disk"
+        assert not on_disk & barred, f"the space's text is on {host.name}'s disk"
+    for host, name in itertools.product(outsiders, (_SPACE, _PROJECT_IN_SPACE)):
+        assert not files_holding(host.home, name), f"{name} is on {host.name}'s disk"
     objects = subprocess.check_output(
         ["git", "-C", stick, "cat-file", "--batch-all-objects", "--batch"]
     )
     on_stick = {word.decode() for word in _CANARY.findall(objects)}
-    assert (kept <= on_stick, on_stick & gone) == (True, set()), "the stick is wrong"
+    assert words_of(live) - confined <= on_stick, "the stick lacks text"
+    assert not on_stick & (gone | confined), "the stick has deleted text, or the space's"
     return len(live), len(gone)
 
 
@@ -164,6 +186,10 @@ def soak(network, folder, minutes, seed):
     hosts = [network.host(f"host{number}") for number in range(5)]
     for one, other in ((0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (1, 3)):
         hosts[one].link(hosts[other])
+    hosts[0].client.new_space(_SPACE)
+    hosts[0].client.move_project(_PROJECT_IN_SPACE, _SPACE)
+    for giver, taker in itertools.pairwise(hosts[:_MEMBERS]):
+        assert giver.client.share_space(_SPACE, taker.name)["in_sync"]
     stick = folder / "stick.git"
     hosts[0].run("sync", "--repo", stick, "--init")
     jobs = [(write, (hosts,))] * _WRITERS + [(carry_stick, (hosts, stick))]
