@@ -66,6 +66,7 @@ def test_a_person_is_walked_through_the_queue(ygg, conflict, typing):
     assert [text[:12] for text in texts(ygg)] == ["Do not use p", "Fire at noon", "OUTDATED: th"]
 
 
+@pytest.mark.needs("posix")
 def test_a_conflict_is_rewritten_in_the_editor(ygg, conflict, typing, monkeypatch):
     monkeypatch.setenv("EDITOR", "sed -i '/noon/d;/^$/d;s/dusk/ten/'")
     typing("e")

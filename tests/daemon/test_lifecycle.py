@@ -162,7 +162,8 @@ def test_a_daemon_whose_install_is_gone_is_replaced_at_the_next_call(new_machine
     installed = shutil.copytree(Path(ygg.__file__).parent, tmp_path / "site" / "ygg")
     machine = new_machine("laptop", env={"PYTHONPATH": str(installed.parent)})
     machine.save("before")
-    assert machine.client.post("/status")["pid"] == machine.process.pid
+    first = machine.client.post("/status")["pid"]
+    assert machine.process.poll() is None
     if fate == "removed":
         shutil.rmtree(installed)
     else:
@@ -171,5 +172,5 @@ def test_a_daemon_whose_install_is_gone_is_replaced_at_the_next_call(new_machine
 
     machine.save("after")
     assert machine.process.wait(PATIENCE_S) == 1
-    assert machine.client.post("/status", start=False)["pid"] != machine.process.pid
+    assert machine.client.post("/status", start=False)["pid"] != first
     assert machine.texts() == ["after", "before"]

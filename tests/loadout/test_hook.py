@@ -21,12 +21,13 @@ def logged():
 
 def test_with_no_index_nothing_heavy_is_loaded_and_nothing_is_written(scratch_home):
     script = (
-        "import sys; from ygg.loadout import hook\n"
+        "import sys; at_start = set(sys.modules); from ygg.loadout import hook\n"
         "assert hook.pointers('zebra', '.', 's', first_prompt=True) == ''\n"
-        "print(*{name.partition('.')[0] for name in sys.modules} - sys.stdlib_module_names)"
+        "new = {name.partition('.')[0] for name in sys.modules.keys() - at_start}\n"
+        "print(*new - sys.stdlib_module_names)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {name for name in loaded if name[0] != "_"} <= {"ygg", "ygg_sync", "sitecustomize"}
+    assert {name for name in loaded if name[0] != "_"} <= {"ygg", "ygg_sync"}
     assert not list(scratch_home.iterdir())
 
 

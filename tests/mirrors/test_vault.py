@@ -220,7 +220,8 @@ def test_a_missing_file_or_folder_deletes_nothing(local, vault):
     vault.mkdir()
     assert "missing or empty" in sync(local)[0]
     assert not list(vault.iterdir())
-    away.replace(vault), local.engine.upkeep()
+    vault.rmdir()
+    away.rename(vault), local.engine.upkeep()
     assert not gone_path.exists()
     assert (local.texts(), properties(back)["pinned"]) == (["Fire at noon"], True)
 

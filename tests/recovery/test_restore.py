@@ -285,6 +285,7 @@ def test_the_verb_lists_asks_and_names_damage(ygg, tmp_path, monkeypatch):
     assert ygg.json("restore", "--from", older, key)["already_here"] == 1
 
 
+@pytest.mark.needs("git")
 def test_one_command_brings_a_project_back_on_linked_machines(linked, tmp_path, monkeypatch):
     laptop, desktop = (machine.client for machine in linked)
     use_passphrase(monkeypatch)

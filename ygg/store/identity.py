@@ -72,7 +72,8 @@ def claim(database: Path) -> int | None:
         elif recorded() not in ("", str(inode)):
             # The log fits, but a process that has the old file open must not share it.
             atomic.remove(index)
-            with suppress(FileNotFoundError), log.open("rb") as old, atomic.replacing(log) as new:
+            # In this order the old one is closed first. Windows replaces no open file.
+            with suppress(FileNotFoundError), atomic.replacing(log) as new, log.open("rb") as old:
                 shutil.copyfileobj(old, new)
         atomic.replace(_record(database), str(inode).encode())
     return inode

@@ -31,7 +31,7 @@ def comparable(value, root):
         return {key: "" if key in OWN else comparable(each, root) for key, each in value.items()}
     if isinstance(value, list):
         return [comparable(each, root) for each in value]
-    if isinstance(value, str) and value.startswith(str(root)):
+    if isinstance(value, str):
         return value.removeprefix(f"{root}{os.sep}").replace(os.sep, "/")
     return value
 

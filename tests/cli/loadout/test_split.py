@@ -136,11 +136,11 @@ def test_what_must_stay_loaded_stays(loadout, repository, main, section):
 
 
 def test_the_saving_is_measured_and_the_rules_route(loadout, main, repository, monkeypatch):
-    before = model.tokens_of(main.read_text())
+    before = model.tokens_of(main.read_bytes().decode())
     (repository / "src").mkdir()
     monkeypatch.chdir(repository / "src")
     printed = loadout("rules", "split", "--yes").out
-    assert f"{before} → {model.tokens_of(main.read_text())} tokens" in printed
+    assert f"{before} → {model.tokens_of(main.read_bytes().decode())} tokens" in printed
     (found,) = loadout("match", "feed the okapi", "--json").json
     assert found["path"] == str(repository / ".claude" / "loadout" / "okapis.md")
 
