@@ -145,10 +145,12 @@ def main():
                 make_node, 20000 + 20 * turn + 10 * place, options.memories
             ):
                 samples[figure][tool].append(value)
-    print("| Figure | ygg | yggdrasil-memory | Ratio |\n|---|--:|--:|--:|")
+    print("| Figure | ygg | yggdrasil-memory | Times better |\n|---|--:|--:|--:|")
     for figure, by_tool in samples.items():
         ours, theirs = (statistics.median(by_tool[tool]) for tool in tools)
-        print(f"| {figure} | {ours:,.1f} | {theirs:,.1f} | {theirs / ours:,.1f}x |")
+        ratios = [other / own for own, other in zip(*by_tool.values(), strict=True)]
+        spread = f"{min(ratios):,.1f} to {max(ratios):,.1f}"
+        print(f"| {figure} | {ours:,.1f} | {theirs:,.1f} | {spread} |")
 
 
 if __name__ == "__main__":
