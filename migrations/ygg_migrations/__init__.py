@@ -1,14 +1,16 @@
-"""The database schema's revisions. Importing this package does not load Alembic."""
+"""The database schema's revisions. Importing this package loads no library."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
 REVISIONS = ("0001", "0002")
 HEAD = REVISIONS[-1]
 
 
-def upgrade(connection: Connection, revision: str = HEAD) -> None:
+def upgrade(connection: "Connection", revision: str = HEAD) -> None:
     """Runs inside the caller's transaction, so an interrupted upgrade changes nothing."""
     from alembic import command
     from alembic.config import Config

@@ -14,7 +14,7 @@ def test_the_log_stays_short_and_no_commit_can_overlap_a_checkpoint(tmp_path, mo
     store = Store(tmp_path / "new.sqlite", analyse)
     others_could_write, sizes = [], []
 
-    @event.listens_for(store._readers, "before_cursor_execute")
+    @event.listens_for(store._connections.readers, "before_cursor_execute")
     def try_to_write(_db, _cursor, statement, *_):
         if "wal_checkpoint" in statement:
             with closing(sqlite3.connect(store.path, timeout=0)) as other:

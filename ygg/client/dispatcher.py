@@ -30,6 +30,8 @@ class Caller(NamedTuple):
     is_idempotent: bool = False
     """Its writes may be run again when it is unknown whether the daemon did them."""
     does_upkeep: bool = True
+    is_light: bool = False
+    """Its operations read only by statements that are text, so SQLAlchemy need not load."""
 
 
 COMMAND = Caller("and waits", read_s=60)
@@ -37,6 +39,7 @@ COMMAND = Caller("and waits", read_s=60)
 TOOL = Caller("and waits", read_s=25, write_s=25, is_idempotent=True)
 # A hook's process has a deadline of its own, which could cut upkeep short.
 HOOK = Caller("for next time", read_s=60, does_upkeep=False)
+LIGHT_HOOK = HOOK._replace(is_light=True)
 # A check must not change what it checks.
 PROBE = Caller("never", read_s=30)
 
@@ -86,7 +89,7 @@ class Dispatcher:
                 raise YggError(f"{error}. Whether it was done is unknown; try again") from None
         if caller.starts == "for next time":
             self._start_in_background()
-        with self._engine(does_upkeep=caller.does_upkeep) as engine:
+        with self._engine(caller) as engine:
             return engine.run(name, arguments, **self._owner())
 
     def may_start_daemon(self) -> bool:
@@ -154,10 +157,10 @@ class Dispatcher:
             yield engine.as_owner(**self._owner())
 
     @contextmanager
-    def _engine(self, *, does_upkeep: bool = True) -> Iterator["Engine"]:
+    def _engine(self, caller: Caller = COMMAND) -> Iterator["Engine"]:
         from ygg.operations.engine import Engine
 
-        engine = Engine(self.home, self.settings)
+        engine = Engine(self.home, self.settings, is_light=caller.is_light)
         deleted = False
 
         def on_commit(added: list["Change"], _origin: object) -> None:
@@ -170,7 +173,7 @@ class Dispatcher:
             yield engine
             asked_to_delete = deleted  # Upkeep may delete too, as when a hand-over expires.
             try:
-                if does_upkeep:
+                if caller.does_upkeep:
                     engine.upkeep(patient=deleted)
             except YggError as error:
                 if asked_to_delete:  # Anything else is done, whatever an earlier delete still owes.

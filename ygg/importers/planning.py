@@ -22,7 +22,7 @@ from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
-from ygg.store import changes, departures, imported, spaces
+from ygg.store import changes, departures, imported, leaving
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.writes.saving import find_duplicate
@@ -77,7 +77,7 @@ class ImportPlan:
         self._known_origins = imported.origins(
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
-        self._left = spaces.left_keys(self._db)
+        self._left = leaving.left_keys(self._db)
         repositories.name_projects(self._db, drafts)
         self._apply_rules(drafts)
         for step in steps:
@@ -125,7 +125,7 @@ class ImportPlan:
     def _was_left(self, key: str, draft: MemoryDraft) -> bool:
         """Whether it belongs to a space that was left, and would now go to `shared`."""
         project = draft.fields["project"]
-        was_held = any(spaces.mark_of(placed(key, id)) in had for id, had in self._left.items())
+        was_held = any(leaving.mark_of(placed(key, id)) in had for id, had in self._left.items())
         is_old = was_held or 0 <= draft.stamp < self._left_at(project) * 1000
         return is_old and not self._projects_for(project).named_spaces(project)
 

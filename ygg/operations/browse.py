@@ -1,31 +1,17 @@
 """Looking at memories without a query."""
 
-from typing import Literal, cast
+from typing import cast
 
-from ygg.domain.jsontype import Json
 from ygg.domain.memory import fold
 from ygg.domain.shapes import Record, Shown
-from ygg.errors import Refusal
 from ygg.operations.edit import history_entry
+from ygg.operations.narrowing import Only, check_count, in_state
 from ygg.operations.records import record, records
 from ygg.operations.relate import relations_of
 from ygg.store import changes, memories, spaces
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
-
-_MAX_COUNT = 2**31
-
-Only = Literal["archived", "pinned"]
-
-
-def check_count(name: str, value: int, lowest: int) -> None:
-    if not lowest <= value < _MAX_COUNT:
-        raise Refusal(f"{name} must be a whole number from {lowest} up")
-
-
-def in_state(archived: bool, only: Only | None) -> Json:
-    """The conditions of a filter. `archived` includes those, and `only` leaves out all others."""
-    return {"archived": None if archived else False} | ({only: True} if only else {})
 
 
 def list_memories(

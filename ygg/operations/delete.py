@@ -9,7 +9,8 @@ from ygg.errors import Refusal
 from ygg.operations import handovers
 from ygg.operations.records import records
 from ygg.store import imported, memories, safety_copy, salvage, spaces
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db

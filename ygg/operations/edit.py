@@ -10,9 +10,10 @@ from ygg.domain.shapes import HistoryEntry, Record
 from ygg.errors import Refusal
 from ygg.operations.records import record
 from ygg.store import changes, spaces
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.store.writes import applying
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.editing import apply_edit, go_back, project_fields

@@ -41,7 +41,9 @@ class Engine:
         *,
         in_daemon: bool = False,
         throwaway: Path | None = None,
+        is_light: bool = False,
     ) -> None:
+        self._is_light = is_light
         self._scratch: TemporaryDirectory[str] | None = None
         self._upkeep_lock = Path(f"{throwaway}.upkeep") if throwaway else home.run / "upkeep.lock"
         self._is_throwaway = bool(throwaway)
@@ -99,18 +101,19 @@ class Engine:
             upkeep.run(self.as_owner(), self._upkeep_lock, followers, patient=patient)
 
     def _open(self, home: Home, *, in_daemon: bool) -> Store:
+        own = partial(Store, home.database, analyse, is_light=self._is_light)
         if home.is_writable():
             try:
-                return Store(home.database, analyse)
+                return own()
             except Unwritable as error:
                 # A daemon would go on refusing writes after space is freed.
                 if in_daemon or not (home.database.exists() and home.database.stat().st_size):
                     raise
-                store = Store(home.database, analyse, read_only=True)
+                store = own(read_only=True)
                 store.why_read_only = str(error)
                 return store
         if home.database.exists():
-            return Store(home.database, analyse, read_only=True)
+            return own(read_only=True)
         # Nothing was ever saved and nothing can be: reads see an empty store, and writes fail.
         self._scratch = TemporaryDirectory()
         store = Store(Path(self._scratch.name, home.database.name), analyse)

@@ -1,7 +1,7 @@
 """What there is to filter by, and how many memories a filter leaves."""
 
 from ygg.domain.jsontype import Json
-from ygg.operations.browse import Only, in_state
+from ygg.operations.narrowing import Only, in_state
 from ygg.store import memories, spaces, tag_counts
 from ygg.store.context import Context
 from ygg.store.projects import Projects

@@ -4,11 +4,12 @@ from ygg.domain import guard, shapes
 from ygg.domain.memory import Memory, fold
 from ygg.operations import audience
 from ygg.store import changes, memories, relations, spaces
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.store.writes import handing_over
 from ygg.store.writes.claiming import note_traces, set_record
 from ygg.store.writes.moving import move

@@ -11,7 +11,7 @@ from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import KNOWN_REMOTE, NAME_TAKEN, SHARED_ROOT, Projects
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import set_record
 from ygg.store.writes.editing import project_fields
 from ygg.system.projects import (

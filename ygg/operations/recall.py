@@ -7,7 +7,7 @@ from typing import Any, cast
 from ygg.domain.bearing import current_statuses, holds_at
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.domain.shapes import Hit
-from ygg.operations.browse import Only, check_count, in_state
+from ygg.operations.narrowing import Only, check_count, in_state
 from ygg.operations.records import records
 from ygg.operations.unasked import may_come
 from ygg.search import gate, ranking, semantic, upkeep

@@ -6,7 +6,8 @@ from ygg.domain.shapes import Record, Relations
 from ygg.errors import Refusal
 from ygg.operations.records import record
 from ygg.store import relations as edges
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.sql import Db
 from ygg.store.writes.relating import SUPERSEDES, add_edge, remove_edge, retire
 

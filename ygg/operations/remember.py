@@ -13,7 +13,8 @@ from ygg.operations.records import record
 from ygg.operations.review import replaced
 from ygg.search import ranking
 from ygg.store import briefing, memories
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.sql import Db
 from ygg.store.writes import applying
 from ygg.store.writes.relating import add_edge

@@ -11,7 +11,7 @@ from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, record_key
 from ygg.errors import Refusal
 from ygg.operations import audience
 from ygg.operations.repositories import forgetting_space
-from ygg.store import changes, departures, digests, imported, memories, spaces
+from ygg.store import changes, departures, digests, imported, leaving, memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
@@ -88,7 +88,7 @@ def leave_space(context: Context, space: str, dry_run: bool = False) -> shapes.S
             names = [was["name"], *was["projects"], *was["repositories"]]
             logfiles.drop_lines_naming(context.home, names)
             with context.store.write() as transaction:
-                spaces.mark_left(transaction.db, id)
+                leaving.mark_left(transaction.db, id)
                 imported.note_left_projects(transaction.db, was["projects"], context.clock())
         _erase(context, id)
     return was

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.models import catalog
-from ygg.store import memories, spaces, vectors
+from ygg.store import memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.model_rules import ModelRules
@@ -62,6 +62,8 @@ def embeddable(db: Db, choice: catalog.ModelChoice) -> Filter | None:
 
 
 def status(context: Context) -> dict[str, Any]:
+    from ygg.store import vectors
+
     off = {"model": "", "backend": "", "state": "off", "embedded": 0, "missing": 0}
     try:
         choice = catalog.chosen(context.settings)
@@ -98,6 +100,8 @@ def near_pairs(
     context: Context, memories: Sequence[Memory], threshold: float
 ) -> list[tuple[Memory, Memory, float]]:
     """Pairs with at least this cosine, the closest first. It reads stored vectors, and no model."""
+    from ygg.store import vectors
+
     choice = catalog.chosen(context.settings)
     with context.store.read() as db:
         space = vectors.space(db)

@@ -1,27 +1,19 @@
 """Reading the front of a project. Each query walks one index from its newest end, and stops."""
 
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
-
-from sqlalchemy import ColumnElement, Select, exists, func, literal, select
-from sqlalchemy.dialects import sqlite
 
 from ygg.domain.memory import FOLLOW_UP, PACKAGE, Memory
 from ygg.store.memories import Filter, conditions, from_row
-from ygg.store.sql import Db, driver
-from ygg.store.tables import memories, relations
+from ygg.store.sql import Db, Parameters
 from ygg_sync.spaces import LOCAL_PREFIX
 
-_solver = memories.alias("solver")
-_SOLVED = exists().where(
-    relations.c.to_key == memories.c.key,
-    relations.c.type == "SOLVES",
-    exists().where(_solver.c.key == relations.c.from_key),
-)
-_OPEN = (memories.c.type != FOLLOW_UP) | ~_SOLVED
-_PACKAGE = func.json_extract(memories.c.extra, f'$."{PACKAGE}"')
-_Compiled = tuple[str, tuple[object, ...]]
+_OPEN = f"""(
+    memories.type != '{FOLLOW_UP}' OR NOT EXISTS (
+        SELECT * FROM relations WHERE relations.to_key = memories.key AND relations.type = 'SOLVES'
+        AND EXISTS (SELECT * FROM memories AS solver WHERE solver.key = relations.from_key)
+    )
+)"""
+_PACKAGE = f"""json_extract(memories.extra, '$."{PACKAGE}"')"""
 
 
 def newest(
@@ -32,39 +24,28 @@ def newest(
     # Given several names at once, SQLite cannot walk the project's index in order.
     each_project = [[name] for name in dict.fromkeys(where.projects or ())]
     for one in [None] if where.projects is None else each_project:
-        query = _newest(replace(where, projects=one).frozen(), limit, local, package)
-        found += map(from_row, driver(db).execute(*query))
+        given = Parameters(limit=limit)
+        wanted = _wanted(replace(where, projects=one), local, package, given)
+        query = f"""
+            SELECT * FROM memories WHERE {wanted}
+            ORDER BY created_at DESC, row DESC LIMIT :limit
+        """
+        found += map(from_row, given.rows(db, query))
     return sorted(found, key=lambda memory: (memory.created_at, memory.row), reverse=True)[:limit]
 
 
 def count_up_to(db: Db, where: Filter, limit: int, *, local: bool = True, package: str = "") -> int:
-    return int(driver(db).execute(*_count(where.frozen(), limit, local, package)).fetchone()[0])
+    given = Parameters(limit=limit)
+    some = f"SELECT 1 FROM memories WHERE {_wanted(where, local, package, given)} LIMIT :limit"
+    return int(given.rows(db, f"SELECT count(*) FROM ({some})")[0][0])
 
 
-@lru_cache(maxsize=512)
-def _newest(where: Filter, limit: int, local: bool, package: str) -> _Compiled:
-    """Kept, since building a query takes longer than running it."""
-    query = select(memories).where(*_wanted(where, local, package)).limit(limit)
-    return _compiled(query.order_by(memories.c.created_at.desc(), memories.c.row.desc()))
-
-
-@lru_cache(maxsize=128)
-def _count(where: Filter, limit: int, local: bool, package: str) -> _Compiled:
-    some = select(literal(1)).select_from(memories).where(*_wanted(where, local, package))
-    return _compiled(select(func.count()).select_from(some.limit(limit).subquery()))
-
-
-def _compiled(query: Select[Any]) -> _Compiled:
-    done = query.compile(dialect=sqlite.dialect(), compile_kwargs={"render_postcompile": True})
-    return str(done), tuple(done.params[name] for name in done.positiontup or ())
-
-
-def _wanted(where: Filter, local: bool, package: str) -> list[ColumnElement[bool]]:
-    wanted = [*conditions(where), _OPEN]
+def _wanted(where: Filter, local: bool, package: str, given: Parameters) -> str:
+    wanted = [conditions(where, given), _OPEN]
     if not local:
-        wanted.append(~memories.c.key.startswith(LOCAL_PREFIX, autoescape=True))
+        wanted.append(f"memories.key NOT GLOB '{LOCAL_PREFIX}*'")
     if package:
-        own, other = literal(f"{package}/"), _PACKAGE.concat("/")
-        is_nested = (func.instr(own, other) == 1) | (func.instr(other, own) == 1)
-        wanted.append(_PACKAGE.is_(None) | is_nested)
-    return wanted
+        own, other = given.one(f"{package}/"), f"{_PACKAGE} || '/'"
+        is_nested = f"instr({own}, {other}) = 1 OR instr({other}, {own}) = 1"
+        wanted.append(f"({_PACKAGE} IS NULL OR {is_nested})")
+    return " AND ".join(wanted)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Integer, LargeBinary, Select, bindparam, cast, delete, func, or_, select
 
-from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.clauses import each, inserter
+from ygg.store.sql import ON_DAMAGE, Db, Prepared, listed
 from ygg.store.tables import changes, erasures
 from ygg_sync import digest
 from ygg_sync.change import Change, InvalidChange, id_of, parse, tombstone
@@ -24,8 +25,6 @@ _NAMED_MARK = 1 << 62
 _NAMED_BITS_BELOW_BUCKET = 10
 _NAMED_HASH_BITS = 12 + _NAMED_BITS_BELOW_BUCKET
 _ROWS_PER_READ = 256
-ON_DAMAGE = "on_damage"
-"""Names a function in `Db.info`. It gets positions, and says whether it has mended those rows."""
 
 
 class Row(NamedTuple):

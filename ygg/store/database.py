@@ -4,18 +4,19 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-
-from sqlalchemy import Engine, QueuePool, create_engine
-from sqlalchemy.exc import DBAPIError
+from typing import TYPE_CHECKING
 
 import ygg_migrations
 from ygg.errors import YggError, explain
 from ygg.store import wal
-from ygg.store.sql import Db
+from ygg.store.sql import Db, driver
 from ygg.system.uris import file_uri
 from ygg_sync.replica import ReplicaError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
 
 # For readers, which wait only while a log is recovered or removed. Writers have `turns`.
 BUSY_TIMEOUT_S = 8
@@ -25,7 +26,6 @@ _WRITER_CACHE_KIB = 16384
 # A longer log is checkpointed, then cut back to this. A write touches some sixty pages, so at
 # SQLite's default of 4 MB every fifteenth would wait for a checkpoint.
 _LOG_LIMIT_BYTES = 24 * 1024 * 1024
-_KEPT_READERS = 3
 
 
 class StoreError(YggError, ReplicaError):
@@ -63,9 +63,11 @@ def _advice(code: int) -> str:
 def naming_failures(path: Path) -> Iterator[None]:
     try:
         yield
-    except (DBAPIError, sqlite3.Error) as error:
+    except Exception as error:
         # SQLAlchemy's own message would quote the statement's parameters, which hold memory text.
-        cause: object = error.orig if isinstance(error, DBAPIError) else error
+        cause: object = getattr(error, "orig", error)
+        if not isinstance(cause, sqlite3.Error):
+            raise
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         if str(cause).startswith("Could not decode to UTF-8"):  # The rest quotes the text.
             cause, code = "a text is not valid UTF-8", sqlite3.SQLITE_CORRUPT
@@ -73,36 +75,24 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise kind(f"the database {path} failed: {cause}. {_advice(code)}") from None
 
 
-def open_engine(
+def connect(
     path: Path, verify: Callable[[], None], *, writes: bool, read_only_folder: bool = False
-) -> Engine:
-    """`verify` runs when a connection has opened the file, and has not yet touched its log."""
-
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            _uri(path, read_only_folder),
-            uri=True,
-            timeout=BUSY_TIMEOUT_S,
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        try:
-            verify()
-            _configure(connection, writes=writes)
-        except (sqlite3.Error, StoreError):
-            connection.close()
-            raise
-        return connection
-
-    return create_engine(
-        "sqlite://",
-        creator=connect,
-        poolclass=QueuePool,
-        pool_size=1 if writes else _KEPT_READERS,
-        max_overflow=-1,
-        pool_use_lifo=True,
-        hide_parameters=True,
+) -> sqlite3.Connection:
+    """`verify` runs when the connection has opened the file, and has not yet touched its log."""
+    connection = sqlite3.connect(
+        _uri(path, read_only_folder),
+        uri=True,
+        timeout=BUSY_TIMEOUT_S,
+        isolation_level=None,
+        check_same_thread=False,
     )
+    try:
+        verify()
+        _configure(connection, writes=writes)
+    except (sqlite3.Error, StoreError):
+        connection.close()
+        raise
+    return connection
 
 
 def has_wal_reset_bug(version: tuple[int, int, int] = sqlite3.sqlite_version_info) -> bool:
@@ -118,7 +108,7 @@ def log_is_long(path: Path) -> bool:
         return False
 
 
-def checkpoint(readers: Engine) -> tuple[int, int]:
+def checkpoint(readers: "Engine") -> tuple[int, int]:
     """Copy the log into the database. Returns how many pages it has, and how many are copied.
 
     Call while holding the write lock. With the WAL-reset bug, a checkpoint that starts while
@@ -129,13 +119,6 @@ def checkpoint(readers: Engine) -> tuple[int, int]:
         other.exec_driver_sql("PRAGMA schema_version").all()
         is_busy, logged, copied = other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
     return (1, 0) if is_busy else (logged, copied)
-
-
-def shrink(engine: Engine) -> None:
-    assert isinstance(engine.pool, QueuePool)
-    with ExitStack() as stack:
-        for _ in range(engine.pool.checkedin()):
-            stack.enter_context(engine.connect()).exec_driver_sql("PRAGMA shrink_memory")
 
 
 def _uri(path: Path, read_only_folder: bool) -> str:
@@ -202,12 +185,12 @@ def has_tables(db: Db) -> bool:
 
 def needs_upgrade(db: Db, path: Path) -> bool:
     """Refuses a database that is newer than this program, or not ygg's."""
-    names = db.exec_driver_sql("SELECT name FROM sqlite_master").scalars().all()
+    names = [name for (name,) in driver(db).execute("SELECT name FROM sqlite_master")]
     if not names:
         return True
     if not {"alembic_version", "changes"} <= set(names):
         raise StoreError(f"{path} is another program's database. To read it, use `ygg import`")
-    revision = db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    (revision,) = driver(db).execute("SELECT max(version_num) FROM alembic_version").fetchone()
     if revision not in ygg_migrations.REVISIONS:
         raise StoreError(
             f"{path} was written by a newer ygg (schema {revision}; this one knows "

@@ -20,7 +20,8 @@ from sqlalchemy import delete, select
 from ygg.domain import history, keys
 from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.store import changes, spaces
-from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.clauses import each, inserter
+from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import departures
 from ygg_sync import merge
 from ygg_sync.change import Change, parse, tombstone

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import delete, select
 
-from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.clauses import each, inserter
+from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import digest as table
 from ygg_sync import digest
 from ygg_sync.change import Change

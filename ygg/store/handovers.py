@@ -7,7 +7,8 @@ from sqlalchemy import delete, select
 from ygg.domain.handover import Handover, handover_of
 from ygg.domain.memory import project_key
 from ygg.store import changes
-from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.clauses import each, inserter
+from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import handovers
 from ygg_sync.change import is_local
 from ygg_sync.merge import Folded

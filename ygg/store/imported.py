@@ -8,7 +8,8 @@ from sqlalchemy import bindparam, delete, select
 
 from ygg.domain.memory import project_key
 from ygg.store import departures
-from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.clauses import each, inserter
+from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import changes, memories, state
 
 _ORIGIN_TOPIC = "import_origin"

@@ -2,31 +2,28 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, select
 
 from ygg.domain.memory import FILE, SHARED_PREFIX, Memory, project_key
 from ygg.domain.spaces import Reach
-from ygg.store.sql import Db, Prepared, each, listed
-from ygg.store.tables import memories, tags
+from ygg.store.sql import EACH, Db, Parameters, Prepared, listed
 from ygg_sync.spaces import ID_DIGITS, LOCAL, LOCAL_PREFIX, SHARED
 
-_BY_KEY = Prepared(select(memories).where(memories.c.key.in_(each())))
-_BY_TEXT = Prepared(select(memories).where(memories.c.text_hash == bindparam("text_hash")))
-_KEYS_BETWEEN = Prepared(
-    select(memories.c.key)
-    .where(memories.c.key.between(bindparam("first"), bindparam("last")))
-    .limit(bindparam("limit"))
-    .offset(bindparam("offset"))
-)
+Counted = Literal["project", "type", "scope", "source"]
+
+_BY_KEY = Prepared(f"SELECT * FROM memories WHERE key IN {EACH}")
+_BY_TEXT = Prepared("SELECT * FROM memories WHERE text_hash = ?")
+_KEYS_BETWEEN = Prepared("SELECT key FROM memories WHERE key BETWEEN ? AND ? LIMIT ?")
+_TIMES = Prepared("SELECT key, project, created_at FROM memories")
+_EXTRAS_HOLDING = Prepared("SELECT extra FROM memories WHERE instr(extra, ?) > 0")
 _FLAGS = slice(13, 16)
-SPACE = case(
-    {SHARED_PREFIX: SHARED, LOCAL_PREFIX: LOCAL},
-    value=func.substr(memories.c.key, 1, len(SHARED_PREFIX)),
-    else_=func.substr(memories.c.key, -ID_DIGITS),
-)
+_SPACE = f"""
+    CASE substr(memories.key, 1, {len(SHARED_PREFIX)})
+    WHEN '{SHARED_PREFIX}' THEN '{SHARED}' WHEN '{LOCAL_PREFIX}' THEN '{LOCAL}'
+    ELSE substr(memories.key, -{ID_DIGITS}) END
+"""
 
 
 @dataclass(frozen=True)
@@ -47,37 +44,46 @@ class Filter:
     spaces: Sequence[str] | None = None
     reach: Reach | None = None
 
-    def frozen(self) -> "Filter":
-        """With tuples for lists, so that it can be a cache's key."""
-        parts: Any = (tuple(part) if type(part) is list else part for part in vars(self).values())
-        return Filter(*parts)
 
-
-def conditions(where: Filter) -> list[ColumnElement[bool]]:
-    columns = memories.c
+def conditions(where: Filter, given: Parameters) -> str:
+    """For the WHERE of a statement that reads `memories`. Its values are added to `given`."""
+    one, several = given.one, given.several
     found = [
-        columns[name] == value
-        for name in ("user_id", "scope", "type", "source", "archived", "pinned", "conflict")
+        f"memories.{name} = {one(value)}"
+        for name in ("user_id", "scope", "type", "source")
         if (value := getattr(where, name)) is not None
     ]
+    # Spelt out, or SQLite would not see that a partial index applies.
+    found += [
+        f"memories.{name} = {int(value)}"
+        for name in ("archived", "pinned", "conflict")
+        if (value := getattr(where, name)) is not None
+    ]
+    project = "memories.project_key"
     if where.namespaces is not None:
-        found.append(columns.namespace.in_(where.namespaces))
+        found.append(f"memories.namespace IN {several(where.namespaces)}")
     if where.projects is not None:
-        found.append(columns.project_key.in_([project_key(name) for name in where.projects]))
+        found.append(f"{project} IN {several(map(project_key, where.projects))}")
     if where.except_projects:
-        found.append(
-            columns.project_key.not_in([project_key(name) for name in where.except_projects])
-        )
+        found.append(f"{project} NOT IN {several(map(project_key, where.except_projects))}")
     if where.tag is not None:
-        found.append(exists().where(tags.c.row == columns.row, tags.c.tag == where.tag))
+        tagged = f"tags.row = memories.row AND tags.tag = {one(where.tag)}"
+        found.append(f"EXISTS (SELECT * FROM tags WHERE {tagged})")
     if where.spaces is not None:
-        found.append(SPACE.in_(where.spaces))
+        found.append(f"{_SPACE} IN {several(where.spaces)}")
     if reach := where.reach:
-        found.append(
-            (SPACE.in_(reach.spaces) & columns.project_key.not_in(reach.except_projects))
-            | (columns.project_key.in_(reach.projects) & SPACE.in_(reach.also_in))
-        )
-    return found
+        own = f"{_SPACE} IN {several(reach.spaces)}"
+        own += f" AND {project} NOT IN {several(reach.except_projects)}"
+        also = f"{project} IN {several(reach.projects)} AND {_SPACE} IN {several(reach.also_in)}"
+        found.append(f"({own} OR {also})")
+    return " AND ".join(found) or "true"
+
+
+def _select(db: Db, columns: str, where: Filter, ending: str = "") -> list[Any]:
+    given = Parameters()
+    return given.rows(
+        db, f"SELECT {columns} FROM memories WHERE {conditions(where, given)} {ending}"
+    )
 
 
 def from_row(row: Sequence[Any]) -> Memory:
@@ -96,7 +102,7 @@ def get_many(db: Db, keys: Iterable[str]) -> dict[str, Memory]:
 
 
 def keys_starting(db: Db, prefix: str, limit: int) -> list[str]:
-    return [key for (key,) in _KEYS_BETWEEN.rows(db, prefix, prefix + "~", limit, 0)]
+    return [key for (key,) in _KEYS_BETWEEN.rows(db, prefix, prefix + "~", limit)]
 
 
 def with_text_hash(db: Db, text_hash: int) -> list[Memory]:
@@ -108,55 +114,51 @@ def with_text_hash(db: Db, text_hash: int) -> list[Memory]:
 def by_age(
     db: Db, where: Filter, limit: int | None, *, offset: int = 0, oldest_first: bool = False
 ) -> list[Memory]:
-    order = [memories.c.created_at, memories.c.row]
-    query = select(memories).where(*conditions(where)).limit(limit).offset(offset or None)
-    query = query.order_by(*(column if oldest_first else column.desc() for column in order))
-    return [from_row(row) for row in db.execute(query)]
+    order = "created_at, row" if oldest_first else "created_at DESC, row DESC"
+    ending = f"ORDER BY {order} LIMIT {-1 if limit is None else limit:d} OFFSET {offset:d}"
+    return list(map(from_row, _select(db, "*", where, ending)))
 
 
 def keys(db: Db, where: Filter) -> list[str]:
-    return list(db.scalars(select(memories.c.key).where(*conditions(where))))
+    return [key for (key,) in _select(db, "key", where)]
 
 
 def created_at_times(db: Db, times: Container[float]) -> dict[str, str]:
     """The keys of those created at one of these very times, each with its project."""
-    rows = db.execute(select(memories.c.key, memories.c.project, memories.c.created_at))
-    return {key: project for key, project, created_at in rows if created_at in times}
+    return {key: project for key, project, created_at in _TIMES.rows(db) if created_at in times}
 
 
 def created_between(db: Db, where: Filter, start: float, end: float) -> list[str]:
     """Their keys, oldest first."""
-    query = select(memories.c.key).where(memories.c.created_at.between(start, end))
-    return list(db.scalars(query.where(*conditions(where)).order_by(memories.c.created_at)))
+    given = Parameters(start=start, end=end)
+    query = f"""
+        SELECT key FROM memories WHERE created_at BETWEEN :start AND :end
+        AND {conditions(where, given)} ORDER BY created_at
+    """
+    return [key for (key,) in given.rows(db, query)]
 
 
 def anchors(db: Db) -> set[str]:
     """Every path and glob that a memory is about."""
-    query = select(memories.c.extra).where(func.instr(memories.c.extra, FILE) > 0)
-    names = (name for extra in db.scalars(query) for name in msgspec.json.decode(extra))
-    return {name.removeprefix(FILE) for name in names if name.startswith(FILE)}
-
-
-def _counting(where: Filter) -> Select[Any]:
-    return select(func.count()).select_from(memories).where(*conditions(where))
+    extras = (msgspec.json.decode(extra) for (extra,) in _EXTRAS_HOLDING.rows(db, FILE))
+    return {name.removeprefix(FILE) for extra in extras for name in extra if name.startswith(FILE)}
 
 
 def count(db: Db, where: Filter) -> int:
-    return db.scalar(_counting(where)) or 0
+    return int(_select(db, "count(*)", where)[0][0])
 
 
-def count_by(db: Db, where: Filter, column: str) -> dict[str, int]:
+def count_by(db: Db, where: Filter, column: Counted) -> dict[str, int]:
     """Largest first. Spellings of one project count together."""
-    group = memories.c.project_key if column == "project" else memories.c[column]
-    query = _counting(where).add_columns(func.min(memories.c[column])).group_by(group)
-    rows = sorted(db.execute(query), key=lambda row: (-row[0], row[1]))
-    return {name: total for total, name in rows}
+    group = "project_key" if column == "project" else column
+    rows = _select(db, f"count(*), min({column})", where, f"GROUP BY {group}")
+    return {name: total for total, name in sorted(rows, key=lambda row: (-row[0], row[1]))}
 
 
 def count_by_space(db: Db, where: Filter) -> dict[str, dict[str, int]]:
     """For each space, its projects and their counts."""
-    query = _counting(where).add_columns(SPACE, func.min(memories.c.project))
+    columns = f"count(*), {_SPACE} AS space, min(project)"
     found: dict[str, dict[str, int]] = {}
-    for total, space, project in db.execute(query.group_by(SPACE, memories.c.project_key)):
+    for total, space, project in _select(db, columns, where, "GROUP BY space, project_key"):
         found.setdefault(space, {})[project] = total
     return found

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from sqlalchemy import select
 
-from ygg.store.sql import Db, each
+from ygg.store.clauses import each
+from ygg.store.sql import Db
 from ygg.store.tables import relations
 
 

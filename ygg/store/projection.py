@@ -10,8 +10,9 @@ from ygg.domain import handover, traces
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.spaces import record_key, space_from
 from ygg.store import handovers, search_index, spaces, vectors
+from ygg.store.clauses import each, inserter
 from ygg.store.search_index import Analyse
-from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import memories, projects, relations, tags, usage
 from ygg_sync.change import Change, is_local
 from ygg_sync.merge import Folded

@@ -7,22 +7,21 @@ A record also has the traces of the project's repositories, by which a checkout 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import exists, select
-
 from ygg.domain import keys, traces
 from ygg.domain.memory import project_key
 from ygg.domain.spaces import Reach
 from ygg.domain.traces import Traces
 from ygg.errors import Refusal
 from ygg.store import spaces
-from ygg.store.sql import Db, Prepared, each, listed
-from ygg.store.tables import memories, projects
+from ygg.store.sql import EACH, Db, Prepared, listed
 from ygg.system.checkouts import digest
 from ygg.system.projects import GLOBAL, Place
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
-_ALL = Prepared(select(projects).order_by(projects.c.key))
-_ANY_MEMORY = Prepared(select(exists().where(memories.c.project_key.in_(each()))))
+_ALL = Prepared(
+    "SELECT key, name, private, merged_into, claimed, traces FROM projects ORDER BY key"
+)
+_ANY_MEMORY = Prepared(f"SELECT EXISTS (SELECT * FROM memories WHERE project_key IN {EACH})")
 KNOWN_REMOTE, SHARED_ROOT, NAME_TAKEN = "known remote", "shared root", "name taken"
 
 

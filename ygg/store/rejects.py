@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlalchemy import delete, select
 
-from ygg.store.sql import Db, inserter
+from ygg.store.clauses import inserter
+from ygg.store.sql import Db
 from ygg.store.tables import rejects
 from ygg_sync.change import Rejected
 

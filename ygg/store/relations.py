@@ -6,7 +6,8 @@ from sqlalchemy import or_, select
 
 from ygg.domain.memory import Edge, Memory
 from ygg.store import memories
-from ygg.store.sql import Db, each
+from ygg.store.clauses import each
+from ygg.store.sql import Db
 from ygg.store.tables import relations
 
 

@@ -9,15 +9,11 @@ from functools import lru_cache
 from hashlib import blake2s
 
 import msgspec
-from sqlalchemy import and_, delete, func, insert, select, true
-from sqlalchemy.dialects import sqlite
 
 from ygg.domain.memory import DEFAULTS, Memory, project_key
 from ygg.store import vocabulary
 from ygg.store.memories import Filter, conditions, from_row
-from ygg.store.sql import Db, Prepared, driver, each, inserter, listed
-from ygg.store.tables import memories
-from ygg.store.tables import search_index as index
+from ygg.store.sql import EACH, Db, Parameters, Prepared, driver, listed
 from ygg.system.anchors import covers, is_glob
 from ygg_sync.spaces import SHARED, is_named
 
@@ -38,9 +34,11 @@ _MERGE_PAGES = 1000
 _MAX_STRUCTURE_BYTES = 3000
 _RECOUNT_ROWS = 5000
 
-_WORDS = Prepared(select(index.c.rowid, index.c.words).where(index.c.rowid.in_(each())))
-_DROP = Prepared(delete(index).where(index.c.rowid.in_(each())))
-_PUT = inserter(index, "rowid", "words")
+_WORDS = Prepared(f"SELECT rowid, words FROM search_index WHERE rowid IN {EACH}")
+_DROP = Prepared(f"DELETE FROM search_index WHERE rowid IN {EACH}")
+_PUT = Prepared("INSERT INTO search_index (rowid, words) VALUES (?, ?)")
+_REBUILD = Prepared("INSERT INTO search_index (search_index) VALUES ('rebuild')")
+_MERGE = Prepared("INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)")
 _ALL_ROWS = """
     SELECT json_group_array(rowid) FROM search_index WHERE search_index MATCH ? AND rowid >= ?
 """
@@ -149,24 +147,15 @@ def last_row(db: Db) -> int:
 
 def entries(db: Db, wanted: Iterable[int], where: Filter) -> list[tuple[Memory, str]]:
     """Those of the rows that pass the filter, each with what the index holds for it."""
-    query = _passing(where.frozen())
-    found = driver(db).execute(query[0], (listed(wanted), *query[1])).fetchall()
-    return [(from_row(row[:-1]), row[-1]) for row in found]
-
-
-@lru_cache(maxsize=256)
-def _passing(where: Filter) -> tuple[str, tuple[object, ...]]:
-    """CROSS JOIN fixes the order, or SQLite would walk a large project's index."""
-    test = and_(true(), *conditions(where)).compile(
-        dialect=sqlite.dialect(), compile_kwargs={"render_postcompile": True}
-    )
+    given = Parameters(wanted=listed(wanted))
+    # CROSS JOIN fixes the order, or SQLite would walk a large project's index.
     query = f"""
-        SELECT memories.*, entry.c0 FROM json_each(?) AS wanted
+        SELECT memories.*, entry.c0 FROM json_each(:wanted) AS wanted
         CROSS JOIN memories ON memories.row = wanted.value
         CROSS JOIN search_index_content AS entry ON entry.id = memories.row
-        WHERE {test}
+        WHERE {conditions(where, given)}
     """
-    return query, tuple(test.params[name] for name in test.positiontup or ())
+    return [(from_row(row[:-1]), row[-1]) for row in given.rows(db, query)]
 
 
 def about_file(db: Db, path: str, where: Filter) -> list[Memory]:
@@ -186,19 +175,23 @@ def about_file(db: Db, path: str, where: Filter) -> list[Memory]:
 
 def holding_text(db: Db, text: str, where: Filter, limit: int) -> list[Memory]:
     """Reads every memory, so it is only for text that has no terms, such as `=>`."""
-    query = select(memories).where(func.instr(memories.c.content, text) > 0, *conditions(where))
-    return list(map(from_row, db.execute(query.order_by(memories.c.row.desc()).limit(limit))))
+    given = Parameters(text=text, limit=limit)
+    query = f"""
+        SELECT * FROM memories WHERE instr(content, :text) > 0 AND {conditions(where, given)}
+        ORDER BY row DESC LIMIT :limit
+    """
+    return list(map(from_row, given.rows(db, query)))
 
 
 def merge_step(db: Db, *, first: bool) -> bool:
     """Rewrite a part of the index without deleted words. False when nothing is left to do."""
     if first and _merge_is_unsafe(db):
-        db.execute(insert(index).values(search_index="rebuild"))
+        _REBUILD.run(db)
         return False
     before = db.exec_driver_sql("SELECT total_changes()").scalar_one()
     # A negative count begins a merge of every segment; a positive one carries it on.
     pages = -_MERGE_PAGES if first else _MERGE_PAGES
-    db.execute(insert(index).values(search_index="merge", rank=pages))
+    _MERGE.run(db, pages)
     return bool(db.exec_driver_sql("SELECT total_changes()").scalar_one() - before > 1)
 
 
@@ -214,7 +207,9 @@ def rebuild(db: Db) -> None:
     db.exec_driver_sql(
         "DELETE FROM search_index_content WHERE id NOT IN (SELECT row FROM memories)"
     )
-    db.execute(insert(index).values(search_index="rebuild"))
+    _REBUILD.run(db)
     vocabulary.clear(db)
-    for held in db.scalars(select(index.c.words)).partitions(_RECOUNT_ROWS):
+    for held in (
+        db.exec_driver_sql("SELECT words FROM search_index").scalars().partitions(_RECOUNT_ROWS)
+    ):
         vocabulary.update(db, held, [])

@@ -1,27 +1,21 @@
 """The named spaces that this machine holds, and those that it has left."""
 
-from collections.abc import Collection, Iterable
-from hashlib import sha256
+from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import bindparam, delete, insert, select
 
-from ygg.domain.memory import SPACE_MEMORY_PREFIX
 from ygg.domain.spaces import Space, called
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes, state
-from ygg.store.sql import Db, Prepared, inserter
-from ygg.store.tables import spaces
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg.store import state
+from ygg.store.sql import Db, Prepared
+from ygg_sync.spaces import LOCAL, SHARED
 
 _LEFT_TOPIC = "left_space"
-_LEFT_KEYS_TOPIC = "left_keys"
-_ALL = Prepared(select(spaces.c.record))
-_IDS = Prepared(select(spaces.c.id))
-_PUT = inserter(spaces, replace=True)
-_NOTE = Prepared(
-    insert(spaces).values(id=bindparam("id"), record=bindparam("record")).prefix_with("OR IGNORE")
-)
+_ALL = Prepared("SELECT record FROM spaces")
+_IDS = Prepared("SELECT id FROM spaces")
+_PUT = Prepared("INSERT OR REPLACE INTO spaces (id, record) VALUES (?, ?)")
+_NOTE = Prepared("INSERT OR IGNORE INTO spaces (id, record) VALUES (?, ?)")
+_DROP = Prepared("DELETE FROM spaces WHERE id = ?")
 _decode = msgspec.json.Decoder(Space).decode
 
 
@@ -66,7 +60,7 @@ def _row(space: Space) -> tuple[str, str]:
 
 
 def drop(db: Db, id: str) -> None:
-    db.execute(delete(spaces).where(spaces.c.id == id))
+    _DROP.run(db, id)
 
 
 def left(db: Db) -> set[str]:
@@ -74,28 +68,8 @@ def left(db: Db) -> set[str]:
     return set(state.all_of(db, _LEFT_TOPIC))
 
 
-def gone_among(db: Db, keys: Collection[str]) -> set[str]:
-    """Those that were deleted or moved, or went with a space that this machine left."""
-    erased = left(db)
-    return changes.deleted_among(db, keys) | {key for key in keys if space_of(key) in erased}
-
-
-def mark_left(db: Db, id: str) -> None:
+def note_left(db: Db, id: str) -> None:
     state.put(db, _LEFT_TOPIC, id, True)
-    # A move into it left tombstones outside, which a restore would otherwise take for deletes.
-    keys = (held.key for held in changes.stream(db, id))
-    marks = {mark_of(key) for key in keys if key.startswith(SPACE_MEMORY_PREFIX)}
-    state.put(db, _LEFT_KEYS_TOPIC, id, sorted(marks | left_keys(db)[id]))
-
-
-def left_keys(db: Db) -> dict[str, set[str]]:
-    """For each space that was left, the `mark_of` each memory's key that it had."""
-    return {id: set(state.get(db, _LEFT_KEYS_TOPIC, id) or ()) for id in left(db)}
-
-
-def mark_of(key: str) -> str:
-    """Recognises a key without giving it away."""
-    return sha256(key.encode()).hexdigest()[:16]
 
 
 def join(db: Db, id: str) -> None:

@@ -1,37 +1,29 @@
-"""The store: snapshots to read from, and transactions that add changes."""
+"""The store: snapshots to read from, and transactions that add changes.
+
+Whatever loads SQLAlchemy is imported where it is used, so that a hook can read without it.
+"""
 
 import os
 import shutil
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import ygg_migrations
 from ygg.errors import explain
-from ygg.store import (
-    changes,
-    damage,
-    database,
-    departures,
-    digests,
-    identity,
-    integrity,
-    long_histories,
-    projection,
-    safety_copy,
-    spaces,
-    turns,
-    usage,
-    wal,
-)
+from ygg.store import database, identity, safety_copy, turns, usage, wal
+from ygg.store.connections import Connections
 from ygg.store.database import Damaged, StoreError, Unwritable
 from ygg.store.search_index import Analyse
-from ygg.store.sql import Db, driver
-from ygg_sync import atomic, merge
-from ygg_sync.change import Change, InvalidChange, parse, tombstone
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg.store.sql import ON_DAMAGE, Db, driver
+from ygg_sync import atomic
+from ygg_sync.change import Change, InvalidChange, parse
+
+if TYPE_CHECKING:
+    from ygg.store.damage import Lost
+    from ygg.store.transaction import Transaction
 
 Listener = Callable[[list[Change], object], None]
 """Gets the changes that a commit added, and who brought them: None for a write made here.
@@ -44,84 +36,6 @@ _UPGRADE_S = 60.0
 _CARRIED_BATCH_BYTES = 1024 * 1024
 
 
-class Transaction:
-    def __init__(self, db: Db, analyse: Analyse) -> None:
-        self.db = db
-        self.added: list[Change] = []
-        self.has_dropped = False
-        self._analyse = analyse
-
-    def add(self, incoming: Iterable[Change]) -> list[Change]:
-        """Take the union with `incoming` and update every projection. Returns what was new."""
-        added, erased = self._unite(incoming)
-        departures.note_erased(self.db, erased)
-        touched = added
-        while touched and (carried := departures.catch_up(self.db, {new.key for new in touched})):
-            touched, _ = self._unite(carried)
-        return added
-
-    def delete(self, keys: Collection[str]) -> None:
-        """Erase these on every machine, also where another machine has moved them meanwhile."""
-        self._unite(map(tombstone, keys))
-        departures.note_deleted(self.db, keys)
-        self._unite(departures.catch_up(self.db, keys))
-
-    def move(self, histories: Iterable[Change], old_keys: Iterable[str]) -> None:
-        """Put rewritten histories in the place of the keys that they came from."""
-        self._unite([*histories, *map(tombstone, old_keys)])
-
-    def drop(self, keys: Collection[str]) -> None:
-        """Erase these here only: no tombstone is written."""
-        held = changes.of_keys(self.db, keys)
-        changes.remove(self.db, keys)
-        long_histories.forget(self.db, keys)
-        digests.update(self.db, [], [change for each in held.values() for change in each])
-        projection.update(self.db, {key: [] for key in keys}, self._analyse, known=keys)
-        self.has_dropped = True
-
-    def _unite(self, incoming: Iterable[Change]) -> tuple[list[Change], dict[str, list[Change]]]:
-        """The changes that were new, and the history of each key that a tombstone erased."""
-        by_key: dict[str, list[Change]] = defaultdict(list)
-        for change in incoming:
-            by_key[change.key].append(change)
-        if named := set(map(space_of, by_key)) - {SHARED, LOCAL}:
-            left = spaces.left(self.db)
-            by_key = {key: each for key, each in by_key.items() if space_of(key) not in left}
-            spaces.note(self.db, named - left)
-        slots = {key: changes.slot_of(key) for key in by_key}
-        brief = self._in_brief(by_key)
-        held = brief or changes.in_slots(self.db, slots)
-        added: list[Change] = []
-        erased: dict[str, list[Change]] = {}
-        touched: dict[str, list[Change]] = {}
-        for key, arriving in by_key.items():
-            before = held.get(key, [])
-            new, gone = merge.union(before, arriving)
-            if new:
-                added += new
-                touched[key] = new if gone else before + new
-            if gone:
-                erased[key] = gone
-        if added:
-            changes.remove(self.db, erased)
-            changes.insert(self.db, added, slots)
-            long_histories.forget(self.db, erased)
-            for key, history in touched.items():
-                if brief or len(history) >= long_histories.LONG_CHANGES:
-                    long_histories.note(self.db, key, history)
-            digests.update(self.db, added, [change for gone in erased.values() for change in gone])
-            projection.update(self.db, touched, self._analyse, known=held.keys() & touched.keys())
-        self.added += added
-        return added, erased
-
-    def _in_brief(self, incoming: dict[str, list[Change]]) -> dict[str, list[Change]]:
-        """For a single change that follows a long history, what stands in for that history."""
-        match list(incoming.values()):
-            case [[only]] if held := long_histories.before(self.db, only):
-                return {only.key: held}
-        return {}
-
-
 def unwritable(folder: Path) -> str:
     with suppress(OSError):
         if not shutil.disk_usage(folder).free and os.access(folder, os.W_OK):
@@ -130,7 +44,10 @@ def unwritable(folder: Path) -> str:
 
 
 class Store:
-    def __init__(self, path: Path, analyse: Analyse, *, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, analyse: Analyse, *, read_only: bool = False, is_light: bool = False
+    ) -> None:
+        """A light store's snapshots take only the statements that are written as text."""
         self.path = path
         self.analyse = analyse
         self.read_only = read_only
@@ -144,9 +61,8 @@ class Store:
         self._has_met_damage = False
         self._turns = turns.Turns(path)
         self.files = identity.OpenFiles(path, self._claim())
-        verify = self.files.check
-        self._readers = database.open_engine(path, verify, writes=False, read_only_folder=read_only)
-        self._writer = database.open_engine(path, verify, writes=True)
+        self._connections = Connections(path, self.files.check, read_only_folder=read_only)
+        self._is_light = is_light
         try:
             self._prepare()
         except BaseException:
@@ -154,24 +70,28 @@ class Store:
             raise
 
     def close(self) -> None:
-        self.files.close(self._disconnect)
-
-    def _disconnect(self) -> None:
-        self._readers.dispose()
-        self._writer.dispose()
+        self.files.close(self._connections.close)
 
     @contextmanager
     def read(self) -> Iterator[Db]:
         """One consistent snapshot. It never waits for a writer."""
         self._check_files()
-        with self._naming_failures(), self._readers.connect() as db:
+        reader = self._connections.light_reader if self._is_light else self._reader
+        with self._naming_failures(), reader() as db:
             driver(db).execute("BEGIN")
-            db.info[changes.ON_DAMAGE] = self.suspects.update
             yield db
 
     @contextmanager
-    def write(self, origin: object = None) -> Iterator[Transaction]:
+    def _reader(self) -> Iterator[Db]:
+        with self._connections.readers.connect() as db:
+            db.info[ON_DAMAGE] = self.suspects.update
+            yield db
+
+    @contextmanager
+    def write(self, origin: object = None) -> Iterator["Transaction"]:
         """All or nothing, and on disk when the block ends. Keep it short: writers take turns."""
+        from ygg.store.transaction import Transaction
+
         if database.log_is_long(self.path):
             with suppress(Unwritable):  # That loses nothing: the log just stays long.
                 self.checkpoint()
@@ -179,7 +99,7 @@ class Store:
             raw = driver(db)
             mark, rows_before = wal.current_mark(raw), raw.total_changes
             transaction = Transaction(db, self.analyse)
-            db.info[changes.ON_DAMAGE] = partial(self._mend_within, transaction)
+            db.info[ON_DAMAGE] = partial(self._mend_within, transaction)
             yield transaction
             has_written = raw.total_changes != rows_before
             commits = wal.mark_commit(raw, mark) if has_written else mark.commits
@@ -196,7 +116,7 @@ class Store:
     def checkpoint(self) -> tuple[int, int]:
         """Copy the log into the file. Returns how many pages it has, and how many are copied."""
         with self._turn():
-            progress = database.checkpoint(self._readers)
+            progress = database.checkpoint(self._connections.readers)
             self.files.check()
         return progress
 
@@ -208,7 +128,7 @@ class Store:
         for _ in self._turns.attempts():
             with self._turns.in_process, self._naming_failures():
                 self._check_files()
-                with self._writer.connect() as db:
+                with self._connections.writer.connect() as db:
                     db.begin()
                     if self._turns.begin(driver(db)):
                         with self._turns.signed():
@@ -228,6 +148,8 @@ class Store:
     def check_known_damage(self) -> None:
         """Raises while damage that a query has met is still there. Digests cannot show it."""
         if self._has_met_damage:
+            from ygg.store import integrity
+
             with self.read() as db:
                 if integrity.damage(db):
                     raise Damaged(f"the database {self.path} is damaged. Run `ygg repair`")
@@ -238,7 +160,7 @@ class Store:
         if self.files.take_rewritten():
             # A copy that is further on passes for a checkpoint, but makes cached pages wrong.
             with database.naming_failures(self.path):
-                self._shrink()
+                self._connections.shrink()
 
     def take_carried(self) -> None:
         """Add the changes that were left by a daemon whose file this one has replaced."""
@@ -250,8 +172,10 @@ class Store:
                         transaction.add(_valid(batch))
             atomic.remove(path)
 
-    def mend(self) -> list[damage.Lost]:
+    def mend(self) -> list["Lost"]:
         """Restore or drop the suspects. Returns those that were dropped."""
+        from ygg.store import damage
+
         if self.read_only or not (suspects := self.suspects.copy()):
             return []
         with self.write() as transaction:
@@ -260,7 +184,9 @@ class Store:
         self.suspects.difference_update(suspects)
         return lost
 
-    def _mend_within(self, transaction: Transaction, positions: list[int]) -> bool:
+    def _mend_within(self, transaction: "Transaction", positions: list[int]) -> bool:
+        from ygg.store import changes, damage
+
         self.suspects.update(positions)  # The transaction may yet be rolled back.
         transaction.has_dropped = True
         damage.mend(transaction.db, positions, self.analyse)
@@ -269,11 +195,7 @@ class Store:
     def drop_caches(self) -> None:
         """Free the pages that idle connections hold. They stay open, and so stay quick."""
         with self._turns.in_process:
-            self._shrink()
-
-    def _shrink(self) -> None:
-        for engine in (self._readers, self._writer):
-            database.shrink(engine)
+            self._connections.shrink()
 
     def check_file(self) -> None:
         """Read the file itself, since the cache and the log can hide its damage."""
@@ -306,7 +228,7 @@ class Store:
             return
         with database.naming_failures(self.path):
             if not wal.path_of(self.path).exists():  # A copy may be in another journal mode.
-                self._writer.connect().close()
+                self._connections.writer.connect().close()
             self.files.hold()
         with suppress(StoreError):  # Reads go on without them, and upkeep tries again.
             self.take_carried()

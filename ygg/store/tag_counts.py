@@ -2,7 +2,8 @@
 
 from sqlalchemy import func, select
 
-from ygg.store.memories import Filter, conditions
+from ygg.store.clauses import passing
+from ygg.store.memories import Filter
 from ygg.store.sql import Db
 from ygg.store.tables import memories, tags
 
@@ -12,7 +13,7 @@ def most_used(db: Db, where: Filter, limit: int) -> dict[str, int]:
     query = (
         select(tags.c.tag, uses)
         .join_from(tags, memories, tags.c.row == memories.c.row)
-        .where(*conditions(where))
+        .where(passing(where))
         .group_by(tags.c.tag)
         .order_by(uses.desc(), tags.c.tag)
         .limit(limit)

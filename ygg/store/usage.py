@@ -4,14 +4,11 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import select
+from ygg.store.sql import EACH, Db, Prepared, listed
 
-from ygg.store.sql import Db, Prepared, each, inserter, listed
-from ygg.store.tables import memories, usage
-
-_READ = Prepared(select(usage).where(usage.c.key.in_(each())))
-_EXISTING = Prepared(select(memories.c.key).where(memories.c.key.in_(each())))
-_WRITE = inserter(usage, replace=True)
+_READ = Prepared(f"SELECT key, uses, last_used_at FROM usage WHERE key IN {EACH}")
+_EXISTING = Prepared(f"SELECT key FROM memories WHERE key IN {EACH}")
+_WRITE = Prepared("INSERT OR REPLACE INTO usage (key, uses, last_used_at) VALUES (?, ?, ?)")
 
 
 class Use(NamedTuple):

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import bindparam, delete, exists, func, insert, select
+from sqlalchemy import bindparam, delete, exists, func, insert, select, true
 
 from ygg.store import state
-from ygg.store.memories import Filter, conditions
-from ygg.store.sql import Db, Prepared, each, listed
+from ygg.store.clauses import each, passing
+from ygg.store.memories import Filter
+from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import changes, memories, vectors
 
 _TOPIC = "vectors"
@@ -74,7 +75,7 @@ def count(db: Db) -> int:
 
 def count_missing(db: Db, among: Filter) -> int:
     query = select(func.count()).select_from(memories).where(~exists().where(_belongs))
-    return db.scalar(query.where(*conditions(among))) or 0
+    return db.scalar(query.where(passing(among))) or 0
 
 
 def last_change(db: Db) -> int:
@@ -90,7 +91,7 @@ def wanted(
         select(changes.c.position, memories.c.key, memories.c.text_hash, start, changes.c.line)
         .join_from(changes, memories, memories.c.key == changes.c.key)
         .where(changes.c.position > after, ~exists().where(_belongs))
-        .where(*(conditions(among) if among else ()))
+        .where(passing(among) if among else true())
         .order_by(changes.c.position)
         .limit(limit)
     )
@@ -107,7 +108,7 @@ def of_texts(db: Db, text_hashes: Iterable[int], within: str) -> dict[int, bytes
         select(memories.c.text_hash, vectors.c.vector)
         .outerjoin_from(memories, vectors, _belongs)
         .where(memories.c.text_hash.in_(each(text_hashes)))
-        .where(*conditions(Filter(archived=None, spaces=[within])))
+        .where(passing(Filter(archived=None, spaces=[within])))
     )
     return dict(db.execute(query).all())
 
@@ -125,5 +126,5 @@ def positions(db: Db) -> list[int]:
 
 
 def rows_passing(db: Db, where: Filter) -> list[int]:
-    found = db.scalar(select(func.json_group_array(memories.c.row)).where(*conditions(where)))
+    found = db.scalar(select(func.json_group_array(memories.c.row)).where(passing(where)))
     return msgspec.json.decode(found or "[]", type=list[int])

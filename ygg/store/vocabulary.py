@@ -9,11 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 import msgspec
-from sqlalchemy import bindparam, delete, func, select
 
-from ygg.store.sql import Db, Prepared, driver, each, listed
-from ygg.store.tables import search_recent_terms as recent
-from ygg.store.tables import search_terms as terms
+from ygg.store.sql import EACH, Db, Prepared, driver, listed
 
 # Two pseudo-terms, whose counts are the number of memories and their total length.
 TOTAL, TOTAL_LENGTH = "_total", "_length"
@@ -23,14 +20,14 @@ _SCANNED_TERMS = 2000
 # The table of recent terms is merged into the main one at this size, about four pages.
 _MOST_RECENT_TERMS = 1000
 
+_TABLES = _MAIN, _RECENT = "search_terms", "search_recent_terms"
 _SUMMING = "ON CONFLICT (term) DO UPDATE SET memories = memories + excluded.memories"
 _ADD = f"INSERT INTO {{}} SELECT key, value FROM json_each(?) WHERE value {_SUMMING}"
-_FOLD = f"INSERT INTO search_terms SELECT * FROM search_recent_terms WHERE true {_SUMMING}"
-_RECENT_SIZE = Prepared(select(func.count()).select_from(recent))
-_DROP_UNUSED = Prepared(
-    delete(terms).where(terms.c.term.in_(each()), terms.c.memories <= bindparam("none"))
-)
-_COUNTS = [Prepared(select(table).where(table.c.term.in_(each()))) for table in (terms, recent)]
+_FOLD = Prepared(f"INSERT INTO {_MAIN} SELECT * FROM {_RECENT} WHERE true {_SUMMING}")
+_RECENT_SIZE = Prepared(f"SELECT count(*) FROM {_RECENT}")
+_DROP_UNUSED = Prepared(f"DELETE FROM {_MAIN} WHERE term IN {EACH} AND memories <= 0")
+_COUNTS = [Prepared(f"SELECT * FROM {table} WHERE term IN {EACH}") for table in _TABLES]
+_CONTAINING = "SELECT term FROM {} WHERE instr(term, ?) > 1 AND term NOT GLOB '_*' LIMIT ?"
 _STARTING = f"""
     SELECT term FROM (SELECT * FROM {{}} WHERE term > ? AND term < ? LIMIT {_SCANNED_TERMS})
     ORDER BY memories DESC, term LIMIT ?
@@ -57,18 +54,18 @@ def update(db: Db, added: Sequence[str], removed: Sequence[str]) -> None:
     change, lost = _counted(added), _counted(removed)
     change.subtract(lost)
     is_small = not removed and len(change) < _MOST_RECENT_TERMS
-    table = recent if is_small else terms
-    driver(db).execute(_ADD.format(table.name), (_sorted_json(dict(change)).decode(),))
+    table = _RECENT if is_small else _MAIN
+    driver(db).execute(_ADD.format(table), (_sorted_json(dict(change)).decode(),))
     if not is_small or _RECENT_SIZE.rows(db)[0][0] > _MOST_RECENT_TERMS:
-        driver(db).execute(_FOLD)
-        db.execute(delete(recent))
+        _FOLD.run(db)
+        driver(db).execute(f"DELETE FROM {_RECENT}")
     if removed:
-        _DROP_UNUSED.run(db, listed(lost), 0)
+        _DROP_UNUSED.run(db, listed(lost))
 
 
 def clear(db: Db) -> None:
-    for table in (terms, recent):
-        db.execute(delete(table))
+    for table in _TABLES:
+        driver(db).execute(f"DELETE FROM {table}")
 
 
 def counts(db: Db, wanted: Iterable[str]) -> dict[str, int]:
@@ -84,19 +81,18 @@ def starting_with(db: Db, start: str, limit: int) -> dict[str, int]:
     """Longer terms, the most common first."""
     bounds = (start, start + _LAST_CHARACTER, limit)
     found = [
-        term
-        for table in (terms, recent)
-        for (term,) in driver(db).execute(_STARTING.format(table.name), bounds)
+        term for table in _TABLES for (term,) in driver(db).execute(_STARTING.format(table), bounds)
     ]
     return commonest(db, found, limit)
 
 
 def containing(db: Db, fragment: str, limit: int) -> dict[str, int]:
     """Reads every term."""
-    found: list[str] = []
-    for term in (terms.c.term, recent.c.term):
-        inside = select(term).where(func.instr(term, fragment) > 1, term.op("NOT GLOB")("_*"))
-        found += db.scalars(inside.limit(limit))
+    found = [
+        term
+        for table in _TABLES
+        for (term,) in driver(db).execute(_CONTAINING.format(table), (fragment, limit))
+    ]
     return commonest(db, found, limit)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.released.make import FIXTURES
 from tests.support import mounts
 from tests.support.agents import (
     PATIENT_YGG,
@@ -118,6 +120,35 @@ def test_without_a_daemon_the_hook_answers_and_starts_one(stopped):
     env = stopped.env | {"YGG_AUTOSTART": "on"}
     assert LESSON in context_of(run_hook(env, "session-start"))
     eventually(stopped.client.home.daemon_address)
+
+
+def test_without_a_daemon_the_hooks_that_run_often_do_without_sqlalchemy(stopped, tmp_path):
+    (file := tmp_path / "cones.txt").touch()
+    stopped.client.new_space("work")
+    stopped.save("On `fatal: the kiln is cold`, light it", type="fix")
+    stopped.run("remember", "Cones count downwards", "--about", file.name, cwd=tmp_path)
+    env = stopped.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    failed = {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    for kind, event, said in (
+        ("prompt", ASKED, LESSON),
+        ("prompt", {"prompt": "From now on, never use tabs"}, "ygg_remember"),
+        ("prompt", {"prompt": "what is => for, in the thermostta?"}, ""),
+        ("tool", failed | {"error": "fatal: the kiln is cold"}, "light it"),
+        ("tool", {"tool_name": "Read", "tool_input": {"file_path": str(file)}}, "downwards"),
+    ):
+        done = run_hook(env, kind, payload={"session_id": "one", "cwd": str(tmp_path), **event})
+        assert said in context_of(done)
+        loaded = done.stderr.decode()
+        assert "ygg.store.store" in loaded
+        assert "sqlalchemy" not in loaded
+        assert "ygg hook:" not in loaded
+
+
+def test_a_prompt_hook_without_a_daemon_upgrades_an_old_store(new_machine):
+    machine = new_machine("laptop", start=False)
+    shutil.unpack_archive(FIXTURES / "0.1" / "database.zip", machine.home)
+    asked = {"prompt": "how often do we oil the hinge?"}
+    assert "Oil the hinge" in context_of(run_hook(machine.env, "prompt", payload=asked))
 
 
 def test_a_damaged_store_or_config_is_named_and_blocks_nothing(stopped):

@@ -9,7 +9,8 @@ from ygg.errors import Refusal
 from ygg.mirrors.vault import markdown, names, versions
 from ygg.mirrors.vault.versions import Fields
 from ygg.store import changes
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.writes.editing import apply_edit
 from ygg.store.writes.relating import add_edge, remove_edge
 from ygg_sync import merge

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ygg.errors import YggError
 from ygg.mirrors.vault import files, index, markdown, marks, moves, names
-from ygg.store import departures, spaces, state
+from ygg.store import departures, leaving, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import userfiles
@@ -70,7 +70,7 @@ def _drop_marks(context: Context) -> None:
     """Drop the marks of deleted memories, once no folder waits to be cleared."""
     with context.store.read() as db:
         is_owed = state.all_of(db, OWED)
-        gone = () if is_owed else spaces.gone_among(db, set(state.all_of(db, _MARKS)))
+        gone = () if is_owed else leaving.gone_among(db, set(state.all_of(db, _MARKS)))
     if gone:
         context.save_facts(_MARKS, dict.fromkeys(gone))
 
@@ -102,7 +102,7 @@ def _clear(context: Context, tree: Path) -> None:
             if key := files.key_of(Path(entry.path)):
                 keys[Path(entry.path)] = key
     with context.store.read() as db:
-        deleted = spaces.gone_among(db, set(keys.values()))
+        deleted = leaving.gone_among(db, set(keys.values()))
         known = {key: state.get(db, _MARKS, key) or () for key in deleted}
         new_keys = departures.moved_to(db, deleted)
     for path, key in list(keys.items()):

@@ -13,8 +13,9 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
 from ygg.mirrors.vault import files, holding, leftovers, markdown, marks
-from ygg.store import changes, spaces
-from ygg.store.context import Context, find_memory
+from ygg.store import changes, leaving
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.system import userfiles
 from ygg_sync import atomic
@@ -50,7 +51,7 @@ def materialize(
         folder.mkdir(parents=True, exist_ok=True)
         path = _write(folder, memory, marks.texts_in(held))
         with context.store.read() as db:
-            if spaces.gone_among(db, [memory.key]):
+            if leaving.gone_among(db, [memory.key]):
                 atomic.remove(path)
                 raise Refusal(f"the memory {memory.key} was deleted")
     except OSError as error:

@@ -12,7 +12,8 @@ from ygg.mirrors.vault import edits, files, holding, markdown, marks, names, ver
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
 from ygg.store import changes, memories
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.sql import Db
 from ygg.store.writes.saving import new_fields, save
 from ygg.system import userfiles

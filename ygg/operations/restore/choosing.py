@@ -16,7 +16,8 @@ from ygg.operations.restore.planning import Fate, RestorePlan
 from ygg.operations.restore.source import RestoreSource
 from ygg.operations.restore.tracing import live_keys
 from ygg.store import changes, memories, spaces
-from ygg.store.context import Context, find_memory, id_start
+from ygg.store.context import Context
+from ygg.store.finding import find_memory, id_start
 from ygg.store.sql import Db
 from ygg_sync.change import Change
 from ygg_sync.spaces import space_of

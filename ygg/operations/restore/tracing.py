@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ygg.domain import history, keys
 from ygg.domain.memory import Memory
 from ygg.operations.restore.source import RestoreSource
-from ygg.store import changes, memories, spaces
+from ygg.store import changes, leaving, memories, spaces
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -39,7 +39,7 @@ def live_keys(db: Db) -> set[str]:
 
 def trace(db: Db, source: RestoreSource, live: Collection[str]) -> list[Trail]:
     """One trail for each memory of the source, however many of its keys the source has."""
-    left = spaces.left_keys(db)
+    left = leaving.left_keys(db)
     everywhere = {SHARED, LOCAL, *spaces.ids(db), *left, *map(space_of, source.histories)}
     trails = {key: Trail() for key in source.histories}
     steps = {(key, key) for key in trails}
@@ -49,7 +49,7 @@ def trace(db: Db, source: RestoreSource, live: Collection[str]) -> list[Trail]:
         for start, key in sorted(steps):
             trail = trails[start]
             is_deleted = key in deleted or key in source.deleted
-            was_left = space_of(key) in left and spaces.mark_of(key) in left[space_of(key)]
+            was_left = space_of(key) in left and leaving.mark_of(key) in left[space_of(key)]
             if key in live:
                 trail.alive_as = key
             elif is_deleted or was_left or key in source.histories:

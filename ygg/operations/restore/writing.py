@@ -8,7 +8,7 @@ from ygg.importers.report import Progress
 from ygg.operations.restore.planning import Fate, RestorePlan
 from ygg.store import changes, memories, relations
 from ygg.store.context import Context
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.relating import may_relate
 from ygg_sync import change as change_format

@@ -12,11 +12,11 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, RELATION, fold
 from ygg.domain.shapes import ReviewStep
 from ygg.errors import NotFound
-from ygg.operations.browse import check_count
+from ygg.operations.narrowing import check_count
 from ygg.store import changes, memories, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from ygg.domain.memory import META, Memory, fold
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
-from ygg.operations.browse import check_count
 from ygg.operations.edit import history_entry
+from ygg.operations.narrowing import check_count
 from ygg.operations.records import file_marks, records
 from ygg.operations.review import duplicates, journal, proposals, replaced, stale
 from ygg.operations.review.crowding import Crowding

@@ -18,7 +18,8 @@ from ygg.operations.tools import arguments as tool_arguments
 from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store import memories
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.system.projects import GLOBAL, Place
 from ygg.system.terminal import one_line
 

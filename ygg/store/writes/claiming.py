@@ -6,7 +6,7 @@ from ygg.domain.secrets import find_secrets
 from ygg.store import changes
 from ygg.store.context import Context
 from ygg.store.projects import Projects
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.system.projects import Place
 from ygg_sync.spaces import LOCAL, is_named
 

@@ -19,7 +19,7 @@ from ygg.store import changes, long_histories
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.system.projects import GLOBAL
 from ygg_sync import merge
 from ygg_sync.change import Change

@@ -9,7 +9,7 @@ from ygg.domain.handover import Handover, fields_to_write, first_key, handover_o
 from ygg.store import changes, handovers
 from ygg.store.context import Context
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg_sync.change import Change, tombstone
 from ygg_sync.spaces import space_of
 

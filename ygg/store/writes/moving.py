@@ -9,7 +9,7 @@ from ygg.store import changes, damage, departures, relations, usage, vectors
 from ygg.store.context import Context
 from ygg.store.database import Damaged
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import may_relate
 from ygg_sync.change import InvalidChange, tombstone
 

@@ -3,9 +3,10 @@
 from ygg.domain.memory import relation_field
 from ygg.errors import Refusal
 from ygg.store import relations as edges
-from ygg.store.context import Context, find_memory
+from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg_sync.change import is_local
 from ygg_sync.spaces import is_named, space_of
 

@@ -23,7 +23,7 @@ from ygg.store import memories
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.store.store import Transaction
+from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.projects import GLOBAL
 from ygg_sync.spaces import LOCAL, SHARED
