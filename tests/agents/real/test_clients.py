@@ -122,7 +122,8 @@ def test_doctor_agrees_with_codex_on_trust(user):
     assert verdict() == "ok"
 
     path = user.home / ".codex/hooks.json"
-    path.write_text(path.read_text().replace('"timeout": 10', '"timeout": 11'))
+    edited = path.read_text().replace('"timeout": 10', '"timeout": 11')
+    path.write_text(edited.replace('"timeout": 3', '"timeout": 2'))
     assert {hook["trustStatus"] for hook in user.codex_hooks()} == {"modified"}
     assert verdict() == "warning"
 

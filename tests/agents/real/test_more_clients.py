@@ -121,8 +121,10 @@ def test_copilot_gets_the_brief_once_with_vs_codes_hook(user, hosts):
 def test_the_next_request_has_the_fix_the_note_and_the_nudge(user, host):
     (cones := user.project / "cones.txt").write_text("06 04 02\n")
     error = "ModuleNotFoundError: No module named pyrometer"
-    (user.project / "fire.sh").write_text(f"echo '{error}' >&2; exit 3")
-    (user.project / "check.sh").write_text("test -f lit || { echo 'error: kiln is cold'; exit 1; }")
+    # On a busy machine, Qwen Code loses the output of a command that ends at once.
+    (user.project / "fire.sh").write_text(f"echo '{error}' >&2; sleep 1; exit 3")
+    cold = "echo 'error: kiln is cold'; sleep 1; exit 1"
+    (user.project / "check.sh").write_text(f"test -f lit || {{ {cold}; }}")
     user.ygg("config", "set", "bootstrap_limit", "0")
     user.ygg("remember", NOTE, "--type", "lesson", "--about", cones.name)
     user.ygg("remember", f"On `{error}`, {CURE}", "--type", "fix", "--project", "foundry")
