@@ -291,3 +291,10 @@ def test_it_says_why_each_line_is_there_and_what_did_not_fit(local):
         ("ranked", "bootstrap_limit"),
     ]
     assert (brief["left_out_count"], brief["rules_left_out"]) == ("3", 1)
+
+
+def test_a_rule_for_some_files_says_which(local):
+    rule = "Never use the any type"
+    local.remember(content=rule, project="shop", type="convention", files=["*.ts", "*.tsx"])
+    assert "for *.ts, *.tsx" in local.brief(project="shop")["text"]
+    assert "for *.ts, *.tsx" in local.injection(prompt=rule, project="shop")["text"]

@@ -96,6 +96,7 @@ def compose(
         marks = file_marks(context, db, [memory], projects).get(memory.key, {})
         origin = [
             *_origin(memory, _HEADINGS[why], here, is_own=projects.same(memory.project, project)),
+            unasked.limited_to(memory.type, memory.files),
             *unasked.warnings(marks, is_in_conflict=memory.conflict),
         ]
         return _Line(memory, why, marks, framing.entry(origin, memory.key, memory.content))

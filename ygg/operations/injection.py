@@ -62,6 +62,7 @@ def entry(hit: Record, project: str | None, projects: Projects) -> str:
         label(hit["type"]),
         label(hit["source"]),
         framing.day(hit["created_at"]),
+        unasked.limited_to(hit["type"], hit["files"]),
         *unasked.warnings(hit["file_marks"], is_in_conflict=hit["conflict"]),
     ]
     return framing.entry(origin, hit["id"], text)

@@ -1,14 +1,16 @@
 """What may be shown to an agent that did not ask, and how its line is marked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ygg.domain import bearing
 from ygg.domain.framing import label
 from ygg.domain.memory import Memory
 from ygg.store.projects import Projects
+from ygg.system.anchors import is_glob
 from ygg.system.projects import GLOBAL
 
 _NAMED_FILES = 2
+_NAMED_GLOBS = 4
 
 
 def is_own(projects: Projects, project: str, other: str) -> bool:
@@ -23,6 +25,13 @@ def may_come(memory: Memory, projects: Projects, project: str) -> bool:
     return is_own(projects, project, memory.project) and bearing.holds_at(
         memory, projects.place_in(memory.project)
     )
+
+
+def limited_to(type: str, files: Iterable[str]) -> str:
+    """Without this label, a rule for one kind of file would pass for a rule of the project."""
+    globs = sorted(filter(is_glob, files)) if type in bearing.RULE_TYPES else []
+    more = ["…"] if len(globs) > _NAMED_GLOBS else []
+    return f"for {', '.join([*map(label, globs[:_NAMED_GLOBS]), *more])}" if globs else ""
 
 
 def warnings(file_marks: Mapping[str, str], *, is_in_conflict: bool) -> list[str]:
