@@ -23,6 +23,8 @@ PEM = "-----BEGIN " + "OPENSSH PRIVATE KEY-----"
         ('{{"password": "{}"}}', "correct horse battery"),
         ('{{\\"password\\": \\"{}\\"}}', "hunter2"),
         ("password: {}", "Tr0ub4dor&3"),
+        ("login with admin / {}", "Tr0ub4dor&3x"),
+        ("Sign in as ops@example.org / {}.", "Tr0ub4dor&3x"),
         ("DB_PASSWORD={}", "supersecretvalue"),
         ("Authorization: Bearer {}", RANDOM),
         ("api_key = '{}'", RANDOM.lower()),
@@ -40,6 +42,7 @@ def test_secrets_are_found_and_masked(template, secret):
     [
         "PRIMARY_KEY=customer_id",
         "MAX_TOKENS=100000000",
+        "Log in with Google / GitHub, or login using SAML / OAuth2",
         'token = request.headers.get("Authorization")',
         "Fixed in 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",
         "commit: 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",

@@ -105,3 +105,20 @@ def test_a_packages_cursor_rules_count_from_the_package_and_follow_edits(ygg, tm
     assert memory["metadata"]["other_globs"] == ["!*.d.ts", "../../x"]
     ygg("import", write(rule, "---\nglobs: *.tsx\n---\nNo any"))
     assert list(ygg.json("list")[0]["files"]) == ["web/**/*.tsx"]
+
+
+def test_a_cursor_rule_goes_by_its_description_and_needs_a_text(ygg, tmp_path):
+    rules = tmp_path / "site/.cursor/rules"
+    write(rules / "empty.mdc", "---\nalwaysApply: true\nglobs: *.ts\n---\n")
+    write(rules / "short.mdc", "---\ndescription: Be brief\n---\n")
+    write(rules / "ts.mdc", "---\ndescription: TypeScript style\n---\nNo any")
+    assert [each["reason"] for each in ygg.json("import", rules)["skipped"]] == ["it is empty"]
+    texts = {memory["content"] for memory in ygg.json("list")}
+    assert texts == {"short\n\nBe brief", "TypeScript style\n\nNo any"}
+
+
+@pytest.mark.parametrize(("above", "line"), [("", 1), ("\n---\ntags: [a]\n---\n\nFirst\n", 7)])
+def test_a_secret_is_reported_at_its_line_of_the_file(ygg, tmp_path, above, line):
+    note = write(tmp_path / "db.md", f"{above}The password is Xk9!" + "mq2Lp#7v\n")
+    (skipped,) = ygg("import", note, "--json", code=1).json["skipped"]
+    assert (skipped["line"], "line" in skipped["reason"]) == (line, False)

@@ -13,6 +13,7 @@ MAX_TAGS = 64
 MAX_NAME_CHARACTERS = 256
 MAX_SOURCE_CHARACTERS = 4096
 MAX_METADATA_BYTES = 64 * 1024
+HOLDS_SECRET = "seems to hold a secret"
 _SCOPES = ("project", "global")
 
 
@@ -25,7 +26,9 @@ def check_tag_count(count: int) -> None:
         raise Refusal(f"a memory takes at most {MAX_TAGS} tags, and this one would have {count}")
 
 
-def check_fields(fields: Mapping[str, Any], *, allow_secret: bool = False) -> None:
+def check_fields(
+    fields: Mapping[str, Any], *, allow_secret: bool = False, name_line: bool = True
+) -> None:
     """Refuse a change's fields unless all of them may be saved. No message repeats a value."""
     texts: dict[str, str] = {}
     metadata = {}
@@ -48,7 +51,7 @@ def check_fields(fields: Mapping[str, Any], *, allow_secret: bool = False) -> No
         texts["files"] = ";\n".join(f"{digest} {name}" for name, digest in files.items())
     if not allow_secret:
         for place, text in texts.items():
-            _refuse_secret(place, text)
+            _refuse_secret(place, text, name_line=name_line and place == "text")
 
 
 def _check_value(name: str, value: Any) -> None:
@@ -95,11 +98,18 @@ def _encoded_metadata(metadata: dict[str, Any]) -> str:
     return encoded
 
 
-def _refuse_secret(place: str, text: str) -> None:
-    if secret := next(find_secrets(text), None):
-        line = text.count("\n", 0, secret.start) + 1
-        where = f"line {line} of the text" if place == "text" else f"the {place}"
+def secret_in(text: str) -> tuple[str, int] | None:
+    """The kind of the first one found, and its line."""
+    secret = next(find_secrets(text), None)
+    return (secret.kind, text.count("\n", 0, secret.start) + 1) if secret else None
+
+
+def _refuse_secret(place: str, text: str, *, name_line: bool) -> None:
+    if found := secret_in(text):
+        kind, line = found
+        where = {"tags": "a tag", "files": "a file's name"}.get(place, f"the {place}")
+        where = f"line {line} of {where}" if name_line else where
         raise Refusal(
-            f"{where} seems to hold a secret ({secret.kind}), so nothing was saved. Save where the "
+            f"{where} {HOLDS_SECRET} ({kind}), so nothing was saved. Save where the "
             "secret is kept instead; a person can override this with --allow-secret"
         )

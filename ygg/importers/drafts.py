@@ -94,7 +94,9 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
     origin, drafts = record.origin or job.origin, []
     for number, part in enumerate(_parts(content, title)):
         own = (*names, str(number)) if number else names
-        guard.check_fields(part_fields := fields | {"content": part}, allow_secret=job.allow_secret)
+        part_fields = fields | {"content": part}
+        # The text's lines are not the source's: it has gained a title, and lost its front matter.
+        guard.check_fields(part_fields, allow_secret=job.allow_secret, name_line=False)
         drafts.append(
             MemoryDraft(
                 record.key if record.key and not number else key_of(context, job, *own),

@@ -1,7 +1,11 @@
 """The one way in for every reader's records: guard, compare, and save in short transactions."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
+from ygg.domain import guard
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.importers.drafts import ImportJob, MemoryDraft, drafts_of, key_of
 from ygg.importers.planning import ImportPlan, Step
@@ -12,8 +16,10 @@ from ygg.store import imported
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
+from ygg.system import textfiles
 from ygg_sync.change import is_key
 
+_NOTE_SUFFIXES = (".md", ".mdc")
 # A batch of this size holds the write lock for only a fraction of a second.
 _BATCH_STEPS = 2000
 _BATCH_CHARACTERS = 1024 * 1024
@@ -67,7 +73,8 @@ def _steps(
             try:
                 yield from drafts_of(context, job, item)
             except (Refusal, LeftOut) as error:
-                report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **item.where)
+                where = _at_secret(item.where) if guard.HOLDS_SECRET in str(error) else item.where
+                report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **where)
         elif isinstance(item, SourceRelation):
             where = item.where | {"id": f"{item.start} {item.type} {item.end}"}
             yield SourceRelation(key(item.start), item.type, key(item.end), where)
@@ -85,3 +92,12 @@ def _batches(steps: Iterable[Step]) -> Iterator[tuple[list[Step], bool]]:
             yield batch, False
             batch, size = [], 0
     yield batch, True
+
+
+def _at_secret(where: Json) -> Json:
+    """Adds the secret's line, for a note that is a file of its own."""
+    if where.keys() == {"file"} and (path := Path(where["file"])).suffix in _NOTE_SUFFIXES:
+        with suppress(OSError):
+            if found := guard.secret_in(textfiles.decode(path.read_bytes())):
+                return where | {"line": found[1]}
+    return where

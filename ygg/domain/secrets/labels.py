@@ -81,6 +81,7 @@ _IS_THE_LABEL = re.compile(r"(\S{12,128}) is (?:the|my|our) (?:\w+ ){0,2}$")
 # Labels of a user and a password together, as in "login: admin / ...".
 _OF_A_PAIR = ("login", "creds", "credentials", "auth")
 _USER = re.compile(r"[\w.@-]{1,64}(?: / |[:/])(?=\S)")
+_SIGNING_IN = re.compile(r"\b(?:log|sign)[ -]?[io]n (?:with|using|as) [\w.@-]{1,64} / ")
 _SENTENCE = re.compile(r"\b(?:pass\w*|must|should|is|the|your|see|ask|in|enter)\b|[.?:]$", re.I)
 _TABLE = re.compile(r"^(\|.*)\n[ \t]*\|[ :|-]+\r?\n((?:\|.*\n?)+)", re.M)
 _CELL = re.compile(r"\|[ \t]*+([^|\n]*)")
@@ -110,6 +111,9 @@ def find(text: str, lower: str) -> Iterator[Secret]:
             value := _beside(label, kind, text, lower) or _further_off(label, kind, text, lower)
         ):
             yield value.called(kind)
+    for user in _SIGNING_IN.finditer(lower):
+        if (value := value_at(text, user.end())) and _is_made_up(value.text):
+            yield value.called(PASSWORD)
     if "\n|" in text:
         yield from _in_columns(text, lower)
 

@@ -60,9 +60,9 @@ def _rules_in(path: Path) -> Path:
 
 
 def _rule(root: Path, project: str, inside: str, path: Path) -> SourceRecord:
-    record = notes.note_record(root, path)
+    record = notes.note_record(root, path, is_rule=True)
     properties = record.metadata.get("properties", {})
-    if path.name == "RULE.md":  # Its folder has the rule's name.
+    if record.title == "RULE":  # Its folder has the rule's name.
         record.title = markdown.name_of(path.parent.name)
     record.project, record.type, record.origin = project, "convention", folders.real_name(root)
     record.fields["pinned"] = as_flag(properties.get("alwaysApply"))

@@ -61,20 +61,25 @@ def _files(path: Path, report: Report) -> Iterable[Path]:
     return markdown.files_under(path, report) if path.is_dir() else [path]
 
 
-def note_record(root: Path, path: Path, *, has_comments: bool = False) -> SourceRecord:
+def note_record(
+    root: Path, path: Path, *, has_comments: bool = False, is_rule: bool = False
+) -> SourceRecord:
+    """A rule's description is its title, and its other properties are settings, never text."""
     if ".sync-conflict-" in path.name:
         raise LeftOut("it is a sync tool's copy of another note")
     (fields, body, _), modified = markdown.load(path)
     if path.name.endswith(".excalidraw.md") or "excalidraw-plugin" in fields:
         raise LeftOut("it is a drawing")
     body = markdown.without_comments(body) if has_comments else body
+    if is_rule and body.strip():
+        fields = {"title": fields.get("description"), **fields, "description": ""}
     aliases = frontmatter.listed(fields.get("aliases") or fields.get("alias"))
     properties = {name: value for name, value in fields.items() if value and name not in _READ}
     text = paragraphs(
         as_text(fields.get("description")), f"Also: {', '.join(aliases)}" if aliases else ""
     )
     text = f"{body.strip(chr(10)).rstrip()}\n\n{text}".strip("\n")
-    if not text.strip() and not (text := _as_lines(properties)):
+    if not text.strip() and (is_rule or not (text := _as_lines(properties))):
         raise LeftOut("it is empty")
     times = {
         name: next(filter(None, (as_time(fields.get(key)) for key in keys)), None)
