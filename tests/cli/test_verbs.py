@@ -120,6 +120,7 @@ def set_editor(monkeypatch, tmp_path, text):
 
 def test_the_editor(ygg, monkeypatch, tmp_path):
     key = ygg.remember("before")
+    assert "no terminal" in ygg("edit", key, code=2).err
     set_editor(monkeypatch, tmp_path, "after\n")
     assert ygg.json("edit", key)["content"] == "after"
     set_editor(monkeypatch, tmp_path, f"an hour of work, and {TOKEN}")

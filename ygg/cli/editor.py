@@ -1,5 +1,6 @@
 """Letting a person edit text in `$EDITOR`, without losing it if it cannot be saved."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from ygg.errors import NotFound, YggError
+from ygg.cli import output
+from ygg.errors import NotFound, Refusal, YggError
 from ygg.system import textfiles
 from ygg.system.home import Home
 
@@ -15,6 +17,8 @@ from ygg.system.home import Home
 @contextmanager
 def edited(home: Home, text: str, name: str) -> Iterator[str]:
     """Yields the new text. If the block fails, the file stays and the error says where."""
+    if not (output.can_ask() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise Refusal("there is no terminal to open an editor in. Give the change as arguments")
     home.create()
     # In the home, so that neither the text nor the editor's swap files land in a shared folder.
     with tempfile.TemporaryDirectory(dir=home.run, prefix="edit-") as folder:

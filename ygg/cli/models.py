@@ -185,6 +185,7 @@ def _builtin(model: str) -> ModelChoice:
     # Save a folder's full path: the daemon has another working directory.
     name = catalog.full_name(model)
     name = os.path.abspath(folder) if name == model and os.path.isdir(folder) else name
+    files.check_extra()
     with output.progress("Downloading the model (MB)") as update:
         files.fetch(name, lambda done, total: update(done // 10**6, total and total // 10**6))
     return _tried(ModelChoice("builtin", name))

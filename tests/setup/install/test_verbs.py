@@ -249,3 +249,10 @@ def test_stophooks_is_not_done_until_a_model_is_ready(ygg, desk, monkeypatch):
     assert "at most 20 calls a day" in done
     assert "OpenCode's conversations are skipped" in done
     assert Settings(Home())["distill_with"] == "host"
+
+
+def test_uninstall_speaks_of_memories_only_where_there_are_some(ygg, desk, monkeypatch, tmp_path):
+    monkeypatch.setenv("YGG_HOME", str(tmp_path / "unused"))
+    assert "memories stay" not in ygg("uninstall", "--yes").out
+    ygg.remember("Oil the hinge")
+    assert "memories stay" in ygg("uninstall", "--yes").out

@@ -138,7 +138,8 @@ class Setup:
         ]
         if not self.keys:
             service.plan_removing(plan, self.home)
-            plan.notes.append(f"Your memories stay in {self.home.path}.")
+            if self.home.database.exists():
+                plan.notes.append(f"Your memories stay in {self.home.path}.")
             plan.notes.append("To remove the program too, uninstall the package ygg-memory.")
         return plan
 
