@@ -22,7 +22,7 @@ TARGET_MS = 10
 _IN_NEW_PROCESS = """
 import sys, time
 from ygg.loadout import hook
-import ygg.engine  # A hook with no daemon has loaded this before it routes.
+import ygg.operations.engine  # A hook with no daemon has loaded this before it routes.
 start = time.perf_counter()
 hook.pointers(sys.argv[1], ".", "session", first_prompt=True)
 print((time.perf_counter() - start) * 1000)
