@@ -160,6 +160,8 @@ def test_without_proc_only_a_daemon_of_this_system_is_killed(machine, monkeypatc
 @pytest.mark.parametrize("fate", ["removed", "upgraded"])
 def test_a_daemon_whose_install_is_gone_is_replaced_at_the_next_call(new_machine, tmp_path, fate):
     installed = shutil.copytree(Path(ygg.__file__).parent, tmp_path / "site" / "ygg")
+    with (installed / "daemon" / "runtime.py").open("a") as source:
+        source.write("_UPKEEP_DELAY_S = 3600\n")  # So that upkeep's code is not loaded in time.
     machine = new_machine("laptop", env={"PYTHONPATH": str(installed.parent)})
     machine.save("before")
     first = machine.client.post("/status")["pid"]

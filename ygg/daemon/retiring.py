@@ -4,35 +4,23 @@ The daemon imports modules as it needs them, so it would fail, or mix two versio
 only to a call from ygg itself, since that caller can start the next daemon.
 """
 
-import os
-import sys
-
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-import ygg
+from ygg.daemon import installed
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import DaemonRetired
 from ygg.system import loopback
 from ygg_sync import atomic
 
 
-def _install_state() -> tuple[int, int] | None:
-    try:
-        os.stat(sys.executable)
-        package = os.stat(ygg.__file__)
-    except OSError:
-        return None
-    return package.st_ino, package.st_mtime_ns
-
-
 def install(app: web.Application) -> None:
-    runtime, at_start = app[RUNTIME], _install_state()
+    runtime = app[RUNTIME]
 
     @web.middleware
     async def give_way(request: web.Request, handler: Handler) -> web.StreamResponse:
         is_ygg = request.headers.get("User-Agent") == loopback.USER_AGENT
-        if not is_ygg or request.path == "/shutdown" or _install_state() == at_start:
+        if not is_ygg or request.path == "/shutdown" or not installed.has_changed():
             return await handler(request)
         await request.read()
         # Before the reply, so that the caller does not find this daemon again.
