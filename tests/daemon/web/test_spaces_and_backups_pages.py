@@ -4,6 +4,18 @@ from tests.support.browser import expect_rows, press
 from tests.support.machine import eventually
 
 
+def test_the_question_before_sharing_counts_what_the_space_holds_now(linked, open_page):
+    laptop, _ = linked
+    laptop.client.new_space("work")
+    page = open_page(laptop, "Spaces")
+    expect(page.get_by_role("button", name="Share work with desktop")).to_be_visible()
+    page.route("**/ui/call/machines", lambda route: None)  # The view can no longer catch up.
+    laptop.client.move_project("billing", "work")
+    laptop.save("Invoice on Fridays", project="billing")
+    press(page, "Share work with desktop")
+    assert "1 memory in billing" in page.get_by_role("dialog").inner_text()
+
+
 def test_a_project_is_moved_and_a_space_is_shared_after_a_preview(linked, open_page):
     laptop, desktop = linked
     laptop.save("Invoice on Fridays", project="billing")

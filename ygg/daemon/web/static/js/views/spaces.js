@@ -130,7 +130,10 @@ export const contents = ({ name, memories: total, projects }) => [
   memories(total) + (projects.length ? ` in ${projects.join(", ")}` : ""),
 ];
 
-async function share(space, { name, fingerprint }) {
+async function share(drawn, { name, fingerprint }) {
+  // The view may lag behind the store, and the person decides by this count.
+  const space = (await call("list_spaces")).find(({ id }) => id === drawn.id);
+  if (!space) throw new Error(`This machine no longer holds ${drawn.name}.`);
   const consequence = [
     `${name} will get all of it, and can change or delete anything in it. Nothing takes it back.`,
     terms([contents(space)]),
