@@ -12,7 +12,7 @@ const SUMMARY =
 const WEEK_REST = 4;
 const NO_FOLDER =
   "This leaves out the project’s own loadout, branch and file marks. For those, run `ygg ui` in its folder.";
-const NO_BRIEF = "The brief is switched off. `ygg config set brief_tokens 300` turns it on.";
+const NO_BRIEF = "The brief is switched off. `ygg config unset brief_tokens` turns it on.";
 const NO_PROMPT = "Type a prompt above to see which memories it would bring up.";
 const SILENT = "Nothing is added: no memory beyond the brief is clearly relevant to this prompt.";
 
