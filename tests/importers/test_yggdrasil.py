@@ -95,6 +95,13 @@ def test_a_later_import_follows_the_old_store_and_keeps_what_was_done_here(old, 
     assert desktop.relations(id="ygg_a7c3d9a2")["outgoing"] == []
 
 
+def test_an_emptied_list_of_deletes_makes_the_import_incomplete(old, local):
+    (old / "sync-repo" / "tombstones.json").write_bytes(b"")
+    report = bring(local, old / "sync-repo")
+    assert (report.added, report.unreadable) == (25, 1)
+    assert report.skipped[0]["reason"] == "the file is empty"
+
+
 def test_a_local_project_stays_local(old, local):
     local.set_project(project="checkout-api", local=True)
     bring(local, old / "memory.sqlite")

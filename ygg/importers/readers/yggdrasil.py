@@ -58,16 +58,17 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
 def _files(folder: Path, report: Report) -> Iterator[Placed]:
     def of(table: str, path: Path) -> Iterator[Placed]:
-        for row, place in jsonstream.rows(path, report) if path.exists() else ():
+        if not path.exists():
+            return
+        if path.suffix == ".json" and not path.stat().st_size:  # A list of lines may be empty.
+            report.skip(path, "the file is empty")
+        for row, place in jsonstream.rows(path, report):
             yield row, place | {"table": table}
 
     for times, place in of("tombstones", folder / "tombstones.json"):
         yield from ((Row(id=key), place) for key in times)
     for name in sorted(path.name for path in (folder / "memories").glob("[!.]*.json")):
-        found = list(of("memories", path := folder / "memories" / name))
-        if not found and not path.stat().st_size:
-            report.skip(path, "the file is empty")
-        yield from found
+        yield from of("memories", folder / "memories" / name)
     yield from of("relations", folder / "relations.jsonl")
 
 
