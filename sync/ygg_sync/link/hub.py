@@ -5,19 +5,18 @@ import itertools
 import logging
 import time
 from collections import ChainMap
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from aiohttp import web
 
 from ygg_certs import tls
 from ygg_sync.change import Change
-from ygg_sync.digest import Fingerprint
 from ygg_sync.link import dialer, frames, grants, pairing, status
 from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.carrier import Carrier
+from ygg_sync.link.checker import LIST_DEADLINE_S, LOGIN_DEADLINE_S, Checker, at_most
 from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.contact import Contact, uptime
 from ygg_sync.link.errors import LinkError, LinkRefusal
@@ -37,9 +36,6 @@ from ygg_sync.spaces import LOCAL, SHARED
 
 log = logging.getLogger(__name__)
 
-# `link --list` reports a peer as silent rather than keep a person waiting.
-LIST_DEADLINE_S = 2.0
-_LOGIN_DEADLINE_S = 10.0
 # A peer that calls by a command does so again within this, after its session was closed.
 _CALL_AGAIN_S = 3.0
 # For a revocation to cross a few links, and the word that it is obeyed to come back.
@@ -47,20 +43,10 @@ _HEARING_S = 3.0
 # Contact times and addresses are hints, so they are saved in batches.
 _SAVE_DELAY_S = 1.0
 _STORE_THREADS = 3
-# A write can land between the end of a reconciliation and its report.
-_SYNC_TRIES = 20
-_REGRANT_TRIES = 2
 _LINKS_TOPIC = "links"
 _UNLINKING_TOPIC = "unlinking"
 
 _Topic = Callable[[bytes, str], bytes]
-
-
-@asynccontextmanager
-async def _at_most(seconds: float) -> AsyncIterator[None]:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            yield
 
 
 class Link:
@@ -79,6 +65,7 @@ class Link:
         self._presence = Presence(folder, self._book, options, callbacks)
         self._contacts: dict[str, Contact] = {}
         self._carriers: dict[str, Carrier] = {}
+        self._checker = Checker(holdings, self._carriers)
         self._serials = itertools.count()
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
         self._revoked = Revocations(folder / "revoked.json")
@@ -135,13 +122,13 @@ class Link:
         self.on_read()
         # An earlier read may have begun the comparison that this one has to wait for.
         unsure = [contact for contact in self._contacts.values() if contact.is_catching_up]
-        async with _at_most(deadline_s):
+        async with at_most(deadline_s):
             await asyncio.gather(*map(status.catch_up, unsure))
 
     async def flush(self, deadline_s: float) -> None:
         """Give pushes that are under way a moment to be acknowledged."""
         connected = [contact for contact in self._contacts.values() if contact.live]
-        async with _at_most(deadline_s):
+        async with at_most(deadline_s):
             await asyncio.gather(*map(status.catch_up, connected))
 
     def _on_moved(self, lost_hosts: set[str]) -> None:
@@ -164,14 +151,15 @@ class Link:
     async def accept(self, meeting: Meeting) -> PeerStatus:
         """Link with the machine that was met, and wait for the first sync."""
         await self.joiner.accept(meeting)
-        report = await self._sync(self._contacts[meeting.peer.fingerprint], since_linking=True)
+        contact = self._contacts[meeting.peer.fingerprint]
+        report = await self._checker.sync(contact, since_linking=True)
         report.warnings += meeting.warnings
         return report
 
     async def unlink(self, name: str) -> tuple[Peer, list[str]]:
         """The peer, and the names of the peers through which it still syncs with this machine."""
         peer = self._book.find(name)
-        async with _at_most(LIST_DEADLINE_S / 2):
+        async with at_most(LIST_DEADLINE_S / 2):
             farewell = self._say_farewell(peer)
             await asyncio.gather(farewell, *map(self._learn_links, self._contacts.values()))
         await self.dismiss(peer.fingerprint)
@@ -189,7 +177,7 @@ class Link:
         contact.reconnect()
         self._book.save()
         self.registry.refresh_soon()
-        return await self._sync(contact)
+        return await self._checker.sync(contact)
 
     async def renew_identity(self) -> list[str]:
         """Become a machine that nobody knows. Returns the names of the peers to link again."""
@@ -207,7 +195,7 @@ class Link:
         await self.registry.refresh(writes=False)
         spaces = {id for peer in self._book.peers.values() for id in grants.in_common(peer)}
         answers: list[list[bytes]] = []
-        async with _at_most(LIST_DEADLINE_S / 2):
+        async with at_most(LIST_DEADLINE_S / 2):
             answers = await asyncio.gather(*(self.ask(CONTACTS_TOPIC, b"", id) for id in spaces))
         return self.registry.known(answer for each in answers for answer in each)
 
@@ -217,9 +205,9 @@ class Link:
         await self.registry.revoke(lost)
 
         away: set[str] = set()
-        async with _at_most(_LOGIN_DEADLINE_S):
+        async with at_most(LOGIN_DEADLINE_S):
             away = {peer.fingerprint for peer in await self.sync() if not peer.connected}
-        async with _at_most(_HEARING_S if any(map(self.is_connected, self._contacts)) else 0):
+        async with at_most(_HEARING_S if any(map(self.is_connected, self._contacts)) else 0):
             while any(
                 lost.fingerprint in each.unheard and not (each.too_old or each.fingerprint in away)
                 for each in self.registry.others()
@@ -232,21 +220,21 @@ class Link:
         if fingerprint not in self._carriers:
             raise LinkRefusal("that machine is no longer linked by a command")
         self._carriers[fingerprint].lent_port = port
-        return await self._sync(self._contacts[fingerprint])
+        return await self._checker.sync(self._contacts[fingerprint])
 
     async def sync(self) -> list[PeerStatus]:
         self._presence.look_soon()
-        return await asyncio.gather(*map(self._sync, list(self._contacts.values())))
+        return await asyncio.gather(*map(self._checker.sync, list(self._contacts.values())))
 
     async def statuses(self) -> list[PeerStatus]:
         """As the peers confirm it now."""
         self._presence.look_soon()
-        return await asyncio.gather(*map(self._status, list(self._contacts.values())))
+        return await asyncio.gather(*map(self._checker.confirm, list(self._contacts.values())))
 
     async def snapshot(self) -> list[PeerStatus]:
         """As of each peer's last frame, with no traffic."""
         contacts = list(self._contacts.values())
-        return [await self._report(contact, bool(contact.live)) for contact in contacts]
+        return [await self._checker.report(contact, bool(contact.live)) for contact in contacts]
 
     def progress(self) -> list[dict[str, object]]:
         """Sizes on both sides of each session, without asking anyone."""
@@ -266,53 +254,6 @@ class Link:
         live = [each for contact in self._contacts.values() for each in contact.live]
         answers = await asyncio.gather(*(each.ask(topic, question, space) for each in live))
         return [answer for answer in answers if answer is not None]
-
-    async def _sync(self, contact: Contact, *, since_linking: bool = False) -> PeerStatus:
-        received, sent = (0, 0) if since_linking else (contact.received, contact.sent)
-        signs_of_life = contact.peer.last_contact, contact.sessions_begun
-        if carrier := self._carriers.get(contact.peer.fingerprint):
-            carrier.wake()
-        for attempt in range(_SYNC_TRIES):
-            report = await self._report(contact, await status.catch_up(contact))
-            # A peer that takes up a new space hangs up, perhaps before its hello, and dials again.
-            has_answered = signs_of_life != (contact.peer.last_contact, contact.sessions_begun)
-            hung_up = has_answered and not report.connected
-            if report.in_sync or (report.error and not (hung_up and attempt < _REGRANT_TRIES)):
-                break
-        report.received, report.sent = contact.received - received, contact.sent - sent
-        edited, contact.edited = contact.edited, set()
-        if edited:
-            report.conflict_ids = await asyncio.to_thread(self._holdings.in_conflict, edited)
-        return report
-
-    async def _status(self, contact: Contact) -> PeerStatus:
-        confirmed = False
-        if carrier := self._carriers.get(contact.peer.fingerprint):
-            carrier.wake()
-        async with _at_most(_LOGIN_DEADLINE_S if carrier and not contact.live else LIST_DEADLINE_S):
-            if confirmed := bool(await contact.confirm()):
-                await status.catch_up(contact)
-        return await self._report(contact, confirmed)
-
-    async def _report(self, contact: Contact, confirmed: bool) -> PeerStatus:
-        def read() -> tuple[Fingerprint, dict[str, str], str]:
-            holdings = self._holdings
-            return self._note_delivered(contact), holdings.names(), holdings.known_damage()
-
-        peer = contact.peer
-        spaces = grants.in_common(peer)
-        root, names, damage = await asyncio.to_thread(read)
-        report = status.report(contact, root, confirmed=confirmed)
-        if not report.in_sync:
-            count_after = self._holdings.count_after
-            report.pending = await asyncio.to_thread(count_after, peer.delivered, spaces)
-        if damage:
-            report.in_sync, report.error = False, damage
-        report.spaces = sorted(names[space] for space in spaces if space in names)
-        if carrier := self._carriers.get(peer.fingerprint):
-            report.needs_terminal = carrier.needs_terminal and not report.connected
-        report.warnings += status.grant_warnings(peer, names)
-        return report
 
     async def _say_farewell(self, peer: Peer) -> None:
         """From outside, a machine that has unlinked its last peer looks merely stopped."""
@@ -458,18 +399,9 @@ class Link:
         for watcher in self.watchers:
             watcher()
 
-    def _note_delivered(self, contact: Contact) -> Fingerprint:
-        """In a worker thread. Returns this store's root over the spaces in common."""
-        position, root = self._holdings.position(grants.in_common(contact.peer))
-        if contact.last_peer_root == root:
-            contact.peer.delivered = position
-        elif contact.peer.delivered > position:  # An older copy of the store was put back.
-            contact.peer.delivered = 0
-        return root
-
     def _on_lost(self, contact: Contact) -> None:
         """The next write would hide that it had everything until now."""
-        self._executor.submit(self._note_delivered, contact)
+        self._executor.submit(self._checker.note_delivered, contact)
 
     async def _save_hints(self, delay_s: float = 0) -> None:
         await asyncio.sleep(delay_s)
@@ -477,7 +409,7 @@ class Link:
             self._saving = None
         try:
             for contact in list(self._contacts.values()):
-                await asyncio.to_thread(self._note_delivered, contact)
+                await asyncio.to_thread(self._checker.note_delivered, contact)
             self._book.save()
         except (LinkError, ReplicaError) as error:
             log.warning("the peers' addresses were not saved: %s", error)
