@@ -132,6 +132,21 @@ def test_a_stick_is_synced_and_missed(machine, open_page, tmp_path):
     expect(page.locator(".peer .badge")).to_have_text("unknown")
 
 
+def test_a_link_that_ends_between_two_pushes_is_not_left_on_show(new_machine, profile, open_page):
+    def without_news_of_desktop(socket):
+        daemon = socket.connect_to_server()
+        daemon.on_message(lambda news: "desktop" in news or socket.send(news))
+
+    laptop, desktop = new_machine("laptop"), new_machine("desktop")
+    profile.route_web_socket("**/ui/live", without_news_of_desktop)
+    page = open_page(laptop, "Machines")
+    press(page, "Show a code")
+    desktop.client.link(page.locator("code.code").inner_text())
+    expect(page.locator(".pairing")).to_contain_text("desktop is now linked")
+    laptop.client.unlink("desktop")
+    expect(page.locator(".pairing")).not_to_contain_text("now linked")
+
+
 def test_words_pair_after_asking_and_an_unlink_is_told_to_the_other_side(new_machine, open_page):
     laptop, desktop = new_machine("laptop"), new_machine("desktop")
     desktop.save("Order more clay")

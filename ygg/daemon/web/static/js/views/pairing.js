@@ -49,21 +49,24 @@ function showCode(signal) {
     if (!ending.linked) return rest(sentence(ending.message), "Show a new code");
     const name = ending.message.replace("linked with ", "");
     rest(`${name} is now linked.`, "Show another code");
-    joined = { name, isListed: isListed(name) };
+    joined = name;
+    dropIfUnlinked();
   }
 
-  function onPeers() {
-    if (joined?.isListed && !isListed(joined.name)) rest(START);
-    else if (joined) joined.isListed = isListed(joined.name);
-  }
+  /** Pushes can be older than the link, or miss a short one, so the daemon has the last word. */
+  const dropIfUnlinked = coalesced(async () => {
+    const name = joined;
+    const isAmong = (peers) => peers.some((peer) => peer.name === name);
+    if (!name || isAmong(live.peers)) return;
+    const peers = await call("peers").catch(() => null);
+    if (peers && joined === name && !isAmong(peers)) rest(START);
+  });
 
-  live.addEventListener("standing", onPeers, { signal });
+  live.addEventListener("standing", dropIfUnlinked, { signal });
   signal.addEventListener("abort", () => shown?.abort());
   rest(START);
   return h("div.card.padded", {}, h("h3", {}, "Show a code here"), body);
 }
-
-const isListed = (name) => live.peers.some((peer) => peer.name === name);
 
 /** The space that a code grants, and what is in it. */
 function grantChoice(signal) {
