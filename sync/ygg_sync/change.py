@@ -7,18 +7,20 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg_sync.spaces import LOCAL, SHARED, is_roster, space_of
 
 ID_BYTES = 16
 # 256 KiB of control characters take six times as much in JSON.
 MAX_LINE_BYTES = 2 * 1024 * 1024
 # The largest integer that every JSON reader keeps exact.
 MAX_STAMP = 2**53 - 1
-# Of the search for an id that wins a tie: how many tries are compared, and when it gives up.
-_TIE_TRIES = 2**12
-_MOST_TIE_TRIES = 2**18
+# Keeps a marked tombstone far below the longest line.
+_IDS_PER_MARK = 10_000
 # A fixed bound, because the depth at which a parser gives up differs between machines.
 MAX_DEPTH = 32
+
+ALIVE, MOVED, DELETED = 0, 1, 2
+_KEY_END = len('{"key":"ygg_') + 32
 
 _KEY = re.compile(r"[a-z]{3}_[0-9a-f]{32}")
 _CHANGE_ID = re.compile(r"[0-9a-f]{32}")
@@ -35,11 +37,14 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     key: str
     line: bytes
     deleted: bool = False
+    """It is a tombstone, plain or marked: the key has ended."""
     stamp: int = 0
     """Above MAX_STAMP, the line has the rest in `beyond`."""
     node: str = ""
     set: Mapping[str, Any] = {}
     replaces: tuple[bytes, ...] = ()
+    moved: tuple[bytes, ...] = ()
+    """In the tombstone of a move, the ids of the changes that went along."""
 
 
 class Rejected(msgspec.Struct, frozen=True):
@@ -56,6 +61,7 @@ class _Envelope(msgspec.Struct, gc=False):
     set: dict[str, Any] | None = None
     replaces: tuple[str, ...] = ()
     deleted: Any = None
+    moved: tuple[str, ...] | None = None
 
 
 class _Beyond(msgspec.Struct):
@@ -84,6 +90,25 @@ def tombstone(key: str) -> Change:
     return Change(id_of(line), key, line, deleted=True)
 
 
+def marked_tombstones(key: str, ids: Iterable[bytes]) -> list[Change]:
+    """Says that the key's memory has moved with these changes, but not where to."""
+    ordered = sorted(set(ids))
+    parts = (ordered[at : at + _IDS_PER_MARK] for at in range(0, len(ordered), _IDS_PER_MARK))
+    return [_marked(key, tuple(part)) for part in parts]
+
+
+def _marked(key: str, ids: tuple[bytes, ...]) -> Change:
+    line = _encode({"key": key, "moved": [each.hex() for each in ids]})
+    return Change(id_of(line), key, line, deleted=True, moved=ids)
+
+
+def rank(line: bytes) -> int:
+    """Of a valid line, without parsing it. A key keeps only its lines of the highest rank."""
+    if line.startswith(b'","deleted":', _KEY_END):
+        return DELETED
+    return MOVED if line.startswith(b'","moved":', _KEY_END) else ALIVE
+
+
 def write(
     key: str, stamp: int, node: str, fields: Mapping[str, Any], replaces: Sequence[bytes] = ()
 ) -> Change:
@@ -101,31 +126,10 @@ def next_stamp(now_ms: int, known: Iterable[Change]) -> int:
     return max(now_ms, 1 + max((change.stamp for change in known), default=-1))
 
 
-def winning_ties(change: Change, known: Iterable[Change]) -> Change:
-    """At the highest stamp, salt the line until its id is above the others'.
-
-    Release 0.1 ignores `beyond` and decides by id alone. The lowest id that wins is taken, to
-    leave room for later edits.
-    """
-    rival = max((each.id for each in known if each.stamp >= MAX_STAMP), default=None)
-    if rival is None:
-        return change
-    start = change.line[:-1] + b',"salt":'
-    hashed, winners = sha256(start), []
-    for salt in range(_MOST_TIE_TRIES):
-        attempt = hashed.copy()
-        attempt.update(b"%d}" % salt)
-        if (salted := attempt.digest()[:ID_BYTES]) > rival:
-            winners.append((salted, salt))
-        if winners and salt >= _TIE_TRIES:
-            break
-    return parse(start + b"%d}" % min(winners)[1]) if winners else change
-
-
 def _beyond(line: bytes) -> int:
     try:
         return msgspec.json.decode(line, type=_Beyond).beyond
-    except msgspec.DecodeError:  # Release 0.1 accepts any value there, so this must too.
+    except msgspec.DecodeError:  # Stored lines may have any value there, and must stay valid.
         return 0
 
 
@@ -133,8 +137,10 @@ def parse(line: bytes) -> Change:
     envelope = _read_envelope(line)
     if not _KEY.fullmatch(envelope.key):
         raise InvalidChange("its key is malformed")
-    if envelope.deleted is not None:
+    if envelope.deleted is not None or envelope.moved is not None or rank(line) != ALIVE:
         canonical = tombstone(envelope.key)
+        if envelope.moved and all(map(_CHANGE_ID.fullmatch, envelope.moved)):
+            canonical = _marked(envelope.key, tuple(map(bytes.fromhex, envelope.moved)))
         if canonical.line != line:
             raise InvalidChange("it is a tombstone in another form than the fixed one")
         return canonical
@@ -169,6 +175,8 @@ def parse_shared(
                 raise InvalidChange("it belongs to a local memory of another machine")
             if space_of(change.key) != space:
                 raise InvalidChange("it belongs to another space")
+            if change.deleted and is_roster(change.key):
+                raise InvalidChange("it would erase the list of members and revocations")
             changes.append(change)
         except InvalidChange as error:
             rejected.append(Rejected(id_of(line), str(error)))

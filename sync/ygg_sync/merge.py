@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ygg_sync.change import Change
+from ygg_sync.change import Change, rank
 
 TEXT_FIELD = "content"
 
@@ -28,18 +28,27 @@ class Folded(msgspec.Struct, frozen=True, gc=False):
 def union(
     held: Collection[Change], incoming: Iterable[Change]
 ) -> tuple[list[Change], list[Change]]:
-    """For one key: the changes to add, and the held ones to erase."""
-    if any(change.deleted for change in held):
-        return [], []
+    """For one key: the changes to add, and the held ones to erase.
+
+    A marked tombstone ends the key's other changes, and a plain one ends those too.
+    """
     known = {change.id for change in held}
-    added = []
-    for change in incoming:
-        if change.deleted:
-            return [change], list(held)
-        if change.id not in known:
-            known.add(change.id)
-            added.append(change)
-    return added, []
+    added = list({change.id: change for change in incoming if change.id not in known}.values())
+    if not (ends := [rank(change.line) for change in (*held, *added) if change.deleted]):
+        return added, []
+    highest = max(ends)
+    return (
+        [change for change in added if rank(change.line) == highest],
+        [change for change in held if rank(change.line) < highest],
+    )
+
+
+def left_behind(changes: Collection[Change]) -> list[Change]:
+    """Of one key's changes, those that its moves did not take along. None after a delete."""
+    if any(change.deleted and not change.moved for change in changes):
+        return []
+    along = {each for change in changes for each in change.moved}
+    return [each for each in changes if along and not (each.deleted or each.id in along)]
 
 
 def in_order(changes: Iterable[Change]) -> list[Change]:

@@ -1,35 +1,52 @@
-"""A space's roster: its machines, and the keys that are revoked. See docs/formats.md.
+"""A space's roster: its members, what each says of itself, and the keys that are revoked.
 
-It is one key in each space, so that it is found without a search. It changes only when a link, a
-name or a version does, or a key is revoked. Nothing that changes by itself belongs in it.
+It is one key in each space, which no tombstone can end. It changes only when a member, a link, a
+name or a version does. Nothing that changes by itself belongs in it. See docs/formats.md.
 
 Invariants:
     - A revocation counts in any change of the key. No later change takes it back.
-    - A tombstone only moves the roster to its next key, where each machine says its part again.
+    - Of a machine's entries, the one with the highest turn counts, whatever the clocks say.
     - It names machines only: never a project, a key or another space.
 """
 
-import itertools
 import re
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
 from ygg_sync import change, digest, merge
+from ygg_sync.change import Change
 from ygg_sync.replica import Replica, held_in
 from ygg_sync.spaces import ROSTER_PREFIX, key_in
 
 _FINGERPRINT = "[0-9a-f]{64}"
-_FIELD = re.compile(f"(machine|name|revoked|heard):({_FINGERPRINT})(?::({_FINGERPRINT}))?")
+_FIELD = re.compile(f"([a-z]+):({_FINGERPRINT})(?::({_FINGERPRINT}))?")
 # Keeps a change far below the longest line.
 _FIELDS_PER_CHANGE = 1000
+# At one turn, a share beats a leave that it had not heard of, and an unshare beats both.
+_STATES = ("left", "in", "removed")
 
 _Text = Annotated[str, msgspec.Meta(max_length=512)]
+Fingerprint = Annotated[str, msgspec.Meta(pattern=rf"^{_FINGERPRINT}\Z")]
+Turn = Annotated[int, msgspec.Meta(ge=0, le=change.MAX_STAMP)]
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """Whether a machine is a member."""
+
+    turn: Turn
+    """One more than that of the entry which it replaces. 0 only fills a gap."""
+    state: Literal["left", "in", "removed"]
+    name: _Text = ""
+
+    @property
+    def order(self) -> tuple[int, int, str]:
+        return self.turn, _STATES.index(self.state), self.name
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -37,8 +54,10 @@ class Listing(msgspec.Struct, frozen=True):
 
     name: _Text
     version: _Text
-    links: dict[Annotated[str, msgspec.Meta(pattern=rf"^{_FINGERPRINT}\Z")], _Text]
-    """Its peers in this space. One that is too old to list itself has its name here."""
+    links: dict[Fingerprint, _Text]
+    """Its peers in this space. The values mean nothing."""
+    turn: Turn | None = None
+    """That of its entry when it wrote this. None in one from before there were entries."""
 
 
 class Renaming(NamedTuple):
@@ -46,32 +65,120 @@ class Renaming(NamedTuple):
     name: str
 
 
-@dataclass
-class Roster:
-    key: str
-    last_stamp: int = 0
-    listings: dict[str, Listing] = field(default_factory=dict)
-    too_old: dict[str, str] = field(default_factory=dict)
-    """The names of the machines that were ever linked while on release 0.1."""
-    renamings: dict[str, Renaming] = field(default_factory=dict)
-    revoked: set[str] = field(default_factory=set)
-    heard: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """For each machine, the revocations that it obeys."""
+class Holder(NamedTuple):
+    fingerprint: str
+    state: Literal["holds", "pending", "left", "removed"]
+    """`pending` is a member that is not known to have the space yet."""
+    is_reached: bool
+    """A chain of members' links and repositories leads to it."""
 
     @property
-    def members(self) -> set[str]:
-        return {*self.listings, *self.too_old}.union(
-            *(each.links for each in self.listings.values())
+    def is_member(self) -> bool:
+        return self.state in ("holds", "pending")
+
+    @property
+    def is_cut_off(self) -> bool:
+        """It keeps an old copy, which no change reaches."""
+        return self.state == "removed" or (self.state == "holds" and not self.is_reached)
+
+
+class Roster:
+    """The fold of a roster's changes. It does not change once it is made."""
+
+    def __init__(self, space: str, changes: Iterable[Change]) -> None:
+        self.space, self.key = space, key_of(space)
+        self.changes = merge.in_order(each for each in changes if each.key == self.key)
+        self.digest = sha256(b"".join(each.id for each in self.changes)).digest()[:8]
+        self.entries: dict[str, Entry] = {}
+        self.listings: dict[str, Listing] = {}
+        self.renamings: dict[str, Renaming] = {}
+        self.revoked: set[str] = set()
+        self.heard: dict[str, set[str]] = defaultdict(set)
+        """For each machine, the revocations that it obeys."""
+        self.by_git: set[str] = set()
+        """Those that have synced the space through a repository."""
+        self._leaving: dict[str, object] = {}
+        self._older: set[str] = set()
+        for each in self.changes:
+            for name, value in each.set.items():
+                with suppress(msgspec.ValidationError):
+                    self._take(each.stamp, name, value)
+
+    @property
+    def machines(self) -> set[str]:
+        """All that it has ever named as members."""
+        return {*self.entries, *self.listings}
+
+    def turn_of(self, machine: str) -> int:
+        return self.entries[machine].turn if machine in self.entries else 0
+
+    def is_member(self, machine: str) -> bool:
+        return machine in self.entries and not self.is_out(machine)
+
+    def is_out(self, machine: str) -> bool:
+        """It has left, was taken out, or is revoked."""
+        entry = self.entries.get(machine)
+        return machine in self.revoked or (entry is not None and entry.state != "in")
+
+    def is_leaving(self, machine: str) -> bool:
+        """It still syncs, to send its last changes, but nobody may count on its copy."""
+        return self._leaving.get(machine, False) is not False and (
+            self._leaving[machine] == self.turn_of(machine)
         )
+
+    def may_use_git(self, machine: str) -> bool:
+        """Releases before 0.3 did not say whether they did."""
+        is_unknown = machine in self._older or machine in self.entries.keys() - self.listings.keys()
+        return is_unknown or machine in self.by_git
+
+    def holders(
+        self, own: str, links: Collection[str], *, uses_git: bool, revoked: Collection[str] = ()
+    ) -> list[Holder]:
+        """Who else has the space, as this machine sees it. `links` are its peers in the space."""
+        states = {each: self._state(each, revoked) for each in self.machines - {own}}
+        # One that is leaving still passes changes on.
+        relays = {e for e in states if not (self.is_out(e) or e in revoked or self.is_out(own))}
+        reached = sorted(relays.intersection(links))
+        if uses_git:
+            reached += sorted((relays & self.by_git).difference(reached))
+        for machine in reached:
+            near = self.by_git if machine in self.by_git else set()
+            near = near | {each for each in relays if self._are_linked(machine, each)}
+            reached += sorted((relays & near).difference(reached))
+        return [Holder(each, states[each], each in reached) for each in sorted(states)]
+
+    def _state(
+        self, machine: str, revoked: Collection[str]
+    ) -> Literal["holds", "pending", "left", "removed"]:
+        entry, listing = self.entries.get(machine), self.listings.get(machine)
+        if self.is_leaving(machine) or (entry and entry.state == "left"):
+            return "left"
+        if self.is_out(machine) or machine in revoked:
+            return "removed"
+        return "holds" if listing and (listing.turn or 0) >= self.turn_of(machine) else "pending"
+
+    def _are_linked(self, one: str, other: str) -> bool:
+        """Either end can unlink. One that has not got the space yet has not said anything."""
+        ours, theirs = self.listings.get(one), self.listings.get(other)
+        is_new = theirs is None or (theirs.turn or 0) < self.turn_of(other)
+        return bool(ours and other in ours.links and (is_new or (theirs and one in theirs.links)))
 
     def _take(self, stamp: int, name: str, value: object) -> None:
         if not (found := _FIELD.fullmatch(name)):
             return
         match found.groups():
+            case "member", machine, None:
+                new = msgspec.convert(value, Entry)
+                if machine not in self.entries or new.order > self.entries[machine].order:
+                    self.entries[machine] = new
             case "machine", machine, None:
-                with suppress(msgspec.ValidationError):
-                    listing = self.listings[machine] = msgspec.convert(value, Listing)
-                    self.too_old |= {peer: label for peer, label in listing.links.items() if label}
+                self.listings[machine] = msgspec.convert(value, Listing)
+                if self.listings[machine].turn is None:
+                    self._older.add(machine)
+            case "leaving", machine, None:
+                self._leaving[machine] = value
+            case "git", machine, None:
+                self.by_git.add(machine)
             case "name", machine, None if isinstance(value, str):
                 self.renamings[machine] = Renaming(stamp, value)
             case "revoked", machine, None:
@@ -80,61 +187,54 @@ class Roster:
                 self.heard[machine].add(revoked)
 
 
+def key_of(space: str) -> str:
+    return key_in(space, ROSTER_PREFIX, sha256(b"machines 0").hexdigest()[:32])
+
+
 def read(replica: Replica) -> Roster:
-    for generation in itertools.count():
-        digits = sha256(b"machines %d" % generation).hexdigest()[:32]
-        roster = Roster(key_in(replica.space, ROSTER_PREFIX, digits))
-        bucket = digest.bucket_of(roster.key)
-        held = held_in(replica, [range(bucket, bucket + 1)])
-        # A flipped digit in a stored fingerprint must not revoke some other key for good.
-        lines = (h.line for h in held if h.key == roster.key and change.id_of(h.line) == h.id)
-        changes, _ = change.parse_shared(lines, replica.space)
-        if not any(each.deleted for each in changes):
-            break
-    for each in merge.in_order(changes):
-        roster.last_stamp = each.stamp
-        for name, value in each.set.items():
-            roster._take(each.stamp, name, value)
-    return roster
+    key = key_of(replica.space)
+    held = held_in(replica, [range(digest.bucket_of(key), digest.bucket_of(key) + 1)])
+    # A flipped digit in a stored fingerprint must not revoke some other key for good.
+    lines = (each.line for each in held if each.key == key and change.id_of(each.line) == each.id)
+    return Roster(replica.space, change.parse_shared(lines, replica.space)[0])
 
 
-def revoked_in(rosters: Iterable[Roster]) -> set[str]:
-    return {fingerprint for roster in rosters for fingerprint in roster.revoked}
-
-
-def rename(replica: Replica, fingerprint: str, renaming: Renaming, author: str) -> None:
-    _write(replica, read(replica), {f"name:{fingerprint}": renaming.name}, renaming.stamp, author)
-
-
-class Clerk:
-    """Writes what one machine owes a roster, and nothing if it is all there."""
-
-    def __init__(self) -> None:
-        self._stated: dict[str, Listing] = {}
-
-    def update(
-        self, replica: Replica, own: str, listing: Listing, revoked: Collection[str], now_ms: int
-    ) -> None:
-        """`own` is this machine's fingerprint. It is listed only where it has had a link."""
-        roster = read(replica)
-        fields: dict[str, Any] = {f"revoked:{each}": True for each in set(revoked) - roster.revoked}
-        if (listed := roster.listings.get(own)) or listing.links:
-            # Two copies of one home would otherwise correct each other for ever.
-            if listed is None or listing not in (listed, self._stated.get(roster.key)):
-                fields[f"machine:{own}"] = msgspec.to_builtins(listing, order="sorted")
-            fields |= {f"heard:{own}:{each}": True for each in set(revoked) - roster.heard[own]}
-        _write(replica, roster, fields, now_ms, listing.name)
-        self._stated[roster.key] = listing
-
-
-def _write(
-    replica: Replica, roster: Roster, fields: dict[str, Any], now_ms: int, author: str
-) -> None:
-    stamp = min(change.MAX_STAMP, max(now_ms, roster.last_stamp + 1))
-    ordered = sorted(fields.items())
-    changes = [
+def changes_for(
+    roster: Roster, fields: dict[str, Any], author: str, at_ms: int = 0
+) -> list[Change]:
+    """Those that add these fields to it."""
+    last = roster.changes[-1].stamp if roster.changes else 0
+    stamp = min(change.MAX_STAMP, max(at_ms or int(time.time() * 1000), last + 1))
+    ordered = sorted(msgspec.to_builtins(fields, order="sorted").items())
+    return [
         change.write(roster.key, stamp, author, dict(ordered[at : at + _FIELDS_PER_CHANGE]))
         for at in range(0, len(ordered), _FIELDS_PER_CHANGE)
     ]
-    if changes:
-        replica.add(changes, None)
+
+
+def entering(roster: Roster, machine: str, name: str) -> dict[str, Any]:
+    """The field that makes it a member, whatever it was."""
+    return {f"member:{machine}": Entry(roster.turn_of(machine) + 1, "in", name)}
+
+
+def filling_in(roster: Roster, names: dict[str, str]) -> dict[str, Any]:
+    """The fields that make members of these machines, unless any entry says otherwise."""
+    missing = names.keys() - roster.entries.keys()
+    return {f"member:{each}": Entry(0, "in", names[each]) for each in missing}
+
+
+def removing(roster: Roster, machine: str, name: str) -> dict[str, Any]:
+    return {f"member:{machine}": Entry(roster.turn_of(machine) + 1, "removed", name)}
+
+
+def leaving(roster: Roster, own: str, *, is_leaving: bool) -> dict[str, Any]:
+    if roster.is_leaving(own) == is_leaving or own not in roster.machines:
+        return {}
+    return {f"leaving:{own}": roster.turn_of(own) if is_leaving else False}
+
+
+def obeying(roster: Roster, own: str, revoked: Collection[str]) -> dict[str, Any]:
+    """The fields that pass these revocations on, and say that this machine obeys them."""
+    fields = {f"revoked:{each}": True for each in set(revoked) - roster.revoked}
+    unheard = {*revoked, *roster.revoked}.difference(roster.heard.get(own, ()))
+    return fields | {f"heard:{own}:{each}": True for each in unheard if own in roster.machines}

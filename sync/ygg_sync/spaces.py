@@ -4,12 +4,15 @@ A space is `shared`, `local`, or a random id. Its name is only a label, kept ins
 """
 
 import re
+from collections.abc import Mapping
 
 SHARED = "shared"
 LOCAL = "local"
 LOCAL_PREFIX = "loc_"
 ROSTER_PREFIX = "dev_"
 ROSTER_PREFIXES = (ROSTER_PREFIX, "spd_")
+FENCES_PREFIX = "fnc_"
+BOOKKEEPING_PREFIXES = (*ROSTER_PREFIXES, FENCES_PREFIX)
 ID_DIGITS = 10
 # More than a person keeps apart; it bounds what a peer can make this machine track.
 MAX_SPACES = 64
@@ -26,8 +29,12 @@ def space_of(key: str) -> str:
 
 
 def is_roster(key: str) -> bool:
-    """The list of a space's machines. It syncs like any key, but no count for a person has it."""
     return key.startswith(ROSTER_PREFIXES)
+
+
+def is_bookkeeping(key: str) -> bool:
+    """Rosters and fences sync like any key, but no count for a person has them."""
+    return key.startswith(BOOKKEEPING_PREFIXES)
 
 
 def is_named(space: str) -> bool:
@@ -43,3 +50,11 @@ def key_in(space: str, prefix: str, digits: str) -> str:
         return LOCAL_PREFIX + digits
     letter = "m" if prefix == "ygg_" else prefix[0]
     return f"{_NAMED_KINDS}{letter}_{digits[:-ID_DIGITS]}{space}"
+
+
+def called(names: Mapping[str, str], name: str) -> list[str]:
+    """Of these names by id, the ids of those with this name, in any letter case, or this id."""
+    wanted = name.strip().casefold()
+    if wanted in names:
+        return [wanted]
+    return [id for id, label in names.items() if label.casefold() == wanted]

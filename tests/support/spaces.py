@@ -9,6 +9,7 @@ from ygg.store.replica import StoreHoldings
 from ygg.system import projects
 from ygg_sync.link import frames
 from ygg_sync.link.lanes import Lanes
+from ygg_sync.link.survey import Agreed
 
 ACME = "github.com/acme/*"
 
@@ -33,8 +34,10 @@ def move(local, project, space):
 
 
 def lanes_of(local, spaces, *, leads, topics=None):
-    hello = frames.Hello(local.home.path.name, spaces=list(spaces))
-    return Lanes(StoreHoldings(local.store), hello, leads=leads, topics=topics or {})
+    hello = frames.Hello(local.home.path.name)
+    return Lanes(
+        StoreHoldings(local.store), Agreed(spaces), hello, leads=leads, topics=topics or {}
+    )
 
 
 def sync(one, other, *spaces):

@@ -72,8 +72,10 @@ def edit(
             after = client.edit(before["id"], None if unchanged else text, **fields)
     else:
         after = client.edit(before["id"], text, **fields)
-    verb = "unchanged" if after["updated_at"] == before["updated_at"] else "edited"
-    output.report(after, as_json, f"{verb} {after['id']}")
+    is_same = (after["id"], after["updated_at"]) == (before["id"], before["updated_at"])
+    output.report(after, as_json, f"{'unchanged' if is_same else 'edited'} {after['id']}")
+    if "note" in after:
+        output.note(after["note"])
     if after["content"] != before["content"]:
         output.note("The earlier text stays in `ygg history`; only `ygg delete` erases it.")
     if after["conflict"]:

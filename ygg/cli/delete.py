@@ -31,6 +31,8 @@ def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
             return
     result = client.delete(id)
     output.report(result, as_json, f"deleted {result['id']}")
+    if erased := len(result["handovers"]):
+        output.note(f"Also erased: {output.count(erased, 'hand-over')} that quoted it.")
     for copy in result["copies"]:
         output.note(f"The same text is also in {copy}, which was not deleted.")
 

@@ -154,7 +154,7 @@ def _renew(client: Client, as_json: bool) -> None:
 
 def _show_invitation(client: Client, invitation: Json, as_json: bool) -> None:
     if output.is_terminal(sys.stderr):
-        held = contents(client.spaces(), invitation["spaces"])
+        held = contents(client.spaces(), invitation["space_ids"])
         output.note(f"The machine that uses this code gets:\n{held}")
     output.report(invitation, as_json, invitation["code"])
     if not as_json:

@@ -80,9 +80,8 @@ def _state(machine: Machine, names: dict[str, str]) -> str:
     if machine["revoked"]:
         return "revoked"
     if not (machine["direct"] or machine["through"]):
-        return "unlinked"
+        return "by git" if machine["by_git"] else "unlinked"
     state = "linked" if machine["direct"] else f"through {output.some_of(machine['through'])}"
     if unheard := [names[each] for each in machine["unheard"]]:
-        verb = "too old to refuse" if machine["too_old"] else "has not heard of revoking"
-        return f"{state}; {verb} {output.some_of(unheard)}"
+        return f"{state}; has not heard of revoking {output.some_of(unheard)}"
     return state

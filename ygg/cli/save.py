@@ -70,6 +70,8 @@ def remember(
     else:
         verb = "saved" if saved["event"] == "ADD" else "already saved as"
         output.say(f"{verb} {saved['id']} in {one_line(saved['project'])}")
+    if "note" in saved:
+        output.note(saved["note"])
     for other in saved.get("similar", []):
         what = "may replace" if "replaced" in other else "similar"
         output.note(f"{what}: {other['id']}  {one_line(other['content'], 100)}")

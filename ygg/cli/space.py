@@ -8,8 +8,11 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.domain.shapes import Leaving, Move, Peer, SpaceSummary
-from ygg.errors import YggError
+from ygg.client.spaces import why_not_kept
+from ygg.domain.shapes import Leaving, Move, SpaceSummary
+from ygg.errors import Refusal, YggError
+from ygg.system.terminal import one_line
+from ygg_sync.spaces import called
 
 
 def _portable(_context: object, _option: object, folders: tuple[str, ...]) -> list[str]:
@@ -41,7 +44,7 @@ _rules = options.stacked(
 )
 _LOCAL_MODELS = "Its text goes to no model on another machine."
 _machine = click.option(
-    "--with", "machine", required=True, metavar="MACHINE", help="As `ygg link --list` names it."
+    "--with", "machine", required=True, metavar="MACHINE", help="As `ygg machines` names it."
 )
 
 
@@ -49,8 +52,8 @@ _machine = click.option(
 def space() -> None:
     """Choose which projects go to which machines.
 
-    A space is a set of projects that syncs by itself, only to the machines and repositories that
-    were given it. Projects start in `shared`; `local` never leaves this machine.
+    A space is a set of projects that syncs by itself, only to its members and their
+    repositories. Projects start in `shared`; `local` never leaves this machine.
 
     \b
       ygg space new work --remote 'github.com/acme/*'
@@ -73,25 +76,30 @@ def list_spaces(client: Client, as_json: bool) -> None:
             each["memories"],
             output.some_of(each["projects"]),
             ", ".join(each["rules"] + (["local models only"] if each["local_models"] else [])),
-            ", ".join(each["machines"] + each["repositories"]),
+            ", ".join(_holders(each)),
         ]
         for each in found
     ]
     output.table(["space", "memories", "projects", "rules", "synced with"], rows)
+    for each in found:
+        for line in _standing(each):
+            output.note(line)
 
 
 @options.client_command()
 @click.argument("name")
 @_rules
 @options.flag("--local-models", help=_LOCAL_MODELS)
+@click.option("--like", metavar="SPACE", help="Start with the members of this space.")
 def new(client: Client, name: str, as_json: bool, **settings: Any) -> None:
-    """Make a space. It goes to no machine until you grant it."""
+    """Make a space. It goes to no machine until you share it."""
     made = client.new_space(name, **settings)
-    output.report(made, as_json, f"made the space {made['name']}")
+    members = f", with {output.some_of(made['machines'])}" if made["machines"] else ""
+    output.report(made, as_json, f"made the space {made['name']}{members}")
     if not as_json:
         output.note(
             "Memories that exist stay where they are until `ygg space move PROJECT SPACE`. "
-            "Grant it with `ygg link --space` or `ygg space share`."
+            "Share it with `ygg link --space` or `ygg space share`."
         )
 
 
@@ -111,17 +119,18 @@ def set_space(client: Client, space: str, as_json: bool, **settings: Any) -> Non
 @click.argument("project")
 @click.argument("space")
 @options.yes_option
-@options.flag("--force", help="Move although a machine that holds the project is away.")
-def move(client: Client, project: str, space: str, yes: bool, force: bool, as_json: bool) -> None:
+@options.ignored_flag("--force")
+def move(client: Client, project: str, space: str, yes: bool, as_json: bool) -> None:
     """Move a project, with its history, to a space, to `shared` or to `local`.
 
     Machines outside that space erase it. Old ids keep working. If it is cut short, run it again.
+    A machine that is away loses no edit.
     """
     if not yes:
-        plan = client.plan_move(project, space, force=force)
+        plan = client.plan_move(project, space)
         output.confirm(_moving(plan), yes=False, is_required=bool(plan["memories"]))
     with output.progress("Moving") as update:
-        done = client.move_project(project, space, force=force, progress=update)
+        done = client.move_project(project, space, progress=update)
     moved = output.memories(done["memories"])
     output.report(done, as_json, f"{done['project']} is in {done['space']}: moved {moved}")
     if not done["memories"]:
@@ -138,21 +147,22 @@ def move(client: Client, project: str, space: str, yes: bool, force: bool, as_js
 @_machine
 @options.yes_option
 def share(client: Client, name: str, machine: str, yes: bool, as_json: bool) -> None:
-    """Grant a space to a machine that is linked already."""
+    """Make a machine a member of a space. It gets it from any member that it is linked with."""
     if output.can_ask() and not yes:
         output.confirm(f"{machine} will get:\n{contents(client.spaces(), [name])}", yes=False)
     peer = client.share_space(name, machine)
-    syncs = _syncs(client, peer, name)
-    state = "in sync" if syncs and peer["in_sync"] else "it is sent at the next contact"
+    shared = peer["space"]
+    syncs = shared["id"] in peer["space_ids"]
     if peer["connected"] and not syncs:
         if as_json:
             output.say_json(peer)
         raise YggError(
-            f"{name} is granted here, but {peer['name']} did not take it, since it holds or once "
-            "held that space. Run `ygg space share` there too, or link again with "
-            "`ygg link --space`"
+            f"{peer['name']} is a member of {shared['name']} here, but did not take it up. If it "
+            "holds that space already, run `ygg space share` there too"
         )
-    output.report(peer, as_json, f"granted {name} to {peer['name']}; {state}")
+    later = "at the next contact" if peer["address"] else "by a member that it is linked with"
+    state = "in sync" if syncs and peer["in_sync"] else f"it is sent {later}"
+    output.report(peer, as_json, f"shared {shared['name']} with {peer['name']}; {state}")
 
 
 @options.client_command()
@@ -160,35 +170,83 @@ def share(client: Client, name: str, machine: str, yes: bool, as_json: bool) -> 
 @_machine
 @options.ignored_flag("--yes", "-y")
 def unshare(client: Client, name: str, machine: str, as_json: bool) -> None:
-    """Stop syncing a space with a linked machine. It keeps what it has."""
+    """Take a machine out of a space, for every member. It keeps what it has."""
     peer = client.unshare_space(name, machine)
-    output.report(peer, as_json, f"{name} no longer syncs with {peer['name']}")
-    output.note("It keeps its copy until `ygg space leave` is run there.")
+    space = peer["space"]
+    output.report(peer, as_json, f"{peer['name']} is no longer a member of {space['name']}")
+    output.note("It keeps its copy until `ygg space leave --force` is run there.")
+    if space["machines"]:
+        output.note("A member that is away goes on syncing with it until it has heard of this.")
+    for place in space["repositories"]:
+        output.note(f"If it can reach {place}, run `ygg sync` now, and take its access away.")
 
 
 @options.client_command()
 @click.argument("name")
 @options.yes_option
-def leave(client: Client, name: str, yes: bool, as_json: bool) -> None:
-    """Erase a space from this machine. Nothing is deleted elsewhere, and it does not come back."""
+def accept(client: Client, name: str, yes: bool, as_json: bool) -> None:
+    """Take a teammate's rules and claims that wait.
+
+    One waits if it would take `global`, a folder, or a project that has memories in another space.
+    """
+    held = client.accept_space(name, only=[])
+    if waiting := held["waiting"]:
+        readers = output.some_of(_holders(held)) or "its members"
+        asked = "".join(f"\n  {one_line(each)}" for each in waiting.values())
+        output.confirm(f"From now on, saves in these go to {readers}:{asked}", yes=yes)
+        held = client.accept_space(held["id"], only=list(waiting))
+    taken = f"accepted {output.some_of(list(waiting.values()))}" if waiting else "nothing waits"
+    output.report(held, as_json, f"{held['name']}: {taken}")
+
+
+@options.client_command()
+@click.argument("name")
+@options.yes_option
+@options.flag("--force", help="Leave although nobody else has confirmed having all of it.")
+def leave(client: Client, name: str, yes: bool, force: bool, as_json: bool) -> None:
+    """Erase a space from this machine. Nothing is deleted elsewhere."""
     if not yes:
         was = client.leave_space(name, dry_run=True)
-        output.confirm(f"This erases from this machine:\n{_line(was)}\n{_copies(was)}", yes=False)
-    was = client.leave_space(name)
+        if was["kept_by"] or force:
+            output.confirm(
+                f"This erases from this machine:\n{_line(was)}\n{_copies(was)}", yes=False
+            )
+        else:
+            raise Refusal(f"nothing was erased: {why_not_kept(was)}. To leave anyway, add --force")
+    was = client.leave_space(name, force=force)
     output.report(was, as_json, f"left {was['name']}: erased {output.memories(was['memories'])}")
     output.note(f"{_copies(was)} Exports and backups made before now still hold it.")
 
 
-for _verb in (list_spaces, new, set_space, move, share, unshare, leave):
+for _verb in (list_spaces, new, set_space, move, share, unshare, accept, leave):
     space.add_command(_verb)
 
 
 def contents(held: list[SpaceSummary], names: list[str]) -> str:
     """What is in the spaces with these names or ids, a line each."""
-    wanted = {name.strip().casefold() for name in names}
-    return "\n".join(
-        _line(each) for each in held if wanted.intersection((each["id"], each["name"].casefold()))
-    )
+    labels = {each["id"]: each["name"] for each in held}
+    wanted = {id for name in names for id in called(labels, name)}
+    return "\n".join(_line(each) for each in held if each["id"] in wanted)
+
+
+def _holders(summary: SpaceSummary) -> list[str]:
+    pending = summary["pending"]
+    machines = [f"{each} (pending)" if each in pending else each for each in summary["machines"]]
+    return machines + summary["repositories"]
+
+
+def _standing(summary: SpaceSummary) -> list[str]:
+    name = summary["name"]
+    lines = {
+        "holds": [],
+        "leaving": [f"{name} is being left, and its projects save locally. Run the leave again."],
+        "removed": [f"This machine was taken out of {name}, and no longer syncs it."],
+    }[summary["state"]]
+    if cut_off := summary["cut_off"]:
+        lines.append(f"{name} no longer syncs with, but is still on: {output.some_of(cut_off)}.")
+    if waiting := list(summary["waiting"].values()):
+        lines.append(f"{name} asks for {output.some_of(waiting)}. See `ygg space accept`.")
+    return lines
 
 
 def _line(summary: SpaceSummary) -> str:
@@ -197,25 +255,24 @@ def _line(summary: SpaceSummary) -> str:
 
 
 def _copies(was: Leaving) -> str:
-    if whole := [each for each in was["machines"] + was["repositories"] if each not in was["away"]]:
-        return f"All of it is kept by {output.some_of(whole)}."
-    if was["away"]:
-        return f"{output.some_of(was['away'])} could not be reached, so what is unsent is lost."
-    return "No machine or repository that this one knows holds a copy."
-
-
-def _syncs(client: Client, peer: Peer, name: str) -> bool:
-    labels = {each["id"]: each["name"] for each in client.spaces()}
-    return labels.get(name, name).strip().casefold() in map(str.casefold, peer["spaces"])
+    if was["kept_by"]:
+        return f"All of it is kept by {output.some_of(was['kept_by'])}."
+    return f"What only this machine has of it is lost: {why_not_kept(was)}."
 
 
 def _moving(plan: Move) -> str:
     sources = f" from {output.some_of(plan['sources'])}" if plan["sources"] else ""
     moved = output.memories(plan["memories"])
     lines = [f"This moves {plan['project']} ({moved}){sources} to {plan['space']}."]
-    for heading, names in (("Will get it", plan["gain"]), ("Will erase it", plan["erase"])):
+    for heading, names in (
+        ("Will get it", plan["gain"]),
+        ("Will erase it", plan["erase"]),
+        ("No longer synced, and will keep an old copy", plan["keep"]),
+    ):
         if names:
-            lines.append(f"{heading}: {output.some_of(names)}.")
+            lines.append(f"{heading}: {', '.join(names)}.")
+    if plan["erase"]:
+        lines.append("A machine with an edit that has not arrived here keeps that memory, locally.")
     return "\n".join(lines + _what_stays(plan))
 
 
@@ -225,6 +282,10 @@ def _what_stays(plan: Move) -> list[str]:
         lines.append(
             f"Cut: {output.count(cut, 'relation')} to other projects, until those move there too."
         )
+    if along := plan["handovers"]:
+        lines.append(f"Along with it, to no new reader: {output.count(along, 'hand-over')}.")
+    if kept := plan["local_handovers"]:
+        lines.append(f"Kept on this machine only: {output.count(kept, 'hand-over')}.")
     if plan["stay_local"]:
         lines.append(f"Still local, as saved: {output.memories(plan['stay_local'])}.")
     return lines

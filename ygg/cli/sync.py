@@ -27,6 +27,7 @@ from ygg.errors import Refusal, YggError
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
 @click.option("--rekey", is_flag=True, help="Encrypt it anew, under a new passphrase.")
+@click.option("--resume", is_flag=True, help="Confirm that no revoked machine can reach it.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing before a first sync.")
 @click.option("--unattended", is_flag=True, hidden=True)
 @click.option("--list", "list_all", is_flag=True, help="Show the repositories and bundles.")

@@ -42,6 +42,7 @@ HOOK = Caller("for next time", read_s=60, does_upkeep=False)
 LIGHT_HOOK = HOOK._replace(is_light=True)
 # A check must not change what it checks.
 PROBE = Caller("never", read_s=30)
+_DELETING = ("delete", "reset", "erase_handovers")
 
 
 class Dispatcher:
@@ -89,7 +90,7 @@ class Dispatcher:
                 raise YggError(f"{error}. Whether it was done is unknown; try again") from None
         if caller.starts == "for next time":
             self._start_in_background()
-        with self._engine(caller) as engine:
+        with self._engine(caller, name) as engine:
             return engine.run(name, arguments, **self._owner())
 
     def may_start_daemon(self) -> bool:
@@ -124,7 +125,7 @@ class Dispatcher:
         return self.post(f"/op/{name}", body, timeout_s=timeout_s, start=start)
 
     def call_here(self, name: str, arguments: Mapping[str, Any]) -> Any:
-        with self._engine() as engine:
+        with self._engine(COMMAND, name) as engine:
             return engine.run(name, arguments, **self._owner())
 
     def post(
@@ -157,7 +158,7 @@ class Dispatcher:
             yield engine.as_owner(**self._owner())
 
     @contextmanager
-    def _engine(self, caller: Caller = COMMAND) -> Iterator["Engine"]:
+    def _engine(self, caller: Caller = COMMAND, name: str = "") -> Iterator["Engine"]:
         from ygg.operations.engine import Engine
 
         engine = Engine(self.home, self.settings, is_light=caller.is_light)
@@ -177,7 +178,8 @@ class Dispatcher:
                     engine.upkeep(patient=deleted)
             except YggError as error:
                 if asked_to_delete:  # Anything else is done, whatever an earlier delete still owes.
-                    raise YggError(f"the delete was saved, but {error}") from None
+                    done = "the delete was saved" if name in _DELETING else "that step was saved"
+                    raise YggError(f"{done}, but {error}") from None
         finally:
             engine.close()
 

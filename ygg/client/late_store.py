@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from ygg.client.dispatcher import Dispatcher
 from ygg.errors import YggError
-from ygg_sync.change import Change, Rejected
+from ygg_sync.change import Change, Rejected, parse
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
+from ygg_sync.roster import Roster
 
 if TYPE_CHECKING:
     from ygg.store.replica import StoreHoldings, StoreReplica
@@ -42,16 +43,18 @@ class LateStore:
         return _LateReplica(self, space)
 
     def names(self) -> dict[str, str]:
-        return dict(found[0]) if (found := self.ask_daemon("space_names")) else self.held.names()
+        return self.ask_daemon("space_names") or self.held.names()
 
-    def left(self) -> set[str]:
-        return set(found[1]) if (found := self.ask_daemon("space_names")) else self.held.left()
+    def rosters(self) -> dict[str, Roster]:
+        if not (found := self.ask_daemon("roster_lines")):
+            return self.held.rosters()
+        return {id: Roster(id, (parse(each.encode()) for each in found[id])) for id in found}
 
     def join(self, wanted: Sequence[str]) -> None:
         self.held.join(wanted)
 
-    def taken_over(self, space: str) -> list[str]:
-        return self.held.taken_over(space)
+    def waiting(self, space: str) -> list[str]:
+        return self.held.waiting(space)
 
 
 class _LateReplica:

@@ -120,9 +120,14 @@ class MachinesClient(Dispatcher):
         """Refuse that machine's key everywhere, for good. Calling it again tells who has heard."""
         revoked: Revoked = self.post("/sync/machines/revoke", {"name": name})
         revoked["repositories"] = [
-            Exposed(location=each["location"], kind=each["kind"], encrypted=each["encrypted"])
+            Exposed(
+                location=each["location"],
+                kind=each["kind"],
+                encrypted=each["encrypted"],
+                paused=each["paused"],
+            )
             for each in self.run.repositories()
-            if each["space"] in revoked["spaces"] or not revoked["spaces"]
+            if each["space_id"] in revoked["space_ids"] or not revoked["space_ids"]
         ]
         return revoked
 
@@ -150,7 +155,4 @@ class MachinesClient(Dispatcher):
                 settled = self.post("/sync/link/verdict", verdict)
         if is_approved:
             return cast(Peer, settled)
-        leftover = f". {met['name']} runs an older ygg, and lists this machine until `ygg unlink`"
-        raise Refusal(
-            "nothing was linked or deleted" + (leftover if settled["is_listed_there"] else "")
-        )
+        raise Refusal("nothing was linked or deleted")

@@ -71,8 +71,6 @@ def serve_stdio(client: Dispatcher) -> None:
                 client.post("/sync/link/answer", {"knock": msgspec.to_builtins(knock)})
             )
         except YggError as error:
-            if str(error) == "not found":
-                return stdio.Welcome(error="an older daemon still runs. Run `ygg restart`")
             return stdio.Welcome(error=str(error), is_refusal=isinstance(error, Refusal))
 
     def connect() -> socket.socket:

@@ -10,7 +10,7 @@ from aiohttp import web
 from ygg.daemon.access import parsed, read_body, success
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.domain.jsontype import Json
-from ygg.domain.keys import moved
+from ygg.domain.keys import stem_of
 from ygg.domain.losses import MOST_UNASKED, Loss, losses_of
 from ygg.errors import Refusal
 from ygg_certs.code import bracketed
@@ -19,7 +19,6 @@ from ygg_sync.link.hub import Link
 from ygg_sync.link.joining import Meeting, Terms
 from ygg_sync.link.stdio import Knock
 from ygg_sync.link.survey import Findings
-from ygg_sync.spaces import space_of
 
 
 class _Request(msgspec.Struct):
@@ -55,6 +54,7 @@ async def _issue(link: Link, request: _Request) -> object:
         "address": f"{bracketed(code.hosts[0])}:{code.port}",
         "expires_at": invitation.expires_at,
         "spaces": list(invitation.spaces.values()),
+        "space_ids": list(invitation.spaces),
     }
 
 
@@ -102,12 +102,11 @@ async def _go_on(link: Link, meeting: Meeting) -> object:
 
 def losses_in(findings: Findings) -> list[Loss]:
     """A memory that has only moved to another space of this link is not lost."""
-    kept = findings.seen - findings.deleted
-    spaces = set(map(space_of, kept))
+    kept = set(map(stem_of, findings.seen - findings.deleted))
     return losses_of(
         (changes, is_here)
         for (key, is_here), changes in findings.doomed.items()
-        if not any(moved(key, space) in kept for space in spaces)
+        if stem_of(key) not in kept
     )
 
 
@@ -116,7 +115,7 @@ async def _verdict(link: Link, request: _Request) -> object:
     if request.is_approved:
         return await link.accept(meeting)
     await link.joiner.decline(meeting)
-    return {"is_listed_there": not meeting.awaits_verdict}
+    return {}
 
 
 async def _standing(link: Link, _: _Request) -> object:
@@ -145,18 +144,10 @@ async def _revoke(link: Link, request: _Request) -> object:
         "name": lost.name,
         "fingerprint": lost.fingerprint,
         "spaces": lost.spaces,
+        "space_ids": lost.space_ids,
         "heard": [each.name for each in others if each not in unaware],
-        "not_heard": [each.name for each in unaware if not each.too_old],
-        "cannot_obey": [each.name for each in unaware if each.too_old],
+        "not_heard": [each.name for each in unaware],
     }
-
-
-async def _share(link: Link, request: _Request) -> object:
-    return await link.grant(request.space, request.name, is_granted=True)
-
-
-async def _unshare(link: Link, request: _Request) -> object:
-    return await link.grant(request.space, request.name, is_granted=False)
 
 
 async def _remove(link: Link, request: _Request) -> object:
@@ -181,8 +172,6 @@ _ACTIONS: dict[str, _Action] = {
     "/sync/machines/rename": _rename,
     "/sync/machines/revoke": _revoke,
     "/sync/peers/remove": _remove,
-    "/sync/peers/share": _share,
-    "/sync/peers/unshare": _unshare,
     "/sync/link/offer": _offer,
     "/sync/identity/renew": _renew,
     "/sync/link/issue": _issue,
@@ -196,12 +185,18 @@ _ACTIONS: dict[str, _Action] = {
     "/sync/reconcile": lambda link, _: link.sync(),
     "/sync/progress": _progress,
 }
+_SHARING = {"/sync/peers/share": True, "/sync/peers/unshare": False}
 
 
 async def act(runtime: Runtime, path: str, body: Json) -> object:
     arguments = parsed(body, _Request)
     if path == "/sync/reconcile":  # "In sync" must cover an edit of identity.json.
         await runtime.call("sync_identity", {})
+    if path in _SHARING:
+        link = runtime.require_link()
+        id, peer = await link.share(arguments.space, arguments.name, is_member=_SHARING[path])
+        [space] = [each for each in await runtime.call("list_spaces", {}) if each["id"] == id]
+        return msgspec.structs.asdict(peer) | {"space": space}
     return await _ACTIONS[path](runtime.require_link(), arguments)
 
 
@@ -210,6 +205,6 @@ async def _handle(request: web.Request) -> web.Response:
 
 
 def install(app: web.Application) -> None:
-    for path in _ACTIONS:
+    for path in (*_ACTIONS, *_SHARING):
         app.router.add_post(path, _handle)
     app.router.add_get("/sync/peers", _handle)

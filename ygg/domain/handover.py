@@ -3,6 +3,8 @@
 It is a record of its own kind, and never a memory: nothing searches, edits or restores it.
 """
 
+import re
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 
@@ -22,6 +24,10 @@ MOST_FILES, MOST_TODOS = 20, 8
 _DAY_S = 86400
 _TEXT_CHARACTERS = 600
 _LINE_CHARACTERS = 200
+# Fewer words in a row, or fewer letters in all, are alike by chance too often.
+_QUOTED_WORDS, _SHORTEST_QUOTE = 6, 10
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
 class Work(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,6 +59,8 @@ class Handover(Work, frozen=True, kw_only=True):
     at: float = 0.0
     stays_local: bool = False
     """The conversation spanned spaces, so no move of its project takes this along."""
+    is_withdrawn: bool = False
+    """It quoted a memory that was deleted. It has no text, and the conversation gets no other."""
     user_id: str = DEFAULTS["user_id"]
     namespace: str = DEFAULTS["namespace"]
 
@@ -84,6 +92,26 @@ def safe(work: Work) -> Work:
         error=line(work.error),
         passed_later=work.passed_later,
     )
+
+
+def quotes(held: Iterable[Change], texts: Iterable[str]) -> bool:
+    """Whether it holds one of the texts or, since it shortens what it keeps, a run of its words."""
+    said = (each.set.get(name) for each in held for name in Work.__struct_fields__)
+    parts = [str(part) for each in said for part in (each if isinstance(each, list) else [each])]
+    own = _WORD.findall(" ".join(parts).casefold())
+    runs = {size: set(_runs(own, size)) for size in range(1, _QUOTED_WORDS + 1)}
+    for text in texts:
+        words = _WORD.findall(text.casefold())
+        size = min(len(words), _QUOTED_WORDS)
+        if sum(map(len, words)) >= _SHORTEST_QUOTE and not runs[size].isdisjoint(
+            _runs(words, size)
+        ):
+            return True
+    return False
+
+
+def _runs(words: list[str], size: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(words[start:] for start in range(size)), strict=False)
 
 
 def ends_of(answer: str, limit: int) -> str:

@@ -34,6 +34,16 @@ def moved(key: str, space: str) -> str:
     return key_in(space, SHARED_PREFIX, digits[:32])
 
 
+def copied(key: str) -> str:
+    """The key of a copy that stays on this machine. No move gives it."""
+    return key_in(LOCAL, SHARED_PREFIX, (stem_of(key) + _hashed(f"copied {key}"))[:32])
+
+
+def mark_of(key: str) -> str:
+    """Recognises a key without giving it away."""
+    return _hashed(key)[:16]
+
+
 def successor(key: str) -> str:
     """The key, in the same space, that takes over from a deleted one when that is revived."""
     digits, space = _hashed(f"revived {key}"), space_of(key)

@@ -30,6 +30,9 @@ WHEN, PACKAGE, BRANCH = "ygg.when", "ygg.package", "ygg.branch"
 FILE = "ygg.file:"
 # The root commit of the checkout that the files were seen in.
 FILES_SEEN_IN = "ygg.files_seen_in"
+# Why a memory is local although its project is not: one of the three values below.
+KEPT_HERE = "ygg.kept_here"
+BY_MOVE, BY_EDIT, BY_FENCE = "move", "edit", "fence"
 # An edge from a shared memory to a local one is kept on the local one, so its id never syncs.
 INVERSE_RELATION = "inv:"
 RELATION_TYPES = ("SOLVES", "SUPERSEDES", "CONTRADICTS")
@@ -94,6 +97,11 @@ class Memory(msgspec.Struct, gc=False):
     @property
     def branch(self) -> str:
         return self._noted(BRANCH)
+
+    @property
+    def kept_here(self) -> str:
+        """Why ygg kept it on this machine. Empty if it syncs, or if its owner made it local."""
+        return self._noted(KEPT_HERE) if self.key.startswith(LOCAL_PREFIX) else ""
 
     @property
     def files(self) -> dict[str, str]:

@@ -16,21 +16,24 @@ def aftermath(revoked: Revoked) -> list[str]:
             f"Not heard yet: {', '.join(waiting)}. Until its next sync with another machine, "
             f"each still lets {name} in, if they are linked."
         )
-    if old := revoked["cannot_obey"]:
-        lines.append(
-            f"On ygg 0.1, which cannot obey: {', '.join(old)}. Run `ygg update` there, or "
-            f"`ygg unlink` it from {name}."
-        )
     lines.append(f"If {name} has an ssh key for your machines, remove it: it could link anew.")
     return lines + [_exposure(name, each) for each in revoked["repositories"]]
 
 
 def _exposure(name: str, place: Exposed) -> str:
     where = place["location"]
+    command = (
+        f"ygg sync {'--bundle' if place['kind'] == 'bundle' else '--repo'} {shlex.quote(where)}"
+    )
+    if place["paused"]:
+        new_key = "--rekey" if place["encrypted"] else "--encrypt --repair"
+        return (
+            f"{where} is paused, since {name} may still use it. Run `{command} {new_key}`, or "
+            f"take its access away and run `{command} --resume`."
+        )
     if not place["encrypted"]:
         return f"{where} is not encrypted. If {name} can reach it, take that access away."
-    option = "--bundle" if place["kind"] == "bundle" else "--repo"
     return (
         f"{name} may know the passphrase of {where}. "
-        f"Unless you have changed it since, run `ygg sync {option} {shlex.quote(where)} --rekey`."
+        f"Unless you have changed it since, run `{command} --rekey`."
     )

@@ -38,6 +38,8 @@ class Record(TypedDict):
     branch: str | None
     change: str
     metadata: dict[str, Any]
+    note: NotRequired[str]
+    """After a write that did not simply go where its project's memories do: what happened."""
 
 
 class Hit(Record):
@@ -99,6 +101,7 @@ class Peer(TypedDict):
     received: int
     sent: int
     spaces: list[str]
+    space_ids: list[str]
     conflict_ids: list[str]
     needs_terminal: bool
     has_unlinked: bool
@@ -112,8 +115,9 @@ class Machine(TypedDict):
     direct: bool
     through: list[str]
     spaces: list[str]
+    space_ids: list[str]
     version: str | None
-    too_old: bool
+    by_git: bool
     last_contact: float | None
     unheard: list[str]
 
@@ -124,15 +128,16 @@ class Exposed(TypedDict):
     location: str
     kind: str
     encrypted: bool
+    paused: bool
 
 
 class Revoked(TypedDict):
     name: str
     fingerprint: str
     spaces: list[str]
+    space_ids: list[str]
     heard: list[str]
     not_heard: list[str]
-    cannot_obey: list[str]
     repositories: list[Exposed]
 
 
@@ -215,40 +220,65 @@ class SpaceSummary(TypedDict):
     projects: list[str]
     rules: list[str]
     local_models: bool
+    waiting: dict[str, str]
+    """What `accept_space` would take: each rule or claim, and how to show it."""
+    state: Literal["holds", "leaving", "removed"]
+    """This machine's own."""
     machines: list[str]
+    """Its other members."""
+    pending: list[str]
+    """Those of them that are not known to have it yet."""
+    cut_off: list[str]
+    """Machines that keep an old copy: they were taken out, or no link leads to them."""
     repositories: list[str]
 
 
 class Leaving(SpaceSummary):
+    kept_by: list[str]
+    """The members and repositories that have just confirmed that they have all of it."""
     away: list[str]
-    """The machines and repositories that may lack its last changes."""
+    """Those that may lack its last changes."""
 
 
-class MovePlan(TypedDict):
-    """The last three name machines and repositories."""
+class Audience(TypedDict):
+    """The machines and repositories that a move concerns."""
 
+    gain: list[str]
+    erase: list[str]
+    keep: list[str]
+    """They no longer sync, and keep an old copy."""
+
+
+class MovePlan(Audience):
     project: str
     space: str
     memories: int
     sources: list[str]
+    space_ids: list[str]
+    """Of the sources and the target."""
     stay_local: int
     cut_relations: int
-    gain: list[str]
-    erase: list[str]
-    may_have_edits: list[str]
+    handovers: int
+    """Those that go along, since they reach nobody new."""
+    local_handovers: int
+    """Those that are kept on this machine, and erased on the others."""
 
 
 class Move(MovePlan):
     away: list[str]
-    """The machines and repositories that could not be brought into sync."""
+    """The linked machines and repositories that could not be brought into sync."""
 
 
-class Joining(TypedDict):
-    """One memory's move from `shared`. The last two name machines and repositories."""
+class Joining(Audience):
+    """One memory's move from `shared`."""
 
     space: str
-    gain: list[str]
-    erase: list[str]
+
+
+class Sharing(Peer):
+    """A machine, after it was made a member of a space or taken out of it."""
+
+    space: SpaceSummary
 
 
 class MoveStep(TypedDict):
@@ -260,6 +290,8 @@ class Deleted(TypedDict):
     deleted: int
     id: str
     copies: list[str]
+    handovers: list[str]
+    """Those that quoted it, and were erased with it."""
 
 
 class ResetPlan(TypedDict):

@@ -1,7 +1,6 @@
 """A named space as its record describes it, and what can be seen from inside one."""
 
 import os
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -27,14 +26,27 @@ class Space(msgspec.Struct, frozen=True):
     """Those in the user's home start with `~`, so that they hold on every machine."""
     local_models: bool = False
     """Its text may go only to models that run on this machine."""
+    dropped: list[str] = []
+    """The rules that it once had, as in `rules`."""
+
+    @property
+    def rules(self) -> list[str]:
+        """Each as its field in the record."""
+        return [*(REMOTE_RULE + r for r in self.remotes), *(FOLDER_RULE + f for f in self.folders)]
 
     def takes(self, place: Place) -> bool:
         """Whether a rule matches."""
-        return any(
-            fnmatchcase(remote, pattern) or fnmatchcase(remote, f"{pattern}/*")
-            for remote in place.remotes
+        return bool(self.remotes_matching(place)) or self.has_folder_of(place)
+
+    def remotes_matching(self, place: Place) -> list[str]:
+        return [
+            pattern
             for pattern in self.remotes
-        ) or any(_is_inside(place.folder, folder) for folder in self.folders)
+            if any(fnmatchcase(r, pattern) or fnmatchcase(r, f"{pattern}/*") for r in place.remotes)
+        ]
+
+    def has_folder_of(self, place: Place) -> bool:
+        return any(_is_inside(place.folder, folder) for folder in self.folders)
 
 
 class Reach(NamedTuple):
@@ -53,12 +65,9 @@ class Reach(NamedTuple):
         )
 
 
-def called(names: Mapping[str, str], name: str) -> list[str]:
-    """Of these names by id, the ids of those with this name, in any letter case, or this id."""
-    wanted = name.strip().casefold()
-    if wanted in names:
-        return [wanted]
-    return [id for id, label in names.items() if label.casefold() == wanted]
+def names_an_owner(pattern: str) -> bool:
+    """Whether a remote rule spells out a name after the host, and so cannot take just anything."""
+    return any(part and not set(part) & set("*?[") for part in pattern.split("/")[1:])
 
 
 def record_key(space: str) -> str:
@@ -74,7 +83,10 @@ def space_from(key: str, folded: Folded | None) -> Space:
 
     id = key[-ID_DIGITS:]
     local_models = fields.get("local_models") is True
-    return Space(id, fields.get("name", id), rules(REMOTE_RULE), rules(FOLDER_RULE), local_models)
+    ended = (name for name, value in fields.items() if value is False)
+    dropped = sorted(name for name in ended if name.startswith((REMOTE_RULE, FOLDER_RULE)))
+    name = fields.get("name", id)
+    return Space(id, name, rules(REMOTE_RULE), rules(FOLDER_RULE), local_models, dropped)
 
 
 def _is_inside(path: str, folder: str) -> bool:

@@ -4,23 +4,26 @@ The marker decides. `--space` must agree with it, and is the only way to join. A
 space of its first sync, also while it is empty.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ygg.domain.memory import fold
-from ygg.domain.spaces import called, record_key, space_from
+from ygg.domain.spaces import record_key, space_from
+from ygg.git_sync import members
 from ygg.git_sync.records import RepositoryRecord
 from ygg.system import projects
-from ygg_sync.change import parse_shared
+from ygg_sync import machine_key
+from ygg_sync.change import Change, parse_shared
 from ygg_sync.digest import Fingerprint
 from ygg_sync.git import git_dir
-from ygg_sync.git.errors import Declined, Refused, SyncError
+from ygg_sync.git.errors import Declined, Paused, Refused, SyncError
 from ygg_sync.git.location import Location
-from ygg_sync.git.sync import LinesOf
+from ygg_sync.git.sync import LinesOf, Options
 from ygg_sync.replica import Replica
-from ygg_sync.spaces import LOCAL, MAX_SPACES, SHARED, is_named
+from ygg_sync.roster import Roster, changes_for
+from ygg_sync.spaces import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
 
 
 class CountedReplica(Replica, Protocol):
@@ -34,12 +37,19 @@ class HeldSpaces(Protocol):
     def names(self) -> dict[str, str]:
         """By id, with `shared` and `local`."""
 
-    def left(self) -> set[str]: ...
+    def rosters(self) -> Mapping[str, Roster]: ...
 
     def join(self, wanted: Sequence[str]) -> None: ...
 
-    def taken_over(self, space: str) -> list[str]:
-        """The projects that it claims, although they have memories elsewhere."""
+    def waiting(self, space: str) -> list[str]:
+        """Its rules and claims that wait for `space accept`."""
+
+
+class Me(NamedTuple):
+    """This machine, as a roster names it."""
+
+    key_folder: Path
+    name: str
 
 
 class Admission:
@@ -51,6 +61,8 @@ class Admission:
         record: RepositoryRecord,
         wanted: str | None,
         confirm: Callable[[str], bool] | None,
+        me: Me,
+        options: Options,
     ) -> None:
         self.space = record.space
         self.name = ""
@@ -61,6 +73,12 @@ class Admission:
         self._wanted = wanted
         self._confirm = confirm
         self._must_join = False
+        self._me = me
+        self._options = options
+        self._their_roster: list[Change] = []
+        self.distrusts = False
+        self.cleared: set[str] = set()
+        """The revoked machines that the place is safe from, if this sync succeeds."""
 
     def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
         known = self._record.known
@@ -76,17 +94,60 @@ class Admission:
                 self._warn_of_code()
         return self._held.of(self.space)
 
+    def meet(self, roster_lines: list[bytes], *, has_new_key: bool) -> None:
+        space, held, options = self.space, self._held.rosters(), self._options
+        is_safe = has_new_key or options.resume or not self._record.known.tip
+        was_paused = members.suspects(self._record, space, held) - self.cleared
+        is_renewing = options.rekey or (has_new_key and options.repair)
+        theirs = parse_shared(roster_lines, space)[0]
+        ours = held[space].changes if space in held else []
+        # What a revoked machine wrote there could revoke the others in turn.
+        self._their_roster = [] if was_paused and (is_renewing or not is_safe) else theirs
+        now = Roster(space, [*ours, *self._their_roster])
+        suspects = members.suspects(self._record, space, {**held, space: now}) - self.cleared
+        self.distrusts = bool(suspects) and is_renewing
+        own = machine_key.fingerprint(self._me.key_folder)
+        is_out = own in now.revoked or (own in now.entries and now.entries[own].state == "removed")
+        if (is_out or (suspects and not is_safe)) and not (options.dry_run or self._must_join):
+            self._take_roster()
+        if is_out:
+            raise Refused(
+                f"this machine was taken out of {self.name}, and nothing was synced. It keeps its "
+                "copy. A member can share the space with it again"
+            )
+        if suspects and not is_safe:
+            if not options.dry_run:
+                self.join()
+            raise Paused(members.why_paused(self._record))
+        self.cleared |= suspects
+
     def join(self) -> None:
         if self._must_join:
             self._held.join([self.space])
             self._must_join, self.has_joined = False, True
+        self._take_roster()
+        try:
+            own = machine_key.load(self._me.key_folder).fingerprint
+        except ValueError:
+            raise SyncError(
+                "this machine's key is damaged. Run `ygg link --new-identity`"
+            ) from None
+        held, name = self._held.rosters(), self._me.name
+        fields = members.owed(held, self.space, own, name, is_joining=self.has_joined)
+        if fields:
+            self._held.of(self.space).add(changes_for(held[self.space], fields, name), None)
+
+    def _take_roster(self) -> None:
+        known = {each.id for each in self._held.rosters()[self.space].changes}
+        if new := [c for c in self._their_roster if is_roster(c.key) and c.id not in known]:
+            self._held.of(self.space).add(new, self)
+        self._their_roster = []
 
     def _choose(self, carried: str | None, lines_of: LinesOf) -> tuple[str, str]:
         wanted = self._wanted
         if wanted is None and carried in (None, SHARED):
             return SHARED, SHARED
-        left = self._held.left()
-        names = {id: name for id, name in self._held.names().items() if id not in left}
+        names = self._held.names()
         meant = [] if wanted is None else called(names, wanted)
         if meant == [LOCAL]:
             raise Refused("`local` never leaves this machine. Name another space")

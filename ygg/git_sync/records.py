@@ -30,8 +30,8 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     position: int | None = None
     """The store's, when the place last had all of it."""
     received_since: int = 0
-    told_claims: list[str] = []
-    """This machine's projects that its space was said to claim."""
+    cleared: list[str] = []
+    """The revoked machines that it is safe from: by a new key, or on the person's word."""
     known: Known = msgspec.field(default_factory=Known)
 
     @property

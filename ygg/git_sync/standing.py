@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ygg.domain.jsontype import Json
+from ygg.git_sync import members
 from ygg.git_sync.records import RepositoryRecord
 from ygg_sync.git import bundle, drives, git_dir, refs
 from ygg_sync.git.errors import SyncError
@@ -19,17 +20,20 @@ def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
     )
     unsent = _unsent(record, held.of(record.space))
     is_equal = record.known.root and tip == record.known.tip and not unsent
+    is_paused = bool(members.suspects(record, record.space, held.rosters()))
     return {
         "location": str(record.location),
         "kind": record.kind,
         "space": held.names().get(record.space, record.space),
+        "space_id": record.space,
+        "paused": is_paused,
         "encrypted": record.known.encryption is not None,
         "auto": record.auto,
         "last_sync": record.last_sync,
-        "in_sync": bool(reachable and is_equal and not record.error),
+        "in_sync": bool(reachable and is_equal and not (record.error or is_paused)),
         "unsent": unsent,
         "reachable": reachable,
-        "error": record.error,
+        "error": members.why_paused(record) if is_paused else record.error,
     }
 
 
@@ -54,7 +58,7 @@ def _unsent(record: RepositoryRecord, replica: "StoreReplica") -> int:
     _, root = replica.position()
     if str(root) == record.known.root or not (root.size or record.known.root):
         return 0
-    if record.position is None:  # It never had everything, or release 0.1 wrote the record.
+    if record.position is None:  # It never had everything.
         since = root.size - int(record.known.root.partition("-")[0] or 0)
     else:
         since = replica.count_after(record.position)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ygg.domain.jsontype import Json
 from ygg.domain.losses import Loss, losses_of
 from ygg.errors import Refusal, YggError
-from ygg.git_sync.admission import Admission, HeldSpaces
+from ygg.git_sync.admission import Admission, HeldSpaces, Me
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.keys import Ask, Keyring
 from ygg.git_sync.records import Records, RepositoryRecord, locate
@@ -17,7 +17,7 @@ from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
 from ygg_sync.git.bundle import Bundle
-from ygg_sync.git.errors import Declined, Refused, SyncError, Unreachable
+from ygg_sync.git.errors import Declined, Paused, Refused, SyncError, Unreachable
 from ygg_sync.git.folder import Folder
 from ygg_sync.git.location import Kind, Location
 from ygg_sync.git.medium import Access, Medium
@@ -57,8 +57,8 @@ class Request:
         options = self.options
         if not self.location and (self.init or options.encrypt):
             raise Refusal("--init and --encrypt need --repo or --bundle")
-        if not self.location and (options.rekey or self.auto is not None):
-            raise Refusal("--auto and --rekey need --repo or --bundle")
+        if not self.location and (options.rekey or options.resume or self.auto is not None):
+            raise Refusal("--auto, --rekey and --resume need --repo or --bundle")
         if not self.location and self.space is not None:
             raise Refusal("--space needs --repo or --bundle")
         others = self.init or options.encrypt or options.repair or options.dry_run
@@ -83,7 +83,13 @@ def sync(home: Home, settings: Settings, held: HeldSpaces, request: Request) -> 
         if request.location and request.auto is False:
             return _end_auto(records, request.location)
         chosen = _chosen(records, request)
-        visit = _Visit(git, records, held, settings.number("sync_timeout"))
+        visit = _Visit(
+            git,
+            records,
+            held,
+            Me(home.link, settings.machine_name()),
+            settings.number("sync_timeout"),
+        )
         results = _visit_all(visit, chosen, request)
         if not request.options.dry_run and (deleting := [r for r in results if r["deleted"]]):
             deleting[-1]["warnings"] += _bundles_left(records, chosen, results)
@@ -158,6 +164,7 @@ class _Visit:
     git: GitHome
     records: Records
     held: HeldSpaces
+    me: Me
     patience_s: float
 
     def to(self, record: RepositoryRecord, request: Request) -> Json:
@@ -171,10 +178,13 @@ class _Visit:
             new_passphrase=request.new_passphrase,
         )
         confirm = None if request.options.dry_run else request.confirm
-        admission = Admission(self.held, record, request.space, confirm)
+        admission = Admission(self.held, record, request.space, confirm, self.me, request.options)
         outcome, failure = self._run(record, admission, keys, request)
-        claims = [] if request.options.dry_run else self._new_claims(record, outcome)
+        has_news = outcome.received and is_named_space(record.space) and not request.options.dry_run
+        claims = self.held.waiting(record.space) if has_news else []
         outcome.warnings += [_claimed(admission.name, claims)] if claims else []
+        if not (failure or request.options.dry_run) or outcome.rekeyed:
+            record.cleared = sorted(admission.cleared.union(record.cleared))
         outcome.warnings += admission.warnings if outcome.recognised else []
         is_refused = isinstance(failure, Refused)
         warnings = list(dict.fromkeys(record.unread_warnings + outcome.warnings))
@@ -214,14 +224,8 @@ class _Visit:
             "warnings": warnings if request.unattended is None else outcome.warnings,
             "error": str(failure) if failure else None,
             "refused": is_refused,
+            "paused": isinstance(failure, Paused),
         } | ({"plan": outcome.plan._asdict()} if outcome.plan else {})
-
-    def _new_claims(self, record: RepositoryRecord, outcome: Outcome) -> list[str]:
-        """A member's project may have the name of one here, whose next memories then go there."""
-        if not (outcome.received and is_named_space(record.space)):
-            return []
-        told, record.told_claims = record.told_claims, self.held.taken_over(record.space)
-        return [name for name in record.told_claims if name not in told]
 
     def _note(self, record: RepositoryRecord, outcome: Outcome, failure: Exception | None) -> None:
         record.reachable = not isinstance(failure, Unreachable)
@@ -276,11 +280,10 @@ def _options_for(record: RepositoryRecord, request: Request) -> Options:
     )
 
 
-def _claimed(space: str, projects: list[str]) -> str:
+def _claimed(space: str, waiting: list[str]) -> str:
     return (
-        f"the space {space} now claims these projects of this machine, so their next memories go "
-        f"to its members: {', '.join(projects)}. Those saved so far stay where they are until "
-        "`ygg space move`"
+        f"the space {space} asks for: {', '.join(waiting)}. Nothing goes there for that until "
+        "`ygg space accept`"
     )
 
 

@@ -11,7 +11,7 @@ from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
-from ygg.store import changes, handovers, spaces
+from ygg.store import changes, handovers, lineage, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import textfiles
@@ -22,9 +22,8 @@ from ygg_sync.replica import Held
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
 FORMAT = "ygg-export"
-VERSION = 1
-# Release 0.1 refuses this one. It would pass a named space's changes on to every machine.
-VERSION_WITH_SPACES = 2
+# Every earlier version is read.
+VERSION = 3
 _BATCH_CHANGES = 2000
 
 
@@ -49,7 +48,7 @@ def export(db: Db, out: IO[bytes], space: str | None = None) -> Written:
     total = is_kept[True]
     header = {"format": FORMAT, "version": VERSION, "changes": total}
     if carried := list(filter(is_named, chosen)):
-        header |= {"version": VERSION_WITH_SPACES, "spaces": carried}
+        header["spaces"] = carried
     out.write(json.dumps(header).encode() + b"\n")
     out.writelines(held.line + b"\n" for held in sound() if held.key not in handed)
     return Written(total, sum(changes.count(db, each) for each in chosen) - is_kept.total())
@@ -67,7 +66,7 @@ def only_in(db: Db, path: Path, space: str | None = None) -> int:
     left, lost = spaces.left(db), set()
     for batch in _batches(read(str(path), Report())):
         keys = {change.key for change in batch if _is_memory_text(change)}
-        keys = {key for key in keys if space_of(key) not in left} - changes.deleted_among(db, keys)
+        keys = {key for key in keys if space_of(key) not in left} - lineage.ended_among(db, keys)
         exported = changes.of_keys(db, (key for key in keys if space in (None, space_of(key))))
         held = {change.id for history in exported.values() for change in history}
         lost |= {change.key for change in batch if change.key in keys and change.id not in held}
@@ -89,7 +88,11 @@ def is_backup(first_line: str) -> bool:
 
 
 def is_backup_file(path: Path) -> bool:
-    return is_backup(next((line for line in _lines(str(path), Report()) if line.strip()), ""))
+    return is_backup(_first_line(str(path)))
+
+
+def _first_line(path: str) -> str:
+    return next((line for line in _lines(path, Report()) if line.strip()), "")
 
 
 def unite(
@@ -102,6 +105,10 @@ def unite(
 ) -> Report:
     """Of the keys in `without`, only tombstones are taken."""
     report = Report()
+    with context.store.read() as db:
+        held = set(spaces.ids(db))
+    # Such a backup has the person's rules, but not their word that these are theirs.
+    is_before_consents = (_header(_first_line(path)) or {}).get("version") != VERSION
     done = 0
     wanted = (each for each in read(path, report) if each.deleted or each.key not in without)
     for incoming in _batches(wanted):
@@ -112,6 +119,9 @@ def unite(
         else:
             with context.store.write() as transaction:
                 _count(transaction.db, incoming, report)
+                named = set(filter(is_named, (space_of(each.key) for each in incoming)))
+                if is_before_consents and (new := named - spaces.left(transaction.db) - held):
+                    spaces.set_trusted(transaction.db, new, is_trusted=True)
                 transaction.add(incoming)
         progress(done)
     return report
@@ -132,7 +142,7 @@ def read(path: str, report: Report) -> Iterator[Change]:
         if not (line := text.strip()):
             continue
         if FORMAT in line[:64] and (header := _header(line)):
-            if header.get("version") != (VERSION_WITH_SPACES if "spaces" in header else VERSION):
+            if header.get("version") not in range(1, VERSION + 1):
                 raise Refusal(f"{path} is a backup from a newer ygg. Update ygg to read it")
             promised += count if isinstance(count := header.get("changes"), int) else 0
             continue

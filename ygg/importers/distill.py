@@ -15,7 +15,7 @@ from ygg.importers.report import Report
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
 from ygg.models import chat, headless
-from ygg.store import imported, state
+from ygg.store import state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
@@ -107,7 +107,7 @@ class TranscriptWork:
         directory = self.transcript.directory
         project = folders.project_of(directory)
         with self._context.store.read() as db:
-            is_old = self.transcript.version[1] < imported.left_at(db, project) * 1000
+            is_old = self.transcript.version[1] < Projects(db).directory.left_at(project) * 1000
             return is_old and not Projects(db, folders.place_of(directory)).named_spaces(project)
 
     def chunks(self, report: Report) -> Iterator[Chunk]:

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from ygg.domain.keys import moved, successor
 from ygg.domain.memory import SHARED_PREFIX
-from ygg.store import changes, departures, imported, spaces
+from ygg.store import changes, imported, lineage, spaces
 from ygg.store.sql import Db
 from ygg_sync.change import Change
 from ygg_sync.spaces import LOCAL, LOCAL_PREFIX, is_named, space_of
@@ -39,7 +39,7 @@ class KnownChanges:
             twins = (placed(key, space) for space in in_use for key in wanted)
             found = changes.of_keys(db, [*wanted, *twins])
             self._changes |= found
-            if gone := departures.moved_to(db, list(filter(self.is_deleted, found))):
+            if gone := lineage.moved_to(db, list(filter(self.is_deleted, found))):
                 self._moved |= gone
                 self._changes |= changes.of_keys(db, gone.values())
             known = wanted if self._changes else ()

@@ -40,6 +40,7 @@ def load(
     done = 0
     for batch, is_last in _batches(_steps(context, job, items, report)):
         find_checkouts([step for step in batch if isinstance(step, MemoryDraft)])
+        _test_fences(context, job, batch)
         if job.dry_run:
             with context.store.read() as db:
                 plan = ImportPlan(db, context.projects(db), job, report, texts, planned)
@@ -60,6 +61,16 @@ def load(
                     with_last(transaction.db)
         done += len(batch)
         progress(done)
+
+
+def _test_fences(context: Context, job: ImportJob, batch: list[Step]) -> None:
+    """Their hashes are slow, and are remembered. Working them out here holds up no writer."""
+    with context.store.read() as db:
+        if (projects := context.projects(db)).directory.outside:
+            drafts = [step for step in batch if isinstance(step, MemoryDraft)]
+            ImportPlan(db, projects, job, Report(), {}).apply_rules(drafts)
+            for name in {draft.fields["project"] for draft in drafts}:
+                projects.is_in_doubt(name)
 
 
 def _steps(

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Container, Sequence
-from functools import cache, partial
 
 from ygg.domain.jsontype import Json
-from ygg.domain.keys import moved
+from ygg.domain.keys import mark_of, moved
 from ygg.domain.memory import (
+    BY_FENCE,
     DEFAULTS,
     INVERSE_RELATION,
+    KEPT_HERE,
+    META,
     RELATION,
     TAG,
     fold,
@@ -22,20 +24,20 @@ from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
-from ygg.store import changes, departures, imported, leaving
+from ygg.store import changes, imported, lineage
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.writes.saving import find_duplicate
-from ygg.system.projects import BY_CALLER, Place
+from ygg.system.projects import BY_CALLER, GLOBAL, Place
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import LOCAL, is_named, space_of
+from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
 NODE = "import"
 """Stands for the machine's name, so that two machines that import a file write equal changes."""
 SAME_AS = "same_as"
-_SET_ONCE = ("created_at", SAME_AS)
+_SET_ONCE = ("created_at", SAME_AS, META + KEPT_HERE)
 
 Step = MemoryDraft | SourceRelation | Tombstone
 
@@ -60,7 +62,6 @@ class ImportPlan:
         self.origins: dict[str, str] = {}
         self._db, self._job, self._report, self._texts = db, job, report, texts
         self._projects = projects
-        self._left_at = cache(partial(imported.left_at, db))
         self._by_rule: dict[str, Projects] = {}
         self.in_named_spaces: dict[str, Projects] = {}
         """The projects that get new memories there, and so must be claimed, with what says so."""
@@ -77,9 +78,9 @@ class ImportPlan:
         self._known_origins = imported.origins(
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
-        self._left = leaving.left_keys(self._db)
+        self._left = lineage.left_keys(self._db)
         repositories.name_projects(self._db, drafts)
-        self._apply_rules(drafts)
+        self.apply_rules(drafts)
         for step in steps:
             if isinstance(step, MemoryDraft):
                 self._place(step)
@@ -88,12 +89,12 @@ class ImportPlan:
             else:
                 self._bury(step.key)
 
-    def _apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
+    def apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
         """To the folder that a record names, or else to the one that its file lies in.
 
         That one speaks only for its own project: an export may lie anywhere.
         """
-        named = drafts if self._projects.spaces else ()
+        named = drafts if self._projects.spaces or self._projects.directory.outside else ()
         seen = dict.fromkeys(
             (each.fields["project"], each.folder, each.origin, each.checkout) for each in named
         )
@@ -104,7 +105,8 @@ class ImportPlan:
                 if checkout
                 else folders.place_of(folder, project) or folders.place_of(around)
             )
-            if place and (there := Projects(self._db, place)).named_spaces(project):
+            there = Projects(self._db, place)
+            if place and (there.named_spaces(project) or there.is_in_doubt(project)):
                 self._by_rule.setdefault(project_key(there.resolve(project)), there)
 
     def _projects_for(self, project: str) -> Projects:
@@ -125,8 +127,8 @@ class ImportPlan:
     def _was_left(self, key: str, draft: MemoryDraft) -> bool:
         """Whether it belongs to a space that was left, and would now go to `shared`."""
         project = draft.fields["project"]
-        was_held = any(leaving.mark_of(placed(key, id)) in had for id, had in self._left.items())
-        is_old = was_held or 0 <= draft.stamp < self._left_at(project) * 1000
+        was_held = any(mark_of(placed(key, id)) in had for id, had in self._left.items())
+        is_old = was_held or 0 <= draft.stamp < self._projects.directory.left_at(project) * 1000
         return is_old and not self._projects_for(project).named_spaces(project)
 
     def _choose_key(self, draft: MemoryDraft) -> tuple[str, bool]:
@@ -150,7 +152,7 @@ class ImportPlan:
 
     def _create(self, key: str, draft: MemoryDraft) -> None:
         if marks := self._held[key]:
-            if changes.deleted_among(self._db, self._twins(marks)):
+            if lineage.ended_among(self._db, self._twins(marks)):
                 if not self._job.revive:
                     return self._refuse(draft)
             elif self._has_had(key, draft):
@@ -179,6 +181,8 @@ class ImportPlan:
             self._report.added += 1
             if is_named(space):
                 self.in_named_spaces[draft.fields["project"]] = projects
+            elif space == LOCAL and not projects.is_local(draft.fields["project"]):
+                draft.fields[META + KEPT_HERE] = BY_FENCE
             if draft.checkout:
                 self.checkouts.setdefault((draft.fields["project"], space), draft.checkout)
             self._write(key, draft.stamp, draft.fields)
@@ -214,7 +218,8 @@ class ImportPlan:
         if not differences:
             self._report.duplicates += 1
             return
-        if is_elsewhere:
+        project = before.fields.get("project", GLOBAL)
+        if is_elsewhere or (TEXT_FIELD in differences and self._has_left_shared(key, project)):
             reason = "its project is now one of another space. Move it with `ygg edit --project`"
             self._report.skip(reason=reason, **draft.where)
             return
@@ -224,6 +229,9 @@ class ImportPlan:
 
     def _was_read_as(self, checkout: Place, project: str) -> bool:
         return self._projects.same(checkout.project, project)
+
+    def _has_left_shared(self, key: str, project: str) -> bool:
+        return space_of(key) == SHARED and self._projects_for(project).has_left_shared(project)
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
         own = list(filter(is_named, [space_of(key)]))
@@ -270,7 +278,7 @@ class ImportPlan:
 
     def _bury(self, key: str) -> None:
         key = self._held.form(key)
-        if not self._held.is_deleted(key):
+        if self._held[key] != [change_format.tombstone(key)]:
             self._report.deleted += bool(self._held[key])
             self.changes.append(change_format.tombstone(key))
             self._buried.add(key)
@@ -283,7 +291,7 @@ class ImportPlan:
     def _twins(self, held: list[Change]) -> list[str]:
         """The memories that had this record's text, under the keys that they have now."""
         named = [str(change.set[SAME_AS]) for change in held if change.set.get(SAME_AS)]
-        new_keys = departures.moved_to(self._db, named)
+        new_keys = lineage.moved_to(self._db, named)
         return [new_keys.get(key, key) for key in named]
 
 

@@ -36,6 +36,6 @@ def name_projects(db: Db, drafts: Sequence[MemoryDraft]) -> None:
     for draft in drafts:
         if place := draft.checkout:
             if place not in names:
-                names[place] = projects.identify(db, place)[0]
+                names[place] = projects.identify(place)[0]
                 projects.suppose(names[place], place)
             draft.fields["project"] = names[place]

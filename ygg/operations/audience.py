@@ -1,39 +1,89 @@
-"""Who else holds each space, as far as this machine knows."""
+"""Who else holds each space. Every preview, list and refusal asks here."""
 
-from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
+from ygg.domain import shapes
 from ygg.errors import YggError
+from ygg.git_sync import members
 from ygg.git_sync.records import Records
+from ygg.store import rosters
 from ygg.store.context import Context
-from ygg_sync.link import grants
+from ygg.store.sql import Db
+from ygg_sync import machine_key
 from ygg_sync.link.errors import LinkError
+from ygg_sync.link.machines import name_of
 from ygg_sync.link.peers import PeerBook
+from ygg_sync.roster import Holder
+from ygg_sync.spaces import SHARED
 
 
-def machines(context: Context) -> dict[str, list[str]]:
-    """By space, the names of the linked machines that it is synced with."""
-    try:
-        peers = PeerBook(context.home.link / "peers.json").peers.values()
-    except LinkError as error:
-        raise YggError(str(error)) from None
-    found = defaultdict(list)
-    for peer in peers:
-        for space in grants.in_common(peer):
-            found[space].append(peer.name)
-    return dict(found)
+class Reached(NamedTuple):
+    """Machines by fingerprint, and repositories by address."""
+
+    syncing: set[str]
+    """A change made here gets to these."""
+    cut_off: set[str]
+    """These keep an old copy."""
 
 
-def repositories(context: Context) -> dict[str, list[str]]:
-    """By space, the addresses of the remembered repositories and bundles."""
-    found = defaultdict(list)
-    for record in Records(context.home, context.settings).listed():
-        found[record.space].append(str(record.location))
-    return dict(found)
+class Audience:
+    """As far as this machine has heard."""
 
+    def __init__(self, context: Context, db: Db) -> None:
+        self.rosters = rosters.held(db)
+        self.own = machine_key.fingerprint(context.home.link)
+        try:
+            self._peers = PeerBook(context.home.link / "peers.json").peers
+        except LinkError as error:
+            raise YggError(str(error)) from None
+        self._records = Records(context.home, context.settings).listed()
 
-def holders(context: Context) -> defaultdict[str, set[str]]:
-    """By space, both its machines and its repositories."""
-    found: defaultdict[str, set[str]] = defaultdict(set)
-    for space, names in (*machines(context).items(), *repositories(context).items()):
-        found[space].update(names)
-    return found
+    def machines(self, space: str) -> list[Holder]:
+        if space not in self.rosters:
+            return []
+        roster, revoked = self.rosters[space], self.rosters[SHARED].revoked
+        links = [id for id, peer in self._peers.items() if space not in peer.apart]
+        # A machine from before there were entries is only linked if the link carried the space.
+        links = [id for id in links if id in roster.entries or space in self._peers[id].spaces]
+        uses_git = bool(self.repositories(space, is_paused=False))
+        return roster.holders(self.own, links, uses_git=uses_git, revoked=revoked)
+
+    def repositories(self, space: str, *, is_paused: bool | None = None) -> list[str]:
+        return [
+            str(each.location)
+            for each in self._records
+            if each.space == space
+            and is_paused
+            in (None, self.is_out(space) or bool(members.suspects(each, space, self.rosters)))
+        ]
+
+    def is_out(self, space: str) -> bool:
+        """Whether this machine was taken out of it."""
+        return space in self.rosters and self.rosters[space].is_out(self.own)
+
+    def of(self, space: str) -> Reached:
+        machines = self.machines(space)
+        syncing = {each.fingerprint for each in machines if each.is_member and each.is_reached}
+        return Reached(
+            syncing.union(self.repositories(space, is_paused=False)),
+            {each.fingerprint for each in machines if each.is_cut_off}.union(
+                self.repositories(space, is_paused=True)
+            ),
+        )
+
+    def of_move(self, sources: Iterable[str], target: str) -> shapes.Audience:
+        before, after = list(map(self.of, sources)), self.of(target).syncing
+        had_all = set.intersection(*(each.syncing for each in before)) if before else set()
+        had_some = {id for each in before for id in each.syncing}
+        return {
+            "gain": self.named(after - had_all),
+            "erase": self.named(had_some - after),
+            "keep": self.named({id for each in before for id in each.cut_off} - had_some),
+        }
+
+    def named(self, ids: Iterable[str]) -> list[str]:
+        places = {str(each.location) for each in self._records}
+        return sorted(
+            id if id in places else name_of(id, self._peers, self.rosters) or id[:12] for id in ids
+        )

@@ -185,12 +185,12 @@ def _essentials(
     return [
         essentials.find(
             db,
-            context.owned(projects=family, reach=projects.reach(project)),
+            context.scope(db).of_project(name, seen_from=project),
             window,
             place=projects.place_in(name),
             others=min(most, window),
         )
-        for family, name in families.items()
+        for name in families.values()
     ]
 
 

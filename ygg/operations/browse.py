@@ -10,7 +10,6 @@ from ygg.operations.records import record, records
 from ygg.operations.relate import relations_of
 from ygg.store import changes, memories, spaces
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 
 
@@ -31,7 +30,7 @@ def list_memories(
     check_count("limit", limit, 0)
     check_count("offset", offset, 0)
     with context.store.read() as db:
-        where = context.owned(
+        where = context.scope(db).all(
             namespaces=None if every_namespace else [context.namespace],
             projects=None if project is None else Projects(db).family(project),
             spaces=None if space is None else [spaces.find(db, space)],
@@ -51,7 +50,7 @@ def get(context: Context, id: str) -> Record:
 def show(context: Context, id: str) -> Shown:
     """The record, its relations and, in a conflict, each of the texts as `versions`."""
     with context.store.read() as db:
-        memory = find_memory(db, id)
+        memory = context.find(db, id)
         shown = cast(Shown, records(context, db, [memory])[0])
         shown["relations"] = relations_of(db, memory.key)
         if memory.conflict and (folded := fold(changes.of_key(db, memory.key))):

@@ -8,9 +8,9 @@ from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
 from ygg.operations import handovers
 from ygg.operations.records import records
-from ygg.store import imported, memories, safety_copy, salvage, spaces
+from ygg.store import changes, imported, memories, safety_copy, salvage, spaces
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
+from ygg.store.handovers import quoting as quoting_handovers
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -23,13 +23,14 @@ _BATCH_MEMORIES = 1000
 
 
 def delete(context: Context, id: str) -> Deleted:
-    """Other memories with the same text are named, and left alone."""
+    """Other memories with the same text are named, and left alone. Hand-overs that quote it go."""
     with context.store.write() as transaction:
-        memory = find_memory(transaction.db, id)
+        memory = context.find(transaction.db, id)
+        quoting = quoting_handovers(transaction.db, [changes.of_key(transaction.db, memory.key)])
         transaction.delete([memory.key])
         same = memories.with_text_hash(transaction.db, memory.text_hash)
     copies = [other.key for other in same if other.content == memory.content]
-    return {"deleted": 1, "id": memory.key, "copies": copies}
+    return {"deleted": 1, "id": memory.key, "copies": copies, "handovers": sorted(quoting)}
 
 
 def reset(
@@ -100,7 +101,7 @@ def _matching(
     if not (filters or all) or "" in filters:
         raise Refusal("say what to delete: --project, --source, --type, or --all")
     projects = None if project is None else Projects(db).family(project)
-    return context.owned(projects=projects, source=source, type=type, archived=None)
+    return context.scope(db).all(projects=projects, source=source, type=type, archived=None)
 
 
 def remove_safety_copy(context: Context, deleted: list[str]) -> None:

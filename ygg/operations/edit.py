@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ygg.domain import guard
+from ygg.domain.history import TRAIL_NODE
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import TAG, Memory
+from ygg.domain.memory import BY_EDIT, TAG, Memory
 from ygg.domain.shapes import HistoryEntry, Record
 from ygg.errors import Refusal
 from ygg.operations.records import record
-from ygg.store import changes, spaces
+from ygg.store import changes, lineage, spaces
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -65,10 +66,18 @@ def edit(
         "archived": archived,
     }
     with context.store.write() as transaction:
-        memory = find_memory(transaction.db, id)
+        memory = context.find(transaction.db, id)
+        was_in = memory.space
         moves = _move_with(context, transaction.db, memory, project, space)
+        if not moves and (content not in (None, memory.content) or when):
+            moves = _move_for_text(context, transaction.db, memory)
         if moves:
-            del plain["project"]
+            plain["project"] = None
+            stamps = {
+                each.id.hex(): each.stamp for each in changes.of_key(transaction.db, memory.key)
+            }
+            memory = _move(context, transaction, memory, *moves, is_asked_for=space is not None)
+            base, *seen = _same_changes(transaction.db, memory, stamps, [base, *seen])
         wanted: Json = {name: value for name, value in plain.items() if value is not None}
         wanted |= _tag_fields(memory, tags, tag, untag) | metadata_fields(metadata or {})
         place = context.projects(transaction.db).place_in(project or memory.project)
@@ -86,11 +95,15 @@ def edit(
             seen=seen,
             allow_secret=allow_secret,
         )
-        key = memory.key
-        if moves:
-            memory = find_memory(transaction.db, key)
-            key = _move(context, transaction, memory, *moves)
-        return record(context, transaction.db, key)
+        edited = record(context, transaction.db, memory.key)
+    if memory.kept_here == BY_EDIT and was_in != LOCAL:
+        edited["note"] = (
+            "The edit is in a copy that stays on this machine, because its project belongs to a "
+            "space that this machine does not sync. The shared memory is as it was."
+        )
+    elif memory.space != was_in:
+        edited["note"] = f"It has moved to {edited['space']}. Machines outside that space erase it."
+    return edited
 
 
 def _move_with(
@@ -104,8 +117,9 @@ def _move_with(
     guard.check_fields({"project": name})
     if space is None:
         follows = memory.space == SHARED and not projects.same(name, memory.project)
-        is_claimed = follows and projects.named_spaces(name)
-        return (projects.space_of(name), name) if is_claimed else None
+        return (
+            (projects.space_of(name), name) if follows and projects.has_left_shared(name) else None
+        )
     target = spaces.find(db, space)
     if target not in (LOCAL, *(projects.named_spaces(name) or [SHARED])):
         raise Refusal(
@@ -115,22 +129,56 @@ def _move_with(
     return None if target == memory.space else (target, name)
 
 
+def _move_for_text(context: Context, db: Db, memory: Memory) -> tuple[str, str] | None:
+    scope = context.scope(db)
+    space = scope.space_for_edit(memory)
+    return None if space == memory.space else (space, scope.projects.resolve(memory.project))
+
+
 def _move(
-    context: Context, transaction: Transaction, memory: Memory, space: str, project: str
-) -> str:
-    if space != LOCAL:
-        space_for_new(context, transaction, context.projects(transaction.db), project)
-    move(context, transaction, [memory], space, project)
-    moved = find_memory(transaction.db, memory.key)
-    apply_edit(context, transaction, moved, project_fields(project, memory))
-    return moved.key
+    context: Context,
+    transaction: Transaction,
+    memory: Memory,
+    space: str,
+    project: str,
+    *,
+    is_asked_for: bool,
+) -> Memory:
+    """Unasked, a memory is copied to this machine, and never taken from all the others."""
+    db = transaction.db
+    if space == LOCAL and not is_asked_for:
+        key, copy = lineage.local_copy(
+            db, changes.of_key(db, memory.key), BY_EDIT, is_asked_for=True
+        )
+        transaction.add(copy)
+    else:
+        if space != LOCAL:
+            space_for_new(context, transaction, context.projects(db), project)
+        key = move(context, transaction, [memory], space, project).get(memory.key, memory.key)
+    moved = find_memory(db, key)
+    if not context.projects(db).same(project, memory.project):
+        apply_edit(context, transaction, moved, project_fields(project, memory))
+    return find_memory(db, key)
+
+
+def _same_changes(
+    db: Db, memory: Memory, stamps: dict[str, int], named: list[str | None]
+) -> list[Any]:
+    """The ids that these changes have after a move, which keeps their stamps."""
+    held = (each for each in changes.of_key(db, memory.key) if each.node != TRAIL_NODE)
+    new = {each.stamp: each.id.hex() for each in held}
+    found = ([s for old, s in stamps.items() if each and old.startswith(each)] for each in named)
+    return [
+        new.get(at[0], each) if len(at) == 1 else each
+        for each, at in zip(named, found, strict=True)
+    ]
 
 
 def revert(
     context: Context, id: str, change: str, text_only: bool = False, seen: Sequence[str] = ()
 ) -> Record:
     with context.store.write() as transaction:
-        key = find_memory(transaction.db, id).key
+        key = context.find(transaction.db, id).key
         go_back(context, transaction, key, change, text_only=text_only, seen=seen)
         return record(context, transaction.db, key)
 
@@ -139,7 +187,8 @@ def history(context: Context, id: str) -> list[HistoryEntry]:
     with context.store.read() as db:
         return [
             history_entry(change)
-            for change in merge.in_order(changes.of_key(db, find_memory(db, id).key))
+            for change in merge.in_order(changes.of_key(db, context.find(db, id).key))
+            if change.node != TRAIL_NODE
         ]
 
 

@@ -12,13 +12,13 @@ _MOST_TAGS = 500
 
 def facets(context: Context, archived: bool = False) -> Json:
     """Names with their counts, largest first. `archived` includes the archived memories."""
-    where = context.owned(archived=None if archived else False)
     with context.store.read() as db:
+        where = context.scope(db).all(archived=None if archived else False)
         return {
             "project": list(memories.count_by(db, where, "project").items()),
             "type": list(memories.count_by(db, where, "type").items()),
             "tag": list(tag_counts.most_used(db, where, _MOST_TAGS).items()),
-            "conflicts": memories.count(db, context.owned(conflict=True)),
+            "conflicts": memories.count(db, context.scope(db).all(conflict=True)),
         }
 
 
@@ -33,7 +33,7 @@ def count_memories(
 ) -> int:
     """How many `list_memories` gives with no limit."""
     with context.store.read() as db:
-        where = context.owned(
+        where = context.scope(db).all(
             projects=None if project is None else Projects(db).family(project),
             type=type,
             tag=tag,

@@ -22,7 +22,7 @@ from ygg.domain.memory import project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.domain.spaces import Reach
 from ygg.errors import Refusal
-from ygg.store import handovers, imported, spaces, state
+from ygg.store import handovers, spaces, state
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -40,7 +40,7 @@ _GAP_S = 120.0
 _LOOKED_AT = 30
 _LABEL_CHARACTERS = 200
 _TOPIC, _ERASED_AT = "handover", "erased_at"
-_NOT_LISTED = ("conversation", "stays_local", "user_id", "namespace")
+_NOT_LISTED = ("conversation", "stays_local", "is_withdrawn", "user_id", "namespace")
 
 
 def save_handover(
@@ -52,8 +52,12 @@ def save_handover(
     last_turn_at: float = 0.0,
     also_in: Sequence[Place] = (),
     is_last: bool = False,
+    is_placed: bool = True,
 ) -> shapes.HandoverSaved:
-    """`also_in` is where else the conversation worked. With `is_last`, no later turn will come."""
+    """`also_in` is where else the conversation worked, and `is_placed` says that this is all.
+
+    With `is_last`, no later turn will come.
+    """
     guard.check_fields({"project": current_project})
     with context.store.write() as transaction:
         db, now = transaction.db, context.clock()
@@ -61,9 +65,8 @@ def save_handover(
             return {"id": None, "retry_in_s": 0}
         projects = context.projects(db)
         name = projects.resolve(current_project)
-        space = _space_of(db, projects, name)
-        others = (Projects(db, place) for place in also_in)
-        spans = any(_space_of(db, other, other.here) not in (space, SHARED) for other in others)
+        space = _space_of(projects, name)
+        spans = not is_placed or any(_is_elsewhere(db, place, space) for place in also_in)
         if spans:
             space = LOCAL
         elif space != LOCAL:
@@ -83,6 +86,8 @@ def save_handover(
         )
         key, held = current(db, new, space)
         old = handover_of(held)
+        if old and old.is_withdrawn:
+            return {"id": None, "retry_in_s": 0}
         fields = fields_to_write(new, old)
         if fields.keys() <= {"at"}:
             return {"id": key, "retry_in_s": 0}
@@ -100,7 +105,7 @@ def list_handovers(
     if limit < 0:
         raise Refusal("the limit must be 0 or more")
     with context.store.read() as db:
-        found = recent(context, db, project or current_project or None, context.reach)
+        found = recent(context, db, project or current_project or None, context.scope(db).reach)
         names = spaces.names(db)
         return [_listed(key, each, names) for key, each in islice(found, limit or None)]
 
@@ -181,12 +186,16 @@ def expire(context: Context) -> None:
             transaction.add(map(tombstone, expired))
 
 
-def _space_of(db: Db, projects: Projects, name: str) -> str:
-    """Nobody chooses where a hand-over goes, so in doubt it stays on this machine."""
-    named = projects.named_spaces(name)
-    if len(named) > 1 or (not named and imported.left_at(db, name)):
-        return LOCAL
-    return projects.space_of(name)
+def _space_of(projects: Projects, name: str) -> str:
+    """Nobody chooses where a hand-over goes, so it stays here if two spaces claim its project."""
+    return LOCAL if len(projects.named_spaces(name)) > 1 else projects.space_of(name)
+
+
+def _is_elsewhere(db: Db, place: Place, space: str) -> bool:
+    """A folder such as /tmp is no project, and so in no space."""
+    there = Projects(db, place)
+    found = _space_of(there, there.here)
+    return found != space and (found != SHARED or place.is_checkout or there.exists(there.here))
 
 
 def _is_own(context: Context, handover: Handover) -> bool:

@@ -11,12 +11,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from ygg.domain import keys
 from ygg.domain.framing import inert
 from ygg.domain.jsontype import Json
 from ygg.domain.secrets import find_secrets
 from ygg.errors import YggError
-from ygg.store import changes, state
+from ygg.store import changes, lineage, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import textfiles
@@ -96,10 +95,8 @@ def _is_settled(now: _Standing) -> bool:
 
 
 def _standing(context: Context, db: Db) -> _Standing:
-    key = _FIRST_KEY
+    key = lineage.current(db, _FIRST_KEY)
     held = changes.of_key(db, key)
-    while any(change.deleted for change in held):
-        held = changes.of_key(db, key := keys.successor(key))
     folded = merge.fold(held, lambda _, value: value is None or isinstance(value, str))
     recorded = {
         name: text

@@ -1,16 +1,18 @@
 """Moving a project to another space."""
 
-from ygg.domain import guard, shapes
+from msgspec.structs import replace
+
+from ygg.domain import fences, guard, shapes
+from ygg.domain.handover import Handover
 from ygg.domain.memory import Memory, fold
-from ygg.operations import audience
+from ygg.operations.audience import Audience
 from ygg.store import changes, memories, relations, spaces
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
-from ygg.store.writes import handing_over
+from ygg.store.writes import fencing, handing_over
 from ygg.store.writes.claiming import note_traces, set_record
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import may_relate
@@ -30,15 +32,18 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
         staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
         edges, _ = relations.touching(db, moving)
+        audience = Audience(context, db)
+        handed = [space for *_, space in _handovers(db, audience, projects, name, target)]
     there = key_in(target, "ygg_", "0" * 32)
     sources = set(map(space_of, moving))
-    holders = audience.holders(context)
-    had = [holders[source] for source in sources]
     return {
         "project": name,
         "space": names[target],
         "memories": len(moving),
         "sources": sorted(names[source] for source in sources),
+        "space_ids": sorted({*sources, target}),
+        "handovers": handed.count(target),
+        "local_handovers": len(handed) - handed.count(target),
         "stay_local": len(staying),
         "cut_relations": sum(
             not may_relate(
@@ -46,9 +51,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
             )
             for each in edges
         ),
-        "gain": sorted(holders[target] - (set.intersection(*had) if had else set())),
-        "erase": sorted(set().union(*had) - holders[target]),
-        "may_have_edits": sorted(set().union(*had)),
+        **audience.of_move(sources, target),
     }
 
 
@@ -58,15 +61,10 @@ def plan_joining(context: Context, id: str, project: str) -> shapes.Joining | No
     with context.store.read() as db:
         projects, names = context.projects(db), spaces.names(db)
         name = projects.resolve(project.strip())
-        if find_memory(db, id).space != SHARED or not projects.named_spaces(name):
+        if context.find(db, id).space != SHARED or not projects.named_spaces(name):
             return None
         target = projects.space_of(name)
-    holders = audience.holders(context)
-    return {
-        "space": names[target],
-        "gain": sorted(holders[target] - holders[SHARED]),
-        "erase": sorted(holders[SHARED] - holders[target]),
-    }
+        return {"space": names[target], **Audience(context, db).of_move([SHARED], target)}
 
 
 def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
@@ -75,29 +73,54 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
     Each batch is one transaction, so after a crash every memory is in one space or the other.
     """
     guard.check_fields({"project": project})
+    fencing.before_move(context, project.strip(), space)
     with context.store.write() as transaction:
         db = transaction.db
         projects, target = context.projects(db), spaces.find(db, space)
         name = projects.resolve(project.strip())
         where = _to_move(projects, name, target)
+        for each in {target, *projects.named_spaces(name)}:
+            fencing.consent(context, transaction, each, [fences.claim_of(name)])
         batch = _with_related(db, memories.by_age(db, where, _BATCH_MEMORIES), where)
         move(context, transaction, batch, target, name)
         left = memories.count(db, where)
         # New saves go to the target at once, unless that would strand local memories half-way.
         if not left or LOCAL not in (where.spaces or ()):
-            family, sources = projects.family(name), where.spaces or ()
-            handing_over.move(context, transaction, family, sources, target, name)
+            for key, handover, kept_in in _handovers(
+                db, Audience(context, db), projects, name, target
+            ):
+                moved = replace(handover, project=name, stays_local=kept_in != target)
+                handing_over.move(context, transaction, key, moved, kept_in)
             _move_records(context, transaction, projects, name, target)
             note_traces(context, transaction, projects, name, target)
     return {"moved": len(batch), "left": left}
 
 
 def _to_move(projects: Projects, name: str, target: str) -> Filter:
-    """A local memory of a project that is not local was kept back on purpose, so it stays."""
-    sources = {SHARED, *projects.spaces}
-    if projects.is_local(name) or (target == SHARED and not projects.claims(name)):
-        sources.add(LOCAL)
-    return Filter(projects=projects.family(name), archived=None, spaces=sorted(sources - {target}))
+    """A local memory of a project that is not local was kept back on purpose, so it stays.
+
+    So does what a teammate has saved under the same name, while their claim waits.
+    """
+    own = set(map(fences.claim_of, projects.family(name)))
+    theirs = {each.space for each in projects.directory.waiting if each.item in own}
+    sources = {SHARED, *projects.spaces, *([LOCAL] if projects.is_local(name) else [])}
+    spaces = sorted(sources - theirs - {target})
+    return Filter(projects=projects.family(name), archived=None, spaces=spaces)
+
+
+def _handovers(
+    db: Db, audience: Audience, projects: Projects, name: str, target: str
+) -> list[tuple[str, Handover, str]]:
+    """Each with its key and its next space. They quote prompts, so none gets a new reader.
+
+    A space that has no other holder yet is most likely about to get some.
+    """
+    readers, sources = audience.of(target).syncing, _to_move(projects, name, target).spaces or ()
+    safe = {space for space in sources if readers and readers <= audience.of(space).syncing}
+    return [
+        (key, each, target if space_of(key) in safe else LOCAL)
+        for key, each in handing_over.following(db, projects.family(name), sources)
+    ]
 
 
 def _with_related(db: Db, batch: list[Memory], where: Filter) -> list[Memory]:

@@ -27,7 +27,7 @@ def meant(context: Context, db: Db, projects: Projects, name: str) -> str:
 
 def located(context: Context, db: Db, projects: Projects, name: str) -> str:
     """A path, or a remote such as `owner/name`, stands for the project there, in any space."""
-    if not (_PATH.match(name) or re.search("[/:]", name)) or projects.exists(db, name):
+    if not (_PATH.match(name) or re.search("[/:]", name)) or projects.exists(name):
         return name
     if _PATH.match(name):
         return _of_path(context, db, projects, name) or name
@@ -44,7 +44,7 @@ def to_save_in(context: Context, db: Db, projects: Projects, given: str) -> str:
     name = meant(context, db, projects, given)
     if not projects.spaces or projects.same(name, GLOBAL) or projects.place_in(name):
         return name
-    if projects.exists(db, name):
+    if projects.exists(name):
         return name
     if _is_ruled(context, projects, given):
         raise Refusal(
@@ -75,7 +75,7 @@ def guessed(context: Context, db: Db, projects: Projects, name: str) -> str:
     given, name = name, meant(context, db, projects, name)
     if not (_PATH.match(given) or _is_open(projects, name)):
         name = given
-    if name != given or projects.same(name, projects.here) or projects.exists(db, name):
+    if name != given or projects.same(name, projects.here) or projects.exists(name):
         return name
     last = re.split(r"[/\\:]", name.rstrip("/\\"))[-1].removesuffix(".git") or name
     if _PATH.match(name):
@@ -116,7 +116,7 @@ def _of_path(context: Context, db: Db, projects: Projects, path: str) -> str:
         return ""
     if context.place and not place.is_checkout and _is_within(place.folder, context.place.top):
         return projects.here
-    return projects.identify(db, place)[0]
+    return projects.identify(place)[0]
 
 
 def _is_within(folder: str, top: str) -> bool:
@@ -124,7 +124,7 @@ def _is_within(folder: str, top: str) -> bool:
 
 
 def _open_names(context: Context, db: Db, projects: Projects) -> list[str]:
-    held = memories.count_by(db, context.owned(reach=projects.reach(projects.here)), "project")
+    held = memories.count_by(db, context.scope(db).seen_from(projects.here), "project")
     names = map(projects.resolve, [*held, *projects.flagged()])
     return list({project_key(name): name for name in names if _is_open(projects, name)}.values())
 

@@ -83,12 +83,9 @@ def _is_saved(context: Context, sentence: str, project: str) -> bool:
     """Where the agent would find it: in this project, or in `global`. Its opposite is news."""
     topic = _topic(sentence)
     with context.store.read() as db:
-        projects = context.projects(db)
-        where = context.owned(
-            projects=[*projects.in_and_around(project), *projects.family(GLOBAL)],
-            except_projects=projects.hidden_from(project),
-            reach=projects.reach(project),
-        )
+        scope = context.scope(db)
+        own = [*scope.projects.in_and_around(project), *scope.projects.family(GLOBAL)]
+        where = scope.seen_from(project, projects=own)
         found = ranking.find(db, parse(db, sentence, loose=False), where, _CANDIDATES, None)
     return bool(topic) and any(
         len(topic.intersection(terms(match.memory.content))) >= _SAVED_SHARE * len(topic)

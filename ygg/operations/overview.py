@@ -11,12 +11,12 @@ from ygg.system.home import damaged_files
 
 def stats(context: Context) -> Json:
     with context.store.read() as db:
-        live = context.owned()
+        live = context.scope(db).all()
         return {
             "total": memories.count(db, live),
-            "archived": memories.count(db, context.owned(archived=True)),
-            "pinned": memories.count(db, context.owned(pinned=True)),
-            "conflicts": memories.count(db, context.owned(conflict=True)),
+            "archived": memories.count(db, context.scope(db).all(archived=True)),
+            "pinned": memories.count(db, context.scope(db).all(pinned=True)),
+            "conflicts": memories.count(db, context.scope(db).all(conflict=True)),
             **{
                 f"by_{name}": memories.count_by(db, live, name)
                 for name in ("project", "type", "scope")
@@ -41,7 +41,7 @@ def summary(context: Context) -> Json:
 def health(context: Context) -> Json:
     context.store.check_file()
     with context.store.read() as db:
-        count = memories.count(db, Filter(archived=None, reach=context.reach))
+        count = memories.count(db, Filter(archived=None, reach=context.scope(db).reach))
     model = semantic.status(context)
     return {
         "status": "ok",
@@ -53,7 +53,7 @@ def health(context: Context) -> Json:
         "backend": "ygg",
         **(
             {}
-            if model["state"] == "off" or context.reach
+            if model["state"] == "off" or context.agent_in
             else {"embeddings_missing": model["missing"]}
         ),
     }

@@ -44,7 +44,7 @@ _WHY = {
 def list_projects(context: Context) -> list[Project]:
     with context.store.read() as db:
         projects = context.projects(db)
-        counts = memories.count_by(db, context.owned(), "project")
+        counts = memories.count_by(db, context.scope(db).all(), "project")
     listed: dict[str, Project] = {}
     for name, count in [*counts.items(), *((name, 0) for name in projects.flagged())]:
         entry = _describe(projects, name, 0)
@@ -109,7 +109,9 @@ def part_project(context: Context, name: str | None = None) -> Json:
         kept = {"private": projects.is_private(old), "claimed": space != SHARED}
         fields = [*traces.fields_of(place), *(flag for flag in kept if kept[flag])]
         set_record(context, transaction, new, space, dict.fromkeys(fields, True))
-        stayed = memories.count(db, context.owned(projects=context.projects(db).family(old)))
+        stayed = memories.count(
+            db, context.scope(db).all(projects=context.projects(db).family(old))
+        )
     return {"project": new, "parted_from": old, "stayed": stayed}
 
 
@@ -119,7 +121,7 @@ def _name_after_parting(db: Db, projects: Projects, place: Place, old: str) -> s
         name
         for name in names
         if project_key(name) != project_key(old)
-        and (projects.same(name, old) or not projects.exists(db, name))
+        and (projects.same(name, old) or not projects.exists(name))
     )
     return next(free, names[-1])
 
@@ -127,7 +129,7 @@ def _name_after_parting(db: Db, projects: Projects, place: Place, old: str) -> s
 def _check_parting(db: Db, projects: Projects, old: str, new: str) -> None:
     if project_key(new) in (project_key(old), GLOBAL):
         raise Refusal(f"give a name other than {new!r}")
-    if projects.exists(db, new) and not projects.same(new, old):
+    if projects.exists(new) and not projects.same(new, old):
         raise Refusal(f"there is a project {new!r} already. Give another name")
 
 
@@ -140,10 +142,17 @@ def set_project(
         name = projects.resolve(project.strip())
         if local is not None and local != projects.is_local(name):
             _set_flag(context, transaction, name, "claimed", local, LOCAL)
+            if not local and context.scope(transaction.db).holds_back(name):
+                raise Refusal(
+                    f"{name!r} has moved out of shared, or belongs to a space that is not here. "
+                    "Choose where it goes with `ygg space move PROJECT SPACE`"
+                )
         if private is not None and private != projects.is_private(name):
             space = context.projects(transaction.db).space_of(name)
             _set_flag(context, transaction, name, "private", private, space)
-        held = memories.count(transaction.db, context.owned(projects=projects.family(name)))
+        held = memories.count(
+            transaction.db, context.scope(transaction.db).all(projects=projects.family(name))
+        )
         return _describe(context.projects(transaction.db), name, held)
 
 

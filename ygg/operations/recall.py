@@ -58,19 +58,22 @@ def search(
         context, query, _SEARCH_WAIT_S, project, current_project, space=space
     )
     with context.store.read() as db:
-        projects = context.projects(db)
-        sees_all = include_private or project is not None
-        where = context.owned(
-            namespaces=namespaces or [context.namespace],
-            projects=None if project is None else projects.in_and_around(project),
-            except_projects=() if sees_all else projects.hidden_from(current_project),
-            spaces=None if space is None else [spaces.find(db, space)],
-            reach=None if include_private or space else projects.reach(project or current_project),
-            scope=scope,
-            type=type,
-            tag=tag,
+        door = context.scope(db)
+        projects = door.projects
+        narrower = {
+            "namespaces": namespaces or [context.namespace],
+            "projects": None if project is None else projects.in_and_around(project),
+            "spaces": None if space is None else [spaces.find(db, space)],
+            "scope": scope,
+            "type": type,
+            "tag": tag,
             **in_state(archived, only),
-        )
+        }
+        if include_private:
+            where = door.all(**narrower)
+        else:
+            anywhere = {} if space is None else {"reach": None}
+            where = door.seen_from(project or current_project, **narrower, **anywhere)
         parsed = parse(db, query, as_you_type=as_you_type)
         here = projects.family(current_project) if current_project and project is None else []
         if not query.strip() and (type or tag):
@@ -99,11 +102,8 @@ def relevant(
     gist = "\n".join(parts[:-1]) or parts[0]
     meaning = semantic.meaning_of(context, gist, _PROMPT_WAIT_S, current_project)
     with context.store.read() as db:
-        projects = context.projects(db)
-        where = context.owned(
-            except_projects=projects.hidden_from(current_project),
-            reach=projects.reach(current_project),
-        )
+        scope = context.scope(db)
+        projects, where = scope.projects, scope.seen_from(current_project)
         here = projects.family(current_project) if current_project else []
         worthy: list[Ranked] = []
         for number, part in enumerate(parts):
@@ -125,7 +125,7 @@ def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -
     most, query = limit + _SPARE_MATCHES, _cut(query)
     meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S, project)
     with context.store.read() as db:
-        where = context.of_project(db, project)
+        where = context.scope(db).of_project(project)
         found = ranking.find(db, parse(db, query), where, limit, meaning) if query else []
         place = context.projects(db).place_in(project)
         rest = map(Ranked, _standing_news(db, where, most, place))

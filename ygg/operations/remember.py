@@ -14,7 +14,6 @@ from ygg.operations.review import replaced
 from ygg.search import ranking
 from ygg.store import briefing, memories
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
 from ygg.store.sql import Db
 from ygg.store.writes import applying
 from ygg.store.writes.relating import add_edge
@@ -68,14 +67,14 @@ def remember(
     with context.store.write() as transaction:
         db = transaction.db
         targets = [
-            (relation, find_memory(db, other, context.reach))
-            for relation, other in wanted
-            if other is not None
+            (relation, context.find(db, other)) for relation, other in wanted if other is not None
         ]
         key, is_new = save(context, transaction, fields)
         for relation, target in targets:
             add_edge(context, transaction, key, relation, target.key)
         result = cast(Saved, record(context, db, key))
+        if note := _where_it_went(context, db, result["project"], is_local=result["local"]):
+            result["note"] = note
     result["event"] = "ADD" if is_new else DUPLICATE
     if not is_new:
         result["content_hash"] = result["metadata"]["content_hash"]
@@ -85,6 +84,20 @@ def remember(
         with context.store.read() as db:
             _add_hints(context, db, result)
     return result
+
+
+def _where_it_went(context: Context, db: Db, project: str, *, is_local: bool) -> str:
+    """It names no space, since an agent reads it too."""
+    scope = context.scope(db)
+    if scope.projects.waiting_for(project):
+        asking = "A teammate's space asks for this project: `ygg space list` shows it."
+        return f"It stays on this machine. {asking}" if is_local else asking
+    if is_local and scope.holds_back(project):
+        return (
+            "It stays on this machine, because its project belongs to a space that this machine "
+            "does not sync. Join that space, or choose another with `ygg space move`."
+        )
+    return ""
 
 
 def _where_it_applies(
@@ -105,7 +118,7 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
     new = memories.get(db, saved["id"])
     if new is None:  # It was deleted or moved at once.
         return
-    where = context.of_project(db, new.project)
+    where = context.scope(db).of_project(new.project)
     hints: dict[str, Json] = {}
     if new.type in replaced.TYPES:
         earlier = [

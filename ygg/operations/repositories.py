@@ -1,7 +1,6 @@
 """The operations on repositories, for the daemon's clients."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
@@ -31,6 +30,7 @@ def sync_repositories(
     repair: bool = False,
     dry_run: bool = False,
     rekey: bool = False,
+    resume: bool = False,
     auto: bool | None = None,
     passphrase: str = "",
     new_passphrase: str = "",
@@ -46,7 +46,7 @@ def sync_repositories(
     request = visit.Request(
         visit.named(repo, bundle),
         init,
-        Options(encrypt=encrypt, repair=repair, dry_run=dry_run, rekey=rekey),
+        Options(encrypt=encrypt, repair=repair, dry_run=dry_run, rekey=rekey, resume=resume),
         auto=auto,
         passphrase=passphrase,
         new_passphrase=new_passphrase,
@@ -62,20 +62,19 @@ def forget_repository(context: Context, location: str) -> Json:
     return visit.forget(context.home, context.settings, location)
 
 
-@contextmanager
-def forgetting_space(context: Context, space: str) -> Iterator[None]:
-    """Forget its repositories, and let no sync run during the block.
+def pausing_git(context: Context) -> AbstractContextManager[None]:
+    """A repair that ran while a space is erased would rebuild its repository from what is left."""
+    is_throwaway = context.store.path != context.home.database
+    return nullcontext() if is_throwaway else GitHome(context.home).turn()
 
-    A repair that ran while the space is erased would rebuild its repository from what is left.
-    """
+
+def forget_repositories_of(context: Context, space: str) -> None:
     if context.store.path != context.home.database:
-        yield
         return
-    git = GitHome(context.home)
-    with git.turn():
+    with pausing_git(context):
         records = Records(context.home, context.settings)
         gone = [each for each in records.all if each.space == space]
-        atomic.remove_tree(git.work)
+        atomic.remove_tree(GitHome(context.home).work)
         if gone:
             is_the_setting = records.from_setting() in [each.location for each in gone]
             if is_the_setting and context.settings.lookup("sync_repo")[1] == "config":
@@ -83,7 +82,6 @@ def forgetting_space(context: Context, space: str) -> Iterator[None]:
             with context.store.write() as transaction:
                 rejects.forget(transaction.db, [str(each.location) for each in gone])
             records.forget(gone)
-        yield
 
 
 def _refuse_throwaway(context: Context) -> None:
@@ -97,10 +95,15 @@ def store_position(context: Context, space: str = SHARED) -> tuple[int, int, str
     return position, root.size, root.total.hex()
 
 
-def space_names(context: Context) -> tuple[dict[str, str], list[str]]:
-    """The names by id, and the ids of the spaces that were left. Also for a sync's own process."""
-    held = StoreHoldings(context.store)
-    return held.names(), sorted(held.left())
+def space_names(context: Context) -> dict[str, str]:
+    """By id. Also for a sync's own process."""
+    return StoreHoldings(context.store).names()
+
+
+def roster_lines(context: Context) -> dict[str, list[str]]:
+    """By space. Also for a sync's own process."""
+    held = StoreHoldings(context.store).rosters()
+    return {id: [change.line.decode() for change in each.changes] for id, each in held.items()}
 
 
 def fingerprints(context: Context, nodes: list[int], space: str = SHARED) -> list[tuple[int, str]]:

@@ -1,23 +1,27 @@
-"""Making, describing and leaving spaces."""
+"""Making, describing, accepting and leaving spaces."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from ygg.domain import guard, shapes
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, record_key
-from ygg.errors import Refusal
-from ygg.operations import audience
-from ygg.operations.repositories import forgetting_space
-from ygg.store import changes, departures, digests, imported, leaving, memories, spaces
+from ygg.errors import Refusal, YggError, explain
+from ygg.operations.audience import Audience
+from ygg.operations.repositories import forget_repositories_of, pausing_git
+from ygg.store import changes, digests, directory, lineage, memories, rosters, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
+from ygg.store.transaction import Transaction
+from ygg.store.writes import fencing
 from ygg.system import logfiles
 from ygg.system.projects import plain_remote
-from ygg_sync import atomic
+from ygg_sync import atomic, machine_key, roster
+from ygg_sync.roster import Roster
 from ygg_sync.spaces import ID_DIGITS, LOCAL, MAX_SPACES, SHARED, is_named
 
 _MAX_NAME_CHARACTERS = 64
@@ -30,7 +34,19 @@ _BATCH_CHANGES = 2000
 def list_spaces(context: Context) -> list[shapes.SpaceSummary]:
     """`shared`, the named spaces, and `local`."""
     with context.store.read() as db:
-        return _summaries(context, db, [SHARED, *spaces.held(db), LOCAL])
+        return _summaries(context, db, [SHARED, *directory.of(db).spaces, LOCAL])
+
+
+def contested_projects(context: Context) -> dict[str, list[str]]:
+    """Those that machines have moved to different spaces while apart, with those spaces' names."""
+    with context.store.read() as db:
+        projects, names = context.projects(db), spaces.names(db)
+    claims = {projects.resolve(name): projects.claims(name) for name in projects.flagged()}
+    return {
+        name: sorted(names[id] for id in held)
+        for name, claiming in claims.items()
+        if len(held := claiming - {LOCAL}) > 1
+    }
 
 
 def new_space(
@@ -39,7 +55,9 @@ def new_space(
     remotes: Sequence[str] = (),
     folders: Sequence[str] = (),
     local_models: bool = False,
+    like: str | None = None,
 ) -> shapes.SpaceSummary:
+    """With `like`, it starts with the members of that space."""
     id = os.urandom(ID_DIGITS // 2).hex()
     with context.store.write() as transaction:
         db = transaction.db
@@ -48,8 +66,10 @@ def new_space(
         fields = {"name": _free_name(db, name, id)} | _rules(remotes, folders)
         if local_models:
             fields["local_models"] = True
-        context.set_fields(transaction, record_key(id), fields)
-        return _summaries(context, db, [id])[0]
+        members = {} if like is None else _members_of(context, db, spaces.find(db, like))
+        _set_record(context, transaction, id, fields)
+        _write_roster(context, transaction, id, lambda new: roster.filling_in(new, members))
+    return _fenced(context, id)
 
 
 def set_space(
@@ -74,39 +94,123 @@ def set_space(
             fields["name"] = _free_name(db, name, held.id)
         if local_models is not None:
             fields["local_models"] = local_models
-        context.set_fields(transaction, record_key(held.id), fields)
-        return _summaries(context, db, [held.id])[0]
+        _set_record(context, transaction, held.id, fields)
+    return _fenced(context, held.id)
 
 
-def leave_space(context: Context, space: str, dry_run: bool = False) -> shapes.SpaceSummary:
-    """Erase it here only. Returns what it was."""
-    with context.store.read() as db:
-        id = _named(db, space)
-        [was] = _summaries(context, db, [id])
-    if not dry_run:
-        with forgetting_space(context, id):
-            names = [was["name"], *was["projects"], *was["repositories"]]
-            logfiles.drop_lines_naming(context.home, names)
-            with context.store.write() as transaction:
-                leaving.mark_left(transaction.db, id)
-                imported.note_left_projects(transaction.db, was["projects"], context.clock())
+def accept_space(
+    context: Context, space: str, only: Sequence[str] | None = None
+) -> shapes.SpaceSummary:
+    """Put its waiting rules and claims in force on all this person's machines.
+
+    `only` holds those that were shown.
+    """
+    with context.store.write() as transaction:
+        id = _named(transaction.db, space)
+        waiting = context.projects(transaction.db).waiting_in(id)
+        fencing.consent(context, transaction, id, (w for w in waiting if only is None or w in only))
+    return _fenced(context, id)
+
+
+def set_leaving(context: Context, space: str, is_leaving: bool = True) -> shapes.SpaceSummary:
+    """While it is leaving, new saves stay local, and no other member counts on this copy."""
+    own = machine_key.fingerprint(context.home.link)
+    with context.store.write() as transaction:
+        id = _named(transaction.db, space)
+        spaces.set_leaving(transaction.db, id, is_leaving=is_leaving)
+        saying = partial(roster.leaving, own=own, is_leaving=is_leaving)
+        _write_roster(context, transaction, id, saying)
+        return _summaries(context, transaction.db, [id])[0]
+
+
+def leave_space(
+    context: Context,
+    space: str,
+    confirmed: Sequence[str] = (),
+    position: int | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+) -> shapes.Leaving:
+    """Erase it here only. Returns what it was.
+
+    `confirmed` are the machines and repositories that were in sync after the store's `position`.
+    Unless it is forced, nothing is erased if `kept_by` is empty.
+    """
+    if dry_run:
+        with context.store.read() as db:
+            return _leaving(context, db, _named(db, space), confirmed, position)
+    fencing.follow(context)
+    with pausing_git(context), context.store.write() as transaction:
+        db = transaction.db
+        was = _leaving(context, db, id := _named(db, space), confirmed, position)
+        if not (was["kept_by"] or force):
+            return was
+        own = machine_key.fingerprint(context.home.link)
+        directory.note_left_projects(db, context.projects(db).in_space(id), context.clock())
+        lineage.note_left(db, id)
+        spaces.note_left(db, id, rosters.held(db)[id].turn_of(own) + 1)
+        transaction.has_dropped = True
+    try:
+        logfiles.drop_lines_naming(
+            context.home, [was["name"], *was["projects"], *was["repositories"]]
+        )
         _erase(context, id)
+    except (OSError, YggError) as error:
+        raise YggError(
+            f"this machine has left {was['name']}, but has not erased all of it yet: "
+            f"{explain(error)}. ygg erases the rest as soon as it can"
+        ) from None
     return was
 
 
+def _leaving(
+    context: Context, db: Db, id: str, confirmed: Sequence[str], position: int | None
+) -> shapes.Leaving:
+    audience = Audience(context, db)
+    syncing = audience.of(id).syncing
+    is_unchanged = position is not None and not changes.count_after(db, position, id)
+    keepers = syncing.intersection(confirmed) if is_unchanged else set()
+    [was] = _summaries(context, db, [id])
+    return {**was, "kept_by": audience.named(keepers), "away": audience.named(syncing - keepers)}
+
+
 def follow(context: Context, _deleted: list[str]) -> None:
-    """Finish a leave that was interrupted, and drop the sealed edits that nothing opened."""
+    """Finish a leave that was interrupted."""
     with context.store.read() as db:
-        unfinished, expired = spaces.left(db).intersection(spaces.ids(db)), departures.expired(db)
+        unfinished = spaces.left(db).intersection(spaces.ids(db))
     for id in unfinished:
         _erase(context, id)
-    if expired:
-        with context.store.write() as transaction:
-            for key in expired:
-                departures.forget(transaction.db, key)
+
+
+def _set_record(context: Context, transaction: Transaction, id: str, fields: Json) -> None:
+    rules = (name for name in fields if name.startswith((REMOTE_RULE, FOLDER_RULE)))
+    fencing.consent(context, transaction, id, (rule for rule in rules if fields[rule]))
+    context.set_fields(transaction, record_key(id), fields)
+
+
+def _fenced(context: Context, id: str) -> shapes.SpaceSummary:
+    fencing.follow(context)
+    with context.store.read() as db:
+        return _summaries(context, db, [id])[0]
+
+
+def _members_of(context: Context, db: Db, space: str) -> dict[str, str]:
+    """Their names by fingerprint, with this machine's if there is any other."""
+    audience = Audience(context, db)
+    staying = (each for each in audience.machines(space) if each.is_member and not each.is_cut_off)
+    others = {each.fingerprint: audience.named([each.fingerprint])[0] for each in staying}
+    return others and others | {audience.own: context.settings.machine_name()}
+
+
+def _write_roster(
+    context: Context, transaction: Transaction, id: str, fields: Callable[[Roster], Json]
+) -> None:
+    held = rosters.held(transaction.db)[id]
+    transaction.add(roster.changes_for(held, fields(held), context.settings.machine_name()))
 
 
 def _erase(context: Context, id: str) -> None:
+    forget_repositories_of(context, id)
     # The cache does not say which checkouts were the space's, and git can be asked again.
     with suppress(OSError):
         atomic.remove_tree(context.home.roots)
@@ -122,7 +226,6 @@ def _erase(context: Context, id: str) -> None:
             transaction.drop([record_key(id)])
             spaces.drop(db, id)
             digests.drop(db, id)
-            departures.drop_space(db, id)
             return
 
 
@@ -164,10 +267,12 @@ def _rules(remotes: Sequence[str], folders: Sequence[str]) -> Json:
 def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSummary]:
     projects = context.projects(db)
     counts = memories.count_by_space(db, Filter(archived=None))
-    machines, repositories = audience.machines(context), audience.repositories(context)
+    audience = Audience(context, db)
 
     def summary(id: str) -> shapes.SpaceSummary:
-        space, own = projects.spaces.get(id), counts.get(id, {})
+        space, own = projects.directory.recorded.get(id), counts.get(id, {})
+        machines, is_leaving = audience.machines(id), id in projects.directory.leaving
+        members = [each for each in machines if each.is_member and not each.is_cut_off]
         names = {project_key(name): name for name in [*projects.in_space(id), *own]}
         return {
             "id": id,
@@ -176,8 +281,14 @@ def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSum
             "projects": sorted(names.values()),
             "rules": [*space.remotes, *space.folders] if space else [],
             "local_models": bool(space and space.local_models),
-            "machines": machines.get(id, []),
-            "repositories": repositories.get(id, []),
+            "waiting": projects.waiting_in(id) if space else {},
+            "state": "removed" if audience.is_out(id) else "leaving" if is_leaving else "holds",
+            "machines": audience.named(each.fingerprint for each in members),
+            "pending": audience.named(
+                each.fingerprint for each in members if each.state == "pending"
+            ),
+            "cut_off": audience.named(each.fingerprint for each in machines if each.is_cut_off),
+            "repositories": audience.repositories(id),
         }
 
     return list(map(summary, ids))

@@ -69,10 +69,8 @@ def _fix_mark(memory: Memory) -> str:
 
 def _fixes(context: Context, db: Db, errors: Sequence[str], project: str) -> list[Memory]:
     """For each error, this project's come before those of others, and fixes before other types."""
-    projects = context.projects(db)
-    where = context.owned(
-        except_projects=projects.hidden_from(project), reach=projects.reach(project)
-    )
+    scope = context.scope(db)
+    projects, where = scope.projects, scope.seen_from(project)
 
     def order(memory: Memory) -> tuple[bool, bool]:
         return not unasked.is_own(projects, project, memory.project), memory.type != "fix"
@@ -90,17 +88,13 @@ def _about(context: Context, db: Db, path: str, project: str) -> list[Memory]:
 
     Each names the file from its own top.
     """
-    projects = context.projects(db)
+    scope = context.scope(db)
+    projects = scope.projects
     found: dict[str, Memory] = {}
-    hidden = projects.hidden_from(project)
     for each in (project, *projects.around(project), GLOBAL):
         place = projects.place_in(each) or context.place
         if place and (name := anchors.relative(path, place)):
-            where = context.owned(
-                projects=projects.family(each),
-                except_projects=hidden,
-                reach=projects.reach(project),
-            )
+            where = scope.seen_from(project, projects=projects.family(each))
             found |= {memory.key: memory for memory in search_index.about_file(db, name, where)}
     return list(found.values())
 

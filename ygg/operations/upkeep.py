@@ -19,6 +19,7 @@ from ygg.operations.review import proposals
 from ygg.search import upkeep as search_upkeep
 from ygg.store import damage, erasure, turns
 from ygg.store.context import Context
+from ygg.store.writes import fencing
 from ygg_sync.locks import Lock
 
 Follower = Callable[[Context, list[str]], None]
@@ -30,6 +31,7 @@ It raises YggError if deleted text may remain, so that the erasure stays owed.
 FOLLOWERS: tuple[Follower, ...] = (
     remove_damaged_files,
     spaces.follow,
+    fencing.follow,
     remove_drafts,
     remove_origins,
     remove_safety_copy,

@@ -16,7 +16,9 @@ _WEEK_S = 7 * 86400
 def this_week(context: Context) -> Week:
     times = activity.this_week(context.home, context.clock())
     followed: set[str] = set()
-    where, here = context.owned(archived=None), context.settings.machine_name()
+    here = context.settings.machine_name()
+    with context.store.read() as db:
+        where = context.scope(db).all(archived=None)
     with context.store.read() as db:
         for at in times[activity.NUDGE]:
             saved = memories.created_between(db, where, at, at + _FOLLOWS_S)
@@ -36,7 +38,9 @@ def saved_this_week(context: Context) -> int:
     """How many memories are that new, whoever saved them."""
     now = context.clock()
     with context.store.read() as db:
-        return len(memories.created_between(db, context.owned(archived=None), now - _WEEK_S, now))
+        return len(
+            memories.created_between(db, context.scope(db).all(archived=None), now - _WEEK_S, now)
+        )
 
 
 def _saver(db: Db, key: str) -> str:

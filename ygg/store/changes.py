@@ -17,7 +17,7 @@ from ygg.store.tables import changes, erasures
 from ygg_sync import digest
 from ygg_sync.change import Change, InvalidChange, id_of, parse, tombstone
 from ygg_sync.replica import Held
-from ygg_sync.spaces import LOCAL, ROSTER_PREFIXES, SHARED, space_of
+from ygg_sync.spaces import BOOKKEEPING_PREFIXES, LOCAL, SHARED, space_of
 
 ALL_BUCKETS = range(digest.BUCKETS)
 # A named space's slot is a mark, the space's 40 bits, and the first bits of the key's hash.
@@ -269,11 +269,13 @@ def position(db: Db) -> int:
 
 
 def count_after(db: Db, after: int, space: str) -> int:
-    """Without the roster, since no person wrote it."""
+    """Without rosters and fences, since no person wrote them."""
     # Adding zero keeps the planner on the position.
     in_space = (changes.c.slot + 0).between(*_slots(space, ALL_BUCKETS))
-    in_roster = or_(*(changes.c.key.startswith(each, autoescape=True) for each in ROSTER_PREFIXES))
-    later = (changes.c.position > after) & in_space & ~in_roster
+    is_ours = or_(
+        *(changes.c.key.startswith(each, autoescape=True) for each in BOOKKEEPING_PREFIXES)
+    )
+    later = (changes.c.position > after) & in_space & ~is_ours
     return db.scalar(select(func.count()).where(later)) or 0
 
 

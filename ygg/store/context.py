@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from ygg.domain.memory import DEFAULTS
-from ygg.domain.spaces import Reach
+from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
 from ygg.store import state
-from ygg.store.memories import Filter
 from ygg.store.projects import Projects
+from ygg.store.scope import Scope
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.system.home import Home
@@ -36,21 +35,20 @@ class Context:
     """Caches and models that live as long as the process, by their owner's name."""
     place: Place | None = None
     """Where the caller stands."""
-    reach: Reach | None = None
-    """Set for an agent: all that it may see."""
+    agent_in: str | None = None
+    """Set for an agent: its project, which limits all that it may see."""
 
-    def owned(self, **conditions: Any) -> Filter:
-        """A filter within this user's namespace, and within reach."""
-        own = {"user_id": self.user_id, "namespaces": [self.namespace]}
-        return Filter(**{**own, **conditions, **({"reach": self.reach} if self.reach else {})})
+    def scope(self, db: Db) -> Scope:
+        return Scope(self.user_id, self.namespace, self.projects(db), self.agent_in)
 
     def projects(self, db: Db) -> Projects:
         return Projects(db, self.place)
 
-    def of_project(self, db: Db, name: str) -> Filter:
-        """Its memories, without those that a space which does not claim it holds under its name."""
-        projects = self.projects(db)
-        return self.owned(projects=projects.family(name), reach=projects.reach(name))
+    def find(self, db: Db, reference: str) -> Memory:
+        """The memory that the caller means by an id."""
+        from ygg.store.finding import find_memory  # It loads SQLAlchemy.
+
+        return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
 
     def facts(self, topic: str) -> dict[str, Any]:
         """A topic of the `state` table, read outside any transaction."""
@@ -71,8 +69,7 @@ class Context:
         """A new change whose stamp is later than all of `held`."""
         stamp = change_format.next_stamp(int(self.clock() * 1000), held)
         try:
-            new = change_format.write(key, stamp, self.settings.machine_name(), fields, replaces)
-            return change_format.winning_ties(new, held)
+            return change_format.write(key, stamp, self.settings.machine_name(), fields, replaces)
         except change_format.InvalidChange as error:
             raise Refusal(f"the change cannot be saved: {error}") from None
 

@@ -15,7 +15,7 @@ from ygg.domain.memory import (
     Memory,
     text_hash,
 )
-from ygg.store import changes, digests, memories, projection, rescue, state
+from ygg.store import changes, digests, lineage, memories, projection, rescue, state
 from ygg.store.changes import Row
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db
@@ -51,7 +51,9 @@ def mend(db: Db, positions: Iterable[int], analyse: Analyse) -> list[Lost]:
     changes.remove_at(db, [row.position for row in rows])
     slots = {key: changes.slot_of(key) for key in {*shown, *(c.key for c in restored.values())}}
     deleted, held = changes.deleted_among(db, slots), changes.ids_in_slots(db, slots.values())
+    moved = lineage.moved_among(db, slots)
     back = [new for new in restored.values() if new.id not in held and new.key not in deleted]
+    back = [new for new in back if new.deleted or new.key not in moved]
     changes.insert(db, back, slots)
     changes.owe_erasure(db, ["", *deleted])
     gone = [each for each in gone if each.key not in deleted]
@@ -129,7 +131,12 @@ def lost(db: Db) -> list[Lost]:
     if not (noted := _noted(db)):
         return []
     held = changes.ids_in_slots(db, [each.slot for each in noted])
-    return [each for each in noted if not held & {each.id, tombstone(each.key).id}]
+    ended = lineage.ended_among(db, [each.key for each in noted])
+    return [
+        each
+        for each in noted
+        if each.key not in ended and not held & {each.id, tombstone(each.key).id}
+    ]
 
 
 def settled(db: Db) -> list[Lost]:
@@ -138,7 +145,7 @@ def settled(db: Db) -> list[Lost]:
 
 def forget(db: Db, gone: list[Lost]) -> None:
     # A tombstone that found no change to erase recorded no debt, but a mirror may hold the text.
-    changes.owe_erasure(db, changes.deleted_among(db, {each.key for each in gone if each.key}))
+    changes.owe_erasure(db, lineage.ended_among(db, {each.key for each in gone}))
     state.put_all(db, _LOST_TOPIC, dict.fromkeys(each.id.hex() for each in gone))
 
 

@@ -6,9 +6,10 @@ from ygg.domain import keys
 from ygg.domain.memory import MEMORY_PREFIXES, Memory
 from ygg.domain.spaces import Reach
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes, departures, memories
+from ygg.store import changes, directory, lineage, memories
 from ygg.store.sql import Db
 from ygg_sync import change as change_format
+from ygg_sync.spaces import is_named
 
 _SHOWN_CANDIDATES = 4
 # With fewer digits, the id of a deleted memory could pass for that of a moved one.
@@ -35,14 +36,18 @@ def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
             memory
             for memory in memories.get_many(db, candidates).values()
             if reach is None or reach.holds(memory.space, memory.project_key)
+            if not (is_named(memory.space) and memory.space in directory.of(db).left)
         ]
         if len(found) > 1:
             shown = ", ".join(sorted(memory.key for memory in found))
             raise Refusal(f"the id {start} is ambiguous: {shown}. Give more of it")
         if found:
             return found[0]
-    if reach is None and change_format.is_key(start) and changes.deleted_among(db, [start]):
-        raise NotFound(f"the memory {start} was deleted")
+    if reach is None and change_format.is_key(start):
+        if changes.deleted_among(db, [start]):
+            raise NotFound(f"the memory {start} was deleted")
+        if lineage.moved_among(db, [start]):
+            raise NotFound(f"the memory {start} has moved to a space that is not on this machine")
     # Something else may be a memory's text, passed in the wrong place, and is not repeated.
     looks_like_id = len(start) <= 40 and set(start) <= set("0123456789abcdef_yglocspm")
     raise NotFound(
@@ -61,11 +66,11 @@ def _candidates(db: Db, start: str) -> Iterator[list[str]]:
 
     if change_format.is_key(start):
         yield [start]
-        yield list(departures.moved_to(db, [start]).values())
+        yield list(lineage.moved_to(db, [start]).values())
     elif "_" not in start:
         yield in_any_space(start)
         whole = filter(change_format.is_key, (prefix + start for prefix in MEMORY_PREFIXES))
-        yield list(departures.moved_to(db, list(whole)).values())
+        yield list(lineage.moved_to(db, list(whole)).values())
     else:
         yield memories.keys_starting(db, start, _SHOWN_CANDIDATES)
         if len(digits := keys.digits_of(start)) >= _SHORTEST_MOVED_DIGITS:

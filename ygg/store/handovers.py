@@ -1,17 +1,18 @@
 """The `handovers` table: which keys are hand-overs. What they say is read from their changes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from sqlalchemy import delete, select
 
-from ygg.domain.handover import Handover, handover_of
+from ygg.domain.handover import Handover, handover_of, quotes
+from ygg.domain.keys import successor
 from ygg.domain.memory import project_key
 from ygg.store import changes
 from ygg.store.clauses import each, inserter
 from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import handovers
-from ygg_sync.change import is_local
-from ygg_sync.merge import Folded
+from ygg_sync.change import Change, is_local, tombstone, write
+from ygg_sync.merge import TEXT_FIELD, Folded
 
 _PUT = inserter(handovers, replace=True)
 _DROP = Prepared(delete(handovers).where(handovers.c.key.in_(each())))
@@ -40,5 +41,27 @@ def newest_first(db: Db, projects: Collection[str] | None = None) -> Iterator[tu
     """Each with its key. `projects` holds project keys."""
     for key, project, _ in _ALL.rows(db):
         is_wanted = projects is None or project_key(project) in projects
-        if is_wanted and (handover := handover_of(changes.of_key(db, key))):
+        handover = handover_of(changes.of_key(db, key)) if is_wanted else None
+        if handover and not handover.is_withdrawn:
             yield key, handover
+
+
+def quoting(db: Db, histories: Iterable[list[Change]]) -> dict[str, Handover]:
+    """Those that quote a text of one of these memories, now or in an earlier turn."""
+    said = (change.set.get(TEXT_FIELD) for history in histories for change in history)
+    if not (texts := {text for text in said if isinstance(text, str)}):
+        return {}
+    found = {}
+    for key, held in changes.of_keys(db, keys(db)).items():
+        if (handover := handover_of(held)) and quotes(held, texts):
+            found[key] = handover
+    return found
+
+
+def withdrawals(db: Db, deleted: Iterable[list[Change]]) -> list[Change]:
+    """Erases those that quote these memories. Every machine writes the same changes for that."""
+    written = []
+    for key, old in quoting(db, deleted).items():
+        fields = {"conversation": old.conversation, "at": old.at, "is_withdrawn": True}
+        written += [tombstone(key), write(successor(key), int(old.at * 1000), "", fields)]
+    return written

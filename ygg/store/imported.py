@@ -1,19 +1,16 @@
 """What an import asks about a whole batch at once."""
 
 from collections.abc import Collection, Iterable, Mapping
-from hashlib import sha256
 
 import msgspec
 from sqlalchemy import bindparam, delete, select
 
-from ygg.domain.memory import project_key
-from ygg.store import departures
+from ygg.store import lineage
 from ygg.store.clauses import each, inserter
 from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import changes, memories, state
 
 _ORIGIN_TOPIC = "import_origin"
-_LEFT_PROJECT_TOPIC = "import_left_project"
 _HASHES = Prepared(select(memories.c.text_hash).where(memories.c.text_hash.in_(each())))
 _ORIGINS = Prepared(
     select(state.c.name, state.c.value).where(
@@ -45,20 +42,5 @@ def set_origins(db: Db, by_key: Mapping[str, str]) -> None:
 def drop_origins(db: Db, gone: Collection[str]) -> None:
     """A path may name the project. That of a moved memory passes to its new key."""
     known = origins(db, gone)
-    set_origins(db, {new: known[old] for old, new in departures.moved_to(db, known).items()})
+    set_origins(db, {new: known[old] for old, new in lineage.moved_to(db, known).items()})
     db.execute(delete(state).where(state.c.topic == _ORIGIN_TOPIC, state.c.name.in_(each(known))))
-
-
-def note_left_projects(db: Db, names: Iterable[str], now: float) -> None:
-    """Their transcripts and notes stay on the disk, and no rule is left to place them."""
-    _PUT.run_each(db, [(_LEFT_PROJECT_TOPIC, _short_hash(name), repr(now)) for name in names])
-
-
-def left_at(db: Db, project: str) -> float:
-    """When this machine left a space that claimed the project. 0 if it never did."""
-    rows = _ORIGINS.rows(db, _LEFT_PROJECT_TOPIC, listed([_short_hash(project)]))
-    return float(rows[0][1]) if rows else 0.0
-
-
-def _short_hash(project: str) -> str:
-    return sha256(project_key(project).encode(errors="surrogatepass")).hexdigest()[:8]

@@ -13,7 +13,7 @@ from ygg.domain.memory import fold, usable
 from ygg.store import changes, state
 from ygg.store.sql import Db
 from ygg_sync import merge
-from ygg_sync.change import MAX_STAMP, Change
+from ygg_sync.change import Change
 
 TOPIC = "long_history"
 # A shorter one is read whole in less time than a commit takes.
@@ -45,8 +45,7 @@ def note(db: Db, key: str, history: list[Change]) -> None:
     folded = fold(history)
     if not (folded and folded.text and folded.text in folded.heads):
         return
-    # At the highest stamp, a new change needs the ids of its rivals.
-    if folded.last_stamp >= MAX_STAMP or not _is_whole(history):
+    if not _is_whole(history):
         return
     ordered = merge.in_order(history)
     setters = {

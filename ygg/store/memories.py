@@ -144,6 +144,14 @@ def anchors(db: Db) -> set[str]:
     return {name.removeprefix(FILE) for extra in extras for name in extra if name.startswith(FILE)}
 
 
+def exist(db: Db, where: Filter) -> bool:
+    return bool(_select(db, "1", where, "LIMIT 1"))
+
+
+def placements(db: Db) -> list[tuple[str, str]]:
+    return _select(db, f"DISTINCT project_key, {_SPACE}", Filter(archived=None))
+
+
 def count(db: Db, where: Filter) -> int:
     return int(_select(db, "count(*)", where)[0][0])
 

@@ -9,16 +9,19 @@ from sqlalchemy import delete, func, select
 from ygg.domain import handover, traces
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.spaces import record_key, space_from
-from ygg.store import handovers, search_index, spaces, vectors
+from ygg.store import handovers, lineage, placements, search_index, spaces, state, vectors
 from ygg.store.clauses import each, inserter
+from ygg.store.directory import FENCES_TOPIC
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db, Prepared, listed
 from ygg.store.tables import memories, projects, relations, tags, usage
 from ygg_sync.change import Change, is_local
 from ygg_sync.merge import Folded
-from ygg_sync.spaces import space_of
+from ygg_sync.spaces import FENCES_PREFIX, is_bookkeeping, space_of
 
-_ROWS = Prepared(select(memories.c.key, memories.c.row).where(memories.c.key.in_(each())))
+_ROWS = Prepared(
+    select(memories.c.key, memories.c.row, memories.c.project_key).where(memories.c.key.in_(each()))
+)
 _LAST_ROW = Prepared(select(func.max(memories.c.row)))
 # Not OR REPLACE, for which SQLite would journal every page that each row touches.
 _PUT_MEMORY = inserter(memories)
@@ -36,20 +39,16 @@ def update(
     db: Db, changes_by_key: Mapping[str, list[Change]], analyse: Analyse, known: Collection[str]
 ) -> None:
     """Each list holds all of its key's changes. Only keys in `known` can have rows already."""
-    rows: dict[str, int] = dict(_ROWS.rows(db, listed(known))) if known else {}
+    stored = _ROWS.rows(db, listed(known)) if known else []
+    rows: dict[str, int] = {key: row for key, row, _ in stored}
     last_row = _LAST_ROW.rows(db)[0][0] or 0
     live: list[Memory] = []
     edges: list[tuple[Any, ...]] = []
     gone: list[str] = []
     for key, changes in changes_by_key.items():
         folded = fold(changes)
-        has_no_text = key not in rows and not (folded and folded.text)
-        if key.startswith(PROJECT_PREFIXES) or (is_local(key) and has_no_text):
-            _put_project(db, key, folded)
-        elif changes and key == record_key(space_of(key)):
-            spaces.put(db, space_from(key, folded))
-        if has_no_text and key.startswith(handover.PREFIXES):
-            handovers.put(db, key, folded)
+        if key not in rows and not (key.startswith(MEMORY_PREFIXES) and folded and folded.text):
+            _put_record(db, key, folded, is_held=bool(changes))
         if not key.startswith(MEMORY_PREFIXES):
             continue
         memory = folded and memory_of(rows.get(key, last_row + 1), key, folded)
@@ -59,6 +58,9 @@ def update(
             edges += [(key, *msgspec.structs.astuple(edge)) for edge in edges_of(key, folded)]
         elif key in rows:
             gone.append(key)
+    of_memories = {k: held for k, held in changes_by_key.items() if k.startswith(MEMORY_PREFIXES)}
+    ended = [key for key, held in of_memories.items() if held and held[0].deleted]
+    lineage.note_ended(db, ended, [key for key, held in of_memories.items() if not held])
     if rows:
         _DROP_MEMORIES.run(db, listed(rows.values()))
         _DROP_TAGS.run(db, listed(rows.values()))
@@ -68,6 +70,8 @@ def update(
     _PUT_MEMORY.run_each(db, [_as_row(memory) for memory in live])
     _PUT_TAG.run_each(db, [(memory.row, tag) for memory in live for tag in memory.tags])
     _PUT_EDGE.run_each(db, edges)
+    earlier = {(project, space_of(key)) for key, _, project in stored}
+    placements.update(db, {(each.project_key, each.space) for each in live}, earlier)
     search_index.update(db, live, rows.values(), analyse)
     if rows:
         vectors.drop_outdated(db, rows.values())
@@ -78,11 +82,26 @@ def _as_row(memory: Memory) -> tuple[Any, ...]:
     return (*plain, _encode(tag_list).decode(), _encode(extra).decode(), content, author)
 
 
+def _put_record(db: Db, key: str, folded: Folded | None, *, is_held: bool) -> None:
+    """For a key that is no memory's, as far as is known yet."""
+    if key.startswith(handover.PREFIXES):
+        handovers.put(db, key, folded)
+    if key.startswith(PROJECT_PREFIXES) or is_local(key):
+        _put_project(db, key, folded)
+    elif is_held and key == record_key(space_of(key)):
+        spaces.put(db, space_from(key, folded))
+    elif is_bookkeeping(key):
+        if key.startswith(FENCES_PREFIX):
+            state.put(db, FENCES_TOPIC, key, folded.fields if folded else None)
+        state.renew_version(db)
+
+
 def _put_project(db: Db, key: str, folded: Folded | None) -> None:
     fields = folded.fields if folded else {}
     if "name" in fields:
         private, claimed = fields.get("private", False), fields.get("claimed", False)
         target, seen = fields.get("merged_into"), traces.as_lines(fields)
         _PUT_PROJECT.run(db, key, fields["name"], private, target, claimed, seen)
-    else:
-        db.execute(delete(projects).where(projects.c.key == key))
+    elif not db.execute(delete(projects).where(projects.c.key == key)).rowcount:
+        return
+    state.renew_version(db)

@@ -4,24 +4,20 @@ Each space may hold a record of a project. One that is `claimed` puts new memori
 A record also has the traces of the project's repositories, by which a checkout finds its project.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
 
-from ygg.domain import keys, traces
+from ygg.domain import fences, keys, traces
 from ygg.domain.memory import project_key
-from ygg.domain.spaces import Reach
+from ygg.domain.spaces import REMOTE_RULE, Reach
 from ygg.domain.traces import Traces
 from ygg.errors import Refusal
-from ygg.store import spaces
-from ygg.store.sql import EACH, Db, Prepared, listed
+from ygg.store import directory
+from ygg.store.sql import Db
 from ygg.system.checkouts import digest
 from ygg.system.projects import GLOBAL, Place
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
-_ALL = Prepared(
-    "SELECT key, name, private, merged_into, claimed, traces FROM projects ORDER BY key"
-)
-_ANY_MEMORY = Prepared(f"SELECT EXISTS (SELECT * FROM memories WHERE project_key IN {EACH})")
 KNOWN_REMOTE, SHARED_ROOT, NAME_TAKEN = "known remote", "shared root", "name taken"
 
 
@@ -32,32 +28,17 @@ class Projects:
     """
 
     def __init__(self, db: Db, place: Place | None = None) -> None:
-        self.spaces = spaces.held(db)
+        self.directory = known = directory.of(db)
+        self.spaces = known.spaces
         self._place = place
-        self._names: dict[str, str] = {}
-        self._private: set[str] = set()
-        self._merged: dict[str, str] = {}
-        self._claims: dict[str, set[str]] = defaultdict(set)
-        self._records: dict[str, list[str]] = defaultdict(list)
-        self._traces: dict[str, tuple[str, str]] = {}
-        for record, name, private, target, claimed, seen in _ALL.rows(db):
-            key = project_key(name)
-            self._names[key] = name
-            self._records[key].append(record)
-            if private:
-                self._private.add(key)
-            if target:
-                self._merged.setdefault(key, target)
-            if claimed:
-                self._claims[key].add(space_of(record))
-            if seen:
-                self._traces[record] = name, seen
-        self.here, self.why_here = self.identify(db, place) if place else (GLOBAL, "")
+        self._names, self._private, self._merged = known.names, known.private, known.merged
+        self._claims, self._records, self._traces = known.claims, known.records, known.traces
+        self.here, self.why_here = self.identify(place) if place else (GLOBAL, "")
         self._outer: list[tuple[str, Place]] = []
         while place and (place := place.outer):
-            self._outer.append((self.identify(db, place)[0], place))
+            self._outer.append((self.identify(place)[0], place))
 
-    def identify(self, db: Db, place: Place) -> tuple[str, str]:
+    def identify(self, place: Place) -> tuple[str, str]:
         """The project of a place, and why if that is not simply the name that its folder gives."""
         name = place.project or GLOBAL
         if not (self._traces and traces.is_named_by_git(place)):
@@ -70,7 +51,7 @@ class Projects:
         if kin and self.same(kin[0], name):
             return name, ""
         # Memories from before any trace was kept stay with the folder that they were saved in.
-        if kin and (any(own) or not self.exists(db, name)):
+        if kin and (any(own) or not self.exists(name)):
             return kin[0], SHARED_ROOT
         if not own.differ_from(place) and (not any(own) or self._may_join(name, place)):
             return name, ""
@@ -78,9 +59,12 @@ class Projects:
 
     def suppose(self, name: str, place: Place) -> None:
         """Answer from now on as if a memory had been saved there. Nothing is written."""
+        if self._claims is self.directory.claims:
+            shared = self._claims, self._records, self._traces
+            self._claims, self._records, self._traces = deepcopy(shared)
         key = project_key(name)
         if not self.claims(name):
-            self._claims[key] |= {id for id, space in self.spaces.items() if space.takes(place)}
+            self._claims[key] |= set(self._taking(name, place))
         space = min(filter(is_named, self.claims(name)), default=SHARED)
         record = keys.project_record_key(name, space)
         if record not in self._records[key]:
@@ -108,9 +92,13 @@ class Projects:
             if any(f"/{each}".endswith(f"/{ending}") for each in self.traces_of(name).remotes)
         ]
 
-    def exists(self, db: Db, name: str) -> bool:
-        family = self.family(name)
-        return any(map(self.records, family)) or bool(_ANY_MEMORY.rows(db, listed(family))[0][0])
+    def exists(self, name: str) -> bool:
+        return any(map(self.records, self.family(name))) or bool(self.placements(name))
+
+    def placements(self, name: str) -> set[str]:
+        """The spaces in which it has memories."""
+        placed = self.directory.placements
+        return {space for key in self.family(name) for space in placed.get(key, ())}
 
     def around(self, name: str) -> list[str]:
         """For the submodule that the caller stands in, the projects that contain it."""
@@ -184,13 +172,12 @@ class Projects:
 
     def named_spaces(self, name: str) -> list[str]:
         """Those that claim the project or, if none does, those whose rules match it."""
-        claims = self.claims(name) - {LOCAL}
-        if claims or not (place := self.place_in(name)):
+        if claims := self.claims(name) - {LOCAL}:
             return sorted(filter(is_named, claims))
-        return [id for id, space in self.spaces.items() if space.takes(place)]
+        return self._taking(name, self._seen_from(name)) if self.spaces else []
 
     def space_of(self, name: str) -> str:
-        """Where the project's next memory goes. Refuses rather than choose between two spaces."""
+        """Where the project's next text goes. Refuses rather than choose between two spaces."""
         if self.is_local(name):
             return LOCAL
         found = self.named_spaces(name)
@@ -200,7 +187,59 @@ class Projects:
                 f"nothing was saved: the spaces {both} both claim the project {name!r}. "
                 "Choose one with `ygg space move PROJECT SPACE`"
             )
-        return found[0] if found else SHARED
+        if found:
+            return LOCAL if found[0] in self.directory.leaving else found[0]
+        return LOCAL if self.is_in_doubt(name) else SHARED
+
+    def has_left_shared(self, name: str) -> bool:
+        """Whether its texts no longer belong there, though older memories may still be there."""
+        return bool(self.named_spaces(name)) or self.is_in_doubt(name)
+
+    def is_in_doubt(self, name: str) -> bool:
+        """Whether a project that nothing here claims may belong to some named space."""
+        if SHARED in self.claims(name):
+            return False
+        known = self.directory
+        is_suspect = (known.left_projects and known.left_at(name)) or self.waiting_for(name)
+        if is_suspect and SHARED not in self.placements(name) and not self.same(name, GLOBAL):
+            return True
+        return bool(known.outside) and fences.meets(known.outside, name, self._seen_from(name))
+
+    def waiting_for(self, name: str) -> list[directory.Waiting]:
+        """The claims, and the rules that name an owner, that would take it after `space accept`."""
+        if not self.spaces:
+            return []
+        own, place = set(map(fences.claim_of, self.family(name))), self._seen_from(name)
+        return [each for each in self.directory.waiting if each.item in own] + [
+            directory.Waiting(id, REMOTE_RULE + rule)
+            for id, space in self.spaces.items()
+            for rule in space.remotes_matching(place)
+            if not self.directory.may_take(id, REMOTE_RULE + rule, self.family(name))
+        ]
+
+    def waiting_in(self, space: str) -> dict[str, str]:
+        """What waits for `space accept`: each item, and how to show it."""
+        known = self.directory
+        found = [*known.waiting, *(w for name in known.placements for w in self.waiting_for(name))]
+        return {item: item.replace(":", " ", 1) for id, item in sorted(set(found)) if id == space}
+
+    def _taking(self, name: str, place: Place) -> list[str]:
+        may_take, family = self.directory.may_take, self.family(name)
+        return [
+            id
+            for id, space in self.spaces.items()
+            if space.has_folder_of(place)
+            or any(may_take(id, REMOTE_RULE + r, family) for r in space.remotes_matching(place))
+        ]
+
+    def _seen_from(self, name: str) -> Place:
+        """Away from the project's folder, its recorded repositories stand in for that."""
+        place = self.place_in(name) or Place()
+        if place.is_checkout:
+            return place
+        known = self.traces_of(name)
+        remotes = (*place.remotes, *sorted(known.remotes))
+        return place._replace(remotes=remotes, root_commit=min(known.roots, default=""))
 
     def label(self, name: str) -> str:
         """The name of its space, local or not, or of each if several claim it."""
@@ -217,11 +256,17 @@ class Projects:
             return None
         own = self.named_spaces(current) if current else []
         elsewhere = [key for key, claims in self._claims.items() if any(map(is_named, claims))]
+        # While a move is under way, some of its memories are still in the space that it leaves.
+        earlier = [
+            space
+            for space in (self.placements(current) & self.spaces.keys() if current else ())
+            if self.directory.has_consent(space, fences.claim_of(self.resolve(current or "")))
+        ]
         return Reach(
             spaces=tuple(own or (SHARED, LOCAL)),
             except_projects=() if own else tuple(sorted(self._with_merged(elsewhere))),
             projects=tuple(sorted(self._with_merged([GLOBAL, current or GLOBAL]))),
-            also_in=(SHARED, LOCAL, *self.named_spaces(GLOBAL)),
+            also_in=(SHARED, LOCAL, *self.named_spaces(GLOBAL), *sorted({*earlier} - {*own})),
         )
 
     def _with_merged(self, names: Iterable[str]) -> set[str]:

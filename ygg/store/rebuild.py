@@ -9,6 +9,7 @@ from ygg.store import (
     damage,
     digests,
     long_histories,
+    placements,
     projection,
     search_index,
     spaces,
@@ -18,7 +19,7 @@ from ygg.store import (
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows
-from ygg.store.tables import handovers, memories, projects, relations, tags
+from ygg.store.tables import ended_keys, handovers, memories, projects, relations, tags
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected, parse
 from ygg_sync.spaces import LOCAL, SHARED
@@ -73,6 +74,8 @@ def _drop_orphans(store: Store, db: Db) -> None:
     vectors.drop_outdated(db)
     db.execute(delete(projects).where(projects.c.key.not_in(known)))
     db.execute(delete(handovers).where(handovers.c.key.not_in(known)))
+    db.execute(delete(ended_keys).where(ended_keys.c.key.not_in(known)))
+    placements.rebuild(db)
     db.execute(delete(tags).where(tags.c.row.not_in(select(memories.c.row))))
     db.execute(delete(relations).where(relations.c.owner.not_in(select(memories.c.key))))
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-from ygg.store import changes, digests, memories, rejects, spaces
+from ygg.store import changes, digests, memories, rejects, rosters, spaces
 from ygg.store.database import Damaged
-from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.store import Store
-from ygg.system.projects import GLOBAL
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
+from ygg_sync.roster import Roster
 from ygg_sync.spaces import SHARED
 
 
@@ -69,16 +68,19 @@ class StoreHoldings:
 
     def roots(self, wanted: Sequence[str]) -> dict[str, Fingerprint]:
         with self._store.read() as db:
-            left = spaces.left(db) if any(space != SHARED for space in wanted) else ()
-            return digests.roots(db, [space for space in wanted if space not in left])
+            return digests.roots(db, wanted)
 
     def names(self) -> dict[str, str]:
         with self._store.read() as db:
             return spaces.names(db)
 
-    def left(self) -> set[str]:
+    def rosters(self) -> dict[str, Roster]:
         with self._store.read() as db:
-            return spaces.left(db)
+            return rosters.held(db)
+
+    def left(self) -> dict[str, int]:
+        with self._store.read() as db:
+            return spaces.turns_of_leaving(db)
 
     def join(self, wanted: Sequence[str]) -> None:
         if named := [space for space in wanted if space != SHARED]:
@@ -86,17 +88,9 @@ class StoreHoldings:
                 for space in named:
                     spaces.join(transaction.db, space)
 
-    def taken_over(self, space: str) -> list[str]:
+    def waiting(self, space: str) -> list[str]:
         with self._store.read() as db:
-            projects, others = Projects(db), sorted(spaces.names(db).keys() - {space})
-            elsewhere = memories.count_by(db, Filter(archived=None, spaces=others), "project")
-        return sorted(
-            {
-                projects.resolve(name)
-                for name in (*elsewhere, GLOBAL)
-                if space in projects.claims(name)
-            }
-        )
+            return list(Projects(db).waiting_in(space).values())
 
     def position(self, wanted: Sequence[str]) -> tuple[int, Fingerprint]:
         with self._store.read() as db:

@@ -75,7 +75,7 @@ class _Remains:
     erasures: set[str] = field(default_factory=set)
     records: list[rescue.Record] = field(default_factory=list)
     rows: dict[str, list[tuple[Any, ...]]] = field(
-        default_factory=lambda: {"state": [], "departures": [], "usage": []}
+        default_factory=lambda: {"state": [], "usage": []}
     )
 
     def note(self, cell: Cell) -> None:
@@ -88,8 +88,7 @@ class _Remains:
                 self.counted = (self.counted or 0) + size
             case Cell(None, [str(), str(), str(value)]) if _is_json(value):
                 self.rows["state"].append(tuple(cell.values))
-            case Cell(int(), [str(), str(key), int() | float(), bytes() | None]) if is_key(key):
-                self.rows["departures"].append(tuple(cell.values))
+            case Cell(None, [str(key)]) if is_key(key):
                 self.keys.add(key)
             case Cell(None, [str(key), int(), int() | float()]) if is_key(key):
                 self.rows["usage"].append(tuple(cell.values))
@@ -270,8 +269,8 @@ def _cannot_read_state(path: Path) -> bool:
         except sqlite3.Error:
             return False
         try:
-            for name in names & {"state", "departures"}:
-                connection.execute(f"SELECT * FROM {name}").fetchall()
+            if "state" in names:
+                connection.execute("SELECT * FROM state").fetchall()
             return not all(
                 _is_json(value) for (value,) in connection.execute("SELECT value FROM state")
             )

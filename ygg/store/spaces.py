@@ -4,17 +4,18 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ygg.domain.spaces import Space, called
+from ygg.domain.spaces import Space
 from ygg.errors import NotFound, Refusal
 from ygg.store import state
 from ygg.store.sql import Db, Prepared
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.spaces import LOCAL, SHARED, called
 
 _LEFT_TOPIC = "left_space"
+_LEAVING_TOPIC = "leaving_space"
+_TRUSTED_TOPIC = "trusted_space"
 _ALL = Prepared("SELECT record FROM spaces")
 _IDS = Prepared("SELECT id FROM spaces")
 _PUT = Prepared("INSERT OR REPLACE INTO spaces (id, record) VALUES (?, ?)")
-_NOTE = Prepared("INSERT OR IGNORE INTO spaces (id, record) VALUES (?, ?)")
 _DROP = Prepared("DELETE FROM spaces WHERE id = ?")
 _decode = msgspec.json.Decoder(Space).decode
 
@@ -30,7 +31,10 @@ def ids(db: Db) -> list[str]:
 
 def names(db: Db) -> dict[str, str]:
     """By id, with `shared` and `local`."""
-    return {SHARED: SHARED, LOCAL: LOCAL} | {id: space.name for id, space in held(db).items()}
+    gone = left(db)
+    return {SHARED: SHARED, LOCAL: LOCAL} | {
+        id: space.name for id, space in held(db).items() if id not in gone
+    }
 
 
 def matching(db: Db, name: str) -> list[str]:
@@ -48,11 +52,13 @@ def find(db: Db, name: str) -> str:
 
 def put(db: Db, space: Space) -> None:
     _PUT.run(db, *_row(space))
+    state.renew_version(db)
 
 
 def note(db: Db, new: Iterable[str]) -> None:
     """A space is held from its first change, which may come before its record."""
-    _NOTE.run_each(db, [_row(Space(id, id)) for id in new])
+    for id in set(new).difference(ids(db)):
+        put(db, Space(id, id))
 
 
 def _row(space: Space) -> tuple[str, str]:
@@ -61,17 +67,45 @@ def _row(space: Space) -> tuple[str, str]:
 
 def drop(db: Db, id: str) -> None:
     _DROP.run(db, id)
+    state.renew_version(db)
 
 
 def left(db: Db) -> set[str]:
-    """No change of these is stored, whoever brings it, until the person joins again."""
-    return set(state.all_of(db, _LEFT_TOPIC))
+    """No change of these is stored, whoever brings it, until this machine joins again."""
+    return set(turns_of_leaving(db))
 
 
-def note_left(db: Db, id: str) -> None:
-    state.put(db, _LEFT_TOPIC, id, True)
+def turns_of_leaving(db: Db) -> dict[str, int]:
+    """For each space that was left, the turn of that entry in its roster."""
+    return {id: int(turn) for id, turn in state.all_of(db, _LEFT_TOPIC).items()}
+
+
+def note_left(db: Db, id: str, turn: int) -> None:
+    state.put(db, _LEFT_TOPIC, id, turn)
+    set_leaving(db, id, is_leaving=False)
+
+
+def leaving(db: Db) -> set[str]:
+    """No new memory goes to these, so that the last sync can catch up."""
+    return set(state.all_of(db, _LEAVING_TOPIC))
+
+
+def set_leaving(db: Db, id: str, *, is_leaving: bool) -> None:
+    state.put(db, _LEAVING_TOPIC, id, is_leaving or None)
+    state.renew_version(db)
+
+
+def trusted(db: Db) -> set[str]:
+    """Stored before consents were: what they hold is in force, until upkeep has recorded that."""
+    return set(state.all_of(db, _TRUSTED_TOPIC))
+
+
+def set_trusted(db: Db, wanted: Iterable[str], *, is_trusted: bool) -> None:
+    state.put_all(db, _TRUSTED_TOPIC, dict.fromkeys(wanted, is_trusted or None))
+    state.renew_version(db)
 
 
 def join(db: Db, id: str) -> None:
     state.put(db, _LEFT_TOPIC, id, None)
+    set_leaving(db, id, is_leaving=False)
     note(db, [id])

@@ -1,5 +1,6 @@
 """Small facts of this machine, as JSON by topic and name. They never travel, and hold no text."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 
 from ygg.store.sql import Db, Prepared
 
+_VERSION = ("directory", "version")
 _GET = Prepared("SELECT value FROM state WHERE topic = ? AND name = ?")
 _ALL = Prepared("SELECT name, value FROM state WHERE topic = ?")
 _DROP = Prepared("DELETE FROM state WHERE topic = ? AND name = ?")
@@ -37,3 +39,13 @@ def put_all(db: Db, topic: str, values: Mapping[str, object]) -> None:
 
 def clear(db: Db, topic: str) -> None:
     put_all(db, topic, dict.fromkeys(all_of(db, topic)))
+
+
+def renew_version(db: Db) -> None:
+    """Call after any change to what `directory.py` reads. Random, since a write can be undone."""
+    put(db, *_VERSION, os.urandom(12).hex())
+
+
+def version(db: Db) -> str | None:
+    found: str | None = get(db, *_VERSION)
+    return found

@@ -108,12 +108,26 @@ projects = Table(
     Column("traces", Text, nullable=False, server_default=""),
 )
 
+# Which spaces have memories of each project.
+placements = Table(
+    "placements",
+    metadata,
+    Column("project_key", Text, primary_key=True),
+    Column("space", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 # One row for each named space that this machine holds.
 spaces = Table(
     "spaces",
     metadata,
     Column("id", Text, primary_key=True),
     Column("record", Text, nullable=False),
+)
+
+# The keys of memories that were deleted or moved, so that they can be found by their start.
+ended_keys = Table(
+    "ended_keys", metadata, Column("key", Text, primary_key=True), sqlite_with_rowid=False
 )
 
 handovers = Table(
@@ -162,16 +176,6 @@ erasures = Table(
     Column("position", Integer, primary_key=True),
     Column("key", Text, nullable=False),
     sqlite_autoincrement=True,
-)
-
-departures = Table(
-    "departures",
-    metadata,
-    Column("stem", Text, primary_key=True),
-    Column("key", Text, primary_key=True),
-    Column("at", Float, nullable=False),
-    Column("sealed", LargeBinary),
-    Index("departures_sealed", "at", sqlite_where=text("sealed IS NOT NULL")),
 )
 
 rejects = Table(

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from ygg.store import changes, departures, digests, long_histories, projection, spaces
+from ygg.domain.history import TRAIL_NODE
+from ygg.domain.memory import MEMORY_PREFIXES
+from ygg.store import changes, digests, handovers, lineage, long_histories, projection, spaces
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db
 from ygg_sync import merge
@@ -20,22 +22,16 @@ class Transaction:
 
     def add(self, incoming: Iterable[Change]) -> list[Change]:
         """Take the union with `incoming` and update every projection. Returns what was new."""
-        added, erased = self._unite(incoming)
-        departures.note_erased(self.db, erased)
-        touched = added
-        while touched and (carried := departures.catch_up(self.db, {new.key for new in touched})):
-            touched, _ = self._unite(carried)
+        added, following = self._unite(incoming)
+        while following.changes or following.dropped:
+            if following.dropped:
+                self.drop(following.dropped)
+            _, following = self._unite(following.changes)
         return added
 
     def delete(self, keys: Collection[str]) -> None:
         """Erase these on every machine, also where another machine has moved them meanwhile."""
-        self._unite(map(tombstone, keys))
-        departures.note_deleted(self.db, keys)
-        self._unite(departures.catch_up(self.db, keys))
-
-    def move(self, histories: Iterable[Change], old_keys: Iterable[str]) -> None:
-        """Put rewritten histories in the place of the keys that they came from."""
-        self._unite([*histories, *map(tombstone, old_keys)])
+        self.add(map(tombstone, keys))
 
     def drop(self, keys: Collection[str]) -> None:
         """Erase these here only: no tombstone is written."""
@@ -46,8 +42,8 @@ class Transaction:
         projection.update(self.db, {key: [] for key in keys}, self._analyse, known=keys)
         self.has_dropped = True
 
-    def _unite(self, incoming: Iterable[Change]) -> tuple[list[Change], dict[str, list[Change]]]:
-        """The changes that were new, and the history of each key that a tombstone erased."""
+    def _unite(self, incoming: Iterable[Change]) -> tuple[list[Change], lineage.Consequences]:
+        """The changes that were new, and what has to follow them."""
         by_key: dict[str, list[Change]] = defaultdict(list)
         for change in incoming:
             by_key[change.key].append(change)
@@ -79,7 +75,16 @@ class Transaction:
             digests.update(self.db, added, [change for gone in erased.values() for change in gone])
             projection.update(self.db, touched, self._analyse, known=held.keys() & touched.keys())
         self.added += added
-        return added, erased
+        in_lines = {
+            key: arriving
+            for key, arriving in by_key.items()
+            if key.startswith(MEMORY_PREFIXES)
+            and _bears_on_line(held.get(key, []), arriving, is_new=key in touched)
+        }
+        deleted = [gone for key, gone in erased.items() if not touched[key][0].moved]
+        following = lineage.consequences(self.db, held, in_lines)
+        following.changes.extend(handovers.withdrawals(self.db, deleted))
+        return added, following
 
     def _in_brief(self, incoming: dict[str, list[Change]]) -> dict[str, list[Change]]:
         """For a single change that follows a long history, what stands in for that history."""
@@ -87,3 +92,12 @@ class Transaction:
             case [[only]] if held := long_histories.before(self.db, only):
                 return {only.key: held}
         return {}
+
+
+def _bears_on_line(held: list[Change], arriving: list[Change], *, is_new: bool) -> bool:
+    """Most writes are to a memory that has never moved, and cost no look at other keys."""
+    if not is_new:
+        return bool(held and held[0].moved)
+    was_shown = any(merge.TEXT_FIELD in each.set for each in held)
+    news = arriving if was_shown else [*held, *arriving]
+    return any(each.deleted or each.node == TRAIL_NODE for each in news)

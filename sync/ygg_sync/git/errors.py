@@ -11,6 +11,10 @@ class Refused(SyncError):
     """The request was wrong, and nothing was written."""
 
 
+class Paused(SyncError):
+    """A revoked machine may use the place, so nothing but the roster was sent."""
+
+
 class Declined(Refused):
     """The person said no."""
 

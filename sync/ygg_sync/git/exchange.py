@@ -9,18 +9,18 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import NamedTuple
 
-from ygg_sync import digest
+from ygg_sync import digest, roster
 from ygg_sync.change import id_of, parse, parse_shared
 from ygg_sync.digest import BUCKETS, EMPTY, FIRST_LEAF, fingerprint_of
 from ygg_sync.git.commits import Draft
 from ygg_sync.git.errors import Damaged, SyncError
 from ygg_sync.git.layout import Layout, slot_of
 from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge, check_junk, junk_in
-from ygg_sync.git.plan import Doomed, SyncPlan, doomed_in, intact, plan_bucket
+from ygg_sync.git.plan import BucketPlan, Doomed, Moves, SyncPlan, doomed_in, intact, plan_bucket
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
 from ygg_sync.replica import Held, Replica
-from ygg_sync.spaces import is_roster
+from ygg_sync.spaces import is_bookkeeping
 
 Progress = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
 """Opened only around a long pass, so that no bar is drawn over a prompt."""
@@ -88,6 +88,25 @@ class Exchange:
             unreadable.update(theirs.unreadable)
         return SyncPlan(buckets, rewrite, root, faults, unreadable)
 
+    def roster_lines(self) -> list[bytes]:
+        """Those in the repository. None need be read if the bucket is the same on both sides."""
+        key = roster.key_of(self._replica.space)
+        bucket = digest.bucket_of(key)
+        [here] = self._replica.fingerprints([FIRST_LEAF + bucket])
+        if list(self._files[self.layout.slot(bucket)]) == [self.layout.name(bucket, here)]:
+            return []
+        return [line for line in self._read(bucket).lines.values() if key.encode() in line]
+
+    def roster_alone(self) -> SyncPlan:
+        """A plan that adds this machine's roster to the repository, and nothing else."""
+        ours = roster.read(self._replica)
+        bucket = digest.bucket_of(ours.key)
+        theirs = self._read(bucket)
+        union = {*theirs.lines, *(change.id for change in ours.changes)}
+        planned = BucketPlan(union, [], Moves([], [], [], []), [], [], 0)
+        rewrite = [bucket] if len(union) > len(theirs.lines) and not theirs.faults else []
+        return SyncPlan({bucket: planned}, rewrite, EMPTY, [], set(theirs.unreadable))
+
     def arriving(self, plan: SyncPlan) -> Iterator[list[bytes]]:
         """The lines to receive, a bucket at a time."""
         due = [bucket for bucket, planned in plan.buckets.items() if planned.wanted]
@@ -108,7 +127,7 @@ class Exchange:
             theirs = self._read_again(bucket, plan)
             lines = {change.id: change.line for change in intact(stored)} | theirs.lines
             union = lines.keys() & plan.buckets[bucket].union
-            uncounted = {change.id for change in stored if is_roster(change.key)}
+            uncounted = {change.id for change in stored if is_bookkeeping(change.key)}
             sent += len(union - theirs.lines.keys() - uncounted)
             name = self.layout.name(bucket, fingerprint_of(union))
             draft.remove(old for old in theirs.sound if old != name)

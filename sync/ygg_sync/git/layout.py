@@ -16,8 +16,9 @@ BRANCH = "refs/heads/ygg"
 # The name sorts first, so a bundle that is cut short still has the salt to decrypt the rest.
 MARKER = ".ygg.json"
 FORMAT = "ygg-repository"
-# Release 0.1 would pass a named space's changes on as shared, so those have a version it refuses.
-SHARED_VERSION, VERSION = 1, 2
+# Every earlier version is read. An older ygg refuses this one, since it would take a move for
+# damage, and does not obey the roster.
+VERSION = 3
 # 64 folders of 64 files: a change rewrites two small trees.
 _FILES_PER_FOLDER = 64
 _PART = "([0-5][0-9]|6[0-3])"
@@ -60,15 +61,11 @@ def read_marker(content: bytes) -> Marker:
             )
         marker = msgspec.json.decode(content, type=Marker)
         is_space = marker.space == SHARED or is_named(marker.space)
-        if is_space and (said.format, said.version) == (FORMAT, _version_for(marker.space)):
+        if is_space and said.format == FORMAT and said.version > 0:
             return marker
     except ValueError:
         pass
     raise Damaged(f"{MARKER} cannot be read")
-
-
-def _version_for(space: str) -> int:
-    return SHARED_VERSION if space == SHARED else VERSION
 
 
 def slot_of(name: str) -> int:
@@ -85,7 +82,7 @@ class Layout:
     encryption: Encryption | None = None
 
     def marker(self, space: str = SHARED) -> bytes:
-        marker = Marker(FORMAT, _version_for(space), self.encryption, space)
+        marker = Marker(FORMAT, VERSION, self.encryption, space)
         return msgspec.json.encode(marker) + b"\n"
 
     def slot(self, bucket: int) -> int:

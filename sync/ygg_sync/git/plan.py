@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ygg_sync import merge
-from ygg_sync.change import Change, Rejected, id_of, parse_shared, tombstone
+from ygg_sync.change import ALIVE, MOVED, Change, Rejected, id_of, parse_shared, rank
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
 from ygg_sync.spaces import space_of
@@ -32,7 +32,7 @@ class BucketPlan(NamedTuple):
     union: set[bytes]
     """The ids of the changes that both sides hold afterwards."""
     wanted: list[bytes]
-    """Those of them that this machine lacks."""
+    """Those of them that this machine lacks, and any edit that a move may have left behind."""
     moves: Moves
     conflicts: list[str]
     """The keys that have two texts here afterwards, and had not before."""
@@ -73,17 +73,24 @@ def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes], space: str) -
     parsed, invalid = parse_shared((line for id, line in theirs.items() if id not in here), space)
     new = {change.id: change.key for change in parsed}
     both = here | new
-    tombstones = {key: each for each, key in both.items() if each == tombstone(key).id}
-    union = {each for each, key in both.items() if tombstones.get(key, each) == each}
+    ranks = {c.id: rank(c.line) for c in ours} | {c.id: rank(c.line) for c in parsed}
+    ended = {
+        both[each]: ranks[each] for each in sorted(ranks, key=ranks.__getitem__) if ranks[each]
+    }
+    union = {each for each, key in both.items() if ranks[each] == ended.get(key, ALIVE)}
     wanted = sorted(union.difference(change.id for change in stored))
+    # The store looks at these before the repository drops them: it may have their only copy.
+    late = [each for each in new.keys() - union if ended[new[each]] == MOVED]
     moves = Moves(
         receive=[new[each] for each in wanted],
         send=[here[each] for each in union - theirs.keys()],
-        delete_here=list({here[each] for each in here.keys() - union}),
-        delete_there=list({new[each] for each in new.keys() - union}),
+        delete_here=list({here[each] for each in here.keys() - union if not ranks[each]}),
+        delete_there=list({new[each] for each in new.keys() - union if not ranks[each]}),
     )
     conflicts = _new_conflicts(ours, [change for change in parsed if change.id in union])
-    return BucketPlan(union, wanted, moves, conflicts, invalid, len(stored) - len(here))
+    return BucketPlan(
+        union, wanted + sorted(late), moves, conflicts, invalid, len(stored) - len(here)
+    )
 
 
 def doomed_in(stored: list[Held], theirs: list[Change]) -> Iterator[Doomed]:

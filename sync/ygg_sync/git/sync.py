@@ -12,17 +12,27 @@ from dataclasses import dataclass, field
 from itertools import chain, filterfalse
 from typing import Protocol
 
+from ygg_sync.change import rank
 from ygg_sync.digest import ROOT, bucket_of
 from ygg_sync.git import drives
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
-from ygg_sync.git.errors import Damaged, Declined, Refused, SyncError, Unreachable, from_os_error
+from ygg_sync.git.errors import (
+    Damaged,
+    Declined,
+    Paused,
+    Refused,
+    SyncError,
+    Unreachable,
+    from_os_error,
+)
 from ygg_sync.git.exchange import Exchange, Progress, doomed_by, in_batches, no_progress
 from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker, slot_of
 from ygg_sync.git.medium import Medium, Remains
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.replica import Replica, take_in
-from ygg_sync.spaces import is_roster
+from ygg_sync.roster import key_of
+from ygg_sync.spaces import is_bookkeeping
 
 # A round is lost when another machine publishes first, so this many machines can sync at once.
 _MAX_RACES = 20
@@ -51,8 +61,15 @@ class Admitter(Protocol):
     def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
         """The space to sync with a place that carries this one, or none yet. Raises Refused."""
 
+    def meet(self, roster_lines: list[bytes], *, has_new_key: bool) -> None:
+        """Obeys the place's roster. Raises Refused or Paused."""
+
     def join(self) -> None:
-        """Called once nobody can say no, before anything is stored."""
+        """Called once nobody can say no, before anything else is stored."""
+
+    @property
+    def distrusts(self) -> bool:
+        """Whether a revoked machine may have written what is there."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,8 @@ class Options:
     repair: bool = False
     dry_run: bool = False
     rekey: bool = False
+    resume: bool = False
+    """The person confirms that no revoked machine can reach the place."""
     progress: Progress = no_progress
     approve: Callable[[Iterable[Doomed]], bool] | None = None
     """Shown what a first meeting would delete, before anything changes."""
@@ -102,7 +121,8 @@ class Sync:
         self._workspace = medium.workspace
         self._must_rebuild = options.repair and not options.dry_run
         self._new_layout: Layout | None = None
-        self._approve = None if self._known.tip else options.approve
+        self._approve = None if self._known.tip and not options.resume else options.approve
+        self._first_encryption = self._known.encryption
         self._catch_ups = 0
         self._old_text = "deleted text"
 
@@ -144,12 +164,32 @@ class Sync:
             if not (old := exchange.layout.encryption):
                 raise Refused("it is not encrypted. To encrypt it, use --encrypt --repair")
             self._new_layout = self._keys.replace(old, self._replica.space)
+        self._meet(exchange, contents)
         is_doubtful = bool(self._medium.suspects) or not contents.is_whole
         plan = exchange.compare(read_all=self._options.repair or self._options.rekey or is_doubtful)
         if self._options.dry_run:
             self._predict(plan, contents)
             return True
         return self._act(plan, exchange, contents)
+
+    def _meet(self, exchange: Exchange, contents: Contents) -> None:
+        """The rosters come first, so that nothing goes where a revocation or unshare forbids."""
+        try:
+            has_new_key = self._renews_key() or exchange.layout.encryption != self._first_encryption
+            self._admitter.meet(exchange.roster_lines(), has_new_key=has_new_key)
+        except Paused:
+            # The other machines that sync here have to hear of the revocation too.
+            head, plan = contents.commit, exchange.roster_alone()
+            if head and plan.rewrite and not self._options.dry_run:
+                parent = head.id if self._medium.keeps_history else None
+                self._publish(plan, exchange, head.tree, parent, head.era)
+            raise
+        if not (self._approve or self._options.dry_run):
+            self._admitter.join()
+
+    def _renews_key(self) -> bool:
+        options = self._options
+        return options.rekey or (options.encrypt and options.repair and not self._first_encryption)
 
     def _lines_of(self, key: str, contents: Contents) -> list[bytes]:
         layout = self._opened(contents.marker)
@@ -172,7 +212,9 @@ class Sync:
     def _predict(self, plan: SyncPlan, contents: Contents) -> None:
         self.outcome.conflicts = plan.conflicts()
         moves = plan.moves()
-        shown = self.outcome.plan = Moves(*(list(filterfalse(is_roster, keys)) for keys in moves))
+        shown = self.outcome.plan = Moves(
+            *(list(filterfalse(is_bookkeeping, keys)) for keys in moves)
+        )
         self.outcome.received, self.outcome.sent = len(shown.receive), len(shown.send)
         self.outcome.deleted = len(shown.delete_here) + len(shown.delete_there)
         if plan.faults:
@@ -181,6 +223,8 @@ class Sync:
 
     def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
         moves, layout, space = plan.moves(), exchange.layout, self._replica.space
+        if self._admitter.distrusts:
+            moves = moves._replace(delete_here=[])
         wreck = Wreck(self._medium) if plan.unreadable else None
         salvaged = wreck.files(layout, space, plan.unreadable) if wreck else []
         self._ask_before(chain(exchange.deleting(plan), salvaged))
@@ -222,8 +266,11 @@ class Sync:
     def _take(self, files: Iterable[list[bytes]]) -> None:
         self._admitter.join()
         for lines in in_batches(files):
+            if self._admitter.distrusts:  # The other machines send their own deletes again.
+                roster = key_of(self._replica.space).encode()
+                lines = [line for line in lines if not (rank(line) or roster in line)]
             new, _ = take_in(self._replica, lines, self, str(self._medium.location))
-            self.outcome.received += sum(not is_roster(change.key) for change in new)
+            self.outcome.received += sum(not is_bookkeeping(change.key) for change in new)
 
     def _send(
         self, plan: SyncPlan, exchange: Exchange, contents: Contents, deleted: int
@@ -251,8 +298,7 @@ class Sync:
         self, plan: SyncPlan, exchange: Exchange, tree: str | None, parent: str | None, era: str
     ) -> Commit | None:
         with closing(Draft(self._workspace)) as draft:
-            if tree is None:
-                draft.put(MARKER, exchange.layout.marker(self._replica.space))
+            draft.put(MARKER, exchange.layout.marker(self._replica.space))
             sent = exchange.write(plan, draft)
             published = self._medium.publish(draft.commit(tree=tree, parent=parent, era=era))
         if published:
@@ -348,6 +394,7 @@ class Sync:
             )
         else:
             layout = Layout()
+        self._admitter.meet([], has_new_key=self._renews_key())
         if not self._options.dry_run:
             self._ask_before(wreck.files(layout, space, None))
             self._take(wreck.files(layout, space, None))

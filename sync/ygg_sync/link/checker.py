@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from ygg_sync.digest import Fingerprint
-from ygg_sync.link import grants, status
+from ygg_sync.link import status
 from ygg_sync.link.carrier import Carrier
 from ygg_sync.link.contact import Contact
-from ygg_sync.link.grants import Holdings
+from ygg_sync.link.membership import Membership
 from ygg_sync.link.status import PeerStatus
 
 # `link --list` reports a peer as silent rather than keep a person waiting.
@@ -16,7 +16,8 @@ LIST_DEADLINE_S = 2.0
 LOGIN_DEADLINE_S = 10.0
 # A write can land between the end of a reconciliation and its report.
 _SYNC_TRIES = 20
-_REGRANT_TRIES = 2
+# Each side may hang up once for its members, and once more for what the other told it.
+_REDIAL_TRIES = 5
 
 
 @asynccontextmanager
@@ -27,8 +28,9 @@ async def at_most(seconds: float) -> AsyncIterator[None]:
 
 
 class Checker:
-    def __init__(self, holdings: Holdings, carriers: Mapping[str, Carrier]) -> None:
-        self._holdings = holdings
+    def __init__(self, membership: Membership, carriers: Mapping[str, Carrier]) -> None:
+        self._membership = membership
+        self._holdings = membership.holdings
         self._carriers = carriers
 
     async def sync(self, contact: Contact, *, since_linking: bool = False) -> PeerStatus:
@@ -41,7 +43,7 @@ class Checker:
             # A peer that takes up a new space hangs up, perhaps before its hello, and dials again.
             has_answered = signs_of_life != (contact.peer.last_contact, contact.sessions_begun)
             hung_up = has_answered and not report.connected
-            if report.in_sync or (report.error and not (hung_up and attempt < _REGRANT_TRIES)):
+            if report.in_sync or (report.error and not (hung_up and attempt < _REDIAL_TRIES)):
                 break
         report.received, report.sent = contact.received - received, contact.sent - sent
         edited, contact.edited = contact.edited, set()
@@ -60,27 +62,30 @@ class Checker:
 
     async def report(self, contact: Contact, confirmed: bool) -> PeerStatus:
         def read() -> tuple[Fingerprint, dict[str, str], str]:
-            holdings = self._holdings
+            holdings, peer.spaces = self._holdings, list(self._membership.offers(peer))
             return self.note_delivered(contact), holdings.names(), holdings.known_damage()
 
         peer = contact.peer
-        spaces = grants.in_common(peer)
         root, names, damage = await asyncio.to_thread(read)
+        spaces = peer.common
         report = status.report(contact, root, confirmed=confirmed)
+        # The connection is about to be made anew, and may then carry more.
+        report.in_sync &= all(each.lanes.offers.keys() == set(peer.spaces) for each in contact.live)
         if not report.in_sync:
             count_after = self._holdings.count_after
             report.pending = await asyncio.to_thread(count_after, peer.delivered, spaces)
         if damage:
             report.in_sync, report.error = False, damage
         report.spaces = sorted(names[space] for space in spaces if space in names)
+        report.space_ids = spaces
         if carrier := self._carriers.get(peer.fingerprint):
             report.needs_terminal = carrier.needs_terminal and not report.connected
-        report.warnings += status.grant_warnings(peer, names)
+        report.warnings += status.space_warnings(peer, names, has_answered=report.connected)
         return report
 
     def note_delivered(self, contact: Contact) -> Fingerprint:
         """In a worker thread. Returns this store's root over the spaces in common."""
-        position, root = self._holdings.position(grants.in_common(contact.peer))
+        position, root = self._holdings.position(contact.peer.common)
         if contact.last_peer_root == root:
             contact.peer.delivered = position
         elif contact.peer.delivered > position:  # An older copy of the store was put back.

@@ -16,8 +16,9 @@ from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import frames
-from ygg_sync.link.errors import GrantChanged, LinkError, PeerProblem, ProtocolError
-from ygg_sync.link.lanes import NO_SPACE, Lanes
+from ygg_sync.link.errors import LinkError, MembersChanged, PeerProblem, ProtocolError
+from ygg_sync.link.frames import NO_SPACE
+from ygg_sync.link.lanes import Lanes
 from ygg_sync.link.send_queue import SendQueue
 from ygg_sync.link.session import WINDOW, OnAnswer
 from ygg_sync.replica import ReplicaError
@@ -31,7 +32,7 @@ BULK_DEADLINE_S = 60.0
 _SMALL_FRAME_BYTES = 4096
 _FAREWELL_S = 1.0
 # A peer that keeps to the window never has more than this under way in one space.
-_INBOX_FRAMES = 2 * WINDOW + 2
+_INBOX_FRAMES = 2 * WINDOW + 3
 
 WebSocket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
@@ -72,7 +73,7 @@ class Connection:
         self._socket = socket
         self._transport = transport
         self._executor = executor
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(_INBOX_FRAMES * (1 + len(lanes.granted)))
+        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(_INBOX_FRAMES * (1 + len(lanes.offers)))
         self._offered = SendQueue()
         self._calls: list[Callable[[], None]] = []
         self._work = asyncio.Event()
@@ -136,7 +137,7 @@ class Connection:
                     await self._work.wait()
         except TimeoutError:
             self.close("it stopped answering")
-        except GrantChanged:
+        except MembersChanged:
             self.close()
         except PeerProblem as problem:
             self.close(f"it reported: {problem}")

@@ -15,7 +15,6 @@ Events:             when connected                     otherwise
     on_announced    dial there if the address or       dial there, once
                     the process is new
     confirm         wait for the peer's root           dial, and wait for the result
-    reconnect       end the sessions, and dial         dial
     serve           add the session that the peer dialed, in either case
 
 Invariants:
@@ -79,7 +78,6 @@ class Contact:
         connect: Callable[[Peer], Awaitable[Connection]],
         ask_around: Callable[[], bool],
         on_news: Callable[[], None],
-        on_offer: Callable[["Contact", list[str]], None] = lambda *_: None,
         on_lost: Callable[["Contact"], None] = lambda _: None,
     ) -> None:
         self.peer = peer
@@ -95,7 +93,6 @@ class Contact:
         self._connect = connect
         self._ask_around = ask_around
         self._on_news = on_news
-        self._on_offer = on_offer
         self._on_lost = on_lost
         self._ended_received = self._ended_sent = 0
         self._dialing: asyncio.Task[None] | None = None
@@ -171,15 +168,6 @@ class Contact:
                 return
         self._hinted.add(announcement)
         self._spawn(self._dial_hint(announcement))
-
-    def reconnect(self) -> None:
-        """After a change of grant, which only a new connection can carry."""
-        if self.live:
-            self.ended_at = uptime()
-        for connection in self.live:
-            connection.close()
-        self._cancel_dial()
-        self.dial()
 
     def dial(self) -> None:
         """Dial now, and start the retries again from the shortest wait."""
@@ -344,12 +332,11 @@ class Contact:
         self._cancel_dial()
         self.clock_offset_s = hello.time_ms / 1000 - time.time()
         self.peer.port = hello.port or self.peer.port
-        self.peer.links, self.peer.offered = hello.links, hello.spaces
+        self.peer.offered = list(hello.spaces)
         self.peer.learn_hosts(connection.remote_host, hello.hosts)
         for other in self.live:
             if other is not connection and other.heard_at:
                 self._spawn(self._settle(other, connection))
-        self._on_offer(self, connection.lanes.offered)
 
     async def _settle(self, old: Connection, new: Connection) -> None:
         """Two sessions with one identity: a dead one, a crossed dial, or a copied machine."""

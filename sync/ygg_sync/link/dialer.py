@@ -52,8 +52,12 @@ def url(host: str, port: int, path: str) -> str:
     return f"https://{bracketed(host)}:{port}{path}"
 
 
-def mismatch(theirs: object) -> str:
-    return f"it speaks link protocol {theirs} and this machine {frames.PROTOCOL}; update the older"
+def mismatch(theirs: str) -> str:
+    is_newer = theirs.isdecimal() and int(theirs) > frames.PROTOCOL
+    return (
+        f"it speaks link protocol {theirs} and this machine {frames.PROTOCOL}; "
+        f"update ygg {'here' if is_newer else 'there'}"
+    )
 
 
 def describe(error: BaseException) -> str:

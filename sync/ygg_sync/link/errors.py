@@ -25,5 +25,5 @@ class PeerProblem(LinkError):
     """The peer reported a fault of its own."""
 
 
-class GrantChanged(Exception):
-    """The connection carries a space that this machine has left, and must be made anew."""
+class MembersChanged(Exception):
+    """The connection's spaces are no longer those that the rosters give. It must be made anew."""

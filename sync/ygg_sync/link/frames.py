@@ -6,20 +6,23 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ygg_sync import digest, reconcile
+from ygg_sync import digest, reconcile, roster
 from ygg_sync.change import ID_BYTES
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import ProtocolError
+from ygg_sync.roster import Entry, Turn
 from ygg_sync.spaces import ID_DIGITS, MAX_SPACES, SHARED
 
-PROTOCOL = 1
+PROTOCOL = 2
 MAX_FRAME_BYTES = 16 * 1024 * 1024
 # Far more than a batch holds; it keeps a frame of tiny lines from costing much to reject.
 MAX_LINES = 32768
 # Below this, compression costs more time than it saves.
 _COMPRESS_FROM_BYTES = 1024
 _COMPRESSION_LEVEL = 2
-_PLAIN, _DEFLATED, _IN_SPACE = b"\x00", b"\x01", b"\x02"
+_PLAIN, _DEFLATED, _IN_SPACE, _IN_SHARED = b"\x00", b"\x01", b"\x02", b"\x03"
+NO_SPACE = ""
+"""Stands for the connection itself, as the address of a frame."""
 
 Text = Annotated[str, Meta(max_length=512)]
 Texts = Annotated[list[Text], Meta(max_length=256)]
@@ -39,6 +42,23 @@ class _Body(msgspec.Struct, frozen=True, tag=str.lower, tag_field="t", omit_defa
     pass
 
 
+class Offer(msgspec.Struct, frozen=True, array_like=True):
+    """The sender's roster has the receiver as a member of a space."""
+
+    turn: Turn = 0
+    """That of the receiver's entry."""
+    roster: bytes = b""
+    """The roster's digest."""
+
+
+class Notice(msgspec.Struct, frozen=True, array_like=True):
+    """Why the sender does not offer a space back: one of the two is out."""
+
+    space: SpaceId
+    machine: roster.Fingerprint
+    entry: Entry
+
+
 class Hello(_Body, frozen=True):
     """The first frame from each side."""
 
@@ -50,10 +70,19 @@ class Hello(_Body, frozen=True):
     hosts: Texts = []
     serial: int = 0
     """Counts the sender's sessions, so that both ends agree on which of two is newer."""
-    links: Texts = []
-    """The fingerprints of the sender's peers."""
-    spaces: Spaces | None = None
-    """Those that the sender grants the receiver. None from a release that knows only `shared`."""
+    spaces: Annotated[dict[SpaceId, Offer], Meta(max_length=MAX_SPACES + 1)] = {}
+
+
+class Notices(_Body, frozen=True):
+    """Follows the other side's hello. It gets no reply."""
+
+    notices: Annotated[list[Notice], Meta(max_length=MAX_SPACES + 1)]
+
+
+class Members(_Body, frozen=True):
+    """Changes of the space's roster, ahead of every other frame of it. It gets no reply."""
+
+    lines: Lines
 
 
 class Problem(_Body, frozen=True):
@@ -79,7 +108,7 @@ class Ack(_Body, frozen=True):
     stored: int = 0
     """How many keys gained a change."""
     rosters: int = 0
-    """How many of those are rosters. Release 0.1 does not say."""
+    """How many of those are rosters or fences."""
 
 
 class Compare(_Body, frozen=True):
@@ -127,7 +156,7 @@ class Answer(_Body, frozen=True):
 
 Request = Check | Push | Compare | Trade | Fetch | Ask
 Reply = Ack | Children | Batch | Answer
-Body = Hello | Problem | Request | Reply
+Body = Hello | Notices | Members | Problem | Request | Reply
 
 
 class Frame(msgspec.Struct, frozen=True, array_like=True):
@@ -163,14 +192,17 @@ def decode(data: bytes) -> Frame:
 
 
 def addressed(space: str, data: bytes) -> bytes:
-    """A frame of `shared` has no address, as in the releases that know no other space."""
-    return data if space == SHARED else _IN_SPACE + bytes.fromhex(space) + data
+    if space in (NO_SPACE, SHARED):
+        return _IN_SHARED + data if space else data
+    return _IN_SPACE + bytes.fromhex(space) + data
 
 
 def address_of(data: bytes) -> tuple[str, bytes]:
     """The frame's space, and the frame."""
     end = 1 + ID_DIGITS // 2
-    return (data[1:end].hex(), data[end:]) if data[:1] == _IN_SPACE else (SHARED, data)
+    if data[:1] == _IN_SPACE:
+        return data[1:end].hex(), data[end:]
+    return (SHARED, data[1:]) if data[:1] == _IN_SHARED else (NO_SPACE, data)
 
 
 def _inflate(deflated: bytes) -> bytes:

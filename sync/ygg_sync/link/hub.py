@@ -13,26 +13,27 @@ from aiohttp import web
 
 from ygg_certs import tls
 from ygg_sync.change import Change
-from ygg_sync.link import dialer, frames, grants, pairing, status
+from ygg_sync.link import dialer, frames, pairing, status
 from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.carrier import Carrier
 from ygg_sync.link.checker import LIST_DEADLINE_S, LOGIN_DEADLINE_S, Checker, at_most
 from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.contact import Contact, uptime
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.grants import Holdings
+from ygg_sync.link.holdings import Holdings, ids_of
 from ygg_sync.link.joining import Joiner, Meeting, Terms
 from ygg_sync.link.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
 from ygg_sync.link.machines import KnownMachine
+from ygg_sync.link.membership import Gate, Membership
 from ygg_sync.link.parts import Parts
-from ygg_sync.link.peers import Peer, PeerBook
+from ygg_sync.link.peers import Peer, PeerBook, clean_name
 from ygg_sync.link.presence import Callbacks, LinkOptions, Presence
 from ygg_sync.link.reception import Reception
 from ygg_sync.link.registry import CONTACTS_TOPIC, Registry
 from ygg_sync.link.revocations import Revocations
 from ygg_sync.link.status import PeerStatus
 from ygg_sync.replica import ReplicaError
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.spaces import SHARED
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,6 @@ _HEARING_S = 3.0
 # Contact times and addresses are hints, so they are saved in batches.
 _SAVE_DELAY_S = 1.0
 _STORE_THREADS = 3
-_LINKS_TOPIC = "links"
 _UNLINKING_TOPIC = "unlinking"
 
 _Topic = Callable[[bytes, str], bytes]
@@ -53,9 +53,7 @@ class Link:
     def __init__(
         self, folder: Path, holdings: Holdings, options: Callable[[], LinkOptions]
     ) -> None:
-        self.topics: dict[str, _Topic] = {
-            _LINKS_TOPIC: lambda *_: " ".join(self._book.peers).encode()
-        }
+        self.topics: dict[str, _Topic] = {}
         """Answers to `ask`, by topic. Each runs in a worker thread, for one space or for none."""
         self.watchers: list[Callable[[], None]] = []
         """Called on the event loop whenever a peer's standing may have changed."""
@@ -65,14 +63,27 @@ class Link:
         self._presence = Presence(folder, self._book, options, callbacks)
         self._contacts: dict[str, Contact] = {}
         self._carriers: dict[str, Carrier] = {}
-        self._checker = Checker(holdings, self._carriers)
         self._serials = itertools.count()
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
         self._revoked = Revocations(folder / "revoked.json")
+        self._membership = Membership(
+            holdings,
+            self._revoked,
+            lambda: self._presence.identity.fingerprint,
+            lambda: clean_name(options().name),
+        )
+        self._checker = Checker(self._membership, self._carriers)
         self._http = dialer.new_http()
         self._saving: asyncio.Task[None] | None = None
         self._parts = Parts(
-            folder, self._book, self._revoked, self._presence, holdings, self._http, self._executor
+            folder,
+            self._book,
+            self._revoked,
+            self._presence,
+            holdings,
+            self._membership,
+            self._http,
+            self._executor,
         )
         self.registry = Registry(self._parts, self)
         self.topics[CONTACTS_TOPIC] = self.registry.tell_contacts
@@ -160,24 +171,40 @@ class Link:
         """The peer, and the names of the peers through which it still syncs with this machine."""
         peer = self._book.find(name)
         async with at_most(LIST_DEADLINE_S / 2):
-            farewell = self._say_farewell(peer)
-            await asyncio.gather(farewell, *map(self._learn_links, self._contacts.values()))
+            await self._say_farewell(peer)
         await self.dismiss(peer.fingerprint)
         await self.registry.try_to_refresh()
-        return peer, self._book.still_reaching(peer, self._presence.identity.fingerprint)
+        rosters, own = await asyncio.to_thread(self._holdings.rosters), self._membership.own()
+        return peer, [
+            other.name
+            for other in self._book.peers.values()
+            if any(
+                each.is_reached and each.fingerprint == peer.fingerprint
+                for space in other.spaces
+                for each in rosters[space].holders(own, [other.fingerprint], uses_git=False)
+            )
+        ]
 
-    async def grant(self, space: str, name: str, *, is_granted: bool) -> PeerStatus:
-        """Change what this machine grants a peer, and sync with it if it can be reached."""
-        peer = self._book.find(name)
-        [id] = grants.ids_of([space], await asyncio.to_thread(self._holdings.names))
-        contact = self._contacts[peer.fingerprint]
-        if peer.offered is None:  # It may have been updated since.
-            await contact.confirm()
-        grants.change(peer, id, is_granted=is_granted)
-        contact.reconnect()
-        self._book.save()
-        self.registry.refresh_soon()
-        return await self._checker.sync(contact)
+    async def share(self, space: str, name: str, *, is_member: bool) -> tuple[str, PeerStatus]:
+        """Make a known machine a member of a space, or take it out, and tell the others.
+
+        Returns the space's id, and the machine as it stands afterwards.
+        """
+        names = await asyncio.to_thread(self._holdings.names)
+        [id], machine = ids_of([space], names), await self.registry.find(name)
+        if machine.is_this:
+            raise LinkRefusal("that is this machine. `ygg space leave` takes it out of a space")
+        await asyncio.to_thread(self._membership.require_member, {id: names[id]})
+        if is_member and self._membership.refuses(machine.fingerprint, id):
+            raise LinkRefusal(f"{machine.name} is refused: {pairing.REVOKED_HERE}")
+        if is_member and (peer := self._book.peers.get(machine.fingerprint)):
+            peer.apart = [each for each in peer.apart if each != id]
+            self._book.save()
+        change = self._membership.add if is_member else self._membership.remove
+        await asyncio.to_thread(change, id, machine.fingerprint, machine.name)
+        await self.registry.try_to_refresh()
+        found = [each for each in await self.sync() if each.fingerprint == machine.fingerprint]
+        return id, found[0] if found else status.of_indirect(machine)
 
     async def renew_identity(self) -> list[str]:
         """Become a machine that nobody knows. Returns the names of the peers to link again."""
@@ -193,7 +220,7 @@ class Link:
 
     async def machines(self) -> list[KnownMachine]:
         await self.registry.refresh(writes=False)
-        spaces = {id for peer in self._book.peers.values() for id in grants.in_common(peer)}
+        spaces = {id for peer in self._book.peers.values() for id in peer.common}
         answers: list[list[bytes]] = []
         async with at_most(LIST_DEADLINE_S / 2):
             answers = await asyncio.gather(*(self.ask(CONTACTS_TOPIC, b"", id) for id in spaces))
@@ -209,7 +236,9 @@ class Link:
             away = {peer.fingerprint for peer in await self.sync() if not peer.connected}
         async with at_most(_HEARING_S if any(map(self.is_connected, self._contacts)) else 0):
             while any(
-                lost.fingerprint in each.unheard and not (each.too_old or each.fingerprint in away)
+                lost.fingerprint in each.unheard
+                and each.fingerprint not in away
+                and (each.direct or each.through)
                 for each in self.registry.others()
             ):
                 await self.registry.refreshed.wait()
@@ -260,11 +289,6 @@ class Link:
         if contact := self._contacts.get(peer.fingerprint):
             await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"") for each in contact.live))
 
-    async def _learn_links(self, contact: Contact) -> None:
-        for connection in contact.live[:1]:
-            if (answer := await connection.ask(_LINKS_TOPIC, b"")) is not None:
-                contact.peer.links = answer.decode(errors="replace").split()
-
     # Peers
 
     def _routes(self) -> list[web.RouteDef]:
@@ -284,9 +308,12 @@ class Link:
         await contact.serve(self._connection(contact.peer, socket, transport, leads=False))
         return socket
 
-    async def admit(self, peer: Peer, carrier: Carrier | None = None) -> None:
+    async def admit(
+        self, peer: Peer, carrier: Carrier | None = None, *, is_joining: bool = False
+    ) -> None:
+        await self.registry.try_to_refresh(writes=False)
         if peer.fingerprint not in self._revoked:
-            await asyncio.to_thread(self._holdings.join, peer.spaces)
+            await asyncio.to_thread(self._enter, peer, is_joining=is_joining)
             self._book.add(peer)
             await self.registry.try_to_refresh()  # So that the first sync carries the new listing.
         if peer.fingerprint in self._revoked:  # The refresh may have just learnt it.
@@ -298,6 +325,20 @@ class Link:
         if earlier:
             await earlier.close()
         self._notify()
+
+    def _enter(self, peer: Peer, *, is_joining: bool) -> None:
+        """A machine that was unlinked may have a new owner, and gets only what its code gave."""
+        machine = peer.fingerprint
+        if earlier := self._book.peers.get(machine):
+            peer.apart = earlier.apart
+        elif self.registry.is_stranger(machine):
+            peer.apart = [
+                s for s, each in self._holdings.rosters().items() if each.is_member(machine)
+            ]
+        peer.apart = [space for space in peer.apart if space not in peer.spaces]
+        self._holdings.join(peer.spaces)
+        for space in peer.spaces:
+            self._membership.add(space, machine, peer.name, is_joining=is_joining)
 
     async def dismiss(self, fingerprint: str) -> None:
         if peer := self._book.peers.get(fingerprint):
@@ -330,30 +371,13 @@ class Link:
             carrier = self._carriers[peer.fingerprint] = carrier or Carrier(peer.command)
             carrier.is_kept = True
         ask_around = (lambda: False) if peer.is_piped else self._presence.ask_around
-        contact = Contact(
-            peer, self._connect, ask_around, self._on_news, self._on_offer, self._on_lost
-        )
+        contact = Contact(peer, self._connect, ask_around, self._on_news, self._on_lost)
         self._contacts[peer.fingerprint] = contact
         return contact
-
-    def _on_offer(self, contact: Contact, offered: list[str]) -> None:
-        """A peer has said which spaces it grants."""
-        self.registry.refresh_soon()
-        peer = contact.peer
-        if set(offered) - {SHARED, *peer.spaces, *peer.withheld}:
-            known = {*self._holdings.names(), *self._holdings.left()} - {SHARED, LOCAL}
-            # Two peers must not get one space merely because both offer its id.
-            known |= {space for other in self._book.peers.values() for space in other.spaces}
-            if new := grants.worth_taking(peer, offered, known):
-                peer.spaces += new
-                self._book.save()
-                contact.reconnect()
 
     def _connection(
         self, peer: Peer, socket: WebSocket, transport: asyncio.BaseTransport, *, leads: bool
     ) -> Connection:
-        left = self._holdings.left()
-        peer.spaces = [space for space in peer.spaces if space not in left]
         hello = frames.Hello(
             instance=self._presence.instance,
             name=self._presence.options().name,
@@ -361,8 +385,6 @@ class Link:
             port=self._book.port,
             hosts=[] if peer.is_piped else self._presence.hosts(),
             serial=next(self._serials),
-            links=list(self._book.peers),
-            spaces=list(peer.spaces),
         )
 
         def on_unlinking(*_: object) -> bytes:
@@ -372,7 +394,13 @@ class Link:
         peer.has_unlinked = False
         topics = ChainMap[str, _Topic]({_UNLINKING_TOPIC: on_unlinking}, self.topics)
         return self._parts.connection(
-            socket, transport, self._holdings, hello, leads=leads, topics=topics
+            socket,
+            transport,
+            self._holdings,
+            Gate(self._membership, peer),
+            hello,
+            leads=leads,
+            topics=topics,
         )
 
     async def _connect(self, peer: Peer) -> Connection:

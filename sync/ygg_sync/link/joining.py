@@ -11,17 +11,18 @@ from dataclasses import dataclass, field, replace
 
 from ygg_certs.code import InvalidCode, PairingCode
 from ygg_certs.words import ShortCode
-from ygg_sync.link import addresses, command, dialer, frames, grants, pairing, short_code, survey
+from ygg_sync.link import addresses, command, frames, pairing, short_code, survey
 from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.carrier import ENTRANCE, Carrier
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.holdings import ids_of
 from ygg_sync.link.listener import VERDICT_PATH
 from ygg_sync.link.parts import Members, Parts
 from ygg_sync.link.peers import Peer
 from ygg_sync.link.presence import EVERYWHERE
 from ygg_sync.link.reception import Reception
 from ygg_sync.link.stdio import Knock
-from ygg_sync.spaces import SHARED
+from ygg_sync.spaces import SHARED, called
 
 
 @dataclass(frozen=True)
@@ -71,17 +72,16 @@ class Joiner:
             await cleanup.enter_async_context(self._reception.listening_for(farthest))
             host = await pairing.reach(http, code)
             offer = await pairing.offer_of(http, code, host)
-            taken = grants.ids_of(terms.spaces, offer) or list(offer)
+            taken = ids_of(terms.spaces, offer) or list(offer)
             return await self._pair(code, host, taken, terms, cleanup)
 
     async def knock_for(self, spaces: Sequence[str]) -> Knock:
         """To pair by a command. A space that this machine lacks may be one of the other's."""
         names = await asyncio.to_thread(self._parts.holdings.names)
-        labels = {*names, *(name.casefold() for name in names.values())}
-        own = [each for each in spaces or [SHARED] if each.strip().casefold() in labels]
+        own = [each for each in spaces or [SHARED] if called(names, each)]
         others = [each for each in spaces if each not in own]
         fingerprint = self._parts.presence.identity.fingerprint
-        return Knock(fingerprint, True, grants.ids_of(own, names), others)
+        return Knock(fingerprint, True, ids_of(own, names), others)
 
     async def meet_by_command(
         self, handed: str, terms: Terms, lent: tuple[int, str] | None = None
@@ -97,13 +97,13 @@ class Joiner:
             # The other side does not choose: it could name one of this machine's spaces.
             held = await asyncio.to_thread(self._parts.holdings.names)
             theirs = {id: name for id, name in offer.items() if id not in held}
-            taken = [*knock.ids, *grants.ids_of(knock.names, theirs)]
+            taken = [*knock.ids, *ids_of(knock.names, theirs)]
             return await self._pair(code, ENTRANCE, taken, terms, cleanup, carrier)
 
     async def accept(self, meeting: Meeting) -> None:
         async with meeting.cleanup:
             await self._give_verdict(meeting, is_approved=True)
-            await self._members.admit(meeting.peer, meeting.carrier)
+            await self._members.admit(meeting.peer, meeting.carrier, is_joining=True)
 
     async def decline(self, meeting: Meeting) -> None:
         async with meeting.cleanup:
@@ -181,6 +181,8 @@ class Joiner:
         carrier: Carrier | None = None,
     ) -> Meeting:
         parts = self._parts
+        if any(parts.membership.refuses(code.fingerprint, space) for space in taken):
+            raise LinkRefusal(f"the other machine is refused: {pairing.REVOKED_HERE}")
         _, root = await asyncio.to_thread(parts.holdings.position, taken)
         # A machine that holds nothing has nothing to lose, and no delete to spread.
         if surveys := terms.surveys and root.size > 0:
@@ -191,25 +193,21 @@ class Joiner:
         peer.call(terms.name)
         if carrier:
             peer.command, peer.hosts = carrier.command, []
-        meeting = Meeting(peer, code, host, cleanup, answer.tentative, carrier)
+        meeting = Meeting(peer, code, host, cleanup, surveys, carrier)
         if answer.closed_to and parts.presence.is_exposed:
             meeting.warnings.append(pairing.closed_port_warning(answer.closed_to, parts.book.port))
-        # Release 0.1 has one space, so a session with it that is live has met already.
-        if surveys and (answer.tentative or not self._members.is_connected(peer.fingerprint)):
+        if surveys:
             await self._survey(meeting)
         return meeting
 
     async def _survey(self, meeting: Meeting) -> None:
-        parts, presence = self._parts, self._parts.presence
-        if meeting.awaits_verdict:
-            dialed = await pairing.open_survey(parts.http, meeting.code, meeting.host)
-        else:
-            dialed = await dialer.dial(parts.http, presence.identity, meeting.peer)
-        now_ms = int(time.time() * 1000)
-        hello = frames.Hello(presence.instance, time_ms=now_ms, spaces=meeting.peer.spaces)
+        parts = self._parts
+        dialed = await pairing.open_survey(parts.http, meeting.code, meeting.host)
+        hello = frames.Hello(parts.presence.instance, time_ms=int(time.time() * 1000))
         replicas = survey.Untouched(parts.holdings, meeting.findings)
+        gate = survey.Agreed(meeting.peer.spaces)
         await survey.run(
-            parts.connection(dialed.socket, dialed.transport, replicas, hello, leads=True)
+            parts.connection(dialed.socket, dialed.transport, replicas, gate, hello, leads=True)
         )
 
     async def _give_verdict(self, meeting: Meeting, *, is_approved: bool) -> None:

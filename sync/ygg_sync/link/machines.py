@@ -5,13 +5,10 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ygg_sync.link import grants
 from ygg_sync.link.errors import LinkRefusal
 from ygg_sync.link.peers import SHORTEST_FINGERPRINT_PREFIX, Peer, clean_name
 from ygg_sync.roster import Renaming, Roster
-from ygg_sync.spaces import SHARED
 
-OLD_VERSION = "0.1"
 _SHOWN_DIGITS = 12
 
 
@@ -24,9 +21,10 @@ class KnownMachine(msgspec.Struct):
     through: list[str] = []
     """The other machines that are linked with it."""
     spaces: list[str] = []
+    space_ids: list[str] = []
     version: str | None = None
-    too_old: bool = False
-    """It runs release 0.1, which passes a revocation on but cannot obey it."""
+    by_git: bool = False
+    """It syncs through a repository."""
     last_contact: float | None = None
     """With this machine, or with a connected peer."""
     unheard: list[str] = []
@@ -34,7 +32,7 @@ class KnownMachine(msgspec.Struct):
 
     @property
     def is_linked(self) -> bool:
-        return self.is_this or self.direct or bool(self.through)
+        return self.is_this or self.direct or bool(self.through) or self.by_git
 
 
 def renaming_of(fingerprint: str, rosters: Mapping[str, Roster]) -> Renaming | None:
@@ -51,46 +49,51 @@ def listed(
 ) -> list[KnownMachine]:
     """This machine first, then by name."""
     own = this.fingerprint
-    # Release 0.1 writes no roster, but its hello names its peers.
-    links = {id: set(peer.links) for id, peer in peers.items() if peer.offered is None}
-    spaces: dict[str, set[str]] = {id: {SHARED} for each in links.values() for id in each}
-    for space, roster in rosters.items():
-        for id in roster.members:
-            spaces.setdefault(id, set()).add(space)
+    links: dict[str, set[str]] = {}
+    for roster in rosters.values():
         for id, listing in roster.listings.items():
-            links.setdefault(id, set()).update(listing.links)
-    spaces[own] = set(rosters)
+            links.setdefault(id, set()).update(() if roster.is_out(id) else listing.links)
     found = {}
-    for id in {*spaces, *peers, *revoked}:
-        machine = found[id] = this if id == own else _described(id, peers.get(id), rosters, revoked)
-        held = spaces.get(id, set()).union(grants.in_common(peers[id]) if id in peers else ())
-        machine.spaces = sorted(space_names[space] for space in held if space in space_names)
-        machine.revoked = id in revoked
+    for id in {own, *peers, *revoked}.union(*(each.machines for each in rosters.values())):
+        machine = found[id] = this if id == own else _described(id, peers, rosters, revoked)
+        was_in = {s: each for s, each in rosters.items() if id == own or id in each.machines}
+        in_some = bool(was_in) and all(id in each.revoked for each in was_in.values())
+        machine.revoked = id in revoked or in_some
+        machine.space_ids = sorted(
+            space
+            for space, each in was_in.items()
+            if machine.revoked or not (each.is_out(id) or each.is_leaving(id))
+        )
+        machine.spaces = sorted(space_names.get(space, space) for space in machine.space_ids)
+        machine.by_git = any(id in was_in[space].by_git for space in machine.space_ids)
         if not (machine.revoked or machine.is_this):
             heard = set().union(*(each.heard.get(id, ()) for each in rosters.values()))
             machine.unheard = sorted(revoked.keys() - heard)
     for id, machine in found.items():
         others = {other for other, theirs in links.items() if id in theirs} - {own, id}
-        machine.through = sorted(found[other].name for other in others)
+        machine.through = sorted(found[other].name for other in others if other in found)
     return sorted(found.values(), key=lambda m: (not m.is_this, m.name.casefold(), m.fingerprint))
 
 
+def name_of(id: str, peers: Mapping[str, Peer], rosters: Mapping[str, Roster]) -> str:
+    """Empty if nothing names it."""
+    renaming = renaming_of(id, rosters)
+    own = (each.listings[id].name for each in rosters.values() if id in each.listings)
+    given = (each.entries[id].name for each in rosters.values() if id in each.entries)
+    names = [peers[id].name if id in peers else "", renaming.name if renaming else "", *own, *given]
+    return next((clean_name(name) for name in names if name), "")
+
+
 def _described(
-    id: str, peer: Peer | None, rosters: Mapping[str, Roster], revoked: Mapping[str, str]
+    id: str, peers: Mapping[str, Peer], rosters: Mapping[str, Roster], revoked: Mapping[str, str]
 ) -> KnownMachine:
     listing = next((each.listings[id] for each in rosters.values() if id in each.listings), None)
-    old_name = next((each.too_old[id] for each in rosters.values() if id in each.too_old), "")
-    renaming = renaming_of(id, rosters)
-    chosen = peer.name if peer else renaming.name if renaming else revoked.get(id)
-    name = chosen or (listing.name if listing else old_name) or id[:_SHOWN_DIGITS]
-    too_old = peer.offered is None if peer else bool(old_name and not listing)
     return KnownMachine(
-        clean_name(name),
+        clean_name(revoked.get(id) or name_of(id, peers, rosters) or id[:_SHOWN_DIGITS]),
         id,
-        direct=peer is not None,
-        version=OLD_VERSION if too_old else listing.version if listing else None,
-        too_old=too_old,
-        last_contact=peer.last_contact if peer else None,
+        direct=id in peers,
+        version=listing.version if listing else None,
+        last_contact=peers[id].last_contact if id in peers else None,
     )
 
 

@@ -32,7 +32,7 @@ from ygg_sync.link.listener import (
     SURVEY_PATH,
 )
 from ygg_sync.link.peers import Peer
-from ygg_sync.spaces import MAX_SPACES, SHARED
+from ygg_sync.spaces import MAX_SPACES
 
 CODE_LIFETIME_S = 300
 # For a person to read what a first meeting would delete.
@@ -54,10 +54,10 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     secret: str = ""
     closed_to: str = ""
     """In the answer: the address from which a call back to the joiner failed."""
-    spaces: frames.Spaces | None = None
-    """The joiner's choice, or the answer's grant. None from a release that knows only `shared`."""
+    spaces: frames.Spaces = []
+    """The joiner's choice, or what the answer confirms of it."""
     tentative: bool = False
-    """The joiner will survey first, and is not linked until its verdict. Echoed if understood."""
+    """The joiner will survey first, and is not linked until its verdict."""
 
     def as_peer(self, reached_at: str) -> Peer:
         """Raises ValueError if the certificate is not one."""
@@ -150,7 +150,7 @@ async def offer_of(http: aiohttp.ClientSession, code: PairingCode, host: str) ->
     """What `code` grants."""
     with naming_failures():
         answer = await exchange(http, code, host, OFFER_PATH, Secret(code.secret))
-        return {SHARED: SHARED} if answer is None else msgspec.json.decode(answer, type=Offer)
+        return msgspec.json.decode(answer, type=Offer)
 
 
 async def redeem(
@@ -159,9 +159,9 @@ async def redeem(
     """Join the machine that printed `code`, in the spaces on the card."""
     with naming_failures():
         answered = await exchange(http, code, host, PAIR_PATH, card)
-        answer = msgspec.json.decode(answered or b"", type=Card)
+        answer = msgspec.json.decode(answered, type=Card)
         peer = answer.as_peer(host)
-    peer.spaces = [SHARED] if card.spaces is None else list(card.spaces)
+    peer.spaces = [each for each in card.spaces if each in answer.spaces]
     if peer.fingerprint != code.fingerprint:
         raise LinkError("the other machine sent a certificate that is not its own")
     peer.learn_hosts(host, list(code.hosts))
@@ -217,8 +217,7 @@ async def _find(
 
 async def exchange(
     http: aiohttp.ClientSession, code: PairingCode, host: str, path: str, body: msgspec.Struct
-) -> bytes | None:
-    """None if the other side has no such route."""
+) -> bytes:
     async with (
         asyncio.timeout(2 * CONNECT_DEADLINE_S),
         http.post(
@@ -230,7 +229,7 @@ async def exchange(
         ) as response,
     ):
         if response.status == web.HTTPNotFound.status_code:
-            return None
+            raise LinkError("it does not know this way of pairing; update ygg there")
         if response.status == web.HTTPForbidden.status_code:
             raise LinkRefusal(
                 "the code is used, expired or mistyped. Run `ygg link` on the other machine again"

@@ -11,8 +11,9 @@ import aiohttp
 from ygg_sync.link import frames, pairing
 from ygg_sync.link.carrier import Carrier
 from ygg_sync.link.connection import Connection, WebSocket
-from ygg_sync.link.grants import Holdings
-from ygg_sync.link.lanes import Lanes, Replicas, SpaceTopics
+from ygg_sync.link.holdings import Holdings
+from ygg_sync.link.lanes import Gate, Lanes, Replicas, SpaceTopics
+from ygg_sync.link.membership import Membership
 from ygg_sync.link.peers import Peer, PeerBook
 from ygg_sync.link.presence import Presence
 from ygg_sync.link.revocations import Revocations
@@ -22,12 +23,12 @@ _NO_PORT = 1
 
 
 class Members(Protocol):
-    async def admit(self, peer: Peer, carrier: Carrier | None = None) -> None: ...
+    async def admit(
+        self, peer: Peer, carrier: Carrier | None = None, *, is_joining: bool = False
+    ) -> None: ...
 
     async def dismiss(self, fingerprint: str) -> None:
         """Unlink it, if it is linked."""
-
-    def is_connected(self, fingerprint: str) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Parts:
     revoked: Revocations
     presence: Presence
     holdings: Holdings
+    membership: Membership
     http: aiohttp.ClientSession
     executor: Executor
 
@@ -52,10 +54,11 @@ class Parts:
         socket: WebSocket,
         transport: asyncio.BaseTransport,
         replicas: Replicas,
+        gate: Gate,
         hello: frames.Hello,
         *,
         leads: bool,
         topics: SpaceTopics | None = None,
     ) -> Connection:
-        lanes = Lanes(replicas, hello, leads=leads, topics=topics or {})
+        lanes = Lanes(replicas, gate, hello, leads=leads, topics=topics or {})
         return Connection(socket, transport, lanes, self.executor)

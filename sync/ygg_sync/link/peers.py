@@ -33,14 +33,14 @@ class Peer(msgspec.Struct, eq=False):
     """The store's position when the roots were last equal. For display only."""
     via_loopback: bool = False
     """It was paired on this machine or through a tunnel, so it needs no open port."""
-    links: list[str] = []
-    """The fingerprints of its own peers, as it last told them."""
     spaces: list[str] = msgspec.field(default_factory=lambda: [SHARED])
-    """Those that this machine grants it. A session carries the ones that it grants back."""
+    """Those that this machine offers it. The rosters decide; this copy outlives a lost store."""
     offered: list[str] | None = None
-    """Those that it granted at the last contact. None for a release that knows only `shared`."""
+    """Those that it offered at the last contact. None until it has said."""
+    apart: list[str] = []
+    """Spaces that it was once a member of, and that its new pairing left out."""
     withheld: list[str] = []
-    """Those that the person took back or declined. Its offer of one is not taken up."""
+    """Unshared before rosters had entries. They go into the rosters, and this is then empty."""
     command: Command | None = None
     """This machine runs it to reach the peer. It comes from the person, never from a peer."""
     is_caller: bool = False
@@ -53,6 +53,11 @@ class Peer(msgspec.Struct, eq=False):
     def call(self, name: str) -> None:
         if name:
             self.name, self.named_at = name, int(time.time() * 1000)
+
+    @property
+    def common(self) -> list[str]:
+        """The spaces that the link carries, as of the last contact."""
+        return sorted(each for each in self.spaces if self.offered is None or each in self.offered)
 
     @property
     def is_piped(self) -> bool:
@@ -140,11 +145,6 @@ class PeerBook:
             known = ", ".join(peer.name for peer in peers) or "none"
             raise LinkRefusal(f"no linked machine is called {name!r}. Linked machines: {known}")
         return found[0]
-
-    def still_reaching(self, gone: Peer, own_fingerprint: str) -> list[str]:
-        """The peers that are linked with a former one, directly or through one machine more."""
-        towards = {gone.fingerprint, *gone.links} - {own_fingerprint}
-        return [peer.name for peer in self.peers.values() if towards.intersection(peer.links)]
 
     def _change_to(self, peers: dict[str, Peer]) -> None:
         before, self.peers = self.peers, peers

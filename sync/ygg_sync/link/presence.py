@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from ygg_certs import identity, tls
+from ygg_certs import tls
 from ygg_certs.identity import Identity
-from ygg_sync import atomic
+from ygg_sync import machine_key
 from ygg_sync.link import addresses
 from ygg_sync.link.announcement import Announcement
 from ygg_sync.link.errors import LinkError
@@ -54,7 +54,7 @@ class Presence:
         self.instance = secrets.token_hex(8)
         self.options = options
         self.listener: Listener | None = None
-        self._key_file = folder / "identity.pem"
+        self._key_file = folder / machine_key.FILE
         self._identity: Identity | None = None
         self._book = book
         self._callbacks = callbacks
@@ -67,7 +67,7 @@ class Presence:
     @property
     def identity(self) -> Identity:
         if self._identity is None:
-            self._load_identity(new=not self._key_file.exists())
+            self._load_identity(new=False)
         assert self._identity is not None
         return self._identity
 
@@ -125,10 +125,7 @@ class Presence:
 
     def _load_identity(self, *, new: bool) -> None:
         try:
-            if new:
-                self._key_file.parent.mkdir(mode=atomic.PRIVATE_FOLDER, exist_ok=True)
-                atomic.replace(self._key_file, identity.generate())
-            self._identity = Identity.load(self._key_file)
+            self._identity = machine_key.load(self._key_file.parent, is_new=new)
             tls.server_context(self._identity, [])
         except (OSError, ValueError) as error:
             self._identity = None

@@ -12,14 +12,15 @@ from aiohttp import web
 
 from ygg_certs.code import PairingCode, is_host
 from ygg_certs.words import KeyAgreement, ShortCode
-from ygg_sync.link import addresses, frames, grants, listener, pairing
+from ygg_sync.link import addresses, frames, listener, pairing
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.holdings import ids_of
 from ygg_sync.link.invitation import Invitation, holder_of
 from ygg_sync.link.parts import Members, Parts
 from ygg_sync.link.peers import Peer
 from ygg_sync.link.presence import EVERYWHERE
 from ygg_sync.link.stdio import Knock
-from ygg_sync.link.survey import Untouched
+from ygg_sync.link.survey import Agreed, Untouched
 from ygg_sync.spaces import SHARED
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,8 @@ class Reception:
     ) -> Invitation:
         """It replaces the last code, and grants exactly `spaces`, by default `shared`."""
         names = await asyncio.to_thread(self._parts.holdings.names)
-        granted = {id: names[id] for id in grants.ids_of(spaces or [SHARED], names)}
+        granted = {id: names[id] for id in ids_of(spaces or [SHARED], names)}
+        await asyncio.to_thread(self._parts.membership.require_member, granted)
         hosts, words = self._hosts_for_code(host, tailscale), ShortCode.new()
         agreement = await asyncio.to_thread(KeyAgreement, words, "inviter")
         async with self.listening_for(hosts[0]):
@@ -94,7 +96,8 @@ class Reception:
             await self.adjust()
             return ""
         names = await asyncio.to_thread(self._parts.holdings.names)
-        granted = {id: names.get(id, id) for id in [*knock.ids, *grants.ids_of(knock.names, names)]}
+        granted = {id: names.get(id, id) for id in [*knock.ids, *ids_of(knock.names, names)]}
+        await asyncio.to_thread(self._parts.membership.require_member, granted)
         async with self.listening_for(self._book.loopback_host):
             code = self._code([self._book.loopback_host])
             return str(self._issue(Invitation(code, granted, only_for=knock.fingerprint)).code)
@@ -216,6 +219,7 @@ class Reception:
         # Nothing waits from here until the code is spent, so it cannot be used twice.
         invitation = holder_of(card.secret, request.remote or "", self._open())
         peer = invitation.joiner = self._joiner(card, invitation, request.remote or "")
+        agreed = list(peer.spaces)
         if card.tentative:
             self._expire_in(invitation, pairing.VERDICT_WAIT_S)
             log.info("%r has used the code, and is comparing its memories with these", peer.name)
@@ -223,24 +227,21 @@ class Reception:
             await self._admit(invitation, peer)
         piped = peer.is_piped
         closed_to = "" if piped else await pairing.call_back(self._parts.http, request, peer)
-        answer = self._parts.card(
-            peer.spaces, is_piped=piped, closed_to=closed_to, tentative=card.tentative
-        )
-        return pairing.respond(answer)
+        return pairing.respond(self._parts.card(agreed, is_piped=piped, closed_to=closed_to))
 
     def _joiner(self, card: pairing.Card, invitation: Invitation, host: str) -> Peer:
         try:
             peer = card.as_peer(host)
         except ValueError:
             raise web.HTTPBadRequest from None
-        if peer.fingerprint in self._parts.revoked:
+        peer.spaces = [id for id in invitation.spaces if id in card.spaces]
+        if any(self._parts.membership.refuses(peer.fingerprint, id) for id in invitation.spaces):
             log.warning("a revoked machine has tried to pair")
             self._end(invitation, _USED_BY_REVOKED)
             raise web.HTTPGone
         if invitation.only_for not in ("", peer.fingerprint):
             raise web.HTTPForbidden
-        peer.spaces = [id for id in invitation.spaces if card.spaces is None or id in card.spaces]
-        if not grants.in_common(peer):  # An old release would pour `shared` into a link without it.
+        if not peer.spaces:
             raise web.HTTPConflict
         peer.call(invitation.name)
         if invitation.words is None:
@@ -256,9 +257,11 @@ class Reception:
         if transport is None or self._presence.listener is None:
             raise web.HTTPForbidden
         socket = await self._presence.listener.welcome(request)
-        hello = frames.Hello(self._presence.instance, spaces=joiner.spaces)
+        hello = frames.Hello(self._presence.instance)
         replicas = Untouched(self._parts.holdings)
-        connection = self._parts.connection(socket, transport, replicas, hello, leads=False)
+        connection = self._parts.connection(
+            socket, transport, replicas, Agreed(joiner.spaces), hello, leads=False
+        )
         ending = asyncio.get_running_loop().call_later(pairing.VERDICT_WAIT_S, connection.close)
         await connection.run(lambda: None)
         ending.cancel()

@@ -7,21 +7,21 @@ writes what this machine owes each: its listing, and every revocation that it kn
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from ygg_sync import roster
 from ygg_sync.change import Change
-from ygg_sync.link import grants, machines
+from ygg_sync.link import machines
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.machines import KnownMachine
 from ygg_sync.link.parts import Members, Parts
 from ygg_sync.link.peers import MAX_NAME_CHARACTERS, clean_name
 from ygg_sync.replica import ReplicaError
 from ygg_sync.roster import Listing, Renaming, Roster
-from ygg_sync.spaces import LOCAL, is_roster, space_of
+from ygg_sync.spaces import SHARED, is_roster, space_of
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ class Registry:
         """Set, and replaced, after each refresh."""
         self._parts = parts
         self._members = members
-        self._clerk = roster.Clerk()
-        self._rosters: dict[str, Roster] = {}
+        self._stated: dict[str, Listing] = {}
+        self._rosters: Mapping[str, Roster] = {}
         self._space_names: dict[str, str] = {}
         self._lock = asyncio.Lock()
         self._is_due = self._is_closed = False
@@ -73,7 +73,7 @@ class Registry:
                 await self._obey()
                 self._take_up_names()
                 if writes and (self._parts.book.peers or self._has_history()):
-                    await self._write()
+                    await asyncio.to_thread(self._write)
             finally:
                 self.refreshed.set()
                 self.refreshed = asyncio.Event()
@@ -112,9 +112,13 @@ class Registry:
                 found.setdefault(names[id], []).append(other.name)
         return found
 
+    def is_stranger(self, machine: str) -> bool:
+        """Whether no link or repository leads to it in any space. As of the last refresh."""
+        return not any(each.is_linked for each in self.known() if each.fingerprint == machine)
+
     def tell_contacts(self, _question: bytes, space: str) -> bytes:
         """Asked for, and never stored in a change: it would be a new one every moment."""
-        peers = [p for p in self._parts.book.peers.values() if space in grants.in_common(p)]
+        peers = [p for p in self._parts.book.peers.values() if space in p.common]
         times = {peer.fingerprint: peer.last_contact for peer in peers if peer.last_contact}
         return msgspec.msgpack.encode(times)
 
@@ -139,7 +143,7 @@ class Registry:
         if any(m.name.casefold() == name.casefold() for m in self.known() if m.fingerprint != id):
             raise LinkRefusal(f"another machine is called {name!r}")
         await self.refresh()
-        spaces = [space for space, each in self._rosters.items() if id in each.members]
+        spaces = [space for space, each in self._rosters.items() if id in each.machines]
         if not (spaces or machine.is_this or machine.direct):
             raise LinkRefusal(f"{machine.name} is in none of this machine's spaces")
         earlier, peer = machines.renaming_of(id, self._rosters), self._parts.book.peers.get(id)
@@ -147,9 +151,11 @@ class Registry:
         renaming = Renaming(max(_now_ms(), after + 1), name)
         if peer:
             self._parts.book.rename(peer, *renaming)
-        author = self._parts.presence.options().name
-        for replica in map(self._parts.holdings.of, spaces):
-            await asyncio.to_thread(roster.rename, replica, id, renaming, author)
+        for space in spaces:
+            write = self._parts.membership.write
+            await asyncio.to_thread(
+                write, self._rosters[space], {f"name:{id}": name}, renaming.stamp
+            )
         await self.refresh()
 
     async def _refresh_while_due(self) -> None:
@@ -157,10 +163,13 @@ class Registry:
             self._is_due = False
             await self.try_to_refresh()
 
-    def _read(self) -> tuple[dict[str, str], dict[str, Roster]]:
-        holdings = self._parts.holdings
-        names = holdings.names()
-        return names, {id: roster.read(holdings.of(id)) for id in names if id != LOCAL}
+    def _read(self) -> tuple[dict[str, str], Mapping[str, Roster]]:
+        parts = self._parts
+        for peer in list(parts.book.peers.values()):
+            with suppress(ReplicaError):  # On a full disk, revocations must still be obeyed.
+                parts.membership.fill_in(peer)
+                peer.spaces, peer.withheld = list(parts.membership.offers(peer)), []
+        return parts.holdings.names(), parts.holdings.rosters()
 
     def _has_history(self) -> bool:
         """A machine that was never linked has nothing to say, and needs no key."""
@@ -169,12 +178,14 @@ class Registry:
 
     async def _obey(self) -> None:
         revoked, peers = self._parts.revoked, self._parts.book.peers
-        new = roster.revoked_in(self._rosters.values()) - revoked.names.keys()
+        new = self._rosters[SHARED].revoked - revoked.names.keys()
         revoked.add({id: peers[id].name if id in peers else "" for id in new})
         try:
             revoked.save()
         finally:
-            for id in revoked.names.keys() & peers.keys():
+            # A teammate's revocation counts only in their spaces, which may be all that it had.
+            by_any = {id for each in self._rosters.values() for id in each.revoked}
+            for id in [p for p in peers if p in revoked or (p in by_any and not peers[p].spaces)]:
                 log.info("%s is revoked", peers[id].name)
                 await self._members.dismiss(id)
 
@@ -184,18 +195,19 @@ class Registry:
             if renaming and renaming.stamp > peer.named_at:
                 self._parts.book.rename(peer, *renaming)
 
-    async def _write(self) -> None:
+    def _write(self) -> None:
         parts, options = self._parts, self._parts.presence.options()
         own = parts.presence.identity.fingerprint if parts.presence.has_identity else ""
-        for space in list(self._rosters):
-            links = {
-                peer.fingerprint: peer.name if peer.offered is None else ""
-                for peer in parts.book.peers.values()
-                if space in grants.in_common(peer)
-            }
-            listing = Listing(clean_name(options.name), options.version, links)
-            replica, revoked = parts.holdings.of(space), set(parts.revoked.names)
-            await asyncio.to_thread(self._clerk.update, replica, own, listing, revoked, _now_ms())
+        peers = list(parts.book.peers.values())
+        for space, held in parts.holdings.rosters().items():
+            links = {peer.fingerprint: "" for peer in peers if space in peer.spaces}
+            listing = Listing(clean_name(options.name), options.version, links, held.turn_of(own))
+            fields, listed = roster.obeying(held, own, parts.revoked.names), held.listings.get(own)
+            # Two copies of one home would otherwise correct each other for ever.
+            if listing not in (listed, self._stated.get(space)) if listed else links:
+                fields[f"machine:{own}"] = listing
+            parts.membership.write(held, fields)
+            self._stated[space] = listing
 
 
 def _now_ms() -> int:

@@ -23,7 +23,7 @@ class Revocations:
                 f"{path} cannot be read ({error}). Move it away; the store has a copy"
             ) from None
 
-    def __contains__(self, fingerprint: str) -> bool:
+    def __contains__(self, fingerprint: object) -> bool:
         return fingerprint in self.names
 
     def add(self, names: dict[str, str]) -> None:

@@ -28,13 +28,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ygg_sync import digest, reconcile
-from ygg_sync.change import Change, Rejected, tombstone
+from ygg_sync.change import Change, Rejected, rank, tombstone
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import frames
 from ygg_sync.link.errors import PeerProblem, ProtocolError
 from ygg_sync.link.send_queue import SendQueue
 from ygg_sync.replica import Held, Replica, take_in
-from ygg_sync.spaces import is_roster
+from ygg_sync.spaces import is_bookkeeping
 
 # With two requests under way, one side reads the next batch while the other stores the last.
 WINDOW = 2
@@ -113,7 +113,7 @@ class Session:
     def ask(self, topic: str, question: bytes, on_answer: OnAnswer) -> None:
         self._unsent.append(Awaited(frames.Ask(topic, question), on_answer))
 
-    def receive(self, data: bytes) -> None:
+    def receive(self, data: bytes) -> frames.Body:
         frame = frames.decode(data)
         body = frame.body
         if isinstance(body, frames.Problem):
@@ -123,12 +123,20 @@ class Session:
         self.peer_root, self._peer_busy, self._peer_stuck = frame.root, frame.busy, frame.stuck
         if isinstance(body, frames.Hello):
             self.peer_hello = body
+        elif isinstance(body, frames.Members):
+            self._store(body.lines)
+        elif isinstance(body, frames.Notices):
+            pass
         elif isinstance(body, frames.Request):
             self._outgoing.append(self._answer(body))
         elif self.awaiting:
             self._accept(self.awaiting.popleft(), body)
         else:
             raise ProtocolError("a reply came with no request")
+        return body
+
+    def encode(self, body: frames.Body) -> bytes:
+        return frames.encode(frames.Frame(body, *self._state()))
 
     def frames_to_send(self, root: Fingerprint | None = None) -> list[bytes]:
         """Call after anything that happened. Pass the store's `root` if it was just read."""
@@ -139,7 +147,7 @@ class Session:
         bodies, self._outgoing = self._outgoing, []
         if bodies:
             self._told = self._state()
-        return [frames.encode(frames.Frame(body, *self._state())) for body in bodies]
+        return list(map(self.encode, bodies))
 
     def _state(self) -> tuple[Fingerprint, bool, bool]:
         return self.root, bool(self._queue), self.leads and self.stuck
@@ -200,7 +208,7 @@ class Session:
                 return frames.Ack()
             case frames.Push():
                 keys = self._store(request.lines)
-                return frames.Ack(len(keys), sum(map(is_roster, keys)))
+                return frames.Ack(len(keys), sum(map(is_bookkeeping, keys)))
             case frames.Compare():
                 return frames.Children(self._replica.fingerprints(_below(request.nodes)))
             case frames.Trade():
@@ -258,7 +266,7 @@ class Session:
 
 
 def _counted(changes: Iterable[Change | Held]) -> int:
-    return len({change.key for change in changes if not is_roster(change.key)})
+    return len({change.key for change in changes if not is_bookkeeping(change.key)})
 
 
 def _below(nodes: list[int]) -> list[int]:
@@ -267,4 +275,4 @@ def _below(nodes: list[int]) -> list[int]:
 
 def _tombstones_first(held: list[Held]) -> list[bytes]:
     lines = [change.line for change in held]
-    return sorted(lines, key=lambda line: not line.endswith(b'"deleted":true}'))
+    return sorted(lines, key=rank, reverse=True)

@@ -94,7 +94,7 @@ async def redeem(
             answer = await pairing.exchange(http, place, place.hosts[0], PROOF_PATH, ours)
         except LinkRefusal:
             raise wrong from None
-        theirs = msgspec.json.decode(answer or b"", type=pairing.Proof)
+        theirs = msgspec.json.decode(answer, type=pairing.Proof)
     if not hmac.compare_digest(theirs.proof, proofs["inviter"]):
         raise wrong
     return replace(place, secret=theirs.secret)
@@ -119,8 +119,6 @@ async def _ask(
     with pairing.naming_failures():
         asked = pairing.Number(number)
         answer = await pairing.exchange(http, place, place.hosts[0], WORDS_PATH, asked)
-        if answer is None:
-            raise LinkRefusal("the ygg there is too old for words. Use the long code")
         return Inviter(place, msgspec.json.decode(answer, type=pairing.Proof).message)
 
 
@@ -131,4 +129,4 @@ async def _fingerprint_at(host: str, port: int) -> str:
     _, writer = await asyncio.open_connection(host, port, ssl=context)
     shown = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
     writer.transport.abort()
-    return fingerprint_of_der(shown or b"")
+    return fingerprint_of_der(shown)

@@ -6,9 +6,9 @@ from contextlib import suppress
 import msgspec
 
 from ygg_sync.digest import Fingerprint
-from ygg_sync.link import grants
 from ygg_sync.link.connection import SMALL_DEADLINE_S, Connection
 from ygg_sync.link.contact import Contact
+from ygg_sync.link.machines import KnownMachine
 from ygg_sync.link.peers import Peer
 
 # Only a clock this far off can reorder edits that a person made one after the other.
@@ -31,7 +31,8 @@ class PeerStatus(msgspec.Struct):
     received: int = 0
     sent: int = 0
     spaces: list[str] = []
-    """The names of those that both sides grant."""
+    """The names of those that the link carries."""
+    space_ids: list[str] = []
     conflict_ids: list[str] = []
     """After a sync: the memories that its edits have left with two texts."""
     needs_terminal: bool = False
@@ -81,6 +82,11 @@ def report(contact: Contact, root: Fingerprint, *, confirmed: bool) -> PeerStatu
     )
 
 
+def of_indirect(machine: KnownMachine) -> PeerStatus:
+    cause = "it is not linked with this machine"
+    return PeerStatus(machine.name, machine.fingerprint, "", False, False, 0, None, cause, [])
+
+
 def _cause(contact: Contact, confirmed: bool) -> str | None:
     if not (confirmed and contact.live):
         return _UNLINKED if contact.peer.has_unlinked else contact.error or "it does not answer"
@@ -108,16 +114,16 @@ def _warnings(contact: Contact) -> list[str]:
     return warnings
 
 
-def grant_warnings(peer: Peer, names: dict[str, str]) -> list[str]:
-    """A space that only this side grants does not sync, whatever "in sync" says of the rest."""
-    common = grants.in_common(peer)
-    cause = "its ygg is too old for spaces" if peer.offered is None else "it does not grant it back"
+def space_warnings(peer: Peer, names: dict[str, str], *, has_answered: bool) -> list[str]:
+    """A space that only this side offers does not sync, whatever "in sync" says of the rest."""
+    cause = "it holds that space, and does not know this machine as a member. Share it there too"
     warnings = [
-        f"the space {names[space]} does not sync with it: {cause}"
+        f"the space {names[space]} does not sync with it: "
+        + (cause if has_answered else "it has not taken it up yet")
         for space in peer.spaces
-        if space not in common and space in names
+        if space not in peer.common and space in names
     ]
-    return warnings if warnings or common else ["it has no space in common with this machine"]
+    return warnings if warnings or peer.common else ["it has no space in common with this machine"]
 
 
 def _span(seconds: float) -> str:

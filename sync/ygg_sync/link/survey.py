@@ -1,21 +1,20 @@
-"""Finding what a first sync would delete, by running one in which nothing is sent or stored.
-
-It needs only the frames of an ordinary session, so release 0.1 can answer it.
-"""
+"""Finding what a first sync would delete, by running one in which nothing is sent or stored."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ygg_sync import digest
-from ygg_sync.change import Change, Rejected, parse_shared, tombstone
+from ygg_sync.change import Change, Rejected, parse_shared, rank
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import status
 from ygg_sync.link.connection import Connection
 from ygg_sync.link.errors import LinkError
+from ygg_sync.link.frames import Notice, Offer
 from ygg_sync.link.lanes import Replicas
 from ygg_sync.replica import Held, Replica, held_in
+from ygg_sync.roster import Roster
 
 
 @dataclass
@@ -59,7 +58,7 @@ class _Surveyor(_ReadOnly):
         """Without tombstones: a peer that sees one keeps back the text that it deletes."""
         live = []
         for held in held_in(self._replica, buckets):
-            if held.id == tombstone(held.key).id:
+            if rank(held.line):
                 self._findings.deleted.add(held.key)
             else:
                 self._findings.seen.add(held.key)
@@ -100,8 +99,23 @@ class Untouched:
         return _ReadOnly(replica) if self._findings is None else _Surveyor(replica, self._findings)
 
     def roots(self, spaces: Sequence[str]) -> dict[str, Fingerprint]:
-        """A space that was left, and is about to be joined again, is empty."""
-        return dict.fromkeys(spaces, digest.EMPTY) | self._replicas.roots(spaces)
+        return self._replicas.roots(spaces)
+
+
+@dataclass(frozen=True)
+class Agreed:
+    """The gate of a survey: the spaces of the pairing, whose rosters do not know of it yet."""
+
+    spaces: Sequence[str]
+
+    def look(self) -> tuple[dict[str, Offer], Mapping[str, Roster]]:
+        return dict.fromkeys(self.spaces, Offer()), {}
+
+    def consider(self, offered: Mapping[str, Offer]) -> list[Notice]:
+        return []
+
+    def hear(self, notices: list[Notice]) -> None:
+        pass
 
 
 async def run(connection: Connection) -> None:

@@ -69,7 +69,6 @@ class _Trial(msgspec.Struct):
 class _Move(msgspec.Struct):
     project: str
     space: str
-    force: bool = False
 
 
 class _Named(msgspec.Struct):
@@ -103,7 +102,7 @@ async def _visitor(caller: Caller, _: Json) -> Json:
 
 async def _facets(caller: Caller, given: Json) -> Json:
     facets: Json = await caller.run("facets", **given)
-    names, _ = await caller.run("space_names")
+    names = await caller.run("space_names")
     return facets | {"space": [[name] for name in names.values()]}
 
 
@@ -191,18 +190,13 @@ async def _revoke(caller: Caller, given: Json) -> list[str]:
 
 
 async def _plan_move(caller: Caller, given: Json) -> object:
-    """Forced, so that it names who is away and does not refuse."""
     move = parsed(given, _Move)
-    return await caller.with_client(
-        lambda client: client.plan_move(move.project, move.space, force=True)
-    )
+    return await caller.with_client(lambda client: client.plan_move(move.project, move.space))
 
 
 async def _move(caller: Caller, given: Json) -> object:
     move = parsed(given, _Move)
-    return await caller.with_client(
-        lambda client: client.move_project(move.project, move.space, force=move.force)
-    )
+    return await caller.with_client(lambda client: client.move_project(move.project, move.space))
 
 
 async def _backups(caller: Caller, _: Json) -> Json:

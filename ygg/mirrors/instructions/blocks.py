@@ -79,7 +79,9 @@ def _spaces_of(context: Context, project: str) -> list[str]:
 def _has_own_memories(context: Context, choice: BlockContents) -> bool:
     """Global memories do not count, since every block has them."""
     with context.store.read() as db:
-        where = context.owned(projects=Projects(db).family(choice.project), type=choice.type)
+        where = context.scope(db).all(
+            projects=Projects(db).family(choice.project), type=choice.type
+        )
         return briefing.count_up_to(db, where, 1) > 0
 
 

@@ -93,8 +93,7 @@ def _gather(
         for name in [choice.project] if is_global else [choice.project, GLOBAL]:
             if choice.include_global is False and projects.same(name, GLOBAL):
                 continue
-            reach = projects.reach(choice.project)
-            where = context.owned(projects=projects.family(name), type=choice.type, reach=reach)
+            where = context.scope(db).of_project(name, choice.project, type=choice.type)
             withheld += briefing.count_up_to(db, where, essentials.COUNT_LIMIT)
             if choice.include_private or not (projects.is_private(name) or projects.is_local(name)):
                 found.append(essentials.find(db, where, window, local=choice.include_private))

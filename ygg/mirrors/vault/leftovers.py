@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ygg.errors import YggError
 from ygg.mirrors.vault import files, index, markdown, marks, moves, names
-from ygg.store import departures, leaving, state
+from ygg.store import lineage, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import userfiles
@@ -70,7 +70,7 @@ def _drop_marks(context: Context) -> None:
     """Drop the marks of deleted memories, once no folder waits to be cleared."""
     with context.store.read() as db:
         is_owed = state.all_of(db, OWED)
-        gone = () if is_owed else leaving.gone_among(db, set(state.all_of(db, _MARKS)))
+        gone = () if is_owed else lineage.gone_among(db, set(state.all_of(db, _MARKS)))
     if gone:
         context.save_facts(_MARKS, dict.fromkeys(gone))
 
@@ -84,7 +84,7 @@ def _record_debts(context: Context, deleted: list[str]) -> set[str]:
             state.put_all(transaction.db, OWED, dict.fromkeys(folders, True))
             state.put_all(transaction.db, _MATERIALIZED, dict.fromkeys(gone))
             marked = state.all_of(transaction.db, _MARKS)
-            for old, new in departures.moved_to(transaction.db, marked.keys() & deleted).items():
+            for old, new in lineage.moved_to(transaction.db, marked.keys() & deleted).items():
                 add_marks(transaction.db, new, marked[old])
                 for folder in written.get(old, ()):
                     track(transaction.db, new, Path(folder))
@@ -102,9 +102,9 @@ def _clear(context: Context, tree: Path) -> None:
             if key := files.key_of(Path(entry.path)):
                 keys[Path(entry.path)] = key
     with context.store.read() as db:
-        deleted = leaving.gone_among(db, set(keys.values()))
+        deleted = lineage.gone_among(db, set(keys.values()))
         known = {key: state.get(db, _MARKS, key) or () for key in deleted}
-        new_keys = departures.moved_to(db, deleted)
+        new_keys = lineage.moved_to(db, deleted)
     for path, key in list(keys.items()):
         with suppress(FileNotFoundError):
             if key in new_keys and _survives_move(path, new_keys[key], known[key]):

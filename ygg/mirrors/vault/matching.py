@@ -123,7 +123,11 @@ def _project_of(visit: Visit, file: File) -> str | None:
     """The project that the note's top folder names."""
     top = file.folder.partition("/")[0].encode(errors="replace").decode()
     with visit.context.store.read() as db:
-        known = memories.count_by(db, visit.context.owned(archived=None), "project") if top else {}
+        known = (
+            memories.count_by(db, visit.context.scope(db).all(archived=None), "project")
+            if top
+            else {}
+        )
     return next((name for name in known if names.folder(name) == names.folder(top)), top or None)
 
 

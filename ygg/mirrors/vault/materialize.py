@@ -13,9 +13,8 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
 from ygg.mirrors.vault import files, holding, leftovers, markdown, marks
-from ygg.store import changes, leaving
+from ygg.store import changes, lineage
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.system import userfiles
 from ygg_sync import atomic
@@ -37,7 +36,7 @@ def materialize(
     folder = _folder(output_dir, root)
     with context.store.write() as transaction:
         db = transaction.db
-        memory = find_memory(db, id, context.reach)
+        memory = context.find(db, id)
         vault = context.settings["vault"]
         if vault and folder.is_relative_to(os.path.realpath(os.path.expanduser(vault))):
             holding.check(db, memory.space)
@@ -51,7 +50,7 @@ def materialize(
         folder.mkdir(parents=True, exist_ok=True)
         path = _write(folder, memory, marks.texts_in(held))
         with context.store.read() as db:
-            if leaving.gone_among(db, [memory.key]):
+            if lineage.gone_among(db, [memory.key]):
                 atomic.remove(path)
                 raise Refusal(f"the memory {memory.key} was deleted")
     except OSError as error:

@@ -11,7 +11,7 @@ from ygg.errors import Refusal
 from ygg.mirrors.vault import edits, files, holding, markdown, marks, names, versions
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
-from ygg.store import changes, memories
+from ygg.store import changes, lineage, memories
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -141,7 +141,7 @@ class Notes:
             linked = (
                 key for name in versions.RELATIONS for key in versions.targets_in(fields, name)
             )
-            gone = changes.deleted_among(db, linked)
+            gone = lineage.ended_among(db, linked)
         return held, base, edits.touched(note, fields, self._find_note, gone)
 
     def _write(
@@ -189,7 +189,7 @@ class Notes:
         def link_to(key: str) -> str | None:
             if target := self.main.get(key):
                 return names.link(key, target.stem)
-            return None if changes.deleted_among(db, [key]) else names.link(key, None)
+            return None if lineage.ended_among(db, [key]) else names.link(key, None)
 
         return versions.properties_of(versions.fields_of(held), link_to) | {
             "created_at": markdown.iso_time(memory.created_at),

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ygg.mirrors.vault import creating, holding, matching, removal
 from ygg.mirrors.vault.visit import Visit
-from ygg.store import changes, departures, memories, spaces
+from ygg.store import lineage, memories, spaces
 from ygg.store.memories import Filter
 from ygg.store.notes import linking_to
 from ygg_sync.spaces import space_of
@@ -19,10 +19,10 @@ def run(visit: Visit, changed: set[str], erased: Collection[str]) -> None:
     with visit.context.store.read() as db:
         existing = set(memories.keys(db, Filter(archived=None)))
         held, left = holding.held(db), spaces.left(db)
-        wanted = memories.keys(db, visit.context.owned(archived=None, spaces=held))
+        wanted = memories.keys(db, visit.context.scope(db).all(archived=None, spaces=held))
         named = {file.entry.key for file in visit.index.files.values()} - {""}
-        deleted = changes.deleted_among(db, (named | changed) - existing)
-        new_keys = departures.moved_to(db, deleted & named)
+        deleted = lineage.ended_among(db, (named | changed) - existing)
+        new_keys = lineage.moved_to(db, deleted & named)
     matching.follow_moves(visit, new_keys)
     deleted -= new_keys.keys()
     # Only notes that this machine kept: a member that shares the folder would put others back.

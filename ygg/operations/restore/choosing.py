@@ -1,9 +1,9 @@
 """A restore: the part of a source that a person asked for, to be shown and then written."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ygg.domain.keys import digits_of
+from ygg.domain.keys import STEM_DIGITS, digits_of
 from ygg.domain.memory import fold, project_key
 from ygg.domain.shapes import Restoration, Restored
 from ygg.domain.spaces import RECORD_PREFIX, record_key, space_from
@@ -19,6 +19,7 @@ from ygg.store import changes, memories, spaces
 from ygg.store.context import Context
 from ygg.store.finding import find_memory, id_start
 from ygg.store.sql import Db
+from ygg.system.projects import GLOBAL
 from ygg_sync.change import Change
 from ygg_sync.spaces import space_of
 
@@ -77,10 +78,30 @@ class Restore:
     def _choose(self) -> None:
         with self._context.store.read() as db:
             self._position, self._space_names = changes.position(db), spaces.names(db)
-            self._plan = RestorePlan(self._context, db, self._source, live_keys(db))
+            self._plan = RestorePlan(
+                self._context, db, self._source, live_keys(db), self._wanted(db)
+            )
             self._present = self._of_others = 0
             self._fates = self._by_ids(db) if self._wish.ids else self._by_project(db)
         self._fates.sort(key=lambda fate: (fate.project, fate.memory.created_at, fate.memory.key))
+
+    def _wanted(self, db: Db) -> Collection[str]:
+        """The keys of the source that the wish may mean, so that the rest costs nothing more."""
+        wish, histories = self._wish, self._source.histories
+        if wish.project is not None:
+            family = self._context.projects(db).family(wish.project.strip())
+            return [
+                key
+                for key, held in histories.items()
+                if any(
+                    project_key(str(c.set.get("project", GLOBAL))) in family for c in held.values()
+                )
+            ]
+        stems = tuple(start.rpartition("_")[2][:STEM_DIGITS] for start in wish.ids)
+        found = [key for key in histories if digits_of(key).startswith(stems)]
+        # An id may be that of a revival, which only its trail leads to.
+        is_each_found = all(any(digits_of(key).startswith(s) for key in found) for s in stems)
+        return found if wish.ids and is_each_found else histories
 
     def _by_ids(self, db: Db) -> list[Fate]:
         every = [(key, fate) for fate in self._plan.fates for key in fate.trail.keys]
@@ -111,7 +132,7 @@ class Restore:
                 own.append(fate)
             else:
                 self._of_others += fate.can_return
-        here = memories.keys(db, context.owned(projects=family, archived=None))
+        here = memories.keys(db, context.scope(db).all(projects=family, archived=None))
         self._present = len(self._source.present.intersection(here))
         if project and not (own or self._of_others or self._present):
             raise NotFound(f"the source has no memory of {project[:64]!r}. {_HOW_TO_LIST}")

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 from ygg.domain import keys
-from ygg.domain.memory import Memory, fold, memory_of, project_key
+from ygg.domain.memory import BY_MOVE, Edge, Memory, edges_of, fold, memory_of, project_key
 from ygg.errors import Refusal
 from ygg.importers.report import LEFT
 from ygg.operations.restore import tracing
 from ygg.operations.restore.source import Claims, RestoreSource, claimed_project
 from ygg.operations.restore.tracing import Trail
-from ygg.store import changes, spaces
+from ygg.store import changes, lineage, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg_sync import merge
@@ -26,6 +27,7 @@ class Fate:
     """As the source last knew it."""
     project: str
     """The name that its project goes by now."""
+    edges: list[Edge]
     key: str = ""
     """Under which it is alive, or would come back."""
     obstacle: str = ""
@@ -37,8 +39,14 @@ class Fate:
 
 class RestorePlan:
     def __init__(
-        self, context: Context, db: Db, source: RestoreSource, live: Collection[str]
+        self,
+        context: Context,
+        db: Db,
+        source: RestoreSource,
+        live: Collection[str],
+        wanted: Collection[str],
     ) -> None:
+        """Only the `wanted` keys of the source, and those that they are related to, are traced."""
         self.source = source
         self._db, self._projects, self._left = db, context.projects(db), spaces.left(db)
         self.records: dict[str, list[Change]] = {}
@@ -46,19 +54,28 @@ class RestorePlan:
         self._arriving: Claims = defaultdict(set)
         self._left_since: dict[str, float] = {}
         self._claims: Claims = {}
+        self._is_in_doubt = cache(self._projects.is_in_doubt)
         self._compare_records()
-        found = map(self._fate, tracing.trace(db, source, live))
-        self.fates = [fate for fate in found if fate]
+        self.fates = [fate for fate in map(self._fate, tracing.trace(db, source, wanted)) if fate]
         lost = [fate.memory for fate in self.fates if not fate.trail.alive_as]
         elsewhere = tracing.alive_elsewhere(db, lost, source)
         for fate in self.fates:
             if elsewhere.get(fate.memory.key) in live:
                 fate.trail.alive_as = elsewhere[fate.memory.key]
             try:
-                fate.key = fate.trail.alive_as or fate.trail.next_key(self._space_for(fate))
+                fate.key = fate.trail.alive_as or self._next_key(fate)
             except Refusal as error:
                 fate.obstacle = str(error)
         self._now = {old: fate.key for fate in self.fates if fate.key for old in fate.trail.keys}
+        related = {
+            end
+            for fate in self.fates
+            for edge in fate.edges
+            for end in (edge.from_key, edge.to_key)
+            if end not in self._now and end not in live
+        }
+        for trail in tracing.trace(db, source, related):
+            self._now |= dict.fromkeys(trail.keys, trail.alive_as) if trail.alive_as else {}
 
     def key_now(self, key: str) -> str:
         return self._now.get(key, key)
@@ -68,7 +85,7 @@ class RestorePlan:
         for key, by_id in self.source.records.items():
             record = list(by_id.values())
             project = claimed_project(record)
-            if key in self.source.deleted:
+            if key in self.source.ended:
                 continue
             if space_of(key) in self._left:
                 if project:
@@ -82,8 +99,20 @@ class RestorePlan:
         key = next(key for key in reversed(trail.keys) if key in self.source.histories)
         folded = fold(self.source.histories[key].values())
         if folded and (memory := memory_of(0, key, folded)):
-            return Fate(trail, memory, self._projects.resolve(memory.project))
+            return Fate(
+                trail, memory, self._projects.resolve(memory.project), edges_of(key, folded)
+            )
         return None
+
+    def _next_key(self, fate: Fate) -> str:
+        if fate.trail.was_left:
+            raise Refusal(LEFT)
+        if fate.trail.has_moved:
+            held = self.source.histories[fate.memory.key].values()
+            return lineage.local_copy(self._db, held, BY_MOVE, is_asked_for=True)[0]
+        space = self._space_for(fate)
+        is_fenced = space == SHARED and self._is_in_doubt(fate.project)
+        return fate.trail.next_key(LOCAL if is_fenced else space)
 
     def _space_for(self, fate: Fate) -> str:
         """Its project's. A memory that was kept apart from its project stays where it last was."""
@@ -93,7 +122,7 @@ class RestorePlan:
         then = {space for name in names for space in beside.get(name, ())}
         now = self._claims_now(fate.project)
         went_with_space = any(memory.created_at < self._left_since.get(name, 0) for name in names)
-        if was in self._left or (was == SHARED and went_with_space and not now):
+        if was == SHARED and went_with_space and not now:
             raise Refusal(LEFT)
         # Other machines may still have it under this key, and must not get it twice.
         if not fate.trail.is_deleted and now <= then | {SHARED}:

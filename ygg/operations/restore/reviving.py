@@ -55,6 +55,6 @@ def _plan(context: Context, path: Path) -> RestorePlan:
     ended = {change.key for change in backup.read(str(path), Report()) if change.deleted}
     with context.store.read() as db:
         live = live_keys(db) - ended
-        source = RestoreSource(live)
+        source = RestoreSource(live, ended)
         source.add(backup.read(str(path), Report()))
-        return RestorePlan(context, db, source, live)
+        return RestorePlan(context, db, source, live, source.histories)

@@ -26,11 +26,14 @@ _KINDS = (*MEMORY_PREFIXES, *PROJECT_PREFIXES, RECORD_PREFIX)
 class RestoreSource:
     """The union of its parts, except that a tombstone erases nothing: it is only noted."""
 
-    def __init__(self, live: Container[str]) -> None:
+    def __init__(self, live: Container[str], gone: Container[str] = ()) -> None:
         self._live = live
         self.present: set[str] = set()
         """Its memories that are alive in the store under the same key. They are not kept here."""
-        self.deleted: set[str] = set()
+        self.ended: dict[str, bool] = {}
+        """Its keys that have a tombstone, each with whether that is a delete's, not a move's."""
+        self.gone = gone
+        """Keys that count as ended although the store still has them."""
         self.histories: dict[str, dict[bytes, Change]] = {}
         self.records: dict[str, dict[bytes, Change]] = {}
         """Those of projects and spaces."""
@@ -44,7 +47,7 @@ class RestoreSource:
             if change.key in self._live:
                 self.present.add(change.key)
             elif change.deleted:
-                self.deleted.add(change.key)
+                self.ended[change.key] = self.ended.get(change.key, False) or not change.moved
             elif change.key.startswith(_KINDS):
                 found[change.key][change.id] = change
         claims: Claims = defaultdict(set)
@@ -86,7 +89,7 @@ def read(
             source.add(_in_database(path, source.faults))
         else:
             source.add(kept_backups.changes_in(home, [path], on_damage))
-    if source.faults and not (source.present or source.histories or source.deleted):
+    if source.faults and not (source.present or source.histories or source.ended):
         raise Refusal(f"nothing could be read: {source.faults[0]}")
 
 

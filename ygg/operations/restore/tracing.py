@@ -1,22 +1,19 @@
-"""Finding out what became of a memory that a source holds.
+"""Finding out what became of a memory that a source holds, through moves and revivals."""
 
-A key ends with a tombstone when its memory moves and when it is deleted. The next key follows
-from it either way, so the trail can be walked, and every machine finds the same end.
-"""
-
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from ygg.domain import history, keys
 from ygg.domain.memory import Memory
 from ygg.operations.restore.source import RestoreSource
-from ygg.store import changes, leaving, memories, spaces
+from ygg.store import changes, lineage, memories
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg_sync.spaces import space_of
 
 
 @dataclass
@@ -24,7 +21,11 @@ class Trail:
     keys: list[str] = field(default_factory=list)
     """Those that the memory has had, oldest first."""
     is_deleted: bool = False
-    """Whether the last one has a tombstone. Otherwise the store merely lacks it."""
+    """Whether its last line of keys was deleted. If it has not moved either, it is only missing."""
+    has_moved: bool = False
+    """To a space that this machine does not hold."""
+    was_left: bool = False
+    """It went with a space that this machine has left."""
     alive_as: str | None = None
 
     def next_key(self, space: str) -> str:
@@ -37,37 +38,43 @@ def live_keys(db: Db) -> set[str]:
     return set(memories.keys(db, Filter(archived=None)))
 
 
-def trace(db: Db, source: RestoreSource, live: Collection[str]) -> list[Trail]:
-    """One trail for each memory of the source, however many of its keys the source has."""
-    left = leaving.left_keys(db)
-    everywhere = {SHARED, LOCAL, *spaces.ids(db), *left, *map(space_of, source.histories)}
-    trails = {key: Trail() for key in source.histories}
-    steps = {(key, key) for key in trails}
+def trace(db: Db, source: RestoreSource, starts: Collection[str]) -> list[Trail]:
+    """One trail for each memory, however many of its keys are among `starts`."""
+    in_source = defaultdict(list)
+    for key in (*source.histories, *source.ended):
+        in_source[keys.stem_of(key)].append(key)
+    trails = [Trail() for _ in starts]
+    steps = list(zip(trails, starts, strict=True))
     while steps:
-        deleted = changes.deleted_among(db, {key for _, key in steps})
-        following: set[tuple[str, str]] = set()
-        for start, key in sorted(steps):
-            trail = trails[start]
-            is_deleted = key in deleted or key in source.deleted
-            was_left = space_of(key) in left and leaving.mark_of(key) in left[space_of(key)]
-            if key in live:
-                trail.alive_as = key
-            elif is_deleted or was_left or key in source.histories:
-                trail.keys = [*(each for each in trail.keys if each != key), key]
-                trail.is_deleted = is_deleted
-                following.update((start, each) for each in _after(key, everywhere))
+        paths = lineage.follow(db, [key for _, key in steps], in_source)
+        following = []
+        for trail, key in steps:
+            ended, alive_as = paths[key]
+            if alive_as and alive_as not in source.gone:
+                trail.alive_as = alive_as
+            elif alive_as:
+                ended = [*ended, alive_as]
+            trail.keys += ended
+            following += [(trail, keys.successor(each)) for each in ended]
         steps = following
-    longest_last = sorted(trails.values(), key=lambda trail: len(trail.keys))
-    return list({trail.keys[-1]: trail for trail in longest_last}.values())
+    _note_ends(db, source, trails)
+    longest_last = sorted(trails, key=lambda trail: len(trail.keys))
+    return list({trail.keys[-1]: trail for trail in longest_last if trail.keys}.values())
 
 
-def _after(key: str, everywhere: Collection[str]) -> Iterator[str]:
-    revived = keys.successor(key)
-    yield revived
-    for space in everywhere:
-        if space != space_of(key):
-            yield keys.moved(key, space)
-            yield keys.moved(revived, space)
+def _note_ends(db: Db, source: RestoreSource, trails: list[Trail]) -> None:
+    lost = [trail for trail in trails if trail.keys and not trail.alive_as]
+    ended = lineage.ended_among(db, (key for trail in lost for key in trail.keys))
+    deleted, left = changes.deleted_among(db, ended), lineage.left_keys(db)
+    for trail in lost:
+        last = trail.keys[-1]
+        has_ended = last in ended or last in source.ended
+        line = (key for key in trail.keys if keys.stem_of(key) == keys.stem_of(last))
+        trail.is_deleted = has_ended and any(k in deleted or source.ended.get(k) for k in line)
+        trail.has_moved = has_ended and not trail.is_deleted
+        trail.was_left = space_of(last) in left or any(
+            keys.mark_of(keys.moved(last, space)) in had for space, had in left.items()
+        )
 
 
 def alive_elsewhere(db: Db, lost: Collection[Memory], source: RestoreSource) -> dict[str, str]:

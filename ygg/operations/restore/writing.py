@@ -1,13 +1,14 @@
 """Writing the memories that come back, with their histories and relations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ygg.domain import history
-from ygg.domain.memory import Edge, edges_of, fold, relation_field
+from ygg.domain.memory import BY_MOVE, Edge, fold, relation_field
 from ygg.importers.report import Progress
 from ygg.operations.restore.planning import Fate, RestorePlan
-from ygg.store import changes, memories, relations
+from ygg.store import changes, lineage, memories, relations, spaces
 from ygg.store.context import Context
+from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.relating import may_relate
@@ -24,13 +25,16 @@ _BATCH_MEMORIES = 500
 def write(
     context: Context,
     plan: RestorePlan,
-    records: Iterable[Change],
+    records: Sequence[Change],
     chosen: Sequence[Fate],
     progress: Progress,
 ) -> None:
     """A memory that did not come back gets an `obstacle`."""
     # First, so that after a crash no memory is here without the flags of its project.
     with context.store.write() as transaction:
+        # The person has asked for these rules and claims, which may be from before consents.
+        new = {space_of(each.key) for each in records} - spaces.names(transaction.db).keys()
+        spaces.set_trusted(transaction.db, new, is_trusted=True)
         transaction.add(records)
         projects = context.projects(transaction.db)
         for project, space in {(fate.project, space_of(fate.key)) for fate in chosen}:
@@ -40,9 +44,12 @@ def write(
     for start in range(0, len(chosen), _BATCH_MEMORIES):
         batch = chosen[start : start + _BATCH_MEMORIES]
         with context.store.write() as transaction:
-            transaction.add(change for fate in batch for change in _history(plan, fate))
+            transaction.add(
+                change for fate in batch for change in _history(transaction.db, plan, fate)
+            )
             old_keys = [key for fate in batch for key in fate.trail.keys]
-            edges = [*waiting, *relations.naming(transaction.db, old_keys), *_edges(plan, batch)]
+            own = [edge for fate in batch for edge in fate.edges]
+            edges = [*waiting, *relations.naming(transaction.db, old_keys), *own]
             waiting = _relate_again(transaction, plan, edges)
             stored = memories.get_many(transaction.db, [fate.key for fate in batch])
         for fate in batch:
@@ -51,10 +58,12 @@ def write(
         progress(start + len(batch))
 
 
-def _history(plan: RestorePlan, fate: Fate) -> list[Change]:
+def _history(db: Db, plan: RestorePlan, fate: Fate) -> list[Change]:
     old, held = fate.memory.key, plan.source.histories[fate.memory.key].values()
     if fate.key == old:
         return list(held)
+    if fate.trail.has_moved:
+        return lineage.local_copy(db, held, BY_MOVE, is_asked_for=True)[1]
 
     def rename(other: str) -> str | None:
         new = plan.key_now(other)
@@ -68,12 +77,6 @@ def _history(plan: RestorePlan, fate: Fate) -> list[Change]:
     except InvalidChange as error:
         fate.obstacle = f"its history cannot be written again: {error}"
         return []
-
-
-def _edges(plan: RestorePlan, batch: Sequence[Fate]) -> Iterable[Edge]:
-    for key in (fate.memory.key for fate in batch):
-        if folded := fold(plan.source.histories[key].values()):
-            yield from edges_of(key, folded)
 
 
 def _relate_again(transaction: Transaction, plan: RestorePlan, edges: list[Edge]) -> list[Edge]:

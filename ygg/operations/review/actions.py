@@ -30,7 +30,6 @@ from ygg.store.writes.moving import move
 from ygg.store.writes.relating import SUPERSEDES
 from ygg.store.writes.saving import new_fields
 from ygg_sync.change import is_local
-from ygg_sync.spaces import SHARED
 
 # Short transactions let other writers in between.
 _MERGES_AT_ONCE = 200
@@ -106,6 +105,8 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
             **{name: getattr(first, name) for name in _LABELS},
         )
         guard.check_fields(fields)
+        if content is not None and context.scope(db).space_for_edit(first) != first.space:
+            raise Refusal("these are in shared, which their project has left. Move them first")
         key = new_key(first.space)
         decision = _replace(key, losers)
         _inherit(db, decision, None, losers)
@@ -115,13 +116,13 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
 
 
 def review_move(context: Context, ids: Sequence[str], issue: str | None = None) -> Json:
-    """Move these from `shared` to the space that claims their project. `moved` has the new ids."""
+    """Move these to the space that claims their project. `moved` has the new ids."""
     with context.store.write() as transaction:
         group, projects = _group(transaction.db, ids, issue), Projects(transaction.db)
         project = projects.resolve(group[0].project)
         claiming = projects.named_spaces(project)
         if len(claiming) != 1 or not all(
-            each.space == SHARED and projects.same(each.project, project) for each in group
+            queue.is_stray(each) and projects.same(each.project, project) for each in group
         ):
             raise Refusal("give shared memories of one project that one space claims")
         moved = move(context, transaction, group, claiming[0], project)

@@ -22,7 +22,7 @@ class Crowding:
     def __init__(self, context: Context, db: Db) -> None:
         self._context, self._db = context, db
         self._budget = framing.amount(context.settings, "brief_tokens", None, brief.MAX_TOKENS)
-        self._global = memories.by_age(db, context.of_project(db, GLOBAL), self._budget)
+        self._global = memories.by_age(db, context.scope(db).of_project(GLOBAL), self._budget)
         self._missed_everywhere = self._missed(GLOBAL, "", [])
         self.warnings: list[str] = []
         if self._missed_everywhere:

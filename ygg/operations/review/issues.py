@@ -16,6 +16,7 @@ ACTIONS = {
     "conflict": "resolve",
     "edited_after_merge": "restore",
     "outside_space": "move",
+    "kept_here": "archive",
     "exact_duplicate": "merge",
     "proposed_merge": "accept",
     "near_duplicate": "merge",

@@ -7,7 +7,7 @@ from pathlib import Path
 from ygg.domain.memory import Memory
 from ygg.errors import YggError, explain
 from ygg.operations.review.issues import ReviewIssue, issue_id
-from ygg.store import leaving, memories
+from ygg.store import lineage, memories
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system.home import Home
@@ -21,7 +21,7 @@ def save(context: Context, group: list[Memory], text: str | None) -> bool:
     keys = [memory.key for memory in group]
     # Inside a write: a delete either came before and is seen here, or will find the file.
     with context.store.write() as transaction:
-        if leaving.gone_among(transaction.db, keys):
+        if lineage.gone_among(transaction.db, keys):
             return False
         path = path_of(context.home, group)
         path.parent.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)

@@ -30,10 +30,10 @@ def quality(context: Context, threshold: float = queue.THRESHOLD) -> Json:
             for memory in own
             if _looks_cut(memory.content)
         ]
-        live = context.owned()
+        live = context.scope(db).all()
         return {
             "total": memories.count(db, live),
-            "archived": memories.count(db, context.owned(archived=True)),
+            "archived": memories.count(db, context.scope(db).all(archived=True)),
             "embedded": semantic.status(context)["embedded"],
             "by_type": memories.count_by(db, live, "type"),
             "by_project": memories.count_by(db, live, "project"),
@@ -81,7 +81,7 @@ def _pairs(issues: list[ReviewIssue], kind: str) -> list[Json]:
 
 def _across_projects(context: Context, db: Db) -> list[Json]:
     projects, pairs = Projects(db), []
-    for text_hash in queries.same_text_across_projects(db, context.owned()):
+    for text_hash in queries.same_text_across_projects(db, context.scope(db).all()):
         apart = defaultdict(list)
         for memory in memories.with_text_hash(db, text_hash):
             is_own = (memory.user_id, memory.namespace) == (context.user_id, context.namespace)

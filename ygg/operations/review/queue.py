@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from ygg.domain.memory import META, Memory, fold
+from ygg.domain.memory import BY_EDIT, BY_MOVE, META, Memory, fold
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
 from ygg.operations.edit import history_entry
@@ -25,10 +25,16 @@ from ygg.store import review as queries
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg_sync.spaces import SHARED, is_named
+from ygg_sync.spaces import LOCAL, SHARED, is_named
 
 THRESHOLD = 0.95
 # What a person can still read before sending it to a space's members.
+_KEPT_BY = {
+    BY_MOVE: "It moved to a space that this machine does not sync. This local copy has an edit "
+    "that did not go along, or was restored.",
+    BY_EDIT: "This local copy has an edit that was kept from shared, since the project belongs to "
+    "a space that this machine does not sync.",
+}
 _MOVED_AT_ONCE = 8
 
 
@@ -111,10 +117,14 @@ def each_project(context: Context, db: Db, project: str | None) -> Iterator[list
     A project that has some in several spaces comes once for each: nothing pairs across spaces.
     """
     projects = Projects(db)
-    names = memories.count_by(db, context.owned(), "project") if project is None else [project]
+    names = (
+        memories.count_by(db, context.scope(db).all(), "project") if project is None else [project]
+    )
     for family in sorted({tuple(projects.family(name)) for name in names}):
         apart = defaultdict(list)
-        for memory in memories.by_age(db, context.owned(projects=family), None, oldest_first=True):
+        for memory in memories.by_age(
+            db, context.scope(db).all(projects=family), None, oldest_first=True
+        ):
             apart[side_of(memory)].append(memory)
         yield from apart.values()
 
@@ -180,13 +190,27 @@ def outside_space(projects: Projects, own: list[Memory]) -> Iterator[ReviewIssue
     claiming = projects.named_spaces(own[0].project)
     if len(claiming) == 1:
         name = projects.spaces[claiming[0]].name
-        reason = (
-            f"The project is in the space {name}, but this was saved in shared. "
-            "Moving it there erases it on machines outside that space."
+        reasons = {
+            SHARED: f"The project is in the space {name}, but this was saved in shared. "
+            "Moving it there erases it on machines outside that space.",
+            LOCAL: f"The project is in the space {name}. This was kept on this machine, which did "
+            "not sync that space then.",
+        }
+        for space, reason in reasons.items():
+            strays = [m for m in own if m.space == space and is_stray(m) and not m.conflict]
+            for start in range(0, len(strays), _MOVED_AT_ONCE):
+                yield ReviewIssue("outside_space", reason, strays[start : start + _MOVED_AT_ONCE])
+    else:
+        yield from (
+            ReviewIssue("kept_here", _KEPT_BY[each.kept_here], [each])
+            for each in own
+            if each.kept_here in _KEPT_BY
         )
-        strays = [each for each in own if each.space == SHARED and not each.conflict]
-        for start in range(0, len(strays), _MOVED_AT_ONCE):
-            yield ReviewIssue("outside_space", reason, strays[start : start + _MOVED_AT_ONCE])
+
+
+def is_stray(memory: Memory) -> bool:
+    """In a project of a named space: whether its owner did not choose to keep it outside."""
+    return memory.space == SHARED or bool(memory.kept_here)
 
 
 def _conflict(db: Db, memory: Memory) -> ReviewIssue:
@@ -199,7 +223,7 @@ def _conflict(db: Db, memory: Memory) -> ReviewIssue:
 
 def _edited_after_merge(context: Context, db: Db, project: str | None) -> Iterator[ReviewIssue]:
     family = None if project is None else Projects(db).family(project)
-    archived = context.owned(projects=family, archived=True)
+    archived = context.scope(db).all(projects=family, archived=True)
     for memory in queries.text_moved_on(db, archived, MERGED_AT):
         folded = fold(changes.of_key(db, memory.key))
         # Not if a person has restored it and archived it again.

@@ -19,7 +19,6 @@ from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store import memories
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
 from ygg.system.projects import GLOBAL, Place
 from ygg.system.terminal import one_line
 
@@ -36,7 +35,7 @@ class _Agent:
         context = replace(context, place=context.place or Place(self.project))
         with context.store.read() as db:
             self._projects = context.projects(db)
-        self.context = replace(context, reach=self._projects.reach(project))
+        self.context = replace(context, agent_in=self.project)
         self._closed = set(self._projects.hidden_from(project))
 
     def enter(self, project: str | None) -> str:
@@ -54,7 +53,7 @@ class _Agent:
         with self.context.store.read() as db:
             # A path or a remote that is closed to the agent must not become a new project.
             meant = name
-            if project and not self._projects.exists(db, name):
+            if project and not self._projects.exists(name):
                 meant = naming.to_save_in(self.context, db, self._projects, project.strip())
         if not (self._is_near(name) and self._is_near(meant)):
             raise Refusal(
@@ -71,7 +70,7 @@ class _Agent:
     def or_near(self, found: str, project: str) -> str:
         """To an empty result in a project that does not exist, adds the one that may be meant."""
         with self.context.store.read() as db:
-            if found != results.NO_MATCHES or self._projects.exists(db, project):
+            if found != results.NO_MATCHES or self._projects.exists(project):
                 return found
             near = naming.near(self.context, db, self._projects, project)
         return "\n".join([found, *(f"There is a project {one_line(name)!r}." for name in near[:1])])
@@ -79,7 +78,7 @@ class _Agent:
     def reach(self, reference: str) -> str:
         """The whole id."""
         with self.context.store.read() as db:
-            memory = find_memory(db, reference, self.context.reach)
+            memory = self.context.find(db, reference)
         if memory.project_key in self._closed:
             raise Refusal("that memory is in a private project, open only from its own folder")
         return memory.key
@@ -87,7 +86,7 @@ class _Agent:
     def open_edges(self, edges: list[Related]) -> list[Related]:
         with self.context.store.read() as db:
             ends = memories.get_many(db, [edge["other_id"] for edge in edges])
-        reach = self.context.reach
+            reach = self.context.scope(db).reach
         allowed = {
             key
             for key, memory in ends.items()
@@ -151,7 +150,8 @@ def _update(agent: _Agent, id: str, **given: Any) -> str:
     edited = edit.edit(agent.context, agent.reach(id), tag=added, **given)
     record = results.as_json(results.shortened(edited, results.PREVIEW_CHARACTERS))
     conflict = "Another edit crossed this one. Both texts are kept; `ygg review` settles it."
-    return f"{record}\n{conflict}" if edited["conflict"] and "content" in given else record
+    notes = [conflict] if edited["conflict"] and "content" in given else []
+    return "\n".join([record, *notes])
 
 
 def _materialize(agent: _Agent, id: str, **given: Any) -> str:

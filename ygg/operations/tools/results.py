@@ -46,6 +46,7 @@ def of_save(saved: Saved) -> str:
     reply["content"] = one_line(saved["content"], _ECHOED_CHARACTERS)
     reply |= {name: record[name] for name in _ECHOED_IF_SET if record.get(name)}
     lines, similar = [as_json(reply)], saved.get("similar", [])
+    lines += [saved["note"]] if "note" in saved else []
     for other in similar:
         what = "Seems to replace" if "replaced" in other else "Similar"
         lines.append(f"{what}: {other['id']}: {one_line(other['content'], PREVIEW_CHARACTERS)}")

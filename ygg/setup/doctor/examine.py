@@ -21,6 +21,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("yggdrasil-memory", machine.older_tool, "settings database"),
     ("peers", others.peers, "home settings database daemon"),
     ("repositories", others.repositories, "settings database daemon"),
+    ("spaces", others.spaces, "settings database daemon"),
     ("backups", backups.backups, "settings"),
     ("vault", others.vault, "settings database daemon"),
     ("instruction files", others.instruction_files, "settings database daemon"),

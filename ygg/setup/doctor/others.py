@@ -37,6 +37,23 @@ def peers(client: Client) -> Iterator[Diagnosis]:
             yield warning(name, cause, step or "Run `ygg link --list`")
 
 
+def spaces(client: Client) -> Iterator[Diagnosis]:
+    for project, claiming in ask(client, "contested_projects").items():
+        detail = f"{' and '.join(claiming)} both claim {project}, and each may have a copy of it"
+        yield failed("spaces", detail, f"Run `ygg space move {shlex.quote(project)} SPACE`")
+    for space in ask(client, "list_spaces"):
+        name, given = space["name"], shlex.quote(space["name"])
+        if waiting := ", ".join(space["waiting"].values()):
+            yield warning("spaces", f"{name} asks for {waiting}", f"See `ygg space accept {given}`")
+        if space["state"] == "removed":
+            detail = f"this machine was taken out of {name}, so its saves there go nowhere"
+            yield warning("spaces", detail, "Have a member share it again, or leave it")
+        elif space["state"] == "leaving":
+            yield warning(
+                "spaces", f"leaving {name} was cut short", f"Run `ygg space leave {given}`"
+            )
+
+
 def repositories(client: Client) -> Iterator[Diagnosis]:
     """A repository that cannot be reached, such as an unplugged stick, is only a warning."""
     remembered = ask(client, "repositories")

@@ -1,12 +1,13 @@
 """Writing a project's records, each in the space that may know of the project."""
 
-from ygg.domain import keys, traces
+from ygg.domain import fences, keys, traces
 from ygg.domain.jsontype import Json
 from ygg.domain.secrets import find_secrets
-from ygg.store import changes
+from ygg.store import lineage
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.transaction import Transaction
+from ygg.store.writes.fencing import consent
 from ygg.system.projects import Place
 from ygg_sync.spaces import LOCAL, is_named
 
@@ -14,9 +15,10 @@ from ygg_sync.spaces import LOCAL, is_named
 def set_record(
     context: Context, transaction: Transaction, name: str, space: str, fields: Json
 ) -> None:
-    key = keys.project_record_key(name, space)
-    while changes.deleted_among(transaction.db, [key]):  # The project moved out once.
-        key = keys.successor(key)
+    key = lineage.current(transaction.db, keys.project_record_key(name, space))
+    items = [fences.claim_of(name)] if fields.get("claimed") else []
+    items += [fences.merge_of(name, into)] if (into := fields.get("merged_into")) else []
+    consent(context, transaction, space, items)
     context.set_fields(transaction, key, {"name": name, **fields})
 
 
@@ -25,6 +27,8 @@ def space_for_new(context: Context, transaction: Transaction, projects: Projects
     space = projects.space_of(name)
     if is_named(space) and space not in projects.claims(name):
         set_record(context, transaction, projects.resolve(name), space, {"claimed": True})
+    elif is_named(space):  # A teammate's claim must go on holding, whatever arrives in `shared`.
+        consent(context, transaction, space, [fences.claim_of(projects.resolve(name))])
     return space
 
 

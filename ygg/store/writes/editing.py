@@ -7,8 +7,10 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
     INVERSE_RELATION,
+    META,
     RELATION,
     TAG,
+    WHEN,
     Memory,
     fold,
     project_key,
@@ -69,7 +71,17 @@ def apply_edit(
     _check(transaction.db, memory.key, fields, text, allow_secret=allow_secret)
     if text is not None:
         fields[TEXT_FIELD] = text
+    if adds_text(fields) and context.scope(transaction.db).space_for_edit(memory) != memory.space:
+        raise Refusal(
+            f"the edit was not saved: {memory.project!r} has left shared, where this memory still "
+            "is. `ygg edit` takes it along"
+        )
     context.set_fields(transaction, memory.key, fields, replaces)
+
+
+def adds_text(fields: Json) -> bool:
+    """Whether these say more than a flag or a label does."""
+    return any(fields.get(name) for name in (TEXT_FIELD, META + WHEN))
 
 
 def _check(db: Db, key: str, fields: Json, text: str | None, *, allow_secret: bool) -> None:

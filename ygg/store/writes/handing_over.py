@@ -2,11 +2,8 @@
 
 from collections.abc import Collection
 
-import msgspec
-
-from ygg.domain import keys
 from ygg.domain.handover import Handover, fields_to_write, first_key, handover_of
-from ygg.store import changes, handovers
+from ygg.store import changes, handovers, lineage
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
@@ -16,26 +13,25 @@ from ygg_sync.spaces import space_of
 
 def current(db: Db, handover: Handover, space: str) -> tuple[str, list[Change]]:
     """The key that its conversation has in the space, and that key's changes."""
-    key = first_key(handover, space)
-    while changes.deleted_among(db, [key]):  # It expired, was erased, or moved out once.
-        key = keys.successor(key)
+    key = lineage.current(db, first_key(handover, space))
     return key, changes.of_key(db, key)
 
 
+def following(
+    db: Db, family: Collection[str], sources: Collection[str]
+) -> list[tuple[str, Handover]]:
+    """Those that a move of the project takes out of their space."""
+    found = handovers.newest_first(db, family)
+    return [(key, each) for key, each in found if space_of(key) in sources and not each.stays_local]
+
+
 def move(
-    context: Context,
-    transaction: Transaction,
-    family: Collection[str],
-    sources: Collection[str],
-    space: str,
-    project: str,
+    context: Context, transaction: Transaction, old_key: str, handover: Handover, space: str
 ) -> None:
-    """Only what each says now is written again: nobody reads a hand-over's history."""
-    for old_key, handover in list(handovers.newest_first(transaction.db, family)):
-        if space_of(old_key) in sources and not handover.stays_local:
-            key, held = current(transaction.db, handover, space)
-            there = handover_of(held)
-            if not there or there.at < handover.at:
-                moved = msgspec.structs.replace(handover, project=project)
-                context.set_fields(transaction, key, fields_to_write(moved, there))
-            transaction.add([tombstone(old_key)])
+    """Only what it says now is written again: nobody reads a hand-over's history."""
+    key, held = current(transaction.db, handover, space)
+    there = handover_of(held)
+    if not there or key == old_key or (there.at < handover.at and not there.is_withdrawn):
+        context.set_fields(transaction, key, fields_to_write(handover, there))
+    if key != old_key:
+        transaction.add([tombstone(old_key)])

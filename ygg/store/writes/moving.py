@@ -1,17 +1,19 @@
 """Moving memories to another space: each history is written again under a new key."""
 
 from collections.abc import Collection
+from itertools import chain
 
 from ygg.domain import history, keys
 from ygg.domain.memory import Edge, Memory, relation_field
 from ygg.errors import Refusal
-from ygg.store import changes, damage, departures, relations, usage, vectors
+from ygg.store import changes, damage, lineage, relations, usage, vectors
 from ygg.store.context import Context
 from ygg.store.database import Damaged
 from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import may_relate
-from ygg_sync.change import InvalidChange, tombstone
+from ygg_sync.change import InvalidChange, marked_tombstones
+from ygg_sync.spaces import space_of
 
 
 def move(
@@ -24,10 +26,10 @@ def move(
     """The new key for each old one. No history names a project but `project` afterwards."""
     db = transaction.db
     _require_whole(context, db, [memory.key for memory in moving])
-    new_keys = {memory.key: keys.moved(memory.key, space) for memory in moving}
+    new_keys = lineage.next_keys(db, (memory.key for memory in moving), space)
     if taken := changes.deleted_among(db, new_keys.values()):
-        # Another member moved it first, and it was deleted or moved on there.
-        transaction.add(tombstone(old) for old, new in new_keys.items() if new in taken)
+        # Another member moved it first, and it was deleted there.
+        transaction.delete([old for old, new in new_keys.items() if new in taken])
         new_keys = {old: new for old, new in new_keys.items() if new not in taken}
     edges, _ = relations.touching(db, new_keys)
     embedded = vectors.of_rows(db, [memory.row for memory in moving])
@@ -36,18 +38,19 @@ def move(
         histories = [
             change
             for old, new in new_keys.items()
-            for change in history.rewritten(
-                held[old],
-                new,
-                departures.following(old, [new]),
-                project=project,
-                held=held.get(new, ()),
-            )
+            for change in history.continued(held[old], new, project=project, held=held.get(new, ()))
         ]
     except InvalidChange as error:
         raise Refusal(f"a memory's history cannot be written again: {error}") from None
     usage.carry_over(db, new_keys)
-    transaction.move(histories, new_keys)
+    ends = [marked_tombstones(old, (each.id for each in held[old])) for old in new_keys]
+    transaction.add(chain(histories, *ends))
+    # The space may have had the memory from another machine's move, and keeps one of the two keys.
+    merged = lineage.moved_among(db, new_keys.values())
+    kin = lineage.live_kin(db, merged)
+    for old, new in new_keys.items():
+        there = (key for key in kin.get(keys.stem_of(new), ()) if space_of(key) == space)
+        new_keys[old] = min(there, default=new) if new in merged else new
     vectors.put(db, {each.text_hash: embedded[each.row] for each in moving if each.row in embedded})
     _relate_again(context, transaction, edges, new_keys)
     return new_keys

@@ -8,9 +8,11 @@ from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
 from ygg.domain.memory import (
     BRANCH,
+    BY_FENCE,
     DEFAULTS,
     FILE,
     FILES_SEEN_IN,
+    KEPT_HERE,
     META,
     PACKAGE,
     TAG,
@@ -26,7 +28,7 @@ from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.projects import GLOBAL
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.spaces import SHARED
 
 DERIVED_METADATA = frozenset(
     "project scope type source content_hash skip_extraction confidence tags pinned status".split()
@@ -35,13 +37,16 @@ DERIVED_METADATA = frozenset(
 
 def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str, bool]:
     """The memory's key, and whether it is new. A duplicate gains tags, pin, cue and files."""
-    projects = context.projects(transaction.db)
+    scope = context.scope(transaction.db)
+    projects = scope.projects
     fields = fields | {"project": projects.resolve(fields["project"])}
     space = space_for_new(context, transaction, projects, fields["project"])
     note_traces(context, transaction, projects, fields["project"], space)
     if twin := find_duplicate(transaction.db, fields, projects):
         context.set_fields(transaction, twin.key, _gains(twin, fields))
         return twin.key, False
+    if scope.holds_back(fields["project"]):
+        fields[META + KEPT_HERE] = BY_FENCE
     key = new_key(space)
     transaction.add([context.change(key, fields)])
     return key, True
@@ -99,15 +104,16 @@ def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Mem
             and memory.package in ("", new.get(META + PACKAGE))
             and memory.branch in ("", new.get(META + BRANCH))
             and projects.same(memory.project, new["project"])
-            and _stands_in(memory, projects.space_of(new["project"]))
+            and _stands_in(memory, projects, new["project"])
         ):
             return memory
     return None
 
 
-def _stands_in(copy: Memory, space: str) -> bool:
+def _stands_in(copy: Memory, projects: Projects, project: str) -> bool:
     """A copy must reach the same machines. For a local project, one saved earlier will do."""
-    return copy.space == space or (space, copy.space) == (LOCAL, SHARED)
+    is_earlier = copy.space == SHARED and projects.is_local(project)
+    return is_earlier or copy.space == projects.space_of(project)
 
 
 def _gains(twin: Memory, fields: Json) -> Json:

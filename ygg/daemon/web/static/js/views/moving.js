@@ -5,10 +5,11 @@ import { h } from "../dom.js";
 import { count, memories } from "../format.js";
 import { button, confirmed, notice, openDialog, terms, toast } from "../widgets.js";
 
-const audience = ({ gain, erase }) =>
+const audience = ({ gain, erase, keep }) =>
   terms([
     ["Will get it", gain.join(", ") || "nobody new"],
     ["Will erase it", erase.join(", ") || "nobody"],
+    ...(keep.length ? [["Keeps an old copy", keep.join(", ")]] : []),
   ]);
 
 /** Whether a memory may go to this project. It asks only if that is in another space. */
@@ -44,24 +45,24 @@ async function move(project, space, chooser) {
   } finally {
     chooser.close();
   }
-  const force = plan.away.length > 0;
   const title = `Move ${plan.project} to ${plan.space}?`;
-  if (!(await confirmed(title, consequences(plan), force ? "Move anyway" : "Move"))) return;
+  if (!(await confirmed(title, consequences(plan), "Move"))) return;
   toast(`Moving ${plan.project}…`);
-  const done = await call("move", { ...asked, force });
+  const done = await call("move", asked);
   const later = done.away.length ? ` ${done.away.join(", ")} will hear at the next sync.` : "";
   toast(`Moved ${memories(done.memories)} to ${done.space}.${later}`);
 }
 
 function consequences(plan) {
-  const { cut_relations, stay_local, away, space } = plan;
-  const lost = `An edit made there is lost unless it holds ${space}.`;
+  const { cut_relations, stay_local, local_handovers, away } = plan;
+  const later = "It will hear at its next sync, and keeps any edit that it has not sent.";
   return [
     `This moves ${memories(plan.memories)}, with history, tags and pins. Later saves go there too.`,
     audience(plan),
     cut_relations > 0 &&
       `It cuts ${count(cut_relations, "relation")} to other projects, until those move too.`,
     stay_local > 0 && `Still local, as saved: ${memories(stay_local)}.`,
-    away.length > 0 && notice("warn", `Not reached: ${away.join(", ")}. ${lost}`),
+    local_handovers > 0 && `Kept on this machine only: ${count(local_handovers, "hand-over")}.`,
+    away.length > 0 && notice("warn", `Not reached: ${away.join(", ")}. ${later}`),
   ];
 }

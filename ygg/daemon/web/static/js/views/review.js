@@ -24,6 +24,7 @@ import { mayJoin } from "./moving.js";
 const REVIEW_REST = 1;
 const KINDS = {
   outside_space: "Outside its space",
+  kept_here: "Kept on this machine",
   conflict: "Conflict",
   edited_after_merge: "Edited after a merge",
   exact_duplicate: "Duplicate",

@@ -52,16 +52,8 @@ async function holdings() {
     call("list_spaces"),
     call("machines").catch(() => []),
   ]);
-  const machines = known
-    .filter((each) => !each.is_this && !each.revoked && (each.direct || each.through.length))
-    .map(({ name, fingerprint, direct, through, spaces }) => ({
-      name,
-      fingerprint,
-      direct,
-      through,
-      spaces,
-      syncs: live.peers.find((peer) => peer.fingerprint === fingerprint)?.spaces ?? [],
-    }));
+  const isReached = (each) => each.direct || each.through.length || each.by_git;
+  const machines = known.filter((each) => !each.is_this && !each.revoked && isReached(each));
   return { spaces, machines };
 }
 
@@ -97,7 +89,7 @@ function picture(spaces, machines) {
       {},
       row("machines", catalog.visitor.machine, "this machine", held),
       machines.map((machine) => {
-        const note = !machine.direct && `through ${machine.through.join(", ")}`;
+        const note = !machine.direct && `through ${machine.through.join(", ") || "git"}`;
         return row("machines", machine.name, note, (space) => machineStop(machine, space));
       }),
       [...new Set(spaces.flatMap((space) => space.repositories))].map((location) =>
@@ -115,9 +107,8 @@ function picture(spaces, machines) {
 const held = (space) => h("i.stop.held", { role: "img", "aria-label": `Holds ${space.name}` });
 
 function machineStop(machine, space) {
-  const holds = machine.spaces.includes(space.name);
-  if (!machine.direct || space.id === "local") return holds && held(space);
-  const syncs = machine.syncs.includes(space.name);
+  if (space.id === "local") return false;
+  const syncs = machine.space_ids.includes(space.id);
   const title = `${syncs ? "Stop sharing" : "Share"} ${space.name} with ${machine.name}`;
   const look = syncs ? "bare.stop.held" : "bare.stop";
   const act = () => (syncs ? unshare : share)(space, machine);
@@ -141,16 +132,16 @@ async function share(drawn, { name, fingerprint }) {
   if (!(await confirmed(`Share ${space.name} with ${name}?`, consequence, "Share", "primary")))
     return;
   const peer = await call("share", { space: space.id, name: fingerprint });
-  if (!peer.connected) toast(`Granted. ${name} gets ${space.name} at the next contact.`);
-  else if (peer.spaces.includes(space.name)) toast(`${space.name} now syncs with ${name}`);
-  else toast(`${name} holds or once held ${space.name}, so share it there too.`, { isError: true });
+  if (!peer.connected) toast(`Shared. ${name} gets ${space.name} at the next contact.`);
+  else if (peer.space_ids.includes(space.id)) toast(`${space.name} now syncs with ${name}`);
+  else toast(`${name} holds ${space.name}, so share it there too.`, { isError: true });
 }
 
 async function unshare(space, { name, fingerprint }) {
-  const consequence = `${name} keeps what it has, and gets nothing more of it from this machine.`;
+  const consequence = `${name} keeps what it has, and gets nothing more from a member that has heard.`;
   if (!(await confirmed(`Stop sharing ${space.name}?`, consequence, "Stop sharing"))) return;
   await call("unshare", { space: space.id, name: fingerprint });
-  toast(`${space.name} no longer syncs with ${name}`);
+  toast(`${name} is no longer a member of ${space.name}`);
 }
 
 function card(space, spaces) {

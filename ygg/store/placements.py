@@ -1,0 +1,31 @@
+"""Keeping the table of which spaces have memories of each project."""
+
+from collections.abc import Collection
+
+from ygg.store import memories, state
+from ygg.store.memories import Filter
+from ygg.store.sql import Db, Prepared, driver
+
+Placement = tuple[str, str]
+"""A project's key, and a space."""
+
+_PUT = Prepared("INSERT OR IGNORE INTO placements (project_key, space) VALUES (?, ?)")
+_DROP = Prepared("DELETE FROM placements WHERE project_key = ? AND space = ?")
+_ALL = Prepared("SELECT project_key, space FROM placements")
+
+
+def update(db: Db, present: Collection[Placement], earlier: Collection[Placement]) -> None:
+    """After the memories are written. `earlier` is where those that changed were before."""
+    before = driver(db).total_changes
+    _PUT.run_each(db, [each for each in present if each not in earlier])
+    for project, space in set(earlier).difference(present):
+        if not memories.exist(db, Filter(projects=[project], spaces=[space], archived=None)):
+            _DROP.run(db, project, space)
+    if driver(db).total_changes != before:
+        state.renew_version(db)
+
+
+def rebuild(db: Db) -> None:
+    _DROP.run_each(db, list(_ALL.rows(db)))
+    _PUT.run_each(db, memories.placements(db))
+    state.renew_version(db)
