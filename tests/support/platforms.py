@@ -5,19 +5,30 @@ Mark such a test `@pytest.mark.needs(FEATURE)`, or call `require(FEATURE)` in a 
 
 import ctypes
 import os
+import re
 import shutil
+import subprocess
 import sys
 
 import pytest
 
 IS_WINDOWS = sys.platform == "win32"
 IS_WINE = IS_WINDOWS and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
+
+
+def _git_version():
+    said = subprocess.getoutput("git --version") if shutil.which("git") else ""
+    return tuple(map(int, re.findall(r"\d+", said)[:2]))
+
+
 _LACKING = {
     "git": not shutil.which("git") and "git is not installed",
+    "jj": not shutil.which("jj") and "jj is not installed",
     "linux": sys.platform != "linux" and "it needs Linux",
     "modes": IS_WINDOWS and "Windows has no file modes",
     "names": IS_WINDOWS and "Windows does not allow these file names",
     "posix": IS_WINDOWS and "it needs a POSIX shell, terminal or named pipe",
+    "reftable": _git_version() < (2, 45) and "it needs git 2.45",
     "signals": IS_WINDOWS and "Windows has no signals to suspend or interrupt a process",
     "symlinks": IS_WINE and "Wine has no symbolic links",
     "windows": not IS_WINDOWS and "it needs Windows or Wine",

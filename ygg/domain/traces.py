@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from ygg.domain.guard import MAX_NAME_CHARACTERS
 from ygg.system.projects import BY_CHECKOUT, BY_ORIGIN, Place
+from ygg.system.remotes import plain_remote
 
 REMOTE, ROOT = "remote:", "root:"
-# Azure DevOps puts this between a repository's owner and its name.
-_NOT_AN_OWNER = "_git"
 
 
 class Traces(NamedTuple):
@@ -63,7 +62,7 @@ def as_lines(fields: Mapping[str, object]) -> str:
 
 
 def owner_and_name(remote: str) -> tuple[str, str]:
-    *above, name = [part for part in remote.split("/") if part != _NOT_AN_OWNER] or [""]
+    *above, name = plain_remote(remote).split("/")
     return above[-1] if above else "", name
 
 

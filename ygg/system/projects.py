@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ygg.system import checkouts
 from ygg.system.checkouts import Checkout, small_file
 from ygg.system.home import Home
+from ygg.system.remotes import as_written, behind_alias, has_domain
+from ygg.system.remotes import plain_remote as plain_remote
 
 GLOBAL = "global"
 MARKER_FILE = ".ygg-project"
@@ -16,7 +18,6 @@ MARKER_FILE = ".ygg-project"
 BY_CALLER, BY_MARKER, BY_ORIGIN = "caller", "marker", "origin"
 BY_CHECKOUT, BY_HOST, BY_FOLDER = "checkout", "host", "folder"
 _HOST_ROOTS = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
-_SCHEME_AND_USER = re.compile(r"^(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?")
 _MANIFESTS = (
     "package.json deno.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle "
     "build.gradle.kts composer.json Gemfile mix.exs pubspec.yaml Package.swift"
@@ -32,7 +33,7 @@ class Place(NamedTuple):
     """The name that the folder gives. The store may know the repository by another."""
     folder: str = ""
     remotes: tuple[str, ...] = ()
-    """Each as `host/owner/name`, the origin first."""
+    """Each as `host/owner/name` in every spelling that it has here, the origin first."""
     named_by: str = BY_CALLER
     top: str = ""
     """The project's folder. Packages and a memory's files are relative to it."""
@@ -44,6 +45,8 @@ class Place(NamedTuple):
     """For a submodule, the repository around it."""
     former_origins: tuple[str, ...] = ()
     """Digests of the origins that this very clone had before."""
+    written_origin: str = ""
+    """The origin as the checkout spells it, which is how release 0.2 recorded it."""
 
     @property
     def origin(self) -> str:
@@ -78,26 +81,28 @@ def locate(
         return place
     home, outer = home or Home(), checkout.superproject()
     place = place._replace(
-        remotes=tuple(dict.fromkeys(plain_remote(url) for _, url in checkout.urls())),
+        remotes=_remotes(checkout.urls(home, git_wait_s)),
         package=_package(start, top),
-        branch=checkout.branch(),
+        branch=checkout.branch(home, git_wait_s),
         root_commit=checkout.root_commit(home, git_wait_s),
         is_checkout=True,
         outer=locate(outer.top, home=home, environ={}, git_wait_s=git_wait_s) if outer else None,
     )
     if not place.origin:
         return place
-    return place._replace(former_origins=checkout.former_origins(home, place.origin))
+    return place._replace(
+        former_origins=checkout.former_origins(home, place.origin),
+        written_origin=as_written(_origin_url(checkout)),
+    )
 
 
-def plain_remote(url: str) -> str:
-    """Any form of git URL as `host/owner/name`, in lower case, without user, password or port."""
-    url = url.strip().lower().replace("\\", "/").partition("?")[0]
-    host, slash, path = _SCHEME_AND_USER.sub("", url).partition("/")
-    host, _, after = host.partition(":") if not host.endswith("]") else (host, "", "")
-    owner = "" if "://" in url else after  # In a URL, a port follows the colon.
-    parts = [host, owner, *path.split("/")] if slash or owner else [host]
-    return "/".join(filter(None, parts)).removesuffix(".git")
+def _remotes(urls: list[tuple[str, str]]) -> tuple[str, ...]:
+    """The first is the origin under its host's real name, if any of its addresses has that."""
+    urls = [(name, each) for name, url in urls for each in (url, *behind_alias(url))]
+    urls.sort(key=lambda each: (each[0] != "origin", not has_domain(plain_remote(each[1]))))
+    return tuple(
+        dict.fromkeys(spell(url) for _, url in urls for spell in (plain_remote, as_written))
+    )
 
 
 def detect(folder: str | os.PathLike[str] | None = None) -> str:
@@ -146,9 +151,12 @@ def _is_same(folder: Path, other: str) -> bool:
         return False
 
 
+def _origin_url(checkout: Checkout) -> str:
+    return next((url for name, url in checkout.written_urls() if name == "origin"), "")
+
+
 def _origin_name(checkout: Checkout) -> str:
-    url = next((url for name, url in checkout.urls() if name == "origin"), "")
-    address = url.rstrip("/\\").removesuffix(".git").rstrip("/\\")
+    address = _origin_url(checkout).rstrip("/\\").removesuffix(".git").rstrip("/\\")
     return re.split(r"[/\\:]", address)[-1].strip(".")
 
 
