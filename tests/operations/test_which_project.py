@@ -88,6 +88,25 @@ def test_a_shallow_clone_under_a_host_alias_is_the_same_project(at, local, tmp_p
     assert Visitor(local, tmp_path / "shallow").name() == "api"
 
 
+@pytest.mark.parametrize("url", ["gh:me/api", "git@ssh.dev.azure.com:v3/me/shop/api"])
+def test_a_remote_that_release_02_recorded_still_names_its_project(at, local, tmp_path, url):
+    at("acme/api").save("Deploy with make")
+    git(tmp_path, "config", "--global", "url.git@github.com:.insteadOf", "gh:")
+    own = Visitor(local, repository(tmp_path / "own", url))
+    place = projects.locate(own.folder, home=local.home)
+    then = place._replace(remotes=(place.written_origin,), written_origin="", root_commit="")
+    saved = local.engine.run("remember", {"content": "Use fly", "project": "api"}, place=then)
+    assert own.name() == saved["project"] != "api"
+    assert own("part_project", name="blog")["project"] == own.name() == "blog"
+
+
+def test_a_save_in_a_clone_with_a_short_form_goes_to_its_space(local, tmp_path):
+    local.new_space(name="work", remotes=[ACME])
+    git(tmp_path, "config", "--global", "url.git@github.com:acme/.insteadOf", "work:")
+    work = Visitor(local, repository(tmp_path / "api", "work:api"))
+    assert work.save("Okta signs the tokens")["space"] == "work"
+
+
 def test_projects_from_before_keep_their_memories_although_they_share_a_root(at, local):
     one = at("me/one")
     two = at("me/two", copy_of=one)
@@ -245,6 +264,8 @@ def test_a_hook_asks_a_slow_git_once_and_a_command_asks_again(local, tmp_path, m
     waits, run = [], programs.run
 
     def slowly(command, given, timeout, **options):
+        if "rev-list" not in command:
+            return run(command, given, None, **options)
         waits.append(timeout)
         if timeout < checkouts.GIT_WAIT_S:
             raise subprocess.TimeoutExpired(command, timeout)

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from ygg.system.projects import Place
+from ygg.system.remotes import matches
 from ygg_sync.merge import Folded
 from ygg_sync.spaces import ID_DIGITS
 
@@ -31,9 +31,7 @@ class Space(msgspec.Struct, frozen=True):
     def takes(self, place: Place) -> bool:
         """Whether a rule matches."""
         return any(
-            fnmatchcase(remote, pattern) or fnmatchcase(remote, f"{pattern}/*")
-            for remote in place.remotes
-            for pattern in self.remotes
+            matches(remote, pattern) for remote in place.remotes for pattern in self.remotes
         ) or any(_is_inside(place.folder, folder) for folder in self.folders)
 
 

@@ -98,8 +98,9 @@ def part_project(context: Context, name: str | None = None) -> Json:
         _check_parting(db, projects, old, new)
         space = projects.space_of(old)
         # The root stays with the repositories that remain, which may have the same.
-        is_last = projects.traces_of(old).remotes <= {place.origin}
+        is_last = projects.traces_of(old).remotes <= {place.origin, place.written_origin}
         leaving = traces.fields_of(place if is_last else place._replace(root_commit=""))
+        leaving.append(traces.REMOTE + place.written_origin)
         for record in (key for each in projects.family(old) for key in projects.records(each)):
             folded = fold(changes.of_key(db, record))
             held = [field for field in leaving if folded and folded.fields.get(field)]

@@ -62,7 +62,8 @@ class Projects:
         name = place.project or GLOBAL
         if not (self._traces and traces.is_named_by_git(place)):
             return name, ""
-        if known := self._having(traces.REMOTE + place.origin, name):
+        origins = dict.fromkeys((place.origin, place.written_origin))
+        if known := [each for url in origins for each in self._having(traces.REMOTE + url, name)]:
             return (name, "") if self.same(known[0], name) else (known[0], KNOWN_REMOTE)
         kin = self._having(traces.ROOT + place.root_commit, name)
         kin = [each for each in kin if self._may_join(each, place)]
