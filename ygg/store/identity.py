@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ygg.store import aside, wal
 from ygg.store.database import BUSY_TIMEOUT_S, StoreError
+from ygg.system import locked_files
 from ygg.system.home import damaged_files
 from ygg.system.uris import file_uri
 from ygg_sync import atomic
@@ -97,6 +98,7 @@ class OpenFiles:
         self._commits_on_disk = 0
         self._witness: sqlite3.Connection | None = None
         self._lock = threading.RLock()
+        self._allow_opening: Callable[[], object] = lambda: None
 
     def hold(self) -> None:
         """Keep a connection that cannot write. It still reads a file that has lost its name."""
@@ -106,6 +108,7 @@ class OpenFiles:
         self.commits = wal.current_mark(self._witness).commits
         for path in (f"{self._database}-wal", f"{self._database}-shm"):
             self._inodes[path] = _inode(path)
+        self._allow_opening = locked_files.hold(self, self._database)
 
     def close(self, close_others: Callable[[], None]) -> None:
         """The last connection to close copies the log into the file, unless it cannot write."""
@@ -117,6 +120,7 @@ class OpenFiles:
             self._witness.close()
         close_others()
         self._witness, self._inodes = None, {}
+        self._allow_opening()
 
     def check(self) -> None:
         with self._lock:
