@@ -4,13 +4,14 @@ Windows neither replaces nor removes a file that is open or read-only, and a vir
 every new file. `move`, `remove` and `remove_tree` behave there as they do elsewhere.
 """
 
+import errno
 import os
 import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedWriter
+from io import BufferedWriter, FileIO
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,7 +38,14 @@ def replacing(path: Path, mode: int = PRIVATE_FILE) -> Iterator[BufferedWriter]:
             os.fsync(file.fileno())
         with suppress(OSError):  # No file yet, or a file system without modes.
             temporary.chmod(target.stat().st_mode & 0o7777)
-        move(temporary, target)
+        try:
+            move(temporary, target)
+        except OSError as error:
+            if not is_mount_point(error):
+                raise
+            with target.open("r+b", buffering=0) as mounted:
+                overwrite(mounted, temporary.read_bytes())
+            remove(temporary)
     except BaseException:
         with suppress(OSError):
             remove(temporary)
@@ -48,6 +56,33 @@ def replacing(path: Path, mode: int = PRIVATE_FILE) -> Iterator[BufferedWriter]:
 def replace(path: Path, content: bytes, mode: int = PRIVATE_FILE) -> None:
     with replacing(path, mode) as file:
         file.write(content)
+
+
+def is_mount_point(error: OSError) -> bool:
+    """Whether a rename failed because its target is mounted by itself, as in a container."""
+    return error.errno == errno.EBUSY
+
+
+def overwrite(file: FileIO, content: bytes) -> None:
+    """For a file that cannot be replaced. The caller keeps a flushed copy meanwhile.
+
+    It grows first, so that a full disk leaves the old content.
+    """
+
+    def write(rest: bytes) -> None:
+        while rest:
+            rest = rest[file.write(rest) :]
+
+    size = file.seek(0, os.SEEK_END)
+    try:
+        write(content[size:])
+    except OSError:
+        file.truncate(size)
+        raise
+    file.seek(0)
+    write(content[:size])
+    file.truncate(len(content))
+    os.fsync(file.fileno())
 
 
 def flush_folder(folder: Path) -> None:

@@ -29,6 +29,14 @@ def read_only(folder, *, offline=False):
     ]
 
 
+def mounted_on(source, target):
+    """One file in another's place, as a container is given a settings file."""
+    if not _can_mount():
+        pytest.skip("needs a mount namespace")
+    script = 'mount --bind "$0" "$1" && shift && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(source), str(target)]
+
+
 def file_size_limit(kibibytes):
     if os.name != "posix":
         pytest.skip("needs ulimit")

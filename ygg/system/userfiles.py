@@ -3,6 +3,7 @@
 The slow work comes first: the new content is written beside the file and flushed. Only then is the
 file compared with what the caller saw, and replaced. A writer that opened it before that moment
 still writes to the old file, so ygg keeps that open, reads it once more, and brings over what came.
+A file that is a bind mount cannot be replaced, so it is written in place.
 """
 
 import errno
@@ -108,7 +109,13 @@ def _swap(staged: Path, path: Path, seen: bytes, content: bytes, keep_appended: 
                 file.write(appended)
         if not (last_content := _let_go(stack, old, path, held)):
             return False
-        atomic.despite_read_only(lambda: staged.replace(path), path)
+        try:
+            atomic.despite_read_only(lambda: staged.replace(path), path)
+        except OSError as error:
+            if not atomic.is_mount_point(error):
+                raise
+            old.close()
+            return _overwrite(path, held, content + appended)
         atomic.flush_folder(path.parent)
         last = last_content()
     if not last.startswith(held):  # Saved whole, in place. That save is the newer one.
@@ -120,6 +127,20 @@ def _swap(staged: Path, path: Path, seen: bytes, content: bytes, keep_appended: 
             file.flush()
             os.fsync(file.fileno())
     return True
+
+
+def _overwrite(path: Path, held: bytes, content: bytes) -> bool:
+    with path.open("r+b", buffering=0) as file:
+        if sys.platform == "linux":
+            import fcntl
+
+            # While we hold this lease, a program that opens the file waits until we close it.
+            with suppress(OSError):
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        if is_unchanged := file.read() == held:
+            atomic.overwrite(file, content)
+    return is_unchanged
 
 
 def _remove(path: Path, seen: bytes) -> bool:

@@ -134,6 +134,10 @@ def check_writable(path: Path) -> None:
     """Replacing a file would succeed whatever its mode says."""
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & stat.S_IWUSR):
         raise YggError(f"{path} is read-only, so it was left alone. Make it writable")
+    if path.exists() and not os.access(path.parent, os.W_OK):
+        raise YggError(
+            f"{path} was left alone, since its folder cannot hold a backup. Make that writable"
+        )
 
 
 def _back_up(file: ConfigFile) -> None:
