@@ -2,6 +2,7 @@ import os
 import plistlib
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -114,3 +115,18 @@ def test_the_job_runs_on_its_home_and_keeps_only_the_exit_code(manager, ygg, mon
 
     assert subprocess.run([*command, "--no-such-flag"], env=elsewhere).returncode == 2
     assert schedule.status("note")["last_exit"] == 2
+
+
+@pytest.mark.parametrize("is_from_02", [False, True])
+def test_a_job_follows_the_folders_of_the_shell_that_set_it(manager, ygg, monkeypatch, is_from_02):
+    at_login = dict(os.environ)
+    for variable, name in (("CLAUDE_CONFIG_DIR", "CLAUDE.md"), ("CODEX_HOME", "AGENTS.md")):
+        (folder := Path(variable.lower())).mkdir()
+        (folder / name).write_text(f"# Rule\n\nAlways run the linter that {name} asks for.\n")
+        monkeypatch.setenv(variable, str(folder))
+    schedule.set_daily("seed", "03:30", ["seed", "--yes"])
+    if is_from_02:
+        job.variables_file(Home(), "seed").unlink()
+        ygg("redeploy")
+    subprocess.run(schedule.job_of("seed", Home()).command, env=at_login, check=True)
+    assert len(ygg.json("list", "--project", "global")) == 2

@@ -70,6 +70,12 @@ def _our_plugins(path: Path, key: str) -> list[Any]:
     return [entry for name, entry in plugins.items() if name.startswith(f"{PLUGIN}@")]
 
 
+def folder_variables() -> list[str]:
+    """Those by which a person moves a host's files."""
+    found = (_VARIABLE.fullmatch(folder) for host in HOSTS for folder in host.folders)
+    return [each[1] for each in found if each]
+
+
 def _first_folder(choices: tuple[str, ...]) -> Path:
     paths = [
         path

@@ -1,6 +1,7 @@
 """What a service manager runs: `python -m ygg.setup.install.job HOME NAME [ARGUMENTS]`.
 
 Task Scheduler can neither set a variable nor keep a log, so all managers leave both to this.
+A manager has none of a shell's variables, so a job gets those that were kept when it was set up.
 """
 
 import json
@@ -8,6 +9,7 @@ import os
 import runpy
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ygg.system.home import Home
@@ -20,10 +22,16 @@ def last_run_file(home: Home, name: str) -> Path:
     return home.run / f"job-{name}.json"
 
 
+def variables_file(home: Home, name: str) -> Path:
+    return home.path / "jobs" / f"{name}.variables"
+
+
 def main(folder: str, name: str, *arguments: str) -> int:
     os.environ.update(YGG_HOME=folder, YGG_NONINTERACTIVE="1")
     home = Home()
     home.create()
+    with suppress(OSError, ValueError, TypeError):
+        os.environ.update(json.loads(variables_file(home, name).read_bytes()))
     os.chdir(home.path)
     if name == DAEMON:
         _send_output_to(home.log)

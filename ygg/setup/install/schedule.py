@@ -1,6 +1,7 @@
 """Running a verb once a day, through the system's service manager."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -9,13 +10,15 @@ from pathlib import Path
 from typing import TypedDict
 
 from ygg.errors import Refusal, YggError
-from ygg.setup.install import job, launch, managers
+from ygg.setup.install import hosts, job, launch, managers
 from ygg.setup.install.managers import ServiceJob
 from ygg.system.home import Home
 from ygg_sync import atomic
 
 _TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 _NAME = re.compile(r"[a-z][a-z-]*")
+# Besides the hosts' own, these say where transcripts, git's settings and models are.
+_PATH_VARIABLES = "XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME GIT_CONFIG_GLOBAL HF_HOME".split()
 
 
 class Status(TypedDict):
@@ -40,15 +43,13 @@ def set_daily(
     time = time_of_day(hh_mm)
     record, wanted = _record(home, name), ServiceJob(home, name, ygg_arguments, _at(hh_mm))
     if not manager.is_available():
-        line = launch.shell_line(
-            launch.command(*ygg_arguments), launch.environment(home), bash=True
-        )
+        variables = launch.environment(home) | _moved_folders()
+        line = launch.shell_line(launch.command(*ygg_arguments), variables, bash=True)
         raise YggError(
             f"nothing was scheduled: {manager.name} does not run for this user. With cron, add "
             + shlex.quote(f"{int(time[2])} {int(time[1])} * * * {line} >/dev/null")
         )
-    home.create()
-    record.parent.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
+    keep_variables(name, home)
     manager.install(wanted)
     saved = {"at": f"{time[1]:0>2}:{time[2]}", "arguments": list(ygg_arguments)}
     atomic.replace(record, json.dumps(saved).encode())
@@ -56,6 +57,20 @@ def set_daily(
     if not (found and found["enabled"]):
         raise YggError(f"{manager.name} took the job {wanted.label}, but does not list it")
     return found
+
+
+def keep_variables(name: str, home: Home) -> None:
+    """So that the job finds the folders and the programs that this shell does."""
+    home.create()
+    path = job.variables_file(home, name)
+    path.parent.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
+    programs = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    atomic.replace(path, json.dumps(_moved_folders() | {"PATH": programs}).encode())
+
+
+def _moved_folders() -> dict[str, str]:
+    moved = filter(os.environ.get, [*hosts.folder_variables(), *_PATH_VARIABLES])
+    return {name: str(launch.folder_from(name, Path())) for name in moved}
 
 
 def time_of_day(hh_mm: str) -> re.Match[str]:
@@ -70,6 +85,7 @@ def remove(name: str, home: Home | None = None) -> bool:
     record = _record(home, name)
     existed = managers.native().remove(ServiceJob(home, name, at=(0, 0))) or record.exists()
     atomic.remove(record)
+    atomic.remove(job.variables_file(home, name))
     atomic.remove(job.last_run_file(home, name))
     return existed
 

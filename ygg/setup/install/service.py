@@ -43,6 +43,9 @@ def plan_refreshing(plan: InstallPlan, home: Home) -> None:
         if daily and not manager.is_current(daily):
             act = partial(manager.install, daily)
             plan.add(f"Daily {name}", manager.path(daily), "update the job", act)
+        if daily and not job.variables_file(home, name).exists():  # Release 0.2 kept none.
+            act = partial(schedule.keep_variables, name, home)
+            plan.add(f"Daily {name}", None, "give it this shell's folders and PATH", act)
 
 
 def plan_removing(plan: InstallPlan, home: Home) -> None:
@@ -58,7 +61,7 @@ def plan_removing(plan: InstallPlan, home: Home) -> None:
 
 def _hand_over(manager: Manager, wanted: ServiceJob) -> None:
     home = wanted.home
-    home.create()
+    schedule.keep_variables(wanted.name, home)
     was_running = lifecycle.stop(home)
     try:
         manager.install(wanted)
