@@ -1,5 +1,7 @@
 """What the hosts' tools do, told from their names and arguments. A tool hook loads this first."""
 
+import os
+
 SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command")
 EDITING_TOOLS = (
     "edit",
@@ -14,6 +16,8 @@ EDITING_TOOLS = (
 PATCH_TOOLS = ("apply_patch", "patch")
 READING_TOOLS = ("read", "read_file", "read_many_files", "view")
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path", "file")
+_FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
+_CHANGING_FOLDER = ("cd", "pushd", "chdir", "Set-Location", "Push-Location")
 _PATCH_HEADINGS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 _FILE_PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "type", "Get-Content")
 # What these print is somebody's text, so an error in it is none of theirs.
@@ -38,20 +42,27 @@ class ToolUse:
         is_patch = self.tool in PATCH_TOOLS or "apply_patch" in self.command
         patch = self._text("command", "patchText", "patch", "input") if is_patch else ""
         headings = (line for line in patch.splitlines() if line.startswith(_PATCH_HEADINGS))
-        return [line.partition(": ")[2].strip() for line in headings][:_MAX_FILES]
+        steps = self._steps_in_folders()
+        folder = next((folder for folder, step in steps if step[0] == "apply_patch"), "")
+        paths = [os.path.join(folder, line.partition(": ")[2].strip()) for line in headings]
+        return paths[:_MAX_FILES]
 
     def touched(self) -> list[str]:
         """The files that it read or edited. Codex reads with `cat` and `sed`."""
         if self.tool in READING_TOOLS:
             return self._named()
         printed = [
-            word.strip("'\"")
-            for program, *words in self._steps()
+            os.path.join(folder, _as_path(word))
+            for folder, (program, *words) in self._steps_in_folders()
             if program in _FILE_PRINTERS
             for word in words
             if word[0] not in "-<>" and not word.strip("'\"").rstrip("p").replace(",", "").isdigit()
         ]
         return self.edited() or printed[:_MAX_FILES]
+
+    def last_folder(self) -> str:
+        """Where the command leaves its shell, from where it began."""
+        return self._steps_in_folders()[-1][0]
 
     def only_looks(self) -> bool:
         return all(
@@ -68,6 +79,31 @@ class ToolUse:
         steps = [step for step in self._steps() if step[0] not in _LOOKING]
         words = (word for step in steps for word in step if word[0] != "-" and ">" not in word)
         return " ".join(words)
+
+    def _steps_in_folders(self) -> list[tuple[str, list[str]]]:
+        """Each step with the folder that it runs in, and last an empty one for the end."""
+        folder = previous = self._text(*_FOLDER_ARGUMENTS) if self.command else ""
+        pushed: list[str] = []
+        outside: list[str] = []  # The folder before each subshell that is open.
+        found = []
+        for step in self._steps():
+            if step[0].startswith("("):
+                outside.append(folder)
+                step[0] = step[0].lstrip("(")
+            if ends_subshell := bool(outside) and step[-1].endswith(")"):
+                step[-1] = step[-1].rstrip(")")
+            program, *words = [word for word in step if word] or [""]
+            found.append((folder, [program, *words]))
+            if program in _CHANGING_FOLDER:
+                pushed += [folder] if program.lower().startswith("push") else []
+                target = next((word for word in words if word == "-" or word[0] != "-"), "~")
+                entered = previous if target == "-" else os.path.join(folder, _as_path(target))
+                folder, previous = entered, folder
+            elif program in ("popd", "Pop-Location") and pushed:
+                folder = pushed.pop()
+            if ends_subshell:
+                folder = outside.pop()
+        return [*found, (folder, [""])]
 
     def _steps(self) -> list[list[str]]:
         """The words of each program that the command runs. What is quoted splits nothing."""
@@ -96,6 +132,10 @@ class ToolUse:
             if isinstance(value, str) and value:
                 return value
         return ""
+
+
+def _as_path(word: str) -> str:
+    return os.path.expanduser(word).strip("'\"")
 
 
 def states_failure(output: str) -> bool:

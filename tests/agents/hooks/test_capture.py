@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.hooks.test_respond import hook
+from tests.support.checkouts import repository
 from tests.support.spaces import ACME, clone, standing_in
 from tests.support.stores import files_holding
 from ygg.agents.hooks.tool_event import is_uneventful
@@ -123,6 +124,29 @@ def test_a_note_comes_once_at_its_file_and_again_for_a_subagent(local, payload):
     local.engine.upkeep()
     assert tool(payload) == ""
     assert "in cents" in tool(payload, agent_id="helper")
+
+
+@pytest.mark.parametrize(
+    ("payload", "cwd"),
+    [
+        (ran("cd web/src && cat money.ts"), "."),
+        (ran("cd web/src && cat money.ts"), "web/src"),
+        (ran("cd .. && cat src/money.ts"), "web"),
+        (ran("cd 'web'; cd -P src\nhead -n 5 money.ts | wc"), "."),
+        (ran("(cd web/src && cat money.ts)"), "."),
+        (ran("(cd /tmp; ls); cd web; pushd /; popd; cd ..; cd -; cat src/money.ts"), "."),
+        (ran("cd ~/../shop/web && cat src/money.ts"), "web/src"),
+        (ran("Set-Location -Path web; Get-Content src/money.ts", "PowerShell"), "."),
+        (ran("cd web && apply_patch <<'E'\n*** Update File: src/money.ts\nE"), "."),
+        ({"tool_name": "bash", "tool_input": {"cmd": "cat money.ts", "workdir": "web/src"}}, "."),
+    ],
+)
+def test_a_note_comes_for_a_file_that_is_read_in_another_folder(local, payload, cwd):
+    repository(".", files=["web/src/money.ts", "api/money.ts"])
+    local.save("Totals are in cents", files=["web/src/money.ts"])
+    local.engine.upkeep()
+    assert tool(ran("cd api && cat money.ts"), cwd=os.getcwd()) == ""
+    assert "in cents" in tool(payload, cwd=os.path.abspath(cwd))
 
 
 def test_a_note_returns_after_compaction(local):

@@ -66,7 +66,8 @@ class ToolEvent:
         )
 
     def new_files(self, folder: str, marks: list[str]) -> list[str]:
-        paths = [os.path.normpath(os.path.join(folder, path)) for path in self.use.touched()]
+        moved = self.use.last_folder()
+        paths = [os.path.normpath(_located(path, folder, moved)) for path in self.use.touched()]
         return [path for path in paths if _is_text(path) and file_mark(path) not in marks]
 
     def _outcome(self, response: object) -> str:
@@ -76,6 +77,14 @@ class ToolEvent:
         if code or response.get("error") or states_failure(self.output):
             return FAILED
         return UNKNOWN if self.use.hides_failure() else PASSED
+
+
+def _located(path: str, folder: str, moved: str) -> str:
+    """A host may give the folder in which a command began, or the one after its `cd`."""
+    whole = os.path.join(folder, path)
+    if os.path.isabs(path) or os.path.exists(whole):
+        return whole
+    return os.path.join(folder, path.removeprefix(os.path.join(moved, "")))
 
 
 def is_uneventful(stdin: bytes, cwd: str, home: str) -> bool:
