@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ygg_sync import mirrored
 from ygg_sync.atomic import flush_folder, remove, remove_tree
 from ygg_sync.git import git_dir, packs, refs
 from ygg_sync.git.commits import Commit, recommit, top_level
@@ -32,6 +33,12 @@ class Folder(Medium):
         self._tip: str | None = None
 
     def fetch(self) -> str | None:
+        if self.access != "read" and (service := mirrored.service_of(self._git_dir)):
+            raise Refused(
+                f"it is inside {service}, which copies a repository file by file, and so corrupts "
+                "it when two machines write. Nothing was written. Choose another place, or put a "
+                "single file there with `ygg sync --bundle FILE`"
+            )
         # In this order, a repository that another sync is making is not taken for other files.
         is_taken = self._path.is_dir() and not git_dir.can_become_one(self._path)
         exists = git_dir.find(self._path) is not None

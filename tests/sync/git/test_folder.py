@@ -281,3 +281,38 @@ def test_machines_that_sync_at_once_lose_nothing(new_local, url, tmp_path, kind)
         list(pool.map(work, stores))
     carry(late := new_local("late"), place)
     assert late.texts() == ["a kept", "b kept", "c kept"]
+
+
+@pytest.mark.parametrize(
+    ("top", "sign", "service"),
+    [
+        ("Dropbox (Acme)", "", "Dropbox"),
+        ("files", ".dropbox.cache", "Dropbox"),
+        ("Sync", ".stfolder", "Syncthing"),
+        ("Library/Mobile Documents/com~apple~CloudDocs", "", "iCloud"),
+        ("Library/CloudStorage/OneDrive-Personal", "", "OneDrive"),
+    ],
+)
+def test_a_mirrored_folder_takes_a_bundle_but_no_repository(a, tmp_path, top, sign, service):
+    (inside := tmp_path / top / "notes").mkdir(parents=True)
+    (tmp_path / top / sign).mkdir(exist_ok=True)
+    bare(inside / "old.git")
+    a.save("Fire the kiln slowly")
+    before = snapshot(inside)
+    for result in (attempt(a, inside / "old.git"), attempt(a, inside / "new.git", init=True)):
+        assert result["refused"]
+        assert f"inside {service}" in result["error"]
+    assert snapshot(inside) == before
+    carry(a, inside / "m.bundle")
+
+
+@pytest.mark.needs("symlinks")
+def test_a_link_does_not_hide_icloud_and_what_it_skips_is_allowed(a, tmp_path, scratch_home):
+    (cloud := scratch_home / "Library/Mobile Documents/com~apple~CloudDocs").mkdir(parents=True)
+    (documents := scratch_home / "Documents").mkdir()
+    (scratch_home / ".dropbox").mkdir()  # Dropbox's settings, not its folder.
+    carry(a, documents / "before.git", init=True)
+    (cloud / "Documents").symlink_to(documents)
+    (tmp_path / "link").symlink_to(documents)
+    assert "iCloud" in attempt(a, tmp_path / "link" / "m.git", init=True)["error"]
+    carry(a, documents / "m.nosync", init=True)

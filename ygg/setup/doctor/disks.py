@@ -7,13 +7,11 @@ from pathlib import Path
 
 from ygg.errors import YggError
 from ygg.setup.install import launch
+from ygg_sync import mirrored
 
 _NETWORK = re.compile(
     r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|davfs|9p|drvfs|ceph|lustre|gpfs|vboxsf|virtiofs"
     r"|fuse\.(sshfs|rclone|glusterfs|s3fs|gcsfuse|juicefs|vmhgfs-fuse)"
-)
-_MIRRORED = re.compile(
-    r"Dropbox|OneDrive( - .*)?|Google Drive|Nextcloud|Mobile Documents|iCloudDrive|My Drive"
 )
 _LINUX_MOUNT = re.compile(r"^\S+ (\S+) (\S+) ", re.MULTILINE)
 _BSD_MOUNT = re.compile(r" on (.+) \(([^,)]+)")
@@ -22,11 +20,8 @@ _DRIVE_REMOTE = 4
 
 def sharing(folder: Path) -> str:
     """The kind of network disk or mirrored folder that holds it, or an empty string."""
-    # macOS keeps every provider's drive there, under a name such as `OneDrive-Personal`.
-    if drive := re.search(r"/Library/CloudStorage/([^/-]+)", folder.as_posix()):
-        return drive[1]
-    if mirrored := next(filter(_MIRRORED.fullmatch, folder.parts), ""):
-        return mirrored
+    if service := mirrored.service_of(folder):
+        return service
     if sys.platform == "win32":
         import ctypes
 
