@@ -18,7 +18,7 @@ settings.load_profile("ygg")
 
 _INHERITED = ("YGG_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "XDG_", "AI_LOADOUT_", "CLAUDE")
 _INHERITED += ("CODEX_", "GEMINI_", "OPENCODE_", "OPENROUTER_", "NO_COLOR", "VISUAL", "EDITOR")
-_INHERITED += ("COPILOT_", "QWEN_", "PI_CODING_", "CLINE_", "DEVIN_")
+_INHERITED += ("COPILOT_", "QWEN_", "PI_CODING_", "CLINE_", "DEVIN_", "SSH_AUTH_SOCK")
 
 
 def pytest_runtest_setup(item):

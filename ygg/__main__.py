@@ -2,8 +2,11 @@
 
 import sys
 
+from ygg_sync import logins
+
 
 def main() -> None:
+    logins.note_agent()
     verb, rest = sys.argv[1:2], sys.argv[2:]
     # Hosts wait for these two, so they skip click, whose usage errors would also block a prompt.
     if verb == ["hook"] and rest not in (["--help"], ["-h"]):

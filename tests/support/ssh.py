@@ -3,9 +3,11 @@
 import os
 import shlex
 import shutil
+import subprocess
+import tempfile
 from contextlib import contextmanager
 
-from tests.support.machine import YGG
+from tests.support.machine import YGG, eventually
 from tests.support.repositories import ssh_host
 
 
@@ -32,3 +34,19 @@ def ssh_server(scratch, monkeypatch):
         script(scratch / "bin" / "ssh", f'exec {shutil.which("ssh")} -F {folder}/ssh "$@"')
         monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
         yield gate
+
+
+@contextmanager
+def agent_with(*keys):
+    """The variables of a login whose real ssh agent holds these keys."""
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        login = {"SSH_AUTH_SOCK": f"{folder}/agent"}
+        command = ["ssh-agent", "-D", "-a", login["SSH_AUTH_SOCK"]]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as agent:
+            try:
+                eventually(lambda: os.path.exists(login["SSH_AUTH_SOCK"]))
+                for key in keys:
+                    subprocess.run(["ssh-add", "-q", key], env=os.environ | login, check=True)
+                yield login
+            finally:
+                agent.terminate()

@@ -21,6 +21,7 @@ from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.errors import YggError
 from ygg.git_sync.schedule import Place, Schedule
 from ygg.store.replica import StoreHoldings
+from ygg_sync import logins
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class _AutoSync:
 
     async def _sync_what_is_due(self) -> None:
         places, root = await asyncio.to_thread(self._look) if self._is_on() else ([], "")
-        due, wait_s = self._schedule.begin(places, root, time.monotonic())
+        due, wait_s = self._schedule.begin(places, root, time.monotonic(), logins.seen_agents())
         if self._timer:
             self._timer.cancel()
         if wait_s is not None:
@@ -99,8 +100,8 @@ class _AutoSync:
         for record in automatic:
             state, is_remote = state_of(record, held), record.kind == "remote"
             is_away = not (is_remote or state["reachable"])
-            has_failed = bool(record.error)
-            places.append(Place(record.address, is_remote, is_away, state["in_sync"], has_failed))
+            failure = bool(record.error), record.is_login_refused
+            places.append(Place(record.address, is_remote, is_away, state["in_sync"], *failure))
         return places, str(root)
 
     async def _sync(self, addresses: list[str]) -> None:

@@ -6,13 +6,15 @@ Only an event makes a place due, and each event earns it at most one attempt:
     an agent used ygg        a place that is not in sync: a failure, or a stick that came back
     a conversation started   those, and every remote, since only a fetch shows what is new there
 
-An attempt that would come too soon after the last is put off, never dropped. A stick that is
-away is never due.
+An attempt that would come too soon after the last is put off, never dropped. After a refused
+login that is ten minutes, unless the person logs in anew. A stick that is away is never due.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from ygg_sync.logins import REST_S
 
 # At most six connections a minute to one host, however busy the agents are.
 GAP_S = 10.0
@@ -26,6 +28,7 @@ class Place(NamedTuple):
     is_away: bool
     in_sync: bool
     has_failed: bool
+    is_login_refused: bool = False
 
 
 @dataclass
@@ -36,6 +39,8 @@ class _Attempts:
     gap_s: float = 0.0
     must_fetch: bool = False
     may_retry: bool = False
+    agents: Sequence[str] = ()
+    """The ssh agents that were known at the last one."""
 
 
 class Schedule:
@@ -48,7 +53,7 @@ class Schedule:
         self._has_conversation |= starts_conversation
 
     def begin(
-        self, places: Sequence[Place], root: str, now: float
+        self, places: Sequence[Place], root: str, now: float, agents: Sequence[str] = ()
     ) -> tuple[list[str], float | None]:
         """The addresses to sync now, and the seconds until one that was put off is due."""
         due, waits = [], []
@@ -60,7 +65,10 @@ class Schedule:
             if place.is_away or not (is_owed or last.must_fetch):
                 continue
             # A sync by hand that succeeded ends the longer gap of a failure.
-            wait_s = last.ended_at + (last.gap_s if place.has_failed else GAP_S) - now
+            gap_s = last.gap_s if place.has_failed else GAP_S
+            if place.is_login_refused:
+                gap_s = REST_S if agents == last.agents else GAP_S
+            wait_s = last.ended_at + gap_s - now
             if wait_s > 0:
                 waits.append(wait_s)
             else:
@@ -69,6 +77,7 @@ class Schedule:
                     min(max(GAP_S, 2 * last.gap_s), _LONGEST_GAP_S) if place.has_failed else GAP_S
                 )
                 last.root, last.must_fetch, last.may_retry = root, False, False
+                last.agents = agents
         self._was_used = self._has_conversation = False
         return due, min(waits, default=None)
 

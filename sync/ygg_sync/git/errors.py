@@ -19,6 +19,10 @@ class Unreachable(SyncError):
     """The repository is not there, or its host does not answer."""
 
 
+class LoginRefused(Unreachable):
+    """Trying again soon could get this machine banned there."""
+
+
 class Damaged(SyncError):
     """The message names what cannot be read; the sync adds the next step."""
 

@@ -4,8 +4,9 @@ import re
 from contextlib import suppress
 from subprocess import CompletedProcess
 
+from ygg_sync import logins
 from ygg_sync.git.commits import Commit, recommit, top_level
-from ygg_sync.git.errors import Damaged, SyncError, Unreachable
+from ygg_sync.git.errors import Damaged, LoginRefused, SyncError, Unreachable
 from ygg_sync.git.layout import BRANCH
 from ygg_sync.git.limits import TooLarge
 from ygg_sync.git.location import Location
@@ -87,6 +88,16 @@ class Remote(Medium):
     def settle(self, commit: Commit) -> tuple[Commit, Remains]:
         return commit, Remains.HISTORY if self._rewrite_refused else Remains.REMOTE
 
+    def check_unattended(self) -> None:
+        """With a workspace that may not ask, as the daemon's."""
+        done = self.workspace.run_remote("ls-remote", "--", self.location.address, BRANCH)
+        if done.returncode:
+            raise LoginRefused(
+                f"it was synced, but the daemon cannot log in without asking you "
+                f"({last_words(done.stderr)}). Add the key to an ssh agent, or the password to "
+                "git's credential helper, and sync again"
+            )
+
     def drop_cache(self) -> bool:
         had_one, self._is_cached = self._is_cached, False
         if had_one:
@@ -125,7 +136,8 @@ class Remote(Medium):
 
 
 def _unreachable(done: CompletedProcess[bytes], what: str = "it cannot be reached") -> Unreachable:
-    return Unreachable(
+    is_refused = logins.was_refused(done.stderr.decode(errors="replace"))
+    return (LoginRefused if is_refused else Unreachable)(
         f"{what} ({last_words(done.stderr)}). Check the URL, the network and your git "
         "credentials; the repository must already exist on its host"
     )

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from ygg_sync import programs
+from ygg_sync import logins, programs
 from ygg_sync.atomic import PRIVATE_FOLDER, remove_tree
 from ygg_sync.git.errors import SyncError
 from ygg_sync.git.layout import BRANCH
@@ -82,13 +82,17 @@ _VERSION = {
 
 
 class Workspace:
-    def __init__(self, path: Path, prompts: Prompts, patience_s: float) -> None:
+    def __init__(
+        self, path: Path, prompts: Prompts, patience_s: float, login: dict[str, str] | None = None
+    ) -> None:
+        """`login` holds variables that replace this process's."""
         self.path = path
+        self._variables = os.environ | (login or {})
         self.objects = path / "objects"
         self._prompts = prompts
         self._patience_s = patience_s
         self._reader: subprocess.Popen[bytes] | None = None
-        if not (found := programs.find("git")):
+        if not (found := programs.find("git", os.get_exec_path(self._variables))):
             raise SyncError(
                 "git is not installed, or not on the PATH. Install it, or use `ygg link`"
             )
@@ -189,7 +193,7 @@ class Workspace:
         """The user's git config applies only to network commands, which need its credentials."""
         environment = {
             name: value
-            for name, value in os.environ.items()
+            for name, value in self._variables.items()
             if name not in _CLEARED and (network or not name.startswith("GIT_CONFIG"))
         }
         environment |= {"GIT_DIR": str(self.path), "LC_ALL": "C"}
@@ -236,7 +240,7 @@ def end(process: "subprocess.Popen[bytes]") -> None:
 def last_words(messages: bytes) -> str:
     lines = [
         line.strip().removeprefix("fatal: ").removeprefix("error: ").rstrip(".")
-        for line in messages.decode(errors="replace").splitlines()
-        if line.strip() and not line.startswith(("hint:", "Please make sure", "and the repos"))
+        for line in logins.causes(messages.decode(errors="replace"))
+        if not line.startswith(("hint:", "Please make sure", "and the repos"))
     ]
     return without_credentials("; ".join(lines[-_SHOWN_LINES:]))[:600]

@@ -16,6 +16,7 @@ import aiohttp
 from msgspec import structs
 
 from ygg_certs.identity import Identity
+from ygg_sync import logins
 from ygg_sync.link import dialer
 from ygg_sync.link.command import Command
 from ygg_sync.link.contact import REDIAL_WAITS_S, uptime
@@ -24,8 +25,6 @@ from ygg_sync.link.peers import Peer
 from ygg_sync.link.stdio import Caller, Knock, Welcome
 
 ENTRANCE = "127.0.0.1"
-# Failed logins get an address banned, and make a security key blink.
-_REST_S = 600.0
 # An open tunnel that takes longer than this has lost its network.
 _ANSWER_S = 4.0
 _UNUSED_S = max(REDIAL_WAITS_S) + 2
@@ -41,6 +40,8 @@ class Carrier:
         self._caller: Caller | None = None
         self._failure: LinkError | None = None
         self._rests_until = 0.0
+        self._agents: list[str] = []
+        """Those that were known when the rest began. A new one may have the key."""
         self._closing: asyncio.TimerHandle | None = None
 
     @property
@@ -65,7 +66,8 @@ class Carrier:
         except LinkError as error:
             self._failure = error
             if isinstance(error, SetupNeeded | LinkRefusal):
-                self._rests_until = uptime() + _REST_S
+                self._rests_until = uptime() + logins.REST_S
+                self._agents = logins.seen_agents()
             raise
         except BaseException:
             caller.close()
@@ -93,7 +95,8 @@ class Carrier:
                 if is_retry() and not self.lent_port and self.port:
                     raise
             self.close()
-        if self._failure and (is_retry() or uptime() < self._rests_until):
+        is_resting = uptime() < self._rests_until and logins.seen_agents() == self._agents
+        if self._failure and (is_retry() or is_resting):
             raise LinkError(str(self._failure))
         await self.open(Knock(identity.fingerprint))
         return await self._dial_through(http, identity, peer)

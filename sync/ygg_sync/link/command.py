@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ygg_sync import atomic, programs
+from ygg_sync import atomic, logins, programs
 from ygg_sync.link.errors import LinkError, LinkRefusal, NeedsTerminal, SetupNeeded
 
 _STDIO = "ygg link --stdio"
@@ -26,18 +26,10 @@ _SSH_OPTIONS = (
     "ConnectTimeout=10",
     "ClearAllForwardings=yes",
     "ControlMaster=no",
+    "ControlPersist=no",  # Otherwise ssh hides what a jump host says.
     "ForwardAgent=no",
     "ForwardX11=no",
     "RemoteCommand=none",
-)
-# What decides where a command leads. A daemon that a login service started has none of it.
-_KEPT_VARIABLES = (
-    "PATH",
-    "SSH_AUTH_SOCK",
-    "DOCKER_HOST",
-    "DOCKER_CONTEXT",
-    "CONTAINER_HOST",
-    "KUBECONFIG",
 )
 _MAX_CHARACTERS = 4096
 _SSH_FAILED, _NOT_FOUND, _BAD_USAGE = 255, 127, 2
@@ -87,8 +79,7 @@ class Command(msgspec.Struct, frozen=True):
     def _found(cls, shown: str, words: list[str], *, is_ssh: bool) -> "Command":
         if not (program := programs.find(words[0])):
             raise LinkRefusal(f"{words[0]!r} is not a program on this machine's PATH")
-        kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-        return cls(shown, [program, *words[1:]], is_ssh, os.getcwd(), kept)
+        return cls(shown, [program, *words[1:]], is_ssh, os.getcwd(), logins.variables())
 
     def attempts(self, *, prompts: bool) -> list[list[str]]:
         """Each is tried if the one before finds no ygg. Windows and some images have no sh."""
@@ -104,15 +95,12 @@ class Command(msgspec.Struct, frozen=True):
         inherited = {name: each for name, each in os.environ.items() if not name.startswith("YGG_")}
         if prompts:
             return inherited
-        kept = dict(self.variables)
-        if not os.path.exists(kept.get("SSH_AUTH_SOCK", "")):  # It ends with the login.
-            kept.pop("SSH_AUTH_SOCK", None)
         # A jump host's ssh does not get BatchMode, and could open a window to ask.
-        return inherited | kept | {"SSH_ASKPASS_REQUIRE": "never"}
+        return inherited | logins.restored(self.variables) | {"SSH_ASKPASS_REQUIRE": "never"}
 
     def failure(self, exit_code: int | None, said: str) -> LinkError:
         """`said` is the end of its output. No exit code means that it ran out of time."""
-        lines = [line.strip() for line in said.splitlines() if line.strip()]
+        lines = logins.causes(said)
         last = "".join(filter(str.isprintable, lines[-1]))[:200] if lines else ""
         name, recent = f"`{self.shown}`", "\n".join(lines[-3:])
         if re.search(r"(no such option|unrecognized arguments).*--stdio", said, re.IGNORECASE):
@@ -123,11 +111,18 @@ class Command(msgspec.Struct, frozen=True):
             return SetupNeeded(f"the host's key has changed. Run {name} to see more")
         if "Host key verification failed" in said:
             return NeedsTerminal(f"ssh does not know the host's key yet. Run {name} once")
+        if "Too many authentication failures" in last:
+            return NeedsTerminal(
+                f"{name} offered too many keys ({last}). In ssh's config, name the right one for "
+                "that host with IdentityFile, and set IdentitiesOnly"
+            )
         if _WANTS_PERSON.search(last):
             return NeedsTerminal(
                 f"{name} wants a password or a touch, or has no key that fits ({last}). The daemon "
                 f"never asks: give it a key that needs neither. {_BY_HAND}"
             )
+        if logins.was_refused(recent):
+            return SetupNeeded(f"{name} was refused ({last}). Run {name} to see more")
         if exit_code is None:
             slow = f"{name} did not start ygg in time"
             waits = f"{slow}: it may wait for a touch, which the daemon never asks for. {_BY_HAND}"
