@@ -91,7 +91,7 @@ def sync(
             output.report(result, as_json, f"{result['location']} is no longer synced by itself")
             return
         sync_report.show(result, as_json, dry_run=flags["dry_run"])
-    if auto and result["repositories"][0]["auto"]:
+    if auto and result["repositories"][0]["auto"] and not result["repositories"][0]["error"]:
         _announce_auto(client)
     if (auto or result["received"]) and not flags["dry_run"]:
         _pass_on(client)

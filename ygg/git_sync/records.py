@@ -25,6 +25,9 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     last_sync: float | None = None
     reachable: bool | None = None
     error: str | None = None
+    login: dict[str, str] = {}
+    """The variables with which a person last reached it, for the daemon."""
+    is_login_refused: bool = False
     unread_warnings: list[str] = []
     """From syncs that nobody watched. The next one that somebody runs shows them."""
     position: int | None = None

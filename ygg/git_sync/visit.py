@@ -15,9 +15,9 @@ from ygg.git_sync.keys import Ask, Keyring
 from ygg.git_sync.records import Records, RepositoryRecord, locate
 from ygg.system.home import Home
 from ygg.system.settings import Settings
-from ygg_sync import atomic
+from ygg_sync import atomic, logins
 from ygg_sync.git.bundle import Bundle
-from ygg_sync.git.errors import Declined, Refused, SyncError, Unreachable
+from ygg_sync.git.errors import Declined, LoginRefused, Refused, SyncError, Unreachable
 from ygg_sync.git.folder import Folder
 from ygg_sync.git.location import Kind, Location
 from ygg_sync.git.medium import Access, Medium
@@ -188,6 +188,8 @@ class _Visit:
             record.remembered |= is_named and record.kind != "bundle"
             record.auto |= bool(request.auto)
             record.unread_warnings = [] if request.unattended is None else warnings
+            if record.kind == "remote" and request.unattended is None and not failure:
+                record.login = logins.variables()
             self._note(record, outcome, failure)
             # With the old key kept, whoever knows the old passphrase could put the old marker back.
             # But two sticks with a key each may take turns at one path.
@@ -225,6 +227,7 @@ class _Visit:
 
     def _note(self, record: RepositoryRecord, outcome: Outcome, failure: Exception | None) -> None:
         record.reachable = not isinstance(failure, Unreachable)
+        record.is_login_refused = isinstance(failure, LoginRefused)
         record.error = str(failure) if failure else None
         record.received_since += outcome.received
         if not failure:
@@ -245,7 +248,9 @@ class _Visit:
             atomic.move(cache, work)
         before = set(work.glob("objects/pack/*"))
         try:
-            workspace = Workspace(work, request.prompts, self.patience_s)
+            is_daemon = record.kind == "remote" and request.unattended is not None
+            login = logins.restored(record.login) if is_daemon else None
+            workspace = Workspace(work, request.prompts, self.patience_s, login)
             may_create = request.init or (record.kind == "bundle" and request.location)
             access: Access = "create" if may_create else "update"
             is_absent = record.kind != "remote" and not os.path.exists(record.address)
@@ -255,6 +260,9 @@ class _Visit:
             job = Sync(admission, medium, keys, _options_for(record, request))
             outcome = job.outcome
             job.run()
+            if request.auto and record.kind == "remote" and request.prompts != "none":
+                unasked = Workspace(work, "none", self.patience_s)
+                Remote(record.location, unasked, record.known, "read").check_unattended()
         except (SyncError, YggError) as error:
             failure = error
         finally:
