@@ -23,7 +23,7 @@ def hold(owner: object, database: os.PathLike[str]) -> Callable[[], object]:
 
     That lasts until the result is called, or the owner is gone.
     """
-    files = set(filter(None, map(_identity, (database, f"{database}-shm"))))
+    files = set(filter(None, [_identity(database), _identity(f"{database}-shm")]))
     _held.append(files)
     if sys.platform != "win32":  # There, a lock belongs to one handle.
         _watch_opens()
