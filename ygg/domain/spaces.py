@@ -1,13 +1,13 @@
 """A named space as its record describes it, and what can be seen from inside one."""
 
 import os
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from ygg.system.projects import Place
+from ygg.system.remotes import matches
 from ygg_sync.merge import Folded
 from ygg_sync.spaces import ID_DIGITS
 
@@ -42,7 +42,7 @@ class Space(msgspec.Struct, frozen=True):
         return [
             pattern
             for pattern in self.remotes
-            if any(fnmatchcase(r, pattern) or fnmatchcase(r, f"{pattern}/*") for r in place.remotes)
+            if any(matches(remote, pattern) for remote in place.remotes)
         ]
 
     def has_folder_of(self, place: Place) -> bool:
