@@ -11,7 +11,7 @@ from ygg.cli import link, options, output, sync_report
 from ygg.client import Client, lifecycle
 from ygg.client.dispatcher import PROBE
 from ygg.errors import Refusal, YggError
-from ygg.system import environment, textfiles
+from ygg.system import environment, off_list, textfiles
 from ygg.system.home import Home
 
 _STATUS_TIMEOUT_S = 30.0
@@ -123,7 +123,9 @@ def serve(
 
 
 def _report_status(as_json: bool) -> None:
-    state = Client().post("/status", timeout_s=_STATUS_TIMEOUT_S, start=False)
+    if off := off_list.covering_here(Home()):
+        output.note(off_list.as_line(off))
+    state = Client().post("/status", timeout_s=_STATUS_TIMEOUT_S, start=False) | {"off": bool(off)}
     try:
         state["repositories"] = Client().call_as(PROBE, "repositories", {})
     except YggError as error:

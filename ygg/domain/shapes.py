@@ -206,6 +206,8 @@ class CurrentProject(TypedDict):
     """Of every repository that counts as this project."""
     inside: list[str]
     """For a submodule, the projects around it."""
+    off: NotRequired[bool]
+    """Whether `ygg off` holds here."""
 
 
 class SpaceSummary(TypedDict):

@@ -10,8 +10,8 @@ from ygg.errors import Refusal
 from ygg.importers.drafts import ImportJob, MemoryDraft, drafts_of, key_of
 from ygg.importers.planning import ImportPlan, Step
 from ygg.importers.record import Item, LeftOut, SourceRecord, SourceRelation
-from ygg.importers.report import Progress, Report
-from ygg.importers.repositories import find_checkouts
+from ygg.importers.report import OFF, Progress, Report
+from ygg.importers.repositories import OffSources, find_checkouts
 from ygg.store import imported
 from ygg.store.context import Context
 from ygg.store.sql import Db
@@ -68,8 +68,11 @@ def _steps(
     def key(name: str) -> str:
         return name if is_key(name) else key_of(context, job, name)
 
+    off = OffSources(context, job)
     for item in items:
-        if isinstance(item, SourceRecord):
+        if isinstance(item, SourceRecord) and off.holds(item):
+            report.skip(reason=OFF, unreadable=False, **item.where)
+        elif isinstance(item, SourceRecord):
             try:
                 yield from drafts_of(context, job, item)
             except (Refusal, LeftOut) as error:

@@ -8,6 +8,7 @@ Progress = Callable[[int], None]
 """Gets the number of records read so far."""
 
 DELETED_SINCE = "deleted since; --revive brings it back"
+OFF = "ygg is off in its project, on this machine"
 LEFT = "it belongs to a space that this machine has left"
 LEFT_SINCE = "it went with a space that was left; --revive brings it back"
 

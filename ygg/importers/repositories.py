@@ -7,10 +7,36 @@ from functools import cache
 from ygg.domain.memory import project_key
 from ygg.domain.traces import is_named_by_git
 from ygg.importers import folders
-from ygg.importers.drafts import MemoryDraft
+from ygg.importers.drafts import ImportJob, MemoryDraft
+from ygg.importers.record import SourceRecord
+from ygg.store import off_projects
+from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.system import off_list
 from ygg.system.projects import Place
+
+
+class OffSources:
+    """Tells the records that come from, or are meant for, a project in which ygg is off."""
+
+    def __init__(self, context: Context, job: ImportJob) -> None:
+        self._context, self._job = context, job
+        self._is_any_off = bool(off_list.read(context.home))
+        self._is_off = cache(self._look)
+
+    def holds(self, record: SourceRecord) -> bool:
+        # One with an id was saved before: an export brings it as a sync would.
+        if not self._is_any_off or record.key:
+            return False
+        project = record.project.strip() or self._job.project
+        around = os.path.dirname(record.where.get("file") or self._job.origin)
+        folder = record.folder or self._job.folder or around
+        return self._is_off(folder, project) or self._is_off(around, None)
+
+    def _look(self, folder: str, project: str | None) -> bool:
+        place = folders.place_of(folder and os.path.abspath(folder))
+        return bool(off_projects.find(self._context, place, project))
 
 
 def find_checkouts(drafts: Sequence[MemoryDraft]) -> None:

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from ygg.loadout import layers, model, usage
 from ygg.loadout.layers import Place, Resolution
 from ygg.loadout.model import CORE, Entry, Match
+from ygg.system import off_list
+from ygg.system.home import Home
 
 FLOOR = 0.5
 
@@ -61,6 +63,8 @@ def record(
     log: Place | None = None,
 ) -> None:
     """Log that an entry was loaded. `task` is an id of the conversation, never its text."""
+    if off_list.covering_here(Home()):
+        return
     event = {
         "timestamp": model.timestamp(),
         "taskHash": task[: usage.TASK_HASH_LENGTH] or usage.task_hash_of_now(),

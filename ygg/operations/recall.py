@@ -17,6 +17,7 @@ from ygg.store import briefing, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
+from ygg.system import off_list
 from ygg.system.projects import GLOBAL, Place
 
 MAX_QUERY_BYTES = 8 * 1024
@@ -182,7 +183,7 @@ def _settled(context: Context, db: Db, matches: list[Ranked], here: list[str]) -
 
 def _hits(context: Context, db: Db, shown: list[Ranked], count_use: bool) -> list[Hit]:
     hits = cast(list[Hit], records(context, db, [match.memory for match in shown]))
-    if count_use:
+    if count_use and not off_list.covering(context.home, context.place):
         context.store.uses.count((match.memory.key for match in shown), context.clock())
     for hit, match in zip(hits, shown, strict=True):
         hit.update({"score": match.score, "lexical_score": match.lexical})

@@ -15,7 +15,7 @@ MARKER_FILE = ".ygg-project"
 # What gave the name.
 BY_CALLER, BY_MARKER, BY_ORIGIN = "caller", "marker", "origin"
 BY_CHECKOUT, BY_HOST, BY_FOLDER = "checkout", "host", "folder"
-_HOST_ROOTS = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
+HOST_ROOTS = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 _SCHEME_AND_USER = re.compile(r"^(?:[a-z][a-z0-9+.-]*://)?(?:[^/]*@)?")
 _MANIFESTS = (
     "package.json deno.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle "
@@ -112,6 +112,12 @@ def of_folder(folder: str | os.PathLike[str] | None = None) -> str:
         return GLOBAL
 
 
+def name_and_top(folder: Path) -> tuple[str, Path]:
+    """Whatever the environment says, and without asking git."""
+    naming = _naming(folder, "", {})
+    return naming.name, naming.top
+
+
 def _naming(start: Path, host_root: str, environ: Mapping[str, str]) -> _Naming:
     user = environ.get("USERPROFILE" if os.name == "nt" else "HOME") or os.path.expanduser("~")
     checkout = checkouts.find(start)
@@ -125,10 +131,10 @@ def _naming(start: Path, host_root: str, environ: Mapping[str, str]) -> _Naming:
         if name := _origin_name(checkout):
             return _Naming(name, BY_ORIGIN, checkout.top, checkout)
         return _Naming(checkout.main_folder().name or GLOBAL, BY_CHECKOUT, checkout.top, checkout)
-    for root in filter(None, (host_root, *map(environ.get, _HOST_ROOTS))):
+    for root in filter(None, (host_root, *map(environ.get, HOST_ROOTS))):
         for folder in (start, *start.parents):
             # A host that was started in the home folder has no project open.
-            if folder.name and _is_same(folder, root) and not _is_same(folder, user):
+            if folder.name and is_same(folder, root) and not is_same(folder, user):
                 return _Naming(folder.name, BY_HOST, folder, None)
     return _Naming(start.name or GLOBAL, BY_FOLDER, start, None)
 
@@ -136,10 +142,10 @@ def _naming(start: Path, host_root: str, environ: Mapping[str, str]) -> _Naming:
 def _is_beside_dotfiles(start: Path, top: Path, user: str) -> bool:
     """A repository at the home folder holds that folder and the hidden ones, not all below it."""
     below = start.parts[len(top.parts) :]
-    return bool(below) and not below[0].startswith(".") and _is_same(top, user)
+    return bool(below) and not below[0].startswith(".") and is_same(top, user)
 
 
-def _is_same(folder: Path, other: str) -> bool:
+def is_same(folder: Path, other: str) -> bool:
     try:
         return os.path.samefile(folder, other)
     except (OSError, ValueError):

@@ -23,12 +23,12 @@ def respond_here(
         raise Refusal("name the event: session-start, prompt, tool, handover or stop")
     if event.is_garbled:
         complain("the input is not a JSON object, and was ignored")
-    if event.kind == STOP:
+    home = Home()
+    if event.kind == STOP and not event.is_off(home):
         from ygg.agents.hooks.stop import distil_in_background
 
         distil_in_background(event.payload, event.host)
         return event.reply("")
-    home = Home()
     with suppress(YggError):
         home.create()
 

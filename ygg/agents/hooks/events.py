@@ -7,7 +7,7 @@ from typing import Any
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hosts import BY_KEY, HANDOVER, HOOKED, HOSTS, KINDS, PROMPT, START, STOP, TOOL
 from ygg.domain import notices
-from ygg.system import projects, textfiles
+from ygg.system import off_list, projects, textfiles
 from ygg.system.checkouts import HOOK_GIT_WAIT_S
 from ygg.system.home import Home
 
@@ -55,14 +55,22 @@ class Event:
         folder = os.path.join(invocation.cwd, self.text("cwd") or self._root)
         self.folder = os.path.normpath(folder.replace("\0", ""))
 
-    def place(self, home: Home) -> projects.Place:
+    def place(self, home: Home, folder: str = "") -> projects.Place:
         return projects.locate(
-            self.folder,
+            folder or self.folder,
             home=home,
             host_root=self._root,
             environ=self.environ,
             git_wait_s=HOOK_GIT_WAIT_S,
         )
+
+    def is_off(self, home: Home) -> bool:
+        """Also when a conversation that the host opened in such a project has stepped out of it."""
+        if not off_list.read(home):
+            return False
+        opened = [self._root.replace("\0", ""), *map(self.environ.get, projects.HOST_ROOTS)]
+        folders = dict.fromkeys(filter(None, [self.folder, *opened]))
+        return any(off_list.covering(home, self.place(home, folder)) for folder in folders)
 
     def setting(self, key: str) -> str:
         """From the hook's environment, or empty."""

@@ -26,6 +26,8 @@ _REPEAT_S = 10
 
 def respond(event: Event, home: Home, ask: Ask) -> str:
     """The reply for the host."""
+    if event.is_off(home):
+        return event.reply("")
     if event.kind == TOOL:
         return event.reply(_after_tool(event, home, ask))
     if event.kind == HANDOVER:

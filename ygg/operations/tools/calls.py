@@ -17,7 +17,7 @@ from ygg.operations import browse, edit, naming, overview, recall, remember
 from ygg.operations.tools import arguments as tool_arguments
 from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
-from ygg.store import memories
+from ygg.store import memories, off_projects
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.system.projects import GLOBAL, Place
@@ -30,6 +30,7 @@ _RELATIONS = ("solves", "supersedes", "contradicts")
 
 class _Agent:
     def __init__(self, context: Context, project: str | None, root: str | None) -> None:
+        off_projects.check(context, project)
         self.project = project or GLOBAL
         self.root = root
         # Over HTTP an agent has a project but no folder.

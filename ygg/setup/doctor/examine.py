@@ -12,6 +12,7 @@ _Examination = Callable[[Client], Iterator[Diagnosis]]
 _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("home", machine.home, ""),
     ("settings", machine.settings, ""),
+    ("off", machine.projects_off, ""),
     ("database", machine.database, "settings"),
     ("SQLite", machine.sqlite, ""),
     ("daemon", machine.daemon, "home settings database"),

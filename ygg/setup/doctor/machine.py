@@ -17,7 +17,7 @@ from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
 from ygg.store import integrity
 from ygg.store.database import has_wal_reset_bug
-from ygg.system import environment
+from ygg.system import environment, off_list
 from ygg.system.settings import SETTINGS
 from ygg_sync import programs
 
@@ -54,6 +54,11 @@ def settings(client: Client) -> Iterator[Diagnosis]:
         except YggError as error:
             errors[str(error)] = from_error("settings", error, "Run `ygg config edit`")
     yield from errors.values()
+
+
+def projects_off(client: Client) -> Iterator[Diagnosis]:
+    for entry in off_list.read(client.home):
+        yield ok("off", f"{off_list.as_line(entry)}. `ygg on` there undoes that")
 
 
 def database(client: Client) -> Iterator[Diagnosis]:
