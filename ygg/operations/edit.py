@@ -9,7 +9,7 @@ from ygg.domain.memory import TAG, Memory
 from ygg.domain.shapes import HistoryEntry, Record
 from ygg.errors import Refusal
 from ygg.operations.records import record
-from ygg.store import changes, spaces
+from ygg.store import changes, off_projects, spaces
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -53,6 +53,7 @@ def edit(
 
     A shared memory follows `project` into a named space. Any other move needs `space` to name it.
     """
+    off_projects.check(context, project)
     plain = {
         "content": content,
         "project": project,

@@ -12,7 +12,7 @@ from ygg.operations import naming
 from ygg.operations.records import record
 from ygg.operations.review import replaced
 from ygg.search import ranking
-from ygg.store import briefing, memories
+from ygg.store import briefing, memories, off_projects
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -47,6 +47,7 @@ def remember(
     package: str | None = None,
 ) -> Saved:
     """An exact duplicate returns the memory that exists, which gains the new tags and relations."""
+    off_projects.check(context, project)
     fields = new_fields(
         context,
         content=content,
