@@ -29,6 +29,7 @@ def project(ctx: click.Context, as_json: bool) -> None:
         "branch": found["branch"],
         "inside": ", ".join(found["inside"]),
         "remotes": ", ".join(found["remotes"]),
+        "off": "nothing is saved or recorded here, until `ygg on`" if found["off"] else "",
     }
     for name, fact in facts.items():
         if fact and not as_json:

@@ -28,6 +28,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("review", "review quality", "Go through duplicates, conflicts and stale memories."),
         Verbs("review", "consolidate unconsolidate"),
         Verbs("project", "project"),
+        Verbs("off", "off on"),
         Verbs("repair", "repair"),
         Verbs("overview", "stats health reindex migrate"),
     ],

@@ -26,7 +26,7 @@ from ygg.domain.shapes import (
     Week,
 )
 from ygg.operations.table import Operations
-from ygg.system import projects
+from ygg.system import off_list, projects
 
 # Well within the daemon's limit on a request's size.
 _IDS_PER_REQUEST = 10_000
@@ -262,7 +262,19 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
 
     def current_project(self) -> CurrentProject:
         """The project of the current folder, and why."""
-        return self.run.current_project()
+        found = self.run.current_project()
+        found["off"] = bool(off_list.covering(self.home, self._owner()["place"]))
+        return found
+
+    def off(self) -> Json:
+        """Keep ygg out of the current project, on this machine."""
+        entry = off_list.turn_off(self.home, self._owner()["place"])
+        return {"project": entry.project, "folder": entry.top, "off": True}
+
+    def on(self) -> Json:
+        """Undo `off`."""
+        off_list.turn_on(self.home, place := self._owner()["place"])
+        return {"project": place.project, "folder": place.top, "off": False}
 
     def part_project(self, name: str | None = None) -> Json:
         """Make the current repository a project of its own. No memory moves."""

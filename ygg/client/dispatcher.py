@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from ygg.client import http, lifecycle
 from ygg.errors import DaemonRetired, DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
-from ygg.system import loopback, projects
+from ygg.system import loopback, off_list, projects
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -76,6 +76,8 @@ class Dispatcher:
     ) -> Any:
         """In the daemon if it answers, else here. A home that cannot be written is only read."""
         writes = table.lookup(name).writes
+        if self.engine_url and name in ("remember", "edit", "read_tool", "write_tool"):
+            off_list.check(self.home, self._owner()["place"])  # That daemon has another home.
         try:
             if ask_daemon:
                 timeout_s = caller.write_s if writes else caller.read_s
