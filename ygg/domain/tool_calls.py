@@ -14,7 +14,7 @@ EDITING_TOOLS = (
 PATCH_TOOLS = ("apply_patch", "patch")
 READING_TOOLS = ("read", "read_file", "read_many_files", "view")
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path", "file")
-_PATCH_HEADINGS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
+PATCH_HEADINGS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 _FILE_PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "type", "Get-Content")
 # What these print is somebody's text, so an error in it is none of theirs.
 _LOOKING = (*_FILE_PRINTERS, *"cd ls rg grep find echo wc sort tree diff pwd awk jq".split())
@@ -37,7 +37,7 @@ class ToolUse:
             return self._named()
         is_patch = self.tool in PATCH_TOOLS or "apply_patch" in self.command
         patch = self._text("command", "patchText", "patch", "input") if is_patch else ""
-        headings = (line for line in patch.splitlines() if line.startswith(_PATCH_HEADINGS))
+        headings = (line for line in patch.splitlines() if line.startswith(PATCH_HEADINGS))
         return [line.partition(": ")[2].strip() for line in headings][:_MAX_FILES]
 
     def touched(self) -> list[str]:

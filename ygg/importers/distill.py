@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,14 +13,16 @@ from ygg.importers import folders, keys, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
+from ygg.importers.transcripts import places
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
 from ygg.models import chat, headless
-from ygg.store import imported, state
+from ygg.store import imported, off_projects, state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.system import off_list
 
 FAMILY = "distilled"
 BYTES_PER_TOKEN = 3
@@ -90,8 +93,23 @@ class TranscriptWork:
     def is_finished(self) -> bool:
         return self.place.finished == self.transcript.version
 
+    @cached_property
+    def _worked_in(self) -> places.Places:
+        return places.of(self.transcript, self._context.home)
+
+    def is_off(self) -> bool:
+        """Whether it worked in, or would be saved in, a project in which ygg is off."""
+        context, directory = self._context, self.transcript.directory
+        if not off_list.read(context.home):
+            return False
+        found, is_complete = self._worked_in
+        project = self.job.project or folders.project_of(directory)
+        return off_list.may_cover(context.home, found, is_complete=is_complete) or bool(
+            off_projects.find(context, folders.place_of(directory), project)
+        )
+
     def forbidding_space(self) -> str | None:
-        """The name of a space that keeps it from the model. Its folder always counts."""
+        """The name of a space that keeps it from the model. Each place where it worked counts."""
         settings = self._context.settings
         if not (headless.is_chosen(settings) or chat.is_elsewhere(settings)):
             return None
@@ -100,7 +118,14 @@ class TranscriptWork:
         with self._context.store.read() as db:
             rules = ModelRules(Projects(db, self._context.place))
             own = Projects(db, place).here if place else folders.project_of(directory)
-        return rules.forbidding(self.job.project, own, place=place)
+        if not rules.strict:
+            return None
+        found, is_complete = self._worked_in
+        with self._context.store.read() as db:
+            others = [rules.forbidding(Projects(db, each).here, place=each) for each in found]
+        in_doubt = None if is_complete else rules.forbidding(space=rules.strict[0])
+        spaces = [rules.forbidding(self.job.project, own, place=place), *others, in_doubt]
+        return next(filter(None, spaces), None)
 
     def was_left(self) -> bool:
         """Whether it ended before this machine left its project's space."""

@@ -11,7 +11,7 @@ from ygg.importers.distillers import Distillers
 from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
-from ygg.importers.report import LEFT_SINCE, Report
+from ygg.importers.report import LEFT_SINCE, OFF, Report
 from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat, headless
 from ygg.models.catalog import ModelError
@@ -130,7 +130,9 @@ class Seeding:
         """Whether the model must not get it. It stays unfinished, so a later run can read it."""
         if session.name in self._withheld:
             return True
-        if space := session.forbidding_space():
+        if session.is_off():
+            self.outcome.skip(session.transcript.file, OFF, unreadable=False)
+        elif space := session.forbidding_space():
             self.outcome.withheld[space] = self.outcome.withheld.get(space, 0) + 1
         elif session.was_left() and not self._choices.revive:
             self.outcome.skip(session.transcript.file, LEFT_SINCE, unreadable=False)

@@ -9,7 +9,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ygg.agents.hooks.errands import Errands
@@ -17,7 +16,7 @@ from ygg.agents.hooks.events import Event
 from ygg.agents.hosts import BY_KEY
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
-from ygg.system import projects
+from ygg.system import off_list, projects
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -29,7 +28,6 @@ _LEAVING_S = 0.5
 # A host may write the turn's last rows after it runs the hook.
 _SETTLE_S = 1.0
 _LAST_EVENTS = ("precompact", "sessionend")
-_MOST_OTHER_FOLDERS = 50
 _VARIABLES = (
     "YGG_HANDOVER",
     "YGG_PROJECT",
@@ -105,7 +103,7 @@ def write(
 
     from ygg.importers import discover
     from ygg.importers.report import Report
-    from ygg.importers.transcripts import work
+    from ygg.importers.transcripts import places, work
     from ygg.importers.transcripts.turns import Turn
 
     database = BY_KEY[request.host].dialect.database
@@ -114,22 +112,27 @@ def write(
         raise YggError("there is no transcript that ygg can read")
     transcript = found[0]
     place = projects.locate(request.folder, home=home, environ=request.environ)
-    turns = itertools.chain(transcript.turns(Report()), [Turn("Assistant", last_answer)])
     start = transcript.directory or request.folder
+    trail = places.Trail(start)
+    last = Turn("Assistant", last_answer, folder=request.folder)
+    turns = trail.follow(itertools.chain(transcript.turns(Report()), [last]))
     # A start that is no folder here was on another machine, or has been removed.
     tops = [place.top, *([] if os.path.isdir(start) else [start])]
     reading = work.read(turns, start, tops)
     if not reading.work.task:
         return 0
-    folders = dict.fromkeys([start, *(str(Path(path).parent) for path in reading.other_files)])
-    usable = [folder for folder in folders if os.path.isabs(folder) and "\0" not in folder]
+    trail.follow_subagents(transcript)
+    also_in, is_placed = trail.places(home)
+    if off_list.may_cover(home, [place, *also_in], is_complete=is_placed):
+        return 0
     arguments = {
         "current_project": place.project,
         "host": transcript.host,
         "session": request.session or transcript.session,
         "work": msgspec.to_builtins(reading.work),
         "last_turn_at": reading.last_turn_at,
-        "also_in": [projects.locate(each, environ={}) for each in usable[:_MOST_OTHER_FOLDERS]],
+        "also_in": also_in,
+        **({} if is_placed else {"is_placed": False}),
         "is_last": request.is_last,
     }
     return float(ask("save_handover", arguments, place)["retry_in_s"])

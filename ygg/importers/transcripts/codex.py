@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from ygg.importers.record import Row, as_object
-from ygg.importers.transcripts.turns import Step, Turn, call, call_and_result, is_failure, text_in
+from ygg.importers.transcripts.turns import (
+    Step,
+    Turn,
+    call,
+    call_and_result,
+    in_folder,
+    is_failure,
+    text_in,
+)
 
 _PLAN = "update_plan"
 _SPEAKERS = {
@@ -24,8 +32,10 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
 
 
 def _turns(rows: Iterable[Row], plans: list[Step]) -> Iterator[Turn]:
-    last_said = ("", "")
+    last_said, folder = ("", ""), ""
     for row in rows:
+        if row.get("type") == "turn_context":
+            folder = row.object("payload").text("cwd")
         if row.get("type") == "response_item" and row.object("payload").get("name") == _PLAN:
             plans.append(Step(_PLAN, as_object(row.object("payload").get("arguments"))))
         if row.get("type") != "event_msg":
@@ -36,13 +46,13 @@ def _turns(rows: Iterable[Row], plans: list[Step]) -> Iterator[Turn]:
         if speaker := _SPEAKERS.get(kind):
             said = (speaker, text_in(item.get("content") or item.get("message")))
             if said != last_said:  # Some versions write both.
-                yield Turn(*said, time)
+                yield Turn(*said, time, folder=folder)
             last_said = said
         elif kind == "CommandExecution":
             command = {"command": "".join(item.texts("command")[-1:])}
             output = item.text("aggregated_output")
             code = item.get("exit_code")
-            yield from call_and_result(
+            pair = call_and_result(
                 "shell",
                 command,
                 output,
@@ -50,6 +60,7 @@ def _turns(rows: Iterable[Row], plans: list[Step]) -> Iterator[Turn]:
                 has_run=code is not None,
                 has_failed=is_failure(code),
             )
+            yield from in_folder(pair, item.text("cwd") or folder)
         elif kind == "McpToolCall":
             tool = f"{item.text('server')}.{item.text('tool')}"
             result = text_in(item.object("result").get("content"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
-from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result, is_failure
+from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result, in_folder, is_failure
 from ygg.store import foreign
 
 HOST = "opencode"
@@ -51,6 +51,10 @@ def _stored(path: Path, session: str, report: Report) -> Iterator[Turn]:
 
 
 def _turns(message: Row, part: Row, time: object) -> Iterator[Turn]:
+    return in_folder(_of_part(message, part, time), message.object("path").text("cwd"))
+
+
+def _of_part(message: Row, part: Row, time: object) -> Iterator[Turn]:
     is_said = not (part.get("synthetic") or part.get("ignored") or message.get("summary") is True)
     if part.get("type") == "text" and is_said:
         speaker = "User" if message.get("role") == "user" else "Assistant"

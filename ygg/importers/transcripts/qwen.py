@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ygg.importers.record import Row
-from ygg.importers.transcripts.turns import Turn, call_and_result, is_failure, text_in
+from ygg.importers.transcripts.turns import Turn, call_and_result, in_folder, is_failure, text_in
 
 _SPEAKERS = {"user": "User", "assistant": "Assistant"}
 _SAID = ("", "real_user", "assistant_output")
@@ -15,7 +15,7 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
         parts, time = row.object("message").objects("parts"), row.get("timestamp")
         speaker = _SPEAKERS.get(row.text("type"))
         if speaker and row.text("provenance") in _SAID and (text := text_in(parts)):
-            yield Turn(speaker, text, time)
+            yield Turn(speaker, text, time, folder=row.text("cwd"))
         for part in parts:
             if called := part.object("functionCall"):
                 under_way[called.text("id")] = called
@@ -25,7 +25,7 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
                 has_failed = is_failure(
                     row.object("toolCallResult").object("resultDisplay").get("exitCode")
                 )
-                yield from call_and_result(
+                pair = call_and_result(
                     called.text("name"),
                     called.get("args"),
                     output,
@@ -33,3 +33,4 @@ def turns(rows: Iterable[Row]) -> Iterator[Turn]:
                     has_run=has_failed or "error" not in response,
                     has_failed=has_failed,
                 )
+                yield from in_folder(pair, row.text("cwd"))

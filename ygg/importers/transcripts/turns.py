@@ -1,7 +1,7 @@
 """A conversation in common terms, cleaned of secrets and of what hosts and ygg injected."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ygg.domain.secrets import MASK, mask_secrets
@@ -40,6 +40,10 @@ class Turn(NamedTuple):
     """As the host wrote it."""
     steps: tuple[Step, ...] = ()
     """What had been done by then, and no earlier turn told. A result is the last one's output."""
+    arguments: object = None
+    """Those of a `Tool` turn's call, whether or not it ran."""
+    folder: str = ""
+    """Where the host was by then, if it says."""
 
 
 class Transcript(NamedTuple):
@@ -61,10 +65,10 @@ def is_own(tool: str, arguments: object) -> bool:
 def call(tool: str, arguments: object, time: object) -> Turn:
     """A call to ygg loses its arguments: they are in the store already, or were deleted."""
     if is_own(tool, arguments):
-        return Turn("Tool", tool, time)
+        return Turn("Tool", tool, time, (), None if _OWN_TOOL.search(tool) else arguments)
     given = arguments if isinstance(arguments, dict) else {}
     said = " ".join(f"{name}={as_text(value)}" for name, value in given.items())
-    return Turn("Tool", f"{tool} {said or as_text(arguments or None)}", time)
+    return Turn("Tool", f"{tool} {said or as_text(arguments or None)}", time, (), arguments)
 
 
 def call_and_result(
@@ -81,6 +85,10 @@ def call_and_result(
         yield Turn("Result", "", time)
     else:
         yield Turn("Result", result, time, (Step(tool, arguments, has_failed),) if has_run else ())
+
+
+def in_folder(turns: Iterable[Turn], folder: str) -> Iterator[Turn]:
+    return (turn._replace(folder=folder) for turn in turns)
 
 
 def is_failure(exit_code: object) -> bool:

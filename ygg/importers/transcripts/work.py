@@ -22,8 +22,6 @@ _CLOSED = ("completed", "cancelled", "deleted")
 class Reading(NamedTuple):
     work: Work
     last_turn_at: float
-    other_files: list[str]
-    """Edited outside the project. The work names none of them."""
 
 
 def read(turns: Iterable[Turn], directory: str, tops: list[str]) -> Reading:
@@ -54,7 +52,7 @@ def read(turns: Iterable[Turn], directory: str, tops: list[str]) -> Reading:
         error=steps.error(),
         passed_later=steps.passed_later,
     )
-    return Reading(work, as_time(last_time) or 0.0, outside)
+    return Reading(work, as_time(last_time) or 0.0)
 
 
 class _Steps:

@@ -1,0 +1,208 @@
+"""Finding every place where a conversation worked, from the paths that it named.
+
+What a conversation says may come from any of them. So a place too many is the safe mistake: it
+only keeps a text on this machine.
+"""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ygg.domain import notices
+from ygg.domain.tool_calls import PATCH_HEADINGS
+from ygg.importers.report import Report
+from ygg.importers.transcripts import files
+from ygg.importers.transcripts.turns import Transcript, Turn
+from ygg.system import projects
+from ygg.system.home import Home
+from ygg.system.projects import BY_ORIGIN, Place
+
+# Each costs a look at the disk: together about a second.
+MOST_PATHS = 100_000
+# Each may start git, and is held against every space's rules.
+MOST_PLACES = 500
+_LONGEST_PATH = 4096
+_PATH_ARGUMENT = re.compile(r"(?i)path|file|dir|folder|cwd|root|uri$|include")
+_FOLDER_ARGUMENT = re.compile(r"(?i)cwd|workdir|(?:working_?)?dir(?:ectory|_?path)?")
+_COMMAND_ARGUMENT = re.compile(r"(?i)commands?|cmd|script|code|pattern")
+# What goes into a file names paths that nobody visited.
+_CONTENT_ARGUMENT = re.compile(r"(?i)content|diff|file_text|(?:old|new)_?(?:str|text|source).*")
+_WORD = re.compile(
+    r"""(?:\b[A-Za-z]:(?=[\\/]))?(?:"[^"\n]*"|'[^'\n]*'|\\ |[^\s;&|<>()\[\]`"'=,:])+"""
+)
+_QUOTED = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
+_BEFORE_PATH = re.compile(r"^(?:@|-[A-Za-z](?=[/~.]))")
+_USER_FOLDER = re.compile(r"(?i)^(?:\$\{?(?:env:)?(?:home|userprofile)\b\}?|%userprofile%)")
+_CLONE = re.compile(r"""\bclone\b[^\n;&|]*?\s["']?((?:\w+://|[\w.-]+@[\w.-]+:)[^\s"';&|)]+)""")
+_ENTERING = ("cd", "pushd", "chdir", "set-location", "push-location")
+
+
+class Places(NamedTuple):
+    found: list[Place]
+    """One for each repository, and for each folder that is in none."""
+    is_complete: bool
+
+
+class Trail:
+    """Gathers folders from turns that are being read for another purpose."""
+
+    def __init__(self, start: str) -> None:
+        self._folders: dict[str, None] = {}
+        self._cloned: dict[str, None] = {}
+        self._seen: dict[str, bool] = {}
+        self._is_complete = True
+        self._start = self._here = self._entered = start
+        self._enter(start, start)
+
+    def follow(self, turns: Iterable[Turn]) -> Iterator[Turn]:
+        for turn in turns:
+            if turn.folder:
+                self._here = self._entered = self._enter(turn.folder, self._here)
+            if turn.speaker == "User":
+                self._read_text(notices.typed(turn.text), [self._here], is_command=False)
+            elif turn.arguments:
+                self._read_call(turn.arguments)
+            yield turn
+
+    def follow_subagents(self, transcript: Transcript) -> None:
+        """Claude Code keeps their turns in files of their own."""
+        for path in Path(os.path.splitext(transcript.file)[0], "subagents").rglob("*.jsonl"):
+            for each in files.sessions_in(path, Report()):
+                for _ in self.follow(each.turns(Report())):
+                    pass
+
+    def places(self, home: Home) -> Places:
+        found: dict[object, Place] = {}
+        for folder in self._folders:
+            if (name := projects.name_and_top(Path(folder))) not in found:
+                if len(found) == MOST_PLACES:
+                    return Places(list(found.values()), False)
+                found[name] = projects.locate(folder, home=home, environ={})
+        # The clone may be gone by now.
+        cloned = [
+            Place(remote.rpartition("/")[2], "", (remote,), BY_ORIGIN, is_checkout=True)
+            for remote in self._cloned
+        ]
+        return Places([*found.values(), *cloned], self._is_complete)
+
+    def _read_call(self, arguments: object) -> None:
+        given = list(_strings(arguments))
+        here = self._here
+        for name, text in given:
+            if _FOLDER_ARGUMENT.fullmatch(name):
+                here = self._enter(text, self._here)
+        for name, text in given:
+            if _PATH_ARGUMENT.search(name):
+                self._note(text, [here], is_surely_path=True)
+            elif patched := [each for each in text.splitlines() if each.startswith(PATCH_HEADINGS)]:
+                folders = [here]
+                self._read_text(text.partition("*** ")[0], folders, is_command=True)
+                for line in patched:
+                    self._note(line.partition(": ")[2].strip(), folders, is_surely_path=True)
+            elif _COMMAND_ARGUMENT.fullmatch(name):
+                # In some hosts a `cd` lasts into the next command.
+                self._read_text(text, [here, self._entered], is_command=True)
+                self._cloned |= dict.fromkeys(map(projects.plain_remote, _CLONE.findall(text)))
+            else:
+                self._read_text(text, [here], is_command=False)
+
+    def _read_text(self, text: str, folders: list[str], *, is_command: bool) -> None:
+        """Relative paths start at one of `folders`, to which each `cd` adds."""
+        is_entering = False
+        for written in _WORD.findall(text):
+            word = _QUOTED.sub(r"\1\2", written).replace("\\ ", " ")
+            if is_entering and not word.startswith("-"):
+                known = (each for each in folders if self._note(word, [each]))
+                self._entered = self._enter(word, next(known, folders[0]))
+                folders[:] = dict.fromkeys([self._entered, *folders[:2], *folders[-2:]])
+            elif is_command:
+                self._note(_BEFORE_PATH.sub("", word), folders)
+            elif "/" in word or "\\" in word:
+                self._note(_BEFORE_PATH.sub("", word).rstrip(".?!*"), folders)
+            is_entering = is_command and (
+                word.lower() in _ENTERING or (is_entering and word.startswith("-"))
+            )
+            for quoted in _QUOTED.findall(written):  # As in `bash -c "cd ../api && make"`.
+                if _WORD.fullmatch(inner := "".join(quoted)) is None or _QUOTED.search(inner):
+                    self._read_text(inner, folders, is_command=is_command)
+
+    def _enter(self, folder: str, start: str) -> str:
+        path = self._absolute(folder, start)
+        if path and not os.path.isfile(path):
+            self._add(path)
+        return path or start
+
+    def _note(self, word: str, folders: list[str], *, is_surely_path: bool = False) -> bool:
+        """Whether it names something that exists."""
+        paths = list(filter(None, (self._absolute(word, folder) for folder in folders)))
+        if any(self._look_at(path) for path in paths):
+            return True
+        # It may have been removed since, and a rule for its folder still applies. A word such as
+        # /api/users, of which nothing exists, is no path.
+        for path in paths[:1] if is_surely_path or word.startswith(("/", "~", "$")) else ():
+            if is_surely_path or os.path.exists(os.path.join(*PurePath(path).parts[:2])):
+                self._add(os.path.dirname(path) if re.search(r"[.*]", Path(path).name) else path)
+        return False
+
+    def _look_at(self, path: str) -> bool:
+        if len(self._seen) >= MOST_PATHS:
+            self._is_complete = False
+        elif path not in self._seen:
+            self._seen[path] = os.path.exists(path)
+            if self._seen[path]:
+                for each in (path, os.path.realpath(path)):
+                    self._add(each if os.path.isdir(each) else os.path.dirname(each))
+            elif "*" in (folder := os.path.dirname(path)):
+                first, *rest = re.split(r"(?<=\*)([^\\/]*)", folder, maxsplit=1)
+                for match in glob.iglob(first + rest[0] + os.sep):
+                    deeper = os.path.join(match, rest[1].lstrip("\\/"), os.path.basename(path))
+                    self._seen[path] |= self._look_at(os.path.normpath(deeper))
+            elif "*" in path and os.path.isdir(folder):
+                self._seen[path] = self._look_at(folder)
+        return self._seen.get(path, False)
+
+    def _add(self, folder: str) -> None:
+        self._folders[folder] = None
+
+    def _absolute(self, word: str, folder: str) -> str:
+        """Empty if the word cannot be a path on this machine."""
+        if not word or len(word) > _LONGEST_PATH or not word.isprintable():
+            return ""
+        if word.startswith(("file:///", "///")):
+            word = unquote(word.removeprefix("file:")[2:])
+        if os.name == "nt":  # A URI has /C:/folder, and Git Bash /c/folder.
+            word = re.sub(r"^/([A-Za-z]):?(?:/|$)", r"\1:/", word)
+        path = os.path.join(folder, os.path.expanduser(_USER_FOLDER.sub("~", word)))
+        # Looking at a path on another host would make Windows connect to it.
+        is_remote = path[:2] in ("//", "\\\\", "/\\", "\\/")
+        if is_remote and PurePath(path).drive != (PurePath(self._start).drive or None):
+            self._is_complete &= not (os.name == "nt" and path.startswith("\\\\"))
+            return ""
+        return os.path.normpath(path) if os.path.isabs(path) and "\0" not in path else ""
+
+
+def of(transcript: Transcript, home: Home) -> Places:
+    trail = Trail(transcript.directory)
+    for _ in trail.follow(transcript.turns(Report())):
+        pass
+    trail.follow_subagents(transcript)
+    return trail.places(home)
+
+
+def _strings(arguments: object) -> Iterator[tuple[str, str]]:
+    """Each text in a tool's arguments, with the name that it stands under."""
+    waiting: list[tuple[str, object]] = [("command", arguments)]
+    while waiting:
+        name, value = waiting.pop()
+        if _CONTENT_ARGUMENT.fullmatch(name):
+            continue
+        if isinstance(value, str):
+            yield name, value
+        elif isinstance(value, dict):
+            waiting += value.items()
+        elif isinstance(value, list):
+            waiting += ((name, each) for each in reversed(value))
