@@ -235,6 +235,7 @@ def _show(
         output.say(f"in all: {transfer.summarise(outcome, dry_run=False)}")
     failures = [each for each in outcome.skipped if each["unreadable"]]
     transfer.show_skipped(outcome.skipped if verbose else failures)
+    transfer.show_kept_local(outcome)
     for space, count in outcome.withheld.items():
         output.note(f"Skipped {output.count(count, 'transcript')}: {why_skipped(space)}.")
     for host, count in outcome.unserved.items():

@@ -117,6 +117,7 @@ def import_file(
     output.report({"format": kind, **asdict(report)}, as_json, summary)
     if not as_json:
         show_skipped(report.skipped)
+        show_kept_local(report)
     if report.unreadable:
         raise YggError(f"{output.count(report.unreadable, 'record')} could not be imported")
 
@@ -145,6 +146,16 @@ def show_skipped(skipped: list[dict[str, Any]]) -> None:
     for reason, count in shown.items():
         if count > _SHOWN_PER_REASON:
             output.note(f"and {count - _SHOWN_PER_REASON} more, which --json lists: {reason}")
+
+
+def show_kept_local(report: "Report") -> None:
+    for reason, count in Counter(each["reason"] for each in report.kept_local).items():
+        output.note(f"Only on this machine: {output.count(count, 'record')}, because {reason}.")
+    if report.kept_local:
+        output.note(
+            "`ygg list --space local` shows them, and `ygg edit ID --project PROJECT --space SPACE`"
+            " moves one."
+        )
 
 
 def existing(path: str, client: Client) -> Path:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ygg.importers.record import Row, as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript
-from ygg.system import projects, textfiles
+from ygg.system import claude_folders, projects, textfiles
 
 _OBSIDIAN_SETTINGS = (
     "Library/Application Support",
@@ -45,7 +46,7 @@ class Found:
 
 def everywhere(report: Report) -> Found:
     home = Path.home()
-    claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
+    claude = claude_folders.home()
     codex = _folder("CODEX_HOME", home / ".codex")
     gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini"
     config = _folder("XDG_CONFIG_HOME", home / ".config")
@@ -59,27 +60,40 @@ def everywhere(report: Report) -> Found:
     ]
     found = Found(transcripts=_transcripts([*paths, *databases("opencode/opencode*.db")], report))
 
-    moved = _settings(claude / "settings.json").text("autoMemoryDirectory")
-    memory_folders = {
-        "claude": [*claude.glob("projects/*/memory"), *([_expanded(moved)] if moved else [])],
-        "gemini": list(gemini.glob("tmp/*/memory")),
-    }
-    for host, listed in memory_folders.items():
-        found.notes += [
-            NotesSource(host, path, auto_memory.read, projects.GLOBAL) for path in _existing(listed)
-        ]
+    known = {os.getcwd(), *(transcript.directory for transcript in found.transcripts)}
+    directories = _existing(Path(each) for each in known if os.path.isabs(each))
+    found.notes += _claude_memories(claude, directories)
+    found.notes += [
+        NotesSource("gemini", path, auto_memory.read, projects.GLOBAL)
+        for path in _existing(gemini.glob("tmp/*/memory"))
+    ]
     found.notes += [_vault(path) for path in _vaults(home, config)]
     personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md")), codex / "AGENTS.md"]
     personal += [gemini / "GEMINI.md", config / "opencode" / "AGENTS.md"]
     by_file = dict.fromkeys(_existing(personal), (projects.GLOBAL, ""))
-    directories = {os.getcwd(), *(transcript.directory for transcript in found.transcripts)}
-    for directory in _existing(Path(each) for each in directories if os.path.isabs(each)):
+    for directory in directories:
         for path in _instruction_files(directory):
             by_file.setdefault(path, (folders.project_of(str(directory)), str(directory)))
     found.notes += [
         NotesSource("repo", path, instructions.read, *owner) for path, owner in by_file.items()
     ]
     return found
+
+
+def _claude_memories(claude: Path, directories: list[Path]) -> list[NotesSource]:
+    """The usual folders, and those that `autoMemoryDirectory` names in any settings file."""
+    common = auto_memory.moved_by(claude_folders.common_settings())
+    usual = _existing(claude.glob("projects/*/memory"))
+    named_by: dict[Path, list[str]] = {path: [] for path in [*usual, *common]}
+    for folder in {each for start in directories for each in _up_to_root(start)} - {Path.home()}:
+        own = [folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
+        # A cloned repository's settings could name any folder, so this one must have an index.
+        for path in filter(auto_memory.is_in_use, auto_memory.moved_by(own)):
+            named_by.setdefault(path, []).append(str(folder))
+    return [
+        NotesSource("claude", path, partial(auto_memory.read, named_by=namers), projects.GLOBAL)
+        for path, namers in sorted(named_by.items())
+    ]
 
 
 def databases(pattern: str) -> list[Path]:
@@ -196,12 +210,16 @@ def _vault(path: Path) -> NotesSource:
 
 
 def _instruction_files(directory: Path) -> list[Path]:
-    """In the directory, and above it as far as the root of its repository."""
-    upward = [directory, *directory.parents]
-    depth = next((at for at, each in enumerate(upward) if os.path.exists(each / ".git")), 0)
     names = (*instructions.NAMES, ".claude/CLAUDE.md")
     return _existing(
         path
-        for folder in upward[: depth + 1]
+        for folder in _up_to_root(directory)
         for path in (*(folder / name for name in names), *folder.glob(".claude/rules/**/*.md"))
     )
+
+
+def _up_to_root(directory: Path) -> list[Path]:
+    """The directory, and those above it as far as the root of its repository."""
+    upward = [directory, *directory.parents]
+    depth = next((at for at, each in enumerate(upward) if os.path.exists(each / ".git")), 0)
+    return upward[: depth + 1]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ygg.domain.secrets import MASK
-from ygg.importers import folders, keys, own_output, pipeline
+from ygg.importers import doubts, folders, keys, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
@@ -91,7 +91,10 @@ class TranscriptWork:
         return self.place.finished == self.transcript.version
 
     def forbidding_space(self) -> str | None:
-        """The name of a space that keeps it from the model. Its folder always counts."""
+        """The name of a space that keeps it from the model. Its folder always counts.
+
+        One that cannot be placed may belong to any space, unless the user has named its project.
+        """
         settings = self._context.settings
         if not (headless.is_chosen(settings) or chat.is_elsewhere(settings)):
             return None
@@ -100,7 +103,9 @@ class TranscriptWork:
         with self._context.store.read() as db:
             rules = ModelRules(Projects(db, self._context.place))
             own = Projects(db, place).here if place else folders.project_of(directory)
-        return rules.forbidding(self.job.project, own, place=place)
+        is_unplaced = rules.strict and doubts.about(directory) and not self.job.is_project_chosen
+        suspect = rules.strict[0] if is_unplaced else None
+        return rules.forbidding(self.job.project, own, place=place, space=suspect)
 
     def was_left(self) -> bool:
         """Whether it ended before this machine left its project's space."""
@@ -138,7 +143,7 @@ class TranscriptWork:
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:
         transcript = self.transcript
-        project = self.job.project or folders.project_of(transcript.directory) or "imported"
+        project = self.job.project or folders.project_of(transcript.directory) or folders.UNNAMED
         return SourceRecord(
             text=text,
             # Without the type, which a model gives differently each time.
@@ -147,6 +152,7 @@ class TranscriptWork:
             ),
             project=project,
             folder=transcript.directory,
+            doubt=doubts.about(transcript.directory),
             type=type,
             created=chunk.time,
             metadata=present(host=transcript.host),

@@ -12,7 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
-from ygg.importers import keys
+from ygg.importers import doubts, keys
 from ygg.importers.record import LeftOut, SourceRecord, as_text, paragraphs, present
 from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
@@ -32,6 +32,8 @@ class ImportJob:
     source: str
     project: str
     """The project of records that name none."""
+    is_project_chosen: bool = False
+    """The user named it."""
     origin: str = ""
     """The real path of the file or folder."""
     folder: str = ""
@@ -58,6 +60,7 @@ class MemoryDraft(msgspec.Struct):
     fields: Json
     where: Json
     folder: str
+    doubt: str
     checkout: Place | None = None
     """The repository that it comes from, if its project is named after that."""
 
@@ -79,6 +82,9 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
     if job.masks_secrets:
         content, tags, metadata = _masked(content), _masked(tags), _masked(metadata)
     project = record.project.strip() or job.project
+    doubt = record.doubt or ("" if record.project.strip() else doubts.FILED_ELSEWHERE)
+    if job.is_project_chosen and (project == job.project or doubt == doubts.NO_WRITER):
+        project, doubt = job.project, ""
     plain: Json = {"source": job.source, "confidence": job.confidence, "created_at": record.created}
     fields = new_fields(
         context,
@@ -89,7 +95,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
         metadata=metadata,
         **(plain | record.fields),
     )
-    names = _names(record, project, content)
+    names = _names(record, job.project if record.is_refiled else project, content)
     time = record.updated or record.created or job.time or context.clock()
     origin, drafts = record.origin or job.origin, []
     for number, part in enumerate(_parts(content, title)):
@@ -107,6 +113,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
                 part_fields,
                 record.where,
                 record.folder or (job.folder if project == job.project else ""),
+                doubt,
             )
         )
     return drafts

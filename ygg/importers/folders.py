@@ -8,6 +8,10 @@ from pathlib import Path, PureWindowsPath
 
 from ygg.errors import YggError
 from ygg.system import projects, textfiles
+from ygg.system.claude_folders import SLUG_CHARACTERS, dashed, slug_of
+
+UNNAMED = "imported"
+"""The project of records for which neither the source nor the user names one."""
 
 
 def project_of(directory: str) -> str:
@@ -23,6 +27,14 @@ def place_of(directory: str, project: str = "") -> projects.Place | None:
     return projects.locate(directory, project) if is_usable else None
 
 
+def is_lost(directory: str) -> bool:
+    """Whether it is gone, or on another machine, with no checkout around it to ask."""
+    if os.path.isabs(directory) and os.path.isdir(directory):
+        return False
+    place = place_of(directory)
+    return not (place and place.is_checkout) or Path(place.top) == Path.home()
+
+
 def real_name(path: Path) -> str:
     return os.fsencode(os.path.realpath(path)).decode(errors="replace")
 
@@ -34,22 +46,19 @@ def gemini_directory(folder: Path) -> str:
         return ""
 
 
-def slug_of(path: str) -> str:
-    """Claude Code's name for a folder: `-` for each UTF-16 unit but ASCII letters and digits."""
-    return re.sub(r"[^A-Za-z0-9]", lambda other: "--" if other[0] > "\uffff" else "-", path)
-
-
-def matching_slug(slug: str) -> Iterator[Path]:
+def matching_slug(slug: str) -> Iterator[str]:
     """The folders that Claude Code names `slug`."""
     drive = re.match(r"([A-Za-z])--", slug)
-    trying = [(Path(f"{drive[1]}:/"), slug[2:])] if drive else [(Path("/"), slug)]
+    trying = [f"{drive[1]}:{os.sep}" if drive else "/"] if drive or slug[:1] == "-" else []
+    start = slug[:SLUG_CHARACTERS]
     while trying:
-        folder, rest = trying.pop()
-        if not rest:
+        folder = trying.pop()
+        if len(dashed(folder)) > SLUG_CHARACTERS:  # From here on, only the hash tells them apart.
+            yield from (each for each, _, _ in os.walk(folder) if slug_of(each) == slug)
+        elif slug_of(folder) == slug:
             yield folder
-            continue
-        with suppress(OSError):
-            for name in os.listdir(folder):
-                step = "-" + slug_of(name)
-                if f"{rest}-".startswith(f"{step}-") and os.path.isdir(folder / name):
-                    trying.append((folder / name, rest[len(step) :]))
+        else:
+            with suppress(OSError):
+                for path in (os.path.join(folder, name) for name in os.listdir(folder)):
+                    if start.startswith(dashed(path)[:SLUG_CHARACTERS]) and os.path.isdir(path):
+                        trying.append(path)

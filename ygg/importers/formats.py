@@ -96,6 +96,7 @@ def load(
         family=_FAMILIES.get(kind, kind),
         source=f"import:{kind}",
         project=project,
+        is_project_chosen=project != folders.UNNAMED,
         origin=origin_of(path),
         time=path.stat().st_mtime,
         **options,

@@ -77,6 +77,10 @@ class SourceRecord(msgspec.Struct, kw_only=True):
     """Its source, where one import covers several."""
     folder: str = ""
     """Where its project is worked on, if the source says. A space's rules may match that."""
+    doubt: str = ""
+    """Why `project` may be wrong, for one that ygg worked out. See `doubts`."""
+    is_refiled: bool = False
+    """Its project may differ at the next import, so its key is made with the job's."""
     key: str = ""
     """A ygg id to keep."""
     title: str = ""

@@ -21,6 +21,8 @@ class Report:
     skipped: list[dict[str, Any]] = field(default_factory=list)
     unreadable: int = 0
     """How many of the skipped ones make the import incomplete."""
+    kept_local: list[dict[str, Any]] = field(default_factory=list)
+    """The added ones that stay on this machine because of a doubt, each with its `reason`."""
 
     def skip(self, file: object, reason: str, *, unreadable: bool = True, **where: Any) -> None:
         self.skipped.append(

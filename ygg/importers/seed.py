@@ -198,6 +198,7 @@ class Seeding:
             family=formats.NOTES,
             source=self._choices.source or f"seed:{label}",
             project=self._choices.project,
+            is_project_chosen=bool(self._choices.project),
             tags=("seed",),
             confidence=_CONFIDENCE,
             masks_secrets=True,

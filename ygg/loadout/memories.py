@@ -1,7 +1,6 @@
 """A store: a MEMORY.md and the topic files that it names."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +13,7 @@ from ygg.loadout.checks import Issue, error, warning
 from ygg.loadout.document import Document, plain
 from ygg.loadout.model import DOMAIN, MAX_ID, MAX_SUMMARY, TIERS, LoadoutError
 from ygg.loadout.references import Reference, references_in
+from ygg.system.claude_folders import slug_of
 
 FILE_NAME = "MEMORY.md"
 USUAL_PLACES = (FILE_NAME, f".claude/{FILE_NAME}")
@@ -167,7 +167,7 @@ def default_store(cwd: Path) -> Path:
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or layers.home_of() / ".claude")
     roots = dict.fromkeys([cwd, repository_of(cwd) or cwd])
     own = [root / folder for root in roots for folder in (".", ".claude", "memory")]
-    kept = [claude / "projects" / re.sub("[^A-Za-z0-9]", "-", str(r)) / "memory" for r in roots]
+    kept = [claude / "projects" / slug_of(str(r)) / "memory" for r in roots]
     return next((folder for folder in own + kept if (folder / FILE_NAME).is_file()), kept[-1])
 
 

@@ -1,18 +1,23 @@
-"""Claude Code's auto-memory: an index, MEMORY.md, and a file for each topic."""
+"""Claude Code's auto-memory: an index, MEMORY.md, and a file for each topic.
+
+A folder usually belongs to one project. The setting `autoMemoryDirectory` can give all projects the
+same one, and there each note belongs to the project of the conversations that wrote it.
+"""
 
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
-from ygg.importers import folders, jsonstream
+from ygg.importers import doubts, folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
 from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
 from ygg.importers.report import Report
+from ygg.system import claude_folders
 
 INDEX = "MEMORY.md"
 _POINTER = r"^[ \t]*[-*+][ \t]+\**\[[^\]\n]*\]\((?!\w+://)([^)\n#]+\.md)(?:#[^)\n]*)?\).*\n?"
@@ -32,10 +37,19 @@ def memory_folders(path: Path) -> list[Path]:
 
 
 def is_in_use(folder: Path) -> bool:
-    return (folder / INDEX).is_file() or bool(_projects(folder, _sessions(folder)))
+    return (folder / INDEX).is_file() or bool(_owners(folder))
 
 
-def read(path: Path, report: Report) -> Iterator[Item]:
+def moved_by(settings: Iterable[Path]) -> set[Path]:
+    """The memory folders that these settings files name."""
+    rows = (row for file in settings for row, _ in jsonstream.rows(file, Report()))
+    named = (os.path.expanduser(row.text("autoMemoryDirectory")) for row in rows)
+    return {Path(each).resolve() for each in named if os.path.isabs(each) and os.path.isdir(each)}
+
+
+def read(path: Path, report: Report, named_by: Iterable[str] = ()) -> Iterator[Item]:
+    """`named_by` has the directories whose own settings name the folder."""
+    common = moved_by(claude_folders.common_settings())
     if path.is_file():
         found = {path.parent: [path]}
     else:
@@ -44,84 +58,106 @@ def read(path: Path, report: Report) -> Iterator[Item]:
             for folder in memory_folders(path) or [path]
         }
     for folder, files in found.items():
-        sessions, origin = _sessions(folder), folders.real_name(folder)
-        directories = _directories(folder)
-        projects, written = _projects(folder, sessions), cache(_written)
+        owners, origin = _owners(folder), folders.real_name(folder)
+        users = {} if folder.resolve() in common else _by_project(named_by) | owners
+        if users != owners:  # A setting sends other projects' notes here.
+            owners = {}
+        only_user = next(iter(users.values())) if len(users) == 1 else ""
+        home = folder.absolute().parent if owners else claude_folders.home() / "projects"
+        conversations = _Conversations(home)
         for file in sorted(files, key=lambda file: file.name == INDEX):
-            project = _author(file, sessions, written) if len(projects) > 1 else "".join(projects)
-            if len(projects) > 1 and not project and path != file:
-                report.skip(file, _SHARED.format(" and ".join(projects)))
+            if len(owners) == 1:
+                writers, is_sure = owners, True
+            else:
+                writers, is_sure = conversations.writers_of(file, only_user)
+            project, directory = next(iter(writers.items())) if len(writers) == 1 else ("", "")
+            if owners and not project and path != file:
+                report.skip(file, _SHARED.format(" and ".join(sorted(owners))))
                 continue
-            topic = partial(_topic, folder)
-            items = (
-                _index(file, report)
-                if file.name == INDEX
-                else notes.each_file([file], topic, report)
-            )
-            for item in items:
+            directory = directory if is_sure or owners else ""
+            doubt = doubts.about(directory)
+            for item in _items(folder, file, report):
                 if isinstance(item, SourceRecord):
-                    item.project, item.origin = project, origin
-                    item.folder = directories.get(project, "")
+                    item.project, item.folder, item.doubt = project, directory, doubt
+                    item.origin, item.is_refiled = origin, not owners
+                    if not (project or owners):  # As `global`, every project would see it.
+                        item.project = folders.UNNAMED
                     yield item
 
 
-def _sessions(folder: Path) -> dict[Path, str]:
-    """The project of each transcript beside a memory folder."""
-    project_of = cache(folders.project_of)
-    return {path: project_of(directory) for path, directory in _started_in(folder).items()}
+def _owners(folder: Path) -> dict[str, str]:
+    """The projects that a host made this folder for, each with its directory.
 
-
-def _directories(folder: Path) -> dict[str, str]:
-    """For each project that may own a memory folder, where it is worked on."""
-    owner = folder.absolute().parent
-    named = {folders.gemini_directory(owner), *_started_in(folder).values()} - {""}
-    found = sorted(named or map(str, folders.matching_slug(owner.name)))
-    return {folders.project_of(directory): directory for directory in found}
-
-
-def _started_in(folder: Path) -> dict[Path, str]:
-    owner, directories = folder.absolute().parent, {}
-    for transcript in sorted(owner.glob("*.jsonl")):
-        rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
-        if directory := next((row.text("cwd") for row, _ in rows if row.get("cwd")), ""):
-            directories[transcript] = directory
-    # A session that began elsewhere, as in a worktree, is no sign of a second project.
-    own = {path: each for path, each in directories.items() if folders.slug_of(each) == owner.name}
-    return own or dict(itertools.islice(directories.items(), 1))
-
-
-def _projects(folder: Path, sessions: dict[Path, str]) -> list[str]:
-    """Its parent's name is a lossy form of the path: 日本 and 中国 are both `--`."""
+    Its parent's name is a lossy form of the path: 日本 and 中国 are both `--`.
+    """
     owner = folder.absolute().parent
     if directory := folders.gemini_directory(owner):
-        return [folders.project_of(directory)]
-    if sessions or not re.match(r"-|[A-Za-z]--", owner.name):
-        return sorted(set(sessions.values()))
-    known = {folders.project_of(str(each)) for each in folders.matching_slug(owner.name)}
-    return sorted(known) or [owner.name.strip("-")]
+        return _by_project([directory])
+    if not re.match(r"-|[A-Za-z]--", owner.name):
+        return {}
+    started = list(filter(None, map(_started_in, sorted(owner.glob("*.jsonl")))))
+    # A session that began elsewhere, as in a worktree, is no sign of a second project.
+    own = [each for each in started if claude_folders.slug_of(each) == owner.name]
+    if known := [*own, *folders.matching_slug(owner.name)] or started[:1]:
+        return _by_project(known)
+    return {owner.name.strip("-"): owner.name}
 
 
-def _author(file: Path, sessions: dict[Path, str], written: Callable[[Path], set[str]]) -> str:
-    """The project of the session that the file names, or of all that wrote it. Else empty."""
-    with suppress(Unusable, LeftOut):
+def _by_project(directories: Iterable[str]) -> dict[str, str]:
+    return {folders.project_of(each): each for each in sorted(set(directories) - {""})}
+
+
+class _Conversations:
+    """The transcripts under a folder. They are read only once a note's writer is asked for."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._started_in = cache(_started_in)
+
+    def writers_of(self, file: Path, otherwise: str) -> tuple[dict[str, str], bool]:
+        """Their projects and directories, and whether the one that the note names is among them.
+
+        Transcripts expire, so without that one an unknown project may have written most of it.
+        """
+        transcript = self._transcripts.get(_session_in(file))
+        named = self._started_in(transcript) if transcript else otherwise
+        others = map(self._started_in, self._edits.get(file.name, ()))
+        return _by_project([named, *others]), bool(named)
+
+    @cached_property
+    def _transcripts(self) -> dict[str, Path]:
+        return {path.stem: path for path in sorted(self._home.rglob("*.jsonl"))}
+
+    @cached_property
+    def _edits(self) -> dict[str, list[Path]]:
+        """By a file's name, the transcripts in which it was written."""
+        found: dict[str, list[Path]] = {}
+        for transcript in self._transcripts.values():
+            for row, _ in jsonstream.rows(transcript, Report()):
+                for block in row.object("message").objects("content"):
+                    if block.get("name") in ("Write", "Edit", "MultiEdit"):
+                        target = PureWindowsPath(block.object("input").text("file_path"))
+                        found.setdefault(target.name, []).append(transcript)
+        return found
+
+
+def _started_in(transcript: Path) -> str:
+    rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
+    return next((row.text("cwd") for row, _ in rows if row.get("cwd")), "")
+
+
+def _session_in(file: Path) -> str:
+    try:
         fields = markdown.load(file)[0].fields
-        session = (as_object(fields.get("metadata")) | fields).get("originSessionId")
-        if named := next((name for path, name in sessions.items() if path.stem == session), ""):
-            return named
-    writers = {name for path, name in sessions.items() if file.name in written(path)}
-    return writers.pop() if len(writers) == 1 else ""
+    except (Unusable, LeftOut):  # Reported when its text is read.
+        return ""
+    return as_object(as_object(fields.get("metadata")) | fields).text("originSessionId")
 
 
-def _written(transcript: Path) -> set[str]:
-    """The names of the memory files that a session wrote."""
-    names = set()
-    for row, _ in jsonstream.rows(transcript, Report()):
-        for block in row.object("message").objects("content"):
-            if block.get("name") in ("Write", "Edit", "MultiEdit"):
-                target = PureWindowsPath(block.object("input").text("file_path"))
-                if "memory" in target.parts:
-                    names.add(target.name)
-    return names
+def _items(folder: Path, file: Path, report: Report) -> Iterator[Item]:
+    if file.name == INDEX:
+        return _index(file, report)
+    return notes.each_file([file], partial(_topic, folder), report)
 
 
 def _topic(root: Path, path: Path) -> SourceRecord:

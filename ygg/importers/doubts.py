@@ -1,0 +1,48 @@
+"""Which records stay on this machine, because ygg cannot tell which space they belong to.
+
+A reader gives a record one of these doubts. Each is also the reason that the report shows.
+"""
+
+import os
+from functools import cache
+
+from ygg.importers import folders
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+
+NO_WRITER = "nothing shows the one project that it was written in"
+LOST_FOLDER = "the folder that it was written in is not here, so the spaces' rules cannot place it"
+FILED_ELSEWHERE = "it lies in a project that is kept apart, but would be filed under another"
+
+
+def about(directory: str) -> str:
+    """The doubt, if any, about a text that was written in this directory."""
+    if not directory:
+        return NO_WRITER
+    return LOST_FOLDER if folders.is_lost(directory) else ""
+
+
+class Doubts:
+    def __init__(self, db: Db, projects: Projects, *, has_left_a_space: bool) -> None:
+        self._db, self._projects = db, projects
+        has_local = any(map(projects.is_local, projects.flagged()))
+        self._keeps_apart = bool(projects.spaces or has_local or has_left_a_space)
+        self.weigh = cache(self._weigh)
+
+    def _weigh(self, doubt: str, project: str, folder: str, origin: str) -> str:
+        """The doubt, or nothing if it makes no difference to where the text goes."""
+        if doubt == NO_WRITER or not doubt:
+            return doubt
+        if not self._keeps_apart:
+            return ""
+        if doubt == LOST_FOLDER:  # A rule for a folder needs only its path.
+            place = folders.place_of(folder)
+            is_taken = place and any(each.takes(place) for each in self._projects.spaces.values())
+            return "" if is_taken else doubt
+        around = origin if os.path.isdir(origin) else os.path.dirname(origin)
+        there = Projects(self._db, folders.place_of(folder or around))
+        if there.same(there.here, project):
+            return ""
+        theirs = there.named_spaces(there.here)
+        is_apart = there.is_local(there.here) or theirs not in ([], there.named_spaces(project))
+        return doubt if is_apart else ""
