@@ -18,6 +18,7 @@ from ygg.domain.memory import (
 )
 from ygg.errors import Refusal
 from ygg.importers import folders, repositories
+from ygg.importers.doubts import Doubts
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
@@ -36,6 +37,7 @@ NODE = "import"
 """Stands for the machine's name, so that two machines that import a file write equal changes."""
 SAME_AS = "same_as"
 _SET_ONCE = ("created_at", SAME_AS)
+_FILING = {"project", "scope"}
 
 Step = MemoryDraft | SourceRelation | Tombstone
 
@@ -80,8 +82,11 @@ class ImportPlan:
         self._left = leaving.left_keys(self._db)
         repositories.name_projects(self._db, drafts)
         self._apply_rules(drafts)
+        doubts = Doubts(self._db, self._projects, has_left_a_space=bool(self._left))
         for step in steps:
             if isinstance(step, MemoryDraft):
+                project = step.fields["project"]
+                step.doubt = doubts.weigh(step.doubt, project, step.folder, step.origin)
                 self._place(step)
             elif isinstance(step, SourceRelation):
                 self._link(step)
@@ -158,7 +163,7 @@ class ImportPlan:
                 return None
         projects = self._projects_for(draft.fields["project"])
         try:
-            space = projects.space_of(draft.fields["project"])
+            space = LOCAL if draft.doubt else projects.space_of(draft.fields["project"])
         except Refusal as error:
             return self._report.skip(reason=str(error), **draft.where)
         derived, key = key, placed(key, space)
@@ -177,6 +182,8 @@ class ImportPlan:
                 self._write(mark, draft.stamp, {SAME_AS: twin})
         else:
             self._report.added += 1
+            if draft.doubt:
+                self._report.kept_local.append(draft.where | {"reason": draft.doubt})
             if is_named(space):
                 self.in_named_spaces[draft.fields["project"]] = projects
             if draft.checkout:
@@ -207,6 +214,11 @@ class ImportPlan:
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
+        if draft.doubt and "project" in differences:  # What was known then outranks a guess.
+            if TEXT_FIELD in differences and space_of(key) != LOCAL:
+                reason = f"it has changed, but {draft.doubt}. Use `ygg edit` on its memory"
+                return self._report.skip(reason=reason, **draft.where)
+            differences = {name: differences[name] for name in differences.keys() - _FILING}
         is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
         if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
             # The source says what it said before. Only ygg has learnt to tell repositories apart.
