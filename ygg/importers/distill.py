@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ygg.domain.secrets import MASK
-from ygg.importers import folders, keys, own_output, pipeline
+from ygg.importers import doubts, folders, keys, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
@@ -109,7 +109,10 @@ class TranscriptWork:
         )
 
     def forbidding_space(self) -> str | None:
-        """The name of a space that keeps it from the model. Each place where it worked counts."""
+        """The name of a space that keeps it from the model. Each place where it worked counts.
+
+        One that cannot be placed may belong to any space, unless the user has named its project.
+        """
         settings = self._context.settings
         if not (headless.is_chosen(settings) or chat.is_elsewhere(settings)):
             return None
@@ -123,9 +126,10 @@ class TranscriptWork:
         found, is_complete = self._worked_in
         with self._context.store.read() as db:
             others = [rules.forbidding(Projects(db, each).here, place=each) for each in found]
-        in_doubt = None if is_complete else rules.forbidding(space=rules.strict[0])
-        spaces = [rules.forbidding(self.job.project, own, place=place), *others, in_doubt]
-        return next(filter(None, spaces), None)
+        is_unplaced = doubts.about(directory) and not self.job.is_project_chosen
+        suspect = rules.strict[0] if is_unplaced or not is_complete else None
+        forbidding = rules.forbidding(self.job.project, own, place=place, space=suspect)
+        return forbidding or next(filter(None, others), None)
 
     def was_left(self) -> bool:
         """Whether it ended before this machine left its project's space."""
@@ -163,7 +167,7 @@ class TranscriptWork:
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:
         transcript = self.transcript
-        project = self.job.project or folders.project_of(transcript.directory) or "imported"
+        project = self.job.project or folders.project_of(transcript.directory) or folders.UNNAMED
         return SourceRecord(
             text=text,
             # Without the type, which a model gives differently each time.
@@ -172,6 +176,7 @@ class TranscriptWork:
             ),
             project=project,
             folder=transcript.directory,
+            doubt=doubts.about(transcript.directory),
             type=type,
             created=chunk.time,
             metadata=present(host=transcript.host),
