@@ -69,7 +69,8 @@ def embedding_progress(client: Client, label: str = "Embedding") -> AbstractCont
 @options.flag("--dry-run", expose_value=False, help="Has no effect.")
 def migrate() -> None:
     """Bring the database's schema up to date, as every other verb does too."""
-    Client().health()
+    with Client().in_process() as context:
+        context.store.check_upgraded()
     output.say(
         "The database is up to date. To take over yggdrasil-memory's store, use `ygg import`."
     )

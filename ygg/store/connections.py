@@ -1,9 +1,10 @@
 """A store's connections. They open, and SQLAlchemy loads, when they are first needed."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -15,13 +16,18 @@ if TYPE_CHECKING:
     from sqlalchemy import Engine, QueuePool
 
 _KEPT_READERS = 3
+_Connect = Callable[[], sqlite3.Connection]
 
 
 class Connections:
     def __init__(self, path: Path, verify: Callable[[], None], *, read_only_folder: bool) -> None:
         connect = partial(database.connect, path, verify)
-        self._connect_reader = partial(connect, writes=False, read_only_folder=read_only_folder)
-        self._connect_writer = partial(connect, writes=True)
+        self._connect_reader: _Connect = partial(
+            connect, writes=False, read_only_folder=read_only_folder
+        )
+        self._connect_writer: _Connect = partial(connect, writes=True)
+        self._copy: sqlite3.Connection | None = None
+        """Holds a database in memory, which lasts as long as one connection does."""
         self._engines: dict[object, Engine] = {}
         self._light: list[sqlite3.Connection] = []
         self._lock = threading.Lock()
@@ -33,6 +39,23 @@ class Connections:
     @property
     def writer(self) -> "Engine":
         return self._engine(self._connect_writer, 1)
+
+    def move_into_memory(self) -> None:
+        """From now on, every connection opens a copy of the database that is on no disk."""
+        uri = f"file:{os.urandom(8).hex()}?mode=memory&cache=shared"
+
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(
+                uri, uri=True, isolation_level=None, check_same_thread=False
+            )
+            connection.execute("PRAGMA temp_store = MEMORY")
+            return connection
+
+        self.close()
+        self._copy = connect()
+        with closing(self._connect_reader()) as file:
+            file.backup(self._copy)
+        self._connect_reader = self._connect_writer = connect
 
     @contextmanager
     def light_reader(self) -> Iterator[Db]:
@@ -59,8 +82,10 @@ class Connections:
         for connect in (self._connect_reader, self._connect_writer):
             if engine := self._engines.get(connect):
                 engine.dispose()
+        if self._copy:
+            self._copy.close()
 
-    def _engine(self, connect: Callable[[], sqlite3.Connection], kept: int) -> "Engine":
+    def _engine(self, connect: _Connect, kept: int) -> "Engine":
         with self._lock:
             if connect not in self._engines:
                 from sqlalchemy import QueuePool, create_engine

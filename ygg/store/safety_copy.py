@@ -3,14 +3,16 @@
 It is the way back to the older release. It holds every text, so the first delete removes it.
 """
 
+import errno
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
 
 from ygg.errors import explain
-from ygg.store.database import StoreError, create_file
+from ygg.store.database import StoreError, Unwritable, create_file
 from ygg.system.uris import file_uri
 from ygg_sync import atomic
 
@@ -32,6 +34,9 @@ def make(database: Path) -> None:
     part = _unfinished(database)
     try:
         atomic.remove(part)
+        # Without this, each hook would fill the disk for a moment, or for good if it is killed.
+        if shutil.disk_usage(database.parent).free < database.stat().st_size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         create_file(part)
         with closing(sqlite3.connect(f"{file_uri(database)}?mode=ro", uri=True)) as source:
             source.execute("VACUUM INTO ?", (str(part),))
@@ -41,8 +46,9 @@ def make(database: Path) -> None:
     except (OSError, sqlite3.Error) as error:
         atomic.remove(part)
         cause = explain(error) if isinstance(error, OSError) else error
-        raise StoreError(
-            f"{database} was left as it is: it could not be copied before its upgrade ({cause})"
+        raise Unwritable(
+            f"{database} could not be copied before its upgrade ({cause}), and was left as it is. "
+            "Free some space and try again"
         ) from None
 
 

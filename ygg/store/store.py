@@ -52,6 +52,7 @@ class Store:
         self.analyse = analyse
         self.read_only = read_only
         self.why_read_only = unwritable(path.parent)
+        self.is_upgrade_owed = False
         self.listeners: list[Listener] = []
         self.on_logged: Callable[[], object] = lambda: None
         """Called after each commit that wrote anything, which is in the log until a checkpoint."""
@@ -197,6 +198,10 @@ class Store:
         with self._turns.in_process:
             self._connections.shrink()
 
+    def check_upgraded(self) -> None:
+        if self.is_upgrade_owed:
+            raise StoreError(f"the database can be read, but not upgraded: {self.why_read_only}")
+
     def check_file(self) -> None:
         """Read the file itself, since the cache and the log can hide its damage."""
         with database.naming_failures(self.path):
@@ -218,12 +223,10 @@ class Store:
     def _prepare(self) -> None:
         with self.read() as db:
             is_old = database.needs_upgrade(db, self.path)
-        if is_old:
-            with turns.patience(_UPGRADE_S), self.write() as transaction:
-                if database.needs_upgrade(transaction.db, self.path):
-                    if database.has_tables(transaction.db):
-                        safety_copy.make(self.path)
-                    ygg_migrations.upgrade(transaction.db)
+        if is_old and self.read_only:
+            self._upgrade_in_memory()
+        elif is_old:
+            self._upgrade()
         if self.read_only:
             return
         with database.naming_failures(self.path):
@@ -232,6 +235,28 @@ class Store:
             self.files.hold()
         with suppress(StoreError):  # Reads go on without them, and upkeep tries again.
             self.take_carried()
+
+    def _upgrade(self) -> None:
+        is_copied = False
+        try:
+            with turns.patience(_UPGRADE_S), self.write() as transaction:
+                if database.needs_upgrade(transaction.db, self.path):
+                    if database.has_tables(transaction.db):
+                        safety_copy.make(self.path)
+                        is_copied = True
+                    ygg_migrations.upgrade(transaction.db)
+        except Unwritable:
+            if is_copied:  # The store is unchanged, and the next try needs the space.
+                safety_copy.remove(self.path, is_erasing=True)
+            raise
+
+    def _upgrade_in_memory(self) -> None:
+        """Reads need today's tables. The file stays as it is, and no text goes to another disk."""
+        self.is_upgrade_owed = True
+        with database.naming_failures(self.path):
+            self._connections.move_into_memory()
+            with self._connections.writer.begin() as db:
+                ygg_migrations.upgrade(db)
 
 
 def _valid(lines: list[bytes]) -> Iterator[Change]:

@@ -66,6 +66,7 @@ def database(client: Client) -> Iterator[Diagnosis]:
     path = client.home.database
     # Not `client.in_process`: its upkeep would write to a file that may be damaged.
     with closing(Engine(client.home, client.settings)) as engine:
+        engine.store.check_upgraded()
         overview.health(engine.context)
         with engine.store.read() as db:
             findings = integrity.damage(db) or integrity.false_rows(db)
