@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import run_hook
+from tests.support.model_server import ModelServer
 from tests.support.samples import write, write_rows
 from tests.support.spaces import ACME, clone
-from tests.support.transcripts import claude_row, claude_tool
+from tests.support.transcripts import claude_row, claude_tool, memories
+from ygg.importers.distill import TranscriptWork
+from ygg.importers.drafts import ImportJob
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files, places
 from ygg.system.home import Home
@@ -139,3 +142,31 @@ def test_a_hand_over_that_only_ran_a_command_in_another_space_stays_here(ygg, co
     event = json.dumps({"session_id": "s-1", "transcript_path": str(path)})
     run_hook(os.environ, "handover", payload=event.encode())
     assert [each["space"] for each in ygg.json("handover")] == ["local"]
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "space"),
+    [
+        ("git -C ../billing log", [], "local"),
+        ("git -C ../billing log", ["--project", "blog"], "local"),
+        ("ls .. ~", [], "shared"),
+    ],
+)
+def test_so_does_what_is_distilled_from_it(ygg, code, monkeypatch, command, options, space):
+    ygg("space", "new", "work", "--remote", ACME)
+    path = conversation(*claude_tool("Bash", "ok", command=command))
+    with ModelServer("ollama", memories("Tax is rounded on each line")) as server:
+        monkeypatch.setenv("YGG_DISTILL_URL", server.url)
+        told = ygg("distill", path, *options).err
+    assert len(ygg.json("list", "--space", space)) == 1
+    assert ("more than one space" in told) == (space == "local")
+
+
+def test_a_strict_space_that_it_only_visited_keeps_it_from_a_hosts_model(local, code):
+    local.new_space(name="work", remotes=[ACME], local_models=True)
+    local.context.settings.set("distill_with", "claude")
+    job = ImportJob(family="notes", source="seed", project="")
+    for command, forbidding in (("git log", None), ("git -C ../billing log", "work")):
+        path = conversation(*claude_tool("Bash", "ok", command=command))
+        work = TranscriptWork(local.context, *files.sessions_in(path, Report()), job, force=False)
+        assert work.forbidding_space() == forbidding

@@ -97,6 +97,15 @@ class TranscriptWork:
     def _worked_in(self) -> places.Places:
         return places.of(self.transcript, self._context.home)
 
+    @cached_property
+    def _doubt(self) -> str:
+        directory, (found, is_complete) = self.transcript.directory, self._worked_in
+        start = folders.place_of(directory)
+        with self._context.store.read() as db:
+            if not is_complete or doubts.spans_spaces(db, start, found):
+                return doubts.TWO_SPACES
+        return doubts.about(directory)
+
     def is_off(self) -> bool:
         """Whether it worked in, or would be saved in, a project in which ygg is off."""
         context, directory = self._context, self.transcript.directory
@@ -176,7 +185,7 @@ class TranscriptWork:
             ),
             project=project,
             folder=transcript.directory,
-            doubt=doubts.about(transcript.directory),
+            doubt=self._doubt,
             type=type,
             created=chunk.time,
             metadata=present(host=transcript.host),

@@ -9,10 +9,13 @@ from functools import cache
 from ygg.importers import folders
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.system.projects import Place
+from ygg_sync.spaces import SHARED
 
 NO_WRITER = "nothing shows the one project that it was written in"
 LOST_FOLDER = "the folder that it was written in is not here, so the spaces' rules cannot place it"
 FILED_ELSEWHERE = "it lies in a project that is kept apart, but would be filed under another"
+TWO_SPACES = "its conversation may have worked in more than one space"
 
 
 def about(directory: str) -> str:
@@ -20,6 +23,18 @@ def about(directory: str) -> str:
     if not directory:
         return NO_WRITER
     return LOST_FOLDER if folders.is_lost(directory) else ""
+
+
+def spans_spaces(db: Db, start: Place | None, others: list[Place]) -> bool:
+    """A folder such as /tmp, which is no repository and no project, belongs to no space."""
+    spaces = set()
+    for place in filter(None, [start, *others]):
+        there = Projects(db, place)
+        named = there.named_spaces(there.here)
+        space = ", ".join(named) if len(named) > 1 else there.space_of(there.here)
+        if place is start or place.is_checkout or space != SHARED or there.exists(db, there.here):
+            spaces.add(space)
+    return len(spaces) > 1
 
 
 class Doubts:
@@ -35,6 +50,8 @@ class Doubts:
             return doubt
         if not self._keeps_apart:
             return ""
+        if doubt == TWO_SPACES:
+            return doubt
         if doubt == LOST_FOLDER:  # A rule for a folder needs only its path.
             place = folders.place_of(folder)
             is_taken = place and any(each.takes(place) for each in self._projects.spaces.values())

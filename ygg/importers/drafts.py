@@ -84,7 +84,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
     project = record.project.strip() or job.project
     doubt = record.doubt or ("" if record.project.strip() else doubts.FILED_ELSEWHERE)
     if job.is_project_chosen and (project == job.project or doubt == doubts.NO_WRITER):
-        project, doubt = job.project, ""
+        project, doubt = job.project, doubt if doubt == doubts.TWO_SPACES else ""
     plain: Json = {"source": job.source, "confidence": job.confidence, "created_at": record.created}
     fields = new_fields(
         context,
