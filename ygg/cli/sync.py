@@ -27,6 +27,7 @@ from ygg.errors import Refusal, YggError
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
 @click.option("--rekey", is_flag=True, help="Encrypt it anew, under a new passphrase.")
+@click.option("--resume", is_flag=True, help="Confirm that no revoked machine can reach it.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing before a first sync.")
 @click.option("--unattended", is_flag=True, hidden=True)
 @click.option("--list", "list_all", is_flag=True, help="Show the repositories and bundles.")
@@ -91,7 +92,7 @@ def sync(
             output.report(result, as_json, f"{result['location']} is no longer synced by itself")
             return
         sync_report.show(result, as_json, dry_run=flags["dry_run"])
-    if auto and result["repositories"][0]["auto"]:
+    if auto and result["repositories"][0]["auto"] and not result["repositories"][0]["error"]:
         _announce_auto(client)
     if (auto or result["received"]) and not flags["dry_run"]:
         _pass_on(client)

@@ -25,13 +25,16 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     last_sync: float | None = None
     reachable: bool | None = None
     error: str | None = None
+    login: dict[str, str] = {}
+    """The variables with which a person last reached it, for the daemon."""
+    is_login_refused: bool = False
     unread_warnings: list[str] = []
     """From syncs that nobody watched. The next one that somebody runs shows them."""
     position: int | None = None
     """The store's, when the place last had all of it."""
     received_since: int = 0
-    told_claims: list[str] = []
-    """This machine's projects that its space was said to claim."""
+    cleared: list[str] = []
+    """The revoked machines that it is safe from: by a new key, or on the person's word."""
     known: Known = msgspec.field(default_factory=Known)
 
     @property

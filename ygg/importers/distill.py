@@ -17,7 +17,7 @@ from ygg.importers.transcripts import places
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
 from ygg.models import chat, headless
-from ygg.store import imported, off_projects, state
+from ygg.store import off_projects, state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
@@ -145,7 +145,7 @@ class TranscriptWork:
         directory = self.transcript.directory
         project = folders.project_of(directory)
         with self._context.store.read() as db:
-            is_old = self.transcript.version[1] < imported.left_at(db, project) * 1000
+            is_old = self.transcript.version[1] < Projects(db).directory.left_at(project) * 1000
             return is_old and not Projects(db, folders.place_of(directory)).named_spaces(project)
 
     def chunks(self, report: Report) -> Iterator[Chunk]:

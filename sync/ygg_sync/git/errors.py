@@ -11,12 +11,20 @@ class Refused(SyncError):
     """The request was wrong, and nothing was written."""
 
 
+class Paused(SyncError):
+    """A revoked machine may use the place, so nothing but the roster was sent."""
+
+
 class Declined(Refused):
     """The person said no."""
 
 
 class Unreachable(SyncError):
     """The repository is not there, or its host does not answer."""
+
+
+class LoginRefused(Unreachable):
+    """Trying again soon could get this machine banned there."""
 
 
 class Damaged(SyncError):

@@ -132,7 +132,7 @@ def write(
         "work": msgspec.to_builtins(reading.work),
         "last_turn_at": reading.last_turn_at,
         "also_in": also_in,
-        **({} if is_placed else {"is_placed": False}),
+        "is_placed": is_placed,
         "is_last": request.is_last,
     }
     return float(ask("save_handover", arguments, place)["retry_in_s"])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ygg.domain import notices
-from ygg.domain.tool_calls import PATCH_HEADINGS
+from ygg.domain.tool_calls import CHANGING_FOLDER, FOLDER_ARGUMENTS, PATCH_HEADINGS
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript, Turn
@@ -27,7 +27,6 @@ MOST_PATHS = 100_000
 MOST_PLACES = 500
 _LONGEST_PATH = 4096
 _PATH_ARGUMENT = re.compile(r"(?i)path|file|dir|folder|cwd|root|uri$|include")
-_FOLDER_ARGUMENT = re.compile(r"(?i)cwd|workdir|(?:working_?)?dir(?:ectory|_?path)?")
 _COMMAND_ARGUMENT = re.compile(r"(?i)commands?|cmd|script|code|pattern")
 # What goes into a file names paths that nobody visited.
 _CONTENT_ARGUMENT = re.compile(r"(?i)content|diff|file_text|(?:old|new)_?(?:str|text|source).*")
@@ -38,7 +37,6 @@ _QUOTED = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
 _BEFORE_PATH = re.compile(r"^(?:@|-[A-Za-z](?=[/~.]))")
 _USER_FOLDER = re.compile(r"(?i)^(?:\$\{?(?:env:)?(?:home|userprofile)\b\}?|%userprofile%)")
 _CLONE = re.compile(r"""\bclone\b[^\n;&|]*?\s["']?((?:\w+://|[\w.-]+@[\w.-]+:)[^\s"';&|)]+)""")
-_ENTERING = ("cd", "pushd", "chdir", "set-location", "push-location")
 
 
 class Places(NamedTuple):
@@ -93,7 +91,7 @@ class Trail:
         given = list(_strings(arguments))
         here = self._here
         for name, text in given:
-            if _FOLDER_ARGUMENT.fullmatch(name):
+            if name in FOLDER_ARGUMENTS:
                 here = self._enter(text, self._here)
         for name, text in given:
             if _PATH_ARGUMENT.search(name):
@@ -124,7 +122,7 @@ class Trail:
             elif "/" in word or "\\" in word:
                 self._note(_BEFORE_PATH.sub("", word).rstrip(".?!*"), folders)
             is_entering = is_command and (
-                word.lower() in _ENTERING or (is_entering and word.startswith("-"))
+                word in CHANGING_FOLDER or (is_entering and word.startswith("-"))
             )
             for quoted in _QUOTED.findall(written):  # As in `bash -c "cd ../api && make"`.
                 if _WORD.fullmatch(inner := "".join(quoted)) is None or _QUOTED.search(inner):
