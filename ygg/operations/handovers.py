@@ -22,7 +22,7 @@ from ygg.domain.memory import project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.domain.spaces import Reach
 from ygg.errors import Refusal
-from ygg.store import handovers, spaces, state
+from ygg.store import elsewhere, handovers, spaces, state
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -31,7 +31,7 @@ from ygg.store.writes.handing_over import current
 from ygg.system.projects import Place
 from ygg.system.terminal import one_line
 from ygg_sync.change import tombstone
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg_sync.spaces import LOCAL, space_of
 
 # A short conversation is written after every turn, and a long one at most once in each gap.
 _CHANGES_WITHOUT_GAP = 5
@@ -65,8 +65,8 @@ def save_handover(
             return {"id": None, "retry_in_s": 0}
         projects = context.projects(db)
         name = projects.resolve(current_project)
-        space = _space_of(projects, name)
-        spans = not is_placed or any(_is_elsewhere(db, place, space) for place in also_in)
+        space = elsewhere.space_of(projects, name)
+        spans = not is_placed or any(elsewhere.is_elsewhere(db, place, space) for place in also_in)
         if spans:
             space = LOCAL
         elif space != LOCAL:
@@ -184,18 +184,6 @@ def expire(context: Context) -> None:
     if expired:
         with context.store.write() as transaction:
             transaction.add(map(tombstone, expired))
-
-
-def _space_of(projects: Projects, name: str) -> str:
-    """Nobody chooses where a hand-over goes, so it stays here if two spaces claim its project."""
-    return LOCAL if len(projects.named_spaces(name)) > 1 else projects.space_of(name)
-
-
-def _is_elsewhere(db: Db, place: Place, space: str) -> bool:
-    """A folder such as /tmp is no project, and so in no space."""
-    there = Projects(db, place)
-    found = _space_of(there, there.here)
-    return found != space and (found != SHARED or place.is_checkout or there.exists(there.here))
 
 
 def _is_own(context: Context, handover: Handover) -> bool:
