@@ -12,6 +12,7 @@ from tests.support.samples import snapshot, texts, write, write_rows
 from tests.support.transcripts import claude_row, claude_tool, memories
 from ygg import Client
 from ygg.errors import Refusal
+from ygg.importers.folders import slug_of
 
 ORIGIN = "git@example.com:acme/api.git"
 RULE = "Never deploy the kiln on a Friday"
@@ -152,8 +153,11 @@ def test_a_conversation_that_worked_in_it_leaves_no_hand_over(ygg, api, tmp_path
 
 def test_seeding_skips_its_notes_and_transcripts(ygg, api, tmp_path, scratch_home, monkeypatch):
     kept = scratch_home / ".claude/projects"
-    write_rows(kept / "api/s-1.jsonl", claude_row(TASK, cwd=str(api)))
-    write(kept / "api/memory/plan.md", "---\nname: Plan\n---\nThe client's plan is secret\n")
+    write_rows(kept / slug_of(str(api)) / "s-1.jsonl", claude_row(TASK, cwd=str(api)))
+    write(
+        kept / slug_of(str(api)) / "memory/plan.md",
+        "---\nname: Plan\n---\nThe client's plan is secret\n",
+    )
     visiting(api, tmp_path / "shop", kept / "shop/s-2.jsonl")
     write(api / "CLAUDE.md", "# Rules\n\n- Always keep the client's money in cents\n")
     write(tmp_path / "shop/CLAUDE.md", "# Rules\n\n- Always keep the shop's doors open\n")

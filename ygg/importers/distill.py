@@ -17,7 +17,7 @@ from ygg.importers.transcripts import places
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
 from ygg.models import chat, headless
-from ygg.store import off_projects, state
+from ygg.store import elsewhere, off_projects, state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
@@ -102,7 +102,9 @@ class TranscriptWork:
         directory, (found, is_complete) = self.transcript.directory, self._worked_in
         start = folders.place_of(directory)
         with self._context.store.read() as db:
-            if not is_complete or doubts.spans_spaces(db, start, found):
+            projects = Projects(db, start)
+            own = elsewhere.space_of(projects, projects.here)
+            if not is_complete or any(elsewhere.is_elsewhere(db, each, own) for each in found):
                 return doubts.TWO_SPACES
         return doubts.about(directory)
 

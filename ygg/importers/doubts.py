@@ -9,8 +9,6 @@ from functools import cache
 from ygg.importers import folders
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.system.projects import Place
-from ygg_sync.spaces import SHARED
 
 NO_WRITER = "nothing shows the one project that it was written in"
 LOST_FOLDER = "the folder that it was written in is not here, so the spaces' rules cannot place it"
@@ -23,18 +21,6 @@ def about(directory: str) -> str:
     if not directory:
         return NO_WRITER
     return LOST_FOLDER if folders.is_lost(directory) else ""
-
-
-def spans_spaces(db: Db, start: Place | None, others: list[Place]) -> bool:
-    """A folder such as /tmp, which is no repository and no project, belongs to no space."""
-    spaces = set()
-    for place in filter(None, [start, *others]):
-        there = Projects(db, place)
-        named = there.named_spaces(there.here)
-        space = ", ".join(named) if len(named) > 1 else there.space_of(there.here)
-        if place is start or place.is_checkout or space != SHARED or there.exists(db, there.here):
-            spaces.add(space)
-    return len(spaces) > 1
 
 
 class Doubts:

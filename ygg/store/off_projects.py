@@ -21,12 +21,12 @@ def find(context: Context, place: Place | None, project: str | None) -> Place | 
         projects = context.projects(db)
         # Until one of two namesakes has saved, the store gives both the same name.
         is_named_by_folder = place and place.named_by not in (BY_CALLER, BY_MARKER)
-        own = projects.identify(db, place)[0] if place and is_named_by_folder else GLOBAL
+        own = projects.identify(place)[0] if place and is_named_by_folder else GLOBAL
         if projects.same(project, own) or projects.same(project, GLOBAL):
             return None
         for entry in listed:
             is_remote = any(f"/{each}".endswith(f"/{project.lower()}") for each in entry.remotes)
-            if projects.same(project, projects.identify(db, entry)[0]) or (
+            if projects.same(project, projects.identify(entry)[0]) or (
                 is_remote and "/" in project
             ):
                 return entry
