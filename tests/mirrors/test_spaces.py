@@ -88,19 +88,12 @@ def test_an_edit_that_cannot_be_read_outlasts_the_move(local, vault, work):
     assert local.get(id=key)["content"] == "Port 82"
 
 
-def test_a_note_with_properties_of_its_own_is_named_and_not_removed(local, vault, work):
-    _, note = saved(local, vault, "Port 80")
-    change(note, "pinned: false", "pinned: false\nmood: good")
-    move(local, "shop", "work")
-    assert "properties of your own" in sync(local)[0]
-    assert properties(note)["mood"] == "good"
-
-
 def test_a_note_never_moves_its_memory_across_spaces(local, both):
     key, note = saved(local, both, "Cents, never floats", project="billing")
     change(note, '"billing"', '"blog"')
     assert "space" in sync(local)[0]
-    assert (local.get(id=key)["project"], lines_of(local, "shared")) == ("billing", [])
+    assert local.get(id=key)["project"] == "billing"
+    assert b"floats" not in b"".join(lines_of(local, "shared"))
 
 
 def test_notes_go_with_a_leave_and_no_copy_becomes_shared(local, both, work, new_local, tmp_path):
@@ -108,11 +101,12 @@ def test_notes_go_with_a_leave_and_no_copy_becomes_shared(local, both, work, new
     local.materialize(id=key, output_dir=str(tmp_path / "copies"))
     spaces.sync(local, member := new_local("member"), work)
     (copy := both / "draft.md").write_text(note.read_text().replace("floats", "doubles"))
-    local.leave_space(space="work")
+    local.leave_space(space="work", force=True)
     local.engine.upkeep()
-    assert len(sync(local)) == 1
+    assert sync(local) == []
+    assert copy.read_text() == "---\nygg_ignore: true\n---\n\nCents, never doubles\n"
     assert (list(contents(both)), contents(tmp_path / "copies")) == ([copy], {})
-    assert (lines_of(local), member.texts()) == ([], ["Cents, never floats"])
+    assert (local.texts(), member.texts()) == ([], ["Cents, never floats"])
 
 
 def test_a_materialized_note_outlasts_a_move_and_still_goes_with_a_delete(local, work, tmp_path):
@@ -141,7 +135,7 @@ def test_a_block_holds_no_other_space_and_goes_with_a_leave(local, work, new_loc
     local.engine.upkeep()
     assert "floats" in file.read_text()
     assert "Stray" not in file.read_text()
-    local.leave_space(space="work")
+    local.leave_space(space="work", force=True)
     local.engine.upkeep()
     assert file.read_text() == "Mine\n"
 

@@ -10,6 +10,8 @@ import yaml
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MAX_DEPTH = 8
 MAX_BLOCKS = 4
+IGNORED = "ygg_ignore"
+"""A note with this property never becomes a memory."""
 _OPENING = re.compile(r"---[ \t]*\n")
 CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.M)
 _KEY = r"""(?:\w[\w .$/-]{0,63}|"[^"\n]*"|'[^'\n]*')[ \t]*:(?=\s|\Z)"""

@@ -66,6 +66,8 @@ def load(path: Path) -> tuple[frontmatter.Note, float]:
     key = note.fields.get("ygg_id") or note.fields.get("id")
     if own_output.ID.fullmatch(str(key)) or (body != note.body and not body.strip()):
         raise LeftOut("ygg wrote it")
+    if frontmatter.IGNORED in note.fields:
+        raise LeftOut(f"it has the property {frontmatter.IGNORED}")
     return note._replace(body=body), status.st_mtime
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ygg.mirrors.vault import files
+from ygg.mirrors.vault import files, markdown
 from ygg.store import state
 from ygg.store.sql import Db
 from ygg.system.unicode import normalise
@@ -37,7 +37,7 @@ class IndexEntry(msgspec.Struct, array_like=True, gc=False):
     """A note that names the version `claimed` has been edited up to this one."""
     has_problem: bool = False
     texts: tuple[str, ...] = ()
-    """The marks of every text that the memory has had."""
+    """What `marks.of_texts` gave for the memory."""
     stamps: dict[str, int] = {}
     """Of its changes, which a move erases. See `moves`."""
     digest: str = ""
@@ -185,5 +185,6 @@ def count_foreign(root: Path) -> int:
     may_adopt, count = may_become_memory(root), 0
     for name, _ in files.walk(root):
         with suppress(OSError):
-            count += may_adopt(File(name)) and not files.key_of(root / name)
+            if may_adopt(File(name)) and not files.key_of(root / name):
+                count += not markdown.is_ignored(files.read(root / name)[0])
     return count

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import YggError
-from ygg.mirrors.vault import files, index, markdown, marks, moves, names
-from ygg.store import lineage, state
+from ygg.mirrors.vault import files, index, markdown, marks, moves, names, remainder
+from ygg.store import changes, lineage, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import userfiles
@@ -30,8 +30,12 @@ def track(db: Db, key: str, folder: Path) -> None:
         state.put(db, _MATERIALIZED, key, [*folders, str(folder)])
 
 
+def marks_of(db: Db, key: str) -> list[str]:
+    return list(state.get(db, _MARKS, key) or ())
+
+
 def add_marks(db: Db, key: str, new: Iterable[str]) -> None:
-    state.put(db, _MARKS, key, sorted({*(state.get(db, _MARKS, key) or ()), *new}))
+    state.put(db, _MARKS, key, sorted({*marks_of(db, key), *new}))
 
 
 def track_vault(db: Db, folder: str) -> None:
@@ -94,7 +98,7 @@ def _record_debts(context: Context, deleted: list[str]) -> set[str]:
 def _clear(context: Context, tree: Path) -> None:
     """Remove the notes of deleted memories, and ygg's links to them. A changed copy stays.
 
-    Those of a moved memory get its new id. Only what a vault wrote goes, if the space is named.
+    Those of a moved memory get its new id where they may stay, and otherwise lose ygg's part.
     """
     keys = {}
     for _, entry in files.walk(tree):
@@ -103,11 +107,17 @@ def _clear(context: Context, tree: Path) -> None:
                 keys[Path(entry.path)] = key
     with context.store.read() as db:
         deleted = lineage.gone_among(db, set(keys.values()))
-        known = {key: state.get(db, _MARKS, key) or () for key in deleted}
+        departed = deleted - changes.deleted_among(db, deleted)
+        known = {key: marks_of(db, key) for key in deleted}
         new_keys = lineage.moved_to(db, deleted)
+    vault = context.settings["vault"] and os.path.realpath(
+        os.path.expanduser(context.settings["vault"])
+    )
     for path, key in list(keys.items()):
         with suppress(FileNotFoundError):
-            if key in new_keys and _survives_move(path, new_keys[key], known[key]):
+            if key in departed and vault and path.resolve().is_relative_to(vault):
+                del keys[path]  # The vault reads its edits first.
+            elif key in new_keys and _survives_move(path, new_keys[key]):
                 moves.relabel(path, key, new_keys[key], "")
                 keys[path] = new_keys[key]
     deleted &= set(keys.values())
@@ -115,7 +125,12 @@ def _clear(context: Context, tree: Path) -> None:
     # Links first, since only a note that is still here tells which ones to drop.
     for path in sorted(keys, key=lambda path: keys[path] in deleted) if deleted else ():
         with suppress(FileNotFoundError):
-            if (key := keys[path]) in deleted and _goes_with_memory(tree, path, key, known[key]):
+            key, file = keys[path], index.File(path.relative_to(tree).as_posix())
+            if key in departed and not file.is_backup:
+                if known[key]:  # Without marks, nothing tells ygg's text from the person's.
+                    remainder.leave(tree, path, key, known[key])
+                    files.remove_if_empty(tree, path.parent)
+            elif key in deleted and _goes_with_memory(tree, path, key, known[key]):
                 atomic.remove(path)
                 if marks.has_given_name(path, key):
                     files.remove_if_empty(tree, path.parent)
@@ -123,10 +138,10 @@ def _clear(context: Context, tree: Path) -> None:
                 drop_links(path, short_ids)
 
 
-def _survives_move(path: Path, new: str, known: Collection[str]) -> bool:
+def _survives_move(path: Path, new: str) -> bool:
+    """A former vault holds no named space."""
     note = markdown.split(markdown.decode(files.read(path)[0]))
-    is_materialized = markdown.text_below_heading(note) is not None
-    return is_materialized or not (is_named(space_of(new)) and marks.holds_text(path, known))
+    return markdown.is_materialized(note) or not is_named(space_of(new))
 
 
 def _goes_with_memory(tree: Path, path: Path, key: str, known: Collection[str]) -> bool:

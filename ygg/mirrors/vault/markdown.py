@@ -62,6 +62,14 @@ def key_in(text: str) -> str | None:
     return found[1] if found else None
 
 
+def is_ignored(raw: bytes) -> bool:
+    return frontmatter.IGNORED in split(decode(raw)).fields
+
+
+def is_materialized(note: frontmatter.Note) -> bool:
+    return {"scope", "confidence"} <= note.fields.keys() and "ygg_version" not in note.fields
+
+
 def text_below_heading(note: frontmatter.Note) -> str | None:
     """The memory's text, if this has the form of a materialized note."""
     heading = _HEADING.match(note.body)

@@ -25,7 +25,7 @@ def identify(visit: Visit, file: File) -> None:
     elif key != entry.key and (key or not entry.is_main):
         file.entry = entry = IndexEntry(key or "", entry.signature, has_problem=entry.has_problem)
     if key and not entry.is_main and f"\n{VERSION}:" not in text:
-        entry.is_materialized = markdown.text_below_heading(markdown.split(text)) is not None
+        entry.is_materialized = markdown.is_materialized(markdown.split(text))
     if len(raw) >= files.MAX_NOTE_BYTES and not file.is_backup:
         raise Refusal("it is longer than a memory's limit of 256 KiB")
 

@@ -1,12 +1,12 @@
 """Bringing one note and its memory into step."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ygg.domain import frontmatter, guard, markup
-from ygg.domain.memory import MEMORY_KIND, MEMORY_PREFIXES, Memory
+from ygg.domain.memory import BY_MOVE, MEMORY_KIND, MEMORY_PREFIXES, Memory
 from ygg.errors import Refusal
 from ygg.mirrors.vault import edits, files, holding, markdown, marks, names, versions
 from ygg.mirrors.vault.index import File, IndexEntry
@@ -45,9 +45,31 @@ class Notes:
     def adopt(self, file: File, project_of: Callable[[File], str | None]) -> None:
         """Make a memory of a person's own note. `follow` then writes the id into it."""
         raw, _ = files.read(self.root / file.name)
-        note = edits.parse(raw)
-        if not (text := markdown.plain(note.body)):
+        if markdown.is_ignored(raw) or not markdown.plain((note := edits.parse(raw)).body):
             return
+        fields = self._fields_of(file, note, project_of)
+        with self.context.store.write() as transaction:
+            projects = self.context.projects(transaction.db)
+            holding.check(transaction.db, projects.space_of(fields["project"]))
+            key, _ = save(self.context, transaction, fields)
+            held = changes.of_key(transaction.db, key)
+        shown = versions.version_of(held)
+        file.entry = IndexEntry(key, file.entry.signature, shown=shown)
+        # If the text was already a memory, keep the tags and flags that the note lacks.
+        self._write(file, raw, note, is_new=True)
+
+    def keep_edit(self, file: File, known: Collection[str]) -> None:
+        """The note's memory has moved out of reach. If its text was edited, save a local copy."""
+        note = edits.parse(files.read(self.root / file.name)[0])
+        if markdown.plain(note.body) and not marks.find_text(markdown.plain(note.body), known):
+            edit = self.context.change(file.entry.key, self._fields_of(file, note, lambda _: None))
+            with self.context.store.write() as transaction:
+                transaction.add(lineage.local_copy(transaction.db, [edit], BY_MOVE)[1])
+
+    def _fields_of(
+        self, file: File, note: frontmatter.Note, project_of: Callable[[File], str | None]
+    ) -> versions.Fields:
+        text = markdown.plain(note.body)
         if "\0" in text:
             raise Refusal("it is not a text file")
         if markup.has_conflict(text):
@@ -63,15 +85,7 @@ class Notes:
             metadata={"title": file.stem.encode(errors="replace").decode()},
         )
         guard.check_fields(fields)
-        with self.context.store.write() as transaction:
-            projects = self.context.projects(transaction.db)
-            holding.check(transaction.db, projects.space_of(fields["project"]))
-            key, _ = save(self.context, transaction, fields)
-            held = changes.of_key(transaction.db, key)
-        shown = versions.version_of(held)
-        file.entry = IndexEntry(key, file.entry.signature, shown=shown)
-        # If the text was already a memory, keep the tags and flags that the note lacks.
-        self._write(file, raw, note, is_new=True)
+        return fields
 
     def has_new_text(self, file: File) -> bool:
         text = markdown.plain(edits.parse(files.read(self.root / file.name)[0]).body)
@@ -109,18 +123,9 @@ class Notes:
             self._write(file, raw, note)
         return not touched
 
-    def take_out(self, file: File) -> None:
-        """Read the note's edits, and remove it."""
-        path = self.root / file.name
-        raw, _ = files.read(path)
-        self._read(file.entry, note := edits.parse(raw))
-        if not note.fields.keys() <= _OWN_PROPERTIES:
-            raise Refusal(
-                "its space is not one that the vault holds, but it has properties of your own. "
-                "Its memory has the rest, so save those and remove it"
-            )
-        if not userfiles.replace(path, raw, None):
-            raise userfiles.InUse(path)
+    def read(self, file: File) -> None:
+        """Read the note's edits, and leave it as it is."""
+        self._read(file.entry, edits.parse(files.read(self.root / file.name)[0]))
 
     def _read(self, entry: IndexEntry, note: frontmatter.Note) -> None:
         held, base, touched = self._compare(entry, note)

@@ -22,13 +22,19 @@ def run(visit: Visit, changed: set[str], erased: Collection[str]) -> None:
         wanted = memories.keys(db, visit.context.scope(db).all(archived=None, spaces=held))
         named = {file.entry.key for file in visit.index.files.values()} - {""}
         deleted = lineage.ended_among(db, (named | changed) - existing)
-        new_keys = lineage.moved_to(db, deleted & named)
+        ours = _keys_kept(visit, erased)
+        gone = {key for key in (named & ours) - existing - deleted if space_of(key) in left}
+        departed = gone | lineage.moved_among(db, deleted & named)
+        new_keys = lineage.moved_to(db, (deleted & named) | gone)
+    if departed := departed - new_keys.keys():
+        removal.keep_edits(visit, departed)
+        with visit.context.store.read() as db:
+            new_keys |= lineage.moved_to(db, departed)
+            existing.update(new_keys.values())
     matching.follow_moves(visit, new_keys)
-    deleted -= new_keys.keys()
-    # Only notes that this machine kept: a member that shares the folder would put others back.
-    ours = {*erased, *visit.index.vanished, *_keys_kept(visit)}
-    deleted |= {key for key in named - existing if space_of(key) in left and key in ours}
-    removal.remove_deleted(visit, deleted, named - existing - deleted - new_keys.keys(), left)
+    ours = _keys_kept(visit, erased)
+    deleted = (deleted | gone) - new_keys.keys()
+    removal.remove_deleted(visit, deleted, named - existing - deleted - new_keys.keys(), departed)
     outside = {k for k in existing & {*named, *new_keys.values()} if space_of(k) not in held}
     adopted = matching.adopt_new(visit)
     others, moved = matching.choose_notes(visit, (existing | adopted) - outside)
@@ -45,5 +51,7 @@ def run(visit: Visit, changed: set[str], erased: Collection[str]) -> None:
     removal.release(visit, outside, ours)
 
 
-def _keys_kept(visit: Visit) -> set[str]:
-    return {file.entry.key for file in visit.index.files.values() if file.entry.texts}
+def _keys_kept(visit: Visit, erased: Collection[str]) -> set[str]:
+    """Only their notes may go: a member that shares the folder would put others back."""
+    marked = (file.entry.key for file in visit.index.files.values() if file.entry.texts)
+    return {*erased, *visit.index.vanished, *marked}
