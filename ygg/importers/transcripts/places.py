@@ -8,6 +8,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -34,9 +35,12 @@ _WORD = re.compile(
     r"""(?:\b[A-Za-z]:(?=[\\/]))?(?:"[^"\n]*"|'[^'\n]*'|\\ |[^\s;&|<>()\[\]`"'=,:])+"""
 )
 _QUOTED = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
+_PLAIN_NAME = re.compile(r"[^/\\~$%*.][^/\\*]*")
 _BEFORE_PATH = re.compile(r"^(?:@|-[A-Za-z](?=[/~.]))")
 _USER_FOLDER = re.compile(r"(?i)^(?:\$\{?(?:env:)?(?:home|userprofile)\b\}?|%userprofile%)")
-_CLONE = re.compile(r"""\bclone\b[^\n;&|]*?\s["']?((?:\w+://|[\w.-]+@[\w.-]+:)[^\s"';&|)]+)""")
+_CLONE = re.compile(
+    r"""\bclone\b[^\n;&|]{0,300}?\s["']?((?:\w+://|[\w.-]+@[\w.-]+:)[^\s"';&|)]+)"""
+)
 
 
 class Places(NamedTuple):
@@ -52,6 +56,7 @@ class Trail:
         self._folders: dict[str, None] = {}
         self._cloned: dict[str, None] = {}
         self._seen: dict[str, bool] = {}
+        self._names_in = cache(_names_in)
         self._is_complete = True
         self._start = self._here = self._entered = start
         self._enter(start, start)
@@ -112,7 +117,8 @@ class Trail:
         """Relative paths start at one of `folders`, to which each `cd` adds."""
         is_entering = False
         for written in _WORD.findall(text):
-            word = _QUOTED.sub(r"\1\2", written).replace("\\ ", " ")
+            quoted = ["".join(each) for each in _QUOTED.findall(written)]
+            word = (_QUOTED.sub(r"\1\2", written) if quoted else written).replace("\\ ", " ")
             if is_entering and not word.startswith("-"):
                 known = (each for each in folders if self._note(word, [each]))
                 self._entered = self._enter(word, next(known, folders[0]))
@@ -124,8 +130,8 @@ class Trail:
             is_entering = is_command and (
                 word in CHANGING_FOLDER or (is_entering and word.startswith("-"))
             )
-            for quoted in _QUOTED.findall(written):  # As in `bash -c "cd ../api && make"`.
-                if _WORD.fullmatch(inner := "".join(quoted)) is None or _QUOTED.search(inner):
+            for inner in quoted:  # As in `bash -c "cd ../api && make"`.
+                if _WORD.fullmatch(inner) is None or _QUOTED.search(inner):
                     self._read_text(inner, folders, is_command=is_command)
 
     def _enter(self, folder: str, start: str) -> str:
@@ -136,6 +142,10 @@ class Trail:
 
     def _note(self, word: str, folders: list[str], *, is_surely_path: bool = False) -> bool:
         """Whether it names something that exists."""
+        # Most words of a script are names that no folder has, and this spares each a look.
+        is_name = not is_surely_path and _PLAIN_NAME.fullmatch(word)
+        if is_name and not any(word.casefold() in self._names_in(each) for each in folders):
+            return False
         paths = list(filter(None, (self._absolute(word, folder) for folder in folders)))
         if any(self._look_at(path) for path in paths):
             return True
@@ -189,6 +199,13 @@ def of(transcript: Transcript, home: Home) -> Places:
         pass
     trail.follow_subagents(transcript)
     return trail.places(home)
+
+
+def _names_in(folder: str) -> set[str]:
+    try:
+        return {name.casefold() for name in os.listdir(folder)}
+    except (OSError, ValueError):
+        return set()
 
 
 def _strings(arguments: object) -> Iterator[tuple[str, str]]:
