@@ -16,9 +16,9 @@ EDITING_TOOLS = (
 PATCH_TOOLS = ("apply_patch", "patch")
 READING_TOOLS = ("read", "read_file", "read_many_files", "view")
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path", "file")
-_FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
-_CHANGING_FOLDER = ("cd", "pushd", "chdir", "Set-Location", "Push-Location")
-_PATCH_HEADINGS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
+FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
+CHANGING_FOLDER = ("cd", "pushd", "chdir", "Set-Location", "Push-Location")
+PATCH_HEADINGS = ("*** Update File: ", "*** Add File: ", "*** Delete File: ", "*** Move to: ")
 _FILE_PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "type", "Get-Content")
 # What these print is somebody's text, so an error in it is none of theirs.
 _LOOKING = (*_FILE_PRINTERS, *"cd ls rg grep find echo wc sort tree diff pwd awk jq".split())
@@ -41,7 +41,7 @@ class ToolUse:
             return self._named()
         is_patch = self.tool in PATCH_TOOLS or "apply_patch" in self.command
         patch = self._text("command", "patchText", "patch", "input") if is_patch else ""
-        headings = (line for line in patch.splitlines() if line.startswith(_PATCH_HEADINGS))
+        headings = (line for line in patch.splitlines() if line.startswith(PATCH_HEADINGS))
         steps = self._steps_in_folders()
         folder = next((folder for folder, step in steps if step[0] == "apply_patch"), "")
         paths = [os.path.join(folder, line.partition(": ")[2].strip()) for line in headings]
@@ -82,7 +82,7 @@ class ToolUse:
 
     def _steps_in_folders(self) -> list[tuple[str, list[str]]]:
         """Each step with the folder that it runs in, and last an empty one for the end."""
-        folder = previous = self._text(*_FOLDER_ARGUMENTS) if self.command else ""
+        folder = previous = self._text(*FOLDER_ARGUMENTS) if self.command else ""
         pushed: list[str] = []
         outside: list[str] = []  # The folder before each subshell that is open.
         found = []
@@ -94,7 +94,7 @@ class ToolUse:
                 step[-1] = step[-1].rstrip(")")
             program, *words = [word for word in step if word] or [""]
             found.append((folder, [program, *words]))
-            if program in _CHANGING_FOLDER:
+            if program in CHANGING_FOLDER:
                 pushed += [folder] if program.lower().startswith("push") else []
                 target = next((word for word in words if word == "-" or word[0] != "-"), "~")
                 entered = previous if target == "-" else os.path.join(folder, _as_path(target))

@@ -3,23 +3,26 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from ygg.domain.secrets import MASK
-from ygg.importers import folders, keys, own_output, pipeline
+from ygg.importers import doubts, folders, keys, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
+from ygg.importers.transcripts import places
 from ygg.importers.transcripts.chunks import Chunk, chunks
 from ygg.importers.transcripts.turns import Transcript
 from ygg.models import chat, headless
-from ygg.store import state
+from ygg.store import elsewhere, off_projects, state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.system import off_list
 
 FAMILY = "distilled"
 BYTES_PER_TOKEN = 3
@@ -90,8 +93,37 @@ class TranscriptWork:
     def is_finished(self) -> bool:
         return self.place.finished == self.transcript.version
 
+    @cached_property
+    def _worked_in(self) -> places.Places:
+        return places.of(self.transcript, self._context.home)
+
+    @cached_property
+    def _doubt(self) -> str:
+        directory, (found, is_complete) = self.transcript.directory, self._worked_in
+        start = folders.place_of(directory)
+        with self._context.store.read() as db:
+            projects = Projects(db, start)
+            own = elsewhere.space_of(projects, projects.here)
+            if not is_complete or any(elsewhere.is_elsewhere(db, each, own) for each in found):
+                return doubts.TWO_SPACES
+        return doubts.about(directory)
+
+    def is_off(self) -> bool:
+        """Whether it worked in, or would be saved in, a project in which ygg is off."""
+        context, directory = self._context, self.transcript.directory
+        if not off_list.read(context.home):
+            return False
+        found, is_complete = self._worked_in
+        project = self.job.project or folders.project_of(directory)
+        return off_list.may_cover(context.home, found, is_complete=is_complete) or bool(
+            off_projects.find(context, folders.place_of(directory), project)
+        )
+
     def forbidding_space(self) -> str | None:
-        """The name of a space that keeps it from the model. Its folder always counts."""
+        """The name of a space that keeps it from the model. Each place where it worked counts.
+
+        One that cannot be placed may belong to any space, unless the user has named its project.
+        """
         settings = self._context.settings
         if not (headless.is_chosen(settings) or chat.is_elsewhere(settings)):
             return None
@@ -100,7 +132,15 @@ class TranscriptWork:
         with self._context.store.read() as db:
             rules = ModelRules(Projects(db, self._context.place))
             own = Projects(db, place).here if place else folders.project_of(directory)
-        return rules.forbidding(self.job.project, own, place=place)
+        if not rules.strict:
+            return None
+        found, is_complete = self._worked_in
+        with self._context.store.read() as db:
+            others = [rules.forbidding(Projects(db, each).here, place=each) for each in found]
+        is_unplaced = doubts.about(directory) and not self.job.is_project_chosen
+        suspect = rules.strict[0] if is_unplaced or not is_complete else None
+        forbidding = rules.forbidding(self.job.project, own, place=place, space=suspect)
+        return forbidding or next(filter(None, others), None)
 
     def was_left(self) -> bool:
         """Whether it ended before this machine left its project's space."""
@@ -138,7 +178,7 @@ class TranscriptWork:
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:
         transcript = self.transcript
-        project = self.job.project or folders.project_of(transcript.directory) or "imported"
+        project = self.job.project or folders.project_of(transcript.directory) or folders.UNNAMED
         return SourceRecord(
             text=text,
             # Without the type, which a model gives differently each time.
@@ -147,6 +187,7 @@ class TranscriptWork:
             ),
             project=project,
             folder=transcript.directory,
+            doubt=self._doubt,
             type=type,
             created=chunk.time,
             metadata=present(host=transcript.host),

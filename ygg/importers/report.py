@@ -8,6 +8,7 @@ Progress = Callable[[int], None]
 """Gets the number of records read so far."""
 
 DELETED_SINCE = "deleted since; --revive brings it back"
+OFF = "ygg is off in its project, on this machine"
 LEFT = "it belongs to a space that this machine has left"
 LEFT_SINCE = "it went with a space that was left; --revive brings it back"
 
@@ -21,6 +22,8 @@ class Report:
     skipped: list[dict[str, Any]] = field(default_factory=list)
     unreadable: int = 0
     """How many of the skipped ones make the import incomplete."""
+    kept_local: list[dict[str, Any]] = field(default_factory=list)
+    """The added ones that stay on this machine because of a doubt, each with its `reason`."""
 
     def skip(self, file: object, reason: str, *, unreadable: bool = True, **where: Any) -> None:
         self.skipped.append(

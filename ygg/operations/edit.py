@@ -10,7 +10,7 @@ from ygg.domain.memory import BY_EDIT, TAG, Memory
 from ygg.domain.shapes import HistoryEntry, Record
 from ygg.errors import Refusal
 from ygg.operations.records import record
-from ygg.store import changes, lineage, spaces
+from ygg.store import changes, lineage, off_projects, spaces
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -54,6 +54,7 @@ def edit(
 
     A shared memory follows `project` into a named space. Any other move needs `space` to name it.
     """
+    off_projects.check(context, project)
     plain = {
         "content": content,
         "project": project,

@@ -17,7 +17,7 @@ from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
 from ygg.store import integrity
 from ygg.store.database import has_wal_reset_bug
-from ygg.system import environment
+from ygg.system import environment, off_list
 from ygg.system.settings import SETTINGS
 from ygg_sync import programs
 
@@ -56,11 +56,17 @@ def settings(client: Client) -> Iterator[Diagnosis]:
     yield from errors.values()
 
 
+def projects_off(client: Client) -> Iterator[Diagnosis]:
+    for entry in off_list.read(client.home):
+        yield ok("off", f"{off_list.as_line(entry)}. `ygg on` there undoes that")
+
+
 def database(client: Client) -> Iterator[Diagnosis]:
     """In this process, since a daemon's cache can hide what happened to the file."""
     path = client.home.database
     # Not `client.in_process`: its upkeep would write to a file that may be damaged.
     with closing(Engine(client.home, client.settings)) as engine:
+        engine.store.check_upgraded()
         overview.health(engine.context)
         with engine.store.read() as db:
             findings = integrity.damage(db) or integrity.false_rows(db)
