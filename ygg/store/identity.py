@@ -101,7 +101,9 @@ class OpenFiles:
     def hold(self) -> None:
         """Keep a connection that cannot write. It still reads a file that has lost its name."""
         uri = f"{file_uri(self._database)}?mode=ro"
-        self._witness = sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True, check_same_thread=False)
+        self._witness = sqlite3.connect(
+            uri, timeout=BUSY_TIMEOUT_S, uri=True, check_same_thread=False
+        )
         self.check()
         self.commits = wal.current_mark(self._witness).commits
         for path in (f"{self._database}-wal", f"{self._database}-shm"):
