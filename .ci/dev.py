@@ -5,6 +5,8 @@ python3 .ci/dev.py test [ARGS]      the tests; ARGS go to pytest
 python3 .ci/dev.py lint             ruff, mypy and import-linter
 python3 .ci/dev.py wine [ARGS]      the demo and the tests in Windows' Python; see wine.py
 python3 .ci/dev.py wheels           whether every platform gets its dependencies without a compiler
+
+DEV_VENV names another folder than `.venv`, to try another Python beside the usual one.
 """
 
 import hashlib
@@ -16,10 +18,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-VENV = ROOT / ".venv"
+VENV = ROOT / os.environ.get("DEV_VENV", ".venv")
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
-EXTRAS = {"test": "[test]", "lint": "[test,lint]", "wine": "[test]", "wheels": "[test]"}
+# onnxruntime has no wheels for 3.15, so the tests of built-in models are skipped there.
+TEST = "test,semantic" if sys.version_info < (3, 15) else "test"
+EXTRAS = {"lint": f"[{TEST},lint]", **dict.fromkeys(("test", "wine", "wheels"), f"[{TEST}]")}
 # Without cached bytecode, every process that a test starts takes several times as long.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 

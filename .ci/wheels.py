@@ -10,11 +10,14 @@ PLATFORMS = {
     "macOS Apple silicon": "aarch64-apple-darwin",
     "macOS Intel": "x86_64-apple-darwin",
 }
-VERSIONS = ("3.11", "3.12", "3.13", "3.14")
+VERSIONS = ("3.11", "3.12", "3.13", "3.14", "3.15")
 OLDEST_MACOS = "14.0"
 # The exceptions that docs/platforms.md names.
 FROM_SOURCE = {"x86_64-apple-darwin": ["--no-binary", "zeroconf"]}
-KNOWN_GAPS = {("macOS Intel", "3.14", "semantic")}
+KNOWN_GAPS = {
+    ("macOS Intel", "3.14", "semantic"),
+    *((name, "3.15", "semantic") for name in PLATFORMS),
+}
 
 
 def _missing(uv, target, version, extras):
@@ -35,6 +38,7 @@ def main(uv):
                 reason = _missing(uv, target, version, extras)
                 is_known = (name, version, part) in KNOWN_GAPS
                 verdict = "no wheels, as documented" if is_known else f"FAILED\n{reason}"
-                print(f"{name}, Python {version}, {part}: {verdict if reason else 'ok'}")
+                success = "ok now, so `ygg setup` can offer it" if is_known else "ok"
+                print(f"{name}, Python {version}, {part}: {verdict if reason else success}")
                 has_failed |= bool(reason) and not is_known
     return int(has_failed)

@@ -187,7 +187,7 @@ def _link(linux_python, *arguments):
 def main(linux_python, uv, arguments):
     is_slice = arguments == ["--slice"]
     try:
-        with _wine(uv, SLICE_PACKAGES if is_slice else ["--extra", "test"]):
+        with _wine(uv, SLICE_PACKAGES if is_slice else ["--extra", "test", "--extra", "semantic"]):
             if arguments and not is_slice:
                 return _suite(*arguments)
             # Compiling the daemon's modules is slow here, and must not count against its start.

@@ -11,6 +11,8 @@ from ygg.models import catalog
 from ygg.models.builtin import Builtin
 from ygg.models.vectors import normalised
 
+pytestmark = pytest.mark.needs("semantic")
+
 # Read before the tests replace HOME.
 _CACHE = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
 _FETCH = "import sys; from ygg.models import files; print(files.fetch(sys.argv[1]))"

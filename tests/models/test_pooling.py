@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
-from tokenizers import Tokenizer, models, pre_tokenizers
 
 from ygg.models.builtin import Builtin
 from ygg.models.catalog import ModelChoice
+
+pytestmark = pytest.mark.needs("semantic")
 
 STATES = np.array([[1, 0], [0, 6], [2, 3]], np.float32)
 POOLING = "1_Pooling/config.json"
@@ -22,6 +22,9 @@ def modules(*kinds):
 @pytest.fixture
 def folder(tmp_path):
     """A real model, whose states for "a b c" are STATES."""
+    from onnx import TensorProto, helper, numpy_helper
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
     folder = tmp_path / "e5-tiny"
     (folder / "1_Pooling").mkdir(parents=True)
     (folder / "config.json").write_text("{}")

@@ -161,6 +161,18 @@ def test_another_analysis_is_replaced_by_itself(local, monkeypatch):
     assert not found(local, "outdated")
 
 
+def test_the_terms_are_those_that_stored_indexes_hold():
+    text = (
+        "added universities organization evenings biologist skies paste generously "
+        "развёртывания сборками δοκιμάζοντας εγκαταστάσεις الاختبارات بالمكتبة परीक्षणों लड़कियाँ"
+    )
+    stored = (
+        "add universiti organiz evening biolog sky paste generous "
+        "развертыван сборк δοκιμαζ εγκαταστασ اختبار مكتبه परीक्षण लड़क"
+    )
+    assert (analysis.VERSION, analysis.terms(text)) == ("1x3x1x0", stored.split())
+
+
 def test_a_similar_memory_is_hinted(local):
     fill(local, [f"kiln shelf {number}" for number in range(300)])
     first = local.save("Fire the kiln slowly when the shelf is wet")

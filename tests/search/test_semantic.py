@@ -123,7 +123,8 @@ def test_near_pairs(local, server, monkeypatch):
     assert {one.content, other.content} == {"red car", "red automobile"}
 
 
-def test_setup_changes_nothing_unless_the_model_works(ygg, server):
+def test_setup_changes_nothing_unless_the_model_works(ygg, server, monkeypatch):
+    monkeypatch.setattr("ygg.models.files.check_extra", lambda *modules: None)
     ygg.remember("car park")
     served = ("setup", "--backend", "ollama", "--url", server.url, "--model")
     assert "ollama pull absent" in ygg(*served, "absent", code=1).err

@@ -7,6 +7,7 @@ import ctypes
 import os
 import shutil
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -18,6 +19,7 @@ _LACKING = {
     "modes": IS_WINDOWS and "Windows has no file modes",
     "names": IS_WINDOWS and "Windows does not allow these file names",
     "posix": IS_WINDOWS and "it needs a POSIX shell, terminal or named pipe",
+    "semantic": not find_spec("onnxruntime") and "the extra `semantic` is not installed",
     "signals": IS_WINDOWS and "Windows has no signals to suspend or interrupt a process",
     "symlinks": IS_WINE and "Wine has no symbolic links",
     "windows": not IS_WINDOWS and "it needs Windows or Wine",

@@ -17,6 +17,7 @@ _PACKAGE_ROOTS = (".", "sync", "certs", "migrations")
 def unpack(folder):
     """The variables under which a Python process imports release 0.1 as `ygg`."""
     platforms.require("git")
+    pytest.importorskip("Stemmer", reason="release 0.1 needs PyStemmer")
     command = ["git", "archive", COMMIT, "ygg", "sync", "certs", "migrations"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     if done.returncode:

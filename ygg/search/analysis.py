@@ -7,16 +7,15 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import Stemmer
-
 from ygg.search.stop_words import STOP_WORDS as STOP_WORDS
 from ygg.system.unicode import normalise
 
 if TYPE_CHECKING:
     from ygg.domain.memory import Memory
 
-# Raise the first number with any change to the terms: stores then index their memories again.
-VERSION = f"1x{Stemmer.version()}".replace(".", "x")
+# Change this with any change to the terms: stores then index their memories again. It ends with
+# the Snowball release whose stems these are. Snowball 3.2 gives the same ones in our languages.
+VERSION = "1x3x1x0"
 # A longer token is a hash or encoded data, which its start is enough to find.
 MAX_TERM_CHARACTERS = 64
 _CACHED_CHUNKS = 30_000
@@ -132,9 +131,11 @@ def stems(words: set[str]) -> list[str]:
     return [*_stemmer("english").stemWords(english), *map(stem, words - english)]
 
 
-def _stemmer(language: str) -> Stemmer.Stemmer:
+def _stemmer(language: str) -> Any:
     if language not in vars(_stemmers):
-        vars(_stemmers)[language] = Stemmer.Stemmer(language, 0)
+        import snowballstemmer  # Late: without PyStemmer, it loads the rules of every language.
+
+        vars(_stemmers)[language] = snowballstemmer.stemmer(language)
     return vars(_stemmers)[language]
 
 

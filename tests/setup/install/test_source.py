@@ -66,6 +66,17 @@ def test_a_source_that_is_gone_or_unknown_is_refused(ygg, installer, tmp_path, m
 @pytest.fixture
 def no_extra(monkeypatch):
     monkeypatch.setattr(files, "find_spec", lambda name: None)
+    monkeypatch.setattr(source, "_newest_python_for_extra", lambda: sys.version_info[:2])
+
+
+def test_setup_on_too_new_a_python_says_how_to_get_an_older_one(
+    ygg, installer, no_extra, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(source, "_newest_python_for_extra", lambda: (3, 10))
+    installer(url=tmp_path.as_uri(), dir_info={})
+    advice = ygg("setup", "--model", "minilm", code=2).err
+    assert f"--python 3.10 'ygg-memory[semantic] @ {tmp_path.as_uri()}'" in advice
+    assert "--backend ollama" in advice
 
 
 @pytest.mark.parametrize(

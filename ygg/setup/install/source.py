@@ -1,6 +1,7 @@
 """Updating from where this copy was installed. Never by name: ygg is not on PyPI."""
 
 import json
+import platform
 import shlex
 import subprocess
 import sys
@@ -54,6 +55,7 @@ def plan_update(found: dict[str, Any]) -> InstallPlan:
 
 def plan_extra(plan: InstallPlan, *, vital: bool) -> None:
     """Add the extra `semantic` through whatever installed ygg, so that its upgrades keep it."""
+    _check_python_for_extra()
     prefix = Path(sys.prefix)
     required = (line.partition(";") for line in metadata.requires(DISTRIBUTION) or ())
     packages = [package.strip() for package, _, marker in required if "semantic" in marker]
@@ -64,6 +66,26 @@ def plan_extra(plan: InstallPlan, *, vital: bool) -> None:
     else:
         words = [*_installer(), *packages]
     plan.add("Search by meaning", None, shlex.join(words), partial(_run, words), vital=vital)
+
+
+def _newest_python_for_extra() -> tuple[int, int]:
+    """The newest that onnxruntime has wheels for. `.ci/dev.py wheels` tells when that changes."""
+    return (3, 13) if (platform.system(), platform.machine()) == ("Darwin", "x86_64") else (3, 14)
+
+
+def _check_python_for_extra() -> None:
+    newest = _newest_python_for_extra()
+    if sys.version_info[:2] <= newest:
+        return
+    version = ".".join(map(str, newest))
+    source = _source_with_extra() or ["CLONE[semantic]"]
+    command = shlex.join(["uv", "tool", "install", "--force", "--python", version, *source])
+    raise Refusal(
+        f"built-in models need Python {version} or older, and this ygg runs on "
+        f"{platform.python_version()}. Install it again, which keeps your memories:\n"
+        f"  {command}\n"
+        "Then run `ygg redeploy` and `ygg setup`. Or use a server: `ygg setup --backend ollama`"
+    )
 
 
 def _source_with_extra() -> list[str]:
