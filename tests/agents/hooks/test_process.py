@@ -51,7 +51,7 @@ def test_a_tool_hook_with_nothing_to_say_asks_nobody(machine):
         after(tool_name="Read", tool_input={"file_path": "cart.py"}),
     ):
         loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-        assert not loaded & {"json", "re", "typing", "ygg.agents.hooks.pipe"}
+        assert not loaded & {"pathlib", "typing", "ygg.agents.hooks.pipe"}
         assert done.stdout == b""
 
     failed = json.dumps(shell | {"error": "fatal: the kiln is cold"}) + "\r\n"

@@ -5,9 +5,10 @@ import os
 from typing import Any
 
 from ygg.agents.hooks.pipe import Invocation
+from ygg.agents.hooks.tool_event import parse
 from ygg.agents.hosts import BY_KEY, HANDOVER, HOOKED, HOSTS, KINDS, PROMPT, START, STOP, TOOL
 from ygg.domain import notices
-from ygg.system import projects, textfiles
+from ygg.system import projects
 from ygg.system.checkouts import HOOK_GIT_WAIT_S
 from ygg.system.home import Home
 
@@ -30,9 +31,10 @@ class Event:
 
     def __init__(self, invocation: Invocation) -> None:
         words = " ".join(invocation.arguments).lower().replace("=", " ").split()
-        parsed = _parse(invocation.stdin)
-        self.is_garbled = not isinstance(parsed, dict)
-        self.payload = payload = {} if self.is_garbled else parsed
+        parsed = parse(invocation.stdin) if invocation.stdin.strip() else {}
+        self.is_garbled = parsed is None
+        payload: dict[str, Any] = parsed or {}
+        self.payload = payload
         self.environ, self.deadline = invocation.environ, invocation.deadline
         self.name = self.text("hook_event_name", "hookEventName")
         self.kind = next(
@@ -105,10 +107,3 @@ class Event:
 
 def _encodable(text: str) -> str:
     return text.encode(errors="ignore").decode()
-
-
-def _parse(stdin: bytes) -> Any:
-    try:
-        return json.loads(textfiles.decode(stdin).strip() or "{}", strict=False)
-    except (ValueError, RecursionError):
-        return None

@@ -72,4 +72,4 @@ def send(invocation: Invocation, home: str) -> tuple[int, bytes]:
 
 def _read(path: str) -> str:
     with open(path, "rb") as file:
-        return file.read().decode().lstrip("\ufeff").strip()
+        return file.read().decode().strip()

@@ -1,8 +1,9 @@
 """A host's event after a tool call, and whether there can be anything to say about it.
 
-This runs hundreds of times in a conversation, so it loads neither `json` nor `re`.
+This runs hundreds of times in a conversation, so it loads little.
 """
 
+import json
 import os
 
 from ygg.domain.tool_calls import ToolUse, states_failure
@@ -33,7 +34,7 @@ class ToolEvent:
         self.output, self.outcome = "", UNKNOWN
         response = first("tool_response", "tool_result")
         if isinstance(encoded := first("tool_output"), str) and encoded:  # Cursor's is JSON text.
-            response = _parse(encoded.encode(errors="ignore")) or encoded
+            response = parse(encoded) or encoded
         if payload.get("is_interrupt") or _is_unfinished(response):
             self.use.command = ""  # It has neither failed nor passed.
         if self.use.command:
@@ -80,7 +81,7 @@ class ToolEvent:
 
 def is_uneventful(stdin: bytes, cwd: str, home: str) -> bool:
     """True only if a full look would say nothing and note nothing."""
-    payload = _parse(stdin)
+    payload = parse(stdin)
     if payload is None:
         return False
     event = ToolEvent(payload)
@@ -96,22 +97,11 @@ def is_uneventful(stdin: bytes, cwd: str, home: str) -> bool:
     return not (event.may_end_failures(marks) or any(may_have_note(home, each) for each in files))
 
 
-class _Decoding:
-    """The options that `json` gives its scanner."""
-
-    strict = False
-    object_hook = object_pairs_hook = None
-    parse_float = parse_constant = float
-    parse_int = int
-
-
-def _parse(stdin: bytes) -> dict[str, object] | None:
-    """With the scanner inside `json`, since that package takes as long to load as Python does."""
+def parse(text: str | bytes) -> dict[str, object] | None:
+    """None unless it is a JSON object. Some hosts leave control characters raw in a string."""
     try:
-        from _json import make_scanner
-
-        parsed = make_scanner(_Decoding)(stdin.decode().lstrip(), 0)[0]  # type: ignore[arg-type]
-    except Exception:  # The full look reads any encoding, and says what is wrong.
+        parsed = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
         return None
     return parsed if isinstance(parsed, dict) else None
 

@@ -65,7 +65,7 @@ def unsupported(id: object, version: str) -> Json:
 def decode(raw: bytes) -> Any:
     """Raises ValueError."""
     try:
-        return json.loads(raw.decode("utf-8-sig"))
+        return json.loads(raw)
     except RecursionError:
         raise ValueError from None
 
