@@ -122,7 +122,7 @@ def _read_header(file: BinaryIO) -> dict[str, str]:
             continue
         if is_altered:
             raise cut
-        target, _, name = line.decode("latin-1").rstrip("\n").partition(" ")
+        target, _, name = line.decode(errors="replace").rstrip("\n").partition(" ")
         if line.startswith(b"-"):
             raise _foreign("it is a bundle that builds on another repository")
         if line.startswith(b"@"):

@@ -87,7 +87,7 @@ def _listing(workspace: Workspace, *arguments: str) -> list[str] | None:
             return None
     finally:
         end(process)
-    return listing.decode("latin-1").split("\0")
+    return listing.decode(errors="replace").split("\0")
 
 
 class Draft:

@@ -22,7 +22,7 @@ def find(path: Path) -> Path | None:
     """The git directory of a bare repository or of a working tree's top folder."""
     inside = path / ".git"
     if pointer := refs.read_small(inside):  # A linked working tree, or a submodule.
-        inside = path / os.fsdecode(pointer.removeprefix("gitdir:").strip().encode("latin-1"))
+        inside = path / pointer.removeprefix("gitdir:").strip()
         inside = inside / refs.read_small(inside / "commondir")
     for candidate in (inside, path):
         # Allow a missing part: copying can drop empty folders, and a pulled stick can lose a file.

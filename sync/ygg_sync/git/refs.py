@@ -34,7 +34,7 @@ def read_small(path: Path) -> str:
         return ""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise TooLarge
-    return path.read_bytes().decode("latin-1").strip()
+    return path.read_bytes().decode(errors="surrogateescape").strip()
 
 
 def every_ref(git_dir: Path) -> dict[str, str]:

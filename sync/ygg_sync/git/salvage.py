@@ -31,7 +31,7 @@ class Wreck:
         """The encrypted first, then those of named spaces. Also notes if any file is encrypted."""
         found = []
         for content in self._contents():
-            name = content[:_HEAD_BYTES].partition(b"\n")[0].decode("latin-1")
+            name = content[:_HEAD_BYTES].partition(b"\n")[0].decode(errors="replace")
             self.is_sealed |= bool(BUCKET_FILE.fullmatch(name))
             if is_marker(content):
                 try:
