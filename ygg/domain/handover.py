@@ -10,6 +10,7 @@ import msgspec
 
 from ygg.domain.memory import DEFAULTS, LATEST_TIME, fold
 from ygg.domain.secrets import mask_secrets
+from ygg.system.digests import digest_of
 from ygg.system.terminal import one_line
 from ygg_sync.change import Change
 from ygg_sync.spaces import LOCAL_PREFIX, key_in
@@ -58,7 +59,7 @@ class Handover(Work, frozen=True, kw_only=True):
 
 
 def conversation_of(session: str) -> str:
-    return sha256(f"conversation {session}".encode(errors="replace")).hexdigest()[:32]
+    return digest_of(f"conversation {session}")[:32]
 
 
 def first_key(handover: Handover, space: str) -> str:

@@ -1,19 +1,18 @@
 """The keys of imported records. They derive from the source, so a rerun finds each tombstone."""
 
 from collections.abc import Collection
-from hashlib import sha256
 
 from ygg.domain.keys import moved, successor
 from ygg.domain.memory import SHARED_PREFIX
 from ygg.store import changes, departures, imported, spaces
 from ygg.store.sql import Db
+from ygg.system.digests import digest_of
 from ygg_sync.change import Change
 from ygg_sync.spaces import LOCAL, LOCAL_PREFIX, is_named, space_of
 
 
 def derived(*names: str) -> str:
-    joined = "\x00".join(names).encode(errors="surrogatepass")
-    return SHARED_PREFIX + sha256(joined).hexdigest()[:32]
+    return SHARED_PREFIX + digest_of("\x00".join(names))[:32]
 
 
 def as_local(key: str) -> str:

@@ -9,7 +9,7 @@ _NAME_BYTES = 100
 
 
 def checksum(text: str) -> str:
-    return f"{crc32(text.encode(errors='replace')):08x}"
+    return f"{crc32(text.encode(errors='surrogatepass')):08x}"
 
 
 def file_mark(path: str) -> str:

@@ -8,12 +8,12 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ygg.errors import Busy
 from ygg.system import processes
+from ygg.system.digests import digest_of
 from ygg.system.home import Home
 from ygg.system.terminal import one_line
 from ygg_sync import atomic
@@ -65,7 +65,7 @@ class Errands:
         atomic.replace(path, b"".join(earlier[-_LOG_LINES:]) + f"{line}\n".encode())
 
     def _path(self, subject: str) -> Path:
-        return self._folder / f"{sha256(subject.encode(errors='replace')).hexdigest()[:32]}.json"
+        return self._folder / f"{digest_of(subject)[:32]}.json"
 
     def _waiting(self) -> list[Path]:
         return sorted(self._folder.glob("*.json"))

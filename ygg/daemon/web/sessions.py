@@ -8,13 +8,13 @@ this daemon can read the browser's storage for it, and must find nothing there t
 import os
 import time
 from collections.abc import Callable
-from hashlib import sha256
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
 from ygg.errors import Refusal
+from ygg.system.digests import digest_of
 from ygg.system.projects import Place
 
 # Long enough to paste the address into a browser, or to set up a tunnel first.
@@ -45,38 +45,34 @@ class Sessions:
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
-        self._tickets: dict[bytes, tuple[Visitor, float]] = {}
-        self._keys: dict[bytes, Visitor] = {}
+        self._tickets: dict[str, tuple[Visitor, float]] = {}
+        self._keys: dict[str, Visitor] = {}
 
     def issue_ticket(self, visitor: Visitor) -> str:
         return _hold(self._tickets, (visitor, self._clock() + TICKET_LIFETIME_S))
 
     def redeem(self, ticket: str) -> str:
-        visitor, expires_at = self._tickets.pop(_digest(ticket), (None, 0.0))
+        visitor, expires_at = self._tickets.pop(digest_of(ticket), (None, 0.0))
         if visitor is None or self._clock() > expires_at:
             raise Locked("this address was used already, or is too old. Run `ygg ui` again")
         return _hold(self._keys, visitor)
 
     def visitor(self, key: str) -> Visitor:
-        visitor = self._keys.get(_digest(key))
+        visitor = self._keys.get(digest_of(key))
         if visitor is None:
             raise Locked("this page is locked. Run `ygg ui` to open it")
         return visitor
 
     def end(self, key: str) -> None:
-        self._keys.pop(_digest(key), None)
+        self._keys.pop(digest_of(key), None)
 
 
-def _digest(secret: str) -> bytes:
-    return sha256(secret.encode(errors="replace")).digest()
-
-
-def _hold(table: dict[bytes, Held], value: Held) -> str:
+def _hold(table: dict[str, Held], value: Held) -> str:
     """Store it under a new secret. When the table is full, the oldest entry is dropped."""
     if len(table) >= MAX_HELD:
         del table[next(iter(table))]
     secret = os.urandom(_SECRET_BYTES).hex()
-    table[_digest(secret)] = value
+    table[digest_of(secret)] = value
     return secret
 
 

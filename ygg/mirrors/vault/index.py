@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -13,6 +12,7 @@ import msgspec
 from ygg.mirrors.vault import files
 from ygg.store import state
 from ygg.store.sql import Db
+from ygg.system.digests import digest_of
 from ygg.system.unicode import normalise
 
 TOPIC = "vault_file"
@@ -76,7 +76,7 @@ class File:
 
 def file_id(name: str) -> str:
     composed = normalise("NFC", name)
-    return sha256(composed.encode(errors="surrogatepass")).hexdigest()[:16]
+    return digest_of(composed)[:16]
 
 
 class Index:

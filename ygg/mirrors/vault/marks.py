@@ -6,10 +6,10 @@ the memory lives, and dropped with its notes.
 
 import re
 from collections.abc import Collection, Iterable
-from hashlib import sha256
 from pathlib import Path
 
 from ygg.mirrors.vault import files, index, markdown, names
+from ygg.system.digests import digest_of
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 
@@ -41,4 +41,4 @@ def has_given_name(path: Path, key: str) -> bool:
 
 
 def _mark(text: str) -> str:
-    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:_DIGITS]
+    return digest_of(text)[:_DIGITS]

@@ -1,11 +1,11 @@
 """Whether Codex trusts a hook. It keeps a hash of each one that the user approved."""
 
-import hashlib
 import json
 import re
 
 from ygg.domain.jsontype import Json
 from ygg.setup.install.hosts import PLUGIN
+from ygg.system.digests import digest_of
 
 _DEFAULT_TIMEOUT_S = 600
 
@@ -16,7 +16,7 @@ def hash_of(event: str, handler: Json, matcher: str = "") -> str:
     identity = {"event_name": re.sub("(?<=.)(?=[A-Z])", "_", event).lower(), "hooks": [normal]}
     identity |= {"matcher": matcher} if matcher else {}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return "sha256:" + hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return "sha256:" + digest_of(text)
 
 
 def trusts(config: Json, event: str, handler: Json, matcher: str = "") -> bool:
