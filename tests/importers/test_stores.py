@@ -1,6 +1,8 @@
 """Other tools' stores, as their newer versions and forks write them."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -90,3 +92,41 @@ def test_one_page_of_an_answer_says_that_there_are_more(bring, page, said):
     for answer in (page | results, results | page):
         reasons = [each["reason"] for each in bring(answer)["skipped"]]
         assert [said in reason for reason in reasons] == ([True] if said else [])
+
+
+def reasons_in(report):
+    return [each["reason"] for each in report["skipped"]]
+
+
+def test_every_relation_that_is_not_made_is_named_once(ygg, bring):
+    bring(engram())
+    ygg("delete", by_text(ygg)["old"]["id"])
+    store = engram("new conflicts_with old", "new conflicts_with new", "lost conflicts_with gone")
+    planned, report = bring(store, "--dry-run"), bring(store)
+    assert planned == report
+    assert reasons_in(report)[1:] == [
+        "it is a relation whose end was deleted",
+        "it is a relation of a memory to itself",
+        "it is a relation whose start is missing",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("store", "said"),
+    [
+        ({"results": [{"memory": "Tea"}], "relations": [{"source": "a"}]}, "two entities"),
+        (engram() | {"mutations": [{"entity": "plan"}, {"entity": "prompt"}]}, "does not know"),
+    ],
+)
+def test_rows_that_ygg_has_no_place_for_are_named(bring, store, said):
+    assert [said in reason for reason in reasons_in(bring(store))] == [True]
+
+
+def test_the_associations_of_mcp_memory_service_are_named(ygg, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "sqlite_vec.db")) as database:
+        database.executescript(
+            "CREATE TABLE memories AS SELECT 'a' AS content_hash, 'Tea' AS content;"
+            "CREATE TABLE memory_graph AS SELECT 'a' AS source_hash, 'b' AS target_hash;"
+        )
+    report = ygg.json("import", tmp_path / "sqlite_vec.db")
+    assert (report["added"], [each["table"] for each in report["skipped"]]) == (1, ["memory_graph"])

@@ -31,7 +31,12 @@ def run_sql(path, script):
 def test_everything_is_kept(name, old, local):
     expected, before = json.loads((old / "expected.json").read_bytes()), snapshot(old)
     report = bring(local, old / name)
-    assert (report.added, report.skipped) == (25, [])
+    assert (report.added, report.unreadable) == (25, 0)
+    # The old tool's git sync keeps the relations of what it deleted.
+    named = [each["reason"] for each in report.skipped]
+    assert named == ["it is a relation with an end that was deleted in the source"] * (
+        name == "sync-repo"
+    )
     edges = []
     for wanted in expected["memories"]:
         found = local.show(id=wanted["id"])
@@ -86,7 +91,7 @@ def test_a_later_import_follows_the_old_store_and_keeps_what_was_done_here(old, 
         INSERT INTO tombstones VALUES ('ygg_1618dda8e8bd4289bc052be41ab2396a', 1, 'local')""",
     )
     report = bring(desktop, old / "memory.sqlite")
-    assert (report.added, report.updated, report.deleted, len(report.skipped)) == (0, 2, 1, 1)
+    assert (report.added, report.updated, report.deleted, len(report.skipped)) == (0, 2, 1, 2)
     assert bring(desktop, old / "sync-repo").updated == 0, "the older copy undoes nothing"
     money = desktop.get(id=MONEY)
     assert (money["content"], money["pinned"], money["conflict"]) == ("Cents.", False, False)

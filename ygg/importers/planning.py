@@ -20,7 +20,7 @@ from ygg.errors import Refusal
 from ygg.importers import folders, repositories
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
-from ygg.importers.record import SourceRelation, Tombstone
+from ygg.importers.record import LeftOut, SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
 from ygg.store import changes, departures, imported, leaving
 from ygg.store.projects import Projects
@@ -238,35 +238,43 @@ class ImportPlan:
         self._report.skip(reason=DELETED_SINCE, unreadable=False, **draft.where)
 
     def _link(self, link: SourceRelation) -> None:
-        start, end = self._end_of(link, link.start, "start"), self._end_of(link, link.end, "end")
+        try:
+            self._relate(link)
+        except LeftOut as reason:
+            self._report.skip(reason=f"it is a relation {reason}", unreadable=False, **link.where)
+
+    def _relate(self, link: SourceRelation) -> None:
+        start, end = self._end_of(link.start, "start"), self._end_of(link.end, "end")
         if not (start and end):
             return
+        if start == end:
+            raise LeftOut("of a memory to itself")
         ends = {space_of(start), space_of(end)}
         if len(ends) > 1 and any(map(is_named, ends)):
-            reason = "it is a relation between two spaces"
-            self._report.skip(reason=reason, unreadable=False, **link.where)
-            return
+            raise LeftOut("between two spaces")
         owner, name = relation_field(start, link.type, end)
-        folded = fold(self._held[owner]) if start != end else None
+        folded = fold(self._held[owner])
         if folded and name not in folded.fields:
             # Stamped with the memory's time, since some sources keep none for a relation.
             stamp = int(folded.fields.get("created_at", 0) * 1000) or folded.first_stamp
             self._write(owner, stamp, {name: True})
 
-    def _end_of(self, link: SourceRelation, given: str, called: str) -> str | None:
-        """The memory at one end: the record's own, or the one that already had its text."""
+    def _end_of(self, given: str, called: str) -> str | None:
+        """The memory at one end: the record's own, or the one that already had its text.
+
+        None if an earlier batch of a dry run would have written it.
+        """
         key, is_deleted = self._held.current(given)
-        if key in self._buried:
-            return None
         held = self._held[key]
-        if not (held or is_deleted or any(each in self._planned for each in self._held.forms(key))):
-            reason = f"it is a relation whose {called} is missing"
-            self._report.skip(reason=reason, unreadable=False, **link.where)
         if (twins := self._twins(held)) and not any(TEXT_FIELD in change.set for change in held):
             key = twins[0]
             for change in () if self._held[key] else changes.of_key(self._db, key):
                 self._held.add(change)
-        return key if held and not self._held.is_deleted(key) else None
+        if held and not (key in self._buried or self._held.is_deleted(key)):
+            return key
+        if not held and any(each in self._planned for each in self._held.forms(key)):
+            return None
+        raise LeftOut(f"whose {called} {'was deleted' if held or is_deleted else 'is missing'}")
 
     def _bury(self, key: str) -> None:
         key = self._held.form(key)

@@ -86,6 +86,12 @@ def _rows(path: Path, report: Report) -> Iterator[Placed]:
                 if row.get("op") == "delete":
                     changed["deleted_at"] = changed.get("deleted_at") or True
                 yield changed, place | {"table": table}
+            elif table != "prompts":
+                report.skip(
+                    reason="it changes a kind of row that ygg does not know",
+                    unreadable=False,
+                    **place,
+                )
 
 
 def _chunks(folder: Path, report: Report) -> Iterator[Path]:

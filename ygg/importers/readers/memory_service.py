@@ -17,17 +17,24 @@ from ygg.importers.record import (
 from ygg.importers.report import Report
 
 DATABASE = "sqlite_vec.db"
+_GRAPH = "memory_graph"
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
-    rows = tables.rows(tables.file_in(path, DATABASE), report, ["memories"], needs="memories")
-    links = []
-    for row, place in rows:
+    path = tables.file_in(path, DATABASE)
+    links, associations = [], 0
+    for row, place in tables.rows(path, report, ["memories", _GRAPH], needs="memories"):
+        if place["table"] == _GRAPH:
+            associations += 1
+            continue
         for item in converted([(row, place)], _record, report):
             if isinstance(item, SourceRecord) and (winner := _winner(row)):
                 links.append(SourceRelation(winner, "SUPERSEDES", item.identity, item.where))
                 superseded(item)
             yield item
+    if associations:
+        reason = f"ygg does not import its associations between memories ({associations})"
+        report.skip(path, reason, unreadable=False, table=_GRAPH)
     yield from links
 
 

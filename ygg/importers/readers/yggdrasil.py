@@ -11,6 +11,7 @@ from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
     Item,
+    LeftOut,
     Placed,
     Row,
     SourceRecord,
@@ -44,14 +45,22 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         raise Refusal(f"{path} is no database. Give memory.sqlite, or the folder of a git sync")
     deleted: set[str] = set()
 
-    def memory(row: Row) -> SourceRecord | None:
-        return None if _id(row, "id") in deleted else _record(row)
+    def memory(row: Row) -> SourceRecord:
+        if _id(row, "id") in deleted:
+            raise LeftOut("it was deleted in the source")
+        return _record(row)
+
+    def relation(row: Row) -> SourceRelation:
+        link = _link(row)
+        if deleted & {link.start, link.end}:
+            raise LeftOut("it is a relation with an end that was deleted in the source")
+        return link
 
     def tombstone(row: Row) -> Tombstone:
         deleted.add(_id(row, "id"))
         return Tombstone(_id(row, "id"))
 
-    converters = {"tombstones": tombstone, "memories": memory, "relations": _link}
+    converters = {"tombstones": tombstone, "memories": memory, "relations": relation}
     for table, group in itertools.groupby(rows, lambda entry: entry[1]["table"]):
         yield from converted(group, converters[table], report)
 
