@@ -19,9 +19,13 @@ LAYOUTS = {
 }
 
 
+def buffered(text):
+    return io.BufferedReader(io.BytesIO(text.encode(errors="surrogateescape")))
+
+
 def read(content, sections=("items", "more")):
     report = Report()
-    file = io.BytesIO(content.encode()) if isinstance(content, str) else content
+    file = buffered(content) if isinstance(content, str) else content
     found = list(jsonstream.RowReader(file, "f", report, sections))
     return [row for row, _ in found], [each["line"] for each in report.skipped]
 
@@ -49,7 +53,7 @@ def test_a_bad_element_costs_only_itself_and_keeps_sections_apart(joint):
     good, bad = '{"n": 1}', '{"n": oops}'
     text = f'{{"items": [{joint.join([good, bad, "7", good, bad])}], "more": [{good},]}}'
     report = Report()
-    found = jsonstream.RowReader(io.BytesIO(text.encode()), "f", report, ("items", "more"))
+    found = jsonstream.RowReader(buffered(text), "f", report, ("items", "more"))
     assert [place["table"] for _, place in found] == ["items", "items", "more"]
     assert report.unreadable == 2
 
@@ -69,3 +73,12 @@ def test_cut_compression_is_named():
     found, named = read(gzip.open(io.BytesIO(packed[:-4])))  # noqa: SIM115
     assert len(found) > 1000
     assert named
+
+
+@pytest.mark.parametrize("form", ["{}\n{}\n{}\n", '{{"items": [{},\n{},\n{}]}}'])
+def test_a_record_with_a_stray_byte_is_named_and_costs_only_itself(form):
+    bad = '{"a": "Привет \udcff", "inner": [0, {"b": 1}]}'
+    assert read(form.format('{"a": "é"}', bad, '{"a": "\ufffd"}')) == (
+        [{"a": "é"}, {"a": "\ufffd"}],
+        [2],
+    )

@@ -122,3 +122,11 @@ def test_a_secret_is_reported_at_its_line_of_the_file(ygg, tmp_path, above, line
     note = write(tmp_path / "db.md", f"{above}The password is Xk9!" + "mq2Lp#7v\n")
     (skipped,) = ygg("import", note, "--json", code=1).json["skipped"]
     assert (skipped["line"], "line" in skipped["reason"]) == (line, False)
+
+
+@pytest.mark.needs("symlinks")
+def test_a_linked_folder_is_named(ygg, tmp_path):
+    write(tmp_path / "notes/Kiln.md", "At dawn")
+    write(tmp_path / "elsewhere/Glaze.md", "Twice")
+    (tmp_path / "notes/more").symlink_to(tmp_path / "elsewhere")
+    assert "more: it is a link to a folder" in ygg("import", tmp_path / "notes").err

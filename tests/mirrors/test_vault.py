@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.vaults import change, contents, note_of, properties, saved, sync
 from ygg.errors import Refusal
+from ygg.mirrors.vault import markdown
 from ygg.system import userfiles
 
 
@@ -89,6 +90,36 @@ def test_saving_in_another_encoding_is_no_edit(local, vault, encoding):
     path.write_text(text.replace("glaze", "thé"), encoding, newline="\r\n")
     sync(local)
     assert local.texts() == ["Café first\nthen thé"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1251"])
+def test_a_note_keeps_its_encoding_while_that_can_spell_it(local, vault, encoding):
+    text = "Привет, это заметка о сборке проекта."
+    (path := vault / "mine.md").write_text(f"{text}\n", encoding, newline="\r\n")
+    assert (sync(local), local.texts()) == ([], [text])
+    note = path.read_bytes().decode(encoding)
+    assert note.startswith("---\r\nid: ")
+    assert note.endswith(f"{text}\r\n")
+    key = note.split()[2].strip('"')
+    local.edit(id=key, content="灌溉 🌱"), local.engine.upkeep()
+    assert (sync(local), local.texts()) == ([], ["灌溉 🌱"])
+    assert "灌溉 🌱" in path.read_text("utf-8" if encoding == "cp1251" else encoding)
+
+
+def test_a_note_with_a_stray_byte_is_named_and_still_goes_with_its_memory(local, vault):
+    key, path = saved(local, vault, "Привет")
+    path.write_bytes(content := path.read_bytes() + b"\xff")
+    assert "is not valid UTF-8" in sync(local)[0]
+    assert (local.texts(), path.read_bytes()) == (["Привет"], content)
+    local.delete(id=key), local.engine.upkeep()
+    assert not path.exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_link_to_a_deleted_note_is_dropped_in_any_encoding(encoding):
+    start, link = '---\ntitle: "Café"\nsolves:\n', '  - "[[secret-words-0123abcd]]"\n'
+    note = f"{start}{link}---\nText".encode(encoding)
+    assert markdown.without_links_to(note, {"0123abcd"}) == f"{start}---\nText".encode(encoding)
 
 
 def test_an_edit_on_both_sides_keeps_both(local, vault):

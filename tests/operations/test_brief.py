@@ -115,9 +115,18 @@ def test_the_identity_comes_first(local, encoding):
     assert re.search("(?s)Rowan.*Terse.*Tromsø.*Friday", local.brief(project="shop")["text"])
 
 
-@pytest.mark.parametrize("broken", ['{"name": "Row', "[]"])
+@pytest.mark.parametrize("controls", ["\x1b[2J\0", r"\u001b[2J\u0000"])
+def test_control_characters_in_the_identity_are_escaped(local, controls):
+    fields = f'"name": "a{controls}", "persona": "b{controls}", "user_facts": ["c{controls}"]'
+    (local.home.path / "identity.json").write_text(f"{{{fields}}}")
+    text = local.brief(project="shop\x1b")["text"]
+    assert text.count(r"\x1b[2J\x00") == 3
+    assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("broken", ['{"name": "Row', "[]", '{"name": "Привет"}'])
 def test_a_broken_identity_is_named_and_stops_nothing(local, broken):
-    (local.home.path / "identity.json").write_text(broken)
+    (local.home.path / "identity.json").write_text(broken, "cp1251")
     pin = local.save("Never deploy on Friday", pinned=True)
     brief = local.brief(project="shop")
     assert brief["ids"] == [pin]

@@ -43,5 +43,12 @@ def test_a_marker_file_and_then_the_environment_win(repository, monkeypatch):
     assert detect(repository) == "chosen"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
+def test_a_markers_comments_are_skipped(repository, encoding):
+    (repository / ".ygg-project").write_text("# For ygg\n\n  # Really\nTöpferei\n", encoding)
+    (repository / "src" / ".ygg-project").write_text("# Nothing yet\n")
+    assert detect(repository / "src") == "Töpferei"
+
+
 def test_else_the_folder():
     assert detect() == "shop"

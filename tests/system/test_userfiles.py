@@ -94,14 +94,6 @@ def test_without_leases_a_writer_gets_a_moment(before, monkeypatch):
 
 
 @posix
-def test_an_append_takes_the_new_encoding(before):
-    FILE.write_text("old\n", "utf-16")
-    before(Path, "replace", lambda: append(FILE, "café\n".encode("utf-16-le")))
-    assert userfiles.replace(FILE, FILE.read_bytes(), b"new\n")
-    assert FILE.read_text("utf-8") == "new\ncafé\n"
-
-
-@posix
 def test_a_file_that_is_written_as_it_is_removed_stays(before):
     before(Path, "unlink", lambda: append(FILE, b"late\n"))
     assert not userfiles.replace(FILE, b"old\n", None)

@@ -87,7 +87,7 @@ def edit() -> None:
     """Open config.json in $EDITOR."""
     home = Home()
     seen = home.config.read_bytes() if home.config.exists() else None
-    before = "{}" if seen is None else textfiles.decode(seen)
+    before = "{}" if seen is None else textfiles.well_formed(textfiles.decode_prose(seen))
     with edited(home, before.rstrip(), home.config.name) as text:
         parse_config(text, "the edited file")
         if not userfiles.replace(home.config, seen, text.encode() + b"\n"):

@@ -58,7 +58,7 @@ def restart(as_json: bool) -> None:
 def logs(lines: int, as_json: bool) -> None:
     """Show the end of the daemon's log. It never holds memory text."""
     path = Home().log
-    last = textfiles.read_text(path).splitlines()[-lines:] if path.exists() else []
+    last = path.read_text("utf-8", "replace").splitlines()[-lines:] if path.exists() else []
     output.report(last, as_json, "\n".join(last) or "(the log is empty)")
 
 

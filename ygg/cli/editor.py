@@ -25,9 +25,9 @@ def edited(home: Home, text: str, name: str) -> Iterator[str]:
         path = Path(folder, name)
         path.write_text(text + "\n", "utf-8")
         click.edit(filename=str(path))
-        new_text = textfiles.read_text(path).rstrip("\n")
+        new_text = textfiles.decode_prose(textfiles.read_bytes(path)).rstrip("\n")
         try:
-            yield new_text
+            yield textfiles.checked(new_text, "the edited file")
         except NotFound:
             raise
         except YggError as error:

@@ -104,7 +104,8 @@ def from_stdin(text: str) -> str:
 
 
 def read_input(path: str) -> str:
-    return textfiles.read_text(path, MAX_INPUT_BYTES).strip("\n")
+    detect = textfiles.encoding_of if path == "-" else textfiles.encoding_of_prose
+    return textfiles.read_text(path, MAX_INPUT_BYTES, detect).strip("\n")
 
 
 class FreeText(click.Command):

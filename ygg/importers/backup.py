@@ -82,7 +82,7 @@ def is_backup(first_line: str) -> bool:
     if _header(first_line) is not None:
         return True
     try:
-        change_format.parse(first_line.strip().encode())
+        change_format.parse(first_line.strip().encode(errors="replace"))
     except InvalidChange:
         return False
     return True
@@ -137,6 +137,9 @@ def read(path: str, report: Report) -> Iterator[Change]:
             promised += count if isinstance(count := header.get("changes"), int) else 0
             continue
         found += 1
+        if textfiles.UNDECODED.search(line):
+            report.skip(path, f"it {textfiles.NOT_UTF8}", line=number)
+            continue
         try:
             yield change_format.parse(line.encode())
         except InvalidChange as error:

@@ -133,7 +133,7 @@ def _of_file(path: Path, report: Report) -> Found:
         raise Refusal(f"{path} is not a file or a folder")
     if (transcripts := files.sessions_in(path, report)) or report.unreadable:
         return Found(transcripts=transcripts)
-    start = textfiles.read_text(path, _SNIFF_BYTES).lstrip()
+    start = textfiles.decode(textfiles.read_bytes(path, _SNIFF_BYTES)).lstrip()
     if "\x00" in start or start.startswith(("{", "[{")) or path.name.endswith(files.SUFFIXES):
         raise Refusal(
             f"{path} holds no transcript that ygg can read. For a store, use `ygg import`"
@@ -151,7 +151,7 @@ def _expanded(path: str) -> Path:
 
 def _settings(path: Path) -> Row:
     try:
-        return as_object(textfiles.read_text(path))
+        return as_object(textfiles.decode(textfiles.read_bytes(path)))
     except (OSError, YggError):
         return Row()
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -156,15 +155,12 @@ def _of_file(path: Path) -> str | None:
         return _of_database(path)
     if cursor.holds_rules(path):
         return "cursor"
-    start = b""
-    with jsonstream.open_plain(path) as file, suppress(*jsonstream.DAMAGE):
-        while len(start) < _SNIFF_BYTES and (piece := file.read1(_SNIFF_BYTES)):  # type: ignore[attr-defined]
-            start += piece
+    start = jsonstream.start_of(path, _SNIFF_BYTES)
     if re.match(rb"# v\d git bundle\n", start):
         raise Refusal("that is a git bundle. `ygg sync --bundle FILE` reads one of ygg's")
     if start.startswith(openmemory.ZIP_MAGIC):
         return "openmemory"
-    text = textfiles.decode(start).lstrip()
+    text = textfiles.well_formed(textfiles.decode(start)).lstrip()
     if not text or re.fullmatch(r"\[\s*\]\s*", text):
         return "jsonl"
     if backup.is_backup(text.partition("\n")[0]):

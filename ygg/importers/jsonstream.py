@@ -56,6 +56,15 @@ def open_plain(path: Path) -> IO[bytes]:
     return gzip.open(path) if starts_with(path, GZIP_MAGIC) else path.open("rb")  # type: ignore[return-value]
 
 
+def start_of(path: Path, size_bytes: int) -> bytes:
+    """At least this much, uncompressed, or all that comes before the end or any damage."""
+    start = b""
+    with open_plain(path) as file, suppress(*DAMAGE):
+        while len(start) < size_bytes and (piece := file.read1(size_bytes)):  # type: ignore[attr-defined]
+            start += piece
+    return start
+
+
 def rows(
     path: Path, report: Report, sections: Collection[str] = (), *, others: Row | None = None
 ) -> Iterator[Placed]:
@@ -68,6 +77,10 @@ def rows(
             yield from RowReader(file, str(path), report, sections, others)
     except OSError as error:
         report.skip(path, f"it cannot be read: {error.strerror or explain(error)}")
+
+
+class _Undecoded(Exception):
+    """The value was read past, but some of its bytes are not text."""
 
 
 class _Buffer:
@@ -110,7 +123,10 @@ class _Buffer:
         """The next JSON value. On ValueError, which gives the reason, the position is unchanged."""
         while True:
             try:
-                found, self.at = _decode(self.text, self.at)
+                start, is_ascii = self.at, self.text.isascii()
+                found, self.at = _decode(self.text, start)
+                if not is_ascii and textfiles.UNDECODED.search(self.text, start, self.at):
+                    raise _Undecoded
                 return found
             except json.JSONDecodeError as error:
                 near_end = error.pos >= len(self.text) - _TOKEN_CHARACTERS
@@ -164,6 +180,9 @@ class RowReader:
                 place["table"] = self._array
             try:
                 row, failed = self._row(mark), False
+            except _Undecoded:
+                self._report.skip(reason=f"it {textfiles.NOT_UTF8}", **place)
+                continue
             except ValueError as error:
                 self._report.skip(reason=str(error), **place)
                 nested = self._in_wrapper or self._array is not None

@@ -98,6 +98,6 @@ def _at_secret(where: Json) -> Json:
     """Adds the secret's line, for a note that is a file of its own."""
     if where.keys() == {"file"} and (path := Path(where["file"])).suffix in _NOTE_SUFFIXES:
         with suppress(OSError):
-            if found := guard.secret_in(textfiles.decode(path.read_bytes())):
+            if found := guard.secret_in(textfiles.decode_prose(path.read_bytes())):
                 return where | {"line": found[1]}
     return where

@@ -11,6 +11,7 @@ import msgspec
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import LATEST_TIME
 from ygg.importers.report import Report
+from ygg.system.textfiles import well_formed
 
 _TYPES = {
     **{name: name for name in "decision lesson convention fix project_status follow_up".split()},
@@ -139,16 +140,11 @@ def converted(
 
 
 def as_text(value: object) -> str:
-    if isinstance(value, str):
-        # Tools in JavaScript shorten text in the middle of an emoji.
-        return value if value.isascii() else _without_surrogates(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return "" if value is None else _without_surrogates(json.dumps(value, ensure_ascii=False))
-
-
-def _without_surrogates(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if value is None:
+        return ""
+    return well_formed(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def unpacked(value: object) -> Any:

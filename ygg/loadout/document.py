@@ -16,7 +16,6 @@ from ygg.system import textfiles
 
 # The line ends that Markdown knows. str.splitlines knows more.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _PARSER = MarkdownIt("commonmark").enable("table")
 
 
@@ -27,48 +26,28 @@ class Heading(NamedTuple):
 
 
 class Document:
-    def __init__(self, content: bytes) -> None:
-        self.content = content
-        self.codec, self._errors = textfiles.exact_codec(content)
-        bom = "\ufeff".encode(self.codec)
-        self.bom = bom if content.startswith(bom) else b""
-        self.raw = self.split(content[len(self.bom) :])
-        """With their ends. Bytes that are no UTF-8 are held as surrogates."""
-        self.lines = [self._readable(line) for line in self.raw]
+    def __init__(self, content: bytes, name: object = "the instruction file") -> None:
+        self.content, self._name = content, name
+        text, self.encoding = textfiles.decode_for_edit(content)
+        self.raw: list[str] = _LINE.findall(text)
+        """The lines with their ends, from which `encode` gives the same bytes back."""
+        readable = textfiles.well_formed(textfiles.decode_prose(content))
+        self.lines = [line.removesuffix("\n") for line in _LINE.findall(readable)]
         ends = [line[len(line.rstrip("\r\n")) :] for line in self.raw]
         self.newline = max(("\n", "\r\n", "\r"), key=ends.count)
-        text = "".join(self.raw)
-        self._is_code_page = not text.isascii() and _UNDECODED.sub("", text).isascii()
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        return cls(model.read_bytes(path))
-
-    def split(self, content: bytes) -> list[str]:
-        try:
-            return _LINE.findall(content.decode(self.codec, self._errors))
-        except UnicodeDecodeError:  # Cut inside a character: readable, but see `is_exact`.
-            return _LINE.findall(content.decode(self.codec, "replace"))
-
-    def _readable(self, line: str) -> str:
-        line = line.rstrip("\r\n")
-        if self.codec == "utf-8" and _UNDECODED.search(line):
-            line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
-        return line.removeprefix("\ufeff").removesuffix("\x1a")
+        return cls(model.read_bytes(path), path)
 
     def encode(self, raw: Iterable[str]) -> bytes:
-        return self.bom + "".join(raw).encode(self.codec, self._errors)
-
-    def is_exact(self) -> bool:
-        return self.encode(self.raw) == self.content
+        if not textfiles.is_editable(self.content):
+            message = f"{self._name} was left alone: {textfiles.NOT_EDITABLE}"
+            raise model.LoadoutError("WOULD_LOSE_TEXT", message)
+        return textfiles.encode("".join(raw), self.encoding)
 
     def written(self, lines: Iterable[str]) -> list[str]:
-        """New lines in the form of `raw`: with this file's line ends and encoding."""
-        if self._is_code_page:
-            lines = (
-                line.encode("cp1252", "replace").decode("ascii", "surrogateescape")
-                for line in lines
-            )
+        """New lines in the form of `raw`, with this file's line ends."""
         return [line + self.newline for line in lines]
 
     @property

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
-from ygg.system import textfiles
 
 VERSION = "1.0.0"
 INDEX_NAME = "index.json"
@@ -164,10 +163,8 @@ def read_bytes(path: Path) -> bytes:
 
 def read_json(path: Path) -> Any:
     content = read_bytes(path)
-    with suppress(ValueError, RecursionError):  # Several times quicker for a clean file.
-        return json.loads(content)
     try:
-        return json.loads(textfiles.decode(content))
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise LoadoutError("PARSE_ERROR", f"{path} is not JSON ({error}). Correct it") from None
 

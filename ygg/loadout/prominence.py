@@ -35,7 +35,7 @@ def _text_of(file: str) -> str:
     with suppress(OSError, ValueError):
         if os.path.isfile(file):
             with open(file, "rb") as opened:
-                return textfiles.decode(opened.read(_MAX_BODY_BYTES))
+                return textfiles.decode_prose(opened.read(_MAX_BODY_BYTES))
     return ""
 
 

@@ -36,7 +36,7 @@ def read(path: Path) -> Log:
     events, skipped = [], 0
     with textfiles.open_input(path) as file:
         for line in textfiles.lines_of(file):
-            if event := _parsed(line):
+            if not textfiles.UNDECODED.search(line) and (event := _parsed(line)):
                 events.append(event)
             elif line.strip():
                 skipped += 1

@@ -7,7 +7,6 @@ file differs from those, a person edited it; every other field follows the recor
 
 import json
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +14,12 @@ from ygg.domain import keys
 from ygg.domain.framing import inert
 from ygg.domain.jsontype import Json
 from ygg.domain.secrets import find_secrets
-from ygg.errors import YggError
+from ygg.errors import Refusal
 from ygg.store import changes, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.system import textfiles
+from ygg.system.digests import digest_of
 from ygg_sync import atomic, merge
 
 FILE = "identity.json"
@@ -126,11 +126,14 @@ def _read(path: Path) -> Json | None:
         if not path.is_file():
             return None
         # An editor leaves a file empty for a moment as it saves, which must erase nothing.
-        text = textfiles.read_text(path, _MAX_BYTES).rstrip()
-        document = json.loads(text) if text else None
+        text = textfiles.decode(textfiles.read_bytes(path, _MAX_BYTES))
+        text = textfiles.checked(text).rstrip()
+        document = json.loads(text, strict=False) if text else None
     except json.JSONDecodeError as error:
         raise _Unreadable(f"line {error.lineno} is not valid JSON") from None
-    except (YggError, OSError, ValueError, RecursionError):
+    except Refusal as error:
+        raise _Unreadable(inert(str(error))) from None
+    except (OSError, ValueError, RecursionError):
         raise _Unreadable("it holds no JSON object") from None
     if text and not isinstance(document, dict):
         raise _Unreadable("it holds no JSON object")
@@ -155,11 +158,12 @@ def _write(path: Path, now: _Standing) -> None:
 def _fields_of(document: Json) -> Fields:
     texts = {name: document.get(name) for name in _SINGLE}
     texts |= {_FACT + _digest(each): each for each in _listed(document) if _is_text(each)}
-    return {
-        name: str(text).encode(errors="replace").decode()
-        for name, text in texts.items()
-        if _is_text(text)
-    }
+    return {name: _clean(text) for name, text in texts.items() if _is_text(text)}
+
+
+def _clean(text: object) -> str:
+    """JSON can spell half of a surrogate pair, which cannot be stored."""
+    return str(text).encode(errors="replace").decode()
 
 
 def _listed(document: Json) -> list[object]:
@@ -180,4 +184,4 @@ def _digests(fields: Fields) -> Fields:
 
 
 def _digest(text: object) -> str:
-    return sha256(str(text).encode(errors="replace")).hexdigest()[:16]
+    return digest_of(_clean(text))[:16]

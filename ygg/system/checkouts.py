@@ -84,9 +84,9 @@ class Checkout(NamedTuple):
 
 
 def digest(text: str) -> str:
-    from hashlib import sha256
+    from ygg.system.digests import digest_of
 
-    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
+    return digest_of(text)[:32]
 
 
 def _keep(home: Home, cache: Path, text: str) -> None:
@@ -112,7 +112,8 @@ def find(folder: Path) -> Checkout | None:
 def small_file(path: Path) -> str:
     """Its text, or nothing if it cannot be read."""
     try:
-        return textfiles.read_text(path, _MAX_FILE_BYTES) if os.path.isfile(path) else ""
+        content = textfiles.read_bytes(path, _MAX_FILE_BYTES) if os.path.isfile(path) else b""
+        return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     except (OSError, YggError):
         return ""
 

@@ -65,7 +65,7 @@ class Home:
     def token(self) -> str:
         """The bearer token, or an empty string before the daemon's first start."""
         try:
-            return self.token_file.read_text("utf-8-sig").strip()
+            return self.token_file.read_text("utf-8").strip()
         except (OSError, ValueError):
             return ""
 

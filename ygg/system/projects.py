@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ygg.system import checkouts
-from ygg.system.checkouts import Checkout, small_file
+from ygg.errors import YggError
+from ygg.system import checkouts, textfiles
+from ygg.system.checkouts import Checkout
 from ygg.system.home import Home
 
 GLOBAL = "global"
 MARKER_FILE = ".ygg-project"
+_MAX_MARKER_BYTES = 64 * 1024
 # What gave the name.
 BY_CALLER, BY_MARKER, BY_ORIGIN = "caller", "marker", "origin"
 BY_CHECKOUT, BY_HOST, BY_FOLDER = "checkout", "host", "folder"
@@ -118,9 +120,9 @@ def _naming(start: Path, host_root: str, environ: Mapping[str, str]) -> _Naming:
     if checkout and _is_beside_dotfiles(start, checkout.top, user):
         checkout = None
     for folder in (start, *start.parents):
-        if name := small_file(folder / MARKER_FILE).strip():
+        if name := _marked_name(folder / MARKER_FILE):
             top = checkout.top if checkout and checkout.top.is_relative_to(folder) else folder
-            return _Naming(name.splitlines()[0].strip(), BY_MARKER, top, checkout)
+            return _Naming(name, BY_MARKER, top, checkout)
     if checkout:
         if name := _origin_name(checkout):
             return _Naming(name, BY_ORIGIN, checkout.top, checkout)
@@ -131,6 +133,16 @@ def _naming(start: Path, host_root: str, environ: Mapping[str, str]) -> _Naming:
             if folder.name and _is_same(folder, root) and not _is_same(folder, user):
                 return _Naming(folder.name, BY_HOST, folder, None)
     return _Naming(start.name or GLOBAL, BY_FOLDER, start, None)
+
+
+def _marked_name(marker: Path) -> str:
+    """Its first line that is neither blank nor a # comment."""
+    try:
+        content = textfiles.read_bytes(marker, _MAX_MARKER_BYTES) if os.path.isfile(marker) else b""
+    except (OSError, YggError):
+        return ""
+    lines = map(str.strip, textfiles.well_formed(textfiles.decode_prose(content)).splitlines())
+    return next((line for line in lines if line and not line.startswith("#")), "")
 
 
 def _is_beside_dotfiles(start: Path, top: Path, user: str) -> bool:

@@ -15,7 +15,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ygg.system import textfiles
 from ygg_sync import atomic
 
 # An append takes far less. A program that holds the file for longer makes ygg leave it alone.
@@ -103,7 +102,7 @@ def _swap(staged: Path, path: Path, seen: bytes, content: bytes, keep_appended: 
         # An empty file may be one that an editor was saving, and then what follows is no append.
         if not (held.startswith(seen) if keep_appended and seen else held == seen):
             return False
-        if appended := _added(seen, held, content):
+        if appended := held[len(seen) :]:
             with staged.open("ab") as file:
                 file.write(appended)
         if not (last_content := _let_go(stack, old, path, held)):
@@ -116,7 +115,7 @@ def _swap(staged: Path, path: Path, seen: bytes, content: bytes, keep_appended: 
         return False
     if last != seen:
         with path.open("ab") as file:
-            file.write(_added(held, last, content))
+            file.write(last[len(held) :])
             file.flush()
             os.fsync(file.fileno())
     return True
@@ -174,15 +173,6 @@ def _last_content(old: BinaryIO) -> bytes:
         time.sleep(_MOMENT_S)
     old.seek(0)
     return old.read()
-
-
-def _added(before: bytes, after: bytes, content: bytes) -> bytes:
-    """What was appended, in the encoding of `content`."""
-    added = after[len(before) :]
-    theirs, ours = textfiles.exact_codec(before), textfiles.exact_codec(content)
-    if not before or theirs == ours:
-        return added
-    return added.decode(theirs[0], "replace").encode(ours[0])
 
 
 def _has_writer(file: BinaryIO, wait_s: float) -> bool | None:

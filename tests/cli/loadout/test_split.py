@@ -93,7 +93,7 @@ _BLOCKS = st.sampled_from(
 @given(
     st.lists(_BLOCKS, max_size=10).map("".join),
     st.sampled_from(["\n", "\r\n"]),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.booleans(),
 )
 def test_generated_markdown(loadout, files_in, tmp_path, text, newline, encoding, is_cut):
@@ -278,3 +278,18 @@ def test_no_copy_holds_the_memory_block(loadout, repository, main, encoding, new
     assert "restored" in loadout("rules", "split", "--undo").out
     assert main.read_bytes() == encoded(text.replace("Axolotls", "Eels"))
     assert not (repository / "CLAUDE.md.bak").exists()
+
+
+def test_a_file_in_a_code_page_keeps_its_bytes_and_gets_no_second_encoding(loadout, main, files_in):
+    original = (main.read_text() + "- Le café est prêt.\n").encode("cp1252")
+    main.write_bytes(original)
+    loadout("rules", "split", "--yes")
+    assert ids_in(main.parent) == ["zebras", "okapis"]
+    assert not lost(original, main, main.parent)
+    loadout("rules", "split", "--undo")
+    assert main.read_bytes() == original
+
+    main.write_bytes(long("Été").encode("cp1252"))
+    before = files_in(main.parent)
+    assert "CLAUDE.md is not valid UTF-8" in loadout("rules", "split", "--yes", code=1).err
+    assert files_in(main.parent) == before

@@ -67,7 +67,7 @@ def show(resolution: Resolution, entry_id: str, as_json: bool) -> None:
             f"{entry.id} leads to {entry.file}, which is gone. Rebuild the {entry.layer} index"
         )
         raise LoadoutError("FILE_NOT_FOUND", message)
-    content = textfiles.decode(model.read_bytes(Path(entry.file)))
+    content = textfiles.well_formed(textfiles.decode_prose(model.read_bytes(Path(entry.file))))
     shape = {"id": entry.id, "path": entry.file, "priority": entry.priority, "layer": entry.layer}
     shape |= {"summary": entry.summary, "content": content}
     output.report(shape, as_json, content.removesuffix("\n"))

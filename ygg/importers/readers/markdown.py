@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ygg.domain import frontmatter, markup
 from ygg.domain.jsontype import Json
-from ygg.errors import explain
+from ygg.errors import Refusal, explain
 from ygg.importers import own_output
 from ygg.importers.record import LeftOut, Unusable
 from ygg.importers.report import Report
@@ -36,13 +36,15 @@ _COLOUR = re.compile(
 def files_under(
     folder: Path, report: Report, suffixes: tuple[str, ...] = SUFFIXES
 ) -> Iterator[Path]:
-    """In a stable order. Skips hidden files, hidden folders and links to folders."""
+    """In a stable order. Skips what is hidden, and names the links to folders that it skips."""
 
     def unreadable(error: OSError) -> None:
         report.skip(error.filename, f"it cannot be read: {error.strerror}")
 
     for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NOT_NOTES)
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in folders)):
+            report.skip(link, "it is a link to a folder. Import that by itself", unreadable=False)
         for name in sorted(names):
             if name[0] != "." and name.lower().endswith(suffixes):
                 yield Path(parent, name)
@@ -54,11 +56,15 @@ def load(path: Path) -> tuple[frontmatter.Note, float]:
         status = path.stat()
         if not path.is_file() or status.st_size > _MAX_NOTE_BYTES:
             raise Unusable("it is not a file of at most 64 MiB")
-        text = textfiles.decode(path.read_bytes()).rstrip("\x00")
+        text = textfiles.decode_prose(path.read_bytes()).rstrip("\x00")
     except OSError as error:
         raise Unusable(f"it cannot be read: {error.strerror or explain(error)}") from None
     if "\x00" in text:
         raise Unusable("it is not text")
+    try:
+        textfiles.checked(text)
+    except Refusal as error:
+        raise Unusable(str(error)) from None
     if markup.has_conflict(text):
         raise Unusable("it holds git's conflict markers. Resolve the conflict first")
     note = frontmatter.split(text.lstrip("\n"), stacked=True)

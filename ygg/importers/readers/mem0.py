@@ -28,8 +28,7 @@ _EXPORT_NAME = re.compile(r"mem0-export-(.+)-\d{4}-\d\d-\d\d\b")
 
 def read(path: Path, report: Report) -> Iterator[Item]:
     path = tables.file_in(path, "memories.json")
-    with jsonstream.open_plain(path) as file:
-        is_markdown = BLOCK.search(textfiles.decode(file.read(4096)))
+    is_markdown = BLOCK.search(textfiles.decode(jsonstream.start_of(path, 4096)))
     sections = ("results", "memories", "relations")
     page = Row()
     rows = (
@@ -39,7 +38,9 @@ def read(path: Path, report: Report) -> Iterator[Item]:
     )
     seen = 0
     for row, place in rows:
-        if place.get("table") != "relations":
+        if place.get("table") == "relations":
+            report.skip(reason="it relates two entities, not memories", unreadable=False, **place)
+        else:
             seen += 1
             yield from converted([(row, place)], _record, report)
     total = page["count"] if isinstance(page.get("count"), int) else 0
@@ -51,8 +52,12 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
 def _blocks(path: Path, report: Report) -> Iterator[Placed]:
     named = _EXPORT_NAME.match(path.name)
-    with jsonstream.open_plain(path) as file:
-        preamble, *blocks = BLOCK.split("".join(textfiles.lines_of(file)))
+    try:
+        with jsonstream.open_plain(path) as file:
+            preamble, *blocks = BLOCK.split(textfiles.decode_prose(file.read()))
+    except jsonstream.DAMAGE:
+        report.skip(path, "the file is damaged or cut short")
+        return
     if preamble.strip():
         report.skip(path, "it comes before the first memory", unreadable=False, line=1)
     line = preamble.count("\n") + 1
@@ -61,7 +66,10 @@ def _blocks(path: Path, report: Report) -> Iterator[Placed]:
         row = Row(note.fields, memory=note.body.strip())
         row["metadata"] = present(**{name: row.get(name) for name in ("branch", "files")})
         row |= {"project": named[1] if named else "", "is_cut": note.broken and not note.fields}
-        yield row, {"file": str(path), "line": line}
+        if textfiles.UNDECODED.search(block):
+            report.skip(path, f"it {textfiles.NOT_UTF8}", line=line)
+        else:
+            yield row, {"file": str(path), "line": line}
         line += block.count("\n") + 1
 
 

@@ -78,7 +78,7 @@ def _version(path: Path) -> tuple[int, int]:
 def _header(path: Path) -> tuple[str, str, str] | None:
     """The host, the session and the directory."""
     with jsonstream.open_plain(path) as file:
-        start = textfiles.decode(file.read(_SNIFF_BYTES))
+        start = textfiles.well_formed(textfiles.decode(file.read(_SNIFF_BYTES)))
     for host, pattern in _WHOLE_DOCUMENT.items():
         if found := pattern.match(start.lstrip()):
             if host == cline.HOST:
@@ -121,12 +121,16 @@ def _turns(host: str, path: Path, report: Report) -> Iterator[Turn]:
     return _READERS[host](_rows(path, report))
 
 
-def _paragraphs(path: Path, _report: Report) -> Iterator[Turn]:
+def _paragraphs(path: Path, report: Report) -> Iterator[Turn]:
     """In large blocks, so that a key or an injected frame of many lines is seen whole."""
     block: list[str] = []
     size = 0
     with jsonstream.open_plain(path) as file:
-        for line in textfiles.lines_of(file, _MAX_PLAIN_LINE_CHARACTERS):
+        lines = textfiles.lines_of(file, _MAX_PLAIN_LINE_CHARACTERS, textfiles.encoding_of_prose)
+        for number, line in enumerate(lines, 1):
+            if textfiles.UNDECODED.search(line):
+                report.skip(path, f"it {textfiles.NOT_UTF8}", line=number)
+                continue
             block.append(line)
             size += len(line)
             if size >= _MAX_PLAIN_LINE_CHARACTERS:

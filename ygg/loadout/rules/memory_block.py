@@ -1,6 +1,7 @@
 """The block of `ygg export-native`. No copy may hold its text, or a delete would miss it."""
 
 from ygg.loadout.document import Document
+from ygg.system import textfiles
 
 _BEGIN, _END = "<!-- ygg:begin", "<!-- ygg:end -->"
 
@@ -13,7 +14,7 @@ def emptied(content: bytes) -> bytes:
 def filled(content: bytes, source: bytes) -> bytes:
     """With what stands between the marks in `source`."""
     document, other = Document(content), Document(source)
-    if (inside := _inside(document)) is None or not document.is_exact():
+    if (inside := _inside(document)) is None or not textfiles.is_editable(content):
         return content
     lines = list(document.raw)
     lines[inside] = other.raw[_inside(other) or slice(0)]

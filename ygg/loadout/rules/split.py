@@ -15,6 +15,7 @@ from ygg.loadout.model import DOMAIN, LoadoutError
 from ygg.loadout.rules import journal, memory_block, table
 from ygg.loadout.rules.places import RulesFolder, confined
 from ygg.loadout.rules.proposals import Analysis, Proposal
+from ygg.system import textfiles
 
 Choice = tuple[Analysis, Sequence[Proposal]]
 
@@ -115,19 +116,20 @@ def _prove_complete(
     """Checks the bytes that would be written, so a fault in the planning cannot hide a loss."""
 
     def lines_of(edit: Edit) -> list[str]:
-        content = (edit.after or b"").removeprefix(document.bom)
-        return [line.rstrip("\r\n") for line in document.split(content)]
+        return Document(edit.after or b"").raw
 
-    written = Counter(line for edit in (main, *rules) for line in lines_of(edit))
-    missing = Counter(line.rstrip("\r\n") for line in document.raw if line.strip()) - written
+    written = Counter(line.rstrip("\r\n") for edit in (main, *rules) for line in lines_of(edit))
+    original = Counter(line.rstrip("\r\n") for line in document.raw if line.strip())
+    if not "".join(written - original).isascii():  # New lines are UTF-8, so the rest must be.
+        textfiles.checked("".join(document.raw), main.path)
     sections = (document.raw[each.section.start : each.section.end] for each in proposals)
     are_whole = all(
-        document.encode(section).removeprefix(document.bom) in (rule.after or b"")
+        "".join(section) in "".join(lines_of(rule))
         for section, rule in zip(sections, rules, strict=True)
     )
-    if missing or not are_whole or not document.is_exact():
+    if original - written or not are_whole:
         message = f"a split of {main.path} would not keep all of it, so nothing was written"
-        raise LoadoutError("WOULD_LOSE_TEXT", f"{message}. Save it as UTF-8 and try again")
+        raise LoadoutError("WOULD_LOSE_TEXT", message)
 
 
 def _record(proposal: Proposal) -> Json:

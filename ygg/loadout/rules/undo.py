@@ -88,7 +88,7 @@ def _merged(document: Document, rules: dict[str, bytes], paths: list[str]) -> by
         start = rule.body_start
         while start < len(rule.lines) and not rule.lines[start].strip():
             start += 1
-        same = rule.codec == document.codec
+        same = rule.encoding == document.encoding
         _close(lines, document.newline)
         lines += rule.raw[start:] if same else document.written(rule.lines[start:])
     if rest := [raw for line, raw in enumerate(document.raw[at:], at) if line not in dropped]:

@@ -29,11 +29,9 @@ class InstructionFile:
         self.raw = self._read()
         self.exists = self.raw is not None
         raw = self.raw or b""
-        self._codec = textfiles.exact_codec(raw)
-        try:
-            self.text = raw.decode(*self._codec)
-        except UnicodeDecodeError:
-            raise Refusal(f"{path} is not whole {self._codec[0]} text. It was left alone") from None
+        if not textfiles.is_editable(raw):
+            raise Refusal(f"{path} was left alone: {textfiles.NOT_EDITABLE}")
+        self.text, self._encoding = textfiles.decode_for_edit(raw)
         if "\0" in self.text[:_SNIFF_BYTES]:
             raise Refusal(f"{path} is not a text file. It was left alone")
 
@@ -51,7 +49,7 @@ class InstructionFile:
         block = block.replace("\n", newline)
         if span:
             return text[: span[0]] + block + text[span[1] :]
-        if not text.lstrip("\ufeff"):
+        if not text:
             return text + block + newline
         # The block ends as the file did, so that taking it out gives the old bytes back.
         if text.endswith(("\r", "\n")):
@@ -59,7 +57,7 @@ class InstructionFile:
         return text + newline + newline + block
 
     def encoded(self, text: str) -> bytes:
-        return text.encode(*self._codec)
+        return textfiles.encode(text, self._encoding)
 
     def replace(self, text: str) -> bool:
         """False, with nothing written, if someone saved the file since it was read.
@@ -125,7 +123,7 @@ def _marks(text: str) -> list[tuple[str, int]]:
     marks: list[tuple[str, int]] = []
     fence, before_fence = "", 0
     for found in _LINES.finditer(text):
-        line = found[0].lstrip("\ufeff")
+        line = found[0]
         if mark := next((each for each in (BEGIN, END) if line.lstrip().startswith(each)), None):
             marks.append((mark, found.start() + found[0].index(mark)))
         elif (run := _FENCE.match(line)) and not fence:

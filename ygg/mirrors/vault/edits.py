@@ -13,6 +13,7 @@ from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.writes.editing import apply_edit
 from ygg.store.writes.relating import add_edge, remove_edge
+from ygg.system import textfiles
 from ygg_sync import merge
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
@@ -27,7 +28,7 @@ FindNote = Callable[[str], str | None]
 
 
 def parse(raw: bytes) -> frontmatter.Note:
-    text = markdown.decode(raw)
+    text = textfiles.checked(markdown.decode(raw))
     note = markdown.split(text)
     named = markdown.key_in(text)
     if note.broken or (named and named not in map(note.fields.get, markdown.ID_NAMES)):

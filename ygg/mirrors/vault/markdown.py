@@ -22,24 +22,31 @@ _LOOSE_OPENING = re.compile(r"\s*(?:<{7}.*\n)?-+[ \t]*\n")
 _NAME = re.compile(r"""["']?([^\s#"'-][^:\n]*?)["']?[ \t]*:(?:\s|$)""")
 # What JSON leaves raw, and YAML refuses or reads as a line break.
 _NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
-_LINK_LINE = re.compile(rb"""(?m)^[ \t]*- ["']\[\[.*[ -]([0-9a-f]{8})\]\]["']\r?\n""")
+_LINK_LINE = re.compile(r"""(?m)^[ \t]*- ["']\[\[.*[ -]([0-9a-f]{8})\]\]["']\r?\n""")
 _HEADING = re.compile(r"\s*# [^\n]*: [^\n]*\n")
 _LINE_END = re.compile(r"\r\n?")
-_LEFT_BY_EDITORS = re.compile("^\ufeff+", re.M)
 _BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
 
 
 def decode(raw: bytes) -> str:
-    if raw.startswith(b"---\n"):  # A text full of NULs would be taken for UTF-16.
-        with suppress(UnicodeDecodeError):
-            return _LINE_END.sub("\n", raw.decode())
-    return textfiles.decode(raw)
+    return textfiles.decode_prose(raw)
+
+
+def encode(text: str, like: bytes) -> bytes:
+    """With the line ends and encoding of `like`. In UTF-8 if the text would not read back so."""
+    encoding = textfiles.encoding_of_prose(like)
+    saved = text
+    if "\r\n" in like[:512].decode(encoding, "ignore"):
+        saved = text.replace("\r\n", "\n").replace("\n", "\r\n")
+    with suppress(UnicodeEncodeError):
+        if decode(content := textfiles.encode(saved, encoding)) == _LINE_END.sub("\n", text):
+            return content
+    return saved.encode(errors="replace")
 
 
 def plain(text: str) -> str:
     """Without what saving a file changes: line ends, and blank lines at either end."""
-    text = _LEFT_BY_EDITORS.sub("", _LINE_END.sub("\n", text))
-    return _BLANK_LINES.sub("", text).rstrip(" \t\n\x1a")
+    return _BLANK_LINES.sub("", _LINE_END.sub("\n", text)).rstrip(" \t\n")
 
 
 def split(text: str) -> frontmatter.Note:
@@ -103,12 +110,16 @@ def with_properties(head: str, changed: Mapping[str, Value | None]) -> str:
 
 def without_links_to(raw: bytes, short_ids: set[str]) -> bytes:
     """A link that ygg wrote names a note, and a note's name holds its first words."""
-    key = _KEY.search(raw.decode("latin-1"))
-    end = raw.find(b"\n---", key.start() if key else 0) + 1
-    head = _LINK_LINE.sub(
-        lambda link: link[0] if link[1].decode() not in short_ids else b"", raw[:end]
-    )
-    return head + raw[end:]
+    text, encoding = textfiles.decode_for_edit(raw)
+    key = _KEY.search(text)
+    end = text.find("\n---", key.start() if key else 0) + 1
+    head = _LINK_LINE.sub(lambda link: "" if link[1] in short_ids else link[0], text[:end])
+    if head == text[:end]:
+        return raw
+    text = head + text[end:]
+    if not encoding.startswith("utf-8"):  # Only UTF-8 can take undecoded bytes back.
+        text = textfiles.well_formed(text)
+    return textfiles.encode(text, encoding)
 
 
 def _entry(name: str, value: Value | None) -> str:

@@ -36,7 +36,5 @@ def relabel(path: Path, old: str, new: str, version: str | None = None) -> None:
         changed[versions.VERSION] = version or None
     if changed:
         text = markdown.with_properties(text.removesuffix(note.body), changed) + note.body
-        if b"\r\n" in raw[:256]:
-            text = text.replace("\n", "\r\n")
-        if not userfiles.replace(path, raw, text.encode()):
+        if not userfiles.replace(path, raw, markdown.encode(text, like=raw)):
             raise userfiles.InUse(path)

@@ -179,10 +179,9 @@ class Notes:
             written.fields.get(name) != note.fields[name] for name in note.fields.keys() - changed
         ):
             raise Refusal("ygg cannot update its front matter. Start each property on its own line")
-        if b"\r\n" in raw[:256]:
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        if userfiles.replace(self.root / file.name, raw, text.encode()):
-            entry.shown, entry.digest = versions.version_of(held), files.digest(text.encode())
+        content = markdown.encode(text, like=raw)
+        if userfiles.replace(self.root / file.name, raw, content):
+            entry.shown, entry.digest = versions.version_of(held), files.digest(content)
         entry.signature = ""
 
     def _properties(self, db: Db, memory: Memory, held: list[Change]) -> Properties:

@@ -13,10 +13,9 @@ PATH = ".cursor/mcp.json"
         CONFIG.encode(),
         CONFIG.encode("utf-8-sig"),
         CONFIG.encode("utf-16"),
-        codecs.BOM_UTF16_BE + CONFIG.encode("utf-16-be"),
         CONFIG.encode("utf-16-le"),
         CONFIG.encode("cp1252"),
-        CONFIG.encode() + b"\x1a",
+        CONFIG.encode("cp932", "ignore") + "// 表\n".encode("cp932"),
         b"",
         b" \n",
         b"// nothing yet\n",
@@ -41,7 +40,7 @@ def test_a_file_keeps_its_form_and_comes_back_byte_for_byte(ygg, desk, content):
         ("[]", "does not hold an object"),
         ('{"mcpServers": []}', '"mcpServers" is not an object'),
         ('{"mcpServers": {"yggdrasil": {"command": "node"}}}', "ygg did not write"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "nests too deeply"),
     ],
     ids=["cut", "array", "shape", "foreign", "deep"],
 )
@@ -54,6 +53,15 @@ def test_a_bad_file_is_left_alone_and_the_other_hosts_are_done(ygg, desk, conten
     assert desk.files().keys() == {PATH, ".gemini/settings.json"}
     ygg("uninstall")
     assert desk.files() == {PATH: content.encode()}
+
+
+@pytest.mark.parametrize(
+    "content", [codecs.BOM_UTF16_BE + CONFIG.encode("utf-16-be"), CONFIG.encode("utf-16")[:-1]]
+)
+def test_a_file_that_would_not_come_back_byte_for_byte_is_left_alone(ygg, desk, content):
+    desk.write(PATH, content)
+    assert "mcp.json was left alone: ygg cannot write its encoding" in ygg("register", code=1).err
+    assert desk.files() == {PATH: content}
 
 
 def test_a_read_only_file_is_left_alone(ygg, desk):

@@ -35,12 +35,10 @@ class ConfigFile:
         self._syntax = toml if (like or path).suffix == ".toml" else jsonc
         self.content = read_bytes(path)
         content = self.content or b""
-        self._codec = textfiles.exact_codec(content)
+        if not textfiles.is_editable(content):
+            raise YggError(f"{path} was left alone: {textfiles.NOT_EDITABLE}")
+        self.text, self._encoding = textfiles.decode_for_edit(content)
         try:
-            text = content.decode(*self._codec)
-            self._mark = "\ufeff" if text.startswith("\ufeff") else ""
-            self._end = "\x1a" if text.endswith("\x1a") else ""
-            self.text = text.removeprefix(self._mark).removesuffix(self._end)
             self.value: Json = self._syntax.parse(self.text)
             if not isinstance(self.value, dict):
                 raise ValueError("it does not hold an object")
@@ -65,7 +63,7 @@ class ConfigFile:
         check_writable(self.path)
         if original and original.value == wanted and _squeezed(original.text) == _squeezed(text):
             return original.content or b"", changes
-        return (self._mark + text + self._end).encode(*self._codec), changes
+        return textfiles.encode(text, self._encoding), changes
 
     def holds_ours(self) -> bool:
         return bool(_OUR_ENTRY.search(self.text))
@@ -77,7 +75,8 @@ class ConfigFile:
         return None
 
     def _refusal(self, error: Exception) -> YggError:
-        return YggError(f"{self.path} was left alone: {error}. Fix it, then run this again")
+        cause = "it nests too deeply" if isinstance(error, RecursionError) else error
+        return YggError(f"{self.path} was left alone: {cause}. Fix it, then run this again")
 
 
 def edit(path: Path, editors: Sequence[Editor], record: InstallRecord) -> None:
