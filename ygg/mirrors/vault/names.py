@@ -1,6 +1,7 @@
 """Names for notes, folders, tags and links that Obsidian and every file system accept."""
 
 import re
+import sys
 
 from ygg.domain.memory import project_key
 from ygg.system.unicode import normalise
@@ -44,4 +45,6 @@ def _slug(text: str) -> str:
     words = _WORD.findall(project_key(text[: 8 * _TITLE_CHARACTERS]))[:_TITLE_WORDS]
     while len(words) > 1 and len("-".join(words)) > _TITLE_CHARACTERS:
         words.pop()
-    return normalise("NFC", "-".join(words)[:_TITLE_CHARACTERS]).strip("-")
+    slug = normalise("NFC", "-".join(words)[:_TITLE_CHARACTERS])
+    encoding = sys.getfilesystemencoding()  # An old locale cannot spell every name.
+    return slug.encode(encoding, "ignore").decode(encoding).strip("-")
