@@ -60,3 +60,16 @@ def test_a_pasted_chat(tmp_path, content, named):
     report = Report()
     assert [turn[1] for turn in files.plain(path).turns(report)] == [f"{RUSSIAN}\n"]
     assert [each["line"] for each in report.skipped] == named
+
+
+def test_a_backup_is_recognised_below_a_stray_line(ygg, tmp_path, new_home, monkeypatch):
+    ygg.remember("Fire at dawn")
+    (path := tmp_path / "backup.jsonl").write_text("```json\n" + ygg("export").out)
+    monkeypatch.setenv("YGG_HOME", str(new_home("other")))
+    assert "backup.jsonl:1: not a change" in ygg("import", path, code=1).err
+    assert texts(ygg) == ["Fire at dawn"]
+
+
+def test_a_note_with_a_nul_is_refused_for_that(ygg, tmp_path):
+    (path := tmp_path / "Kiln.md").write_text("Fire at\0dawn")
+    assert "it holds a NUL character" in ygg("import", path, code=1).err

@@ -51,6 +51,7 @@ READERS: dict[str, Reader] = {
 _FAMILIES = dict.fromkeys(("basic-memory", "obsidian", "claude-auto-memory"), NOTES)
 _CONFIDENCE = 0.7
 _SNIFF_BYTES = 256 * 1024
+_STRAY_LINES = 10
 _KEY = re.compile(r'(?<!\\)"([$\w]+)"\s*:')
 # A format, and the JSON keys that the start of a file must all hold. The first match wins.
 _JSON_SIGNS = (
@@ -163,16 +164,17 @@ def _of_file(path: Path) -> str | None:
     text = textfiles.well_formed(textfiles.decode(start)).lstrip()
     if not text or re.fullmatch(r"\[\s*\]\s*", text):
         return "jsonl"
-    if backup.is_backup(text.partition("\n")[0]):
+    is_named_note = path.suffix.lower() in (*markdown.SUFFIXES, ".txt")
+    # A backup that passed through a chat or a terminal may have gained some lines at its start.
+    if any(map(backup.is_backup, text.split("\n")[: 1 if is_named_note else _STRAY_LINES])):
         return "ygg"
     if mem0.BLOCK.search(text[:1024]) and "\ncategories:" in text:
         return "mem0"
-    is_named_note = path.suffix.lower() in (*markdown.SUFFIXES, ".txt")
     # In a damaged file, JSON may start on any line. In a note, later JSON is only a quotation.
     looks = re.match if is_named_note else re.search
     if looks(r'(?m)^\[?\s*\{\s*"', text) and (kind := _of_json(text)):
         return kind
-    if "\x00" in text or not (is_named_note or text.startswith(("---\n", "# "))):
+    if not is_named_note and ("\x00" in text or not text.startswith(("---\n", "# "))):
         return None
     if path.name == auto_memory.INDEX:
         return "claude-auto-memory"

@@ -60,7 +60,7 @@ def load(path: Path) -> tuple[frontmatter.Note, float]:
     except OSError as error:
         raise Unusable(f"it cannot be read: {error.strerror or explain(error)}") from None
     if "\x00" in text:
-        raise Unusable("it is not text")
+        raise Unusable("it is not text: it holds a NUL character")
     try:
         textfiles.checked(text)
     except Refusal as error:
