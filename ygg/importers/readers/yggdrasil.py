@@ -45,18 +45,18 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         raise Refusal(f"{path} is no database. Give memory.sqlite, or the folder of a git sync")
     deleted: set[str] = set()
 
-    def memory(row: Row) -> SourceRecord:
+    def memory(row: Row) -> Item:
         if _id(row, "id") in deleted:
             raise LeftOut("it was deleted in the source")
         return _record(row)
 
-    def relation(row: Row) -> SourceRelation:
+    def relation(row: Row) -> Item:
         link = _link(row)
         if deleted & {link.start, link.end}:
             raise LeftOut("it is a relation with an end that was deleted in the source")
         return link
 
-    def tombstone(row: Row) -> Tombstone:
+    def tombstone(row: Row) -> Item:
         deleted.add(_id(row, "id"))
         return Tombstone(_id(row, "id"))
 
