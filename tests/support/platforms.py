@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -29,6 +30,7 @@ _LACKING = {
     "names": IS_WINDOWS and "Windows does not allow these file names",
     "posix": IS_WINDOWS and "it needs a POSIX shell, terminal or named pipe",
     "reftable": _git_version() < (2, 45) and "it needs git 2.45",
+    "semantic": not find_spec("onnxruntime") and "the extra `semantic` is not installed",
     "signals": IS_WINDOWS and "Windows has no signals to suspend or interrupt a process",
     "symlinks": IS_WINE and "Wine has no symbolic links",
     "windows": not IS_WINDOWS and "it needs Windows or Wine",
