@@ -8,6 +8,11 @@ from ygg.errors import Refusal
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "q7Zk" + "2LmX9vRt4BnW8cYp3HsD6fGj1KaE5uTz"
 PREFIXES = "ghp_ github_pat_ glpat- sk- sk-ant-a- sk-proj- xoxb-12- AIza hf_ npm_ whsec_ sk_live_"
+ID_PREFIXES = (
+    "pvc- req_ msg_ exec- GPU- chatcmpl- session- my-job- cache-key- urn:uuid: pk-lf- test-db-"
+)
+UUID_PREFIXES = "ms- sk- sk-lf- waka_ waka_sec_ api- sdk- mob- amzn.mws. zq_live_ ACME- vendor_key_"
+UUID = "b79ec6ca-86be-" + "4e17-9a4f-b54dabe8d50b"
 PEM = "-----BEGIN " + "OPENSSH PRIVATE KEY-----"
 
 
@@ -15,6 +20,15 @@ PEM = "-----BEGIN " + "OPENSSH PRIVATE KEY-----"
     ("template", "secret"),
     [
         *(("use {} for now", prefix + RANDOM) for prefix in PREFIXES.split()),
+        *(("用 {} 试试", prefix + UUID) for prefix in UUID_PREFIXES.split()),
+        ("Für Prod:{}.", f"ark-{UUID}-7c1e2"),
+        ("https://api.acme.io/v1?k={}", f"waka_{UUID}"),
+        ("https://api.acme.io/v1/{}/send", f"sk-{UUID}"),
+        ("Cookie: {}", f"sessionId={UUID}"),
+        ("${{MODELS:-{}}}", f"ms-{UUID}"),
+        ("JSESSIONID={}", UUID),
+        ("sessionid={}", UUID),
+        ("ASP.NET_SessionId={}", RANDOM),
         ("id {}", "AKIA" + "Q7ZK2LMX9VRT4BNW"),
         ("{}", f"{PEM}\n{RANDOM}\n-----END OPENSSH PRIVATE KEY-----"),
         ("{}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
@@ -59,6 +73,15 @@ def test_secrets_are_found_and_masked(template, secret):
         "SSH_KEY=/home/dev/.ssh/id_ed25519",
         "secret: production-database-credentials",
         "def login(password: str, token: Optional[str])",
+        f"originSessionId: {UUID}",
+        f'{{"sessionId":"{UUID}"}} and ?sessionId={UUID}',
+        f'sessionID: "ses_{RANDOM[:26]}", sessionId: 1767225600123_k3x9q',
+        f'{{"name": "password for staging", "originSessionId": "{UUID}"}}',
+        f"The token of the build has run_id: {UUID}",
+        *(f"See {name}{UUID} for it" for name in ID_PREFIXES.split()),
+        f"order_id=zq_{UUID} and the volume id is zq-{UUID}",
+        f"/tmp/zq-{UUID} and zq-{UUID}.json and https://zq-{UUID}.acme.io",
+        "ms-00000000-0000-0000-0000-000000000000",
     ],
 )
 def test_ordinary_text_is_accepted(text):

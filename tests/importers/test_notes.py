@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import uuid
 
 import pytest
 
@@ -55,6 +56,16 @@ def test_a_conflict_is_reported_and_an_example_of_one_is_imported(ygg, tmp_path)
     (skipped,) = report["skipped"]
     assert (report["added"], skipped["file"][-9:]) == (1, "merged.md")
     assert "conflict markers" in skipped["reason"]
+
+
+@pytest.mark.parametrize("verb", ["import", "distill"])
+def test_a_note_as_claude_code_stamps_it_keeps_its_session(ygg, tmp_path, verb):
+    stamp = {"originSessionId": str(uuid.uuid4()), "modified": "2027-01-02T05:40:57.290Z"}
+    lines = "".join(f"  {name}: {value}\n" for name, value in stamp.items())
+    write(tmp_path / "memory/MEMORY.md", "")
+    write(tmp_path / "memory/a.md", f"---\nname: Token for CI\nmetadata:\n{lines}---\nAsk ops")
+    ygg(verb, tmp_path / "memory")
+    assert ygg.json("list")[0]["metadata"]["properties"]["metadata"] == stamp
 
 
 def test_projects_that_share_a_claude_folder_are_parted(ygg, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,17 @@ def test_it_reaches_the_next_conversation_on_another_machine_once_it_is_on(linke
     assert "1 hand-over" in desktop.run("reset", "--project", "shop", code=2).err
     assert desktop.run("handover", "--erase", "--yes", "--json").json == {"erased": 1}
     eventually(lambda: not laptop.client.handovers())
+
+
+def test_a_vendors_key_with_no_label_is_masked(ygg, transcript, monkeypatch):
+    monkeypatch.setenv("YGG_HANDOVER", "on")
+    key = f"ms-{uuid.uuid4()}"
+    command = claude_tool("Bash", f"Exit code 1\nerror: {key}", is_error=True, command=f"go {key}")
+    append(transcript, claude_row(f"用这个再试一次 {key}"), *command)
+    end_turn(os.environ, transcript, last_assistant_message=f"{key} 无效")
+    (note,) = eventually(lambda: ygg.json("handover"))
+    assert (json.dumps(note).count("[REDACTED]"), key[-12:] in json.dumps(note)) == (4, False)
+    assert "secret" in ygg("remember", f"用 {key}", code=2).err
 
 
 def test_a_long_transcript_is_read_in_the_background(ygg, transcript, monkeypatch):

@@ -45,6 +45,7 @@ _PREFIXES = r"""
     AKCp ATATT ATBB ATCTT bk(?:ua|aa|aj|ar|ct|pt|pat|ps)_ CCIPAT_ CCIPRJ_ CFPAT-
     cio(?=\w{32}\b) CLOJARS_
     dp\.(?:st|pt|ct|sa|said|scim|audit)\. dt0c01\. duffel_ EAA(?=\w{80}) EZ[AT]K figd_ FLWSECK
+    fc-(?=\w{32}\b)
     fm[12][ar]?_ fo1_ gl(?:sa|c)_ HRKU- jina_ lsv2_ napi_ nf[pcoub]_ NR(?:AK|II|AA)- nvapi- ops_eyJ
     pat-(?:na|eu)\d- pcsk_ ph[xs]_ PMAK- pnu_ pscale_ pul- re_(?=\w{8}_) rnd_ rubygems_ sgp_ shippo_
     sl\.(?=[\w.-]{100}) sntry[su]_ sq0(?:atp|csp)- sq[apu]_ tvly- xkeysib- xsmtpsib-"""
@@ -55,6 +56,24 @@ _PREFIXED = re.compile(
     r"(?P<rest>[\w+/=-][\w.+/=-]{20,1024}[\w=])",
     re.ASCII,
 )
+# Vendors put an abbreviation before a UUID, as in `ms-` or `sk-lf-`. Ids have a noun there.
+_BEFORE_UUID = re.compile(
+    r"(?<!\w)(?<!\w[.-])(?P<prefix>(?:[a-z][a-z0-9]{1,15}[-_.]){1,3})"
+    rf"{values.UUID.pattern}[\w-]*+",
+    re.I | re.A,
+)
+_LONGEST_ABBREVIATION = 4
+_OF_A_KEY = frozenset("sk apikey pat secret token".split())
+# Short nouns, and what the agents' hosts put before their own ids.
+_OF_AN_ID = frozenset(
+    """acct app at blob box cache call case chat cmpl conv ctc ctco db dir disk doc evt exec fco
+    file gen gpu guid hook host id idempotency img item job lock log mig msg net node obj op org
+    page part pk plan pod post proj pv pvc rec ref req res resp role row rs rule run sess site snap
+    span step sub tab task team temp tmp tool turn tx txn uid user usr uuid vm vol""".split()
+)
+# What stands before the value in order_id=X, "callId": "X" or "its name is X".
+_CALLED_AN_ID = re.compile(r"(?:(?i:(?:\b|_|uu|gu)id|\bname)|[a-z]I[dD])\W{1,4}(?:is )?$")
+_REST_OF_A_PATH = re.compile(r"[/\\]|\.[a-z]")
 # Every shape above lies in a run this long. Most texts have none, and are not scanned further.
 _LONG_RUN = re.compile(r"[\w.:/@+=~-]{15,}", re.ASCII)
 _PRIVATE_KEY = re.compile(
@@ -89,9 +108,25 @@ def find(text: str) -> Iterator[Secret]:
         for found in _PREFIXED.finditer(text, *run.span()):
             if values.is_random(found["rest"]):
                 yield Secret("a service token", *found.span())
+        for found in _BEFORE_UUID.finditer(text, *run.span()):
+            if _is_vendors_key(found):
+                yield Secret("a service token", *found.span())
     for found in _SIGNATURE.finditer(text) if "=" in text else ():
         if values.is_random(found["value"]):
             yield Secret("a signed URL", *found.span("value"))
+
+
+def _is_vendors_key(found: re.Match[str]) -> bool:
+    words = re.findall(r"[^-_.]+", found["prefix"].lower())
+    if values.is_filler(found[0]):
+        return False
+    if not _OF_A_KEY.isdisjoint(words):
+        return True
+    before = found.string[max(0, found.start() - 16) : found.start()]
+    is_path = before.endswith(("/", "\\")) or _REST_OF_A_PATH.match(found.string, found.end())
+    if is_path or _CALLED_AN_ID.search(before) or not _OF_AN_ID.isdisjoint(words):
+        return False
+    return "key" in words or max(map(len, words)) <= _LONGEST_ABBREVIATION
 
 
 def _in_addresses(text: str) -> Iterator[Secret]:

@@ -25,15 +25,17 @@ _LABEL = re.compile("|".join(sorted(_KIND_OF, key=len, reverse=True)))
 _SHORT = frozenset(["pass", "passe", "pw", "auth", "seed", "login", "code", "clé", "clave"])
 # And these count only after certain words: "first pass" and "exit code" are no labels.
 _BEFORE_SHORT = {
-    "pass": re.compile(r"(?:^|[^a-z ]|db|store|key|require|[,;/] |^ +)$"),
-    "passe": re.compile(r"de $"),
-    "code": re.compile(r"(?:recovery|backup|access|unlock)[ _-]?$"),
-    "seed": re.compile(r"(?:otp|[2m]fa)[ _-]?$"),
+    "pass": re.compile(r"(?:^|[^a-z ]|db|store|key|require|[,;/] |^ +)$"),  # dbpass, user, pass
+    "passe": re.compile(r"de $"),  # mot de passe
+    "code": re.compile(r"(?:recovery|backup|access|unlock)[ _-]?$"),  # recovery code
+    "seed": re.compile(r"(?:otp|[2m]fa)[ _-]?$"),  # TOTP_SEED
 }
+# What makes "key" a token: api_key, "signing key".
 _SECRET_KEY = re.compile(
     r"(?:api|secret|access|private|auth|signing|encryption|master|licen[cs]e|account|app|client"
     r"|admin|subscription|shared|service)[_ -]?$"
 )
+# What makes a word no label: public_key, nextToken, monkey, an ARN's "123456789012:secret".
 _NOT_SECRET = re.compile(
     r"(?:pub|public|publishable|host|cache|primary|foreign|sort|partition|idempotency|object|row|s3"
     r"|recv|gpg|pgp|ssh|site|topic|project|lookup|dedup|page|next|continuation|sync|cancel|design"
@@ -41,48 +43,71 @@ _NOT_SECRET = re.compile(
 )
 # The rest of a name, as in API_KEY_PROD. Some endings say that it is about a secret, and is none.
 _NAME_END = re.compile(r"[A-Za-z0-9_-]{0,24}")
+# Endings that still name the secret: SECRET_KEY_BASE and TOKEN_2, but not TOKEN_URL.
 _SAME_THING = re.compile(r"(?:[_-]?(?:base|value|prod|production|staging|live|dev|old|new|\d))*")
+# What ends the label in **password**, <b>token</b> or ["secret"].
 _CLOSERS = r"""(?:</?\w{1,8}>|\\?["'`*_\]”’»」]){0,6}+"""
-_SIGN = r"(?::=|\?=|=>|->|[:=：＝→—–]|-(?= )|\|)"
+_SIGN = r"(?::=|\?=|=>|->|[:=：＝→—–]|-(?= )|\|)"  # token := X, token - X, | token | X |
+# "password is now X", "Passwort lautet X", "密码是X"
 _VERB = r"(?:(?:is|was|are|be|to|as|now|ist|lautet|est|es|é|è|это)(?![a-z])|[是为為は는은])"
 _GAP = r"[ \t\u00a0\u202f]{0,32}+"
-# What joins a label to its value: a sign (also after a type, or as in a call, an XML element or a
-# Kubernetes variable), a verb, or only space. The value may be on the next line, under a heading.
+# What joins a label to its value: a sign, a verb, or only space.
 _TIE = re.compile(
     rf"""{_CLOSERS}{_GAP}(?:
-        (?P<sign>: \ ?[&\w]{{1,12}} \ ?= (?=\ ?["']) | {_SIGN} | \( (?=["'])
-          | > (?=[^\s<]+</) | ,(?=\ ?["']) | value= | \r?\n[ \t]*value: )
-        (?:(?:\*\*|__|\*|</\w{{1,8}}>)(?=\s))?
-      | (?:{_VERB}{_GAP}){{1,2}}:? )?
-      {_GAP}(?P<below>\r?\n\s{{0,16}}(?:```\w*\r?\n)?)?(?:(?:bearer|basic|token)\ +)?""",
+        (?P<sign>: \ ?[&\w]{{1,12}} \ ?= (?=\ ?["'])    # password: str = "X"
+          | {_SIGN}                                     # password = X
+          | \( (?=["'])                                 # setPassword("X")
+          | > (?=[^\s<]+</)                             # <password>X</password>
+          | ,(?=\ ?["'])                                # define("PASSWORD", "X")
+          | value=                                      # <add key="password" value="X">
+          | \r?\n[ \t]*value: )                         # name: PASSWORD, and below it value: X
+        (?:(?:\*\*|__|\*|</\w{{1,8}}>)(?=\s))?          # **Password:** X
+      | (?:{_VERB}{_GAP}){{1,2}}:? )?                   # password is now X
+      {_GAP}(?P<below>\r?\n\s{{0,16}}(?:```\w*\r?\n)?)? # a heading, and X below it
+      (?:(?:bearer|basic|token)\ +)?                    # Authorization: Bearer X
+    """,
     re.X,
 )
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "„": "“", "‘": "’", "«\\s?": "»", "「": "」"}
+# "X Y", **`X`**, or \"X\" in JSON that is itself quoted.
 _QUOTED = re.compile(
     r"(?:\*\*)?\\?(?:"
     + "|".join(rf"{start}(?! )([^{end}\n\\]{{1,512}}+)" for start, end in _QUOTES.items())
     + ")"
 )
+# The X of **X**, X</td> and X&next=1. Chinese punctuation ends it too.
 _BARE = re.compile(
     r"(?:\*\*(?=\S+\*\*))?"
     r"((?:(?!</|&\w+=)[^\s\"'`,;|\\\u2018-\u201f\u3000-\uffef]){1,512}+)"
 )
-_END_OF_SENTENCE = re.compile(r"(?:\*\*|[.:?)\]}»])+$")
+_END_OF_SENTENCE = re.compile(r"(?:\*\*|[.:?)\]}»])+$")  # What follows X in "(it is X)."
 # Up to eight words may stand between a label and its value: "the password of the old router is".
 _ASIDE = re.compile(
     rf"(?:{_CLOSERS},? (?P<first>[^\s:=|]{{1,30}}+)(?: [^\s:=|]{{1,30}}+){{0,7}}?)"
     rf"(?:(?: {_VERB})+ | ?{_SIGN}{_CLOSERS} ?| --body )"
 )
+# The first of those words in "token for staging: X" or "token (staging): X".
 _NAMES_A_PLACE = re.compile(r"for|of|on|to|at|in|\(.*|für|de|du|para|от|для")
-_IS_AN_ID = re.compile(r"\b(?:commit|sha|hash|id|fingerprint|checksum|digest|revision|request)s?\b")
-# A commit, a SHA-256, or a name that ends in a hash, as a cache's key does.
+# Words among them that make the value an id: "token fixed in commit: X", "key of the run_id: X".
+_IS_AN_ID = re.compile(
+    r"(?:\b(?:commit|sha|hash|id|fingerprint|checksum|digest|revision|request)|(?:_|uu|session)id)s?\b"
+)
+# An agent's conversation: a UUID, OpenCode's ses_X or Cline's 1767225600123_k3x9q. A cookie of that
+# name is written sessionid or JSESSIONID.
+_CONVERSATION = re.compile(
+    rf"[sS]essionI[dD]\W+(?:(?i:{values.UUID.pattern})|ses_[A-Za-z0-9]{{26}}|\d{{13}}_\w+)(?![\w-])"
+)
+# A commit, a SHA-256, or a name that ends in a hash, as a cache's key does: deps-9f86d081884c.
 _HASH = re.compile(r"^(?:[0-9a-f]{40}|[0-9a-f]{64})$|[-:/][0-9a-f]{12}", re.I)
-_IS_THE_LABEL = re.compile(r"(\S{12,128}) is (?:the|my|our) (?:\w+ ){0,2}$")
+_IS_THE_LABEL = re.compile(r"(\S{12,128}) is (?:the|my|our) (?:\w+ ){0,2}$")  # X is our CI token
 # Labels of a user and a password together, as in "login: admin / ...".
 _OF_A_PAIR = ("login", "creds", "credentials", "auth")
-_USER = re.compile(r"[\w.@-]{1,64}(?: / |[:/])(?=\S)")
+_USER = re.compile(r"[\w.@-]{1,64}(?: / |[:/])(?=\S)")  # What precedes X in admin / X or admin:X
+# "Sign in as ops@example.org / X"
 _SIGNING_IN = re.compile(r"\b(?:log|sign)[ -]?[io]n (?:with|using|as) [\w.@-]{1,64} / ")
+# Quoted words that are a message, and no passphrase: "password": "Enter your password".
 _SENTENCE = re.compile(r"\b(?:pass\w*|must|should|is|the|your|see|ask|in|enter)\b|[.?:]$", re.I)
+# A Markdown table: | User | Password |, then |---|---|, then its rows.
 _TABLE = re.compile(r"^(\|.*)\n[ \t]*\|[ :|-]+\r?\n((?:\|.*\n?)+)", re.M)
 _CELL = re.compile(r"\|[ \t]*+([^|\n]*)")
 _LOOK_BACK = 24
@@ -126,6 +151,8 @@ def _kind_of(label: re.Match[str], text: str, lower: str) -> str | None:
         fits = _BEFORE_SHORT[word].search(before) if word in _BEFORE_SHORT else is_word
         if not (fits or (word == "pass" and is_word and text[start].isupper())):
             return None
+    if _CONVERSATION.match(text, start):
+        return None
     if _NOT_SECRET.search(before) and _KIND_OF[word] != PASSWORD:
         return None
     return TOKEN if word == "key" and _SECRET_KEY.search(before) else _KIND_OF[word]
