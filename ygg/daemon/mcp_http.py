@@ -44,7 +44,9 @@ async def answer(request: web.Request, run_tool: RunTool) -> web.Response:
         return _reply(reply, 200)
     if reply["error"]["code"] == protocol.METHOD_NOT_FOUND:
         return _reply(reply, 404 if is_stateless else 200)
-    return _reply(reply, 400)
+    # Before the stateless versions, clients take any other status for a broken transport.
+    is_answer = not is_stateless and reply["error"]["code"] == protocol.INVALID_PARAMS
+    return _reply(reply, 200 if is_answer else 400)
 
 
 def _reply(body: object, status: int) -> web.Response:

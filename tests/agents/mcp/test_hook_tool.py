@@ -69,4 +69,6 @@ def test_a_frozen_daemon_does_not_keep_the_prompt_waiting(laptop, tmp_path):
 def test_no_model_is_offered_it_and_no_port_takes_it():
     listed = protocol.handle(request("tools/list"), takes_hooks=True)
     assert protocol.HOOK_TOOL not in json.dumps(listed)
-    assert protocol.handle(tool_call(protocol.HOOK_TOOL))["result"]["isError"]
+    assert (
+        protocol.handle(tool_call(protocol.HOOK_TOOL))["error"]["code"] == protocol.INVALID_PARAMS
+    )

@@ -4,7 +4,8 @@ import json
 import os
 
 import httpx2
-from mcp import Client, StdioServerParameters
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.agents import gateway, request, tool_call
@@ -41,6 +42,8 @@ async def converse(server, mode):
         assert listed.structured_content == {"hits": json.loads(listed.content[0].text)}
         assert len(json.loads(await call("ygg_get", id=saved["id"]))["history"]) == 2
         assert json.loads(await call("ygg_health"))["status"] == "ok"
+        with pytest.raises(MCPError, match="there is no tool"):
+            await call("ygg_delete")
         assert "no memory has the id" in await call("ygg_get", id="loc_0", failed=True)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import mounts
-from tests.support.agents import StdioServer, request
+from tests.support.agents import StdioServer, request, tool_call
 from ygg.agents.mcp import protocol
 
 
@@ -28,9 +28,11 @@ def test_junk_gets_an_error_and_the_server_goes_on(stopped):
             ({"id": {}, "method": "ping"}, protocol.INVALID_REQUEST),
             (request("resources/list"), protocol.METHOD_NOT_FOUND),
             (request("tools/call"), protocol.INVALID_PARAMS),
+            (request("tools/call", name="ygg_get", arguments=[1]), protocol.INVALID_PARAMS),
+            (tool_call("ygg_delete"), protocol.INVALID_PARAMS),
         ]:
             assert server.ask(junk)["error"]["code"] == code
-        assert "ygg_recall" in server.call("ygg_delete", failed=True)
+        assert "ygg_recall" in server.ask(tool_call("ygg_delete"))["error"]["message"]
         server.send({"jsonrpc": "2.0", "method": "notifications/cancelled"})
         server.send(b"")
         ping = b"\xef\xbb\xbf" + json.dumps(request("ping", id=0)).encode() + b"\r"

@@ -122,13 +122,11 @@ def _tool_call(
     name, arguments = params.get("name"), params.get("arguments") or {}
     if not isinstance(name, str):
         return error(id, INVALID_PARAMS, "tools/call needs the tool's name")
-    call = ToolCall(id, name, arguments, is_stateless)
-    # As results, not as protocol errors, so that the model reads them and can try again.
     if name not in TOOLS and not (takes_hooks and name == HOOK_TOOL):
-        return call.reply(f"there is no tool {name[:40]!r}, only {', '.join(TOOLS)}", failed=True)
+        return error(id, INVALID_PARAMS, f"there is no tool {name[:40]!r}, only {', '.join(TOOLS)}")
     if not isinstance(arguments, dict):
-        return call.reply("the arguments must be a JSON object", failed=True)
-    return call
+        return error(id, INVALID_PARAMS, "the arguments must be a JSON object")
+    return ToolCall(id, name, arguments, is_stateless)
 
 
 def _success(id: str | int, result: Json, is_stateless: bool) -> Json:
