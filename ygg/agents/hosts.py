@@ -102,7 +102,8 @@ class Description(NamedTuple):
     """Shows that it is installed. Empty if there is none, or another program has that name."""
     signs: tuple[str, ...] = (".",)
     """So does any of these paths."""
-    windows_folders: tuple[str, ...] = ()
+    folders_on: Mapping[str, tuple[str, ...]] = {}
+    """In place of `folders`, by `sys.platform`."""
     hooks: CommandHooks | None = None
     script: Script | None = None
     instructions: str = ""
@@ -220,6 +221,7 @@ HOSTS = (
             (
                 Trigger(PROMPT, "beforeSubmitPrompt"),
                 Trigger(TOOL, "postToolUse", "Shell|Read|Write"),
+                Trigger(TOOL, "postToolUseFailure", "Shell"),
             ),
             layout="flat",
             defaults={},
@@ -244,10 +246,12 @@ HOSTS = (
         ("$apps/Claude",),
         Server(("claude_desktop_config.json",)),
         # The packaged edition reads a private copy of the roaming folder.
-        windows_folders=(
-            "${LOCALAPPDATA:-~/AppData/Local}/Packages/Claude_*/LocalCache/Roaming/Claude",
-            "$apps/Claude",
-        ),
+        folders_on={
+            "win32": (
+                "${LOCALAPPDATA:-~/AppData/Local}/Packages/Claude_*/LocalCache/Roaming/Claude",
+                "$apps/Claude",
+            )
+        },
     ),
     Description(
         "copilot",
@@ -344,7 +348,7 @@ HOSTS = (
         ("$config/devin",),
         Server(("mcp_config.json",)),
         program="devin",
-        windows_folders=("$apps/devin",),
+        folders_on={"win32": ("$apps/devin",)},
         hooks=CommandHooks("config.json", _WITHOUT_STOP, windows_shell="unknown"),
         instructions="AGENTS.md",
         dialect=Dialect(folder_variable="DEVIN_PROJECT_DIR"),
@@ -373,7 +377,7 @@ HOSTS = (
         "Zed",
         ("$config/zed",),
         Server(("settings.json",), "context_servers"),
-        windows_folders=("$apps/Zed",),
+        folders_on={"win32": ("$apps/Zed",), "darwin": ("~/.config/zed",)},
         instructions="AGENTS.md",
     ),
 )

@@ -81,6 +81,20 @@ def test_on_windows_no_line_is_written_for_an_unknown_shell(ygg, desk):
     assert group["hooks"][0]["shell"] == "powershell"
 
 
+@pytest.mark.parametrize(("system", "folder"), [("darwin", ".config"), ("linux", "xdg")])
+def test_zed_follows_the_xdg_folder_only_on_linux(ygg, desk, monkeypatch, system, folder):
+    desk.manager.pretend(system)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(desk.user / "xdg"))
+    ygg("hooks", "--host", "zed")
+    assert desk.files().keys() == {f"{folder}/zed/AGENTS.md"}
+
+
+def test_cursor_is_asked_for_failed_commands_too(ygg, desk):
+    ygg("hooks", "--host", "cursor")
+    (hook,) = desk.read(".cursor/hooks.json")["hooks"]["postToolUseFailure"]
+    assert (hook["matcher"], " hook tool " in hook["command"]) == ("Shell", True)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("text", ["", "\n", "Café", "# Mine\r\n\r\n- Café\r\n"])
 def test_an_instruction_file_gets_its_bytes_back(ygg, desk, text, encoding):

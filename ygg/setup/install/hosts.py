@@ -25,7 +25,7 @@ class Host:
     def __init__(self, about: Description) -> None:
         self.about, self.key, self.name = about, about.key, about.name
         is_windows = launch.platform() == "win32"
-        self.folder = _first_folder((is_windows and about.windows_folders) or about.folders)
+        self.folder = _first_folder(about.folders_on.get(launch.platform(), about.folders))
         # The first gets the entry. The host reads the others too.
         self.server_files = sorted(
             map(self._path, about.server.files),
