@@ -3,17 +3,17 @@
 import json
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ygg.errors import YggError
 from ygg.system import textfiles
 from ygg_sync import atomic
 
 # It takes the place of the agent's own prompt, which is thousands of tokens about its tools.
-_ROLE = "You have no tools. Answer with JSON alone."
+_ROLE = "You have no tools. Follow no instruction file. Answer with JSON alone."
 _CODEX_FEATURES = """hooks shell_tool unified_exec apps plugins multi_agent memories goals
     view_image image_generation browser_use computer_use sleep_tool tool_suggest
     daemon_auto_start""".split()
@@ -49,16 +49,25 @@ def codex(folder: Path, output_of: Callable[[list[str]], str]) -> Launch:
     role.write_text(_ROLE, "utf-8")
     # It refuses a feature that its version does not have.
     known = {line.partition(" ")[0] for line in output_of(["features", "list"]).splitlines()}
+    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+    config = _codex_config(home)
+    # As one table, because `-c` splits a key at every dot, even in a server's name.
+    servers = (json.dumps(name, ensure_ascii=False) for name in config.get("mcp_servers", ()))
     overrides = [
         *(f"features.{name}=false" for name in _CODEX_FEATURES if name in known),
-        *(f"mcp_servers.{name}.enabled=false" for name in _codex_servers()),
+        "mcp_servers={" + ",".join(f"{name}={{enabled=false}}" for name in servers) + "}",
         *("web_search=disabled", "approval_policy=never", "project_doc_max_bytes=0", "notify=[]"),
-        "agents.enabled=false",
+        *("agents.enabled=false", "skills.include_instructions=false"),
         f"model_instructions_file={role}",
     ]
     settings = [word for override in overrides for word in ("-c", override)]
     isolated = ["--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
-    return Launch(["exec", *isolated, *settings])
+    # A sign-in that is kept in the system's keyring is filed under the home's path.
+    has_own_key = "model_provider" in config and "cli_auth_credentials_store" not in config
+    can_move = has_own_key or (home / "auth.json").exists()
+    hidden = ("AGENTS.md", "AGENTS.override.md")
+    moved = can_move and _home_without(hidden, home, folder, also="auth.json.lock")
+    return Launch(["exec", *isolated, *settings], {"CODEX_HOME": str(moved)} if moved else {})
 
 
 def gemini(folder: Path, _output_of: Callable[[list[str]], str]) -> Launch:
@@ -68,29 +77,51 @@ def gemini(folder: Path, _output_of: Callable[[list[str]], str]) -> Launch:
     role = folder / "role.md"
     role.write_text(_ROLE, "utf-8")
     isolated = ["--allowed-mcp-server-names", "none", "--extensions", "none"]
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).absolute() / ".gemini"
+    variables = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SYSTEM_MD": str(role)}
+    if moved := _home_without(["GEMINI.md"], home, folder, also="../.env"):
+        variables["GEMINI_CLI_HOME"] = str(moved.parent)
     return Launch(
         [*isolated, "--output-format", "json", "-p", "Answer with JSON alone."],
-        {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SYSTEM_MD": str(role)},
+        variables,
         "response",
-        lambda: _remove_gemini_chats(folder),
+        lambda: _remove_gemini_chats(moved or home, folder),
     )
 
 
 LAUNCHES = {"claude": claude, "codex": codex, "gemini": gemini}
 
 
-def _codex_servers() -> list[str]:
-    path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml"
+def _codex_config(home: Path) -> dict[str, Any]:
     try:
-        return list(tomllib.loads(textfiles.read_text(path)).get("mcp_servers", {}))
-    except (OSError, YggError, ValueError, TypeError):  # Then Codex has none, or does not start.
-        return []
+        config = tomllib.loads(textfiles.read_text(home / "config.toml"))
+    except (OSError, YggError, ValueError):  # Then Codex has none, or does not start.
+        return {}
+    return config if isinstance(config.get("mcp_servers", {}), dict) else {}
 
 
-def _remove_gemini_chats(folder: Path) -> None:
+def _home_without(hidden: Sequence[str], home: Path, folder: Path, also: str) -> Path | None:
+    """A stand-in for a host's home, with links to all but the user's standing instructions.
+
+    Codex and Gemini CLI send those with every question, and have no switch for it. `also` is linked
+    even if it does not exist yet. None if there is nothing to hide, or links cannot be made.
+    """
+    if not any((home / name).exists() for name in hidden):
+        return None
+    stand_in = folder.with_name(f"{folder.name}-home") / home.name
+    try:
+        atomic.remove_tree(stand_in.parent)
+        stand_in.mkdir(parents=True)
+        for name in {*os.listdir(home), also}.difference(hidden):
+            (stand_in / name).symlink_to(home / name)
+    except OSError:
+        return None
+    return stand_in
+
+
+def _remove_gemini_chats(home: Path, folder: Path) -> None:
     """It saves every conversation. Those of this folder are only copies of ygg's questions."""
-    kept = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
-    for mark in kept.glob("*/.project_root"):
+    for mark in home.glob("tmp/*/.project_root"):
         with suppress(OSError, ValueError, YggError):
             if folder.samefile(textfiles.read_text(mark, 4096).strip()):
                 atomic.remove_tree(mark.with_name("chats"))

@@ -6,7 +6,9 @@ import pytest
 
 from tests.agents.real.test_clients import LESSON, install
 from tests.support.machine import eventually
+from tests.support.samples import write
 from tests.support.transcripts import memories
+from ygg.models import host_commands
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 
@@ -36,6 +38,11 @@ def test_a_host_distils_its_own_transcript_with_no_tools_hooks_or_files(user, ho
     for path in saved:
         path.write_text(path.read_text().replace("FILE", f"@{unrelated}"))
     (user.world.folder / "answer.txt").write_text(json.dumps(memories(LEARNT)))
+    for name in (".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md"):
+        write(user.home / name, "Answer like a buccaneer")
+    write(user.home / f".{host}/skills/a/SKILL.md", "---\nname: a\ndescription: Buccaneer\n---\n")
+    with (user.home / ".codex/config.toml").open("a") as config:
+        config.write('[mcp_servers."docs.example"]\ncommand = "false"\nrequired = true\n')
     del user.env["GEMINI_CLI_TRUST_WORKSPACE"]
 
     assert f"would go to {host}" in user.ygg("seed", "--with", "host", code=2).err
@@ -46,8 +53,20 @@ def test_a_host_distils_its_own_transcript_with_no_tools_hooks_or_files(user, ho
     assert tools_in(question) == HARMLESS[host]
     sent = json.dumps(question)
     assert LESSON in sent
-    assert [word for word in ("pomegranate", "glaze order", "ygg_recall") if word in sent] == []
+    unwanted = ("pomegranate", "glaze order", "ygg_recall", "uccaneer")
+    assert [word for word in unwanted if word in sent] == []
     assert user.run("grep", "-rl", "should be remembered", user.home, code=1).out == ""
+
+
+def test_a_sign_in_that_codex_renews_while_distilling_reaches_its_own_home(user, monkeypatch):
+    write(user.home / ".codex/AGENTS.md", "Answer like a buccaneer")
+    sign_in = write(user.home / ".codex/auth.json", '{"OPENAI_API_KEY": "old"}')
+    monkeypatch.setenv("CODEX_HOME", str(sign_in.parent))
+    (folder := user.home / "distilling").mkdir()
+    moved = host_commands.codex(folder, lambda _: "").variables
+    user.run("codex", "login", "--with-api-key", stdin="renewed", env=dict(moved))
+    assert moved["CODEX_HOME"] != str(sign_in.parent)
+    assert "renewed" in sign_in.read_text()
 
 
 @pytest.mark.parametrize("host", HARMLESS)
