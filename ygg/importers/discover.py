@@ -101,14 +101,24 @@ def databases(pattern: str) -> list[Path]:
     return sorted(data.glob(pattern)) if pattern else []
 
 
-def of_hook(
-    path: str | None, session: str | None, host: str, database: str, report: Report
-) -> list[Transcript]:
-    """What a hook's event names: a file, or a session in the host's database."""
+def of_hook(path: str | None, session: str | None, host: str, database: str) -> list[Transcript]:
+    """What a hook's event names: a file, or a session in the host's database.
+
+    If there is none, the error says why. It is for a log, so it names no project's folder.
+    """
+    report = Report()
     if path:
-        return files.sessions_in(Path(path), report)
-    stored = (each for file in databases(database) for each in files.sessions_in(file, report))
-    return [each._replace(host=host) for each in stored if each.session == session]
+        found, cause = files.sessions_in(Path(path), report), "it is in no format that ygg knows"
+        cause = cause if os.path.exists(path) else "its file does not exist"
+    else:
+        paths = databases(database)
+        stored = (each for file in paths for each in files.sessions_in(file, report))
+        found = [each._replace(host=host) for each in stored if each.session == session]
+        cause = f"{database} does not have this conversation"
+        cause = cause if paths else f"there is no {database} in the XDG data folder"
+    if not found:
+        raise YggError(f"no transcript: {report.first_reason() or cause}")
+    return found
 
 
 def under(path: Path, report: Report) -> Found:

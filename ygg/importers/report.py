@@ -29,3 +29,6 @@ class Report:
             {"file": str(file), **where, "reason": reason, "unreadable": unreadable}
         )
         self.unreadable += unreadable
+
+    def first_reason(self) -> str:
+        return str(self.skipped[0]["reason"]) if self.skipped else ""

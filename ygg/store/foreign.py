@@ -24,7 +24,8 @@ class Unreadable(YggError):
 class Foreign:
     def __init__(self, connection: sqlite3.Connection) -> None:
         connection.text_factory = lambda raw: raw.decode(errors="replace")
-        connection.execute("PRAGMA trusted_schema = OFF")
+        # `trusted_schema` stays on: without it SQLite 3.40 refuses an index on `json_extract`, as
+        # Kilo has. It guards a program's own SQL functions, and this connection has none.
         self._connection = connection
         self.tables = {name for (name,) in connection.execute(_TABLES)}
 

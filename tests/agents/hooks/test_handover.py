@@ -2,18 +2,24 @@
 
 import json
 import os
+import sqlite3
+import sys
 import time
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.agents.hooks.test_respond import invoked
 from tests.support.agents import context_of, run_hook
 from tests.support.machine import eventually
-from tests.support.samples import write_rows
+from tests.support.samples import write, write_rows
 from tests.support.spaces import clone
-from tests.support.transcripts import append, claude_row, claude_tool
+from tests.support.transcripts import append, claude_row, claude_tool, install_samples
 from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.events import Event
+from ygg.agents.hooks.handover import hand_over
 from ygg.domain.framing import estimate_tokens
 from ygg.system.home import Home
 from ygg_sync.locks import is_held
@@ -86,7 +92,63 @@ def test_a_long_transcript_is_read_in_the_background(ygg, transcript, monkeypatc
     end_turn(os.environ, transcript.with_name("gone.jsonl"), session_id="s-2")
     assert eventually(lambda: ygg.json("handover"))[0]["answer"] == "Half done"
     log = ygg.home / "logs/handover.log"
-    assert "no transcript" in eventually(lambda: log.exists() and log.read_text())
+    assert "does not exist" in eventually(lambda: log.exists() and log.read_text())
+    eventually(lambda: not is_held(ygg.home / WORKER_LOCK))
+
+
+def kilo_database(home, *statements):
+    path = install_samples(home)["opencode"].rename(write(home / ".local/share/kilo/kilo.db", ""))
+    with closing(sqlite3.connect(path)) as database, database:
+        for statement in statements:
+            database.execute(statement)
+        return path, database.execute("SELECT id FROM session").fetchone()[0]
+
+
+def end_kilo_turn(session):
+    run_hook(os.environ, "handover", "--host", "kilo", payload={"session_id": session})
+
+
+def test_a_database_with_an_index_on_json_is_read(ygg, scratch_home, monkeypatch):
+    monkeypatch.setenv("YGG_HANDOVER", "on")
+    index = "CREATE INDEX by_role ON message (json_extract(data, '$.role'))"
+    end_kilo_turn(kilo_database(scratch_home, index)[1])
+    assert eventually(lambda: ygg.json("handover"))[0]["host"] == "kilo"
+    eventually(lambda: not is_held(ygg.home / WORKER_LOCK))
+
+
+def test_the_log_says_why_none_was_written(ygg, scratch_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("YGG_HANDOVER", "on")
+    log = ygg.home / "logs/handover.log"
+
+    def expect(cause):
+        eventually(lambda: log.exists() and cause in log.read_text().splitlines()[-1])
+        eventually(lambda: not is_held(ygg.home / WORKER_LOCK))
+
+    end_turn(os.environ, "")
+    expect("the host named no transcript")
+    end_turn(os.environ, write(tmp_path / "s.jsonl", '{"new": "format"}'))
+    expect("in no format that ygg knows")
+    end_kilo_turn("ses_1")
+    expect("there is no kilo/kilo*.db")
+    path, session = kilo_database(scratch_home, "ALTER TABLE part RENAME data TO body")
+    end_kilo_turn("ses_1")
+    expect("does not have this conversation")
+    end_kilo_turn(session)
+    expect("no such column: part.data")
+    path.write_bytes(path.read_bytes()[:100] + bytes(5000))
+    end_kilo_turn(session)
+    expect("malformed")
+
+
+def test_a_hook_that_is_killed_at_the_conversations_end_has_left_its_request(
+    ygg, transcript, monkeypatch
+):
+    monkeypatch.setenv("YGG_HANDOVER", "on")
+    payload = {"hook_event_name": "SessionEnd", "transcript_path": str(transcript)}
+    event = Event(invoked(["handover"], payload, time.time() + 600, YGG_HANDOVER="on"))
+    with pytest.raises(SystemExit):
+        hand_over(event, Home(ygg.home), lambda *_: sys.exit())
+    assert eventually(lambda: ygg.json("handover"))[0]["task"] == TASK
     eventually(lambda: not is_held(ygg.home / WORKER_LOCK))
 
 

@@ -4,10 +4,9 @@ import time
 from typing import Any
 
 from ygg.agents.hooks import stop
-from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.errands import Errands, failure
 from ygg.agents.hosts import BY_KEY
 from ygg.client import Client
-from ygg.errors import YggError
 from ygg.system import processes
 from ygg.system.home import Home
 
@@ -27,10 +26,8 @@ def main() -> None:
         time.sleep(_SETTLE_S)
         try:
             result = _distil(home, request)
-        except YggError as error:
-            result = f"failed: {error}"
-        except Exception as error:  # Its message may quote the transcript.
-            result = f"failed with {type(error).__name__}. `ygg distill` on the file shows more"
+        except Exception as error:
+            result = failure(error)
         errands.log(f"{request['path'] or request['session']}: {result}")
 
 
@@ -41,9 +38,7 @@ def _distil(home: Home, request: dict[str, Any]) -> str:
     outcome = seed.SeedReport()
     host = request.get("host", "opencode")  # 0.1 named none, and needed one only for OpenCode.
     database = BY_KEY[host].dialect.database
-    transcripts = discover.of_hook(request["path"], request["session"], host, database, outcome)
-    if not transcripts:
-        return "failed: there is no transcript that ygg can read"
+    transcripts = discover.of_hook(request["path"], request["session"], host, database)
     choices = seed.Choices(source="stop-hook", project=request["YGG_PROJECT"])
     client = Client(home.path, user_id=request["YGG_USER_ID"], namespace=request["YGG_NAMESPACE"])
     with client.in_process() as context:

@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ygg.errors import Busy
+from ygg.errors import Busy, YggError
 from ygg.system import processes
 from ygg.system.home import Home
 from ygg.system.terminal import one_line
@@ -69,6 +69,17 @@ class Errands:
 
     def _waiting(self) -> list[Path]:
         return sorted(self._folder.glob("*.json"))
+
+
+def failure(error: Exception) -> str:
+    """For the log. An unexpected error may quote the transcript, so only its place is named."""
+    import traceback
+
+    if isinstance(error, YggError):
+        return f"failed: {error}"
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    cause = (isinstance(error, OSError) and error.strerror) or type(error).__name__
+    return f"failed: {cause} at {Path(last.filename).name}:{last.lineno}"
 
 
 def _take_due(waiting: list[Path]) -> dict[str, Any] | None:

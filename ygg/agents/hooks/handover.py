@@ -67,12 +67,16 @@ def transcript_of(event: Event) -> str:
 
 def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place], Any]) -> None:
     path = transcript_of(event)
-    if not (is_on(event.environ, home) and (path or (event.dialect.database and event.session))):
+    if not is_on(event.environ, home):
         return
     environ = {name: event.environ[name] for name in _VARIABLES if name in event.environ}
     is_last = event.name.lower() in _LAST_EVENTS
     request = Request(event.host, event.session, path, event.folder, environ, is_last)
     errands = Errands(home, ERRAND)
+
+    if not (path or (event.dialect.database and event.session)):
+        errands.log(f"{event.host}: failed: the host named no transcript")
+        return
 
     def postpone(delay_s: float = _SETTLE_S) -> None:
         errands.leave(request.subject, request._asdict(), delay_s)
@@ -80,11 +84,13 @@ def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place
     if not (os.path.isfile(path) and os.path.getsize(path) <= _QUICK_BYTES):
         postpone()
         return
+    if event.name.lower() == "sessionend":  # Claude Code kills a plugin's hook after 1.5 s there.
+        postpone()
     in_case_of_delay = threading.Timer(event.deadline - _LEAVING_S - time.time(), postpone)
     in_case_of_delay.start()
     try:
         wait_s = write(request, home, ask, event.text("last_assistant_message", "prompt_response"))
-    except YggError:  # The second try is logged.
+    except Exception:  # The second try is logged.
         wait_s = _SETTLE_S
     finally:
         in_case_of_delay.cancel()
@@ -109,18 +115,15 @@ def write(
     from ygg.importers.transcripts.turns import Turn
 
     database = BY_KEY[request.host].dialect.database
-    found = discover.of_hook(request.path, request.session, request.host, database, Report())
-    if not found:
-        raise YggError("there is no transcript that ygg can read")
-    transcript = found[0]
+    transcript = discover.of_hook(request.path, request.session, request.host, database)[0]
     place = projects.locate(request.folder, home=home, environ=request.environ)
-    turns = itertools.chain(transcript.turns(Report()), [Turn("Assistant", last_answer)])
+    turns = itertools.chain(transcript.turns(report := Report()), [Turn("Assistant", last_answer)])
     start = transcript.directory or request.folder
     # A start that is no folder here was on another machine, or has been removed.
     tops = [place.top, *([] if os.path.isdir(start) else [start])]
     reading = work.read(turns, start, tops)
     if not reading.work.task:
-        return 0
+        raise YggError(f"no prompt: {report.first_reason() or 'the transcript holds none'}")
     folders = dict.fromkeys([start, *(str(Path(path).parent) for path in reading.other_files)])
     usable = [folder for folder in folders if os.path.isabs(folder) and "\0" not in folder]
     arguments = {

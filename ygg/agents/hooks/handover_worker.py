@@ -3,11 +3,10 @@
 from functools import partial
 from typing import Any
 
-from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.errands import Errands, failure
 from ygg.agents.hooks.handover import ERRAND, Request, is_on, write
 from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
-from ygg.errors import YggError
 from ygg.system import processes
 from ygg.system.home import Home
 from ygg.system.projects import Place
@@ -24,10 +23,8 @@ def main() -> None:
                 continue
             if wait_s := write(request, home, partial(_ask, request)):
                 errands.leave(request.subject, fields, wait_s)
-        except YggError as error:
-            errands.log(f"{request.host}: failed: {error}")
-        except Exception as error:  # Its message may quote the transcript.
-            errands.log(f"{request.host}: failed with {type(error).__name__}")
+        except Exception as error:
+            errands.log(f"{request.host}: {failure(error)}")
 
 
 def _ask(request: Request, name: str, arguments: Json, place: Place) -> Any:
