@@ -6,6 +6,7 @@ note's path. Marks are taken while the memory lives, and dropped with its notes.
 
 import re
 from collections.abc import Collection, Iterable
+from hashlib import sha256
 from pathlib import Path
 
 from ygg.mirrors.vault import files, index, markdown, names, versions
