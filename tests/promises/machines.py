@@ -11,7 +11,7 @@ import selectors
 import shutil
 import socket
 import sys
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from ygg.errors import DaemonUnreachable, Refusal, YggError
 from ygg.operations.engine import Engine
 from ygg.system.home import Home
 from ygg.system.settings import Settings
+from ygg_sync.change import is_local
 from ygg_sync.link.errors import LinkError, LinkRefusal
 
 _MARKER = re.compile(rb"zq\d{3}qz")
@@ -90,10 +91,15 @@ class Held(NamedTuple):
     """One memory on one machine."""
 
     id: str
+    """As `Machine.label` gives it."""
     space: str
     project: str
     texts: frozenset[str]
     """The markers in its history."""
+
+    @property
+    def plain_id(self):
+        return self.id.partition("@")[0]
 
 
 class _Client(Client):
@@ -122,7 +128,9 @@ class _Client(Client):
         if not machine.runtime:
             raise DaemonUnreachable("this machine is away")
         try:
-            answer = machine.loop.wait_for(link_routes.act(machine.runtime, path, _as_sent(body or {})))
+            answer = machine.loop.wait_for(
+                link_routes.act(machine.runtime, path, _as_sent(body or {}))
+            )
         except LinkError as error:
             raise (Refusal if isinstance(error, LinkRefusal) else YggError)(str(error)) from None
         if machine.interruptions:
@@ -137,17 +145,12 @@ def _as_sent(value):
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
-@contextmanager
-def _unwatched():
-    yield
-
-
 class Machine:
     def __init__(self, folder, person, loop, template):
         self.name, self.person, self.loop = folder.name, person, loop
         self.runtime = None
         self.commits = 0
-        self.watch = _unwatched
+        self.watch = nullcontext
         """Entered around each operation, during which no link runs."""
         self.interruptions = []
         """One is called after each request to the daemon: what happens in the midst of a verb."""
@@ -204,12 +207,10 @@ class Machine:
     def held(self):
         """By id, as a person would find it."""
         if self._held_at != self.commits:
-            watch, self.watch = self.watch, _unwatched
+            watch, self.watch = self.watch, nullcontext
             self._held_at = self.commits
-            self._held = {
-                each["id"]: Held(each["id"], each["space"], each["project"], self._texts(each))
-                for each in self.client.list(archived=True, limit=0)
-            }
+            listed = map(self._read, self.client.list(archived=True, limit=0))
+            self._held = {each.id: each for each in listed}
             self.watch = watch
         return self._held
 
@@ -219,12 +220,19 @@ class Machine:
     def traces(self):
         """The markers in any byte of its home."""
         locked = (self.home.database, Path(f"{self.home.database}-shm"))
-        files = (path for path in self.home.path.rglob("*") if path.is_file() and path not in locked)
+        files = (
+            path for path in self.home.path.rglob("*") if path.is_file() and path not in locked
+        )
         self._database.seek(0)
         return markers_in(b"\n".join([self._database.read(), *map(Path.read_bytes, files)]))
 
-    def _texts(self, record):
-        return frozenset(markers_in(msgspec.json.encode(self.client.history(record["id"]))))
+    def label(self, id):
+        """Two machines can give their local copies of a memory the same id."""
+        return f"{id}@{self}" if is_local(id) else id
+
+    def _read(self, record):
+        texts = markers_in(msgspec.json.encode(self.client.history(record["id"])))
+        return Held(self.label(record["id"]), record["space"], record["project"], frozenset(texts))
 
     def _on_commit(self, *_):
         self.commits += 1

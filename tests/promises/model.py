@@ -109,6 +109,7 @@ class Model:
         self.revocation = None
         """A world has at most one."""
         self.local_projects = set()
+        self._routes, self._routes_at = [], 0
         self.readers = defaultdict(set)
         """By repository, the machines that have ever synced with it."""
 
@@ -181,6 +182,20 @@ class Model:
             and (not self.has_revoked(space) or self.revocation in heard)
         )
 
+    def note_routes(self, channels):
+        """All of them were in sync at once."""
+        self._routes, self._routes_at = channels, len(self.facts)
+
+    def reached(self, machine, space):
+        """The places that it surely knows a way to."""
+        changes = [*self.roster(space), *self.of_kind("revoke")]
+        is_current = all(fact.number < self._routes_at for fact in changes)
+        pairs = [{one, other} for one, other, each in self._routes if each == space and is_current]
+        found = {machine}
+        while more := set().union(*(pair for pair in pairs if pair & found)) - found:
+            found |= more
+        return found
+
     def must_carry(self, one, other, space):
         """Whether `one` has heard enough to sync the space with `other`."""
         return (
@@ -205,7 +220,9 @@ class Model:
     def may_save_in(self, machine, project, space, *, has_shared_memories):
         """For a named space."""
         heard = self.heard[machine][space]
-        ended = {old for f in self.claims(project) if f in heard and space in f.sources for old in f.past}
+        ended = {
+            old for f in self.claims(project) if f in heard and space in f.sources for old in f.past
+        }
         accepts = [f for f in self.of_kind("accept") if f.author.person == machine.person]
         accepted_at = max((f.number for f in accepts if f.space == space), default=-1)
 
@@ -231,7 +248,9 @@ class Model:
         if in_checkout and all(move.space != space_on(machine, SHARED) for move in moves):
             standing += self.rules(project)
         for fact in standing:
-            is_own = fact.author.person == person and self.is_member(fact.author, space_on(machine, SHARED))
+            is_own = fact.author.person == person and self.is_member(
+                fact.author, space_on(machine, SHARED)
+            )
             if is_own and is_named(fact.space) and fact in known:
                 return fact
         return None
@@ -285,7 +304,11 @@ class Model:
         ]
         for step in memory.steps_of("move"):
             for place in places if step.new else ():
-                in_both = all(self.is_member(place, spaces[id]) for id in (step.old, step.new)) if place not in self.readers else False
+                in_both = (
+                    all(self.is_member(place, spaces[id]) for id in (step.old, step.new))
+                    if place not in self.readers
+                    else False
+                )
                 if in_both and step.fact in self.heard[place][spaces[step.old]]:
                     ways.append(((place, step.old), (place, step.new)))
                     if name_of(spaces[step.new]) != LOCAL:

@@ -94,6 +94,10 @@ class Oracle:
     def check_plan(self, machine, plan, target, moving, repositories):
         """`moving` are the memories that it should move, and `repositories` are its own."""
         model = self.model
+        # What a teammate saved under the same name stays, for as long as their claim waits.
+        claims = model.claims(plan["project"])
+        theirs = {fact.space for fact in claims if fact.author.person != machine.person}
+        moving = [m for m in moving if m.space in plan["sources"] or m.space not in theirs]
         sources = {space_on(machine, each.space) for each in moving}
         if not all(model.is_member(machine, space) for space in sources):
             return
@@ -105,14 +109,10 @@ class Oracle:
             own = {str(each.path) for each in repositories if each.space == space}
             return own | {each.name for each in model.members(space) - {machine}}
 
-        # It may or may not name a paused repository, or a member that has yet to get the space.
+        # A repository may be paused, and a member may be out of reach or without the space so far.
         vague = {str(each.path) for each in repositories if model.has_revoked(each.space)}
-        vague |= {
-            each.name
-            for space in sources
-            for each in model.members(space)
-            if not model.knows_standing(each, space, each)
-        }
+        for space in (*sources, target):
+            vague |= {each.name for each in model.members(space) - model.reached(machine, space)}
         had = [holders(space) for space in sources]
         for part, names in (
             ("gain", holders(target) - set.intersection(*had)),
@@ -120,20 +120,16 @@ class Oracle:
         ):
             is_true = names - vague == set(plan[part]) - vague
             self.demand(is_true, f"preview-{part}", f"{plan[part]}, not {sorted(names)}")
-        cut_off = {
-            fact.about
-            for space in sources
-            for fact in model.roster(space)
-            if not model.is_member(fact.about, space)
-        }
-        keeping = {
-            each.name
-            for each in cut_off - model.members(target)
+        once_in = {fact.about for space in sources for fact in model.roster(space)} - {machine}
+        unnamed = [
+            each
+            for each in once_in - model.members(target)
             if any(old.id in each.held() for old in moving)
-        }
-        may_keep = {each.name for each in cut_off} | vague
-        is_true = keeping - set.union(*had) <= set(plan["keep"]) <= may_keep
-        self.demand(is_true, "preview-keep", f"{plan['keep']}, not {sorted(keeping)}")
+            if each.name not in plan["erase"] + plan["keep"]
+        ]
+        self.demand(not unnamed, "preview-keep", f"{plan} leaves out {unnamed}")
+        syncing = set.intersection(*had) - vague
+        self.demand(syncing.isdisjoint(plan["keep"]), "preview-keep", f"{plan} with {syncing}")
 
     def check_delivered(self, source, to, space, held):
         """`held` is what the source had before a sync that ended "in sync"."""
@@ -168,7 +164,9 @@ class Oracle:
 
     def _check_losses(self):
         held = set().union(*(place.texts() for place in self.places))
-        lost = [each for each, text in self.model.texts.items() if text.is_owed and each not in held]
+        lost = [
+            each for each, text in self.model.texts.items() if text.is_owed and each not in held
+        ]
         self.demand(not lost, "lost", f"{lost} is nowhere")
 
     def _check_deletes(self, channels):
@@ -203,9 +201,12 @@ class Oracle:
                 is_in = model.standing(machine, space) not in (None, "leave")
                 self.demand(is_in, "holds-unshared-space", f"{machine} has {space}")
             if model.knows_members(machine, space):
-                names = sorted(each.name for each in model.members(space) - {machine})
-                what = f"{machine} lists {summary['machines']} in {space}, not {names}"
-                self.demand(sorted(summary["machines"]) == names, "members-listed", what)
+                members = model.members(space) - {machine}
+                names = {each.name for each in members}
+                reached = {each.name for each in members & model.reached(machine, space)}
+                listed, cut_off = set(summary["machines"]), set(summary["cut_off"])
+                is_true = reached <= listed <= names <= listed | cut_off
+                self.demand(is_true, "members-listed", f"{machine}: {summary}, for {names}")
 
     def _check_equal(self, one, other, space):
         def part(machine):

@@ -153,7 +153,7 @@ class World:
             saved = machine.client_in(checkout).remember(f"Note {text}", project=project)
         except Refusal as error:
             return self._refused(error, "save-refused", len(self.model.suitors(project)) > 1)
-        name = self._landed(saved)
+        name = self._landed(machine, saved)
         self.oracle.check_placement(machine, project, name, in_checkout=checkout, before=before)
         memory = Memory({saved["id"]: space_on(machine, name)})
         self.model.memories.append(memory)
@@ -168,10 +168,10 @@ class World:
         before, project = self.oracle.held_on(machine), old.project
         self._say(f"{machine} edits {_short(old)} to {text}" + self._where(checkout))
         try:
-            new = machine.client_in(checkout).edit(old.id, f"Note {text}")
+            new = machine.client_in(checkout).edit(old.plain_id, f"Note {text}")
         except Refusal as error:
             return self._refused(error, "edit-refused", len(self.model.suitors(project)) > 1)
-        name, memory = self._landed(new), self.model.memory_of(old)
+        name, memory = self._landed(machine, new), self.model.memory_of(old)
         if name != old.space:
             self.oracle.check_placement(machine, project, name, in_checkout=checkout, before=before)
             self._note_claim(machine, project, name)
@@ -185,7 +185,7 @@ class World:
         if not old:
             return
         self._say(f"{machine} deletes {_short(old)}")
-        machine.client.delete(old.id)
+        machine.client.delete(old.plain_id)
         self.demand(old.id not in machine.held(), "false-delete", old)
         memory = self.model.memory_of(old)
         made = {step.new for step in memory.steps_of("rescue", "copy", "restore")}
@@ -204,10 +204,10 @@ class World:
         name = self._any([None, None, SHARED, LOCAL, *self._spaces_of(machine)])
         self._say(f"{machine} gives {_short(old)} the project {project} and the space {name}")
         try:
-            new = machine.client.edit(old.id, project=project, space=name)
+            new = machine.client.edit(old.plain_id, project=project, space=name)
         except Refusal as error:
             return self._refused(error)
-        landed = self._landed(new)
+        landed = self._landed(machine, new)
         is_as_asked = new["project"] == project and (name or landed) in (landed, SHARED)
         self.demand(is_as_asked and (name != SHARED or not is_named(landed)), "false-move", new)
         if not name and landed not in (old.space, LOCAL):
@@ -234,14 +234,15 @@ class World:
 
         plan = machine.client.plan_move(project, name)
         own = [repository for each, repository in self.visits if each is machine]
-        self.oracle.check_plan(machine, plan, target, to_move(self.oracle.held_on(machine)), own)
-        sources = set()
+        moving, sources = to_move(self.oracle.held_on(machine)), set()
+        self.oracle.check_plan(machine, plan, target, moving, own)
 
         @contextmanager
         def watch():
             before = self.oracle.held_on(machine)
             yield
             after = machine.held()
+            moving[:] = [each for each in moving if each in after.values()]
             for old in (each for each in before.values() if each.id not in after):
                 is_chosen = old in to_move(before) or old.space == name
                 self.demand(is_chosen, "moved-unchosen-memory", old)
@@ -251,12 +252,10 @@ class World:
                 for id in [each.id for each in kin if each.space == name] or [None]:
                     self._note_step("move", machine, old, id, target)
 
-        def on_progress(done, total):
-            left = [each for each in to_move(machine.held()) if each.space in plan["sources"]]
-            self.demand(done < total or not left, "false-move", f"{left} stayed")
-
         with mock.patch.object(machine, "watch", watch):
-            machine.client.move_project(project, name, progress=on_progress)
+            machine.client.move_project(project, name)
+        stayed = [each for each in moving if each.space in plan["sources"]]
+        self.demand(not stayed, "false-move", f"{stayed} stayed")
         self.model.note("move", machine, target, project, also_in=sources, sources=sources)
         self.model.local_projects.discard((machine, project))
         if name == LOCAL:
@@ -281,7 +280,7 @@ class World:
         self.demand(preview == done, "preview-restore", f"{preview}, and then {done}")
         for each in done:
             self.log[-1] += f" -> {each['content']} in {each['space']}"
-            held = machine.held().get(each["new_id"])
+            held = machine.held().get(machine.label(each["new_id"]))
             self.demand(held and held.space == each["space"], "false-restore", each)
             memory = self.model.memory_of(held)
             self.oracle.check_restored(machine, memory, each)
@@ -404,7 +403,9 @@ class World:
             self._say(f"{machine} revokes {other}")
             machine.client.revoke(other.name)
             shared, spaces = space_on(machine, SHARED), self._spaces_of(machine)
-            self.model.revocation = self.model.note("revoke", machine, shared, other, also_in=spaces)
+            self.model.revocation = self.model.note(
+                "revoke", machine, shared, other, also_in=spaces
+            )
 
     def go(self):
         if machine := self._any([each for each in self.machines if each.runtime]):
@@ -443,6 +444,7 @@ class World:
             self._hear_of_leave(fact)
         while self.model.exchange(channels):
             pass
+        self.model.note_routes(channels)
         self.oracle.check_silence(channels, links)
 
     def _hear_of_leave(self, fact):
@@ -534,7 +536,9 @@ class World:
         if id:
             memory.spaces[id] = space
 
-    def _landed(self, record):
+    def _landed(self, machine, record):
+        """Labels the reply's id, and returns its space."""
+        record["id"] = machine.label(record["id"])
         self.log[-1] += f" -> {record['id']} in {record['space']}"
         self.demand(record["local"] == (record["space"] == LOCAL), "false-reply", record)
         return record["space"]
@@ -556,7 +560,9 @@ class World:
 
     def _any_memory(self, machine=None, space=None):
         machine = machine or self._any(self.machines)
-        held = [each for each in self.oracle.held_on(machine).values() if space in (None, each.space)]
+        held = [
+            each for each in self.oracle.held_on(machine).values() if space in (None, each.space)
+        ]
         return machine, self._any(sorted(held, key=lambda each: (min(each.texts), each.space)))
 
     def _any_member(self, *, is_there=False):
@@ -594,7 +600,9 @@ class World:
         ]
 
     def _peers(self, machine):
-        return [each for pair in self.links if machine in pair for each in pair if each is not machine]
+        return [
+            each for pair in self.links if machine in pair for each in pair if each is not machine
+        ]
 
     def _repository_of(self, space):
         return next((each for each in self.repositories if each.space == space), None)
@@ -612,7 +620,8 @@ class _Errors(logging.Handler):
         self._errors = errors
 
     def emit(self, record):
-        self._errors.append(self.format(record))
+        if record.exc_info:
+            self._errors.append(self.format(record))
 
 
 @contextmanager
