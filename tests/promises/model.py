@@ -27,7 +27,10 @@ def is_named(space):
 @dataclass(eq=False)
 class Fact:
     kind: str
-    """add, unshare, leave, revoke; rule, folder rule, accept; claim, landing, move; step, delete."""
+    """Of members: add, unshare, leave, revoke. Of memories: step, delete.
+
+    Of projects: rule, folder rule, accept, move, claim, and a landing, which may have claimed.
+    """
     author: object
     space: str
     about: object
@@ -109,6 +112,8 @@ class Model:
         self.revocation = None
         """A world has at most one."""
         self.local_projects = set()
+        self.space_names = {}
+        """By id, since a machine can have a space's roster before its name."""
         self._routes, self._routes_at = [], 0
         self.readers = defaultdict(set)
         """By repository, the machines that have ever synced with it."""

@@ -196,7 +196,7 @@ class Oracle:
     def _check_spaces(self, machine):
         model = self.model
         for summary in machine.client.spaces():
-            space = space_on(machine, summary["name"])
+            space = space_on(machine, model.space_names.get(summary["id"], summary["name"]))
             if is_named(space):
                 is_in = model.standing(machine, space) not in (None, "leave")
                 self.demand(is_in, "holds-unshared-space", f"{machine} has {space}")

@@ -26,7 +26,7 @@ from ygg.store.store import Store
 from ygg.system import projects
 from ygg.system.home import Home
 
-STEPS = 30
+STEPS = 36
 # Each project's folder, and the owner of its remote.
 _CHECKOUTS = {
     "billing": ("jobs", "github.com/acme"),
@@ -41,6 +41,7 @@ _WEIGHTS = {
     "delete": 5,
     "move_project": 9,
     "move_memory": 4,
+    "race": 6,
     "new_space": 3,
     "add_rule": 3,
     "accept": 1,
@@ -49,12 +50,12 @@ _WEIGHTS = {
     "leave": 3,
     "invite": 1,
     "join_repository": 2,
-    "revoke": 1.5,
-    "back_up": 2,
-    "restore": 4,
-    "go": 7,
+    "revoke": 2,
+    "back_up": 1,
+    "restore": 3,
+    "go": 4,
     "come": 5,
-    "sync": 6,
+    "sync": 4,
     "settle": 5,
 }
 # News crosses at most five links, and a rescue or a delete that it causes crosses them again.
@@ -88,8 +89,10 @@ class World:
         self.oracle = Oracle(self.machines, self.repositories)
         self.model, self.demand = self.oracle.model, self.oracle.demand
         self.links, self.backed_up, self.errors = [], [], []
+        self.contested = None
+        """While it is set, a step picks this memory if it can."""
         self.visits = {}
-        """By machine and repository that it remembers: their state at the last sync, and if sound."""
+        """By machine and repository: their state after the last sync, and whether it succeeded."""
 
     def run(self):
         self.set_up()
@@ -124,7 +127,7 @@ class World:
                 machine.come()
                 self.model.note("add", machine, space_on(machine, SHARED), machine)
             is_mesh = self.random.random() < 0.4
-            by_git = len(own) > 1 and self.random.random() < 0.25
+            by_git = len(own) > 1 and self.random.random() < 0.3
             for one, other in combinations(own, 2) if is_mesh else pairwise(own):
                 if not (by_git and other is own[-1]):
                     self._link(one, other, space_on(one, SHARED))
@@ -138,9 +141,13 @@ class World:
             self._join(self.machines[mine], "team")
         elif theirs:
             self._link(founder, self.machines[mine], "team")
+        if self.random.random() < 0.5:
+            self._new_space(founder, like=space_on(founder, SHARED))
         for _ in range(4):
             self.save()
         self.settle()
+        self.back_up()
+        self.move_project(founder)
 
     # Memories
 
@@ -180,8 +187,8 @@ class World:
         self._note_new_id(machine, old, new)
         self.model.write(text, machine, memory, new["id"])
 
-    def delete(self):
-        machine, old = self._any_memory()
+    def delete(self, machine=None):
+        machine, old = self._any_memory(machine)
         if not old:
             return
         self._say(f"{machine} deletes {_short(old)}")
@@ -196,8 +203,8 @@ class World:
             space = memory.spaces[old.id]
             memory.deletes.append(self.model.note("delete", machine, space, old.id))
 
-    def move_memory(self):
-        machine, old = self._any_memory()
+    def move_memory(self, machine=None):
+        machine, old = self._any_memory(machine)
         if not old:
             return
         project, before = self._any(_PROJECTS), self.oracle.held_on(machine)
@@ -219,8 +226,8 @@ class World:
         self.model.memory_of(old).was_relabelled = True
         self._note_new_id(machine, old, new)
 
-    def move_project(self):
-        machine, some = self._any_memory()
+    def move_project(self, machine=None):
+        machine, some = self._any_memory(machine)
         if not some:
             return
         project = some.project
@@ -262,8 +269,25 @@ class World:
             self.model.local_projects.add((machine, project))
         machine.keep_up()
 
-    def back_up(self, machine=None):
-        machine = machine or self._any(self.machines)
+    def race(self):
+        """One machine is away, while it and then another each change the same memory."""
+        absent, self.contested = self._any_memory()
+        if not self.contested:
+            return
+        self.go(absent)
+        moves = [self.move_project, self.move_project, self.move_memory]
+        self._any([self.edit, self.edit, self.delete, *moves])(absent)
+        rivals = [m for m in self.machines if m is not absent and self.contested.id in m.held()]
+        if rival := self._any(rivals):
+            self._any([self.edit, self.delete, *moves, *moves])(rival)
+        if self.random.random() < 0.5:
+            self.come(absent)
+            self.settle()
+            self._any([self.edit, self.delete, self.move_project])(rival)
+        self.contested = None
+
+    def back_up(self):
+        machine = self._any(self.machines)
         if machine.held():
             self._say(f"{machine} backs up")
             with suppress(YggError):
@@ -338,6 +362,7 @@ class World:
             self._say(f"{machine} unshares {space} with {other}")
             machine.client.unshare_space(space, other.name)
             self.model.note("unshare", machine, space, other)
+            self.edit(machine, space)
 
     def leave(self, machine=None, space=None):
         if not machine:
@@ -400,20 +425,24 @@ class World:
             return
         known = [m for m in self.machines if m.person == machine.person and m is not machine]
         if other := self._any(known + self._peers(machine)):
+            if third := self._any([m for m in self._peers(other) if m is not machine] * 2 + [None]):
+                self.go(third)
             self._say(f"{machine} revokes {other}")
             machine.client.revoke(other.name)
             shared, spaces = space_on(machine, SHARED), self._spaces_of(machine)
             self.model.revocation = self.model.note(
                 "revoke", machine, shared, other, also_in=spaces
             )
+            self.edit(machine)
 
-    def go(self):
-        if machine := self._any([each for each in self.machines if each.runtime]):
+    def go(self, machine=None):
+        machine = machine or self._any(self.machines)
+        if machine.runtime:
             self._say(f"{machine} goes away")
             machine.go()
 
-    def come(self):
-        if machine := self._any([each for each in self.machines if not each.runtime]):
+    def come(self, machine=None):
+        if machine := machine or self._any([each for each in self.machines if not each.runtime]):
             self._say(f"{machine} returns")
             machine.come()
 
@@ -451,9 +480,9 @@ class World:
         model, leaver, space = self.model, fact.about, fact.space
         if leaver.runtime and not model.is_revoked(leaver, space):
             for peer in self._peers(leaver):
-                if peer.runtime and space in self._spaces_of(peer):
-                    if not fact.past.isdisjoint(model.roster(space, peer)[-1:]):
-                        model.heard[peer][space].add(fact)
+                was_told = not fact.past.isdisjoint(model.roster(space, peer)[-1:])
+                if was_told and peer.runtime and space in self._spaces_of(peer):
+                    model.heard[peer][space].add(fact)
 
     def _sync(self, machine):
         """Returns the pairs of places, each with a space, that were reported to be in sync."""
@@ -503,7 +532,8 @@ class World:
         kind, matched, rule = self._any_rule() if self.random.random() < 0.5 else ("", [], {})
         words = f" like {name_of(like)}" if like else ""
         self._say(f"{machine} makes {space}{words}" + f" with a {kind} for {matched}" * bool(rule))
-        machine.client.new_space(space, like=like and name_of(like), **rule)
+        made = machine.client.new_space(space, like=like and name_of(like), **rule)
+        self.model.space_names[made["id"]] = space
         self.spaces.append(space)
         for member in self.model.members(like) if like else [machine]:
             self.model.note("add", machine, space, member)
@@ -563,6 +593,7 @@ class World:
         held = [
             each for each in self.oracle.held_on(machine).values() if space in (None, each.space)
         ]
+        held = [m for m in held if self.contested and m.texts & self.contested.texts] or held
         return machine, self._any(sorted(held, key=lambda each: (min(each.texts), each.space)))
 
     def _any_member(self, *, is_there=False):
@@ -633,6 +664,7 @@ def prepared():
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("YGG_", "GIT_", "XDG_"))}
         scratch = {"HOME": str(folder / "user"), "USERPROFILE": str(folder / "user")}
         stack.enter_context(mock.patch.dict(os.environ, kept | scratch, clear=True))
+        stack.enter_context(mock.patch("ygg.domain.fences._SCRYPT_COST", 2))
         yield Template(folder)
 
 
