@@ -30,8 +30,6 @@ class Caller(NamedTuple):
     is_idempotent: bool = False
     """Its writes may be run again when it is unknown whether the daemon did them."""
     does_upkeep: bool = True
-    is_light: bool = False
-    """Its operations read only by statements that are text, so SQLAlchemy need not load."""
 
 
 COMMAND = Caller("and waits", read_s=60)
@@ -39,7 +37,6 @@ COMMAND = Caller("and waits", read_s=60)
 TOOL = Caller("and waits", read_s=25, write_s=25, is_idempotent=True)
 # A hook's process has a deadline of its own, which could cut upkeep short.
 HOOK = Caller("for next time", read_s=60, does_upkeep=False)
-LIGHT_HOOK = HOOK._replace(is_light=True)
 # A check must not change what it checks.
 PROBE = Caller("never", read_s=30)
 _DELETING = ("delete", "reset", "erase_handovers")
@@ -163,7 +160,7 @@ class Dispatcher:
     def _engine(self, caller: Caller = COMMAND, name: str = "") -> Iterator["Engine"]:
         from ygg.operations.engine import Engine
 
-        engine = Engine(self.home, self.settings, is_light=caller.is_light)
+        engine = Engine(self.home, self.settings)
         deleted = False
 
         def on_commit(added: list["Change"], _origin: object) -> None:

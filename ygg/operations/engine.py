@@ -41,9 +41,7 @@ class Engine:
         *,
         in_daemon: bool = False,
         throwaway: Path | None = None,
-        is_light: bool = False,
     ) -> None:
-        self._is_light = is_light
         self._scratch: TemporaryDirectory[str] | None = None
         self._upkeep_lock = Path(f"{throwaway}.upkeep") if throwaway else home.run / "upkeep.lock"
         self._is_throwaway = bool(throwaway)
@@ -101,7 +99,7 @@ class Engine:
             upkeep.run(self.as_owner(), self._upkeep_lock, followers, patient=patient)
 
     def _open(self, home: Home, *, in_daemon: bool) -> Store:
-        own = partial(Store, home.database, analyse, is_light=self._is_light)
+        own = partial(Store, home.database, analyse)
         if home.is_writable():
             try:
                 return own()

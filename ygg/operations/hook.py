@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ygg.domain.jsontype import Json
 from ygg.operations import nudges
+from ygg.operations.brief import brief
 from ygg.operations.injection import injection
 from ygg.store.context import Context
 from ygg.system import activity
@@ -28,8 +29,6 @@ def answer_hook(
     own = settings or {}
     texts, ids, opening = [], [], None
     if with_brief:
-        from ygg.operations.brief import brief  # It loads SQLAlchemy.
-
         tokens, limit = own.get("brief_tokens"), own.get("bootstrap_limit")
         opening = brief(
             context,

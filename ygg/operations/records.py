@@ -8,6 +8,7 @@ from ygg.domain.memory import Memory
 from ygg.domain.shapes import Record
 from ygg.store import spaces
 from ygg.store.context import Context
+from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
 from ygg.store.usage import Use
@@ -42,8 +43,6 @@ def file_marks(
 
 
 def record(context: Context, db: Db, key: str) -> Record:
-    from ygg.store.finding import find_memory  # It loads SQLAlchemy, which a hook does without.
-
     return records(context, db, [find_memory(db, key)])[0]
 
 

@@ -1,19 +1,17 @@
-"""A store's connections. They open, and SQLAlchemy loads, when they are first needed."""
+"""A store's connections. They open when they are first needed."""
 
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+from sqlalchemy import Engine, QueuePool, create_engine
 
 from ygg.store import database
-from ygg.store.sql import Db
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine, QueuePool
 
 _KEPT_READERS = 3
 _Connect = Callable[[], sqlite3.Connection]
@@ -29,15 +27,14 @@ class Connections:
         self._copy: sqlite3.Connection | None = None
         """Holds a database in memory, which lasts as long as one connection does."""
         self._engines: dict[object, Engine] = {}
-        self._light: list[sqlite3.Connection] = []
         self._lock = threading.Lock()
 
     @property
-    def readers(self) -> "Engine":
+    def readers(self) -> Engine:
         return self._engine(self._connect_reader, _KEPT_READERS)
 
     @property
-    def writer(self) -> "Engine":
+    def writer(self) -> Engine:
         return self._engine(self._connect_writer, 1)
 
     def move_into_memory(self) -> None:
@@ -57,39 +54,23 @@ class Connections:
             file.backup(self._copy)
         self._connect_reader = self._connect_writer = connect
 
-    @contextmanager
-    def light_reader(self) -> Iterator[Db]:
-        """The driver's own connection, for one thread."""
-        connection = self._light.pop() if self._light else self._connect_reader()
-        try:
-            yield cast(Db, connection)
-        finally:
-            self._light.append(connection)
-            connection.rollback()
-
     def shrink(self) -> None:
         """Free the pages that idle connections hold."""
-        for connection in self._light:
-            connection.execute("PRAGMA shrink_memory")
         for engine in list(self._engines.values()):
             with ExitStack() as stack:
-                for _ in range(cast("QueuePool", engine.pool).checkedin()):
+                for _ in range(cast(QueuePool, engine.pool).checkedin()):
                     stack.enter_context(engine.connect()).exec_driver_sql("PRAGMA shrink_memory")
 
     def close(self) -> None:
-        while self._light:
-            self._light.pop().close()
         for connect in (self._connect_reader, self._connect_writer):
             if engine := self._engines.get(connect):
                 engine.dispose()
         if self._copy:
             self._copy.close()
 
-    def _engine(self, connect: _Connect, kept: int) -> "Engine":
+    def _engine(self, connect: _Connect, kept: int) -> Engine:
         with self._lock:
             if connect not in self._engines:
-                from sqlalchemy import QueuePool, create_engine
-
                 self._engines[connect] = create_engine(
                     "sqlite://",
                     creator=connect,

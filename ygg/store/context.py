@@ -3,23 +3,22 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
-from ygg.store import state
+from ygg.store import long_histories, state
+from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.store.scope import Scope
 from ygg.store.sql import Db
 from ygg.store.store import Store
+from ygg.store.transaction import Transaction
 from ygg.system.home import Home
 from ygg.system.projects import Place
 from ygg.system.settings import Settings
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
-
-if TYPE_CHECKING:
-    from ygg.store.transaction import Transaction
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,6 @@ class Context:
 
     def find(self, db: Db, reference: str) -> Memory:
         """The memory that the caller means by an id."""
-        from ygg.store.finding import find_memory  # It loads SQLAlchemy.
-
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
 
     def facts(self, topic: str) -> dict[str, Any]:
@@ -75,13 +72,11 @@ class Context:
 
     def set_fields(
         self,
-        transaction: "Transaction",
+        transaction: Transaction,
         key: str,
         fields: Mapping[str, Any],
         replaces: Sequence[bytes] = (),
     ) -> None:
-        from ygg.store import long_histories  # It loads SQLAlchemy, which a hook does without.
-
         if fields:
             held = long_histories.in_brief(transaction.db, key)
             transaction.add([self.change(key, fields, held, replaces)])

@@ -1,7 +1,4 @@
-"""The store: snapshots to read from, and transactions that add changes.
-
-Whatever loads SQLAlchemy is imported where it is used, so that a hook can read without it.
-"""
+"""The store: snapshots to read from, and transactions that add changes."""
 
 import os
 import shutil
@@ -9,21 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import ygg_migrations
 from ygg.errors import explain
-from ygg.store import database, identity, safety_copy, turns, usage, wal
+from ygg.store import changes, damage, database, identity, integrity, safety_copy, turns, usage, wal
 from ygg.store.connections import Connections
+from ygg.store.damage import Lost
 from ygg.store.database import Damaged, StoreError, Unwritable
 from ygg.store.search_index import Analyse
 from ygg.store.sql import ON_DAMAGE, Db, driver
+from ygg.store.transaction import Transaction
 from ygg_sync import atomic
 from ygg_sync.change import Change, InvalidChange, parse
-
-if TYPE_CHECKING:
-    from ygg.store.damage import Lost
-    from ygg.store.transaction import Transaction
 
 Listener = Callable[[list[Change], object], None]
 """Gets the changes that a commit added, and who brought them: None for a write made here.
@@ -44,10 +38,7 @@ def unwritable(folder: Path) -> str:
 
 
 class Store:
-    def __init__(
-        self, path: Path, analyse: Analyse, *, read_only: bool = False, is_light: bool = False
-    ) -> None:
-        """A light store's snapshots take only the statements that are written as text."""
+    def __init__(self, path: Path, analyse: Analyse, *, read_only: bool = False) -> None:
         self.path = path
         self.analyse = analyse
         self.read_only = read_only
@@ -63,7 +54,6 @@ class Store:
         self._turns = turns.Turns(path)
         self.files = identity.OpenFiles(path, self._claim())
         self._connections = Connections(path, self.files.check, read_only_folder=read_only)
-        self._is_light = is_light
         try:
             self._prepare()
         except BaseException:
@@ -77,22 +67,14 @@ class Store:
     def read(self) -> Iterator[Db]:
         """One consistent snapshot. It never waits for a writer."""
         self._check_files()
-        reader = self._connections.light_reader if self._is_light else self._reader
-        with self._naming_failures(), reader() as db:
+        with self._naming_failures(), self._connections.readers.connect() as db:
+            db.info[ON_DAMAGE] = self.suspects.update
             driver(db).execute("BEGIN")
             yield db
 
     @contextmanager
-    def _reader(self) -> Iterator[Db]:
-        with self._connections.readers.connect() as db:
-            db.info[ON_DAMAGE] = self.suspects.update
-            yield db
-
-    @contextmanager
-    def write(self, origin: object = None) -> Iterator["Transaction"]:
+    def write(self, origin: object = None) -> Iterator[Transaction]:
         """All or nothing, and on disk when the block ends. Keep it short: writers take turns."""
-        from ygg.store.transaction import Transaction
-
         if database.log_is_long(self.path):
             with suppress(Unwritable):  # That loses nothing: the log just stays long.
                 self.checkpoint()
@@ -149,8 +131,6 @@ class Store:
     def check_known_damage(self) -> None:
         """Raises while damage that a query has met is still there. Digests cannot show it."""
         if self._has_met_damage:
-            from ygg.store import integrity
-
             with self.read() as db:
                 if integrity.damage(db):
                     raise Damaged(f"the database {self.path} is damaged. Run `ygg repair`")
@@ -173,10 +153,8 @@ class Store:
                         transaction.add(_valid(batch))
             atomic.remove(path)
 
-    def mend(self) -> list["Lost"]:
+    def mend(self) -> list[Lost]:
         """Restore or drop the suspects. Returns those that were dropped."""
-        from ygg.store import damage
-
         if self.read_only or not (suspects := self.suspects.copy()):
             return []
         with self.write() as transaction:
@@ -185,9 +163,7 @@ class Store:
         self.suspects.difference_update(suspects)
         return lost
 
-    def _mend_within(self, transaction: "Transaction", positions: list[int]) -> bool:
-        from ygg.store import changes, damage
-
+    def _mend_within(self, transaction: Transaction, positions: list[int]) -> bool:
         self.suspects.update(positions)  # The transaction may yet be rolled back.
         transaction.has_dropped = True
         damage.mend(transaction.db, positions, self.analyse)

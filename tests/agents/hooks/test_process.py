@@ -122,7 +122,7 @@ def test_without_a_daemon_the_hook_answers_and_starts_one(stopped):
     eventually(stopped.client.home.daemon_address)
 
 
-def test_without_a_daemon_the_hooks_that_run_often_do_without_sqlalchemy(stopped, tmp_path):
+def test_without_a_daemon_each_hook_answers_from_the_store(stopped, tmp_path):
     (file := tmp_path / "cones.txt").touch()
     stopped.client.new_space("work")
     stopped.save("On `fatal: the kiln is cold`, light it", type="fix")
@@ -140,7 +140,6 @@ def test_without_a_daemon_the_hooks_that_run_often_do_without_sqlalchemy(stopped
         assert said in context_of(done)
         loaded = done.stderr.decode()
         assert "ygg.store.store" in loaded
-        assert "sqlalchemy" not in loaded
         assert "ygg hook:" not in loaded
 
 

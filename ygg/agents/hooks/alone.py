@@ -7,8 +7,8 @@ from typing import Any
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
-from ygg.agents.hosts import PROMPT, STOP, TOOL
-from ygg.client.dispatcher import HOOK, LIGHT_HOOK, Dispatcher
+from ygg.agents.hosts import STOP
+from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.system.home import Home
@@ -33,8 +33,6 @@ def respond_here(
         home.create()
 
     def ask(name: str, arguments: Json, place: Place) -> Any:
-        is_light = event.kind in (PROMPT, TOOL) and not arguments.get("with_brief")
-        caller = LIGHT_HOOK if is_light else HOOK
-        return Dispatcher(place=place).call_as(caller, name, arguments, ask_daemon=ask_daemon)
+        return Dispatcher(place=place).call_as(HOOK, name, arguments, ask_daemon=ask_daemon)
 
     return respond(event, home, ask)
