@@ -2,7 +2,7 @@
 
 from ygg.domain.jsontype import Json
 from ygg.operations.narrowing import Only, in_state
-from ygg.store import memories, spaces, tag_counts
+from ygg.store import memories, queries, spaces
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 
@@ -17,7 +17,7 @@ def facets(context: Context, archived: bool = False) -> Json:
         return {
             "project": list(memories.count_by(db, where, "project").items()),
             "type": list(memories.count_by(db, where, "type").items()),
-            "tag": list(tag_counts.most_used(db, where, _MOST_TAGS).items()),
+            "tag": list(queries.most_used_tags(db, where, _MOST_TAGS).items()),
             "conflicts": memories.count(db, context.scope(db).all(conflict=True)),
         }
 

@@ -6,7 +6,7 @@ from ygg.domain import fences, guard, shapes
 from ygg.domain.handover import Handover
 from ygg.domain.memory import Memory, fold
 from ygg.operations.audience import Audience
-from ygg.store import changes, memories, relations, spaces
+from ygg.store import changes, memories, queries, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
@@ -31,7 +31,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         moving = set(memories.keys(db, _to_move(projects, name, target)))
         local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
         staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
-        edges, _ = relations.touching(db, moving)
+        edges, _ = queries.edges_touching(db, moving)
         audience = Audience(context, db)
         handed = [space for *_, space in _handovers(db, audience, projects, name, target)]
     there = key_in(target, "ygg_", "0" * 32)
@@ -127,7 +127,7 @@ def _with_related(db: Db, batch: list[Memory], where: Filter) -> list[Memory]:
     """An edge between a local and a shared memory survives only if both move at once."""
     found = {memory.key: memory for memory in batch}
     while batch:
-        edges, ends = relations.touching(db, [memory.key for memory in batch])
+        edges, ends = queries.edges_touching(db, [memory.key for memory in batch])
         pairs = [(ends[edge.from_key], ends[edge.to_key]) for edge in edges]
         batch = [
             end

@@ -13,7 +13,7 @@ from ygg.operations.unasked import may_come
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
 from ygg.search.ranking import Ranked
-from ygg.store import briefing, spaces
+from ygg.store import queries, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
@@ -137,7 +137,7 @@ def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -
 def _standing_news(db: Db, where: Filter, most: int, place: Place | None) -> list[Memory]:
     def newest(limit: int, **narrower: Any) -> list[Memory]:
         package = place.package if place else ""
-        return briefing.newest(db, replace(where, **narrower), limit, package=package)
+        return queries.newest(db, replace(where, **narrower), limit, package=package)
 
     return [
         *(memory for memory in newest(most, pinned=True) if holds_at(memory, place)),
@@ -150,8 +150,8 @@ def _standing_news(db: Db, where: Filter, most: int, place: Place | None) -> lis
 
 def _listed(db: Db, where: Filter, here: list[str], limit: int) -> list[Ranked]:
     """The current project's and the global ones first. Solved follow-ups are left out."""
-    own = briefing.newest(db, replace(where, projects=[*here, GLOBAL]), limit) if here else []
-    every = briefing.newest(db, where, limit)
+    own = queries.newest(db, replace(where, projects=[*here, GLOBAL]), limit) if here else []
+    every = queries.newest(db, where, limit)
     return _distinct(map(Ranked, own + every))[:limit]
 
 

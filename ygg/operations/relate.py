@@ -5,7 +5,7 @@ from ygg.domain.memory import RELATION_TYPES
 from ygg.domain.shapes import Record, Relations
 from ygg.errors import Refusal
 from ygg.operations.records import record
-from ygg.store import relations as edges
+from ygg.store import queries
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -42,7 +42,7 @@ def relations(context: Context, id: str) -> Relations:
 
 
 def relations_of(db: Db, key: str) -> Relations:
-    found, ends = edges.touching(db, [key])
+    found, ends = queries.edges_touching(db, [key])
     both: Relations = {"outgoing": [], "incoming": []}
     for edge in found:
         outgoing = edge.from_key == key

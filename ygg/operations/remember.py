@@ -12,7 +12,7 @@ from ygg.operations import naming
 from ygg.operations.records import record
 from ygg.operations.review import replaced
 from ygg.search import ranking
-from ygg.store import briefing, memories, off_projects
+from ygg.store import memories, off_projects, queries
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.store.writes import applying
@@ -125,7 +125,7 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
         earlier = [
             old
             for type in replaced.TYPES
-            for old in briefing.newest(db, replace(where, type=type), replaced.MOST_COMPARED)
+            for old in queries.newest(db, replace(where, type=type), replaced.MOST_COMPARED)
         ]
         for old, why in replaced.by(new, earlier):
             hints[old.key] = _hint(old, replaced.likeness(new, old)) | {"replaced": why}
@@ -140,7 +140,7 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
         unseen = (path for path, digest in new.files.items() if digest == anchors.UNSEEN)
         if missing := [path for path in unseen if not anchors.is_glob(path)]:
             saved["missing_files"] = missing
-    if briefing.count_up_to(db, where, 2) == 1:
+    if queries.count_up_to(db, where, 2) == 1:
         for name in naming.near(context, db, context.projects(db), new.project)[:1]:
             saved["near_project"] = name
 

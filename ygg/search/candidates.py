@@ -5,14 +5,16 @@ are then looked up only among those. FTS5's own ranking would score every memory
 """
 
 import heapq
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from ygg.domain.memory import Memory
 from ygg.search.query import Query, Term
 from ygg.store import search_index, vocabulary
-from ygg.store.memories import Filter
+from ygg.store.memories import Filter, last_row
 from ygg.store.search_index import any_of
 from ygg.store.sql import Db
 
@@ -102,13 +104,19 @@ class _Walk:
         leading: list[str] = []
         common: list[_Clause] = []
         first_row, is_cut = 0, False
-        for clause in clauses:
+        # Those that fit the budget together are sure to be read whole, so one statement does it.
+        sure = bisect_right(list(accumulate(clause.memories for clause in clauses)), left)
+        first = [clause.expression + self.narrowing for clause in clauses[:sure]]
+        read = search_index.rows_of_each(self.db, first)
+        for at, clause in enumerate(clauses):
             if clause.memories > left and len(scores) >= self.wanted:
                 common.append(clause)
                 continue
             limit = max(left, self.wanted)
-            if clause.memories <= limit:
-                rows = search_index.all_rows(self.db, clause.expression + self.narrowing)
+            if at < sure:
+                rows = read[at]
+            elif clause.memories <= limit:
+                [rows] = search_index.rows_of_each(self.db, [clause.expression + self.narrowing])
             else:
                 rows = self._rows(clause.expression, limit)
             if len(rows) == limit < clause.memories:
@@ -140,30 +148,36 @@ class _Walk:
         """Positions are slow to compare, so only so many of the newest memories are tried."""
         entries = len(terms) * min(term.memories for term in terms)
         reach = self.query.store_size * _PHRASE_ENTRIES // entries
-        return self._rows(f'"{phrase}"', self.wanted, search_index.last_row(self.db) - reach)
+        return self._rows(f'"{phrase}"', self.wanted, last_row(self.db) - reach)
 
     def _refine(
         self, scores: dict[int, float], leading: str, common: list[_Clause], first_row: int
     ) -> None:
         """Add what the common terms and the marks say about the candidates."""
-
-        def holders(expression: str, memories: int) -> set[int]:
-            # Intersect in SQLite only if the term is common: a short list is cheaper to read whole.
-            if memories > 3 * len(scores):
-                expression += f" AND {leading}{self.narrowing}"
-            return scores.keys() & search_index.all_rows(self.db, expression, first_row)
-
-        spent = 0
+        spent, least, telling = 0, _least_weight(self.query), []
         for clause in common:
             spent += min(clause.memories, 200 * len(scores))
-            if spent > 3 * _LONG_LIST or clause.weight < _least_weight(self.query):
+            if spent > 3 * _LONG_LIST or clause.weight < least:
                 break
-            for row in holders(clause.expression, clause.memories):
+            telling.append(clause)
+        marks = [
+            _Clause(f'"{mark}"', _MARK_FACTORS[mark], memories)
+            for mark, memories in self.marks.items()
+            if memories < min(_LONG_LIST, self.query.store_size)
+        ]
+        # Intersect in SQLite only if the term is common: a short list is cheaper to read whole.
+        among = f" AND {leading}{self.narrowing}"
+        asked = [
+            clause.expression + (among if clause.memories > 3 * len(scores) else "")
+            for clause in telling + marks
+        ]
+        holders = iter(search_index.rows_of_each(self.db, asked, first_row=first_row))
+        for clause in telling:
+            for row in scores.keys() & next(holders):
                 scores[row] += clause.weight
-        for mark, memories in self.marks.items():
-            if memories < min(_LONG_LIST, self.query.store_size):
-                for row in holders(f'"{mark}"', memories):
-                    scores[row] *= _MARK_FACTORS[mark]
+        for mark in marks:
+            for row in scores.keys() & next(holders):
+                scores[row] *= mark.weight
 
     def _is_crowded(self, scores: dict[int, float]) -> bool:
         """Whether the best candidates are too many, and too alike, to be scored one by one."""

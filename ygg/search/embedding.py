@@ -12,8 +12,8 @@ from ygg.models.loaded import LoadedModel, is_same_space
 from ygg.models.vectors import Floats
 from ygg.search.exchange import Borrower
 from ygg.search.matrix import Matrix, Meaning
-from ygg.search.semantic import embeddable, runs_elsewhere
-from ygg.store import vectors
+from ygg.search.model_access import embeddable, runs_elsewhere
+from ygg.store import changes, vectors
 from ygg.store.memories import Filter
 from ygg.store.store import Store
 from ygg.store.vectors import Wanted
@@ -157,7 +157,7 @@ class Embedding:
                 ready.among, ready.seen, ready.refused = among, 0, 0
             wanted = vectors.wanted(db, ready.seen, _MEMORIES_PER_STEP, _MEMORY_CHARACTERS, among)
             if not wanted:
-                ready.seen = vectors.last_change(db)
+                ready.seen = changes.position(db)
                 ready.matrix.refresh(db)
                 return False
         left = list({each.text_hash: each for each in wanted}.values())

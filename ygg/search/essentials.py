@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ygg.domain.bearing import RULE_TYPES, current_statuses, holds_at, is_rule
 from ygg.domain.memory import DEFAULTS, FOLLOW_UP, STATUS, Memory
-from ygg.store import briefing
+from ygg.store import queries
 from ygg.store.memories import Filter
 from ygg.store.sql import Db
 from ygg.system.projects import GLOBAL, Place
@@ -53,9 +53,9 @@ def find(
         if type and where.type not in (None, type):
             return []
         narrowed = replace(where, type=type or where.type, pinned=pinned)
-        return briefing.newest(db, narrowed, limit, local=local, package=package)
+        return queries.newest(db, narrowed, limit, local=local, package=package)
 
-    total = briefing.count_up_to(db, where, COUNT_LIMIT, local=local, package=package)
+    total = queries.count_up_to(db, where, COUNT_LIMIT, local=local, package=package)
     if not total:
         return Essentials([], [], 0, 0)
     if total <= window:

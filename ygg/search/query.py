@@ -164,7 +164,10 @@ def _expand(db: Db, terms: dict[str, Term], words: list[str], size: int, loose: 
         and not (term.text in STOP_WORDS or term.variants or (term.is_aside and term.memories))
     ]
     open_terms.sort(key=lambda term: (term.is_aside, term.memories))
-    for rank, term in enumerate(open_terms[:_MOST_EXPANDED]):
+    del open_terms[_MOST_EXPANDED:]
+    starts = [term.text for term in open_terms] if loose else []
+    longer = vocabulary.starting_with_each(db, starts, variants.MOST_VARIANTS)
+    for rank, term in enumerate(open_terms):
         word = spelt.get(term.text, term.text)
         is_word = not term.is_aside and len(word) >= _SHORTEST_EXPANDED and word.isalpha()
         if is_word and not term.memories and rank < _MOST_RESPELT:
@@ -173,8 +176,7 @@ def _expand(db: Db, terms: dict[str, Term], words: list[str], size: int, loose: 
         if not loose:
             continue
         doubt = _WORD_IS_KNOWN if term.memories else 1
-        longer = vocabulary.starting_with(db, term.text, variants.MOST_VARIANTS)
-        term.accept(longer, doubt * _LONGER, size)
+        term.accept(longer[term.text], doubt * _LONGER, size)
         is_lost = not (term.memories or term.variants) and rank < _SHORT_QUERY
         looks_inside = (is_short or is_lost) if size <= _SMALL_STORE else (is_short and is_lost)
         if looks_inside and size <= _HUGE_STORE:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from ygg.domain.memory import Memory
@@ -146,9 +147,8 @@ def similar(db: Db, content: str, where: Filter, limit: int) -> list[Ranked]:
     shared = sorted((count, term) for term, count in counts.items() if count > 1)
     if len(shared) < _SIMILAR_FROM * len(own):
         return []
-    votes: Counter[int] = Counter()
-    for _, term in shared[:_SIMILAR_TERMS]:
-        votes.update(search_index.rows(db, f'"{term}"', _SIMILAR_ROWS_PER_TERM))
+    rarest = [f'"{term}"' for _, term in shared[:_SIMILAR_TERMS]]
+    votes = Counter(chain(*search_index.rows_of_each(db, rarest, _SIMILAR_ROWS_PER_TERM)))
     least = min(2, len(shared) - 1)
     rows = [row for row, count in votes.most_common(_SIMILAR_CANDIDATES) if count >= least]
     matches = []

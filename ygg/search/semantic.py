@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.models import catalog
-from ygg.store import memories, spaces
+from ygg.search.model_access import embeddable
+from ygg.store import memories, spaces, vectors
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.model_rules import ModelRules
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
 
 if TYPE_CHECKING:
     from ygg.search.embedding import Embedding
@@ -48,22 +47,7 @@ def meaning_of(
     return embedding.meaning_of(text, wait_s, only_here=is_strict)
 
 
-def runs_elsewhere(choice: catalog.ModelChoice) -> bool:
-    if not choice.url:
-        return False
-    from ygg.models import servers
-
-    return servers.runs_elsewhere(choice.url, choice.model)
-
-
-def embeddable(db: Db, choice: catalog.ModelChoice) -> Filter | None:
-    """The memories that this model may get. None is all."""
-    return ModelRules(Projects(db)).free() if runs_elsewhere(choice) else None
-
-
 def status(context: Context) -> dict[str, Any]:
-    from ygg.store import vectors
-
     off = {"model": "", "backend": "", "state": "off", "embedded": 0, "missing": 0}
     try:
         choice = catalog.chosen(context.settings)
@@ -100,8 +84,6 @@ def near_pairs(
     context: Context, memories: Sequence[Memory], threshold: float
 ) -> list[tuple[Memory, Memory, float]]:
     """Pairs with at least this cosine, the closest first. It reads stored vectors, and no model."""
-    from ygg.store import vectors
-
     choice = catalog.chosen(context.settings)
     with context.store.read() as db:
         space = vectors.space(db)

@@ -9,10 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, LargeBinary, Select, bindparam, cast, delete, func, or_, select
+from sqlalchemy import Integer, LargeBinary, bindparam, cast, delete, func, select
 
-from ygg.store.clauses import each, inserter
-from ygg.store.sql import ON_DAMAGE, Db, Prepared, listed
+from ygg.store.sql import LIMIT, ON_DAMAGE, Db, Prepared, each, inserter, listed
 from ygg.store.tables import changes, erasures
 from ygg_sync import digest
 from ygg_sync.change import Change, InvalidChange, id_of, parse, tombstone
@@ -56,6 +55,27 @@ _REMOVE = Prepared(
     delete(changes).where(changes.c.slot == bindparam("slot"), changes.c.key == bindparam("key"))
 )
 _OWE_ERASURE = inserter(erasures, "key")
+_REMOVE_AT = Prepared(delete(changes).where(changes.c.position.in_(each())))
+_NEXT_SLOT = Prepared(select(func.min(changes.c.slot)).where(changes.c.slot > bindparam("after")))
+_by_key = _ROWS.order_by(changes.c.slot, changes.c.key, changes.c.id)
+_STREAM_ALL, _STREAM = Prepared(_by_key), Prepared(_by_key.where(_in_range))
+_UNORDERED = Prepared(_ROWS)
+_SOME_KEYS = Prepared(select(changes.c.key).where(_in_range).limit(LIMIT))
+_count = select(func.count()).select_from(changes)
+_COUNT_ALL, _COUNT = Prepared(_count), Prepared(_count.where(_in_range))
+_POSITION = Prepared(select(func.max(changes.c.position)))
+_is_later = changes.c.position > bindparam("after")
+_COUNT_AFTER = Prepared(
+    _count.where(
+        _is_later,
+        # Adding zero keeps the planner on the position.
+        (changes.c.slot + 0).between(bindparam("first"), bindparam("last")),
+        *(func.instr(changes.c.key, prefix) != 1 for prefix in BOOKKEEPING_PREFIXES),
+    )
+)
+_KEYS_AFTER = Prepared(
+    select(*changes.c["key", "position"]).where(_is_later).order_by(changes.c.position).limit(LIMIT)
+)
 
 
 def slot_of(key: str) -> int:
@@ -115,7 +135,7 @@ def at_positions(db: Db, positions: Iterable[int]) -> list[Row]:
 def named_spaces(db: Db) -> list[str]:
     """Those that have any change here, found with one step through the index for each."""
     found, after = [], _NAMED_MARK - 1
-    while slot := db.scalar(select(func.min(changes.c.slot)).where(changes.c.slot > after)):
+    while slot := _NEXT_SLOT.value(db, after):
         found.append(place_of(slot)[0])
         after = _slots(found[-1], ALL_BUCKETS)[1]
     return found
@@ -187,11 +207,11 @@ def owe_erasure(db: Db, keys: Iterable[str]) -> None:
 
 
 def remove_at(db: Db, positions: Iterable[int]) -> None:
-    db.execute(delete(changes).where(changes.c.position.in_(each(positions))))
+    _REMOVE_AT.run(db, listed(positions))
 
 
 def ids_in_slots(db: Db, slots: Iterable[int]) -> set[bytes]:
-    return {change_id for (change_id,) in _IDS_IN_SLOTS.rows(db, listed(slots))}
+    return set(_IDS_IN_SLOTS.column(db, listed(slots)))
 
 
 def ids_in(db: Db, buckets: Sequence[range], space: str = SHARED) -> list[tuple[bytes, int]]:
@@ -229,20 +249,17 @@ def read_some(
 
 def stream(db: Db, space: str | None = None, buckets: range = ALL_BUCKETS) -> Iterator[Held]:
     """Of every space, local included, unless one is given. One key's changes come together."""
-    query = _ROWS.order_by(changes.c.slot, changes.c.key, changes.c.id)
     damaged = []
-    with db.execute(_within(query, space, buckets)) as rows:
-        for row in rows:
-            if sound := checked(row):
-                yield sound
-            else:
-                damaged.append(row[0])
+    for row in _STREAM_ALL.run(db) if space is None else _STREAM.run(db, *_slots(space, buckets)):
+        if sound := checked(row):
+            yield sound
+        else:
+            damaged.append(row[0])
     _report(db, damaged)
 
 
 def find_damaged(db: Db) -> list[Row]:
-    with db.execute(_ROWS) as rows:
-        return at_positions(db, [row[0] for row in rows if not checked(row)])
+    return at_positions(db, [row[0] for row in _UNORDERED.run(db) if not checked(row)])
 
 
 def damaged_among(db: Db, keys: Iterable[str]) -> list[Row]:
@@ -250,37 +267,27 @@ def damaged_among(db: Db, keys: Iterable[str]) -> list[Row]:
     return at_positions(db, [row[0] for row in rows if not checked(row)])
 
 
-def _within(query: Select[Any], space: str | None, buckets: range) -> Select[Any]:
-    return query if space is None else query.where(changes.c.slot.between(*_slots(space, buckets)))
-
-
 def some_keys(db: Db, space: str, limit: int) -> set[str]:
-    in_space = changes.c.slot.between(*_slots(space, ALL_BUCKETS))
-    return set(db.scalars(select(changes.c.key).where(in_space).limit(limit)))
+    return set(_SOME_KEYS.column(db, *_slots(space, ALL_BUCKETS), limit))
 
 
 def count(db: Db, space: str | None = None) -> int:
-    return db.scalar(_within(select(func.count()).select_from(changes), space, ALL_BUCKETS)) or 0
+    if space is None:
+        return int(_COUNT_ALL.value(db))
+    return int(_COUNT.value(db, *_slots(space, ALL_BUCKETS)))
 
 
 def position(db: Db) -> int:
     """Grows with every change stored, and never goes back."""
-    return db.scalar(select(func.max(changes.c.position))) or 0
+    return _POSITION.value(db) or 0
 
 
 def count_after(db: Db, after: int, space: str) -> int:
     """Without rosters and fences, since no person wrote them."""
-    # Adding zero keeps the planner on the position.
-    in_space = (changes.c.slot + 0).between(*_slots(space, ALL_BUCKETS))
-    is_ours = or_(
-        *(changes.c.key.startswith(each, autoescape=True) for each in BOOKKEEPING_PREFIXES)
-    )
-    later = (changes.c.position > after) & in_space & ~is_ours
-    return db.scalar(select(func.count()).where(later)) or 0
+    return int(_COUNT_AFTER.value(db, after, *_slots(space, ALL_BUCKETS)))
 
 
 def keys_after(db: Db, after: int, limit: int) -> tuple[list[str], int]:
     """For followers on this machine: keys that changed since a position, and the next position."""
-    query = select(changes.c.key, changes.c.position).where(changes.c.position > after)
-    rows = db.execute(query.order_by(changes.c.position).limit(limit)).all()
+    rows = _KEYS_AFTER.rows(db, after, limit)
     return list(dict.fromkeys(key for key, _ in rows)), rows[-1][1] if rows else after

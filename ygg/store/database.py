@@ -6,17 +6,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from sqlalchemy import Engine, column, func, select, table
 
 import ygg_migrations
 from ygg.errors import YggError, explain
 from ygg.store import wal
-from ygg.store.sql import Db, driver
+from ygg.store.sql import Db, Prepared
 from ygg.system.uris import file_uri
 from ygg_sync.replica import ReplicaError
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
 
 # For readers, which wait only while a log is recovered or removed. Writers have `turns`.
 BUSY_TIMEOUT_S = 8
@@ -26,6 +24,8 @@ _WRITER_CACHE_KIB = 16384
 # A longer log is checkpointed, then cut back to this. A write touches some sixty pages, so at
 # SQLite's default of 4 MB every fifteenth would wait for a checkpoint.
 _LOG_LIMIT_BYTES = 24 * 1024 * 1024
+_NAMES = Prepared(select(table("sqlite_master", column("name"))))
+_REVISION = Prepared(select(func.max(table("alembic_version", column("version_num")).c[0])))
 
 
 class StoreError(YggError, ReplicaError):
@@ -108,7 +108,7 @@ def log_is_long(path: Path) -> bool:
         return False
 
 
-def checkpoint(readers: "Engine") -> tuple[int, int]:
+def checkpoint(readers: Engine) -> tuple[int, int]:
     """Copy the log into the database. Returns how many pages it has, and how many are copied.
 
     Call while holding the write lock. With the WAL-reset bug, a checkpoint that starts while
@@ -180,17 +180,17 @@ def read_header(path: Path) -> None:
 
 
 def has_tables(db: Db) -> bool:
-    return db.exec_driver_sql("SELECT 1 FROM sqlite_master").first() is not None
+    return bool(_NAMES.rows(db))
 
 
 def needs_upgrade(db: Db, path: Path) -> bool:
     """Refuses a database that is newer than this program, or not ygg's."""
-    names = [name for (name,) in driver(db).execute("SELECT name FROM sqlite_master")]
+    names = _NAMES.column(db)
     if not names:
         return True
     if not {"alembic_version", "changes"} <= set(names):
         raise StoreError(f"{path} is another program's database. To read it, use `ygg import`")
-    (revision,) = driver(db).execute("SELECT max(version_num) FROM alembic_version").fetchone()
+    revision = _REVISION.value(db)
     if revision not in ygg_migrations.REVISIONS:
         raise StoreError(
             f"{path} was written by a newer ygg (schema {revision}; this one knows "

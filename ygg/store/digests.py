@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
-from ygg.store.clauses import each, inserter
-from ygg.store.sql import Db, Prepared, listed
+from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import digest as table
 from ygg_sync import digest
 from ygg_sync.change import Change
@@ -14,6 +13,7 @@ from ygg_sync.digest import Fingerprint
 from ygg_sync.spaces import LOCAL, SHARED, space_of
 
 _READ = Prepared(select(table).where(table.c.node.in_(each())))
+_DROP = Prepared(delete(table).where(table.c.node.between(bindparam("first"), bindparam("last"))))
 _WRITE = inserter(table, replace=True)
 
 
@@ -46,7 +46,7 @@ def write(db: Db, fingerprints: Mapping[int, Fingerprint], space: str = SHARED) 
 
 def drop(db: Db, space: str) -> None:
     first = _first_row(space)
-    db.execute(delete(table).where(table.c.node.between(first, first + digest.NODES - 1)))
+    _DROP.run(db, first, first + digest.NODES - 1)
 
 
 def update(db: Db, added: Iterable[Change], erased: Iterable[Change]) -> None:

@@ -14,12 +14,13 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
+from sqlalchemy import select
 
 from ygg.domain import fences
 from ygg.domain.fences import claim_of, merge_of, token_of
 from ygg.domain.memory import project_key
 from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, Space, names_an_owner
-from ygg.store import spaces, state
+from ygg.store import spaces, state, tables
 from ygg.store.sql import Db, Prepared
 from ygg.system.projects import GLOBAL
 from ygg_sync.spaces import is_named, space_of
@@ -29,10 +30,8 @@ if TYPE_CHECKING:
 
 FENCES_TOPIC = "fences"
 _LEFT_PROJECT_TOPIC = "import_left_project"
-_RECORDS = Prepared(
-    "SELECT key, name, private, merged_into, claimed, traces FROM projects ORDER BY key"
-)
-_PLACEMENTS = Prepared("SELECT project_key, space FROM placements")
+_RECORDS = Prepared(select(tables.projects).order_by(tables.projects.c.key))
+_PLACEMENTS = Prepared(select(tables.placements))
 # A process has one store, and its readers may lag a version or two behind the writer.
 _MOST_KEPT = 16
 _kept: dict[str, "Directory"] = {}

@@ -12,13 +12,13 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 
 from ygg.errors import YggError, explain
 from ygg.store import search_index, state
 from ygg.store.database import StoreError
 from ygg.store.identity import Replaced
-from ygg.store.sql import Db
+from ygg.store.sql import Db, Prepared
 from ygg.store.store import Store
 from ygg.store.tables import erasures
 from ygg.store.turns import StoreBusy
@@ -33,6 +33,9 @@ _SCRUB = Path(__file__).with_name("scrub.py")
 _YIELD_S = 0.005
 _READER_PATIENCE_S = 5.0
 _READER_CHECK_S = 0.05
+_DEBTS = Prepared(select(erasures))
+_LAST_DEBT = Prepared(select(func.max(erasures.c.position)))
+_DROP_PAID = Prepared(delete(erasures).where(erasures.c.position <= bindparam("last")))
 
 
 class Account(msgspec.Struct, frozen=True):
@@ -43,7 +46,7 @@ class Account(msgspec.Struct, frozen=True):
 
 def owed(db: Db) -> int:
     """The last debt's position, or 0 if nothing is owed."""
-    return db.scalar(select(func.max(erasures.c.position))) or 0
+    return _LAST_DEBT.value(db) or 0
 
 
 def problems(db: Db) -> list[str]:
@@ -78,7 +81,7 @@ class _Ledger:
         self._failures: list[Exception] = []
         with store.read() as db:
             self._last = owed(db)
-            self._debts = db.execute(select(erasures)).all() if self._last else []
+            self._debts = _DEBTS.rows(db) if self._last else []
             self._saved = _accounts(db) if self._last else {}
         self._accounts = dict(self._saved)
 
@@ -124,7 +127,7 @@ class _Ledger:
             self.save()
         elif self._last:
             with self._store.write() as transaction:
-                transaction.db.execute(delete(erasures).where(erasures.c.position <= self._last))
+                _DROP_PAID.run(transaction.db, self._last)
                 state.clear(transaction.db, ACCOUNTS_TOPIC)
         if bugs := [each for each in self._failures if not isinstance(each, YggError)]:
             raise bugs[0]

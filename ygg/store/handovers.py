@@ -8,8 +8,7 @@ from ygg.domain.handover import Handover, handover_of, quotes
 from ygg.domain.keys import successor
 from ygg.domain.memory import project_key
 from ygg.store import changes
-from ygg.store.clauses import each, inserter
-from ygg.store.sql import Db, Prepared, listed
+from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import handovers
 from ygg_sync.change import Change, is_local, tombstone, write
 from ygg_sync.merge import TEXT_FIELD, Folded

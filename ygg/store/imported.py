@@ -3,34 +3,32 @@
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import delete, select
 
 from ygg.store import lineage
-from ygg.store.clauses import each, inserter
-from ygg.store.sql import Db, Prepared, listed
+from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import changes, memories, state
 
 _ORIGIN_TOPIC = "import_origin"
 _HASHES = Prepared(select(memories.c.text_hash).where(memories.c.text_hash.in_(each())))
-_ORIGINS = Prepared(
-    select(state.c.name, state.c.value).where(
-        state.c.topic == bindparam("topic"), state.c.name.in_(each())
-    )
-)
+_ANY_LOCAL = Prepared(select(changes.c.slot).where(changes.c.slot < 0).limit(1))
+_of_keys = (state.c.topic == _ORIGIN_TOPIC) & state.c.name.in_(each())
+_ORIGINS = Prepared(select(state.c.name, state.c.value).where(_of_keys))
+_DROP = Prepared(delete(state).where(_of_keys))
 _PUT = inserter(state, replace=True)
 
 
 def known_hashes(db: Db, text_hashes: Iterable[int]) -> set[int]:
-    return {text_hash for (text_hash,) in _HASHES.rows(db, listed(text_hashes))}
+    return set(_HASHES.column(db, listed(text_hashes)))
 
 
 def has_local_changes(db: Db) -> bool:
-    return db.scalar(select(changes.c.slot).where(changes.c.slot < 0).limit(1)) is not None
+    return bool(_ANY_LOCAL.rows(db))
 
 
 def origins(db: Db, keys: Iterable[str]) -> dict[str, str]:
     """For each key, the file or folder on this machine that it was imported from."""
-    rows = _ORIGINS.rows(db, _ORIGIN_TOPIC, listed(keys))
+    rows = _ORIGINS.rows(db, listed(keys))
     return {key: msgspec.json.decode(origin) for key, origin in rows}
 
 
@@ -43,4 +41,4 @@ def drop_origins(db: Db, gone: Collection[str]) -> None:
     """A path may name the project. That of a moved memory passes to its new key."""
     known = origins(db, gone)
     set_origins(db, {new: known[old] for old, new in lineage.moved_to(db, known).items()})
-    db.execute(delete(state).where(state.c.topic == _ORIGIN_TOPIC, state.c.name.in_(each(known))))
+    _DROP.run(db, listed(known))

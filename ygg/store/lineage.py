@@ -16,10 +16,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from sqlalchemy import delete, insert, select
+
 from ygg.domain import history, keys
 from ygg.domain.memory import BY_MOVE, KEPT_HERE, MEMORY_PREFIXES, META, SPACE_MEMORY_PREFIX
 from ygg.store import changes, rosters, spaces, state
-from ygg.store.sql import EACH, Db, Prepared, listed
+from ygg.store.sql import Db, Prepared, each, elements, listed
+from ygg.store.tables import ended_keys, memories
 from ygg_sync import change as change_format
 from ygg_sync import merge
 from ygg_sync.change import Change, marked_tombstones, tombstone
@@ -29,11 +32,14 @@ from ygg_sync.spaces import space_of
 _LEFT_KEYS_TOPIC = "left_keys"
 # For an edit that arrives without the change that named its project.
 _UNKNOWN_PROJECT = "moved away"
-_STARTING = "SELECT t.key FROM json_each(?) JOIN {} t ON t.key BETWEEN value AND value || '~'"
-_LIVE, _ENDED = Prepared(_STARTING.format("memories")), Prepared(_STARTING.format("ended_keys"))
-_ENDED_AMONG = Prepared(f"SELECT key FROM ended_keys WHERE key IN {EACH}")
-_NOTE_ENDED = Prepared("INSERT OR IGNORE INTO ended_keys (key) VALUES (?)")
-_FORGET_ENDED = Prepared(f"DELETE FROM ended_keys WHERE key IN {EACH}")
+_start = elements().c.value
+_LIVE, _ENDED = (
+    Prepared(select(key).where(key.between(_start, _start.concat("~"))))
+    for key in (memories.c.key, ended_keys.c.key)
+)
+_ENDED_AMONG = Prepared(select(ended_keys).where(ended_keys.c.key.in_(each())))
+_NOTE_ENDED = Prepared(insert(ended_keys).prefix_with("OR IGNORE"))
+_FORGET_ENDED = Prepared(delete(ended_keys).where(ended_keys.c.key.in_(each())))
 
 
 class Path(NamedTuple):

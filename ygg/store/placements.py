@@ -2,16 +2,19 @@
 
 from collections.abc import Collection
 
+from sqlalchemy import bindparam, delete, insert
+
 from ygg.store import memories, state
 from ygg.store.memories import Filter
 from ygg.store.sql import Db, Prepared, driver
+from ygg.store.tables import placements
 
 Placement = tuple[str, str]
 """A project's key, and a space."""
 
-_PUT = Prepared("INSERT OR IGNORE INTO placements (project_key, space) VALUES (?, ?)")
-_DROP = Prepared("DELETE FROM placements WHERE project_key = ? AND space = ?")
-_ALL = Prepared("SELECT project_key, space FROM placements")
+_PUT = Prepared(insert(placements).prefix_with("OR IGNORE"))
+_DROP = Prepared(delete(placements).where(*(one == bindparam(one.name) for one in placements.c)))
+_DROP_ALL = Prepared(delete(placements))
 
 
 def update(db: Db, present: Collection[Placement], earlier: Collection[Placement]) -> None:
@@ -26,6 +29,6 @@ def update(db: Db, present: Collection[Placement], earlier: Collection[Placement
 
 
 def rebuild(db: Db) -> None:
-    _DROP.run_each(db, list(_ALL.rows(db)))
+    _DROP_ALL.run(db)
     _PUT.run_each(db, memories.placements(db))
     state.renew_version(db)

@@ -4,16 +4,16 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, select
 
 from ygg.domain import handover, traces
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.spaces import record_key, space_from
 from ygg.store import handovers, lineage, placements, search_index, spaces, state, vectors
-from ygg.store.clauses import each, inserter
 from ygg.store.directory import FENCES_TOPIC
+from ygg.store.memories import last_row
 from ygg.store.search_index import Analyse
-from ygg.store.sql import Db, Prepared, listed
+from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import memories, projects, relations, tags, usage
 from ygg_sync.change import Change, is_local
 from ygg_sync.merge import Folded
@@ -22,7 +22,6 @@ from ygg_sync.spaces import FENCES_PREFIX, is_bookkeeping, space_of
 _ROWS = Prepared(
     select(memories.c.key, memories.c.row, memories.c.project_key).where(memories.c.key.in_(each()))
 )
-_LAST_ROW = Prepared(select(func.max(memories.c.row)))
 # Not OR REPLACE, for which SQLite would journal every page that each row touches.
 _PUT_MEMORY = inserter(memories)
 _PUT_TAG = inserter(tags)
@@ -32,6 +31,7 @@ _DROP_MEMORIES = Prepared(delete(memories).where(memories.c.row.in_(each())))
 _DROP_TAGS = Prepared(delete(tags).where(tags.c.row.in_(each())))
 _DROP_EDGES = Prepared(delete(relations).where(relations.c.owner.in_(each())))
 _DROP_USAGE = Prepared(delete(usage).where(usage.c.key.in_(each())))
+_DROP_PROJECT = Prepared(delete(projects).where(projects.c.key == bindparam("key")))
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -41,7 +41,7 @@ def update(
     """Each list holds all of its key's changes. Only keys in `known` can have rows already."""
     stored = _ROWS.rows(db, listed(known)) if known else []
     rows: dict[str, int] = {key: row for key, row, _ in stored}
-    last_row = _LAST_ROW.rows(db)[0][0] or 0
+    highest = last_row(db)
     live: list[Memory] = []
     edges: list[tuple[Any, ...]] = []
     gone: list[str] = []
@@ -51,9 +51,9 @@ def update(
             _put_record(db, key, folded, is_held=bool(changes))
         if not key.startswith(MEMORY_PREFIXES):
             continue
-        memory = folded and memory_of(rows.get(key, last_row + 1), key, folded)
+        memory = folded and memory_of(rows.get(key, highest + 1), key, folded)
         if folded and memory:
-            last_row = max(last_row, memory.row)
+            highest = max(highest, memory.row)
             live.append(memory)
             edges += [(key, *msgspec.structs.astuple(edge)) for edge in edges_of(key, folded)]
         elif key in rows:
@@ -102,6 +102,6 @@ def _put_project(db: Db, key: str, folded: Folded | None) -> None:
         private, claimed = fields.get("private", False), fields.get("claimed", False)
         target, seen = fields.get("merged_into"), traces.as_lines(fields)
         _PUT_PROJECT.run(db, key, fields["name"], private, target, claimed, seen)
-    elif not db.execute(delete(projects).where(projects.c.key == key)).rowcount:
+    elif not _DROP_PROJECT.run(db, key).rowcount:
         return
     state.renew_version(db)

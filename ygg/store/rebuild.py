@@ -16,7 +16,7 @@ from ygg.store import (
     state,
     vectors,
 )
-from ygg.store.sql import Db
+from ygg.store.sql import Db, Prepared
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows
 from ygg.store.tables import ended_keys, handovers, memories, projects, relations, tags
@@ -25,6 +25,18 @@ from ygg_sync.change import Change, Rejected, parse
 from ygg_sync.spaces import LOCAL, SHARED
 
 _CHANGES_PER_STEP = 2000
+_known = select(change_rows.c.key)
+_ORPHANS = Prepared(select(memories.c.key).where(memories.c.key.not_in(_known)))
+_DROP_ORPHANS = [
+    Prepared(delete(column.table).where(column.not_in(owners)))
+    for column, owners in (
+        (projects.c.key, _known),
+        (handovers.c.key, _known),
+        (ended_keys.c.key, _known),
+        (tags.c.row, select(memories.c.row)),
+        (relations.c.owner, select(memories.c.key)),
+    )
+]
 
 
 def rebuild(store: Store) -> list[Rejected]:
@@ -68,16 +80,12 @@ def _refold(store: Store, db: Db, space: str, buckets: range) -> None:
 
 
 def _drop_orphans(store: Store, db: Db) -> None:
-    known = select(change_rows.c.key)
-    orphans = list(db.scalars(select(memories.c.key).where(memories.c.key.not_in(known))))
+    orphans = _ORPHANS.column(db)
     projection.update(db, {key: [] for key in orphans}, store.analyse, known=orphans)
     vectors.drop_outdated(db)
-    db.execute(delete(projects).where(projects.c.key.not_in(known)))
-    db.execute(delete(handovers).where(handovers.c.key.not_in(known)))
-    db.execute(delete(ended_keys).where(ended_keys.c.key.not_in(known)))
+    for statement in _DROP_ORPHANS:
+        statement.run(db)
     placements.rebuild(db)
-    db.execute(delete(tags).where(tags.c.row.not_in(select(memories.c.row))))
-    db.execute(delete(relations).where(relations.c.owner.not_in(select(memories.c.key))))
 
 
 def _sum_leaves(db: Db, space: str) -> None:

@@ -6,25 +6,29 @@ from typing import Any
 
 from sqlalchemy import delete, select
 
-from ygg.store.clauses import inserter
-from ygg.store.sql import Db
+from ygg.store.sql import Db, Prepared, each, inserter, listed
 from ygg.store.tables import rejects
 from ygg_sync.change import Rejected
 
 KEPT = 100
 _PUT = inserter(rejects, replace=True)
+_NEWEST = Prepared(select(rejects).order_by(rejects.c.at.desc()))
+_kept = select(rejects.c.id).order_by(rejects.c.at.desc()).limit(KEPT)
+_DROP_OLD = Prepared(delete(rejects).where(rejects.c.id.not_in(_kept)))
+_FORGET = Prepared(delete(rejects).where(rejects.c.source.in_(each())))
 
 
 def record(db: Db, rejected: Sequence[Rejected], source: str) -> None:
     _PUT.run_each(db, [(line.id, line.reason, source, time.time()) for line in rejected[-KEPT:]])
-    newest = select(rejects.c.id).order_by(rejects.c.at.desc()).limit(KEPT)
-    db.execute(delete(rejects).where(rejects.c.id.not_in(newest)))
+    _DROP_OLD.run(db)
 
 
 def newest(db: Db) -> list[dict[str, Any]]:
-    rows = db.execute(select(rejects).order_by(rejects.c.at.desc())).mappings()
-    return [{**row, "id": row["id"].hex()} for row in rows]
+    return [
+        {"id": id.hex(), "reason": reason, "source": source, "at": at}
+        for id, reason, source, at in _NEWEST.rows(db)
+    ]
 
 
 def forget(db: Db, sources: Sequence[str]) -> None:
-    db.execute(delete(rejects).where(rejects.c.source.in_(sources)))
+    _FORGET.run(db, listed(sources))

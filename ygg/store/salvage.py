@@ -29,11 +29,10 @@ from ygg.store import (
     wal,
 )
 from ygg.store.changes import Row
-from ygg.store.clauses import inserter
 from ygg.store.damage import Lost
 from ygg.store.pages import Cell, Pages
 from ygg.store.search_index import Analyse
-from ygg.store.sql import Db
+from ygg.store.sql import Db, inserter
 from ygg.store.store import Store
 from ygg.system.home import DAMAGED_SUFFIX, damaged_files
 from ygg.system.uris import file_uri

@@ -9,11 +9,14 @@ from functools import lru_cache
 from hashlib import blake2s
 
 import msgspec
+from sqlalchemy import bindparam, delete, func, select
 
 from ygg.domain.memory import DEFAULTS, Memory, project_key
 from ygg.store import vocabulary
-from ygg.store.memories import Filter, conditions, from_row
-from ygg.store.sql import EACH, Db, Parameters, Prepared, driver, listed
+from ygg.store.memories import Filter, Filtered, from_row
+from ygg.store.sql import LIMIT, Db, Prepared, driver, each, listed
+from ygg.store.tables import memories
+from ygg.store.tables import search_index_content as content
 from ygg.system.anchors import covers, is_glob
 from ygg_sync.spaces import SHARED, is_named
 
@@ -34,20 +37,43 @@ _MERGE_PAGES = 1000
 _MAX_STRUCTURE_BYTES = 3000
 _RECOUNT_ROWS = 5000
 
-_WORDS = Prepared(f"SELECT rowid, words FROM search_index WHERE rowid IN {EACH}")
-_DROP = Prepared(f"DELETE FROM search_index WHERE rowid IN {EACH}")
+_WORDS = Prepared(select(content).where(content.c.id.in_(each())))
+_ALL_WORDS = Prepared(select(content.c.c0))
+_DROP_ORPHANS = Prepared(delete(content).where(content.c.id.not_in(select(memories.c.row))))
+# Without the hint, SQLite would walk a large project's index to find these few rows.
+_ENTRIES = Filtered(
+    select(memories, content.c.c0)
+    .with_hint(memories, "NOT INDEXED")
+    .where(memories.c.row.in_(each("wanted")), content.c.id == memories.c.row)
+)
+_HOLDING_TEXT = Filtered(
+    select(memories)
+    .order_by(memories.c.row.desc())
+    .limit(LIMIT)
+    .where(func.instr(memories.c.content, bindparam("text")) > 0)
+)
+
+# FTS5's own commands and queries
+_DROP = Prepared("DELETE FROM search_index WHERE rowid IN (SELECT value FROM json_each(?))")
 _PUT = Prepared("INSERT INTO search_index (rowid, words) VALUES (?, ?)")
 _REBUILD = Prepared("INSERT INTO search_index (search_index) VALUES ('rebuild')")
 _MERGE = Prepared("INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)")
-_ALL_ROWS = """
-    SELECT json_group_array(rowid) FROM search_index WHERE search_index MATCH ? AND rowid >= ?
-"""
-_ROWS = """
-    SELECT json_group_array(rowid) FROM (
-        SELECT rowid FROM search_index WHERE search_index MATCH ? AND rowid >= ?
-        ORDER BY rowid DESC LIMIT ?
-    )
-"""
+_STRUCTURE = Prepared("SELECT block FROM search_index_data WHERE id = 10")
+_ALL_ROWS = Prepared("""
+    SELECT (
+        SELECT json_group_array(rowid) FROM search_index
+        WHERE search_index MATCH asked.value AND rowid >= ?
+    ) FROM json_each(?) AS asked
+""")
+_LAST_ROWS = Prepared("""
+    SELECT (
+        SELECT json_group_array(rowid) FROM (
+            SELECT rowid FROM search_index WHERE search_index MATCH asked.value AND rowid >= ?
+            ORDER BY rowid DESC LIMIT ? + 0
+        )
+    ) FROM json_each(?) AS asked
+""")
+_decode_rows = msgspec.json.Decoder(list[int]).decode
 
 
 @lru_cache(maxsize=4096)
@@ -131,31 +157,23 @@ def any_of(phrases: Iterable[str]) -> str:
 
 def rows(db: Db, expression: str, limit: int, first_row: int = 0) -> list[int]:
     """The rows that match, the last stored first."""
-    found = driver(db).execute(_ROWS, (expression, first_row, limit)).fetchone()[0]
-    return msgspec.json.decode(found, type=list[int])
+    return rows_of_each(db, [expression], limit, first_row)[0]
 
 
-def all_rows(db: Db, expression: str, first_row: int = 0) -> list[int]:
-    """Quicker than `rows`, since FTS5 reads faster forwards."""
-    found = driver(db).execute(_ALL_ROWS, (expression, first_row)).fetchone()[0]
-    return msgspec.json.decode(found, type=list[int])
+def rows_of_each(
+    db: Db, expressions: Sequence[str], limit: int | None = None, first_row: int = 0
+) -> list[list[int]]:
+    """With no limit, the first stored come first, since FTS5 reads faster forwards."""
+    if not expressions:
+        return []
+    query, bounds = (_ALL_ROWS, [first_row]) if limit is None else (_LAST_ROWS, [first_row, limit])
+    return list(map(_decode_rows, query.column(db, *bounds, listed(expressions))))
 
 
-def last_row(db: Db) -> int:
-    return driver(db).execute("SELECT max(row) FROM memories").fetchone()[0] or 0
-
-
-def entries(db: Db, wanted: Iterable[int], where: Filter) -> list[tuple[Memory, str]]:
+def entries(db: Db, wanted: Sequence[int], where: Filter) -> list[tuple[Memory, str]]:
     """Those of the rows that pass the filter, each with what the index holds for it."""
-    given = Parameters(wanted=listed(wanted))
-    # CROSS JOIN fixes the order, or SQLite would walk a large project's index.
-    query = f"""
-        SELECT memories.*, entry.c0 FROM json_each(:wanted) AS wanted
-        CROSS JOIN memories ON memories.row = wanted.value
-        CROSS JOIN search_index_content AS entry ON entry.id = memories.row
-        WHERE {conditions(where, given)}
-    """
-    return [(from_row(row[:-1]), row[-1]) for row in given.rows(db, query)]
+    found = {row[0]: row for row in _ENTRIES.rows(db, where, wanted=listed(wanted))}
+    return [(from_row(row[:-1]), row[-1]) for row in map(found.get, wanted) if row]
 
 
 def about_file(db: Db, path: str, where: Filter) -> list[Memory]:
@@ -175,12 +193,7 @@ def about_file(db: Db, path: str, where: Filter) -> list[Memory]:
 
 def holding_text(db: Db, text: str, where: Filter, limit: int) -> list[Memory]:
     """Reads every memory, so it is only for text that has no terms, such as `=>`."""
-    given = Parameters(text=text, limit=limit)
-    query = f"""
-        SELECT * FROM memories WHERE instr(content, :text) > 0 AND {conditions(where, given)}
-        ORDER BY row DESC LIMIT :limit
-    """
-    return list(map(from_row, given.rows(db, query)))
+    return list(map(from_row, _HOLDING_TEXT.rows(db, where, text=text, limit=limit)))
 
 
 def merge_step(db: Db, *, first: bool) -> bool:
@@ -188,28 +201,24 @@ def merge_step(db: Db, *, first: bool) -> bool:
     if first and _merge_is_unsafe(db):
         _REBUILD.run(db)
         return False
-    before = db.exec_driver_sql("SELECT total_changes()").scalar_one()
+    before = driver(db).total_changes
     # A negative count begins a merge of every segment; a positive one carries it on.
     pages = -_MERGE_PAGES if first else _MERGE_PAGES
     _MERGE.run(db, pages)
-    return bool(db.exec_driver_sql("SELECT total_changes()").scalar_one() - before > 1)
+    return driver(db).total_changes - before > 1
 
 
 def _merge_is_unsafe(db: Db) -> bool:
     """FTS5 drops deleted words only in a merge into its last level, which may miss an empty one."""
-    query = "SELECT block FROM search_index_data WHERE id = 10"
-    structure: bytes = db.exec_driver_sql(query).scalar_one()
+    structure: bytes = _STRUCTURE.value(db)
     return len(structure) > _MAX_STRUCTURE_BYTES or structure.endswith(b"\0\0")
 
 
 def rebuild(db: Db) -> None:
     """Drop rows that no memory has, and make the index anew from the words of the rest."""
-    db.exec_driver_sql(
-        "DELETE FROM search_index_content WHERE id NOT IN (SELECT row FROM memories)"
-    )
+    _DROP_ORPHANS.run(db)
     _REBUILD.run(db)
     vocabulary.clear(db)
-    for held in (
-        db.exec_driver_sql("SELECT words FROM search_index").scalars().partitions(_RECOUNT_ROWS)
-    ):
-        vocabulary.update(db, held, [])
+    held = _ALL_WORDS.run(db)
+    while some := held.fetchmany(_RECOUNT_ROWS):
+        vocabulary.update(db, [words for (words,) in some], [])

@@ -3,30 +3,32 @@
 from collections.abc import Iterable
 
 import msgspec
+from sqlalchemy import bindparam, delete, select
 
 from ygg.domain.spaces import Space
 from ygg.errors import NotFound, Refusal
 from ygg.store import state
-from ygg.store.sql import Db, Prepared
+from ygg.store.sql import Db, Prepared, inserter
+from ygg.store.tables import spaces
 from ygg_sync.spaces import LOCAL, SHARED, called
 
 _LEFT_TOPIC = "left_space"
 _LEAVING_TOPIC = "leaving_space"
 _TRUSTED_TOPIC = "trusted_space"
-_ALL = Prepared("SELECT record FROM spaces")
-_IDS = Prepared("SELECT id FROM spaces")
-_PUT = Prepared("INSERT OR REPLACE INTO spaces (id, record) VALUES (?, ?)")
-_DROP = Prepared("DELETE FROM spaces WHERE id = ?")
+_ALL = Prepared(select(spaces.c.record))
+_IDS = Prepared(select(spaces.c.id))
+_PUT = inserter(spaces, replace=True)
+_DROP = Prepared(delete(spaces).where(spaces.c.id == bindparam("id")))
 _decode = msgspec.json.Decoder(Space).decode
 
 
 def held(db: Db) -> dict[str, Space]:
-    found = (_decode(record) for (record,) in _ALL.rows(db))
+    found = map(_decode, _ALL.column(db))
     return {space.id: space for space in sorted(found, key=lambda space: (space.name, space.id))}
 
 
 def ids(db: Db) -> list[str]:
-    return [id for (id,) in _IDS.rows(db)]
+    return _IDS.column(db)
 
 
 def names(db: Db) -> dict[str, str]:
@@ -51,7 +53,7 @@ def find(db: Db, name: str) -> str:
 
 
 def put(db: Db, space: Space) -> None:
-    _PUT.run(db, *_row(space))
+    _PUT.run(db, space.id, msgspec.json.encode(space).decode())
     state.renew_version(db)
 
 
@@ -59,10 +61,6 @@ def note(db: Db, new: Iterable[str]) -> None:
     """A space is held from its first change, which may come before its record."""
     for id in set(new).difference(ids(db)):
         put(db, Space(id, id))
-
-
-def _row(space: Space) -> tuple[str, str]:
-    return space.id, msgspec.json.encode(space).decode()
 
 
 def drop(db: Db, id: str) -> None:

@@ -1,76 +1,110 @@
-"""Running statements on the driver, for the hot paths.
+"""How the store runs SQL: built with SQLAlchemy Core, compiled once, and run on the driver.
 
-A statement that the prompt or tool hook runs is written as text. SQLAlchemy, which builds the
-others, takes longer to import than all the rest of a hook that has no daemon.
+SQLAlchemy's own execution would double a write's CPU time. Only what Core cannot say is written
+as text: the commands and queries of FTS5, and PRAGMAs.
 """
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import msgspec
+from sqlalchemy import (
+    ClauseElement,
+    Connection,
+    Integer,
+    Select,
+    TableClause,
+    TableValuedAlias,
+    bindparam,
+    func,
+    insert,
+    select,
+)
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
-if TYPE_CHECKING:
-    from sqlalchemy import ClauseElement, Connection
-
-    Db = Connection
-    """What code outside the store passes back to it, without running SQL on it."""
-else:
-    Db = Any
+Db = Connection
+"""What code outside the store passes back to it, without running SQL on it."""
 
 ON_DAMAGE = "on_damage"
 """Names a function in `Db.info`. It gets positions, and says whether it has mended those rows."""
-EACH = "(SELECT value FROM json_each(?))"
-"""For IN: any number of values as one parameter, which `listed` makes."""
+LIMIT = bindparam("limit", type_=Integer) + 0
+"""Given a bare parameter as its limit, recent SQLite compiles a statement again for each run."""
+
+_BY_POSITION, _BY_NAME = sqlite.dialect(), sqlite.dialect(paramstyle="named")
 
 
 def driver(db: Db | sqlite3.Connection) -> sqlite3.Connection:
-    """The raw connection: SQLAlchemy's results double a write's CPU time."""
     if isinstance(db, sqlite3.Connection):
         return db
     return cast(sqlite3.Connection, db.connection.dbapi_connection)
 
 
-class Prepared:
-    """Takes its parameters in the order in which they stand in the statement."""
+class _Compiler(SQLiteCompiler):
+    def visit_bindparam(self, bindparam: Any, *args: Any, **options: Any) -> Any:
+        """Constants become part of the text, so SQLite can see that a partial index applies."""
+        options["literal_binds"] = not bindparam.required
+        return super().visit_bindparam(bindparam, *args, **options)
 
-    def __init__(self, statement: "str | ClauseElement") -> None:
+    def get_from_hint_text(self, table: object, text: str | None) -> str | None:
+        """Makes `with_hint` work, for NOT INDEXED."""
+        return text
+
+
+class Prepared:
+    """Takes a value for each `bindparam`: in the order in which they stand, or else by name."""
+
+    def __init__(self, statement: str | ClauseElement) -> None:
         self._statement = statement
 
     @cached_property
-    def _sql(self) -> str:
-        if isinstance(self._statement, str):
-            return self._statement
-        from sqlalchemy.dialects import sqlite
+    def _by_position(self) -> str:
+        statement = self._statement
+        return statement if isinstance(statement, str) else str(_Compiler(_BY_POSITION, statement))
 
-        return str(self._statement.compile(dialect=sqlite.dialect()))
+    @cached_property
+    def _by_name(self) -> str:
+        statement = self._statement
+        return statement if isinstance(statement, str) else str(_Compiler(_BY_NAME, statement))
 
-    def rows(self, db: Db, *parameters: object) -> Sequence[Any]:
-        return driver(db).execute(self._sql, parameters).fetchall()
+    def run(self, db: Db, /, *values: object, **named: object) -> sqlite3.Cursor:
+        if named:
+            return driver(db).execute(self._by_name, named)
+        return driver(db).execute(self._by_position, values)
 
-    def run(self, db: Db, *parameters: object) -> None:
-        driver(db).execute(self._sql, parameters)
+    def rows(self, db: Db, /, *values: object, **named: object) -> list[Any]:
+        return self.run(db, *values, **named).fetchall()
+
+    def column(self, db: Db, /, *values: object, **named: object) -> list[Any]:
+        return [row[0] for row in self.run(db, *values, **named)]
+
+    def value(self, db: Db, /, *values: object, **named: object) -> Any:
+        """Of the first row, or None."""
+        rows = self.rows(db, *values, **named)
+        return rows[0][0] if rows else None
 
     def run_each(self, db: Db, rows: list[tuple[Any, ...]]) -> None:
         if rows:
-            driver(db).executemany(self._sql, rows)
+            driver(db).executemany(self._by_position, rows)
 
 
-class Parameters(dict[str, object]):
-    """The values of a statement that is put together as text. No value is ever part of the text."""
+def inserter(table: TableClause, *columns: str, replace: bool = False) -> Prepared:
+    """Rows give the named columns, or all, in the table's order."""
+    names = columns or table.columns.keys()
+    statement = insert(table).values({name: bindparam(name) for name in names}).inline()
+    return Prepared(statement.prefix_with("OR REPLACE") if replace else statement)
 
-    def one(self, value: object) -> str:
-        """The name that stands for it."""
-        self[name := f"given_{len(self)}"] = value
-        return f":{name}"
 
-    def several(self, values: Iterable[object]) -> str:
-        """For IN. SQLite plans better for these than for `EACH`, whose length it cannot see."""
-        return f"({', '.join(map(self.one, values))})"
+def elements(name: str = "values") -> TableValuedAlias:
+    """The keys and values of a parameter that holds JSON."""
+    return func.json_each(bindparam(name)).table_valued("key", "value")
 
-    def rows(self, db: Db, statement: str) -> list[Any]:
-        return driver(db).execute(statement, self).fetchall()
+
+def each(name: str = "values") -> Select[Any]:
+    """For IN: any number of values as one parameter, which `listed` makes."""
+    return select(elements(name).c.value)
 
 
 def listed(values: Iterable[object]) -> str:

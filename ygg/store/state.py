@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from sqlalchemy import bindparam, delete, select
 
-from ygg.store.sql import Db, Prepared
+from ygg.store.sql import Db, Prepared, inserter
+from ygg.store.tables import state
 
 _VERSION = ("directory", "version")
-_GET = Prepared("SELECT value FROM state WHERE topic = ? AND name = ?")
-_ALL = Prepared("SELECT name, value FROM state WHERE topic = ?")
-_DROP = Prepared("DELETE FROM state WHERE topic = ? AND name = ?")
-_PUT = Prepared("INSERT OR REPLACE INTO state (topic, name, value) VALUES (?, ?, ?)")
+_in_topic, _is_named = state.c.topic == bindparam("topic"), state.c.name == bindparam("name")
+_GET = Prepared(select(state.c.value).where(_in_topic, _is_named))
+_ALL = Prepared(select(state.c.name, state.c.value).where(_in_topic))
+_DROP = Prepared(delete(state).where(_in_topic, _is_named))
+_PUT = inserter(state, replace=True)
 
 
 def get(db: Db, topic: str, name: str) -> Any:

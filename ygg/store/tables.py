@@ -140,9 +140,7 @@ handovers = Table(
 )
 
 # FTS5. It keeps its own copy of the words, so a delete works whatever analysed them.
-search_index = table(
-    "search_index", column("rowid"), column("words"), column("rank"), column("search_index")
-)
+search_index_content = table("search_index_content", column("id"), column("c0"))
 
 search_terms = table("search_terms", column("term"), column("memories"))
 search_recent_terms = table("search_recent_terms", column("term"), column("memories"))

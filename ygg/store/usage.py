@@ -4,11 +4,14 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ygg.store.sql import EACH, Db, Prepared, listed
+from sqlalchemy import select
 
-_READ = Prepared(f"SELECT key, uses, last_used_at FROM usage WHERE key IN {EACH}")
-_EXISTING = Prepared(f"SELECT key FROM memories WHERE key IN {EACH}")
-_WRITE = Prepared("INSERT OR REPLACE INTO usage (key, uses, last_used_at) VALUES (?, ?, ?)")
+from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.tables import memories, usage
+
+_READ = Prepared(select(usage).where(usage.c.key.in_(each())))
+_EXISTING = Prepared(select(memories.c.key).where(memories.c.key.in_(each())))
+_WRITE = inserter(usage, replace=True)
 
 
 class Use(NamedTuple):
@@ -38,7 +41,7 @@ class UseCounts:
     def save(self, db: Db) -> None:
         with self._lock:
             unsaved, self._unsaved = self._unsaved, {}
-        keys = [key for (key,) in _EXISTING.rows(db, listed(unsaved))]
+        keys = _EXISTING.column(db, listed(unsaved))
         _WRITE.run_each(db, [(key, *use) for key, use in _added(db, keys, unsaved).items()])
 
 

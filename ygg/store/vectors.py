@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import bindparam, delete, exists, func, insert, select, true
+from sqlalchemy import bindparam, delete, exists, func, insert, select
 
 from ygg.store import state
-from ygg.store.clauses import each, passing
-from ygg.store.memories import Filter
-from ygg.store.sql import Db, Prepared, listed
+from ygg.store.memories import Filter, Filtered
+from ygg.store.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.tables import changes, memories, vectors
 
 _TOPIC = "vectors"
 _ROWS_PER_READ = 4096
 
 _belongs = (memories.c.row == vectors.c.row) & (memories.c.text_hash == vectors.c.text_hash)
+_lacks_vector = ~exists().where(_belongs)
 _outdated = delete(vectors).where(~exists().where(_belongs))
+_DROP_ALL, _DROP_ALL_OUTDATED = Prepared(delete(vectors)), Prepared(_outdated)
 _DROP_OUTDATED = Prepared(_outdated.where(vectors.c.row.in_(each())))
 _OF_ROWS = Prepared(select(vectors.c.row, vectors.c.vector).where(vectors.c.row.in_(each())))
 _PUT = Prepared(
@@ -29,6 +30,28 @@ _PUT = Prepared(
         ),
     )
 )
+_COUNT = Prepared(select(func.count()).select_from(vectors))
+_MISSING = Filtered(select(memories.c.row).where(_lacks_vector))
+_start = func.substr(memories.c.content, 1, bindparam("characters"))
+_WANTED = Filtered(
+    select(changes.c.position, memories.c.key, memories.c.text_hash, _start, changes.c.line)
+    .join_from(changes, memories, memories.c.key == changes.c.key)
+    .order_by(changes.c.position)
+    .limit(LIMIT)
+    .where(changes.c.position > bindparam("after"), _lacks_vector)
+)
+_OF_TEXTS = Filtered(
+    select(memories.c.text_hash, vectors.c.vector)
+    .outerjoin_from(memories, vectors, _belongs)
+    .where(memories.c.text_hash.in_(each("hashes")))
+)
+_AFTER = Prepared(
+    select(*vectors.c["position", "row", "vector"])
+    .where(vectors.c.position > bindparam("after"))
+    .order_by(vectors.c.position)
+)
+_POSITIONS = Prepared(select(func.json_group_array(vectors.c.position)))
+_ROWS_PASSING = Filtered(select(func.json_group_array(memories.c.row)))
 
 
 class VectorSet(msgspec.Struct, frozen=True):
@@ -53,7 +76,7 @@ def space(db: Db) -> VectorSet | None:
 
 
 def start_space(db: Db, new: VectorSet) -> None:
-    db.execute(delete(vectors))
+    _DROP_ALL.run(db)
     state.put(db, _TOPIC, "space", new)
 
 
@@ -64,38 +87,26 @@ def put(db: Db, by_text_hash: Mapping[int, bytes]) -> None:
 
 def drop_outdated(db: Db, rows: Iterable[int] | None = None) -> None:
     if rows is None:
-        db.execute(_outdated)
+        _DROP_ALL_OUTDATED.run(db)
     else:
         _DROP_OUTDATED.run(db, listed(rows))
 
 
 def count(db: Db) -> int:
-    return db.scalar(select(func.count()).select_from(vectors)) or 0
+    return int(_COUNT.value(db))
 
 
 def count_missing(db: Db, among: Filter) -> int:
-    query = select(func.count()).select_from(memories).where(~exists().where(_belongs))
-    return db.scalar(query.where(passing(among))) or 0
-
-
-def last_change(db: Db) -> int:
-    return db.scalar(select(func.max(changes.c.position))) or 0
+    return _MISSING.count(db, among)
 
 
 def wanted(
     db: Db, after: int, limit: int, characters: int, among: Filter | None = None
 ) -> list[Wanted]:
     """In the order of the changes stored after position `after`."""
-    start = func.substr(memories.c.content, 1, characters)
-    query = (
-        select(changes.c.position, memories.c.key, memories.c.text_hash, start, changes.c.line)
-        .join_from(changes, memories, memories.c.key == changes.c.key)
-        .where(changes.c.position > after, ~exists().where(_belongs))
-        .where(passing(among) if among else true())
-        .order_by(changes.c.position)
-        .limit(limit)
-    )
-    return [Wanted(*row) for row in db.execute(query)]
+    where = among or Filter(archived=None)
+    rows = _WANTED.rows(db, where, after=after, limit=limit, characters=characters)
+    return [Wanted(*row) for row in rows]
 
 
 def of_rows(db: Db, rows: Iterable[int]) -> dict[int, bytes]:
@@ -104,27 +115,20 @@ def of_rows(db: Db, rows: Iterable[int]) -> dict[int, bytes]:
 
 def of_texts(db: Db, text_hashes: Iterable[int], within: str) -> dict[int, bytes | None]:
     """None for a text that has no vector yet. Other spaces count as absent."""
-    query = (
-        select(memories.c.text_hash, vectors.c.vector)
-        .outerjoin_from(memories, vectors, _belongs)
-        .where(memories.c.text_hash.in_(each(text_hashes)))
-        .where(passing(Filter(archived=None, spaces=[within])))
-    )
-    return dict(db.execute(query).all())
+    where = Filter(archived=None, spaces=[within])
+    return dict(_OF_TEXTS.rows(db, where, hashes=listed(text_hashes)))
 
 
 def after(db: Db, position: int) -> Iterator[Sequence[Any]]:
     """Batches of (position, row, vector), in the order stored."""
-    query = select(vectors.c.position, vectors.c.row, vectors.c.vector)
-    query = query.where(vectors.c.position > position).order_by(vectors.c.position)
-    return db.execute(query).partitions(_ROWS_PER_READ)
+    rows = _AFTER.run(db, position)
+    while batch := rows.fetchmany(_ROWS_PER_READ):
+        yield batch
 
 
 def positions(db: Db) -> list[int]:
-    found = db.scalar(select(func.json_group_array(vectors.c.position)))
-    return msgspec.json.decode(found or "[]", type=list[int])
+    return msgspec.json.decode(_POSITIONS.value(db), type=list[int])
 
 
 def rows_passing(db: Db, where: Filter) -> list[int]:
-    found = db.scalar(select(func.json_group_array(memories.c.row)).where(passing(where)))
-    return msgspec.json.decode(found or "[]", type=list[int])
+    return msgspec.json.decode(_ROWS_PASSING.rows(db, where)[0][0], type=list[int])

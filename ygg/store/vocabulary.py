@@ -5,12 +5,16 @@ In the large one each term would be another page to flush, and half of the commi
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
+from typing import Any
 
 import msgspec
+from sqlalchemy import Select, TableClause, bindparam, delete, func, select, true, union_all
+from sqlalchemy.dialects.sqlite import insert
 
-from ygg.store.sql import EACH, Db, Prepared, driver, listed
+from ygg.store.sql import LIMIT, Db, Prepared, each, elements, listed
+from ygg.store.tables import search_recent_terms, search_terms
 
 # Two pseudo-terms, whose counts are the number of memories and their total length.
 TOTAL, TOTAL_LENGTH = "_total", "_length"
@@ -20,18 +24,44 @@ _SCANNED_TERMS = 2000
 # The table of recent terms is merged into the main one at this size, about four pages.
 _MOST_RECENT_TERMS = 1000
 
-_TABLES = _MAIN, _RECENT = "search_terms", "search_recent_terms"
-_SUMMING = "ON CONFLICT (term) DO UPDATE SET memories = memories + excluded.memories"
-_ADD = f"INSERT INTO {{}} SELECT key, value FROM json_each(?) WHERE value {_SUMMING}"
-_FOLD = Prepared(f"INSERT INTO {_MAIN} SELECT * FROM {_RECENT} WHERE true {_SUMMING}")
-_RECENT_SIZE = Prepared(f"SELECT count(*) FROM {_RECENT}")
-_DROP_UNUSED = Prepared(f"DELETE FROM {_MAIN} WHERE term IN {EACH} AND memories <= 0")
-_COUNTS = [Prepared(f"SELECT * FROM {table} WHERE term IN {EACH}") for table in _TABLES]
-_CONTAINING = "SELECT term FROM {} WHERE instr(term, ?) > 1 AND term NOT GLOB '_*' LIMIT ?"
-_STARTING = f"""
-    SELECT term FROM (SELECT * FROM {{}} WHERE term > ? AND term < ? LIMIT {_SCANNED_TERMS})
-    ORDER BY memories DESC, term LIMIT ?
-"""
+_TABLES = _MAIN, _RECENT = search_terms, search_recent_terms
+_given = elements("given")
+
+
+def _adding(table: TableClause, counted: Select[Any, Any]) -> Prepared:
+    statement = insert(table).from_select(["term", "memories"], counted)
+    summed = {"memories": table.c.memories + statement.excluded.memories}
+    return Prepared(statement.on_conflict_do_update(index_elements=["term"], set_=summed))
+
+
+def _counts_in(table: TableClause) -> Select[Any, Any]:
+    return select(table).where(table.c.term.in_(each("terms")))
+
+
+def _commonest_longer(table: TableClause) -> Any:
+    """For each given start, as a list in JSON."""
+    term, start = table.c.term, _given.c.value
+    longer = select(table).where(term > start, term < start.concat(_LAST_CHARACTER))
+    scanned = longer.limit(_SCANNED_TERMS).correlate(_given).subquery()
+    best = select(scanned.c.term).order_by(scanned.c.memories.desc(), scanned.c.term).limit(LIMIT)
+    return select(func.json_group_array(best.subquery().c.term)).scalar_subquery()
+
+
+def _around(table: TableClause) -> Select[Any]:
+    is_inside = func.instr(table.c.term, bindparam("fragment")) > 1
+    found = select(table.c.term).where(is_inside, ~table.c.term.bool_op("GLOB")("_*"))
+    return select(found.limit(LIMIT).subquery())
+
+
+_ADD = {table: _adding(table, select(_given).where(_given.c.value != 0)) for table in _TABLES}
+# Without a WHERE, SQLite would read the ON of ON CONFLICT as that of a join.
+_FOLD = _adding(_MAIN, select(_RECENT).where(true()))
+_CLEAR = {table: Prepared(delete(table)) for table in _TABLES}
+_RECENT_SIZE = Prepared(select(func.count()).select_from(_RECENT))
+_DROP_UNUSED = Prepared(delete(_MAIN).where(_MAIN.c.term.in_(each()), _MAIN.c.memories <= 0))
+_COUNTS = Prepared(union_all(*map(_counts_in, _TABLES)))
+_STARTING = Prepared(select(_given.c.value, *map(_commonest_longer, _TABLES)))
+_CONTAINING = Prepared(union_all(*map(_around, _TABLES)))
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -54,48 +84,50 @@ def update(db: Db, added: Sequence[str], removed: Sequence[str]) -> None:
     change, lost = _counted(added), _counted(removed)
     change.subtract(lost)
     is_small = not removed and len(change) < _MOST_RECENT_TERMS
-    table = _RECENT if is_small else _MAIN
-    driver(db).execute(_ADD.format(table), (_sorted_json(dict(change)).decode(),))
-    if not is_small or _RECENT_SIZE.rows(db)[0][0] > _MOST_RECENT_TERMS:
+    _ADD[_RECENT if is_small else _MAIN].run(db, _sorted_json(dict(change)).decode())
+    if not is_small or _RECENT_SIZE.value(db) > _MOST_RECENT_TERMS:
         _FOLD.run(db)
-        driver(db).execute(f"DELETE FROM {_RECENT}")
+        _CLEAR[_RECENT].run(db)
     if removed:
         _DROP_UNUSED.run(db, listed(lost))
 
 
 def clear(db: Db) -> None:
     for table in _TABLES:
-        driver(db).execute(f"DELETE FROM {table}")
+        _CLEAR[table].run(db)
 
 
-def counts(db: Db, wanted: Iterable[str]) -> dict[str, int]:
+def counts(db: Db, wanted: Collection[str]) -> dict[str, int]:
     """Terms that no memory holds are left out."""
-    asked = listed(wanted)
-    found: dict[str, int] = dict(_COUNTS[0].rows(db, asked))
-    for term, memories in _COUNTS[1].rows(db, asked):
+    found: dict[str, int] = {}
+    for term, memories in _COUNTS.rows(db, terms=listed(wanted)) if wanted else ():
         found[term] = found.get(term, 0) + memories
     return found
 
 
 def starting_with(db: Db, start: str, limit: int) -> dict[str, int]:
     """Longer terms, the most common first."""
-    bounds = (start, start + _LAST_CHARACTER, limit)
-    found = [
-        term for table in _TABLES for (term,) in driver(db).execute(_STARTING.format(table), bounds)
-    ]
-    return commonest(db, found, limit)
+    return starting_with_each(db, [start], limit)[start]
+
+
+def starting_with_each(db: Db, starts: Collection[str], limit: int) -> dict[str, dict[str, int]]:
+    rows = _STARTING.rows(db, given=listed(starts), limit=limit) if starts else ()
+    longer = {start: set(chain(*map(msgspec.json.decode, lists))) for start, *lists in rows}
+    counted = counts(db, set(chain(*longer.values())))
+    return {
+        start: _best({term: counted[term] for term in terms}, limit)
+        for start, terms in longer.items()
+    }
 
 
 def containing(db: Db, fragment: str, limit: int) -> dict[str, int]:
     """Reads every term."""
-    found = [
-        term
-        for table in _TABLES
-        for (term,) in driver(db).execute(_CONTAINING.format(table), (fragment, limit))
-    ]
-    return commonest(db, found, limit)
+    return commonest(db, _CONTAINING.column(db, fragment=fragment, limit=limit), limit)
 
 
 def commonest(db: Db, found: Collection[str], limit: int) -> dict[str, int]:
-    counted = counts(db, found) if found else {}
-    return dict(sorted(counted.items(), key=lambda each: (-each[1], each[0]))[:limit])
+    return _best(counts(db, found), limit)
+
+
+def _best(counted: dict[str, int], limit: int) -> dict[str, int]:
+    return dict(sorted(counted.items(), key=lambda item: (-item[1], item[0]))[:limit])

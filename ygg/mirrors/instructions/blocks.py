@@ -13,7 +13,7 @@ from ygg.mirrors.instructions import TOPIC
 from ygg.mirrors.instructions.committed import would_be_committed
 from ygg.mirrors.instructions.file import BEGIN, BeingWritten, InstructionFile, put_block
 from ygg.mirrors.instructions.text import Block, BlockContents, render
-from ygg.store import briefing, spaces, state
+from ygg.store import queries, spaces, state
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg_sync.locks import Lock
@@ -82,7 +82,7 @@ def _has_own_memories(context: Context, choice: BlockContents) -> bool:
         where = context.scope(db).all(
             projects=Projects(db).family(choice.project), type=choice.type
         )
-        return briefing.count_up_to(db, where, 1) > 0
+        return queries.count_up_to(db, where, 1) > 0
 
 
 def remove(context: Context, path: Path) -> Json:

@@ -8,7 +8,7 @@ from ygg.domain.framing import estimate_tokens
 from ygg.domain.memory import STATUS, Memory
 from ygg.mirrors.instructions.file import BEGIN, END
 from ygg.search import essentials
-from ygg.store import briefing
+from ygg.store import queries
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.system.projects import GLOBAL
@@ -94,7 +94,7 @@ def _gather(
             if choice.include_global is False and projects.same(name, GLOBAL):
                 continue
             where = context.scope(db).of_project(name, choice.project, type=choice.type)
-            withheld += briefing.count_up_to(db, where, essentials.COUNT_LIMIT)
+            withheld += queries.count_up_to(db, where, essentials.COUNT_LIMIT)
             if choice.include_private or not (projects.is_private(name) or projects.is_local(name)):
                 found.append(essentials.find(db, where, window, local=choice.include_private))
                 withheld -= found[-1].total

@@ -15,7 +15,7 @@ from ygg.mirrors.vault import creating, holding, index, names, versions
 from ygg.mirrors.vault.index import File
 from ygg.mirrors.vault.note import SOURCE, Notes
 from ygg.store import changes, memories
-from ygg.store.notes import linking_to
+from ygg.store.queries import linking_to
 from ygg.store.sql import Db
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD

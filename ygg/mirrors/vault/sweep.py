@@ -6,7 +6,7 @@ from ygg.mirrors.vault import creating, holding, matching, removal
 from ygg.mirrors.vault.visit import Visit
 from ygg.store import lineage, memories, spaces
 from ygg.store.memories import Filter
-from ygg.store.notes import linking_to
+from ygg.store.queries import linking_to
 from ygg_sync.spaces import space_of
 
 

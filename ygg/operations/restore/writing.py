@@ -6,7 +6,7 @@ from ygg.domain import history
 from ygg.domain.memory import BY_MOVE, Edge, fold, relation_field
 from ygg.importers.report import Progress
 from ygg.operations.restore.planning import Fate, RestorePlan
-from ygg.store import changes, lineage, memories, relations, spaces
+from ygg.store import changes, lineage, memories, queries, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
@@ -49,7 +49,7 @@ def write(
             )
             old_keys = [key for fate in batch for key in fate.trail.keys]
             own = [edge for fate in batch for edge in fate.edges]
-            edges = [*waiting, *relations.naming(transaction.db, old_keys), *own]
+            edges = [*waiting, *queries.edges_naming(transaction.db, old_keys), *own]
             waiting = _relate_again(transaction, plan, edges)
             stored = memories.get_many(transaction.db, [fate.key for fate in batch])
         for fate in batch:

@@ -21,7 +21,7 @@ from ygg.operations.review import journal, proposals, queue
 from ygg.operations.review.issues import MERGED_AT, dismissal, issue_id, seniority
 from ygg.operations.review.journal import Decision
 from ygg.operations.review.wording import wording_of
-from ygg.store import changes, memories, relations
+from ygg.store import changes, memories, queries
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
@@ -208,7 +208,7 @@ def _inherit(db: Db, decision: Decision, own: Memory | None, givers: list[Memory
     if any(giver.pinned for giver in givers) and not (own and own.pinned):
         decision.fields[key]["pinned"] = True
     given, inside = {giver.key for giver in givers}, set(decision.rivals)
-    for edge in relations.touching(db, list(given))[0]:
+    for edge in queries.edges_touching(db, list(given))[0]:
         if edge.from_key in given and edge.to_key not in inside:
             owner, name = relation_field(key, edge.type, edge.to_key)
         # That a copy was once superseded does not make the survivor so.

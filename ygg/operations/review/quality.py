@@ -7,8 +7,7 @@ from ygg.domain.jsontype import Json
 from ygg.operations.review import queue
 from ygg.operations.review.issues import ReviewIssue
 from ygg.search import semantic
-from ygg.store import memories
-from ygg.store import review as queries
+from ygg.store import memories, queries
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db

@@ -20,8 +20,7 @@ from ygg.operations.review.issues import (
     seniority,
 )
 from ygg.search import semantic
-from ygg.store import changes, memories, relations
-from ygg.store import review as queries
+from ygg.store import changes, memories, queries
 from ygg.store.context import Context
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
@@ -77,7 +76,7 @@ def open_issues(
     """Without a threshold, only copies of one text count as duplicates."""
     if threshold is not None and not 0 < threshold <= 1:
         raise Refusal("threshold must be above 0 and at most 1")
-    edges, ends = relations.touching(db, queries.starts_of(db, "SOLVES", "CONTRADICTS"))
+    edges, ends = queries.edges_touching(db, queries.starts_of(db, "SOLVES", "CONTRADICTS"))
     live = [
         edge for edge in edges if not (ends[edge.from_key].archived or ends[edge.to_key].archived)
     ]

@@ -6,7 +6,7 @@ from itertools import chain
 from ygg.domain import history, keys
 from ygg.domain.memory import Edge, Memory, relation_field
 from ygg.errors import Refusal
-from ygg.store import changes, damage, lineage, relations, usage, vectors
+from ygg.store import changes, damage, lineage, queries, usage, vectors
 from ygg.store.context import Context
 from ygg.store.database import Damaged
 from ygg.store.sql import Db
@@ -31,7 +31,7 @@ def move(
         # Another member moved it first, and it was deleted there.
         transaction.delete([old for old, new in new_keys.items() if new in taken])
         new_keys = {old: new for old, new in new_keys.items() if new not in taken}
-    edges, _ = relations.touching(db, new_keys)
+    edges, _ = queries.edges_touching(db, new_keys)
     embedded = vectors.of_rows(db, [memory.row for memory in moving])
     held = changes.of_keys(db, [*new_keys, *new_keys.values()])
     try:
@@ -68,7 +68,7 @@ def _relate_again(
     context: Context, transaction: Transaction, edges: list[Edge], new_keys: dict[str, str]
 ) -> None:
     """An edge to a memory that stayed is kept where no change would name another space."""
-    kept, _ = relations.touching(transaction.db, new_keys.values())
+    kept, _ = queries.edges_touching(transaction.db, new_keys.values())
     known = {(edge.from_key, edge.type, edge.to_key) for edge in kept}
     for edge in edges:
         start, end = (new_keys.get(key, key) for key in (edge.from_key, edge.to_key))

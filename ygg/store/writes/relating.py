@@ -2,7 +2,7 @@
 
 from ygg.domain.memory import relation_field
 from ygg.errors import Refusal
-from ygg.store import relations as edges
+from ygg.store import queries
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -59,7 +59,7 @@ def retire(context: Context, transaction: Transaction, key: str, by: str | None)
 
 
 def _exists(db: Db, from_key: str, relation: str, to_key: str) -> bool:
-    found, _ = edges.touching(db, [from_key])
+    found, _ = queries.edges_touching(db, [from_key])
     return any(
         (edge.from_key, edge.type, edge.to_key) == (from_key, relation, to_key) for edge in found
     )

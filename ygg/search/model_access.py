@@ -1,0 +1,20 @@
+"""Which memories the chosen embedding model may get."""
+
+from ygg.models.catalog import ModelChoice
+from ygg.store.memories import Filter
+from ygg.store.model_rules import ModelRules
+from ygg.store.projects import Projects
+from ygg.store.sql import Db
+
+
+def runs_elsewhere(choice: ModelChoice) -> bool:
+    if not choice.url:
+        return False
+    from ygg.models import servers  # Late: it loads an HTTP client.
+
+    return servers.runs_elsewhere(choice.url, choice.model)
+
+
+def embeddable(db: Db, choice: ModelChoice) -> Filter | None:
+    """None is all."""
+    return ModelRules(Projects(db)).free() if runs_elsewhere(choice) else None
