@@ -1,6 +1,7 @@
 """A named space as its record describes it, and what can be seen from inside one."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,12 +39,8 @@ class Space(msgspec.Struct, frozen=True):
         """Whether a rule matches."""
         return bool(self.remotes_matching(place)) or self.has_folder_of(place)
 
-    def remotes_matching(self, place: Place) -> list[str]:
-        return [
-            pattern
-            for pattern in self.remotes
-            if any(matches(remote, pattern) for remote in place.remotes)
-        ]
+    def remotes_matching(self, place: Place) -> tuple[str, ...]:
+        return _matching(tuple(self.remotes), place.remotes)
 
     def has_folder_of(self, place: Place) -> bool:
         return any(_is_inside(place.folder, folder) for folder in self.folders)
@@ -87,6 +84,11 @@ def space_from(key: str, folded: Folded | None) -> Space:
     dropped = sorted(name for name in ended if name.startswith((REMOTE_RULE, FOLDER_RULE)))
     name = fields.get("name", id)
     return Space(id, name, rules(REMOTE_RULE), rules(FOLDER_RULE), local_models, dropped)
+
+
+@lru_cache(maxsize=4096)
+def _matching(patterns: tuple[str, ...], remotes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each for each in patterns if any(matches(remote, each) for remote in remotes))
 
 
 def _is_inside(path: str, folder: str) -> bool:

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import asdict
@@ -21,6 +22,9 @@ from ygg.system.home import Home
 from ygg.system.projects import Place
 from ygg.system.settings import Settings
 
+if TYPE_CHECKING:
+    from ygg.operations.upkeep import Upkeep
+
 # How each operation reads its `project`. Any other takes it to the letter, and only those that
 # default to the caller's project read a folder's name as that: `reset --project api` must mean the
 # same in any folder.
@@ -30,6 +34,9 @@ _READS_PROJECT = {
     **dict.fromkeys(("read_tool", "write_tool", "near_projects"), naming.meant),
     **dict.fromkeys(("edit", "plan_move", "move_some", "set_project"), naming.located),
 }
+# These share one snapshot around their transaction, as a read does. Any other write may go on for
+# long, and must see what other processes store meanwhile.
+_SHORT_WRITES = ("remember", "write_tool", "edit")
 _Caller = tuple[str | None, str | None, Place | None]
 
 
@@ -43,8 +50,7 @@ class Engine:
         throwaway: Path | None = None,
     ) -> None:
         self._scratch: TemporaryDirectory[str] | None = None
-        self._upkeep_lock = Path(f"{throwaway}.upkeep") if throwaway else home.run / "upkeep.lock"
-        self._is_throwaway = bool(throwaway)
+        self._throwaway = throwaway
         self.store = (
             Store(throwaway, analyse) if throwaway else self._open(home, in_daemon=in_daemon)
         )
@@ -83,7 +89,9 @@ class Engine:
         try:
             checked = msgspec.convert(given, shape, strict=False)
             context = self.as_owner(*msgspec.convert((user_id, namespace, place), _Caller))
-            return function(context, **_with_projects(context, name, asdict(checked)))
+            is_long = table.lookup(name).writes and name not in _SHORT_WRITES
+            with nullcontext() if is_long else self.store.read():
+                return function(context, **_with_projects(context, name, asdict(checked)))
         except msgspec.ValidationError as error:
             raise Refusal(f"bad arguments for {name}: {error}") from None
         except UnicodeEncodeError:
@@ -91,12 +99,17 @@ class Engine:
 
     def upkeep(self, *, patient: bool = True) -> None:
         """Update the followers, pay any erasure that is owed, and save the use counts."""
-        # It loads every follower, for which a hook without a daemon has no time.
-        from ygg.operations import upkeep
-
         if not self.store.read_only:
-            followers = () if self._is_throwaway else upkeep.FOLLOWERS
-            upkeep.run(self.as_owner(), self._upkeep_lock, followers, patient=patient)
+            self._upkeep.run(self.as_owner(), patient=patient)
+
+    @cached_property
+    def _upkeep(self) -> "Upkeep":
+        # It loads every follower, for which a hook without a daemon has no time.
+        from ygg.operations.upkeep import FOLLOWERS, Upkeep
+
+        if self._throwaway:
+            return Upkeep(Path(f"{self._throwaway}.upkeep"), ())
+        return Upkeep(self.context.home.run / "upkeep.lock", FOLLOWERS)
 
     def _open(self, home: Home, *, in_daemon: bool) -> Store:
         own = partial(Store, home.database, analyse)

@@ -25,6 +25,10 @@ def on_commit(home: Home, added: list[Change], _origin: object) -> None:
         drop_hints(home)
 
 
+def lacks_hints(context: Context) -> bool:
+    return not (context.home.run / file_hints.NAME).exists()
+
+
 def follow(context: Context, deleted: list[str]) -> None:
     path = context.home.run / file_hints.NAME
     if deleted:

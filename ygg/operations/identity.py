@@ -55,6 +55,15 @@ def lines(context: Context, db: Db) -> list[str]:
     return [f"{what}: {inert(value)}" for what, value in stated if value]
 
 
+def is_due(context: Context, changed_kinds: set[str]) -> bool:
+    """A person edits the file by hand, and only its time tells."""
+    edited = None
+    with suppress(OSError):
+        edited = context.home.identity.stat().st_mtime_ns
+    before, context.resident[_TOPIC] = context.resident.get(_TOPIC), edited
+    return edited != before or _FIRST_KEY.startswith(tuple(changed_kinds))
+
+
 def follow(context: Context, _deleted: list[str]) -> None:
     sync_identity(context)
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Record
-from ygg.store import spaces
+from ygg.store import directory
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
@@ -19,7 +19,7 @@ from ygg_sync.change import is_local
 
 def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record]:
     uses = context.store.uses.of(db, [memory.key for memory in memories])
-    names = spaces.names(db)
+    names = directory.of(db).space_names
     marks = file_marks(context, db, memories)
     return [
         _record(memory, uses[memory.key], names, marks.get(memory.key, {})) for memory in memories

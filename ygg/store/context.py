@@ -11,7 +11,7 @@ from ygg.store import long_histories, state
 from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.store.scope import Scope
-from ygg.store.sql import Db
+from ygg.store.sql import KEPT, Db
 from ygg.store.store import Store
 from ygg.store.transaction import Transaction
 from ygg.system.home import Home
@@ -41,7 +41,10 @@ class Context:
         return Scope(self.user_id, self.namespace, self.projects(db), self.agent_in)
 
     def projects(self, db: Db) -> Projects:
-        return Projects(db, self.place)
+        here: dict[object, Projects] = db.info[KEPT]
+        if self.place not in here:
+            here[self.place] = Projects(db, self.place)
+        return here[self.place]
 
     def find(self, db: Db, reference: str) -> Memory:
         """The memory that the caller means by an id."""

@@ -24,7 +24,7 @@ from ygg_sync.change import ID_BYTES, Change, InvalidChange, Rejected, id_of, to
 from ygg_sync.merge import TEXT_FIELD
 from ygg_sync.spaces import LOCAL
 
-_LOST_TOPIC = "lost_change"
+LOST_TOPIC = "lost_change"
 _TEXT_START = b'"%s":' % TEXT_FIELD.encode()
 
 
@@ -118,11 +118,11 @@ def _recount(db: Db, slots: Iterable[int]) -> None:
 
 
 def note_lost(db: Db, gone: Iterable[Lost]) -> None:
-    state.put_all(db, _LOST_TOPIC, {each.id.hex(): (each.slot, each.key) for each in gone})
+    state.put_all(db, LOST_TOPIC, {each.id.hex(): (each.slot, each.key) for each in gone})
 
 
 def _noted(db: Db) -> list[Lost]:
-    noted = state.all_of(db, _LOST_TOPIC)
+    noted = state.all_of(db, LOST_TOPIC)
     return [Lost(bytes.fromhex(name), *place) for name, place in noted.items()]
 
 
@@ -146,7 +146,7 @@ def settled(db: Db) -> list[Lost]:
 def forget(db: Db, gone: list[Lost]) -> None:
     # A tombstone that found no change to erase recorded no debt, but a mirror may hold the text.
     changes.owe_erasure(db, lineage.ended_among(db, {each.key for each in gone}))
-    state.put_all(db, _LOST_TOPIC, dict.fromkeys(each.id.hex() for each in gone))
+    state.put_all(db, LOST_TOPIC, dict.fromkeys(each.id.hex() for each in gone))
 
 
 def named(change_id: bytes, key: str) -> Rejected:

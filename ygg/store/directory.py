@@ -20,9 +20,9 @@ from ygg.domain.fences import claim_of, merge_of, token_of
 from ygg.domain.memory import project_key
 from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, Space, names_an_owner
 from ygg.store import spaces, state
-from ygg.store.sql import Db, Prepared
+from ygg.store.sql import KEPT, Db, Prepared
 from ygg.system.projects import GLOBAL
-from ygg_sync.spaces import is_named, space_of
+from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
 if TYPE_CHECKING:
     from ygg_sync.roster import Roster
@@ -35,7 +35,7 @@ _RECORDS = Prepared(
 _PLACEMENTS = Prepared("SELECT project_key, space FROM placements")
 # A process has one store, and its readers may lag a version or two behind the writer.
 _MOST_KEPT = 16
-_kept: dict[str, "Directory"] = {}
+_by_version: dict[str | None, "Directory"] = {}
 
 
 class Waiting(NamedTuple):
@@ -60,16 +60,22 @@ class Directory:
         self.waiting: list[Waiting] = []
         self.recorded = {id: each for id, each in spaces.held(db).items() if id not in self.left}
         self.spaces = {id: self._in_force(space) for id, space in self.recorded.items()}
+        self.space_names = {SHARED: SHARED, LOCAL: LOCAL} | {
+            i: s.name for i, s in self.spaces.items()
+        }
         self.names: dict[str, str] = {}
         self.private: set[str] = set()
         self.merged: dict[str, str] = {}
         self.claims: dict[str, set[str]] = defaultdict(set)
         self.records: dict[str, list[str]] = defaultdict(list)
         self.traces: dict[str, tuple[str, str]] = {}
+        self.traced: dict[str, list[str]] = defaultdict(list)
+        """For each remote and root commit, the names of the projects that have it."""
         self.items = [(id, rule) for id, space in self.spaces.items() for rule in space.rules]
         """The rules, claims and merges of named spaces that are in force."""
         for row in _RECORDS.rows(db):
             self._take(*row)
+        self.in_named_spaces = [key for key, ids in self.claims.items() if any(map(is_named, ids))]
         in_force = {token_of(*each) for each in self.items}
         self.outside = [fence for fence in self.fences if fence.token not in in_force]
         """The fences of what this machine cannot place by itself."""
@@ -124,16 +130,20 @@ class Directory:
             self.claims[key].add(space)
         if seen:
             self.traces[record] = name, seen
+            for field in seen.split("\n"):
+                self.traced[field].append(name)
 
 
 def of(db: Db) -> Directory:
-    if (version := state.version(db)) is None:
-        return Directory(db)
-    if (found := _kept.get(version)) is None:
-        if len(_kept) >= _MOST_KEPT:
-            _kept.clear()
-        found = _kept[version] = Directory(db)
-    return found
+    here: dict[object, Directory] = db.info.get(KEPT, {})
+    if Directory not in here:
+        version = state.version(db)
+        if len(_by_version) >= _MOST_KEPT:
+            _by_version.clear()
+        here[Directory] = _by_version.get(version) or Directory(db)
+        if version:
+            _by_version[version] = here[Directory]
+    return here[Directory]
 
 
 def note_left_projects(db: Db, names: Iterable[str], now: float) -> None:

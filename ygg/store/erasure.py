@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -70,6 +71,13 @@ def pay(store: Store, mirrors: Mapping[str, Mirror], *, patient: bool) -> None:
         ledger.save()  # A crash in the scrub then repeats nothing before it.
         ledger.run(_PAGES, partial(_scrub, store, wait_s))
     ledger.close([*mirrors, _INDEX, _PAGES])
+
+
+def follow(mirrors: Mapping[str, Mirror]) -> None:
+    """With nothing to erase. One that fails holds up no other."""
+    with ExitStack() as each_of_them:
+        for mirror in reversed(list(mirrors.values())):
+            each_of_them.callback(mirror, [])
 
 
 class _Ledger:

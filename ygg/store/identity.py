@@ -89,6 +89,7 @@ class OpenFiles:
         self.is_replaced = False
         self.commits = 0
         """The store has had at least this many."""
+        self._own_mark: wal.Mark | None = None
         self.inode = inode
         self._database = database
         self._inodes = {str(database): inode}
@@ -135,6 +136,9 @@ class OpenFiles:
                 "not have been done. Try again"
             )
 
+    def note_commit(self, mark: wal.Mark) -> None:
+        self.commits, self._own_mark = mark.commits, mark
+
     def take_rewritten(self) -> bool:
         """Whether the file has changed since the last call, as it does at a checkpoint."""
         was, self._is_rewritten = self._is_rewritten, False
@@ -148,10 +152,14 @@ class OpenFiles:
         except FileNotFoundError:
             return False
         if self._witness and (written := (status.st_mtime_ns, status.st_size)) != self._written:
-            if _twice(self._is_overwritten):
+            # After a checkpoint of our own last commit, the log need not be read.
+            if self._own_mark and wal.mark_on_disk(self._database) == self._own_mark:
+                self._commits_on_disk = self._own_mark.commits
+            elif _twice(self._is_overwritten):
                 return False
+            else:
+                self._is_rewritten = True
             self._written = written
-            self._is_rewritten = True
         return True
 
     def _is_overwritten(self) -> bool:

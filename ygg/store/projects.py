@@ -33,6 +33,8 @@ class Projects:
         self._place = place
         self._names, self._private, self._merged = known.names, known.private, known.merged
         self._claims, self._records, self._traces = known.claims, known.records, known.traces
+        self._traced = known.traced
+        self._spaces_of: dict[str, list[str]] = {}
         self.here, self.why_here = self.identify(place) if place else (GLOBAL, "")
         self._outer: list[tuple[str, Place]] = []
         while place and (place := place.outer):
@@ -61,8 +63,11 @@ class Projects:
     def suppose(self, name: str, place: Place) -> None:
         """Answer from now on as if a memory had been saved there. Nothing is written."""
         if self._claims is self.directory.claims:
-            shared = self._claims, self._records, self._traces
-            self._claims, self._records, self._traces = deepcopy(shared)
+            shared = self._claims, self._records, self._traces, self._traced
+            self._claims, self._records, self._traces, self._traced = deepcopy(shared)
+        self._spaces_of.clear()
+        for field in traces.fields_of(place):
+            self._traced[field].append(name)
         key = project_key(name)
         if not self.claims(name):
             self._claims[key] |= set(self._taking(name, place))
@@ -118,7 +123,7 @@ class Projects:
         wanted = Traces.of_fields([field])
         found = [
             name
-            for name in self._mentioning(field)
+            for name in sorted(set(map(self.resolve, self._traced.get(field, ()))))
             if all(map(frozenset.issubset, wanted, self.traces_of(name)))
         ]
         return sorted(found, key=lambda name: not self.same(name, preferred))
@@ -175,7 +180,9 @@ class Projects:
         """Those that claim the project or, if none does, those whose rules match it."""
         if claims := self.claims(name) - {LOCAL}:
             return sorted(filter(is_named, claims))
-        return self._taking(name, self._seen_from(name)) if self.spaces else []
+        if self.spaces and name not in self._spaces_of:
+            self._spaces_of[name] = self._taking(name, self._seen_from(name))
+        return self._spaces_of.get(name, [])
 
     def space_of(self, name: str) -> str:
         """Where the project's next text goes. Refuses rather than choose between two spaces."""
@@ -201,8 +208,8 @@ class Projects:
         if SHARED in self.claims(name):
             return False
         known = self.directory
-        is_suspect = (known.left_projects and known.left_at(name)) or self.waiting_for(name)
-        if is_suspect and SHARED not in self.placements(name) and not self.same(name, GLOBAL):
+        is_new_here = SHARED not in self.placements(name) and not self.same(name, GLOBAL)
+        if is_new_here and (known.left_at(name) or self.waiting_for(name)):
             return True
         return bool(known.outside) and fences.meets(known.outside, name, self._seen_from(name))
 
@@ -256,7 +263,7 @@ class Projects:
         if not self.spaces:
             return None
         own = self.named_spaces(current) if current else []
-        elsewhere = [key for key, claims in self._claims.items() if any(map(is_named, claims))]
+        elsewhere = self.directory.in_named_spaces
         # While a move is under way, some of its memories are still in the space that it leaves.
         earlier = [
             space
@@ -271,6 +278,8 @@ class Projects:
         )
 
     def _with_merged(self, names: Iterable[str]) -> set[str]:
+        if not self._merged:
+            return set(map(project_key, names))
         own = {project_key(self.resolve(name)) for name in names}
         return own | {key for key in self._merged if project_key(self.resolve(key)) in own}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ygg.store import changes, digests, memories, rejects, rosters, spaces
+from ygg.store import changes, digests, directory, memories, rejects, rosters, spaces
 from ygg.store.database import Damaged
 from ygg.store.projects import Projects
 from ygg.store.store import Store
@@ -72,7 +72,7 @@ class StoreHoldings:
 
     def names(self) -> dict[str, str]:
         with self._store.read() as db:
-            return spaces.names(db)
+            return directory.of(db).space_names
 
     def rosters(self) -> dict[str, Roster]:
         with self._store.read() as db:

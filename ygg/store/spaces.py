@@ -1,6 +1,6 @@
 """The named spaces that this machine holds, and those that it has left."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import msgspec
 
@@ -55,9 +55,9 @@ def put(db: Db, space: Space) -> None:
     state.renew_version(db)
 
 
-def note(db: Db, new: Iterable[str]) -> None:
+def note(db: Db, new: Collection[str]) -> None:
     """A space is held from its first change, which may come before its record."""
-    for id in set(new).difference(ids(db)):
+    for id in set(new).difference(ids(db)) if new else ():
         put(db, Space(id, id))
 
 

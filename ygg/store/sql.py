@@ -21,6 +21,8 @@ else:
 
 ON_DAMAGE = "on_damage"
 """Names a function in `Db.info`. It gets positions, and says whether it has mended those rows."""
+KEPT = "kept"
+"""Names a dictionary in `Db.info`, of what was worked out from the directory in this snapshot."""
 EACH = "(SELECT value FROM json_each(?))"
 """For IN: any number of values as one parameter, which `listed` makes."""
 

@@ -1,16 +1,19 @@
 """Small facts of this machine, as JSON by topic and name. They never travel, and hold no text."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
-from ygg.store.sql import Db, Prepared
+from ygg.store.sql import KEPT, Db, Prepared, listed
 
 _VERSION = ("directory", "version")
 _GET = Prepared("SELECT value FROM state WHERE topic = ? AND name = ?")
 _ALL = Prepared("SELECT name, value FROM state WHERE topic = ?")
+_IN_USE = Prepared(
+    "SELECT t.value FROM json_each(?) t WHERE EXISTS (SELECT * FROM state WHERE topic = t.value)"
+)
 _DROP = Prepared("DELETE FROM state WHERE topic = ? AND name = ?")
 _PUT = Prepared("INSERT OR REPLACE INTO state (topic, name, value) VALUES (?, ?, ?)")
 
@@ -22,6 +25,10 @@ def get(db: Db, topic: str, name: str) -> Any:
 
 def all_of(db: Db, topic: str) -> dict[str, Any]:
     return {name: msgspec.json.decode(value) for name, value in _ALL.rows(db, topic)}
+
+
+def topics_in_use(db: Db, among: Iterable[str]) -> set[str]:
+    return {topic for (topic,) in _IN_USE.rows(db, listed(among))}
 
 
 def put(db: Db, topic: str, name: str, value: object) -> None:
@@ -44,6 +51,7 @@ def clear(db: Db, topic: str) -> None:
 def renew_version(db: Db) -> None:
     """Call after any change to what `directory.py` reads. Random, since a write can be undone."""
     put(db, *_VERSION, os.urandom(12).hex())
+    db.info[KEPT] = {}
 
 
 def version(db: Db) -> str | None:

@@ -1,7 +1,12 @@
-"""The store: snapshots to read from, and transactions that add changes."""
+"""The store: snapshots to read from, and transactions that add changes.
+
+A thread has at most one of them open. A `read` within either sees that same one, so a call checks
+the files and loads the directory once, however many functions take part in it.
+"""
 
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,7 +19,7 @@ from ygg.store.connections import Connections
 from ygg.store.damage import Lost
 from ygg.store.database import Damaged, StoreError, Unwritable
 from ygg.store.search_index import Analyse
-from ygg.store.sql import ON_DAMAGE, Db, driver
+from ygg.store.sql import KEPT, ON_DAMAGE, Db, driver
 from ygg.store.transaction import Transaction
 from ygg_sync import atomic
 from ygg_sync.change import Change, InvalidChange, parse
@@ -37,6 +42,11 @@ def unwritable(folder: Path) -> str:
     return f"{folder} is read-only here. Run this outside the sandbox, or allow writing there"
 
 
+class _Open(threading.local):
+    db: Db | None = None
+    is_writing = False
+
+
 class Store:
     def __init__(self, path: Path, analyse: Analyse, *, read_only: bool = False) -> None:
         self.path = path
@@ -51,6 +61,7 @@ class Store:
         self.suspects: set[int] = set()
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
         self._has_met_damage = False
+        self._open = _Open()
         self._turns = turns.Turns(path)
         self.files = identity.OpenFiles(path, self._claim())
         self._connections = Connections(path, self.files.check, read_only_folder=read_only)
@@ -66,35 +77,57 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Db]:
         """One consistent snapshot. It never waits for a writer."""
+        if (db := self._open.db) is not None:
+            with self._naming_failures():
+                yield db
+            return
         self._check_files()
-        with self._naming_failures(), self._connections.readers.connect() as db:
+        with self._naming_failures(), self._connections.readers.connect() as db, self._opening(db):
             db.info[ON_DAMAGE] = self.suspects.update
             driver(db).execute("BEGIN")
             yield db
 
     @contextmanager
+    def _opening(self, db: Db, *, is_writing: bool = False) -> Iterator[None]:
+        outer, self._open.db, self._open.is_writing = self._open.db, db, is_writing
+        db.info[KEPT] = {}
+        try:
+            yield
+        finally:
+            self._open.db, self._open.is_writing = outer, False
+
+    @contextmanager
     def write(self, origin: object = None) -> Iterator[Transaction]:
         """All or nothing, and on disk when the block ends. Keep it short: writers take turns."""
+        self._renew_snapshot()
         if database.log_is_long(self.path):
             with suppress(Unwritable):  # That loses nothing: the log just stays long.
                 self.checkpoint()
-        with self._turn() as db:
+        with self._turn() as db, self._opening(db, is_writing=True):
             raw = driver(db)
             mark, rows_before = wal.current_mark(raw), raw.total_changes
             transaction = Transaction(db, self.analyse)
             db.info[ON_DAMAGE] = partial(self._mend_within, transaction)
             yield transaction
             has_written = raw.total_changes != rows_before
-            commits = wal.mark_commit(raw, mark) if has_written else mark.commits
+            mark = wal.mark_commit(raw, mark) if has_written else mark
             self.files.check()
             db.commit()
-            self.files.commits = commits
+            self.files.note_commit(mark)
             self.files.check()
             if has_written:
                 self.on_logged()
             if transaction.added or transaction.has_dropped:
                 for listener in self.listeners:
                     listener(transaction.added, origin)
+
+    def _renew_snapshot(self) -> None:
+        """A read around a write does not pin the log, and goes on from what was written."""
+        if (db := self._open.db) is not None:
+            assert not self._open.is_writing, "a write cannot begin within another"
+            driver(db).rollback()
+            db.info[KEPT] = {}
+            driver(db).execute("BEGIN")
 
     def checkpoint(self) -> tuple[int, int]:
         """Copy the log into the file. Returns how many pages it has, and how many are copied."""

@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterable
 
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.memory import MEMORY_PREFIXES
-from ygg.store import changes, digests, handovers, lineage, long_histories, projection, spaces
+from ygg.store import (
+    changes,
+    digests,
+    directory,
+    handovers,
+    lineage,
+    long_histories,
+    projection,
+    spaces,
+)
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db
 from ygg_sync import merge
@@ -29,6 +38,10 @@ class Transaction:
             _, following = self._unite(following.changes)
         return added
 
+    def add_new(self, first: Change) -> None:
+        """Under a key that was just made at random, and so has no history to look up."""
+        self._unite([first], is_new=True)
+
     def delete(self, keys: Collection[str]) -> None:
         """Erase these on every machine, also where another machine has moved them meanwhile."""
         self.add(map(tombstone, keys))
@@ -42,18 +55,21 @@ class Transaction:
         projection.update(self.db, {key: [] for key in keys}, self._analyse, known=keys)
         self.has_dropped = True
 
-    def _unite(self, incoming: Iterable[Change]) -> tuple[list[Change], lineage.Consequences]:
+    def _unite(
+        self, incoming: Iterable[Change], *, is_new: bool = False
+    ) -> tuple[list[Change], lineage.Consequences]:
         """The changes that were new, and what has to follow them."""
         by_key: dict[str, list[Change]] = defaultdict(list)
         for change in incoming:
             by_key[change.key].append(change)
         if named := set(map(space_of, by_key)) - {SHARED, LOCAL}:
-            left = spaces.left(self.db)
+            known = directory.of(self.db)
+            left = known.left
             by_key = {key: each for key, each in by_key.items() if space_of(key) not in left}
-            spaces.note(self.db, named - left)
+            spaces.note(self.db, named - left - known.recorded.keys())
         slots = {key: changes.slot_of(key) for key in by_key}
-        brief = self._in_brief(by_key)
-        held = brief or changes.in_slots(self.db, slots)
+        brief = {} if is_new else self._in_brief(by_key)
+        held = brief if brief or is_new else changes.in_slots(self.db, slots)
         added: list[Change] = []
         erased: dict[str, list[Change]] = {}
         touched: dict[str, list[Change]] = {}

@@ -43,12 +43,12 @@ def current_mark(connection: sqlite3.Connection) -> Mark:
     return Mark(*connection.execute(_READ_MARK).fetchone())
 
 
-def mark_commit(connection: sqlite3.Connection, before: Mark) -> int:
-    """Returns the number of commits, with this one."""
+def mark_commit(connection: sqlite3.Connection, before: Mark) -> Mark:
+    """Returns the new mark."""
     token = before.link() << _RANDOM_BITS | int.from_bytes(os.urandom(2)) >> 1
     connection.execute(f"PRAGMA user_version = {before.commits + 1}")
     connection.execute(f"PRAGMA application_id = {token}")
-    return before.commits + 1
+    return Mark(before.schema, before.commits + 1, token)
 
 
 def mark_on_disk(database: Path) -> Mark | None:

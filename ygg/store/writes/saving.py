@@ -48,7 +48,7 @@ def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str,
     if scope.holds_back(fields["project"]):
         fields[META + KEPT_HERE] = BY_FENCE
     key = new_key(space)
-    transaction.add([context.change(key, fields)])
+    transaction.add_new(context.change(key, fields))
     return key, True
 
 
