@@ -70,7 +70,8 @@ class Filter:
         if self.reach:
             lists |= {f"reach_{name}": items for name, items in self.reach._asdict().items()}
         for name, items in lists.items():
-            if items and len(items) <= _LONGEST_SPELT_OUT:
+            # Older SQLite cuts a string in JSON at a NUL, so that name would no longer match.
+            if items and (len(items) <= _LONGEST_SPELT_OUT or "\0" in "".join(items)):
                 values |= {f"{name}__{at}": item for at, item in enumerate(items)}
             elif items is not None:
                 values[name] = listed(items)
@@ -80,8 +81,8 @@ class Filter:
 
 def _conditions(shape: _Shape) -> ColumnElement[bool]:
     def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
-        spelt_out = [bindparam(one) for one in shape.parameters if one.startswith(f"{name}__")]
-        return column.in_(spelt_out or each(name))
+        spelt_out = [one for one in shape.parameters if one.startswith(f"{name}__")]
+        return column.in_([bindparam(one) for one in spelt_out] if spelt_out else each(name))
 
     given, project = {one.partition("__")[0] for one in shape.parameters}, memories.c.project_key
     found = [memories.c[name] == bindparam(name) for name in _TEXT_FIELDS if name in given]

@@ -30,6 +30,8 @@ Db = Connection
 
 ON_DAMAGE = "on_damage"
 """Names a function in `Db.info`. It gets positions, and says whether it has mended those rows."""
+KEPT = "kept"
+"""Names a dictionary in `Db.info`, of what was worked out from the directory in this snapshot."""
 LIMIT = bindparam("limit", type_=Integer) + 0
 """Given a bare parameter as its limit, recent SQLite compiles a statement again for each run."""
 
@@ -46,7 +48,7 @@ class _Compiler(SQLiteCompiler):
     def visit_bindparam(self, bindparam: Any, *args: Any, **options: Any) -> Any:
         """Constants become part of the text, so SQLite can see that a partial index applies."""
         options["literal_binds"] = not bindparam.required
-        return super().visit_bindparam(bindparam, *args, **options)
+        return super().visit_bindparam(bindparam, *args, **options)  # type: ignore[no-untyped-call]
 
     def get_from_hint_text(self, table: object, text: str | None) -> str | None:
         """Makes `with_hint` work, for NOT INDEXED."""
