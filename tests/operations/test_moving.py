@@ -106,7 +106,7 @@ def test_a_memory_kept_local_on_purpose_does_not_go_with_its_project(local, work
 def test_a_move_that_stops_half_way_loses_nothing_and_can_be_finished(
     local, work, monkeypatch, source, target
 ):
-    monkeypatch.setattr(moving, "_BATCH_MEMORIES", 2)
+    monkeypatch.setattr(moving, "MEMORIES_PER_WRITE", 2)
     move(local, "billing", source)
     ids = [local.save("Note 0", project="billing")]
     ids += [local.save(f"Note {n}", project="billing", solves=ids[0]) for n in range(1, 5)]

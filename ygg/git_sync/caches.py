@@ -10,6 +10,7 @@ from ygg.errors import Busy, YggError, explain
 from ygg.system.home import Home
 from ygg_sync import atomic
 from ygg_sync.atomic import PRIVATE_FOLDER
+from ygg_sync.change import is_local
 from ygg_sync.locks import Lock
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class GitHome:
 def remove_caches(context: "Context", deleted: list[str]) -> None:
     """Remove the workspace of a sync that was killed and, after a delete, every cache too."""
     git = GitHome(context.home)
-    erases = any(not key.startswith("loc_") for key in deleted)
+    erases = not all(map(is_local, deleted))
     if not os.path.exists(git.path if erases else git.work):
         return
     try:

@@ -14,12 +14,10 @@ from ygg.store.handovers import quoting as quoting_handovers
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.store.transaction import batches
 from ygg.system.home import damaged_files
 from ygg_sync import atomic
 from ygg_sync.spaces import is_named
-
-# Short transactions let other writers in between.
-_BATCH_MEMORIES = 1000
 
 
 def delete(context: Context, id: str) -> Deleted:
@@ -57,9 +55,9 @@ def reset(
     handed = [key for key in handed if is_whole and (only is None or key in only)]
     if not dry_run:
         handovers.erase(context, handed)
-        for start in range(0, len(keys), _BATCH_MEMORIES):
+        for batch in batches(keys):
             with context.store.write() as transaction:
-                transaction.delete(keys[start : start + _BATCH_MEMORIES])
+                transaction.delete(batch)
     result: Json = {"deleted": len(keys), "dry_run": dry_run}
     if handed:
         result["handovers"] = len(handed)

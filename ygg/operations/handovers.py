@@ -153,7 +153,7 @@ def recent(
     for key, handover in handovers.newest_first(db, family):
         is_in_reach = not reach or reach.holds(space_of(key), project_key(handover.project))
         is_new = handover.at >= oldest and handover.conversation not in seen
-        if is_in_reach and is_new and _is_own(context, handover):
+        if is_in_reach and is_new and context.owns(handover):
             seen.add(handover.conversation)
             yield key, handover
 
@@ -165,7 +165,7 @@ def keys_of(
     return [
         key
         for key, handover in handovers.newest_first(db, family)
-        if _is_own(context, handover) or (every_namespace and handover.user_id == context.user_id)
+        if context.owns(handover) or (every_namespace and handover.user_id == context.user_id)
     ]
 
 
@@ -184,10 +184,6 @@ def expire(context: Context) -> None:
     if expired:
         with context.store.write() as transaction:
             transaction.add(map(tombstone, expired))
-
-
-def _is_own(context: Context, handover: Handover) -> bool:
-    return (handover.user_id, handover.namespace) == (context.user_id, context.namespace)
 
 
 def _label(text: str) -> str:

@@ -11,16 +11,13 @@ from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.store.transaction import Transaction
+from ygg.store.transaction import MEMORIES_PER_WRITE, Transaction
 from ygg.store.writes import fencing, handing_over
 from ygg.store.writes.claiming import note_traces, set_record
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import may_relate
 from ygg_sync.change import tombstone
 from ygg_sync.spaces import LOCAL, SHARED, key_in, space_of
-
-# Short transactions let other writers in between.
-_BATCH_MEMORIES = 500
 
 
 def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
@@ -81,7 +78,7 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
         where = _to_move(projects, name, target)
         for each in {target, *projects.named_spaces(name)}:
             fencing.consent(context, transaction, each, [fences.claim_of(name)])
-        batch = _with_related(db, memories.by_age(db, where, _BATCH_MEMORIES), where)
+        batch = _with_related(db, memories.by_age(db, where, MEMORIES_PER_WRITE), where)
         move(context, transaction, batch, target, name)
         left = memories.count(db, where)
         # New saves go to the target at once, unless that would strand local memories half-way.

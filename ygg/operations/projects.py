@@ -11,7 +11,7 @@ from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import KNOWN_REMOTE, NAME_TAKEN, SHARED_ROOT, Projects
 from ygg.store.sql import Db
-from ygg.store.transaction import Transaction
+from ygg.store.transaction import Transaction, batches
 from ygg.store.writes.claiming import set_record
 from ygg.store.writes.editing import project_fields
 from ygg.system.projects import (
@@ -27,7 +27,6 @@ from ygg.system.projects import (
 )
 from ygg_sync.spaces import LOCAL, SHARED, space_of
 
-_BATCH_MEMORIES = 1000
 _WHY = {
     BY_CALLER: "YGG_PROJECT names it",
     BY_MARKER: f"a {MARKER_FILE} file names it",
@@ -182,9 +181,8 @@ def merge_projects(context: Context, project: str, into: str) -> Json:
             keys = [key for key in keys if space_of(key) == LOCAL]
         else:
             keys = [key for key in keys if space_of(key) in (LOCAL, projects.space_of(target))]
-    for start in range(0, len(keys), _BATCH_MEMORIES):
+    for batch in batches(keys):
         with context.store.write() as transaction:
-            batch = keys[start : start + _BATCH_MEMORIES]
             held = changes.of_keys(transaction.db, batch)
             transaction.add(
                 context.change(key, project_fields(target, memory), held[key])

@@ -124,9 +124,9 @@ class _Walk:
                 first_row, is_cut = (0 if scores else rows[-1]), True
             left -= len(rows)
             leading.append(clause.expression)
-            before = scores.get
-            for row in rows:
-                scores[row] = before(row, 0.0) + clause.weight
+            again = {row: scores[row] + clause.weight for row in scores.keys() & rows}
+            scores |= dict.fromkeys(rows, clause.weight)
+            scores |= again
         if len(scores) > self.wanted:
             self._refine(scores, f"({' OR '.join(leading)})", common, first_row)
             if is_cut or self._is_crowded(scores):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
 from ygg.store import long_histories, state
@@ -45,6 +46,9 @@ class Context:
         if self.place not in here:
             here[self.place] = Projects(db, self.place)
         return here[self.place]
+
+    def owns(self, record: Memory | Handover) -> bool:
+        return (record.user_id, record.namespace) == (self.user_id, self.namespace)
 
     def find(self, db: Db, reference: str) -> Memory:
         """The memory that the caller means by an id."""

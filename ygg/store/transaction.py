@@ -1,7 +1,8 @@
 """Adding and dropping changes within one write, with every projection kept in step."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.memory import MEMORY_PREFIXES
@@ -20,6 +21,14 @@ from ygg.store.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change, tombstone
 from ygg_sync.spaces import LOCAL, SHARED, space_of
+
+MEMORIES_PER_WRITE = 500
+"""Long work is cut into transactions of this many, so that no other writer waits long."""
+_Item = TypeVar("_Item")
+
+
+def batches(items: Sequence[_Item], size: int = MEMORIES_PER_WRITE) -> Iterator[Sequence[_Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 class Transaction:

@@ -19,6 +19,9 @@ class Use(NamedTuple):
     last_at: float | None = None
 
 
+_NEVER = Use()
+
+
 class UseCounts:
     """Counts in memory and saves later, so that a read never waits for a write."""
 
@@ -33,7 +36,7 @@ class UseCounts:
     def count(self, keys: Iterable[str], now: float) -> None:
         with self._lock:
             for key in keys:
-                self._unsaved[key] = Use(self._unsaved.get(key, Use()).times + 1, now)
+                self._unsaved[key] = Use(self._unsaved.get(key, _NEVER).times + 1, now)
 
     def of(self, db: Db, keys: list[str]) -> dict[str, Use]:
         return _added(db, keys, self._unsaved)
@@ -49,8 +52,8 @@ def _added(db: Db, keys: list[str], unsaved: dict[str, Use]) -> dict[str, Use]:
     saved = {key: Use(times, last_at) for key, times, last_at in _READ.rows(db, listed(keys))}
     uses = {}
     for key in keys:
-        old, new = saved.get(key, Use()), unsaved.get(key, Use())
-        uses[key] = Use(old.times + new.times, new.last_at or old.last_at)
+        old, new = saved.get(key, _NEVER), unsaved.get(key, _NEVER)
+        uses[key] = Use(old.times + new.times, new.last_at) if new.times else old
     return uses
 
 

@@ -259,7 +259,10 @@ class SpaceWorld:
 def simulate(seed, new_local, kind=SpaceWorld):
     """Keys come from the seed, and a move takes several batches."""
     chance = random.Random(seed)
-    with patch.object(moving, "_BATCH_MEMORIES", 2), patch.object(os, "urandom", chance.randbytes):
+    with (
+        patch.object(moving, "MEMORIES_PER_WRITE", 2),
+        patch.object(os, "urandom", chance.randbytes),
+    ):
         world = kind(seed, new_local)
         try:
             return world.run()

@@ -75,7 +75,7 @@ class Shortcut:
 
     def _belongs(self, db: Db, memory: Memory) -> bool:
         context = self.notes.context
-        is_own = (memory.user_id, memory.namespace) == (context.user_id, context.namespace)
+        is_own = context.owns(memory)
         return is_own and space_of(memory.key) in holding.held(db)
 
     def _find(

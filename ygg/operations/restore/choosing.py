@@ -128,7 +128,7 @@ class Restore:
         for fate in self._plan.fates:
             if family is not None and project_key(fate.project) not in family:
                 continue
-            if (fate.memory.user_id, fate.memory.namespace) == (context.user_id, context.namespace):
+            if context.owns(fate.memory):
                 own.append(fate)
             else:
                 self._of_others += fate.can_return

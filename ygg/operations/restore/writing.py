@@ -9,7 +9,7 @@ from ygg.operations.restore.planning import Fate, RestorePlan
 from ygg.store import changes, lineage, memories, queries, spaces
 from ygg.store.context import Context
 from ygg.store.sql import Db
-from ygg.store.transaction import Transaction
+from ygg.store.transaction import Transaction, batches
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.relating import may_relate
 from ygg_sync import change as change_format
@@ -18,8 +18,6 @@ from ygg_sync.spaces import is_named, space_of
 
 # Stands for the machine's name, so that two machines which restore write equal changes.
 _NODE = "restore"
-# Short transactions let other writers in between.
-_BATCH_MEMORIES = 500
 
 
 def write(
@@ -41,8 +39,8 @@ def write(
             if is_named(space) and projects.named_spaces(project) == [space]:
                 space_for_new(context, transaction, projects, project)
     waiting: list[Edge] = []
-    for start in range(0, len(chosen), _BATCH_MEMORIES):
-        batch = chosen[start : start + _BATCH_MEMORIES]
+    done = 0
+    for batch in batches(chosen):
         with context.store.write() as transaction:
             transaction.add(
                 change for fate in batch for change in _history(transaction.db, plan, fate)
@@ -55,7 +53,8 @@ def write(
         for fate in batch:
             if fate.key not in stored:
                 fate.obstacle = fate.obstacle or "another machine deleted it meanwhile. Try again"
-        progress(start + len(batch))
+        done += len(batch)
+        progress(done)
 
 
 def _history(db: Db, plan: RestorePlan, fate: Fate) -> list[Change]:

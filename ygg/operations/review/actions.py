@@ -26,6 +26,7 @@ from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
+from ygg.store.transaction import batches
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import SUPERSEDES
 from ygg.store.writes.saving import new_fields
@@ -140,10 +141,10 @@ def review_apply(
     groups = [each.memories for each in found if each.safe and kind in (None, each.kind)]
     groups = groups[: limit or None]
     batch, merged, archived = None, 0, []
-    for start in range(0, len(groups), _MERGES_AT_ONCE):
+    for some in batches(groups, _MERGES_AT_ONCE):
         with context.store.write() as transaction:
             db = transaction.db
-            for survivor, *losers in _unchanged(db, groups[start : start + _MERGES_AT_ONCE]):
+            for survivor, *losers in _unchanged(db, some):
                 # One at a time, since a merge may move an edge that the next one has to move again.
                 batch = journal.write(context, transaction, _merge(db, survivor, losers), batch)
                 merged += 1
@@ -151,7 +152,7 @@ def review_apply(
     return {"batch": batch, "merged": merged, "archived": archived, "skipped": len(groups) - merged}
 
 
-def _unchanged(db: Db, groups: list[list[Memory]]) -> list[list[Memory]]:
+def _unchanged(db: Db, groups: Sequence[list[Memory]]) -> list[list[Memory]]:
     """The groups that are still as they were found, and whose ages are certain."""
     keys = [memory.key for group in groups for memory in group]
     now, held = memories.get_many(db, keys), changes.of_keys(db, keys)

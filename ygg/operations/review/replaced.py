@@ -49,9 +49,9 @@ class _Stance(NamedTuple):
 
 def by(new: Memory, earlier: Iterable[Memory]) -> Iterator[tuple[Memory, str]]:
     """Those of one project's memories that `new` seems to replace, each with the reason."""
-    stance = _stance(new.content[:_READ_CHARACTERS])
+    stance, package = _stance(new.content[:_READ_CHARACTERS]), new.package
     for old in earlier:
-        is_comparable = old.package == new.package and old.content != new.content
+        is_comparable = old.package == package and old.content != new.content
         if is_comparable and (why := _why(stance, _stance(old.content[:_READ_CHARACTERS]))):
             yield old, why
 
@@ -78,13 +78,13 @@ def _why(new: _Stance, old: _Stance) -> str:
             return f"has {min(new.tools[kind])} in place of {min(old.tools[kind])}"
     if dropped := new.rejected & old.chosen:
         return f"drops {min(dropped)}"
-    if new.subject.isdisjoint(old.subject):
+    if not (overlap := _overlap(new.subject, old.subject)):
         return ""
     if new.chosen and old.chosen and new.chosen.isdisjoint(old.chosen):
         choices = wording_of(" ".join(new.chosen | old.chosen)).words
         if _overlap(new.subject - choices, old.subject - choices) >= _SAME_SUBJECT:
             return "makes another choice"
-    if _overlap(new.subject, old.subject) >= _SAME_SENTENCE:
+    if overlap >= _SAME_SENTENCE:
         if differ_in_number(new.wording, old.wording) and new.subject == old.subject:
             return "gives another number"
         if opposition(new.wording, old.wording):
@@ -93,10 +93,12 @@ def _why(new: _Stance, old: _Stance) -> str:
 
 
 def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    return len(one & other) / max(1, len(one | other))
+    shared = len(one & other)
+    return shared / max(1, len(one) + len(other) - shared)
 
 
-@lru_cache(maxsize=2 * MOST_COMPARED)
+# Room for all that one save compares. With less, each would be dropped just before its next use.
+@lru_cache(maxsize=(len(TYPES) + 1) * MOST_COMPARED)
 def _stance(text: str) -> _Stance:
     lower, wording = text.casefold(), wording_of(text)
     rejected = _names(name for pair in _REJECTED.findall(lower) for name in pair)
