@@ -7,6 +7,7 @@ A permission counts from the moment anyone gives it. A prohibition binds only th
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import permutations
 
 SHARED, LOCAL, GLOBAL = "shared", "local", "global"
 
@@ -68,10 +69,20 @@ class Memory:
 
     def following(self, id):
         """The ids under which a text that was written under this one may turn up."""
+        ways = [(step.old, step.new) for step in self.steps if step.new]
+        if self.has_branched:
+            pairs = permutations(self.spaces, 2)
+            ways += [(old, new) for old, new in pairs if self.spaces[old] == self.spaces[new]]
         found = {id}
-        while more := {s.new for s in self.steps if s.old in found and s.new} - found:
+        while more := {new for old, new in ways if old in found} - found:
             found |= more
         return found
+
+    @property
+    def has_branched(self):
+        """Whether it went two ways. Two ids that then meet in one space become one."""
+        ways = {(step.old, step.new) for step in self.steps if step.new}
+        return len({old for old, _ in ways}) < len(ways)
 
     @property
     def has_forked(self):

@@ -38,7 +38,7 @@ class Oracle:
                 olds += [id for id in moved if model.was_admitted(machine, memory.spaces[id])]
                 has_cause = any(model.texts[text].is_stray for text in each.texts)
                 self.demand(
-                    has_cause or memory.was_relabelled or memory.has_forked,
+                    has_cause or memory.was_relabelled or memory.has_forked or memory.has_branched,
                     "kept-after-move",
                     f"{machine} made {each}, although every text went along",
                 )
