@@ -25,8 +25,8 @@ from ygg.errors import DaemonUnreachable, Refusal, YggError
 from ygg.operations.engine import Engine
 from ygg.system.home import Home
 from ygg.system.settings import Settings
-from ygg_sync.change import is_local
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.spaces import LOCAL, SHARED, space_of
 
 _MARKER = re.compile(rb"zq\d{3}qz")
 # An idle loop waits this long for a socket, and then counts ten times as much as having passed.
@@ -227,8 +227,8 @@ class Machine:
         return markers_in(b"\n".join([self._database.read(), *map(Path.read_bytes, files)]))
 
     def label(self, id):
-        """Two machines can give their local copies of a memory the same id."""
-        return f"{id}@{self}" if is_local(id) else id
+        """Two machines' `local`, or two people's `shared`, can give a memory the same id."""
+        return id + {LOCAL: f"@{self}", SHARED: f"@{self.person}"}.get(space_of(id), "")
 
     def _read(self, record):
         texts = markers_in(msgspec.json.encode(self.client.history(record["id"])))

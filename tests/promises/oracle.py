@@ -87,7 +87,8 @@ class Oracle:
         self.demand(space in memory.spaces.values() or is_chosen, "restored-wider", what)
         if not (memory.deletes or any(move.space == space for move in moves)):
             heard = model.heard[machine][space]
-            has_left = any(s.old == restored["id"] and s.fact in heard for s in memory.steps)
+            old = machine.label(restored["id"])
+            has_left = any(s.old == old and s.fact in heard for s in memory.steps)
             has_returned = any(memory.spaces.get(s.new) == space for s in memory.steps_of("move"))
             self.demand(not has_left or has_returned, "restored-a-move", what)
 

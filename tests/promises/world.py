@@ -319,7 +319,12 @@ class World:
         machine = self._any(self._trusted())
         if len(self.spaces) < len(_SPACE_NAMES):
             known = [space_on(machine, SHARED), *self._spaces_of(machine)]
-            known = [each for each in known if self.model.knows_members(machine, each)]
+            known = [
+                each
+                for each in known
+                if self.model.knows_members(machine, each)
+                if self.model.members(each) <= self.model.reached(machine, each)
+            ]
             self._new_space(machine, like=self._any([None, *known]))
 
     def add_rule(self):
