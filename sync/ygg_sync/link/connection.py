@@ -155,6 +155,8 @@ class Connection:
         finally:
             self.close()
             reader.cancel()
+            if isinstance(self._socket, aiohttp.ClientWebSocketResponse):
+                await self._socket.close()  # At once, after the abort. Else aiohttp logs a leak.
 
     def _call(self, call: Callable[[], None]) -> None:
         self._calls.append(call)
