@@ -20,6 +20,7 @@ def shell(host, command):
         "codex": ("exec_command", {"cmd": command}),
         "gemini": ("run_shell_command", {"command": command}),
         "opencode": ("bash", {"command": command, "description": "Run it"}),
+        "kilo": ("bash", {"command": command, "description": "Run it"}),
     }[host]
     return {"name": name, "arguments": arguments}
 
@@ -31,6 +32,7 @@ def read(host, path):
         "claude": ("Read", "file_path"),
         "gemini": ("read_file", "file_path"),
         "opencode": ("read", "filePath"),
+        "kilo": ("read", "filePath"),
     }[host]
     return {"name": name, "arguments": {key: str(path)}}
 

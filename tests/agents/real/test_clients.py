@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.real.world import HOSTS, MODEL, User, call
+from tests.agents.real.world import HOSTS, MODEL, UNASKED, User, call
 from tests.support.machine import eventually
+from tests.support.samples import write
+from tests.support.spaces import ACME, clone
+from ygg.system.claude_folders import slug_of
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 
@@ -40,7 +43,9 @@ def test_the_first_request_has_the_brief_the_prompts_memories_and_the_tools(user
     assert user.run("git", "status", "--porcelain", "--ignored").out == ""
 
 
-@pytest.mark.parametrize(("saver", "reader"), [("claude", "gemini"), ("codex", "opencode")])
+@pytest.mark.parametrize(
+    ("saver", "reader"), [("claude", "gemini"), ("codex", "opencode"), ("kilo", "claude")]
+)
 def test_what_one_client_saves_another_recalls_on_a_linked_machine(world, saver, reader):
     laptop, desktop = User(world, "laptop"), User(world, "desktop")
     for user, host in ((laptop, saver), (desktop, reader)):
@@ -100,6 +105,31 @@ def test_a_finished_turn_reaches_the_distilling_model(user, host):
     user.ask(host, f"{LESSON}, so from now on we let them cool in the kiln overnight. " * 30)
     question = user.world.folder / "distilled.json"
     eventually(lambda: question.exists() and LESSON in question.read_text())
+
+
+def test_claudes_own_notes_are_seeded_into_the_project_that_wrote_them(user):
+    write(user.home / ".claude/settings.json", '{"autoMemoryDirectory": "~/notes"}')
+    user.ygg("config", "set", "distill_url", f"{MODEL}/v1")
+    user.ygg("space", "new", "work", "--remote", ACME)
+    user.project = clone(user.home / ("é" * 100) / ("x" * 100), "https://github.com/acme/payroll")
+    note = {"file_path": str(user.home / "notes/pay.md"), "content": "---\nname: pay\n---\nMonthly"}
+    user.ask("claude", "hi", {"name": "Write", "arguments": note}, options=UNASKED["claude"])
+    assert (user.home / ".claude/projects" / slug_of(str(user.project))).is_dir()
+
+    user.ygg("seed", "--yes")
+    (memory,) = user.ygg("list", "--json").json
+    assert (memory["project"], memory["space"]) == ("payroll", "work")
+    assert "REDACTED" not in str(memory)
+
+
+def test_kilo_gets_the_brief_once_beside_opencode_and_when_it_resumes(user):
+    user.ygg("remember", STATUS, "--type", "project_status")
+    user.ygg("install", "--yes", "--host", "kilo", "--host", "opencode")
+    assert user.ask("kilo", "The codeword is marzipan")[0].count(STATUS) == 1
+    user.run("kilo", "run", "--continue", "Go on")
+    _, resumed = (user.world.folder / "requests.jsonl").read_text().split("\n")[:-1]
+    assert (resumed.count(STATUS), "marzipan" in resumed) == (1, True)
+    user.ygg("doctor")
 
 
 def test_gemini_resumes_with_the_message_that_carried_the_brief(user):

@@ -23,6 +23,7 @@ def edit_and_fail(host, path):
         ],
         "opencode": [("write", {"filePath": path}), ("bash", {"command": FAILING})],
     }
+    calls["kilo"] = calls["opencode"]
     (writer, file), (shell, command) = calls[host]
     content = {} if host == "codex" else {"content": "on = 1\n"}
     return {"name": writer, "arguments": file | content}, {"name": shell, "arguments": command}

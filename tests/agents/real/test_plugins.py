@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.real.world import call
+from tests.support.machine import eventually
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 
@@ -56,6 +57,19 @@ def test_the_plugin_is_enough_on_its_own(with_uv, checkout, host):
     assert set(checkout.rglob("*")) == files
     assert user.run("git", "status", "--porcelain", "--ignored").out == ""
     assert user.ygg("install", "--host", host, "--dry-run", "--json").json["changes"] == []
+
+
+def test_the_plugins_last_hook_leaves_a_hand_over(with_uv, checkout, tmp_path):
+    """Only SessionEnd is left to write it, which Claude Code gives 1.5 s whatever a plugin asks."""
+    user, plugin = with_uv, shutil.copytree(checkout, tmp_path / "plugin")
+    hooks = json.loads((path := plugin / ".claude-plugin/hooks.json").read_text())
+    del hooks["hooks"]["Stop"]
+    path.write_text(json.dumps(hooks))
+    user.ygg("config", "set", "handover", "on", env={"YGG_AUTOSTART": "off"})
+    user.run("claude", "plugin", "marketplace", "add", plugin)
+    user.run("claude", "plugin", "install", "ygg@ygg")
+    user.ask("claude", "Make the kiln controller survive a power cut")
+    eventually(lambda: "power cut" in user.ygg("handover").out)
 
 
 def test_the_plugin_blocks_no_prompt_when_uv_fails(user, checkout):

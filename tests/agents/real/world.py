@@ -13,10 +13,11 @@ VERSIONS = {
     "@openai/codex": "0.177.3",
     "@google/gemini-cli": "0.72.0",
     "opencode-ai": "1.19.5",
+    "@kilocode/cli": "7.7.7",
     "@anthropic-ai/mcpb": "2.1.2",
 }
-HOSTS = ("claude", "codex", "gemini", "opencode")
-# Installed apart, so that a test of the first four does not wait for these.
+HOSTS = ("claude", "codex", "gemini", "opencode", "kilo")
+# Installed apart, so that a test of the first five does not wait for these.
 MORE_VERSIONS = {
     "@github/copilot": "1.0.102",
     "@qwen-code/qwen-code": "0.24.4",
@@ -32,6 +33,7 @@ _TOOL_PREFIX = {
     "codex": "mcp__yggdrasil.",
     "gemini": "mcp_yggdrasil_",
     "opencode": "yggdrasil_",
+    "kilo": "yggdrasil_",
     "copilot": "yggdrasil-",
     "qwen": "mcp__yggdrasil__",
     "pi": "mcp__yggdrasil__",
@@ -42,6 +44,7 @@ _HEADLESS = {
     "codex": ["exec"],
     "gemini": ["-m", "gemini-2.5-flash", "-p"],
     "opencode": ["run"],
+    "kilo": ["run"],
     "copilot": ["--allow-all-tools", "-p"],
     "qwen": ["-p"],
     "pi": ["--model", "mock/m", "-p"],
@@ -53,6 +56,7 @@ UNASKED = {
     "codex": ["--sandbox", "danger-full-access"],
     "gemini": ["--approval-mode", "yolo"],
     "opencode": [],
+    "kilo": [],
 }
 _VARIABLES = {
     "LANG": "C.UTF-8",
@@ -63,9 +67,12 @@ _VARIABLES = {
     **dict.fromkeys(
         """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER
         OPENCODE_DISABLE_AUTOUPDATE OPENCODE_DISABLE_MODELS_FETCH OPENCODE_DISABLE_DEFAULT_PLUGINS
-        OPENCODE_DISABLE_LSP_DOWNLOAD""".split(),
+        OPENCODE_DISABLE_LSP_DOWNLOAD KILO_DISABLE_AUTOUPDATE KILO_DISABLE_MODELS_FETCH
+        KILO_DISABLE_DEFAULT_PLUGINS KILO_DISABLE_LSP_DOWNLOAD KILO_DISABLE_SESSION_INGEST
+        KILO_DISABLE_PRESENCE""".split(),
         "1",
     ),
+    "KILO_TELEMETRY_LEVEL": "off",
 }
 _PROVIDER = {
     "npm": "@ai-sdk/openai-compatible",
@@ -95,8 +102,11 @@ wire_api = "responses"
   "general": {"enableAutoUpdate": false}
 }
 """,
-    ".config/opencode/opencode.jsonc": "// For the mock.\n"
-    + json.dumps({"model": "mock/m", "provider": {"mock": _PROVIDER}}, indent=2),
+    **dict.fromkeys(
+        (".config/opencode/opencode.jsonc", ".config/kilo/kilo.jsonc"),
+        "// For the mock.\n"
+        + json.dumps({"model": "mock/m", "provider": {"mock": _PROVIDER}}, indent=2),
+    ),
 }
 
 
