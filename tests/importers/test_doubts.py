@@ -96,18 +96,33 @@ def test_another_projects_edit_does_not_follow_a_note_into_its_space(
     assert [line for line in lines_of(local) if b"Salaries" in line] == []
 
 
-def test_a_note_that_stayed_follows_its_file_and_can_be_moved(ygg, local, notes, payroll):
+@pytest.mark.parametrize("project", ["blog", "imported"])
+def test_a_note_that_stayed_follows_its_file_and_can_be_moved(ygg, local, notes, payroll, project):
     note(notes / "old.md", "expired")
     (kept,) = ygg.json("seed")["kept_local"]
     assert kept["file"] == str(notes / "old.md")
     note(notes / "old.md", "expired", "Other text")
     assert ygg.json("seed")["updated"] == 1
-    ygg("edit", local.list_memories()[0]["id"], "--project", "blog", "--space", "shared")
+    ygg("edit", local.list_memories()[0]["id"], "--project", project, "--space", "shared")
     ygg("seed")
-    assert places(local) == [("old", "blog", "shared")]
+    assert places(local) == [("old", project, "shared")]
     note(notes / "old.md", "expired", "Salaries are paid monthly")
     ygg("seed", code=1)
     assert [line for line in lines_of(local, "shared") if b"Salaries" in line] == []
+
+
+def test_a_note_that_was_filed_in_the_wrong_space_is_named_with_its_cure(
+    ygg, local, notes, payroll, blog, monkeypatch
+):
+    transcript = converse(blog, "a", note(notes / "pay.md", "a"))
+    ygg("seed")
+    transcript.unlink()
+    converse(payroll, "a")
+    cure = ygg("seed", code=1).err.split("`")[1].split()
+    monkeypatch.chdir(payroll)
+    ygg(*cure[1:])
+    ygg("seed")
+    assert places(local) == [("pay", "payroll", "work")]
 
 
 def test_a_named_project_settles_the_doubt(ygg, local, notes):

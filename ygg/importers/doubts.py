@@ -22,6 +22,11 @@ def about(directory: str) -> str:
     return LOST_FOLDER if folders.is_lost(directory) else ""
 
 
+def is_a_guess(doubt: str, project: str) -> bool:
+    """Whether something points to this project, so that a memory already in it may be updated."""
+    return doubt != FILED_ELSEWHERE and project != folders.UNNAMED
+
+
 class Doubts:
     def __init__(self, db: Db, projects: Projects, *, has_left_a_space: bool) -> None:
         self._db, self._projects = db, projects

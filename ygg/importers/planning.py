@@ -1,6 +1,7 @@
 """Comparing a batch with the store, to find the changes that importing it makes."""
 
 import os
+import shlex
 from collections.abc import Container, Sequence
 from functools import cache, partial
 
@@ -18,7 +19,7 @@ from ygg.domain.memory import (
 )
 from ygg.errors import Refusal
 from ygg.importers import folders, repositories
-from ygg.importers.doubts import Doubts
+from ygg.importers.doubts import Doubts, is_a_guess
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import SourceRelation, Tombstone
@@ -214,10 +215,13 @@ class ImportPlan:
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
-        if draft.doubt and "project" in differences:  # What was known then outranks a guess.
+        if draft.doubt and (
+            "project" in differences or not is_a_guess(draft.doubt, draft.fields["project"])
+        ):
             if TEXT_FIELD in differences and space_of(key) != LOCAL:
                 reason = f"it has changed, but {draft.doubt}. Use `ygg edit` on its memory"
                 return self._report.skip(reason=reason, **draft.where)
+            # What was known at the last import outranks a guess.
             differences = {name: differences[name] for name in differences.keys() - _FILING}
         is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
         if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
@@ -227,7 +231,8 @@ class ImportPlan:
             self._report.duplicates += 1
             return
         if is_elsewhere:
-            reason = "its project is now one of another space. Move it with `ygg edit --project`"
+            cure = f"ygg edit {key} --project {shlex.quote(differences['project'])}"
+            reason = f"its project is now one of another space. In that one's folder, run `{cure}`"
             self._report.skip(reason=reason, **draft.where)
             return
         self._report.updated += 1
