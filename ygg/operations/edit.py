@@ -117,7 +117,7 @@ def _move_with(
     name = projects.resolve((memory.project if project is None else project).strip())
     guard.check_fields({"project": name})
     if space is None:
-        follows = memory.space == SHARED and not projects.same(name, memory.project)
+        follows = memory.space == SHARED
         return (
             (projects.space_of(name), name) if follows and projects.has_left_shared(name) else None
         )
