@@ -1,15 +1,11 @@
 """What users of yggdrasil-memory 0.16 type, send and parse. docs/migrating.md has the rest."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 
 from tests.support import platforms
-from ygg import Client
 from ygg.cli.main import root
 from ygg.operations.tools.catalog import TOOLS
 from ygg.system.home import Home
@@ -76,7 +72,6 @@ DEFAULTS = {
     "sync_repo": "",
     "sync_host": "",
     "sync_port": "42070",
-    "sync_insecure": "0",
     "port": "42069",
     "recall_limit": "3",
 }
@@ -241,12 +236,3 @@ def test_rest_keeps_owners_apart_and_its_shapes(machine):
     remote = {"YGG_HOME": str(machine.home.with_name("other")), "YGG_ENGINE_URL": machine.url}
     asked = machine.run("health", env=remote | {"YGG_TOKEN": machine.client.home.token()})
     assert asked.json["memory_count"] == 1
-
-
-def test_the_job_that_release_01_wrote_into_services_still_runs(tmp_path):
-    home = tmp_path / "home"
-    command = [sys.executable, "-m", "ygg.hosts.install.job", home, "note", "remember", "By a job"]
-    assert subprocess.run(command, env=os.environ | {"YGG_AUTOSTART": "off"}).returncode == 0
-    assert [found["content"] for found in Client(home).call_here("list_memories", {})] == [
-        "By a job"
-    ]

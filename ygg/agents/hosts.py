@@ -27,10 +27,7 @@ class CommandHooks(NamedTuple):
     """Command lines in a JSON file."""
 
     file: str
-    events: Mapping[str, str]
-    """The host's name for each basic kind of hook. Doctor fails if the start or prompt has none."""
-    extras: tuple[Trigger, ...] = ()
-    """Doctor only warns of these, since an earlier ygg did not write them."""
+    events: tuple[Trigger, ...]
     layout: Literal["grouped", "flat", "listed"] = "grouped"
     """By event, in groups that share a matcher; by event alone; or all in one list."""
     # A hook ends itself within two seconds. This only stops one that cannot even start.
@@ -49,8 +46,7 @@ class CommandHooks(NamedTuple):
     """Hosts that load this file too, and are not known to pass over such a call."""
 
     def triggers(self, kind: str) -> list[Trigger]:
-        basic = [Trigger(kind, self.events[kind])] if kind in self.events else []
-        return basic + [trigger for trigger in self.extras if trigger.kind == kind]
+        return [trigger for trigger in self.events if trigger.kind == kind]
 
 
 class Script(NamedTuple):
@@ -113,8 +109,8 @@ class Description(NamedTuple):
     """What the user must do before the host runs what was added."""
 
 
-_COMMON_EVENTS = {START: "SessionStart", PROMPT: "UserPromptSubmit", STOP: "Stop"}
-_WITHOUT_STOP = {START: "SessionStart", PROMPT: "UserPromptSubmit"}
+_WITHOUT_STOP = (Trigger(START, "SessionStart"), Trigger(PROMPT, "UserPromptSubmit"))
+_COMMON_EVENTS = (*_WITHOUT_STOP, Trigger(STOP, "Stop"))
 _ENDINGS = tuple(Trigger(HANDOVER, event) for event in ("Stop", "PreCompact", "SessionEnd"))
 _BARE_VARIABLES = r"\$[\w{]"
 
@@ -131,8 +127,8 @@ HOSTS = (
         program="claude",
         hooks=CommandHooks(
             "settings.json",
-            _COMMON_EVENTS,
             (
+                *_COMMON_EVENTS,
                 Trigger(
                     TOOL, "PostToolUse", "Bash|PowerShell|Read|Edit|Write|MultiEdit|NotebookEdit"
                 ),
@@ -162,8 +158,8 @@ HOSTS = (
         program="codex",
         hooks=CommandHooks(
             "hooks.json",
-            _COMMON_EVENTS,
             (
+                *_COMMON_EVENTS,
                 Trigger(TOOL, "PostToolUse", "Bash|apply_patch"),
                 Trigger(HANDOVER, "Stop"),
                 Trigger(HANDOVER, "PreCompact"),
@@ -182,9 +178,10 @@ HOSTS = (
         program="gemini",
         hooks=CommandHooks(
             "settings.json",
-            # No SessionStart: `--resume` drops the message that carried its context.
-            {PROMPT: "BeforeAgent", STOP: "AfterAgent"},
             (
+                # No SessionStart: `--resume` drops the message that carried its context.
+                Trigger(PROMPT, "BeforeAgent"),
+                Trigger(STOP, "AfterAgent"),
                 Trigger(
                     TOOL,
                     "AfterTool",
@@ -217,8 +214,8 @@ HOSTS = (
         program="cursor",
         hooks=CommandHooks(
             "hooks.json",
-            {START: "sessionStart"},
             (
+                Trigger(START, "sessionStart"),
                 Trigger(PROMPT, "beforeSubmitPrompt"),
                 Trigger(TOOL, "postToolUse", "Shell|Read|Write"),
                 Trigger(TOOL, "postToolUseFailure", "Shell"),
@@ -235,7 +232,9 @@ HOSTS = (
         ("$apps/Code/User", "$apps/Code - Insiders/User"),
         Server(("mcp.json",), "servers", {"type": "stdio"}),
         program="code",
-        hooks=CommandHooks("~/.copilot/hooks/ygg.json", {START: "SessionStart"}, layout="flat"),
+        hooks=CommandHooks(
+            "~/.copilot/hooks/ygg.json", (Trigger(START, "SessionStart"),), layout="flat"
+        ),
         # It and Copilot CLI run each other's hooks, and read different keys of the reply.
         dialect=Dialect("both"),
         trust="asks you to trust the server when it first starts it",
@@ -267,8 +266,8 @@ HOSTS = (
         signs=("config.json", "settings.json", "session-state"),
         hooks=CommandHooks(
             "hooks/ygg-cli.json",
-            _COMMON_EVENTS,
             (
+                *_COMMON_EVENTS,
                 Trigger(TOOL, "PostToolUse", "Bash|Read|Edit|Write"),
                 Trigger(TOOL, "PostToolUseFailure", "Bash"),
                 # No SessionEnd, which names no transcript.
@@ -294,8 +293,8 @@ HOSTS = (
         program="qwen",
         hooks=CommandHooks(
             "settings.json",
-            _COMMON_EVENTS,
             (
+                *_COMMON_EVENTS,
                 Trigger(TOOL, "PostToolUse", "^(run_shell_command|read_file|write_file|edit)$"),
                 Trigger(TOOL, "PostToolUseFailure", "^run_shell_command$"),
                 *_ENDINGS,

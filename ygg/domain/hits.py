@@ -26,12 +26,10 @@ def describe(hit: Mapping[str, Any]) -> str:
 
 
 def applies_lines(record: Mapping[str, Any]) -> list[str]:
-    """Where the memory applies. A record from an older daemon says nothing of that."""
-    marks = record.get("file_marks", {})
-    files = [
-        f"{path} ({marks[path]})" if path in marks else path for path in record.get("files", ())
-    ]
-    facts = {name: record.get(name) for name in ("package", "branch", "when")}
+    """Where the memory applies."""
+    marks = record["file_marks"]
+    files = [f"{path} ({marks[path]})" if path in marks else path for path in record["files"]]
+    facts = {name: record[name] for name in ("package", "branch", "when")}
     facts["about"] = ", ".join(files)
     return [f"{name}: {one_line(fact, _FACT_CHARACTERS)}" for name, fact in facts.items() if fact]
 

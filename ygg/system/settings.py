@@ -65,7 +65,6 @@ SETTINGS: Mapping[str, Setting] = {
     "sync_timeout": Setting(
         "45", "Seconds that a git remote may stay silent", _whole_number(1, 86400)
     ),
-    "sync_insecure": Setting("0", "Accepted and ignored: the link always uses pinned TLS"),
     "embed_model": Setting("", "The embedding model; empty for keyword search alone"),
     "embed_backend": Setting("ollama", "What runs it", _one_of("builtin", "ollama", "openai")),
     "embed_url": Setting(_OLLAMA, "The embedding server", _URL),

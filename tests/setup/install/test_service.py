@@ -1,8 +1,10 @@
 import subprocess
 
+import pytest
+
 from tests.support.machine import eventually
 from ygg.client import lifecycle
-from ygg.setup.install import service
+from ygg.setup.install import managers, schedule, service
 from ygg.system.home import Home
 
 
@@ -50,3 +52,21 @@ def test_a_daemon_that_cannot_start_fails_the_service(ygg):
     home.config.write_text("{broken")
     assert subprocess.call(service.daemon_job(home).command) == 1
     assert "not valid JSON" in home.log.read_text()
+
+
+@pytest.mark.parametrize("module", ["ygg.hosts.install.job", "ygg.setup.install.job"])
+@pytest.mark.parametrize("manager_answers", [True, False])
+def test_redeploy_mends_the_files_in_which_a_release_named_a_module(
+    ygg, desk, module, manager_answers
+):
+    ygg("install")
+    schedule.set_daily("seed", "03:30", ["seed"])
+    units = {path: path.read_text() for path in managers.native().folder.glob("*.service")}
+    assert len(units) == 2
+    for path, text in units.items():
+        assert '"-m" "ygg" "job"' in text
+        path.write_text(text.replace('"ygg" "job"', f'"{module}"'))
+    if not manager_answers:
+        desk.manager.refuse()
+    ygg("redeploy", code=0 if manager_answers else 1)  # The daily job could not be reloaded.
+    assert {path: path.read_text() for path in units} == units

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
-from ygg.agents.hosts import PROMPT, STOP
+from ygg.agents.hosts import PROMPT, START, STOP
 from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
@@ -119,7 +119,9 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
         for event, _, handler in entries.handlers(config)
         if (kind := entries.our_kind(handler))
     }
-    needed = [kind for kind in form.events if kind != STOP]
+    # Without these the agent is told nothing. Any other hook that is missing is only a warning.
+    basic = (START,) if host.about.dialect.may_drop_prompt_context else (START, PROMPT)
+    needed = [kind for kind in basic if form.triggers(kind)]
     if not ours.keys() >= set(needed):
         return None
     if any(served_hook.is_ours(handler) for *_, handler in entries.handlers(config)):
@@ -153,8 +155,8 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
             return warning(name, "Codex skips them until you trust them", _TRUST)
     if missing := [
         each.event
-        for each in form.extras
-        if each in entries.missing_triggers(form, each.kind, config)
+        for each in form.events
+        if each.kind != STOP and each in entries.missing_triggers(form, each.kind, config)
     ]:
         fix = f"Run `ygg hooks --host {host.key}`"
         return warning(name, f"not registered for {', '.join(missing)}", fix)

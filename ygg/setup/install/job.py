@@ -1,4 +1,4 @@
-"""What a service manager runs: `python -m ygg.setup.install.job HOME NAME [ARGUMENTS]`.
+"""What a service manager runs: the hidden verb `ygg job HOME NAME [ARGUMENTS]`.
 
 Task Scheduler can neither set a variable nor keep a log, so all managers leave both to this.
 A manager has none of a shell's variables, so a job gets those that were kept when it was set up.
@@ -66,7 +66,3 @@ def _send_output_to(path: Path) -> None:
     # pythonw.exe starts with no streams at all.
     sys.stdin = open(os.devnull)  # noqa: SIM115
     sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1, encoding="utf-8")
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))

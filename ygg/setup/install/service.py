@@ -36,8 +36,12 @@ def plan_refreshing(plan: InstallPlan, home: Home) -> None:
     if manager.is_defined(wanted) and manager.is_available() and manager.is_enabled(wanted):
         change = f"restart the daemon through {manager.name}"
         plan.add(SUBJECT, manager.path(wanted), change, partial(_hand_over, manager, wanted))
-    elif home.has_daemon():
-        plan.add("Daemon", None, "restart it", partial(lifecycle.restart, home))
+    else:
+        # A manager that does not answer here, as over ssh, still reads the file at the next login.
+        if manager.is_defined(wanted) and not manager.is_current(wanted):
+            plan.add(SUBJECT, manager.path(wanted), "update it", partial(manager.write, wanted))
+        if home.has_daemon():
+            plan.add("Daemon", None, "restart it", partial(lifecycle.restart, home))
     for name in schedule.names(home):
         daily = schedule.job_of(name, home)
         if daily and not manager.is_current(daily):

@@ -172,7 +172,7 @@ def is_open_to_others(home: Home) -> bool:
 
 def _can_take(host: Host, wish: Wish) -> bool:
     if wish.stop_hook is Want.ADD:
-        return bool(host.script or (host.hooks and STOP in host.hooks.form.events))
+        return bool(host.script or (host.hooks and host.hooks.form.triggers(STOP)))
     return wish.hooks is not Want.ADD or bool(host.hooks or host.script or host.instructions)
 
 

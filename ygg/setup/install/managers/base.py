@@ -2,7 +2,6 @@
 
 import hashlib
 import shlex
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,8 +31,7 @@ class ServiceJob(NamedTuple):
 
     @property
     def command(self) -> list[str]:
-        runner = [sys.executable, "-P", "-m", job.__name__]
-        return [*runner, str(self.home.path), self.name, *self.arguments]
+        return launch.command("job", str(self.home.path), self.name, *self.arguments)
 
 
 class Manager(ABC):
@@ -70,16 +68,19 @@ class Manager(ABC):
         wanted = self.definitions(job).items()
         return all(path.is_file() and path.read_bytes() == content for path, content in wanted)
 
+    def write(self, job: ServiceJob) -> None:
+        for path, content in self.definitions(job).items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            atomic.replace(path, content, 0o644)
+
     def install(self, job: ServiceJob) -> None:
         """If the manager refuses a new job, its files are taken away again."""
-        definitions, is_new = self.definitions(job), not self.is_defined(job)
+        is_new = not self.is_defined(job)
         try:
-            for path, content in definitions.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                atomic.replace(path, content, 0o644)
+            self.write(job)
             self.enable(self.path(job))
         except (OSError, YggError) as error:
-            for path in definitions if is_new else ():
+            for path in self.definitions(job) if is_new else ():
                 with suppress(OSError):
                     atomic.remove(path)
             raise YggError(f"{self.name} did not take {job.label}: {explain(error)}") from None

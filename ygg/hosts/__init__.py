@@ -1,1 +1,0 @@
-"""Only the address of a released command line: see `install/job.py`."""
