@@ -10,7 +10,7 @@ import pytest
 
 from tests.sync.link.test_addresses import machine_with
 from ygg.mirrors.vault import files
-from ygg.setup.doctor import disks
+from ygg.setup.doctor.machine import sharing
 from ygg.setup.install import launch, service
 from ygg.setup.install.managers.launchd import Launchd
 from ygg.setup.install.managers.tasks import TaskScheduler
@@ -88,7 +88,7 @@ def test_on_macos_no_route_may_be_a_denied_permission(monkeypatch):
 @pytest.mark.parametrize("drive", ["GoogleDrive-me@example.org", "OneDrive-Personal", "Box-Box"])
 def test_a_home_on_a_cloud_drive_of_macos_is_noticed(drive):
     home = PurePosixPath(f"/Users/me/Library/CloudStorage/{drive}/ygg")
-    assert disks.sharing(home) == drive.partition("-")[0]
+    assert sharing(home) == drive.partition("-")[0]
 
 
 def test_the_launchd_agent_may_fetch_evicted_files():

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.errors import Refusal, YggError
-from ygg.importers import folders, formats
+from ygg.importers import folders, formats, jsonstream
 from ygg.importers.readers import auto_memory, instructions, markdown, notes
-from ygg.importers.record import Row, as_object
+from ygg.importers.record import as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript
-from ygg.system import claude_folders, projects, textfiles
+from ygg.system import claude_folders, environment, projects, textfiles
 
 _OBSIDIAN_SETTINGS = (
     "Library/Application Support",
@@ -47,9 +47,9 @@ class Found:
 def everywhere(report: Report) -> Found:
     home = Path.home()
     claude = claude_folders.home()
-    codex = _folder("CODEX_HOME", home / ".codex")
-    gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini"
-    config = _folder("XDG_CONFIG_HOME", home / ".config")
+    codex = environment.folder("CODEX_HOME", home / ".codex")
+    gemini = environment.folder("GEMINI_CLI_HOME", home) / ".gemini"
+    config = environment.config_folder()
     places = [claude / "projects", codex / "sessions", codex / "archived_sessions"]
     places += sorted(gemini.glob("tmp/*/chats"))
     paths = [
@@ -97,7 +97,7 @@ def _claude_memories(claude: Path, directories: list[Path]) -> list[NotesSource]
 
 
 def databases(pattern: str) -> list[Path]:
-    data = _folder("XDG_DATA_HOME", Path.home() / ".local" / "share")
+    data = environment.folder("XDG_DATA_HOME", Path.home() / ".local" / "share")
     return sorted(data.glob(pattern)) if pattern else []
 
 
@@ -165,21 +165,6 @@ def _of_file(path: Path, report: Report) -> Found:
     return Found(transcripts=[files.plain(path)])
 
 
-def _folder(variable: str, default: Path) -> Path:
-    return _expanded(os.environ[variable]) if os.environ.get(variable) else default
-
-
-def _expanded(path: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
-
-
-def _settings(path: Path) -> Row:
-    try:
-        return as_object(textfiles.decode(textfiles.read_bytes(path)))
-    except (OSError, YggError):
-        return Row()
-
-
 def _existing(paths: Iterable[Path]) -> list[Path]:
     """With links resolved, so that an AGENTS.md that links to CLAUDE.md is read only once."""
     return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})
@@ -195,11 +180,16 @@ def _transcripts(paths: Iterable[Path], report: Report) -> list[Transcript]:
 
 
 def _vaults(home: Path, config: Path) -> list[Path]:
-    places = [config, _folder("APPDATA", config), *(home / name for name in _OBSIDIAN_SETTINGS)]
+    places = [
+        config,
+        environment.folder("APPDATA", config),
+        *(home / name for name in _OBSIDIAN_SETTINGS),
+    ]
     listed = [
         Path(as_object(vault).text("path"), notes.VAULT_MARK)
         for place in places
-        for vault in _settings(place / "obsidian" / "obsidian.json").object("vaults").values()
+        for settings, _ in jsonstream.rows(place / "obsidian" / "obsidian.json", Report())
+        for vault in settings.object("vaults").values()
     ]
     nearby = [mark for pattern in _VAULT_PATTERNS for mark in home.glob(pattern)]
     vaults = _existing(

@@ -13,7 +13,7 @@ from ygg.loadout.checks import Issue, error, warning
 from ygg.loadout.document import Document, plain
 from ygg.loadout.model import DOMAIN, MAX_ID, MAX_SUMMARY, TIERS, LoadoutError
 from ygg.loadout.references import Reference, references_in
-from ygg.system.claude_folders import slug_of
+from ygg.system import claude_folders
 
 FILE_NAME = "MEMORY.md"
 USUAL_PLACES = (FILE_NAME, f".claude/{FILE_NAME}")
@@ -164,10 +164,12 @@ def _triggers_in(fields: Json) -> dict[str, bool]:
 
 def default_store(cwd: Path) -> Path:
     """The folder of this project's own MEMORY.md, else of Claude Code's memory for it."""
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or layers.home_of() / ".claude")
     roots = dict.fromkeys([cwd, repository_of(cwd) or cwd])
     own = [root / folder for root in roots for folder in (".", ".claude", "memory")]
-    kept = [claude / "projects" / slug_of(str(r)) / "memory" for r in roots]
+    kept = [
+        claude_folders.home() / "projects" / claude_folders.slug_of(str(r)) / "memory"
+        for r in roots
+    ]
     return next((folder for folder in own + kept if (folder / FILE_NAME).is_file()), kept[-1])
 
 

@@ -3,7 +3,6 @@
 import locale
 import os
 import platform
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -27,14 +26,13 @@ def hardware() -> Hardware:
     return Hardware(f"{platform.system()} {platform.machine()}", os.cpu_count() or 1, _memory_mb())
 
 
-def _memory_mb() -> int | None:
-    limits = []
-    if sys.platform != "win32":
-        with suppress(ValueError, OSError):
-            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+def _memory_mb() -> int:
+    import psutil
+
+    total = psutil.virtual_memory().total
     with suppress(ValueError, OSError):  # A container's own limit.
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits) // 2**20 if limits else None
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total // 2**20
 
 
 def seems_multilingual(texts: Iterable[str]) -> bool:

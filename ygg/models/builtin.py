@@ -3,19 +3,34 @@
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ygg.models import files, pooling
+from ygg.models import files
 from ygg.models.catalog import ModelChoice, ModelError
 from ygg.models.runtime import open_session
 from ygg.models.vectors import Floats
-from ygg.system import heap
+from ygg.system import heap, textfiles
 
 # Longer texts are cut: their start says what they are about, and attention's cost is quadratic.
 _MOST_TOKENS = 256
 
 Encoder = Callable[[Sequence[int]], Floats]
+Pool = Callable[[Floats], Floats]
+
+_POOLS: dict[str, Pool] = {
+    "cls": lambda states: states[0],
+    "lasttoken": lambda states: states[-1],
+    "max": lambda states: states.max(axis=0),
+    "mean": lambda states: states.mean(axis=0),
+    # It differs from the mean only in length, and vectors are normalised afterwards.
+    "mean_sqrt_len_tokens": lambda states: states.mean(axis=0),
+}
+# Older folders have a flag for each mode, such as `pooling_mode_cls_token`.
+_FLAG = "pooling_mode_"
+_MODE_OF_FLAG = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
+_KNOWN_MODULES = {"Transformer", "Pooling", "Normalize"}
 
 
 class Builtin:
@@ -53,7 +68,7 @@ class Builtin:
 
             self._encode = ModernBert(weights, config)
         default = "cls" if not is_onnx and config.get("classifier_pooling") == "cls" else "mean"
-        self._pool = pooling.pool_of(folder, default, has_prefix=any(choice.manner))
+        self._pool = _pool_of(folder, default, has_prefix=any(choice.manner))
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One at a time: in a quantised model, a text's vector would depend on its batch."""
@@ -77,3 +92,41 @@ def _onnx_encoder(path: Path) -> Encoder:
         return np.atleast_2d(states)
 
     return encode
+
+
+def _pool_of(folder: Path, default: str, *, has_prefix: bool) -> Pool:
+    """What makes one vector of a text's token states, as sentence-transformers' files prescribe.
+
+    It refuses what it does not implement: the vectors would be wrong, and nobody would know.
+    """
+
+    def refusal(cause: str) -> ModelError:
+        return ModelError(f"the model in {folder} {cause}", "Choose another with `ygg setup`")
+
+    listed = _read(folder / files.MODULES) or []
+    modules = {module["type"].rpartition(".")[2]: module["path"] for module in listed}
+    if unknown := sorted(modules.keys() - _KNOWN_MODULES):
+        raise refusal(f"has a {unknown[0]} module, which ygg does not implement")
+    place = f"{modules['Pooling']}/config.json" if "Pooling" in modules else files.POOLING
+    config = _read(folder / place)
+    if config is None:
+        if "Pooling" in modules:
+            raise refusal(f"lacks {place}")
+        return _POOLS[default]
+    mode = " and ".join(_modes(config))
+    if mode not in _POOLS:
+        raise refusal(f"pools by {mode}, which ygg does not implement")
+    if has_prefix and not config.get("include_prompt", True):
+        raise refusal("leaves its prompt out of the pooling, which ygg does not implement")
+    return _POOLS[mode]
+
+
+def _modes(config: dict[str, Any]) -> list[str]:
+    if named := config.get("pooling_mode"):
+        return [named] if isinstance(named, str) else list(named)
+    flags = [key.removeprefix(_FLAG) for key, on in config.items() if on and key.startswith(_FLAG)]
+    return [_MODE_OF_FLAG.get(flag, flag) for flag in flags] or ["mean"]
+
+
+def _read(path: Path) -> Any:
+    return json.loads(textfiles.read_text(path)) if path.is_file() else None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ygg.errors import explain
-from ygg.models.chat import BadAnswer, Schema, Unavailable, json_in
+from ygg.models.chat import BadAnswer, ChatModel, Schema, Unavailable, json_in
 from ygg.models.host_commands import LAUNCHES, Launch
 from ygg.system.home import Home
 from ygg.system.settings import Settings
@@ -151,3 +151,15 @@ def _last_error(complaint: str) -> str:
     with suppress(ValueError, LookupError, TypeError):
         return str(json.loads(complaint[complaint.rfind("\n{") + 1 :])["error"]["message"])
     return complaint.strip().rpartition("\n")[2]
+
+
+def check_ready(settings: Settings) -> str:
+    """Says what is ready, or raises. A host is only looked for, since a question costs quota."""
+    if not is_chosen(settings):
+        ChatModel(settings).ask_json("Answer in JSON.", 'Answer {"ok": true}')
+        return f"{settings['bg_model']} answers"
+    wanted = dict.fromkeys(host_for(settings, writer) for writer in LAUNCHES)
+    if not (found := list(filter(program_of, wanted))):
+        cause = f"no command called {' or '.join(wanted)} is on the PATH"
+        raise Unavailable(cause, "Install it, or change distill_with")
+    return f"{', '.join(found)}, with at most {settings['distill_daily_calls']} calls a day"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ygg.errors import YggError
-from ygg.system import textfiles
+from ygg.system import environment, textfiles
 from ygg_sync import atomic
 
 # It takes the place of the agent's own prompt, which is thousands of tokens about its tools.
@@ -49,7 +49,7 @@ def codex(folder: Path, output_of: Callable[[list[str]], str]) -> Launch:
     role.write_text(_ROLE, "utf-8")
     # It refuses a feature that its version does not have.
     known = {line.partition(" ")[0] for line in output_of(["features", "list"]).splitlines()}
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+    home = environment.folder("CODEX_HOME", Path.home() / ".codex")
     config = _codex_config(home)
     # As one table, because `-c` splits a key at every dot, even in a server's name.
     servers = (json.dumps(name, ensure_ascii=False) for name in config.get("mcp_servers", ()))
@@ -77,7 +77,7 @@ def gemini(folder: Path, _output_of: Callable[[list[str]], str]) -> Launch:
     role = folder / "role.md"
     role.write_text(_ROLE, "utf-8")
     isolated = ["--allowed-mcp-server-names", "none", "--extensions", "none"]
-    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).absolute() / ".gemini"
+    home = environment.folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
     variables = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_SYSTEM_MD": str(role)}
     if moved := _home_without(["GEMINI.md"], home, folder, also="../.env"):
         variables["GEMINI_CLI_HOME"] = str(moved.parent)

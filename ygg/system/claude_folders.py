@@ -1,9 +1,10 @@
 """Where Claude Code keeps its files, and how it names a project's folder."""
 
-import os
 import re
 import sys
 from pathlib import Path
+
+from ygg.system import environment
 
 SLUG_CHARACTERS = 200
 """A longer name is cut here, and gains a hash of the whole path."""
@@ -15,8 +16,7 @@ _POLICY = {
 
 
 def home() -> Path:
-    moved = os.environ.get("CLAUDE_CONFIG_DIR")
-    return Path(os.path.abspath(os.path.expanduser(moved))) if moved else Path.home() / ".claude"
+    return environment.folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
 
 
 def common_settings() -> list[Path]:

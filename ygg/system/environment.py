@@ -1,7 +1,8 @@
-"""The variables that change what a process does, in a form that is safe to show."""
+"""Environment variables: the folders that they name, and a form that is safe to show."""
 
 import os
 import re
+from pathlib import Path
 
 from ygg.system import api_keys
 from ygg.system.settings import SETTINGS
@@ -13,6 +14,14 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _OWN = ("YGG_HOME", "YGG_NONINTERACTIVE")
 _PLAIN = {*_PROXIES, *(f"YGG_{key.upper()}" for key, each in SETTINGS.items() if not each.secret)}
 _USER_AND_PASSWORD = re.compile(r"\A(\w[\w+.-]*://)?.*@", re.DOTALL)
+
+
+def folder(variable: str, default: Path) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+
+
+def config_folder() -> Path:
+    return folder("XDG_CONFIG_HOME", Path.home() / ".config")
 
 
 def shown() -> dict[str, str]:

@@ -2,7 +2,8 @@ import json
 import shutil
 import sqlite3
 import sys
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.setup.install.desk import Desk
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import eventually
 from tests.support.model_server import ModelServer
-from ygg.setup.doctor import codex, disks
+from ygg.setup.doctor import agents, machine
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_install_ends_with_checks_that_really_run_the_server_and_hooks(machine, 
 
 def test_install_adds_the_tool_hooks_to_an_installation_that_lacks_them(ygg, desk, monkeypatch):
     # On a busy machine, a hook that runs out of time would give another warning.
-    monkeypatch.setattr("ygg.setup.doctor.probes.run_hook", lambda *_, **__: "")
+    monkeypatch.setattr("ygg.setup.doctor.agents.run_hook", lambda *_, **__: "")
     theirs = {"matcher": "Edit", "hooks": [{"type": "command", "command": "prettier"}]}
     desk.has("claude")
     ygg("register")
@@ -162,32 +163,41 @@ def test_the_older_store_is_offered_until_it_is_imported(ygg, desk):
     assert "yggdrasil-memory" not in examine(ygg, 0)
 
 
+def mount(monkeypatch, kinds):
+    disks = [SimpleNamespace(mountpoint=str(point), fstype=kind) for point, kind in kinds.items()]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: disks)
+
+
 def test_a_home_on_a_network_disk(ygg, desk, monkeypatch):
-    table = f"/dev/sda1 / ext4 rw 0 0\nnas:/export {ygg.home.parent} nfs4 rw 0 0\n"
-    monkeypatch.setattr(disks, "mount_table", lambda: table)
+    mount(monkeypatch, {"/": "ext4", ygg.home.parent: "nfs4"})
     assert "is on nfs4" in examine(ygg, 0)["home"]["detail"]
 
 
 @pytest.mark.parametrize(
-    ("table", "kind"),
+    ("kinds", "kind"),
     [
-        ("nas:/x /home nfs rw 0 0\n/dev/sdb /home/a\\040b ext4 rw 0 0\n", ""),
-        ("/dev/sda / ext4 rw 0 0\n//nas/x /home/a\\040b cifs rw 0 0\n", "cifs"),
-        ("/dev/sda / ext4 rw 0 0\nnas:/x /home/a nfs rw 0 0\n", ""),
-        ("/dev/disk1 on / (apfs, local)\n//nas/x on /home/a b (smbfs, nodev)\n", "smbfs"),
+        ({"/home": "nfs", "/home/a b": "ext4"}, ""),
+        ({"/": "ext4", "/home/a b": "cifs"}, "cifs"),
+        ({"/": "ext4", "/home/a": "nfs"}, ""),
+        ({"/": "apfs", "/home/a b": "smbfs"}, "smbfs"),
     ],
 )
-def test_the_nearest_mount_counts(table, kind):
-    assert disks.network_kind(Path("/home/a b/.yggdrasil"), table) == kind
+def test_the_nearest_mount_counts(monkeypatch, kinds, kind):
+    mount(monkeypatch, kinds)
+    assert machine.sharing(Path("/home/a b/.yggdrasil")) == kind
+
+
+def test_a_share_of_windows_is_a_network_drive():
+    assert machine.sharing(PureWindowsPath("//nas/homes/me/.yggdrasil")) == "a network drive"
 
 
 def test_codex_trusts_only_the_very_hook_that_was_approved():
     handler = {"type": "command", "command": "ygg hook prompt", "timeout": 10}
-    state = {"trusted_hash": codex.hash_of("UserPromptSubmit", handler)}
+    state = {"trusted_hash": agents.codex_hash("UserPromptSubmit", handler)}
     config = {"hooks": {"state": {"any key": state}}}
-    assert codex.trusts(config, "UserPromptSubmit", handler)
-    assert not codex.trusts(config, "UserPromptSubmit", handler | {"timeout": 11})
-    assert not codex.trusts({}, "UserPromptSubmit", handler)
+    assert agents.codex_trusts(config, "UserPromptSubmit", handler)
+    assert not agents.codex_trusts(config, "UserPromptSubmit", handler | {"timeout": 11})
+    assert not agents.codex_trusts({}, "UserPromptSubmit", handler)
 
 
 def test_the_distilling_model_is_asked_only_where_it_is_used(ygg, desk):

@@ -10,7 +10,7 @@ import pytest
 from tests.setup.doctor.test_doctor import examine, failures
 from ygg.agents import hosts as described
 from ygg.cli import doctor
-from ygg.setup.install import hosts, teaching
+from ygg.setup.install import hosts, registration
 
 NODE = shutil.which("node")
 EXAMINE = doctor.examine
@@ -111,7 +111,7 @@ def test_what_the_user_adds_to_a_file_that_ygg_made_stays(ygg, desk):
     path = desk.user / RULES
     path.write_bytes(path.read_bytes().replace(b"Never", b"Always") + b"Be brief.\n")
     ygg("redeploy")
-    assert teaching.BLOCK in path.read_text()
+    assert registration.TEACHING in path.read_text()
     ygg("uninstall")
     assert desk.files() == {RULES: b"Be brief.\n"}
 
@@ -133,7 +133,7 @@ def test_doctor_checks_each_part_and_only_warns_of_cursors_new_hook(ygg, desk, m
     desk.has("zed", "kiro", "pi", "cursor")
     ygg("install", "--no-service")
     monkeypatch.setattr(doctor, "examine", EXAMINE)
-    monkeypatch.setattr("ygg.setup.doctor.probes.run_hook", lambda *_, **__: "")
+    monkeypatch.setattr("ygg.setup.doctor.agents.run_hook", lambda *_, **__: "")
     (desk.user / RULES).unlink()
     (desk.user / ".pi/agent/extensions/ygg.js").unlink()
     cursor = desk.read(".cursor/hooks.json")

@@ -1,6 +1,9 @@
-"""Each host that is found: its MCP server and its hooks."""
+"""Each host that is found: its MCP server and its hooks, run as the host would run them."""
 
-from collections.abc import Callable, Iterator
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -9,24 +12,32 @@ from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.mirrors.instructions.file import InstructionFile
-from ygg.setup.doctor import codex, probes
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import entries, launch, registration, scripts, served_hook
 from ygg.setup.install.configs.file import ConfigFile, read_bytes
-from ygg.setup.install.hosts import Hooks, Host
+from ygg.setup.install.hosts import PLUGIN, Hooks, Host
 from ygg.setup.install.record import InstallRecord
+from ygg.system.digests import digest_of
 from ygg.system.home import Home
 from ygg_sync import programs
 
 _REDEPLOY = "Run `ygg redeploy`"
 _TRUST = "Start `codex`, and trust them when it asks you to review hooks"
+_HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor"}}
+_MESSAGES = (
+    {"id": 1, "method": "initialize", "params": _HELLO},
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/list"},
+)
+_COMPLAINT = "ygg hook: "
+_CODEX_TIMEOUT_S = 600
 
 
 def hosts(client: Client) -> Iterator[Diagnosis]:
     home, found = client.home, registration.chosen_hosts(())
     left_out = InstallRecord(home).left_out
     # Most hosts have the same command, and one start of it answers for all of them.
-    count_tools = cache(lambda command, variables: probes.count_tools(command, dict(variables)))
+    count_tools = cache(lambda command, variables: _count_tools(command, dict(variables)))
     if not found:
         yield warning("hosts", "no agent host was found", "Install one, then run `ygg install`")
     for host in found:
@@ -60,7 +71,7 @@ def _plugin(host: Host) -> Diagnosis:
     needed = "ygg" if host.key == "gemini" else "uv"
     if not programs.find(needed):
         return failed(host.name, f"ygg's plugin needs {needed} on PATH", f"Install {needed}")
-    if host.key == "codex" and not codex.trusted_plugin(registration.read(host.server_files[0])):
+    if host.key == "codex" and not _codex_trusts_plugin(registration.read(host.server_files[0])):
         return warning(host.name, "it skips the plugin's hooks until you trust them", _TRUST)
     return ok(host.name, "uses ygg's plugin")
 
@@ -140,7 +151,7 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
     for kind in programs.values():
         line = ours[kind][1].removesuffix(entries.NEVER_FAIL)
         shell = launch.in_shell(line, bash=form.windows_shell == "git-bash")
-        if complaint := probes.run_hook(shell, {}, is_json=host.about.dialect.reply != "text"):
+        if complaint := run_hook(shell, {}, is_json=host.about.dialect.reply != "text"):
             return _from_complaint(name, complaint)
     if config.get("disableAllHooks") is True:
         return warning(name, "all hooks are turned off", f"Remove disableAllHooks in {hooks.path}")
@@ -151,7 +162,7 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
     ]
     if host.key == "codex":
         settings = registration.read(host.server_files[0])
-        if not all(codex.trusts(settings, *each) for each in registered):
+        if not all(codex_trusts(settings, *each) for each in registered):
             return warning(name, "Codex skips them until you trust them", _TRUST)
     if missing := [
         each.event
@@ -173,7 +184,7 @@ def _hook_script(name: str, host: Host, home: Home) -> Diagnosis | None:
         return failed(name, f"{host.script} was edited", _REDEPLOY)
     if variables != launch.environment(home):
         return failed(name, "the plugin uses another home", _other_home(host))
-    complaint = probes.run_hook([*command, "hook", "session-start", "--host", host.key], variables)
+    complaint = run_hook([*command, "hook", "session-start", "--host", host.key], variables)
     return _from_complaint(name, complaint) if complaint else ok(name, "the plugin's command runs")
 
 
@@ -181,3 +192,56 @@ def _from_complaint(name: str, complaint: str) -> Diagnosis:
     if "out of time" in complaint:
         return warning(name, "a hook ran out of time", "Run `ygg start`, and check the load")
     return from_error(name, complaint, "Mend the failures above")
+
+
+def _count_tools(command: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Raises YggError unless the server completes a handshake and lists its tools."""
+    requests = "".join(json.dumps({"jsonrpc": "2.0", **each}) + "\n" for each in _MESSAGES)
+    done = launch.run(command, stdin=requests, variables=variables)
+    with suppress(ValueError, LookupError, TypeError):
+        replies = {reply["id"]: reply for reply in map(json.loads, done.stdout.splitlines())}
+        if replies[1]["result"] and (tools := replies[2]["result"]["tools"]):
+            return len(tools)
+    raise YggError(f"the server does not answer: {launch.last_words(done)}")
+
+
+def run_hook(command: Sequence[str], variables: Mapping[str, str], *, is_json: bool = True) -> str:
+    """Raises YggError if it cannot run. A hook exits 0 even so, and this returns its complaint."""
+    event = json.dumps({"cwd": str(Path.home()), "prompt": ""})
+    done = launch.run(command, stdin=event, variables=variables)
+    if done.returncode:
+        raise YggError(f"the hook does not run: {launch.last_words(done)}")
+    try:
+        if is_json:
+            json.loads(done.stdout or "{}")
+    except ValueError:
+        raise YggError("the hook's reply is not JSON") from None
+    return done.stderr.partition(_COMPLAINT)[2].strip()
+
+
+def codex_hash(event: str, handler: Json, matcher: str = "") -> str:
+    """What Codex keeps of a hook that the user approved. Checked against the real client."""
+    normal = {"async": False, "timeout": _CODEX_TIMEOUT_S, **handler}
+    identity = {"event_name": re.sub("(?<=.)(?=[A-Z])", "_", event).lower(), "hooks": [normal]}
+    identity |= {"matcher": matcher} if matcher else {}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return "sha256:" + digest_of(text)
+
+
+def codex_trusts(config: Json, event: str, handler: Json, matcher: str = "") -> bool:
+    wanted = codex_hash(event, handler, matcher)
+    try:
+        return any(
+            state.get("trusted_hash") == wanted and state.get("enabled", True)
+            for state in config["hooks"]["state"].values()
+        )
+    except (LookupError, TypeError, AttributeError):
+        return False
+
+
+def _codex_trusts_plugin(config: Json) -> bool:
+    """Whether its hooks were ever approved. That hash also covers its files, and is not checked."""
+    try:
+        return any(key.startswith(f"{PLUGIN}@") for key in config["hooks"]["state"])
+    except (LookupError, TypeError, AttributeError):
+        return False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ygg.client import Client
 from ygg.errors import YggError, explain
-from ygg.setup.doctor import agents, backups, machine, models, others
+from ygg.setup.doctor import agents, machine, models, others
 from ygg.setup.doctor.check import Diagnosis, failed, from_error
 
 _Examination = Callable[[Client], Iterator[Diagnosis]]
@@ -23,7 +23,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("peers", others.peers, "home settings database daemon"),
     ("repositories", others.repositories, "settings database daemon"),
     ("spaces", others.spaces, "settings database daemon"),
-    ("backups", backups.backups, "settings"),
+    ("backups", others.backups, "settings"),
     ("vault", others.vault, "settings database daemon"),
     ("instruction files", others.instruction_files, "settings database daemon"),
     ("embedding model", models.embedding, "settings database daemon"),

@@ -1,37 +1,43 @@
 """The home, the database, the daemon and what starts it."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
+
 from ygg import __version__
 from ygg.client import Client
 from ygg.errors import YggError
 from ygg.operations import overview
 from ygg.operations.engine import Engine
-from ygg.setup.doctor import disks
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
 from ygg.store import integrity
 from ygg.store.database import has_wal_reset_bug
 from ygg.system import environment, off_list
 from ygg.system.settings import SETTINGS
-from ygg_sync import programs
+from ygg_sync import mirrored, programs
 
 _LOW_DISK_BYTES = 100 * 1024 * 1024
 _STATUS_TIMEOUT_S = 30.0
 _SCRIPT_BYTES = 4096
 _REPAIR = "Run `ygg repair`"
+_NETWORK_DISK = re.compile(
+    r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|davfs|9p|drvfs|ceph|lustre|gpfs|vboxsf|virtiofs"
+    r"|fuse\.(sshfs|rclone|glusterfs|s3fs|gcsfuse|juicefs|vmhgfs-fuse)"
+)
 
 
 def home(client: Client) -> Iterator[Diagnosis]:
     path = client.home.path
     if not client.home.is_writable():
         yield failed("home", f"{path} cannot be written", "Allow writing there, or set YGG_HOME")
-    elif kind := disks.sharing(path):
+    elif kind := sharing(path):
         yield warning(
             "home",
             f"{path} is on {kind}, where SQLite's locks can fail and damage the database",
@@ -196,3 +202,14 @@ def older_tool(client: Client) -> Iterator[Diagnosis]:
         if b"from yggdrasil" in script.read(_SCRIPT_BYTES):
             detail = f"`ygg` on PATH is still its command, {script.name}"
             yield warning(older.NAME, detail, "Uninstall that package")
+
+
+def sharing(folder: Path) -> str:
+    """The kind of network disk or mirrored folder that holds it, or an empty string."""
+    if service := mirrored.service_of(folder):
+        return service
+    if folder.drive.startswith("\\\\"):  # A mapped drive's real path is that of its share.
+        return "a network drive"
+    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    kind = next((kinds[above] for above in (folder, *folder.parents) if above in kinds), "")
+    return kind if _NETWORK_DISK.fullmatch(kind) else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ygg.agents.hosts import STOP
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.models import catalog, readiness
+from ygg.models import catalog, headless
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.doctor.others import ask
 from ygg.setup.install import entries, registration, schedule, scripts
@@ -56,7 +56,7 @@ def distilling(client: Client) -> Iterator[Diagnosis]:
         yield ok(name, "not in use")
         return
     try:
-        found = readiness.check(client.settings)
+        found = headless.check_ready(client.settings)
     except YggError as error:
         yield from_error(name, error, "Check bg_model and distill_url")
     else:

@@ -1,13 +1,20 @@
-"""What lies outside the store: peers, repositories, the vault and instruction files."""
+"""What lies outside the store: peers, repositories, backups, the vault and instruction files."""
 
 import shlex
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from ygg.client import Client
 from ygg.client.dispatcher import PROBE
+from ygg.importers import kept_backups
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
+from ygg.setup.install import schedule
 from ygg_sync import programs
+
+_DAY_S = 86400
+# A machine that was off for a weekend has missed nothing worth a warning.
+_STALE_DAYS = 3
 
 
 def peers(client: Client) -> Iterator[Diagnosis]:
@@ -104,10 +111,31 @@ def ask(client: Client, operation: str) -> Any:
 
 
 def instruction_files(client: Client) -> Iterator[Diagnosis]:
-    for block in client.call_as(PROBE, "exposing_blocks", {}):
+    for block in ask(client, "exposing_blocks"):
         again = f"--project {shlex.quote(block['project'])} --out {shlex.quote(block['path'])}"
         yield warning(
             "instruction files",
             f"git would commit {block['path']}, with global memories: {block['memories']}",
             f"Run `ygg export-native {again}` to drop them; --include-global keeps them",
         )
+
+
+def backups(client: Client) -> Iterator[Diagnosis]:
+    folder = kept_backups.folder_of(client.settings)
+    if folder is None:
+        yield ok("backups", "none, so a delete is final; `ygg backup --to DIR` keeps them")
+        return
+    kept = kept_backups.kept(client.home, client.settings)
+    if not kept:
+        fix = "Plug in its drive and run `ygg backup`, or choose another folder with --to"
+        yield warning("backups", f"none is in {folder}", fix)
+        return
+    days = int((time.time() - kept[0].at) / _DAY_S)
+    is_daily = schedule.job_of("backup", client.home) is not None
+    if not kept_backups.is_intact(client.home, kept[0].path):
+        fix = "Check that disk, and run `ygg backup`"
+        yield failed("backups", f"{kept[0].path} has changed since it was written", fix)
+    elif days >= _STALE_DAYS:
+        yield warning("backups", f"the newest in {folder} is {days} days old", "Run `ygg backup`")
+    else:
+        yield ok("backups", f"{len(kept)} in {folder}" + ("" if is_daily else "; not scheduled"))

@@ -9,6 +9,7 @@ from ygg.agents.hosts import HOSTS, CommandHooks, Description
 from ygg.errors import YggError
 from ygg.setup.install import launch
 from ygg.setup.install.configs.file import ConfigFile, read_bytes
+from ygg.system import environment
 from ygg_sync import programs
 
 SERVER = "yggdrasil"
@@ -88,9 +89,9 @@ def _first_folder(choices: tuple[str, ...]) -> Path:
 def _split(written: str) -> tuple[Path, str]:
     """The folder that a path starts with, and the rest of it."""
     if found := _VARIABLE.fullmatch(written):
-        return launch.folder_from(found[1], Path(found[2])), found[3]
+        return environment.folder(found[1], Path(found[2])), found[3]
     start, _, rest = written.partition("/")
-    roots = {"~": Path.home, "$config": launch.config_folder, "$apps": _applications_folder}
+    roots = {"~": Path.home, "$config": environment.config_folder, "$apps": _applications_folder}
     return roots[start](), rest
 
 
@@ -98,8 +99,8 @@ def _applications_folder() -> Path:
     if launch.platform() == "darwin":
         return Path.home() / "Library" / "Application Support"
     if launch.platform() == "win32":
-        return launch.folder_from("APPDATA", Path.home() / "AppData" / "Roaming")
-    return launch.config_folder()
+        return environment.folder("APPDATA", Path.home() / "AppData" / "Roaming")
+    return environment.config_folder()
 
 
 def _names_server(path: Path) -> bool:

@@ -67,14 +67,6 @@ def _quoted(word: str) -> str:
     return "'" + word.replace("'", "''") + "'"
 
 
-def config_folder() -> Path:
-    return folder_from("XDG_CONFIG_HOME", Path.home() / ".config")
-
-
-def folder_from(variable: str, default: Path) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
-
-
 def run(
     words: Sequence[str],
     *,

@@ -2,12 +2,13 @@
 
 import json
 import os
-import signal
 import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from ygg.client.lifecycle import wait_until
 from ygg.errors import YggError
@@ -26,7 +27,7 @@ class Traces(NamedTuple):
     stores: list[Path]
     services: list[Path]
     """A definition's file, or the name of a Windows task."""
-    engines: list[int]
+    engines: list[psutil.Process]
 
     @property
     def is_active(self) -> bool:
@@ -36,7 +37,7 @@ class Traces(NamedTuple):
 def find(home: Home) -> Traces:
     folders = list(dict.fromkeys([home.path, Home(launch.DEFAULT_HOME).path]))
     stores = (folder / "data" / "memory.sqlite" for folder in folders)
-    engines = list(filter(_is_engine, map(_recorded_pid, folders)))
+    engines = list(filter(None, map(_engine, folders)))
     return Traces(list(filter(Path.is_file, stores)), _services(folders), engines)
 
 
@@ -63,8 +64,9 @@ def plan_retiring(plan: InstallPlan, home: Home, traces: Traces) -> None:
         plan_import(plan, home, store)
     for definition in traces.services:
         plan.add(NAME, definition, "stop and disable it", partial(_retire, definition), vital=True)
-    for pid in traces.engines:
-        plan.add(NAME, None, f"stop its engine (process {pid})", partial(_stop, pid), vital=True)
+    for engine in traces.engines:
+        change = f"stop its engine (process {engine.pid})"
+        plan.add(NAME, None, change, partial(_stop, engine), vital=True)
     for store in traces.stores if traces.is_active else ():
         change = "import what it saved in the meantime"
         plan.add(NAME, store, change, partial(_import, plan, home, store))
@@ -121,33 +123,22 @@ def _retire(definition: Path) -> None:
     manager.forget()
 
 
-def _recorded_pid(folder: Path) -> int:
-    with suppress(OSError, ValueError):
-        return int((folder / "daemon.pid").read_text())
-    return 0
-
-
-def _is_engine(pid: int) -> bool:
+def _engine(folder: Path) -> psutil.Process | None:
     """Checks the command line, since another process may have the recorded id by now."""
-    if pid <= 1:
-        return False
-    if Path("/proc/self/cmdline").exists():
-        with suppress(OSError):
-            words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
-            return any(word.endswith(_ENGINE) for word in words[1:3])
-        return False
-    query = ["ps", "-ww", "-p", str(pid), "-o", "args="]
-    if launch.platform() == "win32":
-        script = f"(Get-CimInstance Win32_Process -Filter ProcessId={pid}).CommandLine"
-        query = ["powershell", "-NoProfile", "-Command", script]
-    with suppress(YggError):
-        return _ENGINE in launch.run(query, timeout_s=_STOP_S).stdout
-    return False
+    with suppress(OSError, ValueError, OverflowError, psutil.Error):
+        process = psutil.Process(int((folder / "daemon.pid").read_text()))
+        if process.pid > 1 and any(word.endswith(_ENGINE) for word in process.cmdline()[1:3]):
+            return process
+    return None
 
 
-def _stop(pid: int) -> None:
-    if _is_engine(pid):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGTERM)
-    if not wait_until(lambda: not _is_engine(pid), time.monotonic() + _STOP_S, 0.05):
-        raise YggError(f"its engine does not stop. End process {pid}, then run this again")
+def _stop(engine: psutil.Process) -> None:
+    def has_ended() -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    with suppress(psutil.Error):
+        engine.terminate()
+    if not wait_until(has_ended, time.monotonic() + _STOP_S, 0.05):
+        raise YggError(f"its engine does not stop. End process {engine.pid}, then run this again")

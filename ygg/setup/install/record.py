@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from ygg.system import userfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -29,16 +30,17 @@ class InstallRecord:
     def is_as_made(self, path: Path, content: bytes) -> bool:
         return self._made.get(str(path)) == _hash(content)
 
-    @contextmanager
-    def writing(self, path: Path, content: bytes) -> Iterator[None]:
-        """Makes the folders, and notes what is new."""
-        is_ours = not path.exists() or self.is_as_made(path, path.read_bytes())
+    def replace(self, path: Path, seen: bytes | None, content: bytes) -> bool:
+        """As `userfiles.replace`. It also makes the folders, and notes what is new."""
+        is_ours = seen is None or self.is_as_made(path, seen)
         folders = [folder for folder in path.parents if not folder.exists()]
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield
+        if not userfiles.replace(path, seen, content):
+            return False
         if is_ours and not path.is_symlink():
             self._made |= dict.fromkeys(map(str, folders), "") | {str(path): _hash(content)}
             self._save()
+        return True
 
     def delete(self, path: Path) -> None:
         """The file, and the folders that were made for it and are empty now."""

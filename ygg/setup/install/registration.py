@@ -11,8 +11,8 @@ from pathlib import Path
 from ygg.agents.hosts import KINDS, PROMPT, STOP, Script
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
-from ygg.mirrors.instructions.file import InstructionFile
-from ygg.setup.install import entries, launch, scripts, served_hook, teaching
+from ygg.mirrors.instructions.file import BEGIN, END, InstructionFile
+from ygg.setup.install import entries, launch, scripts, served_hook
 from ygg.setup.install.configs import file
 from ygg.setup.install.configs.file import ConfigFile, Editor
 from ygg.setup.install.entries import Variables, Want
@@ -20,6 +20,20 @@ from ygg.setup.install.hosts import SERVER, Host, all_hosts
 from ygg.setup.install.plan import InstallPlan, Step
 from ygg.setup.install.record import InstallRecord
 from ygg.system.home import Home
+
+_HEADING = f"{BEGIN} (written by `ygg install`; edits up to the end mark are replaced) -->"
+# For a host's user-level instruction file. It holds no memory, so it never needs erasing.
+TEACHING = f"""\
+{_HEADING}
+## Memory
+
+The MCP server `yggdrasil` is the user's memory across agents.
+
+- Start each conversation with `ygg_bootstrap`, unless you were given ygg's brief already.
+- Call `ygg_recall` before you decide what may have come up before, and when a command fails.
+- Save lasting decisions, conventions and fixes with `ygg_remember`. Never save a secret.
+- Where a tool takes `project`, give it the repository's name.
+{END}"""
 
 
 @dataclass(frozen=True)
@@ -198,12 +212,22 @@ def _plan_teaching(plan: InstallPlan, host: Host, want: Want, record: InstallRec
 
 def _teaching_steps(host: Host, path: Path, want: Want, record: InstallRecord) -> list[Step]:
     found = InstructionFile(path)
-    if not (teaching.is_ours(found) or (want is Want.ADD and not found.has_block())):
+    # A block of `ygg export-native` has the same marks. It teaches too, and is left alone.
+    if not (_HEADING in found.text if found.has_block() else want is Want.ADD):
         return []
-    block = None if want is Want.REMOVE else teaching.BLOCK
+    block = None if want is Want.REMOVE else TEACHING
     if found.with_block(block) == found.text:
         return []
     file.check_writable(path)
     verb = "remove" if block is None else "update" if found.has_block() else "add"
     change = f"{verb} the block that teaches the agent to ask ygg"
-    return [Step(host.name, path, [change], partial(teaching.put, path, block, record))]
+    return [Step(host.name, path, [change], partial(_put_teaching, path, block, record))]
+
+
+def _put_teaching(path: Path, block: str | None, record: InstallRecord) -> None:
+    """None takes the block out, and with it a file that was made for it alone."""
+    found = InstructionFile(path)
+    content = found.encoded(found.with_block(block))
+    file.write(path, found.raw, content, record)
+    if not content and record.made(path):
+        record.delete(path)

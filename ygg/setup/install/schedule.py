@@ -12,6 +12,7 @@ from typing import TypedDict
 from ygg.errors import Refusal, YggError
 from ygg.setup.install import hosts, job, launch, managers
 from ygg.setup.install.managers import ServiceJob
+from ygg.system import environment
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -40,18 +41,18 @@ def set_daily(
     It replaces the job of that name.
     """
     home, manager = home or Home(), managers.native()
-    time = time_of_day(hh_mm)
-    record, wanted = _record(home, name), ServiceJob(home, name, ygg_arguments, _at(hh_mm))
+    hour, minute = at = time_of_day(hh_mm)
+    record, wanted = _record(home, name), ServiceJob(home, name, ygg_arguments, at)
     if not manager.is_available():
         variables = launch.environment(home) | _moved_folders()
         line = launch.shell_line(launch.command(*ygg_arguments), variables, bash=True)
         raise YggError(
             f"nothing was scheduled: {manager.name} does not run for this user. With cron, add "
-            + shlex.quote(f"{int(time[2])} {int(time[1])} * * * {line} >/dev/null")
+            + shlex.quote(f"{minute} {hour} * * * {line} >/dev/null")
         )
     keep_variables(name, home)
     manager.install(wanted)
-    saved = {"at": f"{time[1]:0>2}:{time[2]}", "arguments": list(ygg_arguments)}
+    saved = {"at": f"{hour:02}:{minute:02}", "arguments": list(ygg_arguments)}
     atomic.replace(record, json.dumps(saved).encode())
     found = status(name, home)
     if not (found and found["enabled"]):
@@ -70,12 +71,12 @@ def keep_variables(name: str, home: Home) -> None:
 
 def _moved_folders() -> dict[str, str]:
     moved = filter(os.environ.get, [*hosts.folder_variables(), *_PATH_VARIABLES])
-    return {name: str(launch.folder_from(name, Path())) for name in moved}
+    return {name: str(environment.folder(name, Path())) for name in moved}
 
 
-def time_of_day(hh_mm: str) -> re.Match[str]:
+def time_of_day(hh_mm: str) -> tuple[int, int]:
     if time := _TIME.fullmatch(hh_mm.strip()):
-        return time
+        return int(time[1]), int(time[2])
     raise Refusal(f"{hh_mm!r} is not a time of day. Give it as HH:MM, such as 03:30")
 
 
@@ -118,14 +119,9 @@ def names(home: Home) -> list[str]:
 def job_of(name: str, home: Home) -> ServiceJob | None:
     try:
         saved = json.loads(_record(home, name).read_bytes())
-        return ServiceJob(home, name, saved["arguments"], _at(saved["at"]))
-    except (OSError, ValueError, LookupError, TypeError):
+        return ServiceJob(home, name, saved["arguments"], time_of_day(saved["at"]))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, Refusal):
         return None
-
-
-def _at(hh_mm: str) -> tuple[int, int]:
-    hour, minute = hh_mm.split(":")
-    return int(hour), int(minute)
 
 
 def _record(home: Home, name: str) -> Path:

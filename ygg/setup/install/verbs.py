@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ygg.agents.hosts import PROMPT, START, STOP
 from ygg.errors import Refusal, YggError
-from ygg.models import catalog, files, headless, readiness
+from ygg.models import catalog, files, headless
 from ygg.setup.install import older, registration, service, source
 from ygg.setup.install.entries import Want
 from ygg.setup.install.hosts import Host, all_hosts
@@ -101,7 +101,7 @@ class Setup:
             return plan
         settings = Settings(self.home, {"distill_with": distiller or ""})
         try:
-            plan.notes.append(f"Distilling: {readiness.check(settings)}.")
+            plan.notes.append(f"Distilling: {headless.check_ready(settings)}.")
         except YggError as error:
             other = "" if headless.is_chosen(settings) else f". {_USE_HOSTS}"
             plan.problems.append(f"the hook learns nothing until a model is ready: {error}{other}")

@@ -89,7 +89,7 @@ def edit(path: Path, editors: Sequence[Editor], record: InstallRecord) -> None:
         # What ygg made needs no backup while it holds ygg's entries alone.
         if before.content is not None and not record.is_as_made(path, before.content):
             _back_up(before)
-        if _replace(path, before.content, content, record):
+        if record.replace(path, before.content, content):
             break
     else:
         raise YggError(f"{path} keeps changing. Quit its program, then run this again")
@@ -102,20 +102,8 @@ def edit(path: Path, editors: Sequence[Editor], record: InstallRecord) -> None:
 
 
 def write(path: Path, seen: bytes | None, content: bytes, record: InstallRecord) -> None:
-    if not _replace(path, seen, content, record):
+    if not record.replace(path, seen, content):
         raise YggError(f"{path} changed meanwhile, so it was left alone. Run this again")
-
-
-def _replace(path: Path, seen: bytes | None, content: bytes, record: InstallRecord) -> bool:
-    with suppress(_Changed), record.writing(path, content):
-        if not userfiles.replace(path, seen, content):
-            raise _Changed  # Leaves the record as it was.
-        return True
-    return False
-
-
-class _Changed(Exception):
-    pass
 
 
 def read_bytes(path: Path) -> bytes | None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ygg.setup.install import launch
 from ygg.setup.install.managers.base import Manager, ServiceJob
+from ygg.system import environment
 
 _DAEMON = """\
 [Unit]
@@ -49,7 +49,7 @@ class Systemd(Manager):
 
     @property
     def folder(self) -> Path:
-        return launch.config_folder() / "systemd" / "user"
+        return environment.config_folder() / "systemd" / "user"
 
     def definitions(self, job: ServiceJob) -> dict[Path, bytes]:
         program, *arguments = job.command
