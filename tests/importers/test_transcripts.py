@@ -11,8 +11,7 @@ from ygg.importers.distill import Place
 from ygg.importers.jsonstream import zstd
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
-from ygg.importers.transcripts.chunks import chunks
-from ygg.importers.transcripts.turns import Turn
+from ygg.importers.transcripts.turns import Turn, chunks
 
 TOKEN = "ghp_" + "a1B2" * 9
 SAID_ONCE = [

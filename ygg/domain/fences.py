@@ -10,12 +10,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import scrypt, sha256
+from hashlib import scrypt
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ygg.domain.memory import project_key
 from ygg.domain.traces import Traces
+from ygg.system.digests import digest_of
 from ygg.system.projects import Place
 from ygg.system.remotes import plain_remote
 from ygg_sync.spaces import FENCES_PREFIX
@@ -59,7 +60,7 @@ class Fence(NamedTuple):
 
 def token_of(space: str, item: str) -> str:
     """Names a rule, claim or merge. Testing a guess at it takes the space's id."""
-    return sha256(f"{space} {item}".encode()).hexdigest()[:24]
+    return digest_of(f"{space} {item}")[:24]
 
 
 def claim_of(project: str) -> str:

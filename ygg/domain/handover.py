@@ -5,7 +5,6 @@ It is a record of its own kind, and never a memory: nothing searches, edits or r
 
 import re
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -73,7 +72,7 @@ def conversation_of(session: str) -> str:
 def first_key(handover: Handover, space: str) -> str:
     """Once it is deleted, its successor is next."""
     label = f"handover {space} {handover.conversation} {handover.user_id} {handover.namespace}"
-    return key_in(space, PREFIX, sha256(label.encode()).hexdigest()[:32])
+    return key_in(space, PREFIX, digest_of(label)[:32])
 
 
 def safe(work: Work) -> Work:

@@ -1,9 +1,9 @@
 """Making keys: new ones, and those that follow from another so that every machine agrees."""
 
 import os
-from hashlib import sha256
 
 from ygg.domain.memory import PROJECT_PREFIX, SHARED_PREFIX, project_key
+from ygg.system.digests import digest_of
 from ygg_sync.spaces import ID_DIGITS, LOCAL, is_named, key_in, space_of
 
 # A memory keeps these first digits wherever it moves, so that its short id still finds it.
@@ -12,7 +12,7 @@ _PREFIX_CHARACTERS = 4
 
 
 def _hashed(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:32]
+    return digest_of(text)[:32]
 
 
 def new_key(space: str) -> str:

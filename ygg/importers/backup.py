@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
+from ygg.importers.record import Row, as_object
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
 from ygg.store import changes, handovers, lineage, spaces
 from ygg.store.context import Context
@@ -78,7 +79,7 @@ def _is_memory_text(change: Change) -> bool:
 
 
 def is_backup(first_line: str) -> bool:
-    if _header(first_line) is not None:
+    if _header(first_line):
         return True
     try:
         change_format.parse(first_line.strip().encode(errors="replace"))
@@ -107,8 +108,8 @@ def unite(
     report = Report()
     with context.store.read() as db:
         held = set(spaces.ids(db))
-    # Such a backup has the person's rules, but not their word that these are theirs.
-    is_before_consents = (_header(_first_line(path)) or {}).get("version") != VERSION
+    # An older backup has the spaces' rules, but no record that the person agreed to them.
+    is_before_consents = _header(_first_line(path)).get("version") != VERSION
     done = 0
     wanted = (each for each in read(path, report) if each.deleted or each.key not in without)
     for incoming in _batches(wanted):
@@ -127,12 +128,9 @@ def unite(
     return report
 
 
-def _header(line: str) -> dict[str, object] | None:
-    try:
-        header = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return header if isinstance(header, dict) and header.get("format") == FORMAT else None
+def _header(line: str) -> Row:
+    """Empty if the line is none."""
+    return found if (found := as_object(line)).get("format") == FORMAT else Row()
 
 
 def read(path: str, report: Report) -> Iterator[Change]:

@@ -14,15 +14,14 @@ from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
 from ygg.importers.transcripts import places
-from ygg.importers.transcripts.chunks import Chunk, chunks
-from ygg.importers.transcripts.turns import Transcript
+from ygg.importers.transcripts.turns import Chunk, Transcript, chunks
 from ygg.models import chat, headless
 from ygg.store import elsewhere, off_projects, state
 from ygg.store.context import Context
 from ygg.store.model_rules import ModelRules
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.system import off_list
+from ygg.system import off_list, projects
 
 FAMILY = "distilled"
 BYTES_PER_TOKEN = 3
@@ -94,19 +93,22 @@ class TranscriptWork:
         return self.place.finished == self.transcript.version
 
     @cached_property
+    def _start(self) -> projects.Place | None:
+        return folders.place_of(self.transcript.directory)
+
+    @cached_property
     def _worked_in(self) -> places.Places:
         return places.of(self.transcript, self._context.home)
 
     @cached_property
     def _doubt(self) -> str:
-        directory, (found, is_complete) = self.transcript.directory, self._worked_in
-        start = folders.place_of(directory)
+        start, (found, is_complete) = self._start, self._worked_in
         with self._context.store.read() as db:
-            projects = Projects(db, start)
-            own = elsewhere.space_of(projects, projects.here)
+            there = Projects(db, start)
+            own = elsewhere.space_of(there, there.here)
             if not is_complete or any(elsewhere.is_elsewhere(db, each, own) for each in found):
                 return doubts.TWO_SPACES
-        return doubts.about(directory)
+        return doubts.about(self.transcript.directory)
 
     def is_off(self) -> bool:
         """Whether it worked in, or would be saved in, a project in which ygg is off."""
@@ -116,7 +118,7 @@ class TranscriptWork:
         found, is_complete = self._worked_in
         project = self.job.project or folders.project_of(directory)
         return off_list.may_cover(context.home, found, is_complete=is_complete) or bool(
-            off_projects.find(context, folders.place_of(directory), project)
+            off_projects.find(context, self._start, project)
         )
 
     def forbidding_space(self) -> str | None:
@@ -127,8 +129,7 @@ class TranscriptWork:
         settings = self._context.settings
         if not (headless.is_chosen(settings) or chat.is_elsewhere(settings)):
             return None
-        directory = self.transcript.directory
-        place = folders.place_of(directory)
+        directory, place = self.transcript.directory, self._start
         with self._context.store.read() as db:
             rules = ModelRules(Projects(db, self._context.place))
             own = Projects(db, place).here if place else folders.project_of(directory)
@@ -144,11 +145,10 @@ class TranscriptWork:
 
     def was_left(self) -> bool:
         """Whether it ended before this machine left its project's space."""
-        directory = self.transcript.directory
-        project = folders.project_of(directory)
+        project = folders.project_of(self.transcript.directory)
         with self._context.store.read() as db:
             is_old = self.transcript.version[1] < Projects(db).directory.left_at(project) * 1000
-            return is_old and not Projects(db, folders.place_of(directory)).named_spaces(project)
+            return is_old and not Projects(db, self._start).named_spaces(project)
 
     def chunks(self, report: Report) -> Iterator[Chunk]:
         settings = self._context.settings

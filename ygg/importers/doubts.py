@@ -3,7 +3,6 @@
 A reader gives a record one of these doubts. Each is also the reason that the report shows.
 """
 
-import os
 from functools import cache
 
 from ygg.importers import folders
@@ -42,8 +41,7 @@ class Doubts:
             place = folders.place_of(folder)
             is_taken = place and any(each.takes(place) for each in self._projects.spaces.values())
             return "" if is_taken else doubt
-        around = origin if os.path.isdir(origin) else os.path.dirname(origin)
-        there = Projects(self._db, folders.place_of(folder or around))
+        there = Projects(self._db, folders.place_of(folder or folders.around(origin)))
         if there.same(there.here, project):
             return ""
         theirs = there.named_spaces(there.here)

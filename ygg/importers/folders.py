@@ -16,15 +16,23 @@ UNNAMED = "imported"
 
 def project_of(directory: str) -> str:
     """Falls back to the folder's name for a path from another kind of system."""
-    if os.path.isabs(directory) and "\x00" not in directory:
-        return projects.of_folder(directory)
-    return PureWindowsPath(directory).name
+    return (
+        projects.of_folder(directory) if _is_native(directory) else PureWindowsPath(directory).name
+    )
 
 
 def place_of(directory: str, project: str = "") -> projects.Place | None:
     """What the spaces' rules are held against. None for a path from another kind of system."""
-    is_usable = os.path.isabs(directory) and "\x00" not in directory
-    return projects.locate(directory, project) if is_usable else None
+    return projects.locate(directory, project) if _is_native(directory) else None
+
+
+def _is_native(directory: str) -> bool:
+    return os.path.isabs(directory) and "\x00" not in directory
+
+
+def around(path: str) -> str:
+    """The folder itself, or the one that a file lies in."""
+    return path if os.path.isdir(path) else os.path.dirname(path)
 
 
 def is_lost(directory: str) -> bool:

@@ -15,14 +15,10 @@ def derived(*names: str) -> str:
     return SHARED_PREFIX + digest_of("\x00".join(names))[:32]
 
 
-def as_local(key: str) -> str:
-    return LOCAL_PREFIX + key[len(LOCAL_PREFIX) :]
-
-
 def placed(key: str, space: str) -> str:
     """In a named space it is the key that a move there would give, so both ways agree."""
     if space == LOCAL:
-        return as_local(key)
+        return LOCAL_PREFIX + key[len(LOCAL_PREFIX) :]
     return moved(key, space) if is_named(space) and space_of(key) != space else key
 
 

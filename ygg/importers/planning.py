@@ -104,11 +104,10 @@ class ImportPlan:
             (each.fields["project"], each.folder, each.origin, each.checkout) for each in named
         )
         for project, folder, origin, checkout in seen:
-            around = origin if os.path.isdir(origin) else os.path.dirname(origin)
             place = (
                 checkout._replace(project=project, named_by=BY_CALLER)
                 if checkout
-                else folders.place_of(folder, project) or folders.place_of(around)
+                else folders.place_of(folder, project) or folders.place_of(folders.around(origin))
             )
             there = Projects(self._db, place)
             if place and (there.named_spaces(project) or there.is_in_doubt(project)):
@@ -224,26 +223,23 @@ class ImportPlan:
                 return self._report.skip(reason=reason, **draft.where)
             differences = {name: differences[name] for name in differences.keys() - _FILING}
         is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
-        if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
-            # The source says what it said before. Only ygg has learnt to tell repositories apart.
+        project = before.fields.get("project", GLOBAL)
+        if draft.checkout and self._projects.same(draft.checkout.project, project):
+            # The source still names the same project. Only ygg's name for that repository changed.
             differences.pop("project", None)
         if not differences:
             self._report.duplicates += 1
             return
-        project = before.fields.get("project", GLOBAL)
-        if is_elsewhere or (TEXT_FIELD in differences and self._has_left_shared(key, project)):
+        is_shared_text = TEXT_FIELD in differences and space_of(key) == SHARED
+        if is_elsewhere or (
+            is_shared_text and self._projects_for(project).has_left_shared(project)
+        ):
             reason = "its project is now one of another space. Move it with `ygg edit --project`"
             self._report.skip(reason=reason, **draft.where)
             return
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
-
-    def _was_read_as(self, checkout: Place, project: str) -> bool:
-        return self._projects.same(checkout.project, project)
-
-    def _has_left_shared(self, key: str, project: str) -> bool:
-        return space_of(key) == SHARED and self._projects_for(project).has_left_shared(project)
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
         own = list(filter(is_named, [space_of(key)]))

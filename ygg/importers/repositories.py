@@ -41,11 +41,7 @@ class OffSources:
 
 def find_checkouts(drafts: Sequence[MemoryDraft]) -> None:
     """Call it outside a transaction, since it may start git."""
-
-    @cache
-    def place_at(path: str) -> Place | None:
-        return folders.place_of(path)
-
+    place_at = cache(folders.place_of)
     for draft in drafts:
         if draft.keeps_id:  # An export names its projects itself, wherever it lies.
             continue

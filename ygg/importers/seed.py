@@ -12,7 +12,7 @@ from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import LEFT_SINCE, OFF, Report
-from ygg.importers.transcripts.chunks import Chunk
+from ygg.importers.transcripts.turns import Chunk
 from ygg.models import chat, headless
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context

@@ -114,9 +114,7 @@ def weight_at(holders: "array[int]", place: int) -> float:
     return weight_of(holders[at]) if at < len(holders) and holders[at] >> 8 == wanted else 0
 
 
-@functools.lru_cache(layers.CACHED_LAYERS)
-def _table(layer: Layer) -> Table:
-    return Table(layer)
+_table = functools.lru_cache(layers.CACHED_LAYERS)(Table)
 
 
 def table_of(layer: Layer) -> Table:

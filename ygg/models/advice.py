@@ -19,7 +19,7 @@ _SHARE_NOT_ENGLISH = 0.05
 class Hardware(NamedTuple):
     system: str
     cores: int
-    memory_mb: int | None
+    memory_mb: int
 
 
 def hardware() -> Hardware:
@@ -51,10 +51,9 @@ def names_other_language(languages: Iterable[str]) -> bool:
 
 def best_fit(machine: Hardware, *, multilingual: bool) -> tuple[Offer, str]:
     """The model, and why."""
-    memory_mb = machine.memory_mb or _ROOMY_MB
-    if multilingual and memory_mb >= _ENOUGH_MB:
+    if multilingual and machine.memory_mb >= _ENOUGH_MB:
         return GRANITE, "it understands many languages, and searches across them"
-    if memory_mb >= _ROOMY_MB and machine.cores > 1:
+    if machine.memory_mb >= _ROOMY_MB and machine.cores > 1:
         return GRANITE, "it is the more accurate one, and this machine has room for it"
     reason = "this machine is small, and it is the lighter one"
     return MINILM, reason + (". Other languages are then found by keyword" if multilingual else "")

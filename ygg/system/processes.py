@@ -57,10 +57,14 @@ def start_again() -> None:
 
 def give_way() -> None:
     """Run below normal priority from now on."""
-    import psutil
+    if sys.platform == "win32":
+        import ctypes
 
-    with suppress(psutil.Error):
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+        this_process, below_normal = ctypes.c_void_p(-1), 0x4000
+        ctypes.WinDLL("kernel32").SetPriorityClass(this_process, below_normal)
+    else:
+        with suppress(OSError):
+            os.nice(10)
 
 
 def holds_open(pid: int, path: str | os.PathLike[str]) -> bool:

@@ -1,7 +1,7 @@
 """Recognising credentials in text, without mistaking code, settings or prose for them.
 
-`formats` knows a secret by its own shape. `labels` and `commands` find the places where one may
-stand, and `values` judges what stands there.
+`formats` knows a secret by its own shape. `labels` finds the places where one may stand, after a
+label or in a command, and `values` judges what stands there.
 """
 
 from collections.abc import Iterator
@@ -16,12 +16,12 @@ MASK = "[REDACTED]"
 def find_secrets(text: str) -> Iterator["Secret"]:
     """The same secret may be found more than once."""
     # Their patterns take as long to compile as Python takes to start, and reading needs none.
-    from ygg.domain.secrets import commands, formats, labels
+    from ygg.domain.secrets import formats, labels
 
     lower = text.replace("İ", "i").lower()  # The one letter that would move the positions.
     yield from formats.find(text)
     yield from labels.find(text, lower)
-    yield from commands.find(text, lower)
+    yield from labels.find_in_commands(text, lower)
 
 
 def mask_secrets(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Values that a label calls a secret: in settings, code, Markdown, tables and prose.
+"""Values that a label calls a secret: in settings, code, Markdown, tables, prose and commands.
 
 The looser the tie between label and value, the more the value itself must look like a secret.
 """
@@ -112,6 +112,32 @@ _TABLE = re.compile(r"^(\|.*)\n[ \t]*\|[ :|-]+\r?\n((?:\|.*\n?)+)", re.M)
 _CELL = re.compile(r"\|[ \t]*+([^|\n]*)")
 _LOOK_BACK = 24
 _MAX_NESTED = 3
+# A program, and what stands just before the password. Long flags such as --token are labels.
+_COMMAND_FLAGS = {
+    r"curl|https?(?= )": r"(?:-u|-U|--user|--proxy-user|-a|--auth)[ =]?[\"']?[^\s:\"']*:",
+    r"mysql\w{0,8}|mariadb": r"-p",
+    r"sshpass|mongo\w{0,8}|login(?= )": r"-p ?",
+    r"redis-cli": r"-a ",
+    r"sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|zip": r"-P ?",
+    r"ldap\w{3,8}": r"-w ?",
+    r"openssl": r"-pass\w{0,4} pass:",
+    r"smbclient": r"-U ?[^\s%]+%",
+    r"htpasswd": r"-\w*b\w* \S+ \S+ ",
+}
+_COMMAND_PLACES = [
+    *(
+        rf"\b(?:{program})\b(?:[^\n|;]|(?<=\\)\n){{0,400}}?\s(?:{flag})"
+        for program, flag in _COMMAND_FLAGS.items()
+    ),
+    r"(?i:identified (?:with \w+ )?by) ",
+    r"\becho (?:-n )?(?=\S{1,200} ?\|[^\n|]{0,200}(?:--password-stdin|--with-token|sudo -S))",
+    r"(?:\bauth=|Auth|Credentials?|\.login)\([\"'][^\"'\n]{1,64}[\"'], ?(?=[\"'])",
+]
+_COMMAND_PLACE = re.compile("|".join(_COMMAND_PLACES))
+# Far quicker to look for, and most texts have none.
+_COMMAND_SIGN = re.compile(
+    r" -[uUapPwb]|\t-|--user|--proxy-user|--auth| -\wb|stdin|with-token|sudo -S|\([\"']"
+)
 
 
 class Candidate(NamedTuple):
@@ -272,3 +298,12 @@ def _kind_of_column(cell: re.Match[str], text: str, lower: str) -> str | None:
 
 def _fits_column(value: str, kind: str) -> bool:
     return values.is_random(value, 16) or (kind == PASSWORD and _is_made_up(value))
+
+
+def find_in_commands(text: str, lower: str) -> Iterator[Secret]:
+    """Passwords that only their place in a command or a call shows to be one."""
+    if _COMMAND_SIGN.search(text) or "identified " in lower:
+        for place in _COMMAND_PLACE.finditer(text):
+            value = value_at(text, place.end())
+            if value and values.is_password(value.text):
+                yield value.called("a password in a command")

@@ -4,24 +4,25 @@ A folder usually belongs to one project. The setting `autoMemoryDirectory` can g
 same one, and there each note belongs to the project of the conversations that wrote it.
 """
 
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
+from ygg.domain.tool_calls import ToolUse
 from ygg.importers import doubts, folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
 from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
 from ygg.importers.report import Report
+from ygg.importers.transcripts.files import sessions_in
+from ygg.importers.transcripts.turns import Transcript
 from ygg.system import claude_folders
 
 INDEX = "MEMORY.md"
 _POINTER = r"^[ \t]*[-*+][ \t]+\**\[[^\]\n]*\]\((?!\w+://)([^)\n#]+\.md)(?:#[^)\n]*)?\).*\n?"
-_ROWS_BEFORE_DIRECTORY = 100
 _SHARED = (
     "Claude Code keeps {} in one folder, and nothing shows whose this is. "
     "Import the file alone, with --project"
@@ -95,7 +96,7 @@ def _owners(folder: Path) -> dict[str, str]:
         return _by_project([directory])
     if not re.match(r"-|[A-Za-z]--", owner.name):
         return {}
-    started = list(filter(None, map(_started_in, sorted(owner.glob("*.jsonl")))))
+    started = [each.directory for each in _sessions(owner.glob("*.jsonl")) if each.directory]
     # A session that began elsewhere, as in a worktree, is no sign of a second project.
     own = [each for each in started if claude_folders.slug_of(each) == owner.name]
     if known := [*own, *folders.matching_slug(owner.name)] or started[:1]:
@@ -112,7 +113,6 @@ class _Conversations:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._started_in = cache(_started_in)
 
     def writers_of(self, file: Path, otherwise: str) -> tuple[dict[str, str], bool]:
         """Their projects and directories, and whether the one that the note names is among them.
@@ -120,30 +120,29 @@ class _Conversations:
         Transcripts expire, so without that one an unknown project may have written most of it.
         """
         transcript = self._transcripts.get(_session_in(file))
-        named = self._started_in(transcript) if transcript else otherwise
-        others = map(self._started_in, self._edits.get(file.name, ()))
-        return _by_project([named, *others]), bool(named)
+        named = transcript.directory if transcript else otherwise
+        return _by_project([named, *self._edits.get(file.name, ())]), bool(named)
 
     @cached_property
-    def _transcripts(self) -> dict[str, Path]:
-        return {path.stem: path for path in sorted(self._home.rglob("*.jsonl"))}
+    def _transcripts(self) -> dict[str, Transcript]:
+        return {Path(each.file).stem: each for each in _sessions(self._home.rglob("*.jsonl"))}
 
     @cached_property
-    def _edits(self) -> dict[str, list[Path]]:
-        """By a file's name, the transcripts in which it was written."""
-        found: dict[str, list[Path]] = {}
+    def _edits(self) -> dict[str, list[str]]:
+        """By a file's name, the directories of the conversations that wrote it."""
+        found: dict[str, list[str]] = {}
         for transcript in self._transcripts.values():
-            for row, _ in jsonstream.rows(transcript, Report()):
-                for block in row.object("message").objects("content"):
-                    if block.get("name") in ("Write", "Edit", "MultiEdit"):
-                        target = PureWindowsPath(block.object("input").text("file_path"))
-                        found.setdefault(target.name, []).append(transcript)
+            for turn in transcript.turns(Report()):
+                if turn.speaker == "Tool":
+                    for path in ToolUse(turn.text.partition(" ")[0], turn.arguments).edited():
+                        found.setdefault(PureWindowsPath(path).name, []).append(
+                            transcript.directory
+                        )
         return found
 
 
-def _started_in(transcript: Path) -> str:
-    rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
-    return next((row.text("cwd") for row, _ in rows if row.get("cwd")), "")
+def _sessions(paths: Iterable[Path]) -> list[Transcript]:
+    return [each for path in sorted(paths) for each in sessions_in(path, Report())]
 
 
 def _session_in(file: Path) -> str:

@@ -12,7 +12,7 @@ from ygg.importers import folders, jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
-from ygg.importers.transcripts import claude, cline, codex, copilot, gemini, opencode, pi, qwen
+from ygg.importers.transcripts import hosts, opencode
 from ygg.importers.transcripts.turns import Transcript, Turn
 from ygg.store import foreign
 from ygg.system import textfiles
@@ -29,16 +29,16 @@ _WHOLE_DOCUMENT = {
     opencode.HOST: re.compile(
         r'\{\s*"info"\s*:\s*\{\s*"id"\s*:\s*"(ses_\w+)"(?s:.*?)("directory"\s*:\s*"(?:[^"\\]|\\.)*")'
     ),
-    cline.HOST: re.compile(
+    "cline": re.compile(
         r'\{\s*"version"\s*:\s*\d+\s*,\s*"updated_at"[^{}]*?"sessionId"\s*:\s*"([^"]*)"()'
     ),
 }
 _READERS = {
-    "claude": claude.turns,
-    "codex": codex.turns,
-    "copilot": copilot.turns,
-    "qwen": qwen.turns,
-    "pi": pi.turns,
+    "claude": hosts.claude,
+    "codex": hosts.codex,
+    "copilot": hosts.copilot,
+    "qwen": hosts.qwen,
+    "pi": hosts.pi,
 }
 
 
@@ -81,8 +81,8 @@ def _header(path: Path) -> tuple[str, str, str] | None:
         start = textfiles.well_formed(textfiles.decode(file.read(_SNIFF_BYTES)))
     for host, pattern in _WHOLE_DOCUMENT.items():
         if found := pattern.match(start.lstrip()):
-            if host == cline.HOST:
-                return host, found[1], cline.directory_of(path)
+            if host == "cline":
+                return host, found[1], hosts.cline_directory(path)
             directory = as_text(as_object(f"{{{found[2]}}}").get("directory"))
             return host, found[1], directory or folders.gemini_directory(path.parent.parent)
     header = None
@@ -113,11 +113,11 @@ def _rows(path: Path, report: Report, *sections: str) -> Iterator[Row]:
 
 def _turns(host: str, path: Path, report: Report) -> Iterator[Turn]:
     if host == "gemini":
-        return gemini.turns(_rows(path, report, "messages"), _rows(path, Report(), "messages"))
+        return hosts.gemini(_rows(path, report, "messages"), _rows(path, Report(), "messages"))
     if host == opencode.HOST:
         return opencode.exported_turns(_rows(path, report, "messages"))
-    if host == cline.HOST:
-        return cline.turns(_rows(path, report, "messages"))
+    if host == "cline":
+        return hosts.cline(_rows(path, report, "messages"))
     return _READERS[host](_rows(path, report))
 
 

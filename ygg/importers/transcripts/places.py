@@ -15,12 +15,14 @@ from urllib.parse import unquote
 
 from ygg.domain import notices
 from ygg.domain.tool_calls import CHANGING_FOLDER, FOLDER_ARGUMENTS, PATCH_HEADINGS
+from ygg.importers.folders import around
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript, Turn
 from ygg.system import projects
 from ygg.system.home import Home
 from ygg.system.projects import BY_ORIGIN, Place
+from ygg.system.remotes import plain_remote
 
 # Each costs a look at the disk: together about a second.
 MOST_PATHS = 100_000
@@ -109,7 +111,7 @@ class Trail:
             elif _COMMAND_ARGUMENT.fullmatch(name):
                 # In some hosts a `cd` lasts into the next command.
                 self._read_text(text, [here, self._entered], is_command=True)
-                self._cloned |= dict.fromkeys(map(projects.plain_remote, _CLONE.findall(text)))
+                self._cloned |= dict.fromkeys(map(plain_remote, _CLONE.findall(text)))
             else:
                 self._read_text(text, [here], is_command=False)
 
@@ -163,7 +165,7 @@ class Trail:
             self._seen[path] = os.path.exists(path)
             if self._seen[path]:
                 for each in (path, os.path.realpath(path)):
-                    self._add(each if os.path.isdir(each) else os.path.dirname(each))
+                    self._add(around(each))
             elif "*" in (folder := os.path.dirname(path)):
                 first, *rest = re.split(r"(?<=\*)([^\\/]*)", folder, maxsplit=1)
                 for match in glob.iglob(first + rest[0] + os.sep):

@@ -1,4 +1,4 @@
-"""A conversation in common terms, cleaned of secrets and of what hosts and ygg injected."""
+"""A conversation as turns, cleaned of secrets and injected text, and cut to fit a model."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ygg.domain.secrets import MASK, mask_secrets
 from ygg.importers import own_output
-from ygg.importers.record import as_text
+from ygg.importers.record import as_text, as_time
 from ygg.importers.report import Report
 
 # Tool output is mostly files and logs. Its start and end are enough to show whether a step worked.
@@ -21,6 +21,9 @@ _OWN_TOOL = re.compile(r"(?<![a-z])ygg(?:drasil)?(?![a-z])", re.I)
 _OWN_COMMAND = re.compile(r"""(?:^|[\s;&|("'/])ygg +[a-z]""")
 _LONG_RUN = re.compile(r"(?<![\w+/])(?:[0-9a-fA-F]{32,}+(?!\w)|[A-Za-z0-9+/]{40,}+=*)")
 _PATH_WORD = re.compile(r"/[A-Za-z][a-z]{2,}/[A-Za-z][a-z]{2,}")
+# Pieces have a fixed size, so that a saved position holds for a model with any context size.
+_PIECE = re.compile(r"(?s).{1,500}\Z|.{250,499}\n|.{250,499}\s|.{1,500}")
+_PIECES_PER_TURN = 1_000_000
 
 
 class Step(NamedTuple):
@@ -134,3 +137,38 @@ def masked(text: str) -> str:
 def _mask_run(found: re.Match[str]) -> str:
     is_random = any(map(str.isdigit, found[0])) and not _PATH_WORD.search(found[0])
     return MASK if is_random else found[0]
+
+
+class Chunk(NamedTuple):
+    text: str
+    start: int
+    end: int
+    """The position after its last piece."""
+    time: float | None
+
+
+def chunks(
+    turns: Iterable[Turn], limit_bytes: int, next_wanted: Callable[[int], int]
+) -> Iterator[Chunk]:
+    """`next_wanted` gives the first position at or after one that is still to be read."""
+    held: list[str] = []
+    size = start = end = 0
+    time: object = None
+    for number, turn in enumerate(turns):
+        first = number * _PIECES_PER_TURN
+        if not turn.text or next_wanted(first) >= first + _PIECES_PER_TURN:
+            continue
+        for position, piece in enumerate(_PIECE.findall(cleaned(turn)), first):
+            if next_wanted(position) != position:
+                continue
+            length = len(piece.encode()) + len(turn.speaker) + 3
+            if held and size + length > limit_bytes:
+                yield Chunk("".join(held).strip(), start, end, as_time(time))
+                held, size = [], 0
+            if not held:
+                start = position
+            continues = held and position == end
+            held.append(piece if continues else f"\n{turn.speaker}: {piece}")
+            size, end, time = size + length, position + 1, turn.time
+    if held:
+        yield Chunk("".join(held).strip(), start, end, as_time(time))

@@ -210,6 +210,9 @@ def sharing(folder: Path) -> str:
         return service
     if folder.drive.startswith("\\\\"):  # A mapped drive's real path is that of its share.
         return "a network drive"
-    kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    try:
+        kinds = {Path(disk.mountpoint): disk.fstype for disk in psutil.disk_partitions(all=True)}
+    except OSError:  # A sandbox may hide them.
+        return ""
     kind = next((kinds[above] for above in (folder, *folder.parents) if above in kinds), "")
     return kind if _NETWORK_DISK.fullmatch(kind) else ""
