@@ -51,7 +51,7 @@ class Fence(NamedTuple):
     salt: str
     digest: str
     token: str
-    """That of the rule or claim which it stands for."""
+    """The `token_of` the rule or claim that it was made for."""
 
     @property
     def field(self) -> str:
@@ -86,7 +86,7 @@ def build(secret: Secret, token: str, salt: str) -> Fence:
 
 
 def of_remote_rule(pattern: str) -> Secret:
-    """Its literal parts. So a fence may cover a little more than its rule."""
+    """Only the pattern's literal parts are hashed, so a fence may cover more than its rule."""
     shapes, parts = [], []
     for part in plain_remote(pattern).split("/"):
         start, *rest = _WILDCARD.split(part)

@@ -16,7 +16,7 @@ def derived(*names: str) -> str:
 
 
 def placed(key: str, space: str) -> str:
-    """In a named space it is the key that a move there would give, so both ways agree."""
+    """The key in that space. It equals the one that a move there would give."""
     if space == LOCAL:
         return LOCAL_PREFIX + key[len(LOCAL_PREFIX) :]
     return moved(key, space) if is_named(space) and space_of(key) != space else key

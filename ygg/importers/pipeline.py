@@ -64,7 +64,7 @@ def load(
 
 
 def _test_fences(context: Context, job: ImportJob, batch: list[Step]) -> None:
-    """Their hashes are slow, and are remembered. Working them out here holds up no writer."""
+    """Fill the cache of the fences' slow hashes before taking the write lock."""
     with context.store.read() as db:
         if (projects := context.projects(db)).directory.outside:
             drafts = [step for step in batch if isinstance(step, MemoryDraft)]

@@ -66,7 +66,7 @@ class ImportPlan:
         self._projects = projects
         self._by_rule: dict[str, Projects] = {}
         self.in_named_spaces: dict[str, Projects] = {}
-        """The projects that get new memories there, and so must be claimed, with what says so."""
+        """Projects that get memories in a named space, and so must be claimed for it."""
         self.checkouts: dict[tuple[str, str], Place] = {}
         """By project and space, a repository that new memories come from."""
 
@@ -95,9 +95,9 @@ class ImportPlan:
                 self._bury(step.key)
 
     def apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
-        """To the folder that a record names, or else to the one that its file lies in.
+        """Apply the spaces' rules to a record's folder, or else to the folder of its file.
 
-        That one speaks only for its own project: an export may lie anywhere.
+        The file's folder counts only for its own project, since an export may lie anywhere.
         """
         named = drafts if self._projects.spaces or self._projects.directory.outside else ()
         seen = dict.fromkeys(
@@ -169,7 +169,7 @@ class ImportPlan:
             return self._report.skip(reason=str(error), **draft.where)
         derived, key = key, placed(key, space)
         if marks and is_named(space_of(derived)) and space_of(derived) != space:
-            # A move leaves marks behind. The tombstone leads the next import to the new key.
+            # A move does not take `same_as` along. The tombstone leads imports to the new key.
             self.changes.append(change_format.tombstone(derived))
             key = moved(derived, space)
         self._claim(key, draft)
@@ -217,7 +217,7 @@ class ImportPlan:
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
-        if draft.doubt and "project" in differences:  # What was known then outranks a guess.
+        if draft.doubt and "project" in differences:  # Keep the project of the earlier import.
             if TEXT_FIELD in differences and space_of(key) != LOCAL:
                 reason = f"it has changed, but {draft.doubt}. Use `ygg edit` on its memory"
                 return self._report.skip(reason=reason, **draft.where)

@@ -1,4 +1,7 @@
-"""A reader knows only a folder's name. Its repository may be a namesake, or have been renamed."""
+"""Finding the repositories that imported records come from, and whether ygg is off in them.
+
+A reader knows only a folder's name, but two repositories can share a name, and one can be renamed.
+"""
 
 import os
 from collections.abc import Sequence
@@ -26,7 +29,7 @@ class OffSources:
         self._is_off = cache(self._look)
 
     def holds(self, record: SourceRecord) -> bool:
-        # One with an id was saved before: an export brings it as a sync would.
+        # A record with a ygg id is an existing memory, which a sync would also bring.
         if not self._is_any_off or record.key:
             return False
         project = record.project.strip() or self._job.project

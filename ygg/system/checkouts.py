@@ -29,7 +29,7 @@ _IN_REFTABLE = f"{_BRANCH}.invalid"
 # These decide which configuration git reads. Other `GIT_` variables could lead it elsewhere.
 _CONFIG_VARIABLES = ("GIT_CONFIG_", "XDG_CONFIG_HOME", "HOME")
 _ASK_AGAIN_S = 60
-# A history that takes git longer is known by its remotes alone.
+# If git needs longer to find the root commit, the repository is known by its remotes alone.
 GIT_WAIT_S = 5.0
 # Leaves a hook the time to answer. The next caller with more time asks again.
 HOOK_GIT_WAIT_S = 0.8
@@ -38,7 +38,7 @@ HOOK_GIT_WAIT_S = 0.8
 class _Answer(NamedTuple):
     values: list[Any]
     files: list[str]
-    """Those that it rests on, besides the checkout's own."""
+    """The files that it depends on, besides the checkout's own."""
 
 
 class Checkout(NamedTuple):
@@ -142,7 +142,7 @@ class Checkout(NamedTuple):
     def _remembered(
         self, home: Home, topic: str, wait_s: float, ask: Callable[[float], _Answer]
     ) -> list[Any]:
-        """Git's last answer. It is asked again once a file that the answer rests on has changed."""
+        """Git's last answer. It is asked again once a file that it depends on has changed."""
         variables = sorted(each for each in os.environ.items() if _is_for_config(each[0]))
         cache = home.roots / digest(f"{topic} {self.own} {variables}")
         try:

@@ -46,7 +46,7 @@ def _check(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_ours() -> bool:
-    """What a program that uses ygg as a library opens is its own affair."""
+    """Whether ygg's code is opening it. A program that imports ygg may open what it likes."""
     frame: FrameType | None = sys._getframe(2)
     while frame and not frame.f_globals.get("__name__", "").startswith(("ygg.", "ygg_")):
         frame = frame.f_back

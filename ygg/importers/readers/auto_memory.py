@@ -97,7 +97,7 @@ def _owners(folder: Path) -> dict[str, str]:
     if not re.match(r"-|[A-Za-z]--", owner.name):
         return {}
     started = [each.directory for each in _sessions(owner.glob("*.jsonl")) if each.directory]
-    # A session that began elsewhere, as in a worktree, is no sign of a second project.
+    # A session that began elsewhere, such as in a worktree, does not count as another project.
     own = [each for each in started if claude_folders.slug_of(each) == owner.name]
     if known := [*own, *folders.matching_slug(owner.name)] or started[:1]:
         return _by_project(known)

@@ -24,7 +24,7 @@ from ygg.system.home import Home
 from ygg.system.projects import BY_ORIGIN, Place
 from ygg.system.remotes import plain_remote
 
-# Each costs a look at the disk: together about a second.
+# Checking this many paths on the disk takes about a second.
 MOST_PATHS = 100_000
 # Each may start git, and is held against every space's rules.
 MOST_PLACES = 500
@@ -144,7 +144,7 @@ class Trail:
 
     def _note(self, word: str, folders: list[str], *, is_surely_path: bool = False) -> bool:
         """Whether it names something that exists."""
-        # Most words of a script are names that no folder has, and this spares each a look.
+        # Most words of a script name no file. One cached listing saves a `stat` for each.
         is_name = not is_surely_path and _PLAIN_NAME.fullmatch(word)
         if is_name and not any(word.casefold() in self._names_in(each) for each in folders):
             return False

@@ -42,7 +42,7 @@ class Turn(NamedTuple):
     time: object = None
     """As the host wrote it."""
     steps: tuple[Step, ...] = ()
-    """What had been done by then, and no earlier turn told. A result is the last one's output."""
+    """The tools that ran since the turn before. A `Result` has the output of the last one."""
     arguments: object = None
     """Those of a `Tool` turn's call, whether or not it ran."""
     folder: str = ""

@@ -222,7 +222,7 @@ def edit_hook(
     *,
     is_served: bool = False,
 ) -> list[str]:
-    """With no `variables`, a hook also keeps its form, since a served one has its server's home."""
+    """With no `variables`, a hook keeps its home, and stays a command or a call to the server."""
     ours = [found for found in handlers(config) if our_kind(found[2]) == kind]
     if want is Want.REMOVE:
         return [_remove(config, *found, "the") for found in ours]

@@ -12,7 +12,7 @@ from ygg_sync import atomic
 
 
 class InstallRecord:
-    """Losing it costs only tidiness: uninstall then leaves empty files behind."""
+    """If it is lost, uninstall only leaves some empty files behind."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
