@@ -18,7 +18,7 @@ RULES = ".config/zed/AGENTS.md"
 
 
 def test_one_description_is_all_that_a_new_host_needs(ygg, desk, monkeypatch):
-    hooks = described.CommandHooks("hooks.json", {described.START: "Begin"})
+    hooks = described.CommandHooks("hooks.json", (described.Trigger(described.START, "Begin"),))
     server = described.Server(("servers.json",), "tools")
     new = described.Description("loom", "Loom", ("${LOOM:-~/.loom}",), server, hooks=hooks)
     monkeypatch.setattr(hosts, "HOSTS", (new,))
