@@ -4,25 +4,24 @@ A folder usually belongs to one project. The setting `autoMemoryDirectory` can g
 same one, and there each note belongs to the project of the conversations that wrote it.
 """
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
-from ygg.domain.tool_calls import ToolUse
 from ygg.importers import doubts, folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
 from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
 from ygg.importers.report import Report
-from ygg.importers.transcripts.files import sessions_in
-from ygg.importers.transcripts.turns import Transcript
 from ygg.system import claude_folders
 
 INDEX = "MEMORY.md"
 _POINTER = r"^[ \t]*[-*+][ \t]+\**\[[^\]\n]*\]\((?!\w+://)([^)\n#]+\.md)(?:#[^)\n]*)?\).*\n?"
+_ROWS_BEFORE_DIRECTORY = 100
 _SHARED = (
     "Claude Code keeps {} in one folder, and nothing shows whose this is. "
     "Import the file alone, with --project"
@@ -96,7 +95,7 @@ def _owners(folder: Path) -> dict[str, str]:
         return _by_project([directory])
     if not re.match(r"-|[A-Za-z]--", owner.name):
         return {}
-    started = [each.directory for each in _sessions(owner.glob("*.jsonl")) if each.directory]
+    started = list(filter(None, map(_started_in, sorted(owner.glob("*.jsonl")))))
     # A session that began elsewhere, such as in a worktree, does not count as another project.
     own = [each for each in started if claude_folders.slug_of(each) == owner.name]
     if known := [*own, *folders.matching_slug(owner.name)] or started[:1]:
@@ -109,10 +108,15 @@ def _by_project(directories: Iterable[str]) -> dict[str, str]:
 
 
 class _Conversations:
-    """The transcripts under a folder. They are read only once a note's writer is asked for."""
+    """The transcripts under a folder. They are read only once a note's writer is asked for.
+
+    Not through `transcripts`, which skips a file that it does not recognise: a writer who is
+    missed could send a note to the wrong space.
+    """
 
     def __init__(self, home: Path) -> None:
         self._home = home
+        self._started_in = cache(_started_in)
 
     def writers_of(self, file: Path, otherwise: str) -> tuple[dict[str, str], bool]:
         """Their projects and directories, and whether the one that the note names is among them.
@@ -120,29 +124,30 @@ class _Conversations:
         Transcripts expire, so without that one an unknown project may have written most of it.
         """
         transcript = self._transcripts.get(_session_in(file))
-        named = transcript.directory if transcript else otherwise
-        return _by_project([named, *self._edits.get(file.name, ())]), bool(named)
+        named = self._started_in(transcript) if transcript else otherwise
+        others = map(self._started_in, self._edits.get(file.name, ()))
+        return _by_project([named, *others]), bool(named)
 
     @cached_property
-    def _transcripts(self) -> dict[str, Transcript]:
-        return {Path(each.file).stem: each for each in _sessions(self._home.rglob("*.jsonl"))}
+    def _transcripts(self) -> dict[str, Path]:
+        return {path.stem: path for path in sorted(self._home.rglob("*.jsonl"))}
 
     @cached_property
-    def _edits(self) -> dict[str, list[str]]:
-        """By a file's name, the directories of the conversations that wrote it."""
-        found: dict[str, list[str]] = {}
+    def _edits(self) -> dict[str, list[Path]]:
+        """By a file's name, the transcripts in which it was written."""
+        found: dict[str, list[Path]] = {}
         for transcript in self._transcripts.values():
-            for turn in transcript.turns(Report()):
-                if turn.speaker == "Tool":
-                    for path in ToolUse(turn.text.partition(" ")[0], turn.arguments).edited():
-                        found.setdefault(PureWindowsPath(path).name, []).append(
-                            transcript.directory
-                        )
+            for row, _ in jsonstream.rows(transcript, Report()):
+                for block in row.object("message").objects("content"):
+                    if block.get("name") in ("Write", "Edit", "MultiEdit"):
+                        target = PureWindowsPath(block.object("input").text("file_path"))
+                        found.setdefault(target.name, []).append(transcript)
         return found
 
 
-def _sessions(paths: Iterable[Path]) -> list[Transcript]:
-    return [each for path in sorted(paths) for each in sessions_in(path, Report())]
+def _started_in(transcript: Path) -> str:
+    rows = itertools.islice(jsonstream.rows(transcript, Report()), _ROWS_BEFORE_DIRECTORY)
+    return next((row.text("cwd") for row, _ in rows if row.get("cwd")), "")
 
 
 def _session_in(file: Path) -> str:
