@@ -38,7 +38,7 @@ class Oracle:
                 olds += [id for id in moved if model.was_admitted(machine, memory.spaces[id])]
                 has_cause = any(model.texts[text].is_stray for text in each.texts)
                 self.demand(
-                    has_cause or memory.was_relabelled or memory.has_forked,
+                    has_cause or memory.was_relabelled or memory.has_forked or memory.has_branched,
                     "kept-after-move",
                     f"{machine} made {each}, although every text went along",
                 )
@@ -87,7 +87,8 @@ class Oracle:
         self.demand(space in memory.spaces.values() or is_chosen, "restored-wider", what)
         if not (memory.deletes or any(move.space == space for move in moves)):
             heard = model.heard[machine][space]
-            has_left = any(s.old == restored["id"] and s.fact in heard for s in memory.steps)
+            old = machine.label(restored["id"])
+            has_left = any(s.old == old and s.fact in heard for s in memory.steps)
             has_returned = any(memory.spaces.get(s.new) == space for s in memory.steps_of("move"))
             self.demand(not has_left or has_returned, "restored-a-move", what)
 
