@@ -67,7 +67,7 @@ class ImportPlan:
         self._projects = projects
         self._by_rule: dict[str, Projects] = {}
         self.in_named_spaces: dict[str, Projects] = {}
-        """The projects that get new memories there, and so must be claimed, with what says so."""
+        """Projects that get memories in a named space, and so must be claimed for it."""
         self.checkouts: dict[tuple[str, str], Place] = {}
         """By project and space, a repository that new memories come from."""
 
@@ -96,20 +96,19 @@ class ImportPlan:
                 self._bury(step.key)
 
     def apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
-        """To the folder that a record names, or else to the one that its file lies in.
+        """Apply the spaces' rules to a record's folder, or else to the folder of its file.
 
-        That one speaks only for its own project: an export may lie anywhere.
+        The file's folder counts only for its own project, since an export may lie anywhere.
         """
         named = drafts if self._projects.spaces or self._projects.directory.outside else ()
         seen = dict.fromkeys(
             (each.fields["project"], each.folder, each.origin, each.checkout) for each in named
         )
         for project, folder, origin, checkout in seen:
-            around = origin if os.path.isdir(origin) else os.path.dirname(origin)
             place = (
                 checkout._replace(project=project, named_by=BY_CALLER)
                 if checkout
-                else folders.place_of(folder, project) or folders.place_of(around)
+                else folders.place_of(folder, project) or folders.place_of(folders.around(origin))
             )
             there = Projects(self._db, place)
             if place and (there.named_spaces(project) or there.is_in_doubt(project)):
@@ -171,7 +170,7 @@ class ImportPlan:
             return self._report.skip(reason=str(error), **draft.where)
         derived, key = key, placed(key, space)
         if marks and is_named(space_of(derived)) and space_of(derived) != space:
-            # A move leaves marks behind. The tombstone leads the next import to the new key.
+            # A move does not take `same_as` along. The tombstone leads imports to the new key.
             self.changes.append(change_format.tombstone(derived))
             key = moved(derived, space)
         self._claim(key, draft)
@@ -228,14 +227,17 @@ class ImportPlan:
             # What was known at the last import outranks a guess.
             differences = {name: differences[name] for name in differences.keys() - _FILING}
         is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
-        if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
-            # The source says what it said before. Only ygg has learnt to tell repositories apart.
+        project = before.fields.get("project", GLOBAL)
+        if draft.checkout and self._projects.same(draft.checkout.project, project):
+            # The source still names the same project. Only ygg's name for that repository changed.
             differences.pop("project", None)
         if not differences:
             self._report.duplicates += 1
             return
-        project = before.fields.get("project", GLOBAL)
-        if is_elsewhere or (TEXT_FIELD in differences and self._has_left_shared(key, project)):
+        is_shared_text = TEXT_FIELD in differences and space_of(key) == SHARED
+        if is_elsewhere or (
+            is_shared_text and self._projects_for(project).has_left_shared(project)
+        ):
             cure = f"ygg edit {key} --project {shlex.quote(differences.get('project', project))}"
             reason = f"its project is now one of another space. In that one's folder, run `{cure}`"
             self._report.skip(reason=reason, **draft.where)
@@ -243,12 +245,6 @@ class ImportPlan:
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
-
-    def _was_read_as(self, checkout: Place, project: str) -> bool:
-        return self._projects.same(checkout.project, project)
-
-    def _has_left_shared(self, key: str, project: str) -> bool:
-        return space_of(key) == SHARED and self._projects_for(project).has_left_shared(project)
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
         own = list(filter(is_named, [space_of(key)]))

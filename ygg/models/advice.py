@@ -3,7 +3,6 @@
 import locale
 import os
 import platform
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -20,21 +19,20 @@ _SHARE_NOT_ENGLISH = 0.05
 class Hardware(NamedTuple):
     system: str
     cores: int
-    memory_mb: int | None
+    memory_mb: int
 
 
 def hardware() -> Hardware:
     return Hardware(f"{platform.system()} {platform.machine()}", os.cpu_count() or 1, _memory_mb())
 
 
-def _memory_mb() -> int | None:
-    limits = []
-    if sys.platform != "win32":
-        with suppress(ValueError, OSError):
-            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+def _memory_mb() -> int:
+    import psutil
+
+    total = psutil.virtual_memory().total
     with suppress(ValueError, OSError):  # A container's own limit.
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits) // 2**20 if limits else None
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total // 2**20
 
 
 def seems_multilingual(texts: Iterable[str]) -> bool:
@@ -53,10 +51,9 @@ def names_other_language(languages: Iterable[str]) -> bool:
 
 def best_fit(machine: Hardware, *, multilingual: bool) -> tuple[Offer, str]:
     """The model, and why."""
-    memory_mb = machine.memory_mb or _ROOMY_MB
-    if multilingual and memory_mb >= _ENOUGH_MB:
+    if multilingual and machine.memory_mb >= _ENOUGH_MB:
         return GRANITE, "it understands many languages, and searches across them"
-    if memory_mb >= _ROOMY_MB and machine.cores > 1:
+    if machine.memory_mb >= _ROOMY_MB and machine.cores > 1:
         return GRANITE, "it is the more accurate one, and this machine has room for it"
     reason = "this machine is small, and it is the lighter one"
     return MINILM, reason + (". Other languages are then found by keyword" if multilingual else "")
