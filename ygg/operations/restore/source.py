@@ -15,7 +15,7 @@ from ygg.store import foreign
 from ygg.store.context import Context
 from ygg_sync.change import Change, InvalidChange, parse
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import space_of
+from ygg_sync.spaces import FENCES_PREFIX, is_roster, space_of
 
 Claims = dict[str, set[str]]
 """The spaces that claim each project, by its key."""
@@ -39,6 +39,10 @@ class RestoreSource:
         """Those of projects and spaces."""
         self.claims_beside: dict[str, Claims] = {}
         """For each memory, the claims in the first part that holds it."""
+        self.fences: dict[bytes, Change] = {}
+        """The changes that hold the person's consents and fences."""
+        self.is_before_consents = True
+        """Nothing in it was written by a release in which a rule can wait for `space accept`."""
         self.faults: list[str] = []
 
     def add(self, part: Iterable[Change]) -> None:
@@ -50,6 +54,10 @@ class RestoreSource:
                 self.ended[change.key] = self.ended.get(change.key, False) or not change.moved
             elif change.key.startswith(_KINDS):
                 found[change.key][change.id] = change
+            elif change.key.startswith(FENCES_PREFIX):
+                self.fences[change.id], self.is_before_consents = change, False
+            elif is_roster(change.key) and any(name.startswith("member:") for name in change.set):
+                self.is_before_consents = False
         claims: Claims = defaultdict(set)
         for key, held in found.items():
             fields = {name for change in held.values() for name in change.set}

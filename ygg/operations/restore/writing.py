@@ -32,10 +32,10 @@ def write(
     """A memory that did not come back gets an `obstacle`."""
     # First, so that after a crash no memory is here without the flags of its project.
     with context.store.write() as transaction:
-        # The person has asked for these rules and claims, which may be from before consents.
-        new = {space_of(each.key) for each in records} - spaces.names(transaction.db).keys()
-        spaces.set_trusted(transaction.db, new, is_trusted=True)
-        transaction.add(records)
+        if plan.source.is_before_consents:  # All of its rules and claims were in force.
+            new = {space_of(each.key) for each in records} - spaces.names(transaction.db).keys()
+            spaces.set_trusted(transaction.db, new, is_trusted=True)
+        transaction.add([*records, *plan.source.fences.values()])
         projects = context.projects(transaction.db)
         for project, space in {(fate.project, space_of(fate.key)) for fate in chosen}:
             if is_named(space) and projects.named_spaces(project) == [space]:
