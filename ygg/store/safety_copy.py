@@ -40,6 +40,7 @@ def make(database: Path) -> None:
         create_file(part)
         with closing(sqlite3.connect(f"{file_uri(database)}?mode=ro", uri=True)) as source:
             source.execute("VACUUM INTO ?", (str(part),))
+        _wipe_sealed(part)
         with part.open("r+b") as written:
             os.fsync(written.fileno())
         atomic.move(part, path_of(database))
@@ -50,6 +51,19 @@ def make(database: Path) -> None:
             f"{database} could not be copied before its upgrade ({cause}), and was left as it is. "
             "Free some space and try again"
         ) from None
+
+
+def _wipe_sealed(copy: Path) -> None:
+    """Release 0.2 kept sealed histories of deleted memories, which must not outlive its upgrade."""
+    with closing(sqlite3.connect(copy)) as db:
+        if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'departures'").fetchone():
+            kept = db.execute("SELECT * FROM departures WHERE sealed IS NULL").fetchall()
+            # All rows at once, since SQLite leaves bytes behind when it moves rows between pages.
+            db.executescript(
+                "PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON; DELETE FROM departures"
+            )
+            db.executemany("INSERT INTO departures VALUES (?, ?, ?, ?)", kept)
+            db.commit()
 
 
 def remove(database: Path, *, is_erasing: bool) -> None:
