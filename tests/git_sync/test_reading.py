@@ -34,7 +34,7 @@ def test_every_change_is_read_and_nothing_is_written_or_kept(
     assert other.texts() == []
     if encrypt:
         monkeypatch.delenv("YGG_SYNC_PASSPHRASE")
-        assert len(read(local, stick / name)) == 21
+        assert read(local, stick / name) == sorted(local.shared_lines())
         with pytest.raises(Refusal, match="wrong"):
             read(other, stick / name, ask=lambda *_: "a guess")
 
@@ -45,7 +45,7 @@ def test_a_remote_and_a_clone_are_read_and_a_missing_place_is_an_error(local, ne
     git(tmp_path, "clone", "--branch=ygg", stick, "clone")
     other = new_local("other")
     with served(stick) as url:
-        assert read(other, url) == read(other, tmp_path / "clone") == sorted(notes(3))
+        assert read(other, url) == read(other, tmp_path / "clone") == sorted(local.shared_lines())
     assert snapshot(other.home.path / "git") == {}
     with pytest.raises(YggError, match="mounted"):
         read(other, tmp_path / "gone")
@@ -56,7 +56,7 @@ def test_a_cut_bundle_gives_what_is_left_and_says_so(local, tmp_path):
     carry(local, bundle := tmp_path / "m.bundle")
     bundle.write_bytes(bundle.read_bytes()[:-500])
     faults = []
-    assert set() < set(read(local, bundle, on_damage=faults.append)) < set(notes(50))
+    assert set() < set(read(local, bundle, on_damage=faults.append)) < set(local.shared_lines())
     assert "cut short" in faults[0]
     with pytest.raises(YggError, match="only in part"):
         read(local, bundle)

@@ -26,6 +26,7 @@ from ygg.git_sync.reading import changes_in
 from ygg_sync.change import id_of, parse
 from ygg_sync.digest import bucket_of, fingerprint_of
 from ygg_sync.git.layout import MARKER, Layout
+from ygg_sync.spaces import is_bookkeeping
 
 
 @pytest.fixture
@@ -64,7 +65,9 @@ def test_a_team_shares_one_space(ygg, owner, member, tmp_path, monkeypatch, opti
     carry(owner, place, space="crew", init=True, encrypt=encrypt)
     said = ygg("sync", option, place, "--space", "Crew")
     assert "joined the space crew" in said.out
-    assert "to its members: billing." in said.err
+    assert "asks for: project billing" in said.err
+    member.save("before I agreed", project="billing")
+    ygg("space", "accept", "crew", "--yes")
     member.save("refunds need a reason", project="billing")
     assert ygg("sync", option, place).err == ""
     carry(owner, place)
@@ -76,15 +79,16 @@ def test_a_team_shares_one_space(ygg, owner, member, tmp_path, monkeypatch, opti
     if option == "--repo":
         assert ("crew" in every_object(place)) != encrypt
         marker = json.loads(git(place, "show", f"ygg:{MARKER}"))
-        assert (marker["version"], marker["space"]) == (2, space_id(owner))
+        assert (marker["version"], marker["space"]) == (3, space_id(owner))
 
 
 def test_each_place_has_the_state_of_its_own_space(ygg, member, stick, tmp_path):
     carry(member, stick, space="crew")
+    member.accept_space(space="crew")
     carry(member, own := bare(tmp_path / "own.git"))
     assert json.loads(git(own, "show", f"ygg:{MARKER}")) == {
         "format": "ygg-repository",
-        "version": 1,
+        "version": 3,
     }
     member.save("refunds need a reason", project="billing")
     assert [(each["space"], each["unsent"]) for each in ygg.json("sync", "--list")] == [
@@ -198,8 +202,8 @@ def test_leaving_forgets_its_places_and_only_naming_it_joins_again(
         carry(member, url, space="crew")
         kept = [member.home.path / "git" / name for name in ("keys", "caches")]
         assert all(map(os.listdir, kept))
-        member.leave_space(space="crew")
-        assert (member.repositories(), *map(os.listdir, kept)) == ([], [], [])
+        Client().leave_space("crew")
+        assert (member.repositories(), *map(snapshot, kept)) == ([], {}, {})
         assert attempt(member, url)["refused"]
         assert carry(member, url, space="crew")["joined"]
     assert "invoices round half up" in member.texts()
@@ -209,7 +213,7 @@ def test_a_move_reaches_a_bundle(ygg, member, tmp_path):
     carry(member, bundle := tmp_path / "own.bundle")
     assert Client().move_project("billing", "local")["away"] == []
     carried = changes_in(member.home, member.context.settings, str(bundle))
-    assert [each.deleted for each in carried] == [True]
+    assert [each.deleted for each in carried if not is_bookkeeping(each.key)] == [True]
 
 
 def test_a_repository_of_code_is_asked_about_or_warned_of(ygg, member, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.model_server import ModelServer
+from tests.support.repositories import without_bookkeeping
 from tests.support.spaces import ACME, clone, lines_of, move
 from tests.support.transcripts import append, claude_row, memories
 from ygg.importers.folders import slug_of
@@ -27,10 +28,10 @@ def test_seed_places_notes_by_their_folder_and_not_again_after_a_leave(
     (checkout / "AGENTS.md").write_text("# Taxes\n\nTaxes are withheld at the source\n")
     ygg("seed", "--yes")
     assert [each["space"] for each in local.list_memories()] == ["work", "work"]
-    assert lines_of(local, "shared") == []
+    assert without_bookkeeping(lines_of(local, "shared")) == []
     (owner / "memory" / "unread.md").write_text("Bonuses are paid yearly\n")
     append(owner / "s.jsonl", claude_row("Let us talk about bonuses", cwd=str(checkout)))
-    ygg("space", "leave", "work", "--yes")
+    ygg("space", "leave", "work", "--yes", "--force")
     (owner / "memory" / "pay.md").write_text("Salaries are paid weekly\n")
     assert "4 from a space that you left" in ygg("seed", "--dry-run").err
     with ModelServer(answer=memories("Bonuses were discussed")) as server:

@@ -162,17 +162,15 @@ def test_an_export_never_replaces_one_that_holds_more(ygg, tmp_path, new_home):
     assert b"two" not in path.read_bytes()
 
 
-def test_only_an_export_with_a_named_space_has_version_2(ygg, tmp_path):
+def test_an_export_of_one_space_holds_no_other(ygg, tmp_path):
     whole, part = tmp_path / "whole", tmp_path / "part"
     ygg.remember("at home")
-    assert header_of(Client().export(whole)["path"])["version"] == 1
     Client().new_space("work")
     Client().move_project("billing", "work")
     ygg.remember("at work", "--project", "billing")
-    assert header_of(Client().export(whole)["path"])["version"] == 2
-    for space, version, texts in (("work", 2, ["at work"]), ("shared", 1, ["at home"])):
+    assert header_of(Client().export(whole)["path"])["version"] == 3
+    for space, texts in (("work", ["at work"]), ("shared", ["at home"])):
         ygg("export", "--space", space, "--out", part, "--force")
-        assert header_of(part)["version"] == version
         assert [text for text in ("at home", "at work") if text in part.read_text()] == texts
     ygg("export", "--space", "work", "--out", whole, code=2)
     ygg("export", "--space", "nowhere", code=2)

@@ -21,8 +21,8 @@ LOST_TEXT = b'"content":"note 60"'
 def contents(home):
     local = Local(home)
     with closing(local.engine), local.store.read() as db:
-        departed = db.exec_driver_sql("SELECT key FROM departures").all()
-        own = state.get(db, "test", "fact"), departed
+        ended = db.exec_driver_sql("SELECT key FROM ended_keys ORDER BY key").all()
+        own = state.get(db, "test", "fact"), ended
         return local.texts(), set(spaces.lines_of(local)), own, len(local.search(query="glaze"))
 
 
@@ -129,7 +129,10 @@ def test_a_file_of_noise_is_filled_from_the_newest_backup(ygg, database, filled,
 
 @pytest.mark.parametrize(
     ("verb", "text"),
-    [(("delete", f"ygg_{60:032x}"), "note 60"), (("space", "leave", "work", "--yes"), "glaze")],
+    [
+        (("delete", f"ygg_{60:032x}"), "note 60"),
+        (("space", "leave", "work", "--yes", "--force"), "glaze"),
+    ],
 )
 def test_the_damaged_file_does_not_outlive_an_erasure(ygg, database, verb, text):
     zero(database, root_of(database, "memories"))

@@ -2,7 +2,13 @@ import shutil
 
 import pytest
 
-from tests.support.repositories import PASSPHRASE, carry, snapshot, use_passphrase
+from tests.support.repositories import (
+    PASSPHRASE,
+    carry,
+    snapshot,
+    use_passphrase,
+    without_bookkeeping,
+)
 from tests.support.spaces import ACME, clone, lines_of, move, sync
 from tests.support.stores import exchange
 from ygg import Client
@@ -205,7 +211,7 @@ def test_a_space_that_was_left_does_not_come_back(local, back_up):
     move(local, "billing", "work")
     local.save("after the move", project="billing")
     newest = back_up(local)
-    local.leave_space(space="work")
+    local.leave_space(space="work", force=True)
     local.reset(all=True)
     assert restore(local)["in_left_spaces"] == 3
     assert restore(local, oldest, project="blog")["already_here"] == 1
@@ -229,7 +235,7 @@ def test_a_new_machine_keeps_spaces_rules_and_local_projects(
         local.save(f"of {project}", project=project)
     path, fresh = back_up(local), new_local("new")
     import_backup(fresh.context, path, lambda _: None) if importing else restore(fresh, path)
-    assert sorted(lines_of(fresh)) == sorted(lines_of(local))
+    assert without_bookkeeping(lines_of(fresh)) == without_bookkeeping(lines_of(local))
     monkeypatch.chdir(clone(tmp_path / "api", "git@github.com:acme/api.git"))
     saved = [Client(fresh.home.path).remember("next", project=each) for each in (None, "empty")]
     assert [record["space"] for record in saved] == ["work", "local"]

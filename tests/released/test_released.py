@@ -7,14 +7,18 @@ from dataclasses import replace
 import pytest
 
 from tests.released.make import FIXTURES, PASSPHRASE, SPACE, contents
+from tests.support.repositories import without_bookkeeping
 from ygg import Client, NotFound
 from ygg.operations.handovers import list_handovers
+from ygg.store import changes
+from ygg_sync.change import is_local, parse
 
 RELEASES = sorted(FIXTURES.iterdir())
+WHOLE = ("database", "export")
 WITH_GIT = [pytest.param(kind, marks=pytest.mark.needs("git")) for kind in ("repository", "bundle")]
 
 
-@pytest.mark.parametrize("kind", ["database", "export", *WITH_GIT])
+@pytest.mark.parametrize("kind", [*WHOLE, *WITH_GIT])
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_it_opens_whole(ygg, tmp_path, monkeypatch, release, kind):
     expected = json.loads((release / "expected.json").read_text())
@@ -40,7 +44,14 @@ def test_it_opens_whole(ygg, tmp_path, monkeypatch, release, kind):
     assert contents(client, ids, has_spaces=has_spaces) == memories
     if has_spaces:
         assert client.show(expected["moved"])["space"] == SPACE
-    assert client.call("summary")["digest"] == expected["digest"]
+    exported = (release / "export.jsonl").read_bytes().splitlines()
+    stored = {line for line in exported if line.startswith(b'{"key":"')}
+    stored = {line for line in stored if kind in WHOLE or not is_local(parse(line).key)}
+    with client.in_process() as context, context.store.read() as db:
+        held = {each.line for each in changes.stream(db)}
+    assert len(stored) >= int(expected["digest"].partition("-")[0])
+    added = {line for line in held - stored if not is_local(parse(line).key)}
+    assert (stored - held, without_bookkeeping(added)) == (set(), [])
     assert "hinge" in client.recall("hinges")[0]["content"]
     assert client.recall("bands reviewed") == []
     with pytest.raises(NotFound, match="was deleted"):

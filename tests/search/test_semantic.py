@@ -116,7 +116,7 @@ def test_near_pairs(local, server, monkeypatch):
     monkeypatch.setattr(semantic, "_PAIR_BLOCK", 2)
     fill(local, ["red car", "kiln", "glaze", "red automobile"])
     with local.store.read() as db:
-        held = memories.by_age(db, local.context.owned(), None)
+        held = memories.by_age(db, local.context.scope(db).all(), None)
     assert semantic.near_pairs(local.context, held, 0.9) == []
     use(local, server)
     ((one, other, _),) = semantic.near_pairs(local.context, held, 0.9)

@@ -7,7 +7,6 @@ import pytest
 from tests.support import spaces
 from tests.support.stores import exchange, files_holding, spoil
 from ygg.importers import backup
-from ygg.store import changes
 from ygg.store.database import Damaged
 from ygg_sync import change, digest
 
@@ -37,7 +36,7 @@ def test_a_false_text_is_restored_and_never_reaches_a_peer(local, new_local, spa
 
 def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space):
     key, other = local.save(TEXT), new_local("desktop")
-    spaces.sync(local, other, space)
+    spaces.sync(local, other, *{space, "shared"})
     lines = spaces.lines_of(local, space)
     spoil(local, *FALSE_NODE)
     out = io.BytesIO()
@@ -46,7 +45,7 @@ def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space
     assert b"lapdog" not in out.getvalue()
     local.engine.upkeep()
     assert key in [each["key"] for each in local.summary()["lost"]]
-    spaces.sync(local, other, space)
+    spaces.sync(local, other, *{space, "shared"})
     assert set(lines) <= set(spaces.lines_of(local, space))
     assert (local.summary()["lost"], local.get(id=key)["conflict"]) == ([], False)
 
@@ -120,12 +119,7 @@ def test_a_memory_with_the_highest_stamp_can_be_edited(local, new_local):
     local.take([change.write(key, change.MAX_STAMP, "n", {"content": "stuck"}).line])
     for number in range(20):
         local.edit(id=key, content=f"edit {number}")
-        with local.store.read() as db:
-            held = changes.of_key(db, key)
-        # Release 0.1 takes no higher stamp, and orders equal ones by id.
-        tied = [each for each in held if b'"stamp":%d,' % change.MAX_STAMP in each.line]
-        assert len(tied) == number + 2
-        assert max(tied, key=lambda each: each.id).set["content"] == f"edit {number}"
+        assert local.texts() == [f"edit {number}"]
     exchange(local, other)
     local.new_space(name="work")
     spaces.move(local, "shop", "work")

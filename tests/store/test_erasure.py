@@ -25,6 +25,11 @@ def on_disk(local, pattern):
     return set(re.findall(pattern, content))
 
 
+def key_of(number):
+    """In order, and each with a stem of its own, as real keys have."""
+    return f"ygg_{number:08x}{0:024}"
+
+
 def churn(local, numbers, seed):
     """Save and delete at random, which makes SQLite move rows between pages."""
     chance, live, dead = random.Random(seed), [], set()
@@ -36,12 +41,12 @@ def churn(local, numbers, seed):
             dead.update(doomed)
             transaction.add(
                 local.context.change(
-                    f"ygg_{number:032x}",
+                    key_of(number),
                     {"content": f"canary{number:06}z " + "x " * chance.randint(10, 300)},
                 )
                 for number in added
             )
-            transaction.add(tombstone(f"ygg_{number:032x}") for number in doomed)
+            transaction.add(tombstone(key_of(number)) for number in doomed)
     return {b"%06d" % number for number in live}, {b"%06d" % number for number in dead}
 
 

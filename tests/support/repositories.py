@@ -15,9 +15,11 @@ from tests.support.mounts import with_empty_folder
 from ygg.git_sync import visit
 from ygg.git_sync.records import locate
 from ygg.store.replica import StoreHoldings
-from ygg_sync import change
+from ygg_sync import change, digest, roster
 from ygg_sync.git import encryption
+from ygg_sync.git.layout import Layout, slot_of
 from ygg_sync.git.sync import Options
+from ygg_sync.spaces import is_bookkeeping
 
 PASSPHRASE = "nine kilns in a row"
 _IDENTITY = {
@@ -51,6 +53,16 @@ def snapshot(folder):
 
 def bucket_files(repository):
     return git(repository, "ls-tree", "-r", "--name-only", "ygg").split()[1:]
+
+
+def memory_files(repository):
+    """Of a plain repository of `shared`: all but the roster's."""
+    slot = Layout().slot(digest.bucket_of(roster.key_of("shared")))
+    return [name for name in bucket_files(repository) if slot_of(name) != slot]
+
+
+def without_bookkeeping(lines):
+    return sorted(line for line in lines if not is_bookkeeping(change.parse(line).key))
 
 
 def commit_files(repository, files, branch="ygg"):

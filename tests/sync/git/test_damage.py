@@ -10,11 +10,11 @@ from tests.support import mounts
 from tests.support.machine import Machine
 from tests.support.repositories import (
     attempt,
-    bucket_files,
     carry,
     commit_files,
     every_object,
     git,
+    memory_files,
     notes,
 )
 from ygg_sync.change import id_of
@@ -79,7 +79,7 @@ def unpack(stick):
     for path in list(stick.glob("objects/pack/*")):
         path.unlink()
     git(stick, "unpack-objects", given=pack)
-    name = bucket_files(stick)[0]
+    name = memory_files(stick)[0]
     blob = git(stick, "rev-parse", f"ygg:{name}").strip()
     (path := stick / "objects" / blob[:2] / blob[2:]).chmod(0o644)
     return name, path
@@ -113,7 +113,7 @@ def test_a_damaged_remote_is_named_and_never_repaired_blind(a, b, stick, url):
 def test_a_file_edited_by_hand_is_named_and_stops_nothing_else(a, b, stick):
     a.take(notes(3))
     carry(a, stick)
-    first, second, _ = bucket_files(stick)
+    first, second, _ = memory_files(stick)
     windows = git(stick, "show", f"ygg:{second}").replace("\n", "\r\n\r\n").encode()
     edited = {first: b"<<<<<<< ours\n", second: b"\xef\xbb\xbf" + windows, "README": b"ours\n"}
     commit_files(stick, edited)
@@ -201,6 +201,7 @@ def test_killed_before_any_write_the_next_sync_recovers(a, b, tmp_path, monkeypa
                 break
     assert (code, step > 3) == (0, True)
     carry(b, place)
+    carry(a, place)
     assert b.root() == a.root()
     assert not list(tmp_path.glob(".memory*"))
 

@@ -93,9 +93,11 @@ def test_a_plain_repository_is_encrypted_only_by_a_rebuild(a, b, stick):
 
 
 def test_a_file_under_another_name_is_not_accepted(a, b, stick):
-    a.take(notes(3))
     carry(a, stick, encrypt=True)
-    first, second, _ = bucket_files(stick)
+    of_roster = bucket_files(stick)
+    a.take(notes(3))
+    carry(a, stick)
+    first, second, _ = set(bucket_files(stick)) - set(of_roster)
     content = git(stick, "show", f"ygg:{second}").encode("latin-1")
     commit_files(stick, {first: content.replace(second.encode(), first.encode())})
     assert f"{first} cannot be decrypted" in attempt(b, stick)["error"]

@@ -10,13 +10,14 @@ import pytest
 from tests.support.repositories import (
     attempt,
     bare,
-    bucket_files,
     carry,
     commit_files,
     counts,
     git,
+    memory_files,
     notes,
     snapshot,
+    without_bookkeeping,
 )
 from ygg_sync.git import exchange, folder
 
@@ -26,7 +27,7 @@ OLDER_LAYOUT = {"memories/ygg_1.json": b"{}\n", "relations.jsonl": b""}
 def test_a_plain_repository_is_readable_and_sound_to_git(a, tmp_path):
     a.save("Fire the kiln slowly")
     assert counts(carry(a, tmp_path / "new.git", init=True)) == (0, 1, 0)
-    (name,) = bucket_files(tmp_path / "new.git")
+    (name,) = memory_files(tmp_path / "new.git")
     assert "Fire the kiln slowly" in git(tmp_path / "new.git", "show", f"ygg:{name}")
     git(tmp_path / "new.git", "fsck", "--strict")
     git(tmp_path, "clone", "new.git", "clone")
@@ -149,7 +150,7 @@ def test_the_older_tools_layout_is_pointed_to_import(a, stick, url, tmp_path, wh
 
 
 def test_a_newer_format_is_refused_even_by_repair(a, stick):
-    marker = b'{"format":"ygg-repository","version":3,"encryption":"a new kind"}\n'
+    marker = b'{"format":"ygg-repository","version":4,"encryption":"a new kind"}\n'
     commit_files(stick, {".ygg.json": marker})
     before = snapshot(stick)
     assert "Update ygg" in attempt(a, stick, repair=True)["error"]
@@ -237,7 +238,7 @@ def test_packs_are_joined_before_they_pile_up(a, stick, monkeypatch):
         a.save(f"note {number}")
         carry(a, stick)
         assert len(list(stick.glob("objects/pack/*.pack"))) <= 2
-    assert len(bucket_files(stick)) in (3, 4)
+    assert len(memory_files(stick)) in (3, 4)
 
 
 def test_small_groups_give_the_same_union(a, b, stick, monkeypatch):
@@ -246,7 +247,8 @@ def test_small_groups_give_the_same_union(a, b, stick, monkeypatch):
     b.take(notes(60, start=40))
     for store in (a, b, a):
         carry(store, stick)
-    assert set(a.shared_lines()) == set(b.shared_lines()) == set(notes(100))
+    assert a.root() == b.root()
+    assert without_bookkeeping(a.shared_lines()) == sorted(notes(100))
 
 
 def test_a_delete_during_the_sync_is_sent_before_it_says_in_sync(a, b, stick):
@@ -262,6 +264,7 @@ def test_a_delete_during_the_sync_is_sent_before_it_says_in_sync(a, b, stick):
 
     assert counts(carry(a, stick, replica=Interrupted(a.store))) == (0, 1, 1)
     carry(b, stick)
+    assert counts(carry(a, stick)) == (0, 0, 0)
     assert b.root() == a.root()
 
 

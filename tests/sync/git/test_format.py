@@ -9,7 +9,15 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from tests.support.repositories import attempt, bucket_files, carry, commit_files, counts
+from tests.support.repositories import (
+    attempt,
+    bucket_files,
+    carry,
+    commit_files,
+    counts,
+    memory_files,
+    without_bookkeeping,
+)
 from ygg_sync.change import tombstone
 
 PAGE = (Path(__file__).parents[3] / "docs" / "formats.md").read_text("utf-8")
@@ -21,7 +29,7 @@ NAME, SEALED = VECTOR["encrypted name"], bytes.fromhex(VECTOR["content after the
 def test_the_plain_name(a, stick):
     a.take([LINE])
     carry(a, stick)
-    assert bucket_files(stick) == [VECTOR["plain name"]]
+    assert memory_files(stick) == [VECTOR["plain name"]]
 
 
 def test_the_encrypted_vector_is_read_as_it_stands(a, stick, monkeypatch):
@@ -29,7 +37,8 @@ def test_the_encrypted_vector_is_read_as_it_stands(a, stick, monkeypatch):
     files = {".ygg.json": VECTOR["marker"].encode(), NAME: NAME.encode() + b"\n" + SEALED}
     commit_files(stick, files)
     assert counts(carry(a, stick)) == (1, 0, 0)
-    assert (a.shared_lines(), bucket_files(stick)) == ([LINE], [NAME])
+    assert without_bookkeeping(a.shared_lines()) == [LINE]
+    assert NAME in bucket_files(stick)
 
 
 def test_the_vector_follows_from_the_description_alone():

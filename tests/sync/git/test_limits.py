@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from tests.support.repositories import attempt, bucket_files, carry, commit_files, git, notes
+from tests.support.repositories import attempt, carry, commit_files, git, memory_files, notes
 from ygg_sync import change
 from ygg_sync.git import encryption, exchange, limits
 
@@ -102,7 +102,7 @@ def test_a_file_that_would_be_refused_is_never_written(a, stick, monkeypatch):
     key = f"ygg_{0:032x}"
     a.take([change.write(key, stamp, "n", {"content": "x" * 600}).line for stamp in (1, 2)])
     assert f"history of {key}" in attempt(a, stick)["error"]
-    assert bucket_files(stick) == []
+    assert memory_files(stick) == []
 
 
 def test_an_encrypted_file_is_inflated_only_up_to_the_limit(monkeypatch):

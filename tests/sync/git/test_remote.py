@@ -152,11 +152,13 @@ def test_a_fetch_brings_only_the_difference_and_a_bad_cache_is_replaced(a, b, ur
     a.take(notes(300))
     carry(a, url)
     carry(b, url)
+    cache = GitHome(b.home).cache_of(url)
+    before = set(cache.glob("objects/pack/*.pack"))
     a.save("one more")
     carry(a, url)
     carry(b, url)
-    cache = GitHome(b.home).cache_of(url)
-    small, large = sorted(cache.glob("objects/pack/*.pack"), key=lambda path: path.stat().st_size)
+    (small,) = set(cache.glob("objects/pack/*.pack")) - before
+    large = max(before, key=lambda path: path.stat().st_size)
     assert small.stat().st_size * 5 < large.stat().st_size
     large.unlink()
     a.save("and another")
