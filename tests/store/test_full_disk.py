@@ -38,7 +38,7 @@ def fill_disk_at(monkeypatch, method, call):
 
 @pytest.mark.parametrize("call", [1, 4, 5])
 def test_a_cut_move_says_so_and_can_be_run_again(local, client, monkeypatch, call):
-    monkeypatch.setattr("ygg.operations.moving._BATCH_MEMORIES", 10)
+    monkeypatch.setattr("ygg.operations.moving.MEMORIES_PER_WRITE", 10)
     texts = local.texts()
     with monkeypatch.context() as full:
         fill_disk_at(full, "add", call)
