@@ -3,7 +3,7 @@
 from ygg.errors import NotFound, Refusal, YggError
 
 __all__ = ["Client", "NotFound", "Refusal", "YggError"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False  # Hooks pass through here, and cannot afford to import `typing`.
 if TYPE_CHECKING:

@@ -193,6 +193,17 @@ def test_a_revocation_pauses_the_places_of_every_space_that_it_used(three, team,
     sync(club, laptop)
 
 
+def test_forgetting_a_place_does_not_lift_its_pause(three, stick, tmp_path):
+    laptop, hub, desk = three
+    sync(stick, laptop, hub, desk, laptop)
+    laptop.revoke("desk")
+    save(laptop, "after")
+    laptop.forget_repository(stick)
+    assert attempt(laptop, stick)["paused"]
+    assert "after" not in carried(laptop, stick)
+    sync(bare(tmp_path / "new.git"), laptop)
+
+
 def test_a_daemon_stops_feeding_a_revoked_machine_and_tells_the_others(fleet, new_machine, stick):
     quick = (
         "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = 0.05\n"

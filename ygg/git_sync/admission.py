@@ -94,10 +94,12 @@ class Admission:
                 self._warn_of_code()
         return self._held.of(self.space)
 
-    def meet(self, roster_lines: list[bytes], *, has_new_key: bool) -> None:
+    def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
         space, held, options = self.space, self._held.rosters(), self._options
-        is_safe = has_new_key or options.resume or not self._record.known.tip
         was_paused = members.suspects(self._record, space, held) - self.cleared
+        # A newcomer cannot judge the revocations that it first reads of there.
+        is_first = not self._record.known.tip and (is_empty or not was_paused)
+        is_safe = has_new_key or options.resume or is_first
         is_renewing = options.rekey or (has_new_key and options.repair)
         theirs = parse_shared(roster_lines, space)[0]
         ours = held[space].changes if space in held else []

@@ -61,7 +61,7 @@ class Admitter(Protocol):
     def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
         """The space to sync with a place that carries this one, or none yet. Raises Refused."""
 
-    def meet(self, roster_lines: list[bytes], *, has_new_key: bool) -> None:
+    def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
         """Obeys the place's roster. Raises Refused or Paused."""
 
     def join(self) -> None:
@@ -122,7 +122,7 @@ class Sync:
         self._must_rebuild = options.repair and not options.dry_run
         self._new_layout: Layout | None = None
         self._approve = None if self._known.tip and not options.resume else options.approve
-        self._first_encryption = self._known.encryption
+        self._had_synced, self._first_encryption = bool(self._known.tip), self._known.encryption
         self._catch_ups = 0
         self._old_text = "deleted text"
 
@@ -174,9 +174,12 @@ class Sync:
 
     def _meet(self, exchange: Exchange, contents: Contents) -> None:
         """The rosters come first, so that nothing goes where a revocation or unshare forbids."""
+        is_rekeyed = self._had_synced and exchange.layout.encryption != self._first_encryption
         try:
-            has_new_key = self._renews_key() or exchange.layout.encryption != self._first_encryption
-            self._admitter.meet(exchange.roster_lines(), has_new_key=has_new_key)
+            has_new_key = self._renews_key() or is_rekeyed
+            self._admitter.meet(
+                exchange.roster_lines(), has_new_key=has_new_key, is_empty=not contents.commit
+            )
         except Paused:
             # The other machines that sync here have to hear of the revocation too.
             head, plan = contents.commit, exchange.roster_alone()
