@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -123,6 +124,15 @@ def linked(new_machine):
     laptop, desktop = new_machine("laptop"), new_machine("desktop")
     desktop.link(laptop)
     return laptop, desktop
+
+
+@pytest.fixture
+def house(tmp_path, empty_database):
+    """Makes whole machines in this process, which are far quicker than daemons."""
+    from tests.support.households import Household
+
+    with closing(Household(tmp_path, empty_database)) as made:
+        yield made
 
 
 @pytest.fixture

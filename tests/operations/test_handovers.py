@@ -81,21 +81,20 @@ def test_it_expires_on_every_machine_with_no_bytes_left(local, new_local):
     assert holds_nothing(desktop)
 
 
-def test_it_moves_with_its_project_and_goes_with_a_leave(local, new_local):
+def test_it_leaves_shared_with_its_project_and_goes_with_a_leave(local, new_local):
     member, outsider = new_local("member"), new_local("outsider")
     work = local.new_space(name="work")["id"]
     hand_over(local)
     sync(local, outsider, "shared")
-    for space in ("local", "shared", "work"):
-        move(local, "billing", space)
-        assert spaces_of(local) == [space]
-    hand_over(local, work={"answer": "Done"})
+    move(local, "billing", "work")
+    assert spaces_of(local) == ["local"]
+    hand_over(local, session="s-2", work={"answer": "Done"})
     sync(local, member, "shared", work)
     sync(local, outsider, "shared")
     assert [(each["task"], each["answer"]) for each in member.list_handovers()] == [(TASK, "Done")]
     assert holds_nothing(outsider)
 
-    member.leave_space(space="work")
+    member.leave_space(space="work", force=True)
     assert spaces_of(member) == []
     hand_over(member, work={"task": "More work for them"})
     assert spaces_of(member) == ["local"]

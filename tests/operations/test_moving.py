@@ -8,7 +8,7 @@ from tests.support.spaces import lines_of, move, sync
 from tests.support.stores import files_holding
 from ygg.errors import NotFound
 from ygg.operations import moving
-from ygg.store import departures
+from ygg_sync.change import tombstone
 
 
 @pytest.fixture
@@ -179,23 +179,16 @@ def test_two_members_that_make_the_same_move_write_the_same_bytes(local, work, n
     assert ours == theirs != []
 
 
-def test_what_is_sealed_after_a_true_delete_is_unreadable_and_expires(
-    local, work, new_local, monkeypatch
-):
+def test_an_edit_that_meets_a_true_delete_leaves_no_copy(local, work, new_local):
     member = new_local("member")
     id = local.save("The vault code is in the drawer")
     sync(local, member, "shared", work)
     member.edit(id=id, content="The vault code is under the mat")
     local.delete(id=id)
     sync(local, member, "shared", work)
-
-    def sealed():
-        member.engine.upkeep()
-        with member.store.read() as db:
-            return db.exec_driver_sql("SELECT count(sealed) FROM departures").scalar()
-
-    assert sealed() == 1
-    member.engine.close()
-    assert files_holding(member.home.path, "vault code") == []
-    monkeypatch.setattr(departures, "_SEALED_FOR_S", -1)
-    assert sealed() == 0
+    for each in (local, member):
+        each.engine.upkeep()
+        assert [line for line in lines_of(each) if id[4:].encode() in line] == [tombstone(id).line]
+        assert each.texts() == []
+        each.engine.close()
+        assert files_holding(each.home.path, "vault code") == []

@@ -8,7 +8,7 @@ from tests.support.spaces import ACME, clone, lines_of, move, standing_in, sync
 from tests.support.stores import files_holding
 from ygg.errors import NotFound, Refusal
 from ygg.operations.tools.catalog import operation_for
-from ygg.store import leaving
+from ygg.store import spaces
 from ygg.store.replica import StoreHoldings
 from ygg.system.projects import plain_remote
 from ygg_sync.change import parse
@@ -211,7 +211,7 @@ def test_leaving_erases_it_here_only_and_for_good(new_local):
     sync(laptop, server, work)
     held = lines_of(server, work)
 
-    assert laptop.leave_space(space="skunkworks")["memories"] == 1
+    assert laptop.leave_space(space="skunkworks", force=True)["memories"] == 1
     laptop.engine.upkeep()
     with laptop.store.write() as transaction:
         assert transaction.add(map(parse, held)) == []
@@ -224,7 +224,7 @@ def test_leaving_erases_it_here_only_and_for_good(new_local):
 
 def test_an_interrupted_leave_is_finished_by_the_next_command(local, work, filled):
     with local.store.write() as transaction:
-        leaving.mark_left(transaction.db, work)
+        spaces.note_left(transaction.db, work, 1)
     local.engine.upkeep()
     assert lines_of(local, work) == []
     assert [each["name"] for each in local.list_spaces()] == ["shared", "local"]

@@ -156,7 +156,7 @@ def test_a_namesake_stays_out_of_a_space_and_learns_nothing(at, local, work_firs
     assert own("near_projects", project=saved[work]["project"] + "s") in ([], [own.name()])
     root = projects.locate(work.folder, home=local.home).root_commit
     assert root.encode() not in b"".join(lines_of(local, "shared"))
-    local.leave_space(space="work")
+    local.leave_space(space="work", force=True)
     local.engine.upkeep()
     local.engine.close()
     assert files_holding(local.home.path, "acme") == files_holding(local.home.path, root) == []

@@ -202,7 +202,7 @@ def test_a_space_is_unseen_from_outside_and_its_erasure_reaches_the_hooks_files(
     traces = [key[4:16], checksum("merger.py"), file_mark(str(billing / "merger.py"))]
     assert all(files_holding(local.home.run, each) for each in traces)
 
-    local.delete(id=key) if how == "delete" else local.leave_space(space="work")
+    local.delete(id=key) if how == "delete" else local.leave_space(space="work", force=True)
     local.engine.upkeep()
     for trace in (*traces, "merger", "venv", "billing", "pnpm"):
         assert not files_holding(local.home.run, trace)

@@ -164,12 +164,6 @@ def test_each_failure_is_named(tmp_path, monkeypatch, far, kind, words):
         stdio.Caller(Command.prefix(str(script(tmp_path / "far", far)))).open(stdio.Knock(""))
 
 
-def test_release_01_there_is_named(tmp_path, release_01):
-    far = f'shift; PYTHONPATH={release_01["PYTHONPATH"]} exec {shlex.join(YGG)} "$@"'
-    with pytest.raises(SetupNeeded, match="too old"):
-        stdio.Caller(Command.prefix(str(script(tmp_path / "far", far)))).open(stdio.Knock(""))
-
-
 def test_bad_commands_are_refused():
     for text in ("", "sh 'open", "no-such-program-here", "x" * 5000):
         with pytest.raises(LinkRefusal):

@@ -4,7 +4,6 @@ import pytest
 
 from tests.git_sync.test_first_meeting import answers, tombstones  # noqa: F401
 from tests.support.links import started
-from tests.support.machine import Machine
 from tests.support.repositories import notes
 from tests.support.spaces import lines_of, move, sync
 from ygg.daemon.link_routes import losses_in
@@ -47,40 +46,24 @@ async def test_a_memory_that_only_moved_is_no_loss(new_local):
             await here.link.joiner.decline(meeting)
 
 
-@pytest.mark.parametrize("release", ["this", "0.1"])
-def test_no_leaves_them_unlinked_and_yes_deletes(
-    ygg,
-    machine,
-    tmp_path,
-    monkeypatch,
-    answers,  # noqa: F811
-    release_01,
-    release,
-):
-    other = Machine(tmp_path / "desktop", env=release_01 if release == "0.1" else {}).start()
+def test_no_leaves_them_unlinked_and_yes_deletes(ygg, machine, new_machine, monkeypatch, answers):  # noqa: F811
+    other = new_machine("desktop")
     monkeypatch.setenv("YGG_HOME", str(machine.home))
-    try:
-        for number in range(11):
-            other.rest("POST", "/add", {"content": f"note {number}", "project": "work"})
-        kept = machine.save("kept")
-        machine.link(other)
-        # Only the other side unlinks, so this one would dial as soon as it is let in again.
-        other.client.unlink("laptop")
-        machine.client.reset(project="work")
-        digests = machine.digest(), other.digest()
-        answers.extend(["y", "n"])
-        said = ygg("link", other.client.invite()["code"], code=2).err
-        assert "would delete 11 memories" in said
-        assert said.index("erased there") < said.index("[work] note 10")
-        assert ("ygg unlink" in said) == (release == "0.1")
-        assert machine.client.peers() == []
-        assert [each["in_sync"] for each in other.client.sync_peers()] == (
-            [False] if release == "0.1" else []
-        )
-        assert (machine.digest(), other.digest()) == digests
+    for number in range(11):
+        other.save(f"note {number}", project="work")
+    kept = machine.save("kept")
+    machine.link(other)
+    # Only the other side unlinks, so this one would dial as soon as it is let in again.
+    other.client.unlink("laptop")
+    machine.client.reset(project="work")
+    texts = machine.texts(), other.texts()
+    answers.extend(["y", "n"])
+    said = ygg("link", other.client.invite()["code"], code=2).err
+    assert "would delete 11 memories" in said
+    assert said.index("erased there") < said.index("[work] note 10")
+    assert machine.client.peers() == other.client.sync_peers() == []
+    assert (machine.texts(), other.texts()) == texts
 
-        answers.extend(["y", "y"])
-        assert "linked with desktop" in ygg("link", other.client.invite()["code"]).out
-        assert [each["id"] for each in other.client.list()] == [kept]
-    finally:
-        other.close()
+    answers.extend(["y", "y"])
+    assert "linked with desktop" in ygg("link", other.client.invite()["code"]).out
+    assert [each["id"] for each in other.client.list()] == [kept]

@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from tests.support.machine import eventually
-from tests.sync.link.test_pairing import invitation, status_of
+from tests.sync.link.test_pairing import PROTOCOL, invitation, status_of
 from ygg import Refusal
 from ygg_certs import tls
 from ygg_certs.identity import Identity
@@ -35,13 +35,13 @@ async def test_a_malformed_frame_ends_that_session_alone(linked):
         context = tls.client_context(own, theirs.certificate)
         async with (
             aiohttp.ClientSession() as http,
-            http.ws_connect(url, ssl=context, headers={"Ygg-Protocol": "1"}) as socket_,
+            http.ws_connect(url, ssl=context, headers=PROTOCOL) as socket_,
         ):
             with suppress(ConnectionError):
                 await socket_.send_bytes(bad)
             replies = [each.data async for each in socket_ if isinstance(each.data, bytes)]
             assert all(
-                isinstance(frames.decode(data).body, frames.Hello | frames.Problem)
+                isinstance(frames.decode(frames.address_of(data)[1]).body, frames.Hello | frames.Problem)
                 for data in replies
             )
     laptop.save("the real session lives")
@@ -79,11 +79,12 @@ def test_pairing_bodies_and_attempts_are_bounded(new_machine):
 def test_a_protocol_mismatch_is_reported_on_both_sides(linked):
     laptop, desktop = linked
     desktop.stop()
-    desktop.prelude = "import ygg_sync.link.frames as f; f.PROTOCOL = 2"
+    desktop.prelude = "import ygg_sync.link.frames as f; f.PROTOCOL -= 1"
     desktop.start()
-    for each, theirs in ((laptop, 2), (desktop, 1)):
+    for each, advice in ((laptop, "update ygg there"), (desktop, "update ygg here")):
         (peer,) = each.client.sync_peers()
-        assert (peer["in_sync"], f"protocol {theirs}" in peer["error"]) == (False, True)
+        assert not peer["in_sync"]
+        assert advice in peer["error"].lower()
 
 
 def test_the_send_queue_is_bounded():

@@ -5,23 +5,16 @@ import shutil
 import pytest
 
 from tests.git_sync.test_first_meeting import answers  # noqa: F401
-from tests.released.test_old_machine import old  # noqa: F401
 from tests.support.machine import eventually
 from tests.support.repositories import PASSPHRASE, bare, use_passphrase
 from ygg import YggError, __version__
 
 
-def test_revoke_names_who_is_left_and_outlives_every_way_back(
-    ygg,
-    new_machine,
-    old,  # noqa: F811
-    tmp_path,
-    monkeypatch,
-):
+def test_revoke_names_who_is_left_and_outlives_every_way_back(ygg, new_machine, tmp_path, monkeypatch):
     use_passphrase(monkeypatch)
     laptop, lost, away = (new_machine(name) for name in ("laptop", "lost", "away"))
     monkeypatch.setenv("YGG_HOME", str(laptop.home))
-    for each in (lost, away, old.start()):
+    for each in (lost, away):
         each.link(laptop)
     laptop.save("before the theft")
     vault, plain = bare(tmp_path / "vault.git"), tmp_path / "plain.bundle"
@@ -31,7 +24,6 @@ def test_revoke_names_who_is_left_and_outlives_every_way_back(
     assert [(each["name"], each["version"]) for each in ygg.json("machines")] == [
         ("laptop", __version__),
         ("away", __version__),
-        ("desktop", "0.1"),
         ("lost", __version__),
     ]
     away.stop()
@@ -42,17 +34,12 @@ def test_revoke_names_who_is_left_and_outlives_every_way_back(
     assert "--yes" in ygg("revoke", "lost", code=2).err
     said = ygg("revoke", "lost", "--yes").out
     assert "Not heard yet: away." in said
-    assert "which cannot obey: desktop." in said
     assert f"ygg sync --repo {vault} --rekey" in said
     assert f"{plain} is not encrypted" in said
-    assert "not yet known to be refused by: away, desktop" in ygg("status").err
-    assert "too old to refuse lost" in ygg("machines").out
-    assert old.client.sync_peers()[0]["in_sync"]
-    assert old.digest() == laptop.digest()
+    assert "not yet known to be refused by: away" in ygg("status").err
     away.start()
     eventually(lambda: ygg.json("revoke", "lost")["heard"] == ["away"])
     away.stop()
-    old.stop()
 
     ygg("reset", "--all", "--yes")
     ygg("restore", "--all", "--yes", "--from", tmp_path / "backups")

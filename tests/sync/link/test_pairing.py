@@ -15,7 +15,9 @@ from tests.support.machine import eventually
 from ygg import Refusal, YggError
 from ygg_certs import identity, tls
 from ygg_certs.code import PairingCode
+from ygg_sync.link import frames
 
+PROTOCOL = {"Ygg-Protocol": str(frames.PROTOCOL)}
 UPGRADE = {
     "Upgrade": "websocket",
     "Connection": "Upgrade",
@@ -32,7 +34,7 @@ def status_of(port, method, path, key_file=None, headers=None, body=None):
         context.load_cert_chain(key_file)
     with closing(http.client.HTTPSConnection("127.0.0.1", port, context=context)) as connection:
         try:
-            connection.request(method, path, body, headers={"Ygg-Protocol": "1", **(headers or {})})
+            connection.request(method, path, body, headers={**PROTOCOL, **(headers or {})})
             return connection.getresponse().status
         except OSError:
             return None

@@ -58,23 +58,22 @@ def test_work_reaches_the_server_and_nothing_of_it_the_desktop(three, tmp_path):
     assert_holds_none(desktop, (*WORK_WORDS, "rounded", work["id"]))
 
 
-def test_a_move_waits_for_whoever_is_away_and_outsiders_erase_it(three):
+def test_a_move_names_whoever_is_away_and_outsiders_erase_it(three):
     laptop, desktop, server = three
     id = desktop.save("Cents, never floats", project="billing")
     eventually(laptop.texts)
     refused = laptop.run("space", "move", "billing", "skunkworks", code=2)
     assert "Will get it: server.\nWill erase it: desktop." in refused.err
     desktop.stop()
-    refused = laptop.run("space", "move", "billing", "skunkworks", "--yes", code=2)
-    assert "desktop could not be reached" in refused.err
-    moved = laptop.client.move_project("billing", "skunkworks", force=True)
-    assert (moved["memories"], moved["away"]) == (1, ["desktop"])
+    moved = laptop.run("space", "move", "billing", "skunkworks", "--yes")
+    assert "moved 1 memory" in moved.out
+    assert "desktop will hear of this at the next sync" in moved.err
     assert server.client.show(id)["content"] == "Cents, never floats"
     desktop.start()
     assert_holds_none(desktop, WORK_WORDS)
 
 
-def test_a_grant_can_change_and_a_space_that_was_left_stays_away(three):
+def test_members_change_and_a_space_that_was_left_stays_away_until_it_is_shared(three):
     laptop, desktop, server = three
     laptop.client.move_project("billing", "skunkworks")
     laptop.save("Cents, never floats", project="billing")
@@ -91,12 +90,10 @@ def test_a_grant_can_change_and_a_space_that_was_left_stays_away(three):
     assert not any(files_holding(laptop.home, word) for word in WORK_WORDS)
     server.save("After the laptop left", project="billing")
     [peer] = server.client.sync_peers()
-    assert "does not sync with it" in peer["warnings"][0]
-    refused = server.run("space", "share", "skunkworks", "--with", "laptop", code=1)
-    assert "did not take it" in refused.err
+    assert (peer["spaces"], server.client.spaces()[1]["machines"]) == ([], [])
     assert (laptop.texts(), len(server.texts())) == ([], 3)
 
-    link(laptop, server, "skunkworks")
+    assert server.run("space", "share", "skunkworks", "--with", "laptop").out.endswith("in sync\n")
     assert laptop.texts() == server.texts()
 
 
@@ -110,3 +107,27 @@ def test_an_offer_of_a_space_that_is_held_already_opens_nothing(linked):
     assert desktop.client.share_space(work, "laptop")["spaces"] == ["shared"]
     assert laptop.client.sync_peers()[0]["spaces"] == ["shared"]
     assert desktop.texts() == []
+
+
+def test_the_example_of_the_readme_keeps_its_word(new_machine, tmp_path):
+    laptop, desktop, server = (new_machine(name) for name in ("laptop", "desktop", "server"))
+    desktop.run("link", laptop.run("link").out.strip())
+    laptop.run("space", "new", "work", "--remote", "github.com/acme/*")
+    server.run("link", laptop.run("link", "--space", "work").out.strip())
+    desktop.run("link", "--sync")
+
+    billing = clone(tmp_path / "billing", "git@github.com:acme/billing.git")
+    assert "stays on this machine" in desktop.run("remember", "Zeppelins fly", cwd=billing).err
+    laptop.run("remember", "Cents, never floats", cwd=billing)
+    desktop.run("remember", "The blog uses bun", "--project", "blog")
+    laptop.run("link", "--sync")
+    desktop.run("sync", "--bundle", stick := tmp_path / "stick.bundle")
+    assert laptop.texts() == ["Cents, never floats", "The blog uses bun"]
+    assert server.texts() == ["Cents, never floats"]
+    assert desktop.texts() == ["The blog uses bun", "Zeppelins fly"]
+    assert_holds_none(desktop, ["floats"])
+    for each in (laptop, server):
+        assert not files_holding(each.home, "Zeppelins")
+    reader = new_machine("reader", start=False)
+    reader.run("sync", "--bundle", stick)
+    assert reader.texts() == ["The blog uses bun"]

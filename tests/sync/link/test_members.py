@@ -1,0 +1,204 @@
+"""Who holds a space: sharing, unsharing and revoking among three, and what the previews say."""
+
+import pytest
+
+from tests.support.households import held, save, summary
+from ygg import Refusal, YggError
+
+
+def standing(machine, space):
+    found = summary(machine, space)
+    return found["machines"], found["pending"], found["cut_off"]
+
+
+def preview(machine, space):
+    plan = machine.client.plan_move("billing", space)
+    return plan["gain"], plan["erase"], plan["keep"]
+
+
+@pytest.mark.parametrize("attempt", range(5))
+@pytest.mark.parametrize("verb", ["revoke", "unshare"])
+def test_one_who_was_away_passes_nothing_on_to_one_who_is_out(house, verb, attempt):
+    """The order of frames varies with the keys, hence the attempts."""
+    a, b, c = house.mesh("a", "b", "c")
+    a.client.new_space("work", like="shared")
+    a.client.move_project("billing", "work")
+    house.settle()
+    b.go()
+    a.client.revoke("c") if verb == "revoke" else a.client.unshare_space("work", "c")
+    for number in range(8):
+        save(a, f"Secret {number}: zq001qz")
+        save(a, f"Private {number}: zq002qz", "blog")
+    a.go()
+    b.come()
+    assert [each["in_sync"] for each in b.client.sync_peers()] == [False, True]
+    a.come()
+    house.settle()
+    assert held(b) == held(a)
+    assert c.traces() == (set() if verb == "revoke" else {"zq002qz"})
+
+
+def test_an_unshare_holds_for_every_member_and_in_both_directions(house):
+    a, b, c = house.mesh("a", "b", "c")
+    a.client.new_space("work", like="shared")
+    a.client.move_project("billing", "work")
+    save(a, "Before")
+    house.settle()
+    a.client.unshare_space("work", "c")
+    house.settle()
+    for each in (a, b, c):
+        save(each, f"From {each}")
+    house.settle()
+    assert [text for text, _ in held(b)] == ["Before", "From a", "From b"]
+    assert [text for text, _ in held(c)] == ["Before", "From c"]
+    assert (standing(b, "work"), summary(c, "work")["state"]) == ((["a"], [], ["c"]), "removed")
+    with pytest.raises(Refusal, match="taken out"):
+        c.client.share_space("work", "b")
+    with pytest.raises(Refusal, match="nothing was erased"):
+        c.client.leave_space("work")
+
+    b.client.share_space("work", "c")
+    house.settle()
+    assert held(a) == held(b) == held(c)
+    assert len(held(a)) == 4
+
+
+def test_a_revocation_outlasts_restarts_and_keeps_the_thiefs_deletes_out(house):
+    a, b, lost = house.mesh("a", "b", "lost")
+    id = save(a, "Before")["id"]
+    house.settle()
+    a.client.revoke("lost")
+    house.settle()
+    lost.client.delete(id)
+    for each in (a, b, lost):
+        each.go()
+        save(each, f"From {each}")
+        each.come()
+    house.settle()
+    assert [text for text, _ in held(a)] == ["Before", "From a", "From b"]
+    assert (held(b), held(lost)) == (held(a), [("From lost", "shared")])
+
+
+def test_lists_and_previews_follow_each_machine(house):
+    laptop, hub, desk = house.chain("laptop", "hub", "desk")
+    save(laptop, "Use cents")
+    laptop.client.new_space("work")
+    assert standing(laptop, "shared") == (["desk", "hub"], [], [])
+    assert preview(laptop, "work") == ([], ["desk", "hub"], [])
+
+    desk.go()
+    for name in ("hub", "desk"):
+        laptop.client.share_space("work", name)
+    house.settle()
+    assert standing(laptop, "work") == (["desk", "hub"], ["desk"], [])
+    assert preview(laptop, "work") == ([], [], [])
+    laptop.client.move_project("billing", "work")
+    desk.come()
+    house.settle()
+    assert held(desk) == [("Use cents", "work")]
+    assert standing(laptop, "work") == (["desk", "hub"], [], [])
+    assert preview(laptop, "local") == ([], ["desk", "hub"], [])
+
+    hub.client.leave_space("work")
+    house.settle()
+    assert standing(laptop, "work") == ([], [], ["desk"])
+    assert preview(laptop, "local") == ([], [], ["desk"])
+    assert preview(laptop, "shared") == (["desk", "hub"], [], ["desk"])
+
+
+def test_a_member_that_no_link_leads_to_gets_it_once_one_does(house):
+    laptop, hub, desk = house.chain("laptop", "hub", "desk")
+    laptop.client.new_space("work")
+    laptop.client.move_project("billing", "work")
+    save(laptop, "Use zq001qz")
+    laptop.client.share_space("work", "desk")
+    house.settle()
+    assert standing(laptop, "work") == (["desk"], ["desk"], [])
+    assert hub.traces() == desk.traces() == set()
+    house.link(laptop, desk)
+    house.settle()
+    assert (held(desk), hub.traces()) == ([("Use zq001qz", "work")], set())
+
+
+def test_two_spaces_of_one_name_are_never_mixed_up(house):
+    laptop, desk = house.chain("laptop", "desk")
+    mine = laptop.client.new_space("work", like="shared")["id"]
+    mate = house.new("mate")
+    theirs = mate.client.new_space("work")["id"]
+    house.link(mate, laptop, "work")
+    save(laptop, "Use cents")
+    house.settle()
+    assert [standing(laptop, id)[0] for id in (mine, theirs)] == [["desk"], ["mate"]]
+    assert preview(laptop, mine) == ([], [], [])
+    assert preview(laptop, theirs) == (["mate"], ["desk"], [])
+    for act in (
+        lambda: laptop.client.move_project("billing", "work"),
+        lambda: laptop.client.share_space("work", "desk"),
+        lambda: laptop.client.leave_space("work", force=True),
+        lambda: laptop.client.invite(spaces=["work"]),
+    ):
+        with pytest.raises(Refusal, match=f"{mine}|{theirs}"):
+            act()
+    laptop.client.move_project("billing", mine)
+    house.settle()
+    assert (held(desk), held(mate)) == ([("Use cents", "work")], [])
+
+
+def test_a_space_like_another_has_its_present_members_only(house):
+    laptop, hub, desk = house.chain("laptop", "hub", "desk")
+    laptop.client.new_space("work", like="shared")
+    out, gone = house.new("out"), house.new("gone")
+    for each in (out, gone):
+        house.link(laptop, each, "work")
+    laptop.client.unshare_space("work", "out")
+    gone.client.leave_space("work")
+    house.settle()
+    assert laptop.client.new_space("client", like="work")["machines"] == ["desk", "hub"]
+    laptop.client.move_project("billing", "client")
+    save(laptop, "Use zq001qz")
+    house.settle()
+    assert [each for each in house.machines if each.traces()] == [laptop, hub, desk]
+    with pytest.raises(YggError, match="nowhere"):
+        laptop.client.new_space("other", like="nowhere")
+    assert "other" not in [each["name"] for each in laptop.client.spaces()]
+
+
+@pytest.mark.parametrize("is_unshared", [False, True])
+def test_a_lost_store_is_filled_again_with_what_it_may_have(house, is_unshared):
+    laptop, desk = house.chain("laptop", "desk")
+    laptop.client.new_space("work", like="shared")
+    house.link(desk, server := house.new("server"), "work")
+    laptop.client.move_project("billing", "work")
+    save(laptop, "Use cents")
+    save(laptop, "The blog uses zq001qz", "blog")
+    house.settle()
+    if is_unshared:
+        laptop.client.unshare_space("work", "desk")
+        house.settle()
+
+    desk = house.with_an_empty_store(desk)
+    house.settle()
+    assert held(desk) == held(laptop)[: 1 if is_unshared else 2]
+    assert standing(desk, "shared") == (["laptop"], [], [])
+    assert server.traces() == set()
+
+
+@pytest.mark.parametrize("unlinking", [["laptop"], ["desk"], ["laptop", "desk"]])
+def test_a_new_pairing_with_fewer_spaces_carries_only_those(house, unlinking):
+    laptop, desk = house.chain("laptop", "desk")
+    laptop.client.new_space("work", like="shared")
+    laptop.client.move_project("billing", "work")
+    house.settle()
+    for one, other in ((laptop, desk), (desk, laptop)):
+        if one.name in unlinking:
+            one.client.unlink(other.name)
+    save(laptop, "The blog uses zq001qz", "blog")
+    save(laptop, "Use cents")
+    assert house.link(laptop, desk, "work")["spaces"] == ["work"]
+    house.settle()
+    assert (held(desk), desk.traces()) == ([("Use cents", "work")], set())
+    assert standing(laptop, "shared") == ([], [], ["desk"])
+    laptop.client.share_space("shared", "desk")
+    desk.client.share_space("shared", "laptop")
+    house.settle()
+    assert held(desk) == held(laptop)
