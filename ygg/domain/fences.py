@@ -92,8 +92,6 @@ def of_remote_rule(pattern: str) -> Secret:
         literal = start or (rest[-1] if rest else "")
         shapes.append(str(len(start) or -len(literal)) if rest else _WHOLE)
         parts.append(literal)
-    while len(parts) > 1 and not parts[-1]:
-        del parts[-1], shapes[-1]
     return Secret(_REMOTE, "/".join(shapes), "/".join(parts))
 
 
@@ -122,7 +120,8 @@ def meets(fences: Iterable[Fence], name: str, place: Place) -> bool:
         _slow_hash(cut, fence.salt) == fence.digest
         for fence in fences
         for text in filter(None, texts.get(fence.kind, ()))
-        if (cut := _cut(text, fence)) is not None
+        if fence.kind not in (_NAME, _BARE) or text.count("/") == fence.shape.count("/")
+        for cut in set(map("/".join, _cuts(text.split("/"), fence.shape.split("/"))))
     )
 
 
@@ -130,14 +129,18 @@ def _whole(kind: str, text: str) -> Secret:
     return Secret(kind, "/".join(_WHOLE for _ in text.split("/")), text)
 
 
-def _cut(text: str, fence: Fence) -> str | None:
-    parts, shapes = text.split("/"), fence.shape.split("/")
-    if len(parts) < len(shapes) or (fence.kind in (_NAME, _BARE) and len(parts) > len(shapes)):
-        return None
-    return "/".join(
-        part if shape == _WHOLE else part[int(shape) :] if shape[0] == "-" else part[: int(shape)]
-        for part, shape in zip(parts, shapes, strict=False)
-    )
+def _cuts(parts: list[str], shapes: list[str]) -> Iterator[list[str]]:
+    """Each way to lay the shapes on the first parts. A rule's wildcard can span several."""
+    if not shapes:
+        yield []
+        return
+    shape = shapes[0]
+    for count, last in enumerate(parts[:1] if shape == _WHOLE else parts, 1):
+        if shape == _WHOLE:
+            kept = last
+        else:
+            kept = last[int(shape) :] if shape[0] == "-" else parts[0][: int(shape)]
+        yield from ([kept, *rest] for rest in _cuts(parts[count:], shapes[1:]))
 
 
 def _folder_forms(folder: str) -> Iterator[str]:
