@@ -29,14 +29,16 @@ def follow(context: Context, _deleted: list[str] | None = None) -> None:
     with context.store.read() as db:
         projects = Projects(db)
     known = projects.directory
-    standing = {fence.token for fence in known.fences}
+    standing = {(fence.token, fence.kind) for fence in known.fences}
     fields: Json = {}
     for space, item in known.items:
         token = token_of(space, item)
         if space in known.trusted and token not in known.consents:
             fields[CONSENT + token] = True
-        if token not in standing:
-            fields |= _fields(projects, _secrets(projects, space, item), token, fields)
+        # A project needs fences of more kinds once it has a repository, or its rule is dropped.
+        secrets = _secrets(projects, space, item)
+        if missing := [each for each in secrets if (token, each.kind) not in standing]:
+            fields |= _fields(projects, missing, token, fields)
     dropped = {token_of(id, rule) for id, each in known.recorded.items() for rule in each.dropped}
     fields |= {fence.field: False for fence in known.fences if fence.token in dropped}
     if fields or known.trusted:
