@@ -126,6 +126,11 @@ class Roster:
             self._leaving[machine] == self.turn_of(machine)
         )
 
+    def has_taken_up(self, machine: str) -> bool:
+        """It has written its listing since it last became a member."""
+        listing = self.listings.get(machine)
+        return listing is not None and (listing.turn or 0) >= self.turn_of(machine)
+
     def may_use_git(self, machine: str) -> bool:
         """Releases before 0.3 did not say whether they did."""
         is_unknown = machine in self._older or machine in self.entries.keys() - self.listings.keys()
@@ -150,17 +155,17 @@ class Roster:
     def _state(
         self, machine: str, revoked: Collection[str]
     ) -> Literal["holds", "pending", "left", "removed"]:
-        entry, listing = self.entries.get(machine), self.listings.get(machine)
+        entry = self.entries.get(machine)
         if self.is_leaving(machine) or (entry and entry.state == "left"):
             return "left"
         if self.is_out(machine) or machine in revoked:
             return "removed"
-        return "holds" if listing and (listing.turn or 0) >= self.turn_of(machine) else "pending"
+        return "holds" if self.has_taken_up(machine) else "pending"
 
     def _are_linked(self, one: str, other: str) -> bool:
         """Either end can unlink. One that has not got the space yet has not said anything."""
         ours, theirs = self.listings.get(one), self.listings.get(other)
-        is_new = theirs is None or (theirs.turn or 0) < self.turn_of(other)
+        is_new = not self.has_taken_up(other)
         return bool(ours and other in ours.links and (is_new or (theirs and one in theirs.links)))
 
     def _take(self, stamp: int, name: str, value: object) -> None:

@@ -44,6 +44,7 @@ class Audience:
             return []
         roster, revoked = self.rosters[space], self.rosters[SHARED].revoked
         links = [id for id, peer in self._peers.items() if space not in peer.apart]
+        links = [id for id in links if not self._peers[id].refuses(roster)]
         # A machine from before there were entries is only linked if the link carried the space.
         links = [id for id in links if id in roster.entries or space in self._peers[id].spaces]
         uses_git = bool(self.repositories(space, is_paused=False))

@@ -7,6 +7,7 @@ import time
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from aiohttp import web
@@ -74,6 +75,7 @@ class Link:
         )
         self._checker = Checker(self._membership, self._carriers)
         self._http = dialer.new_http()
+        self._other_ends: list[tuple[list[str] | None, bool]] = []
         self._saving: asyncio.Task[None] | None = None
         self._parts = Parts(
             folder,
@@ -419,6 +421,13 @@ class Link:
         return self._connection(peer, dialed.socket, dialed.transport, leads=True)
 
     def _on_news(self) -> None:
+        # Previews read from the file and the rosters which links the other end has narrowed.
+        ends = [(peer.offered, peer.has_unlinked) for peer in self._book.peers.values()]
+        if ends != self._other_ends:
+            self._other_ends = ends
+            with suppress(LinkError):  # Saving the hints tries again, and reports it.
+                self._book.save()
+            self.registry.refresh_soon()
         if not self._saving:
             self._saving = asyncio.create_task(self._save_hints(_SAVE_DELAY_S))
         self._notify()

@@ -10,6 +10,7 @@ from ygg_sync import atomic
 from ygg_sync.link import addresses
 from ygg_sync.link.command import Command
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.roster import Roster
 from ygg_sync.spaces import SHARED
 
 MAX_HOSTS = 12
@@ -58,6 +59,11 @@ class Peer(msgspec.Struct, eq=False):
     def common(self) -> list[str]:
         """The spaces that the link carries, as of the last contact."""
         return sorted(each for each in self.spaces if self.offered is None or each in self.offered)
+
+    def refuses(self, roster: Roster) -> bool:
+        """Whether its end keeps that space off this link. A new member has yet to offer it."""
+        is_left_out = self.offered is not None and roster.space not in self.offered
+        return self.has_unlinked or (is_left_out and roster.has_taken_up(self.fingerprint))
 
     @property
     def is_piped(self) -> bool:

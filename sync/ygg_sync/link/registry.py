@@ -200,7 +200,7 @@ class Registry:
         own = parts.presence.identity.fingerprint if parts.presence.has_identity else ""
         peers = list(parts.book.peers.values())
         for space, held in parts.holdings.rosters().items():
-            links = {peer.fingerprint: "" for peer in peers if space in peer.spaces}
+            links = {p.fingerprint: "" for p in peers if space in p.spaces and not p.refuses(held)}
             listing = Listing(clean_name(options.name), options.version, links, held.turn_of(own))
             fields, listed = roster.obeying(held, own, parts.revoked.names), held.listings.get(own)
             # Two copies of one home would otherwise correct each other for ever.
