@@ -84,7 +84,9 @@ def test_the_memories_about_a_file(local):
     ]
     local.save("Elsewhere", project="kiln", files=["src"])
     with local.store.read() as db:
-        found = search_index.about_file(db, "src/tax/vat.py", local.context.of_project(db, "shop"))
+        found = search_index.about_file(
+            db, "src/tax/vat.py", local.context.scope(db).of_project("shop")
+        )
     assert [memory.key for memory in found] == [keys[0], keys[2], keys[1]]
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.machine import YGG, eventually
+from tests.support.machine import eventually
 from tests.support.repositories import bare, git
 from tests.support.ssh import install, script, ssh_server
 from ygg_sync.link import command, stdio

@@ -5,6 +5,7 @@ import pytest
 from tests.support.households import held, save
 from tests.support.spaces import ACME, clone, lines_of, standing_in
 from ygg.operations.tools.catalog import operation_for
+from ygg.system.projects import MARKER_FILE
 
 pytestmark = pytest.mark.needs("git")
 
@@ -74,6 +75,17 @@ def test_a_dropped_rule_takes_its_fence_along_and_can_come_back(house, tmp_path)
     laptop.client.set_space("work", remotes=[ACME])
     house.settle()
     assert space_of_a_save(desk, site) == "local"
+
+
+def test_a_project_that_gains_a_repository_is_fenced_under_any_name(house, tmp_path):
+    laptop, desk = house.chain("laptop", "desk")
+    laptop.client.new_space("work")
+    laptop.client.move_project("billing", "work")
+    billing = clone(tmp_path / "billing", "git@github.com:acme/billing")
+    assert space_of_a_save(laptop, billing) == "work"
+    house.settle()
+    (billing / MARKER_FILE).write_text("invoices\n")
+    assert space_of_a_save(desk, billing) == "local"
 
 
 def test_a_namesake_is_told_by_its_repository_or_by_the_person(house, tmp_path):

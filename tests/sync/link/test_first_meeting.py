@@ -4,13 +4,21 @@ import pytest
 
 from tests.git_sync.test_first_meeting import answers, tombstones  # noqa: F401
 from tests.support.links import started
-from tests.support.repositories import notes
 from tests.support.spaces import lines_of, move, sync
 from ygg.daemon.link_routes import losses_in
+from ygg_sync import change
 from ygg_sync.link.errors import LinkRefusal
 from ygg_sync.link.joining import Terms
 
 SURVEY = Terms(surveys=True)
+
+
+def notes(count, start=0):
+    """Their keys differ from the first digits on, as those of unrelated memories do."""
+    return [
+        change.write(f"ygg_{number:04x}{'0' * 28}", 1, "n", {"content": f"note {number}"}).line
+        for number in range(start, start + count)
+    ]
 
 
 async def test_a_survey_finds_both_sides_losses_and_changes_nothing(new_local):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.spaces import lanes_of, lines_of, move, sync
 from ygg.domain.keys import new_key
-from ygg_sync import change, digest
+from ygg_sync import change, digest, roster
 from ygg_sync.link import frames
 from ygg_sync.link.errors import LinkError
 
@@ -34,8 +34,11 @@ def every_body(local, space):
         *(change.tombstone(each.key).line for each in held),
     ]
     wanted = b"".join(each.id for each in held)
+    joining = {f"member:{'a' * 64}": {"turn": 9, "state": "in"}}
     return [
-        frames.Hello("intruder", spaces=[space]),
+        frames.Hello("intruder", spaces={space: frames.Offer()}),
+        frames.Notices([frames.Notice(space, "a" * 64, roster.Entry(9, "removed"))]),
+        frames.Members([change.write(roster.key_of(space), 1, "intruder", joining).line]),
         frames.Problem("give it"),
         frames.Check(),
         frames.Push(lines),
@@ -62,13 +65,13 @@ def test_no_frame_gets_or_changes_a_space_that_the_peer_lacks(local, ids, grante
     held = [change.id_of(line) for line in lines_of(local, lacked)]
     telling = [text.encode(), *held, digest.fingerprint_of(held).total, lacked.encode()]
     topics = {"which": lambda _question, space: space.encode()}
-    for address in {"shared", granted, lacked}:
+    for address in {frames.NO_SPACE, granted, lacked}:
         for body in bodies:
             victim = lanes_of(local, [granted], leads=leads, topics=topics)
             said = victim.frames_to_send()
-            hello = frames.Hello("intruder", spaces=list(ids.values()))
+            hello = frames.Hello("intruder", spaces=dict.fromkeys(ids.values(), frames.Offer()))
             try:
-                for space, each in (("shared", hello), (address, body)):
+                for space, each in ((frames.NO_SPACE, hello), (address, body)):
                     victim.receive(
                         frames.addressed(space, frames.encode(frames.Frame(each, digest.EMPTY)))
                     )
@@ -77,18 +80,20 @@ def test_no_frame_gets_or_changes_a_space_that_the_peer_lacks(local, ids, grante
             except LinkError:
                 pass
             for space, data in map(frames.address_of, said):
-                assert space in ("shared", granted)
+                assert space in (frames.NO_SPACE, granted)
                 plain = repr(frames.decode(data))
                 assert [each for each in telling if repr(each)[2:-1] in plain] == []
     assert lines_of(local) == before
 
 
-def test_a_peer_that_names_no_spaces_is_sent_only_frames_of_shared(local, ids):
+def test_a_peer_that_names_no_spaces_is_sent_no_text(local, ids):
     ours = lanes_of(local, ids.values(), leads=True)
     ours.receive(frames.encode(frames.Frame(frames.Hello("old"), digest.EMPTY)))
     ours.offer([change.parse(line) for line in lines_of(local)])
-    said = repr([frames.decode(data) for data in ours.frames_to_send()])
-    assert [text for text in TEXTS.values() if text in said] == [TEXTS["shared"]]
+    said = [frames.address_of(data) for data in ours.frames_to_send()]
+    assert [(space, type(frames.decode(data).body)) for space, data in said] == [
+        (frames.NO_SPACE, frames.Hello)
+    ]
 
 
 def test_one_question_confirms_every_space(local, ids, new_local):

@@ -41,7 +41,9 @@ async def test_a_malformed_frame_ends_that_session_alone(linked):
                 await socket_.send_bytes(bad)
             replies = [each.data async for each in socket_ if isinstance(each.data, bytes)]
             assert all(
-                isinstance(frames.decode(frames.address_of(data)[1]).body, frames.Hello | frames.Problem)
+                isinstance(
+                    frames.decode(frames.address_of(data)[1]).body, frames.Hello | frames.Problem
+                )
                 for data in replies
             )
     laptop.save("the real session lives")

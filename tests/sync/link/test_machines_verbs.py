@@ -10,7 +10,9 @@ from tests.support.repositories import PASSPHRASE, bare, use_passphrase
 from ygg import YggError, __version__
 
 
-def test_revoke_names_who_is_left_and_outlives_every_way_back(ygg, new_machine, tmp_path, monkeypatch):
+def test_revoke_names_who_is_left_and_outlives_every_way_back(
+    ygg, new_machine, tmp_path, monkeypatch
+):
     use_passphrase(monkeypatch)
     laptop, lost, away = (new_machine(name) for name in ("laptop", "lost", "away"))
     monkeypatch.setenv("YGG_HOME", str(laptop.home))

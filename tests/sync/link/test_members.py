@@ -167,6 +167,7 @@ def test_a_space_like_another_has_its_present_members_only(house):
 def test_a_lost_store_is_filled_again_with_what_it_may_have(house, is_unshared):
     laptop, desk = house.chain("laptop", "desk")
     laptop.client.new_space("work", like="shared")
+    house.settle()
     house.link(desk, server := house.new("server"), "work")
     laptop.client.move_project("billing", "work")
     save(laptop, "Use cents")
@@ -198,7 +199,20 @@ def test_a_new_pairing_with_fewer_spaces_carries_only_those(house, unlinking):
     house.settle()
     assert (held(desk), desk.traces()) == ([("Use cents", "work")], set())
     assert standing(laptop, "shared") == ([], [], ["desk"])
+    assert standing(desk, "shared") == ([], [], ["laptop"])
     laptop.client.share_space("shared", "desk")
     desk.client.share_space("shared", "laptop")
     house.settle()
     assert held(desk) == held(laptop)
+
+
+@pytest.mark.parametrize("unlinking", ["hub", "desk"])
+def test_an_unlinked_machine_is_said_to_keep_an_old_copy(house, unlinking):
+    laptop, hub, desk = house.chain("laptop", "hub", "desk")
+    save(laptop, "Use cents")
+    house.settle()
+    hub.client.unlink("desk") if unlinking == "hub" else desk.client.unlink("hub")
+    house.settle()
+    assert preview(laptop, "local") == ([], ["hub"], ["desk"])
+    assert preview(hub, "local") == ([], ["laptop"], ["desk"])
+    assert preview(desk, "local") == ([], [], ["hub", "laptop"])
