@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ygg.domain.memory import project_key
 from ygg.domain.traces import Traces
 from ygg.system.projects import Place
-from ygg.system.remotes import plain_remote
+from ygg.system.remotes import in_any_region, plain_remote
 from ygg_sync.spaces import FENCES_PREFIX
 
 FIRST_KEY = FENCES_PREFIX + "0" * 32
@@ -87,7 +87,7 @@ def build(secret: Secret, token: str, salt: str) -> Fence:
 def of_remote_rule(pattern: str) -> Secret:
     """Its literal parts. So a fence may cover a little more than its rule."""
     shapes, parts = [], []
-    for part in plain_remote(pattern).split("/"):
+    for part in in_any_region(plain_remote(pattern)).split("/"):
         start, *rest = _WILDCARD.split(part)
         literal = start or (rest[-1] if rest else "")
         shapes.append(str(len(start) or -len(literal)) if rest else _WHOLE)

@@ -81,8 +81,12 @@ def matches(remote: str, pattern: str) -> bool:
     forms = [pattern, f"{pattern}/*"]
     forms += [plain_remote(form) for form in forms]
     if remote.startswith(_ANY_REGION):  # Its address leaves the region to an AWS profile.
-        forms = [re.sub(r"^git-codecommit\.[^./]+", "git-codecommit.*", form) for form in forms]
+        forms = list(map(in_any_region, forms))
     return any(fnmatchcase(remote, form) for form in forms)
+
+
+def in_any_region(pattern: str) -> str:
+    return re.sub(r"^git-codecommit\.[^./]+", "git-codecommit.*", pattern)
 
 
 def has_domain(remote: str) -> bool:

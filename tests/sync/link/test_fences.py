@@ -30,6 +30,7 @@ def space_of_a_save(machine, folder):
         ("*/billing", "git@github.com:acme/billing", "git@github.com:acme/site"),
         ("gitlab.com/acme/*-api", "git@gitlab.com:acme/ops/tax-api", "git@gitlab.com:me/site"),
         ("*acme*", "git@github.com:acme/billing", None),
+        ("git-codecommit.eu-west-1.amazonaws.com/*", "codecommit://billing", None),
     ],
 )
 def test_a_fence_covers_all_that_its_rule_takes(house, tmp_path, pattern, inside, outside):
