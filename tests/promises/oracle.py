@@ -14,6 +14,7 @@ class Broken(Exception):
 class Oracle:
     def __init__(self, machines, repositories):
         self.model = Model()
+        self.tried_to_leave = set()
         self._machines, self._repositories = machines, repositories
         self._scanned_at = {}
 
@@ -206,7 +207,9 @@ class Oracle:
                 names = {each.name for each in members}
                 reached = {each.name for each in members & model.reached(machine, space)}
                 listed, cut_off = set(summary["machines"]), set(summary["cut_off"])
-                is_true = reached <= listed <= names <= listed | cut_off
+                # One that is cut off cannot tell that it has stayed after all.
+                unsure = {name for name, tried in self.tried_to_leave if tried == space}
+                is_true = reached <= listed <= names <= listed | cut_off | unsure
                 self.demand(is_true, "members-listed", f"{machine}: {summary}, for {names}")
 
     def _check_equal(self, one, other, space):

@@ -102,11 +102,12 @@ async def _go_on(link: Link, meeting: Meeting) -> object:
 
 def losses_in(findings: Findings) -> list[Loss]:
     """A memory that has only moved to another space of this link is not lost."""
-    kept = set(map(stem_of, findings.seen - findings.deleted))
+    kept = findings.seen - findings.deleted
+    stems = set(map(stem_of, kept))
     return losses_of(
         (changes, is_here)
         for (key, is_here), changes in findings.doomed.items()
-        if stem_of(key) not in kept
+        if not (key in findings.moved and stem_of(key) in stems)
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ygg_sync import digest
-from ygg_sync.change import Change, Rejected, parse_shared, rank
+from ygg_sync.change import MOVED, Change, Rejected, parse_shared, rank
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import status
 from ygg_sync.link.connection import Connection
@@ -24,6 +24,8 @@ class Findings:
     seen: set[str] = field(default_factory=set)
     """The keys that have text on one side, where the sides differ."""
     deleted: set[str] = field(default_factory=set)
+    moved: set[str] = field(default_factory=set)
+    """Those of the deleted keys whose tombstone is a move's."""
 
 
 class _ReadOnly:
@@ -60,6 +62,7 @@ class _Surveyor(_ReadOnly):
         for held in held_in(self._replica, buckets):
             if rank(held.line):
                 self._findings.deleted.add(held.key)
+                self._findings.moved.update([held.key] if rank(held.line) == MOVED else [])
             else:
                 self._findings.seen.add(held.key)
                 live.append(held.id)
@@ -83,6 +86,7 @@ class _Surveyor(_ReadOnly):
             ours, _ = parse_shared((each.line for each in held if each.key in erased), self.space)
             for change in ours:
                 findings.doomed[change.key, True].append(change)
+        findings.moved.update(change.key for change in changes if change.moved)
         findings.deleted |= deleted_there
         return []
 
