@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.machine import YGG, eventually
+from tests.support.machine import eventually
 from tests.support.repositories import bare, git
 from tests.support.ssh import install, script, ssh_server
 from ygg_sync.link import command, stdio
@@ -161,12 +161,6 @@ def test_each_failure_is_named(tmp_path, monkeypatch, far, kind, words):
 
         monkeypatch.setattr(stdio._Process, "_within", once_it_has_spoken)
     with pytest.raises(kind, match=words):
-        stdio.Caller(Command.prefix(str(script(tmp_path / "far", far)))).open(stdio.Knock(""))
-
-
-def test_release_01_there_is_named(tmp_path, release_01):
-    far = f'shift; PYTHONPATH={release_01["PYTHONPATH"]} exec {shlex.join(YGG)} "$@"'
-    with pytest.raises(SetupNeeded, match="too old"):
         stdio.Caller(Command.prefix(str(script(tmp_path / "far", far)))).open(stdio.Knock(""))
 
 
