@@ -19,7 +19,7 @@ from tests.support import spaces
 from tests.support.damage import PAGE_BYTES, zero
 from tests.support.stores import Local
 from ygg import Client
-from ygg.store import integrity
+from ygg.store.recovery import check
 from ygg_sync import change
 
 MEMORIES = 2000
@@ -60,7 +60,7 @@ def pages_by_kind(database):
 def contents(home):
     local = Local(home)
     with closing(local.engine), local.store.read() as db:
-        assert integrity.damage(db) + integrity.false_rows(db) == []
+        assert check.damaged_pages(db) + check.false_rows(db) == []
         shown = "key, content, project, tags", "*", "*"
         rows = [
             sorted(db.exec_driver_sql(f"SELECT {columns} FROM {table}"))

@@ -10,7 +10,8 @@ from tests.support.damage import page_holding, root_of, zero
 from tests.support.stores import Local, files_holding, spoil
 from ygg import Client, YggError
 from ygg.setup.doctor import machine
-from ygg.store import aside, state
+from ygg.store import state
+from ygg.system.home import new_damaged_path
 from ygg_sync import change
 
 LONG = "glaze " * 3000
@@ -141,7 +142,7 @@ def test_the_damaged_file_does_not_outlive_an_erasure(ygg, database, verb, text)
 
 
 def test_a_delete_during_a_repair_stays_owed(local):
-    kept = aside.new_path(local.store.path)
+    kept = new_damaged_path(local.store.path)
     kept.touch()
     local.delete(id=local.save("gone"))
     with local.home.lock("repair", "repairing"), pytest.raises(YggError, match="repairing"):
@@ -186,6 +187,7 @@ def test_saves_in_a_log_that_was_set_aside_come_back(local, ygg, database, verb)
 
 @pytest.mark.parametrize(("table", "column"), [("changes", "line"), ("memories", "content")])
 def test_doctor_finds_a_changed_digit_and_repair_undoes_it(ygg, database, filled, table, column):
+    Client(ygg.home).backup(ygg.home.with_name("copy"))
     local = Local(ygg.home)
     spoil(local, "note 60", "note 69", column, table)
     local.engine.close()

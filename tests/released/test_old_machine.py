@@ -11,7 +11,7 @@ import pytest
 from tests.support.machine import Machine, eventually
 from tests.support.stores import files_holding
 from ygg import Client
-from ygg.store import safety_copy
+from ygg.store.recovery import safety_copy
 
 
 @pytest.fixture

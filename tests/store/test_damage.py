@@ -27,12 +27,13 @@ def space(request, local):
     return made
 
 
-def test_a_false_text_is_restored_and_never_reaches_a_peer(local, new_local, space):
-    local.save(TEXT)
-    lines, other = spaces.lines_of(local, space), new_local("desktop")
+def test_a_false_text_never_reaches_a_peer_and_the_true_one_does(local, new_local, space):
+    key, other = local.save(TEXT), new_local("desktop")
     spoil(local, *FALSE_TEXT)
     spaces.sync(local, other, space)
-    assert spaces.lines_of(local, space) == spaces.lines_of(other, space) == lines
+    assert spaces.lines_of(local, space) == spaces.lines_of(other, space)
+    assert FALSE_TEXT[1].encode() not in b"".join(spaces.lines_of(other, space))
+    assert local.get(id=key)["content"] == other.get(id=key)["content"] == TEXT
 
 
 def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space):

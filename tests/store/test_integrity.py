@@ -1,4 +1,4 @@
-from ygg.store import integrity
+from ygg.store.recovery import check
 
 
 def test_a_write_by_another_connection_is_not_taken_for_damage(local):
@@ -8,4 +8,4 @@ def test_a_write_by_another_connection_is_not_taken_for_damage(local):
         local.save(f"kiln {number}")
         local.engine.upkeep()
         with local.store.read() as db:
-            assert integrity.damage(db) == []
+            assert check.damaged_pages(db) == []

@@ -11,8 +11,9 @@ import pytest
 from tests.support.machine import eventually
 from tests.support.stores import Local
 from ygg import YggError
-from ygg.store import integrity, state
+from ygg.store import state
 from ygg.store.identity import Replaced
+from ygg.store.recovery import check
 
 
 def copy(source, target):
@@ -32,7 +33,7 @@ def snapshot(local, path):
 def reopened(home):
     local = Local(home)
     with closing(local.engine), local.store.read() as db:
-        assert integrity.damage(db) == []
+        assert check.damaged_pages(db) == []
         return local.texts(), local.summary()["damaged_files"]
 
 

@@ -8,9 +8,10 @@ from ygg.domain.shapes import BackedUp, Exported
 from ygg.errors import Refusal, YggError, explain
 from ygg.importers import backup, kept_backups
 from ygg.importers.kept_backups import BackupRecord, KeptBackup
-from ygg.store import integrity, memories, spaces
+from ygg.store import memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
+from ygg.store.recovery import check
 from ygg.store.sql import Db
 from ygg_sync import atomic
 from ygg_sync.git import drives
@@ -74,7 +75,7 @@ def back_up(context: Context, to: str | None = None, keep: int | None = None) ->
                 written = backup.export(db, file)
             record.sums[path.name] = kept_backups.checksum(path)
             kept_backups.save_record(home, record)
-            if written.damaged or integrity.damage(db):
+            if written.damaged or check.damaged_pages(db):
                 raise YggError(
                     f"the store is damaged. {path} holds what could be read, and no older backup "
                     "was removed. Run `ygg repair`"

@@ -8,11 +8,12 @@ from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal
 from ygg.operations import handovers
 from ygg.operations.records import records
-from ygg.store import changes, imported, memories, safety_copy, salvage, spaces
+from ygg.store import changes, imported, memories, spaces
 from ygg.store.context import Context
 from ygg.store.handovers import quoting as quoting_handovers
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
+from ygg.store.recovery import repair, safety_copy
 from ygg.store.sql import Db
 from ygg.system.home import damaged_files
 from ygg_sync import atomic
@@ -120,7 +121,7 @@ def remove_damaged_files(context: Context, deleted: list[str]) -> None:
     """They may hold the deleted text. They may also hold the only copy of the last saves."""
     if deleted and damaged_files(context.store.path):
         with context.home.lock("repair", "repairing the store", wait_s=0):
-            salvage.absorb_set_aside(context.store)
+            repair.absorb_set_aside(context.store)
 
 
 def remove_drafts(context: Context, deleted: list[str]) -> None:

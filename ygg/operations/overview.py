@@ -3,9 +3,10 @@
 from ygg.domain.jsontype import Json
 from ygg.models.catalog import ModelError
 from ygg.search import semantic
-from ygg.store import damage, digests, erasure, memories, rebuild, rejects
+from ygg.store import digests, erasure, memories, rejects
 from ygg.store.context import Context
 from ygg.store.memories import Filter
+from ygg.store.recovery import damage, rebuild
 from ygg.system.home import damaged_files
 
 

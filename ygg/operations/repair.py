@@ -10,10 +10,11 @@ from ygg.git_sync import reading
 from ygg.git_sync.records import Records
 from ygg.importers import kept_backups
 from ygg.search.analysis import analyse
-from ygg.store import aside, damage, integrity, memories, rebuild, salvage, state
+from ygg.store import memories, state
 from ygg.store.context import Context
 from ygg.store.database import Damaged
 from ygg.store.memories import Filter
+from ygg.store.recovery import check, damage, rebuild, repair
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.system.home import Home, damaged_files
@@ -36,10 +37,10 @@ class Repair:
             with closing(Store(self._home.database, analyse)) as store:
                 store.check_file()
                 with store.read() as db:
-                    if pages := integrity.damage(db):
+                    if pages := check.damaged_pages(db):
                         self._found = [" ".join(each.split()) for each in pages]
                         return False
-                    self._found = integrity.false_rows(db)
+                    self._found = check.false_rows(db)
                 rebuild.rebuild(store)
         except Damaged:
             self._found.append("a part of the file cannot be read")
@@ -49,7 +50,7 @@ class Repair:
 
     def replace_file(self) -> None:
         try:
-            salvaged = salvage.replace_file(self._home.database, analyse)
+            salvaged = repair.replace_file(self._home.database, analyse)
         except OSError as error:
             raise YggError(f"the store could not be repaired: {explain(error)}") from None
         self._rescues = salvaged.rescues
@@ -62,7 +63,7 @@ class Repair:
     def take_from_files(self, context: Context) -> None:
         """What was set aside may hold the last saves. The other sources give only what is lost."""
         store, home, settings = context.store, self._home, context.settings
-        for path, offered in salvage.changes_set_aside(store.path).items():
+        for path, offered in repair.changes_set_aside(store.path).items():
             self._take(store, path, offered)
         warn = self.warnings.append
         for number, backup in enumerate(kept_backups.kept(home, settings)):
@@ -95,7 +96,7 @@ class Repair:
     def _take(self, store: Store, source: str, offered: Iterator[Change]) -> None:
         while True:
             try:
-                batch = list(islice(offered, salvage.BATCH_CHANGES))
+                batch = list(islice(offered, repair.BATCH_CHANGES))
             except (OSError, YggError) as error:
                 self.warnings.append(explain(error))
                 return
@@ -138,13 +139,13 @@ class Repair:
 
 
 def _has_unnamed_loss(db: Db) -> bool:
-    return bool(state.get(db, salvage.TOPIC, salvage.UNNAMED_LOSS))
+    return bool(state.get(db, repair.TOPIC, repair.UNNAMED_LOSS))
 
 
 def remove_damaged(context: Context) -> list[str]:
     """Remove what was set aside, and stop looking for what is lost."""
-    removed = aside.remove(context.store.path)
+    removed = repair.remove_set_aside(context.store.path)
     with context.store.write() as transaction:
         damage.forget(transaction.db, damage.lost(transaction.db))
-        state.clear(transaction.db, salvage.TOPIC)
+        state.clear(transaction.db, repair.TOPIC)
     return list(map(str, removed))

@@ -17,8 +17,9 @@ from ygg.operations.delete import (
 )
 from ygg.operations.review import proposals
 from ygg.search import upkeep as search_upkeep
-from ygg.store import damage, erasure, turns
+from ygg.store import erasure, turns
 from ygg.store.context import Context
+from ygg.store.recovery import damage
 from ygg.store.writes import fencing
 from ygg_sync.locks import Lock
 

@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ygg.store import aside, wal
+from ygg.store import wal
 from ygg.store.database import BUSY_TIMEOUT_S, StoreError
 from ygg.system import locked_files
-from ygg.system.home import damaged_files
+from ygg.system.home import damaged_files, new_damaged_path
 from ygg.system.uris import file_uri
 from ygg_sync import atomic
 from ygg_sync.change import id_of
@@ -69,7 +69,7 @@ def claim(database: Path) -> int | None:
         inode, log, index = _inode(database), wal.path_of(database), Path(f"{database}-shm")
         if _twice(lambda: wal.is_foreign(database)):
             atomic.remove(index)
-            atomic.move(log, wal.path_of(aside.new_path(database)))
+            atomic.move(log, wal.path_of(new_damaged_path(database)))
         elif recorded() not in ("", str(inode)):
             # The log fits, but a process that has the old file open must not share it.
             atomic.remove(index)

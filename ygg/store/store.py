@@ -9,10 +9,11 @@ from pathlib import Path
 
 import ygg_migrations
 from ygg.errors import explain
-from ygg.store import changes, damage, database, identity, integrity, safety_copy, turns, usage, wal
+from ygg.store import changes, database, identity, turns, usage, wal
 from ygg.store.connections import Connections
-from ygg.store.damage import Lost
 from ygg.store.database import Damaged, StoreError, Unwritable
+from ygg.store.recovery import check, damage, safety_copy
+from ygg.store.recovery.damage import Lost
 from ygg.store.search_index import Analyse
 from ygg.store.sql import ON_DAMAGE, Db, driver
 from ygg.store.transaction import Transaction
@@ -132,7 +133,7 @@ class Store:
         """Raises while damage that a query has met is still there. Digests cannot show it."""
         if self._has_met_damage:
             with self.read() as db:
-                if integrity.damage(db):
+                if check.damaged_pages(db):
                     raise Damaged(f"the database {self.path} is damaged. Run `ygg repair`")
             self._has_met_damage = False
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,11 @@ def damaged_files(database: Path) -> list[Path]:
         found = (path for path in database.parent.iterdir() if path.name.startswith(start))
         return sorted(found, reverse=True)
     return []
+
+
+def new_damaged_path(database: Path) -> Path:
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    return database.with_name(f"{database.name}{DAMAGED_SUFFIX}{stamp}")
 
 
 class Home:

@@ -3,7 +3,8 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from ygg.store import changes, damage
+from ygg.store import changes
+from ygg.store.recovery import damage
 from ygg.store.replica import StoreReplica
 from ygg_sync import change, digest, merge
 from ygg_sync.replica import Held

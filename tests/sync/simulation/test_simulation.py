@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.sync.simulation.world import simulate
-from ygg.store import damage
+from ygg.store.recovery import damage
 from ygg_sync import change, merge
 from ygg_sync.link import frames
 from ygg_sync.link.session import Session

@@ -17,7 +17,7 @@ from unittest.mock import patch
 from tests.support.stores import Local
 from tests.sync.simulation.replica import MemoryReplica, SqliteReplica
 from ygg.domain.memory import fold
-from ygg.store import rescue
+from ygg.store.recovery import damage
 from ygg_sync import change, digest, reconcile
 from ygg_sync.link import frames, send_queue, session
 from ygg_sync.link.errors import LinkError
@@ -298,7 +298,7 @@ class World:
             for each in itertools.chain(*replica.by_key.values()):
                 is_true = (each.key, each.set.get("content")) in self.written
                 has_no_text = each.deleted or (
-                    each.node == rescue.NODE and "content" not in each.set
+                    each.node == damage.RESCUE_NODE and "content" not in each.set
                 )
                 assert is_true or has_no_text, "a false text was kept"
 

@@ -15,8 +15,8 @@ from ygg.operations.engine import Engine
 from ygg.setup.doctor import disks
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
-from ygg.store import integrity
 from ygg.store.database import has_wal_reset_bug
+from ygg.store.recovery import check
 from ygg.system import environment, off_list
 from ygg.system.settings import SETTINGS
 from ygg_sync import programs
@@ -69,7 +69,7 @@ def database(client: Client) -> Iterator[Diagnosis]:
         engine.store.check_upgraded()
         overview.health(engine.context)
         with engine.store.read() as db:
-            findings = integrity.damage(db) or integrity.false_rows(db)
+            findings = check.damaged_pages(db) or check.false_rows(db)
         summary = {} if findings else overview.summary(engine.context)
     if findings:
         detail = f"{path} is damaged: {' '.join(findings[0].split())}"

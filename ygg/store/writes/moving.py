@@ -6,9 +6,10 @@ from itertools import chain
 from ygg.domain import history, keys
 from ygg.domain.memory import Edge, Memory, relation_field
 from ygg.errors import Refusal
-from ygg.store import changes, damage, lineage, relations, usage, vectors
+from ygg.store import changes, lineage, relations, usage, vectors
 from ygg.store.context import Context
 from ygg.store.database import Damaged
+from ygg.store.recovery import damage
 from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import may_relate

@@ -1,4 +1,7 @@
-"""Putting a new file, made of all that can be read, in the place of a damaged one."""
+"""Putting a new file, made of all that can be read, in the place of a damaged one.
+
+The damaged file is set aside beside the store, until the next delete at the latest.
+"""
 
 import os
 import sqlite3
@@ -10,32 +13,21 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from sqlalchemy import create_engine
+from sqlalchemy import column, create_engine, delete, insert, table
 
 import ygg_migrations
 from ygg.domain.memory import Memory
-from ygg.store import (
-    aside,
-    changes,
-    damage,
-    database,
-    erasure,
-    identity,
-    memories,
-    rebuild,
-    rescue,
-    state,
-    tables,
-    wal,
-)
+from ygg.errors import explain
+from ygg.store import changes, database, erasure, identity, memories, state, tables, wal
 from ygg.store.changes import Row
 from ygg.store.clauses import inserter
-from ygg.store.damage import Lost
-from ygg.store.pages import Cell, Pages
+from ygg.store.recovery import damage, rebuild
+from ygg.store.recovery.damage import Lost
+from ygg.store.recovery.pages import Cell, Pages
 from ygg.store.search_index import Analyse
 from ygg.store.sql import Db
 from ygg.store.store import Store
-from ygg.system.home import DAMAGED_SUFFIX, damaged_files
+from ygg.system.home import DAMAGED_SUFFIX, damaged_files, new_damaged_path
 from ygg.system.uris import file_uri
 from ygg_sync import atomic, digest
 from ygg_sync.change import ID_BYTES, Change, is_key, tombstone
@@ -48,6 +40,7 @@ _PROJECT_WIDTH = len(tables.projects.columns)
 _MEMORY_WIDTH = len(tables.memories.columns)
 # A row from before the upgrade lacks the author.
 _MEMORY_WIDTHS = (_MEMORY_WIDTH - 1, _MEMORY_WIDTH)
+_SEQUENCES = table("sqlite_sequence", column("name"), column("seq"))
 _PUT_CHANGE = inserter(tables.changes, replace=True)
 
 
@@ -73,7 +66,7 @@ class _Remains:
     """How many changes the digests' roots say there were."""
     revision: str = ygg_migrations.HEAD
     erasures: set[str] = field(default_factory=set)
-    records: list[rescue.Record] = field(default_factory=list)
+    records: list[damage.Record] = field(default_factory=list)
     rows: dict[str, list[tuple[Any, ...]]] = field(
         default_factory=lambda: {"state": [], "usage": []}
     )
@@ -94,10 +87,10 @@ class _Remains:
                 self.rows["usage"].append(tuple(cell.values))
             case Cell(int(), [str(key), str(), int(), str() | None, *_]) if is_key(key):
                 with suppress(TypeError, AttributeError):
-                    self._note_record(rescue.project_record(*cell.values))
+                    self._note_record(damage.project_record(*cell.values))
             case Cell(int(), [str(), str(encoded)]):
                 with suppress(ValueError):
-                    self._note_record(rescue.space_record(encoded))
+                    self._note_record(damage.space_record(encoded))
             case Cell(int(), [None, str(key)]) if is_key(key):
                 self.erasures.add(key)
                 self.keys.add(key)
@@ -106,7 +99,7 @@ class _Remains:
             case Cell(int(), [None, str(key), *_]) if is_key(key):
                 self.keys.add(key)
 
-    def _note_record(self, record: rescue.Record) -> None:
+    def _note_record(self, record: damage.Record) -> None:
         self.records.append(record)
         self.keys.add(record.key)
 
@@ -149,7 +142,17 @@ def absorb_set_aside(store: Store) -> None:
         while batch := list(islice(offered, BATCH_CHANGES)):
             with store.write() as transaction:
                 transaction.add(batch)
-    aside.remove(store.path)
+    remove_set_aside(store.path)
+
+
+def remove_set_aside(path: Path) -> list[Path]:
+    found = damaged_files(path)
+    try:
+        for each in found:
+            atomic.remove(each)
+    except OSError as error:
+        raise database.StoreError(f"a damaged file cannot be removed: {explain(error)}") from None
+    return found
 
 
 def _changes_in(path: Path) -> Iterator[Change]:
@@ -201,13 +204,13 @@ def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
             lost = _take_stock(transaction.db, remains)
         rebuild.rebuild(store)
         slots, is_unnamed = {each.slot for each in lost}, remains.has_unnamed_loss()
-        # These cannot wait for a good copy: a save meanwhile would go to the wrong space.
+        # Flags and rules are rescued at once, or a save meanwhile could go to the wrong space.
         with store.write() as transaction:
             shown = (r for r in remains.records if is_unnamed or changes.slot_of(r.key) in slots)
-            transaction.add(rescue.of_records(transaction.db, shown))
+            transaction.add(damage.rescue_records(transaction.db, shown))
         with store.read() as db:
             rescues = [
-                rescue.of_memory(db, memory)
+                damage.rescue_memory(db, memory)
                 for memory in (_memories_in(pages) if slots or is_unnamed else ())
                 if changes.slot_of(memory.key) in slots or memory.text_change not in remains.found
             ]
@@ -233,10 +236,8 @@ def _copy(pages: Pages, db: Db, remains: _Remains) -> None:
         raise database.StoreError(
             f"the store was written by a newer ygg (schema {remains.revision}). Update ygg"
         )
-    db.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = 'changes'")
-    db.exec_driver_sql(
-        "INSERT INTO sqlite_sequence VALUES ('changes', ?)", (remains.last_position,)
-    )
+    db.execute(delete(_SEQUENCES).where(_SEQUENCES.c.name == tables.changes.name))
+    db.execute(insert(_SEQUENCES).values(name=tables.changes.name, seq=remains.last_position))
     # The state goes in at its own revision, so that later ones convert it, and only once.
     ygg_migrations.upgrade(db, remains.revision)
     for name, rows in remains.rows.items():
@@ -245,6 +246,7 @@ def _copy(pages: Pages, db: Db, remains: _Remains) -> None:
 
 
 def _take_stock(db: Db, remains: _Remains) -> list[Lost]:
+    """Record the changes that the index lists and the pages lack. Tombstones are made anew."""
     keys = {changes.slot_of(key): key for key in remains.keys}
     lost = []
     for id in remains.listed.keys() - remains.found.keys():
@@ -279,7 +281,7 @@ def _cannot_read_state(path: Path) -> bool:
 
 
 def _swap(path: Path, new: Path) -> Path:
-    kept = aside.new_path(path)
+    kept = new_damaged_path(path)
     with identity.changing_files(path):
         try:
             os.link(path, kept)  # So that at no moment is there no store.

@@ -6,7 +6,6 @@ from sqlalchemy import delete, select
 
 from ygg.store import (
     changes,
-    damage,
     digests,
     long_histories,
     placements,
@@ -16,6 +15,7 @@ from ygg.store import (
     state,
     vectors,
 )
+from ygg.store.recovery import damage
 from ygg.store.sql import Db
 from ygg.store.store import Store
 from ygg.store.tables import changes as change_rows

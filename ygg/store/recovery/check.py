@@ -7,7 +7,7 @@ from sqlalchemy.exc import DatabaseError
 
 from ygg.domain.memory import text_hash
 from ygg.store import changes, digests
-from ygg.store.damage import key_of, named
+from ygg.store.recovery.damage import key_of, named
 from ygg.store.sql import Db
 from ygg.store.tables import memories, state
 from ygg_sync import digest
@@ -16,7 +16,7 @@ from ygg_sync.spaces import SHARED
 _MAX_FINDINGS = 5
 
 
-def damage(db: Db) -> list[str]:
+def damaged_pages(db: Db) -> list[str]:
     """SQLite's findings, which name pages and rows but no text. Empty for a sound file."""
     # Recent SQLite checks the search index against the layout that this connection last saw, and
     # takes another connection's write for damage. A search makes it look again.

@@ -1,7 +1,8 @@
 """Reading the rows of a damaged SQLite file, page by page. See https://sqlite.org/fileformat.html.
 
 SQLite reaches a page only through the header, the schema and the pages above it, so one bad page
-can hide a whole table. This needs none of them, and so cannot say which table a row is from.
+can hide a whole table from SQL, even from reads by row id. This needs none of them, and so cannot
+say which table a row is from.
 """
 
 import os
