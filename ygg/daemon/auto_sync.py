@@ -91,7 +91,7 @@ class _AutoSync:
 
     def _look(self) -> tuple[list[Place], str]:
         from ygg.git_sync.records import Records
-        from ygg.git_sync.standing import state_of
+        from ygg.git_sync.status import state_of
 
         held, places = StoreHoldings(self._context.store), []
         records = Records(self._context.home, self._context.settings).all

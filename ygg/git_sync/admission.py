@@ -7,14 +7,16 @@ space of its first sync, also while it is empty.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from ygg import __version__
 from ygg.domain.memory import fold
 from ygg.domain.spaces import record_key, space_from
-from ygg.git_sync import members
+from ygg.git_sync import status
 from ygg.git_sync.records import RepositoryRecord
 from ygg.system import projects
 from ygg_sync import machine_key
+from ygg_sync import roster as rosters
 from ygg_sync.change import Change, parse_shared
 from ygg_sync.digest import Fingerprint
 from ygg_sync.git import git_dir
@@ -22,7 +24,7 @@ from ygg_sync.git.errors import Declined, Paused, Refused, SyncError
 from ygg_sync.git.location import Location
 from ygg_sync.git.sync import LinesOf, Options
 from ygg_sync.replica import Replica
-from ygg_sync.roster import Roster, changes_for
+from ygg_sync.roster import Listing, Roster, changes_for
 from ygg_sync.spaces import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
 
 
@@ -82,7 +84,7 @@ class Admission:
 
     def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
         known = self._record.known
-        before = self._record.space if known.space or known.tip else None
+        before = known.space or None
         if before and carried and before != carried:
             raise Refused(
                 "it carries another space than at the last sync, and nothing was written. "
@@ -97,14 +99,14 @@ class Admission:
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool) -> None:
         space, held, options = self.space, self._held.rosters(), self._options
         is_safe = has_new_key or options.resume or not self._record.known.tip
-        was_paused = members.suspects(self._record, space, held) - self.cleared
+        was_paused = status.revoked_users(self._record, space, held) - self.cleared
         is_renewing = options.rekey or (has_new_key and options.repair)
         theirs = parse_shared(roster_lines, space)[0]
         ours = held[space].changes if space in held else []
         # What a revoked machine wrote there could revoke the others in turn.
         self._their_roster = [] if was_paused and (is_renewing or not is_safe) else theirs
         now = Roster(space, [*ours, *self._their_roster])
-        suspects = members.suspects(self._record, space, {**held, space: now}) - self.cleared
+        suspects = status.revoked_users(self._record, space, {**held, space: now}) - self.cleared
         self.distrusts = bool(suspects) and is_renewing
         own = machine_key.fingerprint(self._me.key_folder)
         is_out = own in now.revoked or (own in now.entries and now.entries[own].state == "removed")
@@ -118,7 +120,7 @@ class Admission:
         if suspects and not is_safe:
             if not options.dry_run:
                 self.join()
-            raise Paused(members.why_paused(self._record))
+            raise Paused(status.why_paused(self._record))
         self.cleared |= suspects
 
     def join(self) -> None:
@@ -133,7 +135,7 @@ class Admission:
                 "this machine's key is damaged. Run `ygg link --new-identity`"
             ) from None
         held, name = self._held.rosters(), self._me.name
-        fields = members.owed(held, self.space, own, name, is_joining=self.has_joined)
+        fields = _roster_fields(held, self.space, own, name, is_joining=self.has_joined)
         if fields:
             self._held.of(self.space).add(changes_for(held[self.space], fields, name), None)
 
@@ -220,3 +222,20 @@ def _holds_code(location: Location) -> bool:
         found = next(filter(None, map(git_dir.find, (folder, *upward))), None)
         return bool(found and git_dir.has_other_work(found))
     return False
+
+
+def _roster_fields(
+    held: Mapping[str, Roster], space: str, own: str, name: str, *, is_joining: bool
+) -> dict[str, Any]:
+    """What this machine has to say in the roster before it syncs through a repository."""
+    roster = held[space]
+    fields = rosters.filling_in(roster, {own: name})
+    if is_joining and (roster.is_out(own) or roster.is_leaving(own)):
+        fields = rosters.entering(roster, own, name)
+    turn = fields[f"member:{own}"].turn if fields else roster.turn_of(own)
+    listed = roster.listings.get(own)
+    if not listed or (listed.turn, listed.version) != (turn, __version__):
+        fields[f"machine:{own}"] = Listing(name, __version__, listed.links if listed else {}, turn)
+    if own not in roster.by_git:
+        fields[f"git:{own}"] = True
+    return fields | rosters.obeying(roster, own, held[SHARED].revoked)

@@ -68,6 +68,9 @@ class Records:
                     f"{self._path} is damaged ({error}). Remove it, and name each repository "
                     "again with `ygg sync --repo`"
                 ) from None
+        for known in (record.known for record in self.all):
+            if known.tip and not known.space:  # From release 0.1, which synced only `shared`.
+                known.space = SHARED
 
     def from_setting(self) -> Location | None:
         return locate(self._setting) if self._setting else None

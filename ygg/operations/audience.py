@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ygg.domain import shapes
 from ygg.errors import YggError
-from ygg.git_sync import members
+from ygg.git_sync import status
 from ygg.git_sync.records import Records
 from ygg.store import rosters
 from ygg.store.context import Context
@@ -55,7 +55,7 @@ class Audience:
             for each in self._records
             if each.space == space
             and is_paused
-            in (None, self.is_out(space) or bool(members.suspects(each, space, self.rosters)))
+            in (None, self.is_out(space) or bool(status.revoked_users(each, space, self.rosters)))
         ]
 
     def is_out(self, space: str) -> bool:

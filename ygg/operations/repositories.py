@@ -6,7 +6,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.records import Records
-from ygg.git_sync.standing import state_of
+from ygg.git_sync.status import state_of
 from ygg.operations.identity import sync_identity
 from ygg.store import digests, rejects
 from ygg.store.context import Context

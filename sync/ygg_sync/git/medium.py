@@ -31,7 +31,7 @@ class Known(msgspec.Struct, omit_defaults=True):
     """What this machine keeps from its last sync with one place. Never used to skip a change."""
 
     space: str = ""
-    """Empty in a record from release 0.1, which synced only `shared`."""
+    """Empty before the first sync."""
     tip: str = ""
     root: str = ""
     era: str = ""

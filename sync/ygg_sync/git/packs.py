@@ -80,7 +80,7 @@ def copy_readable(source: Path, target: Path) -> None:
 def salvage(path: Path) -> Iterator[bytes]:
     """The content of every whole zlib stream in a pack, a bundle or a loose object.
 
-    Git gives up at a pack's first bad byte, or on all of it if it is cut. Each stream has a
+    Even `git unpack-objects -r` finds little that lies behind a bad sector. Each stream has a
     checksum of its own, so those around the damage can be trusted.
     """
     with (

@@ -36,6 +36,13 @@ def flip_a_file(path):
     path.write_bytes(content)
 
 
+def zero_a_run(path):
+    """In the first file of a pack. Git finds no object after it."""
+    content = bytearray(path.read_bytes())
+    content[40:72] = bytes(32)
+    path.write_bytes(content)
+
+
 def the_pack(stick):
     (pack,) = stick.glob("objects/pack/*.pack")
     return pack
@@ -44,6 +51,7 @@ def the_pack(stick):
 HARMS = {
     "cut pack": lambda stick: cut(the_pack(stick)),
     "flipped byte": lambda stick: flip_a_file(the_pack(stick)),
+    "zeroed bytes": lambda stick: zero_a_run(the_pack(stick)),
     "lost index": lambda stick: the_pack(stick).with_suffix(".idx").unlink(),
     "empty ref": lambda stick: (stick / "refs/heads/ygg").write_bytes(b""),
     "cut bundle": cut,

@@ -1,13 +1,16 @@
 """How a place stands with this machine, found without git or the network."""
 
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ygg.domain.jsontype import Json
-from ygg.git_sync import members
 from ygg.git_sync.records import RepositoryRecord
 from ygg_sync.git import bundle, drives, git_dir, refs
 from ygg_sync.git.errors import SyncError
+from ygg_sync.roster import Roster
+from ygg_sync.spaces import SHARED
 
 if TYPE_CHECKING:
     from ygg.store.replica import StoreHoldings, StoreReplica
@@ -20,7 +23,7 @@ def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
     )
     unsent = _unsent(record, held.of(record.space))
     is_equal = record.known.root and tip == record.known.tip and not unsent
-    is_paused = bool(members.suspects(record, record.space, held.rosters()))
+    is_paused = bool(revoked_users(record, record.space, held.rosters()))
     return {
         "location": str(record.location),
         "kind": record.kind,
@@ -33,7 +36,7 @@ def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
         "in_sync": bool(reachable and is_equal and not (record.error or is_paused)),
         "unsent": unsent,
         "reachable": reachable,
-        "error": members.why_paused(record) if is_paused else record.error,
+        "error": why_paused(record) if is_paused else record.error,
     }
 
 
@@ -63,3 +66,21 @@ def _unsent(record: RepositoryRecord, replica: "StoreReplica") -> int:
     else:
         since = replica.count_after(record.position)
     return max(1, since - record.received_since)
+
+
+def revoked_users(record: RepositoryRecord, space: str, held: Mapping[str, Roster]) -> set[str]:
+    """The revoked machines that may still use the place."""
+    if space not in held:
+        return set()
+    revoked = held[space].revoked | held[SHARED].revoked
+    return set(filter(held[space].may_use_git, revoked)).difference(record.cleared)
+
+
+def why_paused(record: RepositoryRecord) -> str:
+    option = "--bundle" if record.kind == "bundle" else "--repo"
+    command = f"ygg sync {option} {shlex.quote(str(record.location))}"
+    new_key = "--rekey" if record.known.encryption else "--encrypt --repair"
+    return (
+        f"it is paused, because a revoked machine may still use it. Run `{command} {new_key}`, "
+        f"or take that machine's access away and run `{command} --resume`"
+    )
