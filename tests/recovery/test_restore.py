@@ -8,8 +8,7 @@ from tests.support.stores import exchange
 from ygg import Client
 from ygg.errors import NotFound, Refusal
 from ygg.operations import backups
-from ygg.operations.restore.choosing import Wish, prepare
-from ygg.operations.restore.reviving import import_backup
+from ygg.operations.restore.restore import Selection, import_backup, prepare
 from ygg_sync.change import parse
 from ygg_sync.spaces import SHARED
 
@@ -20,7 +19,7 @@ def back_up(tmp_path):
 
 
 def restore(local, source=None, **wish):
-    wish = Wish(**(wish or {"all": True}))
+    wish = Selection(**(wish or {"all": True}))
     return prepare(local.context, source and str(source), wish).carry_out()
 
 
@@ -209,7 +208,7 @@ def test_a_space_that_was_left_does_not_come_back(local, back_up):
     local.reset(all=True)
     assert restore(local)["in_left_spaces"] == 3
     assert restore(local, oldest, project="blog")["already_here"] == 1
-    assert prepare(local.context, oldest, Wish()).preview()["in_left_spaces"] == 1
+    assert prepare(local.context, oldest, Selection()).preview()["in_left_spaces"] == 1
     report = import_backup(local.context, newest, lambda _: None, revive=True)
     assert ["left" in each["reason"] for each in report.skipped] == [True, True]
     assert local.texts() == ["mine"]
@@ -239,7 +238,7 @@ def test_a_project_that_turns_local_during_the_question_stays_local(local, back_
     first, second = local.save("shown"), local.save("deleted meanwhile")
     back_up(local)
     local.delete(id=first)
-    prepared = prepare(local.context, None, Wish(all=True))
+    prepared = prepare(local.context, None, Selection(all=True))
     local.set_project(project="shop", local=True)
     local.delete(id=second)
     prepared.carry_out()

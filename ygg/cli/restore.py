@@ -42,10 +42,10 @@ def restore(
       ygg restore --project shop
       ygg restore --from /media/stick/ygg.git --all
     """
-    from ygg.operations.restore.choosing import Wish, prepare
+    from ygg.operations.restore.restore import Selection, prepare
 
     lines = [options.from_stdin(each) for each in (*ids, *flag_ids)]
-    wish = Wish([word for each in lines for word in each.split() or [""]], project, all)
+    wish = Selection([word for each in lines for word in each.split() or [""]], project, all)
     with client.in_process() as context:
         ask = output.ask_passphrase if output.can_ask() else None
         prepared = prepare(context, source, wish, ask=ask)

@@ -94,7 +94,7 @@ def import_file(
     """
     from ygg.domain import guard
     from ygg.importers import formats
-    from ygg.operations.restore.reviving import import_backup
+    from ygg.operations.restore.restore import import_backup
 
     path = options.either("the path", given_path, path)
     if not path:

@@ -42,9 +42,9 @@ class RecoveryClient(Dispatcher):
         passphrase: str = "",
     ) -> Restoration:
         """As `ygg restore`, but it never asks. Check `failed` and `faults`."""
-        from ygg.operations.restore.choosing import Wish, prepare
+        from ygg.operations.restore.restore import Selection, prepare
 
-        given, wish = None if source is None else os.fspath(source), Wish(ids, project, all)
+        given, wish = None if source is None else os.fspath(source), Selection(ids, project, all)
         with self.in_process() as context:
             prepared = prepare(context, given, wish, passphrase=passphrase)
             if dry_run or wish.is_listing:

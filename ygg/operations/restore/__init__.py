@@ -1,1 +1,1 @@
-"""Bringing deleted and lost memories back: read a source, trace, plan, and write."""
+"""Bringing deleted and lost memories back: read a `source`, make a `plan`, and `restore`."""

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import chain
 
 from ygg.domain import history, keys
-from ygg.domain.memory import Edge, Memory, relation_field
+from ygg.domain.memory import Memory
 from ygg.errors import Refusal
 from ygg.store import changes, lineage, relations, usage, vectors
 from ygg.store.context import Context
@@ -12,7 +12,7 @@ from ygg.store.database import Damaged
 from ygg.store.recovery import damage
 from ygg.store.sql import Db
 from ygg.store.transaction import Transaction
-from ygg.store.writes.relating import may_relate
+from ygg.store.writes.relating import missing_edges
 from ygg_sync.change import InvalidChange, marked_tombstones
 from ygg_sync.spaces import space_of
 
@@ -53,7 +53,9 @@ def move(
         there = (key for key in kin.get(keys.stem_of(new), ()) if space_of(key) == space)
         new_keys[old] = min(there, default=new) if new in merged else new
     vectors.put(db, {each.text_hash: embedded[each.row] for each in moving if each.row in embedded})
-    _relate_again(context, transaction, edges, new_keys)
+    missing, _ = missing_edges(db, edges, lambda key: new_keys.get(key, key))
+    for owner, field in missing:
+        context.set_fields(transaction, owner, {field: True})
     return new_keys
 
 
@@ -63,16 +65,3 @@ def _require_whole(context: Context, db: Db, moving: list[str]) -> None:
         context.store.suspects.update(row.position for row in damaged)
         reason = damage.named(damaged[0].id, damage.key_of(damaged[0])).reason
         raise Damaged(f"{reason}, so it was not moved. Run `ygg repair`, then move it again")
-
-
-def _relate_again(
-    context: Context, transaction: Transaction, edges: list[Edge], new_keys: dict[str, str]
-) -> None:
-    """An edge to a memory that stayed is kept where no change would name another space."""
-    kept, _ = relations.touching(transaction.db, new_keys.values())
-    known = {(edge.from_key, edge.type, edge.to_key) for edge in kept}
-    for edge in edges:
-        start, end = (new_keys.get(key, key) for key in (edge.from_key, edge.to_key))
-        if (start, edge.type, end) not in known and may_relate(start, end):
-            owner, field = relation_field(start, edge.type, end)
-            context.set_fields(transaction, owner, {field: True})

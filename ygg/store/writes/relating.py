@@ -1,7 +1,10 @@
 """Adding and removing edges between memories."""
 
-from ygg.domain.memory import relation_field
+from collections.abc import Callable, Iterable
+
+from ygg.domain.memory import Edge, fold, relation_field
 from ygg.errors import Refusal
+from ygg.store import changes
 from ygg.store import relations as edges
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
@@ -45,6 +48,28 @@ def remove_edge(
         owner, field = relation_field(from_key, relation, to_key)
         context.set_fields(transaction, owner, {field: False})
     return exists
+
+
+def missing_edges(
+    db: Db, old: Iterable[Edge], key_now: Callable[[str], str]
+) -> tuple[dict[tuple[str, str], Edge], list[Edge]]:
+    """What to write so that edges outlive a change of keys. Those that would cross spaces end.
+
+    Returns the edges by their holder's key and field, and apart those whose holder is not here.
+    """
+    wanted = {}
+    for edge in sorted(old, key=lambda edge: edge.created_at):
+        start, end = key_now(edge.from_key), key_now(edge.to_key)
+        if start != end and may_relate(start, end):
+            wanted[relation_field(start, edge.type, end)] = edge
+    held = changes.of_keys(db, {owner for owner, _ in wanted})
+    holders = {key: folded for key, each in held.items() if (folded := fold(each))}
+    missing = {
+        (owner, field): edge
+        for (owner, field), edge in wanted.items()
+        if owner in holders and not holders[owner].fields.get(field)
+    }
+    return missing, [edge for (owner, _), edge in wanted.items() if owner not in held]
 
 
 def retire(context: Context, transaction: Transaction, key: str, by: str | None) -> None:

@@ -1,0 +1,341 @@
+"""Bringing memories back: those that a person selects from a source, or all of a backup."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ygg.domain import history
+from ygg.domain.keys import STEM_DIGITS, digits_of
+from ygg.domain.memory import BY_MOVE, Edge, fold, project_key
+from ygg.domain.shapes import Restoration, Restored
+from ygg.domain.spaces import RECORD_PREFIX, record_key, space_from
+from ygg.errors import NotFound, Refusal
+from ygg.git_sync.keys import Ask
+from ygg.importers import backup
+from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
+from ygg.operations.restore import source as sources
+from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
+from ygg.operations.restore.source import RestoreSource
+from ygg.store import changes, lineage, memories, relations, spaces
+from ygg.store.context import Context
+from ygg.store.finding import find_memory, id_start
+from ygg.store.sql import Db
+from ygg.store.transaction import Transaction
+from ygg.store.writes.claiming import space_for_new
+from ygg.store.writes.relating import missing_edges
+from ygg.system.projects import GLOBAL
+from ygg_sync import change as change_format
+from ygg_sync.change import Change, InvalidChange
+from ygg_sync.spaces import is_named, space_of
+
+_HOW_TO_LIST = "With nothing named, `ygg restore` lists what it has"
+# Stands for the machine's name, so that two machines which restore write equal changes.
+_NODE = "restore"
+# Short transactions let other writers in between.
+_BATCH_MEMORIES = 500
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What is to come back. With nothing named, all that could is only listed."""
+
+    ids: Sequence[str] = ()
+    project: str | None = None
+    all: bool = False
+
+    @property
+    def is_listing(self) -> bool:
+        return not (self.ids or self.project or self.all)
+
+
+def prepare(
+    context: Context,
+    given: str | None,
+    selection: Selection,
+    *,
+    ask: Ask | None = None,
+    passphrase: str = "",
+) -> "Restore":
+    """Read the source. Nothing is written yet."""
+    named = sum((bool(selection.ids), selection.project is not None, selection.all))
+    if named > 1 or (selection.project is not None and not selection.project.strip()):
+        raise Refusal("say what to bring back: ids, or --project and its name, or --all")
+    selection = replace(selection, ids=list(dict.fromkeys(map(id_start, selection.ids))))
+    with context.store.read() as db:
+        source = RestoreSource(live_keys(db))
+    sources.read(context, given, source, ask, passphrase)
+    return Restore(context, source, selection)
+
+
+class Restore:
+    def __init__(self, context: Context, source: RestoreSource, selection: Selection) -> None:
+        self._context, self._source, self._selection = context, source, selection
+        self._candidates: list[Candidate] = []
+        self._choose()
+
+    def preview(self) -> Restoration:
+        return self._report(dry_run=True)
+
+    def carry_out(self, progress: Progress = lambda _: None) -> Restoration:
+        """No more than the preview had. It is planned again, as the store may have moved on."""
+        with self._context.store.read() as db:
+            has_moved_on = changes.position(db) != self._position
+        if has_moved_on:
+            shown = {each.memory.key for each in self._candidates if not each.alive_as}
+            self._choose()
+            self._candidates = [
+                each for each in self._candidates if each.memory.key in shown or not each.can_return
+            ]
+        _write(self._context, self._plan, self._records(), self._returning(), progress)
+        return self._report(dry_run=False)
+
+    def _choose(self) -> None:
+        with self._context.store.read() as db:
+            self._position, self._space_names = changes.position(db), spaces.names(db)
+            self._plan = RestorePlan(
+                self._context, db, self._source, live_keys(db), self._wanted(db)
+            )
+            self._present = self._of_others = 0
+            self._candidates = self._by_ids(db) if self._selection.ids else self._by_project(db)
+        self._candidates.sort(
+            key=lambda each: (each.project, each.memory.created_at, each.memory.key)
+        )
+
+    def _wanted(self, db: Db) -> Collection[str]:
+        """The keys of the source that the selection may mean, so that the rest costs nothing more."""
+        selection, histories = self._selection, self._source.histories
+        if selection.project is not None:
+            family = self._context.projects(db).family(selection.project.strip())
+            return [
+                key
+                for key, held in histories.items()
+                if any(
+                    project_key(str(c.set.get("project", GLOBAL))) in family for c in held.values()
+                )
+            ]
+        stems = tuple(start.rpartition("_")[2][:STEM_DIGITS] for start in selection.ids)
+        found = [key for key in histories if digits_of(key).startswith(stems)]
+        # An id may be that of a revival, which only its key history leads to.
+        is_each_found = all(any(digits_of(key).startswith(s) for key in found) for s in stems)
+        return found if selection.ids and is_each_found else histories
+
+    def _by_ids(self, db: Db) -> list[Candidate]:
+        every = [(key, each) for each in self._plan.candidates for key in each.key_history.keys]
+        chosen: dict[str, Candidate] = {}
+        for start in self._selection.ids:
+            found = {
+                each.memory.key: each
+                for key, each in every
+                if (key if "_" in start else digits_of(key)).startswith(start)
+            }
+            if len(found) > 1:
+                raise Refusal(f"the id {start} is ambiguous. `ygg restore` lists whole ones")
+            if not found:
+                _require_alive(db, start)
+                self._present += 1
+            chosen |= found
+        return list(chosen.values())
+
+    def _by_project(self, db: Db) -> list[Candidate]:
+        """Of this user and namespace, as `reset` takes them."""
+        context, project = self._context, self._selection.project
+        family = None if project is None else context.projects(db).family(project.strip())
+        own = []
+        for candidate in self._plan.candidates:
+            if family is not None and project_key(candidate.project) not in family:
+                continue
+            if (candidate.memory.user_id, candidate.memory.namespace) == (
+                context.user_id,
+                context.namespace,
+            ):
+                own.append(candidate)
+            else:
+                self._of_others += candidate.can_return
+        here = memories.keys(db, context.scope(db).all(projects=family, archived=None))
+        self._present = len(self._source.present.intersection(here))
+        if project and not (own or self._of_others or self._present):
+            raise NotFound(f"the source has no memory of {project[:64]!r}. {_HOW_TO_LIST}")
+        return own
+
+    def _returning(self) -> list[Candidate]:
+        return [each for each in self._candidates if each.can_return]
+
+    def _records(self) -> list[Change]:
+        """What the store lacks about the returning memories' projects and spaces."""
+        returning, lacking = self._returning(), self._plan.records
+        names = {project_key(each.project) for each in returning}
+        names |= {each.memory.project_key for each in returning}
+
+        def is_about_them(key: str) -> bool:
+            folded = fold(self._source.records[key].values())
+            fields = folded.fields if folded and not key.startswith(RECORD_PREFIX) else {}
+            named = (fields.get("name"), fields.get("merged_into"))
+            return any(project_key(name) in names for name in named if name)
+
+        wanted = {key for key in lacking if self._selection.all or is_about_them(key)}
+        in_spaces = {space_of(key) for key in (*wanted, *(each.key for each in returning))}
+        wanted.update(map(record_key, in_spaces))
+        return [change for key in sorted(wanted) for change in lacking.get(key, ())]
+
+    def _report(self, *, dry_run: bool) -> Restoration:
+        returning = self._returning()
+        return {
+            "dry_run": dry_run,
+            "restored": len(returning),
+            "memories": list(map(self._describe, returning)),
+            "records": len({change.key for change in self._records()}),
+            "already_here": self._present + sum(bool(each.alive_as) for each in self._candidates),
+            "in_left_spaces": sum(each.obstacle == LEFT for each in self._candidates),
+            "in_other_namespaces": self._of_others,
+            "failed": [
+                {"id": each.memory.key, "reason": each.obstacle}
+                for each in self._candidates
+                if each.obstacle not in ("", LEFT)
+            ],
+            "faults": self._source.faults,
+        }
+
+    def _describe(self, candidate: Candidate) -> Restored:
+        space = space_of(candidate.key)
+        if space not in self._space_names:
+            key = record_key(space)
+            self._space_names[space] = space_from(key, fold(self._plan.records.get(key, []))).name
+        return {
+            "id": candidate.memory.key,
+            "new_id": candidate.key,
+            "project": candidate.project,
+            "space": self._space_names[space],
+            "content": candidate.memory.content,
+        }
+
+
+def _require_alive(db: Db, start: str) -> None:
+    try:
+        find_memory(db, start)
+    except NotFound:
+        raise NotFound(f"the source has no memory {start[:36]}. {_HOW_TO_LIST}") from None
+
+
+def import_backup(
+    context: Context, path: Path, progress: Progress, *, dry_run: bool = False, revive: bool = False
+) -> Report:
+    """The union with a backup, deletes included."""
+    if revive:
+        return _revive(context, path, progress, dry_run=dry_run)
+    report = backup.unite(context, str(path), progress, dry_run=dry_run)
+    if refused := {each["id"] for each in report.skipped if each["reason"] == DELETED_SINCE}:
+        # Some of them may only have moved.
+        report.skipped = [each for each in report.skipped if each["reason"] != DELETED_SINCE]
+        for candidate in _plan_import(context, path).candidates:
+            if refused.isdisjoint(candidate.key_history.keys):
+                continue
+            if candidate.alive_as:
+                report.duplicates += 1
+            else:
+                reason = candidate.obstacle or DELETED_SINCE
+                report.skip("", reason, unreadable=False, id=candidate.memory.key)
+    return report
+
+
+def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) -> Report:
+    plan = _plan_import(context, path)
+    rekeyed = [each for each in plan.candidates if each.key != each.memory.key]
+    old_keys = {key for each in rekeyed for key in each.key_history.keys}
+    report = backup.unite(context, str(path), progress, dry_run=dry_run, without=old_keys)
+    if not dry_run:
+        returning = [each for each in rekeyed if each.can_return]
+        _write(context, plan, [], returning, lambda _: None)
+    for candidate in rekeyed:
+        if candidate.obstacle:
+            report.skip(
+                "",
+                candidate.obstacle,
+                unreadable=candidate.obstacle != LEFT,
+                id=candidate.memory.key,
+            )
+        elif candidate.alive_as:
+            report.duplicates += 1
+        else:
+            report.added += 1
+    return report
+
+
+def _plan_import(context: Context, path: Path) -> RestorePlan:
+    """As if the backup's deletes were taken: a key that it ends does not count as alive."""
+    ended = {change.key for change in backup.read(str(path), Report()) if change.deleted}
+    with context.store.read() as db:
+        live = live_keys(db) - ended
+        source = RestoreSource(live, ended)
+        source.add(backup.read(str(path), Report()))
+        return RestorePlan(context, db, source, live, source.histories)
+
+
+def _write(
+    context: Context,
+    plan: RestorePlan,
+    records: Sequence[Change],
+    chosen: Sequence[Candidate],
+    progress: Progress,
+) -> None:
+    """A memory that did not come back gets an `obstacle`."""
+    # First, so that after a crash no memory is here without the flags of its project.
+    with context.store.write() as transaction:
+        # Restoring counts as `space accept` for the rules and claims that come back.
+        new = {space_of(each.key) for each in records} - spaces.names(transaction.db).keys()
+        spaces.set_trusted(transaction.db, new, is_trusted=True)
+        transaction.add(records)
+        projects = context.projects(transaction.db)
+        for project, space in {(each.project, space_of(each.key)) for each in chosen}:
+            if is_named(space) and projects.named_spaces(project) == [space]:
+                space_for_new(context, transaction, projects, project)
+    waiting: list[Edge] = []
+    for start in range(0, len(chosen), _BATCH_MEMORIES):
+        batch = chosen[start : start + _BATCH_MEMORIES]
+        with context.store.write() as transaction:
+            transaction.add(
+                change for each in batch for change in _history(transaction.db, plan, each)
+            )
+            old_keys = [key for each in batch for key in each.key_history.keys]
+            own = [edge for each in batch for edge in each.edges]
+            edges = [*waiting, *relations.naming(transaction.db, old_keys), *own]
+            waiting = _relate_again(transaction, plan, edges)
+            stored = memories.get_many(transaction.db, [each.key for each in batch])
+        for candidate in batch:
+            if candidate.key not in stored:
+                candidate.obstacle = (
+                    candidate.obstacle or "another machine deleted it meanwhile. Try again"
+                )
+        progress(start + len(batch))
+
+
+def _history(db: Db, plan: RestorePlan, candidate: Candidate) -> list[Change]:
+    old, held = candidate.memory.key, plan.source.histories[candidate.memory.key].values()
+    if candidate.key == old:
+        return list(held)
+    if candidate.key_history.has_moved:
+        return lineage.local_copy(db, held, BY_MOVE, is_asked_for=True)[1]
+
+    def rename(other: str) -> str | None:
+        new = plan.key_now(other)
+        stay_together = space_of(other) == space_of(old) and space_of(new) == space_of(
+            candidate.key
+        )
+        return new if stay_together else None
+
+    # As in a move, no project of the space that it leaves is named in the new one.
+    project = None if space_of(candidate.key) == space_of(old) else candidate.project
+    try:
+        return history.rewritten(held, candidate.key, rename, project=project)
+    except InvalidChange as error:
+        candidate.obstacle = f"its history cannot be written again: {error}"
+        return []
+
+
+def _relate_again(transaction: Transaction, plan: RestorePlan, edges: list[Edge]) -> list[Edge]:
+    """Write the edges that no history brought. Returns those whose holder is not back yet."""
+    missing, waiting = missing_edges(transaction.db, edges, plan.key_now)
+    transaction.add(
+        change_format.write(owner, round(edge.created_at * 1000), _NODE, {field: True})
+        for (owner, field), edge in missing.items()
+    )
+    return waiting
