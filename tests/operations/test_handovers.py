@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.spaces import ACME, clone, lines_of, move, standing_in, sync
 from tests.support.stores import exchange, files_holding
-from ygg.importers import backup
+from ygg.operations import backup_format
 from ygg.system import projects
 
 TASK = "Migrate the zeppelin invoices"
@@ -42,7 +42,7 @@ def test_it_syncs_and_is_no_memory(local, new_local):
     assert desktop.engine.run("list_handovers", {}, namespace="other") == []
     assert (desktop.texts(), desktop.search(query="zeppelin")) == ([], [])
     with local.store.read() as db:
-        assert backup.export(db, out := io.BytesIO()) == (0, 0)
+        assert backup_format.export(db, out := io.BytesIO()) == (0, 0)
     assert b"zeppelin" not in out.getvalue()
 
 

@@ -10,7 +10,7 @@ from tests.support import platforms
 from tests.support.repositories import snapshot
 from tests.support.service_managers import StandIn
 from ygg import Client
-from ygg.importers import kept_backups
+from ygg.operations import kept_backups
 from ygg.setup.doctor.backups import backups as examine
 from ygg.setup.install import schedule
 

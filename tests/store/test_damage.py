@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import spaces
 from tests.support.stores import exchange, files_holding, spoil
-from ygg.importers import backup
+from ygg.operations import backup_format
 from ygg.store import changes
 from ygg.store.database import Damaged
 from ygg_sync import change, digest
@@ -43,7 +43,7 @@ def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space
     spoil(local, *FALSE_NODE)
     out = io.BytesIO()
     with local.store.read() as db:
-        assert backup.export(db, out).damaged
+        assert backup_format.export(db, out).damaged
     assert b"lapdog" not in out.getvalue()
     local.engine.upkeep()
     assert key in [each["key"] for each in local.summary()["lost"]]

@@ -28,7 +28,7 @@ class RecoveryClient(Dispatcher):
 
     def backups(self) -> list[str]:
         """The paths of this home's dated backups, newest first."""
-        from ygg.importers import kept_backups
+        from ygg.operations import kept_backups
 
         return [str(each.path) for each in kept_backups.kept(self.home, self.settings)]
 

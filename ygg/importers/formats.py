@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ygg.errors import Refusal
-from ygg.importers import backup, folders, jsonstream, pipeline
+from ygg.importers import folders, jsonstream, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.readers import (
     auto_memory,
@@ -167,7 +167,7 @@ def _of_file(path: Path) -> str | None:
         return "jsonl"
     is_named_note = path.suffix.lower() in (*markdown.SUFFIXES, ".txt")
     # A backup that passed through a chat or a terminal may have gained some lines at its start.
-    if any(map(backup.is_backup, text.split("\n")[: 1 if is_named_note else _STRAY_LINES])):
+    if any(map(own_output.is_backup, text.split("\n")[: 1 if is_named_note else _STRAY_LINES])):
         return "ygg"
     if mem0.BLOCK.search(text[:1024]) and "\ncategories:" in text:
         return "mem0"

@@ -1,9 +1,13 @@
 """Recognising what ygg itself wrote, so that it is never learned again."""
 
+import json
 import re
 
 from ygg.domain.memory import MEMORY_KIND
+from ygg_sync import change as change_format
+from ygg_sync.change import InvalidChange
 
+BACKUP_FORMAT = "ygg-export"
 ID = re.compile(rf"\b{MEMORY_KIND}[0-9a-f]{{32}}\b")
 
 MARKED = re.compile(r"<!--\s*ygg:")
@@ -46,3 +50,21 @@ def without(span: Span, text: str) -> str:
             kept.append(text[at : start.start()])
             at = end.end() if end else len(text)
     return "".join(kept) + text[at:]
+
+
+def is_backup(first_line: str) -> bool:
+    if backup_header(first_line) is not None:
+        return True
+    try:
+        change_format.parse(first_line.strip().encode(errors="replace"))
+    except InvalidChange:
+        return False
+    return True
+
+
+def backup_header(line: str) -> dict[str, object] | None:
+    try:
+        header = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return header if isinstance(header, dict) and header.get("format") == BACKUP_FORMAT else None

@@ -6,8 +6,8 @@ from typing import IO
 
 from ygg.domain.shapes import BackedUp, Exported
 from ygg.errors import Refusal, YggError, explain
-from ygg.importers import backup, kept_backups
-from ygg.importers.kept_backups import BackupRecord, KeptBackup
+from ygg.operations import backup_format, kept_backups
+from ygg.operations.kept_backups import BackupRecord, KeptBackup
 from ygg.store import memories, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
@@ -23,7 +23,9 @@ _TURN_S = 60.0
 def export_stream(context: Context, out: IO[bytes], space: str | None = None) -> int:
     """Returns the number of changes."""
     with context.store.read() as db:
-        return _whole(backup.export(db, out, None if space is None else spaces.find(db, space)))
+        return _whole(
+            backup_format.export(db, out, None if space is None else spaces.find(db, space))
+        )
 
 
 def export_file(
@@ -37,13 +39,15 @@ def export_file(
             return {"path": str(path), "changes": export_stream(context, device, space)}
     is_replaced = path.exists() and path.stat().st_size > 0
     # Our database is not even opened: closing a handle on it drops our locks.
-    if is_replaced and (path.samefile(context.store.path) or not backup.is_backup_file(path)):
+    if is_replaced and (
+        path.samefile(context.store.path) or not backup_format.is_backup_file(path)
+    ):
         raise Refusal(
             f"{out} exists and is not a backup, so it was left alone. Choose another name"
         )
     with context.store.read() as db, atomic.replacing(path) as file:
         chosen = None if space is None else spaces.find(db, space)
-        written = backup.export(db, file, chosen)
+        written = backup_format.export(db, file, chosen)
         if is_replaced and not force and (loss := _loss(db, path, chosen, written)):
             raise Refusal(
                 f"{out} was left alone: {loss}. Choose another name, or replace it with --force"
@@ -66,13 +70,13 @@ def back_up(context: Context, to: str | None = None, keep: int | None = None) ->
         earlier = [each for each in kept_backups.in_folder(folder) if each.mark == record.mark]
         path = folder / kept_backups.name_for(context.clock(), record.mark)
         with context.store.read() as db:
-            if _is_empty(db) and any(backup.holds_memories(each.path) for each in earlier):
+            if _is_empty(db) and any(backup_format.holds_memories(each.path) for each in earlier):
                 raise YggError(
                     f"the store holds no memory, so the backups in {folder} were left as they "
                     "are. `ygg restore` lists what they can bring back"
                 )
             with atomic.replacing(path) as file:
-                written = backup.export(db, file)
+                written = backup_format.export(db, file)
             record.sums[path.name] = kept_backups.checksum(path)
             kept_backups.save_record(home, record)
             if written.damaged or check.damaged_pages(db):
@@ -99,7 +103,7 @@ def _rotate(db: Db, surplus: list[KeptBackup]) -> tuple[list[Path], list[Path]]:
     removed, held_back = [], []
     for each in surplus:
         try:
-            is_needed = backup.only_in(db, each.path) > 0
+            is_needed = backup_format.only_in(db, each.path) > 0
         except (OSError, Refusal):
             is_needed = True
         if is_needed:
@@ -154,13 +158,13 @@ def _away(folder: Path) -> YggError:
     )
 
 
-def _loss(db: Db, path: Path, space: str | None, written: backup.Written) -> str | None:
+def _loss(db: Db, path: Path, space: str | None, written: backup_format.Written) -> str | None:
     """What speaks against replacing the export at `path`."""
     if written.damaged:
         return "the store is damaged (see `ygg repair`)"
-    if _is_empty(db, space) and backup.holds_memories(path):
+    if _is_empty(db, space) and backup_format.holds_memories(path):
         return "it holds memories, and this export would hold none"
-    if count := backup.only_in(db, path, space):
+    if count := backup_format.only_in(db, path, space):
         return f"this export would lack {count} of its memories or their edits"
     return None
 
@@ -169,7 +173,7 @@ def _is_empty(db: Db, space: str | None = None) -> bool:
     return not memories.count(db, Filter(archived=None, spaces=None if space is None else [space]))
 
 
-def _whole(written: backup.Written) -> int:
+def _whole(written: backup_format.Written) -> int:
     if written.damaged:
         raise YggError(
             f"damage kept {written.damaged} of the changes out of the export. Run `ygg repair`"

@@ -8,7 +8,7 @@ from ygg.domain.shapes import LostChange, Repaired
 from ygg.errors import YggError, explain
 from ygg.git_sync import reading
 from ygg.git_sync.records import Records
-from ygg.importers import kept_backups
+from ygg.operations import kept_backups
 from ygg.search.analysis import analyse
 from ygg.store import memories, state
 from ygg.store.context import Context

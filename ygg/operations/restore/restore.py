@@ -11,8 +11,8 @@ from ygg.domain.shapes import Restoration, Restored
 from ygg.domain.spaces import RECORD_PREFIX, record_key, space_from
 from ygg.errors import NotFound, Refusal
 from ygg.git_sync.keys import Ask
-from ygg.importers import backup
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
+from ygg.operations import backup_format
 from ygg.operations.restore import source as sources
 from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
 from ygg.operations.restore.source import RestoreSource
@@ -222,7 +222,7 @@ def import_backup(
     """The union with a backup, deletes included."""
     if revive:
         return _revive(context, path, progress, dry_run=dry_run)
-    report = backup.unite(context, str(path), progress, dry_run=dry_run)
+    report = backup_format.unite(context, str(path), progress, dry_run=dry_run)
     if refused := {each["id"] for each in report.skipped if each["reason"] == DELETED_SINCE}:
         # Some of them may only have moved.
         report.skipped = [each for each in report.skipped if each["reason"] != DELETED_SINCE]
@@ -241,7 +241,7 @@ def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) 
     plan = _plan_import(context, path)
     rekeyed = [each for each in plan.candidates if each.key != each.memory.key]
     old_keys = {key for each in rekeyed for key in each.key_history.keys}
-    report = backup.unite(context, str(path), progress, dry_run=dry_run, without=old_keys)
+    report = backup_format.unite(context, str(path), progress, dry_run=dry_run, without=old_keys)
     if not dry_run:
         returning = [each for each in rekeyed if each.can_return]
         _write(context, plan, [], returning, lambda _: None)
@@ -262,11 +262,11 @@ def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) 
 
 def _plan_import(context: Context, path: Path) -> RestorePlan:
     """As if the backup's deletes were taken: a key that it ends does not count as alive."""
-    ended = {change.key for change in backup.read(str(path), Report()) if change.deleted}
+    ended = {change.key for change in backup_format.read(str(path), Report()) if change.deleted}
     with context.store.read() as db:
         live = live_keys(db) - ended
         source = RestoreSource(live, ended)
-        source.add(backup.read(str(path), Report()))
+        source.add(backup_format.read(str(path), Report()))
         return RestorePlan(context, db, source, live, source.histories)
 
 

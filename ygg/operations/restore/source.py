@@ -10,7 +10,8 @@ from ygg.domain.spaces import RECORD_PREFIX
 from ygg.errors import Refusal
 from ygg.git_sync import reading
 from ygg.git_sync.keys import Ask
-from ygg.importers import backup, jsonstream, kept_backups
+from ygg.importers import jsonstream
+from ygg.operations import backup_format, kept_backups
 from ygg.store import foreign
 from ygg.store.context import Context
 from ygg_sync.change import Change, InvalidChange, parse
@@ -117,7 +118,7 @@ def _files_at(path: Path) -> list[Path]:
         raise Refusal(f"{path} is no repository, and holds no dated backup. Is its drive in?")
     if not path.is_file():
         raise Refusal(f"cannot read {path}: there is no such file or folder")
-    if not (jsonstream.starts_with(path, foreign.MAGIC) or backup.is_backup_file(path)):
+    if not (jsonstream.starts_with(path, foreign.MAGIC) or backup_format.is_backup_file(path)):
         raise Refusal(f"{path} is not a backup or a bundle of ygg. `ygg import` reads other files")
     return [path]
 

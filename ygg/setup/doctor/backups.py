@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from ygg.client import Client
-from ygg.importers import kept_backups
+from ygg.operations import kept_backups
 from ygg.setup.doctor.check import Diagnosis, failed, ok, warning
 from ygg.setup.install import schedule
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import msgspec
 
 from ygg.errors import YggError, explain
-from ygg.importers import backup
 from ygg.importers.report import Report
+from ygg.operations import backup_format
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
@@ -98,7 +98,7 @@ def changes_in(home: Home, paths: Iterable[Path], on_damage: OnDamage) -> Iterat
     for path in paths:
         report = Report()
         try:
-            yield from backup.read(str(path), report)
+            yield from backup_format.read(str(path), report)
             if report.skipped:
                 on_damage(f"{path} is damaged: {report.skipped[-1]['reason']}")
             elif not is_intact(home, path):

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
+from ygg.importers.own_output import BACKUP_FORMAT, backup_header, is_backup
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
 from ygg.store import changes, handovers, lineage, spaces
 from ygg.store.context import Context
@@ -21,7 +22,6 @@ from ygg_sync.change import Change, InvalidChange
 from ygg_sync.replica import Held
 from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
 
-FORMAT = "ygg-export"
 # Every earlier version is read.
 VERSION = 3
 _BATCH_CHANGES = 2000
@@ -46,7 +46,7 @@ def export(db: Db, out: IO[bytes], space: str | None = None) -> Written:
 
     is_kept = Counter(held.key not in handed for held in sound())
     total = is_kept[True]
-    header = {"format": FORMAT, "version": VERSION, "changes": total}
+    header = {"format": BACKUP_FORMAT, "version": VERSION, "changes": total}
     if carried := list(filter(is_named, chosen)):
         header["spaces"] = carried
     out.write(json.dumps(header).encode() + b"\n")
@@ -77,16 +77,6 @@ def _is_memory_text(change: Change) -> bool:
     return change.key.startswith(MEMORY_PREFIXES) and merge.TEXT_FIELD in change.set
 
 
-def is_backup(first_line: str) -> bool:
-    if _header(first_line) is not None:
-        return True
-    try:
-        change_format.parse(first_line.strip().encode(errors="replace"))
-    except InvalidChange:
-        return False
-    return True
-
-
 def is_backup_file(path: Path) -> bool:
     return is_backup(_first_line(str(path)))
 
@@ -108,7 +98,7 @@ def unite(
     with context.store.read() as db:
         held = set(spaces.ids(db))
     # Such a backup has the person's rules, but not their word that these are theirs.
-    is_before_consents = (_header(_first_line(path)) or {}).get("version") != VERSION
+    is_before_consents = (backup_header(_first_line(path)) or {}).get("version") != VERSION
     done = 0
     wanted = (each for each in read(path, report) if each.deleted or each.key not in without)
     for incoming in _batches(wanted):
@@ -127,21 +117,13 @@ def unite(
     return report
 
 
-def _header(line: str) -> dict[str, object] | None:
-    try:
-        header = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return header if isinstance(header, dict) and header.get("format") == FORMAT else None
-
-
 def read(path: str, report: Report) -> Iterator[Change]:
     """Every sound line. What is damaged or missing goes into `report`."""
     promised = found = 0
     for number, text in enumerate(_lines(path, report), 1):
         if not (line := text.strip()):
             continue
-        if FORMAT in line[:64] and (header := _header(line)):
+        if BACKUP_FORMAT in line[:64] and (header := backup_header(line)):
             if header.get("version") not in range(1, VERSION + 1):
                 raise Refusal(f"{path} is a backup from a newer ygg. Update ygg to read it")
             promised += count if isinstance(count := header.get("changes"), int) else 0
