@@ -47,6 +47,9 @@ class Context:
         """The memory that the caller means by an id."""
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
 
+    def owns(self, memory: Memory) -> bool:
+        return (memory.user_id, memory.namespace) == (self.user_id, self.namespace)
+
     def facts(self, topic: str) -> dict[str, Any]:
         """A topic of the `state` table, read outside any transaction."""
         with self.store.read() as db:

@@ -18,6 +18,15 @@ _TICK_S = 2
 _NEVER_NOTES = frozenset((".git", ".hg", ".obsidian", ".venv", "lost+found", "node_modules"))
 
 
+def root_of(folder: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(folder)))
+
+
+def is_inside(path: Path, vault: str) -> bool:
+    """`vault` is the setting, which is empty if there is none."""
+    return bool(vault) and path.resolve().is_relative_to(root_of(vault))
+
+
 def walk(
     root: Path, on_error: Callable[[OSError], None] = lambda _: None
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:

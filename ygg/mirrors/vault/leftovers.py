@@ -4,38 +4,26 @@ A folder that is away at the time stays owed, and is cleared at the first upkeep
 """
 
 import os
-from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import YggError
-from ygg.mirrors.vault import files, index, markdown, marks, moves, names, remainder
+from ygg.mirrors.vault import files, index, markdown, marks, names, removal
+from ygg.mirrors.vault.note import relabel
 from ygg.store import changes, lineage, state
 from ygg.store.context import Context
 from ygg.store.sql import Db
-from ygg.system import userfiles
-from ygg_sync import atomic
 from ygg_sync.spaces import is_named, space_of
 
 _MATERIALIZED = "materialized"
 FORMER_VAULTS = "former_vault"
-_MARKS = "note_marks"
 OWED = "notes_owed"
-_TRIES = 3
 
 
 def track(db: Db, key: str, folder: Path) -> None:
     folders = state.get(db, _MATERIALIZED, key) or []
     if str(folder) not in folders:
         state.put(db, _MATERIALIZED, key, [*folders, str(folder)])
-
-
-def marks_of(db: Db, key: str) -> list[str]:
-    return list(state.get(db, _MARKS, key) or ())
-
-
-def add_marks(db: Db, key: str, new: Iterable[str]) -> None:
-    state.put(db, _MARKS, key, sorted({*marks_of(db, key), *new}))
 
 
 def track_vault(db: Db, folder: str) -> None:
@@ -47,7 +35,7 @@ def track_vault(db: Db, folder: str) -> None:
     for file_id, entry in index.entries(db).items():
         if entry.texts:
             own = [marks.of_path(paths[file_id])] if file_id in paths else []
-            add_marks(db, entry.key, [*entry.texts, *own])
+            marks.save(db, entry.key, [*entry.texts, *own])
 
 
 def remove(context: Context, deleted: list[str]) -> None:
@@ -74,9 +62,9 @@ def _drop_marks(context: Context) -> None:
     """Drop the marks of deleted memories, once no folder waits to be cleared."""
     with context.store.read() as db:
         is_owed = state.all_of(db, OWED)
-        gone = () if is_owed else lineage.gone_among(db, set(state.all_of(db, _MARKS)))
+        gone = () if is_owed else lineage.gone_among(db, set(state.all_of(db, marks.TOPIC)))
     if gone:
-        context.save_facts(_MARKS, dict.fromkeys(gone))
+        context.save_facts(marks.TOPIC, dict.fromkeys(gone))
 
 
 def _record_debts(context: Context, deleted: list[str]) -> set[str]:
@@ -87,9 +75,9 @@ def _record_debts(context: Context, deleted: list[str]) -> set[str]:
         with context.store.write() as transaction:
             state.put_all(transaction.db, OWED, dict.fromkeys(folders, True))
             state.put_all(transaction.db, _MATERIALIZED, dict.fromkeys(gone))
-            marked = state.all_of(transaction.db, _MARKS)
+            marked = state.all_of(transaction.db, marks.TOPIC)
             for old, new in lineage.moved_to(transaction.db, marked.keys() & deleted).items():
-                add_marks(transaction.db, new, marked[old])
+                marks.save(transaction.db, new, marked[old])
                 for folder in written.get(old, ()):
                     track(transaction.db, new, Path(folder))
     return folders
@@ -108,60 +96,37 @@ def _clear(context: Context, tree: Path) -> None:
     with context.store.read() as db:
         deleted = lineage.gone_among(db, set(keys.values()))
         departed = deleted - changes.deleted_among(db, deleted)
-        known = {key: marks_of(db, key) for key in deleted}
+        known = {key: marks.saved(db, key) for key in deleted}
         new_keys = lineage.moved_to(db, deleted)
-    vault = context.settings["vault"] and os.path.realpath(
-        os.path.expanduser(context.settings["vault"])
-    )
     for path, key in list(keys.items()):
         with suppress(FileNotFoundError):
-            if key in departed and vault and path.resolve().is_relative_to(vault):
+            if key in departed and files.is_inside(path, context.settings["vault"]):
                 del keys[path]  # The vault reads its edits first.
             elif key in new_keys and _survives_move(path, new_keys[key]):
-                moves.relabel(path, key, new_keys[key], "")
+                relabel(path, key, new_keys[key], "")
                 keys[path] = new_keys[key]
     deleted &= set(keys.values())
     short_ids = {names.short_id(key) for key in deleted}
     # Links first, since only a note that is still here tells which ones to drop.
     for path in sorted(keys, key=lambda path: keys[path] in deleted) if deleted else ():
         with suppress(FileNotFoundError):
-            key, file = keys[path], index.File(path.relative_to(tree).as_posix())
-            if key in departed and not file.is_backup:
-                if known[key]:  # Without marks, nothing tells ygg's text from the person's.
-                    remainder.leave(tree, path, key, known[key])
-                    files.remove_if_empty(tree, path.parent)
-            elif key in deleted and _goes_with_memory(tree, path, key, known[key]):
-                atomic.remove(path)
-                if marks.has_given_name(path, key):
-                    files.remove_if_empty(tree, path.parent)
-            else:
-                drop_links(path, short_ids)
+            key = keys[path]
+            file = index.File(path.relative_to(tree).as_posix(), entry=index.IndexEntry(key))
+            if key in deleted:
+                is_named_by_ygg = marks.has_given_name(path, key)
+                is_own = is_named_by_ygg or marks.of_path(path.resolve()) in known[key]
+                has_moved = key in departed
+                if removal.take_out(tree, file, known[key], is_own=is_own, has_moved=has_moved):
+                    if is_named_by_ygg or has_moved:
+                        files.remove_if_empty(tree, path.parent)
+                    continue
+            removal.drop_links(path, short_ids)
 
 
 def _survives_move(path: Path, new: str) -> bool:
     """A former vault holds no named space."""
     note = markdown.split(markdown.decode(files.read(path)[0]))
     return markdown.is_materialized(note) or not is_named(space_of(new))
-
-
-def _goes_with_memory(tree: Path, path: Path, key: str, known: Collection[str]) -> bool:
-    file = index.File(path.relative_to(tree).as_posix())
-    return (
-        file.is_backup
-        or file.is_sync_conflict
-        or marks.has_given_name(path, key)
-        or marks.of_path(path.resolve()) in known
-        or marks.holds_text(path, known)
-    )
-
-
-def drop_links(path: Path, short_ids: set[str]) -> None:
-    for _ in range(_TRIES):
-        seen = files.read(path)[0]
-        content = markdown.without_links_to(seen, short_ids)
-        if content == seen or userfiles.replace(path, seen, content, keep_appended=True):
-            return
-    raise userfiles.InUse(path)
 
 
 def _has_entries(folder: Path) -> bool:

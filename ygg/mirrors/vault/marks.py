@@ -10,10 +10,13 @@ from hashlib import sha256
 from pathlib import Path
 
 from ygg.mirrors.vault import files, index, markdown, names, versions
+from ygg.store import state
+from ygg.store.sql import Db
 from ygg.system.digests import digest_of
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 
+TOPIC = "note_marks"
 _DIGITS = 8
 _LINE, _PROPERTY = "l", "p"
 # A text is searched for between any two of this many places, at one hash for each pair.
@@ -100,3 +103,12 @@ def _of_property(name: str, value: str) -> str:
 
 def _mark(text: str) -> str:
     return digest_of(text)[:_DIGITS]
+
+
+def saved(db: Db, key: str) -> list[str]:
+    """Those kept for notes that no index lists: materialized ones, and those of former vaults."""
+    return list(state.get(db, TOPIC, key) or ())
+
+
+def save(db: Db, key: str, new: Iterable[str]) -> None:
+    state.put(db, TOPIC, key, sorted({*saved(db, key), *new}))

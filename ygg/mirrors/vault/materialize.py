@@ -12,7 +12,9 @@ from pathlib import Path
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
-from ygg.mirrors.vault import files, holding, leftovers, markdown, marks
+from ygg.mirrors.vault import files, leftovers, markdown, marks
+from ygg.mirrors.vault.note import check_held
+from ygg.mirrors.vault.vault import held_spaces
 from ygg.store import changes, lineage
 from ygg.store.context import Context
 from ygg.store.projects import Projects
@@ -37,15 +39,14 @@ def materialize(
     with context.store.write() as transaction:
         db = transaction.db
         memory = context.find(db, id)
-        vault = context.settings["vault"]
-        if vault and folder.is_relative_to(os.path.realpath(os.path.expanduser(vault))):
-            holding.check(db, memory.space)
+        if files.is_inside(folder, context.settings["vault"]):
+            check_held(db, memory.space, held_spaces(db))
         if project is not None and not Projects(db).same(project, memory.project):
             raise Refusal(f"{memory.key} is not in that project. `ygg show ID` names its project")
         held = changes.of_key(db, memory.key)
         # Recorded first, so that a delete finds the note whenever this process stops.
         leftovers.track(db, memory.key, folder)
-        leftovers.add_marks(db, memory.key, marks.of_texts(held))
+        marks.save(db, memory.key, marks.of_texts(held))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         path = _write(folder, memory, marks.texts_in(held))

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ygg.domain import frontmatter, guard, markup
 from ygg.domain.memory import BY_MOVE, MEMORY_KIND, MEMORY_PREFIXES, Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import edits, files, holding, markdown, marks, names, versions
+from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
-from ygg.store import changes, lineage, memories
+from ygg.store import changes, lineage, memories, spaces
 from ygg.store.context import Context
 from ygg.store.finding import find_memory
 from ygg.store.sql import Db
@@ -33,14 +33,26 @@ _ID_AT_END = re.compile(rf"\b(?:{MEMORY_KIND}[0-9a-f]{{8,32}}|[0-9a-f]{{8}})$")
 class Notes:
     context: Context
     root: Path
+    spaces: list[str]
+    """The ids of those that the vault holds."""
     is_shared: bool
     """Another machine keeps this folder too."""
-    main: dict[str, File]
+    main: dict[str, File] = field(default_factory=dict)
     """Each memory's note."""
 
-    def fresh(self, db: Db, memory: Memory, held: list[Change]) -> bytes:
+    def create(
+        self, db: Db, memory: Memory, held: list[Change], name: str, *, durable: bool = True
+    ) -> IndexEntry:
         properties = {"id": memory.key} | self._properties(db, memory, held)
-        return markdown.note(properties, memory.content).encode()
+        content = markdown.note(properties, memory.content).encode()
+        return IndexEntry(
+            memory.key,
+            files.create(self.root / name, content, durable=durable),
+            is_main=True,
+            shown=versions.version_of(held),
+            texts=marks.of_texts(held),
+            stamps=versions.stamps_of(held),
+        )
 
     def adopt(self, file: File, project_of: Callable[[File], str | None]) -> None:
         """Make a memory of a person's own note. `follow` then writes the id into it."""
@@ -50,7 +62,7 @@ class Notes:
         fields = self._fields_of(file, note, project_of)
         with self.context.store.write() as transaction:
             projects = self.context.projects(transaction.db)
-            holding.check(transaction.db, projects.space_of(fields["project"]))
+            check_held(transaction.db, projects.space_of(fields["project"]), self.spaces)
             key, _ = save(self.context, transaction, fields)
             held = changes.of_key(transaction.db, key)
         shown = versions.version_of(held)
@@ -131,7 +143,7 @@ class Notes:
         held, base, touched = self._compare(entry, note)
         if touched:
             base = edits.save(self.context, entry.key, held, base, touched)
-            entry.claimed, entry.read_as = _claimed(note), versions.version_of(base)
+            entry.claimed, entry.read_as = claimed_version(note), versions.version_of(base)
             entry.is_spare = False
         entry.shown = versions.version_of(base)
 
@@ -141,7 +153,7 @@ class Notes:
         """The memory's changes, those that the note came from, and what was edited in it since."""
         with self.context.store.read() as db:
             held = changes.of_key(db, entry.key)
-            base = _base(entry, _claimed(note), held)
+            base = _base(entry, claimed_version(note), held)
             fields = versions.fields_of(base)
             linked = (
                 key for name in versions.RELATIONS for key in versions.targets_in(fields, name)
@@ -218,7 +230,29 @@ class Notes:
         return keys[0] if len(keys) == 1 else None
 
 
-def _claimed(note: frontmatter.Note) -> str:
+def check_held(db: Db, space: str, held: Collection[str]) -> None:
+    if space not in held:
+        raise Refusal(
+            f"its space, {spaces.names(db).get(space, space)}, is not one that the vault holds. "
+            "`ygg vault --space NAME` chooses those"
+        )
+
+
+def relabel(path: Path, old: str, new: str, version: str) -> None:
+    """Give a note the new id and version of a memory that moved. Nothing else in it changes."""
+    raw, _ = files.read(path)
+    text = markdown.decode(raw)
+    note = markdown.split(text)
+    changed: Properties = {name: new for name in markdown.ID_NAMES if note.fields.get(name) == old}
+    if VERSION in note.fields:
+        changed[VERSION] = version or None
+    if changed:
+        text = markdown.with_properties(text.removesuffix(note.body), changed) + note.body
+        if not userfiles.replace(path, raw, markdown.encode(text, like=raw)):
+            raise userfiles.InUse(path)
+
+
+def claimed_version(note: frontmatter.Note) -> str:
     return str(note.fields.get(VERSION, ""))
 
 

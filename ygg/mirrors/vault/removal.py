@@ -4,16 +4,51 @@ In a former vault, a changed copy stays only if its name does not end in the id.
 turns up after the marks are gone is left alone and named.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
 from ygg.errors import Refusal
-from ygg.mirrors.vault import files, holding, leftovers, marks, names, remainder
+from ygg.mirrors.vault import files, markdown, marks, names, remainder
 from ygg.mirrors.vault.index import File, IndexEntry
+from ygg.mirrors.vault.note import check_held
 from ygg.mirrors.vault.visit import Visit
 from ygg.store import changes
+from ygg.system import userfiles
 from ygg_sync import atomic
 from ygg_sync.change import is_local
 from ygg_sync.spaces import space_of
+
+_TRIES = 3
+
+
+def take_out(
+    root: Path, file: File, known: Collection[str], *, is_own: bool, has_moved: bool
+) -> bool:
+    """Remove what ygg wrote in a file whose memory is gone. False if the file has to stay as it is.
+
+    After a move, what the person wrote stays. A delete takes the note (`is_own`), its backups, and
+    each copy that has one of the memory's texts. `known` are the memory's marks.
+    """
+    path = root / file.name
+    if has_moved and not file.is_backup:
+        if not known:  # Nothing tells ygg's text from the person's.
+            return False
+        remainder.leave(root, path, file.entry.key, known)
+    elif is_own or file.is_backup or file.is_sync_conflict or marks.holds_text(path, known):
+        atomic.remove(path)
+    else:
+        return False
+    return True
+
+
+def drop_links(path: Path, short_ids: set[str]) -> None:
+    for _ in range(_TRIES):
+        seen = files.read(path)[0]
+        content = markdown.without_links_to(seen, short_ids)
+        if content == seen or userfiles.replace(path, seen, content, keep_appended=True):
+            return
+    raise userfiles.InUse(path)
 
 
 def keep_edits(visit: Visit, departed: set[str]) -> None:
@@ -35,18 +70,16 @@ def remove_deleted(visit: Visit, deleted: set[str], unknown: set[str], departed:
         try:
             if key in deleted and _is_another_note(visit, file):
                 file.entry = IndexEntry(signature=file.entry.signature)
-            elif key in departed and not file.is_backup:
-                if texts[key]:
-                    _leave_remainder(visit, file, texts[key])
-                else:
-                    visit.flag(file, "its memory has moved to a space that is not here. Remove it")
-            elif key in deleted and not _goes_with_memory(visit, file, texts[key], in_place):
-                _spare(visit, file, short_ids, is_changed=bool(texts[key]))
             elif key in deleted:
-                atomic.remove(path)
-                visit.forget(file)
+                is_own, has_moved = _is_own(path, file.entry, in_place), key in departed
+                if take_out(visit.root, file, texts[key], is_own=is_own, has_moved=has_moved):
+                    _note_removal(visit, file)
+                elif has_moved:
+                    visit.flag(file, "its memory has moved to a space that is not here. Remove it")
+                else:
+                    _spare(visit, file, short_ids, is_changed=bool(texts[key]))
             elif key and short_ids and not file.entry.is_main:
-                leftovers.drop_links(path, short_ids)
+                drop_links(path, short_ids)
         except FileNotFoundError:
             visit.is_behind = True
         except OSError as error:
@@ -67,22 +100,18 @@ def release(visit: Visit, outside: set[str], ours: set[str]) -> None:
         with visit.attempt(file):
             if key not in ours:
                 with visit.context.store.read() as db:
-                    raise Refusal(holding.refusal(db, space_of(key)))
-            if file.is_backup:
-                atomic.remove(visit.root / file.name)
-                visit.forget(file)
-                continue
-            if _is_read(file, in_place):
+                    check_held(db, space_of(key), visit.notes.spaces)
+            if _is_read(file, in_place) and not file.is_backup:
                 visit.notes.read(file)
             with visit.context.store.read() as db:
                 known = {*file.entry.texts, *marks.of_texts(changes.of_key(db, key))}
-            _leave_remainder(visit, file, known)
+            take_out(visit.root, file, known, is_own=True, has_moved=True)
+            _note_removal(visit, file)
 
 
-def _leave_remainder(visit: Visit, file: File, known: set[str]) -> None:
-    path = visit.root / file.name
-    remainder.leave(visit.root, path, file.entry.key, known)
-    if path.exists():
+def _note_removal(visit: Visit, file: File) -> None:
+    """What is left of the file, if anything, belongs to no memory."""
+    if (visit.root / file.name).exists():
         file.entry = IndexEntry()
         visit.problems.pop(file.name, None)
     else:
@@ -93,7 +122,7 @@ def _marks_of(visit: Visit, keys: set[str]) -> dict[str, set[str]]:
     found = visit.index.texts_of(keys)
     named = keys.intersection(file.entry.key for file in visit.index.files.values())
     with visit.context.store.read() as db:
-        return found | {key: found[key].union(leftovers.marks_of(db, key)) for key in named}
+        return found | {key: found[key].union(marks.saved(db, key)) for key in named}
 
 
 def _in_place(visit: Visit) -> set[str]:
@@ -108,21 +137,17 @@ def _is_read(file: File, in_place: set[str]) -> bool:
     )
 
 
-def _goes_with_memory(visit: Visit, file: File, texts: set[str], in_place: set[str]) -> bool:
-    """Whether a delete removes it: the note, a backup, or a copy with one of its texts."""
-    path, entry = visit.root / file.name, file.entry
-    if entry.is_main or file.is_backup or file.is_sync_conflict:
-        return True
+def _is_own(path: Path, entry: IndexEntry, in_place: set[str]) -> bool:
+    """Whether it is the note that ygg wrote for the memory, and not a person's copy."""
     may_be_own = entry.is_materialized or entry.key not in in_place
-    is_own = may_be_own and marks.has_given_name(path, entry.key)
-    return is_own or marks.holds_text(path, texts)
+    return entry.is_main or (may_be_own and marks.has_given_name(path, entry.key))
 
 
 def _spare(visit: Visit, file: File, short_ids: set[str], *, is_changed: bool) -> None:
     """Keep a copy of a deleted memory's note. It becomes a memory only if its text is known
     to differ: otherwise deleted text could come back.
     """
-    leftovers.drop_links(visit.root / file.name, short_ids)
+    drop_links(visit.root / file.name, short_ids)
     if is_changed:
         file.entry, file.is_touched = IndexEntry(), True
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import creating, holding, index, names, versions
+from ygg.mirrors.vault import index, names, versions
 from ygg.mirrors.vault.index import File
 from ygg.mirrors.vault.note import SOURCE, Notes
 from ygg.store import changes, memories
@@ -19,7 +19,6 @@ from ygg.store.notes import linking_to
 from ygg.store.sql import Db
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import space_of
 
 
 class _NeedsSweep(Exception):
@@ -60,7 +59,7 @@ class Shortcut:
         for key, memory in found.items():
             if (place := index.place_of(db, key)) is not None:
                 self.notes.main[key] = self._find(db, memory, held[key], place, folders)
-            elif self._belongs(db, memory):
+            elif self.notes.context.owns(memory) and memory.space in self.notes.spaces:
                 if key not in changed or memory.source == SOURCE:  # Its note may be anywhere.
                     raise _NeedsSweep
                 name = f"{_folder(memory.project, folders)}/{names.stem(key, memory.content)}.md"
@@ -69,14 +68,9 @@ class Shortcut:
         self.notes.main |= {file.entry.key: file for file in new}
         for file in new:
             key = file.entry.key
-            file.entry = creating.write(self.notes, db, found[key], held[key], file.name)
+            file.entry = self.notes.create(db, found[key], held[key], file.name)
             self.written.append(file)
         return known
-
-    def _belongs(self, db: Db, memory: Memory) -> bool:
-        context = self.notes.context
-        is_own = (memory.user_id, memory.namespace) == (context.user_id, context.namespace)
-        return is_own and space_of(memory.key) in holding.held(db)
 
     def _find(
         self, db: Db, memory: Memory, held: list[Change], place: str, folders: dict[str, str]

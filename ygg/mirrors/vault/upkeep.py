@@ -8,9 +8,12 @@ _CLIENT_TURN_S = 2.0
 
 
 def follow_vault(context: Context, deleted: list[str]) -> None:
+    folder = context.settings["vault"]
+    # A folder that was unset by hand is looked at again only when it may hold deleted text.
+    if not (folder or deleted):
+        return
     with context.store.read() as db:
         seen = state.all_of(db, "vault")
-        folder = context.settings["vault"]
         if not (folder or seen):
             return
         seen.pop("swept_at", None)
@@ -22,8 +25,7 @@ def follow_vault(context: Context, deleted: list[str]) -> None:
 
 
 def remove_leftovers(context: Context, deleted: list[str]) -> None:
-    is_due = deleted or context.facts("notes_owed")
-    if is_due:
+    if deleted or context.facts("notes_owed"):
         from ygg.mirrors.vault import leftovers
 
         leftovers.remove(context, deleted)

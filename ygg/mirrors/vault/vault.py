@@ -13,17 +13,20 @@ from pathlib import Path
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Busy, Refusal, YggError, explain
-from ygg.mirrors.vault import files, holding, index, leftovers, sweep
+from ygg.mirrors.vault import files, index, leftovers, sweep
 from ygg.mirrors.vault.note import Notes
 from ygg.mirrors.vault.shortcut import Shortcut
 from ygg.mirrors.vault.visit import Visit
 from ygg.store import changes, state
 from ygg.store.context import Context
 from ygg.store.spaces import find as find_space
+from ygg.store.spaces import names as space_names
 from ygg.store.sql import Db
 from ygg_sync.locks import Lock
+from ygg_sync.spaces import LOCAL, SHARED
 
 TOPIC = "vault"
+_SPACES_TOPIC = "vault_spaces"
 # Each machine that keeps the folder leaves an empty file there, named with this prefix.
 _MARKER = ".ygg-vault-"
 _KEYS_PER_READ = 10_000
@@ -59,7 +62,7 @@ def set_vault(context: Context, folder: str | None = None, spaces: Sequence[str]
         if ids:
             _move_to(context, chosen)
             with context.store.write() as transaction:
-                holding.choose(transaction.db, ids)
+                state.put(transaction.db, _SPACES_TOPIC, "ids", list(dict.fromkeys(ids)))
         return _sync(context)[0]
 
 
@@ -74,10 +77,20 @@ def vault_status(context: Context) -> Json:
     with context.store.read() as db:
         return {
             "path": context.settings["vault"] or None,
-            "spaces": holding.names(db),
+            "spaces": _space_names(db),
             "is_behind": bool(state.get(db, TOPIC, "is_behind")),
             "left_alone": index.count_problems(db),
         }
+
+
+def held_spaces(db: Db) -> list[str]:
+    """A vault is often synced by another tool, so it holds a named space only if told to."""
+    return list(state.get(db, _SPACES_TOPIC, "ids") or (SHARED, LOCAL))
+
+
+def _space_names(db: Db) -> list[str]:
+    known = space_names(db)
+    return [known[id] for id in held_spaces(db) if id in known]
 
 
 def has_seen(context: Context, root: Path, names: Iterable[str]) -> bool:
@@ -105,7 +118,7 @@ def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
 
 def _take_shortcut(context: Context) -> bool:
     """Whether the writes since the last pass were followed without a sweep."""
-    context, folder = _as_owner(context), context.settings["vault"]
+    folder = context.settings["vault"]
     with context.store.read() as db:
         facts = state.all_of(db, TOPIC)
         if facts.get("folder") != folder or "is_behind" in facts or "swept_at" not in facts:
@@ -115,8 +128,7 @@ def _take_shortcut(context: Context) -> bool:
     if len(changed) > _SHORTCUT_KEYS or abs(context.clock() - facts["swept_at"]) > longest_s:
         return False
     try:
-        root = _checked(context, folder)
-        shortcut = Shortcut(Notes(context, root, _machines(context, root) > 1, {}))
+        shortcut = Shortcut(_notes_in(context, folder))
     except Refusal:
         return False
     is_done = shortcut.follow(changed)
@@ -126,19 +138,22 @@ def _take_shortcut(context: Context) -> bool:
     return is_done
 
 
-def _as_owner(context: Context) -> Context:
-    settings = context.settings
-    return replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
+def _notes_in(context: Context, folder: str) -> Notes:
+    """A vault is that of the configured user and namespace, whoever's write it follows."""
+    root, settings = _checked(context, folder), context.settings
+    owner = replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
+    with context.store.read() as db:
+        spaces = held_spaces(db)
+    return Notes(owner, root, spaces, is_shared=_machines(context, root) > 1)
 
 
 def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSError]]:
-    context, folder = _as_owner(context), context.settings["vault"]
+    folder = context.settings["vault"]
     _move_to(context, folder)
     if not folder:
         return {"path": None, "notes": 0, "problems": []}, []
     try:
-        root = _checked(context, folder)
-        machines = _machines(context, root)
+        notes = _notes_in(context, folder)
     except Refusal as error:
         _save(context, {"is_behind": True}, {}, {})
         problem = {"path": folder, "reason": str(error)}
@@ -146,8 +161,8 @@ def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSEr
     with context.store.read() as db:
         start = state.get(db, TOPIC, "position")
         changed, position = _changed_since(db, start)
-        held = holding.names(db)
-    visit = Visit(context, root, is_shared=machines > 1)
+        names = _space_names(db)
+    visit = Visit(notes)
     sweep.run(visit, changed, erased)
     for file in visit.index.files.values():
         file.entry.has_problem = file.name in visit.problems
@@ -163,7 +178,7 @@ def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSEr
     before, now = context.facts(index.PLACES), visit.index.places() if is_large else {}
     places = {key: now.get(key) for key, _ in before.items() ^ now.items()}
     _save(context, facts, visit.index.differences(), places)
-    return {"path": str(root), "spaces": held, **visit.report()}, visit.undeleted
+    return {"path": str(notes.root), "spaces": names, **visit.report()}, visit.undeleted
 
 
 def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
@@ -198,7 +213,7 @@ def _move_to(context: Context, folder: str) -> None:
         if (former := before.get("folder")) and "position" in before:
             leftovers.track_vault(db, os.path.expanduser(former))
         state.put(db, leftovers.FORMER_VAULTS, folder, None)
-        holding.choose(db, ())
+        state.clear(db, _SPACES_TOPIC)
         state.clear(db, index.TOPIC)
         state.clear(db, index.PLACES)
         state.clear(db, TOPIC)
@@ -208,7 +223,7 @@ def _move_to(context: Context, folder: str) -> None:
 def _checked(context: Context, folder: str) -> Path:
     if not (folder.isprintable() and os.path.isabs(os.path.expanduser(folder))):
         raise Refusal("the vault must be an absolute path of printable characters")
-    root = Path(os.path.realpath(os.path.expanduser(folder)))
+    root = files.root_of(folder)
     if Path(os.path.realpath(Path.home())).is_relative_to(root) or root == context.home.path:
         raise Refusal("every Markdown file in a vault becomes a memory. Choose a folder of its own")
     return root

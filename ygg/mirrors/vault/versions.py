@@ -4,7 +4,7 @@ A note lists the changes that decided what it shows. Folding just those gives it
 machine and whatever arrived since, so the difference from the base is exactly a person's edit.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from ygg.domain.memory import DEFAULTS, RELATION, RELATION_TYPES, TAG, usable
@@ -47,6 +47,16 @@ def version_of(held: Iterable[Change]) -> str:
 def stamps_of(held: Iterable[Change]) -> dict[str, int]:
     """By the name that each change has in a version."""
     return {change.id[:_ID_BYTES].hex(): change.stamp for change in held}
+
+
+def translated(version: str, stamps: Mapping[str, int], held: Collection[Change]) -> str:
+    """The same version after a move, which gives each change a new id but keeps its stamp.
+
+    So an edit that was not yet read still counts as that edit. Empty if it cannot be told.
+    """
+    wanted = {stamps.get(part) for part in version.split()}
+    base = [change for change in held if change.stamp in wanted]
+    return version_of(base) if TEXT_FIELD in deciders(base) else ""
 
 
 def changes_in(version: str, held: Collection[Change]) -> list[Change] | None:

@@ -4,29 +4,26 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.mirrors.vault import files
 from ygg.mirrors.vault.index import File, Index
 from ygg.mirrors.vault.note import Notes
-from ygg.store.context import Context
 from ygg.system.terminal import printable
 
 log = logging.getLogger(__name__)
 
 
 class Visit:
-    def __init__(self, context: Context, root: Path, *, is_shared: bool) -> None:
-        self.context, self.root = context, root
+    def __init__(self, notes: Notes) -> None:
+        self.notes, self.context, self.root = notes, notes.context, notes.root
         self.problems: dict[str, str] = {}
         self.undeleted: list[OSError] = []
         self.is_behind = False
         """The disk refused something, so the next upkeep tries again."""
-        self.notes = Notes(context, root, is_shared, {})
-        with context.store.read() as db:
-            self.index = Index(db, root, self._unlisted)
+        with self.context.store.read() as db:
+            self.index = Index(db, self.root, self._unlisted)
 
     def report(self) -> Json:
         problems = [

@@ -102,7 +102,7 @@ class Restore:
         )
 
     def _wanted(self, db: Db) -> Collection[str]:
-        """The keys of the source that the selection may mean, so that the rest costs nothing more."""
+        """The keys of the source that the selection may mean. Only these need to be traced."""
         selection, histories = self._selection, self._source.histories
         if selection.project is not None:
             family = self._context.projects(db).family(selection.project.strip())
@@ -144,10 +144,7 @@ class Restore:
         for candidate in self._plan.candidates:
             if family is not None and project_key(candidate.project) not in family:
                 continue
-            if (candidate.memory.user_id, candidate.memory.namespace) == (
-                context.user_id,
-                context.namespace,
-            ):
+            if context.owns(candidate.memory):
                 own.append(candidate)
             else:
                 self._of_others += candidate.can_return

@@ -96,7 +96,7 @@ def _describe(context: Context, db: Db, batch: str) -> ReviewStep | None:
     held = changes.of_keys(db, {key for key, _, _ in steps})
     done = [each for key, id, _ in steps for each in held.get(key, ()) if each.id.hex() == id]
     first = memories.get(db, done[0].key) if done else None
-    if not first or (first.user_id, first.namespace) != (context.user_id, context.namespace):
+    if not first or not context.owns(first):
         return None
     archived = sum(change.set.get("archived") is True for change in done)
     is_accepted = TEXT_FIELD in done[0].set

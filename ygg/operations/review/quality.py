@@ -84,8 +84,7 @@ def _across_projects(context: Context, db: Db) -> list[Json]:
     for text_hash in queries.same_text_across_projects(db, context.scope(db).all()):
         apart = defaultdict(list)
         for memory in memories.with_text_hash(db, text_hash):
-            is_own = (memory.user_id, memory.namespace) == (context.user_id, context.namespace)
-            if is_own and not memory.archived:
+            if context.owns(memory) and not memory.archived:
                 apart[queue.side_of(memory)].append(memory)
         pairs += [
             {"a": first.key, "b": other.key, "projects": [first.project, other.project]}
