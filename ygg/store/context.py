@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
 from ygg.store import long_histories, state
 from ygg.store.finding import find_memory
 from ygg.store.projects import Projects
 from ygg.store.scope import Scope
-from ygg.store.sql import Db
+from ygg.store.sql import KEPT, Db
 from ygg.store.store import Store
 from ygg.store.transaction import Transaction
 from ygg.system.home import Home
@@ -41,14 +42,17 @@ class Context:
         return Scope(self.user_id, self.namespace, self.projects(db), self.agent_in)
 
     def projects(self, db: Db) -> Projects:
-        return Projects(db, self.place)
+        here: dict[object, Projects] = db.info[KEPT]
+        if self.place not in here:
+            here[self.place] = Projects(db, self.place)
+        return here[self.place]
 
     def find(self, db: Db, reference: str) -> Memory:
         """The memory that the caller means by an id."""
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
 
-    def owns(self, memory: Memory) -> bool:
-        return (memory.user_id, memory.namespace) == (self.user_id, self.namespace)
+    def owns(self, saved: Memory | Handover) -> bool:
+        return (saved.user_id, saved.namespace) == (self.user_id, self.namespace)
 
     def facts(self, topic: str) -> dict[str, Any]:
         """A topic of the `state` table, read outside any transaction."""

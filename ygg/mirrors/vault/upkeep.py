@@ -9,9 +9,6 @@ _CLIENT_TURN_S = 2.0
 
 def follow_vault(context: Context, deleted: list[str]) -> None:
     folder = context.settings["vault"]
-    # A folder that was unset by hand is looked at again only when it may hold deleted text.
-    if not (folder or deleted):
-        return
     with context.store.read() as db:
         seen = state.all_of(db, "vault")
         if not (folder or seen):
