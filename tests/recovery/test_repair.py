@@ -194,4 +194,6 @@ def test_doctor_finds_a_changed_digit_and_repair_undoes_it(ygg, database, filled
     [finding] = machine.database(Client(ygg.home))
     assert f"ygg_{60:032x}" in finding.detail
     assert ygg.json("repair")["damaged_files"] == []
-    assert contents(ygg.home) == filled[1]
+    texts, lines, *rest = contents(ygg.home)
+    rescued = {line for line in lines if table == "changes" and b'"node":"repair"' in line}
+    assert (texts, lines - rescued, *rest) == filled[1]

@@ -37,9 +37,9 @@ def flip_a_file(path):
 
 
 def zero_a_run(path):
-    """In the first file of a pack. Git finds no object after it."""
+    """Early in a pack, but past the marker. Git finds no object after it."""
     content = bytearray(path.read_bytes())
-    content[40:72] = bytes(32)
+    content[400:432] = bytes(32)
     path.write_bytes(content)
 
 
