@@ -277,10 +277,10 @@ def _write(
     """A memory that did not come back gets an `obstacle`."""
     # First, so that after a crash no memory is here without the flags of its project.
     with context.store.write() as transaction:
-        # Restoring counts as `space accept` for the rules and claims that come back.
-        new = {space_of(each.key) for each in records} - spaces.names(transaction.db).keys()
-        spaces.set_trusted(transaction.db, new, is_trusted=True)
-        transaction.add(records)
+        if plan.source.is_before_consents:  # All of its rules and claims were in force.
+            new = {space_of(each.key) for each in records} - spaces.names(transaction.db).keys()
+            spaces.set_trusted(transaction.db, new, is_trusted=True)
+        transaction.add([*records, *plan.source.fences.values()])
         projects = context.projects(transaction.db)
         for project, space in {(each.project, space_of(each.key)) for each in chosen}:
             if is_named(space) and projects.named_spaces(project) == [space]:
