@@ -9,7 +9,7 @@ from tests.support import release
 from tests.support.machine import Machine, eventually
 from tests.support.spaces import ACME, clone
 from tests.support.stores import files_holding
-from ygg.store import safety_copy
+from ygg.store.recovery import safety_copy
 from ygg_sync import change
 
 

@@ -36,10 +36,10 @@ def flip_a_file(path):
     path.write_bytes(content)
 
 
-def zero_a_run(path):
-    """Early in a pack, but past the marker. Git finds no object after it."""
+def zero_a_sector(path):
+    """Past the marker. Git seldom finds the objects behind it."""
     content = bytearray(path.read_bytes())
-    content[400:432] = bytes(32)
+    content[512:1024] = bytes(512)
     path.write_bytes(content)
 
 
@@ -51,7 +51,7 @@ def the_pack(stick):
 HARMS = {
     "cut pack": lambda stick: cut(the_pack(stick)),
     "flipped byte": lambda stick: flip_a_file(the_pack(stick)),
-    "zeroed bytes": lambda stick: zero_a_run(the_pack(stick)),
+    "zeroed sector": lambda stick: zero_a_sector(the_pack(stick)),
     "lost index": lambda stick: the_pack(stick).with_suffix(".idx").unlink(),
     "empty ref": lambda stick: (stick / "refs/heads/ygg").write_bytes(b""),
     "cut bundle": cut,
@@ -71,7 +71,8 @@ def test_damage_is_named_salvaged_and_repaired(a, b, tmp_path, passphrase, harm,
         assert "is damaged" in result["error"]
         assert "--repair" in result["error"]
         assert not result["in_sync"]
-    assert len(b.texts()) >= (COUNT // 4 if "cut" in harm else COUNT - 2)
+    most_lost = COUNT * 3 // 4 if "cut" in harm else 8 if "sector" in harm else 2
+    assert len(b.texts()) >= COUNT - most_lost
     b.save("from b")
     repaired = carry(b, place, repair=True)
     assert (repaired["repaired"], repaired["encrypted"]) == (True, encrypt)
