@@ -1,6 +1,7 @@
 """Comparing a batch with the store, to find the changes that importing it makes."""
 
 import os
+import shlex
 from collections.abc import Container, Sequence
 
 from ygg.domain.jsontype import Json
@@ -20,7 +21,7 @@ from ygg.domain.memory import (
 )
 from ygg.errors import Refusal
 from ygg.importers import folders, repositories
-from ygg.importers.doubts import Doubts
+from ygg.importers.doubts import Doubts, is_a_guess
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import LeftOut, SourceRelation, Tombstone
@@ -218,10 +219,13 @@ class ImportPlan:
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
-        if draft.doubt and "project" in differences:  # What was known then outranks a guess.
+        if draft.doubt and (
+            "project" in differences or not is_a_guess(draft.doubt, draft.fields["project"])
+        ):
             if TEXT_FIELD in differences and space_of(key) != LOCAL:
                 reason = f"it has changed, but {draft.doubt}. Use `ygg edit` on its memory"
                 return self._report.skip(reason=reason, **draft.where)
+            # What was known at the last import outranks a guess.
             differences = {name: differences[name] for name in differences.keys() - _FILING}
         is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
         if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
@@ -232,7 +236,8 @@ class ImportPlan:
             return
         project = before.fields.get("project", GLOBAL)
         if is_elsewhere or (TEXT_FIELD in differences and self._has_left_shared(key, project)):
-            reason = "its project is now one of another space. Move it with `ygg edit --project`"
+            cure = f"ygg edit {key} --project {shlex.quote(differences.get('project', project))}"
+            reason = f"its project is now one of another space. In that one's folder, run `{cure}`"
             self._report.skip(reason=reason, **draft.where)
             return
         self._report.updated += 1
