@@ -10,14 +10,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import scrypt, sha256
+from hashlib import scrypt
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ygg.domain.memory import project_key
 from ygg.domain.traces import Traces
+from ygg.system.digests import digest_of
 from ygg.system.projects import Place
-from ygg.system.remotes import plain_remote
+from ygg.system.remotes import in_any_region, plain_remote
 from ygg_sync.spaces import FENCES_PREFIX
 
 FIRST_KEY = FENCES_PREFIX + "0" * 32
@@ -50,7 +51,7 @@ class Fence(NamedTuple):
     salt: str
     digest: str
     token: str
-    """That of the rule or claim which it stands for."""
+    """The `token_of` the rule or claim that it was made for."""
 
     @property
     def field(self) -> str:
@@ -59,7 +60,7 @@ class Fence(NamedTuple):
 
 def token_of(space: str, item: str) -> str:
     """Names a rule, claim or merge. Testing a guess at it takes the space's id."""
-    return sha256(f"{space} {item}".encode()).hexdigest()[:24]
+    return digest_of(f"{space} {item}")[:24]
 
 
 def claim_of(project: str) -> str:
@@ -85,15 +86,13 @@ def build(secret: Secret, token: str, salt: str) -> Fence:
 
 
 def of_remote_rule(pattern: str) -> Secret:
-    """Its literal parts. So a fence may cover a little more than its rule."""
+    """Only the pattern's literal parts are hashed, so a fence may cover more than its rule."""
     shapes, parts = [], []
-    for part in plain_remote(pattern).split("/"):
+    for part in in_any_region(plain_remote(pattern)).split("/"):
         start, *rest = _WILDCARD.split(part)
         literal = start or (rest[-1] if rest else "")
         shapes.append(str(len(start) or -len(literal)) if rest else _WHOLE)
         parts.append(literal)
-    while len(parts) > 1 and not parts[-1]:
-        del parts[-1], shapes[-1]
     return Secret(_REMOTE, "/".join(shapes), "/".join(parts))
 
 
@@ -122,7 +121,8 @@ def meets(fences: Iterable[Fence], name: str, place: Place) -> bool:
         _slow_hash(cut, fence.salt) == fence.digest
         for fence in fences
         for text in filter(None, texts.get(fence.kind, ()))
-        if (cut := _cut(text, fence)) is not None
+        if fence.kind not in (_NAME, _BARE) or text.count("/") == fence.shape.count("/")
+        for cut in set(map("/".join, _cuts(text.split("/"), fence.shape.split("/"))))
     )
 
 
@@ -130,14 +130,18 @@ def _whole(kind: str, text: str) -> Secret:
     return Secret(kind, "/".join(_WHOLE for _ in text.split("/")), text)
 
 
-def _cut(text: str, fence: Fence) -> str | None:
-    parts, shapes = text.split("/"), fence.shape.split("/")
-    if len(parts) < len(shapes) or (fence.kind in (_NAME, _BARE) and len(parts) > len(shapes)):
-        return None
-    return "/".join(
-        part if shape == _WHOLE else part[int(shape) :] if shape[0] == "-" else part[: int(shape)]
-        for part, shape in zip(parts, shapes, strict=False)
-    )
+def _cuts(parts: list[str], shapes: list[str]) -> Iterator[list[str]]:
+    """Each way to lay the shapes on the first parts. A rule's wildcard can span several."""
+    if not shapes:
+        yield []
+        return
+    shape = shapes[0]
+    for count, last in enumerate(parts[:1] if shape == _WHOLE else parts, 1):
+        if shape == _WHOLE:
+            kept = last
+        else:
+            kept = last[int(shape) :] if shape[0] == "-" else parts[0][: int(shape)]
+        yield from ([kept, *rest] for rest in _cuts(parts[count:], shapes[1:]))
 
 
 def _folder_forms(folder: str) -> Iterator[str]:

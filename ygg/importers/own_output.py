@@ -1,9 +1,9 @@
 """Recognising what ygg itself wrote, so that it is never learned again."""
 
-import json
 import re
 
 from ygg.domain.memory import MEMORY_KIND
+from ygg.importers.record import Row, as_object
 from ygg_sync import change as change_format
 from ygg_sync.change import InvalidChange
 
@@ -53,7 +53,7 @@ def without(span: Span, text: str) -> str:
 
 
 def is_backup(first_line: str) -> bool:
-    if backup_header(first_line) is not None:
+    if backup_header(first_line):
         return True
     try:
         change_format.parse(first_line.strip().encode(errors="replace"))
@@ -62,9 +62,6 @@ def is_backup(first_line: str) -> bool:
     return True
 
 
-def backup_header(line: str) -> dict[str, object] | None:
-    try:
-        header = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return header if isinstance(header, dict) and header.get("format") == BACKUP_FORMAT else None
+def backup_header(line: str) -> Row:
+    """Empty if the line is none."""
+    return found if (found := as_object(line)).get("format") == BACKUP_FORMAT else Row()

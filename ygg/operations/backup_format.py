@@ -97,8 +97,8 @@ def unite(
     report = Report()
     with context.store.read() as db:
         held = set(spaces.ids(db))
-    # Such a backup has the person's rules, but not their word that these are theirs.
-    is_before_consents = (backup_header(_first_line(path)) or {}).get("version") != VERSION
+    # An older backup has the spaces' rules, but no record that the person agreed to them.
+    is_before_consents = backup_header(_first_line(path)).get("version") != VERSION
     done = 0
     wanted = (each for each in read(path, report) if each.deleted or each.key not in without)
     for incoming in _batches(wanted):
