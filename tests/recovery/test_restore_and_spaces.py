@@ -8,7 +8,7 @@ from tests.support.repositories import carry
 from tests.support.spaces import ACME, clone, lines_of, move, standing_in, sync
 from tests.support.stores import files_holding
 from ygg.operations import backups
-from ygg.operations.restore import planning
+from ygg.operations.restore import plan
 from ygg.store import directory
 
 
@@ -74,10 +74,10 @@ def test_the_rules_in_a_backup_of_release_02_stay_in_force(local):
 
 def test_only_what_is_asked_for_is_traced(local, back_up, monkeypatch):
     ids = [local.save(f"note {number}", project=f"p{number % 5}") for number in range(20)]
-    path, traced, trace = back_up(local), [], planning.tracing.trace
+    path, traced, trace = back_up(local), [], plan.tracing.trace
     local.reset(all=True)
     monkeypatch.setattr(
-        planning.tracing, "trace", lambda *given: traced.extend(given[2]) or trace(*given)
+        plan.tracing, "trace", lambda *given: traced.extend(given[2]) or trace(*given)
     )
     assert restore(local, path, ids=ids[:1])["restored"] == len(traced) == 1
     assert restore(local, path, project="p1")["restored"] == len(traced) - 1 == 4
