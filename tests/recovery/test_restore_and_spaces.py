@@ -74,11 +74,9 @@ def test_the_rules_in_a_backup_of_release_02_stay_in_force(local):
 
 def test_only_what_is_asked_for_is_traced(local, back_up, monkeypatch):
     ids = [local.save(f"note {number}", project=f"p{number % 5}") for number in range(20)]
-    path, traced, trace = back_up(local), [], plan.tracing.trace
+    path, traced, trace = back_up(local), [], plan._trace
     local.reset(all=True)
-    monkeypatch.setattr(
-        plan.tracing, "trace", lambda *given: traced.extend(given[2]) or trace(*given)
-    )
+    monkeypatch.setattr(plan, "_trace", lambda *given: traced.extend(given[2]) or trace(*given))
     assert restore(local, path, ids=ids[:1])["restored"] == len(traced) == 1
     assert restore(local, path, project="p1")["restored"] == len(traced) - 1 == 4
 
