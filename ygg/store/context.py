@@ -47,12 +47,12 @@ class Context:
             here[self.place] = Projects(db, self.place)
         return here[self.place]
 
-    def owns(self, record: Memory | Handover) -> bool:
-        return (record.user_id, record.namespace) == (self.user_id, self.namespace)
-
     def find(self, db: Db, reference: str) -> Memory:
         """The memory that the caller means by an id."""
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
+
+    def owns(self, saved: Memory | Handover) -> bool:
+        return (saved.user_id, saved.namespace) == (self.user_id, self.namespace)
 
     def facts(self, topic: str) -> dict[str, Any]:
         """A topic of the `state` table, read outside any transaction."""

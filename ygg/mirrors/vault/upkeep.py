@@ -8,9 +8,9 @@ _CLIENT_TURN_S = 2.0
 
 
 def follow_vault(context: Context, deleted: list[str]) -> None:
+    folder = context.settings["vault"]
     with context.store.read() as db:
         seen = state.all_of(db, "vault")
-        folder = context.settings["vault"]
         if not (folder or seen):
             return
         seen.pop("swept_at", None)
@@ -22,8 +22,7 @@ def follow_vault(context: Context, deleted: list[str]) -> None:
 
 
 def remove_leftovers(context: Context, deleted: list[str]) -> None:
-    is_due = deleted or context.facts("notes_owed")
-    if is_due:
+    if deleted or context.facts("notes_owed"):
         from ygg.mirrors.vault import leftovers
 
         leftovers.remove(context, deleted)
