@@ -1,14 +1,17 @@
+from importlib import import_module
 from itertools import product
+from pkgutil import walk_packages
 
 import pytest
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from ygg import store
 from ygg.domain.bearing import holds_at
 from ygg.domain.memory import META, PACKAGE
 from ygg.domain.spaces import Reach
 from ygg.store import memories, queries, search_index
 from ygg.store.memories import Filter
-from ygg.store.sql import driver
+from ygg.store.sql import Prepared, driver
 from ygg.system.projects import Place
 from ygg_sync.spaces import LOCAL, SHARED, key_in
 
@@ -104,3 +107,14 @@ def test_sql_and_python_agree_on_which_packages_are_nested(local, package):
         found = queries.newest(db, Filter(), 99, package=package)
     assert len(every) == len(packages)
     assert found == [memory for memory in every if holds_at(memory, place)]
+
+
+def test_sqlite_accepts_every_prepared_statement(local):
+    """They are compiled on first use, which for some is a rare event."""
+    names = (module.name for module in walk_packages(store.__path__, "ygg.store."))
+    values = [value for name in names for value in vars(import_module(name)).values()]
+    texts = [value._by_position for value in values if isinstance(value, Prepared)]
+    assert texts
+    with local.store.read() as db:
+        for text in texts:
+            assert driver(db).execute(f"EXPLAIN {text}", [None] * text.count("?")).fetchall()

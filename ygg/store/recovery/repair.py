@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from sqlalchemy import column, create_engine, delete, table
+from sqlalchemy import Text, column, create_engine, delete, table
 
 import ygg_migrations
 from ygg.domain.memory import Memory
@@ -39,7 +39,7 @@ _PROJECT_WIDTH = len(tables.projects.columns)
 _MEMORY_WIDTH = len(tables.memories.columns)
 # A row from before the upgrade lacks the author.
 _MEMORY_WIDTHS = (_MEMORY_WIDTH - 1, _MEMORY_WIDTH)
-_SEQUENCES = table("sqlite_sequence", column("name"), column("seq"))
+_SEQUENCES = table("sqlite_sequence", column("name", Text), column("seq"))
 _PUT_CHANGE = inserter(tables.changes, replace=True)
 
 
