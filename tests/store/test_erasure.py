@@ -1,9 +1,11 @@
 import asyncio
 import random
 import re
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -113,10 +115,17 @@ def test_a_crash_cannot_skip_the_erasure(local):
     assert not files_holding(local.home.path, "canar")
 
 
+@contextmanager
+def another_reader(local):
+    with closing(sqlite3.connect(local.store.path)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM changes").fetchall()
+        yield
+
+
 def test_the_debt_stays_while_a_reader_holds_the_old_pages(local):
     key = local.save("zqxjkvcanary")
-    with local.store.read() as db:
-        db.exec_driver_sql("SELECT count(*) FROM changes").all()
+    with another_reader(local):
         local.delete(id=key)
         with pytest.raises(StoreError, match="not yet wiped"):
             local.engine.upkeep()
@@ -128,8 +137,7 @@ def test_the_debt_stays_while_a_reader_holds_the_old_pages(local):
 def test_a_reader_that_stays_does_not_make_the_log_grow(local):
     key = local.save(SEVERAL_PAGES)
     log, sizes = local.home.path / "ygg.sqlite-wal", set()
-    with local.store.read() as db:
-        db.exec_driver_sql("SELECT count(*) FROM changes").all()
+    with another_reader(local):
         local.delete(id=key)
         for _ in range(4):
             with pytest.raises(StoreError, match="still reading"):

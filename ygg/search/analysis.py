@@ -1,10 +1,10 @@
-"""Turning text in any script into terms."""
+"""Turning text in any script into terms. A hook may load this, so it imports little."""
 
 import re
 import threading
 import unicodedata
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ygg.search.stop_words import STOP_WORDS as STOP_WORDS
@@ -19,7 +19,6 @@ VERSION = "1x3x1x0"
 # A longer token is a hash or encoded data, which its start is enough to find.
 MAX_TERM_CHARACTERS = 64
 _CACHED_CHUNKS = 30_000
-_CACHED_STEMS = 256  # Parsing a query asks for each of its words several times.
 _MAX_JOINED_PARTS = 8
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul: indexed as characters and their pairs.
@@ -109,7 +108,6 @@ def unspaced_runs() -> re.Pattern[str]:
 _stemmers = threading.local()  # A Stemmer is not thread-safe.
 
 
-@lru_cache(maxsize=_CACHED_STEMS)
 def stem(word: str) -> str:
     """The stem of one word. Stop words, and words with a digit at either end, stay whole."""
     folded = fold(word)[:MAX_TERM_CHARACTERS]

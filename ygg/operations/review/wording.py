@@ -4,11 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ygg.search.analysis import stem
 from ygg.system.unicode import normalise
 
-# Scripts without spaces count by the character. In search's pairs of characters, one added
-# negation would change several words, and hide that two texts are alike.
+# Scripts without spaces count by the character.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _CONTRACTED_NOT = re.compile(r"\b(?:\w+n['’]t|(?:do|does|did|is|are|ca|wo|should|must)nt)\b")
@@ -26,8 +24,15 @@ _OPPOSITE_PAIRS = (
     "accept/reject min/max minimum/maximum sync/async safe/unsafe valid/invalid tab/space "
     "first/last above/below more/less keep/delete keep/drop install/uninstall up/down"
 )
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<!s)s|e)$")
 _FIRST_WORD = re.compile(r"\A[A-Z][a-z]+(?=[,:;]? )")
-_stem = lru_cache(maxsize=8192)(stem)  # A review reads every word of a store.
+
+
+@lru_cache(maxsize=8192)
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
+
+
 _OPPOSITES = [tuple(map(_stem, pair.split("/"))) for pair in _OPPOSITE_PAIRS.split()]
 _SAME_AXIS = {right: left for left, right in _OPPOSITES}
 
