@@ -384,7 +384,7 @@ class World:
         try:
             machine.client.leave_space(space, force=force)
         except Refusal as error:
-            self.tried_to_leave.add((machine.name, space))
+            self.oracle.tried_to_leave.add((machine.name, space))
             return self._refused(error, "leave-refused", not force)
         finally:
             machine.interruptions = []
