@@ -214,10 +214,11 @@ class Model:
 
     def must_carry(self, one, other, space):
         """Whether `one` has heard enough to sync the space with `other`."""
+        is_new_to_other = len(self.roster(space, one)) == 1 and not self.heard[other].get(space)
         return (
             all(self.is_member(each, space) for each in (one, other))
             and all(self.knows_standing(one, space, each) for each in (one, other))
-            and (len(self.roster(space, one)) == 1 or self.knows_standing(other, space, one))
+            and (is_new_to_other or self.knows_standing(other, space, one))
         )
 
     # Where a project's next text goes
