@@ -2,6 +2,7 @@
 
 import sys
 
+from ygg.system import thin_client
 from ygg_sync import logins
 
 
@@ -17,14 +18,14 @@ def main() -> None:
         from ygg.agents.mcp.stdio import serve
 
         sys.exit(serve())
-    if verb == ["recall"]:
-        from ygg.cli.quick_recall import recall_and_exit
-
-        recall_and_exit(rest)
+    try:
+        stdin = thin_client.run_in_daemon(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(130)
 
     from ygg.cli.main import run
 
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run(sys.argv[1:], stdin))
 
 
 if __name__ == "__main__":

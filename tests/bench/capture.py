@@ -27,9 +27,9 @@ from tests.support.machine import Machine
 from tests.support.samples import FIXTURES
 from tests.support.stores import Local
 from ygg.agents.hooks.events import Event
-from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
 from ygg.domain.lasting import lasting_sentence
+from ygg.system.thin_client import Invocation
 
 UNRELATED = 500
 DRAWS = 5

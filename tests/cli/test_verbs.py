@@ -173,11 +173,3 @@ def test_completion(new_machine):
             "COMP_CWORD": str(words.count(" ")),
         }
         assert machine.run(env=env).out == expected
-
-
-def test_the_quick_recall_prints_what_the_full_one_does(machine):
-    machine.save("the kiln door \x1b[2J sticks, größe 📌", tags=["a"], pinned=True)
-    quick, full = (machine.run("recall", "kiln", "door", *more).out for more in ([], ["--limit=5"]))
-    assert "sticks" in quick
-    assert re.sub(r"(score|used)=\S+", "", quick) == re.sub(r"(score|used)=\S+", "", full)
-    assert machine.run("recall", "--query", "zebra").out.startswith("(no matches")

@@ -16,7 +16,7 @@ from tests.support import platforms
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg import YggError
 from ygg.client import lifecycle
-from ygg.system import loopback
+from ygg.system import thin_client
 
 ON_DEMAND = {"YGG_AUTOSTART": "on"}
 
@@ -145,7 +145,7 @@ def test_a_daemon_in_a_container_is_not_taken_for_a_process_outside(new_machine)
 
 @pytest.mark.needs("signals")
 def test_without_proc_only_a_daemon_of_this_system_is_killed(machine, monkeypatch):
-    monkeypatch.setattr(loopback, "HANDSHAKE_S", 0.05)
+    monkeypatch.setattr(thin_client, "HANDSHAKE_S", 0.05)
     monkeypatch.setattr(lifecycle, "sys", SimpleNamespace(platform="darwin"))
     machine.freeze()
     with monkeypatch.context() as elsewhere:

@@ -76,7 +76,6 @@ DEFAULTS = {
     "sync_repo": "",
     "sync_host": "",
     "sync_port": "42070",
-    "sync_insecure": "0",
     "port": "42069",
     "recall_limit": "3",
 }

@@ -10,8 +10,9 @@ from tests.support.machine import PATIENCE_S, YGG
 
 def with_deadlines(deadline_s, handshake_s):
     script = (
-        "from ygg.agents.hooks import pipe, process; from ygg.__main__ import main\n"
-        f"process.DEADLINE_S, pipe.HANDSHAKE_S = {deadline_s}, {handshake_s}; main()"
+        "from ygg.agents.hooks import process; from ygg.__main__ import main, thin_client\n"
+        f"process.DEADLINE_S, thin_client.INVOCATION_HANDSHAKE_S = {deadline_s}, {handshake_s}\n"
+        "main()"
     )
     return [sys.executable, "-P", "-c", script]
 

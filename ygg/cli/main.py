@@ -11,6 +11,7 @@ from ygg import __version__
 from ygg.cli import output
 from ygg.cli.verbs import MODULE_OF, TASKS
 from ygg.errors import YggError, explain
+from ygg.system import caller
 
 _INTERRUPTED = 130
 
@@ -67,13 +68,28 @@ def root(ctx: click.Context, help_all: bool) -> None:
         ctx.exit()
 
 
-def run(arguments: list[str]) -> int:
+def run(arguments: list[str], stdin: bytes | None = None) -> int:
+    """As this process's own command. `stdin` is its input, if that has been read already."""
+    caller.INPUT.set(stdin)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    code = execute(arguments)
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        if not (code or isinstance(error, BrokenPipeError)):
+            output.error(explain(error))
+        # What is still buffered would fail again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return code or 1
+    return code
+
+
+def execute(arguments: list[str]) -> int:
+    """Changes nothing of the process, so the daemon can run it too."""
     try:
         code = root.main(arguments, "ygg", standalone_mode=False, windows_expand_args=False)
-        sys.stdout.flush()
         return code if isinstance(code, int) else 0
     except YggError as error:
         output.error(str(error))
@@ -90,11 +106,11 @@ def run(arguments: list[str]) -> int:
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             output.error(explain(error))
-        # What is still buffered would fail again as Python exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except caller.Declined:
+        raise
     except Exception as error:
-        if os.environ.get("YGG_DEBUG"):
+        if caller.environ().get("YGG_DEBUG"):
             raise
         output.error(
             f"ygg failed with {type(error).__name__}. Run it with YGG_DEBUG=1 to see where"

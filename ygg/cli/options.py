@@ -7,13 +7,12 @@ from typing import Any
 import click
 
 from ygg.client import Client
-from ygg.system import textfiles
+from ygg.domain.shapes import TYPES
+from ygg.system import caller, textfiles
+from ygg.system.thin_client import MAX_INPUT_BYTES
 
 Verb = Callable[..., None]
 
-TYPES = ("decision", "lesson", "convention", "fix", "project_status", "follow_up", "reference")
-# Enough to tell that a text is over its limit, even in UTF-32, without reading an endless pipe.
-MAX_INPUT_BYTES = 2 * 1024 * 1024
 
 flag = functools.partial(click.option, is_flag=True)
 ignored_flag = functools.partial(flag, hidden=True, expose_value=False)
@@ -104,6 +103,8 @@ def from_stdin(text: str) -> str:
 
 
 def read_input(path: str) -> str:
+    if path != "-" and caller.CALL.get():  # The daemon may read files that its caller may not.
+        raise caller.Declined
     detect = textfiles.encoding_of if path == "-" else textfiles.encoding_of_prose
     return textfiles.read_text(path, MAX_INPUT_BYTES, detect).strip("\n")
 

@@ -14,6 +14,7 @@ import click
 
 from ygg.domain.framing import short_id
 from ygg.errors import Refusal, YggError
+from ygg.system import caller
 from ygg.system.terminal import CONTROLS, one_line, printable
 
 MOST_LISTED = 20
@@ -23,7 +24,7 @@ _POLL_S = 0.25
 
 def is_terminal(stream: IO[str] | None = None) -> bool:
     plain = os.environ.get("YGG_NO_TUI") or os.environ.get("TERM") == "dumb"
-    return (stream or sys.stdout).isatty() and not plain
+    return not (plain or caller.CALL.get()) and (stream or sys.stdout).isatty()
 
 
 def can_ask() -> bool:
@@ -38,27 +39,34 @@ def style(text: str, stream: IO[str] | None = None, **look: Any) -> str:
     return click.style(printable(text), **look) if coloured else printable(text)
 
 
+def _echo(text: str, *, err: bool = False) -> None:
+    if call := caller.CALL.get():
+        call.printed.append((2 if err else 1, f"{text}\n"))
+    else:
+        click.echo(text, err=err)
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    _echo(printable(text))
 
 
 def say_styled(*pieces: str) -> None:
     """For pieces that went through `style` or `one_line`."""
-    click.echo("".join(pieces))
+    _echo("".join(pieces))
 
 
 def note(text: str) -> None:
     """Beside the result, so that it never mixes with piped output."""
-    click.echo(style(text, sys.stderr, fg="yellow"), err=True)
+    _echo(style(text, sys.stderr, fg="yellow"), err=True)
 
 
 def error(text: str) -> None:
-    click.echo(style(f"✗ {text}", sys.stderr, fg="red"), err=True)
+    _echo(style(f"✗ {text}", sys.stderr, fg="red"), err=True)
 
 
 def say_json(data: object) -> None:
     text = json.dumps(data, ensure_ascii=False, indent=2)
-    click.echo(re.sub(CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text))
+    _echo(re.sub(CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def report(data: object, as_json: bool, text: str) -> None:
@@ -73,7 +81,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     cells = [[one_line(str(cell)) for cell in row] for row in rows]
     if not is_terminal():
         for row in cells:
-            click.echo("\t".join(row))
+            _echo("\t".join(row))
         return
     from rich.console import Console
     from rich.table import Table

@@ -8,6 +8,7 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.domain.shapes import TYPES
 from ygg.errors import Refusal
 from ygg.system.terminal import one_line
 
@@ -17,7 +18,7 @@ from ygg.system.terminal import one_line
 @click.option("--content", help="The text, in place of the argument.")
 @click.option("--file", metavar="PATH", help="Read the text from a file.")
 @click.option("--json-file", metavar="PATH", help="Save a JSON object as `key: value` lines.")
-@options.type_option(f"One of {', '.join(options.TYPES)}, or your own.", default="memory")
+@options.type_option(f"One of {', '.join(TYPES)}, or your own.", default="memory")
 @options.project_option
 @click.option(
     "--scope", type=click.Choice(["project", "global"]), help="Global: true in every project."

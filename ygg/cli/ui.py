@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 
-from ygg.agents.hooks.pipe import read_by_hooks
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.system import projects
+from ygg.system.thin_client import sent_variables
 
 _TICKET_TIMEOUT_S = 30.0
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"
@@ -28,7 +28,7 @@ def ui(no_open: bool, as_json: bool) -> None:
         "namespace": client.settings["namespace"],
         "project": client.current_project()["name"],
         "place": projects.locate(home=client.home),
-        "environ": read_by_hooks(dict(os.environ)),
+        "environ": sent_variables(dict(os.environ)),
     }
     page = client.post("/ui/ticket", visitor, timeout_s=_TICKET_TIMEOUT_S)
     output.report(page, as_json, page["url"])

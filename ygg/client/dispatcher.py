@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ygg.client import http, lifecycle
+from ygg.client import lifecycle
 from ygg.errors import DaemonRetired, DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
-from ygg.system import loopback, off_list, projects
+from ygg.system import off_list, projects, thin_client
+from ygg.system.caller import CALL, environ
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
@@ -32,7 +33,7 @@ class Caller(NamedTuple):
     does_upkeep: bool = True
 
 
-COMMAND = Caller("and waits", read_s=60)
+COMMAND = Caller("and waits", read_s=thin_client.READ_S)
 # Most hosts give up on a tool after a minute.
 TOOL = Caller("and waits", read_s=25, write_s=25, is_idempotent=True)
 # A hook's process has a deadline of its own, which could cut upkeep short.
@@ -58,7 +59,7 @@ class Dispatcher:
         self._user_id = user_id
         self._namespace = namespace
         # An explicit home means that home's own daemon.
-        self.engine_url = "" if home else os.environ.get("YGG_ENGINE_URL", "").strip()
+        self.engine_url = "" if home else environ().get("YGG_ENGINE_URL", "").strip()
 
     @property
     def run(self) -> table.Operations:
@@ -73,6 +74,8 @@ class Dispatcher:
         self, caller: Caller, name: str, arguments: Mapping[str, Any], *, ask_daemon: bool = True
     ) -> Any:
         """In the daemon if it answers, else here. A home that cannot be written is only read."""
+        if call := CALL.get():  # This is the daemon, running a command for the thin client.
+            return call.run_operation(name, arguments, **self._owner())
         writes = table.lookup(name).writes
         if self.engine_url and name in ("remember", "edit", "read_tool", "write_tool"):
             off_list.check(self.home, self._owner()["place"])  # That daemon has another home.
@@ -86,7 +89,7 @@ class Dispatcher:
                 raise
         except Interrupted as error:
             if self.engine_url or (writes and not caller.is_idempotent):
-                raise YggError(f"{error}. Whether it was done is unknown; try again") from None
+                raise YggError(f"{error}. {thin_client.UNKNOWN_OUTCOME}") from None
         if caller.starts == "for next time":
             self._start_in_background()
         with self._engine(caller, name) as engine:
@@ -133,7 +136,7 @@ class Dispatcher:
         body: object = None,
         *,
         timeout_s: float | None = None,
-        handshake_s: float = loopback.HANDSHAKE_S,
+        handshake_s: float = thin_client.HANDSHAKE_S,
         start: bool = True,
     ) -> Any:
         """For what only the daemon can do, such as linking."""
@@ -142,13 +145,13 @@ class Dispatcher:
         if self.engine_url:
             token = os.environ.get("YGG_ENGINE_TOKEN") or os.environ.get("YGG_TOKEN") or token
         try:
-            return http.post(url, token, path, body or {}, timeout_s, handshake_s)
+            return thin_client.post_json(url, token, path, body or {}, timeout_s, handshake_s)
         except DaemonRetired:
             if self.engine_url:
                 raise
         # A daemon was running, so it is replaced whatever `start` says.
         url = self._daemon_url(start=True)
-        return http.post(url, token, path, body or {}, timeout_s, handshake_s)
+        return thin_client.post_json(url, token, path, body or {}, timeout_s, handshake_s)
 
     @contextmanager
     def in_process(self) -> Iterator["Context"]:

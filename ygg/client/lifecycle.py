@@ -7,9 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ygg.client import http
 from ygg.errors import Busy, YggError, explain
-from ygg.system import loopback, processes
+from ygg.system import processes, thin_client
 from ygg.system.home import Home
 
 if TYPE_CHECKING:
@@ -76,7 +75,8 @@ def _end(home: Home) -> None:
         return
     is_here = home.daemon_is_on_this_system()  # A daemon removes its record as it stops.
     with suppress(YggError):
-        http.post(address[0], home.token(), "/shutdown", {}, loopback.HANDSHAKE_S)
+        wait_s = thin_client.HANDSHAKE_S
+        thin_client.post_json(address[0], home.token(), "/shutdown", {}, wait_s, wait_s)
         wait_until(lambda: not home.has_daemon(), time.monotonic() + _STOP_S)
     if home.has_daemon() and home.daemon_address() in (address, None):
         import signal

@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ygg.errors import Refusal, YggError
-from ygg.system.loopback import MAX_REQUEST_BYTES
+from ygg.system.thin_client import MAX_REQUEST_BYTES
 from ygg_sync.link.addresses import is_loopback
 from ygg_sync.link.errors import LinkError, LinkRefusal
 

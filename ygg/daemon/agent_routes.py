@@ -1,13 +1,13 @@
-"""The daemon's routes for agents: the hooks, and MCP over HTTP, which loads when first used."""
+"""The daemon's routes for agents: hooks, commands, and MCP, which loads when first used."""
 
 from typing import Any
 
 from aiohttp import web
 
-from ygg.agents.hooks import pipe
-from ygg.daemon import hook_http
+from ygg.daemon import commands, hook_http
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import YggError
+from ygg.system import thin_client
 
 
 async def _mcp(request: web.Request) -> web.Response:
@@ -26,5 +26,6 @@ async def _mcp(request: web.Request) -> web.Response:
 
 
 def install(app: web.Application) -> None:
-    app.router.add_post(pipe.PATH, hook_http.answer)
+    app.router.add_post(thin_client.HOOK_PATH, hook_http.answer)
+    app.router.add_post(thin_client.COMMAND_PATH, commands.answer)
     app.router.add_route("*", "/mcp", _mcp)

@@ -8,13 +8,13 @@ from aiohttp import web
 
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.handover import transcript_of
-from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
 from ygg.agents.hosts import HANDOVER, STOP
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.system.projects import Place
+from ygg.system.thin_client import Invocation
 
 # A brief is often the first read after waking, and it lasts for hours.
 _PEERS_S = 0.3

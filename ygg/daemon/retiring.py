@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from ygg.daemon import installed
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import DaemonRetired
-from ygg.system import loopback
+from ygg.system import thin_client
 from ygg_sync import atomic
 
 
@@ -19,7 +19,7 @@ def install(app: web.Application) -> None:
 
     @web.middleware
     async def give_way(request: web.Request, handler: Handler) -> web.StreamResponse:
-        is_ygg = request.headers.get("User-Agent") == loopback.USER_AGENT
+        is_ygg = request.headers.get("User-Agent") == thin_client.USER_AGENT
         if not is_ygg or request.path == "/shutdown" or not installed.has_changed():
             return await handler(request)
         await request.read()

@@ -5,6 +5,9 @@ Times are Unix seconds.
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+# The types that help and tools suggest. A memory may have any other.
+TYPES = ("decision", "lesson", "convention", "fix", "project_status", "follow_up", "reference")
+
 
 class Record(TypedDict):
     id: str

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ygg.errors import YggError
-from ygg.system import textfiles
+from ygg.system import caller, textfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -143,7 +143,7 @@ class Checkout(NamedTuple):
         self, home: Home, topic: str, wait_s: float, ask: Callable[[float], _Answer]
     ) -> list[Any]:
         """Git's last answer. It is asked again once a file that the answer rests on has changed."""
-        variables = sorted(each for each in os.environ.items() if _is_for_config(each[0]))
+        variables = sorted(each for each in caller.environ().items() if _is_for_config(each[0]))
         cache = home.roots / digest(f"{topic} {self.own} {variables}")
         try:
             values, files, state = json.loads(small_file(cache))
@@ -193,9 +193,10 @@ def _is_for_config(variable: str) -> bool:
 def _user_config_files() -> list[str]:
     """Git names only those that hold a setting already."""
     user = os.environ.get("HOME") or os.path.expanduser("~")
-    folder = os.environ.get("XDG_CONFIG_HOME") or f"{user}/.config"
-    chosen = os.environ.get("GIT_CONFIG_GLOBAL") or f"{user}/.gitconfig"
-    return [chosen, f"{folder}/git/config", os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")]
+    folder = caller.environ().get("XDG_CONFIG_HOME") or f"{user}/.config"
+    chosen = caller.environ().get("GIT_CONFIG_GLOBAL") or f"{user}/.gitconfig"
+    system = caller.environ().get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")
+    return [chosen, f"{folder}/git/config", system]
 
 
 def _state_of(files: list[str]) -> str:
@@ -272,7 +273,7 @@ def _git(words: list[str], wait_s: float) -> str:
 
     environ = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in caller.environ().items()
         if _is_for_config(name) or not name.startswith("GIT_")
     }
     # A partial clone would fetch what it lacks, through a program that its configuration names.

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import Busy, YggError, explain
+from ygg.system import caller, thin_client
 from ygg_sync import atomic
 from ygg_sync.locks import Lock, is_held
 
@@ -26,8 +27,7 @@ def damaged_files(database: Path) -> list[Path]:
 
 class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        chosen = path or os.environ.get("YGG_HOME") or "~/.yggdrasil"
-        self.path = Path(os.path.realpath(os.path.expanduser(chosen)))
+        self.path = Path(thin_client.home_folder(path or caller.environ().get("YGG_HOME")))
         self.database = self.path / DATABASE_NAME
         self.config = self.path / "config.json"
         self.identity = self.path / "identity.json"
@@ -63,11 +63,7 @@ class Home:
         return True
 
     def token(self) -> str:
-        """The bearer token, or an empty string before the daemon's first start."""
-        try:
-            return self.token_file.read_text("utf-8").strip()
-        except (OSError, ValueError):
-            return ""
+        return thin_client.token(str(self.path))
 
     def ensure_token(self) -> str:
         self.create()
@@ -86,15 +82,7 @@ class Home:
         return is_held(self.daemon_lock)
 
     def daemon_address(self) -> tuple[str, int] | None:
-        """The URL and process id of this home's daemon, only while it holds the lock."""
-        if not self.has_daemon():
-            return None
-        try:
-            record = json.loads(self.address_file.read_bytes())
-            # A copied home brings the original's record with it.
-            return (record["url"], record["pid"]) if record["home"] == str(self.path) else None
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
+        return thin_client.daemon_address(str(self.path))
 
     def daemon_is_on_this_system(self) -> bool:
         """Not in a virtual machine or on another computer that shares the home."""
@@ -104,6 +92,7 @@ class Home:
             return False
 
     def record_daemon(self, url: str) -> None:
+        """`thin_client.daemon_address` relies on the order of these fields."""
         record = {"url": url, "pid": os.getpid(), "home": str(self.path), "system": _system()}
         atomic.replace(self.address_file, json.dumps(record).encode())
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.errors import YggError
-from ygg.system import checkouts, textfiles
+from ygg.system import caller, checkouts, textfiles
 from ygg.system.checkouts import Checkout
 from ygg.system.home import Home
 from ygg.system.remotes import as_written, behind_alias, has_domain
@@ -68,13 +68,14 @@ def locate(
     *,
     home: Home | None = None,
     host_root: str = "",
-    environ: Mapping[str, str] = os.environ,
+    environ: Mapping[str, str] | None = None,
     git_wait_s: float = checkouts.GIT_WAIT_S,
 ) -> Place:
     """`project` overrides the name. `host_root` is the folder that the agent's host has open."""
+    environ = caller.environ() if environ is None else environ
     project = project or environ.get("YGG_PROJECT", "").strip()
     try:
-        start = Path(os.path.abspath(folder or os.getcwd()))
+        start = Path(os.path.abspath(folder or caller.folder()))
     except OSError:  # The folder was removed under us.
         return Place(project or GLOBAL)
     name, by, top, checkout = _naming(start, host_root, environ)
@@ -109,12 +110,12 @@ def _remotes(urls: list[tuple[str, str]]) -> tuple[str, ...]:
 
 def detect(folder: str | os.PathLike[str] | None = None) -> str:
     """The name that the current folder gives."""
-    return os.environ.get("YGG_PROJECT", "").strip() or of_folder(folder)
+    return caller.environ().get("YGG_PROJECT", "").strip() or of_folder(folder)
 
 
 def of_folder(folder: str | os.PathLike[str] | None = None) -> str:
     try:
-        return _naming(Path(os.path.abspath(folder or os.getcwd())), "", os.environ).name
+        return _naming(Path(os.path.abspath(folder or caller.folder())), "", caller.environ()).name
     except OSError:  # The folder was removed under us.
         return GLOBAL
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.system import api_keys, textfiles
+from ygg.system import api_keys, caller, textfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -65,7 +65,6 @@ SETTINGS: Mapping[str, Setting] = {
     "sync_timeout": Setting(
         "45", "Seconds that a git remote may stay silent", _whole_number(1, 86400)
     ),
-    "sync_insecure": Setting("0", "Accepted and ignored: the link always uses pinned TLS"),
     "embed_model": Setting("", "The embedding model; empty for keyword search alone"),
     "embed_backend": Setting("ollama", "What runs it", _one_of("builtin", "ollama", "openai")),
     "embed_url": Setting(_OLLAMA, "The embedding server", _URL),
@@ -124,7 +123,7 @@ class Settings:
     def __init__(self, home: Home, overrides: Mapping[str, str] | None = None) -> None:
         self._home = home
         self._overrides = dict(overrides or {})
-        self._environment = dict(os.environ)
+        self._environment = dict(caller.environ())
         self._cached: tuple[object, dict[str, object]] = (None, {})
 
     def __getitem__(self, key: str) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from ygg.errors import Refusal, explain
+from ygg.system import caller
 
 UNDECODED = re.compile("[\udc00-\udcff]")
 NOT_UTF8 = "is not valid UTF-8"
@@ -115,6 +116,10 @@ def well_formed(text: str) -> str:
 def open_input(path: str | Path) -> IO[bytes]:
     """`-` is standard input."""
     try:
+        if path == "-" and (given := caller.INPUT.get()) is not None:
+            return io.BytesIO(given)
+        if path == "-" and caller.CALL.get():
+            raise caller.NeedsInput
         if path == "-":
             return open(sys.stdin.fileno(), "rb", closefd=False)
         return Path(path).expanduser().open("rb")

@@ -45,15 +45,17 @@ def test_a_tool_hook_with_nothing_to_say_asks_nobody(machine):
 
     machine.save("On `fatal: the kiln is cold`, light it", type="fix")
     eventually((machine.client.home.run / file_hints.NAME).exists)
+    machine.stop()  # A hook that asked would now have to load the store.
     shell = {"tool_name": "Bash", "tool_input": {"command": "make"}}
     for done in (
         after(**shell, tool_response={"stdout": "built"}),
         after(tool_name="Read", tool_input={"file_path": "cart.py"}),
     ):
         loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-        assert not loaded & {"pathlib", "typing", "ygg.agents.hooks.pipe"}
+        assert not loaded & {"pathlib", "typing"}
         assert done.stdout == b""
 
+    machine.start()
     failed = json.dumps(shell | {"error": "fatal: the kiln is cold"}) + "\r\n"
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         done = run_hook(machine.env, "tool", payload=failed.encode(encoding))

@@ -10,7 +10,7 @@ import pytest
 
 from ygg.agents.hooks.alone import respond_here
 from ygg.agents.hooks.events import Event
-from ygg.agents.hooks.pipe import Invocation
+from ygg.system.thin_client import Invocation
 
 PROMPT = "why does the kiln thermostat drift?"
 pytestmark = pytest.mark.usefixtures("own_home")

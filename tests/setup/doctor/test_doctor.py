@@ -139,7 +139,7 @@ def test_peers_and_a_frozen_daemon(linked, desk, ygg, monkeypatch):
     assert examine(ygg, 0)["peer desktop"]["status"] == "warning"
 
     laptop.freeze()
-    monkeypatch.setattr("ygg.system.loopback.HANDSHAKE_S", 0.1)
+    monkeypatch.setattr("ygg.system.thin_client.HANDSHAKE_S", 0.1)
     assert failures(examine(ygg, 1)) == {"daemon": "Run `ygg restart`"}
 
 

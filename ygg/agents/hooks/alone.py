@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from ygg.agents.hooks.events import Event
-from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
 from ygg.agents.hosts import STOP
 from ygg.client.dispatcher import HOOK, Dispatcher
@@ -13,6 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.system.home import Home
 from ygg.system.projects import Place
+from ygg.system.thin_client import Invocation
 
 
 def respond_here(

@@ -6,9 +6,12 @@ It runs before every prompt, so it imports next to nothing unless the daemon doe
 import _thread
 import gc
 import os
+import select
+import sys
 import time
 
-from ygg.errors import YggError
+from ygg.errors import Interrupted, YggError
+from ygg.system import thin_client
 
 TYPE_CHECKING = False  # Importing `typing` would take longer than the rest of this module.
 if TYPE_CHECKING:
@@ -18,7 +21,8 @@ if TYPE_CHECKING:
 DEADLINE_S = 1.7
 _MAX_INPUT_BYTES = 8 * 1024 * 1024
 _CHUNK_BYTES = 1024 * 1024
-_OK = 200
+# A host that closes the pipe does so right after it has written.
+_CLOSING_S = 0.02
 
 
 def run_and_exit(arguments: list[str]) -> None:
@@ -60,7 +64,7 @@ def reply_to(arguments: list[str], stdin: bytes, deadline: float) -> bytes:
         cwd = os.sep
     if os.environ.get("YGG_HOOKS") == "off":
         return b""
-    home = os.path.expanduser(os.environ.get("YGG_HOME") or "~/.yggdrasil")
+    home = thin_client.home_folder(os.environ.get("YGG_HOME"))
     is_elsewhere = bool(os.environ.get("YGG_ENGINE_URL", "").strip())
     if "tool" in arguments:
         from ygg.agents.hooks.tool_event import is_uneventful
@@ -68,11 +72,13 @@ def reply_to(arguments: list[str], stdin: bytes, deadline: float) -> bytes:
         if not is_elsewhere and is_uneventful(stdin, cwd, home):
             return b""
 
-    from ygg.agents.hooks.pipe import Invocation, send
-
-    invocation = Invocation(deadline, cwd, arguments, dict(os.environ), stdin)
-    status, reply = (0, b"") if is_elsewhere else send(invocation, home)
-    if status == _OK:
+    invocation = thin_client.Invocation(deadline, cwd, arguments, dict(os.environ), stdin)
+    try:
+        # No limit after the handshake: a daemon that is alive may have the hook's whole time.
+        status, reply = (0, b"") if is_elsewhere else invocation.send(home, thin_client.HOOK_PATH)
+    except Interrupted:
+        status, reply = 0, b""
+    if status == thin_client.OK:
         return reply
 
     from ygg.agents.hooks.alone import respond_here
@@ -86,23 +92,24 @@ def _read_input() -> bytes:
     try:
         while not os.isatty(0) and len(received) < _MAX_INPUT_BYTES:
             received += (chunk := os.read(0, _CHUNK_BYTES))
-            if not chunk or (chunk.rstrip().endswith(b"}") and _is_closed(received)):
+            if not chunk or (chunk.rstrip().endswith(b"}") and _is_whole(received)):
                 break
     except OSError:
         pass
     return received
 
 
-def _is_closed(text: bytes) -> bool:
-    """Whether every string and every brace of this JSON has ended."""
-    pieces = text.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
-    outside = b"".join(pieces[::2])
-    return len(pieces) % 2 == 1 and outside.count(b"{") == outside.count(b"}")
+def _is_whole(received: bytes) -> bool:
+    """Parses it only if the pipe stays open and silent, since `json` is slow to load."""
+    if sys.platform != "win32" and select.select([0], [], [], _CLOSING_S)[0]:
+        return False
+    from ygg.agents.hooks.tool_event import parse
+
+    return parse(received) is not None
 
 
 def _write(descriptor: int, content: bytes) -> None:
-    try:
-        while content:
-            content = content[os.write(descriptor, content) :]
+    try:  # noqa: SIM105  # `contextlib` is slow to load.
+        thin_client.write(descriptor, content)
     except OSError:  # The host has gone.
         pass

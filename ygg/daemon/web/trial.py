@@ -5,13 +5,13 @@ import math
 import os
 
 from ygg.agents.hooks.events import Event
-from ygg.agents.hooks.pipe import Invocation
 from ygg.agents.hooks.respond import respond
 from ygg.agents.hosts import PROMPT, START
 from ygg.daemon.web.caller import Caller, InnerClient
 from ygg.domain.framing import estimate_tokens
 from ygg.domain.jsontype import Json
 from ygg.system.projects import Place
+from ygg.system.thin_client import Invocation
 
 _LOADOUT_SWITCH = "AI_LOADOUT_HOOK"
 

@@ -1,0 +1,39 @@
+"""The folder, environment, input and output of whoever gave the command that is running.
+
+They are this process's own, except while the daemon runs a command for the thin client. It runs
+several at once, so each has its `Call` in a context variable.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+
+class Call(NamedTuple):
+    folder: str
+    environ: Mapping[str, str]
+    printed: list[tuple[int, str]]
+    """Each text in order, with the descriptor that it is for."""
+    run_operation: Callable[..., Any]
+
+
+class Declined(Exception):
+    """The command has changed nothing, and needs the caller's own process."""
+
+
+class NeedsInput(Declined):
+    """It can run in the daemon once the caller has sent its standard input."""
+
+
+CALL: ContextVar[Call | None] = ContextVar("call", default=None)
+# Standard input, if the thin client has already read it.
+INPUT: ContextVar[bytes | None] = ContextVar("input", default=None)
+
+
+def environ() -> Mapping[str, str]:
+    return call.environ if (call := CALL.get()) else os.environ
+
+
+def folder() -> str:
+    return call.folder if (call := CALL.get()) else os.getcwd()
