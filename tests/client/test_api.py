@@ -1,8 +1,11 @@
+import inspect
 from pathlib import Path
 
 import pytest
 
 from ygg import Client, NotFound
+from ygg.client.api import Method
+from ygg.operations.table import OPERATIONS
 
 
 def test_the_typed_methods(new_home, tmp_path):
@@ -30,3 +33,11 @@ def test_the_typed_methods(new_home, tmp_path):
     assert not note.exists()
     with pytest.raises(NotFound):
         ygg.show(key)
+
+
+def test_a_method_names_the_first_parameters_of_its_operation():
+    methods = [each for each in vars(Client).values() if isinstance(each, Method)]
+    assert methods
+    for method in methods:
+        _, *names = inspect.signature(OPERATIONS[method.name].load()).parameters
+        assert list(method.positional) == names[: len(method.positional)], method.name

@@ -114,7 +114,7 @@ def revert(
     given = [flag_id, *ids] if flag_id else ids
     if len(given) != 2:
         raise click.UsageError("give the memory's id and the change's")
-    record = client.revert(*given, text_only=text_only)
+    record = client.revert(given[0], given[1], text_only=text_only)
     output.report(record, as_json, f"reverted {record['id']}")
 
 

@@ -2,196 +2,145 @@
 
 import builtins
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, Generic, cast
 
-from ygg.client.machines import MachinesClient
-from ygg.client.recovery import RecoveryClient
-from ygg.client.repair import RepairClient
-from ygg.client.spaces import SpacesClient
+from ygg.client import machines as linking
+from ygg.client import recovery
+from ygg.client import repair as repairing
+from ygg.client import spaces as moving
+from ygg.client.dispatcher import Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import (
     Brief,
     CurrentProject,
-    Deleted,
-    HistoryEntry,
     Hit,
     ListedHandover,
-    Project,
-    Queue,
+    Machine,
+    Peer,
     Record,
-    Relations,
-    Saved,
-    Shown,
-    Week,
+    Sharing,
 )
-from ygg.operations.table import Operations
-from ygg.system import off_list, projects
+from ygg.operations.table import Arguments, Operation, Operations, Result
+from ygg.system import off_list
+from ygg.system.projects import detect
 
 # Well within the daemon's limit on a request's size.
 _IDS_PER_REQUEST = 10_000
 
 
-class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
+class Method(Generic[Arguments, Result]):
+    """An operation as a method, with its signature. `defaults` fills what the caller left out."""
+
+    def __init__(
+        self,
+        operation: Operation[Arguments, Result],
+        *positional: str,
+        defaults: Callable[[Json], Json] = lambda _: {},
+    ) -> None:
+        self.name, self.positional, self._defaults = operation.name, positional, defaults
+
+    def __get__(self, client: Dispatcher, _: type) -> Callable[Arguments, Result]:
+        return partial(self._call, client)
+
+    def _call(self, client: Dispatcher, /, *leading: Any, **named: Any) -> Any:
+        if len(leading) > len(self.positional):
+            raise TypeError(f"{self.name} takes at most {len(self.positional)} unnamed arguments")
+        given = dict(**dict(zip(self.positional, leading, strict=False)), **named)
+        given = {name: value for name, value in given.items() if value is not None}
+        return client.call(self.name, **self._defaults(given) | given)
+
+
+def _this_project(given: Json) -> Json:
+    return {} if given.get("scope") == "global" else {"project": detect()}
+
+
+def _saving(given: Json) -> Json:
+    return _this_project(given) | {"source": "ygg-client"}
+
+
+def _recalling(_: Json) -> Json:
+    return {"current_project": detect()}
+
+
+def _searching(given: Json) -> Json:
+    return _this_project(given) | _recalling(given)
+
+
+class Client(Dispatcher):
     """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
 
     Every id may be a unique prefix. Failures raise `YggError`, such as `Refusal` or `NotFound`.
     """
 
-    def remember(
-        self,
-        content: str,
-        *,
-        project: str | None = None,
-        type: str = "memory",
-        scope: str | None = None,
-        tags: Sequence[str] = (),
-        source: str = "ygg-client",
-        confidence: float | None = None,
-        pinned: bool = False,
-        metadata: Json | None = None,
-        solves: str | None = None,
-        supersedes: str | None = None,
-        contradicts: str | None = None,
-        allow_secret: bool = False,
-        files: Sequence[str] = (),
-        when: str = "",
-        package: str | None = None,
-    ) -> Saved:
-        """Save a memory, by default in the current folder's project."""
-        if project is None and scope != "global":
-            project = projects.detect()
-        return self.run.remember(
-            content=content,
-            project=project,
-            type=type,
-            scope=scope,
-            tags=tags,
-            source=source,
-            confidence=confidence,
-            pinned=pinned,
-            metadata=metadata,
-            solves=solves,
-            supersedes=supersedes,
-            contradicts=contradicts,
-            allow_secret=allow_secret,
-            **_given(files=files or None, when=when or None, package=package),
-        )
+    remember = Method(Operations.remember, "content", defaults=_saving)
+    """Save a memory, by default in the current folder's project."""
+    recall = Method(Operations.search, "query", defaults=_recalling)
+    """Search `global` and the current space, or `space`, but not other private projects."""
+    search = Method(Operations.search, "query", defaults=_searching)
+    """Search one project, by default the current one."""
+    list = Method(Operations.list_memories)
+    show = Method(Operations.show, "id")
+    edit = Method(Operations.edit, "id", "content")
+    """Pass the `change` of the record that you read as `base`, and no other edit is hidden.
 
-    def recall(
-        self,
-        query: str,
-        *,
-        type: str | None = None,
-        tag: str | None = None,
-        limit: int = 5,
-        space: str | None = None,
-    ) -> builtins.list[Hit]:
-        """Search `global` and the current space, or `space`, but not other private projects."""
-        current_project = projects.detect()
-        return self.run.search(
-            query=query,
-            type=type,
-            tag=tag,
-            limit=limit,
-            space=space,
-            current_project=current_project,
-        )
+    With `resolve`, pass the `change` of each of its `versions` as `seen`.
+    """
+    history = Method(Operations.history, "id")
+    revert = Method(Operations.revert, "id", "change")
+    """It never changes the project. `text_only` leaves tags, type and pin alone too."""
+    supersede = Method(Operations.supersede, "id")
+    relate = Method(Operations.relate, "from_id", "rel_type", "to_id")
+    unrelate = Method(Operations.unrelate, "from_id", "rel_type", "to_id")
+    relations = Method(Operations.relations, "id")
+    delete = Method(Operations.delete, "id")
 
-    def search(
-        self,
-        query: str,
-        *,
-        project: str | None = None,
-        scope: str | None = None,
-        type: str | None = None,
-        tag: str | None = None,
-        limit: int = 5,
-    ) -> builtins.list[Hit]:
-        """Search one project, by default the current one."""
-        current_project = projects.detect()
-        if project is None and scope != "global":
-            project = current_project
-        return self.run.search(
-            query=query,
-            project=project,
-            scope=scope,
-            type=type,
-            tag=tag,
-            limit=limit,
-            current_project=current_project,
-        )
+    projects = Method(Operations.list_projects)
+    part_project = Method(Operations.part_project, "name")
+    set_project = Method(Operations.set_project, "project")
+    merge_projects = Method(Operations.merge_projects, "project", "into")
+    spaces = Method(Operations.list_spaces)
+    new_space = Method(Operations.new_space, "name")
+    set_space = Method(Operations.set_space, "space")
+    accept_space = Method(Operations.accept_space, "space")
+    repositories = Method(Operations.repositories)
+
+    stats = Method(Operations.stats)
+    this_week = Method(Operations.this_week)
+    health = Method(Operations.health)
+    reindex = Method(Operations.reindex)
+    quality = Method(Operations.quality)
+    review = Method(Operations.review)
+    review_apply = Method(Operations.review_apply)
+    review_undo = Method(Operations.review_undo, "batch")
+
+    # Jobs of several steps, some of which need this process's files, terminal or credentials.
+    plan_move = moving.plan_move
+    move_project = moving.move_project
+    leave_space = moving.leave_space
+    link = linking.link
+    link_via = linking.link_via
+    sync_peers = linking.sync_peers
+    rename_machine = linking.rename_machine
+    revoke = linking.revoke
+    export = recovery.export
+    backup = recovery.backup
+    backups = recovery.backups
+    restore = recovery.restore
+    repair = repairing.repair
+    remove_damaged = repairing.remove_damaged
 
     def bootstrap(
         self, *, project: str | None = None, query: str = "", limit: int = 5
     ) -> builtins.list[Hit]:
         """What to know first about a project."""
-        project = project or projects.detect()
+        project = project or detect()
         return self.run.bootstrap(project=project, query=query, limit=limit)
 
-    def list(
-        self,
-        *,
-        project: str | None = None,
-        type: str | None = None,
-        tag: str | None = None,
-        archived: bool = False,
-        limit: int = 20,
-        space: str | None = None,
-    ) -> builtins.list[Record]:
-        """Newest first, from all projects. A limit of 0 means all."""
-        return self.run.list_memories(
-            project=project, type=type, tag=tag, archived=archived, limit=limit, space=space
-        )
-
-    def show(self, id: str) -> Shown:
-        return self.run.show(id=id)
-
-    def edit(
-        self,
-        id: str,
-        content: str | None = None,
-        *,
-        base: str | None = None,
-        type: str | None = None,
-        project: str | None = None,
-        tag: Sequence[str] = (),
-        untag: Sequence[str] = (),
-        resolve: bool = False,
-        seen: Sequence[str] = (),
-        allow_secret: bool = False,
-        space: str | None = None,
-        files: Sequence[str] | None = None,
-        when: str | None = None,
-        package: str | None = None,
-    ) -> Record:
-        """Pass the `change` of the record that you read as `base`, and no other edit is hidden.
-
-        With `resolve`, pass the `change` of each of its `versions` as `seen`.
-        """
-        return self.run.edit(
-            id=id,
-            content=content,
-            base=base,
-            type=type,
-            project=project,
-            tag=tag,
-            untag=untag,
-            resolve=resolve,
-            seen=seen,
-            allow_secret=allow_secret,
-            space=space,
-            **_given(files=files, when=when, package=package),
-        )
-
-    def history(self, id: str) -> builtins.list[HistoryEntry]:
-        return self.run.history(id=id)
-
-    def revert(
-        self, id: str, change: str, *, text_only: bool = False, seen: Sequence[str] = ()
-    ) -> Record:
-        """It never changes the project. `text_only` leaves tags, type and pin alone too."""
-        return self.run.revert(id=id, change=change, text_only=text_only, seen=seen)
+    def brief(self, *, project: str | None = None) -> Brief:
+        """The `text` that starts a conversation, with its `tokens` and `ids`."""
+        return self.run.brief(project=project or detect())
 
     def pin(self, id: str) -> Record:
         return self.run.edit(id=id, pinned=True)
@@ -204,22 +153,6 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
 
     def unarchive(self, id: str) -> Record:
         return self.run.edit(id=id, archived=False)
-
-    def supersede(self, id: str, *, by: str | None = None) -> Record:
-        return self.run.supersede(id=id, by=by)
-
-    def relate(self, from_id: str, rel_type: str, to_id: str) -> Json:
-        return self.run.relate(from_id=from_id, rel_type=rel_type, to_id=to_id)
-
-    def unrelate(self, from_id: str, rel_type: str, to_id: str) -> Json:
-        return self.run.unrelate(from_id=from_id, rel_type=rel_type, to_id=to_id)
-
-    def relations(self, id: str) -> Relations:
-        return self.run.relations(id=id)
-
-    def delete(self, id: str) -> Deleted:
-        """For good, on every machine. `copies` names other memories with the same text."""
-        return self.run.delete(id=id)
 
     def reset(
         self,
@@ -247,18 +180,15 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
         self, project: str | None = None, *, all: bool = False, limit: int = 5
     ) -> builtins.list[ListedHandover]:
         """Where recent conversations left their work, newest first. Default: this project's."""
-        here = "" if all else projects.detect()
+        here = "" if all else detect()
         return self.run.list_handovers(project=project, current_project=here, limit=limit)
 
     def erase_handovers(
         self, project: str | None = None, *, all: bool = False, dry_run: bool = False
     ) -> builtins.list[str]:
         """On every machine. Returns their ids."""
-        here = "" if all else projects.detect()
+        here = "" if all else detect()
         return self.run.erase_handovers(project=project, current_project=here, dry_run=dry_run)
-
-    def projects(self) -> builtins.list[Project]:
-        return self.run.list_projects()
 
     def current_project(self) -> CurrentProject:
         """The project of the current folder, and why."""
@@ -276,57 +206,9 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
         off_list.turn_on(self.home, place := self._owner()["place"])
         return {"project": place.project, "folder": place.top, "off": False}
 
-    def part_project(self, name: str | None = None) -> Json:
-        """Make the current repository a project of its own. No memory moves."""
-        return self.run.part_project(name=name)
-
-    def set_project(
-        self, project: str, *, private: bool | None = None, local: bool | None = None
-    ) -> Project:
-        return self.run.set_project(project=project, private=private, local=local)
-
-    def merge_projects(self, project: str, into: str) -> Json:
-        return self.run.merge_projects(project=project, into=into)
-
-    def stats(self) -> Json:
-        return self.run.stats()
-
-    def this_week(self) -> Week:
-        """How many briefs, memories, fixes, notes and nudges the hooks gave in seven days."""
-        return self.run.this_week()
-
-    def health(self) -> Json:
-        return self.run.health()
-
-    def reindex(self) -> Json:
-        return self.run.reindex()
-
-    def brief(self, *, project: str | None = None) -> Brief:
-        """The `text` that starts a conversation, with its `tokens` and `ids`."""
-        return self.run.brief(project=project or projects.detect())
-
-    def review(
-        self, *, project: str | None = None, kind: str | None = None, limit: int = 0
-    ) -> Queue:
-        """Open conflicts, duplicates, contradictions and stale memories."""
-        return self.run.review(project=project, kind=kind, limit=limit)
-
-    def review_apply(self, *, project: str | None = None) -> Json:
-        """Merge the exact duplicates. `review_undo` takes it back."""
-        return self.run.review_apply(project=project)
-
-    def review_undo(self, batch: str | None = None) -> Json:
-        return self.run.review_undo(batch=batch)
-
-    def quality(self) -> Json:
-        return self.run.quality()
-
     def materialize(self, id: str, output_dir: str | os.PathLike[str]) -> Json:
         """Write one memory as a Markdown note, and return its `path`."""
         return self.run.materialize(id=id, output_dir=os.path.abspath(output_dir))
-
-    def repositories(self) -> builtins.list[Json]:
-        return self.run.repositories()
 
     def sync_repositories(
         self,
@@ -345,7 +227,7 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
         space: str | None = None,
     ) -> Json:
         """As `ygg sync`, but it never asks. Check `error` on each of `repositories`."""
-        result = self._here.sync_repositories(
+        result = self.here.sync_repositories(
             repo=None if repo is None else os.fspath(repo),
             bundle=None if bundle is None else os.fspath(bundle),
             init=init,
@@ -365,14 +247,37 @@ class Client(RepairClient, SpacesClient, MachinesClient, RecoveryClient):
 
     def forget_repository(self, location: str | os.PathLike[str]) -> Json:
         """Drop a repository's or bundle's record, key and cache. It is not touched itself."""
-        return self._here.forget_repository(location=os.fspath(location))
+        return self.here.forget_repository(location=os.fspath(location))
 
-    @property
-    def _here(self) -> Operations:
-        """For operations that need this process's folder and credentials."""
-        return Operations(lambda name, **arguments: self.call_here(name, arguments))
+    def invite(
+        self, *, host: str = "", tailscale: bool = False, spaces: Sequence[str] = (), name: str = ""
+    ) -> Json:
+        """A `code`, and `words`, for another machine's `link`. It grants `spaces`, or `shared`."""
+        asked = {"host": host, "tailscale": tailscale, "spaces": spaces, "name": name}
+        return cast(Json, self.post("/sync/link/issue", asked))
 
+    def wait_for_link(self) -> Json:
+        """Until the last code is used or expires, or its words are spent. Check `linked`."""
+        return cast(Json, self.post("/sync/link/wait"))
 
-def _given(**arguments: object) -> Json:
-    """A 0.1 daemon that is still running refuses a newer argument, even an empty one."""
-    return {name: value for name, value in arguments.items() if value is not None}
+    def unlink(self, name: str) -> Json:
+        return cast(Json, self.post("/sync/peers/remove", {"name": name}))
+
+    def peers(self) -> builtins.list[Peer]:
+        return cast(builtins.list[Peer], self.post("/sync/peers"))
+
+    def machines(self) -> builtins.list[Machine]:
+        """This one first, then every other that it knows of, linked directly or not."""
+        return cast(builtins.list[Machine], self.post("/sync/machines"))
+
+    def machine(self, name: str) -> Machine:
+        """By its name, or the start of its fingerprint."""
+        return cast(Machine, self.post("/sync/machines/find", {"name": name}))
+
+    def share_space(self, space: str, machine: str) -> Sharing:
+        """Make a known machine a member. The result's `spaces` are those that now sync with it."""
+        return cast(Sharing, self.post("/sync/peers/share", {"space": space, "name": machine}))
+
+    def unshare_space(self, space: str, machine: str) -> Sharing:
+        """That machine keeps what it has, and gets nothing more from any member that has heard."""
+        return cast(Sharing, self.post("/sync/peers/unshare", {"space": space, "name": machine}))

@@ -66,6 +66,11 @@ class Dispatcher:
         """The operations, typed: `client.run.search(query="port")`."""
         return table.Operations(self.call)
 
+    @property
+    def here(self) -> table.Operations:
+        """The same, run in this process: for those that need its folder and credentials."""
+        return table.Operations(lambda name, **arguments: self.call_here(name, arguments))
+
     def call(self, name: str, /, **arguments: Any) -> Any:
         """Run an operation of `ygg.operations` by its name."""
         return self.call_as(COMMAND, name, arguments)

@@ -1,4 +1,4 @@
-"""The part of `ygg.Client` that writes backups and restores from them.
+"""Writing backups and restoring from them.
 
 It all runs in the caller's process, which has the caller's files and credentials.
 """
@@ -11,44 +11,48 @@ from ygg.domain.shapes import BackedUp, Exported, Restoration
 PathLike = str | os.PathLike[str]
 
 
-class RecoveryClient(Dispatcher):
-    def export(self, out: PathLike, *, space: str | None = None, force: bool = False) -> Exported:
-        """Write every change to a file. Only `force` replaces an export that holds more."""
-        from ygg.operations import backups
+def export(
+    client: Dispatcher, out: PathLike, *, space: str | None = None, force: bool = False
+) -> Exported:
+    """Write every change to a file. Only `force` replaces an export that holds more."""
+    from ygg.operations import backups
 
-        with self.in_process() as context:
-            return backups.export_file(context, os.fspath(out), space, force=force)
+    with client.in_process() as context:
+        return backups.export_file(context, os.fspath(out), space, force=force)
 
-    def backup(self, to: PathLike | None = None, *, keep: int | None = None) -> BackedUp:
-        """Write one dated backup. `to` and `keep` are remembered; `ygg backup` makes it daily."""
-        from ygg.operations import backups
 
-        with self.in_process() as context:
-            return backups.back_up(context, None if to is None else os.fspath(to), keep)
+def backup(client: Dispatcher, to: PathLike | None = None, *, keep: int | None = None) -> BackedUp:
+    """Write one dated backup. `to` and `keep` are remembered; `ygg backup` makes it daily."""
+    from ygg.operations import backups
 
-    def backups(self) -> list[str]:
-        """The paths of this home's dated backups, newest first."""
-        from ygg.importers import kept_backups
+    with client.in_process() as context:
+        return backups.back_up(context, None if to is None else os.fspath(to), keep)
 
-        return [str(each.path) for each in kept_backups.kept(self.home, self.settings)]
 
-    def restore(
-        self,
-        *ids: str,
-        source: PathLike | None = None,
-        project: str | None = None,
-        all: bool = False,
-        dry_run: bool = False,
-        passphrase: str = "",
-    ) -> Restoration:
-        """As `ygg restore`, but it never asks. Check `failed` and `faults`."""
-        from ygg.operations.restore.choosing import Wish, prepare
+def backups(client: Dispatcher) -> list[str]:
+    """The paths of this home's dated backups, newest first."""
+    from ygg.importers import kept_backups
 
-        given, wish = None if source is None else os.fspath(source), Wish(ids, project, all)
-        with self.in_process() as context:
-            prepared = prepare(context, given, wish, passphrase=passphrase)
-            if dry_run or wish.is_listing:
-                return prepared.preview()
-            done = prepared.carry_out()
-        self.wake_link(wait=False)
-        return done
+    return [str(each.path) for each in kept_backups.kept(client.home, client.settings)]
+
+
+def restore(
+    client: Dispatcher,
+    *ids: str,
+    source: PathLike | None = None,
+    project: str | None = None,
+    all: bool = False,
+    dry_run: bool = False,
+    passphrase: str = "",
+) -> Restoration:
+    """As `ygg restore`, but it never asks. Check `failed` and `faults`."""
+    from ygg.operations.restore.choosing import Wish, prepare
+
+    given, wish = None if source is None else os.fspath(source), Wish(ids, project, all)
+    with client.in_process() as context:
+        prepared = prepare(context, given, wish, passphrase=passphrase)
+        if dry_run or wish.is_listing:
+            return prepared.preview()
+        done = prepared.carry_out()
+    client.wake_link(wait=False)
+    return done

@@ -25,18 +25,6 @@ from ygg.system.settings import Settings
 if TYPE_CHECKING:
     from ygg.operations.upkeep import Upkeep
 
-# How each operation reads its `project`. Any other takes it to the letter, and only those that
-# default to the caller's project read a folder's name as that: `reset --project api` must mean the
-# same in any folder.
-_READS_PROJECT = {
-    "remember": naming.to_save_in,
-    **dict.fromkeys(("search", "bootstrap", "brief", "injection", "answer_hook"), naming.meant),
-    **dict.fromkeys(("read_tool", "write_tool", "near_projects"), naming.meant),
-    **dict.fromkeys(("edit", "plan_move", "move_some", "set_project"), naming.located),
-}
-# These share one snapshot around their transaction, as a read does. Any other write may go on for
-# long, and must see what other processes store meanwhile.
-_SHORT_WRITES = ("remember", "write_tool", "edit")
 _Caller = tuple[str | None, str | None, Place | None]
 
 
@@ -89,8 +77,7 @@ class Engine:
         try:
             checked = msgspec.convert(given, shape, strict=False)
             context = self.as_owner(*msgspec.convert((user_id, namespace, place), _Caller))
-            is_long = table.lookup(name).writes and name not in _SHORT_WRITES
-            with nullcontext() if is_long else self.store.read():
+            with self.store.read() if table.lookup(name).has_one_snapshot else nullcontext():
                 return function(context, **_with_projects(context, name, asdict(checked)))
         except msgspec.ValidationError as error:
             raise Refusal(f"bad arguments for {name}: {error}") from None
@@ -134,7 +121,8 @@ class Engine:
 
 def _with_projects(context: Context, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """A caller knows only its folder's name for a project. The store may know it by another."""
-    readers = {"current_project": naming.meant, "project": _READS_PROJECT.get(operation)}
+    reader = table.lookup(operation).project
+    readers = {"current_project": naming.meant, "project": reader and getattr(naming, reader)}
     given = {name: read for name, read in readers.items() if read and arguments.get(name)}
     if not given:
         return arguments

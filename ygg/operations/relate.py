@@ -12,14 +12,14 @@ from ygg.store.sql import Db
 from ygg.store.writes.relating import SUPERSEDES, add_edge, remove_edge, retire
 
 
-def relate(context: Context, from_id: str, to_id: str, rel_type: str) -> Json:
+def relate(context: Context, from_id: str, rel_type: str, to_id: str) -> Json:
     with context.store.write() as transaction:
         from_key, relation, to_key = _ends(transaction.db, from_id, rel_type, to_id)
         created = add_edge(context, transaction, from_key, relation, to_key)
     return {"from_id": from_key, "to_id": to_key, "rel_type": relation, "created": created}
 
 
-def unrelate(context: Context, from_id: str, to_id: str, rel_type: str) -> Json:
+def unrelate(context: Context, from_id: str, rel_type: str, to_id: str) -> Json:
     with context.store.write() as transaction:
         ends = _ends(transaction.db, from_id, rel_type, to_id)
         return {"removed": int(remove_edge(context, transaction, *ends))}

@@ -1,15 +1,25 @@
 """The one table of operations. The daemon and a process without one both run them through it.
 
-An operation is a function of a Context and named arguments. Its line here gives its name, whether
-it writes, and where it lives. The function is imported only when it is run, so a client reads this
-table at no cost, while mypy still checks each call against the function's signature.
+An operation is a function of a Context and named arguments. Its line here says where it lives and
+how it is run. The function is imported only when it is run, so a client reads this table at no
+cost, while mypy still checks each call, and each method of `Client`, against its signature.
 """
 
 import importlib
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    ParamSpec,
+    Self,
+    TypeVar,
+    overload,
+)
 
 from ygg.errors import Refusal
 
@@ -65,16 +75,32 @@ class Operation(Generic[Arguments, Result]):
     writes = False
 
     def __init__(
-        self, load: "Callable[[], Callable[Concatenate[Context, Arguments], Result]]"
+        self,
+        load: "Callable[[], Callable[Concatenate[Context, Arguments], Result]]",
+        *,
+        project: Literal["meant", "located", "to_save_in"] | None = None,
+        is_short: bool = False,
     ) -> None:
         self.load = load
+        self.project = project
+        """The function of `naming` that reads its `project`; without one, it is taken literally.
+
+        Only an operation that defaults to the caller's project reads a folder's name as that:
+        `reset --project api` must mean the same in any folder.
+        """
+        self.has_one_snapshot = is_short or not self.writes
+        """A long write must see what other processes store meanwhile."""
 
     def __set_name__(self, _: type, name: str) -> None:
         self.name = name
         OPERATIONS[name] = self
 
-    def __get__(self, table: "Operations", _: type) -> Callable[Arguments, Result]:
-        return partial(table.call, self.name)
+    @overload
+    def __get__(self, table: None, _: type) -> Self: ...
+    @overload
+    def __get__(self, table: "Operations", _: type) -> Callable[Arguments, Result]: ...
+    def __get__(self, table: "Operations | None", _: type) -> object:
+        return partial(table.call, self.name) if table else self
 
 
 class Write(Operation[Arguments, Result]):
@@ -87,16 +113,16 @@ class Operations:
     def __init__(self, call: Callable[..., Any]) -> None:
         self.call = call
 
-    remember = Write(lambda: ygg.operations.remember.remember)
-    search = Operation(lambda: ygg.operations.recall.search)
+    remember = Write(lambda: ygg.operations.remember.remember, project="to_save_in", is_short=True)
+    search = Operation(lambda: ygg.operations.recall.search, project="meant")
     relevant = Operation(lambda: ygg.operations.recall.relevant)
-    bootstrap = Operation(lambda: ygg.operations.recall.bootstrap)
+    bootstrap = Operation(lambda: ygg.operations.recall.bootstrap, project="meant")
     list_memories = Operation(lambda: ygg.operations.browse.list_memories)
     get = Operation(lambda: ygg.operations.browse.get)
     show = Operation(lambda: ygg.operations.browse.show)
     find_hash = Operation(lambda: ygg.operations.browse.find_hash)
     history = Operation(lambda: ygg.operations.edit.history)
-    edit = Write(lambda: ygg.operations.edit.edit)
+    edit = Write(lambda: ygg.operations.edit.edit, project="located", is_short=True)
     revert = Write(lambda: ygg.operations.edit.revert)
     relations = Operation(lambda: ygg.operations.relate.relations)
     relate = Write(lambda: ygg.operations.relate.relate)
@@ -106,10 +132,10 @@ class Operations:
     plan_reset = Operation(lambda: ygg.operations.delete.plan_reset)
     reset = Write(lambda: ygg.operations.delete.reset)
     list_projects = Operation(lambda: ygg.operations.projects.list_projects)
-    near_projects = Operation(lambda: ygg.operations.projects.near_projects)
+    near_projects = Operation(lambda: ygg.operations.projects.near_projects, project="meant")
     current_project = Operation(lambda: ygg.operations.projects.current_project)
     part_project = Write(lambda: ygg.operations.projects.part_project)
-    set_project = Write(lambda: ygg.operations.projects.set_project)
+    set_project = Write(lambda: ygg.operations.projects.set_project, project="located")
     merge_projects = Write(lambda: ygg.operations.projects.merge_projects)
     list_spaces = Operation(lambda: ygg.operations.spaces.list_spaces)
     contested_projects = Operation(lambda: ygg.operations.spaces.contested_projects)
@@ -118,9 +144,9 @@ class Operations:
     accept_space = Write(lambda: ygg.operations.spaces.accept_space)
     set_leaving = Write(lambda: ygg.operations.spaces.set_leaving)
     leave_space = Write(lambda: ygg.operations.spaces.leave_space)
-    plan_move = Operation(lambda: ygg.operations.moving.plan_move)
+    plan_move = Operation(lambda: ygg.operations.moving.plan_move, project="located")
     plan_joining = Operation(lambda: ygg.operations.moving.plan_joining)
-    move_some = Write(lambda: ygg.operations.moving.move_some)
+    move_some = Write(lambda: ygg.operations.moving.move_some, project="located")
     stats = Operation(lambda: ygg.operations.overview.stats)
     summary = Operation(lambda: ygg.operations.overview.summary)
     health = Operation(lambda: ygg.operations.overview.health)
@@ -130,18 +156,20 @@ class Operations:
     embed_missing = Write(lambda: ygg.operations.overview.embed_missing)
     facets = Operation(lambda: ygg.operations.facets.facets)
     count_memories = Operation(lambda: ygg.operations.facets.count_memories)
-    brief = Operation(lambda: ygg.operations.brief.brief)
+    brief = Operation(lambda: ygg.operations.brief.brief, project="meant")
     sync_identity = Write(lambda: ygg.operations.identity.sync_identity)
-    injection = Operation(lambda: ygg.operations.injection.injection)
-    answer_hook = Operation(lambda: ygg.operations.hook.answer_hook)
+    injection = Operation(lambda: ygg.operations.injection.injection, project="meant")
+    answer_hook = Operation(lambda: ygg.operations.hook.answer_hook, project="meant")
     answer_tool_hook = Operation(lambda: ygg.operations.tool_hook.answer_tool_hook)
     this_week = Operation(lambda: ygg.operations.week.this_week)
     saved_this_week = Operation(lambda: ygg.operations.week.saved_this_week)
     save_handover = Write(lambda: ygg.operations.handovers.save_handover)
     list_handovers = Operation(lambda: ygg.operations.handovers.list_handovers)
     erase_handovers = Write(lambda: ygg.operations.handovers.erase_handovers)
-    read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool)
-    write_tool = Write(lambda: ygg.operations.tools.calls.write_tool)
+    read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool, project="meant")
+    write_tool = Write(
+        lambda: ygg.operations.tools.calls.write_tool, project="meant", is_short=True
+    )
     review = Operation(lambda: ygg.operations.review.queue.review)
     quality = Operation(lambda: ygg.operations.review.quality.quality)
     near_duplicates = Operation(lambda: ygg.operations.review.quality.near_duplicates)

@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ygg.client.machines import MachinesClient
-from ygg.client.recovery import RecoveryClient
-from ygg.client.spaces import SpacesClient
+from ygg.client import Client
 from ygg.daemon import link_routes
 from ygg.daemon.runtime import Runtime
 from ygg.daemon.web.sessions import Visitor
@@ -42,7 +40,7 @@ class Caller:
         return await asyncio.to_thread(work, InnerClient(self, asyncio.get_running_loop()))
 
 
-class InnerClient(SpacesClient, MachinesClient, RecoveryClient):
+class InnerClient(Client):
     """It calls its own daemon directly, and never opens the store a second time."""
 
     def __init__(self, caller: Caller, loop: asyncio.AbstractEventLoop) -> None:
