@@ -30,7 +30,7 @@ class CommandHooks(NamedTuple):
     events: Mapping[str, str]
     """The host's name for each basic kind of hook. Doctor fails if the start or prompt has none."""
     extras: tuple[Trigger, ...] = ()
-    """Doctor only warns of these, since an earlier ygg did not write them."""
+    """Hooks with a matcher or options. Doctor only warns of these: memory works without them."""
     layout: Literal["grouped", "flat", "listed"] = "grouped"
     """By event, in groups that share a matcher; by event alone; or all in one list."""
     # A hook ends itself within two seconds. This only stops one that cannot even start.

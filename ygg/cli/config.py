@@ -43,11 +43,6 @@ def list_settings(verbose: bool, as_json: bool) -> None:
         output.table(["setting", "value", "from", "meaning"][:width], [row[:width] for row in rows])
 
 
-config.add_command(
-    click.Command("ls", callback=list_settings.callback, params=list_settings.params, hidden=True)
-)
-
-
 @config.command()
 @_key
 @options.json_option

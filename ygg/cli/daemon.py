@@ -36,9 +36,6 @@ def start(as_json: bool) -> None:
     _report_status(as_json)
 
 
-ensure = options.alias("ensure", start, "The same as start.")
-
-
 @options.command()
 def stop(as_json: bool) -> None:
     """Stop the daemon."""
@@ -81,19 +78,13 @@ def token(as_json: bool) -> None:
 @options.flag("--reset", help="Empty the throwaway database first.")
 @click.option("--token", "given_token", help="Accept this bearer token.")
 @click.option("--token-file", envvar="YGG_TOKEN_FILE", help="Accept the bearer token in this file.")
-@click.option("--embed-model", hidden=True)
-@click.option("--embed-url", hidden=True)
-@click.option("--embed-backend", hidden=True)
-@click.option("--embed-ttl", hidden=True)
-@click.option("--embed-api-key", hidden=True)
-@click.option("--embed-api-key-file", envvar="YGG_EMBED_API_KEY_FILE", hidden=True)
 def serve(
     host: str,
     db: Path | None,
     reset: bool,
     given_token: str | None,
     token_file: str | None,
-    embed_api_key_file: str | None,
+    embed_api_key_file: str | None = None,
     **overrides: Any,
 ) -> None:
     """Run the daemon in the foreground.
@@ -133,7 +124,7 @@ def _report_status(as_json: bool) -> None:
         output.note(str(error))
     try:
         standing = Client().post("/sync/standing", timeout_s=_STATUS_TIMEOUT_S, start=False)
-    except YggError:  # The daemon is an older one, or has no link.
+    except YggError:  # The daemon has no link.
         standing = {"peers": [], "notices": []}
     state |= standing
     memories = output.memories(state["memories"])
@@ -154,12 +145,11 @@ def _report_status(as_json: bool) -> None:
         output.note(f"The daemon is version {state['version']}; `ygg restart` runs {__version__}.")
     if state["erasure_pending"]:
         output.note("Deleted text is still being wiped from the disk.")
-    # An older daemon reports none of these.
-    for problem in state.get("erasure_problems", ()):
+    for problem in state["erasure_problems"]:
         output.note(f"Still owed, and tried again until it works: {problem}")
-    for lost in state.get("lost", ()):
+    for lost in state["lost"]:
         output.note(
             f"A change of {lost['key'] or 'a memory'} was lost to damage. See `ygg repair`."
         )
-    for path in state.get("damaged_files", ()):
+    for path in state["damaged_files"]:
         output.note(f"{path} was set aside, until the next delete. See `ygg repair`.")

@@ -26,7 +26,6 @@ _searching = options.stacked(
     options.tag_filter,
     click.option("--space", help="Search this space. Default: the project's own, and global."),
     _limit,
-    options.ignored_flag("--rerank"),
     options.flag("--explain", help="Show what each score is made of."),
     options.json_option,
 )
@@ -73,7 +72,6 @@ def search(client: Client, **filters: Any) -> None:
 @_query
 @options.project_option
 @_limit
-@click.option("--scope", hidden=True, expose_value=False)
 def bootstrap(
     client: Client, words: tuple[str, ...], query: str | None, as_json: bool, **filters: Any
 ) -> None:

@@ -11,7 +11,7 @@ from ygg.client import Client
 from ygg.client.shapes import Peer
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
-from ygg_sync.spaces import SHARED
+from ygg_sync.spaces import SHARED, called
 
 
 @click.command()
@@ -168,14 +168,12 @@ def _show_invitation(client: Client, invitation: Json, as_json: bool) -> None:
 def _say_what_is_offered(
     client: Client, code: str, host: str, only: tuple[str, ...], *, asks: bool
 ) -> None:
-    wanted = {name.strip().casefold() for name in only}
-    offered = [
-        each
-        for each in client.post("/sync/link/offer", {"code": code, "host": host})
-        if not wanted or wanted & {each["id"], each["name"].casefold()}
-    ]
-    output.note(f"The link will carry: {output.some_of([each['name'] for each in offered])}.")
-    _say_what_goes(client, [each["id"] for each in offered], asks=asks)
+    offered = client.post("/sync/link/offer", {"code": code, "host": host})
+    names = {each["id"]: each["name"] for each in offered}
+    wanted = {id for name in only for id in called(names, name)}
+    carried = {id: name for id, name in names.items() if id in wanted or not only}
+    output.note(f"The link will carry: {output.some_of(list(carried.values()))}.")
+    _say_what_goes(client, list(carried), asks=asks)
 
 
 def _say_what_goes(client: Client, spaces: list[str], *, asks: bool) -> None:

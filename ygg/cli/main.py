@@ -8,7 +8,7 @@ import sys
 import click
 
 from ygg import __version__
-from ygg.cli import output
+from ygg.cli import output, yggdrasil_memory
 from ygg.cli.verbs import MODULE_OF, TASKS
 from ygg.errors import YggError, explain
 from ygg.system import caller
@@ -26,12 +26,13 @@ class Root(click.Group):
         return list(MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _command(cmd_name) if cmd_name in MODULE_OF else None
+        is_known = cmd_name in MODULE_OF or cmd_name in yggdrasil_memory.VERBS
+        return yggdrasil_memory.extended(cmd_name, _command) if is_known else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in MODULE_OF and not ctx.resilient_parsing:
+        if not (self.get_command(ctx, args[0]) or ctx.resilient_parsing):
             import difflib
 
             close = difflib.get_close_matches(args[0], MODULE_OF, n=1)

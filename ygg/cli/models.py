@@ -247,6 +247,3 @@ def _save(settings: Settings, values: dict[str, str]) -> None:
     settings.set("embed_model", None)
     for key, value in values.items():
         settings.set(key, value)
-
-
-wizard, hw = options.alias("wizard", setup), options.alias("hw", recommend)

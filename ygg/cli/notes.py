@@ -18,7 +18,6 @@ _LISTED_PROBLEMS = 20
 @options.with_default(
     "--output-dir", metavar="DIR", default="vault/04-learnings", help="Where to write it."
 )
-@click.option("--limit", type=int, hidden=True, expose_value=False)
 @options.with_id
 def materialize(
     client: Client, id: str, project: str | None, output_dir: str, as_json: bool

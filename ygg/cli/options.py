@@ -81,10 +81,6 @@ def with_id(verb: Verb) -> Verb:
     return identified
 
 
-def alias(name: str, verb: click.Command, help: str = "") -> click.Command:
-    return click.Command(name, callback=verb.callback, params=verb.params, help=help or verb.help)
-
-
 def either(what: str, *given: str | None) -> str | None:
     """The one value that was given, of several ways to give it."""
     present = [value for value in given if value is not None]

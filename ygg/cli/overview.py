@@ -63,14 +63,3 @@ def embedding_progress(client: Client, label: str = "Embedding") -> AbstractCont
         return (done, done + missing) if missing else (0, None)
 
     return output.polled_progress(label, poll)
-
-
-@click.command()
-@options.flag("--dry-run", expose_value=False, help="Has no effect.")
-def migrate() -> None:
-    """Bring the database's schema up to date, as every other verb does too."""
-    with Client().in_process() as context:
-        context.store.check_upgraded()
-    output.say(
-        "The database is up to date. To take over yggdrasil-memory's store, use `ygg import`."
-    )

@@ -37,7 +37,6 @@ from ygg.system.terminal import one_line
 @click.option("--solves", metavar="ID", help="The follow-up or problem that it solves.")
 @click.option("--supersedes", metavar="ID", help="The memory that it replaces, which is archived.")
 @click.option("--contradicts", metavar="ID", help="A memory that it disagrees with.")
-@options.ignored_flag("--extract")
 @options.allow_secret_option
 def remember(
     client: Client,

@@ -30,7 +30,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("project", "project"),
         Verbs("off", "off on"),
         Verbs("repair", "repair"),
-        Verbs("overview", "stats health reindex migrate"),
+        Verbs("overview", "stats health reindex"),
     ],
     "Other machines": [
         Verbs("link", "link unlink", "Link two machines, so that they share one memory."),
@@ -50,7 +50,7 @@ TASKS: dict[str, list[Verbs]] = {
     "Set up": [
         Verbs("install", "install uninstall update redeploy", "Give your agents the memory."),
         Verbs("doctor", "doctor", "Check that everything works, and say how to fix what does not."),
-        Verbs("models", "setup recommend providers wizard hw", "Set up search by meaning."),
+        Verbs("models", "setup recommend providers", "Set up search by meaning."),
         Verbs("config", "config", "Show or change settings."),
         Verbs("about", "completion help version"),
     ],
@@ -61,7 +61,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("loadout", "loadout"),
         Verbs("agents", "mcp mcp-http hook"),
     ],
-    "Daemon": [Verbs("daemon", "status start stop restart logs token serve ensure")],
+    "Daemon": [Verbs("daemon", "status start stop restart logs token serve")],
 }
 
 _ALL = [verbs for group in TASKS.values() for verbs in group]

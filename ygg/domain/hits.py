@@ -26,7 +26,7 @@ def describe(hit: Mapping[str, Any]) -> str:
 
 
 def applies_lines(record: Mapping[str, Any]) -> list[str]:
-    """Where the memory applies. A record from an older daemon says nothing of that."""
+    """Where the memory applies."""
     marks = record.get("file_marks", {})
     files = [
         f"{path} ({marks[path]})" if path in marks else path for path in record.get("files", ())

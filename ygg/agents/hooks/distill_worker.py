@@ -36,7 +36,7 @@ def _distil(home: Home, request: dict[str, Any]) -> str:
     from ygg.models import headless
 
     outcome = seed.SeedReport()
-    host = request.get("host", "opencode")  # 0.1 named none, and needed one only for OpenCode.
+    host = request["host"]
     database = BY_KEY[host].dialect.database
     transcripts = discover.of_hook(request["path"], request["session"], host, database)
     choices = seed.Choices(source="stop-hook", project=request["YGG_PROJECT"])

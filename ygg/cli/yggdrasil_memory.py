@@ -1,0 +1,52 @@
+"""The verbs and flags that only users of yggdrasil-memory type. No help lists them."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+
+import click
+
+from ygg.cli import output
+
+_ALIASES = {"ensure": "start", "wizard": "setup", "hw": "recommend"}
+VERBS = (*_ALIASES, "migrate")
+
+_hidden = partial(click.Option, hidden=True)
+_ignored = partial(_hidden, expose_value=False)
+_OPTIONS = {
+    "remember": [_ignored(["--extract"], is_flag=True)],
+    "recall": [_ignored(["--rerank"], is_flag=True)],
+    "search": [_ignored(["--rerank"], is_flag=True)],
+    "bootstrap": [_ignored(["--scope"])],
+    "materialize": [_ignored(["--limit"], type=int)],
+    "serve": [
+        *(_hidden([f"--embed-{name}"]) for name in ("model", "url", "backend", "ttl", "api-key")),
+        _hidden(["--embed-api-key-file"], envvar="YGG_EMBED_API_KEY_FILE"),
+    ],
+}
+
+
+def extended(name: str, find: Callable[[str], click.Command]) -> click.Command:
+    """The verb of that name with its old flags. `find` gives ygg's own verbs."""
+    if name == "migrate":
+        return _migrate
+    command = copy.copy(find(_ALIASES.get(name, name)))
+    command.name, command.params = name, [*command.params, *_OPTIONS.get(name, ())]
+    if name == "config" and isinstance(command, click.Group):
+        short = copy.copy(command.commands["list"])
+        short.hidden = True
+        command.commands = {**command.commands, "ls": short}
+    return command
+
+
+@click.command("migrate")
+@click.option("--dry-run", is_flag=True, help="Leave the database as it is.")
+def _migrate(dry_run: bool) -> None:
+    """Bring the database's schema up to date, as every other verb does too."""
+    from ygg.client import Client
+
+    if not dry_run:
+        with Client().in_process() as context:
+            context.store.check_upgraded()
+    done = "Nothing was changed" if dry_run else "The database is up to date"
+    output.say(f"{done}. To take over yggdrasil-memory's store, use `ygg import`.")
