@@ -29,5 +29,4 @@ def install(app: web.Application) -> None:
         runtime.stopping.set()
         raise runtime.failure
 
-    if not runtime.is_throwaway:
-        app.middlewares.append(give_way)
+    app.middlewares.append(give_way)

@@ -39,8 +39,7 @@ def exit_if_replaced(runtime: Runtime) -> None:
     try:
         runtime.engine.store.files.check()
     except Replaced:
-        if not runtime.is_throwaway:
-            os._exit(0)
+        os._exit(0)
 
 
 def install(app: web.Application) -> None:
@@ -57,5 +56,4 @@ def install(app: web.Application) -> None:
             log.error("what only the old file held is lost: %s", error)
         loop.call_soon_threadsafe(loop.call_later, _LAST_REPLIES_S, _start_over, runtime, folder)
 
-    if not runtime.is_throwaway:
-        store.files.on_replaced = on_replaced
+    store.files.on_replaced = on_replaced
