@@ -23,6 +23,8 @@ def install(app: web.Application) -> None:
         if not is_ygg or request.path == "/shutdown" or not installed.has_changed():
             return await handler(request)
         await request.read()
+        if request.path == thin_client.COMMAND_PATH:  # Only the full client starts a successor.
+            return web.Response(status=thin_client.DECLINED)
         # Before the reply, so that the caller does not find this daemon again.
         atomic.remove(runtime.engine.context.home.address_file)
         runtime.failure = DaemonRetired("the daemon stopped: its install was removed or replaced")
