@@ -171,7 +171,7 @@ def test_a_daemon_whose_install_is_gone_is_replaced_at_the_next_call(new_machine
         shutil.copy(ygg.__file__, tmp_path / "newer.py").replace(installed / "__init__.py")
     assert machine.rest("GET", "/status")[0] == 200  # This caller could not start another.
 
-    machine.save("after")
+    machine.run("remember", "after")
     assert machine.process.wait(PATIENCE_S) == 1
     assert machine.client.post("/status", start=False)["pid"] != first
     assert machine.texts() == ["after", "before"]

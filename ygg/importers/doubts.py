@@ -3,7 +3,6 @@
 A reader gives a record one of these doubts. Each is also the reason that the report shows.
 """
 
-import os
 from functools import cache
 
 from ygg.importers import folders
@@ -23,11 +22,18 @@ def about(directory: str) -> str:
     return LOST_FOLDER if folders.is_lost(directory) else ""
 
 
+def is_a_guess(doubt: str, project: str) -> bool:
+    """Whether something points to this project, so that a memory already in it may be updated."""
+    return doubt != FILED_ELSEWHERE and project != folders.UNNAMED
+
+
 class Doubts:
     def __init__(self, db: Db, projects: Projects, *, has_left_a_space: bool) -> None:
         self._db, self._projects = db, projects
         has_local = any(map(projects.is_local, projects.flagged()))
-        self._keeps_apart = bool(projects.spaces or has_local or has_left_a_space)
+        self._keeps_apart = bool(
+            projects.spaces or projects.directory.fences or has_local or has_left_a_space
+        )
         self.weigh = cache(self._weigh)
 
     def _weigh(self, doubt: str, project: str, folder: str, origin: str) -> str:
@@ -42,10 +48,14 @@ class Doubts:
             place = folders.place_of(folder)
             is_taken = place and any(each.takes(place) for each in self._projects.spaces.values())
             return "" if is_taken else doubt
-        around = origin if os.path.isdir(origin) else os.path.dirname(origin)
-        there = Projects(self._db, folders.place_of(folder or around))
+        there = Projects(self._db, folders.place_of(folder or folders.around(origin)))
         if there.same(there.here, project):
             return ""
         theirs = there.named_spaces(there.here)
-        is_apart = there.is_local(there.here) or theirs not in ([], there.named_spaces(project))
+        is_fenced = there.is_in_doubt(there.here)
+        is_apart = (
+            is_fenced
+            or there.is_local(there.here)
+            or theirs not in ([], there.named_spaces(project))
+        )
         return doubt if is_apart else ""

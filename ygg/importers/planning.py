@@ -1,6 +1,7 @@
 """Comparing a batch with the store, to find the changes that importing it makes."""
 
 import os
+import shlex
 from collections.abc import Container, Sequence
 
 from ygg.domain.jsontype import Json
@@ -20,7 +21,7 @@ from ygg.domain.memory import (
 )
 from ygg.errors import Refusal
 from ygg.importers import folders, repositories
-from ygg.importers.doubts import Doubts
+from ygg.importers.doubts import Doubts, is_a_guess
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import LeftOut, SourceRelation, Tombstone
@@ -66,7 +67,7 @@ class ImportPlan:
         self._projects = projects
         self._by_rule: dict[str, Projects] = {}
         self.in_named_spaces: dict[str, Projects] = {}
-        """The projects that get new memories there, and so must be claimed, with what says so."""
+        """Projects that get memories in a named space, and so must be claimed for it."""
         self.checkouts: dict[tuple[str, str], Place] = {}
         """By project and space, a repository that new memories come from."""
 
@@ -95,20 +96,19 @@ class ImportPlan:
                 self._bury(step.key)
 
     def apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
-        """To the folder that a record names, or else to the one that its file lies in.
+        """Apply the spaces' rules to a record's folder, or else to the folder of its file.
 
-        That one speaks only for its own project: an export may lie anywhere.
+        The file's folder counts only for its own project, since an export may lie anywhere.
         """
         named = drafts if self._projects.spaces or self._projects.directory.outside else ()
         seen = dict.fromkeys(
             (each.fields["project"], each.folder, each.origin, each.checkout) for each in named
         )
         for project, folder, origin, checkout in seen:
-            around = origin if os.path.isdir(origin) else os.path.dirname(origin)
             place = (
                 checkout._replace(project=project, named_by=BY_CALLER)
                 if checkout
-                else folders.place_of(folder, project) or folders.place_of(around)
+                else folders.place_of(folder, project) or folders.place_of(folders.around(origin))
             )
             there = Projects(self._db, place)
             if place and (there.named_spaces(project) or there.is_in_doubt(project)):
@@ -170,7 +170,7 @@ class ImportPlan:
             return self._report.skip(reason=str(error), **draft.where)
         derived, key = key, placed(key, space)
         if marks and is_named(space_of(derived)) and space_of(derived) != space:
-            # A move leaves marks behind. The tombstone leads the next import to the new key.
+            # A move does not take `same_as` along. The tombstone leads imports to the new key.
             self.changes.append(change_format.tombstone(derived))
             key = moved(derived, space)
         self._claim(key, draft)
@@ -218,32 +218,33 @@ class ImportPlan:
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had(key, draft)):
             differences = {}
-        if draft.doubt and "project" in differences:  # What was known then outranks a guess.
+        if draft.doubt and (
+            "project" in differences or not is_a_guess(draft.doubt, draft.fields["project"])
+        ):
             if TEXT_FIELD in differences and space_of(key) != LOCAL:
                 reason = f"it has changed, but {draft.doubt}. Use `ygg edit` on its memory"
                 return self._report.skip(reason=reason, **draft.where)
+            # What was known at the last import outranks a guess.
             differences = {name: differences[name] for name in differences.keys() - _FILING}
         is_elsewhere = "project" in differences and self._is_elsewhere(key, differences["project"])
-        if draft.checkout and self._was_read_as(draft.checkout, before.fields.get("project", "")):
-            # The source says what it said before. Only ygg has learnt to tell repositories apart.
+        project = before.fields.get("project", GLOBAL)
+        if draft.checkout and self._projects.same(draft.checkout.project, project):
+            # The source still names the same project. Only ygg's name for that repository changed.
             differences.pop("project", None)
         if not differences:
             self._report.duplicates += 1
             return
-        project = before.fields.get("project", GLOBAL)
-        if is_elsewhere or (TEXT_FIELD in differences and self._has_left_shared(key, project)):
-            reason = "its project is now one of another space. Move it with `ygg edit --project`"
+        is_shared_text = TEXT_FIELD in differences and space_of(key) == SHARED
+        if is_elsewhere or (
+            is_shared_text and self._projects_for(project).has_left_shared(project)
+        ):
+            cure = f"ygg edit {key} --project {shlex.quote(differences.get('project', project))}"
+            reason = f"its project is now one of another space. In that one's folder, run `{cure}`"
             self._report.skip(reason=reason, **draft.where)
             return
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
-
-    def _was_read_as(self, checkout: Place, project: str) -> bool:
-        return self._projects.same(checkout.project, project)
-
-    def _has_left_shared(self, key: str, project: str) -> bool:
-        return space_of(key) == SHARED and self._projects_for(project).has_left_shared(project)
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
         own = list(filter(is_named, [space_of(key)]))

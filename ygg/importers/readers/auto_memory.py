@@ -96,7 +96,7 @@ def _owners(folder: Path) -> dict[str, str]:
     if not re.match(r"-|[A-Za-z]--", owner.name):
         return {}
     started = list(filter(None, map(_started_in, sorted(owner.glob("*.jsonl")))))
-    # A session that began elsewhere, as in a worktree, is no sign of a second project.
+    # A session that began elsewhere, such as in a worktree, does not count as another project.
     own = [each for each in started if claude_folders.slug_of(each) == owner.name]
     if known := [*own, *folders.matching_slug(owner.name)] or started[:1]:
         return _by_project(known)
@@ -108,7 +108,11 @@ def _by_project(directories: Iterable[str]) -> dict[str, str]:
 
 
 class _Conversations:
-    """The transcripts under a folder. They are read only once a note's writer is asked for."""
+    """The transcripts under a folder. They are read only once a note's writer is asked for.
+
+    Not through `transcripts`, which skips a file that it does not recognise: a writer who is
+    missed could send a note to the wrong space.
+    """
 
     def __init__(self, home: Path) -> None:
         self._home = home

@@ -15,14 +15,16 @@ from urllib.parse import unquote
 
 from ygg.domain import notices
 from ygg.domain.tool_calls import CHANGING_FOLDER, FOLDER_ARGUMENTS, PATCH_HEADINGS
+from ygg.importers.folders import around
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript, Turn
 from ygg.system import projects
 from ygg.system.home import Home
 from ygg.system.projects import BY_ORIGIN, Place
+from ygg.system.remotes import plain_remote
 
-# Each costs a look at the disk: together about a second.
+# Checking this many paths on the disk takes about a second.
 MOST_PATHS = 100_000
 # Each may start git, and is held against every space's rules.
 MOST_PLACES = 500
@@ -109,7 +111,7 @@ class Trail:
             elif _COMMAND_ARGUMENT.fullmatch(name):
                 # In some hosts a `cd` lasts into the next command.
                 self._read_text(text, [here, self._entered], is_command=True)
-                self._cloned |= dict.fromkeys(map(projects.plain_remote, _CLONE.findall(text)))
+                self._cloned |= dict.fromkeys(map(plain_remote, _CLONE.findall(text)))
             else:
                 self._read_text(text, [here], is_command=False)
 
@@ -142,7 +144,7 @@ class Trail:
 
     def _note(self, word: str, folders: list[str], *, is_surely_path: bool = False) -> bool:
         """Whether it names something that exists."""
-        # Most words of a script are names that no folder has, and this spares each a look.
+        # Most words of a script name no file. One cached listing saves a `stat` for each.
         is_name = not is_surely_path and _PLAIN_NAME.fullmatch(word)
         if is_name and not any(word.casefold() in self._names_in(each) for each in folders):
             return False
@@ -163,7 +165,7 @@ class Trail:
             self._seen[path] = os.path.exists(path)
             if self._seen[path]:
                 for each in (path, os.path.realpath(path)):
-                    self._add(each if os.path.isdir(each) else os.path.dirname(each))
+                    self._add(around(each))
             elif "*" in (folder := os.path.dirname(path)):
                 first, *rest = re.split(r"(?<=\*)([^\\/]*)", folder, maxsplit=1)
                 for match in glob.iglob(first + rest[0] + os.sep):

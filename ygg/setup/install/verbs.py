@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ygg.agents.hosts import PROMPT, START, STOP
 from ygg.errors import Refusal, YggError
-from ygg.models import catalog, files, headless, readiness
+from ygg.models import catalog, files, headless
 from ygg.setup.install import older, registration, service, source
 from ygg.setup.install.entries import Want
 from ygg.setup.install.hosts import Host, all_hosts
@@ -101,7 +101,7 @@ class Setup:
             return plan
         settings = Settings(self.home, {"distill_with": distiller or ""})
         try:
-            plan.notes.append(f"Distilling: {readiness.check(settings)}.")
+            plan.notes.append(f"Distilling: {headless.check_ready(settings)}.")
         except YggError as error:
             other = "" if headless.is_chosen(settings) else f". {_USE_HOSTS}"
             plan.problems.append(f"the hook learns nothing until a model is ready: {error}{other}")
@@ -172,7 +172,7 @@ def is_open_to_others(home: Home) -> bool:
 
 def _can_take(host: Host, wish: Wish) -> bool:
     if wish.stop_hook is Want.ADD:
-        return bool(host.script or (host.hooks and STOP in host.hooks.form.events))
+        return bool(host.script or (host.hooks and host.hooks.form.triggers(STOP)))
     return wish.hooks is not Want.ADD or bool(host.hooks or host.script or host.instructions)
 
 
