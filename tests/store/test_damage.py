@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import spaces
 from tests.support.stores import exchange, files_holding, spoil
-from ygg.importers import backup
+from ygg.operations import backup_format
 from ygg.store.database import Damaged
 from ygg_sync import change, digest
 
@@ -26,12 +26,13 @@ def space(request, local):
     return made
 
 
-def test_a_false_text_is_restored_and_never_reaches_a_peer(local, new_local, space):
-    local.save(TEXT)
-    lines, other = spaces.lines_of(local, space), new_local("desktop")
+def test_a_false_text_never_reaches_a_peer_and_the_true_one_does(local, new_local, space):
+    key, other = local.save(TEXT), new_local("desktop")
     spoil(local, *FALSE_TEXT)
     spaces.sync(local, other, space)
-    assert spaces.lines_of(local, space) == spaces.lines_of(other, space) == lines
+    assert spaces.lines_of(local, space) == spaces.lines_of(other, space)
+    assert FALSE_TEXT[1].encode() not in b"".join(spaces.lines_of(other, space))
+    assert local.get(id=key)["content"] == other.get(id=key)["content"] == TEXT
 
 
 def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space):
@@ -41,7 +42,7 @@ def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space
     spoil(local, *FALSE_NODE)
     out = io.BytesIO()
     with local.store.read() as db:
-        assert backup.export(db, out).damaged
+        assert backup_format.export(db, out).damaged
     assert b"lapdog" not in out.getvalue()
     local.engine.upkeep()
     assert key in [each["key"] for each in local.summary()["lost"]]

@@ -31,7 +31,7 @@ def backup(client: Dispatcher, to: PathLike | None = None, *, keep: int | None =
 
 def backups(client: Dispatcher) -> list[str]:
     """The paths of this home's dated backups, newest first."""
-    from ygg.importers import kept_backups
+    from ygg.operations import kept_backups
 
     return [str(each.path) for each in kept_backups.kept(client.home, client.settings)]
 
@@ -46,9 +46,9 @@ def restore(
     passphrase: str = "",
 ) -> Restoration:
     """As `ygg restore`, but it never asks. Check `failed` and `faults`."""
-    from ygg.operations.restore.choosing import Wish, prepare
+    from ygg.operations.restore.restore import Selection, prepare
 
-    given, wish = None if source is None else os.fspath(source), Wish(ids, project, all)
+    given, wish = None if source is None else os.fspath(source), Selection(ids, project, all)
     with client.in_process() as context:
         prepared = prepare(context, given, wish, passphrase=passphrase)
         if dry_run or wish.is_listing:

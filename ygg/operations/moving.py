@@ -6,21 +6,18 @@ from ygg.domain import fences, guard, shapes
 from ygg.domain.handover import Handover
 from ygg.domain.memory import Memory, fold
 from ygg.operations.audience import Audience
-from ygg.store import changes, memories, relations, spaces
+from ygg.store import changes, memories, queries, spaces
 from ygg.store.context import Context
 from ygg.store.memories import Filter
 from ygg.store.projects import Projects
 from ygg.store.sql import Db
-from ygg.store.transaction import Transaction
+from ygg.store.transaction import MEMORIES_PER_WRITE, Transaction
 from ygg.store.writes import fencing, handing_over
 from ygg.store.writes.claiming import note_traces, set_record
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import may_relate
 from ygg_sync.change import tombstone
 from ygg_sync.spaces import LOCAL, SHARED, key_in, space_of
-
-# Short transactions let other writers in between.
-_BATCH_MEMORIES = 500
 
 
 def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
@@ -31,7 +28,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         moving = set(memories.keys(db, _to_move(projects, name, target)))
         local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
         staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
-        edges, _ = relations.touching(db, moving)
+        edges, _ = queries.edges_touching(db, moving)
         audience = Audience(context, db)
         handed = [space for *_, space in _handovers(db, audience, projects, name, target)]
     there = key_in(target, "ygg_", "0" * 32)
@@ -81,7 +78,7 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
         where = _to_move(projects, name, target)
         for each in {target, *projects.named_spaces(name)}:
             fencing.consent(context, transaction, each, [fences.claim_of(name)])
-        batch = _with_related(db, memories.by_age(db, where, _BATCH_MEMORIES), where)
+        batch = _with_related(db, memories.by_age(db, where, MEMORIES_PER_WRITE), where)
         move(context, transaction, batch, target, name)
         left = memories.count(db, where)
         # New saves go to the target at once, unless that would strand local memories half-way.
@@ -127,7 +124,7 @@ def _with_related(db: Db, batch: list[Memory], where: Filter) -> list[Memory]:
     """An edge between a local and a shared memory survives only if both move at once."""
     found = {memory.key: memory for memory in batch}
     while batch:
-        edges, ends = relations.touching(db, [memory.key for memory in batch])
+        edges, ends = queries.edges_touching(db, [memory.key for memory in batch])
         pairs = [(ends[edge.from_key], ends[edge.to_key]) for edge in edges]
         batch = [
             end

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
 from ygg.store import long_histories, state
@@ -49,6 +50,9 @@ class Context:
     def find(self, db: Db, reference: str) -> Memory:
         """The memory that the caller means by an id."""
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
+
+    def owns(self, saved: Memory | Handover) -> bool:
+        return (saved.user_id, saved.namespace) == (self.user_id, self.namespace)
 
     def facts(self, topic: str) -> dict[str, Any]:
         """A topic of the `state` table, read outside any transaction."""

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
+from sqlalchemy import bindparam, delete, exists, select
 
-from ygg.store.sql import KEPT, Db, Prepared, listed
+from ygg.store.sql import KEPT, Db, Prepared, elements, inserter, listed
+from ygg.store.tables import state
 
 _VERSION = ("directory", "version")
-_GET = Prepared("SELECT value FROM state WHERE topic = ? AND name = ?")
-_ALL = Prepared("SELECT name, value FROM state WHERE topic = ?")
-_IN_USE = Prepared(
-    "SELECT t.value FROM json_each(?) t WHERE EXISTS (SELECT * FROM state WHERE topic = t.value)"
-)
-_DROP = Prepared("DELETE FROM state WHERE topic = ? AND name = ?")
-_PUT = Prepared("INSERT OR REPLACE INTO state (topic, name, value) VALUES (?, ?, ?)")
+_in_topic, _is_named = state.c.topic == bindparam("topic"), state.c.name == bindparam("name")
+_GET = Prepared(select(state.c.value).where(_in_topic, _is_named))
+_ALL = Prepared(select(state.c.name, state.c.value).where(_in_topic))
+_topic = elements().c.value
+_IN_USE = Prepared(select(_topic).where(exists().where(state.c.topic == _topic)))
+_DROP = Prepared(delete(state).where(_in_topic, _is_named))
+_PUT = inserter(state, replace=True)
 
 
 def get(db: Db, topic: str, name: str) -> Any:
@@ -28,7 +30,7 @@ def all_of(db: Db, topic: str) -> dict[str, Any]:
 
 
 def topics_in_use(db: Db, among: Iterable[str]) -> set[str]:
-    return {topic for (topic,) in _IN_USE.rows(db, listed(among))}
+    return set(_IN_USE.column(db, listed(among)))
 
 
 def put(db: Db, topic: str, name: str, value: object) -> None:

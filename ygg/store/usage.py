@@ -4,16 +4,22 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ygg.store.sql import EACH, Db, Prepared, listed
+from sqlalchemy import select
 
-_READ = Prepared(f"SELECT key, uses, last_used_at FROM usage WHERE key IN {EACH}")
-_EXISTING = Prepared(f"SELECT key FROM memories WHERE key IN {EACH}")
-_WRITE = Prepared("INSERT OR REPLACE INTO usage (key, uses, last_used_at) VALUES (?, ?, ?)")
+from ygg.store.sql import Db, Prepared, each, inserter, listed
+from ygg.store.tables import memories, usage
+
+_READ = Prepared(select(usage).where(usage.c.key.in_(each())))
+_EXISTING = Prepared(select(memories.c.key).where(memories.c.key.in_(each())))
+_WRITE = inserter(usage, replace=True)
 
 
 class Use(NamedTuple):
     times: int = 0
     last_at: float | None = None
+
+
+_NEVER = Use()
 
 
 class UseCounts:
@@ -30,7 +36,7 @@ class UseCounts:
     def count(self, keys: Iterable[str], now: float) -> None:
         with self._lock:
             for key in keys:
-                self._unsaved[key] = Use(self._unsaved.get(key, Use()).times + 1, now)
+                self._unsaved[key] = Use(self._unsaved.get(key, _NEVER).times + 1, now)
 
     def of(self, db: Db, keys: list[str]) -> dict[str, Use]:
         return _added(db, keys, self._unsaved)
@@ -38,7 +44,7 @@ class UseCounts:
     def save(self, db: Db) -> None:
         with self._lock:
             unsaved, self._unsaved = self._unsaved, {}
-        keys = [key for (key,) in _EXISTING.rows(db, listed(unsaved))]
+        keys = _EXISTING.column(db, listed(unsaved))
         _WRITE.run_each(db, [(key, *use) for key, use in _added(db, keys, unsaved).items()])
 
 
@@ -46,8 +52,8 @@ def _added(db: Db, keys: list[str], unsaved: dict[str, Use]) -> dict[str, Use]:
     saved = {key: Use(times, last_at) for key, times, last_at in _READ.rows(db, listed(keys))}
     uses = {}
     for key in keys:
-        old, new = saved.get(key, Use()), unsaved.get(key, Use())
-        uses[key] = Use(old.times + new.times, new.last_at or old.last_at)
+        old, new = saved.get(key, _NEVER), unsaved.get(key, _NEVER)
+        uses[key] = Use(old.times + new.times, new.last_at) if new.times else old
     return uses
 
 

@@ -118,7 +118,7 @@ def test_two_moves_fail_the_doctor_and_its_advice_leaves_one_copy(house, chosen)
     ],
 )
 def test_an_agents_tools_work_throughout_a_move(house, monkeypatch, source, target):
-    monkeypatch.setattr(moving, "_BATCH_MEMORIES", 2)
+    monkeypatch.setattr(moving, "MEMORIES_PER_WRITE", 2)
     laptop = house.new("laptop")
     for name in ("work", "team"):
         laptop.client.new_space(name)

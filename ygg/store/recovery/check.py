@@ -7,8 +7,8 @@ from sqlalchemy.exc import DatabaseError
 
 from ygg.domain.memory import text_hash
 from ygg.store import changes, digests
-from ygg.store.damage import key_of, named
-from ygg.store.sql import Db
+from ygg.store.recovery.damage import key_of, named
+from ygg.store.sql import Db, Prepared
 from ygg.store.tables import memories, state
 from ygg_sync import digest
 from ygg_sync.spaces import SHARED
@@ -16,7 +16,7 @@ from ygg_sync.spaces import SHARED
 _MAX_FINDINGS = 5
 
 
-def damage(db: Db) -> list[str]:
+def damaged_pages(db: Db) -> list[str]:
     """SQLite's findings, which name pages and rows but no text. Empty for a sound file."""
     # Recent SQLite checks the search index against the layout that this connection last saw, and
     # takes another connection's write for damage. A search makes it look again.
@@ -26,7 +26,7 @@ def damage(db: Db) -> list[str]:
     if findings != ["ok"]:
         return list(findings)
     # SQLite does not look inside values.
-    unreadable = db.scalar(select(func.count()).where(func.json_valid(state.c.value) == 0))
+    unreadable = Prepared(select(func.count()).where(func.json_valid(state.c.value) == 0)).value(db)
     return [f"{unreadable} of this machine's own records cannot be read"] if unreadable else []
 
 
@@ -38,7 +38,7 @@ def false_rows(db: Db) -> list[str]:
     shown = select(memories.c.key, memories.c.text_hash, cast(memories.c.content, LargeBinary))
     findings += [
         f"the text shown for {key} is not the one that was saved"
-        for key, hashed, content in db.execute(shown)
+        for key, hashed, content in Prepared(shown).run(db)
         if text_hash((content or b"").decode(errors="replace")) != hashed
     ]
     for space in (SHARED, *changes.named_spaces(db)):
