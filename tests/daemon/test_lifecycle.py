@@ -16,7 +16,7 @@ from tests.support import platforms
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg import YggError
 from ygg.client import lifecycle
-from ygg.system import loopback
+from ygg.system import thin_client
 
 ON_DEMAND = {"YGG_AUTOSTART": "on"}
 
@@ -105,9 +105,8 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
         machine.run("serve", "--db", real, "--reset", code=2)
     for flags, expected in (([], 1), ([], 2), (["--reset"], 1)):
         command = [*YGG, "serve", "--db", tmp_path / "scratch.db", "--token", "t", *flags]
-        with subprocess.Popen(
-            command, env=machine.env, stderr=subprocess.PIPE, text=True
-        ) as server:
+        env = machine.env | {"YGG_VAULT": str(tmp_path / "vault")}
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
             try:
                 env = {
                     "YGG_ENGINE_URL": server.stderr.readline().split()[-1],
@@ -115,10 +114,10 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
                 }
                 machine.run("remember", f"scratch {expected}", env=env)
                 assert machine.run("health", env=env).json["memory_count"] == expected
-                assert "never linked" in machine.run("link", env=env, code=2).err
             finally:
                 server.terminate()
     assert machine.texts() == ["real"]
+    assert not (tmp_path / "vault").exists()
 
 
 @pytest.mark.needs("linux")
@@ -145,7 +144,7 @@ def test_a_daemon_in_a_container_is_not_taken_for_a_process_outside(new_machine)
 
 @pytest.mark.needs("signals")
 def test_without_proc_only_a_daemon_of_this_system_is_killed(machine, monkeypatch):
-    monkeypatch.setattr(loopback, "HANDSHAKE_S", 0.05)
+    monkeypatch.setattr(thin_client, "HANDSHAKE_S", 0.05)
     monkeypatch.setattr(lifecycle, "sys", SimpleNamespace(platform="darwin"))
     machine.freeze()
     with monkeypatch.context() as elsewhere:
@@ -172,7 +171,7 @@ def test_a_daemon_whose_install_is_gone_is_replaced_at_the_next_call(new_machine
         shutil.copy(ygg.__file__, tmp_path / "newer.py").replace(installed / "__init__.py")
     assert machine.rest("GET", "/status")[0] == 200  # This caller could not start another.
 
-    machine.save("after")
+    machine.run("remember", "after")
     assert machine.process.wait(PATIENCE_S) == 1
     assert machine.client.post("/status", start=False)["pid"] != first
     assert machine.texts() == ["after", "before"]

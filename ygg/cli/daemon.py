@@ -36,9 +36,6 @@ def start(as_json: bool) -> None:
     _report_status(as_json)
 
 
-ensure = options.alias("ensure", start, "The same as start.")
-
-
 @options.command()
 def stop(as_json: bool) -> None:
     """Stop the daemon."""
@@ -76,29 +73,23 @@ def token(as_json: bool) -> None:
 @click.option(
     "--db",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Serve this throwaway database instead.",
+    help="Serve the throwaway home FILE.ygg-scratch instead.",
 )
-@options.flag("--reset", help="Empty the throwaway database first.")
+@options.flag("--reset", help="Empty the throwaway home first.")
 @click.option("--token", "given_token", help="Accept this bearer token.")
 @click.option("--token-file", envvar="YGG_TOKEN_FILE", help="Accept the bearer token in this file.")
-@click.option("--embed-model", hidden=True)
-@click.option("--embed-url", hidden=True)
-@click.option("--embed-backend", hidden=True)
-@click.option("--embed-ttl", hidden=True)
-@click.option("--embed-api-key", hidden=True)
-@click.option("--embed-api-key-file", envvar="YGG_EMBED_API_KEY_FILE", hidden=True)
 def serve(
     host: str,
     db: Path | None,
     reset: bool,
     given_token: str | None,
     token_file: str | None,
-    embed_api_key_file: str | None,
+    embed_api_key_file: str | None = None,
     **overrides: Any,
 ) -> None:
     """Run the daemon in the foreground.
 
-    A throwaway database is for tests of programs that use the API. It is never linked or synced.
+    A throwaway home is for tests of programs that use the API. It has its own settings and links.
     """
     from ygg.daemon import boot
 
@@ -110,16 +101,12 @@ def serve(
         given_token = textfiles.read_text(token_file).strip()
     if embed_api_key_file:
         overrides["embed_api_key"] = textfiles.read_text(embed_api_key_file).strip()
-    inherited = os.environ.get("YGG_MEMORY_TOKEN") or os.environ.get("YGG_ENGINE_TOKEN")
-    throwaway = db.expanduser().resolve() if db else None
-    boot.serve(
-        Home(),
-        overrides,
-        host=host,
-        token=given_token or inherited or "",
-        throwaway=throwaway,
-        reset=reset,
-    )
+    token = given_token or os.environ.get("YGG_MEMORY_TOKEN") or os.environ.get("YGG_ENGINE_TOKEN")
+    home = Home()
+    if db:
+        token = token or home.ensure_token()
+        home = boot.scratch_home(db.expanduser().resolve(), reset=reset)
+    boot.serve(home, overrides, host=host, token=token or "")
 
 
 def _report_status(as_json: bool) -> None:
@@ -133,7 +120,7 @@ def _report_status(as_json: bool) -> None:
         output.note(str(error))
     try:
         standing = Client().post("/sync/standing", timeout_s=_STATUS_TIMEOUT_S, start=False)
-    except YggError:  # The daemon is an older one, or has no link.
+    except YggError:  # The daemon has no link.
         standing = {"peers": [], "notices": []}
     state |= standing
     memories = output.memories(state["memories"])
@@ -154,12 +141,11 @@ def _report_status(as_json: bool) -> None:
         output.note(f"The daemon is version {state['version']}; `ygg restart` runs {__version__}.")
     if state["erasure_pending"]:
         output.note("Deleted text is still being wiped from the disk.")
-    # An older daemon reports none of these.
-    for problem in state.get("erasure_problems", ()):
+    for problem in state["erasure_problems"]:
         output.note(f"Still owed, and tried again until it works: {problem}")
-    for lost in state.get("lost", ()):
+    for lost in state["lost"]:
         output.note(
             f"A change of {lost['key'] or 'a memory'} was lost to damage. See `ygg repair`."
         )
-    for path in state.get("damaged_files", ()):
+    for path in state["damaged_files"]:
         output.note(f"{path} was set aside, until the next delete. See `ygg repair`.")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.system import api_keys, textfiles
+from ygg.system import api_keys, caller, textfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 
@@ -123,7 +123,7 @@ class Settings:
     def __init__(self, home: Home, overrides: Mapping[str, str] | None = None) -> None:
         self._home = home
         self._overrides = dict(overrides or {})
-        self._environment = dict(os.environ)
+        self._environment = dict(caller.environ())
         self._cached: tuple[object, dict[str, object]] = (None, {})
 
     def __getitem__(self, key: str) -> str:
