@@ -105,8 +105,9 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
         machine.run("serve", "--db", real, "--reset", code=2)
     for flags, expected in (([], 1), ([], 2), (["--reset"], 1)):
         command = [*YGG, "serve", "--db", tmp_path / "scratch.db", "--token", "t", *flags]
-        env = machine.env | {"YGG_VAULT": str(tmp_path / "vault")}
-        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(
+            command, env=machine.env, stderr=subprocess.PIPE, text=True
+        ) as server:
             try:
                 env = {
                     "YGG_ENGINE_URL": server.stderr.readline().split()[-1],
@@ -114,10 +115,10 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
                 }
                 machine.run("remember", f"scratch {expected}", env=env)
                 assert machine.run("health", env=env).json["memory_count"] == expected
+                assert "never linked" in machine.run("link", env=env, code=2).err
             finally:
                 server.terminate()
     assert machine.texts() == ["real"]
-    assert not (tmp_path / "vault").exists()
 
 
 @pytest.mark.needs("linux")

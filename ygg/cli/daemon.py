@@ -73,9 +73,9 @@ def token(as_json: bool) -> None:
 @click.option(
     "--db",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Serve the throwaway home FILE.ygg-scratch instead.",
+    help="Serve this throwaway database instead.",
 )
-@options.flag("--reset", help="Empty the throwaway home first.")
+@options.flag("--reset", help="Empty the throwaway database first.")
 @click.option("--token", "given_token", help="Accept this bearer token.")
 @click.option("--token-file", envvar="YGG_TOKEN_FILE", help="Accept the bearer token in this file.")
 def serve(
@@ -89,7 +89,7 @@ def serve(
 ) -> None:
     """Run the daemon in the foreground.
 
-    A throwaway home is for tests of programs that use the API. It has its own settings and links.
+    A throwaway database is for tests of programs that use the API. It is never linked or synced.
     """
     from ygg.daemon import boot
 
@@ -101,12 +101,16 @@ def serve(
         given_token = textfiles.read_text(token_file).strip()
     if embed_api_key_file:
         overrides["embed_api_key"] = textfiles.read_text(embed_api_key_file).strip()
-    token = given_token or os.environ.get("YGG_MEMORY_TOKEN") or os.environ.get("YGG_ENGINE_TOKEN")
-    home = Home()
-    if db:
-        token = token or home.ensure_token()
-        home = boot.scratch_home(db.expanduser().resolve(), reset=reset)
-    boot.serve(home, overrides, host=host, token=token or "")
+    inherited = os.environ.get("YGG_MEMORY_TOKEN") or os.environ.get("YGG_ENGINE_TOKEN")
+    throwaway = db.expanduser().resolve() if db else None
+    boot.serve(
+        Home(),
+        overrides,
+        host=host,
+        token=given_token or inherited or "",
+        throwaway=throwaway,
+        reset=reset,
+    )
 
 
 def _report_status(as_json: bool) -> None:

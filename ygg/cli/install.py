@@ -83,6 +83,7 @@ def _one_part(verb: str, help: str) -> click.Command:
     @options.command(verb, help=help)
     @_host_option
     @_dry_run_option
+    @options.ignored_flag("-y", "--yes")
     def command(keys: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
         setup = Setup(Home(), keys)
         _run(setup.one_part(verb), dry_run, as_json, afterwards=lambda: setup.note_choice(verb))
@@ -105,6 +106,7 @@ unstophooks = _one_part("unstophooks", "Remove the hook that distils conversatio
     help="Also set distill_with. host: each conversation's own agent, on your quota.",
 )
 @_dry_run_option
+@options.ignored_flag("-y", "--yes")
 def stophooks(keys: tuple[str, ...], distiller: str | None, dry_run: bool, as_json: bool) -> None:
     """Add the hook that distils a conversation when a turn ends.
 

@@ -168,6 +168,7 @@ def share(client: Client, name: str, machine: str, yes: bool, as_json: bool) -> 
 @options.client_command()
 @click.argument("name")
 @_machine
+@options.ignored_flag("--yes", "-y")
 def unshare(client: Client, name: str, machine: str, as_json: bool) -> None:
     """Take a machine out of a space, for every member. It keeps what it has."""
     peer = client.unshare_space(name, machine)

@@ -31,4 +31,5 @@ def install(app: web.Application) -> None:
         runtime.stopping.set()
         raise runtime.failure
 
-    app.middlewares.append(give_way)
+    if not runtime.is_throwaway:
+        app.middlewares.append(give_way)

@@ -47,9 +47,10 @@ _WRITE_THREADS = 3
 
 
 class Runtime:
-    def __init__(self, engine: Engine, url: str) -> None:
+    def __init__(self, engine: Engine, url: str, *, is_throwaway: bool) -> None:
         self.engine = engine
         self.url = url
+        self.is_throwaway = is_throwaway
         self.stopping = asyncio.Event()
         self.failure: YggError | None = None
         """Why it is stopping unasked. It then exits 1, so that a login service starts it again."""
@@ -58,7 +59,7 @@ class Runtime:
         self.call_watchers: list[Callable[[str, Mapping[str, Any]], None]] = []
         """Called on the event loop with each operation's name and arguments."""
         self.link: Link | None = None
-        self._no_link = "the link has not started"
+        self._no_link = "a throwaway database is never linked"
         self._loop = asyncio.get_running_loop()
         self._readers = ThreadPoolExecutor(_READ_THREADS, "read")
         self._writers = ThreadPoolExecutor(_WRITE_THREADS, "write")
@@ -130,7 +131,8 @@ class Runtime:
         self.engine.store.on_logged = partial(
             self._loop.call_soon_threadsafe, self._checkpoint_due.set
         )
-        await self._start_link()
+        if not self.is_throwaway:
+            await self._start_link()
         self._upkeep_due.set()  # A crash may have left an erasure owed.
         tasks = [asyncio.create_task(job()) for job in (self._keep_up, self._keep_file_whole)]
         yield

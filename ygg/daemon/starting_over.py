@@ -39,7 +39,8 @@ def exit_if_replaced(runtime: Runtime) -> None:
     try:
         runtime.engine.store.files.check()
     except Replaced:
-        os._exit(0)
+        if not runtime.is_throwaway:
+            os._exit(0)
 
 
 def install(app: web.Application) -> None:
@@ -56,4 +57,5 @@ def install(app: web.Application) -> None:
             log.error("what only the old file held is lost: %s", error)
         loop.call_soon_threadsafe(loop.call_later, _LAST_REPLIES_S, _start_over, runtime, folder)
 
-    store.files.on_replaced = on_replaced
+    if not runtime.is_throwaway:
+        store.files.on_replaced = on_replaced

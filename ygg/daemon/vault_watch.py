@@ -153,4 +153,5 @@ async def _lifetime(app: web.Application) -> AsyncIterator[None]:
 
 
 def install(app: web.Application) -> None:
-    app.cleanup_ctx.append(_lifetime)
+    if not app[RUNTIME].is_throwaway:
+        app.cleanup_ctx.append(_lifetime)

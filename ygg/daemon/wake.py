@@ -43,4 +43,5 @@ async def _watch(app: web.Application) -> AsyncIterator[None]:
 
 
 def install(app: web.Application) -> None:
-    app.cleanup_ctx.append(_watch)
+    if not app[RUNTIME].is_throwaway:
+        app.cleanup_ctx.append(_watch)

@@ -1,8 +1,9 @@
 """The operations on repositories, for the daemon's clients."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from ygg.domain.jsontype import Json
+from ygg.errors import Refusal
 from ygg.git_sync.caches import GitHome
 from ygg.git_sync.records import Records
 from ygg.git_sync.status import state_of
@@ -39,6 +40,7 @@ def sync_repositories(
     from ygg.git_sync import visit
     from ygg_sync.git.sync import Options
 
+    _refuse_throwaway(context)
     if not dry_run:
         sync_identity(context)
     request = visit.Request(
@@ -56,15 +58,19 @@ def sync_repositories(
 def forget_repository(context: Context, location: str) -> Json:
     from ygg.git_sync import visit
 
+    _refuse_throwaway(context)
     return visit.forget(context.home, context.settings, location)
 
 
 def pausing_git(context: Context) -> AbstractContextManager[None]:
     """A repair that ran while a space is erased would rebuild its repository from what is left."""
-    return GitHome(context.home).turn()
+    is_throwaway = context.store.path != context.home.database
+    return nullcontext() if is_throwaway else GitHome(context.home).turn()
 
 
 def forget_repositories_of(context: Context, space: str) -> None:
+    if context.store.path != context.home.database:
+        return
     with pausing_git(context):
         records = Records(context.home, context.settings)
         gone = [each for each in records.all if each.space == space]
@@ -76,6 +82,11 @@ def forget_repositories_of(context: Context, space: str) -> None:
             with context.store.write() as transaction:
                 rejects.forget(transaction.db, [str(each.location) for each in gone])
             records.forget(gone)
+
+
+def _refuse_throwaway(context: Context) -> None:
+    if context.store.path != context.home.database:
+        raise Refusal("a throwaway database is never synced")
 
 
 def store_position(context: Context, space: str = SHARED) -> tuple[int, int, str]:
