@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ygg_sync.spaces import LOCAL, SHARED, is_roster, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, is_roster, space_of
 
 ID_BYTES = 16
 # 256 KiB of control characters take six times as much in JSON.

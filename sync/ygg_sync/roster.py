@@ -22,7 +22,7 @@ import msgspec
 from ygg_sync import change, digest, merge
 from ygg_sync.change import Change
 from ygg_sync.replica import Replica, held_in
-from ygg_sync.spaces import ROSTER_PREFIX, key_in
+from ygg_sync.space_keys import ROSTER_PREFIX, key_in
 
 _FINGERPRINT = "[0-9a-f]{64}"
 _FIELD = re.compile(f"([a-z]+):({_FINGERPRINT})(?::({_FINGERPRINT}))?")

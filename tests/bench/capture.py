@@ -28,7 +28,7 @@ from tests.support.samples import FIXTURES
 from tests.support.stores import Local
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.respond import respond
-from ygg.domain.lasting import lasting_sentence
+from ygg.domain.rule_detection import lasting_sentence
 from ygg.system.thin_client import Invocation
 
 UNRELATED = 500

@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.bench.harness import resident_mib
 from tests.bench.upstream_driver import UpstreamNode, _metadata, corpus
 from ygg import Client
-from ygg_sync.spaces import SHARED, key_in
+from ygg_sync.space_keys import SHARED, key_in
 
 _LOAD_BATCH = 2000
 

@@ -13,8 +13,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from ygg.operations import recall
 from ygg.operations.engine import Engine
+from ygg.operations.memories import recall
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync.change import write

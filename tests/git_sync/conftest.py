@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.promises.machines import Loop, Machine
-from ygg.system import projects
+from ygg.system.places import projects
 
 
 @pytest.fixture

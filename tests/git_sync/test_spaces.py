@@ -21,12 +21,12 @@ from tests.support.repositories import (
 )
 from tests.support.spaces import lines_of, move
 from ygg import Client
-from ygg.cli.sync_report import standing
+from ygg.cli.syncing.sync_report import standing
 from ygg.git_sync.reading import changes_in
 from ygg_sync.change import id_of, parse
 from ygg_sync.digest import bucket_of, fingerprint_of
 from ygg_sync.git.layout import MARKER, Layout
-from ygg_sync.spaces import is_bookkeeping
+from ygg_sync.space_keys import is_bookkeeping
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from tests.support.samples import write, write_rows
 from tests.support.spaces import ACME, clone, lines_of
 from tests.support.transcripts import claude_row, claude_tool, memories
 from ygg.importers import doubts
-from ygg.system import claude_folders
-from ygg.system.claude_folders import slug_of
+from ygg.system.places import claude_folders
+from ygg.system.places.claude_folders import slug_of
 
 
 @pytest.fixture(autouse=True)

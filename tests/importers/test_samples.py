@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.samples import FIXTURES, copied, snapshot
-from ygg.cli.transfer import FORMATS
+from ygg.cli.data.transfer import FORMATS
 from ygg.importers.formats import READERS
 
 CASES = sorted(path.parent.name for path in FIXTURES.glob("imports/*/expected.json"))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.vaults import change, contents, note_of, properties, saved, sync
 from ygg.errors import Refusal
 from ygg.mirrors.vault import markdown
-from ygg.system import userfiles
+from ygg.system.files import userfiles
 
 
 def test_notes_have_portable_names_tags_and_links(local, vault):

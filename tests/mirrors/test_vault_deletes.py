@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.vaults import change, contents, saved, sync
 from ygg.errors import YggError
-from ygg.store import state
+from ygg.store.sqlite import state
 
 
 @pytest.mark.parametrize("is_former", [False, True])

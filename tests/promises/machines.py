@@ -26,7 +26,7 @@ from ygg.operations.engine import Engine
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, space_of
 
 _MARKER = re.compile(rb"zq\d{3}qz")
 # An idle loop waits this long for a socket, and then counts ten times as much as having passed.

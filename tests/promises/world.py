@@ -23,8 +23,8 @@ from tests.support import checkouts
 from ygg.errors import Refusal, YggError
 from ygg.search.analysis import analyse
 from ygg.store.store import Store
-from ygg.system import projects
 from ygg.system.home import Home
+from ygg.system.places import projects
 
 STEPS = 36
 # Each project's folder, and the owner of its remote.

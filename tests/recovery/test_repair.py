@@ -10,7 +10,7 @@ from tests.support.damage import page_holding, root_of, zero
 from tests.support.stores import Local, files_holding, spoil
 from ygg import Client, YggError
 from ygg.setup.doctor import machine
-from ygg.store import state
+from ygg.store.sqlite import state
 from ygg.system.home import new_damaged_path
 from ygg_sync import change
 

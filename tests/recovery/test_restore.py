@@ -13,10 +13,10 @@ from tests.support.spaces import ACME, clone, lines_of, move, sync
 from tests.support.stores import exchange
 from ygg import Client
 from ygg.errors import NotFound, Refusal
-from ygg.operations import backups
+from ygg.operations.maintenance import backups
 from ygg.operations.restore.restore import Selection, import_backup, prepare
 from ygg_sync.change import parse
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from tests.released.make import FIXTURES
 from tests.support.repositories import carry
 from tests.support.spaces import ACME, clone, lines_of, move, standing_in, sync
 from tests.support.stores import files_holding
-from ygg.operations import backups
+from ygg.operations.maintenance import backups
 from ygg.operations.restore import plan
-from ygg.store import directory
+from ygg.store.placing import directory
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from tests.released.make import FIXTURES, PASSPHRASE, SPACE, contents
 from tests.support.repositories import without_bookkeeping
 from ygg import Client, NotFound
-from ygg.operations.handovers import list_handovers
-from ygg.store import changes
+from ygg.operations.hooks.handovers import list_handovers
+from ygg.store.log import changes
 from ygg_sync.change import is_local, parse
 
 RELEASES = sorted(FIXTURES.iterdir())

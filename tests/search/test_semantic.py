@@ -6,9 +6,9 @@ from tests.search.test_keywords import fill, found
 from tests.store.test_erasure import on_disk
 from tests.support.embedding_server import EmbeddingServer
 from ygg.models import advice
-from ygg.operations import recall
+from ygg.operations.memories import recall
 from ygg.search import semantic
-from ygg.store import memories, vectors
+from ygg.store.reads import memories, vectors
 
 
 @pytest.fixture
@@ -153,7 +153,9 @@ def test_setup_warns_before_text_leaves_the_machine(ygg, server, monkeypatch):
 
 def test_providers_lists_what_answers(ygg, server, monkeypatch):
     with EmbeddingServer("openai", model="other") as second:
-        monkeypatch.setattr("ygg.cli.models.LOCAL_SERVERS", {"A": server.url, "B": second.url})
+        monkeypatch.setattr(
+            "ygg.cli.running.models.LOCAL_SERVERS", {"A": server.url, "B": second.url}
+        )
         listed = [(each["backend"], each["models"]) for each in ygg.json("providers")]
     assert listed == [("ollama", ["tiny"]), ("openai", ["other"])]
 

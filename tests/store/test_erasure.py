@@ -12,8 +12,9 @@ import pytest
 from tests.support.stores import Local, files_holding
 from ygg import YggError
 from ygg.daemon import runtime
-from ygg.store import erasure, search_index
-from ygg.store.database import StoreError
+from ygg.store import erasure
+from ygg.store.reads import search_index
+from ygg.store.sqlite.database import StoreError
 from ygg_sync.change import tombstone
 
 SEVERAL_PAGES = " ".join(f"word{number}" for number in range(1500))

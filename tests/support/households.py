@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 from types import SimpleNamespace
 
 from tests.promises.machines import Loop, Machine
-from ygg.system import projects
+from ygg.system.places import projects
 
 # News crosses at most five links, and what it causes crosses them again.
 _MOST_ROUNDS = 20

@@ -5,9 +5,9 @@ import time
 from contextlib import asynccontextmanager
 
 from tests.support.machine import PATIENCE_S
-from ygg.store.replica import StoreHoldings
+from ygg.store.log.replica import StoreHoldings
 from ygg_sync.link.hub import Link
-from ygg_sync.link.presence import LinkOptions
+from ygg_sync.link.network.presence import LinkOptions
 
 
 class Linked:

@@ -14,12 +14,12 @@ from tests.support import platforms
 from tests.support.mounts import with_empty_folder
 from ygg.git_sync import visit
 from ygg.git_sync.records import locate
-from ygg.store.replica import StoreHoldings
+from ygg.store.log.replica import StoreHoldings
 from ygg_sync import change, digest, roster
 from ygg_sync.git import encryption
 from ygg_sync.git.layout import Layout, slot_of
 from ygg_sync.git.sync import Options
-from ygg_sync.spaces import is_bookkeeping
+from ygg_sync.space_keys import is_bookkeeping
 
 PASSPHRASE = "nine kilns in a row"
 _IDENTITY = {

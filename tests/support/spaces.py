@@ -4,12 +4,12 @@ import subprocess
 from collections import deque
 
 from tests.support import platforms
-from ygg.store import changes
-from ygg.store.replica import StoreHoldings
-from ygg.system import projects
-from ygg_sync.link import frames
-from ygg_sync.link.lanes import Lanes
-from ygg_sync.link.survey import Agreed
+from ygg.store.log import changes
+from ygg.store.log.replica import StoreHoldings
+from ygg.system.places import projects
+from ygg_sync.link.joining.survey import Agreed
+from ygg_sync.link.protocol import frames
+from ygg_sync.link.protocol.multiplexer import Lanes
 
 ACME = "github.com/acme/*"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ygg.operations.engine import Engine
 from ygg.operations.table import OPERATIONS
-from ygg.store import changes, digests
-from ygg.store.replica import StoreReplica
+from ygg.store.log import changes, digests
+from ygg.store.log.replica import StoreReplica
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync.change import is_local

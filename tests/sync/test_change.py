@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ygg_sync import change, digest
-from ygg_sync.link import frames
+from ygg_sync.link.protocol import frames
 
 KEY = "ygg_" + "0123456789abcdef" * 2
 FORMATS = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.repositories import bare, carry, notes, served, use_passphrase
-from tests.sync.link.test_session import Pair
+from tests.sync.link.protocol.test_session import Pair
 from ygg_sync import change
 from ygg_sync.replica import take_in
 

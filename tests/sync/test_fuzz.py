@@ -13,9 +13,9 @@ from tests.support.histories import KEYS
 from tests.sync.simulation.replica import MemoryReplica
 from ygg_certs.code import InvalidCode, PairingCode
 from ygg_sync import change, digest
-from ygg_sync.link import frames
 from ygg_sync.link.errors import LinkError, ProtocolError
-from ygg_sync.link.session import Session
+from ygg_sync.link.protocol import frames
+from ygg_sync.link.protocol.session import Session
 
 LINE = change.write(KEYS[0], 5, "n", {"content": "é", "tag:a": True}, [bytes(16)]).line
 SCALARS = (

@@ -17,9 +17,9 @@ from ygg_sync.git.location import repository_at
 from ygg_sync.git.medium import Known
 from ygg_sync.git.remote import Remote
 from ygg_sync.git.workspace import Workspace
-from ygg_sync.link import stdio
-from ygg_sync.link.command import Command
 from ygg_sync.link.errors import LinkError, SetupNeeded
+from ygg_sync.link.tunnels import stdio
+from ygg_sync.link.tunnels.command import Command
 from ygg_sync.logins import REST_S
 
 pytestmark = pytest.mark.needs("git", "posix")

@@ -8,14 +8,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.sync.link.test_addresses import machine_with
+from tests.sync.link.network.test_addresses import machine_with
 from ygg.mirrors.vault import files
 from ygg.setup.doctor.machine import sharing
 from ygg.setup.install import launch, service
 from ygg.setup.install.managers.launchd import Launchd
 from ygg.setup.install.managers.tasks import TaskScheduler
 from ygg.system.home import Home
-from ygg_sync.link import addresses, dialer, firewall
+from ygg_sync.link.joining import firewall
+from ygg_sync.link.network import addresses, dialer
 
 WORDS = [r"C:\Program Files\ygg\python.exe", "-m", "ygg"]
 

@@ -19,10 +19,11 @@ from tests.support import platforms
 from tests.support.machine import PATIENCE_S, eventually
 from ygg.client import lifecycle
 from ygg.errors import Busy, YggError
-from ygg.system import event_loop, userfiles
+from ygg.system import event_loop
+from ygg.system.files import userfiles
 from ygg.system.uris import file_uri
 from ygg_sync import atomic, locks, programs
-from ygg_sync.link import dialer
+from ygg_sync.link.network import dialer
 
 ACTIONS = {
     "replace": lambda path: atomic.replace(path, b"new"),

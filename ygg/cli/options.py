@@ -8,7 +8,8 @@ import click
 
 from ygg.client import Client
 from ygg.domain.shapes import TYPES
-from ygg.system import caller, textfiles
+from ygg.system import caller
+from ygg.system.files import textfiles
 from ygg.system.thin_client import MAX_INPUT_BYTES
 
 Verb = Callable[..., None]

@@ -13,55 +13,79 @@ class Verbs(NamedTuple):
 
 TASKS: dict[str, list[Verbs]] = {
     "Save and find": [
-        Verbs("save", "remember", "Save a decision, lesson or fact."),
-        Verbs("find", "recall search bootstrap", "Search the memories of all projects."),
-        Verbs("browse", "list", "List memories, newest first."),
-        Verbs("browse", "show", "Show one memory whole, with its relations."),
-        Verbs("ui", "ui", "See, search and fix memories in a browser."),
+        Verbs("memories.save", "remember", "Save a decision, lesson or fact."),
+        Verbs("memories.find", "recall search bootstrap", "Search the memories of all projects."),
+        Verbs("memories.browse", "list", "List memories, newest first."),
+        Verbs("memories.browse", "show", "Show one memory whole, with its relations."),
+        Verbs("running.ui", "ui", "See, search and fix memories in a browser."),
     ],
     "Correct and tidy": [
-        Verbs("change", "edit", "Change a memory's text, type, project or tags."),
-        Verbs("change", "history revert", "List every change to a memory; `revert` goes back."),
-        Verbs("change", "pin unpin archive unarchive", "Put a memory first in the brief."),
-        Verbs("relate", "supersede relate unrelate relations"),
-        Verbs("delete", "delete reset", "Erase a memory and its history, on every machine."),
-        Verbs("review", "review quality", "Go through duplicates, conflicts and stale memories."),
-        Verbs("review", "consolidate unconsolidate"),
-        Verbs("project", "project"),
-        Verbs("off", "off on"),
-        Verbs("repair", "repair"),
-        Verbs("overview", "stats health reindex"),
+        Verbs("memories.change", "edit", "Change a memory's text, type, project or tags."),
+        Verbs(
+            "memories.change",
+            "history revert",
+            "List every change to a memory; `revert` goes back.",
+        ),
+        Verbs("memories.change", "pin unpin archive unarchive", "Put a memory first in the brief."),
+        Verbs("memories.relate", "supersede relate unrelate relations"),
+        Verbs(
+            "memories.delete", "delete reset", "Erase a memory and its history, on every machine."
+        ),
+        Verbs(
+            "memories.review",
+            "review quality",
+            "Go through duplicates, conflicts and stale memories.",
+        ),
+        Verbs("memories.review", "consolidate unconsolidate"),
+        Verbs("memories.project", "project"),
+        Verbs("memories.off", "off on"),
+        Verbs("data.repair", "repair"),
+        Verbs("data.overview", "stats health reindex"),
     ],
     "Other machines": [
-        Verbs("link", "link unlink", "Link two machines, so that they share one memory."),
-        Verbs("machines", "machines revoke", "List your machines; `revoke` cuts a lost one off."),
-        Verbs("sync", "sync", "Sync through git, for machines that never see each other."),
-        Verbs("space", "space", "Choose which projects go to which machines."),
-        Verbs("demo", "demo"),
+        Verbs("syncing.link", "link unlink", "Link two machines, so that they share one memory."),
+        Verbs(
+            "syncing.machines",
+            "machines revoke",
+            "List your machines; `revoke` cuts a lost one off.",
+        ),
+        Verbs("syncing.sync", "sync", "Sync through git, for machines that never see each other."),
+        Verbs("syncing.space", "space", "Choose which projects go to which machines."),
+        Verbs("syncing.demo", "demo"),
     ],
     "In and out": [
-        Verbs("transfer", "import", "Add memories from an export, another tool or your notes."),
-        Verbs("transfer", "export", "Write every memory and its history to a file."),
-        Verbs("backup", "backup", "Keep dated backups; `restore` brings deleted memories back."),
-        Verbs("restore", "restore"),
-        Verbs("seed", "seed distill", "Learn from the transcripts and notes on this machine."),
-        Verbs("notes", "vault materialize"),
+        Verbs(
+            "data.transfer", "import", "Add memories from an export, another tool or your notes."
+        ),
+        Verbs("data.transfer", "export", "Write every memory and its history to a file."),
+        Verbs(
+            "data.backup", "backup", "Keep dated backups; `restore` brings deleted memories back."
+        ),
+        Verbs("data.restore", "restore"),
+        Verbs("data.seed", "seed distill", "Learn from the transcripts and notes on this machine."),
+        Verbs("memories.notes", "vault materialize"),
     ],
     "Set up": [
-        Verbs("install", "install uninstall update redeploy", "Give your agents the memory."),
-        Verbs("doctor", "doctor", "Check that everything works, and say how to fix what does not."),
-        Verbs("models", "setup recommend providers", "Set up search by meaning."),
-        Verbs("config", "config", "Show or change settings."),
-        Verbs("about", "completion help version"),
+        Verbs(
+            "running.install", "install uninstall update redeploy", "Give your agents the memory."
+        ),
+        Verbs(
+            "running.doctor",
+            "doctor",
+            "Check that everything works, and say how to fix what does not.",
+        ),
+        Verbs("running.models", "setup recommend providers", "Set up search by meaning."),
+        Verbs("running.config", "config", "Show or change settings."),
+        Verbs("running.about", "completion help version"),
     ],
     "Agents": [
-        Verbs("install", "register hooks unhooks stophooks unstophooks"),
-        Verbs("handover", "handover"),
-        Verbs("native", "export-native"),
+        Verbs("running.install", "register hooks unhooks stophooks unstophooks"),
+        Verbs("memories.handover", "handover"),
+        Verbs("data.instruction_files", "export-native"),
         Verbs("loadout", "loadout"),
-        Verbs("agents", "mcp mcp-http hook"),
+        Verbs("running.agents", "mcp mcp-http hook"),
     ],
-    "Daemon": [Verbs("daemon", "status start stop restart logs token serve")],
+    "Daemon": [Verbs("running.daemon", "status start stop restart logs token serve")],
 }
 
 _ALL = [verbs for group in TASKS.values() for verbs in group]

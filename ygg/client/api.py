@@ -9,7 +9,7 @@ from typing import Any, Generic, cast
 from ygg.client import machines as linking
 from ygg.client import recovery
 from ygg.client import repair as repairing
-from ygg.client import spaces as moving
+from ygg.client import space_changes as moving
 from ygg.client.dispatcher import Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import (
@@ -23,8 +23,8 @@ from ygg.domain.shapes import (
     Sharing,
 )
 from ygg.operations.table import Arguments, Operation, Operations, Result
-from ygg.system import off_list
-from ygg.system.projects import detect
+from ygg.system.places import off_list
+from ygg.system.places.projects import detect
 
 # Well within the daemon's limit on a request's size.
 _IDS_PER_REQUEST = 10_000

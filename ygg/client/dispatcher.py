@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from ygg.client import lifecycle
 from ygg.errors import DaemonRetired, DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
-from ygg.system import off_list, projects, thin_client
+from ygg.system import thin_client
 from ygg.system.caller import CALL, environ
 from ygg.system.home import Home
+from ygg.system.places import off_list, projects
 from ygg.system.settings import Settings
 
 if TYPE_CHECKING:

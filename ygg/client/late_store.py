@@ -16,7 +16,7 @@ from ygg_sync.replica import Held
 from ygg_sync.roster import Roster
 
 if TYPE_CHECKING:
-    from ygg.store.replica import StoreHoldings, StoreReplica
+    from ygg.store.log.replica import StoreHoldings, StoreReplica
 
 _ASK_DAEMON_S = 5.0
 
@@ -28,7 +28,7 @@ class LateStore:
 
     @cached_property
     def held(self) -> "StoreHoldings":
-        from ygg.store.replica import StoreHoldings
+        from ygg.store.log.replica import StoreHoldings
 
         return StoreHoldings(self._opened.enter_context(self._client.in_process()).store)
 

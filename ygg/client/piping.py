@@ -13,10 +13,10 @@ from ygg.errors import Refusal, YggError
 from ygg.system.home import Home
 from ygg_certs.identity import Identity
 from ygg_sync import atomic
-from ygg_sync.link import command, stdio
-from ygg_sync.link.command import Command
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.peers import PeerBook
+from ygg_sync.link.members.peers import PeerBook
+from ygg_sync.link.tunnels import command, stdio
+from ygg_sync.link.tunnels.command import Command
 
 _CONNECT_S = 5.0
 

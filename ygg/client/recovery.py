@@ -15,7 +15,7 @@ def export(
     client: Dispatcher, out: PathLike, *, space: str | None = None, force: bool = False
 ) -> Exported:
     """Write every change to a file. Only `force` replaces an export that holds more."""
-    from ygg.operations import backups
+    from ygg.operations.maintenance import backups
 
     with client.in_process() as context:
         return backups.export_file(context, os.fspath(out), space, force=force)
@@ -23,7 +23,7 @@ def export(
 
 def backup(client: Dispatcher, to: PathLike | None = None, *, keep: int | None = None) -> BackedUp:
     """Write one dated backup. `to` and `keep` are remembered; `ygg backup` makes it daily."""
-    from ygg.operations import backups
+    from ygg.operations.maintenance import backups
 
     with client.in_process() as context:
         return backups.back_up(context, None if to is None else os.fspath(to), keep)
@@ -31,7 +31,7 @@ def backup(client: Dispatcher, to: PathLike | None = None, *, keep: int | None =
 
 def backups(client: Dispatcher) -> list[str]:
     """The paths of this home's dated backups, newest first."""
-    from ygg.operations import kept_backups
+    from ygg.operations.maintenance import kept_backups
 
     return [str(each.path) for each in kept_backups.kept(client.home, client.settings)]
 

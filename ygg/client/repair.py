@@ -9,12 +9,12 @@ from ygg.domain.shapes import Repaired
 from ygg.errors import Refusal, YggError
 
 if TYPE_CHECKING:
-    from ygg.operations.repair import Repair
+    from ygg.operations.maintenance.repair import Repair
 
 
 def repair(client: Dispatcher) -> Repaired:
     """Salvage the store, and fetch what it lost. Check `lost` and `unnamed_loss`."""
-    from ygg.operations.repair import Repair
+    from ygg.operations.maintenance.repair import Repair
 
     if not client.home.is_writable():
         raise Refusal(f"{client.home.path} cannot be written, so nothing can be repaired")

@@ -13,8 +13,8 @@ from aiohttp.typedefs import Handler
 
 from ygg.errors import Refusal, YggError
 from ygg.system.thin_client import MAX_REQUEST_BYTES
-from ygg_sync.link.addresses import is_loopback
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.network.addresses import is_loopback
 
 log = logging.getLogger(__name__)
 

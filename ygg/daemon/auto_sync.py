@@ -20,7 +20,7 @@ from aiohttp import web
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.errors import YggError
 from ygg.git_sync.schedule import Place, Schedule
-from ygg.store.replica import StoreHoldings
+from ygg.store.log.replica import StoreHoldings
 from ygg_sync import logins
 
 log = logging.getLogger(__name__)

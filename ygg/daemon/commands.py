@@ -12,7 +12,8 @@ from aiohttp import web
 
 from ygg.daemon.runtime import RUNTIME
 from ygg.errors import DaemonUnreachable, YggError
-from ygg.system import caller, checkouts, thin_client
+from ygg.system import caller, thin_client
+from ygg.system.places import checkouts
 from ygg.system.thin_client import Invocation
 from ygg_sync import programs
 

@@ -13,7 +13,7 @@ from ygg.agents.hosts import HANDOVER, STOP
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 from ygg.system.thin_client import Invocation
 
 # A brief is often the first read after waking, and it lasts for hours.

@@ -16,9 +16,9 @@ from ygg.errors import Refusal
 from ygg_certs.code import bracketed
 from ygg_sync.link.errors import NeedsTerminal
 from ygg_sync.link.hub import Link
-from ygg_sync.link.joining import Meeting, Terms
-from ygg_sync.link.stdio import Knock
-from ygg_sync.link.survey import Findings
+from ygg_sync.link.joining.joiner import Meeting, Terms
+from ygg_sync.link.joining.survey import Findings
+from ygg_sync.link.tunnels.stdio import Knock
 
 
 class _Request(msgspec.Struct):

@@ -14,7 +14,7 @@ from ygg.daemon.access import guarded_application
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError, explain
 from ygg.system import event_loop
-from ygg_sync.link.addresses import is_loopback
+from ygg_sync.link.network.addresses import is_loopback
 
 _LAST_REQUESTS_S = 2.0
 

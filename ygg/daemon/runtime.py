@@ -16,13 +16,13 @@ from ygg.daemon import installed
 from ygg.errors import DaemonRestarting, Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
-from ygg.store import turns
-from ygg.store.identity import Replaced
-from ygg.store.replica import StoreHoldings
+from ygg.store.log.replica import StoreHoldings
+from ygg.store.sqlite import write_lock
+from ygg.store.sqlite.file_guard import Replaced
 from ygg_sync.change import Change, is_local
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.hub import Link
-from ygg_sync.link.presence import LinkOptions
+from ygg_sync.link.network.presence import LinkOptions
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ class Runtime:
         except Replaced as error:
             raise DaemonRestarting(str(error)) from None
         queued_s = time.monotonic() - asked_at
-        with turns.patience(max(turns.PATIENCE_S - queued_s, _LAST_TRY_S)):
+        with write_lock.patience(max(write_lock.PATIENCE_S - queued_s, _LAST_TRY_S)):
             return operation()
 
     def _identity_was_edited(self) -> bool:
@@ -197,7 +197,7 @@ class Runtime:
 
     async def _keep_file_whole(self) -> None:
         async def checkpoint() -> bool:
-            with suppress(YggError), turns.patience(_LAST_TRY_S):
+            with suppress(YggError), write_lock.patience(_LAST_TRY_S):
                 logged, copied = await asyncio.to_thread(self.engine.store.checkpoint)
                 return logged == copied
             return False

@@ -19,8 +19,7 @@ from ygg.daemon import (
     link_routes,
     logs,
     rest,
-    retiring,
-    starting_over,
+    restart,
     vault_watch,
     wake,
 )
@@ -29,14 +28,14 @@ from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.daemon.web import routes as web_routes
 from ygg.errors import Refusal, YggError
 from ygg.operations.engine import Engine
-from ygg.store import state
+from ygg.store.sqlite import state
 from ygg.system import event_loop, heap
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
-from ygg_sync.link.addresses import is_loopback
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.listener import bind
+from ygg_sync.link.network.addresses import is_loopback
+from ygg_sync.link.network.listener import bind
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +50,7 @@ PARTS = (
     embedding.install,
     vault_watch.install,
     auto_sync.install,
-    retiring.install,
-    starting_over.install,
+    restart.install,
 )
 _LAST_REQUESTS_S = 2.0
 # A thread waits this long for the interpreter after each SQLite call while another one is busy.
@@ -141,7 +139,7 @@ async def _serve(
         gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
         await runtime.stopping.wait()
     finally:
-        starting_over.exit_if_replaced(runtime)
+        restart.exit_if_replaced(runtime)
         if not is_throwaway:
             atomic.remove(home.address_file)
         await runner.cleanup()

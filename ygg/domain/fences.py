@@ -15,11 +15,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ygg.domain.memory import project_key
-from ygg.domain.traces import Traces
+from ygg.domain.repository_identity import Traces
 from ygg.system.digests import digest_of
-from ygg.system.projects import Place
-from ygg.system.remotes import in_any_region, plain_remote
-from ygg_sync.spaces import FENCES_PREFIX
+from ygg.system.places.projects import Place
+from ygg.system.places.remotes import in_any_region, plain_remote
+from ygg_sync.space_keys import FENCES_PREFIX
 
 FIRST_KEY = FENCES_PREFIX + "0" * 32
 CONSENT = "consent:"

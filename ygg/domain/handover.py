@@ -14,7 +14,7 @@ from ygg.domain.secrets import mask_secrets
 from ygg.system.digests import digest_of
 from ygg.system.terminal import one_line
 from ygg_sync.change import Change
-from ygg_sync.spaces import LOCAL_PREFIX, key_in
+from ygg_sync.space_keys import LOCAL_PREFIX, key_in
 
 PREFIX = "hnd_"
 # A local project's hand-over has a `loc_` key, as all local records do. Its fields tell it apart.

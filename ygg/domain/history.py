@@ -15,7 +15,7 @@ from ygg_sync import change as change_format
 from ygg_sync import merge
 from ygg_sync.change import Change, is_key
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import space_of
+from ygg_sync.space_keys import space_of
 
 Rename = Callable[[str], str | None]
 """Gives the key that stands for another memory's in the new history, or None to leave it out."""

@@ -11,7 +11,7 @@ from ygg.system.unicode import normalise
 from ygg_sync import merge
 from ygg_sync.change import Change, is_key
 from ygg_sync.merge import Folded
-from ygg_sync.spaces import LOCAL_PREFIX, is_named, space_of
+from ygg_sync.space_keys import LOCAL_PREFIX, is_named, space_of
 
 SHARED_PREFIX = "ygg_"
 SPACE_MEMORY_PREFIX = "spm_"

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Protocol
 
 from ygg import __version__
 from ygg.domain.memory import fold
-from ygg.domain.spaces import record_key, space_from
+from ygg.domain.space_rules import record_key, space_from
 from ygg.git_sync import status
 from ygg.git_sync.records import RepositoryRecord
-from ygg.system import projects
+from ygg.system.places import projects
 from ygg_sync import machine_key
 from ygg_sync import roster as rosters
 from ygg_sync.change import Change, parse_shared
@@ -25,7 +25,7 @@ from ygg_sync.git.location import Location
 from ygg_sync.git.sync import LinesOf, Options
 from ygg_sync.replica import Replica
 from ygg_sync.roster import Listing, Roster, changes_for
-from ygg_sync.spaces import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
+from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
 
 
 class CountedReplica(Replica, Protocol):

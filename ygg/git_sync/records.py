@@ -4,7 +4,7 @@ import msgspec
 
 from ygg.errors import Refusal, YggError
 from ygg.git_sync.caches import GitHome
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
@@ -12,7 +12,7 @@ from ygg_sync.git.errors import Refused
 from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
 from ygg_sync.git.medium import Known
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 
 class RepositoryRecord(msgspec.Struct, omit_defaults=True):

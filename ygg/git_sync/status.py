@@ -10,10 +10,10 @@ from ygg.git_sync.records import RepositoryRecord
 from ygg_sync.git import bundle, drives, git_dir, refs
 from ygg_sync.git.errors import SyncError
 from ygg_sync.roster import Roster
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 if TYPE_CHECKING:
-    from ygg.store.replica import StoreHoldings, StoreReplica
+    from ygg.store.log.replica import StoreHoldings, StoreReplica
 
 
 def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:

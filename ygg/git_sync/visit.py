@@ -24,7 +24,7 @@ from ygg_sync.git.medium import Access, Medium
 from ygg_sync.git.remote import Remote
 from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace
-from ygg_sync.spaces import is_named as is_named_space
+from ygg_sync.space_keys import is_named as is_named_space
 
 # Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
 _MAX_CACHED_FILES = 400

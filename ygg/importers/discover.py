@@ -14,7 +14,9 @@ from ygg.importers.record import as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript
-from ygg.system import claude_folders, environment, projects, textfiles
+from ygg.system import environment
+from ygg.system.files import textfiles
+from ygg.system.places import claude_folders, projects
 
 _OBSIDIAN_SETTINGS = (
     "Library/Application Support",

@@ -16,12 +16,13 @@ from ygg.importers.report import Report
 from ygg.importers.transcripts import places
 from ygg.importers.transcripts.turns import Chunk, Transcript, chunks
 from ygg.models import chat, headless
-from ygg.store import elsewhere, off_projects, state
 from ygg.store.context import Context
-from ygg.store.model_rules import ModelRules
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
-from ygg.system import off_list, projects
+from ygg.store.placing import off_projects, other_spaces
+from ygg.store.placing.model_rules import ModelRules
+from ygg.store.placing.projects import Projects
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
+from ygg.system.places import off_list, projects
 
 FAMILY = "distilled"
 BYTES_PER_TOKEN = 3
@@ -105,8 +106,8 @@ class TranscriptWork:
         start, (found, is_complete) = self._start, self._worked_in
         with self._context.store.read() as db:
             there = Projects(db, start)
-            own = elsewhere.space_of(there, there.here)
-            if not is_complete or any(elsewhere.is_elsewhere(db, each, own) for each in found):
+            own = other_spaces.space_of(there, there.here)
+            if not is_complete or any(other_spaces.is_elsewhere(db, each, own) for each in found):
                 return doubts.TWO_SPACES
         return doubts.about(self.transcript.directory)
 

@@ -6,8 +6,8 @@ A reader gives a record one of these doubts. Each is also the reason that the re
 from functools import cache
 
 from ygg.importers import folders
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.placing.projects import Projects
+from ygg.store.sqlite.sql import Db
 
 NO_WRITER = "nothing shows the one project that it was written in"
 LOST_FOLDER = "the folder that it was written in is not here, so the spaces' rules cannot place it"

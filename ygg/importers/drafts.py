@@ -16,7 +16,7 @@ from ygg.importers import doubts, keys
 from ygg.importers.record import LeftOut, SourceRecord, as_text, paragraphs, present
 from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 
 # Room for the heading that each later part repeats.
 _PART_BYTES = guard.MAX_TEXT_BYTES - 2048

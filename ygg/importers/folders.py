@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from ygg.errors import YggError
-from ygg.system import projects, textfiles
-from ygg.system.claude_folders import SLUG_CHARACTERS, dashed, slug_of
+from ygg.system.files import textfiles
+from ygg.system.places import projects
+from ygg.system.places.claude_folders import SLUG_CHARACTERS, dashed, slug_of
 
 UNNAMED = "imported"
 """The project of records for which neither the source nor the user names one."""

@@ -27,9 +27,9 @@ from ygg.importers.readers import (
 from ygg.importers.record import Item
 from ygg.importers.report import Progress, Report
 from ygg.importers.transcripts import opencode
-from ygg.store import foreign
 from ygg.store.context import Context
-from ygg.system import textfiles
+from ygg.store.sqlite import foreign
+from ygg.system.files import textfiles
 
 Reader = Callable[[Path, Report], Iterator[Item]]
 

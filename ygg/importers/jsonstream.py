@@ -18,7 +18,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import explain
 from ygg.importers.record import Placed, Row
 from ygg.importers.report import Report
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -4,11 +4,13 @@ from collections.abc import Collection
 
 from ygg.domain.keys import moved, successor
 from ygg.domain.memory import SHARED_PREFIX
-from ygg.store import changes, imported, lineage, spaces
-from ygg.store.sql import Db
+from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
+from ygg.store.reads import imported
+from ygg.store.sqlite.sql import Db
 from ygg.system.digests import digest_of
 from ygg_sync.change import Change
-from ygg_sync.spaces import LOCAL, LOCAL_PREFIX, is_named, space_of
+from ygg_sync.space_keys import LOCAL, LOCAL_PREFIX, is_named, space_of
 
 
 def derived(*names: str) -> str:

@@ -12,11 +12,11 @@ from ygg.importers.planning import ImportPlan, Step
 from ygg.importers.record import Item, LeftOut, SourceRecord, SourceRelation
 from ygg.importers.report import OFF, Progress, Report
 from ygg.importers.repositories import OffSources, find_checkouts
-from ygg.store import imported
 from ygg.store.context import Context
-from ygg.store.sql import Db
+from ygg.store.reads import imported
+from ygg.store.sqlite.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 from ygg_sync.change import is_key
 
 _NOTE_SUFFIXES = (".md", ".mdc")

@@ -26,15 +26,16 @@ from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import LeftOut, SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
-from ygg.store import changes, imported, lineage
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.log import changes, lineage
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import imported
+from ygg.store.sqlite.sql import Db
 from ygg.store.writes.saving import find_duplicate
-from ygg.system.projects import BY_CALLER, GLOBAL, Place
+from ygg.system.places.projects import BY_CALLER, GLOBAL, Place
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, is_named, space_of
 
 NODE = "import"
 """Stands for the machine's name, so that two machines that import a file write equal changes."""

@@ -11,7 +11,7 @@ import msgspec
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import LATEST_TIME
 from ygg.importers.report import Report
-from ygg.system.textfiles import well_formed
+from ygg.system.files.textfiles import well_formed
 
 _TYPES = {
     **{name: name for name in "decision lesson convention fix project_status follow_up".split()},

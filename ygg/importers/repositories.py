@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from functools import cache
 
 from ygg.domain.memory import project_key
-from ygg.domain.traces import is_named_by_git
+from ygg.domain.repository_identity import is_named_by_git
 from ygg.importers import folders
 from ygg.importers.drafts import ImportJob, MemoryDraft
 from ygg.importers.record import SourceRecord
-from ygg.store import off_projects
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
-from ygg.system import off_list
-from ygg.system.projects import Place
+from ygg.store.placing import off_projects
+from ygg.store.placing.projects import Projects
+from ygg.store.sqlite.sql import Db
+from ygg.system.places import off_list
+from ygg.system.places.projects import Place
 
 
 class OffSources:

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from ygg.loadout import layers, model, usage
 from ygg.loadout.layers import Place, Resolution
 from ygg.loadout.model import CORE, Entry, Match
-from ygg.system import off_list
 from ygg.system.home import Home
+from ygg.system.places import off_list
 
 FLOOR = 0.5
 

@@ -12,7 +12,7 @@ from markdown_it.token import Token
 
 from ygg.domain import frontmatter
 from ygg.loadout import model
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 # The line ends that Markdown knows. str.splitlines knows more.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

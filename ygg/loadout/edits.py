@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ygg.errors import explain
 from ygg.loadout import model
 from ygg.loadout.model import LoadoutError
-from ygg.system import userfiles
+from ygg.system.files import userfiles
 from ygg.system.home import Home
 from ygg_sync.locks import Lock
 

@@ -13,7 +13,7 @@ from ygg.loadout.checks import Issue, error, warning
 from ygg.loadout.document import Document, plain
 from ygg.loadout.model import DOMAIN, MAX_ID, MAX_SUMMARY, TIERS, LoadoutError
 from ygg.loadout.references import Reference, references_in
-from ygg.system import claude_folders
+from ygg.system.places import claude_folders
 
 FILE_NAME = "MEMORY.md"
 USUAL_PLACES = (FILE_NAME, f".claude/{FILE_NAME}")

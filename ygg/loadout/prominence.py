@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ygg.loadout import vocabulary
 from ygg.loadout.model import Entry
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 # How much a term counts, by the best place that it stands in.
 NAME, KEYWORD, SUMMARY, HEADING, KEYWORD_PART, BODY = 1.0, 1.0, 0.75, 0.7, 0.65, 0.5

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ygg.domain.jsontype import Json
 from ygg.loadout import model
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 from ygg_sync import atomic
 
 TASK_HASH_LENGTH = 12

@@ -11,7 +11,8 @@ from ygg.models import files
 from ygg.models.catalog import ModelChoice, ModelError
 from ygg.models.runtime import open_session
 from ygg.models.vectors import Floats
-from ygg.system import heap, textfiles
+from ygg.system import heap
+from ygg.system.files import textfiles
 
 # Longer texts are cut: their start says what they are about, and attention's cost is quadratic.
 _MOST_TOKENS = 256

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ygg.errors import YggError
-from ygg.system import environment, textfiles
+from ygg.system import environment
+from ygg.system.files import textfiles
 from ygg_sync import atomic
 
 # It takes the place of the agent's own prompt, which is thousands of tokens about its tools.

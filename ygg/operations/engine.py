@@ -13,17 +13,19 @@ import msgspec
 from msgspec.structs import asdict
 
 from ygg.errors import Refusal
-from ygg.operations import hook_records, naming, table
+from ygg.operations import table
+from ygg.operations.hooks import hook_records
+from ygg.operations.placing import project_lookup
 from ygg.search.analysis import analyse
 from ygg.store.context import Context
-from ygg.store.database import Unwritable
+from ygg.store.sqlite.database import Unwritable
 from ygg.store.store import Store, unwritable
 from ygg.system.home import Home
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 from ygg.system.settings import Settings
 
 if TYPE_CHECKING:
-    from ygg.operations.upkeep import Upkeep
+    from ygg.operations.maintenance.upkeep import Upkeep
 
 _Caller = tuple[str | None, str | None, Place | None]
 
@@ -92,7 +94,7 @@ class Engine:
     @cached_property
     def _upkeep(self) -> "Upkeep":
         # It loads every follower, for which a hook without a daemon has no time.
-        from ygg.operations.upkeep import FOLLOWERS, Upkeep
+        from ygg.operations.maintenance.upkeep import FOLLOWERS, Upkeep
 
         if self._throwaway:
             return Upkeep(Path(f"{self._throwaway}.upkeep"), ())
@@ -122,7 +124,10 @@ class Engine:
 def _with_projects(context: Context, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """A caller knows only its folder's name for a project. The store may know it by another."""
     reader = table.lookup(operation).project
-    readers = {"current_project": naming.meant, "project": reader and getattr(naming, reader)}
+    readers = {
+        "current_project": project_lookup.meant,
+        "project": reader and getattr(project_lookup, reader),
+    }
     given = {name: read for name, read in readers.items() if read and arguments.get(name)}
     if not given:
         return arguments

@@ -39,31 +39,30 @@ if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
     import ygg.mirrors.vault.materialize
     import ygg.mirrors.vault.vault
-    import ygg.operations.brief
-    import ygg.operations.browse
-    import ygg.operations.delete
-    import ygg.operations.edit
-    import ygg.operations.facets
-    import ygg.operations.handovers
-    import ygg.operations.hook
-    import ygg.operations.identity
-    import ygg.operations.injection
-    import ygg.operations.moving
-    import ygg.operations.overview
-    import ygg.operations.projects
-    import ygg.operations.recall
-    import ygg.operations.relate
-    import ygg.operations.remember
-    import ygg.operations.repair
-    import ygg.operations.repositories
+    import ygg.operations.hooks.brief
+    import ygg.operations.hooks.handovers
+    import ygg.operations.hooks.identity
+    import ygg.operations.hooks.injection
+    import ygg.operations.hooks.prompt_hook
+    import ygg.operations.hooks.tool_hook
+    import ygg.operations.hooks.week
+    import ygg.operations.maintenance.overview
+    import ygg.operations.maintenance.repair
+    import ygg.operations.maintenance.repositories
+    import ygg.operations.memories.delete
+    import ygg.operations.memories.edit
+    import ygg.operations.memories.listing
+    import ygg.operations.memories.recall
+    import ygg.operations.memories.relate
+    import ygg.operations.memories.remember
+    import ygg.operations.placing.moving
+    import ygg.operations.placing.projects
+    import ygg.operations.placing.spaces
     import ygg.operations.review.actions
     import ygg.operations.review.journal
     import ygg.operations.review.quality
     import ygg.operations.review.queue
-    import ygg.operations.spaces
-    import ygg.operations.tool_hook
     import ygg.operations.tools.calls
-    import ygg.operations.week
     from ygg.store.context import Context
 else:
     ygg = _Unloaded(package="ygg")
@@ -113,59 +112,63 @@ class Operations:
     def __init__(self, call: Callable[..., Any]) -> None:
         self.call = call
 
-    remember = Write(lambda: ygg.operations.remember.remember, project="to_save_in", is_short=True)
-    search = Operation(lambda: ygg.operations.recall.search, project="meant")
-    relevant = Operation(lambda: ygg.operations.recall.relevant)
-    bootstrap = Operation(lambda: ygg.operations.recall.bootstrap, project="meant")
-    list_memories = Operation(lambda: ygg.operations.browse.list_memories)
-    get = Operation(lambda: ygg.operations.browse.get)
-    show = Operation(lambda: ygg.operations.browse.show)
-    find_hash = Operation(lambda: ygg.operations.browse.find_hash)
-    history = Operation(lambda: ygg.operations.edit.history)
-    edit = Write(lambda: ygg.operations.edit.edit, project="located", is_short=True)
-    revert = Write(lambda: ygg.operations.edit.revert)
-    relations = Operation(lambda: ygg.operations.relate.relations)
-    relate = Write(lambda: ygg.operations.relate.relate)
-    unrelate = Write(lambda: ygg.operations.relate.unrelate)
-    supersede = Write(lambda: ygg.operations.relate.supersede)
-    delete = Write(lambda: ygg.operations.delete.delete)
-    plan_reset = Operation(lambda: ygg.operations.delete.plan_reset)
-    reset = Write(lambda: ygg.operations.delete.reset)
-    list_projects = Operation(lambda: ygg.operations.projects.list_projects)
-    near_projects = Operation(lambda: ygg.operations.projects.near_projects, project="meant")
-    current_project = Operation(lambda: ygg.operations.projects.current_project)
-    part_project = Write(lambda: ygg.operations.projects.part_project)
-    set_project = Write(lambda: ygg.operations.projects.set_project, project="located")
-    merge_projects = Write(lambda: ygg.operations.projects.merge_projects)
-    list_spaces = Operation(lambda: ygg.operations.spaces.list_spaces)
-    contested_projects = Operation(lambda: ygg.operations.spaces.contested_projects)
-    new_space = Write(lambda: ygg.operations.spaces.new_space)
-    set_space = Write(lambda: ygg.operations.spaces.set_space)
-    accept_space = Write(lambda: ygg.operations.spaces.accept_space)
-    set_leaving = Write(lambda: ygg.operations.spaces.set_leaving)
-    leave_space = Write(lambda: ygg.operations.spaces.leave_space)
-    plan_move = Operation(lambda: ygg.operations.moving.plan_move, project="located")
-    plan_joining = Operation(lambda: ygg.operations.moving.plan_joining)
-    move_some = Write(lambda: ygg.operations.moving.move_some, project="located")
-    stats = Operation(lambda: ygg.operations.overview.stats)
-    summary = Operation(lambda: ygg.operations.overview.summary)
-    health = Operation(lambda: ygg.operations.overview.health)
-    model_status = Operation(lambda: ygg.operations.overview.model_status)
-    reindex = Write(lambda: ygg.operations.overview.reindex)
-    remove_damaged = Write(lambda: ygg.operations.repair.remove_damaged)
-    embed_missing = Write(lambda: ygg.operations.overview.embed_missing)
-    facets = Operation(lambda: ygg.operations.facets.facets)
-    count_memories = Operation(lambda: ygg.operations.facets.count_memories)
-    brief = Operation(lambda: ygg.operations.brief.brief, project="meant")
-    sync_identity = Write(lambda: ygg.operations.identity.sync_identity)
-    injection = Operation(lambda: ygg.operations.injection.injection, project="meant")
-    answer_hook = Operation(lambda: ygg.operations.hook.answer_hook, project="meant")
-    answer_tool_hook = Operation(lambda: ygg.operations.tool_hook.answer_tool_hook)
-    this_week = Operation(lambda: ygg.operations.week.this_week)
-    saved_this_week = Operation(lambda: ygg.operations.week.saved_this_week)
-    save_handover = Write(lambda: ygg.operations.handovers.save_handover)
-    list_handovers = Operation(lambda: ygg.operations.handovers.list_handovers)
-    erase_handovers = Write(lambda: ygg.operations.handovers.erase_handovers)
+    remember = Write(
+        lambda: ygg.operations.memories.remember.remember, project="to_save_in", is_short=True
+    )
+    search = Operation(lambda: ygg.operations.memories.recall.search, project="meant")
+    relevant = Operation(lambda: ygg.operations.memories.recall.relevant)
+    bootstrap = Operation(lambda: ygg.operations.memories.recall.bootstrap, project="meant")
+    list_memories = Operation(lambda: ygg.operations.memories.listing.list_memories)
+    get = Operation(lambda: ygg.operations.memories.listing.get)
+    show = Operation(lambda: ygg.operations.memories.listing.show)
+    find_hash = Operation(lambda: ygg.operations.memories.listing.find_hash)
+    history = Operation(lambda: ygg.operations.memories.edit.history)
+    edit = Write(lambda: ygg.operations.memories.edit.edit, project="located", is_short=True)
+    revert = Write(lambda: ygg.operations.memories.edit.revert)
+    relations = Operation(lambda: ygg.operations.memories.relate.relations)
+    relate = Write(lambda: ygg.operations.memories.relate.relate)
+    unrelate = Write(lambda: ygg.operations.memories.relate.unrelate)
+    supersede = Write(lambda: ygg.operations.memories.relate.supersede)
+    delete = Write(lambda: ygg.operations.memories.delete.delete)
+    plan_reset = Operation(lambda: ygg.operations.memories.delete.plan_reset)
+    reset = Write(lambda: ygg.operations.memories.delete.reset)
+    list_projects = Operation(lambda: ygg.operations.placing.projects.list_projects)
+    near_projects = Operation(
+        lambda: ygg.operations.placing.projects.near_projects, project="meant"
+    )
+    current_project = Operation(lambda: ygg.operations.placing.projects.current_project)
+    part_project = Write(lambda: ygg.operations.placing.projects.part_project)
+    set_project = Write(lambda: ygg.operations.placing.projects.set_project, project="located")
+    merge_projects = Write(lambda: ygg.operations.placing.projects.merge_projects)
+    list_spaces = Operation(lambda: ygg.operations.placing.spaces.list_spaces)
+    contested_projects = Operation(lambda: ygg.operations.placing.spaces.contested_projects)
+    new_space = Write(lambda: ygg.operations.placing.spaces.new_space)
+    set_space = Write(lambda: ygg.operations.placing.spaces.set_space)
+    accept_space = Write(lambda: ygg.operations.placing.spaces.accept_space)
+    set_leaving = Write(lambda: ygg.operations.placing.spaces.set_leaving)
+    leave_space = Write(lambda: ygg.operations.placing.spaces.leave_space)
+    plan_move = Operation(lambda: ygg.operations.placing.moving.plan_move, project="located")
+    plan_joining = Operation(lambda: ygg.operations.placing.moving.plan_joining)
+    move_some = Write(lambda: ygg.operations.placing.moving.move_some, project="located")
+    stats = Operation(lambda: ygg.operations.maintenance.overview.stats)
+    summary = Operation(lambda: ygg.operations.maintenance.overview.summary)
+    health = Operation(lambda: ygg.operations.maintenance.overview.health)
+    model_status = Operation(lambda: ygg.operations.maintenance.overview.model_status)
+    reindex = Write(lambda: ygg.operations.maintenance.overview.reindex)
+    remove_damaged = Write(lambda: ygg.operations.maintenance.repair.remove_damaged)
+    embed_missing = Write(lambda: ygg.operations.maintenance.overview.embed_missing)
+    facets = Operation(lambda: ygg.operations.memories.listing.facets)
+    count_memories = Operation(lambda: ygg.operations.memories.listing.count_memories)
+    brief = Operation(lambda: ygg.operations.hooks.brief.brief, project="meant")
+    sync_identity = Write(lambda: ygg.operations.hooks.identity.sync_identity)
+    injection = Operation(lambda: ygg.operations.hooks.injection.injection, project="meant")
+    answer_hook = Operation(lambda: ygg.operations.hooks.prompt_hook.answer_hook, project="meant")
+    answer_tool_hook = Operation(lambda: ygg.operations.hooks.tool_hook.answer_tool_hook)
+    this_week = Operation(lambda: ygg.operations.hooks.week.this_week)
+    saved_this_week = Operation(lambda: ygg.operations.hooks.week.saved_this_week)
+    save_handover = Write(lambda: ygg.operations.hooks.handovers.save_handover)
+    list_handovers = Operation(lambda: ygg.operations.hooks.handovers.list_handovers)
+    erase_handovers = Write(lambda: ygg.operations.hooks.handovers.erase_handovers)
     read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool, project="meant")
     write_tool = Write(
         lambda: ygg.operations.tools.calls.write_tool, project="meant", is_short=True
@@ -181,13 +184,13 @@ class Operations:
     review_apply = Write(lambda: ygg.operations.review.actions.review_apply)
     review_steps = Operation(lambda: ygg.operations.review.journal.review_steps)
     review_undo = Write(lambda: ygg.operations.review.journal.review_undo)
-    repositories = Operation(lambda: ygg.operations.repositories.repositories)
-    fingerprints = Operation(lambda: ygg.operations.repositories.fingerprints)
-    sync_repositories = Write(lambda: ygg.operations.repositories.sync_repositories)
-    forget_repository = Write(lambda: ygg.operations.repositories.forget_repository)
-    space_names = Operation(lambda: ygg.operations.repositories.space_names)
-    roster_lines = Operation(lambda: ygg.operations.repositories.roster_lines)
-    store_position = Operation(lambda: ygg.operations.repositories.store_position)
+    repositories = Operation(lambda: ygg.operations.maintenance.repositories.repositories)
+    fingerprints = Operation(lambda: ygg.operations.maintenance.repositories.fingerprints)
+    sync_repositories = Write(lambda: ygg.operations.maintenance.repositories.sync_repositories)
+    forget_repository = Write(lambda: ygg.operations.maintenance.repositories.forget_repository)
+    space_names = Operation(lambda: ygg.operations.maintenance.repositories.space_names)
+    roster_lines = Operation(lambda: ygg.operations.maintenance.repositories.roster_lines)
+    store_position = Operation(lambda: ygg.operations.maintenance.repositories.store_position)
     materialize = Write(lambda: ygg.mirrors.vault.materialize.materialize)
     exposing_blocks = Operation(lambda: ygg.mirrors.instructions.blocks.exposing_blocks)
     vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from ygg.domain.memory import Memory
 from ygg.search.query import Query, Term
-from ygg.store import search_index, vocabulary
-from ygg.store.memories import Filter, last_row
-from ygg.store.search_index import any_of
-from ygg.store.sql import Db
+from ygg.store.reads import search_index, vocabulary
+from ygg.store.reads.memories import Filter, last_row
+from ygg.store.reads.search_index import any_of
+from ygg.store.sqlite.sql import Db
 
 # Budgets count the index entries that are read, at about 0.2 microseconds each.
 _BUDGET_PER_TERM = 300

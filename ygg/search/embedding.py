@@ -13,10 +13,11 @@ from ygg.models.vectors import Floats
 from ygg.search.exchange import Borrower
 from ygg.search.matrix import Matrix, Meaning
 from ygg.search.model_access import embeddable, runs_elsewhere
-from ygg.store import changes, vectors
-from ygg.store.memories import Filter
+from ygg.store.log import changes
+from ygg.store.reads import vectors
+from ygg.store.reads.memories import Filter
+from ygg.store.reads.vectors import Wanted
 from ygg.store.store import Store
-from ygg.store.vectors import Wanted
 from ygg.system.settings import Settings
 
 _MEMORIES_PER_STEP = 256

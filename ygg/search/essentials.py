@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from ygg.domain.bearing import RULE_TYPES, current_statuses, holds_at, is_rule
+from ygg.domain.applicability import RULE_TYPES, current_statuses, holds_at, is_rule
 from ygg.domain.memory import DEFAULTS, FOLLOW_UP, STATUS, Memory
-from ygg.store import queries
-from ygg.store.memories import Filter
-from ygg.store.sql import Db
-from ygg.system.projects import GLOBAL, Place
+from ygg.store.reads import queries
+from ygg.store.reads.memories import Filter
+from ygg.store.sqlite.sql import Db
+from ygg.system.places.projects import GLOBAL, Place
 
 PIN, RULE, WHERE_WORK_STANDS, ABOUT_THE_USER, OPEN_FOLLOW_UP, _LEVELS = range(6)
 # Counting stops here, so that a huge project costs no more than a large one.

@@ -12,12 +12,12 @@ import msgspec
 
 from ygg.models.loaded import is_same_space
 from ygg.models.vectors import is_sound
-from ygg.store import vectors
+from ygg.store.reads import vectors
+from ygg.store.reads.vectors import VectorSet, Wanted
 from ygg.store.store import Store
-from ygg.store.vectors import VectorSet, Wanted
 from ygg.system.settings import Settings
 from ygg_sync.change import is_local, parse
-from ygg_sync.spaces import space_of
+from ygg_sync.space_keys import space_of
 
 TOPIC = "vectors"
 _MOST_HASHES = 512

@@ -6,9 +6,9 @@ from functools import partial
 from ygg.domain.failures import SHORTEST_QUOTE, Phrase, Quoting, numbers_in, phrases_of
 from ygg.domain.memory import Memory
 from ygg.search.analysis import split
-from ygg.store import search_index
-from ygg.store.memories import Filter
-from ygg.store.sql import Db
+from ygg.store.reads import search_index
+from ygg.store.reads.memories import Filter
+from ygg.store.sqlite.sql import Db
 
 _CANDIDATES = 100
 _MOST_PHRASES = 24

@@ -13,7 +13,7 @@ from ygg.search.analysis import STOP_WORDS, split, stems
 from ygg.search.query import Query, Term
 from ygg.search.ranking import Ranked
 from ygg.search.thesaurus import EVERYDAY
-from ygg.store.vocabulary import length_of
+from ygg.store.reads.vocabulary import length_of
 
 # Added to the store's size when judging rarity, or no word of a small store would seem rare.
 _IMAGINED_MEMORIES = 1000

@@ -2,7 +2,7 @@
 
 from ygg.search.analysis import STOP_WORDS, fold
 from ygg.search.query import Query
-from ygg.store.vocabulary import length_of
+from ygg.store.reads.vocabulary import length_of
 
 # BM25's constants, and the share of a term's worth that it keeps in a text of any length.
 _K1, _B, _FLOOR = 1.5, 0.9, 0.3

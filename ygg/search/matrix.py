@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from ygg.domain.memory import Memory
 from ygg.models import vectors
 from ygg.models.vectors import Floats
-from ygg.store import search_index
-from ygg.store import vectors as stored
-from ygg.store.memories import Filter
-from ygg.store.sql import Db
+from ygg.store.reads import search_index
+from ygg.store.reads import vectors as stored
+from ygg.store.reads.memories import Filter
+from ygg.store.sqlite.sql import Db
 
 # Widened to floats, this many vectors still fit the processor's cache.
 _BLOCK_ROWS = 256

@@ -1,10 +1,10 @@
 """Which memories the chosen embedding model may get."""
 
 from ygg.models.catalog import ModelChoice
-from ygg.store.memories import Filter
-from ygg.store.model_rules import ModelRules
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.placing.model_rules import ModelRules
+from ygg.store.placing.projects import Projects
+from ygg.store.reads.memories import Filter
+from ygg.store.sqlite.sql import Db
 
 
 def runs_elsewhere(choice: ModelChoice) -> bool:

@@ -9,8 +9,8 @@ from itertools import pairwise
 from ygg.search import variants
 from ygg.search.analysis import STOP_WORDS, fold, split, stem, unspaced_runs
 from ygg.search.thesaurus import SYNONYMS
-from ygg.store import vocabulary
-from ygg.store.sql import Db
+from ygg.store.reads import vocabulary
+from ygg.store.sqlite.sql import Db
 
 # A pasted log has hundreds of terms. Only the rarest are kept, as they say what it is about.
 _MOST_TERMS = 48

@@ -11,10 +11,10 @@ from ygg.search import candidates
 from ygg.search.analysis import STOP_WORDS, terms
 from ygg.search.keywords import Scorer
 from ygg.search.query import Query
-from ygg.store import search_index, vocabulary
-from ygg.store.memories import Filter
-from ygg.store.sql import Db
-from ygg.store.usage import Use
+from ygg.store.reads import search_index, vocabulary
+from ygg.store.reads.memories import Filter
+from ygg.store.reads.usage import Use
+from ygg.store.sqlite.sql import Db
 
 if TYPE_CHECKING:
     from ygg.search.matrix import Meaning

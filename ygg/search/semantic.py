@@ -7,10 +7,11 @@ from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.models import catalog
 from ygg.search.model_access import embeddable
-from ygg.store import memories, spaces, vectors
 from ygg.store.context import Context
-from ygg.store.memories import Filter
-from ygg.store.model_rules import ModelRules
+from ygg.store.placing import spaces
+from ygg.store.placing.model_rules import ModelRules
+from ygg.store.reads import memories, vectors
+from ygg.store.reads.memories import Filter
 
 if TYPE_CHECKING:
     from ygg.search.embedding import Embedding

@@ -5,9 +5,9 @@ So after an update that changes how text is analysed, the memories are indexed a
 
 from ygg.search import semantic
 from ygg.search.analysis import VERSION
-from ygg.store import search_index, vocabulary
 from ygg.store.context import Context
-from ygg.store.memories import Filter
+from ygg.store.reads import search_index, vocabulary
+from ygg.store.reads.memories import Filter
 from ygg.store.store import Store
 
 _VERSION_MARK = "_v"

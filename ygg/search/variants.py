@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from ygg.search.analysis import fold, stem, stems
-from ygg.store import vocabulary
-from ygg.store.sql import Db
+from ygg.store.reads import vocabulary
+from ygg.store.sqlite.sql import Db
 
 MOST_VARIANTS = 12
 _SHORTEST_PART = 3

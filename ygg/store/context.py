@@ -8,15 +8,16 @@ from typing import Any
 from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
-from ygg.store import long_histories, state
-from ygg.store.finding import find_memory
-from ygg.store.projects import Projects
+from ygg.store.log import long_histories
+from ygg.store.placing.projects import Projects
+from ygg.store.reads.finding import find_memory
 from ygg.store.scope import Scope
-from ygg.store.sql import KEPT, Db
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import KEPT, Db
 from ygg.store.store import Store
 from ygg.store.transaction import Transaction
 from ygg.system.home import Home
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 from ygg.system.settings import Settings
 from ygg_sync import change as change_format
 from ygg_sync.change import Change

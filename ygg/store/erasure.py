@@ -16,13 +16,14 @@ import msgspec
 from sqlalchemy import bindparam, delete, func, select
 
 from ygg.errors import YggError, explain
-from ygg.store import search_index, state
-from ygg.store.database import StoreError
-from ygg.store.identity import Replaced
-from ygg.store.sql import Db, Prepared
+from ygg.store.reads import search_index
+from ygg.store.sqlite import state
+from ygg.store.sqlite.database import StoreError
+from ygg.store.sqlite.file_guard import Replaced
+from ygg.store.sqlite.sql import Db, Prepared
+from ygg.store.sqlite.tables import erasures
+from ygg.store.sqlite.write_lock import StoreBusy
 from ygg.store.store import Store
-from ygg.store.tables import erasures
-from ygg.store.turns import StoreBusy
 
 Mirror = Callable[[list[str]], None]
 """Gets the deleted keys that it has not removed yet, which may be none."""

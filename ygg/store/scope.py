@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from ygg.domain.memory import Memory
-from ygg.domain.spaces import Reach
-from ygg.store.memories import Filter
-from ygg.store.projects import Projects
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg.domain.space_rules import Reach
+from ygg.store.placing.projects import Projects
+from ygg.store.reads.memories import Filter
+from ygg_sync.space_keys import LOCAL, SHARED
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,15 @@ from pathlib import Path
 
 import ygg_migrations
 from ygg.errors import explain
-from ygg.store import changes, database, identity, turns, usage, wal
-from ygg.store.connections import Connections
-from ygg.store.database import Damaged, StoreError, Unwritable
+from ygg.store.log import changes
+from ygg.store.reads import usage
+from ygg.store.reads.search_index import Analyse
 from ygg.store.recovery import check, damage, safety_copy
 from ygg.store.recovery.damage import Lost
-from ygg.store.search_index import Analyse
-from ygg.store.sql import KEPT, ON_DAMAGE, Db, driver
+from ygg.store.sqlite import database, file_guard, wal, write_lock
+from ygg.store.sqlite.connections import Connections
+from ygg.store.sqlite.database import Damaged, StoreError, Unwritable
+from ygg.store.sqlite.sql import KEPT, ON_DAMAGE, Db, driver
 from ygg.store.transaction import Transaction
 from ygg_sync import atomic
 from ygg_sync.change import Change, InvalidChange, parse
@@ -63,8 +65,8 @@ class Store:
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
         self._has_met_damage = False
         self._open = _Open()
-        self._turns = turns.Turns(path)
-        self.files = identity.OpenFiles(path, self._claim())
+        self._turns = write_lock.Turns(path)
+        self.files = file_guard.OpenFiles(path, self._claim())
         self._connections = Connections(path, self.files.check, read_only_folder=read_only)
         try:
             self._prepare()
@@ -179,7 +181,7 @@ class Store:
 
     def take_carried(self) -> None:
         """Add the changes that were left by a daemon whose file this one has replaced."""
-        path = identity.carried_path(self.path)
+        path = file_guard.carried_path(self.path)
         with suppress(FileNotFoundError):
             with path.open("rb") as lines:
                 while batch := lines.readlines(_CARRIED_BATCH_BYTES):
@@ -226,7 +228,7 @@ class Store:
             return self.path.stat().st_ino
         database.create_file(self.path)
         try:
-            return identity.claim(self.path)
+            return file_guard.claim(self.path)
         except OSError as error:
             raise Unwritable(f"the database cannot be opened: {explain(error)}") from None
 
@@ -249,7 +251,7 @@ class Store:
     def _upgrade(self) -> None:
         is_copied = False
         try:
-            with turns.patience(_UPGRADE_S), self.write() as transaction:
+            with write_lock.patience(_UPGRADE_S), self.write() as transaction:
                 if database.needs_upgrade(transaction.db, self.path):
                     if database.has_tables(transaction.db):
                         safety_copy.make(self.path)

@@ -6,21 +6,14 @@ from typing import TypeVar
 
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.memory import MEMORY_PREFIXES
-from ygg.store import (
-    changes,
-    digests,
-    directory,
-    handovers,
-    lineage,
-    long_histories,
-    projection,
-    spaces,
-)
-from ygg.store.search_index import Analyse
-from ygg.store.sql import Db
+from ygg.store.log import changes, digests, lineage, long_histories, projection
+from ygg.store.placing import directory, spaces
+from ygg.store.reads import handovers
+from ygg.store.reads.search_index import Analyse
+from ygg.store.sqlite.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change, tombstone
-from ygg_sync.spaces import LOCAL, SHARED, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, space_of
 
 MEMORIES_PER_WRITE = 500
 """Long work is cut into transactions of this many, so that no other writer waits long."""

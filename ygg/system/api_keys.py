@@ -10,7 +10,7 @@ The file `KEY_server` in the home names a saved key's server. It is empty while 
 
 from pathlib import Path
 
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 from ygg_sync import atomic
 
 URL_OF = {"embed_api_key": "embed_url", "distill_api_key": "distill_url"}

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.system import api_keys, caller, textfiles
+from ygg.system import api_keys, caller
+from ygg.system.files import textfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 

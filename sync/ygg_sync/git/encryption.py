@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from ygg_sync.digest import BUCKETS, Fingerprint
 from ygg_sync.git.layout import Encryption, Layout, slot_prefix
 from ygg_sync.git.limits import MAX_FILE_BYTES
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 # Scrypt then needs 128 MiB for each guess. A machine derives the key once, and keeps it.
 COST = 17

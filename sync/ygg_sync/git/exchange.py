@@ -20,7 +20,7 @@ from ygg_sync.git.plan import BucketPlan, Doomed, Moves, SyncPlan, doomed_in, in
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
 from ygg_sync.replica import Held, Replica
-from ygg_sync.spaces import is_bookkeeping
+from ygg_sync.space_keys import is_bookkeeping
 
 Progress = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
 """Opened only around a long pass, so that no bar is drawn over a prompt."""

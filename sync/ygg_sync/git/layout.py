@@ -10,7 +10,7 @@ import msgspec
 from ygg_sync.digest import Fingerprint
 from ygg_sync.git.errors import Damaged, Refused
 from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge
-from ygg_sync.spaces import SHARED, is_named
+from ygg_sync.space_keys import SHARED, is_named
 
 BRANCH = "refs/heads/ygg"
 # The name sorts first, so a bundle that is cut short still has the salt to decrypt the rest.

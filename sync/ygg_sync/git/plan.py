@@ -9,7 +9,7 @@ from ygg_sync import merge
 from ygg_sync.change import ALIVE, MOVED, Change, Rejected, id_of, parse_shared, rank
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
-from ygg_sync.spaces import space_of
+from ygg_sync.space_keys import space_of
 
 
 class Moves(NamedTuple):

@@ -11,7 +11,7 @@ from ygg_sync.git.limits import check_junk, junk_in
 from ygg_sync.git.medium import Medium
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.git.sync import Keys
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 
 def read_changes(medium: Medium, keys: Keys, faults: list[str]) -> Iterator[Change]:

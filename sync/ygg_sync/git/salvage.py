@@ -12,7 +12,7 @@ from ygg_sync.git.layout import BUCKET_FILE, Layout, Marker, is_marker, read_mar
 from ygg_sync.git.limits import TooLarge
 from ygg_sync.git.medium import Medium
 from ygg_sync.git.workspace import id_of_object
-from ygg_sync.spaces import SHARED, space_of
+from ygg_sync.space_keys import SHARED, space_of
 
 _HEAD_BYTES = 1024
 

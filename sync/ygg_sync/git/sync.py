@@ -32,7 +32,7 @@ from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.replica import Replica, take_in
 from ygg_sync.roster import key_of
-from ygg_sync.spaces import is_bookkeeping
+from ygg_sync.space_keys import is_bookkeeping
 
 # A round is lost when another machine publishes first, so this many machines can sync at once.
 _MAX_RACES = 20

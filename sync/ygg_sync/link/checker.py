@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager, suppress
 
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link import status
-from ygg_sync.link.carrier import Carrier
 from ygg_sync.link.contact import Contact
-from ygg_sync.link.membership import Membership
+from ygg_sync.link.members.membership import Membership
 from ygg_sync.link.status import PeerStatus
+from ygg_sync.link.tunnels.command_dialer import Carrier
 
 # `link --list` reports a peer as silent rather than keep a person waiting.
 LIST_DEADLINE_S = 2.0

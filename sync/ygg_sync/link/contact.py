@@ -38,13 +38,13 @@ from msgspec import structs
 
 from ygg_sync.change import Change
 from ygg_sync.digest import Fingerprint
-from ygg_sync.link import addresses
-from ygg_sync.link.announcement import Announcement
-from ygg_sync.link.connection import Connection
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.peers import Peer
-from ygg_sync.link.session import Session
-from ygg_sync.spaces import space_of
+from ygg_sync.link.members.peers import Peer
+from ygg_sync.link.network import addresses
+from ygg_sync.link.network.announcement import Announcement
+from ygg_sync.link.protocol.connection import Connection
+from ygg_sync.link.protocol.session import Session
+from ygg_sync.space_keys import space_of
 
 log = logging.getLogger(__name__)
 

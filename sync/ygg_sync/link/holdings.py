@@ -5,9 +5,9 @@ from typing import Protocol
 
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import LinkRefusal
-from ygg_sync.link.lanes import Replicas
+from ygg_sync.link.protocol.multiplexer import Replicas
 from ygg_sync.roster import Roster
-from ygg_sync.spaces import LOCAL, called
+from ygg_sync.space_keys import LOCAL, called
 
 
 class Holdings(Replicas, Protocol):

@@ -14,27 +14,30 @@ from aiohttp import web
 
 from ygg_certs import tls
 from ygg_sync.change import Change
-from ygg_sync.link import dialer, frames, pairing, status
-from ygg_sync.link.announcement import Announcement
-from ygg_sync.link.carrier import Carrier
+from ygg_sync.link import status
 from ygg_sync.link.checker import LIST_DEADLINE_S, LOGIN_DEADLINE_S, Checker, at_most
-from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.contact import Contact, uptime
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.holdings import Holdings, ids_of
-from ygg_sync.link.joining import Joiner, Meeting, Terms
-from ygg_sync.link.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
-from ygg_sync.link.machines import KnownMachine
-from ygg_sync.link.membership import Gate, Membership
+from ygg_sync.link.joining import pairing
+from ygg_sync.link.joining.inviter import Reception
+from ygg_sync.link.joining.joiner import Joiner, Meeting, Terms
+from ygg_sync.link.members.machines import KnownMachine
+from ygg_sync.link.members.membership import Gate, Membership
+from ygg_sync.link.members.peers import Peer, PeerBook, clean_name
+from ygg_sync.link.members.registry import CONTACTS_TOPIC, Registry
+from ygg_sync.link.members.revocations import Revocations
+from ygg_sync.link.network import dialer
+from ygg_sync.link.network.announcement import Announcement
+from ygg_sync.link.network.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
+from ygg_sync.link.network.presence import Callbacks, LinkOptions, Presence
 from ygg_sync.link.parts import Parts
-from ygg_sync.link.peers import Peer, PeerBook, clean_name
-from ygg_sync.link.presence import Callbacks, LinkOptions, Presence
-from ygg_sync.link.reception import Reception
-from ygg_sync.link.registry import CONTACTS_TOPIC, Registry
-from ygg_sync.link.revocations import Revocations
+from ygg_sync.link.protocol import frames
+from ygg_sync.link.protocol.connection import Connection, WebSocket
 from ygg_sync.link.status import PeerStatus
+from ygg_sync.link.tunnels.command_dialer import Carrier
 from ygg_sync.replica import ReplicaError
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,16 @@ from typing import Any, Protocol
 
 import aiohttp
 
-from ygg_sync.link import frames, pairing
-from ygg_sync.link.carrier import Carrier
-from ygg_sync.link.connection import Connection, WebSocket
 from ygg_sync.link.holdings import Holdings
-from ygg_sync.link.lanes import Gate, Lanes, Replicas, SpaceTopics
-from ygg_sync.link.membership import Membership
-from ygg_sync.link.peers import Peer, PeerBook
-from ygg_sync.link.presence import Presence
-from ygg_sync.link.revocations import Revocations
+from ygg_sync.link.joining import pairing
+from ygg_sync.link.members.membership import Membership
+from ygg_sync.link.members.peers import Peer, PeerBook
+from ygg_sync.link.members.revocations import Revocations
+from ygg_sync.link.network.presence import Presence
+from ygg_sync.link.protocol import frames
+from ygg_sync.link.protocol.connection import Connection, WebSocket
+from ygg_sync.link.protocol.multiplexer import Gate, Lanes, Replicas, SpaceTopics
+from ygg_sync.link.tunnels.command_dialer import Carrier
 
 # A card must name a port.
 _NO_PORT = 1

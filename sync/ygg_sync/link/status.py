@@ -6,10 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from ygg_sync.digest import Fingerprint
-from ygg_sync.link.connection import SMALL_DEADLINE_S, Connection
 from ygg_sync.link.contact import Contact
-from ygg_sync.link.machines import KnownMachine
-from ygg_sync.link.peers import Peer
+from ygg_sync.link.members.machines import KnownMachine
+from ygg_sync.link.members.peers import Peer
+from ygg_sync.link.protocol.connection import SMALL_DEADLINE_S, Connection
 
 # Only a clock this far off can reorder edits that a person made one after the other.
 CLOCK_WARNING_S = 300

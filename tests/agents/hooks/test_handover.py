@@ -17,7 +17,7 @@ from tests.support.machine import eventually
 from tests.support.samples import write, write_rows
 from tests.support.spaces import clone
 from tests.support.transcripts import append, claude_row, claude_tool, install_samples
-from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.handover import hand_over
 from ygg.domain.framing import estimate_tokens

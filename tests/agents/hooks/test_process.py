@@ -23,7 +23,7 @@ from tests.support.agents import (
 )
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg.agents.hooks import stop
-from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.background_jobs import Errands
 from ygg.system import file_hints
 from ygg_sync.locks import is_held
 

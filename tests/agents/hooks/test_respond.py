@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ygg.agents.hooks.alone import respond_here
 from ygg.agents.hooks.events import Event
+from ygg.agents.hooks.in_process import respond_here
 from ygg.system.thin_client import Invocation
 
 PROMPT = "why does the kiln thermostat drift?"

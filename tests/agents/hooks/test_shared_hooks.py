@@ -8,7 +8,7 @@ import pytest
 from tests.agents.hooks.test_capture import FAILED, NUDGE, PASSED, read
 from tests.agents.hooks.test_respond import PROMPT, invoked
 from tests.support.stores import files_holding
-from ygg.agents.hooks.alone import respond_here
+from ygg.agents.hooks.in_process import respond_here
 
 pytestmark = pytest.mark.usefixtures("own_home")
 

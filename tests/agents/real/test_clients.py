@@ -10,7 +10,7 @@ from tests.agents.real.world import HOSTS, MODEL, UNASKED, User, call
 from tests.support.machine import eventually
 from tests.support.samples import write
 from tests.support.spaces import ACME, clone
-from ygg.system.claude_folders import slug_of
+from ygg.system.places.claude_folders import slug_of
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ygg.system import userfiles
+from ygg.system.files import userfiles
 
 
 @pytest.fixture

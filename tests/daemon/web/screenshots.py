@@ -12,9 +12,9 @@ from pathlib import Path
 
 from tests.support.browser import DESKTOP, PHONE, chromium, press, ticket_url
 from tests.support.machine import Machine
-from ygg.operations.edit import edit
-from ygg.operations.relate import relate
-from ygg.operations.remember import remember
+from ygg.operations.memories.edit import edit
+from ygg.operations.memories.relate import relate
+from ygg.operations.memories.remember import remember
 from ygg.system.settings import Settings
 
 HOUR = 3600

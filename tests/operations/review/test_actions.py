@@ -5,7 +5,7 @@ import pytest
 from tests.support.stores import exchange
 from ygg.errors import NotFound, Refusal
 from ygg.operations.review import actions
-from ygg.store import state
+from ygg.store.sqlite import state
 
 
 def live(local):

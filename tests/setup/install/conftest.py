@@ -2,7 +2,7 @@ import pytest
 
 from tests.setup.install.desk import Desk
 from tests.support.model_server import ModelServer
-from ygg.cli import doctor
+from ygg.cli.running import doctor
 
 
 @pytest.fixture

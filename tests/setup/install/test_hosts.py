@@ -9,7 +9,7 @@ import pytest
 
 from tests.setup.doctor.test_doctor import examine, failures
 from ygg.agents import hosts as described
-from ygg.cli import doctor
+from ygg.cli.running import doctor
 from ygg.setup.install import hosts, registration
 
 NODE = shutil.which("node")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ygg.cli import install
+from ygg.cli.running import install
 from ygg.setup.install import entries, hosts, schedule
 from ygg.system.home import Home
 from ygg.system.settings import Settings

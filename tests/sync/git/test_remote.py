@@ -25,7 +25,7 @@ from tests.support.repositories import (
 )
 from ygg.git_sync import visit
 from ygg.git_sync.caches import GitHome
-from ygg.store.replica import StoreHoldings
+from ygg.store.log.replica import StoreHoldings
 from ygg_sync.git import watched
 from ygg_sync.git.location import repository_at, without_credentials
 from ygg_sync.git.remote import Remote

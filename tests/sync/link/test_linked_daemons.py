@@ -110,7 +110,7 @@ def test_a_first_sync_that_is_killed_resumes(new_machine):
     # The desktop dies in the middle of its third batch.
     desktop.kill()
     desktop.prelude = (
-        "import os, ygg.store.projection as p; real = p.update; calls = []\n"
+        "import os, ygg.store.log.projection as p; real = p.update; calls = []\n"
         "def dying(*a, **k):\n"
         "    real(*a, **k); calls.extend([1] * ('kiln' in repr((a, k))))\n"
         "    if len(calls) == 3: os.kill(os.getpid(), 9)\n"

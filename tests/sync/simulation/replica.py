@@ -3,9 +3,9 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from ygg.store import changes
+from ygg.store.log import changes
+from ygg.store.log.replica import StoreReplica
 from ygg.store.recovery import damage
-from ygg.store.replica import StoreReplica
 from ygg_sync import change, digest, merge
 from ygg_sync.replica import Held
 

@@ -8,8 +8,8 @@ import pytest
 from tests.sync.simulation.world import simulate
 from ygg.store.recovery import damage
 from ygg_sync import change, merge
-from ygg_sync.link import frames
-from ygg_sync.link.session import Session
+from ygg_sync.link.protocol import frames
+from ygg_sync.link.protocol.session import Session
 
 
 @pytest.mark.parametrize("first", range(0, 300, 100))

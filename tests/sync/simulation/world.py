@@ -19,8 +19,8 @@ from tests.sync.simulation.replica import MemoryReplica, SqliteReplica
 from ygg.domain.memory import fold
 from ygg.store.recovery import damage
 from ygg_sync import change, digest, reconcile
-from ygg_sync.link import frames, send_queue, session
 from ygg_sync.link.errors import LinkError
+from ygg_sync.link.protocol import frames, send_queue, session
 
 DAY_MS = 86_400_000
 STEPS = 250

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from ygg.agents.hooks import stop
-from ygg.agents.hooks.errands import Errands, failure
+from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.agents.hosts import BY_KEY
 from ygg.client import Client
 from ygg.system import processes

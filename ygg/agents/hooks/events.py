@@ -7,9 +7,9 @@ from typing import Any
 from ygg.agents.hooks.tool_event import parse
 from ygg.agents.hosts import BY_KEY, HANDOVER, HOOKED, HOSTS, KINDS, PROMPT, START, STOP, TOOL
 from ygg.domain import notices
-from ygg.system import off_list, projects
-from ygg.system.checkouts import HOOK_GIT_WAIT_S
 from ygg.system.home import Home
+from ygg.system.places import off_list, projects
+from ygg.system.places.checkouts import HOOK_GIT_WAIT_S
 from ygg.system.thin_client import Invocation
 
 _KIND_OF_EVENT = {

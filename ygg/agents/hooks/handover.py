@@ -11,13 +11,13 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
 from ygg.agents.hosts import BY_KEY
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
-from ygg.system import off_list, projects
 from ygg.system.home import Home
+from ygg.system.places import off_list, projects
 from ygg.system.settings import Settings
 
 ERRAND = "handover"

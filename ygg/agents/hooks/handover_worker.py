@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from ygg.agents.hooks.errands import Errands, failure
+from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.agents.hooks.handover import ERRAND, Request, is_on, write
 from ygg.client.dispatcher import HOOK, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.system import processes
 from ygg.system.home import Home
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 
 
 def main() -> None:

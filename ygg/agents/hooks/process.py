@@ -81,7 +81,7 @@ def reply_to(arguments: list[str], stdin: bytes, deadline: float) -> bytes:
     if status == thin_client.OK:
         return reply
 
-    from ygg.agents.hooks.alone import respond_here
+    from ygg.agents.hooks.in_process import respond_here
 
     return respond_here(invocation, complain, ask_daemon=is_elsewhere or bool(status)).encode()
 

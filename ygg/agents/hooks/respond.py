@@ -9,10 +9,11 @@ from ygg.agents.hooks.tool_event import FAILED, ToolEvent
 from ygg.agents.hosts import HANDOVER, PROMPT, TOOL
 from ygg.domain import framing
 from ygg.domain.jsontype import Json
-from ygg.system import activity, projects
+from ygg.system import activity
 from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
 from ygg.system.home import Home
 from ygg.system.marks import CORRECTED, FIX_SHOWN, HEARD, NUDGED, OFFERED, checksum, file_mark
+from ygg.system.places import projects
 
 Ask = Callable[[str, Json, projects.Place], Any]
 """Runs an operation by its name."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.hooks.errands import Errands
+from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hosts import BY_KEY
 from ygg.errors import YggError
 from ygg.system.home import Home

@@ -7,7 +7,7 @@ from ygg.client.dispatcher import TOOL, Dispatcher
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.operations.tools.catalog import operation_for
-from ygg.system import projects
+from ygg.system.places import projects
 
 
 def request_for(call: ToolCall, project: str | None, folder: str | None) -> tuple[str, Json]:

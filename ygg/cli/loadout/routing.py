@@ -12,7 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.loadout import api, hook, model
 from ygg.loadout.layers import Layer, Resolution
 from ygg.loadout.model import Entry, LoadoutError
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules split` make some."
 

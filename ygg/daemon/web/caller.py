@@ -13,7 +13,7 @@ from ygg.daemon import link_routes
 from ygg.daemon.runtime import Runtime
 from ygg.daemon.web.sessions import Visitor
 from ygg.store.context import Context
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 
 Result = TypeVar("Result")
 

@@ -22,7 +22,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
 from ygg.domain.revoking import aftermath
 from ygg.errors import NotFound, Refusal
-from ygg.operations import kept_backups
+from ygg.operations.maintenance import kept_backups
 
 # The most results of a search. Beyond that, refining it is quicker than scrolling.
 _MATCHES = 50

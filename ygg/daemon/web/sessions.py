@@ -15,7 +15,7 @@ from aiohttp import web
 
 from ygg.errors import Refusal
 from ygg.system.digests import digest_of
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 
 # Long enough to paste the address into a browser, or to set up a tunnel first.
 TICKET_LIFETIME_S = 300

@@ -10,7 +10,7 @@ from ygg.agents.hosts import PROMPT, START
 from ygg.daemon.web.caller import Caller, InnerClient
 from ygg.domain.framing import estimate_tokens
 from ygg.domain.jsontype import Json
-from ygg.system.projects import Place
+from ygg.system.places.projects import Place
 from ygg.system.thin_client import Invocation
 
 _LOADOUT_SWITCH = "AI_LOADOUT_HOOK"

@@ -17,7 +17,7 @@ from ygg.importers import doubts, folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
 from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
 from ygg.importers.report import Report
-from ygg.system import claude_folders
+from ygg.system.places import claude_folders
 
 INDEX = "MEMORY.md"
 _POINTER = r"^[ \t]*[-*+][ \t]+\**\[[^\]\n]*\]\((?!\w+://)([^)\n#]+\.md)(?:#[^)\n]*)?\).*\n?"

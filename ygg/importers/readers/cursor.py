@@ -13,8 +13,8 @@ from ygg.importers.readers import markdown, notes
 from ygg.importers.record import Item, SourceRecord, as_flag, present
 from ygg.importers.report import Report
 from ygg.store.writes.applying import file_metadata
-from ygg.system import anchors, projects
-from ygg.system.projects import GLOBAL
+from ygg.system.places import anchors, projects
+from ygg.system.places.projects import GLOBAL
 
 FOLDER, SUFFIX, OLD_FILE = ".cursor", ".mdc", ".cursorrules"
 # Cursor writes globs with no quotes, which is no YAML. A comma inside braces belongs to its glob.

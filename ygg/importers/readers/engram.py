@@ -20,7 +20,7 @@ from ygg.importers.record import (
     superseded,
 )
 from ygg.importers.report import Report
-from ygg.system.projects import GLOBAL
+from ygg.system.places.projects import GLOBAL
 
 DATABASE = "engram.db"
 _TABLES = ("sessions", "observations", "mutations", "relations", "memory_relations")

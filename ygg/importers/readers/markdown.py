@@ -11,7 +11,7 @@ from ygg.errors import Refusal, explain
 from ygg.importers import own_output
 from ygg.importers.record import LeftOut, Unusable
 from ygg.importers.report import Report
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 from ygg.system.unicode import normalise
 
 SUFFIXES = (".md", ".markdown")

@@ -19,7 +19,7 @@ from ygg.importers.record import (
     present,
 )
 from ygg.importers.report import Report
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 # The keys tell the start of a memory from a `---` ruler inside one.
 BLOCK = re.compile(r"^---[ \t]*\n(?=id:.*\ncreated_at:)", re.M)

@@ -7,7 +7,7 @@ from ygg.errors import Refusal
 from ygg.importers import jsonstream
 from ygg.importers.record import Placed, Row
 from ygg.importers.report import Report
-from ygg.store import foreign
+from ygg.store.sqlite import foreign
 
 
 def is_database(path: Path) -> bool:

@@ -24,7 +24,7 @@ from ygg.importers.record import (
     converted,
 )
 from ygg.importers.report import Report
-from ygg.system.projects import GLOBAL
+from ygg.system.places.projects import GLOBAL
 from ygg_sync.change import is_key
 
 DATABASES = ("data/memory.sqlite", "memory.sqlite")

@@ -14,8 +14,8 @@ from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
 from ygg.importers.transcripts import hosts, opencode
 from ygg.importers.transcripts.turns import Transcript, Turn
-from ygg.store import foreign
-from ygg.system import textfiles
+from ygg.store.sqlite import foreign
+from ygg.system.files import textfiles
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".json", ".db")
 PLAIN = "text"

@@ -8,7 +8,7 @@ from pathlib import Path
 from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
 from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result, in_folder, is_failure
-from ygg.store import foreign
+from ygg.store.sqlite import foreign
 
 HOST = "opencode"
 TABLES = {"session", "message", "part"}

@@ -19,10 +19,10 @@ from ygg.importers.folders import around
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.turns import Transcript, Turn
-from ygg.system import projects
 from ygg.system.home import Home
-from ygg.system.projects import BY_ORIGIN, Place
-from ygg.system.remotes import plain_remote
+from ygg.system.places import projects
+from ygg.system.places.projects import BY_ORIGIN, Place
+from ygg.system.places.remotes import plain_remote
 
 # Checking this many paths on the disk takes about a second.
 MOST_PATHS = 100_000

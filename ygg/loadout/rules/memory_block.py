@@ -1,7 +1,7 @@
 """The block of `ygg export-native`. No copy may hold its text, or a delete would miss it."""
 
 from ygg.loadout.document import Document
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 _BEGIN, _END = "<!-- ygg:begin", "<!-- ygg:end -->"
 

@@ -15,7 +15,7 @@ from ygg.loadout.model import DOMAIN, LoadoutError
 from ygg.loadout.rules import journal, memory_block, table
 from ygg.loadout.rules.places import RulesFolder, confined
 from ygg.loadout.rules.proposals import Analysis, Proposal
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 Choice = tuple[Analysis, Sequence[Proposal]]
 

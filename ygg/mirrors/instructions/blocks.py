@@ -13,9 +13,11 @@ from ygg.mirrors.instructions import TOPIC
 from ygg.mirrors.instructions.committed import would_be_committed
 from ygg.mirrors.instructions.file import BEGIN, BeingWritten, InstructionFile, put_block
 from ygg.mirrors.instructions.text import Block, BlockContents, render
-from ygg.store import queries, spaces, state
 from ygg.store.context import Context
-from ygg.store.projects import Projects
+from ygg.store.placing import spaces
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import queries
+from ygg.store.sqlite import state
 from ygg_sync.locks import Lock
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.system import textfiles, userfiles
+from ygg.system.files import textfiles, userfiles
 
 BEGIN = "<!-- ygg:begin"
 END = "<!-- ygg:end -->"

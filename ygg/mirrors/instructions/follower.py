@@ -1,8 +1,9 @@
 """The upkeep follower for instruction files. It loads nothing more until there is a block."""
 
 from ygg.mirrors.instructions import TOPIC
-from ygg.store import changes, state
 from ygg.store.context import Context
+from ygg.store.log import changes
+from ygg.store.sqlite import state
 
 
 def follow(context: Context, deleted: list[str]) -> None:

@@ -8,10 +8,10 @@ from ygg.domain.framing import estimate_tokens
 from ygg.domain.memory import STATUS, Memory
 from ygg.mirrors.instructions.file import BEGIN, END
 from ygg.search import essentials
-from ygg.store import queries
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.system.projects import GLOBAL
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import queries
+from ygg.system.places.projects import GLOBAL
 
 # Plain commands, since the reader may be a small model with nothing but a shell.
 _TEACHING = """\

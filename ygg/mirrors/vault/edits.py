@@ -8,12 +8,12 @@ from ygg.domain.memory import RELATION, TAG
 from ygg.errors import Refusal
 from ygg.mirrors.vault import markdown, names, versions
 from ygg.mirrors.vault.versions import Fields
-from ygg.store import changes
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
+from ygg.store.log import changes
+from ygg.store.reads.finding import find_memory
 from ygg.store.writes.editing import apply_edit
 from ygg.store.writes.relating import add_edge, remove_edge
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 from ygg_sync import merge
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD

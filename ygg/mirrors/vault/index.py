@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from ygg.mirrors.vault import files, markdown
-from ygg.store import state
-from ygg.store.sql import Db
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
 from ygg.system.digests import digest_of
 from ygg.system.unicode import normalise
 

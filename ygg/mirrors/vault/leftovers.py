@@ -10,10 +10,11 @@ from pathlib import Path
 from ygg.errors import YggError
 from ygg.mirrors.vault import files, index, markdown, marks, names, removal
 from ygg.mirrors.vault.note import relabel
-from ygg.store import changes, lineage, state
 from ygg.store.context import Context
-from ygg.store.sql import Db
-from ygg_sync.spaces import is_named, space_of
+from ygg.store.log import changes, lineage
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
+from ygg_sync.space_keys import is_named, space_of
 
 _MATERIALIZED = "materialized"
 FORMER_VAULTS = "former_vault"

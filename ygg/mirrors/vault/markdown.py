@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from ygg.domain import frontmatter
 from ygg.domain.memory import MEMORY_KIND
-from ygg.system import textfiles
+from ygg.system.files import textfiles
 
 Value = str | bool | float | list[str]
 

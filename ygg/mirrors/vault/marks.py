@@ -10,8 +10,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from ygg.mirrors.vault import files, index, markdown, names, versions
-from ygg.store import state
-from ygg.store.sql import Db
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
 from ygg.system.digests import digest_of
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD

@@ -15,10 +15,10 @@ from ygg.errors import Refusal, YggError, explain
 from ygg.mirrors.vault import files, leftovers, markdown, marks
 from ygg.mirrors.vault.note import check_held
 from ygg.mirrors.vault.vault import held_spaces
-from ygg.store import changes, lineage
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.system import userfiles
+from ygg.store.log import changes, lineage
+from ygg.store.placing.projects import Projects
+from ygg.system.files import userfiles
 from ygg_sync import atomic
 
 DEFAULT_FOLDER = "vault/04-learnings"

@@ -11,12 +11,14 @@ from ygg.errors import Refusal
 from ygg.mirrors.vault import edits, files, markdown, marks, names, versions
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.versions import CONFLICT, VERSION, Properties
-from ygg.store import changes, lineage, memories, spaces
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
-from ygg.store.sql import Db
+from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
+from ygg.store.reads import memories
+from ygg.store.reads.finding import find_memory
+from ygg.store.sqlite.sql import Db
 from ygg.store.writes.saving import new_fields, save
-from ygg.system import userfiles
+from ygg.system.files import userfiles
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 

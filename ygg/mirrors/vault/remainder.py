@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ygg.domain import frontmatter
 from ygg.mirrors.vault import files, markdown, marks, names, versions
-from ygg.system import userfiles
+from ygg.system.files import userfiles
 from ygg_sync import atomic
 
 _NAME = "kept-note"

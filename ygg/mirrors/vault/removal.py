@@ -13,11 +13,11 @@ from ygg.mirrors.vault import files, markdown, marks, names, remainder
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.note import check_held
 from ygg.mirrors.vault.visit import Visit
-from ygg.store import changes
-from ygg.system import userfiles
+from ygg.store.log import changes
+from ygg.system.files import userfiles
 from ygg_sync import atomic
 from ygg_sync.change import is_local
-from ygg_sync.spaces import space_of
+from ygg_sync.space_keys import space_of
 
 _TRIES = 3
 

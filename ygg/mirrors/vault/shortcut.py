@@ -14,9 +14,10 @@ from ygg.errors import Refusal
 from ygg.mirrors.vault import index, names, versions
 from ygg.mirrors.vault.index import File
 from ygg.mirrors.vault.note import SOURCE, Notes
-from ygg.store import changes, memories
-from ygg.store.queries import linking_to
-from ygg.store.sql import Db
+from ygg.store.log import changes
+from ygg.store.reads import memories
+from ygg.store.reads.queries import linking_to
+from ygg.store.sqlite.sql import Db
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 

@@ -13,10 +13,12 @@ from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.note import SOURCE, claimed_version, relabel
 from ygg.mirrors.vault.versions import VERSION
 from ygg.mirrors.vault.visit import Visit
-from ygg.store import changes, lineage, memories, spaces
-from ygg.store.memories import Filter
-from ygg.store.queries import linking_to
-from ygg_sync.spaces import space_of
+from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
+from ygg.store.reads import memories
+from ygg.store.reads.memories import Filter
+from ygg.store.reads.queries import linking_to
+from ygg_sync.space_keys import space_of
 
 _MEMORIES_PER_READ = 500
 # Up to this many new notes are flushed one by one. More are left to the operating system.

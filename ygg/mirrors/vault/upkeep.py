@@ -1,7 +1,8 @@
 """The followers that keep notes in step. They load nothing more until they have work."""
 
-from ygg.store import changes, state
 from ygg.store.context import Context
+from ygg.store.log import changes
+from ygg.store.sqlite import state
 
 _DAEMON_TURN_S = 60.0
 _CLIENT_TURN_S = 2.0

@@ -17,13 +17,14 @@ from ygg.mirrors.vault import files, index, leftovers, sweep
 from ygg.mirrors.vault.note import Notes
 from ygg.mirrors.vault.shortcut import Shortcut
 from ygg.mirrors.vault.visit import Visit
-from ygg.store import changes, state
 from ygg.store.context import Context
-from ygg.store.spaces import find as find_space
-from ygg.store.spaces import names as space_names
-from ygg.store.sql import Db
+from ygg.store.log import changes
+from ygg.store.placing.spaces import find as find_space
+from ygg.store.placing.spaces import names as space_names
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
 from ygg_sync.locks import Lock
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.space_keys import LOCAL, SHARED
 
 TOPIC = "vault"
 _SPACES_TOPIC = "vault_spaces"

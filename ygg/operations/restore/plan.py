@@ -10,14 +10,16 @@ from ygg.domain.memory import BY_MOVE, Edge, Memory, edges_of, fold, memory_of, 
 from ygg.errors import Refusal
 from ygg.importers.report import LEFT
 from ygg.operations.restore.source import Claims, RestoreSource, claimed_project
-from ygg.store import changes, lineage, memories, spaces
 from ygg.store.context import Context
-from ygg.store.memories import Filter
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import memories
+from ygg.store.reads.memories import Filter
+from ygg.store.sqlite.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change
-from ygg_sync.spaces import LOCAL, SHARED, is_named, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, is_named, space_of
 
 
 @dataclass

@@ -8,25 +8,27 @@ from ygg.domain import history
 from ygg.domain.keys import STEM_DIGITS, digits_of
 from ygg.domain.memory import BY_MOVE, Edge, fold, project_key
 from ygg.domain.shapes import Restoration, Restored
-from ygg.domain.spaces import RECORD_PREFIX, record_key, space_from
+from ygg.domain.space_rules import RECORD_PREFIX, record_key, space_from
 from ygg.errors import NotFound, Refusal
 from ygg.git_sync.keys import Ask
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
-from ygg.operations import backup_format
+from ygg.operations.maintenance import backup_format
 from ygg.operations.restore import source as sources
 from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
 from ygg.operations.restore.source import RestoreSource
-from ygg.store import changes, lineage, memories, queries, spaces
 from ygg.store.context import Context
-from ygg.store.finding import find_memory, id_start
-from ygg.store.sql import Db
+from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
+from ygg.store.reads import memories, queries
+from ygg.store.reads.finding import find_memory, id_start
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction, batches
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.relating import missing_edges
-from ygg.system.projects import GLOBAL
+from ygg.system.places.projects import GLOBAL
 from ygg_sync import change as change_format
 from ygg_sync.change import Change, InvalidChange
-from ygg_sync.spaces import is_named, space_of
+from ygg_sync.space_keys import is_named, space_of
 
 _HOW_TO_LIST = "With nothing named, `ygg restore` lists what it has"
 # Stands for the machine's name, so that two machines which restore write equal changes.

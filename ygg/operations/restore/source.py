@@ -6,17 +6,17 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, fold, project_key
-from ygg.domain.spaces import RECORD_PREFIX
+from ygg.domain.space_rules import RECORD_PREFIX
 from ygg.errors import Refusal
 from ygg.git_sync import reading
 from ygg.git_sync.keys import Ask
 from ygg.importers import jsonstream
-from ygg.operations import backup_format, kept_backups
-from ygg.store import foreign
+from ygg.operations.maintenance import backup_format, kept_backups
 from ygg.store.context import Context
+from ygg.store.sqlite import foreign
 from ygg_sync.change import Change, InvalidChange, parse
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import FENCES_PREFIX, is_roster, space_of
+from ygg_sync.space_keys import FENCES_PREFIX, is_roster, space_of
 
 Claims = dict[str, set[str]]
 """The spaces that claim each project, by its key."""

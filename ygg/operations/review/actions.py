@@ -16,16 +16,17 @@ from ygg.domain.keys import new_key
 from ygg.domain.memory import META, TAG, Memory, relation_field
 from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
-from ygg.operations.narrowing import check_count
+from ygg.operations.memories.narrowing import check_count
 from ygg.operations.review import journal, proposals, queue
 from ygg.operations.review.issues import MERGED_AT, dismissal, issue_id, seniority
 from ygg.operations.review.journal import Decision
 from ygg.operations.review.wording import wording_of
-from ygg.store import changes, memories, queries
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.log import changes
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import memories, queries
+from ygg.store.reads.finding import find_memory
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import SUPERSEDES

@@ -14,8 +14,8 @@ from ygg.operations.review import proposals, queue
 from ygg.operations.review.issues import is_dismissed
 from ygg.operations.review.wording import wording_of
 from ygg.store.context import Context
-from ygg.store.model_rules import ModelRules
-from ygg.store.projects import Projects
+from ygg.store.placing.model_rules import ModelRules
+from ygg.store.placing.projects import Projects
 from ygg_sync.change import is_local
 
 # Looser than review's own, since the model and then a person still judge each group.

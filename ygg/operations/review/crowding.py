@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from ygg.domain import framing
-from ygg.domain.bearing import is_rule
+from ygg.domain.applicability import is_rule
 from ygg.domain.memory import Memory
-from ygg.operations import brief
-from ygg.store import memories
+from ygg.operations.hooks import brief
 from ygg.store.context import Context
-from ygg.store.sql import Db
-from ygg.system.projects import GLOBAL, Place
+from ygg.store.reads import memories
+from ygg.store.sqlite.sql import Db
+from ygg.system.places.projects import GLOBAL, Place
 from ygg.system.terminal import one_line
 
 # More than a line's label takes.

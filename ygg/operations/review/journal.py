@@ -12,10 +12,12 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, RELATION, fold
 from ygg.domain.shapes import ReviewStep
 from ygg.errors import NotFound
-from ygg.operations.narrowing import check_count
-from ygg.store import changes, memories, state
+from ygg.operations.memories.narrowing import check_count
 from ygg.store.context import Context
-from ygg.store.sql import Db
+from ygg.store.log import changes
+from ygg.store.reads import memories
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync import change as change_format
 from ygg_sync.change import Change

@@ -7,9 +7,10 @@ from pathlib import Path
 from ygg.domain.memory import Memory
 from ygg.errors import YggError, explain
 from ygg.operations.review.issues import ReviewIssue, issue_id
-from ygg.store import lineage, memories
 from ygg.store.context import Context
-from ygg.store.sql import Db
+from ygg.store.log import lineage
+from ygg.store.reads import memories
+from ygg.store.sqlite.sql import Db
 from ygg.system.home import Home
 from ygg_sync import atomic
 

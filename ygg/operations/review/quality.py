@@ -7,10 +7,10 @@ from ygg.domain.jsontype import Json
 from ygg.operations.review import queue
 from ygg.operations.review.issues import ReviewIssue
 from ygg.search import semantic
-from ygg.store import memories, queries
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import memories, queries
+from ygg.store.sqlite.sql import Db
 
 # The counts are whole; the lists beside them are examples.
 _LISTED = 100

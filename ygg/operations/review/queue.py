@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from ygg.domain.memory import BY_EDIT, BY_MOVE, META, Memory, fold
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
-from ygg.operations.edit import history_entry
-from ygg.operations.narrowing import check_count
-from ygg.operations.records import file_marks, records
+from ygg.operations.memories.edit import history_entry
+from ygg.operations.memories.narrowing import check_count
+from ygg.operations.memories.records import file_marks, records
 from ygg.operations.review import duplicates, journal, proposals, replaced, stale
 from ygg.operations.review.crowding import Crowding
 from ygg.operations.review.issues import (
@@ -20,11 +20,12 @@ from ygg.operations.review.issues import (
     seniority,
 )
 from ygg.search import semantic
-from ygg.store import changes, memories, queries
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
-from ygg_sync.spaces import LOCAL, SHARED, is_named
+from ygg.store.log import changes
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import memories, queries
+from ygg.store.sqlite.sql import Db
+from ygg_sync.space_keys import LOCAL, SHARED, is_named
 
 THRESHOLD = 0.95
 # What a person can still read before sending it to a space's members.

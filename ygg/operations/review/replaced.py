@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ygg.domain.bearing import RULE_TYPES
+from ygg.domain.applicability import RULE_TYPES
 from ygg.domain.memory import Memory
 from ygg.operations.review.issues import ReviewIssue
 from ygg.operations.review.wording import Wording, differ_in_number, opposition, wording_of

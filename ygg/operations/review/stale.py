@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, fold
 from ygg.operations.review.issues import ReviewIssue
-from ygg.store import changes
-from ygg.store.sql import Db
+from ygg.store.log import changes
+from ygg.store.sqlite.sql import Db
 from ygg.system.terminal import one_line
 from ygg_sync.change import is_local
 

@@ -13,13 +13,16 @@ from ygg.domain.memory import project_key
 from ygg.domain.shapes import Related
 from ygg.errors import Refusal
 from ygg.mirrors.vault.materialize import materialize
-from ygg.operations import browse, edit, naming, overview, recall, remember
+from ygg.operations.maintenance import overview
+from ygg.operations.memories import edit, listing, recall, remember
+from ygg.operations.placing import project_lookup
 from ygg.operations.tools import arguments as tool_arguments
 from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
-from ygg.store import memories, off_projects
 from ygg.store.context import Context
-from ygg.system.projects import GLOBAL, Place
+from ygg.store.placing import off_projects
+from ygg.store.reads import memories
+from ygg.system.places.projects import GLOBAL, Place
 from ygg.system.terminal import one_line
 
 _SOURCE = "ygg-mcp"
@@ -43,7 +46,7 @@ class _Agent:
         name = self.project
         if project:
             with self.context.store.read() as db:
-                name = naming.guessed(self.context, db, self._projects, project.strip())
+                name = project_lookup.guessed(self.context, db, self._projects, project.strip())
         if project_key(name) in self._closed and self._is_near(name):
             raise Refusal(f"{one_line(name)} is a private project, open only from its own folder")
         return name
@@ -55,7 +58,7 @@ class _Agent:
             # A path or a remote that is closed to the agent must not become a new project.
             meant = name
             if project and not self._projects.exists(name):
-                meant = naming.to_save_in(self.context, db, self._projects, project.strip())
+                meant = project_lookup.to_save_in(self.context, db, self._projects, project.strip())
         if not (self._is_near(name) and self._is_near(meant)):
             raise Refusal(
                 f"nothing was saved: {one_line(project or name)} is not in this project's space. "
@@ -73,7 +76,7 @@ class _Agent:
         with self.context.store.read() as db:
             if found != results.NO_MATCHES or self._projects.exists(project):
                 return found
-            near = naming.near(self.context, db, self._projects, project)
+            near = project_lookup.near(self.context, db, self._projects, project)
         return "\n".join([found, *(f"There is a project {one_line(name)!r}." for name in near[:1])])
 
     def reach(self, reference: str) -> str:
@@ -131,7 +134,7 @@ def _bootstrap(agent: _Agent, project: str | None = None, query: str = "", limit
 
 def _get(agent: _Agent, id: str, offset: int = 0) -> str:
     key = agent.reach(id)
-    shown = browse.show(agent.context, key)
+    shown = listing.show(agent.context, key)
     for way in ("outgoing", "incoming"):
         shown["relations"][way] = agent.open_edges(shown["relations"][way])
     return results.of_memory(shown, edit.history(agent.context, key), max(offset, 0))

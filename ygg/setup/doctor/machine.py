@@ -13,13 +13,14 @@ import psutil
 from ygg import __version__
 from ygg.client import Client
 from ygg.errors import YggError
-from ygg.operations import overview
 from ygg.operations.engine import Engine
+from ygg.operations.maintenance import overview
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import managers, older, schedule, service, verbs
-from ygg.store.database import has_wal_reset_bug
 from ygg.store.recovery import check
-from ygg.system import environment, off_list
+from ygg.store.sqlite.database import has_wal_reset_bug
+from ygg.system import environment
+from ygg.system.places import off_list
 from ygg.system.settings import SETTINGS
 from ygg_sync import mirrored, programs
 

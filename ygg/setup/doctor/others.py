@@ -7,7 +7,7 @@ from typing import Any
 
 from ygg.client import Client
 from ygg.client.dispatcher import PROBE
-from ygg.operations import kept_backups
+from ygg.operations.maintenance import kept_backups
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import schedule
 from ygg_sync import programs

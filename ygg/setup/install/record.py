@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ygg.system import userfiles
+from ygg.system.files import userfiles
 from ygg.system.home import Home
 from ygg_sync import atomic
 

@@ -6,12 +6,12 @@ from sqlalchemy import LargeBinary, cast, func, select
 from sqlalchemy.exc import DatabaseError
 
 from ygg.domain.memory import text_hash
-from ygg.store import changes, digests
+from ygg.store.log import changes, digests
 from ygg.store.recovery.damage import key_of, named
-from ygg.store.sql import Db, Prepared
-from ygg.store.tables import memories, state
+from ygg.store.sqlite.sql import Db, Prepared
+from ygg.store.sqlite.tables import memories, state
 from ygg_sync import digest
-from ygg_sync.spaces import SHARED
+from ygg_sync.space_keys import SHARED
 
 _MAX_FINDINGS = 5
 

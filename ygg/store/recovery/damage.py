@@ -24,11 +24,13 @@ from ygg.domain.memory import (
     text_hash,
     usable,
 )
-from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE, Space, record_key
-from ygg.store import changes, digests, lineage, memories, projection, state, tables
-from ygg.store.changes import Row
-from ygg.store.search_index import Analyse
-from ygg.store.sql import Db, Prepared
+from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE, Space, record_key
+from ygg.store.log import changes, digests, lineage, projection
+from ygg.store.log.changes import Row
+from ygg.store.reads import memories
+from ygg.store.reads.search_index import Analyse
+from ygg.store.sqlite import state, tables
+from ygg.store.sqlite.sql import Db, Prepared
 from ygg_sync.change import (
     ID_BYTES,
     Change,
@@ -42,7 +44,7 @@ from ygg_sync.change import (
     write,
 )
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.spaces import LOCAL
+from ygg_sync.space_keys import LOCAL
 
 LOST_TOPIC = "lost_change"
 # The hash of an altered line shares almost no byte with its id. If this many match, the line is

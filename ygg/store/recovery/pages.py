@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ygg.store import wal
+from ygg.store.sqlite import wal
 
 _USUAL_PAGE_BYTES = 4096
 _MAGIC = b"SQLite format 3\0"

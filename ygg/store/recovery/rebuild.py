@@ -4,25 +4,18 @@ from collections import defaultdict
 
 from sqlalchemy import delete, select
 
-from ygg.store import (
-    changes,
-    digests,
-    long_histories,
-    placements,
-    projection,
-    search_index,
-    spaces,
-    state,
-    vectors,
-)
+from ygg.store.log import changes, digests, long_histories, projection
+from ygg.store.placing import placements, spaces
+from ygg.store.reads import search_index, vectors
 from ygg.store.recovery import damage
-from ygg.store.sql import Db, Prepared
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db, Prepared
+from ygg.store.sqlite.tables import changes as change_rows
+from ygg.store.sqlite.tables import ended_keys, handovers, memories, projects, relations, tags
 from ygg.store.store import Store
-from ygg.store.tables import changes as change_rows
-from ygg.store.tables import ended_keys, handovers, memories, projects, relations, tags
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected, parse
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.space_keys import LOCAL, SHARED
 
 _CHANGES_PER_STEP = 2000
 _known = select(change_rows.c.key)

@@ -18,13 +18,16 @@ from sqlalchemy import Text, column, create_engine, delete, table
 import ygg_migrations
 from ygg.domain.memory import Memory
 from ygg.errors import explain
-from ygg.store import changes, database, erasure, identity, memories, state, tables, wal
-from ygg.store.changes import Row
+from ygg.store import erasure
+from ygg.store.log import changes
+from ygg.store.log.changes import Row
+from ygg.store.reads import memories
+from ygg.store.reads.search_index import Analyse
 from ygg.store.recovery import damage, rebuild
 from ygg.store.recovery.damage import Lost
 from ygg.store.recovery.pages import Cell, Pages
-from ygg.store.search_index import Analyse
-from ygg.store.sql import Db, Prepared, inserter
+from ygg.store.sqlite import database, file_guard, state, tables, wal
+from ygg.store.sqlite.sql import Db, Prepared, inserter
 from ygg.store.store import Store
 from ygg.system.home import DAMAGED_SUFFIX, damaged_files, new_damaged_path
 from ygg.system.uris import file_uri
@@ -281,7 +284,7 @@ def _cannot_read_state(path: Path) -> bool:
 
 def _swap(path: Path, new: Path) -> Path:
     kept = new_damaged_path(path)
-    with identity.changing_files(path):
+    with file_guard.changing_files(path):
         try:
             os.link(path, kept)  # So that at no moment is there no store.
         except OSError:

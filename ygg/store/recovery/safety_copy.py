@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ygg.errors import explain
-from ygg.store.database import StoreError, Unwritable, create_file
+from ygg.store.sqlite.database import StoreError, Unwritable, create_file
 from ygg.system.uris import file_uri
 from ygg_sync import atomic
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import FILE, FILES_SEEN_IN, META, PACKAGE, WHEN, Memory
 from ygg.errors import Refusal
-from ygg.system import anchors
-from ygg.system.projects import Place
+from ygg.system.places import anchors
+from ygg.system.places.projects import Place
 
 MAX_CUE_CHARACTERS = 1000
 

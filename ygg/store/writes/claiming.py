@@ -1,15 +1,15 @@
 """Writing a project's records, each in the space that may know of the project."""
 
-from ygg.domain import fences, keys, traces
+from ygg.domain import fences, keys, repository_identity
 from ygg.domain.jsontype import Json
 from ygg.domain.secrets import find_secrets
-from ygg.store import lineage
 from ygg.store.context import Context
-from ygg.store.projects import Projects
+from ygg.store.log import lineage
+from ygg.store.placing.projects import Projects
 from ygg.store.transaction import Transaction
 from ygg.store.writes.fencing import consent
-from ygg.system.projects import Place
-from ygg_sync.spaces import LOCAL, is_named
+from ygg.system.places.projects import Place
+from ygg_sync.space_keys import LOCAL, is_named
 
 
 def set_record(
@@ -42,14 +42,14 @@ def note_traces(
 ) -> None:
     """Record a repository as the project's: by default the caller's, if it stands in that."""
     place = place or projects.place_in(name)
-    if not (place and traces.is_named_by_git(place)):
+    if not (place and repository_identity.is_named_by_git(place)):
         return
     known = projects.traces_of(name)
-    fields = traces.fields_of(place)
+    fields = repository_identity.fields_of(place)
     if place.origin in known.remotes or not _may_name(projects, place, space):
-        fields = [field for field in fields if not field.startswith(traces.REMOTE)]
+        fields = [field for field in fields if not field.startswith(repository_identity.REMOTE)]
     if place.root_commit in known.roots:
-        fields = [field for field in fields if not field.startswith(traces.ROOT)]
+        fields = [field for field in fields if not field.startswith(repository_identity.ROOT)]
     if fields:
         set_record(context, transaction, projects.resolve(name), space, dict.fromkeys(fields, True))
 

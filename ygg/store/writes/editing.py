@@ -17,16 +17,16 @@ from ygg.domain.memory import (
     usable,
 )
 from ygg.errors import NotFound, Refusal
-from ygg.store import changes, long_histories
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.log import changes, long_histories
+from ygg.store.placing.projects import Projects
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
-from ygg.system.projects import GLOBAL
+from ygg.system.places.projects import GLOBAL
 from ygg_sync import merge
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD, Folded
-from ygg_sync.spaces import LOCAL, SHARED
+from ygg_sync.space_keys import LOCAL, SHARED
 
 # They decide who sees a memory, so only an edit that names them may change them.
 _PLACE_FIELDS = ("project", "scope")

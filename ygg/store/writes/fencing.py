@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from ygg.domain import fences
 from ygg.domain.fences import CONSENT, Secret, token_of
 from ygg.domain.jsontype import Json
-from ygg.domain.spaces import FOLDER_RULE, REMOTE_RULE
-from ygg.store import directory, lineage, spaces
+from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE
 from ygg.store.context import Context
-from ygg.store.projects import Projects
+from ygg.store.log import lineage
+from ygg.store.placing import directory, spaces
+from ygg.store.placing.projects import Projects
 from ygg.store.transaction import Transaction
-from ygg.system.projects import Place
-from ygg_sync.spaces import SHARED, is_named
+from ygg.system.places.projects import Place
+from ygg_sync.space_keys import SHARED, is_named
 
 # A fence that stands for no claim in a named space: the project became local.
 _NO_TOKEN = ""

@@ -3,12 +3,13 @@
 from collections.abc import Collection
 
 from ygg.domain.handover import Handover, fields_to_write, first_key, handover_of
-from ygg.store import changes, handovers, lineage
 from ygg.store.context import Context
-from ygg.store.sql import Db
+from ygg.store.log import changes, lineage
+from ygg.store.reads import handovers
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync.change import Change, tombstone
-from ygg_sync.spaces import space_of
+from ygg_sync.space_keys import space_of
 
 
 def current(db: Db, handover: Handover, space: str) -> tuple[str, list[Change]]:

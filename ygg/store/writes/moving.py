@@ -6,15 +6,16 @@ from itertools import chain
 from ygg.domain import history, keys
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
-from ygg.store import changes, lineage, queries, usage, vectors
 from ygg.store.context import Context
-from ygg.store.database import Damaged
+from ygg.store.log import changes, lineage
+from ygg.store.reads import queries, usage, vectors
 from ygg.store.recovery import damage
-from ygg.store.sql import Db
+from ygg.store.sqlite.database import Damaged
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import missing_edges
 from ygg_sync.change import InvalidChange, marked_tombstones
-from ygg_sync.spaces import space_of
+from ygg_sync.space_keys import space_of
 
 
 def move(

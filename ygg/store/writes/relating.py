@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 
 from ygg.domain.memory import Edge, fold, relation_field
 from ygg.errors import Refusal
-from ygg.store import changes, queries
 from ygg.store.context import Context
-from ygg.store.finding import find_memory
-from ygg.store.sql import Db
+from ygg.store.log import changes
+from ygg.store.reads import queries
+from ygg.store.reads.finding import find_memory
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync.change import is_local
-from ygg_sync.spaces import is_named, space_of
+from ygg_sync.space_keys import is_named, space_of
 
 SUPERSEDES = "SUPERSEDES"
 

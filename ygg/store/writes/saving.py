@@ -21,14 +21,14 @@ from ygg.domain.memory import (
     project_key,
     text_hash,
 )
-from ygg.store import memories
 from ygg.store.context import Context
-from ygg.store.projects import Projects
-from ygg.store.sql import Db
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import memories
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import note_traces, space_for_new
-from ygg.system.projects import GLOBAL
-from ygg_sync.spaces import SHARED
+from ygg.system.places.projects import GLOBAL
+from ygg_sync.space_keys import SHARED
 
 DERIVED_METADATA = frozenset(
     "project scope type source content_hash skip_extraction confidence tags pinned status".split()

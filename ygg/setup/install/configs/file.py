@@ -14,7 +14,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.setup.install.configs import jsonc, toml
 from ygg.setup.install.record import InstallRecord
-from ygg.system import textfiles, userfiles
+from ygg.system.files import textfiles, userfiles
 from ygg_sync import atomic
 
 Editor = Callable[[Json], list[str]]

@@ -1,0 +1,1 @@
+"""How two machines meet for the first time."""

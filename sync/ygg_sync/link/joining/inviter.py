@@ -1,0 +1,339 @@
+"""Letting machines in: codes, pairings under way, and how far the port is open for them."""
+
+import asyncio
+import hmac
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from aiohttp import web
+
+from ygg_certs.code import PairingCode, is_host
+from ygg_certs.words import KeyAgreement, ShortCode
+from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.holdings import ids_of
+from ygg_sync.link.joining import pairing
+from ygg_sync.link.joining.invitation import Invitation, holder_of
+from ygg_sync.link.joining.survey import Agreed, Untouched
+from ygg_sync.link.members.peers import Peer
+from ygg_sync.link.network import addresses, listener
+from ygg_sync.link.network.presence import EVERYWHERE
+from ygg_sync.link.parts import Members, Parts
+from ygg_sync.link.protocol import frames
+from ygg_sync.link.tunnels.stdio import Knock
+from ygg_sync.space_keys import SHARED
+
+log = logging.getLogger(__name__)
+
+# Closing the port at once would cut off the answer that is being sent.
+_LAST_ANSWER_S = 0.5
+
+
+class Ending(NamedTuple):
+    """What became of the person's last code, or of its words."""
+
+    is_linked: bool
+    text: str
+    is_alarming: bool = False
+
+
+_USED_BY_REVOKED = Ending(False, "a revoked machine used it, and was refused", is_alarming=True)
+
+
+class Reception:
+    def __init__(self, parts: Parts, members: Members) -> None:
+        self.ending: Ending | None = None
+        self._parts = parts
+        self._book = parts.book
+        self._presence = parts.presence
+        self._members = members
+        self._invitations: list[Invitation] = []
+        self._ended = asyncio.Event()
+        self._adjusting: asyncio.Task[None] | None = None
+        self._pairing_hosts: list[str] = []
+
+    def routes(self) -> list[web.RouteDef]:
+        """Those that need no certificate."""
+        return [
+            web.post(listener.WORDS_PATH, self._serve_words),
+            web.post(listener.PROOF_PATH, self._serve_proof),
+            web.post(listener.OFFER_PATH, self._serve_offer),
+            web.post(listener.PAIR_PATH, self._serve_pairing),
+            web.get(listener.SURVEY_PATH, self._serve_survey),
+            web.post(listener.VERDICT_PATH, self._serve_verdict),
+        ]
+
+    # Codes
+
+    async def invite(
+        self, host: str = "", *, tailscale: bool = False, spaces: Sequence[str] = (), name: str = ""
+    ) -> Invitation:
+        """It replaces the last code, and grants exactly `spaces`, by default `shared`."""
+        names = await asyncio.to_thread(self._parts.holdings.names)
+        granted = {id: names[id] for id in ids_of(spaces or [SHARED], names)}
+        await asyncio.to_thread(self._parts.membership.require_member, granted)
+        hosts, words = self._hosts_for_code(host, tailscale), ShortCode.new()
+        agreement = await asyncio.to_thread(KeyAgreement, words, "inviter")
+        async with self.listening_for(hosts[0]):
+            for earlier in self._open():
+                if earlier.words:
+                    self._end(earlier, Ending(False, "a newer code has replaced this one"))
+            self.ending, self._ended = None, asyncio.Event()
+            return self._issue(Invitation(self._code(hosts), granted, name, words, agreement))
+
+    async def answer(self, knock: Knock) -> str:
+        """For one who could run `ygg link --stdio` here: a code, if it asks for one."""
+        if knock.fingerprint == self._presence.identity.fingerprint:
+            raise LinkRefusal(
+                "the command leads to this same ygg, or to a copy of its home. On a copy, run "
+                "`ygg link --new-identity`"
+            )
+        if knock.fingerprint in self._parts.revoked:
+            raise LinkRefusal(f"this machine is refused: {pairing.REVOKED_HERE}")
+        if not knock.pairs:
+            if knock.fingerprint not in self._book.peers:
+                raise LinkRefusal("this machine was unlinked; link it again")
+            await self.adjust()
+            return ""
+        names = await asyncio.to_thread(self._parts.holdings.names)
+        granted = {id: names.get(id, id) for id in [*knock.ids, *ids_of(knock.names, names)]}
+        await asyncio.to_thread(self._parts.membership.require_member, granted)
+        async with self.listening_for(self._book.loopback_host):
+            code = self._code([self._book.loopback_host])
+            return str(self._issue(Invitation(code, granted, only_for=knock.fingerprint)).code)
+
+    def door(self) -> tuple[str, int]:
+        """Where a process of this machine reaches the link port."""
+        if not (open_port := self._presence.listener):
+            raise LinkError("no machine is linked")
+        return open_port.host or "127.0.0.1", open_port.port
+
+    async def wait_for_ending(self) -> Ending:
+        await self._ended.wait()
+        return self.ending or Ending(False, "a newer code has replaced this one")
+
+    def withdraw(self) -> None:
+        for invitation in list(self._invitations):
+            self._end(invitation, Ending(False, "the code was withdrawn"))
+        if self._adjusting:
+            self._adjusting.cancel()
+
+    def _hosts_for_code(self, host: str, tailscale: bool) -> list[str]:
+        own = addresses.local_addresses()
+        setting = self._presence.options().host
+        host = addresses.tailscale_host(own) if tailscale else host.strip("[]") or setting
+        if host and not is_host(host):
+            raise LinkRefusal(f"{host!r} is not an address or a host name")
+        if addresses.is_loopback(setting) and not addresses.is_loopback(host):
+            raise LinkRefusal(
+                f"the setting sync_host keeps the link on {setting}. "
+                "Run `ygg config unset sync_host`"
+            )
+        hosts = [host] if host else addresses.hosts_for_code(own)
+        if not hosts:
+            raise LinkError("this machine has no network address. Connect it, or pass --host")
+        if addresses.is_loopback(host):
+            self._book.loopback_host = host
+        return hosts
+
+    def _code(self, hosts: list[str]) -> PairingCode:
+        return PairingCode.new(hosts, self._book.port, self._presence.identity.fingerprint)
+
+    def _issue(self, invitation: Invitation) -> Invitation:
+        self._invitations.append(invitation)
+        self._expire_in(invitation, pairing.CODE_LIFETIME_S)
+        return invitation
+
+    def _expire_in(self, invitation: Invitation, seconds: float) -> None:
+        if invitation.expiry:
+            invitation.expiry.cancel()
+        invitation.expires_at = time.time() + seconds
+        invitation.expiry = asyncio.get_running_loop().call_later(
+            seconds, self._end, invitation, Ending(False, "the code has expired")
+        )
+
+    def _open(self) -> list[Invitation]:
+        return [each for each in self._invitations if not each.joiner]
+
+    def _awaiting(self) -> list[Invitation]:
+        return [each for each in self._invitations if each.joiner]
+
+    def _end(self, invitation: Invitation, ending: Ending) -> None:
+        if invitation in self._invitations:
+            self._invitations.remove(invitation)
+        if invitation.expiry:
+            invitation.expiry.cancel()
+        is_latest = not any(each.words for each in self._open())
+        has_alarm = self.ending and self.ending.is_alarming and not ending.is_linked
+        if invitation.words and is_latest and not has_alarm:
+            self._tell(ending)
+        if self._adjusting:
+            self._adjusting.cancel()
+        self._adjusting = asyncio.create_task(self._adjust_later())
+
+    def _tell(self, ending: Ending) -> None:
+        self.ending = ending
+        self._ended.set()
+
+    # The joiner's requests, in order
+
+    async def _serve_words(self, request: web.Request) -> web.Response:
+        """Says nothing that could test a guess, so it spends nothing."""
+        asked = await pairing.body_of(request, pairing.Number)
+        _, agreement = self._with_words(request, asked.number)
+        return pairing.respond(pairing.Proof(agreement.message))
+
+    async def _serve_proof(self, request: web.Request) -> web.Response:
+        given = await pairing.body_of(request, pairing.Proof)
+        invitation, agreement = self._with_words(request, None)
+        invitation.agreement = None
+        proofs = agreement.proofs(given.message, invitation.code.fingerprint, given.fingerprint)
+        if not hmac.compare_digest(given.proof, proofs["joiner"]):
+            alarm = (
+                f"wrong words came from {addresses.plain(request.remote or '')}: a typing slip, a "
+                "guess or a relay. They are spent; `ygg link` makes new ones"
+            )
+            log.warning("%s", alarm)
+            self._tell(Ending(False, alarm, is_alarming=True))
+            raise web.HTTPForbidden
+        invitation.only_for = given.fingerprint
+        secret = invitation.code.secret
+        return pairing.respond(pairing.Proof(proof=proofs["inviter"], secret=secret))
+
+    def _with_words(
+        self, request: web.Request, number: int | None
+    ) -> tuple[Invitation, KeyAgreement]:
+        for each in self._open():
+            fits = each.words and number in (None, each.words.number)
+            if fits and each.agreement and each.is_open_to(request.remote or ""):
+                return each, each.agreement
+        raise web.HTTPForbidden
+
+    async def _serve_offer(self, request: web.Request) -> web.Response:
+        """What the code grants, for whoever has it. This does not spend it."""
+        given = await pairing.body_of(request, pairing.Secret)
+        return pairing.respond(holder_of(given.secret, request.remote or "", self._open()).spaces)
+
+    async def _serve_pairing(self, request: web.Request) -> web.Response:
+        card = await pairing.body_of(request, pairing.Card)
+        # Nothing waits from here until the code is spent, so it cannot be used twice.
+        invitation = holder_of(card.secret, request.remote or "", self._open())
+        peer = invitation.joiner = self._joiner(card, invitation, request.remote or "")
+        agreed = list(peer.spaces)
+        if card.tentative:
+            self._expire_in(invitation, pairing.VERDICT_WAIT_S)
+            log.info("%r has used the code, and is comparing its memories with these", peer.name)
+        else:
+            await self._admit(invitation, peer)
+        piped = peer.is_piped
+        closed_to = "" if piped else await pairing.call_back(self._parts.http, request, peer)
+        return pairing.respond(self._parts.card(agreed, is_piped=piped, closed_to=closed_to))
+
+    def _joiner(self, card: pairing.Card, invitation: Invitation, host: str) -> Peer:
+        try:
+            peer = card.as_peer(host)
+        except ValueError:
+            raise web.HTTPBadRequest from None
+        peer.spaces = [id for id in invitation.spaces if id in card.spaces]
+        if any(self._parts.membership.refuses(peer.fingerprint, id) for id in invitation.spaces):
+            log.warning("a revoked machine has tried to pair")
+            self._end(invitation, _USED_BY_REVOKED)
+            raise web.HTTPGone
+        if invitation.only_for not in ("", peer.fingerprint):
+            raise web.HTTPForbidden
+        if not peer.spaces:
+            raise web.HTTPConflict
+        peer.call(invitation.name)
+        if invitation.words is None:
+            peer.is_caller, peer.hosts = True, []
+            if earlier := self._book.peers.get(peer.fingerprint):
+                peer.command = earlier.command  # Each may have a way to the other.
+        return peer
+
+    async def _serve_survey(self, request: web.Request) -> web.StreamResponse:
+        pairing.require_protocol(request)
+        _, joiner = self._awaited(request, request.headers.get(listener.SECRET_HEADER, ""))
+        transport = request.transport
+        if transport is None or self._presence.listener is None:
+            raise web.HTTPForbidden
+        socket = await self._presence.listener.welcome(request)
+        hello = frames.Hello(self._presence.instance)
+        replicas = Untouched(self._parts.holdings)
+        connection = self._parts.connection(
+            socket, transport, replicas, Agreed(joiner.spaces), hello, leads=False
+        )
+        ending = asyncio.get_running_loop().call_later(pairing.VERDICT_WAIT_S, connection.close)
+        await connection.run(lambda: None)
+        ending.cancel()
+        return socket
+
+    async def _serve_verdict(self, request: web.Request) -> web.Response:
+        verdict = await pairing.body_of(request, pairing.Verdict)
+        invitation, joiner = self._awaited(request, verdict.secret)
+        if joiner.fingerprint in self._parts.revoked:  # While its person was deciding.
+            self._end(invitation, _USED_BY_REVOKED)
+            raise web.HTTPGone
+        if verdict.is_approved:
+            await self._admit(invitation, joiner)
+        else:
+            told = f"{joiner.name!r} used the code, saw what a sync would delete, and did not link"
+            log.info("%s", told)
+            self._end(invitation, Ending(False, told, is_alarming=True))
+        return pairing.respond({})
+
+    def _awaited(self, request: web.Request, secret: str) -> tuple[Invitation, Peer]:
+        invitation = holder_of(secret, request.remote or "", self._awaiting())
+        assert invitation.joiner is not None
+        return invitation, invitation.joiner
+
+    async def _admit(self, invitation: Invitation, peer: Peer) -> None:
+        invitation.expires_at = 0
+        ending = Ending(False, "the pairing failed; see `ygg logs`")
+        try:
+            await self._members.admit(peer)
+            ending = Ending(True, f"linked with {peer.name}")
+            log.info("%s", ending.text)
+        finally:
+            self._end(invitation, ending)
+
+    # The port
+
+    async def try_to_adjust(self) -> None:
+        """If the port cannot be opened, dialing may still work, and the status shows what fails."""
+        try:
+            await self.adjust()
+        except LinkError as error:
+            log.warning("%s", error)
+
+    async def adjust(self) -> None:
+        await self._presence.adjust(self._host_to_listen_on)
+
+    @asynccontextmanager
+    async def listening_for(self, host: str) -> AsyncIterator[None]:
+        """Keeps the port open as far as a machine at `host` needs it."""
+        self._pairing_hosts.append(host)
+        try:
+            await self.adjust()
+            yield
+        finally:
+            self._pairing_hosts.remove(host)
+            await self.adjust()
+
+    async def _adjust_later(self) -> None:
+        await asyncio.sleep(_LAST_ANSWER_S)
+        self._adjusting = None
+        await self.try_to_adjust()
+
+    def _host_to_listen_on(self) -> str | None:
+        """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
+        peers = self._book.peers.values()
+        invited = [host for each in self._invitations for host in each.code.hosts]
+        nearby = [peer.via_loopback for peer in peers if peer.is_caller or not peer.command]
+        nearby += map(addresses.is_loopback, self._pairing_hosts + invited)
+        if not nearby:
+            return None
+        if addresses.is_loopback(setting := self._presence.options().host):
+            return setting
+        return self._book.loopback_host if all(nearby) else EVERYWHERE

@@ -1,0 +1,1 @@
+"""The other machines: who they are, and which spaces they hold."""

@@ -1,0 +1,1 @@
+"""Finding a peer, dialing it and listening for it."""

@@ -1,0 +1,1 @@
+"""What travels over one connection."""

@@ -1,0 +1,1 @@
+"""Reaching a peer through ssh or another command."""

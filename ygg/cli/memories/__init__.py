@@ -1,0 +1,1 @@
+"""The verbs that save, find and change memories."""

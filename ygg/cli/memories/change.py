@@ -1,0 +1,140 @@
+"""Verbs that change one memory, and its history."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ygg.cli import options, output
+from ygg.client import Client
+from ygg.client.shapes import HistoryEntry, Record
+from ygg.system.terminal import one_line
+
+
+@options.client_command(cls=options.TextToSave)
+@options.with_id
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option("--content", help="The new text, in place of the argument.")
+@click.option("--base", metavar="CHANGE", help="The change that you started from.")
+@options.type_option("A new type.")
+@click.option("--project", help="Move it to this project.")
+@click.option("--space", help="Move it to this space, which must be its project's, or local.")
+@click.option("--tag", multiple=True, help="Add a tag.")
+@click.option("--untag", multiple=True, help="Remove a tag.")
+@click.option("--when", help="A new cue; '' for none.")
+@click.option(
+    "--about",
+    "files",
+    metavar="PATH",
+    multiple=True,
+    help="Its files as they are now; '' for none.",
+)
+@click.option("--package", metavar="DIR", help="Its folder in a monorepo; . for all.")
+@options.flag("--resolve", help="End a conflict with this text.")
+@click.option(
+    "--seen", metavar="CHANGE", multiple=True, help="With --resolve: replace only these texts."
+)
+@options.allow_secret_option
+def edit(
+    client: Client,
+    id: str,
+    words: tuple[str, ...],
+    content: str | None,
+    as_json: bool,
+    **fields: Any,
+) -> None:
+    """Change a memory's text, type, project, tags, cue or files.
+
+    With no option it opens $EDITOR. The earlier text stays in the history: to be rid of a secret,
+    delete the memory. If the text changed since --base, both texts are kept as a conflict.
+
+    \b
+      ygg edit 3f2a --content "Refresh the token 30 s before it expires"
+      ygg edit 3f2a --type convention --tag auth
+    """
+    if fields["seen"] and not fields["resolve"]:
+        raise click.UsageError("--seen goes with --resolve")
+    if fields["base"] == "":
+        raise click.UsageError("--base is empty. `ygg history ID` lists the changes")
+    text = options.text_of("the text", words, content)
+    before = client.show(id)
+    if fields["resolve"] and not (fields["seen"] or fields["base"]):
+        versions = [version["change"] for version in before.get("versions", ())]
+        fields["seen"] = versions or [before["change"]]
+    fields["files"] = fields["files"] or None
+    changing = ("type", "project", "space", "tag", "untag", "when", "files", "package")
+    if text is None and all(fields[name] in (None, ()) for name in changing):
+        from ygg.cli.memories.editor import edited
+
+        fields["base"] = fields["base"] or before["change"]
+        with edited(client.home, before["content"], f"{before['id']}.md") as text:
+            unchanged = text == before["content"].replace("\r\n", "\n").rstrip("\n")
+            after = client.edit(before["id"], None if unchanged else text, **fields)
+    else:
+        after = client.edit(before["id"], text, **fields)
+    is_same = (after["id"], after["updated_at"]) == (before["id"], before["updated_at"])
+    output.report(after, as_json, f"{'unchanged' if is_same else 'edited'} {after['id']}")
+    if "note" in after:
+        output.note(after["note"])
+    if after["content"] != before["content"]:
+        output.note("The earlier text stays in `ygg history`; only `ygg delete` erases it.")
+    if after["conflict"]:
+        output.note(
+            f"It was also edited elsewhere. Both texts are kept: see `ygg show {after['id']}`."
+        )
+
+
+@options.client_command()
+@options.with_id
+def history(client: Client, id: str, as_json: bool) -> None:
+    """List every change to a memory, oldest first."""
+    entries = client.history(id)
+    if as_json:
+        output.say_json(entries)
+        return
+    for entry in entries:
+        facts = f"  {output.when(entry['at'])}  {one_line(entry['node'])}  {_other_fields(entry)}"
+        output.say_styled(output.style(entry["change"], fg="cyan"), facts.rstrip())
+        for line in str(entry["set"].get("content", "")).splitlines():
+            output.say(f"    {line}")
+
+
+@options.client_command()
+@click.argument("ids", metavar="ID CHANGE", nargs=-1)
+@click.option("--id", "flag_id", hidden=True)
+@options.flag("--text-only", help="Leave tags, type and pin as they are.")
+def revert(
+    client: Client, ids: tuple[str, ...], flag_id: str | None, text_only: bool, as_json: bool
+) -> None:
+    """Bring back an earlier version. The project stays as it is.
+
+    CHANGE comes from `ygg history`. The revert is a new change, so it can be reverted too.
+    Reverting to one side of a conflict ends the conflict.
+    """
+    given = [flag_id, *ids] if flag_id else ids
+    if len(given) != 2:
+        raise click.UsageError("give the memory's id and the change's")
+    record = client.revert(given[0], given[1], text_only=text_only)
+    output.report(record, as_json, f"reverted {record['id']}")
+
+
+def _other_fields(entry: HistoryEntry) -> str:
+    return one_line(
+        " ".join(f"{name}={value}" for name, value in entry["set"].items() if name != "content")
+    )
+
+
+def _flag_verb(method: Callable[[Client, str], Record], done: str, help: str) -> click.Command:
+    @options.client_command(method.__name__, help=help)
+    @options.with_id
+    def verb(client: Client, id: str, as_json: bool) -> None:
+        record = method(client, id)
+        output.report(record, as_json, f"{done} {record['id']}")
+
+    return verb
+
+
+pin = _flag_verb(Client.pin, "pinned", "Put a memory first in its project's brief.")
+unpin = _flag_verb(Client.unpin, "unpinned", "Take a memory's pin away.")
+archive = _flag_verb(Client.archive, "archived", "Hide a memory from recall, but keep it.")
+unarchive = _flag_verb(Client.unarchive, "restored", "Bring an archived memory back.")

@@ -1,0 +1,156 @@
+"""Verbs that search."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from ygg.cli import options, output
+from ygg.client import Client
+from ygg.client.shapes import Hit
+from ygg.domain import hits as plain
+from ygg.system.places import projects
+from ygg.system.terminal import CUT_MARK, one_line
+
+_TERMINAL_PREVIEW_CHARACTERS = 400
+
+_limit = options.with_default(
+    "--limit", type=click.IntRange(1), default=5, help="At most this many."
+)
+_query = click.option("--query", help="The query, in place of the argument.")
+_searching = options.stacked(
+    click.argument("words", metavar="QUERY", nargs=-1),
+    _query,
+    options.type_option(),
+    options.tag_filter,
+    click.option("--space", help="Search this space. Default: the project's own, and global."),
+    _limit,
+    options.flag("--explain", help="Show what each score is made of."),
+    options.json_option,
+)
+
+
+@click.command(cls=options.FreeText)
+@_searching
+@options.with_client
+def recall(client: Client, **arguments: Any) -> None:
+    """Search every project in this one's space.
+
+    Any text is a valid query: a few words, a whole question, a path or a pasted error.
+    Private projects are searched only from inside them.
+
+    \b
+      ygg recall "socket token"
+      ygg recall why does the nightly backup fail --type lesson
+    """
+    _find(client, **arguments)
+
+
+@click.command(cls=options.FreeText)
+@_searching
+@options.project_option
+@click.option(
+    "--scope", type=click.Choice(["project", "global"]), help="Global: only global memories."
+)
+@options.with_client
+def search(client: Client, **filters: Any) -> None:
+    """Search one project.
+
+    \b
+      ygg search "retry policy"
+      ygg search deploy --project checkout-api --tag ci
+    """
+    if filters["project"] is None and filters["scope"] != "global":
+        filters["project"] = projects.detect()
+    if not _find(client, **filters) and filters["scope"] != "global":
+        _suggest_project(client, filters["project"])
+
+
+@options.client_command(cls=options.FreeText)
+@click.argument("words", metavar="[QUERY]", nargs=-1)
+@_query
+@options.project_option
+@_limit
+def bootstrap(
+    client: Client, words: tuple[str, ...], query: str | None, as_json: bool, **filters: Any
+) -> None:
+    """Show what to know first about a project.
+
+    Matches for the query come first, then pins, the latest status, open follow-ups and the newest.
+    """
+    found = client.bootstrap(query=options.text_of("the query", words, query) or "", **filters)
+    _print(found, as_json)
+    if not found:
+        _suggest_project(client, filters["project"])
+
+
+def _find(
+    client: Client,
+    words: tuple[str, ...],
+    query: str | None,
+    as_json: bool,
+    explain: bool,
+    **filters: Any,
+) -> list[Hit]:
+    query = options.text_of("the query", words, query)
+    if query is None:
+        raise click.UsageError("give something to search for")
+    highlights = output.is_terminal() and not as_json
+    found: list[Hit] = client.run.search(
+        query=query,
+        current_project=projects.detect(),
+        explain=explain or highlights,
+        **filters,
+    )
+    _print(found, as_json, explain)
+    return found
+
+
+def _preview(hit: Mapping[str, Any]) -> str:
+    """The part of the text around the first match, with the matches highlighted."""
+    from ygg.search.highlight import spans
+
+    matched = hit["explain"]["terms"] if "explain" in hit else []
+    text = one_line(hit["content"])
+    first = next(iter(spans(text, matched)), (0, 0))
+    if first[1] > _TERMINAL_PREVIEW_CHARACTERS:
+        text = CUT_MARK + text[max(0, first[0] - _TERMINAL_PREVIEW_CHARACTERS // 4) :]
+    text = one_line(text, _TERMINAL_PREVIEW_CHARACTERS)
+    pieces, at = [], 0
+    for start, end in spans(text, matched):
+        pieces += [text[at:start], output.style(text[start:end], fg="yellow", bold=True)]
+        at = end
+    return "".join(pieces) + text[at:]
+
+
+def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
+    if as_json or not (found and output.is_terminal()):
+        output.report(found, as_json, plain.as_text(found))
+        return
+    for hit in found:
+        facts = [hit["project"], hit["type"], output.when(hit["created_at"]), *hit["tags"]]
+        facts += [f"{path} {mark}" for path, mark in hit.get("file_marks", {}).items()]
+        if hit.get("nearest"):
+            facts.append("by meaning")
+        output.say_styled("📌 " if hit["pinned"] else "", _preview(hit))
+        if explain:
+            output.say_styled("  ", output.style(plain.explanation(hit), dim=True))
+        output.say_styled(
+            "  ",
+            output.style(hit["id"], fg="cyan"),
+            "  ",
+            output.style(one_line(" · ".join(facts)), dim=True),
+            "\n",
+        )
+
+
+def _suggest_project(client: Client, project: str | None) -> None:
+    name = project or projects.detect()
+    for near in client.run.near_projects(project=name)[:1]:
+        if name == projects.detect():
+            name = client.current_project()["name"]
+        output.note(
+            f"There is also a project {near!r}. If the two are one: "
+            f"ygg project merge {shlex.quote(name)} {shlex.quote(near)}"
+        )

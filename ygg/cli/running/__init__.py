@@ -1,0 +1,1 @@
+"""The verbs that set ygg up and run it."""

@@ -1,0 +1,267 @@
+"""Verbs that connect ygg to the agents on this machine, and take it away again."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ygg.agents.hosts import BY_KEY
+from ygg.cli import options, output
+from ygg.cli.running import doctor
+from ygg.errors import YggError
+from ygg.setup.install.plan import InstallPlan
+from ygg.setup.install.verbs import Setup
+from ygg.system.home import Home
+from ygg.system.settings import DISTILLERS, Settings
+
+HOSTS = tuple(BY_KEY)
+# Install shows these checks, but does not fail for them: it sets up none of these parts.
+_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups")
+
+_host_option = click.option(
+    "--host",
+    "keys",
+    type=click.Choice(HOSTS),
+    metavar="HOST",
+    multiple=True,
+    help="Only this host, even if it was not found, such as claude or zed. Repeatable.",
+)
+_dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
+
+
+@options.command()
+@_host_option
+@_dry_run_option
+@options.flag("-y", "--yes", help="Do not ask; also take over from yggdrasil-memory.")
+@options.flag("--no-service", help="Leave the daemon to start on demand.")
+@options.flag("--handover", help="Also turn hand-overs on, which --yes does not.")
+@click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
+@click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
+def install(
+    keys: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    no_service: bool,
+    handover: bool,
+    as_json: bool,
+    **models: str,
+) -> None:
+    """Connect the agents on this machine, and start the daemon at login.
+
+    It registers the MCP server and the hooks with each host that it finds, and ends with the checks
+    of `ygg doctor`. Only ygg's own entries change, and each file is backed up as FILE.ygg.bak.
+    """
+    setup = Setup(Home(), keys)
+    asks = output.can_ask() and not (yes or dry_run or as_json)
+    retire, stores = _older_tool(setup, asks=asks, agreed=yes or dry_run)
+    chosen = {key: name for key, name in models.items() if name}
+    settings = chosen | ({"handover": "on"} if handover else {})
+    plan = setup.install(
+        retire=retire, stores=stores, with_service=not no_service, settings=settings
+    )
+    _carry_out(plan, dry_run=dry_run, asks=asks, as_json=as_json)
+    if dry_run:
+        _conclude(plan, as_json, dry_run=True)
+        return
+    setup.note_choice("install")
+    if plan.steps and setup.hosts and not as_json:
+        _offer_handovers(asks=asks)
+    if asks and plan.steps and not chosen:
+        _offer_semantic_search()
+    if asks and plan.steps:
+        _offer_backups()
+    if not as_json:
+        output.say()
+    checks = doctor.examine(show=not as_json)
+    ours = [check for check in checks if not check.name.startswith(_NOT_SET_UP_HERE)]
+    if not plan.problems and any(check.status == "failed" for check in ours):
+        plan.problems.append("a check failed; `ygg doctor` lists it with its fix")
+    _conclude(plan, as_json, checks=[check._asdict() for check in checks])
+
+
+def _one_part(verb: str, help: str) -> click.Command:
+    @options.command(verb, help=help)
+    @_host_option
+    @_dry_run_option
+    @options.ignored_flag("-y", "--yes")
+    def command(keys: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+        setup = Setup(Home(), keys)
+        _run(setup.one_part(verb), dry_run, as_json, afterwards=lambda: setup.note_choice(verb))
+
+    return command
+
+
+register = _one_part("register", "Register the MCP server with each host that is found.")
+hooks = _one_part("hooks", "Add the hooks for a session's start, prompts and tool calls.")
+unhooks = _one_part("unhooks", "Remove the hooks that `ygg hooks` adds.")
+unstophooks = _one_part("unstophooks", "Remove the hook that distils conversations.")
+
+
+@options.command()
+@_host_option
+@click.option(
+    "--with",
+    "distiller",
+    type=click.Choice(DISTILLERS),
+    help="Also set distill_with. host: each conversation's own agent, on your quota.",
+)
+@_dry_run_option
+@options.ignored_flag("-y", "--yes")
+def stophooks(keys: tuple[str, ...], distiller: str | None, dry_run: bool, as_json: bool) -> None:
+    """Add the hook that distils a conversation when a turn ends.
+
+    It exits 1 if no model is ready, since the hook learns nothing until one is.
+    """
+    _run(Setup(Home(), keys).stop_hooks(distiller), dry_run, as_json)
+
+
+@options.command()
+@_dry_run_option
+def redeploy(dry_run: bool, as_json: bool) -> None:
+    """Point all that is registered at this copy of ygg, and restart the daemon.
+
+    It adds nothing, and each host keeps its home. Settings need no redeploy.
+    """
+    _run(Setup(Home()).redeploy(), dry_run, as_json)
+
+
+@options.command()
+@_dry_run_option
+def update(dry_run: bool, as_json: bool) -> None:
+    """Update ygg from the clone, repository or file that it was installed from, and redeploy.
+
+    A clone that follows a remote is pulled first, if that needs no merge.
+    """
+    from ygg.setup.install import source
+
+    _run(source.plan_update(source.origin()), dry_run, as_json)
+
+
+@options.command()
+@_host_option
+@_dry_run_option
+@options.yes_option
+def uninstall(keys: tuple[str, ...], dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Take ygg out of each host, and remove the login service and daily jobs. Memories stay.
+
+    With --host, only that host's entries go.
+    """
+    setup = Setup(Home(), keys)
+    asks = output.can_ask() and not (yes or as_json)
+    _run(setup.uninstall(), dry_run, as_json, asks, lambda: setup.note_choice("uninstall"))
+
+
+def _older_tool(setup: Setup, *, asks: bool, agreed: bool) -> tuple[bool, list[Path]]:
+    """Whether to retire yggdrasil-memory, and else which of its stores to import."""
+    if setup.older_is_active():
+        question = "yggdrasil-memory is here. Import its store and retire its service and entries?"
+        if agreed or (asks and click.confirm(question, default=True)):
+            return True, []
+    stores = setup.older_stores_to_import() if asks or agreed else []
+    return False, [
+        store
+        for store in stores
+        if agreed or click.confirm(f"Import yggdrasil-memory's {store}?", default=True)
+    ]
+
+
+def _offer_handovers(*, asks: bool) -> None:
+    """Either answer is saved, so that it is asked once."""
+    settings = Settings(Home())
+    if settings.lookup("handover")[1] != "default":
+        return
+    if not asks:
+        output.say("Hand-overs between conversations are off until `ygg config set handover on`.")
+        return
+    output.say(
+        "A hand-over tells the next agent where you stopped. It quotes your prompts, with secrets "
+        "masked, and goes to every machine and repository that has the project, for two weeks."
+    )
+    is_wanted = click.confirm("Turn hand-overs on?", default=False)
+    settings.set("handover", "on" if is_wanted else "off")
+
+
+def _offer_semantic_search() -> None:
+    from ygg.cli.main import root
+
+    question = "Search works by keyword. Set up search by meaning too (`ygg setup`)?"
+    if not Settings(Home())["embed_model"] and click.confirm(question, default=False):
+        try:
+            root.main(["setup"], "ygg", standalone_mode=False)
+        except YggError as error:
+            output.error(str(error))
+
+
+def _offer_backups() -> None:
+    from ygg.cli.main import root
+
+    question = "A delete reaches every machine at once. Keep daily backups (`ygg backup`)?"
+    if not Settings(Home())["backup_dir"] and click.confirm(question, default=False):
+        folder = click.prompt("In which folder? Another disk is best", default="~/ygg-backups")
+        try:
+            root.main(["backup", "--to", folder], "ygg", standalone_mode=False)
+        except YggError as error:
+            output.error(str(error))
+
+
+def _run(
+    plan: InstallPlan,
+    dry_run: bool,
+    as_json: bool,
+    asks: bool = False,
+    afterwards: Callable[[], None] = lambda: None,
+) -> None:
+    _carry_out(plan, dry_run=dry_run, asks=asks, as_json=as_json)
+    if not dry_run:
+        afterwards()
+    _conclude(plan, as_json, dry_run=dry_run)
+
+
+def _carry_out(plan: InstallPlan, *, dry_run: bool, asks: bool, as_json: bool) -> None:
+    if not as_json:
+        _show(plan)
+    if plan.steps and not dry_run:
+        if asks and not click.confirm("Make these changes?", default=True):
+            raise YggError("nothing was changed")
+        plan.apply()
+    if as_json:
+        return
+    if plan.steps and dry_run:
+        output.say("This was a dry run: nothing was changed.")
+    elif plan.steps and not plan.problems:
+        output.say("Done.")
+    for note in plan.notes:
+        output.say(note)
+
+
+def _show(plan: InstallPlan) -> None:
+    heading = None
+    for step in plan.steps:
+        if heading != (heading := (step.subject, step.path)):
+            place = f"  {step.path}" if step.path else ""
+            output.say_styled(output.style(step.subject, bold=True), output.style(place, dim=True))
+        for change in step.changes:
+            output.say(f"  {change}")
+    if not (plan.steps or plan.problems):
+        output.say("Nothing to change.")
+
+
+def _conclude(plan: InstallPlan, as_json: bool, *, dry_run: bool = False, **more: Any) -> None:
+    if as_json:
+        changes = [
+            {
+                "subject": step.subject,
+                "path": step.path and str(step.path),
+                "change": change,
+                "done": step.done,
+            }
+            for step in plan.steps
+            for change in step.changes
+        ]
+        report = {"changes": changes, "problems": plan.problems, "notes": plan.notes}
+        output.say_json({"dry_run": dry_run, **report, **more})
+    for problem in plan.problems[:-1]:
+        output.error(problem)
+    if plan.problems:
+        raise YggError(plan.problems[-1])

@@ -1,0 +1,240 @@
+"""`ygg link` and `ygg unlink`."""
+
+import sys
+from functools import partial
+
+import click
+
+from ygg.cli import options, output
+from ygg.cli.syncing import first_meeting, sync_report
+from ygg.cli.syncing.space import contents
+from ygg.client import Client
+from ygg.client.shapes import Peer
+from ygg.domain.jsontype import Json
+from ygg.errors import Refusal, YggError
+from ygg_sync.space_keys import SHARED, called
+
+
+@click.command()
+@click.argument("code", nargs=-1, metavar="[CODE|WORDS]")
+@click.option("--ssh", metavar="HOST", help="Link with the ygg on this ssh host. It needs no code.")
+@click.option("--via", metavar="COMMAND", help="The same behind a prefix: 'docker exec -i dev'.")
+@click.option("--stdio", is_flag=True, help="What --ssh and --via run on the other machine.")
+@click.option("--name", default="", help="What to call the other machine. Default: its host name.")
+@click.option("--list", "list_peers", is_flag=True, help="Show each linked machine's state.")
+@click.option("--sync", is_flag=True, help="Reconcile with every linked machine now.")
+@click.option(
+    "--host", default="", help="The address to put in the code. With WORDS: the other's HOST:PORT."
+)
+@click.option("--tailscale", is_flag=True, help="Put this machine's Tailscale address in the code.")
+@click.option("--wait", is_flag=True, help="Print a code, and stay until it is used or spent.")
+@click.option("--new-identity", is_flag=True, help="Give a copied home its own key, and unlink it.")
+@click.option(
+    "--space", "spaces", multiple=True, help="Grant this space; may be repeated. Default: shared."
+)
+@options.yes_option
+@options.json_option
+def link(
+    code: tuple[str, ...],
+    ssh: str | None,
+    via: str | None,
+    stdio: bool,
+    name: str,
+    list_peers: bool,
+    sync: bool,
+    host: str,
+    tailscale: bool,
+    wait: bool,
+    new_identity: bool,
+    spaces: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Link two machines, so that they share one memory.
+
+    A code works once, for five minutes. On one network its words are enough. From then on writes,
+    edits and deletes arrive by push. On a terminal, a first sync that would delete more than ten
+    memories asks first.
+
+    \b
+      laptop$  ygg link             # prints ygg://... and 7-maple-otter-quilt
+      desktop$ ygg link 7-maple-otter-quilt
+      laptop$  ygg link --ssh server
+    """
+    is_piped = ssh is not None or via is not None
+    jobs = [code, ssh is not None, via is not None, stdio, list_peers, sync, wait, new_identity]
+    if sum(map(bool, jobs)) > 1:
+        raise click.UsageError(
+            "give only one of a code, --ssh, --via, --stdio, --list, --sync, --wait and "
+            "--new-identity"
+        )
+    if is_piped and (host or tailscale):
+        raise click.UsageError("--ssh and --via need no address: leave out --host and --tailscale")
+    client = Client()
+    approve = first_meeting.approve if output.can_ask() and not yes else None
+    tells = approve or output.is_terminal(sys.stderr)
+    syncing = partial(output.polled_progress, "Syncing", lambda: _progress(client))
+    if stdio:
+        from ygg.client import piping
+
+        piping.serve_stdio(Client(client.home.path))
+    elif is_piped:
+        if tells:
+            _say_what_goes(client, list(spaces or [SHARED]), asks=bool(approve))
+        peer = client.link_via(
+            via or "",
+            ssh=ssh or "",
+            name=name,
+            spaces=spaces,
+            prompts=output.can_ask(),
+            approve=approve,
+            waiting=syncing,
+        )
+        _report([peer], peer, as_json, "linked with")
+    elif list_peers:
+        _list(client.peers(), as_json)
+        tell_notices(client.post("/sync/standing"))
+    elif new_identity:
+        _renew(client, as_json)
+    elif sync:
+        peers = client.sync_peers(prompts=output.can_ask(), waiting=syncing)
+        if not peers:
+            raise Refusal("no machine is linked. Run `ygg link` to get a code")
+        _report(peers, peers, as_json, "in sync with")
+    elif code:
+        given = options.from_stdin(" ".join(code))
+        if tells:
+            _say_what_is_offered(client, given, host, spaces, asks=bool(approve))
+        peer = client.link(
+            given, name=name, spaces=spaces, host=host, approve=approve, waiting=syncing
+        )
+        _report([peer], peer, as_json, "linked with")
+    else:
+        invitation = client.invite(host=host, tailscale=tailscale, spaces=spaces, name=name)
+        _show_invitation(client, invitation, as_json)
+        if wait:
+            ending = client.wait_for_link()
+            if not ending["linked"]:
+                raise YggError(ending["message"])
+            output.note(ending["message"])
+
+
+@click.command()
+@click.argument("name")
+@options.json_option
+def unlink(name: str, as_json: bool) -> None:
+    """Stop syncing with a machine. Both keep the memories that they have."""
+    removed = Client().unlink(name)
+    output.report(removed, as_json, f"unlinked {removed['name']}")
+    for other in removed["reachable_through"]:
+        output.note(
+            f"It still shares this memory through {other}. To cut it off, unlink it there too."
+        )
+
+
+def tell_notices(standing: Json) -> None:
+    for notice in standing["notices"]:
+        output.note(notice)
+
+
+def unsent(peer: Peer) -> str:
+    """One line for `ygg status`, which asks no machine and so claims no "in sync"."""
+    waiting = peer["pending"]
+    state = f"{output.count(waiting, 'change')} unsent" if waiting else "nothing to send"
+    away = "" if peer["connected"] else f"; away, last contact {output.when(peer['last_contact'])}"
+    return f"{peer['name']}: {state}{away}"
+
+
+def _renew(client: Client, as_json: bool) -> None:
+    renewed = client.post("/sync/identity/renew")
+    again = f". Link it again with: {', '.join(renewed['unlinked'])}" if renewed["unlinked"] else ""
+    output.report(
+        renewed, as_json, f"this machine has a new identity, and keeps its memories{again}"
+    )
+
+
+def _show_invitation(client: Client, invitation: Json, as_json: bool) -> None:
+    if output.is_terminal(sys.stderr):
+        held = contents(client.spaces(), invitation["space_ids"])
+        output.note(f"The machine that uses this code gets:\n{held}")
+    output.report(invitation, as_json, invitation["code"])
+    if not as_json:
+        output.note(
+            "Within five minutes, run `ygg link` with this code on the other machine. Or type:\n"
+            f"  ygg link {invitation['words']}\n"
+            f"and, from another network, add --host {invitation['address']}"
+        )
+
+
+def _say_what_is_offered(
+    client: Client, code: str, host: str, only: tuple[str, ...], *, asks: bool
+) -> None:
+    offered = client.post("/sync/link/offer", {"code": code, "host": host})
+    names = {each["id"]: each["name"] for each in offered}
+    wanted = {id for name in only for id in called(names, name)}
+    carried = {id: name for id, name in names.items() if id in wanted or not only}
+    output.note(f"The link will carry: {output.some_of(list(carried.values()))}.")
+    _say_what_goes(client, list(carried), asks=asks)
+
+
+def _say_what_goes(client: Client, spaces: list[str], *, asks: bool) -> None:
+    """By their names or ids. It asks only if a memory would go."""
+    held = [each for each in client.spaces() if each["memories"]]
+    if not (going := contents(held, spaces)):
+        output.note("The other machine gets no memory from this one yet.")
+        return
+    output.note(f"The other machine gets, from this one:\n{going}")
+    if asks and not click.confirm("Go on?", default=True, err=True):
+        raise Refusal("nothing was linked")
+
+
+def _progress(client: Client) -> tuple[int, int | None]:
+    """The smaller store's size out of the larger one's: they meet when the sync is done."""
+    sizes = [(each["here"], each["there"]) for each in client.post("/sync/progress", start=False)]
+    return sum(map(min, sizes)), sum(map(max, sizes)) or None
+
+
+def _report(peers: list[Peer], data: object, as_json: bool, done: str) -> None:
+    if as_json:
+        output.say_json(data)
+    for peer in peers:
+        if peer["in_sync"] and not as_json:
+            output.say(f"{done} {peer['name']}: received {peer['received']}, sent {peer['sent']}")
+        if peer.get("conflict_ids") and not as_json:
+            output.say(sync_report.conflicts(peer["conflict_ids"], dry_run=False))
+        _warn(peer)
+    if behind := [peer for peer in peers if not peer["in_sync"]]:
+        causes = (f"{peer['name']} is linked but not in sync: {_state(peer)}" for peer in behind)
+        raise YggError("\n  ".join(causes) + ". What waits is sent at the next contact")
+
+
+def _list(peers: list[Peer], as_json: bool) -> None:
+    if as_json:
+        output.say_json(peers)
+    elif not peers:
+        output.note("No machine is linked. Run `ygg link` to get a code.")
+    else:
+        rows = [
+            [
+                peer["name"],
+                peer["address"],
+                output.when(peer["last_contact"]),
+                _state(peer),
+                ", ".join(peer.get("spaces", ())),
+            ]
+            for peer in peers
+        ]
+        output.table(["machine", "address", "last contact", "state", "spaces"], rows)
+        for peer in peers:
+            _warn(peer)
+
+
+def _state(peer: Peer) -> str:
+    if peer["in_sync"]:
+        return "in sync"
+    return f"{output.count(peer['pending'], 'change')} waiting; {peer['error'] or 'syncing now'}"
+
+
+def _warn(peer: Peer) -> None:
+    for warning in peer["warnings"]:
+        output.note(f"{peer['name']}: {warning}")

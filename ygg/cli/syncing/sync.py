@@ -1,0 +1,143 @@
+"""`ygg sync`: through a git repository or a bundle."""
+
+import json
+import signal
+import sys
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import click
+
+from ygg.cli import options, output
+from ygg.cli.syncing import first_meeting, sync_report
+from ygg.client import Client
+from ygg.client.dispatcher import PROBE
+from ygg.client.late_store import LateStore
+from ygg.domain.jsontype import Json
+from ygg.errors import Refusal, YggError
+
+
+@click.command()
+@click.option("--repo", metavar="PATH|URL", help="A git repository. It is remembered.")
+@click.option("--bundle", metavar="FILE", help="One file, which is read and then replaced.")
+@click.option("--space", metavar="NAME", help="The one space that it carries. Joins that space.")
+@click.option("--init", is_flag=True, help="Make a bare repository at PATH if there is none.")
+@click.option("--encrypt", is_flag=True, help="Encrypt a new repository or bundle.")
+@click.option("--repair", is_flag=True, help="Take what is readable, then rebuild it from here.")
+@click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
+@click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
+@click.option("--rekey", is_flag=True, help="Encrypt it anew, under a new passphrase.")
+@click.option("--resume", is_flag=True, help="Confirm that no revoked machine can reach it.")
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing before a first sync.")
+@click.option("--unattended", is_flag=True, hidden=True)
+@click.option("--list", "list_all", is_flag=True, help="Show the repositories and bundles.")
+@click.option("--forget", metavar="PATH|URL", help="Stop syncing with one, and drop its key.")
+@options.json_option
+def sync(
+    repo: str | None,
+    bundle: str | None,
+    space: str | None,
+    list_all: bool,
+    forget: str | None,
+    auto: str | None,
+    yes: bool,
+    unattended: bool,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Sync through git, for machines that never see each other.
+
+    With no option, it syncs with every remembered repository. A passphrase comes from a prompt,
+    or from YGG_SYNC_PASSPHRASE; for --rekey, the new one from YGG_SYNC_NEW_PASSPHRASE.
+
+    \b
+      ygg sync --repo /media/stick/ygg.git --init --encrypt
+      ygg sync --repo git@example.com:me/memory.git --auto on
+      ygg sync --repo git@example.com:acme/memory.git --space team
+      ygg sync --bundle /media/stick/ygg.bundle
+    """
+    from ygg.git_sync import visit
+    from ygg_sync.git.sync import Options
+
+    _check_usage(repo, bundle, list_all, forget, has_options=any([auto, space, *flags.values()]))
+    client = Client()
+    if list_all:
+        sync_report.list_all(client.run.repositories(), as_json)
+        return
+    if forget is not None:
+        result = visit.forget(client.home, client.settings, forget)
+        output.report(result, as_json, f"forgot {result['forgotten']}")
+        return
+    if unattended:  # The daemon ends it so, and git and ssh must end with it.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    can_ask = output.can_ask() and not unattended
+    request = visit.Request(
+        location=visit.named(repo, bundle),
+        init=flags.pop("init"),
+        options=Options(**flags, progress=partial(output.progress, "Syncing")),
+        ask=output.ask_passphrase if can_ask else None,
+        prompts="terminal" if can_ask else "none" if unattended else "programs",
+        auto=None if auto is None else auto == "on",
+        # On stdin, since an address may hold a password.
+        unattended=json.load(sys.stdin) if unattended else None,
+        approve=first_meeting.approve if can_ask and not yes else None,
+        space=space,
+        confirm=_confirm if can_ask and not yes else None,
+    )
+    if client.home.identity.exists() and not flags["dry_run"]:
+        client.call_as(PROBE, "sync_identity", {})
+    with ExitStack() as opened:
+        result = visit.sync(client.home, client.settings, LateStore(client, opened), request)
+        if auto == "off":
+            output.report(result, as_json, f"{result['location']} is no longer synced by itself")
+            return
+        sync_report.show(result, as_json, dry_run=flags["dry_run"])
+    if auto and result["repositories"][0]["auto"] and not result["repositories"][0]["error"]:
+        _announce_auto(client)
+    if (auto or result["received"]) and not flags["dry_run"]:
+        _pass_on(client)
+    _raise_failures(result, is_named=bool(request.location or unattended), dry_run=flags["dry_run"])
+
+
+def _raise_failures(result: Json, *, is_named: bool, dry_run: bool) -> None:
+    failed = [
+        each for each in result["repositories"] if each["error"] or not (each["in_sync"] or dry_run)
+    ]
+    if failed:
+        busy = "it is not in sync, since writes kept coming meanwhile. Sync again"
+        lines = [f"{each['location']}: {each['error'] or busy}" for each in failed]
+        if not is_named and any(each["error"] for each in failed):
+            lines.append("To stop syncing with a repository, name it to `ygg sync --forget`")
+        raise (Refusal if all(each["refused"] for each in failed) else YggError)("\n  ".join(lines))
+
+
+def _check_usage(
+    repo: str | None, bundle: str | None, list_all: bool, forget: str | None, *, has_options: bool
+) -> None:
+    problem = None
+    if sum(each is not None for each in (repo, bundle, forget)) + list_all > 1:
+        problem = "give only one of --repo, --bundle, --list and --forget"
+    elif (list_all or forget is not None) and has_options:
+        problem = "--list and --forget take no other option but --json"
+    if problem:
+        raise click.UsageError(problem, click.get_current_context())
+
+
+def _confirm(warning: str) -> bool:
+    output.note(f"{warning}.")
+    return click.confirm("Sync with it anyway?", default=False, err=True)
+
+
+def _announce_auto(client: Client) -> None:
+    output.note("From now on it is synced after a write, and when a conversation starts.")
+    if not (client.may_start_daemon() or client.home.has_daemon()):
+        output.note("That needs the daemon, and `autostart` is off. Run `ygg start`.")
+
+
+def _pass_on(client: Client) -> None:
+    """A running daemon was woken already. A stopped one must start, to pass the news on."""
+    try:
+        client.wake_link(wait=True)
+    except YggError as error:
+        output.note(f"Other machines were not told yet: {error}")

@@ -1,0 +1,1 @@
+"""What agents are told unasked, and what they leave for the next one."""

@@ -1,0 +1,1 @@
+"""Keeping the store whole, backed up and synced."""

@@ -1,0 +1,190 @@
+"""The backup format: a header line, then every change, byte for byte. Restoring is a union."""
+
+import itertools
+import json
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from ygg.domain.memory import MEMORY_PREFIXES
+from ygg.errors import Refusal
+from ygg.importers import jsonstream
+from ygg.importers.own_output import BACKUP_FORMAT, backup_header, is_backup
+from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
+from ygg.store.context import Context
+from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
+from ygg.store.reads import handovers
+from ygg.store.sqlite.sql import Db
+from ygg.system.files import textfiles
+from ygg_sync import change as change_format
+from ygg_sync import merge
+from ygg_sync.change import Change, InvalidChange
+from ygg_sync.replica import Held
+from ygg_sync.space_keys import LOCAL, SHARED, is_named, space_of
+
+# Every earlier version is read.
+VERSION = 3
+_BATCH_CHANGES = 2000
+
+
+class Written(NamedTuple):
+    changes: int
+    damaged: int
+    """Changes that no longer match their ids, and were left out."""
+
+
+def export(db: Db, out: IO[bytes], space: str | None = None) -> Written:
+    """Write one space or, without `space`, all of them and the local memories."""
+    named = sorted(set(changes.named_spaces(db)) - spaces.left(db))
+    chosen = [LOCAL, SHARED, *named] if space is None else [space]
+
+    # They expire in two weeks, and a backup would keep their prompts for longer.
+    handed = handovers.keys(db)
+
+    def sound() -> Iterator[Held]:
+        return (held for each in chosen for held in changes.stream(db, each))
+
+    is_kept = Counter(held.key not in handed for held in sound())
+    total = is_kept[True]
+    header = {"format": BACKUP_FORMAT, "version": VERSION, "changes": total}
+    if carried := list(filter(is_named, chosen)):
+        header["spaces"] = carried
+    out.write(json.dumps(header).encode() + b"\n")
+    out.writelines(held.line + b"\n" for held in sound() if held.key not in handed)
+    return Written(total, sum(changes.count(db, each) for each in chosen) - is_kept.total())
+
+
+def holds_memories(path: Path) -> bool:
+    return any(map(_is_memory_text, read(str(path), Report())))
+
+
+def only_in(db: Db, path: Path, space: str | None = None) -> int:
+    """How many memories would lose a change if an export of `space` took this file's place.
+
+    What was deleted here, or belongs to a space that was left, is meant to go.
+    """
+    left, lost = spaces.left(db), set()
+    for batch in _batches(read(str(path), Report())):
+        keys = {change.key for change in batch if _is_memory_text(change)}
+        keys = {key for key in keys if space_of(key) not in left} - lineage.ended_among(db, keys)
+        exported = changes.of_keys(db, (key for key in keys if space in (None, space_of(key))))
+        held = {change.id for history in exported.values() for change in history}
+        lost |= {change.key for change in batch if change.key in keys and change.id not in held}
+    return len(lost)
+
+
+def _is_memory_text(change: Change) -> bool:
+    return change.key.startswith(MEMORY_PREFIXES) and merge.TEXT_FIELD in change.set
+
+
+def is_backup_file(path: Path) -> bool:
+    return is_backup(_first_line(str(path)))
+
+
+def _first_line(path: str) -> str:
+    return next((line for line in _lines(path, Report()) if line.strip()), "")
+
+
+def unite(
+    context: Context,
+    path: str,
+    progress: Progress,
+    *,
+    dry_run: bool = False,
+    without: Container[str] = (),
+) -> Report:
+    """Of the keys in `without`, only tombstones are taken."""
+    report = Report()
+    with context.store.read() as db:
+        held = set(spaces.ids(db))
+    # An older backup has the spaces' rules, but no record that the person agreed to them.
+    is_before_consents = backup_header(_first_line(path)).get("version") != VERSION
+    done = 0
+    wanted = (each for each in read(path, report) if each.deleted or each.key not in without)
+    for incoming in _batches(wanted):
+        done += len(incoming)
+        if dry_run:
+            with context.store.read() as db:
+                _count(db, incoming, report)
+        else:
+            with context.store.write() as transaction:
+                _count(transaction.db, incoming, report)
+                named = set(filter(is_named, (space_of(each.key) for each in incoming)))
+                if is_before_consents and (new := named - spaces.left(transaction.db) - held):
+                    spaces.set_trusted(transaction.db, new, is_trusted=True)
+                transaction.add(incoming)
+        progress(done)
+    return report
+
+
+def read(path: str, report: Report) -> Iterator[Change]:
+    """Every sound line. What is damaged or missing goes into `report`."""
+    promised = found = 0
+    for number, text in enumerate(_lines(path, report), 1):
+        if not (line := text.strip()):
+            continue
+        if BACKUP_FORMAT in line[:64] and (header := backup_header(line)):
+            if header.get("version") not in range(1, VERSION + 1):
+                raise Refusal(f"{path} is a backup from a newer ygg. Update ygg to read it")
+            promised += count if isinstance(count := header.get("changes"), int) else 0
+            continue
+        found += 1
+        if textfiles.UNDECODED.search(line):
+            report.skip(path, f"it {textfiles.NOT_UTF8}", line=number)
+            continue
+        try:
+            yield change_format.parse(line.encode())
+        except InvalidChange as error:
+            report.skip(path, f"not a change: {error}", line=number)
+    if found < promised:
+        report.skip(path, f"the backup is cut short: it has {found} of its {promised} changes")
+
+
+def _lines(path: str, report: Report) -> Iterator[str]:
+    if Path(path).is_dir():
+        raise Refusal(f"{path} is a folder. Give the file that `ygg export` wrote")
+    with jsonstream.open_plain(Path(path)) as file:
+        try:
+            yield from textfiles.lines_of(file, change_format.MAX_LINE_BYTES + 1)
+        except jsonstream.DAMAGE:
+            report.skip(path, "the rest of the file cannot be read")
+
+
+def _by_key(every: Iterable[Change]) -> Iterator[list[Change]]:
+    return (list(history) for _, history in itertools.groupby(every, lambda change: change.key))
+
+
+def _batches(every: Iterable[Change]) -> Iterator[list[Change]]:
+    """One key's changes stay in one batch."""
+    batch: list[Change] = []
+    size = 0
+    for history in _by_key(every):
+        batch += history
+        size += sum(len(change.line) for change in history)
+        if len(batch) >= _BATCH_CHANGES or size >= change_format.MAX_LINE_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _count(db: Db, incoming: list[Change], report: Report) -> None:
+    held = changes.of_keys(db, {change.key for change in incoming})
+    left = spaces.left(db)
+    for history in _by_key(incoming):
+        key = history[0].key
+        added, erased = merge.union(held.get(key, []), history)
+        if not any(map(_is_memory_text, erased or history)):
+            continue
+        if space_of(key) in left:
+            report.skip("", LEFT, unreadable=False, id=key)
+        elif history[0].deleted:
+            report.deleted += 1
+        elif added:
+            report.added += 1
+        elif any(change.deleted for change in held[key]):
+            report.skip("", DELETED_SINCE, unreadable=False, id=key)
+        else:
+            report.duplicates += 1

@@ -1,0 +1,182 @@
+"""Writing an export or a dated backup. Neither ever takes the place of a better one."""
+
+import os
+from pathlib import Path
+from typing import IO
+
+from ygg.domain.shapes import BackedUp, Exported
+from ygg.errors import Refusal, YggError, explain
+from ygg.operations.maintenance import backup_format, kept_backups
+from ygg.operations.maintenance.kept_backups import BackupRecord, KeptBackup
+from ygg.store.context import Context
+from ygg.store.placing import spaces
+from ygg.store.reads import memories
+from ygg.store.reads.memories import Filter
+from ygg.store.recovery import check
+from ygg.store.sqlite.sql import Db
+from ygg_sync import atomic
+from ygg_sync.git import drives
+from ygg_sync.git.location import Location
+
+_TURN_S = 60.0
+
+
+def export_stream(context: Context, out: IO[bytes], space: str | None = None) -> int:
+    """Returns the number of changes."""
+    with context.store.read() as db:
+        return _whole(
+            backup_format.export(db, out, None if space is None else spaces.find(db, space))
+        )
+
+
+def export_file(
+    context: Context, out: str, space: str | None = None, *, force: bool = False
+) -> Exported:
+    path = Path(os.path.realpath(os.path.expanduser(out)))
+    if path.is_dir() or not path.parent.is_dir():
+        raise Refusal(f"{out} must name a file in a folder that exists")
+    if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
+        with path.open("wb") as device:
+            return {"path": str(path), "changes": export_stream(context, device, space)}
+    is_replaced = path.exists() and path.stat().st_size > 0
+    # Our database is not even opened: closing a handle on it drops our locks.
+    if is_replaced and (
+        path.samefile(context.store.path) or not backup_format.is_backup_file(path)
+    ):
+        raise Refusal(
+            f"{out} exists and is not a backup, so it was left alone. Choose another name"
+        )
+    with context.store.read() as db, atomic.replacing(path) as file:
+        chosen = None if space is None else spaces.find(db, space)
+        written = backup_format.export(db, file, chosen)
+        if is_replaced and not force and (loss := _loss(db, path, chosen, written)):
+            raise Refusal(
+                f"{out} was left alone: {loss}. Choose another name, or replace it with --force"
+            )
+    return {"path": str(path), "changes": _whole(written)}
+
+
+def back_up(context: Context, to: str | None = None, keep: int | None = None) -> BackedUp:
+    """Write a dated backup, and remove the oldest. `to` and `keep` hold from now on."""
+    home, settings = context.home, context.settings
+    with home.lock("backup", "writing a backup", _TURN_S):
+        record = kept_backups.record_of(home)
+        if keep is not None:
+            settings.set("backup_keep", str(keep))
+        folder = _present_folder(context, record) if to is None else _choose(context, record, to)
+        record.drive = drives.of(Location("folder", str(folder / "backup")))
+        kept_backups.save_record(home, record)
+        for unfinished in folder.glob(f".ygg-*-{record.mark}.jsonl.*.tmp"):
+            atomic.remove(unfinished)
+        earlier = [each for each in kept_backups.in_folder(folder) if each.mark == record.mark]
+        path = folder / kept_backups.name_for(context.clock(), record.mark)
+        with context.store.read() as db:
+            if _is_empty(db) and any(backup_format.holds_memories(each.path) for each in earlier):
+                raise YggError(
+                    f"the store holds no memory, so the backups in {folder} were left as they "
+                    "are. `ygg restore` lists what they can bring back"
+                )
+            with atomic.replacing(path) as file:
+                written = backup_format.export(db, file)
+            record.sums[path.name] = kept_backups.checksum(path)
+            kept_backups.save_record(home, record)
+            if written.damaged or check.damaged_pages(db):
+                raise YggError(
+                    f"the store is damaged. {path} holds what could be read, and no older backup "
+                    "was removed. Run `ygg repair`"
+                )
+            removed, held_back = _rotate(db, earlier[settings.number("backup_keep") - 1 :])
+        for each in removed:
+            record.sums.pop(each.name, None)
+        kept_backups.save_record(home, record)
+    return {
+        "path": str(path),
+        "changes": written.changes,
+        "kept": 1 + len(earlier) - len(removed),
+        "removed": list(map(str, removed)),
+        "held_back": list(map(str, held_back)),
+        "of_other_homes": sum(each.mark != record.mark for each in kept_backups.in_folder(folder)),
+    }
+
+
+def _rotate(db: Db, surplus: list[KeptBackup]) -> tuple[list[Path], list[Path]]:
+    """Those removed, and those that stay because they may be the last copy of something."""
+    removed, held_back = [], []
+    for each in surplus:
+        try:
+            is_needed = backup_format.only_in(db, each.path) > 0
+        except (OSError, Refusal):
+            is_needed = True
+        if is_needed:
+            held_back.append(each.path)
+        else:
+            atomic.remove(each.path)
+            removed.append(each.path)
+    return removed, held_back
+
+
+def _choose(context: Context, record: BackupRecord, to: str) -> Path:
+    if not to.strip():
+        raise Refusal("the folder's name is empty. Give --to a folder, best on another disk")
+    folder = Path(os.path.abspath(os.path.expanduser(to)))
+    if Path(os.path.realpath(folder)).is_relative_to(context.home.path):
+        raise Refusal(f"{folder} is inside ygg's home, and would be lost with it. Choose another")
+    is_same = folder == kept_backups.folder_of(context.settings)
+    if is_same and drives.is_out(record.drive, exists=True):
+        raise _away(folder)
+    try:
+        folder.mkdir(atomic.PRIVATE_FOLDER, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refusal(f"the backups cannot go there: {explain(error)}") from None
+    if not os.access(folder, os.W_OK):
+        raise Refusal(f"the backups cannot go there: {folder} is read-only")
+    context.settings.set("backup_dir", str(folder))
+    return folder
+
+
+def _present_folder(context: Context, record: BackupRecord) -> Path:
+    folder = kept_backups.folder_of(context.settings)
+    if folder is None:
+        raise Refusal("no folder is chosen yet. Run `ygg backup --to DIR`, best on another disk")
+    if record.drive is None or not _is_at(record.drive, folder):  # The setting was changed by hand.
+        if not folder.is_dir():
+            raise _away(folder)
+        return _choose(context, BackupRecord(), str(folder))
+    has_backups = bool(kept_backups.kept(context.home, context.settings))
+    if not folder.is_dir() or drives.is_out(record.drive, exists=has_backups):
+        raise _away(folder)
+    return folder
+
+
+def _is_at(drive: drives.Drive, folder: Path) -> bool:
+    return drive.folder == os.path.realpath(folder)
+
+
+def _away(folder: Path) -> YggError:
+    return YggError(
+        f"no backup was written: {folder} is gone, or its drive is not mounted. "
+        "Plug it in, or choose another folder with `ygg backup --to DIR`"
+    )
+
+
+def _loss(db: Db, path: Path, space: str | None, written: backup_format.Written) -> str | None:
+    """What speaks against replacing the export at `path`."""
+    if written.damaged:
+        return "the store is damaged (see `ygg repair`)"
+    if _is_empty(db, space) and backup_format.holds_memories(path):
+        return "it holds memories, and this export would hold none"
+    if count := backup_format.only_in(db, path, space):
+        return f"this export would lack {count} of its memories or their edits"
+    return None
+
+
+def _is_empty(db: Db, space: str | None = None) -> bool:
+    return not memories.count(db, Filter(archived=None, spaces=None if space is None else [space]))
+
+
+def _whole(written: backup_format.Written) -> int:
+    if written.damaged:
+        raise YggError(
+            f"damage kept {written.damaged} of the changes out of the export. Run `ygg repair`"
+        )
+    return written.changes

@@ -1,0 +1,151 @@
+"""What follows writes: updating the followers, paying erasures, and saving the use counts.
+
+A daemon runs only what is owed. Everything runs after a delete, after a failure, once a day, and
+the first time in each process.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ygg.domain import handover
+from ygg.errors import Busy, YggError, explain
+from ygg.git_sync.caches import remove_caches
+from ygg.mirrors import instructions
+from ygg.mirrors.instructions import follower
+from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
+from ygg.operations.hooks import handovers, hook_records, identity
+from ygg.operations.memories.delete import (
+    remove_damaged_files,
+    remove_drafts,
+    remove_origins,
+    remove_safety_copy,
+)
+from ygg.operations.placing import spaces
+from ygg.operations.review import proposals
+from ygg.search import upkeep as search_upkeep
+from ygg.store import erasure
+from ygg.store.context import Context
+from ygg.store.log import changes
+from ygg.store.recovery import damage
+from ygg.store.sqlite import state, write_lock
+from ygg.store.store import Store
+from ygg.store.writes import fencing
+from ygg_sync.locks import Lock
+
+_PATIENT_TURN_S = 60.0
+_BRIEF_TURN_S = 1.0
+_DAY_S = 86400
+# After more keys than this, looking at each would cost more than running every follower.
+_MOST_KEYS = 1000
+
+
+class News(NamedTuple):
+    """What has happened since the last upkeep."""
+
+    context: Context
+    kinds: set[str]
+    """The prefixes of the keys that have changed."""
+    has_new_directory: bool
+
+
+class Follower(NamedTuple):
+    """Keeps something outside the database in step with it."""
+
+    name: str
+    """The ledger of erasures knows it by this."""
+    run: Callable[[Context, list[str]], None]
+    """Also removes the given deleted keys there. It raises YggError if deleted text may remain."""
+    is_due: Callable[[News], object] = lambda _: False
+    topic: str = ""
+    """It is due for as long as this topic of `state` is in use."""
+
+
+FOLLOWERS = (
+    Follower("damaged files", remove_damaged_files),
+    Follower("spaces", spaces.follow, lambda news: news.has_new_directory),
+    Follower("fences", fencing.follow, lambda news: news.has_new_directory),
+    Follower("drafts", remove_drafts),
+    Follower("origins", remove_origins),
+    Follower("safety copy", remove_safety_copy),
+    Follower("git caches", remove_caches),
+    Follower("proposals", proposals.remove_deleted),
+    Follower("identity", identity.follow, lambda news: identity.is_due(news.context, news.kinds)),
+    Follower("instruction files", follower.follow, topic=instructions.TOPIC),
+    Follower("vault", follow_vault, lambda news: news.context.settings["vault"], topic="vault"),
+    Follower("former vaults", remove_leftovers, topic="notes_owed"),
+    Follower("search", search_upkeep.follow),
+    Follower(
+        "hooks' records", hook_records.follow, lambda news: hook_records.lacks_hints(news.context)
+    ),
+)
+
+
+class Upkeep:
+    def __init__(self, lock: Path, followers: Sequence[Follower]) -> None:
+        self._lock = lock
+        self._followers = followers
+        self._done: tuple[int, int, str | None] | None = None
+        """The day, the store's position and the directory's version, at the last success."""
+
+    def run(self, context: Context, *, patient: bool) -> None:
+        store, last, self._done = context.store, self._done, None
+        topics = [damage.LOST_TOPIC, *(each.topic for each in self._followers)]
+        with store.read() as db:
+            keys, seen_to = changes.keys_after(db, last[1], _MOST_KEYS) if last else ([], 0)
+            position = changes.position(db)
+            now = int(context.clock() // _DAY_S), position, state.version(db)
+            in_use, is_erasing = state.topics_in_use(db, topics), erasure.owed(db)
+        kinds = {key[: key.index("_") + 1] for key in keys}
+        is_routine = last and last[0] == now[0] and seen_to == position and context.in_daemon
+        is_damaged = store.suspects or damage.LOST_TOPIC in in_use
+        if not (last and is_routine) or is_erasing or is_damaged:
+            self._in_turn(partial(_all_of_it, context, self._followers, patient=patient), patient)
+        else:
+            news = News(context, kinds, now[2] != last[2])
+            if due := [
+                each for each in self._followers if each.topic in in_use or each.is_due(news)
+            ]:
+                self._in_turn(partial(erasure.follow, _bound(context, due)), patient)
+            if not kinds.isdisjoint(handover.PREFIXES):
+                handovers.expire(context)
+            _save_uses(store)
+        self._done = now
+
+    def _in_turn(self, work: Callable[[], None], patient: bool) -> None:
+        busy = Busy("another ygg is still erasing. It or the next command will finish that")
+        try:
+            with (
+                Lock(self._lock, _PATIENT_TURN_S if patient else _BRIEF_TURN_S, busy),
+                write_lock.patience(write_lock.PATIENCE_S if patient else _BRIEF_TURN_S),
+            ):
+                work()
+        except OSError as error:
+            raise YggError(f"upkeep failed: {explain(error)}") from None
+
+
+def _bound(context: Context, followers: Sequence[Follower]) -> dict[str, erasure.Mirror]:
+    return {each.name: partial(each.run, context) for each in followers}
+
+
+def _all_of_it(context: Context, followers: Sequence[Follower], *, patient: bool) -> None:
+    store = context.store
+    store.take_carried()
+    store.mend()
+    handovers.expire(context)
+    with store.read() as db:
+        settled = damage.settled(db)
+    if settled:
+        with store.write() as transaction:
+            damage.forget(transaction.db, settled)
+    try:
+        erasure.pay(store, _bound(context, followers), patient=patient)
+    finally:
+        _save_uses(store)
+
+
+def _save_uses(store: Store) -> None:
+    if store.uses.has_unsaved:
+        with store.write() as transaction:
+            store.uses.save(transaction.db)

@@ -1,0 +1,131 @@
+"""Deleting for good, on every machine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Deleted, ResetPlan
+from ygg.errors import Refusal
+from ygg.operations.hooks import handovers
+from ygg.operations.memories.records import records
+from ygg.store.context import Context
+from ygg.store.log import changes
+from ygg.store.placing import spaces
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import imported, memories
+from ygg.store.reads.handovers import quoting as quoting_handovers
+from ygg.store.reads.memories import Filter
+from ygg.store.recovery import repair, safety_copy
+from ygg.store.sqlite.sql import Db
+from ygg.store.transaction import batches
+from ygg.system.home import damaged_files
+from ygg_sync import atomic
+from ygg_sync.space_keys import is_named
+
+
+def delete(context: Context, id: str) -> Deleted:
+    """Other memories with the same text are named, and left alone. Hand-overs that quote it go."""
+    with context.store.write() as transaction:
+        memory = context.find(transaction.db, id)
+        quoting = quoting_handovers(transaction.db, [changes.of_key(transaction.db, memory.key)])
+        transaction.delete([memory.key])
+        same = memories.with_text_hash(transaction.db, memory.text_hash)
+    copies = [other.key for other in same if other.content == memory.content]
+    return {"deleted": 1, "id": memory.key, "copies": copies, "handovers": sorted(quoting)}
+
+
+def reset(
+    context: Context,
+    project: str | None = None,
+    source: str | None = None,
+    type: str | None = None,
+    all: bool = False,
+    every_namespace: bool = False,
+    dry_run: bool = False,
+    only: Sequence[str] | None = None,
+) -> Json:
+    """Delete every memory that matches, archived ones too. `only` holds those that were shown.
+
+    A whole project's hand-overs go with it.
+    """
+    with context.store.read() as db:
+        where = _matching(context, db, project, source, type, all=all)
+        keys = memories.keys(db, replace(where, namespaces=None) if every_namespace else where)
+        is_whole = source is None and type is None
+        handed = handovers.keys_of(context, db, project, every_namespace=every_namespace)
+    if only is not None:
+        keys = sorted(set(keys).intersection(only))
+    handed = [key for key in handed if is_whole and (only is None or key in only)]
+    if not dry_run:
+        handovers.erase(context, handed)
+        for batch in batches(keys):
+            with context.store.write() as transaction:
+                transaction.delete(batch)
+    result: Json = {"deleted": len(keys), "dry_run": dry_run}
+    if handed:
+        result["handovers"] = len(handed)
+    return result
+
+
+def plan_reset(
+    context: Context,
+    project: str | None = None,
+    source: str | None = None,
+    type: str | None = None,
+    all: bool = False,
+    examples: int = 0,
+) -> ResetPlan:
+    with context.store.read() as db:
+        where = _matching(context, db, project, source, type, all=all)
+        is_whole, names = source is None and type is None, spaces.names(db)
+        return {
+            "handovers": handovers.keys_of(context, db, project) if is_whole else [],
+            "ids": memories.keys(db, where),
+            "projects": memories.count_by(db, where, "project"),
+            "spaces": sorted(
+                names[id] for id in memories.count_by_space(db, where) if is_named(id)
+            ),
+            "newest": records(context, db, memories.by_age(db, where, examples)),
+        }
+
+
+def _matching(
+    context: Context,
+    db: Db,
+    project: str | None,
+    source: str | None,
+    type: str | None,
+    *,
+    all: bool,
+) -> Filter:
+    filters = [value for value in (project, source, type) if value is not None]
+    if not (filters or all) or "" in filters:
+        raise Refusal("say what to delete: --project, --source, --type, or --all")
+    projects = None if project is None else Projects(db).family(project)
+    return context.scope(db).all(projects=projects, source=source, type=type, archived=None)
+
+
+def remove_safety_copy(context: Context, deleted: list[str]) -> None:
+    safety_copy.remove(context.store.path, is_erasing=bool(deleted))
+
+
+def remove_origins(context: Context, deleted: list[str]) -> None:
+    with context.store.read() as db:
+        known = imported.origins(db, deleted) if deleted else {}
+    if known:
+        with context.store.write() as transaction:
+            imported.drop_origins(transaction.db, known)
+
+
+def remove_damaged_files(context: Context, deleted: list[str]) -> None:
+    """They may hold the deleted text. They may also hold the only copy of the last saves."""
+    if deleted and damaged_files(context.store.path):
+        with context.home.lock("repair", "repairing the store", wait_s=0):
+            repair.absorb_set_aside(context.store)
+
+
+def remove_drafts(context: Context, deleted: list[str]) -> None:
+    """An edit that could not be saved is kept as a file, which a delete must take too."""
+    if deleted and context.home.drafts.exists():
+        for key in deleted:
+            atomic.remove(context.home.drafts / f"{key}.md")

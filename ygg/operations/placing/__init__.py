@@ -1,0 +1,1 @@
+"""Projects and spaces: making, moving and leaving them."""

@@ -1,0 +1,90 @@
+"""Who else holds each space. Every preview, list and refusal asks here."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ygg.domain import shapes
+from ygg.errors import YggError
+from ygg.git_sync import status
+from ygg.git_sync.records import Records
+from ygg.store.context import Context
+from ygg.store.placing import rosters
+from ygg.store.sqlite.sql import Db
+from ygg_sync import machine_key
+from ygg_sync.link.errors import LinkError
+from ygg_sync.link.members.machines import name_of
+from ygg_sync.link.members.peers import PeerBook
+from ygg_sync.roster import Holder
+from ygg_sync.space_keys import SHARED
+
+
+class Reached(NamedTuple):
+    """Machines by fingerprint, and repositories by address."""
+
+    syncing: set[str]
+    """A change made here gets to these."""
+    cut_off: set[str]
+    """These keep an old copy."""
+
+
+class Audience:
+    """As far as this machine has heard."""
+
+    def __init__(self, context: Context, db: Db) -> None:
+        self.rosters = rosters.held(db)
+        self.own = machine_key.fingerprint(context.home.link)
+        try:
+            self._peers = PeerBook(context.home.link / "peers.json").peers
+        except LinkError as error:
+            raise YggError(str(error)) from None
+        self._records = Records(context.home, context.settings).listed()
+
+    def machines(self, space: str) -> list[Holder]:
+        if space not in self.rosters:
+            return []
+        roster, revoked = self.rosters[space], self.rosters[SHARED].revoked
+        links = [id for id, peer in self._peers.items() if space not in peer.apart]
+        links = [id for id in links if not self._peers[id].refuses(roster)]
+        # A machine from before there were entries is only linked if the link carried the space.
+        links = [id for id in links if id in roster.entries or space in self._peers[id].spaces]
+        uses_git = bool(self.repositories(space, is_paused=False))
+        return roster.holders(self.own, links, uses_git=uses_git, revoked=revoked)
+
+    def repositories(self, space: str, *, is_paused: bool | None = None) -> list[str]:
+        return [
+            str(each.location)
+            for each in self._records
+            if each.space == space
+            and is_paused
+            in (None, self.is_out(space) or bool(status.revoked_users(each, space, self.rosters)))
+        ]
+
+    def is_out(self, space: str) -> bool:
+        """Whether this machine was taken out of it."""
+        return space in self.rosters and self.rosters[space].is_out(self.own)
+
+    def of(self, space: str) -> Reached:
+        machines = self.machines(space)
+        syncing = {each.fingerprint for each in machines if each.is_member and each.is_reached}
+        return Reached(
+            syncing.union(self.repositories(space, is_paused=False)),
+            {each.fingerprint for each in machines if each.is_cut_off}.union(
+                self.repositories(space, is_paused=True)
+            ),
+        )
+
+    def of_move(self, sources: Iterable[str], target: str) -> shapes.Audience:
+        before, after = list(map(self.of, sources)), self.of(target).syncing
+        had_all = set.intersection(*(each.syncing for each in before)) if before else set()
+        had_some = {id for each in before for id in each.syncing}
+        return {
+            "gain": self.named(after - had_all),
+            "erase": self.named(had_some - after),
+            "keep": self.named({id for each in before for id in each.cut_off} - had_some),
+        }
+
+    def named(self, ids: Iterable[str]) -> list[str]:
+        places = {str(each.location) for each in self._records}
+        return sorted(
+            id if id in places else name_of(id, self._peers, self.rosters) or id[:12] for id in ids
+        )

@@ -1,0 +1,114 @@
+"""The store as the transports see it."""
+
+from collections.abc import Collection, Sequence
+
+from ygg.store.log import changes, digests, rejects
+from ygg.store.placing import directory, rosters, spaces
+from ygg.store.placing.projects import Projects
+from ygg.store.reads import memories
+from ygg.store.sqlite.database import Damaged
+from ygg.store.store import Store
+from ygg_sync import digest
+from ygg_sync.change import Change, Rejected
+from ygg_sync.digest import Fingerprint
+from ygg_sync.replica import Held
+from ygg_sync.roster import Roster
+from ygg_sync.space_keys import SHARED
+
+
+class StoreReplica:
+    """One space."""
+
+    def __init__(self, store: Store, space: str = SHARED) -> None:
+        self._store = store
+        self.space = space
+
+    def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
+        with self._store.read() as db:
+            return digests.read(db, nodes, self.space)
+
+    def ids(self, buckets: Sequence[range]) -> list[bytes]:
+        with self._store.read() as db:
+            return [change_id for change_id, _ in changes.ids_in(db, buckets, self.space)]
+
+    def read(
+        self, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int
+    ) -> tuple[list[Held], list[bytes]]:
+        def read() -> tuple[list[Held], list[bytes]]:
+            with self._store.read() as db:
+                return changes.read_some(db, buckets, ids, limit_bytes, self.space)
+
+        found = read()
+        if not self._store.suspects:
+            return found
+        self._store.mend()
+        return read()
+
+    def add(self, changes: Sequence[Change], origin: object) -> list[Change]:
+        with self._store.write(origin) as transaction:
+            return transaction.add(changes)
+
+    def set_aside(self, rejected: Sequence[Rejected], source: str) -> None:
+        with self._store.write() as transaction:
+            rejects.record(transaction.db, rejected, source)
+
+    def position(self) -> tuple[int, Fingerprint]:
+        return StoreHoldings(self._store).position([self.space])
+
+    def count_after(self, position: int) -> int:
+        return StoreHoldings(self._store).count_after(position, [self.space])
+
+
+class StoreHoldings:
+    """Every space of the store, as the link sees them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def of(self, space: str) -> StoreReplica:
+        return StoreReplica(self._store, space)
+
+    def roots(self, wanted: Sequence[str]) -> dict[str, Fingerprint]:
+        with self._store.read() as db:
+            return digests.roots(db, wanted)
+
+    def names(self) -> dict[str, str]:
+        with self._store.read() as db:
+            return directory.of(db).space_names
+
+    def rosters(self) -> dict[str, Roster]:
+        with self._store.read() as db:
+            return rosters.held(db)
+
+    def left(self) -> dict[str, int]:
+        with self._store.read() as db:
+            return spaces.turns_of_leaving(db)
+
+    def join(self, wanted: Sequence[str]) -> None:
+        if named := [space for space in wanted if space != SHARED]:
+            with self._store.write() as transaction:
+                for space in named:
+                    spaces.join(transaction.db, space)
+
+    def waiting(self, space: str) -> list[str]:
+        with self._store.read() as db:
+            return list(Projects(db).waiting_in(space).values())
+
+    def position(self, wanted: Sequence[str]) -> tuple[int, Fingerprint]:
+        with self._store.read() as db:
+            return changes.position(db), digest.total(digests.roots(db, wanted).values())
+
+    def known_damage(self) -> str:
+        try:
+            self._store.check_known_damage()
+        except Damaged as error:
+            return str(error)
+        return ""
+
+    def in_conflict(self, keys: Collection[str]) -> list[str]:
+        with self._store.read() as db:
+            return sorted(key for key, each in memories.get_many(db, keys).items() if each.conflict)
+
+    def count_after(self, position: int, wanted: Sequence[str]) -> int:
+        with self._store.read() as db:
+            return sum(changes.count_after(db, position, space) for space in wanted)

@@ -1,0 +1,1 @@
+"""Which space each project is in, and who may see it."""

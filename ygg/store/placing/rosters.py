@@ -1,0 +1,26 @@
+"""The rosters of this machine's spaces, kept with the directory."""
+
+from ygg.store.log import changes
+from ygg.store.placing import directory
+from ygg.store.sqlite.sql import Db
+from ygg_sync.change import Change
+from ygg_sync.roster import Roster, key_of
+from ygg_sync.space_keys import LOCAL, SHARED, space_of
+
+
+def held(db: Db) -> dict[str, Roster]:
+    """By space, `shared` first."""
+    known = directory.of(db)
+    if not known.rosters:
+        spaces = [SHARED, *known.spaces]
+        found = changes.of_keys(db, map(key_of, spaces))
+        known.rosters = {each: Roster(each, found.get(key_of(each), ())) for each in spaces}
+    return known.rosters
+
+
+def writer_still_holds(db: Db, change: Change) -> bool:
+    """Whether the machine that wrote it is still a member. Only its name tells which that was."""
+    if (space := space_of(change.key)) == LOCAL or not (roster := held(db).get(space)):
+        return False
+    named = [id for id, listing in roster.listings.items() if listing.name == change.node]
+    return bool(named) and not any(roster.is_out(id) or roster.is_leaving(id) for id in named)

@@ -1,0 +1,1 @@
+"""The tables that are folded from the changes, and the queries of them."""

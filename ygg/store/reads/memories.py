@@ -1,0 +1,239 @@
+"""Reading memories, by key or through a filter."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, Select, and_, bindparam, case, exists, func, select, true
+
+from ygg.domain.memory import FILE, SHARED_PREFIX, Memory, project_key
+from ygg.domain.space_rules import Reach
+from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
+from ygg.store.sqlite.tables import memories, tags
+from ygg_sync.space_keys import ID_DIGITS, LOCAL, LOCAL_PREFIX, SHARED
+
+Counted = Literal["project", "type", "scope", "source"]
+
+SPACE = case(
+    {SHARED_PREFIX: SHARED, LOCAL_PREFIX: LOCAL},
+    value=func.substr(memories.c.key, 1, len(SHARED_PREFIX)),
+    else_=func.substr(memories.c.key, -ID_DIGITS),
+)
+"""What `space_of` says of a memory's key. A test keeps the two alike."""
+NEWEST_FIRST = memories.c.created_at.desc(), memories.c.row.desc()
+
+_FLAG_COLUMNS = slice(13, 16)
+_TEXT_FIELDS = ("user_id", "scope", "type", "source")
+_FLAG_FIELDS = ("archived", "pinned", "conflict")
+# SQLite plans better when it sees how long a list is. Longer ones are one parameter of JSON.
+_LONGEST_SPELT_OUT = 8
+_KEPT_SHAPES = 64
+
+
+class _Shape(NamedTuple):
+    """All that the text of a statement depends on. Filters that differ in values share one."""
+
+    flags: tuple[bool | None, ...]
+    parameters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Filter:
+    """None means any."""
+
+    user_id: str | None = None
+    namespaces: Sequence[str] | None = None
+    projects: Sequence[str] | None = None
+    except_projects: Sequence[str] = ()
+    scope: str | None = None
+    type: str | None = None
+    tag: str | None = None
+    source: str | None = None
+    archived: bool | None = False
+    pinned: bool | None = None
+    conflict: bool | None = None
+    spaces: Sequence[str] | None = None
+    reach: Reach | None = None
+
+    @cached_property
+    def bound(self) -> tuple[_Shape, dict[str, object]]:
+        """Its shape, and the value of each parameter that `_conditions` makes for that."""
+        values = {name: getattr(self, name) for name in (*_TEXT_FIELDS, "tag")}
+        lists = {
+            "namespaces": self.namespaces,
+            "projects": self.projects and list(map(project_key, self.projects)),
+            "except_projects": list(map(project_key, self.except_projects)) or None,
+            "spaces": self.spaces,
+        }
+        if self.reach:
+            lists |= {f"reach_{name}": items for name, items in self.reach._asdict().items()}
+        for name, items in lists.items():
+            # Older SQLite cuts a string in JSON at a NUL, so that name would no longer match.
+            if items and (len(items) <= _LONGEST_SPELT_OUT or "\0" in "".join(items)):
+                values |= {f"{name}__{at}": item for at, item in enumerate(items)}
+            elif items is not None:
+                values[name] = listed(items)
+        given = {name: value for name, value in values.items() if value is not None}
+        return _Shape(tuple(getattr(self, name) for name in _FLAG_FIELDS), tuple(given)), given
+
+
+def _conditions(shape: _Shape) -> ColumnElement[bool]:
+    def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+        spelt_out = [one for one in shape.parameters if one.startswith(f"{name}__")]
+        return column.in_([bindparam(one) for one in spelt_out] if spelt_out else each(name))
+
+    given, project = {one.partition("__")[0] for one in shape.parameters}, memories.c.project_key
+    found = [memories.c[name] == bindparam(name) for name in _TEXT_FIELDS if name in given]
+    flags = zip(_FLAG_FIELDS, shape.flags, strict=True)
+    found += [memories.c[name] == flag for name, flag in flags if flag is not None]
+    lists = {"namespaces": memories.c.namespace, "projects": project, "spaces": SPACE}
+    found += [among(column, name) for name, column in lists.items() if name in given]
+    if "except_projects" in given:
+        found.append(~among(project, "except_projects"))
+    if "tag" in given:
+        own = tags.alias("own_tags")
+        found.append(exists().where(own.c.row == memories.c.row, own.c.tag == bindparam("tag")))
+    if "reach_spaces" in given:
+        found.append(
+            (among(SPACE, "reach_spaces") & ~among(project, "reach_except_projects"))
+            | (among(project, "reach_projects") & among(SPACE, "reach_also_in"))
+        )
+    return and_(true(), *found)
+
+
+class Filtered:
+    """A query of `memories` that takes a filter. It is compiled once for each shape of filter."""
+
+    def __init__(self, query: Select[*tuple[Any, ...]]) -> None:
+        @lru_cache(_KEPT_SHAPES)
+        def prepared(shape: _Shape, *, counts: bool) -> Prepared:
+            passing = query.where(_conditions(shape))
+            counting = select(func.count()).select_from(passing.subquery())
+            return Prepared(counting if counts else passing)
+
+        self._prepared = prepared
+
+    def rows(self, db: Db, where: Filter, **named: object) -> list[Any]:
+        shape, values = where.bound
+        return self._prepared(shape, counts=False).rows(db, **values, **named)
+
+    def count(self, db: Db, where: Filter, **named: object) -> int:
+        shape, values = where.bound
+        return int(self._prepared(shape, counts=True).value(db, **values, **named))
+
+
+def _page(*order: ColumnElement[Any]) -> Filtered:
+    return Filtered(select(memories).order_by(*order).limit(LIMIT).offset(bindparam("offset")))
+
+
+def _counts(name: str, *groups: ColumnElement[Any]) -> Filtered:
+    return Filtered(select(func.count(), func.min(memories.c[name]), *groups).group_by(*groups))
+
+
+_BY_KEY = Prepared(select(memories).where(memories.c.key.in_(each())))
+_BY_TEXT = Prepared(select(memories).where(memories.c.text_hash == bindparam("text_hash")))
+_KEYS_BETWEEN = Prepared(
+    select(memories.c.key)
+    .where(memories.c.key.between(bindparam("first"), bindparam("last")))
+    .limit(LIMIT)
+)
+_TIMES = Prepared(select(*memories.c["key", "project", "created_at"]))
+_WITH_FILES = Prepared(select(memories.c.extra).where(func.instr(memories.c.extra, FILE) > 0))
+_PLACEMENTS = Prepared(select(memories.c.project_key, SPACE).distinct())
+_LAST_ROW = Prepared(select(func.max(memories.c.row)))
+_NEWEST, _OLDEST = _page(*NEWEST_FIRST), _page(memories.c.created_at, memories.c.row)
+_KEYS = Filtered(select(memories.c.key))
+_CREATED_BETWEEN = Filtered(
+    select(memories.c.key)
+    .order_by(memories.c.created_at)
+    .where(memories.c.created_at.between(bindparam("start"), bindparam("end")))
+)
+_ANY = Filtered(select(memories.c.row).limit(1))
+_ROWS = Filtered(select(memories.c.row))
+_COUNT_BY = {name: _counts(name, memories.c[name]) for name in ("type", "scope", "source")}
+_COUNT_BY["project"] = _counts("project", memories.c.project_key)
+_COUNT_BY_SPACE = _counts("project", SPACE, memories.c.project_key)
+
+
+def from_row(row: Sequence[Any]) -> Memory:
+    *plain, tag_list, extra, content, author = row
+    plain[_FLAG_COLUMNS] = map(bool, plain[_FLAG_COLUMNS])
+    decode = msgspec.json.decode
+    return Memory(*plain, decode(tag_list), decode(extra), content, author)  # type: ignore[call-arg]
+
+
+def get(db: Db, key: str) -> Memory | None:
+    return get_many(db, [key]).get(key)
+
+
+def get_many(db: Db, keys: Iterable[str]) -> dict[str, Memory]:
+    return {memory.key: memory for memory in map(from_row, _BY_KEY.rows(db, listed(keys)))}
+
+
+def keys_starting(db: Db, prefix: str, limit: int) -> list[str]:
+    return _KEYS_BETWEEN.column(db, prefix, prefix + "~", limit)
+
+
+def with_text_hash(db: Db, text_hash: int) -> list[Memory]:
+    """Oldest first. The hash is short, so compare the texts too."""
+    found = map(from_row, _BY_TEXT.rows(db, text_hash))
+    return sorted(found, key=lambda memory: (memory.created_at, memory.key))
+
+
+def by_age(
+    db: Db, where: Filter, limit: int | None, *, offset: int = 0, oldest_first: bool = False
+) -> list[Memory]:
+    query, most = _OLDEST if oldest_first else _NEWEST, -1 if limit is None else limit
+    return list(map(from_row, query.rows(db, where, limit=most, offset=offset)))
+
+
+def keys(db: Db, where: Filter) -> list[str]:
+    return [key for (key,) in _KEYS.rows(db, where)]
+
+
+def created_at_times(db: Db, times: Container[float]) -> dict[str, str]:
+    """The keys of those created at one of these very times, each with its project."""
+    return {key: project for key, project, created_at in _TIMES.rows(db) if created_at in times}
+
+
+def created_between(db: Db, where: Filter, start: float, end: float) -> list[str]:
+    """Their keys, oldest first."""
+    return [key for (key,) in _CREATED_BETWEEN.rows(db, where, start=start, end=end)]
+
+
+def anchors(db: Db) -> set[str]:
+    """Every path and glob that a memory is about."""
+    extras = map(msgspec.json.decode, _WITH_FILES.column(db))
+    return {name.removeprefix(FILE) for extra in extras for name in extra if name.startswith(FILE)}
+
+
+def exist(db: Db, where: Filter) -> bool:
+    return bool(_ANY.rows(db, where))
+
+
+def placements(db: Db) -> list[tuple[str, str]]:
+    return _PLACEMENTS.rows(db)
+
+
+def last_row(db: Db) -> int:
+    return _LAST_ROW.value(db) or 0
+
+
+def count(db: Db, where: Filter) -> int:
+    return _ROWS.count(db, where)
+
+
+def count_by(db: Db, where: Filter, column: Counted) -> dict[str, int]:
+    """Largest first. Spellings of one project count together."""
+    rows = sorted(_COUNT_BY[column].rows(db, where), key=lambda row: (-row[0], row[1]))
+    return {name: total for total, name, _ in rows}
+
+
+def count_by_space(db: Db, where: Filter) -> dict[str, dict[str, int]]:
+    """For each space, its projects and their counts."""
+    found: dict[str, dict[str, int]] = {}
+    for total, project, space, _ in _COUNT_BY_SPACE.rows(db, where):
+        found.setdefault(space, {})[project] = total
+    return found

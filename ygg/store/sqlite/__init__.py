@@ -1,0 +1,1 @@
+"""The database file: its connections, locks, log and tables."""

@@ -1,0 +1,1 @@
+"""Reading and changing people's files, and ygg's logs."""

@@ -1,0 +1,1 @@
+"""Where a caller stands: its folder, checkout and project."""
