@@ -131,6 +131,11 @@ class Roster:
         listing = self.listings.get(machine)
         return listing is not None and (listing.turn or 0) >= self.turn_of(machine)
 
+    def was_unlinked(self, machine: str) -> bool:
+        """The last that was heard of it names a link with a member, which that one has ended."""
+        peers = self.listings[machine].links if machine in self.listings else ()
+        return any(self.is_member(e) and not self._are_linked(machine, e) for e in peers)
+
     def may_use_git(self, machine: str) -> bool:
         """Releases before 0.3 did not say whether they did."""
         is_unknown = machine in self._older or machine in self.entries.keys() - self.listings.keys()

@@ -16,6 +16,7 @@ from tests.bench.harness import Traffic, elapsed_ms, median_of
 from tests.bench.nodes import ReferenceNode, YggNode, queries
 from tests.bench.upstream_driver import corpus
 
+_REPOSITORIES_AND_SPACES = 200, 10
 _WRITES = 40
 _READS = 100
 _PROCESSES = 15
@@ -35,11 +36,13 @@ def link_figures(a, b, traffic, memories):
         b.reconcile()
 
     def write_and_see(text):
+        start = time.perf_counter()
         key = a.remember(text)
+        saves.append((time.perf_counter() - start) * 1000)
         while b.get(key) is None:
             time.sleep(0.0002)
 
-    before = traffic.total()
+    before, saves = traffic.total(), []
     yield "First sync, ms", elapsed_ms(first_sync)
     assert b.count() == memories
     yield "First sync, KB", (traffic.total() - before) / 1000
@@ -57,6 +60,7 @@ def link_figures(a, b, traffic, memories):
         times.append(elapsed_ms(partial(write_and_see, text)))
         time.sleep(0.05)
     yield "Write visible on the peer, ms", statistics.median(times)
+    yield "Save acknowledged, ms", statistics.median(saves)
 
 
 def local_figures(node, remote):
@@ -122,6 +126,7 @@ def one_round(make_node, first_port, memories):
             for name, offset in (("a", 0), ("b", 2))
         )
         with a, b:
+            a.record_repositories(*_REPOSITORIES_AND_SPACES)
             a.bulk_load(memories)
             yield from link_figures(a, b, Traffic([first_port + 1, first_port + 3]), memories)
             yield from local_figures(a, Path(folder, "remote.git"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from tests.bench.harness import resident_mib
 from tests.bench.upstream_driver import UpstreamNode, _metadata, corpus
 from ygg import Client
+from ygg.store.writes.claiming import set_record
 from ygg_sync.space_keys import SHARED, key_in
 
 _LOAD_BATCH = 2000
@@ -28,6 +29,9 @@ class ReferenceNode(UpstreamNode):
         self.command = self.argv
         self.prompt_hook = [self.argv[0], next(venv.rglob("ygg_user_prompt.py"))]
 
+    def record_repositories(self, count, spaces):
+        """It has neither."""
+
 
 class YggNode(UpstreamNode):
     def __init__(self, home, api_port, sync_port, **options):
@@ -40,6 +44,21 @@ class YggNode(UpstreamNode):
         self.env["YGG_ENGINE_TOKEN"] = self.client.home.ensure_token()
         self.pid = None
         self.space_of = {}
+        self.spaces = []
+
+    def record_repositories(self, count, spaces):
+        """As if each had been saved in. With spaces, half of them are under those spaces' rules."""
+        self.spaces = [
+            self.client.new_space(f"team{n}", remotes=[f"example.com/team{n}/*"])["id"]
+            for n in range(spaces)
+        ]
+        with self.client.in_process() as context, context.store.write() as transaction:
+            for n in range(count):
+                space = self.spaces[n // 2 % spaces] if spaces and n % 2 else SHARED
+                owner = "me" if space == SHARED else f"team{n // 2 % spaces}"
+                fields = [f"remote:example.com/{owner}/repo{n}", f"root:{n + 1:040x}"]
+                fields += [] if space == SHARED else ["claimed"]
+                set_record(context, transaction, f"repo{n}", space, dict.fromkeys(fields, True))
 
     def put_in_space(self, name, projects):
         """Later loads go there, and links carry it beside `shared`."""
@@ -69,7 +88,7 @@ class YggNode(UpstreamNode):
 
     def link(self, other, name=""):
         """Returns when the first sync is done."""
-        spaces = [SHARED, *set(other.space_of.values())]
+        spaces = [SHARED, *{*other.space_of.values(), *other.spaces}]
         assert self.client.link(other.client.invite(spaces=spaces)["code"], name=name)["in_sync"]
 
     def reconcile(self):

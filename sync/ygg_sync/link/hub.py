@@ -336,7 +336,7 @@ class Link:
         machine = peer.fingerprint
         if earlier := self._book.peers.get(machine):
             peer.apart = earlier.apart
-        elif self.registry.is_stranger(machine):
+        elif self.registry.was_sent_away(machine):
             peer.apart = [
                 s for s, each in self._holdings.rosters().items() if each.is_member(machine)
             ]

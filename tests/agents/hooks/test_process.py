@@ -194,7 +194,7 @@ def test_a_stale_address_gets_neither_the_token_nor_the_prompt(stopped):
 
 NEWS_ONLY_FOR_A_WAITING_HOOK = f"""
 import threading
-from ygg.store.replica import StoreReplica
+from ygg.store.log.replica import StoreReplica
 from ygg_sync.link.hub import Link
 waiting, add, freshen = threading.Event(), StoreReplica.add, Link.freshen
 StoreReplica.add = lambda *given: waiting.wait({PATIENCE_S}) and add(*given)

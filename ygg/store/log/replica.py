@@ -1,6 +1,7 @@
 """The store as the transports see it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 
 from ygg.store.log import changes, digests, rejects
 from ygg.store.placing import directory, rosters, spaces
@@ -67,6 +68,9 @@ class StoreHoldings:
 
     def of(self, space: str) -> StoreReplica:
         return StoreReplica(self._store, space)
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        return self._store.read()
 
     def roots(self, wanted: Sequence[str]) -> dict[str, Fingerprint]:
         with self._store.read() as db:

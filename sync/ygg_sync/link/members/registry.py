@@ -112,9 +112,10 @@ class Registry:
                 found.setdefault(names[id], []).append(other.name)
         return found
 
-    def is_stranger(self, machine: str) -> bool:
-        """Whether no link or repository leads to it in any space. As of the last refresh."""
-        return not any(each.is_linked for each in self.known() if each.fingerprint == machine)
+    def was_sent_away(self, machine: str) -> bool:
+        """Whether a member has unlinked it, and nothing leads to it since. As of the last refresh."""
+        is_reached = any(each.is_linked for each in self.known() if each.fingerprint == machine)
+        return not is_reached and any(each.was_unlinked(machine) for each in self._rosters.values())
 
     def tell_contacts(self, _question: bytes, space: str) -> bytes:
         """Asked for, and never stored in a change: it would be a new one every moment."""

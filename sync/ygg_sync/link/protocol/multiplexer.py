@@ -13,6 +13,7 @@ Invariants:
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Protocol
 
@@ -43,6 +44,9 @@ class Replicas(Protocol):
 
     def roots(self, spaces: Sequence[str], /) -> dict[str, Fingerprint]:
         """At one instant."""
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """All reads within it see one instant."""
 
 
 class Gate(Protocol):
@@ -166,16 +170,17 @@ class Lanes:
 
     def frames_to_send(self) -> list[bytes]:
         """The first lane's come first: the roots in its answer are older than those after it."""
-        roots = self._roots()
-        due = {
-            space: session.frames_to_send(roots.get(space, digest.EMPTY))
-            for space, session in self.sessions.items()
-        }
+        # In one snapshot, the rosters are as new as any change that is sent.
+        with self._replicas.snapshot():
+            roots = self._roots()
+            due = {
+                space: session.frames_to_send(roots.get(space, digest.EMPTY))
+                for space, session in self.sessions.items()
+            }
+            rosters = self._check_members()
         if self._notices:
             due[NO_SPACE].append(self.first.encode(frames.Notices(self._notices)))
             self._notices = []
-        # Last, so that these rosters are at least as new as anything that was read above.
-        rosters = self._check_members()
         return [
             frames.addressed(space, data)
             for space, own in due.items()
