@@ -10,7 +10,7 @@ from ygg.domain import handover, repository_identity
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.space_rules import record_key, space_from
 from ygg.store.log import lineage
-from ygg.store.placing import placements, spaces
+from ygg.store.placing import placements, rosters, spaces
 from ygg.store.placing.directory import FENCES_TOPIC
 from ygg.store.reads import handovers, search_index, vectors
 from ygg.store.reads.memories import last_row
@@ -20,7 +20,7 @@ from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import memories, projects, relations, tags, usage
 from ygg_sync.change import Change, is_local
 from ygg_sync.merge import Folded
-from ygg_sync.space_keys import FENCES_PREFIX, is_bookkeeping, space_of
+from ygg_sync.space_keys import FENCES_PREFIX, is_roster, space_of
 
 _ROWS = Prepared(
     select(memories.c.key, memories.c.row, memories.c.project_key).where(memories.c.key.in_(each()))
@@ -93,9 +93,10 @@ def _put_record(db: Db, key: str, folded: Folded | None, *, is_held: bool) -> No
         _put_project(db, key, folded)
     elif is_held and key == record_key(space_of(key)):
         spaces.put(db, space_from(key, folded))
-    elif is_bookkeeping(key):
-        if key.startswith(FENCES_PREFIX):
-            state.put(db, FENCES_TOPIC, key, folded.fields if folded else None)
+    elif is_roster(key):
+        rosters.renew_version(db)
+    elif key.startswith(FENCES_PREFIX):
+        state.put(db, FENCES_TOPIC, key, folded.fields if folded else None)
         state.renew_version(db)
 
 

@@ -79,8 +79,8 @@ class Directory:
         in_force = {token_of(*each) for each in self.items}
         self.outside = [fence for fence in self.fences if fence.token not in in_force]
         """The fences of what this machine cannot place by itself."""
-        self.rosters: dict[str, Roster] = {}
-        """Filled by `rosters.py` as they are asked for."""
+        self.rosters: tuple[str | None, dict[str, Roster]] = None, {}
+        """Kept here by `rosters.py`, with their version."""
 
     def has_consent(self, space: str, item: str) -> bool:
         return space in self.trusted or token_of(space, item) in self.consents

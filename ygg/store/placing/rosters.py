@@ -1,21 +1,33 @@
 """The rosters of this machine's spaces, kept with the directory."""
 
+import os
+
 from ygg.store.log import changes
 from ygg.store.placing import directory
+from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg_sync.change import Change
 from ygg_sync.roster import Roster, key_of
 from ygg_sync.space_keys import LOCAL, SHARED, space_of
 
+_VERSION = ("rosters", "version")
+
 
 def held(db: Db) -> dict[str, Roster]:
     """By space, `shared` first."""
-    known = directory.of(db)
-    if not known.rosters:
+    known, version = directory.of(db), state.get(db, *_VERSION)
+    read_at, rosters = known.rosters
+    if not rosters or read_at != version:
         spaces = [SHARED, *known.spaces]
         found = changes.of_keys(db, map(key_of, spaces))
-        known.rosters = {each: Roster(each, found.get(key_of(each), ())) for each in spaces}
-    return known.rosters
+        rosters = {each: Roster(each, found.get(key_of(each), ())) for each in spaces}
+        known.rosters = version, rosters
+    return rosters
+
+
+def renew_version(db: Db) -> None:
+    """They have their own, since a pairing changes them often, and no project with them."""
+    state.put(db, *_VERSION, os.urandom(12).hex())
 
 
 def writer_still_holds(db: Db, change: Change) -> bool:

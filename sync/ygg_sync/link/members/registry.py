@@ -113,7 +113,7 @@ class Registry:
         return found
 
     def was_sent_away(self, machine: str) -> bool:
-        """Whether a member has unlinked it, and nothing leads to it since. As of the last refresh."""
+        """Whether a member unlinked it, and nothing leads to it. As of the last refresh."""
         is_reached = any(each.is_linked for each in self.known() if each.fingerprint == machine)
         return not is_reached and any(each.was_unlinked(machine) for each in self._rosters.values())
 
