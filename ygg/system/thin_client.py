@@ -1,13 +1,12 @@
 """The thin client: finding the daemon, posting to it, and handing it a whole hook or command.
 
 A short command's time is mostly imports, so the daemon runs it and this process prints the result.
-For the same reason, this module imports none of `json`, `pathlib`, `socket` and `typing`.
+For the same reason, this module avoids importing `json`, `pathlib`, `socket` and `typing`.
 """
 
 import _socket
 import os
 import sys
-from _json import encode_basestring_ascii as quoted
 
 from ygg.errors import DaemonUnreachable, Interrupted, Refusal, from_status
 from ygg_sync.locks import is_held
@@ -46,10 +45,18 @@ def daemon_address(home: str) -> tuple[str, int] | None:
         return None
     record = _read(os.path.join(home, "run", "daemon.json"))
     # A copied home brings the original's record with it.
-    if f'"home": {quoted(home)}' not in record:
+    if f'"home": {_as_json(home)}' not in record:
         return None
     _, _, _, url, _, _, pid, *_ = record.split('"')
     return url, int(pid.strip(":, "))
+
+
+def _as_json(text: str) -> str:
+    if text.isascii() and text.isprintable() and '"' not in text:
+        return '"' + text.replace("\\", "\\\\") + '"'
+    import json
+
+    return json.dumps(text)
 
 
 def token(home: str) -> str:
