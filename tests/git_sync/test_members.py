@@ -173,7 +173,8 @@ def test_a_delete_that_a_rekey_passed_over_is_sent_again(three, stick, monkeypat
     hub.delete(id)
     sync(stick, hub)
     laptop.revoke("desk")
-    sync(stick, laptop, rekey=True, new_passphrase=NEW)
+    done = attempt(laptop, stick, rekey=True, new_passphrase=NEW)
+    assert "1 of its deletes may be a revoked machine's" in " ".join(done["warnings"])
     sync(stick, hub, laptop, passphrase=NEW)
     assert places(laptop) == places(hub) == {}
 

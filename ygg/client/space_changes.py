@@ -124,6 +124,8 @@ class _Synced(NamedTuple):
 
 
 def why_not_kept(was: Leaving) -> str:
+    if was["state"] == "removed":
+        return f"this machine was taken out of {was['name']}, so no member can confirm its copy"
     if was["away"]:
         return f"{', '.join(was['away'])} did not confirm having all of {was['name']}"
     return f"no other machine or repository is known to keep {was['name']}"

@@ -9,6 +9,7 @@ from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.errors import Refusal
 from ygg.store.log import long_histories
+from ygg.store.placing import rosters
 from ygg.store.placing.projects import Projects
 from ygg.store.reads.finding import find_memory
 from ygg.store.scope import Scope
@@ -45,7 +46,7 @@ class Context:
     def projects(self, db: Db) -> Projects:
         here: dict[object, Projects] = db.info[KEPT]
         if self.place not in here:
-            here[self.place] = Projects(db, self.place)
+            here[self.place] = Projects(db, self.place, rosters.closed_to(db, self.home.link))
         return here[self.place]
 
     def find(self, db: Db, reference: str) -> Memory:

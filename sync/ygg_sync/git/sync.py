@@ -226,7 +226,11 @@ class Sync:
 
     def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
         moves, layout, space = plan.moves(), exchange.layout, self._replica.space
-        if self._admitter.distrusts:
+        if self._admitter.distrusts and moves.delete_here:
+            self.outcome.warnings.append(
+                f"{len(moves.delete_here)} of its deletes may be a revoked machine's, and were not "
+                "taken. Each other machine sends its own again when it has the new passphrase"
+            )
             moves = moves._replace(delete_here=[])
         wreck = Wreck(self._medium) if plan.unreadable else None
         salvaged = wreck.files(layout, space, plan.unreadable) if wreck else []

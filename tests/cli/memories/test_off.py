@@ -56,6 +56,14 @@ def test_nothing_is_saved_until_it_is_on_again(ygg, api, tmp_path):
     ygg("delete", key, "--yes")
 
 
+def test_its_memories_cannot_be_edited_from_another_folder(ygg, api, tmp_path):
+    ygg("on")
+    key = ygg.json("remember", "The client's plan")["id"]
+    ygg("off")
+    os.chdir(tmp_path / "shop")
+    assert "ygg is off" in ygg("edit", key, "--content", "The client's budget", code=2).err
+
+
 def test_it_holds_in_every_copy_of_the_repository(ygg, api, tmp_path):
     library = repository(tmp_path / "library", "git@example.com:other/library.git")
     git(api, "worktree", "add", "-q", tmp_path / "tree")

@@ -9,7 +9,7 @@ from ygg.client import Client
 from ygg.domain.shapes import Restoration, Restored
 from ygg.errors import YggError
 from ygg.system.terminal import one_line
-from ygg_sync.space_keys import SHARED
+from ygg_sync.space_keys import LOCAL, SHARED
 
 _SHOWN_CHARACTERS = 100
 
@@ -69,7 +69,9 @@ def _place(memory: Restored) -> str:
 
 def _warning(plan: Restoration) -> str:
     back = plan["memories"]
-    lines = [f"This brings back {output.memories(len(back))}, on every machine of their spaces."]
+    is_local = all(each["space"] == LOCAL for each in back)
+    where = "this machine only" if back and is_local else "every machine of their spaces"
+    lines = [f"This brings back {output.memories(len(back))}, on {where}."]
     if len(back) > output.MOST_LISTED:
         places = Counter(map(_place, back)).most_common()
         lines.append(output.some_of([f"{place}: {count}" for place, count in places]))

@@ -160,7 +160,11 @@ def share(client: Client, name: str, machine: str, yes: bool, as_json: bool) -> 
             f"{peer['name']} is a member of {shared['name']} here, but did not take it up. If it "
             "holds that space already, run `ygg space share` there too"
         )
-    later = "at the next contact" if peer["address"] else "by a member that it is linked with"
+    later = (
+        "at the next contact"
+        if peer["address"]
+        else "by a member that it is linked with, or a repository"
+    )
     state = "in sync" if syncs and peer["in_sync"] else f"it is sent {later}"
     output.report(peer, as_json, f"shared {shared['name']} with {peer['name']}; {state}")
 
@@ -243,7 +247,9 @@ def _standing(summary: SpaceSummary) -> list[str]:
         "removed": [f"This machine was taken out of {name}, and no longer syncs it."],
     }[summary["state"]]
     if cut_off := summary["cut_off"]:
-        lines.append(f"{name} no longer syncs with, but is still on: {output.some_of(cut_off)}.")
+        lines.append(
+            f"{name} no longer syncs with, but may still be on: {output.some_of(cut_off)}."
+        )
     if waiting := list(summary["waiting"].values()):
         lines.append(f"{name} asks for {output.some_of(waiting)}. See `ygg space accept`.")
     return lines
@@ -267,7 +273,7 @@ def _moving(plan: Move) -> str:
     for heading, names in (
         ("Will get it", plan["gain"]),
         ("Will erase it", plan["erase"]),
-        ("No longer synced, and will keep an old copy", plan["keep"]),
+        ("No longer synced, and may keep an old copy", plan["keep"]),
     ):
         if names:
             lines.append(f"{heading}: {', '.join(names)}.")

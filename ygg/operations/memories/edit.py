@@ -69,6 +69,7 @@ def edit(
     }
     with context.store.write() as transaction:
         memory = context.find(transaction.db, id)
+        off_projects.check(context, memory.project)
         was_in = memory.space
         moves = _move_with(context, transaction.db, memory, project, space)
         if not moves and (content not in (None, memory.content) or when):

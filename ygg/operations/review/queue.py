@@ -30,8 +30,8 @@ from ygg_sync.space_keys import LOCAL, SHARED, is_named
 THRESHOLD = 0.95
 # What a person can still read before sending it to a space's members.
 _KEPT_BY = {
-    BY_MOVE: "It moved to a space that this machine does not sync. This local copy has an edit "
-    "that did not go along, or was restored.",
+    BY_MOVE: "It moved to a space that this machine does not sync. This local copy was restored, "
+    "or kept for an edit that the move did not know of.",
     BY_EDIT: "This local copy has an edit that was kept from shared, since the project belongs to "
     "a space that this machine does not sync.",
 }

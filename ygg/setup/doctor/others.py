@@ -53,7 +53,7 @@ def spaces(client: Client) -> Iterator[Diagnosis]:
         if waiting := ", ".join(space["waiting"].values()):
             yield warning("spaces", f"{name} asks for {waiting}", f"See `ygg space accept {given}`")
         if space["state"] == "removed":
-            detail = f"this machine was taken out of {name}, so its saves there go nowhere"
+            detail = f"this machine was taken out of {name}, so new saves there stay local"
             yield warning("spaces", detail, "Have a member share it again, or leave it")
         elif space["state"] == "leaving":
             yield warning(

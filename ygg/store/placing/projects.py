@@ -4,7 +4,7 @@ Each space may hold a record of a project. One that is `claimed` puts new memori
 A record also has the traces of the project's repositories, by which a checkout finds its project.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from copy import deepcopy
 
 from ygg.domain import fences, keys, repository_identity
@@ -24,12 +24,14 @@ KNOWN_REMOTE, SHARED_ROOT, NAME_TAKEN = "known remote", "shared root", "name tak
 class Projects:
     """A project goes by its own name and by every name that was merged into it.
 
-    `place` is where the caller stands, which the spaces' rules are held against.
+    `place` is where the caller stands, which the spaces' rules are held against. No new text
+    goes to the `closed` spaces.
     """
 
-    def __init__(self, db: Db, place: Place | None = None) -> None:
+    def __init__(self, db: Db, place: Place | None = None, closed: Set[str] = frozenset()) -> None:
         self.directory = known = directory.of(db)
         self.spaces = known.spaces
+        self._closed = known.leaving | closed
         self._place = place
         self._names, self._private, self._merged = known.names, known.private, known.merged
         self._claims, self._records, self._traces = known.claims, known.records, known.traces
@@ -198,7 +200,7 @@ class Projects:
                 "Choose one with `ygg space move PROJECT SPACE`"
             )
         if found:
-            return LOCAL if found[0] in self.directory.leaving else found[0]
+            return LOCAL if found[0] in self._closed else found[0]
         return LOCAL if self.is_in_doubt(name) else SHARED
 
     def has_left_shared(self, name: str) -> bool:

@@ -1,11 +1,13 @@
 """The rosters of this machine's spaces, kept with the directory."""
 
 import os
+from pathlib import Path
 
 from ygg.store.log import changes
 from ygg.store.placing import directory
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
+from ygg_sync import machine_key
 from ygg_sync.change import Change
 from ygg_sync.roster import Roster, key_of
 from ygg_sync.space_keys import LOCAL, SHARED, space_of
@@ -28,6 +30,15 @@ def held(db: Db) -> dict[str, Roster]:
 def renew_version(db: Db) -> None:
     """They have their own, since a pairing changes them often, and no project with them."""
     state.put(db, *_VERSION, os.urandom(12).hex())
+
+
+def closed_to(db: Db, key_folder: Path) -> set[str]:
+    """The named spaces that this machine was taken out of. It still has its copy."""
+    if not directory.of(db).spaces:
+        return set()
+    suspect = [r for id, r in held(db).items() if id != SHARED and any(map(r.is_out, r.entries))]
+    own = machine_key.fingerprint(key_folder) if suspect else ""
+    return {roster.space for roster in suspect if roster.is_out(own)}
 
 
 def writer_still_holds(db: Db, change: Change) -> bool:

@@ -46,8 +46,7 @@ def test_an_unshare_holds_for_every_member_and_in_both_directions(house):
     house.settle()
     a.client.unshare_space("work", "c")
     house.settle()
-    for each in (a, b, c):
-        save(each, f"From {each}")
+    assert [save(each, f"From {each}")["space"] for each in (a, b, c)] == ["work", "work", "local"]
     house.settle()
     assert [text for text, _ in held(b)] == ["Before", "From a", "From b"]
     assert [text for text, _ in held(c)] == ["Before", "From c"]
@@ -59,8 +58,8 @@ def test_an_unshare_holds_for_every_member_and_in_both_directions(house):
 
     b.client.share_space("work", "c")
     house.settle()
-    assert held(a) == held(b) == held(c)
-    assert len(held(a)) == 4
+    assert held(a) == held(b) == [each for each in held(c) if each[0] != "From c"]
+    assert save(c, "Back again")["space"] == "work"
 
 
 def test_a_revocation_outlasts_restarts_and_keeps_the_thiefs_deletes_out(house):

@@ -9,7 +9,7 @@ const audience = ({ gain, erase, keep }) =>
   terms([
     ["Will get it", gain.join(", ") || "nobody new"],
     ["Will erase it", erase.join(", ") || "nobody"],
-    ...(keep.length ? [["Keeps an old copy", keep.join(", ")]] : []),
+    ...(keep.length ? [["May keep an old copy", keep.join(", ")]] : []),
   ]);
 
 /** Whether a memory may go to this project. It asks only if that is in another space. */
