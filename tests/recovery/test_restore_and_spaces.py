@@ -36,6 +36,20 @@ def test_an_outsider_gets_a_moved_project_back_only_as_local(local, new_local, b
         assert (places(nas), places(local)) == ({}, {"cents": "work"})
 
 
+def test_an_outsider_gets_back_what_was_deleted_revived_and_then_moved(local, new_local, back_up):
+    desk = new_local("desk")
+    id = local.save("cents", project="billing")
+    sync(local, desk, "shared")
+    path = back_up(desk)
+    local.delete(id=id)
+    restore(local, path, all=True)
+    local.new_space(name="work")
+    move(local, "billing", "work")
+    sync(local, desk, "shared")
+    assert [restore(desk, path, all=True)["restored"] for _ in range(2)] == [1, 0]
+    assert (places(desk), places(local)) == ({"cents": "local"}, {"cents": "work"})
+
+
 def test_an_outsider_that_is_set_up_from_its_backup_has_its_fences(
     local, new_local, back_up, tmp_path
 ):

@@ -182,6 +182,15 @@ class RestorePlan:
     def key_now(self, key: str) -> str:
         return self._now.get(key, key)
 
+    def local_copy(self, db: Db, candidate: Candidate) -> tuple[str, list[Change]]:
+        """The key and the changes for a memory that has moved out of this machine's reach."""
+        old, last = candidate.memory.key, candidate.key_history.keys[-1]
+        held: Collection[Change] = self.source.histories[old].values()
+        # The source has it from before a delete, and a copy in that line would be deleted too.
+        if keys.stem_of(old) != keys.stem_of(last):
+            held = history.rewritten(held, last, lambda other: other)
+        return lineage.local_copy(db, held, BY_MOVE, is_asked_for=True)
+
     def _compare_records(self) -> None:
         held = changes.of_keys(self._db, self.source.records)
         for key, by_id in self.source.records.items():
@@ -210,8 +219,7 @@ class RestorePlan:
         if candidate.key_history.was_left:
             raise Refusal(LEFT)
         if candidate.key_history.has_moved:
-            held = self.source.histories[candidate.memory.key].values()
-            return lineage.local_copy(self._db, held, BY_MOVE, is_asked_for=True)[0]
+            return self.local_copy(self._db, candidate)[0]
         space = self._space_for(candidate)
         is_fenced = space == SHARED and self._is_in_doubt(candidate.project)
         return candidate.key_history.next_key(LOCAL if is_fenced else space)

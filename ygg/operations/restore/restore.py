@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ygg.domain import history
 from ygg.domain.keys import STEM_DIGITS, digits_of
-from ygg.domain.memory import BY_MOVE, Edge, fold, project_key
+from ygg.domain.memory import Edge, fold, project_key
 from ygg.domain.shapes import Restoration, Restored
 from ygg.domain.space_rules import RECORD_PREFIX, record_key, space_from
 from ygg.errors import NotFound, Refusal
@@ -17,7 +17,7 @@ from ygg.operations.restore import source as sources
 from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
 from ygg.operations.restore.source import RestoreSource
 from ygg.store.context import Context
-from ygg.store.log import changes, lineage
+from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.reads import memories, queries
 from ygg.store.reads.finding import find_memory, id_start
@@ -311,7 +311,7 @@ def _history(db: Db, plan: RestorePlan, candidate: Candidate) -> list[Change]:
     if candidate.key == old:
         return list(held)
     if candidate.key_history.has_moved:
-        return lineage.local_copy(db, held, BY_MOVE, is_asked_for=True)[1]
+        return plan.local_copy(db, candidate)[1]
 
     def rename(other: str) -> str | None:
         new = plan.key_now(other)
