@@ -177,7 +177,10 @@ class World:
         try:
             new = machine.client_in(checkout).edit(old.plain_id, f"Note {text}")
         except Refusal as error:
-            return self._refused(error, "edit-refused", len(self.model.suitors(project)) > 1)
+            # A rule can send the edit to a space where the memory has been, and was deleted.
+            is_gone = "was deleted" in str(error) and self.model.memory_of(old).deletes
+            is_contested = len(self.model.suitors(project)) > 1
+            return self._refused(error, "edit-refused", is_gone or is_contested)
         name, memory = self._landed(machine, new), self.model.memory_of(old)
         if name != old.space:
             self.oracle.check_placement(machine, project, name, in_checkout=checkout, before=before)
