@@ -224,7 +224,13 @@ class _Line:
         self._marks = {
             key: history.former_marks(each) | {keys.mark_of(key)} for key, each in held.items()
         }
-        self._live = {key: each for key, each in held.items() if len(self._marks[key]) > 1}
+        # Keys that no trail names are left out: an import can give thousands of them one stem.
+        traced = {mark for marks in self._marks.values() if len(marks) > 1 for mark in marks}
+        self._live = {
+            key: each
+            for key, each in held.items()
+            if keys.mark_of(key) in traced and not any(change.deleted for change in each)
+        }
         self._deleted = {key for key, each in held.items() if each == [tombstone(key)]}
 
     def heirs(self, key: str) -> list[str]:
@@ -263,11 +269,19 @@ class _Line:
                 if heirs and _is_as_copied(held):
                     found.changes.extend(new for heir in heirs for new in self.carried(held, heir))
                     found.dropped.append(key)
-            elif lower := [
-                each for each in twins if space_of(each) == space_of(key) and each < key
-            ]:
-                found.changes.extend(self.carried(held, min(lower)))
+            elif (keeper := self._keeper(key, twins)) != key:
+                found.changes.extend(self.carried(held, keeper))
                 found.changes.extend(marked_tombstones(key, (each.id for each in held)))
+
+    def _keeper(self, key: str, twins: list[str]) -> str:
+        """Which key stays in this one's space. Never one that the memory has moved on from, since
+        its tombstone may still be on the way."""
+        rivals = [key, *(each for each in twins if space_of(each) == space_of(key))]
+        latest = [old for old in rivals if not any(self._follows(new, old) for new in rivals)]
+        return min(latest or rivals)
+
+    def _follows(self, new: str, old: str) -> bool:
+        return keys.mark_of(old) in self._marks[new] and keys.mark_of(new) not in self._marks[old]
 
 
 def _is_as_copied(held: list[Change]) -> bool:
