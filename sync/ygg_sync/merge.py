@@ -26,12 +26,14 @@ class Folded(msgspec.Struct, frozen=True, gc=False):
 
 
 def union(
-    held: Collection[Change], incoming: Iterable[Change]
+    held: Collection[Change], incoming: Collection[Change]
 ) -> tuple[list[Change], list[Change]]:
     """For one key: the changes to add, and the held ones to erase.
 
     A marked tombstone ends the key's other changes, and a plain one ends those too.
     """
+    if not held and len(incoming) == 1:  # Nearly all of a first sync.
+        return list(incoming), []
     known = {change.id for change in held}
     added = list({change.id: change for change in incoming if change.id not in known}.values())
     if not (ends := [rank(change.line) for change in (*held, *added) if change.deleted]):

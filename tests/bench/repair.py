@@ -63,7 +63,7 @@ def contents(home):
         assert check.damaged_pages(db) + check.false_rows(db) == []
         shown = "key, content, project, tags", "*", "*"
         rows = [
-            sorted(db.exec_driver_sql(f"SELECT {columns} FROM {table}"))
+            sorted(db.execute(f"SELECT {columns} FROM {table}"))
             for columns, table in zip(shown, ("memories", "projects", "spaces"), strict=True)
         ]
         return rows, len(local.search(query="1999"))

@@ -22,7 +22,7 @@ LOST_TEXT = b'"content":"note 60"'
 def contents(home):
     local = Local(home)
     with closing(local.engine), local.store.read() as db:
-        ended = db.exec_driver_sql("SELECT key FROM ended_keys ORDER BY key").all()
+        ended = db.execute("SELECT key FROM ended_keys ORDER BY key").fetchall()
         own = state.get(db, "test", "fact"), ended
         return local.texts(), set(spaces.lines_of(local)), own, len(local.search(query="glaze"))
 

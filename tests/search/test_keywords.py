@@ -79,7 +79,7 @@ def test_any_text_is_a_query_and_its_terms_are_those_of_the_index(local, text):
         assert text in found(local, text, limit=100)
     local.relevant(prompt=text)
     with local.store.write() as transaction:
-        run = transaction.db.exec_driver_sql
+        run = transaction.db.execute
         run("CREATE VIRTUAL TABLE IF NOT EXISTS temp.held USING fts5vocab(main, search_index, row)")
         both = "SELECT * FROM search_terms UNION ALL SELECT * FROM search_recent_terms"
         counted = dict(run(f"SELECT term, sum(memories) FROM ({both}) GROUP BY term").all())

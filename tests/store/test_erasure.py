@@ -55,10 +55,8 @@ def churn(local, numbers, seed):
 
 def integrity(local):
     with local.store.write() as transaction:
-        transaction.db.exec_driver_sql(
-            "INSERT INTO search_index(search_index) VALUES ('integrity-check')"
-        )
-        return transaction.db.exec_driver_sql("PRAGMA integrity_check").scalar()
+        transaction.db.execute("INSERT INTO search_index(search_index) VALUES ('integrity-check')")
+        return transaction.db.execute("PRAGMA integrity_check").fetchone()[0]
 
 
 def test_no_copy_survives_in_the_unused_parts_of_pages(local):
@@ -86,8 +84,8 @@ def test_the_index_outlasts_thousands_of_erasures(local):
     with local.store.write() as transaction:
         for number in range(2100):
             db = transaction.db
-            db.exec_driver_sql(f"INSERT INTO search_index(rowid, words) VALUES (9, 'w{number}')")
-            db.exec_driver_sql("DELETE FROM search_index WHERE rowid = 9")
+            db.execute(f"INSERT INTO search_index(rowid, words) VALUES (9, 'w{number}')")
+            db.execute("DELETE FROM search_index WHERE rowid = 9")
             search_index.merge_step(db, first=True)
     local.engine.close()
     assert local.search(query="keeper")

@@ -74,6 +74,6 @@ def spoil(local, old, new, column="line", table="changes"):
     """Change bytes of stored rows behind the store's back."""
     kind = "BLOB" if column in ("line", "id") else "TEXT"
     with local.store.write() as transaction:
-        transaction.db.exec_driver_sql(
+        transaction.db.execute(
             f"UPDATE {table} SET {column} = CAST(replace({column}, ?, ?) AS {kind})", (old, new)
         )

@@ -81,7 +81,7 @@ class Dispatcher:
     ) -> Any:
         """In the daemon if it answers, else here. A home that cannot be written is only read."""
         if call := CALL.get():  # This is the daemon, running a command for the thin client.
-            return call.run_operation(name, arguments, **self._owner())
+            return call.run_operation(name, arguments, *self._owner().values())
         writes = table.lookup(name).writes
         if self.engine_url and name in ("remember", "edit", "read_tool", "write_tool"):
             off_list.check(self.home, self._owner()["place"])  # That daemon has another home.
@@ -193,9 +193,9 @@ class Dispatcher:
 
     def _owner(self) -> dict[str, Any]:
         return {
-            "place": self._place or projects.locate(home=self.home),
             "user_id": self._user_id or self.settings["user_id"],
             "namespace": self._namespace or self.settings["namespace"],
+            "place": self._place or projects.locate(home=self.home),
         }
 
     def _daemon_url(self, *, start: bool) -> str:

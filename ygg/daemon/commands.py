@@ -28,11 +28,9 @@ _THREADS = ThreadPoolExecutor(16, "command")
 async def answer(request: web.Request) -> web.Response:
     runtime, loop, body = request.app[RUNTIME], asyncio.get_running_loop(), await request.read()
 
-    def run_operation(*arguments: Any, **owner: Any) -> Any:
-        work = runtime.call(*arguments, **owner)
-        try:
-            # In an empty context, or the tasks that it starts would belong to this caller.
-            return Context().run(asyncio.run_coroutine_threadsafe, work, loop).result()
+    def run_operation(*given: Any) -> Any:
+        try:  # In an empty context, where the environment is the daemon's own.
+            return Context().run(runtime.run, *given)
         except DaemonUnreachable:
             raise caller.Declined from None
         except Exception as error:

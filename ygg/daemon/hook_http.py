@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -24,19 +25,15 @@ async def answer(request: web.Request) -> web.Response:
     """After a refusal, the hook does the work in its own process."""
     runtime, loop, body = request.app[RUNTIME], asyncio.get_running_loop(), await request.read()
 
-    async def ask(event: Event, name: str, arguments: Json, place: Place) -> Any:
+    def ask(event: Event, name: str, arguments: Json, place: Place) -> Any:
         if arguments.get("with_brief") and runtime.link:
-            await runtime.link.freshen(_PEERS_S)
+            asyncio.run_coroutine_threadsafe(runtime.link.freshen(_PEERS_S), loop).result()
         owner = event.setting("user_id"), event.setting("namespace")
-        return await runtime.call(name, arguments, *owner, place)
+        return runtime.run(name, arguments, *owner, place)
 
     def work() -> str:
         event = _accept(body)
-        return respond(
-            event,
-            runtime.engine.context.home,
-            lambda *asked: asyncio.run_coroutine_threadsafe(ask(event, *asked), loop).result(),
-        )
+        return respond(event, runtime.engine.context.home, partial(ask, event))
 
     return web.Response(body=(await asyncio.to_thread(work)).encode())
 

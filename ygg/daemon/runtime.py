@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from typing import Any
 
@@ -67,45 +68,46 @@ class Runtime:
         self._upkeep_problem = ""
         self._checkpoint_due = asyncio.Event()
         self._identity_time = 0
+        self._sent: list[Change] | None = None
         self._saving_uses: asyncio.TimerHandle | None = None
         self._expiring: asyncio.TimerHandle | None = None
         self._applying: asyncio.Task[None] | None = None
 
-    async def call(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        user_id: str | None = None,
-        namespace: str | None = None,
-        place: object = None,
-    ) -> Any:
-        """Run an operation. A read answers from this store, and syncs in the background."""
-        writes = table.lookup(name).writes
-        try:
-            return await self._loop.run_in_executor(
-                self._writers if writes else self._readers,
-                self._run,
-                time.monotonic(),
-                partial(self.engine.run, name, arguments, user_id, namespace, place),
-            )
-        finally:
-            if writes or self.engine.store.suspects or self._identity_was_edited():
-                self._upkeep_due.set()
-            elif self.engine.store.uses.has_unsaved and not self._saving_uses:
-                self._saving_uses = self._loop.call_later(_SAVE_USES_S, self._upkeep_due.set)
-            for watcher in self.call_watchers:
-                watcher(name, arguments)
-            if self.link and not writes:
-                self.link.on_read()
+    async def call(self, name: str, arguments: Mapping[str, Any], *owner: Any) -> Any:
+        """Run an operation. `owner` is the user, namespace and place, as `Engine.run` has them."""
+        work = partial(self.run, name, arguments, *owner, asked_at=time.monotonic())
+        threads = self._writers if table.lookup(name).writes else self._readers
+        return await self._loop.run_in_executor(threads, work)
 
-    def _run(self, asked_at: float, operation: Callable[[], Any]) -> Any:
+    def run(
+        self, name: str, arguments: Mapping[str, Any], *owner: Any, asked_at: float | None = None
+    ) -> Any:
+        """The same for a worker thread. A read answers at once, and syncs in the background."""
         try:
             self.engine.store.files.check()
         except Replaced as error:
             raise DaemonRestarting(str(error)) from None
-        queued_s = time.monotonic() - asked_at
-        with write_lock.patience(max(write_lock.PATIENCE_S - queued_s, _LAST_TRY_S)):
-            return operation()
+        queued_s = 0 if asked_at is None else time.monotonic() - asked_at
+        try:
+            with write_lock.patience(max(write_lock.PATIENCE_S - queued_s, _LAST_TRY_S)):
+                return self.engine.run(name, arguments, *owner)
+        finally:
+            self._soon(self._after_call, name, arguments)
+
+    def _soon(self, callback: Callable[..., object], *arguments: object) -> None:
+        """On the event loop, and in no caller's context, which the tasks it starts would keep."""
+        self._loop.call_soon_threadsafe(callback, *arguments, context=Context())
+
+    def _after_call(self, name: str, arguments: Mapping[str, Any]) -> None:
+        writes, store = table.lookup(name).writes, self.engine.store
+        if writes or store.suspects or self._identity_was_edited():
+            self._upkeep_due.set()
+        elif store.uses.has_unsaved and not self._saving_uses:
+            self._saving_uses = self._loop.call_later(_SAVE_USES_S, self._upkeep_due.set)
+        for watcher in self.call_watchers:
+            watcher(name, arguments)
+        if self.link and not writes:
+            self.link.on_read()
 
     def _identity_was_edited(self) -> bool:
         """A person edits that file by hand, and nothing else would tell the daemon."""
@@ -128,9 +130,8 @@ class Runtime:
 
     async def lifetime(self, _: web.Application) -> AsyncIterator[None]:
         self.engine.store.listeners.append(self._on_commit)
-        self.engine.store.on_logged = partial(
-            self._loop.call_soon_threadsafe, self._checkpoint_due.set
-        )
+        self.engine.store.on_committing = self._send
+        self.engine.store.on_logged = partial(self._soon, self._checkpoint_due.set)
         if not self.is_throwaway:
             await self._start_link()
         self._upkeep_due.set()  # A crash may have left an erasure owed.
@@ -173,12 +174,18 @@ class Runtime:
                 await self.link.close()
             self.link = None
 
-    def _on_commit(self, changes: list[Change], origin: object) -> None:
-        """Runs in the writer's thread."""
+    def _send(self, changes: list[Change], origin: object) -> None:
+        """Runs in the writer's thread, like `_on_commit`."""
+        self._sent = changes
         shared = [change for change in changes if not is_local(change.key)]
         if (shared or not changes) and self.link:
-            self._loop.call_soon_threadsafe(self.link.on_changes, shared, origin)
-        self._loop.call_soon_threadsafe(self._changed)
+            self._soon(self.link.on_changes, shared, origin)
+
+    def _on_commit(self, changes: list[Change], origin: object) -> None:
+        if changes is not self._sent:
+            self._send(changes, origin)
+        self._sent = None
+        self._soon(self._changed)
 
     def _changed(self) -> None:
         self._upkeep_due.set()

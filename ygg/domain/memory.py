@@ -11,7 +11,7 @@ from ygg.system.unicode import normalise
 from ygg_sync import merge
 from ygg_sync.change import Change, is_key
 from ygg_sync.merge import Folded
-from ygg_sync.space_keys import LOCAL_PREFIX, is_named, space_of
+from ygg_sync.space_keys import LOCAL_PREFIX, space_of
 
 SHARED_PREFIX = "ygg_"
 SPACE_MEMORY_PREFIX = "spm_"
@@ -213,7 +213,7 @@ def memory_of(row: int, key: str, folded: Folded) -> Memory | None:
         sorted(tags),
         extra,
         fields["content"],
-        folded.text.node if is_named(space_of(key)) else "",
+        folded.text.node if key.startswith(SPACE_MEMORY_PREFIX) else "",
     )
 
 

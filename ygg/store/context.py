@@ -14,7 +14,7 @@ from ygg.store.placing.projects import Projects
 from ygg.store.reads.finding import find_memory
 from ygg.store.scope import Scope
 from ygg.store.sqlite import state
-from ygg.store.sqlite.sql import KEPT, Db
+from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
 from ygg.store.transaction import Transaction
 from ygg.system.home import Home
@@ -44,7 +44,7 @@ class Context:
         return Scope(self.user_id, self.namespace, self.projects(db), self.agent_in)
 
     def projects(self, db: Db) -> Projects:
-        here: dict[object, Projects] = db.info[KEPT]
+        here: dict[object, Projects] = db.kept
         if self.place not in here:
             here[self.place] = Projects(db, self.place, rosters.closed_to(db, self.home.link))
         return here[self.place]

@@ -6,9 +6,10 @@ the files and loads the directory once, however many functions take part in it.
 
 import os
 import shutil
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from ygg.store.recovery.damage import Lost
 from ygg.store.sqlite import database, file_guard, wal, write_lock
 from ygg.store.sqlite.connections import Connections
 from ygg.store.sqlite.database import Damaged, StoreError, Unwritable
-from ygg.store.sqlite.sql import KEPT, ON_DAMAGE, Db, driver
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync import atomic
 from ygg_sync.change import Change, InvalidChange, parse
@@ -47,7 +48,10 @@ def unwritable(folder: Path) -> str:
 
 class _Open(threading.local):
     db: Db | None = None
-    is_writing = False
+    writes: list[Transaction] | None = None
+    """Those that the open commit will hold."""
+    sharing: ExitStack | None = None
+    """Within `one_commit`. Closing it commits."""
 
 
 class Store:
@@ -58,6 +62,10 @@ class Store:
         self.why_read_only = unwritable(path.parent)
         self.is_upgrade_owed = False
         self.listeners: list[Listener] = []
+        self.on_committing: Listener = lambda _added, _origin: None
+        """Called before a commit that only adds text, so that it can be sent during the flush."""
+        self.committing: list[Change] = []
+        """What `on_committing` got, until that commit has ended."""
         self.on_logged: Callable[[], object] = lambda: None
         """Called after each commit that wrote anything, which is in the log until a checkpoint."""
         self.uses = usage.UseCounts()
@@ -65,7 +73,7 @@ class Store:
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
         self._has_met_damage = False
         self._open = _Open()
-        self._turns = write_lock.Turns(path)
+        self._lock = write_lock.WriteLock(path)
         self.files = file_guard.OpenFiles(path, self._claim())
         self._connections = Connections(path, self.files.check, read_only_folder=read_only)
         try:
@@ -85,57 +93,101 @@ class Store:
                 yield db
             return
         self._check_files()
-        with self._naming_failures(), self._connections.readers.connect() as db, self._opening(db):
-            db.info[ON_DAMAGE] = self.suspects.update
-            driver(db).execute("BEGIN")
+        with self._naming_failures(), self._connections.readers.borrow() as db, self._opening(db):
+            db.on_damage = self.suspects.update
+            db.execute("BEGIN")
             yield db
 
     @contextmanager
-    def _opening(self, db: Db, *, is_writing: bool = False) -> Iterator[None]:
-        outer, self._open.db, self._open.is_writing = self._open.db, db, is_writing
-        db.info[KEPT] = {}
+    def _opening(self, db: Db, writes: list[Transaction] | None = None) -> Iterator[None]:
+        outer, self._open.db, self._open.writes = self._open.db, db, writes
+        db.kept = {}
         try:
             yield
         finally:
-            self._open.db, self._open.is_writing = outer, False
+            self._open.db, self._open.writes = outer, None
 
     @contextmanager
     def write(self, origin: object = None) -> Iterator[Transaction]:
         """All or nothing, and on disk when the block ends. Keep it short: writers take turns."""
+        with ExitStack() as own:
+            stack = self._open.sharing or own
+            if stack is own or self._open.writes is None:
+                stack.enter_context(self._writing())
+            db, writes = self._open.db, self._open.writes
+            assert db
+            assert writes is not None
+            writes.append(transaction := Transaction(db, self.analyse, origin))
+            db.on_damage = partial(self._mend_within, transaction)
+            try:
+                yield transaction
+            except BaseException:
+                with stack:  # Rolls back.
+                    raise
+
+    @contextmanager
+    def one_commit(self) -> Iterator[None]:
+        """The writes in this block are on disk when it ends, however it ends, after one flush.
+
+        A write that fails undoes the earlier ones too. None may be begun within a `read`.
+        """
+        stack = self._open.sharing = ExitStack()
+        try:
+            yield
+        finally:
+            self._open.sharing = None
+            stack.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         self._renew_snapshot()
         if database.log_is_long(self.path):
             with suppress(Unwritable):  # That loses nothing: the log just stays long.
                 self.checkpoint()
-        with self._turn() as db, self._opening(db, is_writing=True):
-            raw = driver(db)
-            mark, rows_before = wal.current_mark(raw), raw.total_changes
-            transaction = Transaction(db, self.analyse)
-            db.info[ON_DAMAGE] = partial(self._mend_within, transaction)
-            yield transaction
-            has_written = raw.total_changes != rows_before
-            mark = wal.mark_commit(raw, mark) if has_written else mark
+        writes: list[Transaction] = []
+        with self._turn() as db, self._opening(db, writes):
+            mark, rows_before = wal.current_mark(db), db.total_changes
+            yield
+            has_written = db.total_changes != rows_before
+            mark = wal.mark_commit(db, mark) if has_written else mark
             self.files.check()
-            db.commit()
+            if len(writes) == 1 and writes[0].only_adds():
+                self._commit_while_sending(writes[0])
+            else:
+                db.commit()
             self.files.note_commit(mark)
             self.files.check()
             if has_written:
                 self.on_logged()
-            if transaction.added or transaction.has_dropped:
-                for listener in self.listeners:
-                    listener(transaction.added, origin)
+            for done in writes:
+                for listener in self.listeners if done.added or done.has_dropped else ():
+                    listener(done.added, done.origin)
+
+    def _commit_while_sending(self, transaction: Transaction) -> None:
+        """Sync is a union, so a change that has passed every check may reach a peer first."""
+        self.committing = transaction.added
+        try:
+            self.on_committing(transaction.added, transaction.origin)
+            transaction.db.commit()
+        except sqlite3.Error:
+            self.committing = []
+            self.on_committing([], None)  # Comparing roots brings back what a peer took.
+            raise
+        finally:
+            self.committing = []
 
     def _renew_snapshot(self) -> None:
         """A read around a write does not pin the log, and goes on from what was written."""
         if (db := self._open.db) is not None:
-            assert not self._open.is_writing, "a write cannot begin within another"
-            driver(db).rollback()
-            db.info[KEPT] = {}
-            driver(db).execute("BEGIN")
+            assert self._open.writes is None, "a write cannot begin within another"
+            db.rollback()
+            db.kept = {}
+            db.execute("BEGIN")
 
     def checkpoint(self) -> tuple[int, int]:
         """Copy the log into the file. Returns how many pages it has, and how many are copied."""
-        with self._turn():
-            progress = database.checkpoint(self._connections.readers)
+        with self._turn(), self._connections.readers.borrow() as reader:
+            progress = database.checkpoint(reader)
             self.files.check()
         return progress
 
@@ -144,16 +196,15 @@ class Store:
         """Holds the write lock. What is not committed by the end is rolled back."""
         if self.read_only:
             raise StoreError(f"nothing was saved: {self.why_read_only}")
-        for _ in self._turns.attempts():
-            with self._turns.in_process, self._naming_failures():
+        for _ in self._lock.attempts():
+            with self._lock.in_process, self._naming_failures():
                 self._check_files()
-                with self._connections.writer.connect() as db:
-                    db.begin()
-                    if self._turns.begin(driver(db)):
-                        with self._turns.signed():
+                with self._connections.writer.borrow() as db:
+                    if self._lock.begin(db):
+                        with self._lock.signed():
                             yield db
                         return
-        raise self._turns.refusal()
+        raise self._lock.refusal()
 
     @contextmanager
     def _naming_failures(self) -> Iterator[None]:
@@ -207,7 +258,7 @@ class Store:
 
     def drop_caches(self) -> None:
         """Free the pages that idle connections hold. They stay open, and so stay quick."""
-        with self._turns.in_process:
+        with self._lock.in_process:
             self._connections.shrink()
 
     def check_upgraded(self) -> None:
@@ -243,7 +294,8 @@ class Store:
             return
         with database.naming_failures(self.path):
             if not wal.path_of(self.path).exists():  # A copy may be in another journal mode.
-                self._connections.writer.connect().close()
+                with self._connections.writer.borrow():
+                    pass
             self.files.hold()
         with suppress(StoreError):  # Reads go on without them, and upkeep tries again.
             self.take_carried()
@@ -267,7 +319,7 @@ class Store:
         self.is_upgrade_owed = True
         with database.naming_failures(self.path):
             self._connections.move_into_memory()
-            with self._connections.writer.begin() as db:
+            with self._connections.writer.borrow() as db:
                 ygg_migrations.upgrade(db)
 
 

@@ -25,8 +25,9 @@ def batches(items: Sequence[_Item], size: int = MEMORIES_PER_WRITE) -> Iterator[
 
 
 class Transaction:
-    def __init__(self, db: Db, analyse: Analyse) -> None:
+    def __init__(self, db: Db, analyse: Analyse, origin: object = None) -> None:
         self.db = db
+        self.origin = origin
         self.added: list[Change] = []
         self.has_dropped = False
         self._analyse = analyse
@@ -39,6 +40,13 @@ class Transaction:
                 self.drop(following.dropped)
             _, following = self._unite(following.changes)
         return added
+
+    def only_adds(self) -> bool:
+        """Whether it adds to memories, and changes nothing of who may get them."""
+        is_plain = (
+            each.key.startswith(MEMORY_PREFIXES) and not each.deleted for each in self.added
+        )
+        return bool(self.added) and not self.has_dropped and all(is_plain)
 
     def add_new(self, first: Change) -> None:
         """Under a key that was just made at random, and so has no history to look up."""
@@ -53,7 +61,8 @@ class Transaction:
         held = changes.of_keys(self.db, keys)
         changes.remove(self.db, keys)
         long_histories.forget(self.db, keys)
-        digests.update(self.db, [], [change for each in held.values() for change in each])
+        slots = {key: changes.slot_of(key) for key in held}
+        digests.update(self.db, [], [change for each in held.values() for change in each], slots)
         projection.update(self.db, {key: [] for key in keys}, self._analyse, known=keys)
         self.has_dropped = True
 
@@ -90,7 +99,9 @@ class Transaction:
             for key, history in touched.items():
                 if brief or len(history) >= long_histories.LONG_CHANGES:
                     long_histories.note(self.db, key, history)
-            digests.update(self.db, added, [change for gone in erased.values() for change in gone])
+            digests.update(
+                self.db, added, [each for gone in erased.values() for each in gone], slots
+            )
             projection.update(self.db, touched, self._analyse, known=held.keys() & touched.keys())
         self.added += added
         in_lines = {
@@ -116,6 +127,8 @@ def _bears_on_line(held: list[Change], arriving: list[Change], *, is_new: bool) 
     """Most writes are to a memory that has never moved, and cost no look at other keys."""
     if not is_new:
         return bool(held and held[0].moved)
+    if not held and len(arriving) == 1:
+        return arriving[0].deleted or arriving[0].node == TRAIL_NODE
     was_shown = any(merge.TEXT_FIELD in each.set for each in held)
     news = arriving if was_shown else [*held, *arriving]
     return any(each.deleted or each.node == TRAIL_NODE for each in news)

@@ -92,7 +92,7 @@ def test_the_work_does_not_grow_with_the_project(local):
     def steps():
         counted = []
         with local.store.read() as db:
-            connection = db.connection.driver_connection
+            connection = db
         connection.set_progress_handler(lambda: counted.append(1), 100)
         assert "+ more left out" in local.brief(project="shop")["text"]
         return len(counted)

@@ -234,6 +234,6 @@ def test_reindex_rebuilds_every_space(local, work, filled):
     before = local.list_spaces(), StoreHoldings(local.store).roots(["shared", work])
     with local.store.write() as transaction:
         for table in ("digest", "spaces", "projects"):
-            transaction.db.exec_driver_sql(f"DELETE FROM {table}")
+            transaction.db.execute(f"DELETE FROM {table}")
     local.reindex()
     assert (local.list_spaces(), StoreHoldings(local.store).roots(["shared", work])) == before

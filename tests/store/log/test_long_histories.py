@@ -54,7 +54,7 @@ def test_the_projection_is_the_fold_of_the_whole_history(local):
                 assert shown == memory_of(shown and shown.row, key, folded), seed
                 query = "SELECT to_key, created_at FROM relations WHERE owner = ?"
                 edges = [(each.to_key, each.created_at) for each in edges_of(key, folded)]
-                assert db.exec_driver_sql(query, (key,)).all() == (edges if shown else [])
+                assert db.execute(query, (key,)).fetchall() == (edges if shown else [])
     assert in_brief > 150
 
 

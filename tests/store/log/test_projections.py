@@ -12,7 +12,7 @@ _names = itertools.count()
 def snapshot(local):
     with local.store.read() as db:
         rows = {
-            name: sorted(db.exec_driver_sql(query).all())
+            name: sorted(db.execute(query).fetchall())
             for name, query in {
                 "tags": "SELECT key, tag FROM tags LEFT JOIN memories USING (row)",
                 "relations": "SELECT * FROM relations",
@@ -41,7 +41,7 @@ def test_any_order_of_arrival_and_a_rebuild_give_the_same_store(new_local, chang
 
     with one_by_one.store.write() as transaction:
         for table in ("memories", "tags", "relations", "digest"):
-            transaction.db.exec_driver_sql(f"DELETE FROM {table}")
+            transaction.db.execute(f"DELETE FROM {table}")
     one_by_one.reindex()
     assert snapshot(one_by_one) == expected
     for each in (at_once, one_by_one):
@@ -52,10 +52,10 @@ def test_reindex_drops_a_damaged_change_so_that_it_can_come_back(local):
     local.save("fire at cone six")
     lines, root = local.shared_lines(), local.root()
     with local.store.write() as transaction:
-        transaction.db.exec_driver_sql(
+        transaction.db.execute(
             "UPDATE changes SET line = CAST(replace(line, 'six', 'ten') AS BLOB)"
         )
-        transaction.db.exec_driver_sql("UPDATE memories SET content = 'fire at cone two'")
+        transaction.db.execute("UPDATE memories SET content = 'fire at cone two'")
     assert len(local.reindex()["damaged"]) == 1
     assert (local.texts(), local.search(query="cone")) == ([], [])
     local.take(lines)

@@ -75,7 +75,7 @@ def test_a_good_line_outlives_damage_beside_it(local, column):
         "slot": "slot / 2",
     }[column]
     with local.store.write() as transaction:
-        transaction.db.exec_driver_sql(f"UPDATE changes SET {column} = {wrong}")
+        transaction.db.execute(f"UPDATE changes SET {column} = {wrong}")
     assert local.reindex()["damaged"] == []
     assert (local.shared_lines(), local.root()) == (lines, root)
 

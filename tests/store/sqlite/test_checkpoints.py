@@ -2,8 +2,6 @@ import os
 import sqlite3
 from contextlib import closing
 
-from sqlalchemy import event
-
 from ygg.search.analysis import analyse
 from ygg.store.sqlite import database, state
 from ygg.store.store import Store
@@ -14,8 +12,7 @@ def test_the_log_stays_short_and_no_commit_can_overlap_a_checkpoint(tmp_path, mo
     store = Store(tmp_path / "new.sqlite", analyse)
     others_could_write, sizes = [], []
 
-    @event.listens_for(store._connections.readers, "before_cursor_execute")
-    def try_to_write(_db, _cursor, statement, *_):
+    def try_to_write(statement):
         if "wal_checkpoint" in statement:
             with closing(sqlite3.connect(store.path, timeout=0)) as other:
                 try:
@@ -24,9 +21,11 @@ def test_the_log_stays_short_and_no_commit_can_overlap_a_checkpoint(tmp_path, mo
                 except sqlite3.OperationalError:
                     others_could_write.append(False)
 
+    with store.read() as db:
+        db.set_trace_callback(try_to_write)
     for number in range(30):
         with store.write() as transaction:
-            assert transaction.db.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
+            assert transaction.db.execute("PRAGMA wal_autocheckpoint").fetchone()[0] == 0
             state.put(transaction.db, "test", str(number), "x" * 50_000)
         sizes.append(os.path.getsize(f"{store.path}-wal"))
     store.close()

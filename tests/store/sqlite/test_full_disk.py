@@ -29,8 +29,8 @@ def fill_disk_at(monkeypatch, method, call):
     def limited(self, *given):
         calls.append(None)
         if len(calls) >= call:
-            self.db.exec_driver_sql("PRAGMA max_page_count = 1")
-            self.db.exec_driver_sql("CREATE TABLE filler AS SELECT zeroblob(99999999)")
+            self.db.execute("PRAGMA max_page_count = 1")
+            self.db.execute("CREATE TABLE filler AS SELECT zeroblob(99999999)")
         return real(self, *given)
 
     monkeypatch.setattr(Transaction, method, limited)

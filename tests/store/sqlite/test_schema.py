@@ -6,6 +6,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import NullPool, create_engine
 
 import ygg_migrations
 from ygg.search.analysis import analyse
@@ -23,7 +24,7 @@ def test_migrations_and_tables_agree(local):
     def not_virtual(name, kind, _):
         return kind != "table" or not name.startswith("search_")
 
-    with local.store.read() as db:
+    with create_engine(f"sqlite:///{local.store.path}", poolclass=NullPool).connect() as db:
         context = MigrationContext.configure(db, opts={"include_name": not_virtual})
         assert compare_metadata(context, tables.metadata) == []
 
@@ -71,5 +72,5 @@ def test_an_interrupted_migration_changes_nothing(tmp_path, monkeypatch):
 def test_commits_are_durable(local):
     with local.store.write() as transaction:
         pragmas = ("journal_mode", "synchronous", "secure_delete")
-        found = [transaction.db.exec_driver_sql(f"PRAGMA {name}").scalar() for name in pragmas]
+        found = [transaction.db.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas]
     assert found == ["wal", 2, 1]

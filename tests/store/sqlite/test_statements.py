@@ -11,7 +11,7 @@ from ygg.domain.memory import META, PACKAGE
 from ygg.domain.space_rules import Reach
 from ygg.store.reads import memories, queries, search_index
 from ygg.store.reads.memories import Filter
-from ygg.store.sqlite.sql import Prepared, driver
+from ygg.store.sqlite.sql import Prepared
 from ygg.system.places.projects import Place
 from ygg_sync.space_keys import LOCAL, SHARED, key_in
 
@@ -73,10 +73,10 @@ def test_candidates_are_read_by_row_however_large_their_project_is(local):
 def plan_of(local, read):
     with local.store.read() as db:
         statements = []
-        driver(db).set_trace_callback(statements.append)
+        db.set_trace_callback(statements.append)
         read(db)
-        driver(db).set_trace_callback(None)
-        return str(driver(db).execute(f"EXPLAIN QUERY PLAN {statements[0]}").fetchall())
+        db.set_trace_callback(None)
+        return str(db.execute(f"EXPLAIN QUERY PLAN {statements[0]}").fetchall())
 
 
 @pytest.mark.parametrize(
@@ -117,4 +117,4 @@ def test_sqlite_accepts_every_prepared_statement(local):
     assert texts
     with local.store.read() as db:
         for text in texts:
-            assert driver(db).execute(f"EXPLAIN {text}", [None] * text.count("?")).fetchall()
+            assert db.execute(f"EXPLAIN {text}", [None] * text.count("?")).fetchall()

@@ -148,8 +148,8 @@ def test_a_local_memory_in_a_repository_is_set_aside(a, stick):
 def test_a_line_damaged_here_is_never_sent(a, b, stick):
     a.take(notes(5))
     with a.store.write() as transaction:
-        transaction.db.exec_driver_sql("UPDATE changes SET line = x'7b7d' WHERE position = 2")
-        transaction.db.exec_driver_sql("DELETE FROM memories WHERE content = 'note 1'")
+        transaction.db.execute("UPDATE changes SET line = x'7b7d' WHERE position = 2")
+        transaction.db.execute("DELETE FROM memories WHERE content = 'note 1'")
     assert carry(a, stick)["sent"] == 4
     assert carry(b, stick)["received"] == 4
     b.take(notes(5))

@@ -142,7 +142,7 @@ class SqliteReplica(_Inspected, StoreReplica):
         value = bytearray(hit.key.encode() if column == "key" else getattr(hit, column))
         value[chance.randrange(len(value))] ^= 1 << chance.randrange(8)
         with self._store.write() as transaction:
-            transaction.db.exec_driver_sql(
+            transaction.db.execute(
                 f"UPDATE changes SET {column} = CAST(? AS {'TEXT' if column == 'key' else 'BLOB'}) "
                 "WHERE id = ? AND key = ? AND line = ?",
                 (bytes(value), hit.id, hit.key, hit.line),

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Integer, LargeBinary, bindparam, cast, delete, func, select
 
-from ygg.store.sqlite.sql import LIMIT, ON_DAMAGE, Db, Prepared, each, inserter, listed
+from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import changes, erasures
 from ygg_sync import digest
 from ygg_sync.change import Change, InvalidChange, id_of, parse, tombstone
@@ -122,7 +122,7 @@ def checked(row: Sequence[Any]) -> Held | None:
 
 
 def _report(db: Db, damaged: list[int]) -> bool:
-    return bool(damaged) and bool(db.info[ON_DAMAGE](damaged))
+    return bool(damaged) and bool(db.on_damage(damaged))
 
 
 def at_positions(db: Db, positions: Iterable[int]) -> list[Row]:
@@ -192,7 +192,8 @@ def deleted_among(db: Db, keys: Iterable[str]) -> set[str]:
 
 
 def insert(db: Db, added: Sequence[Change], slots: Mapping[str, int]) -> None:
-    _INSERT.run_each(db, [(slots[new.key], new.id, new.key, new.line) for new in added])
+    rows = [(slots[new.key], bytearray(new.id), new.key, bytearray(new.line)) for new in added]
+    _INSERT.run_each(db, rows)
 
 
 def remove(db: Db, keys: Collection[str]) -> None:

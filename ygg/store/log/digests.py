@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import bindparam, delete, select
 
+from ygg.store.log.changes import place_of
 from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import digest as table
 from ygg_sync import digest
 from ygg_sync.change import Change
 from ygg_sync.digest import Fingerprint
-from ygg_sync.space_keys import LOCAL, SHARED, space_of
+from ygg_sync.space_keys import LOCAL, SHARED
 
 _READ = Prepared(select(table).where(table.c.node.in_(each())))
 _DROP = Prepared(delete(table).where(table.c.node.between(bindparam("first"), bindparam("last"))))
@@ -49,11 +50,14 @@ def drop(db: Db, space: str) -> None:
     _DROP.run(db, first, first + digest.NODES - 1)
 
 
-def update(db: Db, added: Iterable[Change], erased: Iterable[Change]) -> None:
+def update(
+    db: Db, added: Iterable[Change], erased: Iterable[Change], slots: Mapping[str, int]
+) -> None:
     by_space: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
     for sign, changes in ((1, added), (-1, erased)):
         for change in changes:
-            by_bucket, bucket = by_space[space_of(change.key)], digest.bucket_of(change.key)
+            space, bucket = place_of(slots[change.key])
+            by_bucket = by_space[space]
             size, total = by_bucket.get(bucket, (0, 0))
             by_bucket[bucket] = (size + sign, total + sign * int.from_bytes(change.id))
     by_space.pop(LOCAL, None)

@@ -13,7 +13,7 @@ from ygg.store.log import lineage
 from ygg.store.placing import placements, rosters, spaces
 from ygg.store.placing.directory import FENCES_TOPIC
 from ygg.store.reads import handovers, search_index, vectors
-from ygg.store.reads.memories import last_row
+from ygg.store.reads.memories import FLAG_COLUMNS, last_row
 from ygg.store.reads.search_index import Analyse
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
@@ -80,9 +80,12 @@ def update(
         vectors.drop_outdated(db, rows.values())
 
 
-def _as_row(memory: Memory) -> tuple[Any, ...]:
-    *plain, tag_list, extra, content, author = msgspec.structs.astuple(memory)
-    return (*plain, _encode(tag_list).decode(), _encode(extra).decode(), content, author)
+def _as_row(memory: Memory) -> list[Any]:
+    row = list(msgspec.structs.astuple(memory))
+    row[FLAG_COLUMNS] = map(int, row[FLAG_COLUMNS])
+    change, tag_list, extra = row[-5:-2]
+    row[-5:-2] = bytearray(change), _encode(tag_list).decode(), _encode(extra).decode()
+    return row
 
 
 def _put_record(db: Db, key: str, folded: Folded | None, *, is_held: bool) -> None:

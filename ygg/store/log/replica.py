@@ -14,7 +14,7 @@ from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
 from ygg_sync.roster import Roster
-from ygg_sync.space_keys import SHARED
+from ygg_sync.space_keys import SHARED, space_of
 
 
 class StoreReplica:
@@ -72,9 +72,18 @@ class StoreHoldings:
     def snapshot(self) -> AbstractContextManager[object]:
         return self._store.read()
 
+    def one_commit(self) -> AbstractContextManager[object]:
+        return self._store.one_commit()
+
     def roots(self, wanted: Sequence[str]) -> dict[str, Fingerprint]:
+        """With what is being committed, since the link is already sending that."""
         with self._store.read() as db:
-            return digests.roots(db, wanted)
+            roots, coming = digests.roots(db, wanted), self._store.committing
+            if coming and not changes.with_ids(db, coming[0].key, [coming[0].id]):
+                for change in coming:
+                    if (space := space_of(change.key)) in roots:
+                        roots[space] = roots[space].plus(1, int.from_bytes(change.id))
+            return roots
 
     def names(self) -> dict[str, str]:
         with self._store.read() as db:

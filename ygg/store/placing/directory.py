@@ -22,7 +22,7 @@ from ygg.domain.memory import project_key
 from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE, Space, names_an_owner
 from ygg.store.placing import spaces
 from ygg.store.sqlite import state, tables
-from ygg.store.sqlite.sql import KEPT, Db, Prepared
+from ygg.store.sqlite.sql import Db, Prepared
 from ygg.system.places.projects import GLOBAL
 from ygg_sync.space_keys import LOCAL, SHARED, is_named, space_of
 
@@ -135,7 +135,7 @@ class Directory:
 
 
 def of(db: Db) -> Directory:
-    here: dict[object, Directory] = db.info.get(KEPT, {})
+    here: dict[object, Directory] = db.kept
     if Directory not in here:
         version = state.version(db)
         if len(_by_version) >= _MOST_KEPT:

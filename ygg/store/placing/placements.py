@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, insert
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
 from ygg.store.sqlite import state
-from ygg.store.sqlite.sql import Db, Prepared, driver
+from ygg.store.sqlite.sql import Db, Prepared
 from ygg.store.sqlite.tables import placements
 
 Placement = tuple[str, str]
@@ -20,12 +20,12 @@ _DROP_ALL = Prepared(delete(placements))
 
 def update(db: Db, present: Collection[Placement], earlier: Collection[Placement]) -> None:
     """After the memories are written. `earlier` is where those that changed were before."""
-    before = driver(db).total_changes
+    before = db.total_changes
     _PUT.run_each(db, [each for each in present if each not in earlier])
     for project, space in set(earlier).difference(present):
         if not memories.exist(db, Filter(projects=[project], spaces=[space], archived=None)):
             _DROP.run(db, project, space)
-    if driver(db).total_changes != before:
+    if db.total_changes != before:
         state.renew_version(db)
 
 

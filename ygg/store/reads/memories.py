@@ -24,7 +24,7 @@ SPACE = case(
 """What `space_of` says of a memory's key. A test keeps the two alike."""
 NEWEST_FIRST = memories.c.created_at.desc(), memories.c.row.desc()
 
-_FLAG_COLUMNS = slice(13, 16)
+FLAG_COLUMNS = slice(13, 16)
 _TEXT_FIELDS = ("user_id", "scope", "type", "source")
 _FLAG_FIELDS = ("archived", "pinned", "conflict")
 # SQLite plans better when it sees how long a list is. Longer ones are one parameter of JSON.
@@ -159,7 +159,7 @@ _COUNT_BY_SPACE = _counts("project", SPACE, memories.c.project_key)
 
 def from_row(row: Sequence[Any]) -> Memory:
     *plain, tag_list, extra, content, author = row
-    plain[_FLAG_COLUMNS] = map(bool, plain[_FLAG_COLUMNS])
+    plain[FLAG_COLUMNS] = map(bool, plain[FLAG_COLUMNS])
     decode = msgspec.json.decode
     return Memory(*plain, decode(tag_list), decode(extra), content, author)  # type: ignore[call-arg]
 

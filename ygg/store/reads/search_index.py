@@ -11,10 +11,10 @@ from hashlib import blake2s
 import msgspec
 from sqlalchemy import bindparam, delete, func, select
 
-from ygg.domain.memory import DEFAULTS, Memory, project_key
+from ygg.domain.memory import DEFAULTS, SPACE_MEMORY_PREFIX, Memory, project_key
 from ygg.store.reads import vocabulary
 from ygg.store.reads.memories import Filter, Filtered, from_row
-from ygg.store.sqlite.sql import LIMIT, Db, Prepared, driver, each, listed
+from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.sqlite.tables import memories
 from ygg.store.sqlite.tables import search_index_content as content
 from ygg.system.places.anchors import covers, is_glob
@@ -94,8 +94,10 @@ def _entry(memory: Memory, analyse: Analyse) -> str:
     marks = _field_marks(
         memory.project_key, memory.type, memory.user_id, memory.namespace, memory.scope
     )
-    entry = [analyse(memory), marks, *[_mark("tag", tag) for tag in memory.tags]]
-    if is_named(memory.space):
+    entry = [analyse(memory), marks]
+    if memory.tags:
+        entry += [_mark("tag", tag) for tag in memory.tags]
+    if memory.key.startswith(SPACE_MEMORY_PREFIX):
         entry += [_mark("space", memory.space), _IN_NAMED_SPACE]
     if memory.extra:
         entry += sorted({_GLOB if is_glob(path) else _mark("file", path) for path in memory.files})
@@ -201,11 +203,11 @@ def merge_step(db: Db, *, first: bool) -> bool:
     if first and _merge_is_unsafe(db):
         _REBUILD.run(db)
         return False
-    before = driver(db).total_changes
+    before = db.total_changes
     # A negative count begins a merge of every segment; a positive one carries it on.
     pages = -_MERGE_PAGES if first else _MERGE_PAGES
     _MERGE.run(db, pages)
-    return driver(db).total_changes - before > 1
+    return db.total_changes - before > 1
 
 
 def _merge_is_unsafe(db: Db) -> bool:

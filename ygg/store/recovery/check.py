@@ -1,9 +1,9 @@
 """Reading every page of the database, to find damage that no query has met yet."""
 
 from contextlib import suppress
+from sqlite3 import DatabaseError
 
 from sqlalchemy import LargeBinary, cast, func, select
-from sqlalchemy.exc import DatabaseError
 
 from ygg.domain.memory import text_hash
 from ygg.store.log import changes, digests
@@ -21,10 +21,10 @@ def damaged_pages(db: Db) -> list[str]:
     # Recent SQLite checks the search index against the layout that this connection last saw, and
     # takes another connection's write for damage. A search makes it look again.
     with suppress(DatabaseError):  # The check names real damage.
-        db.exec_driver_sql("SELECT 1 FROM search_index WHERE search_index MATCH 'a' LIMIT 1").all()
-    findings = db.exec_driver_sql(f"PRAGMA integrity_check({_MAX_FINDINGS})").scalars().all()
+        db.execute("SELECT 1 FROM search_index WHERE search_index MATCH 'a' LIMIT 1").fetchall()
+    findings = [line for (line,) in db.execute(f"PRAGMA integrity_check({_MAX_FINDINGS})")]
     if findings != ["ok"]:
-        return list(findings)
+        return findings
     # SQLite does not look inside values.
     unreadable = Prepared(select(func.count()).where(func.json_valid(state.c.value) == 0)).value(db)
     return [f"{unreadable} of this machine's own records cannot be read"] if unreadable else []

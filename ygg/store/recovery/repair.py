@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from sqlalchemy import Text, column, create_engine, delete, table
+from sqlalchemy import Text, column, delete, table
 
 import ygg_migrations
 from ygg.domain.memory import Memory
@@ -195,12 +195,9 @@ def _remove_with_sidecars(path: Path, new: Path) -> None:
 def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
     remains = _Remains()
     database.create_file(new)
-    engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(new), hide_parameters=True)
-    with database.naming_failures(new), ExitStack() as opened:
-        opened.callback(engine.dispose)
-        with engine.begin() as db:
-            db.exec_driver_sql("PRAGMA secure_delete = ON")
-            _copy(pages, db, remains)
+    with database.naming_failures(new), closing(sqlite3.connect(new, factory=Db)) as db, db:
+        db.execute("PRAGMA secure_delete = ON")
+        _copy(pages, db, remains)
     with closing(Store(new, analyse)) as store:
         with store.write() as transaction:
             lost = _take_stock(transaction.db, remains)

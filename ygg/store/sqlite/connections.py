@@ -1,83 +1,83 @@
-"""A store's connections. They open when they are first needed."""
+"""A store's connections: one that writes, and some that read. Each opens when first needed."""
 
 import os
 import sqlite3
-import threading
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import cast
-
-from sqlalchemy import Engine, QueuePool, create_engine
 
 from ygg.store.sqlite import database
+from ygg.store.sqlite.sql import Db
 
 _KEPT_READERS = 3
-_Connect = Callable[[], sqlite3.Connection]
+
+
+class Pool:
+    def __init__(self, connect: Callable[[], Db], kept: int) -> None:
+        self.connect = connect
+        self._kept = kept
+        self._idle: list[Db] = []
+
+    @contextmanager
+    def borrow(self) -> Iterator[Db]:
+        """What is not committed by the end is rolled back."""
+        db = self._take() or self.connect()
+        try:
+            yield db
+        finally:
+            db.rollback()
+            if len(self._idle) < self._kept:
+                self._idle.append(db)
+            else:
+                db.close()
+
+    def shrink(self) -> None:
+        """Free the pages that idle connections hold."""
+        for db in list(iter(self._take, None)):
+            db.execute("PRAGMA shrink_memory")
+            self._idle.append(db)
+
+    def close(self) -> None:
+        for db in iter(self._take, None):
+            db.close()
+
+    def _take(self) -> Db | None:
+        try:
+            return self._idle.pop()  # One step, so two threads never get the same.
+        except IndexError:
+            return None
 
 
 class Connections:
     def __init__(self, path: Path, verify: Callable[[], None], *, read_only_folder: bool) -> None:
         connect = partial(database.connect, path, verify)
-        self._connect_reader: _Connect = partial(
-            connect, writes=False, read_only_folder=read_only_folder
-        )
-        self._connect_writer: _Connect = partial(connect, writes=True)
-        self._copy: sqlite3.Connection | None = None
-        """Holds a database in memory, which lasts as long as one connection does."""
-        self._engines: dict[object, Engine] = {}
-        self._lock = threading.Lock()
-
-    @property
-    def readers(self) -> Engine:
-        return self._engine(self._connect_reader, _KEPT_READERS)
-
-    @property
-    def writer(self) -> Engine:
-        return self._engine(self._connect_writer, 1)
+        reader = partial(connect, writes=False, read_only_folder=read_only_folder)
+        self.readers = Pool(reader, _KEPT_READERS)
+        self.writer = Pool(partial(connect, writes=True), 1)
 
     def move_into_memory(self) -> None:
         """From now on, every connection opens a copy of the database that is on no disk."""
         uri = f"file:{os.urandom(8).hex()}?mode=memory&cache=shared"
 
-        def connect() -> sqlite3.Connection:
-            connection = sqlite3.connect(
-                uri, uri=True, isolation_level=None, check_same_thread=False
+        def connect() -> Db:
+            db = sqlite3.connect(
+                uri, uri=True, isolation_level=None, check_same_thread=False, factory=Db
             )
-            connection.execute("PRAGMA temp_store = MEMORY")
-            return connection
+            db.execute("PRAGMA temp_store = MEMORY")
+            return db
 
         self.close()
-        self._copy = connect()
-        with closing(self._connect_reader()) as file:
-            file.backup(self._copy)
-        self._connect_reader = self._connect_writer = connect
+        # The copy lasts as long as one connection does, and the pool keeps the writer open.
+        self.writer.connect = connect
+        with self.writer.borrow() as copy, closing(self.readers.connect()) as file:
+            file.backup(copy)
+        self.readers.connect = connect
 
     def shrink(self) -> None:
-        """Free the pages that idle connections hold."""
-        for engine in list(self._engines.values()):
-            with ExitStack() as stack:
-                for _ in range(cast(QueuePool, engine.pool).checkedin()):
-                    stack.enter_context(engine.connect()).exec_driver_sql("PRAGMA shrink_memory")
+        self.readers.shrink()
+        self.writer.shrink()
 
     def close(self) -> None:
-        for connect in (self._connect_reader, self._connect_writer):
-            if engine := self._engines.get(connect):
-                engine.dispose()
-        if self._copy:
-            self._copy.close()
-
-    def _engine(self, connect: _Connect, kept: int) -> Engine:
-        with self._lock:
-            if connect not in self._engines:
-                self._engines[connect] = create_engine(
-                    "sqlite://",
-                    creator=connect,
-                    poolclass=QueuePool,
-                    pool_size=kept,
-                    max_overflow=-1,
-                    pool_use_lifo=True,
-                    hide_parameters=True,
-                )
-            return self._engines[connect]
+        self.readers.close()
+        self.writer.close()

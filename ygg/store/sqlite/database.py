@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Engine, column, func, select, table
+from sqlalchemy import column, func, select, table
 
 import ygg_migrations
 from ygg.errors import YggError, explain
@@ -77,7 +77,7 @@ def naming_failures(path: Path) -> Iterator[None]:
 
 def connect(
     path: Path, verify: Callable[[], None], *, writes: bool, read_only_folder: bool = False
-) -> sqlite3.Connection:
+) -> Db:
     """`verify` runs when the connection has opened the file, and has not yet touched its log."""
     connection = sqlite3.connect(
         _uri(path, read_only_folder),
@@ -85,6 +85,7 @@ def connect(
         timeout=BUSY_TIMEOUT_S,
         isolation_level=None,
         check_same_thread=False,
+        factory=Db,
     )
     try:
         verify()
@@ -108,16 +109,15 @@ def log_is_long(path: Path) -> bool:
         return False
 
 
-def checkpoint(readers: Engine) -> tuple[int, int]:
+def checkpoint(reader: Db) -> tuple[int, int]:
     """Copy the log into the database. Returns how many pages it has, and how many are copied.
 
     Call while holding the write lock. With the WAL-reset bug, a checkpoint that starts while
     another connection commits can lose that commit, so SQLite's automatic ones are off.
     """
-    with readers.connect() as other:
-        # A connection that has not read since the log was created would copy nothing.
-        other.exec_driver_sql("PRAGMA schema_version").all()
-        is_busy, logged, copied = other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+    # A connection that has not read since the log was created would copy nothing.
+    reader.execute("PRAGMA schema_version").fetchall()
+    is_busy, logged, copied = reader.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
     return (1, 0) if is_busy else (logged, copied)
 
 

@@ -5,14 +5,13 @@ as text: the commands and queries of FTS5, and PRAGMAs.
 """
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 from sqlalchemy import (
     ClauseElement,
-    Connection,
     Integer,
     Select,
     TableClause,
@@ -25,23 +24,19 @@ from sqlalchemy import (
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 
-Db = Connection
-"""What code outside the store passes back to it, without running SQL on it."""
-
-ON_DAMAGE = "on_damage"
-"""Names a function in `Db.info`. It gets positions, and says whether it has mended those rows."""
-KEPT = "kept"
-"""Names a dictionary in `Db.info`, of what was worked out from the directory in this snapshot."""
 LIMIT = bindparam("limit", type_=Integer) + 0
 """Given a bare parameter as its limit, recent SQLite compiles a statement again for each run."""
 
 _BY_POSITION, _BY_NAME = sqlite.dialect(), sqlite.dialect(paramstyle="named")
 
 
-def driver(db: Db | sqlite3.Connection) -> sqlite3.Connection:
-    if isinstance(db, sqlite3.Connection):
-        return db
-    return cast(sqlite3.Connection, db.connection.dbapi_connection)
+class Db(sqlite3.Connection):
+    """What code outside the store passes back to it, without running SQL on it."""
+
+    kept: dict[object, Any]
+    """What was worked out from the directory in this snapshot."""
+    on_damage: Callable[[list[int]], object]
+    """Gets the positions of damaged changes, and says whether it has mended those rows."""
 
 
 class _Compiler(SQLiteCompiler):
@@ -73,8 +68,8 @@ class Prepared:
 
     def run(self, db: Db, /, *values: object, **named: object) -> sqlite3.Cursor:
         if named:
-            return driver(db).execute(self._by_name, named)
-        return driver(db).execute(self._by_position, values)
+            return db.execute(self._by_name, named)
+        return db.execute(self._by_position, values)
 
     def rows(self, db: Db, /, *values: object, **named: object) -> list[Any]:
         return self.run(db, *values, **named).fetchall()
@@ -87,9 +82,10 @@ class Prepared:
         rows = self.rows(db, *values, **named)
         return rows[0][0] if rows else None
 
-    def run_each(self, db: Db, rows: list[tuple[Any, ...]]) -> None:
+    def run_each(self, db: Db, rows: Sequence[Sequence[Any]]) -> None:
+        """The driver binds `int`, `float`, `str` and `bytearray` much faster than other types."""
         if rows:
-            driver(db).executemany(self._by_position, rows)
+            db.executemany(self._by_position, rows)
 
 
 def inserter(table: TableClause, *columns: str, replace: bool = False) -> Prepared:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import bindparam, delete, exists, select
 
-from ygg.store.sqlite.sql import KEPT, Db, Prepared, elements, inserter, listed
+from ygg.store.sqlite.sql import Db, Prepared, elements, inserter, listed
 from ygg.store.sqlite.tables import state
 
 _VERSION = ("directory", "version")
@@ -53,7 +53,7 @@ def clear(db: Db, topic: str) -> None:
 def renew_version(db: Db) -> None:
     """Call after any change to what `directory.py` reads. Random, since a write can be undone."""
     put(db, *_VERSION, os.urandom(12).hex())
-    db.info[KEPT] = {}
+    db.kept = {}
 
 
 def version(db: Db) -> str | None:

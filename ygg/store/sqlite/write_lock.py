@@ -45,7 +45,7 @@ def _own_name() -> str:
     return f"`ygg {verb}`" if verb.replace("-", "").isalpha() else "ygg"
 
 
-class Turns:
+class WriteLock:
     def __init__(self, database: Path) -> None:
         self.in_process = threading.Lock()
         self._database = database

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from ygg_sync import digest
@@ -102,6 +102,9 @@ class Untouched:
     def of(self, space: str) -> Replica:
         replica = self._replicas.of(space)
         return _ReadOnly(replica) if self._findings is None else _Surveyor(replica, self._findings)
+
+    def one_commit(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def snapshot(self) -> AbstractContextManager[object]:
         return self._replicas.snapshot()

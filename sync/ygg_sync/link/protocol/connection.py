@@ -30,6 +30,7 @@ SMALL_DEADLINE_S = 6.0
 # A compressed batch must get through a slow, lossy path and be committed.
 BULK_DEADLINE_S = 60.0
 _SMALL_FRAME_BYTES = 4096
+_STEP_BYTES = 16384
 _FAREWELL_S = 1.0
 # A peer that keeps to the window never has more than this under way in one space.
 _INBOX_FRAMES = 2 * WINDOW + 3
@@ -174,10 +175,12 @@ class Connection:
 
     async def _step(self) -> None:
         self._work.clear()
-        # One frame a step: its reply leaves before the next batch is stored.
-        incoming = None if self._inbox.empty() else self._inbox.get_nowait()
-        if incoming == b"":
-            raise ConnectionResetError
+        incoming: list[bytes] = []
+        # A batch ends the step, so that its reply leaves before the next one is stored.
+        while not self._inbox.empty() and sum(map(len, incoming)) < _STEP_BYTES:
+            incoming.append(self._inbox.get_nowait())
+        if has_ended := b"" in incoming:
+            incoming.pop()
         if not self._inbox.empty():
             self._work.set()
         calls, self._calls = self._calls, []
@@ -185,18 +188,19 @@ class Connection:
         loop = asyncio.get_running_loop()
         outgoing = await loop.run_in_executor(self._executor, self._advance, calls, incoming)
         async with asyncio.timeout(BULK_DEADLINE_S):
-            for data in outgoing:
+            for data in () if has_ended else outgoing:
                 await self._socket.send_bytes(data)
         self._take_stock(incoming, outgoing, loop.time())
+        if has_ended:
+            raise ConnectionResetError
 
-    def _advance(self, calls: list[Callable[[], None]], incoming: bytes | None) -> list[bytes]:
+    def _advance(self, calls: list[Callable[[], None]], incoming: list[bytes]) -> list[bytes]:
         for call in calls:
             call()
-        if incoming is not None:
-            self.lanes.receive(incoming)
+        self.lanes.receive(*incoming)
         return self.lanes.frames_to_send()
 
-    def _take_stock(self, incoming: bytes | None, outgoing: list[bytes], now: float) -> None:
+    def _take_stock(self, incoming: list[bytes], outgoing: list[bytes], now: float) -> None:
         lanes, sessions = self.lanes, self.lanes.sessions.values()
         root, peer_root = lanes.total_roots()
         self.standing = Standing(
@@ -211,16 +215,14 @@ class Connection:
             told_of_twin=self.session.told_of_twin,
             last_rejected=next(filter(None, (each.last_rejected for each in sessions)), None),
         )
-        if incoming is not None:
+        if incoming:
             self.heard_at = time.time()
         if self.standing.in_sync:
             self._last_frame_bytes = 0
-        self._last_frame_bytes = max(
-            [self._last_frame_bytes, len(incoming or b""), *map(len, outgoing)]
-        )
+        self._last_frame_bytes = max([self._last_frame_bytes, *map(len, incoming + outgoing)])
         if self.session.peer_hello and not self.standing.is_awaiting:
             self._deadline = None
-        elif incoming is not None or self._deadline is None:
+        elif incoming or self._deadline is None:
             self._deadline = now + (BULK_DEADLINE_S if self._in_bulk() else SMALL_DEADLINE_S)
 
     def _in_bulk(self) -> bool:

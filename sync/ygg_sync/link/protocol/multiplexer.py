@@ -48,6 +48,9 @@ class Replicas(Protocol):
     def snapshot(self) -> AbstractContextManager[object]:
         """All reads within it see one instant."""
 
+    def one_commit(self) -> AbstractContextManager[object]:
+        """All writes within it are on disk when it ends, after a single flush."""
+
 
 class Gate(Protocol):
     """Decides what a connection carries. See `membership.py`."""
@@ -154,7 +157,13 @@ class Lanes:
         else:
             on_answer(None)
 
-    def receive(self, data: bytes) -> None:
+    def receive(self, *incoming: bytes) -> None:
+        """Many spaces send many small frames, and a flush for each would take most of the time."""
+        with self._replicas.one_commit():
+            for data in incoming:
+                self._receive(data)
+
+    def _receive(self, data: bytes) -> None:
         space, frame = frames.address_of(data)
         if space not in self.sessions:
             raise ProtocolError("a frame is of a space that this link does not carry")

@@ -85,7 +85,7 @@ def test_a_damaged_line_is_set_aside_and_the_rounds_stop(stores, damaged, monkey
     holder, other = stores[damaged], stores[1 - damaged]
     holder.take(notes(50))
     with holder.store.write() as transaction:
-        transaction.db.exec_driver_sql("UPDATE changes SET line = x'7b7d' WHERE position = 7")
+        transaction.db.execute("UPDATE changes SET line = x'7b7d' WHERE position = 7")
     pair = Pair(*stores)
     pair.settle()
     assert len(other.texts()) == 49
