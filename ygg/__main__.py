@@ -9,7 +9,7 @@ from ygg_sync import logins
 def main() -> None:
     # Service files name this verb. It skips click, which would stay in the daemon's memory.
     if sys.argv[1:2] == ["job"] and sys.argv[3:]:
-        from ygg.setup.install import job
+        from ygg.setup import job
 
         sys.exit(job.main(*sys.argv[2:]))
     logins.note_agent()

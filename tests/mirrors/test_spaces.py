@@ -11,7 +11,7 @@ from tests.support.vaults import change, contents, note_of, properties, saved, s
 from ygg import Client, Refusal
 from ygg.mirrors.instructions import blocks
 from ygg.mirrors.instructions.text import BlockContents
-from ygg.setup.doctor.others import instruction_files
+from ygg.setup.doctor.external import instruction_files
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from tests.support.embedding_server import EmbeddingServer
 from tests.support.model_server import ModelServer
 from tests.support.spaces import ACME, clone, move, standing_in
 from tests.support.transcripts import append, claude_row, memories
-from ygg.models.servers import runs_elsewhere
+from ygg.models.catalog import runs_elsewhere
 
 # A server on loopback that passes this model's requests on to a cloud.
 CLOUD = "big:120b-cloud"

@@ -11,8 +11,8 @@ from tests.support.repositories import snapshot
 from tests.support.service_managers import StandIn
 from ygg import Client
 from ygg.operations.maintenance import kept_backups
-from ygg.setup.doctor.others import backups as examine
-from ygg.setup.install import schedule
+from ygg.setup import schedule
+from ygg.setup.doctor.external import backups as examine
 
 
 @pytest.fixture(autouse=True)
@@ -181,7 +181,7 @@ def test_install_offers_backups_on_a_terminal(ygg, tmp_path, monkeypatch):
     monkeypatch.setattr("ygg.cli.output.can_ask", lambda: True)
     monkeypatch.setattr("click.confirm", lambda question, **_: "meaning" not in question)
     monkeypatch.setattr("click.prompt", lambda *_, **__: str(tmp_path / "disk"))
-    monkeypatch.setattr("ygg.cli.running.doctor.examine", lambda **_: [])
+    monkeypatch.setattr("ygg.cli.running.install._examine", lambda **_: [])
     ygg("install", "--host", "cursor", "--no-service")
     assert [Path(path).parent for path in Client().backups()] == [tmp_path / "disk"]
     assert schedule.status("backup")["enabled"]

@@ -5,7 +5,7 @@ import pytest
 from tests.search.test_keywords import fill, found
 from tests.store.test_erasure import on_disk
 from tests.support.embedding_server import EmbeddingServer
-from ygg.models import advice
+from ygg.models import catalog
 from ygg.operations.memories import recall
 from ygg.search import semantic
 from ygg.store.reads import memories, vectors
@@ -142,11 +142,9 @@ def test_setup_changes_nothing_unless_the_model_works(ygg, server, monkeypatch):
 
 
 def test_setup_warns_before_text_leaves_the_machine(ygg, server, monkeypatch):
-    from ygg.models import servers
-
-    assert servers.is_elsewhere("https://models.example/v1")
-    assert not any(map(servers.is_elsewhere, ["http://localhost:1", "http://[::1]", server.url]))
-    monkeypatch.setattr(servers, "is_elsewhere", lambda _: True)
+    assert catalog.is_elsewhere("https://models.example/v1")
+    assert not any(map(catalog.is_elsewhere, ["http://localhost:1", "http://[::1]", server.url]))
+    monkeypatch.setattr(catalog, "is_elsewhere", lambda _: True)
     result = ygg("setup", "--backend", "ollama", "--url", server.url, "--model", "tiny")
     assert "will leave this machine" in result.err
 
@@ -170,5 +168,5 @@ def test_providers_lists_what_answers(ygg, server, monkeypatch):
     ],
 )
 def test_recommend_fits_the_memory_and_the_languages(ygg, monkeypatch, memory_mb, language, alias):
-    monkeypatch.setattr(advice, "hardware", lambda: advice.Hardware("Linux", 4, memory_mb))
+    monkeypatch.setattr(catalog, "hardware", lambda: catalog.Hardware("Linux", 4, memory_mb))
     assert f"ygg setup --model {alias}" in ygg("hw", "--language", language).out

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ygg.setup.install import launch
+from ygg.setup import launch
 
 # Records each call, and remembers which jobs are enabled as files in `enabled`.
 _SCRIPT = r"""#!/bin/sh

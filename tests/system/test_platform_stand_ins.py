@@ -10,10 +10,9 @@ import pytest
 
 from tests.sync.link.network.test_addresses import machine_with
 from ygg.mirrors.vault import files
+from ygg.setup import launch, schedule
 from ygg.setup.doctor.machine import sharing
-from ygg.setup.install import launch, service
-from ygg.setup.install.managers.launchd import Launchd
-from ygg.setup.install.managers.tasks import TaskScheduler
+from ygg.setup.managers import Launchd, TaskScheduler
 from ygg.system.home import Home
 from ygg_sync.link.joining import firewall
 from ygg_sync.link.network import addresses, dialer
@@ -63,7 +62,7 @@ def test_self_assigned_addresses_do_not_push_a_vpn_out_of_the_code(monkeypatch):
 
 
 def test_the_daemon_s_task_has_normal_priority():
-    (task,) = TaskScheduler().definitions(service.daemon_job(Home())).values()
+    (task,) = TaskScheduler().definitions(schedule.daemon_job(Home())).values()
     assert "<Priority>4</Priority>" in task.decode("utf-16")
 
 
@@ -93,7 +92,7 @@ def test_a_home_on_a_cloud_drive_of_macos_is_noticed(drive):
 
 
 def test_the_launchd_agent_may_fetch_evicted_files():
-    (agent,) = Launchd().definitions(service.daemon_job(Home())).values()
+    (agent,) = Launchd().definitions(schedule.daemon_job(Home())).values()
     assert plistlib.loads(agent)["MaterializeDatalessFiles"] is True
 
 

@@ -54,7 +54,7 @@ class Script(NamedTuple):
 
     file: str
     source: str
-    """Its name in `ygg/setup/install/scripts`."""
+    """Its name in `ygg/setup/hosts/scripts`."""
     ending: str = ""
     shared: tuple[str, ...] = ()
     """Sources that come before it, and before its twin for the stop hook."""

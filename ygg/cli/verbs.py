@@ -17,7 +17,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("memories.find", "recall search bootstrap", "Search the memories of all projects."),
         Verbs("memories.browse", "list", "List memories, newest first."),
         Verbs("memories.browse", "show", "Show one memory whole, with its relations."),
-        Verbs("running.ui", "ui", "See, search and fix memories in a browser."),
+        Verbs("running.daemon", "ui", "See, search and fix memories in a browser."),
     ],
     "Correct and tidy": [
         Verbs("memories.change", "edit", "Change a memory's text, type, project or tags."),
@@ -70,7 +70,7 @@ TASKS: dict[str, list[Verbs]] = {
             "running.install", "install uninstall update redeploy", "Give your agents the memory."
         ),
         Verbs(
-            "running.doctor",
+            "running.install",
             "doctor",
             "Check that everything works, and say how to fix what does not.",
         ),

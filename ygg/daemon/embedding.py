@@ -55,7 +55,7 @@ class _Worker:
             return None
 
     def _ask(self, question: bytes, space: str) -> list[bytes]:
-        from ygg.search.exchange import TOPIC
+        from ygg.search.embedding import TOPIC
 
         if self._runtime.link and not self._stopped:
             asking = self._runtime.link.ask(TOPIC, question, space)
@@ -64,7 +64,7 @@ class _Worker:
         return []
 
     def _run(self) -> None:
-        from ygg.search.exchange import TOPIC
+        from ygg.search.embedding import TOPIC
 
         embedding = semantic.embedding_of(self._context)
         embedding.on_failure, embedding.borrower.ask = self._due.set, self._ask

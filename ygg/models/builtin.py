@@ -1,6 +1,7 @@
 """A sentence encoder that runs in this process."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,13 @@ import numpy as np
 
 from ygg.models import files
 from ygg.models.catalog import ModelChoice, ModelError
-from ygg.models.runtime import open_session
 from ygg.models.vectors import Floats
 from ygg.system import heap
 from ygg.system.files import textfiles
 
 # Longer texts are cut: their start says what they are about, and attention's cost is quadratic.
 _MOST_TOKENS = 256
+_MOST_THREADS = 4
 
 Encoder = Callable[[Sequence[int]], Floats]
 Pool = Callable[[Floats], Floats]
@@ -67,7 +68,7 @@ class Builtin:
         else:
             from ygg.models.modernbert import ModernBert
 
-            self._encode = ModernBert(weights, config)
+            self._encode = ModernBert(weights, config, _open_session)
         default = "cls" if not is_onnx and config.get("classifier_pooling") == "cls" else "mean"
         self._pool = _pool_of(folder, default, has_prefix=any(choice.manner))
 
@@ -82,7 +83,7 @@ class Builtin:
 
 
 def _onnx_encoder(path: Path) -> Encoder:
-    session = open_session(str(path))
+    session = _open_session(str(path))
     names = [each.name for each in session.get_inputs()]
 
     def encode(ids: Sequence[int]) -> Floats:
@@ -131,3 +132,19 @@ def _modes(config: dict[str, Any]) -> list[str]:
 
 def _read(path: Path) -> Any:
     return json.loads(textfiles.read_text(path)) if path.is_file() else None
+
+
+def _open_session(model: bytes | str, weights: dict[str, np.ndarray] | None = None) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Half the cores, which sleep between texts: the machine is someone's workstation.
+    options.intra_op_num_threads = min(_MOST_THREADS, max(1, (os.cpu_count() or 1) // 2))
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    options.log_severity_level = 4
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(each) for each in (weights or {}).values()]
+    if weights:
+        options.add_external_initializers(list(weights), values)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
-from ygg.models import http, servers
-from ygg.models.catalog import ModelError
+from ygg.models import servers
+from ygg.models.catalog import ModelError, runs_elsewhere
 from ygg.system.settings import Settings
 from ygg.system.terminal import one_line
 
@@ -37,7 +37,7 @@ class Model(Protocol):
 
 
 def is_elsewhere(settings: Settings) -> bool:
-    return servers.runs_elsewhere(settings["distill_url"], settings["bg_model"])
+    return runs_elsewhere(settings["distill_url"], settings["bg_model"])
 
 
 class ChatModel:
@@ -57,11 +57,11 @@ class ChatModel:
         if not is_valid:
             raise Refusal("distill_url is no URL. Change it with `ygg config set distill_url URL`")
         self._key = settings.api_key("distill_api_key", self._url)
-        self.address = http.without_route(http.address_of(self._url))
+        self.address = servers.without_route(servers.address_of(self._url))
 
     def dialect(self) -> str:
         """`ollama` or `openai`."""
-        if not self._dialect and http.is_versioned(self._url):
+        if not self._dialect and servers.is_versioned(self._url):
             self._dialect = "openai"
         if not self._dialect:
             # Other servers imitate Ollama's chat and tags routes, but not this one.
@@ -151,11 +151,11 @@ class ChatModel:
 
     def _request(self, route: str, body: object, wait_s: float) -> tuple[int, Any]:
         try:
-            return http.request(self._url, route, self._key, body, wait_s)
-        except http.ToldToWait as error:
+            return servers.request(self._url, route, self._key, body, wait_s)
+        except servers.ToldToWait as error:
             raise Unavailable(f"{self.address} {error}", "Try again then") from None
-        except http.NoReply as error:
-            if body and isinstance(error, http.SlowReply):
+        except servers.NoReply as error:
+            if body and isinstance(error, servers.SlowReply):
                 raise BadAnswer(
                     f"{self.name} gave no answer in {wait_s} s",
                     "Raise distill_timeout, lower distill_num_ctx, or choose a smaller model as "

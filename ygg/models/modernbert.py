@@ -3,7 +3,7 @@
 The same pass in plain numpy takes over twice as long for a query, which every prompt waits for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,20 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 from safetensors import safe_open
 
-from ygg.models.runtime import open_session
 from ygg.models.vectors import Floats
 
 _REACHES = ("global", "local")
 _TOKEN_TABLE = "embeddings.tok_embeddings.weight"
 _IR_VERSION, _OPSET = 9, 20
 
+_Model = tuple[bytes, dict[str, np.ndarray]]
+"""A serialised graph, and its weights by name."""
+
 
 class ModernBert:
-    def __init__(self, weights_file: Path, config: dict[str, Any]) -> None:
+    def __init__(
+        self, weights_file: Path, config: dict[str, Any], open_session: Callable[..., Any]
+    ) -> None:
         if config.get("attention_bias") or config.get("mlp_bias") or config.get("norm_bias"):
             raise ValueError("a ModernBERT with biases is not supported")
         self._config = config
@@ -32,7 +36,7 @@ class ModernBert:
             weights = {short: file.get_tensor(name) for short, name in names.items()}
         # The token table is most of the file, and stays on disk until a row is needed.
         self._tokens = safe_open(weights_file, "numpy").get_slice(table)  # type: ignore[no-untyped-call]
-        self._session = _Layers(weights, config).session()
+        self._session = open_session(*_Layers(weights, config).model())
 
     def __call__(self, ids: Sequence[int]) -> Floats:
         """The last layer's state, one row for each token."""
@@ -57,7 +61,7 @@ class _Layers:
         self._weights = weights
         self._config = config
 
-    def session(self) -> Any:
+    def model(self) -> _Model:
         graph = self._graph
         x = self._norm("tokens", "embeddings.norm")
         for number in range(self._config["num_hidden_layers"]):
@@ -67,7 +71,7 @@ class _Layers:
             x = graph.apply("Add", x, self._attention(normed, f"{layer}.attn", reach))
             normed = self._norm(x, f"{layer}.mlp_norm")
             x = graph.apply("Add", x, self._feed_forward(normed, f"{layer}.mlp"))
-        return graph.session(self._norm(x, "final_norm"))
+        return graph.model(self._norm(x, "final_norm"))
 
     def _weight(self, name: str) -> str:
         return self._graph.weight(self._weights.pop(f"{name}.weight").T)
@@ -149,11 +153,11 @@ class _Graph:
     def split(self, value: str, parts: int, axis: int) -> list[str]:
         return self._node("Split", (value,), parts, {"axis": axis, "num_outputs": parts})
 
-    def session(self, output: str) -> Any:
+    def model(self, output: str) -> _Model:
         self._graph.output.append(_float_tensor(output))
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model(self._graph, ir_version=_IR_VERSION, opset_imports=opsets)
-        return open_session(model.SerializeToString(), self._weights)
+        return model.SerializeToString(), self._weights
 
     def _node(
         self, operator: str, inputs: tuple[str, ...], count: int, attributes: dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ygg.search.stop_words import STOP_WORDS as STOP_WORDS
+from ygg.search.wordlists import STOP_WORDS as STOP_WORDS
 from ygg.system.unicode import normalise
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from functools import cache
 from itertools import islice
 
 from ygg.search import wordlists
-from ygg.search.analysis import STOP_WORDS, split, stems
+from ygg.search.analysis import STOP_WORDS, split, stem, stems
 from ygg.search.query import Query, Term
 from ygg.search.ranking import Ranked
-from ygg.search.thesaurus import EVERYDAY
 from ygg.store.reads.vocabulary import length_of
 
 # Added to the store's size when judging rarity, or no word of a small store would seem rare.
@@ -43,6 +42,8 @@ _AS_GOOD, _ENOUGH_BESIDE = 0.8, 0.56
 # With a model: a close memory needs no shared word, and a far one needs twice as many.
 _FAR, _CLOSE = 0.35, 0.5
 
+_EVERYDAY_WORDS = frozenset(map(stem, wordlists.EVERYDAY.split()))
+
 
 def parts_of(prompt: str) -> list[str]:
     """The prompt, and a long one's first and last lines: the question around a pasted log."""
@@ -57,7 +58,7 @@ def parts_of(prompt: str) -> list[str]:
 
 def is_small_talk(prompt: str) -> bool:
     """Whether the prompt has only stop words and everyday words."""
-    return all(term in STOP_WORDS or term in EVERYDAY for term in split(prompt)[0])
+    return all(term in STOP_WORDS or term in _EVERYDAY_WORDS for term in split(prompt)[0])
 
 
 def worth_showing(query: Query, matches: list[Ranked], limit: int) -> list[Ranked]:
@@ -149,7 +150,9 @@ def _words_from(entry: str, start: int, count: int) -> list[str]:
 
 def _share(found: frozenset[str], asked: frozenset[str]) -> float:
     """A request needs a verb: in `fix the thermocouple`, the thermocouple is most of the prompt."""
-    return len(found) / (len(asked) - (0 if EVERYDAY.isdisjoint(asked - found) else _EVERYDAY))
+    return len(found) / (
+        len(asked) - (0 if _EVERYDAY_WORDS.isdisjoint(asked - found) else _EVERYDAY)
+    )
 
 
 def _worth(term: Term, store_size: int) -> float:
@@ -169,4 +172,4 @@ def _ordinary_words() -> dict[str, float]:
         (wordlists.FILLER + _PLACEHOLDERS, _EVERYDAY),
     )
     listed = {term: factor for words, factor in lists for term in stems(set(words.split()))}
-    return listed | dict.fromkeys(EVERYDAY, _EVERYDAY)
+    return listed | dict.fromkeys(_EVERYDAY_WORDS, _EVERYDAY)

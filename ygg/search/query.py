@@ -3,12 +3,13 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 
-from ygg.search import variants
-from ygg.search.analysis import STOP_WORDS, fold, split, stem, unspaced_runs
-from ygg.search.thesaurus import SYNONYMS
+from ygg.search.analysis import STOP_WORDS, fold, split, stem, stems, unspaced_runs
+from ygg.search.wordlists import SEARCH_SYNONYMS
 from ygg.store.reads import vocabulary
 from ygg.store.sqlite.sql import Db
 
@@ -22,6 +23,14 @@ _MOST_LITERALS = 24
 _SMALL_STORE, _HUGE_STORE = 20_000, 300_000
 _SHORT_QUERY = 3
 _SHORTEST_EXPANDED = 4
+_MOST_VARIANTS = 12
+_SHORTEST_PART = 3
+# The longest ending that stemming takes off a word that is still being typed.
+_LONGEST_ENDING = 5
+_LONGEST_MISSPELT = 24
+_TWO_SLIPS_FROM = 8
+_COMPARED_TERMS = 300
+_SCRIPT_BLOCK = 128
 
 # Shares of a term's rarity, by its part in the query.
 _STOP_WORD, _WHOLE_IDENTIFIER, _CHARACTER, _REPEAT_POWER = 0.05, 0.8, 0.3, 0.3
@@ -38,6 +47,15 @@ _WORD = re.compile(r"[^\W_]+")
 _STARRED = re.compile(r"(?<![^\W_])([^\W_]+)\*(?!\w)")
 _QUOTES = "\"'`“”‘’«»"
 _SENTENCE_MARKS = _QUOTES + ",;!?"
+_ENDINGS = (
+    "ing ings ed es e er ers ion ions ation ations ment ments ness ity ities ive ize ized izing "
+    "ization able ible al ally ence ency encies ance ent ant ate ated ating ator ous ful ly ic ical"
+).split()
+
+_GROUPS = [list(map(stem, group.split())) for group in SEARCH_SYNONYMS.split(",")]
+_SYNONYMS = {
+    term: [other for other in group if other != term] for group in _GROUPS for term in group
+}
 
 
 @dataclass
@@ -91,7 +109,7 @@ def parse(db: Db, text: str, *, as_you_type: bool = False, loose: bool = True) -
     folded = fold(text)
     words = _WORD.findall(folded)
     joined = _joined_neighbours(words[: 2 * _MOST_EXPANDED])
-    alike = [other for term in ordered for other in SYNONYMS.get(term, ())]
+    alike = [other for term in ordered for other in _SYNONYMS.get(term, ())]
     totals = (vocabulary.TOTAL, vocabulary.TOTAL_LENGTH)
     known = vocabulary.counts(db, {*ordered, *aside, *joined, *alike, *totals})
     size = known.get(vocabulary.TOTAL, 1)
@@ -102,13 +120,13 @@ def parse(db: Db, text: str, *, as_you_type: bool = False, loose: bool = True) -
     for word in sorted(unfinished)[:_MOST_EXPANDED]:
         if term := terms.get(stem(word)):
             term.weight = rarity(max(term.memories, 1), size)
-            term.accept(variants.completions(db, word), _COMPLETION, size)
+            term.accept(_completions(db, word), _COMPLETION, size)
     _expand(db, terms, words, size, loose)
     for whole in joined.keys() & known.keys() - terms.keys():
         for part in terms.keys() & joined[whole]:
             terms[part].accept({whole: known[whole]}, _JOINED, size)
-    for word in terms.keys() & SYNONYMS.keys():
-        held = {other: known[other] for other in SYNONYMS[word] if other in known}
+    for word in terms.keys() & _SYNONYMS.keys():
+        held = {other: known[other] for other in _SYNONYMS[word] if other in known}
         terms[word].accept(held, _SYNONYM, size)
     present = [term for term in terms.values() if term.memories or term.variants]
     kept = sorted(present, key=lambda term: -term.weight)[:_MOST_TERMS]
@@ -166,13 +184,13 @@ def _expand(db: Db, terms: dict[str, Term], words: list[str], size: int, loose: 
     open_terms.sort(key=lambda term: (term.is_aside, term.memories))
     del open_terms[_MOST_EXPANDED:]
     starts = [term.text for term in open_terms] if loose else []
-    longer = vocabulary.starting_with_each(db, starts, variants.MOST_VARIANTS)
+    longer = vocabulary.starting_with_each(db, starts, _MOST_VARIANTS)
     for rank, term in enumerate(open_terms):
         word = spelt.get(term.text, term.text)
         is_word = not term.is_aside and len(word) >= _SHORTEST_EXPANDED and word.isalpha()
         if is_word and not term.memories and rank < _MOST_RESPELT:
-            term.accept(variants.respellings(db, word), _RESPELT, size)
-            term.accept(variants.halves(db, word), _RESPELT, size)
+            term.accept(_respellings(db, word), _RESPELT, size)
+            term.accept(_halves(db, word), _RESPELT, size)
         if not loose:
             continue
         doubt = _WORD_IS_KNOWN if term.memories else 1
@@ -180,7 +198,7 @@ def _expand(db: Db, terms: dict[str, Term], words: list[str], size: int, loose: 
         is_lost = not (term.memories or term.variants) and rank < _SHORT_QUERY
         looks_inside = (is_short or is_lost) if size <= _SMALL_STORE else (is_short and is_lost)
         if looks_inside and size <= _HUGE_STORE:
-            around = vocabulary.containing(db, term.text, variants.MOST_VARIANTS)
+            around = vocabulary.containing(db, term.text, _MOST_VARIANTS)
             term.accept(around, doubt * _AROUND, size)
 
 
@@ -224,3 +242,80 @@ def _bare(chunk: str) -> str:
     # A bracket inside the word is its own, as in `close()`.
     around = "*" if "(" in word[1:] else "*()"
     return word.strip(around + _SENTENCE_MARKS).rstrip("./") or word
+
+
+# Variants: terms of the index that a query's word may stand for
+
+
+def _completions(db: Db, word: str) -> dict[str, int]:
+    """`migrati` may become `migration`, whose stem is shorter than what was typed."""
+    shorter = [
+        word[:end] for end in range(max(_SHORTEST_PART, len(word) - _LONGEST_ENDING), len(word))
+    ]
+    begun = {
+        term: count
+        for term, count in vocabulary.counts(db, shorter).items()
+        if _is_ending(word, term)
+    }
+    return vocabulary.starting_with(db, word, 4 * _MOST_VARIANTS) | begun
+
+
+def _is_ending(word: str, term: str) -> bool:
+    rest = word[len(term) :]
+    rests = (rest, rest.removeprefix(term[-1]))  # A doubled consonant, as in `runn`.
+    return not word.isascii() or any(ending.startswith(rests) for ending in _ENDINGS)
+
+
+def _respellings(db: Db, word: str) -> dict[str, int]:
+    """One slip away from the word or its stem; failing that, two, in a long word."""
+    if len(word) > _LONGEST_MISSPELT:
+        return {}
+    own = stem(word)
+    near = {*stems(_one_slip_from(word)), *(_one_slip_from(own) if own != word else ())}
+    found = vocabulary.commonest(db, near, _MOST_VARIANTS)
+    if found or len(word) < _TWO_SLIPS_FROM:
+        return found
+    alike = vocabulary.starting_with(db, word[:3], _COMPARED_TERMS)
+    near = {
+        term
+        for term in alike
+        if abs(len(term) - len(own)) <= 2 and _deletions(term) & _deletions(own)
+    }
+    return vocabulary.commonest(db, near, _MOST_VARIANTS)
+
+
+def _halves(db: Db, word: str) -> dict[str, int]:
+    """`dryrun` as the phrase `dry run`."""
+    cuts = range(_SHORTEST_PART, min(len(word), _LONGEST_MISSPELT) - _SHORTEST_PART + 1)
+    pairs = [(stem(word[:cut]), stem(word[cut:])) for cut in cuts]
+    known = vocabulary.counts(db, {part for pair in pairs for part in pair})
+    return {
+        f"{first} {second}": min(known[first], known[second])
+        for first, second in pairs
+        if first in known and second in known
+    }
+
+
+@cache
+def _alphabet(block: int) -> str:
+    letters = map(chr, range(block * _SCRIPT_BLOCK, (block + 1) * _SCRIPT_BLOCK))
+    return "".join(letter for letter in letters if letter.isalpha() and fold(letter) == letter)
+
+
+def _one_slip_from(word: str) -> set[str]:
+    letters = _alphabet(ord(word[0]) // _SCRIPT_BLOCK)
+    found: set[str] = set()
+    for at in range(len(word) + 1):
+        start, rest = word[:at], word[at:]
+        found.update((start + rest[1:], start + rest[1:2] + rest[:1] + rest[2:]))
+        for tail in (rest, rest[1:]):
+            found.update([start + letter + tail for letter in letters])
+    return found
+
+
+def _without_one(words: Iterable[str]) -> set[str]:
+    return {word[:at] + word[at + 1 :] for word in words for at in range(len(word) + 1)}
+
+
+def _deletions(word: str) -> set[str]:
+    return _without_one(_without_one([word]))

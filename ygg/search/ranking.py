@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from ygg.domain.memory import Memory
 from ygg.search import candidates
-from ygg.search.analysis import STOP_WORDS, terms
-from ygg.search.keywords import Scorer
+from ygg.search.analysis import STOP_WORDS, fold, terms
 from ygg.search.query import Query
 from ygg.store.reads import search_index, vocabulary
 from ygg.store.reads.memories import Filter
@@ -39,6 +38,10 @@ _SIMILAR_FROM = 0.5
 _SIMILAR_TERMS = 6
 _SIMILAR_ROWS_PER_TERM = 100
 _SIMILAR_CANDIDATES = 8
+# BM25's constants, and the share of a term's worth that it keeps in a text of any length.
+_K1, _B, _FLOOR = 1.5, 0.9, 0.3
+# Added, as a share of the query, when all of it stands in the text in order.
+_PHRASE = 0.3
 
 
 @dataclass
@@ -73,7 +76,7 @@ def find(
             for each in meaning.nearest(db, where, max(wanted, _SCORED))
             if each[0].row not in held
         ]
-    scorer = Scorer(query)
+    scorer = _Scorer(query)
     matches = [
         Ranked(memory, 0.0, scorer.score(entry, memory.content), entry) for memory, entry in entries
     ]
@@ -87,14 +90,16 @@ def find(
 
 def matched_terms(query: Query, match: Ranked) -> list[str]:
     """As the index holds them, so a misspelt word shows as what it was taken for."""
-    return [form.strip() for form, _ in Scorer(query).matched(match.entry).values()]
+    return [form.strip() for form, _ in _Scorer(query).matched(match.entry).values()]
 
 
 def _order(match: Ranked) -> tuple[float, float, str]:
     return -match.score, -match.memory.created_at, match.memory.key
 
 
-def _fuse(db: Db, query: Query, matches: list[Ranked], meaning: "Meaning", scorer: Scorer) -> None:
+def _fuse(
+    db: Db, query: Query, matches: list[Ranked], meaning: "Meaning", scorer: "_Scorer"
+) -> None:
     # Keywords weigh more in a short query: models embed single words, hashes and typos poorly.
     asked = len(set(query.ordered) - STOP_WORDS)
     if len(typed := query.text.strip()) <= _ONE_WORD_CHARACTERS and typed.isalpha():
@@ -156,3 +161,70 @@ def similar(db: Db, content: str, where: Filter, limit: int) -> list[Ranked]:
         other = set(terms(memory.content)) - STOP_WORDS
         matches.append(Ranked(memory, len(own & other) / len(own | other)))
     return sorted((match for match in matches if match.score >= _SIMILAR_FROM), key=_order)[:limit]
+
+
+class _Scorer:
+    """A memory's words against a query: BM25, with credit for order and exact spelling."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._forms = {term.text: term.forms() for term in query.terms}
+        self._says_more = not (query.is_unfinished or STOP_WORDS.issuperset(query.ordered))
+        self._phrase = f" {' '.join(query.ordered)} "
+
+    def matched(self, entry: str) -> dict[str, tuple[str, float]]:
+        """For each of the query's terms that the entry holds: in which form, and its worth."""
+        found = {}
+        for text, forms in self._forms.items():
+            for form, worth in forms:
+                if form in entry:
+                    found[text] = form, worth
+                    break
+        return found
+
+    def score(self, entry: str, content: str) -> float:
+        """Near 1 for a memory that holds all of the query."""
+        query = self._query
+        matched = self.matched(entry)
+        if not matched or (self._says_more and STOP_WORDS.issuperset(matched)):
+            return 0.0
+        length = vocabulary.length_of(entry)
+        has_phrase = len(query.ordered) > 1 and self._phrase in entry
+        if has_phrase:  # A text with the exact phrase is hardly penalised for its length.
+            length = len(query.ordered) + (length - len(query.ordered)).bit_length()
+        damping = _K1 * (1 - _B + _B * length / query.average_length)
+        total = 0.0
+        for form, worth in matched.values():
+            times = entry.count(form)
+            total += worth * (_FLOOR + (1 - _FLOOR) * times * (_K1 + 1) / (times + damping))
+        if len(matched) > 1:
+            total += sum([worth for pair, worth in query.pairs if pair in entry])
+        return total / query.weight + self.as_typed(content) + _PHRASE * has_phrase
+
+    def as_typed(self, content: str) -> float:
+        """The part of the score for paths, flags and quoted words that stand in the text."""
+        query = self._query
+        if not query.literals:
+            return 0.0
+        folded = fold(content)
+        held = [
+            worth for text, worth in query.literals if text in folded and _stands_in(text, folded)
+        ]
+        return sum(held) / query.weight
+
+
+def _stands_in(literal: str, text: str) -> bool:
+    """Whether `literal` occurs in `text` other than inside a longer word or flag."""
+    at = text.find(literal)
+    while at >= 0:
+        end = at + len(literal)
+        if not (_joins(text[at - 1 : at], literal[0]) or _joins(text[end : end + 1], literal[-1])):
+            return True
+        at = text.find(literal, at + 1)
+    return False
+
+
+def _joins(outer: str, inner: str) -> bool:
+    return outer == inner or (
+        outer.isascii() and outer.isalnum() and (inner.isalnum() or inner == "-")
+    )

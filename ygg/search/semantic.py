@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.models import catalog
-from ygg.search.model_access import embeddable
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.placing.model_rules import ModelRules
+from ygg.store.placing.projects import Projects
 from ygg.store.reads import memories, vectors
 from ygg.store.reads.memories import Filter
+from ygg.store.sqlite.sql import Db
 
 if TYPE_CHECKING:
     from ygg.search.embedding import Embedding
@@ -26,9 +27,14 @@ def embedding_of(context: Context) -> "Embedding":
     """This process's one. From now on, its searches use the model once that is loaded."""
     from ygg.search.embedding import Embedding
 
-    made = Embedding(context.store, context.settings)
+    made = Embedding(context.store, context.settings, _embeddable)
     found: Embedding = context.resident.setdefault(RESIDENT, made)
     return found
+
+
+def _embeddable(db: Db, choice: catalog.ModelChoice) -> Filter | None:
+    """The memories that the model may get. None is all."""
+    return ModelRules(Projects(db)).free() if choice.is_elsewhere else None
 
 
 def meaning_of(
@@ -60,7 +66,7 @@ def status(context: Context) -> dict[str, Any]:
         space = vectors.space(db)
         embedded = vectors.count(db) if space and space.name == choice.short_name else 0
         missing = lacking = memories.count(db, Filter(archived=None)) - embedded
-        if among := embeddable(db, choice):
+        if among := _embeddable(db, choice):
             missing = vectors.count_missing(db, among) if embedded else memories.count(db, among)
     if embedding := context.resident.get(RESIDENT):
         state, problem = embedding.state(choice)

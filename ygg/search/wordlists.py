@@ -1,4 +1,34 @@
-"""What routing and the gate know about words before they have seen any store. Model-written."""
+"""What search and routing know about words before they have seen any store. Model-written."""
+
+# Stop words carry little meaning: a query weighs them low but keeps them. They have no accents.
+_ENGLISH = """
+a about after again against all also am an and any are arent as at be because been before being
+between both but by can cannot cant could couldnt did didnt do does doesnt doing dont during each
+for from further had has hasnt have havent having he her here hers him his how i if im in into is
+isnt it its itself ive just may me might more most must my no nor not now of on once onto or other
+our ours own please same shall she should shouldnt so some such than that the their theirs them
+then there these they this those through to too until upon us very was wasnt we were weve what when
+where whether which while who whom whose why will with within wont would wouldnt you your youre
+yours
+"""
+# Left out of the other lists: words that also mean something in English or to a programmer.
+_GERMAN = """
+aber als auch auf aus bei das dass dem den der des die diese dieser dieses durch ein eine einem
+einen einer eines fur ich ist mit nach nicht noch oder sich sie sind uber und vom von warum wenn
+werden wie wir wird zu zum zur
+"""
+_ROMANCE = """
+al au aux avec ce ces cette che como con dans de del della el elle en es est esta este et il je la
+las le les lo los mais nao ne nous ou para pas por pour pourquoi qu que qui se ses sont sur um uma
+un una une uno vous
+"""
+_RUSSIAN = """
+а без бы был была были было в во вы да для до его ее если же за и из или их к как ко когда ли мы на
+не нет но о об он она они от по почему при с со так то у уже что чтобы это этот я
+"""
+
+STOP_WORDS = frozenset(f"{_ENGLISH} {_GERMAN} {_ROMANCE} {_RUSSIAN}".split())
+
 
 # They make a request without naming its subject.
 FILLER = """
@@ -196,7 +226,41 @@ waste weak wealth weapon wear wedding weekend weigh weird welcome west wet whisp
 wipe wise wish witness worry worth wound yard young youth
 """
 
-# One line for each meaning. A prompt's word also finds the others on its line, at a discount.
+# For search, a group between commas for each meaning.
+SEARCH_SYNONYMS = """
+directory folder dir, subdirectory subfolder subdir, delete remove erase, show display print,
+create make, find search locate, run execute, start launch, stop terminate kill, change modify,
+bug defect, error failure exception, upgrade update bump, configuration config setting,
+repository repo, database db, documentation doc, environment env, application app,
+authentication auth, dependency dep, argument parameter param arg, option flag, package pkg,
+temporary temp tmp, production prod, kubernetes k8s, javascript js, typescript ts,
+postgresql postgres,
+image picture photo, large big, larger bigger greater, smaller less, entire whole, maximum max,
+minimum min, message msg, information info, library lib, symlink symbolic, save store, check verify,
+zero 0, one 1, two 2, three 3, four 4, five 5, six 6, seven 7, eight 8, nine 9, ten 10
+"""
+
+# The words of any conversation about any work.
+EVERYDAY = """
+able actually add agree ahead almost already alright always another answer anything anyway apply
+approach ask away back bad begin best better big bit break bring call care carry case change check
+choose clean clear close code come comment commit compute confident continue correct couple create
+day describe description detail diff different done easy edit either else end enough even ever every
+everything everywhere exactly example explain fail far fast feel file find fine finish first fix
+focus follow forget function generate get give go going good got great guess happen hello help
+helper hi hold idea implement improve instead issue keep know last later leave left less let like
+line little long look lot made make many matter maybe mean mind minute moment move much name need
+never new next nice nothing number off ok okay old one open option otherwise out over part perfect
+perfectly pick place plan point possible probably problem proceed push put question quick quickly
+quite rather read ready really redo refactor remove rename rest result revert review right run said
+say second see seem set short shorter show simple simpler simply since small something soon sorry
+sound start step still stop stuff suggest summarize summary sure take talk task tell ten test text
+thank thing think third thought three time title today tomorrow try turn two understand undo update
+use version wait want way week well whatever whichever without word work write wrong yeah year yes
+yesterday yet
+"""
+
+# For routing, a line for each meaning. A prompt's word also finds the others, at a discount.
 SYNONYMS = """
 db database sql
 k8s kubernetes kubectl

@@ -1,1 +1,1 @@
-"""Putting ygg on a machine and checking it."""
+"""Setting ygg up on a machine, checking it, and taking it off again."""

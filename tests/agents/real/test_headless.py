@@ -8,7 +8,7 @@ from tests.agents.real.test_clients import LESSON, install
 from tests.support.machine import eventually
 from tests.support.samples import write
 from tests.support.transcripts import memories
-from ygg.models import host_commands
+from ygg.models import headless
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(900)]
 
@@ -63,7 +63,7 @@ def test_a_sign_in_that_codex_renews_while_distilling_reaches_its_own_home(user,
     sign_in = write(user.home / ".codex/auth.json", '{"OPENAI_API_KEY": "old"}')
     monkeypatch.setenv("CODEX_HOME", str(sign_in.parent))
     (folder := user.home / "distilling").mkdir()
-    moved = host_commands.codex(folder, lambda _: "").variables
+    moved = headless.codex(folder, lambda _: "").variables
     user.run("codex", "login", "--with-api-key", stdin="renewed", env=dict(moved))
     assert moved["CODEX_HOME"] != str(sign_in.parent)
     assert "renewed" in sign_in.read_text()

@@ -12,8 +12,8 @@ from tests.support.vaults import saved, sync
 from ygg.loadout import edits
 from ygg.loadout.model import LoadoutError
 from ygg.mirrors.instructions.file import BEGIN, END, put_block
-from ygg.setup.install.configs import file as configs
-from ygg.setup.install.record import InstallRecord
+from ygg.setup.hosts import config_file as configs
+from ygg.setup.hosts.config_file import InstallRecord
 from ygg.system.files import userfiles
 from ygg.system.home import Home
 

@@ -7,7 +7,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.shapes import BackedUp
-from ygg.setup.install import managers, schedule
+from ygg.setup import managers, schedule
 
 _JOB = "backup"
 # A laptop is more often awake, and its drive plugged in, by day than by night.

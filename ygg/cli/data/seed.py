@@ -254,7 +254,7 @@ def _show(
 
 
 def _schedule(client: Client, when: str, as_json: bool) -> None:
-    from ygg.setup.install import schedule
+    from ygg.setup import schedule
 
     if when == "off":
         was = schedule.remove(_JOB, client.home)

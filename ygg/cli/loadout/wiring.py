@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ygg.loadout.doctor import FAIL, PASS, WARN, HealthCheck
-from ygg.setup.install import entries, registration, served_hook
-from ygg.setup.install.hosts import all_hosts
+from ygg.setup.hosts import entries, registration
+from ygg.setup.hosts.locations import all_hosts
 from ygg_sync import programs
 
 _OURS = re.compile(r"ygg.*\bhook prompt\b")
-_SERVED = served_hook.DESCRIPTION
+_SERVED = entries.SERVED_DESCRIPTION
 _OLDER = "loadout-hook"
 _INSTALL = "Run `ygg hooks`"
 _wired = partial(HealthCheck, "hook-wired")
@@ -46,7 +46,7 @@ def find(settings: Path | None, project: Path) -> Wiring:
     local = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
     files = [path for path in ([settings] if settings else places + local) if os.path.isfile(path)]
     commands = {
-        _SERVED if served_hook.is_ours(handler) else entries.command_of(handler): path
+        _SERVED if entries.is_served(handler) else entries.command_of(handler): path
         for path in files
         for *_, handler in entries.handlers(registration.read(path))
     }

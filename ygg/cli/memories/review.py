@@ -204,7 +204,7 @@ def consolidate(
 
 
 def _schedule(client: Client, at: str | None, job: list[str]) -> str | None:
-    from ygg.setup.install import managers, schedule
+    from ygg.setup import managers, schedule
 
     if at is None and not managers.native().is_available():
         output.note(
@@ -220,7 +220,7 @@ def _schedule(client: Client, at: str | None, job: list[str]) -> str | None:
 def unconsolidate(as_json: bool) -> None:
     """Stop the daily run of `consolidate`, and drop its open proposals."""
     from ygg.operations.review import proposals
-    from ygg.setup.install import schedule
+    from ygg.setup import schedule
 
     home = Client().home
     done = {"unscheduled": schedule.remove(_JOB, home), "dropped": proposals.drop_all(home)}

@@ -1,6 +1,8 @@
-"""Verbs that run and inspect the daemon."""
+"""Verbs that run and inspect the daemon, and open its page."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,13 @@ from ygg.errors import Refusal, YggError
 from ygg.system import environment
 from ygg.system.files import textfiles
 from ygg.system.home import Home
-from ygg.system.places import off_list
+from ygg.system.places import off_list, projects
+from ygg.system.thin_client import sent_variables
 
-_STATUS_TIMEOUT_S = 30.0
+_REPLY_S = 30.0
+_OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.stdin.read()))"
+# A launcher that fails does so at once. One that is the browser itself never returns.
+_LAUNCH_S = 2.0
 
 
 @options.command()
@@ -119,14 +125,14 @@ def serve(
 def _report_status(as_json: bool) -> None:
     if off := off_list.covering_here(Home()):
         output.note(off_list.as_line(off))
-    state = Client().post("/status", timeout_s=_STATUS_TIMEOUT_S, start=False) | {"off": bool(off)}
+    state = Client().post("/status", timeout_s=_REPLY_S, start=False) | {"off": bool(off)}
     try:
         state["repositories"] = Client().call_as(PROBE, "repositories", {})
     except YggError as error:
         state["repositories"] = []
         output.note(str(error))
     try:
-        standing = Client().post("/sync/standing", timeout_s=_STATUS_TIMEOUT_S, start=False)
+        standing = Client().post("/sync/standing", timeout_s=_REPLY_S, start=False)
     except YggError:  # The daemon has no link.
         standing = {"peers": [], "notices": []}
     state |= standing
@@ -156,3 +162,45 @@ def _report_status(as_json: bool) -> None:
         )
     for path in state["damaged_files"]:
         output.note(f"{path} was set aside, until the next delete. See `ygg repair`.")
+
+
+@options.command()
+@options.flag("--no-open", help="Only print the address.")
+def ui(no_open: bool, as_json: bool) -> None:
+    """See, search and fix the memory in a browser.
+
+    The address works once, for five minutes. With --json, no browser is opened.
+    """
+    client = Client()
+    visitor = {
+        "user_id": client.settings["user_id"],
+        "namespace": client.settings["namespace"],
+        "project": client.current_project()["name"],
+        "place": projects.locate(home=client.home),
+        "environ": sent_variables(dict(os.environ)),
+    }
+    page = client.post("/ui/ticket", visitor, timeout_s=_REPLY_S)
+    output.report(page, as_json, page["url"])
+    if not as_json and (no_open or not _open_browser(page["url"])):
+        output.note("Open this address in a browser. It works once, for five minutes.")
+
+
+def _open_browser(url: str) -> bool:
+    """From a process of its own, so that the browser holds neither this terminal nor a pipe."""
+    has_screen = sys.platform in ("darwin", "win32") or any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    )
+    if not has_screen:  # A text browser would be started, and cannot show the page.
+        return False
+    launcher = subprocess.Popen(
+        [sys.executable, "-P", "-c", _OPEN],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        launcher.communicate(url.encode(), _LAUNCH_S)
+    except subprocess.TimeoutExpired:
+        return True
+    return launcher.returncode == 0

@@ -1,4 +1,4 @@
-"""Verbs that connect ygg to the agents on this machine, and take it away again."""
+"""Verbs that connect ygg to the agents on this machine, check it, and take it away again."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,23 +6,27 @@ from typing import Any
 
 import click
 
+from ygg import __version__
 from ygg.agents.hosts import BY_KEY
 from ygg.cli import options, output
-from ygg.cli.running import doctor
+from ygg.client import Client
 from ygg.errors import YggError
-from ygg.setup.install.plan import InstallPlan
-from ygg.setup.install.verbs import Setup
+from ygg.setup.doctor import Diagnosis
+from ygg.setup.installer import Setup
+from ygg.setup.plan import InstallPlan
 from ygg.system.home import Home
 from ygg.system.settings import DISTILLERS, Settings
+from ygg.system.terminal import one_line
 
-HOSTS = tuple(BY_KEY)
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
+_NAME_WIDTH = 18
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
 _NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups")
 
 _host_option = click.option(
     "--host",
     "keys",
-    type=click.Choice(HOSTS),
+    type=click.Choice(tuple(BY_KEY)),
     metavar="HOST",
     multiple=True,
     help="Only this host, even if it was not found, such as claude or zed. Repeatable.",
@@ -73,7 +77,7 @@ def install(
         _offer_backups()
     if not as_json:
         output.say()
-    checks = doctor.examine(show=not as_json)
+    checks = _examine(show=not as_json)
     ours = [check for check in checks if not check.name.startswith(_NOT_SET_UP_HERE)]
     if not plan.problems and any(check.status == "failed" for check in ours):
         plan.problems.append("a check failed; `ygg doctor` lists it with its fix")
@@ -133,9 +137,9 @@ def update(dry_run: bool, as_json: bool) -> None:
 
     A clone that follows a remote is pulled first, if that needs no merge.
     """
-    from ygg.setup.install import source
+    from ygg.setup.update import origin, plan_update
 
-    _run(source.plan_update(source.origin()), dry_run, as_json)
+    _run(plan_update(origin()), dry_run, as_json)
 
 
 @options.command()
@@ -183,26 +187,25 @@ def _offer_handovers(*, asks: bool) -> None:
 
 
 def _offer_semantic_search() -> None:
-    from ygg.cli.main import root
-
     question = "Search works by keyword. Set up search by meaning too (`ygg setup`)?"
     if not Settings(Home())["embed_model"] and click.confirm(question, default=False):
-        try:
-            root.main(["setup"], "ygg", standalone_mode=False)
-        except YggError as error:
-            output.error(str(error))
+        _try_verb("setup")
 
 
 def _offer_backups() -> None:
-    from ygg.cli.main import root
-
     question = "A delete reaches every machine at once. Keep daily backups (`ygg backup`)?"
     if not Settings(Home())["backup_dir"] and click.confirm(question, default=False):
         folder = click.prompt("In which folder? Another disk is best", default="~/ygg-backups")
-        try:
-            root.main(["backup", "--to", folder], "ygg", standalone_mode=False)
-        except YggError as error:
-            output.error(str(error))
+        _try_verb("backup", "--to", folder)
+
+
+def _try_verb(*arguments: str) -> None:
+    """It was only offered, so its failure does not fail the install."""
+    root = click.get_current_context().find_root().command
+    try:
+        root.main(arguments, "ygg", standalone_mode=False)
+    except YggError as error:
+        output.error(str(error))
 
 
 def _run(
@@ -220,7 +223,7 @@ def _run(
 
 def _carry_out(plan: InstallPlan, *, dry_run: bool, asks: bool, as_json: bool) -> None:
     if not as_json:
-        _show(plan)
+        _show_plan(plan)
     if plan.steps and not dry_run:
         if asks and not click.confirm("Make these changes?", default=True):
             raise YggError("nothing was changed")
@@ -235,7 +238,7 @@ def _carry_out(plan: InstallPlan, *, dry_run: bool, asks: bool, as_json: bool) -
         output.say(note)
 
 
-def _show(plan: InstallPlan) -> None:
+def _show_plan(plan: InstallPlan) -> None:
     heading = None
     for step in plan.steps:
         if heading != (heading := (step.subject, step.path)):
@@ -265,3 +268,37 @@ def _conclude(plan: InstallPlan, as_json: bool, *, dry_run: bool = False, **more
         output.error(problem)
     if plan.problems:
         raise YggError(plan.problems[-1])
+
+
+@options.command()
+def doctor(as_json: bool) -> None:
+    """Check the database, daemon, hosts, hooks, peers, repositories and models.
+
+    Each failure and warning comes with its fix. Exit 1 if a check failed.
+    """
+    checks = _examine(show=not as_json)
+    failures = sum(check.status == "failed" for check in checks)
+    if as_json:
+        listed = [check._asdict() for check in checks]
+        output.say_json({"ok": not failures, "version": __version__, "checks": listed})
+    if failures:
+        raise YggError(f"{output.count(failures, 'check')} failed; each is listed with its fix")
+
+
+def _examine(*, show: bool) -> list[Diagnosis]:
+    from ygg.setup.doctor.examine import examine
+
+    checks = []
+    for check in examine(Client()):
+        checks.append(check)
+        if show:
+            _show_check(check)
+    return checks
+
+
+def _show_check(check: Diagnosis) -> None:
+    mark, colour = _MARKS[check.status]
+    name = one_line(check.name).ljust(_NAME_WIDTH)
+    output.say_styled(output.style(mark, fg=colour), f" {name}  {one_line(check.detail)}")
+    if check.fix:
+        output.say_styled(" " * (_NAME_WIDTH + 4), output.style(f"fix: {check.fix}", bold=True))

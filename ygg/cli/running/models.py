@@ -12,9 +12,9 @@ from ygg.cli import options, output
 from ygg.cli.data.overview import embedding_progress
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.models import advice, catalog, files, http, servers
+from ygg.models import catalog, files, servers
 from ygg.models.catalog import ModelChoice
-from ygg.setup.install import launch
+from ygg.setup import launch
 from ygg.system import api_keys
 from ygg.system.settings import Settings
 
@@ -36,12 +36,12 @@ _language = click.option(
 
 def _advice(client: Client, languages: tuple[str, ...]) -> dict[str, Any]:
     if languages:
-        multilingual = advice.names_other_language(languages)
+        multilingual = catalog.names_other_language(languages)
     else:
         sample = client.list(limit=_SAMPLED_MEMORIES) if client.home.database.exists() else []
-        multilingual = advice.seems_multilingual(record["content"] for record in sample)
-    machine = advice.hardware()
-    best, reason = advice.best_fit(machine, multilingual=multilingual)
+        multilingual = catalog.seems_multilingual(record["content"] for record in sample)
+    machine = catalog.hardware()
+    best, reason = catalog.best_fit(machine, multilingual=multilingual)
     return {
         "hardware": machine._asdict(),
         "multilingual": multilingual,
@@ -88,7 +88,7 @@ def providers(client: Client, urls: tuple[str, ...], as_json: bool) -> None:
     if not urls and client.settings.lookup("embed_url")[1] != "default":
         asked.setdefault(own, "embed_url")
     found = [
-        {"name": name, "url": http.address_of(url), "backend": answer[0], "models": answer[1]}
+        {"name": name, "url": servers.address_of(url), "backend": answer[0], "models": answer[1]}
         for url, name in asked.items()
         if (answer := servers.models_at(url, key if url == own else ""))
     ]
@@ -192,15 +192,15 @@ def _builtin(model: str) -> ModelChoice:
 
 
 def _install_extra(client: Client, missing: files.ExtraMissing, asks: bool) -> None:
-    from ygg.setup.install import service, source
-    from ygg.setup.install.plan import InstallPlan
+    from ygg.setup import schedule, update
+    from ygg.setup.plan import InstallPlan
 
     plan = InstallPlan()
-    source.plan_extra(plan, vital=True)
+    update.plan_extra(plan, vital=True)
     advice = f"{missing.cause}. This installs them:\n  {plan.steps[0].changes[0]}\n"
     if not (asks and click.confirm(f"The {advice}Run it now?", default=True)):
         raise YggError(f"{advice}Then run `ygg setup` again")
-    service.plan_refreshing(plan, client.home)
+    schedule.plan_refreshing(plan, client.home)
     plan.apply()
     if plan.problems:
         raise YggError(plan.problems[0])
@@ -217,10 +217,10 @@ def _served(
         raise Refusal("--url must start with http:// or https://")
     if not model:
         raise Refusal("name the server's model with --model. `ygg providers` lists them")
-    if servers.is_elsewhere(url):
+    if catalog.is_elsewhere(url):
         output.note(
             f"Every memory, those of private and local projects too, every query and every prompt "
-            f"will leave this machine for {http.address_of(url)}"
+            f"will leave this machine for {servers.address_of(url)}"
             + (", unencrypted" if url.startswith("http://") else "")
             + "."
         )

@@ -12,11 +12,11 @@ from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.mirrors.instructions.file import InstructionFile
-from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
-from ygg.setup.install import entries, launch, registration, scripts, served_hook
-from ygg.setup.install.configs.file import ConfigFile, read_bytes
-from ygg.setup.install.hosts import PLUGIN, Hooks, Host
-from ygg.setup.install.record import InstallRecord
+from ygg.setup import launch
+from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
+from ygg.setup.hosts import entries, registration, scripts
+from ygg.setup.hosts.config_file import ConfigFile, InstallRecord, read_bytes
+from ygg.setup.hosts.locations import PLUGIN, Hooks, Host
 from ygg.system.digests import digest_of
 from ygg.system.home import Home
 from ygg_sync import programs
@@ -135,8 +135,8 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
     needed = [kind for kind in basic if form.triggers(kind)]
     if not ours.keys() >= set(needed):
         return None
-    if any(served_hook.is_ours(handler) for *_, handler in entries.handlers(config)):
-        if not (entries.serves(_entry(host), home) and served_hook.suits(host, home)):
+    if any(entries.is_served(handler) for *_, handler in entries.handlers(config)):
+        if not (entries.serves(_entry(host), home) and entries.suits_served_hook(host, home)):
             problem = "the prompt hook calls the MCP server, which no longer suits this set-up"
             return warning(name, problem, f"Run `ygg hooks --host {host.key}`")
         del ours[PROMPT]

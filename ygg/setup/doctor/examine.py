@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ygg.client import Client
 from ygg.errors import YggError, explain
-from ygg.setup.doctor import agents, machine, models, others
-from ygg.setup.doctor.check import Diagnosis, failed, from_error
+from ygg.setup.doctor import Diagnosis, agents, external, failed, from_error, machine
 
 _Examination = Callable[[Client], Iterator[Diagnosis]]
 # Each with the names of the checks without which it could only fail for the same reason.
@@ -20,14 +19,14 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("daily jobs", machine.daily_jobs, ""),
     ("hosts", agents.hosts, ""),
     ("yggdrasil-memory", machine.older_tool, "settings database"),
-    ("peers", others.peers, "home settings database daemon"),
-    ("repositories", others.repositories, "settings database daemon"),
-    ("spaces", others.spaces, "settings database daemon"),
-    ("backups", others.backups, "settings"),
-    ("vault", others.vault, "settings database daemon"),
-    ("instruction files", others.instruction_files, "settings database daemon"),
-    ("embedding model", models.embedding, "settings database daemon"),
-    ("distilling model", models.distilling, "settings"),
+    ("peers", external.peers, "home settings database daemon"),
+    ("repositories", external.repositories, "settings database daemon"),
+    ("spaces", external.spaces, "settings database daemon"),
+    ("backups", external.backups, "settings"),
+    ("vault", external.vault, "settings database daemon"),
+    ("instruction files", external.instruction_files, "settings database daemon"),
+    ("embedding model", external.embedding, "settings database daemon"),
+    ("distilling model", external.distilling, "settings"),
 )
 
 

@@ -15,8 +15,8 @@ from ygg.client import Client
 from ygg.errors import YggError
 from ygg.operations.engine import Engine
 from ygg.operations.maintenance import overview
-from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
-from ygg.setup.install import managers, older, schedule, service, verbs
+from ygg.setup import installer, managers, schedule, yggdrasil_memory
+from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
 from ygg.store.recovery import check
 from ygg.store.sqlite.database import has_wal_reset_bug
 from ygg.system import environment
@@ -46,7 +46,7 @@ def home(client: Client) -> Iterator[Diagnosis]:
         )
     elif shutil.disk_usage(path).free < _LOW_DISK_BYTES:
         yield warning("home", f"the disk of {path} is nearly full", "Free some space")
-    elif verbs.is_open_to_others(client.home):
+    elif installer.is_open_to_others(client.home):
         fix = f"Run `chmod 700 {shlex.quote(str(path))}`"
         yield warning("home", f"other users can look into {path}", fix)
     else:
@@ -155,7 +155,7 @@ def _environment(taken: dict[str, str]) -> Diagnosis:
 
 
 def login_service(client: Client) -> Iterator[Diagnosis]:
-    name, manager, job = "login service", managers.native(), service.daemon_job(client.home)
+    name, manager, job = "login service", managers.native(), schedule.daemon_job(client.home)
     if not manager.is_defined(job):
         yield ok(name, "none; the daemon starts on demand")
     elif not manager.is_available():
@@ -185,24 +185,28 @@ def daily_jobs(client: Client) -> Iterator[Diagnosis]:
 
 
 def older_tool(client: Client) -> Iterator[Diagnosis]:
-    traces = older.find(client.home)
+    traces = yggdrasil_memory.find(client.home)
     if traces.is_active:
         yield failed(
-            older.NAME,
+            yggdrasil_memory.NAME,
             "its engine or service is still there, and what it saves does not reach ygg",
             "Run `ygg install`, which imports its store and retires it",
         )
     for store in traces.stores:
         command = f"`ygg import --from yggdrasil --path {shlex.quote(str(store))}`"
         try:
-            if older.awaits_import(client.home, store):
-                yield warning(older.NAME, f"{store} has memories that ygg lacks", f"Run {command}")
+            if yggdrasil_memory.awaits_import(client.home, store):
+                yield warning(
+                    yggdrasil_memory.NAME, f"{store} has memories that ygg lacks", f"Run {command}"
+                )
         except YggError as error:
-            yield warning(older.NAME, str(error), f"Run {command}, or move that file away")
+            yield warning(
+                yggdrasil_memory.NAME, str(error), f"Run {command}, or move that file away"
+            )
     with suppress(OSError), Path(programs.find("ygg") or os.devnull).open("rb") as script:
         if b"from yggdrasil" in script.read(_SCRIPT_BYTES):
             detail = f"`ygg` on PATH is still its command, {script.name}"
-            yield warning(older.NAME, detail, "Uninstall that package")
+            yield warning(yggdrasil_memory.NAME, detail, "Uninstall that package")
 
 
 def sharing(folder: Path) -> str:

@@ -6,7 +6,7 @@ from tests.support.households import held, save
 from ygg import Refusal
 from ygg.operations.placing import moving
 from ygg.operations.tools.catalog import operation_for
-from ygg.setup.doctor import others
+from ygg.setup.doctor import external
 
 
 def tool(machine, name, here="billing", **given):
@@ -91,7 +91,7 @@ def test_two_moves_fail_the_doctor_and_its_advice_leaves_one_copy(house, chosen)
     desk.come()
     house.settle()
     for each in everyone:
-        [found] = others.spaces(each.client)
+        [found] = external.spaces(each.client)
         assert "team and work both claim billing" in found.detail
         assert "ygg space move billing SPACE" in repr(found)
         with pytest.raises(Refusal, match="both claim"):
@@ -103,7 +103,7 @@ def test_two_moves_fail_the_doctor_and_its_advice_leaves_one_copy(house, chosen)
         assert held(each) == [
             (text, chosen) for text in ("From the desk", "From the laptop", "Note 2")
         ]
-        assert list(others.spaces(each.client)) == []
+        assert list(external.spaces(each.client)) == []
     assert save(desk, "One more")["space"] == chosen
 
 

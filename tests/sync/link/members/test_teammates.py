@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.households import held, save, summary
 from tests.support.spaces import clone, standing_in
-from ygg.setup.doctor import others
+from ygg.setup.doctor import external
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_it_takes_no_save_of_mine_until_i_accept(house, team, scratch_home, act)
         assert saved_in(each, f"On {each}: zq002qz")["space"] == "shared"
         assert each.client.edit(first, f"Edited on {each}: zq003qz")["space"] == "shared"
         assert summary(each, "team")["waiting"]
-        assert "ygg space accept team" in repr(list(others.spaces(each.client)))
+        assert "ygg space accept team" in repr(list(external.spaces(each.client)))
     house.settle()
     assert mate.traces() == set()
 

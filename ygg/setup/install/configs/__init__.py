@@ -1,1 +1,0 @@
-"""Changing another program's configuration, and nothing else in its file."""
