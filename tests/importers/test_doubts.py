@@ -161,6 +161,32 @@ def test_a_setting_may_name_another_projects_usual_folder(
     assert places(local) == [("old", "imported", "local"), ("pay", "payroll", "work")]
 
 
+@pytest.mark.parametrize(
+    "form", ['{{"autoMemoryDirectory": {},}}', '// mine\r\n{{"autoMemoryDirectory": {}}}']
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_that_were_edited_by_hand_are_read(ygg, local, payroll, blog, form, encoding):
+    folder = converse(blog, "b").parent / "memory"
+    text = form.format(json.dumps(str(folder)))
+    (claude_folders.home() / "settings.json").write_bytes(text.encode(encoding))
+    converse(payroll, "a", note(folder / "pay.md", "a"))
+    ygg("seed")
+    assert places(local) == [("pay", "payroll", "work")]
+
+
+def test_broken_settings_are_refused_by_name_if_they_may_move_the_notes(ygg, local, payroll, blog):
+    folder, settings = (
+        converse(blog, "b").parent / "memory",
+        claude_folders.home() / "settings.json",
+    )
+    converse(payroll, "a", note(folder / "pay.md", "a"))
+    write(settings, json.dumps({"autoMemoryDirectory": str(folder)})[:-1])
+    assert str(settings) in ygg("seed", code=2).err
+    assert places(local) == []
+    write(settings, '{"model": ')
+    ygg("seed")
+
+
 def test_a_long_folder_name_is_cut_as_claude_code_cuts_it():
     folder = "/" + "é😀y/" * 50 + "shop"
     assert slug_of(folder) == "-" + "---y-" * 39 + "---y" + "-ss08bp"

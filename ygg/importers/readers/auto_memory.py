@@ -17,6 +17,7 @@ from ygg.importers import doubts, folders, jsonstream
 from ygg.importers.readers import instructions, markdown, notes
 from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
 from ygg.importers.report import Report
+from ygg.system.files import jsonc
 from ygg.system.places import claude_folders
 
 INDEX = "MEMORY.md"
@@ -42,8 +43,7 @@ def is_in_use(folder: Path) -> bool:
 
 def moved_by(settings: Iterable[Path]) -> set[Path]:
     """The memory folders that these settings files name."""
-    rows = (row for file in settings for row, _ in jsonstream.rows(file, Report()))
-    named = (os.path.expanduser(row.text("autoMemoryDirectory")) for row in rows)
+    named = (os.path.expanduser(jsonc.setting(file, "autoMemoryDirectory")) for file in settings)
     return {Path(each).resolve() for each in named if os.path.isabs(each) and os.path.isdir(each)}
 
 

@@ -3,7 +3,11 @@
 import json
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
+
+from ygg.errors import Refusal
+from ygg.system.files import textfiles
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
@@ -33,6 +37,22 @@ def parse(text: str) -> Any:
         return _DECODER.decode(text)
     bare = _blank(_TRAILING_COMMA, _blank(_COMMENT, text))
     return _DECODER.decode(bare) if bare.strip() else {}
+
+
+def setting(path: Path, key: str) -> str:
+    """A text in another program's settings, or else an empty one.
+
+    A file that cannot be parsed is refused, unless it never mentions the key.
+    """
+    try:
+        text = textfiles.decode(path.read_bytes()) if path.is_file() else ""
+        settings = parse(text) if key in text else {}
+    except OSError:  # Then its program cannot read it either.
+        return ""
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"{key} in {path} cannot be read: {error}. Fix that file") from None
+    value = settings.get(key) if isinstance(settings, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def rewrite(text: str, wanted: dict[str, Any]) -> str:
