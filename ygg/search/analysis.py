@@ -135,7 +135,9 @@ def _stemmer(language: str) -> Any:
     if language not in vars(_stemmers):
         import snowballstemmer  # Late: without PyStemmer, it loads the rules of every language.
 
-        vars(_stemmers)[language] = snowballstemmer.stemmer(language)
+        stemmer = vars(_stemmers)[language] = snowballstemmer.stemmer(language)
+        # PyStemmer's cache costs more than stemming, and respelling fills it with non-words.
+        stemmer.maxCacheSize = 0
     return vars(_stemmers)[language]
 
 

@@ -276,10 +276,9 @@ def _respellings(db: Db, word: str) -> dict[str, int]:
     if found or len(word) < _TWO_SLIPS_FROM:
         return found
     alike = vocabulary.starting_with(db, word[:3], _COMPARED_TERMS)
+    shortened = _deletions(own)
     near = {
-        term
-        for term in alike
-        if abs(len(term) - len(own)) <= 2 and _deletions(term) & _deletions(own)
+        term for term in alike if abs(len(term) - len(own)) <= 2 and _deletions(term) & shortened
     }
     return vocabulary.commonest(db, near, _MOST_VARIANTS)
 
