@@ -101,12 +101,13 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
     machine.save("real")
     machine.stop()
     shutil.copy(machine.home / "ygg.sqlite", tmp_path / "real.db")
+    (vault := tmp_path / "notes").mkdir()
     for real in (machine.home / "ygg.sqlite", tmp_path / "real.db"):
         machine.run("serve", "--db", real, "--reset", code=2)
     for flags, expected in (([], 1), ([], 2), (["--reset"], 1)):
         command = [*YGG, "serve", "--db", tmp_path / "scratch.db", "--token", "t", *flags]
         with subprocess.Popen(
-            command, env=machine.env, stderr=subprocess.PIPE, text=True
+            command, env=machine.env | {"YGG_VAULT": str(vault)}, stderr=subprocess.PIPE, text=True
         ) as server:
             try:
                 env = {
@@ -116,9 +117,11 @@ def test_a_throwaway_is_apart_and_the_only_kind_that_resets(machine, tmp_path):
                 machine.run("remember", f"scratch {expected}", env=env)
                 assert machine.run("health", env=env).json["memory_count"] == expected
                 assert "never linked" in machine.run("link", env=env, code=2).err
+                assert "already serves" in machine.run(*command[len(YGG) :], code=1).err
             finally:
                 server.terminate()
     assert machine.texts() == ["real"]
+    assert not any(vault.iterdir())
 
 
 @pytest.mark.needs("linux")

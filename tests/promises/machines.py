@@ -177,7 +177,7 @@ class Machine:
 
     def come(self):
         async def start():
-            self.runtime = Runtime(self.engine, "", is_throwaway=False)
+            self.runtime = Runtime(self.engine, "")
             self._lifetime = asynccontextmanager(self.runtime.lifetime)(None)
             await self._lifetime.__aenter__()
 

@@ -140,5 +140,4 @@ async def _lifetime(app: web.Application) -> AsyncIterator[None]:
 
 
 def install(app: web.Application) -> None:
-    if not app[RUNTIME].is_throwaway:
-        app.cleanup_ctx.append(_lifetime)
+    app.cleanup_ctx.append(_lifetime)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ygg.errors import Busy, Refusal, YggError, explain
@@ -22,25 +22,55 @@ def serve(
     *,
     host: str = "127.0.0.1",
     token: str = "",
-    throwaway: Path | None = None,
-    reset: bool = False,
 ) -> None:
-    """Run until stopped. A throwaway database is never linked, and never the home's own."""
-    if throwaway and throwaway.name == DATABASE_NAME:
-        raise Refusal(f"--db is for a throwaway, and {DATABASE_NAME} is the name of a home's store")
-    busy = Busy(f"a daemon already serves {throwaway or home.path}. See `ygg status`")
+    """Run until stopped."""
     try:
-        if not (throwaway and token):
-            home.create()
-        with Lock(f"{throwaway}.lock" if throwaway else home.daemon_lock, _LOCK_WAIT_S, busy):
-            if not throwaway:
-                atomic.remove(home.address_file)
-                _trim_log(home)
+        home.create()
+        with Lock(home.daemon_lock, _LOCK_WAIT_S, _busy(home)):
+            atomic.remove(home.address_file)
+            _trim_log(home)
             from ygg.daemon import server
 
-            server.run(home, Settings(home, overrides), host, token, throwaway, reset=reset)
+            server.run(home, Settings(home, overrides), host, token)
     except OSError as error:
         raise YggError(f"the daemon cannot run: {explain(error)}") from None
+
+
+def scratch_home(database: Path, *, reset: bool) -> Home:
+    """A home beside a throwaway database, so that its daemon touches nothing of the real one."""
+    home = Home(f"{database}.ygg-scratch", scratch_database=database)
+    if home.has_daemon():
+        raise _busy(home)
+    if database.name == DATABASE_NAME:
+        raise Refusal(f"--db is for a throwaway, and {DATABASE_NAME} is the name of a home's store")
+    _claim(database)
+    if reset:
+        for suffix in ("", "-wal", "-shm"):
+            atomic.remove(Path(f"{database}{suffix}"))
+        atomic.remove_tree(home.path)
+        _claim(database)
+    os.environ.pop("YGG_VAULT", None)  # It names the folder of the user's real notes.
+    return home
+
+
+def _claim(database: Path) -> None:
+    """Mark a new file as a throwaway, and refuse one that lacks the mark."""
+    from ygg.search.analysis import analyse
+    from ygg.store.sqlite import state
+    from ygg.store.store import Store
+
+    is_new = not (database.exists() and database.stat().st_size)
+    with closing(Store(database, analyse)) as store, store.write() as transaction:
+        if is_new:
+            state.put(transaction.db, "store", "throwaway", True)
+        elif not state.get(transaction.db, "store", "throwaway"):
+            raise Refusal(
+                f"{database} is a real store, not one that `serve --db` made. It was left alone"
+            )
+
+
+def _busy(home: Home) -> Busy:
+    return Busy(f"a daemon already serves {home.path}. See `ygg status`")
 
 
 def _trim_log(home: Home) -> None:

@@ -46,14 +46,12 @@ def exit_if_replaced(runtime: Runtime) -> None:
     try:
         runtime.engine.store.files.check()
     except Replaced:
-        if not runtime.is_throwaway:
-            os._exit(0)
+        os._exit(0)
 
 
 def install(app: web.Application) -> None:
-    if not app[RUNTIME].is_throwaway:
-        _follow_store(app)
-        _follow_install(app)
+    _follow_store(app)
+    _follow_install(app)
 
 
 def _follow_store(app: web.Application) -> None:

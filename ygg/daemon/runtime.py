@@ -47,10 +47,9 @@ _WRITE_THREADS = 3
 
 
 class Runtime:
-    def __init__(self, engine: Engine, url: str, *, is_throwaway: bool) -> None:
+    def __init__(self, engine: Engine, url: str) -> None:
         self.engine = engine
         self.url = url
-        self.is_throwaway = is_throwaway
         self.stopping = asyncio.Event()
         self.failure: YggError | None = None
         """Why it is stopping unasked. It then exits 1, so that a login service starts it again."""
@@ -131,7 +130,7 @@ class Runtime:
         self.engine.store.on_logged = partial(
             self._loop.call_soon_threadsafe, self._checkpoint_due.set
         )
-        if not self.is_throwaway:
+        if not self.engine.context.home.is_scratch:
             await self._start_link()
         self._upkeep_due.set()  # A crash may have left an erasure owed.
         tasks = [asyncio.create_task(job()) for job in (self._keep_up, self._keep_file_whole)]

@@ -7,7 +7,6 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from aiohttp import web
 
@@ -28,7 +27,6 @@ from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.daemon.web import routes as web_routes
 from ygg.errors import Refusal, YggError
 from ygg.operations.engine import Engine
-from ygg.store.sqlite import state
 from ygg.system import event_loop, heap
 from ygg.system.home import Home
 from ygg.system.settings import Settings
@@ -57,69 +55,42 @@ _LAST_REQUESTS_S = 2.0
 _THREAD_TURN_S = 0.0005
 
 
-def run(
-    home: Home, settings: Settings, host: str, token: str, throwaway: Path | None, *, reset: bool
-) -> None:
+def run(home: Home, settings: Settings, host: str, token: str) -> None:
     if not is_loopback(host):
         raise Refusal("the local API listens on loopback only. Other machines join with `ygg link`")
     logs.configure()
     heap.share_between_threads()
     sys.setswitchinterval(_THREAD_TURN_S)
     try:
-        listening = _listen(home, host, settings.number("port"), remember=not throwaway)
+        listening = _listen(home, host, settings.number("port"))
     except LinkError as error:
         raise YggError(str(error)) from None
     with listening:
-        engine = (
-            _open_throwaway(home, settings, throwaway, reset)
-            if throwaway
-            else Engine(home, settings, in_daemon=True)
-        )
+        engine = Engine(home, settings, in_daemon=True)
         try:
             # The home's own clients always find the token in its file.
-            tokens = (
-                [token] if throwaway and token else [home.ensure_token(), *filter(None, [token])]
-            )
+            tokens = [home.ensure_token(), *filter(None, [token])]
             with asyncio.Runner(loop_factory=event_loop.new) as runner:
-                runner.run(_serve(engine, listening, tokens, is_throwaway=bool(throwaway)))
+                runner.run(_serve(engine, listening, tokens))
         finally:
             engine.close()
 
 
-def _listen(home: Home, host: str, port: int, *, remember: bool) -> socket.socket:
+def _listen(home: Home, host: str, port: int) -> socket.socket:
     """The port that was taken instead of a busy one is tried again next time."""
     record, ports = home.run / "port", [port]
     with suppress(OSError, ValueError):
         ports.append(int(record.read_text()) % 65536)
     listening = bind(host, ports)
-    if remember and port and (taken := listening.getsockname()[1]) != port:
+    if port and (taken := listening.getsockname()[1]) != port:
         atomic.replace(record, str(taken).encode())
     return listening
 
 
-def _open_throwaway(home: Home, settings: Settings, path: Path, reset: bool) -> Engine:
-    is_new = not path.exists() or not path.stat().st_size
-    engine = Engine(home, settings, in_daemon=True, throwaway=path)
-    with engine.store.write() as transaction:
-        if is_new:
-            state.put(transaction.db, "store", "throwaway", True)
-        is_throwaway = state.get(transaction.db, "store", "throwaway")
-    if is_throwaway and not (reset and not is_new):
-        return engine
-    engine.close()
-    if not is_throwaway:
-        raise Refusal(f"{path} is a real store, not one that `serve --db` made. It was left alone")
-    for suffix in ("", "-wal", "-shm"):
-        atomic.remove(Path(f"{path}{suffix}"))
-    return _open_throwaway(home, settings, path, False)
-
-
-async def _serve(
-    engine: Engine, listening: socket.socket, tokens: list[str], *, is_throwaway: bool
-) -> None:
+async def _serve(engine: Engine, listening: socket.socket, tokens: list[str]) -> None:
     host, port = listening.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    runtime = Runtime(engine, url, is_throwaway=is_throwaway)
+    runtime = Runtime(engine, url)
     app = guarded_application(tokens)
     app[RUNTIME] = runtime
     app.cleanup_ctx.append(runtime.lifetime)
@@ -133,15 +104,13 @@ async def _serve(
     home = engine.context.home
     try:
         await web.SockSite(runner, listening).start()
-        if not is_throwaway:
-            home.record_daemon(url)
+        home.record_daemon(url)
         log.info("listening on %s", url)
         gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
         await runtime.stopping.wait()
     finally:
         restart.exit_if_replaced(runtime)
-        if not is_throwaway:
-            atomic.remove(home.address_file)
+        atomic.remove(home.address_file)
         await runner.cleanup()
         log.info("stopped")
     if runtime.failure:

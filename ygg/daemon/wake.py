@@ -43,5 +43,4 @@ async def _watch(app: web.Application) -> AsyncIterator[None]:
 
 
 def install(app: web.Application) -> None:
-    if not app[RUNTIME].is_throwaway:
-        app.cleanup_ctx.append(_watch)
+    app.cleanup_ctx.append(_watch)

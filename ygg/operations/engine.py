@@ -31,19 +31,9 @@ _Caller = tuple[str | None, str | None, Place | None]
 
 
 class Engine:
-    def __init__(
-        self,
-        home: Home,
-        settings: Settings,
-        *,
-        in_daemon: bool = False,
-        throwaway: Path | None = None,
-    ) -> None:
+    def __init__(self, home: Home, settings: Settings, *, in_daemon: bool = False) -> None:
         self._scratch: TemporaryDirectory[str] | None = None
-        self._throwaway = throwaway
-        self.store = (
-            Store(throwaway, analyse) if throwaway else self._open(home, in_daemon=in_daemon)
-        )
+        self.store = self._open(home, in_daemon=in_daemon)
         self.context = Context(self.store, home, settings, in_daemon=in_daemon)
         self.store.listeners.append(partial(hook_records.on_commit, home))
         if in_daemon:  # The file may have been put back from a copy while no daemon ran.
@@ -96,8 +86,6 @@ class Engine:
         # It loads every follower, for which a hook without a daemon has no time.
         from ygg.operations.maintenance.upkeep import FOLLOWERS, Upkeep
 
-        if self._throwaway:
-            return Upkeep(Path(f"{self._throwaway}.upkeep"), ())
         return Upkeep(self.context.home.run / "upkeep.lock", FOLLOWERS)
 
     def _open(self, home: Home, *, in_daemon: bool) -> Store:

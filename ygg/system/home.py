@@ -32,9 +32,13 @@ def new_damaged_path(database: Path) -> Path:
 
 
 class Home:
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str] | None = None, *, scratch_database: Path | None = None
+    ) -> None:
         self.path = Path(thin_client.home_folder(path or caller.environ().get("YGG_HOME")))
-        self.database = self.path / DATABASE_NAME
+        self.database = scratch_database or self.path / DATABASE_NAME
+        self.is_scratch = bool(scratch_database)
+        """Made by `serve --db`, for tests. It is never linked or synced."""
         self.config = self.path / "config.json"
         self.identity = self.path / "identity.json"
         self.token_file = self.path / "token"

@@ -22,7 +22,7 @@ async def test_saves_behind_a_stuck_writer_share_one_wait_and_name_it(local, mon
     monkeypatch.setattr(
         write_lock, "patience", lambda wait_s: granted.append(wait_s) or patience(wait_s)
     )
-    runtime = Runtime(local.engine, "", is_throwaway=True)
+    runtime = Runtime(local.engine, "")
     with importer.store.write():
         saves = [runtime.call("remember", {"content": f"note {n}"}) for n in range(9)]
         refusals = await asyncio.gather(*saves, return_exceptions=True)

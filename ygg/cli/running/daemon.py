@@ -18,6 +18,7 @@ from ygg.system import environment
 from ygg.system.files import textfiles
 from ygg.system.home import Home
 from ygg.system.places import off_list, projects
+from ygg.system.settings import Settings
 from ygg.system.thin_client import sent_variables
 
 _REPLY_S = 30.0
@@ -99,6 +100,7 @@ def serve(
     """Run the daemon in the foreground.
 
     A throwaway database is for tests of programs that use the API. It is never linked or synced.
+    Its settings are its own, in the folder FILE.ygg-scratch.
     """
     from ygg.daemon import boot
 
@@ -111,15 +113,12 @@ def serve(
     if embed_api_key_file:
         overrides["embed_api_key"] = textfiles.read_text(embed_api_key_file).strip()
     inherited = os.environ.get("YGG_MEMORY_TOKEN") or os.environ.get("YGG_ENGINE_TOKEN")
-    throwaway = db.expanduser().resolve() if db else None
-    boot.serve(
-        Home(),
-        overrides,
-        host=host,
-        token=given_token or inherited or "",
-        throwaway=throwaway,
-        reset=reset,
-    )
+    home, token = Home(), given_token or inherited or ""
+    if db:
+        token = token or home.ensure_token()
+        overrides["port"] = overrides["port"] or Settings(home)["port"]
+        home = boot.scratch_home(db.expanduser().resolve(), reset=reset)
+    boot.serve(home, overrides, host=host, token=token)
 
 
 def _report_status(as_json: bool) -> None:

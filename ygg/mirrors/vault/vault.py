@@ -254,6 +254,6 @@ def _machines(context: Context, root: Path) -> int:
 
 
 def _turn(context: Context, wait_s: float) -> Lock:
-    if context.store.read_only or context.store.path != context.home.database:
-        raise Refusal("a vault needs the home's own database, and the right to write to it")
+    if context.store.read_only:
+        raise Refusal("a vault needs the right to write to the database")
     return context.home.lock("vault", "updating the vault", wait_s)

@@ -71,7 +71,7 @@ def follow(context: Context, _deleted: list[str]) -> None:
 
 def sync_identity(context: Context) -> None:
     """Record what was edited here, and write what was edited elsewhere into the file."""
-    if context.store.read_only or context.store.path != context.home.database:
+    if context.store.read_only:
         return
     with suppress(_Unreadable, OSError):
         with context.store.read() as db:

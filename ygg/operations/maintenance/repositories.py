@@ -1,6 +1,6 @@
 """The operations on repositories, for the daemon's clients."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
@@ -64,13 +64,10 @@ def forget_repository(context: Context, location: str) -> Json:
 
 def pausing_git(context: Context) -> AbstractContextManager[None]:
     """A repair that ran while a space is erased would rebuild its repository from what is left."""
-    is_throwaway = context.store.path != context.home.database
-    return nullcontext() if is_throwaway else GitHome(context.home).turn()
+    return GitHome(context.home).turn()
 
 
 def forget_repositories_of(context: Context, space: str) -> None:
-    if context.store.path != context.home.database:
-        return
     with pausing_git(context):
         records = Records(context.home, context.settings)
         gone = [each for each in records.all if each.space == space]
@@ -85,7 +82,7 @@ def forget_repositories_of(context: Context, space: str) -> None:
 
 
 def _refuse_throwaway(context: Context) -> None:
-    if context.store.path != context.home.database:
+    if context.home.is_scratch:
         raise Refusal("a throwaway database is never synced")
 
 
