@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import click
 
@@ -36,7 +37,17 @@ def extended(name: str, find: Callable[[str], click.Command]) -> click.Command:
         short = copy.copy(command.commands["list"])
         short.hidden = True
         command.commands = {**command.commands, "ls": short}
+    if name == "serve":
+        command.callback = partial(_with_key_file, command.callback)
     return command
+
+
+def _with_key_file(serve: Any, embed_api_key_file: str | None, **arguments: Any) -> None:
+    from ygg.system.files import textfiles
+
+    if embed_api_key_file:
+        arguments["embed_api_key"] = textfiles.read_text(embed_api_key_file).strip()
+    serve(**arguments)
 
 
 @click.command("migrate")

@@ -94,7 +94,6 @@ def serve(
     reset: bool,
     given_token: str | None,
     token_file: str | None,
-    embed_api_key_file: str | None = None,
     **overrides: Any,
 ) -> None:
     """Run the daemon in the foreground.
@@ -110,8 +109,6 @@ def serve(
         )
     if token_file:
         given_token = textfiles.read_text(token_file).strip()
-    if embed_api_key_file:
-        overrides["embed_api_key"] = textfiles.read_text(embed_api_key_file).strip()
     inherited = os.environ.get("YGG_MEMORY_TOKEN") or os.environ.get("YGG_ENGINE_TOKEN")
     home, token = Home(), given_token or inherited or ""
     if db:
