@@ -18,7 +18,7 @@ from tests.bench import harness
 from tests.bench.nodes import YggNode
 from tests.bench.upstream_driver import UpstreamNode, corpus
 from ygg.domain.memory import text_hash
-from ygg.models import catalog, files, loaded, vectors
+from ygg.models import catalog, embedders, files, vectors
 from ygg.store.reads import vectors as stored
 
 _QUERIES = 200
@@ -35,7 +35,7 @@ def add_random_vectors(node, size, folder):
     import numpy as np
 
     choice = catalog.ModelChoice("builtin", str(folder))
-    space = loaded.LoadedModel(choice, loaded.open_embedder(choice)).space
+    space = embedders.LoadedModel(choice, embedders.open_embedder(choice)).space
     chance, texts = np.random.default_rng(0), corpus(size)
     with node.client.in_process() as context, context.store.write() as transaction:
         stored.start_space(transaction.db, space)

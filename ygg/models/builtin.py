@@ -70,7 +70,7 @@ class Builtin:
 
             self._encode = ModernBert(weights, config, _open_session)
         default = "cls" if not is_onnx and config.get("classifier_pooling") == "cls" else "mean"
-        self._pool = _pool_of(folder, default, has_prefix=any(choice.manner))
+        self._pool = _pool_of(folder, default, has_prefix=any(choice.prefixes))
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One at a time: in a quantised model, a text's vector would depend on its batch."""

@@ -39,6 +39,8 @@ class TextRefused(ModelError):
 
 
 class Offer(NamedTuple):
+    """A built-in model that `ygg setup` lists."""
+
     alias: str
     name: str
     languages: str
@@ -55,18 +57,18 @@ _ENOUGH_MB = 5 * GRANITE.memory_mb
 _SHARE_NOT_ENGLISH = 0.05
 
 
-class Manner(NamedTuple):
+class Prefixes(NamedTuple):
     """What a model's card says to put before a text."""
 
-    query_prefix: str = ""
-    memory_prefix: str = ""
+    query: str = ""
+    memory: str = ""
 
 
-_SEARCHING = Manner("Represent this sentence for searching relevant passages: ")
-_MANNERS = {
-    "e5-": Manner("query: ", "passage: "),
-    "nomic-embed-text": Manner("search_query: ", "search_document: "),
-    "embeddinggemma": Manner("task: search result | query: ", "title: none | text: "),
+_SEARCHING = Prefixes("Represent this sentence for searching relevant passages: ")
+_PREFIXES = {
+    "e5-": Prefixes("query: ", "passage: "),
+    "nomic-embed-text": Prefixes("search_query: ", "search_document: "),
+    "embeddinggemma": Prefixes("task: search result | query: ", "title: none | text: "),
     "mxbai-embed-large": _SEARCHING,
     "-en-v1.5": _SEARCHING,
 }
@@ -90,8 +92,10 @@ class ModelChoice(NamedTuple):
         return runs_elsewhere(self.url, self.model)
 
     @property
-    def manner(self) -> Manner:
-        return next((each for part, each in _MANNERS.items() if part in self.short_name), Manner())
+    def prefixes(self) -> Prefixes:
+        return next(
+            (each for part, each in _PREFIXES.items() if part in self.short_name), Prefixes()
+        )
 
 
 def is_elsewhere(url: str) -> bool:
@@ -123,7 +127,7 @@ def chosen(settings: Settings) -> ModelChoice | None:
     return ModelChoice(backend, model, url, key, settings.number("embed_ttl"))
 
 
-# Advice
+# Which built-in model fits this machine, and the languages that its owner writes
 
 
 class Hardware(NamedTuple):

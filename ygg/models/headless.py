@@ -28,7 +28,7 @@ from ygg_sync import atomic, programs
 SERVER, OWN_HOST = "server", "host"
 # Each question starts a program and spends quota on its preamble, so few long ones cost less.
 CONTEXT_TOKENS = 32768
-# A daily job's PATH has none of these.
+# Where hosts are usually installed. The PATH of cron or of a desktop program may lack them.
 _USUAL_FOLDERS = ("~/.local/bin", "~/.npm-global/bin", "/opt/homebrew/bin", "/usr/local/bin")
 # A stop hook inherits these, and they would tie the run to the conversation that has just stopped.
 _OF_A_CONVERSATION = (

@@ -162,6 +162,8 @@ def models_at(url: str, key: str = "") -> tuple[str, list[str]] | None:
 
 
 class Server:
+    """Embeds on a model server."""
+
     batch_size = 32
 
     def __init__(self, choice: ModelChoice) -> None:

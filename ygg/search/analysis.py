@@ -55,7 +55,7 @@ _ASIDE = "\0"
 
 
 class _Memo(dict[Any, str]):
-    """Faster than lru_cache under `map` and `str.translate`."""
+    """A cache that is faster than lru_cache under `map` and `str.translate`."""
 
     def __init__(self, compute: Callable[[Any], str]) -> None:
         self._compute = compute

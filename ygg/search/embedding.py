@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import msgspec
 
 from ygg.errors import YggError
-from ygg.models import catalog, loaded
+from ygg.models import catalog, embedders
 from ygg.models.catalog import ModelChoice, ModelError, TextRefused
-from ygg.models.loaded import LoadedModel, is_same_space
+from ygg.models.embedders import LoadedModel, is_same_space
 from ygg.models.vectors import Floats, is_sound
 from ygg.search.matrix import Matrix, Meaning
 from ygg.store.log import changes
@@ -58,7 +58,7 @@ class Embedding:
         self.stopping = threading.Event()
         self.borrower = Borrower(store, settings, self.stopping)
         self.on_failure: Callable[[], None] = lambda: None
-        self.open_embedder = loaded.open_embedder
+        self.open_embedder = embedders.open_embedder
         self._store = store
         self._settings = settings
         self._embeddable = embeddable

@@ -83,7 +83,7 @@ def find(
 
 
 def urgency(memory: Memory) -> int:
-    """Among the first. A store may hold many loose notes on the user, so the status goes before."""
+    """The order within `first`. Notes on the user may be many, so they come after the status."""
     if memory.pinned:
         return PIN
     if memory.type in RULE_TYPES:

@@ -86,7 +86,7 @@ class Matrix:
 
 
 class Meaning:
-    """One query's vector."""
+    """A query's vector, and how near the memories are to it."""
 
     def __init__(
         self, vector: Floats, floor: float, matrix: Matrix, space: stored.VectorSet

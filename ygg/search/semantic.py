@@ -24,7 +24,7 @@ _MOST_PAIRS = 100_000
 
 
 def embedding_of(context: Context) -> "Embedding":
-    """This process's one. From now on, its searches use the model once that is loaded."""
+    """One for the whole process. Once it exists and has loaded the model, searches use that."""
     from ygg.search.embedding import Embedding
 
     made = Embedding(context.store, context.settings, _embeddable)

@@ -1,7 +1,6 @@
 """Verbs that run and inspect the daemon, and open its page."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -183,6 +182,8 @@ def ui(no_open: bool, as_json: bool) -> None:
 
 def _open_browser(url: str) -> bool:
     """From a process of its own, so that the browser holds neither this terminal nor a pipe."""
+    import subprocess
+
     has_screen = sys.platform in ("darwin", "win32") or any(
         map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
     )

@@ -231,7 +231,7 @@ def _served(
 
 
 def _tried(choice: ModelChoice) -> ModelChoice:
-    from ygg.models.loaded import LoadedModel, open_embedder
+    from ygg.models.embedders import LoadedModel, open_embedder
 
     with output.progress("Trying the model"):
         LoadedModel(choice, open_embedder(choice))

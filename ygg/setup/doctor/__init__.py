@@ -1,4 +1,4 @@
-"""Checks that really try each part, and say how to mend what fails."""
+"""Checks that really try each part, and say how to mend what fails. `examine` runs them all."""
 
 from typing import Literal, NamedTuple
 

@@ -63,6 +63,10 @@ def hosts(client: Client) -> Iterator[Diagnosis]:
             yield from_error(host.name, error, "Mend that file")
 
 
+def _add_hooks(host: Host) -> str:
+    return f"Run `ygg hooks --host {host.key}`"
+
+
 def _other_home(host: Host) -> str:
     return f"Set YGG_HOME to that home, or run `ygg install --host {host.key}` to use this one"
 
@@ -110,7 +114,7 @@ def _hooks(host: Host, home: Home, *, is_wanted: bool) -> Diagnosis:
     if found:
         return found
     if is_wanted:
-        return failed(name, "they are not all registered", f"Run `ygg hooks --host {host.key}`")
+        return failed(name, "they are not all registered", _add_hooks(host))
     return ok(name, "turned off")
 
 
@@ -119,26 +123,29 @@ def _instructions(host: Host, path: Path, *, is_wanted: bool) -> Diagnosis:
     if InstructionFile(path).has_block():
         return ok(name, f"{path} teaches the agent to ask")
     if is_wanted:
-        return failed(name, f"{path} lacks ygg's block", f"Run `ygg hooks --host {host.key}`")
+        return failed(name, f"{path} lacks ygg's block", _add_hooks(host))
     return ok(name, "turned off")
 
 
 def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis | None:
     config, form = ConfigFile(hooks.path).value, hooks.form
+    registered = [
+        (event, handler, entries.matcher_of(config, event, holder))
+        for event, holder, handler in entries.handlers(config)
+        if entries.our_kind(handler)
+    ]
     ours = {
-        kind: (event, entries.command_of(handler))
-        for event, _, handler in entries.handlers(config)
-        if (kind := entries.our_kind(handler))
+        entries.our_kind(each): (event, entries.command_of(each)) for event, each, _ in registered
     }
     # Without these the agent is told nothing. Any other hook that is missing is only a warning.
     basic = (START,) if host.about.dialect.may_drop_prompt_context else (START, PROMPT)
     needed = [kind for kind in basic if form.triggers(kind)]
     if not ours.keys() >= set(needed):
         return None
-    if any(entries.is_served(handler) for *_, handler in entries.handlers(config)):
+    if any(entries.is_served(handler) for _, handler, _ in registered):
         if not (entries.serves(_entry(host), home) and entries.suits_served_hook(host, home)):
             problem = "the prompt hook calls the MCP server, which no longer suits this set-up"
-            return warning(name, problem, f"Run `ygg hooks --host {host.key}`")
+            return warning(name, problem, _add_hooks(host))
         del ours[PROMPT]
         needed.remove(PROMPT)
     variables = launch.environment(home)
@@ -155,11 +162,6 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
             return _from_complaint(name, complaint)
     if config.get("disableAllHooks") is True:
         return warning(name, "all hooks are turned off", f"Remove disableAllHooks in {hooks.path}")
-    registered = [
-        (event, handler, entries.matcher_of(config, event, holder))
-        for event, holder, handler in entries.handlers(config)
-        if entries.our_kind(handler)
-    ]
     if host.key == "codex":
         settings = registration.read(host.server_files[0])
         if not all(codex_trusts(settings, *each) for each in registered):
@@ -169,8 +171,7 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
         for each in form.events
         if each.kind != STOP and each in entries.missing_triggers(form, each.kind, config)
     ]:
-        fix = f"Run `ygg hooks --host {host.key}`"
-        return warning(name, f"not registered for {', '.join(missing)}", fix)
+        return warning(name, f"not registered for {', '.join(missing)}", _add_hooks(host))
     return ok(name, ", ".join(dict.fromkeys(event for event, *_ in registered)))
 
 

@@ -172,11 +172,11 @@ def embedding(client: Client) -> Iterator[Diagnosis]:
 
 def _ask_server(client: Client) -> dict[str, str]:
     """Try the server now: the daemon knows only how its last request went."""
-    from ygg.models import loaded
+    from ygg.models import embedders
 
     try:
         if choice := catalog.chosen(client.settings):
-            loaded.LoadedModel(choice, loaded.open_embedder(choice)).check()
+            embedders.LoadedModel(choice, embedders.open_embedder(choice)).check()
     except catalog.ModelError as error:
         return {"state": "failing", "error": error.cause, "fix": error.fix}
     return {}

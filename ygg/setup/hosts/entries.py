@@ -1,4 +1,7 @@
-"""ygg's entries in a host's configuration: telling them from others', and editing them as data."""
+"""ygg's entries in a host's configuration: telling them from others', and editing them as data.
+
+"Older" entries are those of yggdrasil-memory, from which `ygg install` takes over.
+"""
 
 import json
 import re
@@ -317,9 +320,9 @@ def _member(parent: Json, key: str, shape: type) -> Any:
 
 
 def _served_handler(host: Host) -> Json:
-    """The prompt hook as a call to the host's running MCP server, which spares a process a prompt.
+    """The prompt hook as a call to the host's running MCP server, so that no process starts.
 
-    An HTTP hook would too, but needs the token in a settings file, and fails without a daemon.
+    An HTTP hook would do that too, but needs the token in a settings file, and a daemon.
     """
     given = {"host": host.key, **{field: f"${{{field}}}" for field in _EVENT_FIELDS}}
     return {"type": "mcp_tool", "server": SERVER, "tool": HOOK_TOOL, "input": given}

@@ -37,6 +37,8 @@ The MCP server `yggdrasil` is the user's memory across agents.
 
 @dataclass(frozen=True)
 class Wish:
+    """What a verb wants done with each part of ygg in a host."""
+
     server: Want = Want.KEEP
     hooks: Want = Want.KEEP
     stop_hook: Want = Want.KEEP

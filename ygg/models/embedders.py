@@ -1,4 +1,4 @@
-"""A model that is ready, whatever runs it."""
+"""Turning texts into unit vectors with the chosen model, whatever runs it."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -55,7 +55,7 @@ class LoadedModel:
         self.batch_size = embedder.batch_size
         self._embedder = embedder
         self._width = 0
-        samples = self._embed(_UNRELATED, choice.manner.memory_prefix)
+        samples = self._embed(_UNRELATED, choice.prefixes.memory)
         self._width = samples.shape[1]
         self.space = VectorSet(choice.short_name, vectors.pack(samples)[0])
         # The cosine of texts that have nothing in common: near 0 in some models, 0.7 in others.
@@ -63,11 +63,11 @@ class LoadedModel:
         self.floor = min(float(cosines.mean()), 0.95)
 
     def of_query(self, text: str) -> Floats:
-        vector: Floats = self._embed([text], self.choice.manner.query_prefix)[0]
+        vector: Floats = self._embed([text], self.choice.prefixes.query)[0]
         return vector
 
     def of_memories(self, texts: Sequence[str]) -> list[bytes]:
-        return vectors.pack(self._embed(texts, self.choice.manner.memory_prefix))
+        return vectors.pack(self._embed(texts, self.choice.prefixes.memory))
 
     def check(self) -> None:
         """Raises unless the model still answers."""
