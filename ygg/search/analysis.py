@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ygg.search.stop_words import STOP_WORDS as STOP_WORDS
+from ygg.search.wordlists import STOP_WORDS as STOP_WORDS
 from ygg.system.unicode import normalise
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ _ASIDE = "\0"
 
 
 class _Memo(dict[Any, str]):
-    """Faster than lru_cache under `map` and `str.translate`."""
+    """A cache that is faster than lru_cache under `map` and `str.translate`."""
 
     def __init__(self, compute: Callable[[Any], str]) -> None:
         self._compute = compute
@@ -135,7 +135,9 @@ def _stemmer(language: str) -> Any:
     if language not in vars(_stemmers):
         import snowballstemmer  # Late: without PyStemmer, it loads the rules of every language.
 
-        vars(_stemmers)[language] = snowballstemmer.stemmer(language)
+        stemmer = vars(_stemmers)[language] = snowballstemmer.stemmer(language)
+        # PyStemmer's cache costs more than stemming, and respelling fills it with non-words.
+        stemmer.maxCacheSize = 0
     return vars(_stemmers)[language]
 
 
