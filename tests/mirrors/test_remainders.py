@@ -11,8 +11,7 @@ from tests.support.vaults import change, contents, note_of, properties, saved, s
 from ygg.importers import formats
 from ygg.importers.report import Report
 from ygg.mirrors.instructions import blocks
-from ygg.mirrors.instructions.text import BlockContents
-from ygg.mirrors.vault import marks
+from ygg.mirrors.vault import hashes
 
 TEXT = "Zebra invoices round up\n\nQuagga refunds round down"
 YGGS = re.compile("zebra|quagga|billing|lesson|money|ygg-cli|ygg_version|[0-9a-f]{8}", re.I)
@@ -168,7 +167,7 @@ def test_broken_front_matter_loses_nothing_of_the_persons(local, notes, departur
 def test_an_instruction_file_keeps_what_is_around_its_block(local, departure, tmp_path):
     local.save(TEXT, project="billing")
     (file := tmp_path / "AGENTS.md").write_text("Mine\n")
-    blocks.export(local.context, file, BlockContents("billing", None, 10, 2000, False))
+    blocks.export(local.context, file, blocks.BlockContents("billing", None, 10, 2000, False))
     append(file, "Also mine\n")
     assert "Zebra" in file.read_text()
     departure()
@@ -176,10 +175,10 @@ def test_an_instruction_file_keeps_what_is_around_its_block(local, departure, tm
     assert (left.startswith("Mine\n"), left.endswith("Also mine\n")) == (True, True)
 
 
-def test_marks_of_whole_texts_alone_find_them(local):
+def test_hashes_of_whole_texts_alone_find_them(local):
     """Release 0.2 took no others."""
     key = local.save(TEXT, tags=["money"])
     with local.store.read() as db:
-        known = [each for each in marks.of_texts(spaces.changes.of_key(db, key)) if len(each) == 8]
-    assert marks.without_text(f"A\n{TEXT}\nB", known).split() == ["A", "B"]
-    assert marks.has_property(known, "tags", "money")
+        known = [each for each in hashes.of_texts(spaces.changes.of_key(db, key)) if len(each) == 8]
+    assert hashes.without_text(f"A\n{TEXT}\nB", known).split() == ["A", "B"]
+    assert hashes.has_property(known, "tags", "money")

@@ -10,7 +10,6 @@ from tests.support.spaces import lines_of, move
 from tests.support.vaults import change, contents, note_of, properties, saved, sync
 from ygg import Client, Refusal
 from ygg.mirrors.instructions import blocks
-from ygg.mirrors.instructions.text import BlockContents
 from ygg.setup.doctor.others import instruction_files
 
 
@@ -127,7 +126,7 @@ def test_a_block_holds_no_other_space_and_goes_with_a_leave(local, work, new_loc
     local.save("Cents, never floats", project="billing")
     file = tmp_path / "AGENTS.md"
     file.write_text("Mine\n")
-    blocks.export(local.context, file, BlockContents("billing", None, 10, 2000, False))
+    blocks.export(local.context, file, blocks.BlockContents("billing", None, 10, 2000, False))
     with rival.store.write() as transaction:
         key = f"spm_{'1' * 22}{other}"
         transaction.add([rival.context.change(key, {"content": "Stray", "project": "billing"})])

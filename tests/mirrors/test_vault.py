@@ -156,10 +156,10 @@ def test_an_editor_that_missed_a_rewrite_undoes_nothing(local, vault):
 def test_a_save_during_a_rewrite_is_not_overwritten(local, vault, monkeypatch):
     key, path = saved(local, vault, "Fire at dawn")
     local.edit(id=key, pinned=True)
-    stage = userfiles._stage
+    stage = userfiles.create
     with monkeypatch.context() as patch:
         patch.setattr(
-            userfiles, "_stage", lambda *given: (stage(*given), change(path, "dawn", "dusk"))
+            userfiles, "create", lambda *given: (stage(*given), change(path, "dawn", "dusk"))
         )
         local.sync_vault()
     sync(local)

@@ -66,7 +66,7 @@ class World:
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("passes", ["sync_vault", "upkeep"])
 def test_no_text_is_lost_and_all_comes_to_rest(new_local, tmp_path, monkeypatch, seed, passes):
-    if passes == "upkeep":  # It then takes the shortcut where it can.
+    if passes == "upkeep":  # It then does without a sweep where it can.
         monkeypatch.setattr("ygg.mirrors.vault.vault._LARGE_NOTES", 1)
     rng, folder = random.Random(seed), tmp_path / "notes"
     machines = [new_local("laptop"), new_local("desktop")]

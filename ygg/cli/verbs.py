@@ -81,7 +81,7 @@ TASKS: dict[str, list[Verbs]] = {
     "Agents": [
         Verbs("running.install", "register hooks unhooks stophooks unstophooks"),
         Verbs("memories.handover", "handover"),
-        Verbs("data.instruction_files", "export-native"),
+        Verbs("memories.notes", "export-native"),
         Verbs("loadout", "loadout"),
         Verbs("running.agents", "mcp mcp-http hook"),
     ],

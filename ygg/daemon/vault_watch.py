@@ -139,7 +139,7 @@ def _schedule(observer: BaseObserver, folder: Path, notify: Notify) -> None:
                 relay = _Relay(root, notify)
                 observer.schedule(relay, str(place), recursive=recursive, event_filter=_EVENTS)
         except OSError as error:
-            log.warning("edits in the vault may be read only at the next write: %s", error.strerror)
+            log.warning("edits in the vault may wait for `ygg vault`: %s", error.strerror)
 
 
 async def _lifetime(app: web.Application) -> AsyncIterator[None]:

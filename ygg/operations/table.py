@@ -37,7 +37,7 @@ class _Unloaded(SimpleNamespace):
 
 if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
-    import ygg.mirrors.vault.materialize
+    import ygg.mirrors.vault.copies
     import ygg.mirrors.vault.vault
     import ygg.operations.hooks.brief
     import ygg.operations.hooks.handovers
@@ -191,7 +191,7 @@ class Operations:
     space_names = Operation(lambda: ygg.operations.maintenance.repositories.space_names)
     roster_lines = Operation(lambda: ygg.operations.maintenance.repositories.roster_lines)
     store_position = Operation(lambda: ygg.operations.maintenance.repositories.store_position)
-    materialize = Write(lambda: ygg.mirrors.vault.materialize.materialize)
+    materialize = Write(lambda: ygg.mirrors.vault.copies.materialize)
     exposing_blocks = Operation(lambda: ygg.mirrors.instructions.blocks.exposing_blocks)
     vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)
     set_vault = Write(lambda: ygg.mirrors.vault.vault.set_vault)

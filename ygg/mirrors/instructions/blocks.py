@@ -1,28 +1,79 @@
-"""Blocks in instruction files such as AGENTS.md: writing one, and keeping all of them current."""
+"""Blocks in instruction files such as AGENTS.md: their text, and keeping all of them current.
+
+The same store always gives the same text.
+"""
 
 import logging
 import os
+import re
+import subprocess
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from ygg.domain import framing
+from ygg.domain.framing import estimate_tokens
 from ygg.domain.jsontype import Json
+from ygg.domain.memory import STATUS, Memory
 from ygg.errors import Refusal, YggError
-from ygg.mirrors.instructions import TOPIC
-from ygg.mirrors.instructions.committed import would_be_committed
-from ygg.mirrors.instructions.file import BEGIN, BeingWritten, InstructionFile, put_block
-from ygg.mirrors.instructions.text import Block, BlockContents, render
+from ygg.mirrors.followers import BLOCKS
+from ygg.mirrors.instructions.file import BEGIN, END, BeingWritten, InstructionFile, put_block
+from ygg.search import essentials
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import queries
 from ygg.store.sqlite import state
+from ygg.system.digests import digest_of
+from ygg.system.places.projects import GLOBAL
+from ygg_sync import programs
 from ygg_sync.locks import Lock
 
 log = logging.getLogger(__name__)
 
 _TURN_S = 10.0
+_GIT_TIMEOUT_S = 10.0
+# Plain commands, since the reader may be a small model with nothing but a shell.
+_TEACHING = """\
+The user keeps a memory that outlasts this conversation. Use it from the shell:
+
+- Before you debug, decide or ask the user, run: `ygg recall "a few words"`
+- When you learn something that lasts, run: `ygg remember "the fact and its reason" --type lesson`
+- Other types: decision, convention, fix, project_status, follow_up. Never save secrets.
+- To read one memory in full, run: `ygg show ID`"""
+_HEADINGS = {
+    "project_status": "Status",
+    "follow_up": "Follow-ups",
+    "decision": "Decisions",
+    "lesson": "Lessons",
+    "fix": "Fixes",
+    "convention": "Conventions",
+    "reference": "References",
+}
+_OTHERS, _EVERYWHERE = "Other notes", "The user's notes for every project"
+_SHORTEST_ENTRY_TOKENS = 8
+# Claude Code and Gemini CLI read the file that `@path` names into the prompt.
+_IMPORT = re.compile(r"(?<![A-Za-z0-9])@")
+
+
+class BlockContents(NamedTuple):
+    """What a block holds."""
+
+    project: str
+    type: str | None
+    limit: int
+    tokens: int
+    include_private: bool
+    include_global: bool | None = None
+    """None where nobody chose: they are in, as in release 0.1."""
+
+
+class Block(NamedTuple):
+    text: str
+    ids: list[str]
+    withheld: int
+    """Memories of local or private projects that were not asked for."""
+    global_ids: list[str]
 
 
 def export(
@@ -33,13 +84,12 @@ def export(
         if not (allow_empty or _has_own_memories(context, choice)):
             raise Refusal(f"there are no such memories in {choice.project!r}. See `ygg list`")
         global_ids = []
-        if choice.include_global is None and would_be_committed(path):
-            global_ids = render(context, choice).global_ids
+        if choice.include_global is None and _would_be_committed(path):
+            global_ids = _render(context, choice).global_ids
             choice = choice._replace(include_global=False)
-        block = render(context, choice)
+        block = _render(context, choice)
         InstructionFile(path).has_block()  # A file that will be refused is not recorded.
-        with context.store.read() as db:
-            before = state.get(db, TOPIC, _name(path))
+        before = context.facts(BLOCKS).get(_name(path))
         owner = {"user_id": context.user_id, "namespace": context.namespace}
         entry = {"choice": choice._asdict(), "owner": owner, "digest": ""}
         entry["spaces"] = _spaces_of(context, choice.project)
@@ -50,7 +100,7 @@ def export(
         except YggError:
             _record(context, path, before)
             raise
-        _record(context, path, entry | {"digest": _digest(block)})
+        _record(context, path, entry | {"digest": digest_of(block.text)})
     return {
         "status": outcome,
         "path": str(path),
@@ -64,11 +114,11 @@ def export(
 def exposing_blocks(context: Context) -> list[Json]:
     """Those that hold global memories unasked, in a file that git would commit."""
     found = []
-    for name, entry in context.facts(TOPIC).items():
+    for name, entry in context.facts(BLOCKS).items():
         path, choice = _path(name), BlockContents(**entry["choice"])
         if choice.include_global is None and os.path.isfile(path):
-            ids = render(replace(context, **entry["owner"]), choice).global_ids
-            if _may_name(path, ids) and would_be_committed(path):
+            ids = _render(replace(context, **entry["owner"]), choice).global_ids
+            if _may_name(path, ids) and _would_be_committed(path):
                 found.append({"path": str(path), "project": choice.project, "memories": len(ids)})
     return found
 
@@ -103,7 +153,7 @@ def refresh(context: Context, deleted: list[str]) -> bool:
     stuck, is_done = [], True
     with _turn(context):
         with context.store.read() as db:
-            entries, left = state.all_of(db, TOPIC), spaces.left(db)
+            entries, left = state.all_of(db, BLOCKS), spaces.left(db)
         for name, entry in entries.items():
             path = _path(name)
             try:
@@ -129,15 +179,15 @@ def _refresh_one(context: Context, path: Path, entry: Json, after_delete: bool) 
         _record(context, path, entry)
     if not os.path.isfile(path):
         return
-    block = render(replace(context, **entry["owner"]), BlockContents(**entry["choice"]))
+    block = _render(replace(context, **entry["owner"]), BlockContents(**entry["choice"]))
     # Touch the file only if the block changed: another git branch's copy must stay clean.
-    is_new = _digest(block) != entry["digest"]
+    is_new = digest_of(block.text) != entry["digest"]
     if is_new or after_delete:
         outcome = put_block(path, block.text, only_existing=True)
         if outcome == "absent" and BEGIN in InstructionFile(path).text:
             raise YggError(f"{path} has a block's marks only in quotes or in a code fence")
         if is_new and outcome != "absent":
-            _record(context, path, entry | {"digest": _digest(block)})
+            _record(context, path, entry | {"digest": digest_of(block.text)})
 
 
 def _may_name(path: Path, keys: list[str]) -> bool:
@@ -150,10 +200,6 @@ def _may_name(path: Path, keys: list[str]) -> bool:
     return any(framing.short_id(key) in text for key in keys)
 
 
-def _digest(block: Block) -> str:
-    return sha256(block.text.encode()).hexdigest()
-
-
 def _name(path: Path) -> str:
     """A path need not be valid Unicode."""
     return os.fsencode(path).hex()
@@ -164,8 +210,7 @@ def _path(name: str) -> Path:
 
 
 def _record(context: Context, path: Path, entry: Json | None) -> None:
-    with context.store.write() as transaction:
-        state.put(transaction.db, TOPIC, _name(path), entry)
+    context.save_facts(BLOCKS, {_name(path): entry})
 
 
 def _turn(context: Context) -> Lock:
@@ -176,3 +221,94 @@ def _turn(context: Context) -> Lock:
             "Run this outside the sandbox"
         )
     return context.home.lock("instructions", "writing instruction files", _TURN_S)
+
+
+def _would_be_committed(path: Path) -> bool:
+    """It is in a working tree and not ignored. If git cannot say, it counts as not ignored."""
+    top = next((each for each in path.parents if os.path.exists(each / ".git")), None)
+    if top is None:
+        return False
+    try:
+        asked = programs.run(
+            ["git", "-c", "core.fsmonitor=", "check-ignore", "-q", "--", path.relative_to(top)],
+            None,
+            _GIT_TIMEOUT_S,
+            cwd=top,
+            creationflags=programs.NO_WINDOW,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    return asked.returncode != 0
+
+
+def _render(context: Context, choice: BlockContents) -> Block:
+    window = min(choice.limit, choice.tokens // _SHORTEST_ENTRY_TOKENS + 1)
+    found, withheld = _gather(context, choice, window)
+    first, rest = essentials.combined(found)
+    sections: dict[str, list[str]] = {}
+    ids: list[str] = []
+    global_ids: list[str] = []
+    room = choice.tokens - estimate_tokens(_assemble(choice, {_OTHERS: []}, "1000+"))
+    for memory in first + rest:
+        # Skip texts far over the budget before rendering them: a token is about four characters,
+        # and folding white space seldom halves a text.
+        if len(ids) < choice.limit and len(memory.content) <= 8 * room:
+            heading, line = _heading(memory, choice), _entry(memory)
+            cost = estimate_tokens(
+                f"{line}\n" + (f"\n### {heading}\n\n" if heading not in sections else "")
+            )
+            if cost <= room:
+                room -= cost
+                sections.setdefault(heading, []).append(line)
+                ids.append(memory.key)
+                if memory.project_key == GLOBAL:
+                    global_ids.append(memory.key)
+    left_out = essentials.left_out(found, len(ids))
+    return Block(_assemble(choice, sections, left_out), ids, withheld, global_ids)
+
+
+def _gather(
+    context: Context, choice: BlockContents, window: int
+) -> tuple[list[essentials.Essentials], int]:
+    found, withheld = [], 0
+    with context.store.read() as db:
+        projects = Projects(db)
+        is_global = projects.same(choice.project, GLOBAL)
+        for name in [choice.project] if is_global else [choice.project, GLOBAL]:
+            if choice.include_global is False and projects.same(name, GLOBAL):
+                continue
+            where = context.scope(db).of_project(name, choice.project, type=choice.type)
+            withheld += queries.count_up_to(db, where, essentials.COUNT_LIMIT)
+            if choice.include_private or not (projects.is_private(name) or projects.is_local(name)):
+                found.append(essentials.find(db, where, window, local=choice.include_private))
+                withheld -= found[-1].total
+    return found, withheld
+
+
+def _heading(memory: Memory, choice: BlockContents) -> str:
+    if memory.project_key == GLOBAL and choice.project.lower() != GLOBAL:
+        return _EVERYWHERE
+    return _HEADINGS.get(memory.type, _OTHERS)
+
+
+def _entry(memory: Memory) -> str:
+    when = f"{framing.day(memory.created_at)}, " if memory.type == STATUS else ""
+    for where in filter(None, (memory.package, memory.branch)):
+        when += _IMPORT.sub("＠", f"{framing.label(where)}, ")
+    text = _IMPORT.sub("＠", framing.inert(memory.content))
+    pin = "📌 " if memory.pinned else ""
+    return f"- {pin}{text} ({when}{framing.short_id(memory.key)})"
+
+
+def _assemble(choice: BlockContents, sections: dict[str, list[str]], left_out: str) -> str:
+    paragraphs = [
+        f"{BEGIN} (written by `ygg export-native`; edits up to the end mark are replaced) -->",
+        f"## Memory: {_IMPORT.sub('＠', framing.label(choice.project))}",
+        _TEACHING,
+        *([framing.NOTES_ARE_DATA] if sections else []),
+    ]
+    for heading in (*_HEADINGS.values(), _OTHERS, _EVERYWHERE):
+        if heading in sections:
+            paragraphs += [f"### {heading}", "\n".join(sections[heading])]
+    more = f"{left_out} more left out; `ygg recall` finds them."
+    return "\n\n".join([*paragraphs, *([more] if left_out else []), END])

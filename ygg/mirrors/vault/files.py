@@ -1,4 +1,4 @@
-"""Finding, reading and writing notes in a folder that other programs write to as well."""
+"""Finding and reading notes in a folder that other programs write to as well."""
 
 import os
 import time
@@ -7,8 +7,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from ygg.domain import frontmatter
 from ygg.mirrors.vault import markdown
-from ygg_sync import atomic
 
 # Far above any memory, even in UTF-32.
 MAX_NOTE_BYTES = 16 * 1024 * 1024
@@ -67,6 +67,11 @@ def read(path: Path, limit_bytes: int = MAX_NOTE_BYTES) -> tuple[bytes, str]:
         return file.read(min(limit_bytes, stat.st_size + 1)), signature(stat) if is_settled else ""
 
 
+def read_note(path: Path) -> frontmatter.Note:
+    """As far as it can be read. `markdown.parse` refuses a broken one."""
+    return markdown.split(markdown.decode(read(path)[0]))
+
+
 def key_of(path: Path) -> str | None:
     return markdown.key_in(markdown.decode(read(path, _HEAD_BYTES)[0]))
 
@@ -76,20 +81,3 @@ def remove_if_empty(root: Path, folder: Path) -> None:
     if folder.parent == root:
         with suppress(OSError):
             folder.rmdir()
-
-
-def create(path: Path, content: bytes, *, durable: bool = True) -> str:
-    """Never over another file. Returns its signature."""
-    with open(
-        path, "xb", opener=lambda name, flags: os.open(name, flags, atomic.PRIVATE_FILE)
-    ) as file:
-        try:
-            file.write(content)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-            return signature(os.fstat(file.fileno()))
-        except OSError:
-            with suppress(OSError):
-                atomic.remove(path)
-            raise

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from stat import S_ISREG
 
 import msgspec
 
+from ygg.domain.jsontype import Json
 from ygg.mirrors.vault import files, markdown
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
@@ -17,6 +19,7 @@ from ygg.system.unicode import normalise
 
 TOPIC = "vault_file"
 PLACES = "vault_place"
+"""By key, the id of each memory's note. Empty if it has several files, or one with a problem."""
 _SYNC_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy", re.I)
 
 
@@ -37,9 +40,9 @@ class IndexEntry(msgspec.Struct, array_like=True, gc=False):
     """A note that names the version `claimed` has been edited up to this one."""
     has_problem: bool = False
     texts: tuple[str, ...] = ()
-    """What `marks.of_texts` gave for the memory."""
+    """What `hashes.of_texts` gave for the memory."""
     stamps: dict[str, int] = {}
-    """Of its changes, which a move erases. See `moves`."""
+    """Of its changes, which a move erases. See `versions.translated`."""
     digest: str = ""
     """Of the note as ygg left it. It tells ygg's own write when there is no signature yet."""
 
@@ -75,15 +78,23 @@ class File:
 
 
 def file_id(name: str) -> str:
-    composed = normalise("NFC", name)
-    return digest_of(composed)[:16]
+    return digest_of(normalise("NFC", name))[:16]
 
 
 class Index:
-    def __init__(self, db: Db, root: Path, on_error: Callable[[OSError], None]) -> None:
-        self._saved = entries(db)
+    """The files that one pass has found, each with what the pass before recorded of it."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
         self.files: dict[str, File] = {}
-        for name, found in files.walk(root, on_error):
+        self.vanished: dict[str, IndexEntry] = {}
+        """The notes that are no longer where they were, by key."""
+        self._saved: dict[str, IndexEntry] = {}
+        self._saved_places: dict[str, str] = {}
+
+    def find_all(self, db: Db, on_error: Callable[[OSError], None]) -> None:
+        self._saved, self._saved_places = entries(db), state.all_of(db, PLACES)
+        for name, found in files.walk(self.root, on_error):
             try:
                 signature = files.signature(found.stat(follow_symlinks=False))
             except OSError:  # Gone since it was listed.
@@ -97,6 +108,25 @@ class Index:
             if name not in self.files and entry.is_main
         }
 
+    def find(self, db: Db, key: str, place: str, guesses: Iterable[str]) -> File | None:
+        """The memory's note, if it has one of these names and is as ygg left it."""
+        name = next((name for name in guesses if file_id(name) == place), None)
+        entry = entry_at(db, place)
+        if not (name and entry and entry.key == key and is_unchanged(self.root / name, entry)):
+            return None
+        self._saved[place], self._saved_places[key] = entry, place
+        return self.add(name)
+
+    def differences(self) -> dict[str, Json]:
+        """What to put into each topic of `state`."""
+        places: dict[str, str] = {}
+        for file in self.files.values():
+            if (entry := file.entry).key and not (file.is_backup or entry.is_materialized):
+                is_plain = entry.is_main and not entry.has_problem and entry.key not in places
+                places[entry.key] = file.id if is_plain else ""
+        now = {id: file.entry for id, file in self.files.items()}
+        return {TOPIC: _changed(self._saved, now), PLACES: _changed(self._saved_places, places)}
+
     def add(self, name: str) -> File:
         own = file_id(name)
         while own in self.files:  # Two names that differ only in Unicode form.
@@ -107,60 +137,35 @@ class Index:
         return file
 
     def texts_of(self, keys: set[str]) -> dict[str, set[str]]:
-        """The marks (hashes) of each memory's texts, as the last pass recorded them."""
+        """The hashes of each memory's texts, as the last pass recorded them."""
         found: dict[str, set[str]] = {key: set() for key in keys}
         for entry in self._saved.values() if keys else ():
             if entry.key in found:
                 found[entry.key].update(entry.texts)
         return found
 
-    def places(self) -> dict[str, str]:
-        """The id of each memory's note. Empty where that is not one file, in good order."""
-        found: dict[str, str] = {}
-        for file in self.files.values():
-            if (entry := file.entry).key and not (file.is_backup or entry.is_materialized):
-                is_plain = entry.is_main and not entry.has_problem and entry.key not in found
-                found[entry.key] = file.id if is_plain else ""
-        return found
 
-    def differences(self) -> dict[str, IndexEntry | None]:
-        now = {name: file.entry for name, file in self.files.items()}
-        return {
-            name: now.get(name)
-            for name in now.keys() | self._saved.keys()
-            if now.get(name) != self._saved.get(name)
-        }
+def _changed(before: Mapping[str, object], now: Mapping[str, object]) -> Json:
+    return {name: now.get(name) for name in {*before, *now} if now.get(name) != before.get(name)}
 
 
-def has_seen(db: Db, root: Path, name: str) -> bool:
+def is_unchanged(path: Path, entry: IndexEntry | None) -> bool:
     """Whether the file is as the last pass left it, or is gone and was not expected."""
-    entry = entry_at(db, file_id(name))
     try:
-        signature = files.signature((root / name).lstat())
+        found = path.lstat()
         if entry and entry.is_main and not (entry.signature or entry.has_problem):
-            return files.digest(files.read(root / name)[0]) == entry.digest
+            return S_ISREG(found.st_mode) and files.digest(files.read(path)[0]) == entry.digest
     except OSError:
         return entry is None
-    return entry is not None and entry.signature == signature
+    return entry is not None and entry.signature == files.signature(found)
 
 
 def entry_at(db: Db, id: str) -> IndexEntry | None:
-    saved = state.get(db, TOPIC, id)
-    return None if saved is None else msgspec.convert(saved, IndexEntry)
-
-
-def place_of(db: Db, key: str) -> str | None:
-    """As `Index.places` gave it. None if no file is known to name this memory."""
-    place: str | None = state.get(db, PLACES, key)
-    return place
+    return msgspec.convert(saved, IndexEntry) if (saved := state.get(db, TOPIC, id)) else None
 
 
 def entries(db: Db) -> dict[str, IndexEntry]:
     return msgspec.convert(state.all_of(db, TOPIC), dict[str, IndexEntry])
-
-
-def count_problems(db: Db) -> int:
-    return sum(entry.has_problem for entry in entries(db).values())
 
 
 def may_become_memory(root: Path) -> Callable[[File], bool]:

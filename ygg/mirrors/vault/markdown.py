@@ -1,19 +1,31 @@
-"""A note's text: writing front matter that reads back exactly, and changing it in place."""
+"""A note's text and name.
+
+Front matter is written so that it reads back exactly, and is changed in place. Names of notes,
+folders, tags and links are ones that Obsidian and every file system accept.
+"""
 
 import json
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from ygg.domain import frontmatter
-from ygg.domain.memory import MEMORY_KIND
+from ygg.domain import frontmatter, markup
+from ygg.domain.memory import MEMORY_KIND, project_key
+from ygg.errors import Refusal
 from ygg.system.files import textfiles
+from ygg.system.unicode import normalise
 
 Value = str | bool | float | list[str]
 
 # `id` may already mean something else in a person's own note.
 ID_NAMES = ("ygg_id", "id")
+VERSION = "ygg_version"
+HAS_CONFLICT = "it holds git's conflict markers. Resolve the conflict, or indent them if meant"
+_FLAG_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NOTHING = ("", "null", "~")
+_WIKILINK = re.compile(r"\[\[(.*?)\]\]")
 _KEY = re.compile(MEMORY_KIND + "[0-9a-f]{32}")
 _ID_LINE = re.compile(
     rf"""^[ \t]*["']?(?:ygg_)?id["']?[ \t]*:[ \t]*["']?({_KEY.pattern})\b""", re.M
@@ -26,6 +38,13 @@ _LINK_LINE = re.compile(r"""(?m)^[ \t]*- ["']\[\[.*[ -]([0-9a-f]{8})\]\]["']\r?\
 _HEADING = re.compile(r"\s*# [^\n]*: [^\n]*\n")
 _LINE_END = re.compile(r"\r\n?")
 _BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
+_WORD = re.compile(r"[^\W_]+")
+_TITLE_WORDS = 8
+# With the folder, well inside Windows' 260 characters, and inside 255 bytes in any script.
+_TITLE_CHARACTERS = 48
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)")
+_NOT_IN_TAGS = re.compile(r"[\s!-,.:-@\[-^`{-~\x00-\x1f]+")
+_NOT_IN_LINKS = re.compile(r"[\[\]|#^\x00-\x1f\ud800-\udfff]")
 
 
 def decode(raw: bytes) -> str:
@@ -69,20 +88,76 @@ def key_in(text: str) -> str | None:
     return found[1] if found else None
 
 
+def parse(raw: bytes) -> frontmatter.Note:
+    text = textfiles.checked(decode(raw))
+    note = split(text)
+    named = key_in(text)
+    if note.broken or (named and named not in map(note.fields.get, ID_NAMES)):
+        if markup.has_conflict(text):
+            raise Refusal(HAS_CONFLICT)
+        raise Refusal("its front matter is not valid YAML between two lines of ---")
+    return note
+
+
+def name_in(note: frontmatter.Note, name: str) -> str | None:
+    value = note.fields.get(name, "")
+    if isinstance(value, list) and len(value) <= 1:
+        value = value[0] if value else ""
+    if not isinstance(value, str):
+        raise Refusal(f"its {name} must be one name")
+    return value if value.strip() else None
+
+
+def flag_in(note: frontmatter.Note, name: str) -> bool:
+    word = str(note.fields.get(name, "")).strip().lower()
+    if word not in _FLAG_WORDS and word not in _NOTHING:
+        raise Refusal(f"its {name} must be true or false")
+    return _FLAG_WORDS.get(word, False)
+
+
+def tags_in(note: frontmatter.Note) -> list[str]:
+    value = note.fields.get("tags", [])
+    if isinstance(value, str):
+        value = [] if value in _NOTHING else value.replace(",", " ").split()
+    if not isinstance(value, list) or not all(isinstance(tag, str) for tag in value):
+        raise Refusal("its tags must be a list of names")
+    return [tag for entry in value for tag in markup.tags_in(entry)]
+
+
+def links_in(note: frontmatter.Note, relation: str) -> list[str]:
+    """The insides of the links. Without quotes, YAML reads `[[name]]` as a list in a list."""
+
+    def inside(value: object) -> Iterator[str]:
+        if isinstance(value, list):
+            for item in value:
+                yield from inside(item)
+        elif str(value) not in _NOTHING:
+            yield from _WIKILINK.findall(str(value)) or [str(value)]
+
+    return list(inside(note.fields.get(relation, "")))
+
+
 def is_ignored(raw: bytes) -> bool:
     return frontmatter.IGNORED in split(decode(raw)).fields
 
 
+def version_in(note: frontmatter.Note) -> str:
+    return str(note.fields.get(VERSION, ""))
+
+
+def heading(type: object, project: object) -> str:
+    """The first line of a materialized note."""
+    return " ".join(f"# {type}: {project}".split())
+
+
 def is_materialized(note: frontmatter.Note) -> bool:
-    return {"scope", "confidence"} <= note.fields.keys() and "ygg_version" not in note.fields
+    return {"scope", "confidence"} <= note.fields.keys() and VERSION not in note.fields
 
 
 def text_below_heading(note: frontmatter.Note) -> str | None:
     """The memory's text, if this has the form of a materialized note."""
-    heading = _HEADING.match(note.body)
-    if heading and "scope" in note.fields and "confidence" in note.fields:
-        return plain(note.body[heading.end() :])
-    return None
+    found = _HEADING.match(note.body)
+    return plain(note.body[found.end() :]) if found and is_materialized(note) else None
 
 
 def iso_time(seconds: float) -> str:
@@ -141,3 +216,38 @@ def _entry(name: str, value: Value | None) -> str:
 def _scalar(value: Value) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return _NOT_PLAIN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def short_id(key: str) -> str:
+    return key[4:12]
+
+
+def folder_name(project: str) -> str:
+    name = _slug(project) or "project"
+    return f"{name}-project" if _DEVICE.fullmatch(name) else name
+
+
+def file_stem(key: str, text: str) -> str:
+    """The first words of the text, and the start of the id."""
+    return f"{_slug(text.lstrip().partition(chr(10))[0]) or 'note'}-{short_id(key)}"
+
+
+def tag_name(name: str) -> str:
+    return _NOT_IN_TAGS.sub(" ", name).strip().replace(" ", "-") or "_"
+
+
+def link(key: str, target: str | None) -> str:
+    """It always ends with the id, since Obsidian keeps a link's label when it renames a note."""
+    short = short_id(key)
+    if target is None or _NOT_IN_LINKS.search(target):
+        return f"[[ygg-{short}]]"
+    return f"[[{target}]]" if target.endswith(f"-{short}") else f"[[{target}|{target} {short}]]"
+
+
+def _slug(text: str) -> str:
+    words = _WORD.findall(project_key(text[: 8 * _TITLE_CHARACTERS]))[:_TITLE_WORDS]
+    while len(words) > 1 and len("-".join(words)) > _TITLE_CHARACTERS:
+        words.pop()
+    slug = normalise("NFC", "-".join(words)[:_TITLE_CHARACTERS])
+    encoding = sys.getfilesystemencoding()  # An old locale cannot spell every name.
+    return slug.encode(encoding, "ignore").decode(encoding).strip("-")

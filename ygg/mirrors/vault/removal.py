@@ -1,25 +1,28 @@
-"""Removing the notes of deleted memories, and ygg's part of those that moved out of the vault.
+"""What happens to a file when its memory is deleted, or moves to another space.
 
-In a former vault, a changed copy stays only if its name does not end in the id. A renamed copy that
-turns up after the marks are gone is left alone and named.
+A delete removes the file. If the memory goes to a space that the folder must not hold, only ygg's
+text and properties are taken out. What the person wrote stays, with a property that keeps it from
+becoming a memory, since it is about a text of that space.
 """
 
+import itertools
+import os
+import re
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
-from ygg.errors import Refusal
-from ygg.mirrors.vault import files, markdown, marks, names, remainder
-from ygg.mirrors.vault.index import File, IndexEntry
-from ygg.mirrors.vault.note import check_held
-from ygg.mirrors.vault.visit import Visit
-from ygg.store.log import changes
+from ygg.domain import frontmatter
+from ygg.mirrors.vault import files, hashes, markdown, versions
+from ygg.mirrors.vault.index import File
 from ygg.system.files import userfiles
 from ygg_sync import atomic
-from ygg_sync.change import is_local
-from ygg_sync.space_keys import space_of
 
 _TRIES = 3
+_KEPT_NAME = "kept-note"
+_OF_VAULT = (*versions.RELATIONS, markdown.VERSION, versions.CONFLICT)
+_OF_MATERIALIZED = ("type", "project", "scope", "confidence", "created_at", "source")
+_OWN_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00")
+_EMPTY_HEAD = re.compile(r"(?:(?:---|\.\.\.)?[ \t]*\n)*")
 
 
 def take_out(
@@ -28,14 +31,14 @@ def take_out(
     """Remove what ygg wrote in a file whose memory is gone. False if the file has to stay as it is.
 
     After a move, what the person wrote stays. A delete takes the note (`is_own`), its backups, and
-    each copy that has one of the memory's texts. `known` are the memory's marks.
+    each copy that has one of the memory's texts. `known` are the memory's hashes.
     """
     path = root / file.name
     if has_moved and not file.is_backup:
         if not known:  # Nothing tells ygg's text from the person's.
             return False
-        remainder.leave(root, path, file.entry.key, known)
-    elif is_own or file.is_backup or file.is_sync_conflict or marks.holds_text(path, known):
+        _keep_persons_part(root, path, file.entry.key, known)
+    elif is_own or file.is_backup or file.is_sync_conflict or hashes.holds_text(path, known):
         atomic.remove(path)
     else:
         return False
@@ -51,111 +54,89 @@ def drop_links(path: Path, short_ids: set[str]) -> None:
     raise userfiles.InUse(path)
 
 
-def keep_edits(visit: Visit, departed: set[str]) -> None:
-    """Of the notes whose memories have moved, or were left, and are not on this machine."""
-    known, in_place = _marks_of(visit, departed), _in_place(visit)
-    for file in visit.index.files.values() if departed else ():
-        if known.get(file.entry.key) and _is_read(file, in_place) and not file.is_backup:
-            # An edit that cannot be saved stays in the file.
-            with suppress(Refusal, OSError, UnicodeError):
-                visit.notes.keep_edit(file, known[file.entry.key])
-
-
-def remove_deleted(visit: Visit, deleted: set[str], unknown: set[str], departed: set[str]) -> None:
-    """Of `deleted`, the `departed` live on elsewhere."""
-    short_ids = {names.short_id(key) for key in deleted}
-    texts, in_place = _marks_of(visit, deleted), _in_place(visit)
-    for file in list(visit.index.files.values()) if deleted or unknown else ():
-        path, key = visit.root / file.name, file.entry.key
+def _keep_persons_part(root: Path, path: Path, key: str, known: Collection[str]) -> None:
+    """Reduces the note to the person's part, or removes it if there is none."""
+    raw, _ = files.read(path)
+    text = _with_rulers(markdown.decode(raw))
+    content = _persons_part(text, key, known).encode(errors="replace")
+    if b"\r\n" in raw[:256]:
+        content = content.replace(b"\n", b"\r\n")
+    # A name that ygg gave holds the text's first words, the project or the id.
+    if content and (markdown.short_id(key) in path.name or has_given_name(path, key)):
+        project = str(markdown.split(text).fields.get("project", ""))
+        folder = root if path.parent == root / markdown.folder_name(project) else path.parent
+        free = (folder / f"{_KEPT_NAME}-{number}.md" for number in itertools.count(1))
+        userfiles.create(new := next(itertools.filterfalse(os.path.lexists, free)), content)
+        is_done = False
         try:
-            if key in deleted and _is_another_note(visit, file):
-                file.entry = IndexEntry(signature=file.entry.signature)
-            elif key in deleted:
-                is_own, has_moved = _is_own(path, file.entry, in_place), key in departed
-                if take_out(visit.root, file, texts[key], is_own=is_own, has_moved=has_moved):
-                    _note_removal(visit, file)
-                elif has_moved:
-                    visit.flag(file, "its memory has moved to a space that is not here. Remove it")
-                else:
-                    _spare(visit, file, short_ids, is_changed=bool(texts[key]))
-            elif key and short_ids and not file.entry.is_main:
-                drop_links(path, short_ids)
-        except FileNotFoundError:
-            visit.is_behind = True
-        except OSError as error:
-            file.entry.texts = tuple(sorted(texts.get(key, file.entry.texts)))
-            visit.undeleted.append(error)
-            visit.is_behind = True
-            visit.flag(file, f"it holds deleted text, and cannot be changed: {error.strerror}")
-        if key in unknown and not (is_local(key) or file.is_backup or file.entry.is_materialized):
-            visit.flag(file, "its memory is not on this machine. Sync, or remove its id")
-
-
-def release(visit: Visit, outside: set[str], ours: set[str]) -> None:
-    """Take out the notes of spaces that the vault does not hold, after reading their edits."""
-    leaving = [file for file in visit.index.files.values() if file.entry.key in outside]
-    in_place = _in_place(visit)
-    for file in sorted(leaving, key=lambda file: not file.entry.is_main):
-        key = file.entry.key
-        with visit.attempt(file):
-            if key not in ours:
-                with visit.context.store.read() as db:
-                    check_held(db, space_of(key), visit.notes.spaces)
-            if _is_read(file, in_place) and not file.is_backup:
-                visit.notes.read(file)
-            with visit.context.store.read() as db:
-                known = {*file.entry.texts, *marks.of_texts(changes.of_key(db, key))}
-            take_out(visit.root, file, known, is_own=True, has_moved=True)
-            _note_removal(visit, file)
-
-
-def _note_removal(visit: Visit, file: File) -> None:
-    """What is left of the file, if anything, belongs to no memory."""
-    if (visit.root / file.name).exists():
-        file.entry = IndexEntry()
-        visit.problems.pop(file.name, None)
+            is_done = userfiles.replace(path, raw, None)
+        finally:
+            if not is_done:
+                atomic.remove(new)
     else:
-        visit.forget(file)
+        is_done = userfiles.replace(path, raw, content or None)
+    if not is_done:
+        raise userfiles.InUse(path)
 
 
-def _marks_of(visit: Visit, keys: set[str]) -> dict[str, set[str]]:
-    found = visit.index.texts_of(keys)
-    named = keys.intersection(file.entry.key for file in visit.index.files.values())
-    with visit.context.store.read() as db:
-        return found | {key: found[key].union(marks.saved(db, key)) for key in named}
+def _with_rulers(text: str) -> str:
+    """Front matter that has lost a ruler is taken to end with its first blank line."""
+    if markdown.split(text).body != text or not markdown.key_in(text):
+        return text
+    head, _, body = text.lstrip().partition("\n\n")
+    return f"---\n{head.strip('-').strip()}\n---\n{body}"
 
 
-def _in_place(visit: Visit) -> set[str]:
-    return {file.entry.key for file in visit.index.files.values() if file.entry.is_main}
+def _persons_part(text: str, key: str, known: Collection[str]) -> str:
+    note = markdown.split(text)
+    head, body = text.removesuffix(note.body), note.body
+    is_materialized = markdown.is_materialized(note)
+    if is_materialized:
+        heading = markdown.heading(note.fields.get("type"), note.fields.get("project"))
+        body = re.sub(rf"(?m)^{re.escape(heading)}\n", "", body, count=1)
+    if head:
+        changed = (
+            dict.fromkeys(_OF_MATERIALIZED) if is_materialized else _without_ours(note, known)
+        ) | {name: None for name in markdown.ID_NAMES if note.fields.get(name) == key}
+        head = markdown.with_properties(head, changed)
+    body = markdown.plain(hashes.without_text(body, known, within_lines=is_materialized))
+    if _EMPTY_HEAD.fullmatch(head) and not body:
+        return ""
+    head = markdown.with_properties(head or "---\n---\n", {frontmatter.IGNORED: True})
+    return f"{head}\n{body}\n" if body else head
 
 
-def _is_read(file: File, in_place: set[str]) -> bool:
-    """Whether an edit in it is an edit of its memory. One in a copy is not."""
-    entry = file.entry
-    return not entry.is_materialized and (
-        entry.is_main or file.is_sync_conflict or entry.key not in in_place
-    )
+def _without_ours(note: frontmatter.Note, known: Collection[str]) -> versions.Properties:
+    """A tag or a value that the person set since ygg last read the note stays."""
+    changed: versions.Properties = dict.fromkeys(_OF_VAULT)
+    if _OWN_TIME.fullmatch(str(note.fields.get("created_at"))):  # Else the note began as theirs.
+        changed |= dict.fromkeys(("created_at", "source"))
+    for name in (*versions.NAMES, *versions.FLAGS):
+        value = str(note.fields.get(name, ""))
+        if value.lower() in ("", "false") or hashes.has_property(known, name, value):
+            changed[name] = None
+    tags = frontmatter.listed(note.fields.get("tags"))
+    theirs = [tag for tag in tags if not hashes.has_property(known, "tags", markdown.tag_name(tag))]
+    return changed | {"tags": theirs or None}
 
 
-def _is_own(path: Path, entry: IndexEntry, in_place: set[str]) -> bool:
-    """Whether it is the note that ygg wrote for the memory, and not a person's copy."""
-    may_be_own = entry.is_materialized or entry.key not in in_place
-    return entry.is_main or (may_be_own and marks.has_given_name(path, entry.key))
+def relabel(path: Path, old: str, new: str, version: str) -> None:
+    """Give a note the new id and version of a memory that moved. Nothing else in it changes."""
+    raw, _ = files.read(path)
+    text = markdown.decode(raw)
+    note = markdown.split(text)
+    changed: versions.Properties = {
+        name: new for name in markdown.ID_NAMES if note.fields.get(name) == old
+    }
+    if markdown.VERSION in note.fields:
+        changed[markdown.VERSION] = version or None
+    if changed:
+        text = markdown.with_properties(text.removesuffix(note.body), changed) + note.body
+        if not userfiles.replace(path, raw, markdown.encode(text, like=raw)):
+            raise userfiles.InUse(path)
 
 
-def _spare(visit: Visit, file: File, short_ids: set[str], *, is_changed: bool) -> None:
-    """Keep a copy of a deleted memory's note. It becomes a memory only if its text is known
-    to differ: otherwise deleted text could come back.
-    """
-    drop_links(visit.root / file.name, short_ids)
-    if is_changed:
-        file.entry, file.is_touched = IndexEntry(), True
-    else:
-        visit.flag(file, "its memory was deleted. Remove it, or remove its id to keep it")
-
-
-def _is_another_note(visit: Visit, file: File) -> bool:
-    """Whether the person has replaced it: it has no id now, and a name of their own."""
-    if not file.is_touched or file.stem.endswith(names.short_id(file.entry.key)):
-        return False
-    return files.key_of(visit.root / file.name) is None
+def has_given_name(path: Path, key: str) -> bool:
+    """Whether ygg chose this file name, for a vault's note or a materialized one."""
+    ending = rf"-(?:{markdown.short_id(key)}|(?:ygg|loc|spm)-{key[4:8]}[0-9a-f]*)$"
+    return bool(re.search(ending, path.stem))

@@ -1,80 +1,179 @@
-"""One pass over the vault: remove deleted memories' notes, read edits, then write what is due."""
+"""One pass over the vault, which ends by writing the notes that are due.
+
+A sweep first lists every file, removes deleted memories' notes and reads edits. After a few plain
+writes, `follow_writes` skips that and finds just the notes that they concern.
+"""
 
 import os
 from collections import defaultdict
 from collections.abc import Collection
-from functools import partial
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 from ygg.domain.keys import stem_of
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import edits, files, index, markdown, names, removal, versions
+from ygg.mirrors.vault import files, hashes, index, markdown, removal, versions
 from ygg.mirrors.vault.index import File, IndexEntry
-from ygg.mirrors.vault.note import SOURCE, claimed_version, relabel
-from ygg.mirrors.vault.versions import VERSION
-from ygg.mirrors.vault.visit import Visit
+from ygg.mirrors.vault.markdown import VERSION
+from ygg.mirrors.vault.notes import SOURCE, Notes, check_held
+from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
 from ygg.store.reads.queries import linking_to
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
+from ygg.store.transaction import batches
+from ygg_sync.change import Change, is_local
+from ygg_sync.merge import TEXT_FIELD
 from ygg_sync.space_keys import space_of
 
-_MEMORIES_PER_READ = 500
 # Up to this many new notes are flushed one by one. More are left to the operating system.
 _DURABLE_NOTES = 16
 
 
-def run(visit: Visit, changed: set[str], erased: Collection[str]) -> None:
+def run(notes: Notes, changed: set[str], erased: Collection[str]) -> None:
     """`changed` have had a change since the last pass. `erased` are being wiped just now."""
-    for file in list(visit.index.files.values()):
-        if file.is_touched:
-            with visit.attempt(file):
-                _identify(visit, file)
-    with visit.context.store.read() as db:
+    _list_files(notes)
+    with notes.context.store.read() as db:
         existing = set(memories.keys(db, Filter(archived=None)))
-        held, left = visit.notes.spaces, spaces.left(db)
-        wanted = memories.keys(db, visit.context.scope(db).all(archived=None, spaces=held))
-        named = {file.entry.key for file in visit.index.files.values()} - {""}
-        deleted = lineage.ended_among(db, (named | changed) - existing)
-        ours = _keys_kept(visit, erased)
-        gone = {key for key in (named & ours) - existing - deleted if space_of(key) in left}
-        departed = gone | lineage.moved_among(db, deleted & named)
-        new_keys = lineage.moved_to(db, (deleted & named) | gone)
-    if departed := departed - new_keys.keys():
-        removal.keep_edits(visit, departed)
-        with visit.context.store.read() as db:
-            new_keys |= lineage.moved_to(db, departed)
-            existing.update(new_keys.values())
-    _follow_moves(visit, new_keys)
-    ours = _keys_kept(visit, erased)
-    deleted = (deleted | gone) - new_keys.keys()
-    removal.remove_deleted(visit, deleted, named - existing - deleted - new_keys.keys(), departed)
-    outside = {k for k in existing & {*named, *new_keys.values()} if space_of(k) not in held}
-    adopted = _adopt_new(visit)
-    others, moved = _choose_notes(visit, (existing | adopted) - outside)
-    moved |= _create(visit, [key for key in wanted if key not in visit.notes.main])
+        wanted = memories.keys(db, notes.context.scope(db).all(archived=None, spaces=notes.spaces))
+        named = {file.entry.key for file in notes.index.files.values()} - {""}
+        # A key has ended if it was deleted or moved, or went with a space that this machine left.
+        ended = lineage.ended_among(db, (named | changed) - existing)
+        left, ours = spaces.left(db), _keys_kept(notes, erased)
+        dropped = {key for key in (named & ours) - existing - ended if space_of(key) in left}
+        ended |= dropped
+        new_keys = lineage.moved_to(db, ended & named)
+        # These live on, but not on this machine.
+        departed = (dropped | lineage.moved_among(db, ended & named)) - new_keys.keys()
+    if departed:
+        new_keys |= _keep_edits(notes, departed)
+    existing.update(new_keys.values())
+    _follow_moves(notes, new_keys)
+    ours = _keys_kept(notes, erased)
+    unknown = named - existing - ended
+    _remove_deleted(notes, ended - new_keys.keys(), unknown, departed)
+    outside = {
+        key for key in existing & {*named, *new_keys.values()} if space_of(key) not in notes.spaces
+    }
+    others, renamed = _choose_notes(notes, (existing | _adopt_new(notes)) - outside)
+    created = _create(notes, [key for key in wanted if key not in notes.main])
     for file, is_redundant in others:
-        with visit.attempt(file):
-            changed |= _follow_other(visit, file, is_redundant=is_redundant)
-    with visit.context.store.read() as db:
-        due = changed | linking_to(db, changed | moved | outside)
-    for key, file in visit.notes.main.items():
-        if (file.is_touched or key in due) and file.name not in visit.problems:
-            with visit.attempt(file):
-                visit.notes.follow(file)
-    removal.release(visit, outside, ours)
+        with notes.attempt(file):
+            changed |= _follow_other(notes, file, is_redundant=is_redundant)
+    _update(notes, changed, linked=changed | renamed | created | outside)
+    _release(notes, outside, ours)
 
 
-def _keys_kept(visit: Visit, erased: Collection[str]) -> set[str]:
-    """Those whose notes this machine has kept. Others are for whoever shares the folder."""
-    marked = (file.entry.key for file in visit.index.files.values() if file.entry.texts)
-    return {*erased, *visit.index.vanished, *marked}
+class Concerned(NamedTuple):
+    """A memory whose note has to be written, or is linked from one that has."""
+
+    memory: Memory
+    held: list[Change]
+    place: str | None
+    """The id of its note's file. None if it has none yet."""
 
 
-def _identify(visit: Visit, file: File) -> None:
+def concerned_by(
+    context: Context, db: Db, changed: set[str], held_spaces: Collection[str]
+) -> list[Concerned] | None:
+    """From the store alone. None if it takes a sweep."""
+    due = changed | linking_to(db, changed)
+    found, held = memories.get_many(db, due), changes.of_keys(db, due)
+    if found.keys() != due:  # A delete or a move.
+        return None
+    # A link shows the name of the note that it leads to.
+    linked = (versions.all_targets_in(versions.fields_of(own)) for own in held.values())
+    if targets := set().union(*linked) - due:
+        found |= memories.get_many(db, targets)
+        held |= changes.of_keys(db, targets)
+    concerned = []
+    for key, memory in found.items():
+        place = state.get(db, index.PLACES, key)
+        if place is not None or (context.owns(memory) and memory.space in held_spaces):
+            if place is None and (key not in changed or memory.source == SOURCE):
+                return None  # Its note may be anywhere.
+            concerned.append(Concerned(memory, held[key], place))
+    return concerned
+
+
+def follow_writes(notes: Notes, changed: set[str], concerned: list[Concerned]) -> bool:
+    """False, with nothing written, if a note is not where and as ygg left it."""
+    new = []
+    with notes.context.store.read() as db:
+        for memory, held, place in concerned:
+            if place is None and not os.path.lexists(notes.root / notes.usual_name(memory)):
+                new.append(memory.key)
+            elif place and (
+                file := notes.index.find(db, memory.key, place, _guesses(notes, memory, held))
+            ):
+                notes.main[memory.key] = file
+            else:
+                return False
+    _update(notes, changed - _create(notes, new), linked=changed)
+    return True
+
+
+def _guesses(notes: Notes, memory: Memory, held: list[Change]) -> list[str]:
+    """The index has only a hash of each path, so these are the names that ygg may have given."""
+
+    def values(name: str) -> set[str]:
+        return {value for change in held if isinstance(value := change.set.get(name), str)}
+
+    projects = {memory.project, *values("project")}
+    stems = {markdown.file_stem(memory.key, text) for text in values(TEXT_FIELD)}
+    if memory.source == SOURCE:
+        stems.add(str(memory.extra.get("title")))
+    tops = {*map(markdown.folder_name, projects), *map(str.casefold, projects)}
+    starts = ["", *(f"{notes.folders[top]}/" for top in tops & notes.folders.keys())]
+    return [f"{start}{stem}.md" for start in starts for stem in stems]
+
+
+def _create(notes: Notes, keys: list[str]) -> set[str]:
+    for batch in batches(keys):
+        with notes.context.store.read() as db:
+            held = changes.of_keys(db, batch)
+            for key, memory in memories.get_many(db, batch).items():
+                notes.create(db, memory, held.get(key, []), durable=len(keys) <= _DURABLE_NOTES)
+    return set(keys)
+
+
+def _update(notes: Notes, changed: set[str], linked: set[str]) -> None:
+    """The notes that were touched, those of `changed`, and those with a link to one of `linked`."""
+    with notes.context.store.read() as db:
+        due = changed | linking_to(db, linked)
+    for key, file in notes.main.items():
+        if (file.is_touched or key in due) and file.name not in notes.problems:
+            with notes.attempt(file):
+                notes.follow(file)
+
+
+def _keys_kept(notes: Notes, erased: Collection[str]) -> set[str]:
+    """The keys whose notes this machine wrote, and not one that shares the folder."""
+    kept = (file.entry.key for file in notes.index.files.values() if file.entry.texts)
+    return {*erased, *notes.index.vanished, *kept}
+
+
+def _list_files(notes: Notes) -> None:
+    def on_unlisted(error: OSError) -> None:
+        name = os.path.relpath(error.filename, notes.root)
+        notes.problems[name] = f"it cannot be listed: {error.strerror}"
+
+    with notes.context.store.read() as db:
+        notes.index.find_all(db, on_unlisted)
+    for file in notes.index.files.values():
+        if file.is_touched:
+            with notes.attempt(file):
+                _identify(notes, file)
+
+
+def _identify(notes: Notes, file: File) -> None:
     """A file that has lost its id stays its memory's: an editor may have saved over it."""
-    path, entry = visit.root / file.name, file.entry
+    path, entry = notes.root / file.name, file.entry
     raw, _ = files.read(path)
     text = markdown.decode(raw)
     key = markdown.key_in(text)
@@ -88,44 +187,43 @@ def _identify(visit: Visit, file: File) -> None:
         raise Refusal("it is longer than a memory's limit of 256 KiB")
 
 
-def _follow_moves(visit: Visit, new_keys: dict[str, str]) -> None:
-    with visit.context.store.read() as db:
+def _follow_moves(notes: Notes, new_keys: dict[str, str]) -> None:
+    with notes.context.store.read() as db:
         held = changes.of_keys(db, new_keys.values())
-    moving = [file for file in visit.index.files.values() if file.entry.key in new_keys]
+    moving = [file for file in notes.index.files.values() if file.entry.key in new_keys]
     stamps: dict[str, dict[str, int]] = defaultdict(dict)
-    for entry in (*visit.index.vanished.values(), *(file.entry for file in moving)):
+    for entry in (*notes.index.vanished.values(), *(file.entry for file in moving)):
         stamps[entry.key] |= entry.stamps
     for file in moving:
-        path, entry, new = visit.root / file.name, file.entry, new_keys[file.entry.key]
-        with visit.attempt(file):
+        path, entry, new = notes.root / file.name, file.entry, new_keys[file.entry.key]
+        with notes.attempt(file):
             if not file.is_backup:
-                before = entry.version_for(claimed_version(edits.parse(files.read(path)[0])))
+                before = entry.version_for(markdown.version_in(notes.parsed(file)))
                 version = versions.translated(before, stamps[entry.key], held.get(new, ()))
-                relabel(path, entry.key, new, version)
+                removal.relabel(path, entry.key, new, version)
                 entry.shown, entry.signature, file.is_touched = version, "", True
                 entry.claimed = entry.claimed if version and entry.claimed else None
             entry.key = new
     for old, new in new_keys.items():
-        if gone := visit.index.vanished.pop(old, None):
-            visit.index.vanished[new] = IndexEntry(new, texts=gone.texts)
+        if gone := notes.index.vanished.pop(old, None):
+            notes.index.vanished[new] = IndexEntry(new, texts=gone.texts)
 
 
-def _adopt_new(visit: Visit) -> set[str]:
-    new = [file for file in visit.index.files.values() if file.is_touched and not file.entry.key]
-    for file in sorted(
-        filter(index.may_become_memory(visit.root), new), key=lambda each: each.name
-    ):
-        if file.name not in visit.problems:
-            with visit.attempt(file):
-                visit.notes.adopt(file, partial(_project_of, visit))
+def _adopt_new(notes: Notes) -> set[str]:
+    new = [file for file in notes.index.files.values() if file.is_touched and not file.entry.key]
+    may_adopt = index.may_become_memory(notes.root)
+    for file in sorted(new, key=lambda each: each.name):
+        if may_adopt(file) and file.name not in notes.problems:
+            with notes.attempt(file):
+                notes.adopt(file)
     return {file.entry.key for file in new} - {""}
 
 
-def _choose_notes(visit: Visit, existing: set[str]) -> tuple[list[tuple[File, bool]], set[str]]:
-    """Fills `notes.main`. Returns the other files to read, and the keys whose note moved."""
+def _choose_notes(notes: Notes, existing: set[str]) -> tuple[list[tuple[File, bool]], set[str]]:
+    """Fills `notes.main`. Returns the other files to read, and the keys of renamed notes."""
     groups: dict[str, list[File]] = defaultdict(list)
-    others, moved = [], set()
-    for file in visit.index.files.values():
+    others, renamed = [], set()
+    for file in notes.index.files.values():
         if file.entry.key not in existing or file.is_backup or file.entry.is_materialized:
             continue
         if not file.is_sync_conflict:
@@ -134,34 +232,34 @@ def _choose_notes(visit: Visit, existing: set[str]) -> tuple[list[tuple[File, bo
             others.append((file, False))
     for key, group in groups.items():
         if len(group) > 1:
-            others += _rank(visit, key, group)
-        main = visit.notes.main[key] = group[0]
+            others += _rank(notes, key, group)
+        main = notes.main[key] = group[0]
         if not main.entry.is_main:
-            moved.add(key)
+            renamed.add(key)
             main.entry.is_main = main.is_touched = True
-            if (old := visit.index.vanished.get(key)) and main.entry.claimed is None:
+            if (old := notes.index.vanished.get(key)) and main.entry.claimed is None:
                 main.entry.claimed, main.entry.read_as = old.claimed, old.read_as
                 main.entry.texts = old.texts
-    return others, moved
+    return others, renamed
 
 
-def _follow_other(visit: Visit, file: File, *, is_redundant: bool) -> set[str]:
+def _follow_other(notes: Notes, file: File, *, is_redundant: bool) -> set[str]:
     """A copy that was given another text is a new note. Returns the keys that may be due."""
     if is_redundant or file.is_sync_conflict:
-        if not visit.notes.follow(file, is_redundant=is_redundant):
-            del visit.index.files[file.id]
+        if not notes.follow(file, is_redundant=is_redundant):
+            del notes.index.files[file.id]
         return {file.entry.key}
-    if visit.notes.has_new_text(file):
-        visit.notes.adopt(file, partial(_project_of, visit))
-        file.entry.is_main = visit.notes.main.setdefault(file.entry.key, file) is file
+    if notes.has_new_text(file):
+        notes.adopt(file)
+        file.entry.is_main = notes.main.setdefault(file.entry.key, file) is file
     return set()
 
 
-def _rank(visit: Visit, key: str, group: list[File]) -> list[tuple[File, bool]]:
+def _rank(notes: Notes, key: str, group: list[File]) -> list[tuple[File, bool]]:
     """Puts the note first. Of the rest, those that some machine's ygg wrote are redundant."""
-    with visit.context.store.read() as db:
+    with notes.context.store.read() as db:
         memory = memories.get(db, key)
-    ours = {file.id for file in group if memory and _has_given_name(file, memory)}
+    ours = {file.id for file in group if memory and _has_usual_name(file, memory)}
     has_other = len(ours) < len(group)
     began_as_note = bool(memory and memory.source == SOURCE)
 
@@ -177,52 +275,111 @@ def _rank(visit: Visit, key: str, group: list[File]) -> list[tuple[File, bool]]:
     return [(file, file.id in ours) for file in group[1:] if file.is_touched or file.id in ours]
 
 
-def _project_of(visit: Visit, file: File) -> str | None:
-    """The project that the note's top folder names."""
-    top = file.folder.partition("/")[0].encode(errors="replace").decode()
-    with visit.context.store.read() as db:
-        known = (
-            memories.count_by(db, visit.context.scope(db).all(archived=None), "project")
-            if top
-            else {}
-        )
-    return next((name for name in known if names.folder(name) == names.folder(top)), top or None)
+def _has_usual_name(file: File, memory: Memory) -> bool:
+    is_in_place = file.folder.casefold() == markdown.folder_name(memory.project)
+    return is_in_place and file.stem.endswith(f"-{markdown.short_id(memory.key)}")
 
 
-def _has_given_name(file: File, memory: Memory) -> bool:
-    is_in_place = file.folder.casefold() == names.folder(memory.project)
-    return is_in_place and file.stem.endswith(f"-{names.short_id(memory.key)}")
+def _keep_edits(notes: Notes, departed: set[str]) -> dict[str, str]:
+    """Save the unread edits of these memories' notes as local copies, and return their keys."""
+    known, in_place = _hashes_of(notes, departed), _in_place(notes)
+    for file in notes.index.files.values():
+        if known.get(file.entry.key) and _is_read(file, in_place) and not file.is_backup:
+            # An edit that cannot be saved stays in the file.
+            with suppress(Refusal, OSError, UnicodeError):
+                notes.keep_edit(file, known[file.entry.key])
+    with notes.context.store.read() as db:
+        return lineage.moved_to(db, departed)
 
 
-def _create(visit: Visit, keys: list[str]) -> set[str]:
-    folders = (
-        {file.folder.casefold(): file.folder for file in visit.index.files.values()} if keys else {}
+def _remove_deleted(notes: Notes, deleted: set[str], unknown: set[str], departed: set[str]) -> None:
+    """Of `deleted`, the `departed` live on elsewhere. Notes of `unknown` keys are only named."""
+    short_ids = {markdown.short_id(key) for key in deleted}
+    texts, in_place = _hashes_of(notes, deleted), _in_place(notes)
+    for file in list(notes.index.files.values()) if deleted or unknown else ():
+        path, key = notes.root / file.name, file.entry.key
+        try:
+            if key in deleted and _is_another_note(notes, file):
+                file.entry = IndexEntry(signature=file.entry.signature)
+            elif key in deleted:
+                is_own, has_moved = _is_own(path, file.entry, in_place), key in departed
+                if removal.take_out(
+                    notes.root, file, texts[key], is_own=is_own, has_moved=has_moved
+                ):
+                    notes.forget(file)
+                elif has_moved:
+                    notes.flag(file, "its memory has moved to a space that is not here. Remove it")
+                else:
+                    _spare(notes, file, short_ids, is_changed=bool(texts[key]))
+            elif key and short_ids and not file.entry.is_main:
+                removal.drop_links(path, short_ids)
+        except FileNotFoundError:
+            notes.is_behind = True
+        except OSError as error:
+            file.entry.texts = tuple(sorted(texts.get(key, file.entry.texts)))
+            notes.undeleted.append(error)
+            notes.is_behind = True
+            notes.flag(file, f"it holds deleted text, and cannot be changed: {error.strerror}")
+        if key in unknown and not (is_local(key) or file.is_backup or file.entry.is_materialized):
+            notes.flag(file, "its memory is not on this machine. Sync, or remove its id")
+
+
+def _release(notes: Notes, outside: set[str], ours: set[str]) -> None:
+    """Take out the notes of spaces that the vault does not hold, after reading their edits."""
+    leaving = [file for file in notes.index.files.values() if file.entry.key in outside]
+    in_place = _in_place(notes)
+    for file in sorted(leaving, key=lambda file: not file.entry.is_main):
+        key = file.entry.key
+        with notes.attempt(file):
+            if key not in ours:
+                with notes.context.store.read() as db:
+                    check_held(db, space_of(key), notes.spaces)
+            if _is_read(file, in_place) and not file.is_backup:
+                notes.save_edit(file.entry, notes.parsed(file))
+            with notes.context.store.read() as db:
+                known = {*file.entry.texts, *hashes.of_texts(changes.of_key(db, key))}
+            removal.take_out(notes.root, file, known, is_own=True, has_moved=True)
+            notes.forget(file)
+
+
+def _hashes_of(notes: Notes, keys: set[str]) -> dict[str, set[str]]:
+    found = notes.index.texts_of(keys)
+    named = keys.intersection(file.entry.key for file in notes.index.files.values())
+    with notes.context.store.read() as db:
+        return found | {key: found[key].union(hashes.saved(db, key)) for key in named}
+
+
+def _in_place(notes: Notes) -> set[str]:
+    return {file.entry.key for file in notes.index.files.values() if file.entry.is_main}
+
+
+def _is_read(file: File, in_place: set[str]) -> bool:
+    """Whether an edit in it is an edit of its memory. One in a copy is not."""
+    entry = file.entry
+    return not entry.is_materialized and (
+        entry.is_main or file.is_sync_conflict or entry.key not in in_place
     )
-    is_few = len(keys) <= _DURABLE_NOTES
-    for start in range(0, len(keys), _MEMORIES_PER_READ):
-        batch = keys[start : start + _MEMORIES_PER_READ]
-        with visit.context.store.read() as db:
-            found, held = memories.get_many(db, batch), changes.of_keys(db, batch)
-            for key, memory in found.items():
-                name, own = _free_name(visit, memory, folders), held.get(key, [])
-                try:
-                    (visit.root / name).parent.mkdir(exist_ok=True)
-                    entry = visit.notes.create(db, memory, own, name, durable=is_few)
-                except OSError as error:
-                    visit.problems[name] = f"it cannot be written: {error.strerror}"
-                    visit.is_behind = True
-                    continue
-                file = visit.notes.main[key] = visit.index.add(name)
-                file.entry, entry.is_spare = entry, key in visit.index.vanished
-    return set(keys)
 
 
-def _free_name(visit: Visit, memory: Memory, folders: dict[str, str]) -> str:
-    folder = folders.get(names.folder(memory.project), names.folder(memory.project))
-    place = visit.root / folder
-    is_unusable = os.path.islink(place) or os.path.isfile(place)
-    start = "" if is_unusable else f"{folder}/"
-    name = f"{start}{names.stem(memory.key, memory.content)}.md"
-    if os.path.lexists(visit.root / name):
-        return f"{start}{memory.key[12:]}-{names.short_id(memory.key)}.md"
-    return name
+def _is_own(path: Path, entry: IndexEntry, in_place: set[str]) -> bool:
+    """Whether it is the note that ygg wrote for the memory, and not a person's copy."""
+    may_be_own = entry.is_materialized or entry.key not in in_place
+    return entry.is_main or (may_be_own and removal.has_given_name(path, entry.key))
+
+
+def _spare(notes: Notes, file: File, short_ids: set[str], *, is_changed: bool) -> None:
+    """Keep a copy of a deleted memory's note. It becomes a memory only if its text is known
+    to differ: otherwise deleted text could come back.
+    """
+    removal.drop_links(notes.root / file.name, short_ids)
+    if is_changed:
+        file.entry, file.is_touched = IndexEntry(), True
+    else:
+        notes.flag(file, "its memory was deleted. Remove it, or remove its id to keep it")
+
+
+def _is_another_note(notes: Notes, file: File) -> bool:
+    """Whether the person has replaced it: it has no id now, and a name of their own."""
+    if not file.is_touched or file.stem.endswith(markdown.short_id(file.entry.key)):
+        return False
+    return files.key_of(notes.root / file.name) is None

@@ -5,36 +5,31 @@ there, a note that arrives before its change waits, and a spare note is removed.
 """
 
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
 from ygg.domain.jsontype import Json
+from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.errors import Busy, Refusal, YggError, explain
-from ygg.mirrors.vault import files, index, leftovers, sweep
-from ygg.mirrors.vault.note import Notes
-from ygg.mirrors.vault.shortcut import Shortcut
-from ygg.mirrors.vault.visit import Visit
+from ygg.mirrors.followers import VAULT, followed_to
+from ygg.mirrors.vault import copies, files, index, sweep
+from ygg.mirrors.vault.notes import MARKER, SPACES_TOPIC, Notes, held_spaces
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.spaces import find as find_space
 from ygg.store.placing.spaces import names as space_names
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
+from ygg.system.terminal import printable
 from ygg_sync.locks import Lock
-from ygg_sync.space_keys import LOCAL, SHARED
 
-TOPIC = "vault"
-_SPACES_TOPIC = "vault_spaces"
-# Each machine that keeps the folder leaves an empty file there, named with this prefix.
-_MARKER = ".ygg-vault-"
 _KEYS_PER_READ = 10_000
 _PATIENCE_S = 600.0
-# Below this, a sweep costs about as much as the write that it follows.
+# Below this a sweep is cheap, so with no daemon every write makes one.
 _LARGE_NOTES = 100
-_SHORTCUT_KEYS = 64
+_MOST_KEYS_UNSWEPT = 64
 # How long writes go without a sweep. The daemon hears of edits, except on some network drives.
 _UNSWEPT_S, _UNSWEPT_IN_DAEMON_S = 60, 600
 
@@ -54,7 +49,7 @@ def set_vault(context: Context, folder: str | None = None, spaces: Sequence[str]
         if chosen:
             try:
                 Path(chosen).mkdir(0o700, parents=True, exist_ok=True)
-                _marker(context, Path(chosen)).touch()
+                Path(chosen, _marker(context)).touch()
             except OSError as error:
                 raise YggError(f"the vault cannot be made: {explain(error)}") from None
         if setting[0] != chosen:
@@ -63,7 +58,7 @@ def set_vault(context: Context, folder: str | None = None, spaces: Sequence[str]
         if ids:
             _move_to(context, chosen)
             with context.store.write() as transaction:
-                state.put(transaction.db, _SPACES_TOPIC, "ids", list(dict.fromkeys(ids)))
+                state.put(transaction.db, SPACES_TOPIC, "ids", list(dict.fromkeys(ids)))
         return _sync(context)[0]
 
 
@@ -79,14 +74,9 @@ def vault_status(context: Context) -> Json:
         return {
             "path": context.settings["vault"] or None,
             "spaces": _space_names(db),
-            "is_behind": bool(state.get(db, TOPIC, "is_behind")),
-            "left_alone": index.count_problems(db),
+            "is_behind": bool(state.get(db, VAULT, "is_behind")),
+            "left_alone": sum(entry.has_problem for entry in index.entries(db).values()),
         }
-
-
-def held_spaces(db: Db) -> list[str]:
-    """A vault is often synced by another tool, so it holds a named space only if told to."""
-    return list(state.get(db, _SPACES_TOPIC, "ids") or (SHARED, LOCAL))
 
 
 def _space_names(db: Db) -> list[str]:
@@ -97,14 +87,15 @@ def _space_names(db: Db) -> list[str]:
 def has_seen(context: Context, root: Path, names: Iterable[str]) -> bool:
     """Whether these files are as ygg left them. It waits for a pass that is still writing."""
     with _turn(context, _PATIENCE_S), context.store.read() as db:
-        return all(index.has_seen(db, root, name) for name in names)
+        entries = ((root / name, index.entry_at(db, index.file_id(name))) for name in names)
+        return all(index.is_unchanged(path, entry) for path, entry in entries)
 
 
 def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
     """Raises only if deleted text may remain: other trouble must not fail the write it follows."""
     try:
         with _turn(context, wait_s):
-            if not deleted and _take_shortcut(context):
+            if not deleted and _follow_writes(context):
                 return
             undeleted = _sync(context, deleted)[1]
     except Busy:
@@ -117,35 +108,37 @@ def keep_up(context: Context, deleted: list[str], wait_s: float) -> None:
         raise YggError(f"a deleted memory's note is still in the vault ({cause}). See `ygg vault`")
 
 
-def _take_shortcut(context: Context) -> bool:
+def _follow_writes(context: Context) -> bool:
     """Whether the writes since the last pass were followed without a sweep."""
-    folder = context.settings["vault"]
     with context.store.read() as db:
-        facts = state.all_of(db, TOPIC)
-        if facts.get("folder") != folder or "is_behind" in facts or "swept_at" not in facts:
+        facts, spaces = state.all_of(db, VAULT), held_spaces(db)
+        if _is_sweep_due(context, facts):
             return False
-        changed, position = _changed_since(db, facts["position"])
-    longest_s = _UNSWEPT_IN_DAEMON_S if context.in_daemon else _UNSWEPT_S
-    if len(changed) > _SHORTCUT_KEYS or abs(context.clock() - facts["swept_at"]) > longest_s:
+        changed, position = _changed_since(db, followed_to(context, facts))
+        if len(changed) > _MOST_KEYS_UNSWEPT:
+            return False
+        concerned = sweep.concerned_by(_as_owner(context), db, changed, spaces)
+    if concerned is None:
         return False
+    if not concerned:
+        context.resident[VAULT] = {facts["position"]: position}
+        return True
     try:
-        shortcut = Shortcut(_notes_in(context, folder))
+        notes = _open(context, facts["folder"], spaces)
     except Refusal:
         return False
-    is_done = shortcut.follow(changed)
-    entries = {file.id: file.entry for file in shortcut.written}
-    places = {file.entry.key: file.id for file in shortcut.written}
-    _save(context, {"position": position} if is_done else {"swept_at": None}, entries, places)
+    if is_done := sweep.follow_writes(notes, changed, concerned):
+        _save(notes, facts, position, {})
     return is_done
 
 
-def _notes_in(context: Context, folder: str) -> Notes:
-    """A vault is that of the configured user and namespace, whoever's write it follows."""
-    root, settings = _checked(context, folder), context.settings
-    owner = replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
-    with context.store.read() as db:
-        spaces = held_spaces(db)
-    return Notes(owner, root, spaces, is_shared=_machines(context, root) > 1)
+def _is_sweep_due(context: Context, facts: Json) -> bool:
+    if facts.get("folder") != context.settings["vault"] or "is_behind" in facts:
+        return True
+    if "swept_at" not in facts or ("is_small" in facts and not context.in_daemon):
+        return True
+    longest_s = _UNSWEPT_IN_DAEMON_S if context.in_daemon else _UNSWEPT_S
+    return bool(abs(context.clock() - facts["swept_at"]) > longest_s)
 
 
 def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSError]]:
@@ -153,33 +146,51 @@ def _sync(context: Context, erased: Sequence[str] = ()) -> tuple[Json, list[OSEr
     _move_to(context, folder)
     if not folder:
         return {"path": None, "notes": 0, "problems": []}, []
+    with context.store.read() as db:
+        facts, spaces, names = state.all_of(db, VAULT), held_spaces(db), _space_names(db)
+        changed, position = _changed_since(db, facts.get("position"))
     try:
-        notes = _notes_in(context, folder)
+        notes = _open(context, folder, spaces)
     except Refusal as error:
-        _save(context, {"is_behind": True}, {}, {})
+        if "is_behind" not in facts:
+            context.save_facts(VAULT, {"is_behind": True})
         problem = {"path": folder, "reason": str(error)}
         return {"path": folder, "notes": 0, "problems": [problem]}, []
-    with context.store.read() as db:
-        start = state.get(db, TOPIC, "position")
-        changed, position = _changed_since(db, start)
-        names = _space_names(db)
-    visit = Visit(notes)
-    sweep.run(visit, changed, erased)
-    for file in visit.index.files.values():
-        file.entry.has_problem = file.name in visit.problems
-    # After a failed write, keep the old position, so that the next pass retries it.
-    if visit.is_behind and start is not None:
-        position = start
-    is_large = len(visit.notes.main) >= _LARGE_NOTES
-    facts = {
-        "is_behind": visit.is_behind or None,
-        "position": position,
-        "swept_at": context.clock() if is_large else None,
-    }
-    before, now = context.facts(index.PLACES), visit.index.places() if is_large else {}
-    places = {key: now.get(key) for key, _ in before.items() ^ now.items()}
-    _save(context, facts, visit.index.differences(), places)
-    return {"path": str(notes.root), "spaces": names, **visit.report()}, visit.undeleted
+    sweep.run(notes, changed, erased)
+    is_small = len(notes.main) < _LARGE_NOTES
+    _save(notes, facts, position, {"swept_at": context.clock(), "is_small": is_small or None})
+    problems = [
+        {"path": printable(str(notes.root / name)), "reason": why}
+        for name, why in sorted(notes.problems.items())
+    ]
+    report = {"path": str(notes.root), "spaces": names, "notes": len(notes.main)}
+    return report | {"problems": problems}, notes.undeleted
+
+
+def _as_owner(context: Context) -> Context:
+    """A vault is that of the configured user and namespace, whoever's write it follows."""
+    settings = context.settings
+    return replace(context, user_id=settings["user_id"], namespace=settings["namespace"])
+
+
+def _open(context: Context, folder: str, spaces: list[str]) -> Notes:
+    return Notes(_as_owner(context), _checked(context, folder), spaces, _marker(context))
+
+
+def _save(notes: Notes, before: Json, position: int, facts: Json) -> None:
+    for file in notes.index.files.values():
+        file.entry.has_problem = file.name in notes.problems
+    if notes.is_behind:  # Keep the old position, so that the next pass tries the same writes.
+        position = before.get("position", position)
+    facts = facts | {"is_behind": notes.is_behind or None, "position": position}
+    topics = notes.index.differences()
+    # The time alone is saved only now and then, so that a sweep with nothing to do writes nothing.
+    is_new = any(before.get(name) != facts[name] for name in facts.keys() - {"swept_at"})
+    is_recent = abs(notes.context.clock() - before.get("swept_at", 0)) < _UNSWEPT_S
+    if is_new or not is_recent or any(topics.values()):
+        with notes.context.store.write() as transaction:
+            for topic, values in (topics | {VAULT: facts}).items():
+                state.put_all(transaction.db, topic, values)
 
 
 def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
@@ -190,35 +201,22 @@ def _changed_since(db: Db, position: int | None) -> tuple[set[str], int]:
         keys, position = changes.keys_after(db, position, _KEYS_PER_READ)
         if not keys:
             return changed, position
-        changed.update(keys)
-
-
-def _save(
-    context: Context, facts: Json, entries: Mapping[str, object], places: Mapping[str, object]
-) -> None:
-    before = context.facts(TOPIC)
-    if entries or places or any(before.get(name) != value for name, value in facts.items()):
-        with context.store.write() as transaction:
-            state.put_all(transaction.db, index.TOPIC, entries)
-            state.put_all(transaction.db, index.PLACES, places)
-            state.put_all(transaction.db, TOPIC, facts)
+        changed.update(key for key in keys if key.startswith(MEMORY_PREFIXES))
 
 
 def _move_to(context: Context, folder: str) -> None:
     """The folder that is left keeps its notes, and still loses those of deleted memories."""
-    before = context.facts(TOPIC)
+    before = context.facts(VAULT)
     if before.get("folder", "") == folder:
         return
     with context.store.write() as transaction:
         db = transaction.db
         if (former := before.get("folder")) and "position" in before:
-            leftovers.track_vault(db, os.path.expanduser(former))
-        state.put(db, leftovers.FORMER_VAULTS, folder, None)
-        state.clear(db, _SPACES_TOPIC)
-        state.clear(db, index.TOPIC)
-        state.clear(db, index.PLACES)
-        state.clear(db, TOPIC)
-        state.put(db, TOPIC, "folder", folder or None)
+            copies.track_vault(db, os.path.expanduser(former))
+        state.put(db, copies.FORMER_VAULTS, folder, None)
+        for topic in (SPACES_TOPIC, index.TOPIC, index.PLACES, VAULT):
+            state.clear(db, topic)
+        state.put(db, VAULT, "folder", folder or None)
 
 
 def _checked(context: Context, folder: str) -> Path:
@@ -230,27 +228,9 @@ def _checked(context: Context, folder: str) -> Path:
     return root
 
 
-def _marker(context: Context, root: Path) -> Path:
+def _marker(context: Context) -> str:
     machine = f"{context.settings.machine_name()} {context.home.path}"
-    return root / (_MARKER + sha256(os.fsencode(machine)).hexdigest()[:8])
-
-
-def _machines(context: Context, root: Path) -> int:
-    """How many keep this folder. An empty one may be the place where a disk is mounted."""
-    try:
-        markers = {
-            name for name in os.listdir(root) if re.fullmatch(rf"{re.escape(_MARKER)}\w+", name)
-        }
-        if not markers and not any(files.walk(root)):
-            raise FileNotFoundError
-    except FileNotFoundError:
-        raise Refusal(
-            "the folder is missing or empty, and no memory was deleted. Notes are kept again, and "
-            "those of deleted memories removed, when it is back; `ygg vault DIR` makes it anew"
-        ) from None
-    except OSError as error:
-        raise Refusal(f"the folder cannot be read: {error.strerror}") from None
-    return len(markers | {_marker(context, root).name})
+    return MARKER + sha256(os.fsencode(machine)).hexdigest()[:8]
 
 
 def _turn(context: Context, wait_s: float) -> Lock:

@@ -12,9 +12,7 @@ from typing import NamedTuple
 from ygg.domain import handover
 from ygg.errors import Busy, YggError, explain
 from ygg.git_sync.caches import remove_caches
-from ygg.mirrors import instructions
-from ygg.mirrors.instructions import follower
-from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers
+from ygg.mirrors.followers import BLOCKS, OWED, follow_blocks, follow_copies, follow_vault
 from ygg.operations.hooks import handovers, hook_records, identity
 from ygg.operations.memories.delete import (
     remove_damaged_files,
@@ -72,9 +70,9 @@ FOLLOWERS = (
     Follower("git caches", remove_caches),
     Follower("proposals", proposals.remove_deleted),
     Follower("identity", identity.follow, lambda news: identity.is_due(news.context, news.kinds)),
-    Follower("instruction files", follower.follow, topic=instructions.TOPIC),
+    Follower("instruction files", follow_blocks, topic=BLOCKS),
     Follower("vault", follow_vault, lambda news: news.context.settings["vault"], topic="vault"),
-    Follower("former vaults", remove_leftovers, topic="notes_owed"),
+    Follower("former vaults", follow_copies, topic=OWED),
     Follower("search", search_upkeep.follow),
     Follower(
         "hooks' records", hook_records.follow, lambda news: hook_records.lacks_hints(news.context)

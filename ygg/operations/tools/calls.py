@@ -12,7 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.shapes import Related
 from ygg.errors import Refusal
-from ygg.mirrors.vault.materialize import materialize
+from ygg.mirrors.vault.copies import materialize
 from ygg.operations.maintenance import overview
 from ygg.operations.memories import edit, listing, recall, remember
 from ygg.operations.placing import project_lookup

@@ -49,6 +49,22 @@ def replace(
     return atomic.when_free(lambda: _replace(path, seen, content, mode, keep_appended))
 
 
+def create(
+    path: Path, content: bytes, mode: int = atomic.PRIVATE_FILE, *, durable: bool = True
+) -> os.stat_result:
+    """Never over another file. A write that fails leaves none."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        try:
+            file.write(content)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+            return os.fstat(file.fileno())
+        except OSError:
+            _discard(path)
+            raise
+
+
 def _replace(
     path: Path, seen: bytes | None, content: bytes | None, mode: int, keep_appended: bool
 ) -> bool:
@@ -57,9 +73,9 @@ def _replace(
     path = Path(os.path.realpath(path))
     staged = _beside(path)
     try:
-        _stage(staged, content, mode if seen is None else atomic.PRIVATE_FILE)
+        create(staged, content, mode if seen is None else atomic.PRIVATE_FILE)
         if seen is None:
-            return _create(staged, path)
+            return _publish(staged, path)
         return _swap(staged, path, seen, content, keep_appended)
     finally:
         _discard(staged)
@@ -75,14 +91,7 @@ def _discard(path: Path) -> None:
         atomic.remove(path)
 
 
-def _stage(staged: Path, content: bytes, mode: int) -> None:
-    with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _create(staged: Path, path: Path) -> bool:
+def _publish(staged: Path, path: Path) -> bool:
     try:
         os.link(staged, path)  # Unlike a rename, this fails if the file has appeared.
     except OSError:

@@ -1,7 +1,8 @@
-"""In a large vault, a write visits only the notes that it bears on."""
+"""In a large vault, or in the daemon, a write visits only the notes that it concerns."""
 
 import shutil
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -15,6 +16,7 @@ from ygg.mirrors.vault.vault import has_seen
 def key(local, vault, monkeypatch):
     """Of the one memory in a vault that counts as large."""
     monkeypatch.setattr("ygg.mirrors.vault.vault._LARGE_NOTES", 1)
+    local.set_clock(time.time())  # So that no sweep falls due while a slow test runs.
     key = local.save("Fire at dawn")
     local.engine.upkeep()
     return key
@@ -121,3 +123,48 @@ def test_the_watcher_tells_an_own_rewrite_from_an_edit(local, vault, key, note):
         rewrite(note, old, new)
         assert not has_seen(local.context, vault, names)
         local.sync_vault()
+
+
+@pytest.fixture
+def walks(monkeypatch):
+    """The folders that were walked."""
+    walked, walk = [], files.walk
+    monkeypatch.setattr(files, "walk", lambda *given: walked.append(given[0]) or walk(*given))
+    return walked
+
+
+def test_a_new_project_or_space_walks_no_folder(local, vault, key, walks):
+    local.save("Post on Mondays", project="blog"), local.engine.upkeep()
+    local.new_space(name="work"), local.engine.upkeep()
+    assert (walks, len(files_holding(vault / "blog", "Post on Mondays"))) == ([], 1)
+
+
+def test_the_daemon_walks_no_small_vault_but_a_command_does(local, vault, walks):
+    local.engine.context = replace(local.context, in_daemon=True)
+    local.save("Fire at dawn"), local.engine.upkeep()
+    assert (walks, len(contents(vault))) == ([], 1)
+    local.engine.context = replace(local.context, in_daemon=False)
+    local.save("Oil the wheel"), local.engine.upkeep()
+    assert (walks, len(contents(vault))) == ([vault], 2)
+
+
+def test_a_save_outside_the_vault_neither_opens_it_nor_records_a_pass(local, vault, key):
+    before, away = local.context.facts("vault"), vault.rename(vault.with_name("away"))
+    for number in range(70):  # More than would be followed at once without a sweep.
+        local.engine.run("remember", {"content": f"Theirs {number}"}, namespace="other")
+        local.engine.upkeep()
+    assert local.context.facts("vault") == before
+    away.rename(vault)
+    local.save("Oil the wheel"), local.engine.upkeep()
+    assert len(contents(vault)) == 2
+
+
+@pytest.mark.parametrize("is_the_vault", [True, False])
+def test_a_delete_walks_each_tree_once(local, vault, tmp_path, key, walks, is_the_vault):
+    tree = vault if is_the_vault else tmp_path / "other"
+    (tree / ".obsidian").mkdir(parents=True)
+    for folder in ("a", "b"):
+        local.materialize(id=key, output_dir=str(tree / folder))
+    local.delete(id=key), local.engine.upkeep()
+    assert sorted(walks) == sorted({vault, tree})
+    assert files_holding(vault, "Fire at dawn") + files_holding(tree, "Fire at dawn") == []

@@ -1,7 +1,7 @@
 """Telling what ygg wrote in a note from what a person did, when the memory's texts are gone.
 
-A mark is a short hash: of one of the memory's texts, of a line in one, of a property, or of its
-note's path. Marks are taken while the memory lives, and dropped with its notes.
+While a memory lives, ygg keeps short hashes of its texts, their lines, its properties and its
+note's path. They are dropped with its notes.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from hashlib import sha256
 from pathlib import Path
 
-from ygg.mirrors.vault import files, index, markdown, names, versions
+from ygg.mirrors.vault import files, index, markdown, versions
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.system.digests import digest_of
@@ -37,17 +37,17 @@ def of_texts(held: Collection[Change]) -> tuple[str, ...]:
     shown = [
         *((name, fields[name]) for name in versions.NAMES),
         *((name, "true") for name in versions.FLAGS if fields[name]),
-        *(("tags", names.tag(tag)) for tag in versions.tags_in(fields)),
+        *(("tags", markdown.tag_name(tag)) for tag in versions.tags_in(fields)),
     ]
     return (
-        *sorted(map(_mark, texts)),
-        *sorted(_LINE + _mark(line) for line in lines),
+        *sorted(map(_hash, texts)),
+        *sorted(_LINE + _hash(line) for line in lines),
         *sorted(_of_property(name, value) for name, value in shown if texts),
     )
 
 
 def has_property(known: Collection[str], name: str, value: str) -> bool:
-    """Marks that were taken without properties vouch for any."""
+    """An earlier release kept no hashes of properties. Then every property counts as ygg's."""
     return _of_property(name, value) in known or not any(each[0] == _PROPERTY for each in known)
 
 
@@ -58,7 +58,7 @@ def without_text(body: str, known: Collection[str], *, within_lines: bool = Fals
         return body[: span[0]] + body[span[1] :]
 
     def is_ours(line: str) -> bool:
-        return not known.isdisjoint([_mark(line.rstrip()), _LINE + _mark(line.rstrip())])
+        return not known.isdisjoint([_hash(line.rstrip()), _LINE + _hash(line.rstrip())])
 
     return "\n".join(line for line in body.split("\n") if not is_ours(line))
 
@@ -87,21 +87,15 @@ def of_path(path: Path) -> str:
 
 
 def holds_text(path: Path, known: Collection[str]) -> bool:
-    note = markdown.split(markdown.decode(files.read(path)[0]))
-    return _mark(markdown.text_below_heading(note) or markdown.plain(note.body)) in known
-
-
-def has_given_name(path: Path, key: str) -> bool:
-    """Whether ygg chose this file name, for a vault's note or a materialized one."""
-    ending = rf"-(?:{names.short_id(key)}|(?:ygg|loc|spm)-{key[4:8]}[0-9a-f]*)$"
-    return bool(re.search(ending, path.stem))
+    note = files.read_note(path)
+    return _hash(markdown.text_below_heading(note) or markdown.plain(note.body)) in known
 
 
 def _of_property(name: str, value: str) -> str:
-    return _PROPERTY + _mark(f"{name} {value}")
+    return _PROPERTY + _hash(f"{name} {value}")
 
 
-def _mark(text: str) -> str:
+def _hash(text: str) -> str:
     return digest_of(text)[:_DIGITS]
 
 
