@@ -8,7 +8,7 @@ from tests.support.stores import exchange
 from ygg.domain.memory import text_hash
 from ygg.errors import Refusal
 from ygg.models.vectors import pack
-from ygg.operations.review import near
+from ygg.operations.review import duplicates
 from ygg.store.reads import vectors
 
 DAY = 86400
@@ -150,11 +150,11 @@ def test_the_index_finds_what_all_pairs_would_with_few_comparisons(monkeypatch):
         (index, earlier)
         for index, text in enumerate(texts)
         for earlier in range(index)
-        if near.similarity(text, texts[earlier]) >= 0.95
+        if duplicates.similarity(text, texts[earlier]) >= 0.95
     }
-    compare, calls = near.similarity, []
-    monkeypatch.setattr(near, "similarity", lambda *pair: calls.append(1) or compare(*pair))
-    assert {found[:2] for found in near.followers(texts, 0.95)} == expected
+    compare, calls = duplicates.similarity, []
+    monkeypatch.setattr(duplicates, "similarity", lambda *pair: calls.append(1) or compare(*pair))
+    assert {found[:2] for found in duplicates.followers(texts, 0.95)} == expected
     assert len(expected) == 100
     assert len(calls) <= 12 * len(texts)
 
@@ -175,3 +175,10 @@ def test_quality_reports_what_review_does(local, put):
     assert (report["near_duplicate_pairs"], report["cross_project_leakage_pairs"]) == (1, 1)
     assert (report["total"], report["truncated_ids"]) == (6, [cut])
     assert local.quality(threshold=1)["near_duplicate_pairs"] == 0
+
+
+def test_conflict_markers_in_a_code_fence_are_an_example(local):
+    conflict = "<<<<<<< HEAD\nport = 80\n=======\nport = 81\n>>>>>>> main"
+    local.save(f"A conflict looks like this:\n```\n{conflict}\n```", project="docs")
+    broken = local.save(conflict)
+    assert [issue["ids"] for issue in local.review()["issues"]] == [[broken]]

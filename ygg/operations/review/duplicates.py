@@ -1,13 +1,18 @@
-"""Duplicates and contradictions among one project's memories."""
+"""Duplicates and contradictions among one project's memories.
 
-from collections import defaultdict
+Not all pairs are compared. Two sets of words that overlap enough must share one of their rarest,
+so only those are indexed (prefix filtering), and each text meets a bounded number of earlier ones.
+"""
+
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ygg.domain.guard import MAX_TAGS
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Evidence
-from ygg.operations.review import near
 from ygg.operations.review.issues import LARGEST_GROUP, ReviewIssue, is_dismissed, seniority
 from ygg.operations.review.wording import (
     Wording,
@@ -16,12 +21,21 @@ from ygg.operations.review.wording import (
     plain_form,
     wording_of,
 )
+from ygg.store.transaction import batches
 from ygg_sync.change import is_local
 
 # More texts than this that differ only in a number are a series, such as release notes.
 _SERIES_FROM = 4
 
 Pair = tuple[Memory, Memory, float]
+# A word in more texts than this says little, and only the latest of them stay candidates.
+_TEXTS_PER_WORD = 64
+_INDEXED_WORDS = 24
+_COMPARISONS = 12
+# Rewordings share about 80% of their words where an embedding model gives them 0.95.
+_SCALE = 4
+_LOWEST_OVERLAP = 0.5
+_ROUNDING = 1e-9
 
 
 class _Like(NamedTuple):
@@ -64,7 +78,7 @@ def _groups(
 ) -> dict[int, list[tuple[int, float]]]:
     groups: dict[int, list[tuple[int, float]]] = defaultdict(list)
     following = set()
-    for index, leader, score in near.followers([each.subject for each in wordings], threshold):
+    for index, leader, score in followers([each.subject for each in wordings], threshold):
         groups[leader].append((index, score))
         following.add(index)
     place = {memory.key: index for index, memory in enumerate(distinct)}
@@ -89,11 +103,11 @@ def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[Rev
     for like, reason in opposed + (numbered if len(numbered) + 1 < _SERIES_FROM else []):
         details = Evidence(similarity=round(like.similarity, 3))
         yield ReviewIssue("contradiction", reason, [leader, like.memory], details=details)
-    for start in range(0, len(alike), LARGEST_GROUP - 1):
-        yield _alike(leader, alike[start : start + LARGEST_GROUP - 1])
+    for some in batches(alike, LARGEST_GROUP - 1):
+        yield _alike(leader, some)
 
 
-def _alike(leader: Memory, likes: list[_Like]) -> ReviewIssue:
+def _alike(leader: Memory, likes: Sequence[_Like]) -> ReviewIssue:
     group = [leader, *(like.memory for like in likes)]
     if len({memory.content for memory in group}) > 1:
         kind, reason = "near_duplicate", "They say much the same."
@@ -103,3 +117,40 @@ def _alike(leader: Memory, likes: list[_Like]) -> ReviewIssue:
         kind, reason = "exact_duplicate", "The same text was saved under several types or scopes."
     details = Evidence(similarity=round(min(like.similarity for like in likes), 3))
     return ReviewIssue(kind, reason, group, leader.key, details=details)
+
+
+def similarity(one: frozenset[str], other: frozenset[str]) -> float:
+    """Dice's coefficient, on the scale of embedding models so that one threshold serves both."""
+    overlap = 2 * len(one & other) / (len(one) + len(other))
+    return 1 - (1 - overlap) / _SCALE
+
+
+def followers(
+    texts: Sequence[frozenset[str]], threshold: float
+) -> Iterator[tuple[int, int, float]]:
+    """Each text that is like an earlier one: its index, that leader's, and their similarity.
+
+    A follower leads nobody, so groups do not chain from one subject to another.
+    """
+    overlap = max(_LOWEST_OVERLAP, 1 - (1 - threshold) * _SCALE)
+    lowest = 1 - (1 - overlap) / _SCALE - _ROUNDING
+    shared_part = overlap / (2 - overlap) - _ROUNDING
+    frequency = Counter(chain.from_iterable(texts))
+    rarity = {
+        word: rank for rank, word in enumerate(sorted(sorted(frequency), key=frequency.__getitem__))
+    }
+    leaders: dict[str, list[int]] = defaultdict(list)
+    for index, words in enumerate(texts):
+        needed = len(words) - math.ceil(shared_part * len(words)) + 1
+        rarest = sorted(words, key=rarity.__getitem__)[:needed]
+        rarest = [word for word in rarest if frequency[word] > 1][:_INDEXED_WORDS]
+        met = Counter(chain.from_iterable(leaders[word][-_TEXTS_PER_WORD:] for word in rarest))
+        likeliest = sorted(met, key=met.__getitem__, reverse=True)[:_COMPARISONS]
+        best, leader = max(
+            ((similarity(words, texts[other]), -other) for other in likeliest), default=(0.0, 0)
+        )
+        if likeliest and best >= lowest:
+            yield index, -leader, best
+        else:
+            for word in rarest:
+                leaders[word].append(index)

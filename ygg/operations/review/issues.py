@@ -53,7 +53,7 @@ def issue_id(memories: Iterable[Memory]) -> str:
 
 def is_dismissed(memories: list[Memory]) -> bool:
     pairs = _pairs(memories)
-    return _is_marked(memories) or (bool(pairs) and all(map(_is_marked, pairs)))
+    return _has_dismissal(memories) or (bool(pairs) and all(map(_has_dismissal, pairs)))
 
 
 def dismissal(memories: list[Memory], *, with_pairs: bool) -> dict[str, Json]:
@@ -67,7 +67,7 @@ def dismissal(memories: list[Memory], *, with_pairs: bool) -> dict[str, Json]:
     return fields
 
 
-def _is_marked(memories: list[Memory]) -> bool:
+def _has_dismissal(memories: list[Memory]) -> bool:
     name = DISMISSED + issue_id(memories)
     return any(name in memory.extra for memory in memories)
 

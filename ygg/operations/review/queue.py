@@ -2,17 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
+from ygg.domain import framing
+from ygg.domain.applicability import is_rule
 from ygg.domain.memory import BY_EDIT, BY_MOVE, META, Memory, fold
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
+from ygg.operations.hooks import brief
 from ygg.operations.memories.edit import history_entry
 from ygg.operations.memories.narrowing import check_count
 from ygg.operations.memories.records import file_marks, records
 from ygg.operations.review import duplicates, journal, proposals, replaced, stale
-from ygg.operations.review.crowding import Crowding
 from ygg.operations.review.issues import (
     ACTIONS,
+    LARGEST_GROUP,
     MERGED_AT,
     ReviewIssue,
     is_dismissed,
@@ -25,17 +29,20 @@ from ygg.store.log import changes
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import memories, queries
 from ygg.store.sqlite.sql import Db
+from ygg.store.transaction import batches
+from ygg.system.places.projects import GLOBAL, Place
+from ygg.system.terminal import one_line
 from ygg_sync.space_keys import LOCAL, SHARED, is_named
 
 THRESHOLD = 0.95
-# What a person can still read before sending it to a space's members.
 _KEPT_BY = {
     BY_MOVE: "It moved to a space that this machine does not sync. This local copy was restored, "
     "or kept for an edit that the move did not know of.",
     BY_EDIT: "This local copy has an edit that was kept from shared, since the project belongs to "
     "a space that this machine does not sync.",
 }
-_MOVED_AT_ONCE = 8
+# More than the label of a line in a brief takes.
+_LABEL_TOKENS = 25
 
 
 def review(
@@ -49,7 +56,7 @@ def review(
     check_count("limit", limit, 0)
     check_kind(kind)
     with context.store.read() as db:
-        crowding = Crowding(context, db)
+        crowding = _Crowding(context, db)
         found = open_issues(context, db, project, threshold, crowding.check)
         issues = [issue for issue in found if kind in (None, issue.kind)]
         return {
@@ -198,8 +205,8 @@ def outside_space(projects: Projects, own: list[Memory]) -> Iterator[ReviewIssue
         }
         for space, reason in reasons.items():
             strays = [m for m in own if m.space == space and is_stray(m) and not m.conflict]
-            for start in range(0, len(strays), _MOVED_AT_ONCE):
-                yield ReviewIssue("outside_space", reason, strays[start : start + _MOVED_AT_ONCE])
+            for some in batches(strays, LARGEST_GROUP):
+                yield ReviewIssue("outside_space", reason, list(some))
     else:
         yield from (
             ReviewIssue("kept_here", _KEPT_BY[each.kept_here], [each])
@@ -231,3 +238,41 @@ def _edited_after_merge(context: Context, db: Db, project: str | None) -> Iterat
             yield ReviewIssue(
                 "edited_after_merge", "Review archived it, but it was edited too.", [memory]
             )
+
+
+class _Crowding:
+    """Gathers a warning for each project whose standing rules do not fit into its brief."""
+
+    def __init__(self, context: Context, db: Db) -> None:
+        self._context, self._db = context, db
+        self._budget = framing.amount(context.settings, "brief_tokens", None, brief.MAX_TOKENS)
+        self._global = memories.by_age(db, context.scope(db).of_project(GLOBAL), self._budget)
+        self._missed_everywhere = self._missed(GLOBAL, "", [])
+        self.warnings: list[str] = []
+        if self._missed_everywhere:
+            self._warn("every project", self._missed_everywhere)
+
+    def check(self, own: list[Memory]) -> None:
+        if not own or self._missed_everywhere or own[0].project_key == GLOBAL:
+            return
+        project = own[-1].project
+        for package in sorted({"", *(memory.package for memory in own)}):
+            if missed := self._missed(project, package, own):
+                self._warn(one_line(f"{project} {package}"), missed)
+                return
+
+    def _missed(self, project: str, package: str, own: list[Memory]) -> int:
+        rules = [memory for memory in own + self._global if is_rule(memory, package)]
+        size = sum(framing.estimate_tokens(rule.content) + _LABEL_TOKENS for rule in rules)
+        # Most projects are far from the limit, and need no trial.
+        if not self._budget or 2 * size < self._budget:
+            return 0
+        context = replace(self._context, place=Place(project, package=package))
+        return brief.compose(context, self._db, project, self._budget, 0)["rules_left_out"]
+
+    def _warn(self, where: str, missed: int) -> None:
+        self.warnings.append(
+            f"The standing rules do not fit into the brief of {where}: it leaves out at least "
+            f"{missed}. Shorten, unpin or archive some, or raise the setting brief_tokens "
+            f"from {self._budget}."
+        )

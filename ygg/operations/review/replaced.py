@@ -11,7 +11,6 @@ from ygg.operations.review.issues import ReviewIssue
 from ygg.operations.review.wording import Wording, differ_in_number, opposition, wording_of
 from ygg.search.analysis import STOP_WORDS
 
-KIND = "replaced"
 TYPES = (*RULE_TYPES, "decision")
 # Each is compared with each, so only the newest take part.
 MOST_COMPARED = 200
@@ -69,7 +68,7 @@ def find(memories: list[Memory]) -> Iterator[ReviewIssue]:
         new = open_ones.pop()
         for old, why in list(by(new, open_ones)):
             open_ones.remove(old)
-            yield ReviewIssue(KIND, f"The later one {why}.", [old, new], new.key)
+            yield ReviewIssue("replaced", f"The later one {why}.", [old, new], new.key)
 
 
 def _why(new: _Stance, old: _Stance) -> str:

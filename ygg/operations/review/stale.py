@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ygg.domain import markup
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, fold
 from ygg.operations.review.issues import ReviewIssue
 from ygg.store.log import changes
@@ -15,49 +16,48 @@ STALE_DAYS = 30
 _DAY_S = 86400
 # Only as a label: "the v1 API is deprecated" is a fact, and may be fresh.
 _LABEL = r"(?:outdated|obsolete|superseded|stale|deprecated|no longer (?:true|valid|applies))"
-_MARKER = re.compile(
+_CALLS_ITSELF_STALE = re.compile(
     rf"\A\W*{_LABEL}\s*(?:[:\])!—*]|- |by\b)|[\[(]{_LABEL}[\])]"
     rf"|\bthis (?:\w+ )?is (?:now )?{_LABEL}",
     re.I,
 )
-_MERGE_MARK = re.compile(r"^<{7} .*?^>{7} ", re.M | re.S)
-_MARKER_WITHIN_CHARACTERS = 2000
+_LABEL_WITHIN_CHARACTERS = 2000
 
 
 def find(
     db: Db, memories: list[Memory], solved: dict[str, Memory], now: float
 ) -> Iterator[ReviewIssue]:
     """Among the memories of one package and branch. `solved` gives the memory that solves a key."""
-    dated = [memory for memory in memories if memory.type in ("project_status", "follow_up")]
+    dated = [memory for memory in memories if memory.type in (STATUS, FOLLOW_UP)]
     written = _text_times(db, dated)
-    statuses = [memory for memory in dated if memory.type == "project_status"]
+    statuses = [memory for memory in dated if memory.type == STATUS]
     latest = max(statuses, key=lambda memory: (written[memory.key], memory.key), default=None)
     for memory in memories:
         days = int((now - written.get(memory.key, now)) / _DAY_S)
         if memory.pinned or memory.conflict:
             continue
-        if memory.type == "follow_up" and (by := solved.get(memory.key)):
+        if memory.type == FOLLOW_UP and (by := solved.get(memory.key)):
             yield ReviewIssue("stale_follow_up", "This follow-up was solved.", [memory, by], by.key)
-        elif memory.type == "follow_up" and days >= STALE_DAYS:
+        elif memory.type == FOLLOW_UP and days >= STALE_DAYS:
             yield ReviewIssue("stale_follow_up", f"It has been open for {days} days.", [memory])
-        elif memory.type == "project_status" and latest and latest is not memory:
+        elif memory.type == STATUS and latest and latest is not memory:
             yield ReviewIssue(
                 "stale_status", "There is a newer status.", [memory, latest], latest.key
             )
         elif days >= STALE_DAYS:
             yield ReviewIssue("stale_status", f"This status is {days} days old.", [memory])
-        elif _MARKER.search(memory.content, 0, _MARKER_WITHIN_CHARACTERS):
+        elif _CALLS_ITSELF_STALE.search(memory.content, 0, _LABEL_WITHIN_CHARACTERS):
             yield ReviewIssue("stale_or_conflict_marker", "It calls itself out of date.", [memory])
-        elif "\n>>>>>>> " in memory.content and _MERGE_MARK.search(memory.content):
+        elif markup.has_conflict(memory.content):
             yield ReviewIssue(
                 "stale_or_conflict_marker", "It holds git's conflict markers.", [memory]
             )
 
 
-def by_files(memories: list[Memory], marks: dict[str, dict[str, str]]) -> Iterator[ReviewIssue]:
+def by_files(memories: list[Memory], states: dict[str, dict[str, str]]) -> Iterator[ReviewIssue]:
     for memory in memories:
-        if own := marks.get(memory.key):
-            files = one_line(", ".join(f"{path} is {mark}" for path, mark in own.items()), 300)
+        if own := states.get(memory.key):
+            files = one_line(", ".join(f"{path} is {state}" for path, state in own.items()), 300)
             advice = "If it still holds, name its files again with `ygg edit ID --about PATH`."
             yield ReviewIssue("stale_files", f"Since it was saved, {files}. {advice}", [memory])
 

@@ -4,9 +4,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from ygg.search.analysis import stem
 from ygg.system.unicode import normalise
 
-# Scripts without spaces count by the character.
+# Scripts without spaces count by the character. In pairs, as search has them, a negation would
+# change its neighbours too, and a denial would no longer be found beside its statement.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _CONTRACTED_NOT = re.compile(r"\b(?:\w+n['’]t|(?:do|does|did|is|are|ca|wo|should|must)nt)\b")
@@ -24,15 +26,10 @@ _OPPOSITE_PAIRS = (
     "accept/reject min/max minimum/maximum sync/async safe/unsafe valid/invalid tab/space "
     "first/last above/below more/less keep/delete keep/drop install/uninstall up/down"
 )
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|(?<!s)s|e)$")
 _FIRST_WORD = re.compile(r"\A[A-Z][a-z]+(?=[,:;]? )")
 
 
-@lru_cache(maxsize=8192)
-def _stem(word: str) -> str:
-    return _ENDING.sub("", word)
-
-
+_stem = lru_cache(maxsize=8192)(stem)
 _OPPOSITES = [tuple(map(_stem, pair.split("/"))) for pair in _OPPOSITE_PAIRS.split()]
 _SAME_AXIS = {right: left for left, right in _OPPOSITES}
 
