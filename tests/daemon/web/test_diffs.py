@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ygg.daemon.web import present
-from ygg.daemon.web.diffs import ADDED, REMOVED, diff
+from ygg.domain.diffs import ADDED, REMOVED, diff
 
 texts = st.lists(st.sampled_from(["a", "bc", " ", "\n", ",", "备", "🌳"]), max_size=30).map("".join)
 

@@ -2,7 +2,7 @@ import aiohttp
 import pytest
 
 from tests.support.browser import ticket_url
-from ygg.daemon.web.live import LOCKED_CODE
+from ygg.daemon.web.routes import LOCKED_CODE
 
 
 def post(machine, path, body=None, key="", **headers):

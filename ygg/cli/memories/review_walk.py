@@ -1,9 +1,7 @@
 """Going through the review queue with a person, and showing its issues."""
 
-import difflib
 import itertools
 import os
-import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ from ygg.cli import output
 from ygg.cli.memories.browse import SHORT_ID_CHARACTERS
 from ygg.cli.memories.editor import edited
 from ygg.client import Client
+from ygg.domain.diffs import ADDED, REMOVED, diff
 from ygg.domain.shapes import Issue, Record
 from ygg.errors import Refusal
 from ygg.system.terminal import CUT_MARK, one_line, printable
@@ -101,9 +100,9 @@ def sides(issue: Issue) -> list[tuple[str, str, str]]:
 
 
 def _facts(record: Record) -> str:
-    marks = [name for name in ("pinned", "local") if record.get(name)]
+    flags = [name for name in ("pinned", "local") if record.get(name)]
     tags = [f"#{tag}" for tag in record["tags"]]
-    return " · ".join([record["type"], output.when(record["created_at"]), *marks, *tags])
+    return " · ".join([record["type"], output.when(record["created_at"]), *flags, *tags])
 
 
 def _choices(client: Client, issue: Issue) -> dict[str, MenuItem]:
@@ -186,25 +185,22 @@ def _show(issue: Issue, place: str) -> None:
             heading = Text.assemble((label, "cyan"), (f"\n{one_line(facts)}", "dim"))
             table.add_column(heading, ratio=1, overflow="fold")
             other = texts[number == 1][2] if compared else text
-            cells.append(Text.assemble(*_marked(text, other)))
+            cells.append(Text.assemble(*_highlighted(text, other)))
         table.add_row(*cells)
         console.print(table)
 
 
-def _marked(text: str, other: str) -> list[tuple[str, str]]:
+def _highlighted(text: str, other: str) -> list[tuple[str, str]]:
     """The text in pieces, with a style on those that the other lacks."""
     # A long text is shown from just before its first difference.
     alike = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, text, other)))
     start = max(0, alike - _SHOWN_CHARACTERS // 4)
     start = start if len(text) > _SHOWN_CHARACTERS and text != other else 0
     end = start + _SHOWN_CHARACTERS
-    own, others = (re.findall(r"\s*\S+", printable(each[start:end])) for each in (text, other))
-    steps = difflib.SequenceMatcher(
-        None, [w.strip() for w in own], [w.strip() for w in others], autojunk=False
-    )
     pieces = [
-        ("".join(own[first:last]), "" if step == "equal" else "bold yellow")
-        for step, first, last, _, _ in steps.get_opcodes()
+        (words, "bold yellow" if kind == ADDED else "")
+        for kind, words in diff(printable(other[start:end]), printable(text[start:end]))
+        if kind != REMOVED
     ]
     before, after = CUT_MARK if start > 0 else "", CUT_MARK if len(text) > end else ""
     return [(before, "dim"), *pieces, (after, "dim")]

@@ -1,6 +1,9 @@
-"""One visitor's way to the operations and to the link, from inside the daemon."""
+"""One visitor's way to the operations, the link and the hooks, from inside the daemon."""
 
 import asyncio
+import json
+import math
+import os
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,14 +11,21 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ygg.agents.hooks.events import Event
+from ygg.agents.hooks.respond import respond
+from ygg.agents.hosts import PROMPT, START
 from ygg.client import Client
 from ygg.daemon import link_routes
 from ygg.daemon.runtime import Runtime
 from ygg.daemon.web.sessions import Visitor
+from ygg.domain.framing import estimate_tokens
+from ygg.domain.jsontype import Json
 from ygg.store.context import Context
 from ygg.system.places.projects import Place
+from ygg.system.thin_client import Invocation
 
 Result = TypeVar("Result")
+_LOADOUT_SWITCH = "AI_LOADOUT_HOOK"
 
 
 @dataclass(frozen=True)
@@ -65,3 +75,34 @@ class InnerClient(Client):
         yield self._caller.runtime.engine.as_owner(
             visitor.user_id, visitor.namespace, visitor.place
         )
+
+
+def conversation(caller: Caller, client: InnerClient, project: str, prompt: str) -> Json:
+    """What an agent would be given: the hooks' own answers to a made-up start and first prompt.
+
+    With no session id, a hook records nothing. Only the visitor's project has a known folder.
+    """
+    visitor = caller.visitor
+    own = visitor.place if project == visitor.project else None
+    folder = own.folder if own else os.path.abspath(os.sep)
+    is_off = visitor.environ.get(_LOADOUT_SWITCH, "").strip().lower() == "off"
+    environ = visitor.environ | {_LOADOUT_SWITCH: "off" if is_off else "test"}
+    answers: list[Json] = []
+
+    def ask(operation: str, arguments: Json, place: Place) -> Json:
+        place = place if own else Place(project)
+        shown = [id for answer in answers for id in answer["ids"]]
+        trial = arguments | {"project": place.project, "shown": shown, "is_trial": True}
+        answers.append(client.wait_for(caller.run_at(place, operation, trial)))
+        return answers[-1]
+
+    def hook(kind: str) -> Json:
+        asked, payload = len(answers), json.dumps({"prompt": prompt}).encode()
+        event = Event(Invocation(math.inf, folder, [kind], environ, payload))
+        reply = respond(event, client.home, ask)
+        text = json.loads(reply)["hookSpecificOutput"]["additionalContext"] if reply else ""
+        ids = [id for answer in answers[asked:] for id in answer["ids"]]
+        return {"text": text, "tokens": estimate_tokens(text), "ids": ids}
+
+    opening, added = hook(START), hook(PROMPT)
+    return {"brief": answers[0]["brief"] | opening, "added": added, "has_folder": bool(own)}

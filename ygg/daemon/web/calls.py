@@ -15,8 +15,8 @@ import msgspec
 
 from ygg.daemon.access import parsed
 from ygg.daemon.runtime import Runtime
-from ygg.daemon.web import present, trial
-from ygg.daemon.web.caller import Caller
+from ygg.daemon.web import present
+from ygg.daemon.web.caller import Caller, conversation
 from ygg.daemon.web.sessions import Visitor
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
@@ -146,7 +146,7 @@ async def _review(caller: Caller, _: Json) -> Json:
 async def _conversation(caller: Caller, given: Json) -> object:
     asked = parsed(given, _Trial)
     seen = await caller.with_client(
-        lambda client: trial.conversation(caller, client, asked.project, asked.prompt)
+        lambda client: conversation(caller, client, asked.project, asked.prompt)
     )
     handovers = await caller.run("list_handovers", project=asked.project, limit=_HANDOVERS)
     return present.as_text(seen | {"handovers": handovers})

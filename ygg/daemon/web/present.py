@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ygg.daemon.web import markdown
-from ygg.daemon.web.diffs import REMOVED, Piece, diff
+from ygg.domain.diffs import REMOVED, Piece, diff
 from ygg.domain.jsontype import Json
 from ygg.search import highlight
 from ygg_sync.merge import TEXT_FIELD

@@ -1,14 +1,15 @@
 """The page's routes. Its files hold no memory; every other route checks the origin and a secret."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
-from aiohttp import web
+import msgspec
+from aiohttp import WSCloseCode, web
 
 from ygg.daemon.access import failure, parsed, read_body, success, tokenless
-from ygg.daemon.runtime import RUNTIME
-from ygg.daemon.web import live
-from ygg.daemon.web.sessions import SESSIONS, Sessions, Visitor
+from ygg.daemon.runtime import RUNTIME, Runtime
+from ygg.daemon.web.sessions import SESSIONS, Locked, Sessions, Visitor
 from ygg.errors import Refusal
 
 KEY_HEADER = "X-Ygg-Key"
@@ -44,6 +45,12 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
 }
+LOCKED_CODE = 4401
+_KEY_DEADLINE_S = 10.0
+_MAX_MESSAGE_BYTES = 1024
+# The page hears of a first change at once, and of further ones at most this often.
+_GAP_S = 0.2
+_CLOSE_DEADLINE_S = 0.5
 
 
 class _Foreign(Refusal):
@@ -91,7 +98,8 @@ async def _unlock(request: web.Request) -> web.Response:
 async def _lock(request: web.Request) -> web.Response:
     _require_own_origin(request)
     request.app[SESSIONS].end(request.headers.get(KEY_HEADER, ""))
-    live.wake_all(request.app)
+    for page in request.app[_PAGES]:
+        page.wake()
     return success({"locked": True})
 
 
@@ -106,20 +114,92 @@ async def _call(request: web.Request) -> web.Response:
     return success(await calls.answer(request.app[RUNTIME], visitor, name, arguments))
 
 
-@_ROUTES.get("/ui/live")
-@tokenless
-async def _live(request: web.Request) -> web.StreamResponse:
-    _require_own_origin(request)
-    return await live.serve(request)
-
-
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     if request.path == "/" or request.path.startswith("/ui/"):
         response.headers.update(_HEADERS)
 
 
+class _Page:
+    def __init__(self, socket: web.WebSocketResponse) -> None:
+        self.socket = socket
+        self._due = asyncio.Event()
+        self._store_changed = False
+
+    def wake(self) -> None:
+        self._due.set()
+
+    def on_store(self) -> None:
+        self._store_changed = True
+        self._due.set()
+
+    async def push(self, runtime: Runtime, sessions: Sessions, key: str) -> None:
+        """Includes the peers: if the page fetched them, that would dial them and push again."""
+        told = None
+        with suppress(ConnectionError):
+            while True:
+                self._due.clear()
+                changed, self._store_changed = self._store_changed, False
+                try:
+                    sessions.visitor(key)
+                except Locked:
+                    await self.socket.close(code=LOCKED_CODE)
+                    return
+                peers = await runtime.link.snapshot() if runtime.link else []
+                if changed or peers != told:
+                    news = msgspec.json.encode({"changed": changed, "peers": peers})
+                    await self.socket.send_str(news.decode())
+                    told = peers
+                await asyncio.sleep(_GAP_S)
+                await self._due.wait()
+
+
+_PAGES = web.AppKey("pages", set[_Page])
+
+
+@_ROUTES.get("/ui/live")
+@tokenless
+async def _live(request: web.Request) -> web.StreamResponse:
+    """Tells an open page that something changed. A message never holds memory text.
+
+    It is a WebSocket, since open tabs would use up a browser's six plain connections to a server.
+    A browser cannot set a header here, so the key is the first message.
+    """
+    _require_own_origin(request)
+    runtime, pages = request.app[RUNTIME], request.app[_PAGES]
+    socket = web.WebSocketResponse(
+        max_msg_size=_MAX_MESSAGE_BYTES, compress=False, timeout=_CLOSE_DEADLINE_S
+    )
+    await socket.prepare(request)
+    try:
+        key = await socket.receive_str(timeout=_KEY_DEADLINE_S)
+    except (TimeoutError, TypeError):
+        await socket.close(code=LOCKED_CODE)
+        return socket
+    page = _Page(socket)
+    link_watchers = runtime.link.watchers if runtime.link else []
+    pages.add(page)
+    runtime.watchers.append(page.on_store)
+    link_watchers.append(page.wake)
+    pushing = asyncio.create_task(page.push(runtime, request.app[SESSIONS], key))
+    try:
+        async for _ in socket:
+            pass
+    finally:
+        pages.remove(page)
+        runtime.watchers.remove(page.on_store)
+        link_watchers.remove(page.wake)
+        if socket.close_code != LOCKED_CODE:
+            pushing.cancel()
+    return socket
+
+
+async def _close_all(app: web.Application) -> None:
+    await asyncio.gather(*(page.socket.close(code=WSCloseCode.GOING_AWAY) for page in app[_PAGES]))
+
+
 def install(app: web.Application) -> None:
     app[SESSIONS] = Sessions()
-    live.install(app)
+    app[_PAGES] = set()
+    app.on_shutdown.append(_close_all)
     app.on_response_prepare.append(_add_headers)
     app.add_routes(_ROUTES)
