@@ -3,12 +3,9 @@
 from tests.support.agents import run_hook
 from tests.support.machine import eventually
 from tests.support.repositories import bare, carry, git, ssh_host
-from ygg.git_sync.schedule import GAP_S, Place, Schedule
+from ygg.daemon.auto_sync import GAP_S, Place, Schedule
 
-QUICK = (
-    "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = 0.05\n"
-    "from ygg.git_sync import schedule; schedule.GAP_S = 0.05"
-)
+QUICK = "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = auto_sync.GAP_S = 0.05"
 IDLE = Place("host", is_remote=True, is_away=False, in_sync=True, has_failed=False)
 BEHIND = IDLE._replace(in_sync=False)
 

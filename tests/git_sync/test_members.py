@@ -206,10 +206,7 @@ def test_forgetting_a_place_does_not_lift_its_pause(three, stick, tmp_path):
 
 
 def test_a_daemon_stops_feeding_a_revoked_machine_and_tells_the_others(fleet, new_machine, stick):
-    quick = (
-        "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = 0.05\n"
-        "from ygg.git_sync import schedule; schedule.GAP_S = 0.05"
-    )
+    quick = "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = 0.05\nauto_sync.GAP_S = 0.05"
     (hub, lost), laptop = fleet("hub", "lost"), new_machine("auto", prelude=quick)
     save(hub, "before")
     sync(stick, hub, lost)

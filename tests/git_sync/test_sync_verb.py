@@ -10,8 +10,11 @@ from tests.support.machine import eventually
 from tests.support.repositories import PASSPHRASE, bare, carry, notes, served, use_passphrase
 from ygg import Client
 from ygg.errors import Refusal
-from ygg.git_sync.caches import GitHome
-from ygg_sync.git.folder import Folder
+from ygg.git_sync import visit
+from ygg.git_sync.admission import ThisMachine
+from ygg.git_sync.records import GitHome
+from ygg.store.log.replica import StoreHoldings
+from ygg_sync.git.media.folder import Folder
 
 
 def test_a_repository_is_remembered_from_any_folder(ygg, tmp_path, monkeypatch):
@@ -255,3 +258,28 @@ def test_bundles_are_listed_and_checked_with_what_is_unsent(ygg, local, tmp_path
     assert "m.bundle differs from this machine; changes unsent: 2" in ygg("doctor", code=None).out
     Client().forget_repository(bundle)
     assert ygg.json("sync", "--list") == []
+
+
+def test_the_store_is_opened_only_when_either_side_has_news(
+    local, new_local, tmp_path, monkeypatch
+):
+    def opens_store():
+        opened, held = [], StoreHoldings(local.store)
+        daemon = ThisMachine(local.home, local.context.settings, lambda: held)
+        machine = ThisMachine(
+            local.home, local.context.settings, lambda: opened.append(1) or held, daemon.standing
+        )
+        result = visit.sync(machine, visit.Request())
+        assert (result["in_sync"], result["repositories"][0]["space"]) == (True, "shared")
+        return bool(opened)
+
+    carry(local, stick := bare(tmp_path / "m.git"))
+    assert not opens_store()
+    local.save("kiln")
+    assert [opens_store(), opens_store()] == [True, False]
+    (other := new_local("other")).save("glaze")
+    carry(other, stick)
+    assert [opens_store(), opens_store()] == [True, False]
+    monkeypatch.setattr("ygg.git_sync.admission.__version__", "99.0")  # The roster lists it.
+    assert [opens_store(), opens_store()] == [True, False]
+    assert local.texts() == ["glaze", "kiln"]

@@ -13,6 +13,7 @@ import pytest
 from tests.support import platforms
 from tests.support.mounts import with_empty_folder
 from ygg.git_sync import visit
+from ygg.git_sync.admission import ThisMachine
 from ygg.git_sync.records import locate
 from ygg.store.log.replica import StoreHoldings
 from ygg_sync import change, digest, roster
@@ -96,7 +97,7 @@ def attempt(local, place, *, init=False, replica=None, space=None, **options):
     held = StoreHoldings(local.store)
     if replica:
         held.of = lambda _: replica
-    result = visit.sync(local.home, local.context.settings, held, request)
+    result = visit.sync(ThisMachine(local.home, local.context.settings, lambda: held), request)
     return result["repositories"][0]
 
 

@@ -11,11 +11,11 @@ from tests.support.agents import run_hook
 from tests.support.machine import eventually
 from tests.support.repositories import bare, git
 from tests.support.ssh import agent_with, install, script, ssh_server
-from ygg.git_sync.schedule import GAP_S, Schedule
+from ygg.daemon.auto_sync import GAP_S, Schedule
 from ygg_sync.git.errors import LoginRefused
 from ygg_sync.git.location import repository_at
-from ygg_sync.git.medium import Known
-from ygg_sync.git.remote import Remote
+from ygg_sync.git.media.medium import Known
+from ygg_sync.git.media.remote import Remote
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.link.errors import LinkError, SetupNeeded
 from ygg_sync.link.tunnels import stdio

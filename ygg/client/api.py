@@ -52,6 +52,19 @@ class Method(Generic[Arguments, Result]):
         return client.call(self.name, **self._defaults(given) | given)
 
 
+class _SyncMethod(Method[Arguments, Result]):
+    """Runs in this process, which has the person's folder and git's credentials."""
+
+    def _call(self, client: Dispatcher, /, *leading: Any, **named: Any) -> Any:
+        if leading:
+            raise TypeError(f"{self.name} takes no unnamed arguments")
+        paths = {name: os.fspath(named[name]) for name in ("repo", "bundle") if named.get(name)}
+        result = client.call_here(self.name, named | paths)
+        if named.get("auto"):
+            client.wake_link(wait=True)
+        return result
+
+
 def _this_project(given: Json) -> Json:
     return {} if given.get("scope") == "global" else {"project": detect()}
 
@@ -105,6 +118,8 @@ class Client(Dispatcher):
     set_space = Method(Operations.set_space, "space")
     accept_space = Method(Operations.accept_space, "space")
     repositories = Method(Operations.repositories)
+    sync_repositories = _SyncMethod(Operations.sync_repositories)
+    """As `ygg sync`, but it never asks. Check `error` on each of `repositories`."""
 
     stats = Method(Operations.stats)
     this_week = Method(Operations.this_week)
@@ -209,41 +224,6 @@ class Client(Dispatcher):
     def materialize(self, id: str, output_dir: str | os.PathLike[str]) -> Json:
         """Write one memory as a Markdown note, and return its `path`."""
         return self.run.materialize(id=id, output_dir=os.path.abspath(output_dir))
-
-    def sync_repositories(
-        self,
-        *,
-        repo: str | os.PathLike[str] | None = None,
-        bundle: str | os.PathLike[str] | None = None,
-        init: bool = False,
-        encrypt: bool = False,
-        repair: bool = False,
-        dry_run: bool = False,
-        rekey: bool = False,
-        resume: bool = False,
-        auto: bool | None = None,
-        passphrase: str = "",
-        new_passphrase: str = "",
-        space: str | None = None,
-    ) -> Json:
-        """As `ygg sync`, but it never asks. Check `error` on each of `repositories`."""
-        result = self.here.sync_repositories(
-            repo=None if repo is None else os.fspath(repo),
-            bundle=None if bundle is None else os.fspath(bundle),
-            init=init,
-            encrypt=encrypt,
-            repair=repair,
-            dry_run=dry_run,
-            rekey=rekey,
-            resume=resume,
-            auto=auto,
-            passphrase=passphrase,
-            new_passphrase=new_passphrase,
-            space=space,
-        )
-        if auto:
-            self.wake_link(wait=True)
-        return result
 
     def forget_repository(self, location: str | os.PathLike[str]) -> Json:
         """Drop a repository's or bundle's record, key and cache. It is not touched itself."""

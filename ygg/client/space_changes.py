@@ -72,7 +72,7 @@ def _leave_if_kept(client: Dispatcher, id: str, *, force: bool, dry_run: bool) -
     # Here and not in the daemon, so that the wipe has ended when this returns.
     run = client.run if client.engine_url or dry_run else client.here
     for tries_left in reversed(range(_LEAVING_TRIES)):
-        position = client.run.store_position(space=id)[0]
+        position = client.run.space_standing(space=id)["position"]
         confirmed = _sync(client, [id]).confirmed
         is_last = not (tries_left and confirmed)
         was = run.leave_space(

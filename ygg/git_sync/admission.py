@@ -4,54 +4,75 @@ The marker decides. `--space` must agree with it, and is the only way to join. A
 space of its first sync, also while it is empty.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ygg import __version__
 from ygg.domain.memory import fold
 from ygg.domain.space_rules import record_key, space_from
 from ygg.git_sync import status
 from ygg.git_sync.records import RepositoryRecord
+from ygg.system.home import Home
 from ygg.system.places import projects
+from ygg.system.settings import Settings
 from ygg_sync import machine_key
 from ygg_sync import roster as rosters
 from ygg_sync.change import Change, parse_shared
-from ygg_sync.digest import Fingerprint
-from ygg_sync.git import git_dir
 from ygg_sync.git.errors import Declined, Paused, Refused, SyncError
 from ygg_sync.git.location import Location
-from ygg_sync.git.sync import LinesOf, Options
+from ygg_sync.git.media import git_dir
 from ygg_sync.replica import Replica
 from ygg_sync.roster import Listing, Roster, changes_for
 from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
 
-
-class CountedReplica(Replica, Protocol):
-    def position(self) -> tuple[int, Fingerprint]:
-        """A number that grows with each change stored, and the root at that instant."""
-
-
-class HeldSpaces(Protocol):
-    def of(self, space: str) -> CountedReplica: ...
-
-    def names(self) -> dict[str, str]:
-        """By id, with `shared` and `local`."""
-
-    def rosters(self) -> Mapping[str, Roster]: ...
-
-    def join(self, wanted: Sequence[str]) -> None: ...
-
-    def waiting(self, space: str) -> list[str]:
-        """Its rules and claims that wait for `space accept`."""
+if TYPE_CHECKING:
+    from ygg.store.log.replica import StoreHoldings
+    from ygg_sync.git.sync import LinesOf, Options
 
 
-class Me(NamedTuple):
-    """This machine, as a roster names it."""
+class Standing(TypedDict):
+    """All that a sync needs to know of a space to tell that this machine has no news."""
 
-    key_folder: Path
     name: str
+    root: str
+    position: int
+    revoked: list[str]
+    is_enrolled: bool
+    """This machine is a member, and has nothing to add to the roster."""
+
+
+@dataclass
+class ThisMachine:
+    home: Home
+    settings: Settings
+    open_store: Callable[[], "StoreHoldings"]
+    ask_daemon: Callable[[str], Standing | None] = lambda _: None
+    """Opening the store would be most of the time of a sync that has nothing to do."""
+    _held: "StoreHoldings | None" = None
+
+    @property
+    def held(self) -> "StoreHoldings":
+        self._held = self._held or self.open_store()
+        return self._held
+
+    def standing(self, space: str) -> Standing:
+        if not self._held and (answer := self.ask_daemon(space)):
+            return answer
+        with self.held.snapshot():
+            position, root = self.held.position([space])
+            name, held = self.held.names().get(space, ""), self.held.rosters()
+        own = machine_key.fingerprint(self.home.link)
+        is_member = bool(own) and space in held and not _is_out(own, held[space])
+        return Standing(
+            name=name,
+            root=str(root),
+            position=position,
+            revoked=sorted(status.revoked_in(space, held)) if is_member else [],
+            is_enrolled=is_member and not _roster_fields(held, space, own),
+        )
 
 
 class Admission:
@@ -59,30 +80,39 @@ class Admission:
 
     def __init__(
         self,
-        held: HeldSpaces,
+        machine: ThisMachine,
         record: RepositoryRecord,
         wanted: str | None,
         confirm: Callable[[str], bool] | None,
-        me: Me,
-        options: Options,
+        options: "Options",
     ) -> None:
         self.space = record.space
         self.name = ""
         self.has_joined = False
         self.warnings: list[str] = []
-        self._held = held
+        self._machine = machine
         self._record = record
         self._wanted = wanted
         self._confirm = confirm
         self._must_join = False
-        self._me = me
         self._options = options
         self._their_roster: list[Change] = []
         self.distrusts = False
         self.cleared: set[str] = set()
         """The revoked machines that the place is safe from, if this sync succeeds."""
 
-    def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
+    def has_no_news(self) -> bool:
+        record = self._record
+        if record.error or self._wanted is not None:
+            return False
+        now = self._machine.standing(self.space)
+        is_paused = bool(set(now["revoked"]).difference(record.cleared))
+        if is_paused or not now["is_enrolled"] or now["root"] != record.known.root:
+            return False
+        self.name = self.name or now["name"]
+        return True
+
+    def admit(self, carried: str | None, lines_of: "LinesOf") -> Replica:
         known = self._record.known
         before = known.space or None
         if before and carried and before != carried:
@@ -94,10 +124,10 @@ class Admission:
             self.space, self.name = self._choose(carried or before, lines_of)
             if not known.tip:
                 self._warn_of_code()
-        return self._held.of(self.space)
+        return self._machine.held.of(self.space)
 
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
-        space, held, options = self.space, self._held.rosters(), self._options
+        space, held, options = self.space, self._machine.held.rosters(), self._options
         was_paused = status.revoked_users(self._record, space, held) - self.cleared
         # A newcomer cannot judge the revocations that it first reads of there.
         is_first = not self._record.known.tip and (is_empty or not was_paused)
@@ -110,8 +140,8 @@ class Admission:
         now = Roster(space, [*ours, *self._their_roster])
         suspects = status.revoked_users(self._record, space, {**held, space: now}) - self.cleared
         self.distrusts = bool(suspects) and is_renewing
-        own = machine_key.fingerprint(self._me.key_folder)
-        is_out = own in now.revoked or (own in now.entries and now.entries[own].state == "removed")
+        own = machine_key.fingerprint(self._machine.home.link)
+        is_out = _is_out(own, now)
         if (is_out or (suspects and not is_safe)) and not (options.dry_run or self._must_join):
             self._take_roster()
         if is_out:
@@ -127,31 +157,31 @@ class Admission:
 
     def join(self) -> None:
         if self._must_join:
-            self._held.join([self.space])
+            self._machine.held.join([self.space])
             self._must_join, self.has_joined = False, True
         self._take_roster()
         try:
-            own = machine_key.load(self._me.key_folder).fingerprint
+            own = machine_key.load(self._machine.home.link).fingerprint
         except ValueError:
             raise SyncError(
                 "this machine's key is damaged. Run `ygg link --new-identity`"
             ) from None
-        held, name = self._held.rosters(), self._me.name
+        held, name = self._machine.held.rosters(), self._machine.settings.machine_name()
         fields = _roster_fields(held, self.space, own, name, is_joining=self.has_joined)
         if fields:
-            self._held.of(self.space).add(changes_for(held[self.space], fields, name), None)
+            self._machine.held.of(self.space).add(changes_for(held[self.space], fields, name), None)
 
     def _take_roster(self) -> None:
-        known = {each.id for each in self._held.rosters()[self.space].changes}
+        known = {each.id for each in self._machine.held.rosters()[self.space].changes}
         if new := [c for c in self._their_roster if is_roster(c.key) and c.id not in known]:
-            self._held.of(self.space).add(new, self)
+            self._machine.held.of(self.space).add(new, self)
         self._their_roster = []
 
-    def _choose(self, carried: str | None, lines_of: LinesOf) -> tuple[str, str]:
+    def _choose(self, carried: str | None, lines_of: "LinesOf") -> tuple[str, str]:
         wanted = self._wanted
         if wanted is None and carried in (None, SHARED):
             return SHARED, SHARED
-        names = self._held.names()
+        names = self._machine.held.names()
         meant = [] if wanted is None else called(names, wanted)
         if meant == [LOCAL]:
             raise Refused("`local` never leaves this machine. Name another space")
@@ -205,7 +235,12 @@ class Admission:
             raise Declined("nothing was changed, here or there")
 
 
-def _name_in(space: str, lines_of: LinesOf) -> str:
+def _is_out(own: str, roster: Roster) -> bool:
+    entry = roster.entries.get(own)
+    return own in roster.revoked or (entry is not None and entry.state == "removed")
+
+
+def _name_in(space: str, lines_of: "LinesOf") -> str:
     key = record_key(space)
     held = [change for change in parse_shared(lines_of(key), space)[0] if change.key == key]
     return space_from(key, fold(held) if held else None).name
@@ -227,7 +262,7 @@ def _holds_code(location: Location) -> bool:
 
 
 def _roster_fields(
-    held: Mapping[str, Roster], space: str, own: str, name: str, *, is_joining: bool
+    held: Mapping[str, Roster], space: str, own: str, name: str = "", *, is_joining: bool = False
 ) -> dict[str, Any]:
     """What this machine has to say in the roster before it syncs through a repository."""
     roster = held[space]

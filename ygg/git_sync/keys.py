@@ -39,7 +39,9 @@ class Keyring:
         self._must_check = is_named and bool(self._passphrase)
         self._derived: dict[Encryption, bytes] = {}
 
-    def unlock(self, encryption: Encryption, space: str) -> Layout:
+    def unlock(self, encryption: Encryption | None, space: str) -> Layout:
+        if not encryption:
+            return Layout()
         from ygg_sync.git.encryption import SealedLayout, check_of, derive_key
 
         key = self._derived.get(encryption, b"")

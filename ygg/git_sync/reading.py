@@ -6,19 +6,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.git_sync.caches import GitHome
 from ygg.git_sync.keys import Ask, Keyring
-from ygg.git_sync.records import Records, locate
+from ygg.git_sync.records import GitHome, Records, locate
 from ygg.git_sync.visit import MEDIA
 from ygg.system.home import Home
 from ygg.system.settings import Settings
-from ygg_sync.change import Change
-from ygg_sync.git import git_dir
-from ygg_sync.git.bundle import SIGNATURES
-from ygg_sync.git.errors import Refused, SyncError
-from ygg_sync.git.medium import Known
-from ygg_sync.git.reading import read_changes
+from ygg_sync.change import Change, parse_shared
+from ygg_sync.digest import BUCKETS
+from ygg_sync.git.commits import read_contents
+from ygg_sync.git.errors import Damaged, Refused, SyncError
+from ygg_sync.git.exchange import BranchFiles
+from ygg_sync.git.layout import check_junk, junk_in
+from ygg_sync.git.media import git_dir
+from ygg_sync.git.media.bundle import SIGNATURES
+from ygg_sync.git.media.medium import Known, Medium
+from ygg_sync.git.salvage import Wreck
 from ygg_sync.git.workspace import Prompts, Workspace
+from ygg_sync.space_keys import SHARED
 
 
 def is_git_source(given: str) -> bool:
@@ -67,7 +71,7 @@ def changes_in(
             workspace.discard()
             try:
                 medium = MEDIA[location.kind](location, workspace, known, "read")
-                for change in read_changes(medium, keys, faults):
+                for change in _read(medium, keys, faults):
                     if change.id not in seen:
                         seen.add(change.id)
                         yield change
@@ -83,3 +87,44 @@ def changes_in(
         if not on_damage:
             raise YggError(f"{location} is damaged, and was read only in part: {fault}")
         on_damage(f"{location}: {fault}")
+
+
+def _read(medium: Medium, keys: Keyring, faults: list[str]) -> Iterator[Change]:
+    """What cannot be read is added to `faults`, and whatever lies around it is still yielded."""
+    try:
+        if not (tip := medium.fetch()):
+            return
+        contents = read_contents(medium.workspace, tip)
+    except Damaged as error:
+        faults.append(str(error))
+        yield from _salvaged(medium, keys)
+        return
+    assert contents.marker
+    space = contents.marker.space
+    layout = keys.unlock(contents.marker.encryption, space)
+    # A stranger's repository may list one large object under thousands of names.
+    names = {blob: name for name, blob in contents.files.items()}
+    files = BranchFiles(medium.workspace, layout, {name: blob for blob, name in names.items()})
+    junk, unreadable = 0, set()
+    for theirs in map(files.read, range(BUCKETS)):
+        changes, invalid = parse_shared(theirs.lines.values(), space)
+        junk += junk_in(sum(theirs.sizes), theirs.lines, invalid)
+        check_junk(junk)
+        faults += theirs.faults
+        faults += [f"{name} holds invalid lines" for name in theirs.sound if invalid]
+        unreadable.update(theirs.unreadable)
+        yield from changes
+    if unreadable:
+        for lines in Wreck(medium).files(layout, space, unreadable):
+            yield from parse_shared(lines, space)[0]
+
+
+def _salvaged(medium: Medium, keys: Keyring) -> Iterator[Change]:
+    wreck = Wreck(medium)
+    marker = wreck.marker("")
+    encryption = marker.encryption if marker else None
+    if wreck.is_sealed and not (encryption := encryption or medium.known.encryption):
+        raise Refused("it is encrypted, and its marker is lost. Use a machine that synced with it")
+    space = marker.space if marker else wreck.space() or SHARED
+    for lines in wreck.files(keys.unlock(encryption, space), space, None):
+        yield from parse_shared(lines, space)[0]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from ygg.domain.jsontype import Json
 from ygg.git_sync.records import RepositoryRecord
-from ygg_sync.git import bundle, drives, git_dir, refs
 from ygg_sync.git.errors import SyncError
+from ygg_sync.git.location import is_out
+from ygg_sync.git.media import bundle, git_dir
 from ygg_sync.roster import Roster
 from ygg_sync.space_keys import SHARED
 
@@ -44,12 +45,12 @@ def _look_at(record: RepositoryRecord) -> tuple[bool, str | None]:
     """Whether a folder or bundle is there, and its commit."""
     path = Path(record.address)
     try:
-        if drives.is_out(record.known.drive, exists=True):
+        if is_out(record.known.drive, exists=True):
             return False, None
         if record.kind == "bundle":
             return (True, bundle.tip_of(path)) if path.is_file() else (False, None)
         found = git_dir.find(path)
-        return (True, refs.tip(found)) if found else (False, None)
+        return (True, git_dir.tip(found)) if found else (False, None)
     except OSError:
         return False, None
     except SyncError:
@@ -70,10 +71,12 @@ def _unsent(record: RepositoryRecord, replica: "StoreReplica") -> int:
 
 def revoked_users(record: RepositoryRecord, space: str, held: Mapping[str, Roster]) -> set[str]:
     """The revoked machines that may still use the place."""
-    if space not in held:
-        return set()
-    revoked = held[space].revoked | held[SHARED].revoked
-    return set(filter(held[space].may_use_git, revoked)).difference(record.cleared)
+    return revoked_in(space, held).difference(record.cleared) if space in held else set()
+
+
+def revoked_in(space: str, held: Mapping[str, Roster]) -> set[str]:
+    """The revoked machines that may have used a repository of this space."""
+    return set(filter(held[space].may_use_git, held[space].revoked | held[SHARED].revoked))
 
 
 def why_paused(record: RepositoryRecord) -> str:

@@ -9,19 +9,16 @@ from pathlib import Path
 from ygg.domain.jsontype import Json
 from ygg.domain.losses import Loss, losses_of
 from ygg.errors import Refusal, YggError
-from ygg.git_sync.admission import Admission, HeldSpaces, Me
-from ygg.git_sync.caches import GitHome
+from ygg.git_sync.admission import Admission, ThisMachine
 from ygg.git_sync.keys import Ask, Keyring
-from ygg.git_sync.records import Records, RepositoryRecord, locate
-from ygg.system.home import Home
-from ygg.system.settings import Settings
+from ygg.git_sync.records import GitHome, Records, RepositoryRecord, locate
 from ygg_sync import atomic, logins
-from ygg_sync.git.bundle import Bundle
 from ygg_sync.git.errors import Declined, LoginRefused, Paused, Refused, SyncError, Unreachable
-from ygg_sync.git.folder import Folder
 from ygg_sync.git.location import Kind, Location
-from ygg_sync.git.medium import Access, Medium
-from ygg_sync.git.remote import Remote
+from ygg_sync.git.media.bundle import Bundle
+from ygg_sync.git.media.folder import Folder
+from ygg_sync.git.media.medium import Access, Medium
+from ygg_sync.git.media.remote import Remote
 from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace
 from ygg_sync.space_keys import is_named as is_named_space
@@ -68,32 +65,30 @@ class Request:
             raise Refusal("--auto does not go with --dry-run, and --auto off with no other option")
 
 
-def named(repo: str | None, bundle: str | None) -> Location | None:
+def named(
+    repo: str | os.PathLike[str] | None, bundle: str | os.PathLike[str] | None
+) -> Location | None:
     if repo is not None and bundle is not None:
         raise Refusal("give only one of --repo and --bundle")
     given = bundle if repo is None else repo
-    return None if given is None else locate(given, bundle=repo is None)
+    return None if given is None else locate(os.fspath(given), bundle=repo is None)
 
 
-def sync(home: Home, settings: Settings, held: HeldSpaces, request: Request) -> Json:
+def sync(machine: ThisMachine, request: Request) -> Json:
     """One repository's failure does not stop the others: check `error` on each."""
-    git = GitHome(home)
+    git = GitHome(machine.home)
     with git.turn():
-        records = Records(home, settings)
-        if request.location and request.auto is False:
-            return _end_auto(records, request.location)
+        records = Records(machine.home, machine.settings)
+        if request.location and request.auto is False:  # This works while the place is away.
+            for record in records.shown_as(request.location):
+                record.auto = False
+            records.save()
+            return {"location": str(request.location), "auto": False}
         chosen = _chosen(records, request)
-        visit = _Visit(
-            git,
-            records,
-            held,
-            Me(home.link, settings.machine_name()),
-            settings.number("sync_timeout"),
-        )
-        results = _visit_all(visit, chosen, request)
+        results = _visit_all(_Visit(git, records, machine), chosen, request)
         if not request.options.dry_run and (deleting := [r for r in results if r["deleted"]]):
             deleting[-1]["warnings"] += _bundles_left(records, chosen, results)
-    home.wake_daemon()  # It could not erase the caches while this sync held the lock.
+    machine.home.wake_daemon()  # It could not erase the caches while this sync held the lock.
     return _totals(results) | {
         "in_sync": all(each["in_sync"] for each in results),
         "repositories": results,
@@ -130,42 +125,11 @@ def _visit_all(visit: "_Visit", chosen: list[RepositoryRecord], request: Request
     ]
 
 
-def _end_auto(records: Records, location: Location) -> Json:
-    """Needs no sync, so it works while the place is away."""
-    known = [each for each in records.listed() if str(each.location) == str(location)]
-    if not known:
-        raise Refusal(f"{location} is not remembered. `ygg sync --list` shows those that are")
-    for record in known:
-        record.auto = False
-    records.save()
-    return {"location": str(location), "auto": False}
-
-
-def forget(home: Home, settings: Settings, given: str) -> Json:
-    """Drops its record, key and cache. The repository itself is not touched."""
-    git = GitHome(home)
-    wanted = locate(given)
-    with git.turn():
-        records = Records(home, settings)
-        is_the_setting = wanted == records.from_setting()
-        if is_the_setting:
-            if (origin := settings.lookup("sync_repo")[1]) != "config":
-                raise Refusal(f"{origin} names it. Unset that first")
-            settings.set("sync_repo", None)
-        gone = [each for each in records.all if str(each.location) == str(wanted)]
-        if not (gone or is_the_setting):
-            raise Refusal(f"{wanted} is not remembered. `ygg sync --list` shows those that are")
-        records.forget(gone)
-    return {"forgotten": str(wanted)}
-
-
 @dataclass(frozen=True)
 class _Visit:
     git: GitHome
     records: Records
-    held: HeldSpaces
-    me: Me
-    patience_s: float
+    machine: ThisMachine
 
     def to(self, record: RepositoryRecord, request: Request) -> Json:
         is_named, old_encryption = request.location is not None, record.known.encryption
@@ -178,10 +142,10 @@ class _Visit:
             new_passphrase=request.new_passphrase,
         )
         confirm = None if request.options.dry_run else request.confirm
-        admission = Admission(self.held, record, request.space, confirm, self.me, request.options)
+        admission = Admission(self.machine, record, request.space, confirm, request.options)
         outcome, failure = self._run(record, admission, keys, request)
         has_news = outcome.received and is_named_space(record.space) and not request.options.dry_run
-        claims = self.held.waiting(record.space) if has_news else []
+        claims = self.machine.held.waiting(record.space) if has_news else []
         outcome.warnings += [_claimed(admission.name, claims)] if claims else []
         if not (failure or request.options.dry_run) or outcome.rekeyed:
             record.cleared = sorted(admission.cleared.union(record.cleared))
@@ -189,11 +153,11 @@ class _Visit:
         is_refused = isinstance(failure, Refused)
         warnings = list(dict.fromkeys(record.unread_warnings + outcome.warnings))
         # Record nothing for a mistyped path, and no failure for a mistyped passphrase or option.
-        is_slip = is_named and (
+        is_mistyped = is_named and (
             (is_refused and request.options.rekey)
             or not (outcome.recognised or (record.last_sync and not is_refused))
         )
-        if not (request.options.dry_run or is_slip or isinstance(failure, Declined)):
+        if not (request.options.dry_run or is_mistyped or isinstance(failure, Declined)):
             keys.remember(record.known.encryption)
             record.remembered |= is_named and record.kind != "bundle"
             record.auto |= bool(request.auto)
@@ -236,9 +200,9 @@ class _Visit:
         record.received_since += outcome.received
         if not failure:
             record.last_sync = time.time()
-            position, root = self.held.of(record.space).position()
-            if str(root) == record.known.root:
-                record.position, record.received_since = position, 0
+            now = self.machine.standing(record.space)
+            if now["root"] == record.known.root:
+                record.position, record.received_since = now["position"], 0
         self.records.keep(record)
 
     def _run(
@@ -247,6 +211,7 @@ class _Visit:
         """A remote's cache becomes the workspace. It goes back only if it holds no deleted text."""
         outcome, failure, work = Outcome(), None, self.git.work
         cache = self.git.cache_of(record.address)
+        patience_s = self.machine.settings.number("sync_timeout")
         atomic.remove_tree(work)
         if cache.exists():
             atomic.move(cache, work)
@@ -254,7 +219,7 @@ class _Visit:
         try:
             is_daemon = record.kind == "remote" and request.unattended is not None
             login = logins.restored(record.login) if is_daemon else None
-            workspace = Workspace(work, request.prompts, self.patience_s, login)
+            workspace = Workspace(work, request.prompts, patience_s, login)
             may_create = request.init or (record.kind == "bundle" and request.location)
             access: Access = "create" if may_create else "update"
             is_absent = record.kind != "remote" and not os.path.exists(record.address)
@@ -265,7 +230,7 @@ class _Visit:
             outcome = job.outcome
             job.run()
             if request.auto and record.kind == "remote" and request.prompts != "none":
-                unasked = Workspace(work, "none", self.patience_s)
+                unasked = Workspace(work, "none", patience_s)
                 Remote(record.location, unasked, record.known, "read").check_unattended()
         except (SyncError, YggError) as error:
             failure = error

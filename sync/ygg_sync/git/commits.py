@@ -9,8 +9,16 @@ from contextlib import closing
 from typing import NamedTuple
 
 from ygg_sync.git.errors import Damaged, Refused
-from ygg_sync.git.layout import BRANCH, BUCKET_FILE, MARKER, Marker, read_marker
-from ygg_sync.git.limits import MAX_LISTING_BYTES, MIB, TooLarge
+from ygg_sync.git.layout import (
+    BRANCH,
+    BUCKET_FILE,
+    MARKER,
+    MAX_LISTING_BYTES,
+    MIB,
+    Marker,
+    TooLarge,
+    read_marker,
+)
 from ygg_sync.git.workspace import Workspace, end, pipes
 
 _ERA = re.compile(rb"^Era: ([0-9a-f]{16})$", re.MULTILINE)

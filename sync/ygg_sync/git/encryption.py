@@ -11,8 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from ygg_sync.digest import BUCKETS, Fingerprint
-from ygg_sync.git.layout import Encryption, Layout, slot_prefix
-from ygg_sync.git.limits import MAX_FILE_BYTES
+from ygg_sync.git.layout import MAX_FILE_BYTES, Encryption, Layout, slot_prefix
 from ygg_sync.space_keys import SHARED
 
 # Scrypt then needs 128 MiB for each guess. A machine derives the key once, and keeps it.

@@ -6,7 +6,6 @@ Lines are read a few buckets at a time, and a plan holds only ids, so a large st
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain
 from typing import NamedTuple
 
 from ygg_sync import digest, roster
@@ -14,21 +13,29 @@ from ygg_sync.change import id_of, parse, parse_shared
 from ygg_sync.digest import BUCKETS, EMPTY, FIRST_LEAF, fingerprint_of
 from ygg_sync.git.commits import Draft
 from ygg_sync.git.errors import Damaged, SyncError
-from ygg_sync.git.layout import Layout, slot_of
-from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge, check_junk, junk_in
+from ygg_sync.git.layout import (
+    MAX_FILE_BYTES,
+    MAX_FILE_LINES,
+    Layout,
+    TooLarge,
+    check_junk,
+    junk_in,
+    slot_of,
+)
 from ygg_sync.git.plan import BucketPlan, Doomed, Moves, SyncPlan, doomed_in, intact, plan_bucket
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
-from ygg_sync.replica import Held, Replica
+from ygg_sync.replica import Held, Replica, held_in
 from ygg_sync.space_keys import is_bookkeeping
 
 Progress = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
 """Opened only around a long pass, so that no bar is drawn over a prompt."""
 
 _GROUP_BYTES = 4 * 1024 * 1024
-# This many buckets are read from the store at once, and fewer need no progress bar.
-_GROUP_BUCKETS = 256
-_NO_LIMIT = 2**62
+# The store is read in 64 parts, which bounds the memory that a sync takes.
+_GROUP_BUCKETS = BUCKETS // 64
+# Fewer buckets than this need no progress bar.
+_QUICK_BUCKETS = 256
 
 
 def no_progress() -> AbstractContextManager[Callable[[int, int], None]]:
@@ -46,29 +53,54 @@ class Theirs(NamedTuple):
     sizes: list[int]
 
 
-class Exchange:
-    def __init__(
-        self,
-        replica: Replica,
-        workspace: Workspace,
-        layout: Layout,
-        files: Mapping[str, str],
-        progress: Progress,
-    ) -> None:
+class BranchFiles:
+    """A commit's files, by bucket."""
+
+    def __init__(self, workspace: Workspace, layout: Layout, blobs: Mapping[str, str]) -> None:
         self.layout = layout
-        self._replica = replica
         self._workspace = workspace
+        self._by_slot: dict[int, dict[str, str]] = defaultdict(dict)
+        for name, blob in blobs.items():
+            self._by_slot[slot_of(name)][name] = blob
+
+    def names(self, bucket: int) -> list[str]:
+        return list(self._by_slot[self.layout.slot(bucket)])
+
+    def read(self, bucket: int) -> Theirs:
+        theirs = Theirs([], {}, [], [], [])
+        for name, blob in self._by_slot[self.layout.slot(bucket)].items():
+            content = self._workspace.read(blob)
+            theirs.sizes.append(len(content or b""))
+            if sum(theirs.sizes) > MAX_FILE_BYTES:
+                raise TooLarge
+            if content is None:
+                theirs.unreadable.append(blob)
+                theirs.faults.append(f"{name} (object {blob}) cannot be read")
+            elif (lines := self.layout.decode(content, name)) is None:
+                theirs.faults.append(f"{name} cannot be decrypted")
+            else:
+                by_id = {id_of(line): line for line in lines}
+                theirs.lines.update(by_id)
+                if name == self.layout.name(bucket, fingerprint_of(by_id)):
+                    theirs.sound.append(name)
+                else:
+                    theirs.faults.append(f"{name} does not hold what its name says")
+        return theirs
+
+
+class Exchange:
+    def __init__(self, replica: Replica, files: BranchFiles, progress: Progress) -> None:
+        self.layout = files.layout
+        self._replica = replica
+        self._files = files
         self._progress = progress
-        self._files: dict[int, dict[str, str]] = defaultdict(dict)
-        for name, blob in files.items():
-            self._files[slot_of(name)][name] = blob
 
     def compare(self, *, read_all: bool) -> SyncPlan:
         """Changes nothing. A file's name holds its fingerprint, so equal buckets are not read."""
         due, root = [], EMPTY
         leaves = self._replica.fingerprints(range(FIRST_LEAF, FIRST_LEAF + BUCKETS))
         for bucket, here in enumerate(leaves):
-            names = list(self._files[self.layout.slot(bucket)])
+            names = self._files.names(bucket)
             expected = [self.layout.name(bucket, here)] if here.size else []
             if names != expected or (read_all and names):
                 due.append(bucket)
@@ -76,7 +108,7 @@ class Exchange:
                 root = root.plus(here.size, int.from_bytes(here.total))
         buckets, rewrite, faults, unreadable, junk = {}, [], [], set(), 0
         for bucket, stored in self._stored(due):
-            theirs = self._read(bucket)
+            theirs = self._files.read(bucket)
             buckets[bucket] = plan_bucket(stored, theirs.lines, self._replica.space)
             junk += junk_in(sum(theirs.sizes), theirs.lines, buckets[bucket].invalid)
             check_junk(junk)
@@ -93,15 +125,15 @@ class Exchange:
         key = roster.key_of(self._replica.space)
         bucket = digest.bucket_of(key)
         [here] = self._replica.fingerprints([FIRST_LEAF + bucket])
-        if list(self._files[self.layout.slot(bucket)]) == [self.layout.name(bucket, here)]:
+        if self._files.names(bucket) == [self.layout.name(bucket, here)]:
             return []
-        return [line for line in self._read(bucket).lines.values() if key.encode() in line]
+        return [line for line in self._files.read(bucket).lines.values() if key.encode() in line]
 
     def roster_alone(self) -> SyncPlan:
         """A plan that adds this machine's roster to the repository, and nothing else."""
         ours = roster.read(self._replica)
         bucket = digest.bucket_of(ours.key)
-        theirs = self._read(bucket)
+        theirs = self._files.read(bucket)
         union = {*theirs.lines, *(change.id for change in ours.changes)}
         planned = BucketPlan(union, [], Moves([], [], [], []), [], [], 0)
         rewrite = [bucket] if len(union) > len(theirs.lines) and not theirs.faults else []
@@ -135,45 +167,26 @@ class Exchange:
                 draft.put(name, self.layout.encode(name, _fitting([lines[each] for each in union])))
         return sent
 
-    def _read(self, bucket: int) -> Theirs:
-        theirs = Theirs([], {}, [], [], [])
-        for name, blob in self._files[self.layout.slot(bucket)].items():
-            content = self._workspace.read(blob)
-            theirs.sizes.append(len(content or b""))
-            if sum(theirs.sizes) > MAX_FILE_BYTES:
-                raise TooLarge
-            if content is None:
-                theirs.unreadable.append(blob)
-                theirs.faults.append(f"{name} (object {blob}) cannot be read")
-            elif (lines := self.layout.decode(content, name)) is None:
-                theirs.faults.append(f"{name} cannot be decrypted")
-            else:
-                by_id = {id_of(line): line for line in lines}
-                theirs.lines.update(by_id)
-                if name == self.layout.name(bucket, fingerprint_of(by_id)):
-                    theirs.sound.append(name)
-                else:
-                    theirs.faults.append(f"{name} does not hold what its name says")
-        return theirs
-
     def _read_again(self, bucket: int, plan: SyncPlan) -> Theirs:
-        theirs = self._read(bucket)
+        theirs = self._files.read(bucket)
         if not plan.unreadable.issuperset(theirs.unreadable):
             raise Damaged(theirs.faults[0])
         return theirs
 
     def _counted(self, buckets: Sequence[int]) -> Iterator[int]:
-        with self._progress() if len(buckets) > _GROUP_BUCKETS else no_progress() as update:
+        with self._progress() if len(buckets) > _QUICK_BUCKETS else no_progress() as update:
             for done, bucket in enumerate(buckets):
                 update(done, len(buckets))
                 yield bucket
 
     def _stored(self, buckets: list[int]) -> Iterator[tuple[int, list[Held]]]:
-        groups = (
-            buckets[at : at + _GROUP_BUCKETS] for at in range(0, len(buckets), _GROUP_BUCKETS)
-        )
-        held = (changes for group in groups for changes in _held_in(self._replica, group))
-        return zip(self._counted(buckets), held, strict=True)
+        group: dict[int, list[Held]] = {}
+        for place, bucket in enumerate(self._counted(buckets)):
+            if bucket not in group:
+                group = {each: [] for each in buckets[place : place + _GROUP_BUCKETS]}
+                for change in _held_in(self._replica, group):
+                    group[digest.bucket_of(change.key)].append(change)
+            yield bucket, group[bucket]
 
 
 def in_batches(files: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
@@ -192,8 +205,8 @@ def in_batches(files: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
 def doomed_by(replica: Replica, files: Iterable[list[bytes]]) -> Iterator[Doomed]:
     for lines in files:
         theirs = parse_shared(lines, replica.space)[0]
-        buckets = sorted({digest.bucket_of(change.key) for change in theirs})
-        yield from doomed_in(list(chain(*_held_in(replica, buckets))), theirs)
+        buckets = {digest.bucket_of(change.key) for change in theirs}
+        yield from doomed_in(list(_held_in(replica, buckets)), theirs)
 
 
 def _fitting(lines: list[bytes]) -> list[bytes]:
@@ -209,18 +222,5 @@ def _fitting(lines: list[bytes]) -> list[bytes]:
     return sorted(lines)
 
 
-def _held_in(replica: Replica, buckets: list[int]) -> Iterator[list[Held]]:
-    """Each bucket's changes, in order. A group that is too large for memory is halved."""
-    ranges = digest.bucket_ranges(FIRST_LEAF + bucket for bucket in buckets)
-    limit = _GROUP_BYTES if len(buckets) > 1 else _NO_LIMIT
-    held, unread = replica.read(ranges, set(replica.ids(ranges)), limit)
-    if unread:
-        del held
-        half = len(buckets) // 2
-        yield from _held_in(replica, buckets[:half])
-        yield from _held_in(replica, buckets[half:])
-        return
-    by_bucket: dict[int, list[Held]] = {bucket: [] for bucket in buckets}
-    for change in held:
-        by_bucket[digest.bucket_of(change.key)].append(change)
-    yield from by_bucket.values()
+def _held_in(replica: Replica, buckets: Iterable[int]) -> Iterator[Held]:
+    return held_in(replica, digest.bucket_ranges(FIRST_LEAF + bucket for bucket in buckets))

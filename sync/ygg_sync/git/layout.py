@@ -1,15 +1,18 @@
-"""The files on the branch: a marker, and one file for each bucket. See docs/formats.md."""
+"""The files on the branch: a marker, and one file for each bucket. See docs/formats.md.
+
+A small file can inflate to any size, so there are limits on what a repository may make us read.
+"""
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import msgspec
 
+from ygg_sync.change import Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.git.errors import Damaged, Refused
-from ygg_sync.git.limits import MAX_FILE_BYTES, MAX_FILE_LINES, TooLarge
 from ygg_sync.space_keys import SHARED, is_named
 
 BRANCH = "refs/heads/ygg"
@@ -23,6 +26,18 @@ VERSION = 3
 _FILES_PER_FOLDER = 64
 _PART = "([0-5][0-9]|6[0-3])"
 BUCKET_FILE = re.compile(rf"{_PART}/{_PART}-[0-9a-f-]+\.(?:jsonl|sealed)")
+
+MIB = 1024 * 1024
+# A file holds 1/4096 of a store, or about 250 edits of one memory of the largest size.
+MAX_FILE_BYTES = 64 * MIB
+# Short lines cost far more memory than their bytes.
+MAX_FILE_LINES = 200_000
+# The list of a full branch's files takes half a megabyte.
+MAX_LISTING_BYTES = 16 * MIB
+# Over all files: what is no valid change. Damage or an edit by hand leaves far less.
+_MAX_JUNK_BYTES = 64 * MIB
+# An invalid line counts as at least this much junk, since each is recorded.
+_JUNK_LINE_BYTES = 1024
 
 _Hex = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 
@@ -102,3 +117,22 @@ class Layout:
         if max(content.count(b"\n"), content.count(b"\r")) > MAX_FILE_LINES:
             raise TooLarge(f"a file of more than {MAX_FILE_LINES:,} lines")
         return [line for line in content.removeprefix(BOM_UTF8).splitlines() if line.strip()]
+
+
+class TooLarge(Refused):
+    def __init__(self, what: str = f"a file of more than {MAX_FILE_BYTES // MIB} MiB") -> None:
+        super().__init__(
+            f"it holds {what}, which is more than ygg reads. "
+            "It was left as it is. Sync through a new repository or bundle"
+        )
+
+
+def junk_in(size: int, lines: Mapping[bytes, bytes], invalid: Sequence[Rejected]) -> int:
+    """How many of a file's bytes are not its valid lines. `lines` are by id."""
+    valid = sum(map(len, lines.values())) - sum(len(lines[each.id]) for each in invalid)
+    return max(size - valid - 2 * len(lines), len(invalid) * _JUNK_LINE_BYTES)
+
+
+def check_junk(total: int) -> None:
+    if total > _MAX_JUNK_BYTES:
+        raise TooLarge("a mass of lines that are not ygg's changes")

@@ -1,8 +1,14 @@
-"""Where a repository is: a folder, a remote or a bundle."""
+"""Where a repository is: a folder, a remote or a bundle; and whether its drive is plugged in.
+
+A stick that is out leaves its mount point behind, as a folder on the local disk.
+"""
 
 import os
 import re
+from pathlib import Path
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from ygg_sync.git.errors import Refused
 
@@ -62,3 +68,38 @@ def _path_of(given: str) -> str:
     except UnicodeError:
         raise Refused("the path is not valid Unicode. Rename it, or link to it") from None
     return path
+
+
+class Drive(msgspec.Struct, frozen=True):
+    """Where a repository or bundle was at the last sync."""
+
+    mount: str
+    folder: str
+    """The folder that held it."""
+    identity: str
+    """That folder's device and inode. A stick may get others each time it is plugged in."""
+
+
+def drive_of(location: Location) -> Drive | None:
+    if location.kind == "remote":
+        return None
+    path = Path(os.path.realpath(location.address))
+    mount = next(filter(os.path.ismount, (path, *path.parents)), Path(path.anchor))
+    folder = str(path if path == mount else path.parent)
+    return Drive(str(mount), folder, _identity(folder))
+
+
+def is_out(drive: Drive | None, *, exists: bool) -> bool:
+    """`exists`: whether there is a repository or bundle at the path now."""
+    if drive is None or _identity(drive.folder) == drive.identity:
+        return False
+    # What exists under a bare mount point is a stray copy on the local disk.
+    return not os.path.ismount(drive.mount if exists else drive.folder)
+
+
+def _identity(folder: str) -> str:
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return ""
+    return f"{status.st_dev}:{status.st_ino}"

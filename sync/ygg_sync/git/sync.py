@@ -2,6 +2,7 @@
 plan. Then it acts: it takes what is new, publishes a commit, and erases what was deleted.
 
 Another round follows if the branch moved meanwhile, or the store did. A dry run stops at the plan.
+If neither has changed since the last sync, there is nothing to compare, and the store stays closed.
 """
 
 import random
@@ -14,7 +15,6 @@ from typing import Protocol
 
 from ygg_sync.change import rank
 from ygg_sync.digest import ROOT, bucket_of
-from ygg_sync.git import drives
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
 from ygg_sync.git.errors import (
     Damaged,
@@ -25,9 +25,17 @@ from ygg_sync.git.errors import (
     Unreachable,
     from_os_error,
 )
-from ygg_sync.git.exchange import Exchange, Progress, doomed_by, in_batches, no_progress
-from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker, slot_of
-from ygg_sync.git.medium import Medium, Remains
+from ygg_sync.git.exchange import (
+    BranchFiles,
+    Exchange,
+    Progress,
+    doomed_by,
+    in_batches,
+    no_progress,
+)
+from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker
+from ygg_sync.git.location import drive_of
+from ygg_sync.git.media.medium import Medium, Remains
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Wreck
 from ygg_sync.replica import Replica, take_in
@@ -43,8 +51,8 @@ _SHOWN_FAULTS = 3
 
 
 class Keys(Protocol):
-    def unlock(self, encryption: Encryption, space: str) -> Layout:
-        """Raises Refused without the right key."""
+    def unlock(self, encryption: Encryption | None, space: str) -> Layout:
+        """The plain layout for None. Raises Refused without the right key."""
 
     def create(self, space: str) -> Layout:
         """Encrypted under a new key."""
@@ -58,6 +66,13 @@ LinesOf = Callable[[str], list[bytes]]
 
 
 class Admitter(Protocol):
+    space: str
+    distrusts: bool
+    """Whether a revoked machine may have written what is there."""
+
+    def has_no_news(self) -> bool:
+        """Whether this machine is as the last sync left it, and that sync succeeded."""
+
     def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
         """The space to sync with a place that carries this one, or none yet. Raises Refused."""
 
@@ -66,10 +81,6 @@ class Admitter(Protocol):
 
     def join(self) -> None:
         """Called once nobody can say no, before anything else is stored."""
-
-    @property
-    def distrusts(self) -> bool:
-        """Whether a revoked machine may have written what is there."""
 
 
 @dataclass(frozen=True)
@@ -132,9 +143,9 @@ class Sync:
             with self._medium.held, closing(self._workspace):
                 if self._options.repair:
                     self._medium.drop_cache()
-                for _ in range(_MAX_RACES):
+                for number in range(_MAX_RACES):
                     try:
-                        if self._round():
+                        if self._round(is_first=number == 0):
                             return
                     except Damaged:
                         if not self._medium.drop_cache():
@@ -145,7 +156,7 @@ class Sync:
             raise from_os_error(error) from None
         raise SyncError("its branch stays locked, or other machines keep moving it. Sync again")
 
-    def _round(self) -> bool:
+    def _round(self, *, is_first: bool) -> bool:
         """Compare, plan, then act. False if another round is needed."""
         try:
             tip = self._medium.fetch()
@@ -155,6 +166,11 @@ class Sync:
             if not self._must_rebuild:
                 raise Damaged(_listed([str(error), *self._medium.suspects])) from None
             return self._rebuild(layout, new_era())
+        is_doubtful = bool(self._medium.suspects) or not contents.is_whole
+        if is_first and contents.commit and not is_doubtful and self._is_idle(contents.commit):
+            layout = self._layout_of(contents.marker)
+            self.outcome.in_sync = self._settle(contents.commit, self._known.root, layout)
+            return self.outcome.in_sync
         self._replica = self._admitter.admit(
             contents.marker.space if contents.marker else None,
             lambda key: self._lines_of(key, contents),
@@ -163,14 +179,18 @@ class Sync:
         if self._options.rekey and not self._new_layout:
             if not (old := exchange.layout.encryption):
                 raise Refused("it is not encrypted. To encrypt it, use --encrypt --repair")
-            self._new_layout = self._keys.replace(old, self._replica.space)
+            self._new_layout = self._keys.replace(old, self._admitter.space)
         self._meet(exchange, contents)
-        is_doubtful = bool(self._medium.suspects) or not contents.is_whole
         plan = exchange.compare(read_all=self._options.repair or self._options.rekey or is_doubtful)
         if self._options.dry_run:
             self._predict(plan, contents)
             return True
         return self._act(plan, exchange, contents)
+
+    def _is_idle(self, head: Commit) -> bool:
+        options = self._options
+        is_routine = not (options.repair or options.rekey or options.resume or options.dry_run)
+        return is_routine and head.id == self._known.tip and self._admitter.has_no_news()
 
     def _meet(self, exchange: Exchange, contents: Contents) -> None:
         """The rosters come first, so that nothing goes where a revocation or unshare forbids."""
@@ -195,22 +215,15 @@ class Sync:
         return options.rekey or (options.encrypt and options.repair and not self._first_encryption)
 
     def _lines_of(self, key: str, contents: Contents) -> list[bytes]:
-        layout = self._opened(contents.marker)
-        return [
-            line
-            for name, blob in contents.files.items()
-            if slot_of(name) == layout.slot(bucket_of(key))
-            for line in layout.decode(self._workspace.read(blob) or b"", name) or ()
-        ]
+        files = BranchFiles(self._workspace, self._opened(contents.marker), contents.files)
+        return list(files.read(bucket_of(key)).lines.values())
 
     def _opened(self, marker: Marker | None) -> Layout:
-        if marker and marker.encryption:
-            return self._keys.unlock(marker.encryption, marker.space)
-        return Layout()
+        return self._keys.unlock(marker.encryption, marker.space) if marker else Layout()
 
     def _exchange(self, layout: Layout, contents: Contents) -> Exchange:
-        progress = self._options.progress
-        return Exchange(self._replica, self._workspace, layout, contents.files, progress)
+        files = BranchFiles(self._workspace, layout, contents.files)
+        return Exchange(self._replica, files, self._options.progress)
 
     def _predict(self, plan: SyncPlan, contents: Contents) -> None:
         self.outcome.conflicts = plan.conflicts()
@@ -225,7 +238,7 @@ class Sync:
         self.outcome.in_sync = bool(contents.commit) and not any(moves)
 
     def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
-        moves, layout, space = plan.moves(), exchange.layout, self._replica.space
+        moves, layout, space = plan.moves(), exchange.layout, self._admitter.space
         if self._admitter.distrusts and moves.delete_here:
             self.outcome.warnings.append(
                 f"{len(moves.delete_here)} of its deletes may be a revoked machine's, and were not "
@@ -259,7 +272,7 @@ class Sync:
             )
         if not plan.unreadable:
             head = self._send(plan, exchange, contents, len(moves.delete_there))
-            if not (head and self._settle(head, plan, layout)):
+            if not (head and self._settle(head, str(plan.root), layout)):
                 return False
         if faults:
             raise Damaged(_listed(faults))
@@ -274,7 +287,7 @@ class Sync:
         self._admitter.join()
         for lines in in_batches(files):
             if self._admitter.distrusts:  # The other machines send their own deletes again.
-                roster = key_of(self._replica.space).encode()
+                roster = key_of(self._admitter.space).encode()
                 lines = [line for line in lines if not (rank(line) or roster in line)]
             new, _ = take_in(self._replica, lines, self, str(self._medium.location))
             self.outcome.received += sum(not is_bookkeeping(change.key) for change in new)
@@ -305,7 +318,7 @@ class Sync:
         self, plan: SyncPlan, exchange: Exchange, tree: str | None, parent: str | None, era: str
     ) -> Commit | None:
         with closing(Draft(self._workspace)) as draft:
-            draft.put(MARKER, exchange.layout.marker(self._replica.space))
+            draft.put(MARKER, exchange.layout.marker(self._admitter.space))
             sent = exchange.write(plan, draft)
             published = self._medium.publish(draft.commit(tree=tree, parent=parent, era=era))
         if published:
@@ -314,7 +327,7 @@ class Sync:
             time.sleep(random.uniform(0, _MAX_BACKOFF_S))
         return published
 
-    def _settle(self, head: Commit, plan: SyncPlan, layout: Layout) -> bool:
+    def _settle(self, head: Commit, root: str, layout: Layout) -> bool:
         """Erase old objects, and note what the place now holds. False if the branch moved."""
         if not (settled := self._medium.settle(head)):
             return False
@@ -328,9 +341,9 @@ class Sync:
                 self.outcome.warnings.append(f"{self._old_text} may remain there: {remains.value}")
         elif self.outcome.removed_text:
             self.outcome.erased = True
-        self._known.tip, self._known.era, self._known.root = head.id, head.era, str(plan.root)
-        self._known.space, self._known.encryption = self._replica.space, layout.encryption
-        self._known.drive = drives.of(self._medium.location)
+        self._known.tip, self._known.era, self._known.root = head.id, head.era, root
+        self._known.space, self._known.encryption = self._admitter.space, layout.encryption
+        self._known.drive = drive_of(self._medium.location)
         return True
 
     def _has_caught_up(self, plan: SyncPlan) -> bool:
@@ -353,7 +366,7 @@ class Sync:
         if commit := self._publish(plan, exchange, None, None, era):
             self._must_rebuild = False
             self.outcome.repaired, self.outcome.rekeyed = self._options.repair, self._options.rekey
-            self._settle(commit, plan, layout)
+            self._settle(commit, str(plan.root), layout)
             self._workspace.discard()
         return False
 
@@ -362,7 +375,7 @@ class Sync:
         return self._options.encrypt or self._known.encryption is not None
 
     def _layout_of(self, marker: Marker | None) -> Layout:
-        layout, space = self._opened(marker), self._replica.space
+        layout, space = self._opened(marker), self._admitter.space
         if marker and marker.encryption:
             self._known.encryption = marker.encryption
         elif marker and self._wants_encryption() and not self._options.repair:
@@ -381,13 +394,12 @@ class Sync:
 
     def _salvage_everything(self) -> Layout:
         wreck = Wreck(self._medium)
-        markers = wreck.markers()
-        marker = next(iter([m for m in markers if m.space == self._known.space] or markers), None)
+        marker = wreck.marker(self._known.space)
         carried = marker.space if marker else wreck.space()
         self._replica = self._admitter.admit(
             carried, lambda _: list(chain(*wreck.files(self._opened(marker), carried or "", None)))
         )
-        space = self._replica.space
+        space = self._admitter.space
         is_unseen = self._medium.location.kind == "remote" and not self._known.tip
         may_be_sealed = wreck.is_sealed or is_unseen
         if marker:

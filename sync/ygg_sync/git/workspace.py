@@ -10,18 +10,15 @@ import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from subprocess import CompletedProcess, Popen
 from typing import IO, Any, Literal
 
 from ygg_sync import logins, programs
 from ygg_sync.atomic import PRIVATE_FOLDER, remove_tree
 from ygg_sync.git.errors import SyncError
-from ygg_sync.git.layout import BRANCH
-from ygg_sync.git.limits import MAX_FILE_BYTES, MIB, TooLarge
+from ygg_sync.git.layout import BRANCH, MAX_FILE_BYTES, MIB, TooLarge
 from ygg_sync.git.location import without_credentials
-from ygg_sync.git.watched import run_watched
 
-# On a terminal, git may be waiting for a person to type a password.
-_TYPING_S = 45.0
 # These inflate what a repository holds. Under GIT_ALLOC_LIMIT git stops at a large object's header.
 _INFLATING = frozenset("cat-file fetch index-pack ls-tree unpack-objects".split())
 # With these, git neither streams a huge file past that limit nor takes a buffer that is over it.
@@ -89,9 +86,9 @@ class Workspace:
         self.path = path
         self._variables = os.environ | (login or {})
         self.objects = path / "objects"
-        self._prompts = prompts
-        self._patience_s = patience_s
-        self._reader: subprocess.Popen[bytes] | None = None
+        self.prompts = prompts
+        self.patience_s = patience_s
+        self._reader: Popen[bytes] | None = None
         if not (found := programs.find("git", os.get_exec_path(self._variables))):
             raise SyncError(
                 "git is not installed, or not on the PATH. Install it, or use `ygg link`"
@@ -121,14 +118,14 @@ class Workspace:
             end(self._reader)
             self._reader = None
 
-    def start(self, *arguments: str, stdin: int | IO[bytes]) -> "subprocess.Popen[bytes]":
+    def start(self, *arguments: str, stdin: int | IO[bytes]) -> Popen[bytes]:
         """Its stderr goes to a file: a damaged stick can cause enough to fill an unread pipe."""
         with open(self.path / "messages", "wb") as messages:
             return programs.start(
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=messages,
-                **self._command(arguments, network=False),
+                **self.command(arguments, network=False),
             )
 
     def failure(self) -> SyncError:
@@ -138,29 +135,17 @@ class Workspace:
             f"git failed in {self.path} ({cause}). Check that the disk has space, and sync again"
         )
 
-    def run(
-        self, *arguments: str, given: bytes | IO[bytes] = b""
-    ) -> "subprocess.CompletedProcess[bytes]":
+    def run(self, *arguments: str, given: bytes | IO[bytes] = b"") -> CompletedProcess[bytes]:
         source: dict[str, Any] = {"input" if isinstance(given, bytes) else "stdin": given}
-        command = self._command(arguments, network=False)
-        return self._checked(subprocess.run(capture_output=True, check=False, **source, **command))
-
-    def run_remote(self, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
-        """Raises Unreachable when it stalls. A transfer shows that it moves by `--progress`."""
-        is_attended = self._prompts == "terminal"
-        command = self._command(arguments, network=True)
-        command["start_new_session"] = not is_attended  # With no terminal, ssh cannot ask.
-        done = run_watched(command, self._patience_s, _TYPING_S if is_attended else 0)
-        return done if arguments[0] == "push" else self._checked(done)
+        command = self.command(arguments, network=False)
+        return self.checked(subprocess.run(capture_output=True, check=False, **source, **command))
 
     def check_size(self) -> None:
         """Raises TooLarge if that is why the process that was started last failed."""
         if _OVER_LIMIT.search((self.path / "messages").read_bytes()):
             raise TooLarge
 
-    def _checked(
-        self, done: "subprocess.CompletedProcess[bytes]"
-    ) -> "subprocess.CompletedProcess[bytes]":
+    def checked(self, done: CompletedProcess[bytes]) -> CompletedProcess[bytes]:
         if done.returncode and _OVER_LIMIT.search(done.stderr):
             raise TooLarge
         # Name a full disk here, or the caller would report the repository as damaged.
@@ -189,7 +174,7 @@ class Workspace:
         self.check_size()
         return None
 
-    def _command(self, arguments: tuple[str, ...], *, network: bool) -> dict[str, Any]:
+    def command(self, arguments: tuple[str, ...], *, network: bool) -> dict[str, Any]:
         """The user's git config applies only to network commands, which need its credentials."""
         environment = {
             name: value
@@ -199,11 +184,11 @@ class Workspace:
         environment |= {"GIT_DIR": str(self.path), "LC_ALL": "C"}
         if not network:
             environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        environment |= _LIMITS[self._prompts]
+        environment |= _LIMITS[self.prompts]
         if arguments[0] in _INFLATING:
             environment["GIT_ALLOC_LIMIT"] = str(MAX_FILE_BYTES + MIB)
             arguments = (*_UNDER_LIMIT, *arguments)
-        hidden = programs.NO_WINDOW if self._prompts == "none" else 0
+        hidden = programs.NO_WINDOW if self.prompts == "none" else 0
         return {
             "args": [self._git, *arguments],
             "env": environment,
@@ -222,13 +207,13 @@ def id_of_object(kind: bytes, content: bytes, *, like: str) -> str:
     return hashed.hexdigest()
 
 
-def pipes(process: "subprocess.Popen[bytes]") -> tuple[IO[bytes], IO[bytes]]:
+def pipes(process: Popen[bytes]) -> tuple[IO[bytes], IO[bytes]]:
     assert process.stdin
     assert process.stdout
     return process.stdin, process.stdout
 
 
-def end(process: "subprocess.Popen[bytes]") -> None:
+def end(process: Popen[bytes]) -> None:
     process.kill()
     for pipe in (process.stdin, process.stdout):
         if pipe:

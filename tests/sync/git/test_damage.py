@@ -19,8 +19,8 @@ from tests.support.repositories import (
 )
 from ygg_sync.change import id_of
 from ygg_sync.digest import bucket_of, fingerprint_of
-from ygg_sync.git import refs
 from ygg_sync.git.layout import Layout
+from ygg_sync.git.media import git_dir
 
 COUNT = 40
 
@@ -192,7 +192,7 @@ for step in map(int, iter(sys.stdin.readline, "")):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("name", ["memory.git", "memory.bundle"])
 def test_killed_before_any_write_the_next_sync_recovers(a, b, tmp_path, monkeypatch, request, name):
-    monkeypatch.setattr(refs, "_STALE_AFTER_S", 0)
+    monkeypatch.setattr(git_dir, "_STALE_AFTER_S", 0)
     place = tmp_path / name
     command = [sys.executable, "-c", _KILLED_AT, a.home.path, place]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -238,3 +238,13 @@ def test_a_full_stick_is_an_error_and_keeps_no_part(a, tmp_path, option):
     result = Machine(a.home.path).run("sync", option, drive / "m", "--init", prefix=prefix, code=1)
     assert "Free some space" in result.err
     assert result.out == ""
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_damage_is_named_again_though_neither_side_has_changed(a, stick, url, is_remote):
+    place = url if is_remote else stick
+    a.take(notes(3))
+    carry(a, place)
+    commit_files(stick, {"00/00-1-00.jsonl": b"<<<<<<< ours\n"})
+    for _ in range(2):
+        assert "is damaged" in attempt(a, place)["error"]

@@ -9,7 +9,7 @@ import pytest
 from tests.support.machine import YGG
 from tests.support.mounts import read_only
 from tests.support.repositories import attempt, carry
-from ygg.git_sync.caches import GitHome
+from ygg.git_sync.records import GitHome
 
 
 @pytest.mark.parametrize("name", ["m.bundle", "m.git"])

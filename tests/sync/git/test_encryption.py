@@ -13,7 +13,7 @@ from tests.support.repositories import (
     notes,
     snapshot,
 )
-from ygg.git_sync.caches import GitHome
+from ygg.git_sync.records import GitHome
 from ygg_sync.digest import bucket_of
 
 pytestmark = pytest.mark.usefixtures("passphrase")

@@ -7,15 +7,16 @@ import pytest
 
 from tests.support.repositories import attempt, carry, every_object, git
 from ygg.errors import YggError
-from ygg.git_sync.caches import GitHome
+from ygg.git_sync.records import GitHome
 from ygg_sync.change import tombstone
-from ygg_sync.git import folder, packs, refs
+from ygg_sync.git import salvage
+from ygg_sync.git.media import folder, git_dir
 
 
 def raw_objects(place):
     """Also those in files that git does not look at."""
     files = [path for path in place.rglob("*") if path.is_file()] if place.is_dir() else [place]
-    return b"".join(content for path in files for content in packs.salvage(path))
+    return b"".join(content for path in files for content in salvage.streams_in(path))
 
 
 @pytest.fixture
@@ -74,7 +75,7 @@ def test_text_that_never_reached_the_branch_is_erased_too(a, stick, monkeypatch)
     carry(a, stick)
     key = a.save("walrus")
     with monkeypatch.context() as patch:
-        patch.setattr(refs, "move", fail)
+        patch.setattr(git_dir, "move", fail)
         assert "plugged in" in attempt(a, stick)["error"]
     assert b"walrus" in raw_objects(stick)
     a.delete(id=key)
@@ -118,7 +119,7 @@ def test_a_delete_that_comes_by_link_empties_the_cache(a, url, doomed):
 
 
 def test_the_erasure_stays_owed_while_a_sync_runs(a, doomed, monkeypatch):
-    monkeypatch.setattr("ygg.git_sync.caches._ERASE_TURN_S", 0)
+    monkeypatch.setattr("ygg.git_sync.records._ERASE_TURN_S", 0)
     home = GitHome(a.home)
     with home.turn():
         home.work.mkdir()

@@ -19,7 +19,8 @@ from tests.support.repositories import (
     snapshot,
     without_bookkeeping,
 )
-from ygg_sync.git import exchange, folder
+from ygg_sync.git import exchange
+from ygg_sync.git.media import folder
 
 OLDER_LAYOUT = {"memories/ygg_1.json": b"{}\n", "relations.jsonl": b""}
 

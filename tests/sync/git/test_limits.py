@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.repositories import attempt, carry, commit_files, git, memory_files, notes
 from ygg_sync import change
-from ygg_sync.git import encryption, exchange, limits
+from ygg_sync.git import encryption, exchange, layout
 
 MIB = 1024 * 1024
 FILE = "00/00-1-00.jsonl"
@@ -80,7 +80,7 @@ def test_a_huge_file_in_a_folder_or_remote_is_refused_and_nothing_is_taken(a, b,
     ],
 )
 def test_a_mass_of_lines_is_refused(a, stick, monkeypatch, files, named):
-    monkeypatch.setattr(limits, "_MAX_JUNK_BYTES", MIB)
+    monkeypatch.setattr(layout, "_MAX_JUNK_BYTES", MIB)
     carry(a, stick)
     commit_files(stick, files)
     assert named in attempt(a, stick)["error"]
@@ -107,7 +107,7 @@ def test_a_file_that_would_be_refused_is_never_written(a, stick, monkeypatch):
 
 def test_an_encrypted_file_is_inflated_only_up_to_the_limit(monkeypatch):
     monkeypatch.setattr(encryption, "COST", 10)
-    layout = encryption.SealedLayout(*encryption.new_key("kiln"))
+    sealed = encryption.SealedLayout(*encryption.new_key("kiln"))
     monkeypatch.setattr(zlib, "compress", lambda _: zeros(2048))
-    with pytest.raises(limits.TooLarge):
-        layout.decode(layout.encode(FILE, []), FILE)
+    with pytest.raises(layout.TooLarge):
+        sealed.decode(sealed.encode(FILE, []), FILE)

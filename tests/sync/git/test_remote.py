@@ -24,11 +24,12 @@ from tests.support.repositories import (
     ssh_host,
 )
 from ygg.git_sync import visit
-from ygg.git_sync.caches import GitHome
+from ygg.git_sync.admission import ThisMachine
+from ygg.git_sync.records import GitHome
 from ygg.store.log.replica import StoreHoldings
-from ygg_sync.git import watched
 from ygg_sync.git.location import repository_at, without_credentials
-from ygg_sync.git.remote import Remote
+from ygg_sync.git.media import remote
+from ygg_sync.git.media.remote import Remote
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 
@@ -215,11 +216,13 @@ def sshd(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("prompts", ["none", "terminal"])
 def test_a_frozen_ssh_is_given_up_and_ended(a, stick, sshd, monkeypatch, prompts):
-    monkeypatch.setattr("ygg_sync.git.workspace._TYPING_S", 0)
+    monkeypatch.setattr("ygg_sync.git.media.remote._TYPING_S", 0)
     a.context.settings.set("sync_timeout", "1")
     sshd.frozen = True
     request = visit.Request(repository_at(sshd.url(stick)), prompts=prompts)
-    result = visit.sync(a.home, a.context.settings, StoreHoldings(a.store), request)
+    result = visit.sync(
+        ThisMachine(a.home, a.context.settings, lambda: StoreHoldings(a.store)), request
+    )
     assert "did not answer for 1 seconds" in result["repositories"][0]["error"]
     eventually(lambda: sshd.closed == sshd.opened)
 
@@ -235,7 +238,7 @@ def test_a_command_may_take_any_time_while_it_reports_progress(monkeypatch):
         return chunk
 
     monkeypatch.setattr(os, "read", slow_read)
-    monkeypatch.setattr(watched, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     ticks = r"for n in 1 2 3 4 5 6; do printf 'Receiving objects: %s%%\r' $n >&2; sleep .05; done"
-    done = watched.run_watched({"args": ["sh", "-c", f"{ticks}; echo fatal: no >&2"]}, 0.1, 0)
+    done = remote.run_watched({"args": ["sh", "-c", f"{ticks}; echo fatal: no >&2"]}, 0.1, 0)
     assert (done.returncode, done.stderr) == (0, b"fatal: no")

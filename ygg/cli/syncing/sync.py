@@ -3,9 +3,9 @@
 import json
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,9 +13,14 @@ from ygg.cli import options, output
 from ygg.cli.syncing import first_meeting, sync_report
 from ygg.client import Client
 from ygg.client.dispatcher import PROBE
-from ygg.client.late_store import LateStore
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
+
+if TYPE_CHECKING:
+    from ygg.git_sync.admission import ThisMachine
+
+# After this long without the daemon's answer, the store is opened here.
+_ASK_DAEMON_S = 5.0
 
 
 @click.command()
@@ -57,7 +62,7 @@ def sync(
       ygg sync --repo git@example.com:acme/memory.git --space team
       ygg sync --bundle /media/stick/ygg.bundle
     """
-    from ygg.git_sync import visit
+    from ygg.git_sync import records, visit
     from ygg_sync.git.sync import Options
 
     _check_usage(repo, bundle, list_all, forget, has_options=any([auto, space, *flags.values()]))
@@ -66,7 +71,7 @@ def sync(
         sync_report.list_all(client.run.repositories(), as_json)
         return
     if forget is not None:
-        result = visit.forget(client.home, client.settings, forget)
+        result = records.forget(client.home, client.settings, forget)
         output.report(result, as_json, f"forgot {result['forgotten']}")
         return
     if unattended:  # The daemon ends it so, and git and ssh must end with it.
@@ -88,7 +93,7 @@ def sync(
     if client.home.identity.exists() and not flags["dry_run"]:
         client.call_as(PROBE, "sync_identity", {})
     with ExitStack() as opened:
-        result = visit.sync(client.home, client.settings, LateStore(client, opened), request)
+        result = visit.sync(_this_machine(client, opened), request)
         if auto == "off":
             output.report(result, as_json, f"{result['location']} is no longer synced by itself")
             return
@@ -98,6 +103,24 @@ def sync(
     if (auto or result["received"]) and not flags["dry_run"]:
         _pass_on(client)
     _raise_failures(result, is_named=bool(request.location or unattended), dry_run=flags["dry_run"])
+
+
+def _this_machine(client: Client, opened: ExitStack) -> "ThisMachine":
+    from ygg.git_sync.admission import ThisMachine
+
+    def open_store() -> Any:
+        from ygg.store.log.replica import StoreHoldings
+
+        return StoreHoldings(opened.enter_context(client.in_process()).store)
+
+    def ask_daemon(space: str) -> Any:
+        if not client.engine_url:  # That daemon has another home's store.
+            with suppress(YggError):
+                asked = {"space": space}
+                return client.call_daemon("space_standing", asked, timeout_s=_ASK_DAEMON_S)
+        return None
+
+    return ThisMachine(client.home, client.settings, open_store, ask_daemon)
 
 
 def _raise_failures(result: Json, *, is_named: bool, dry_run: bool) -> None:

@@ -15,8 +15,7 @@ from ygg.store.reads.memories import Filter
 from ygg.store.recovery import check
 from ygg.store.sqlite.sql import Db
 from ygg_sync import atomic
-from ygg_sync.git import drives
-from ygg_sync.git.location import Location
+from ygg_sync.git.location import Drive, Location, drive_of, is_out
 
 _TURN_S = 60.0
 
@@ -64,7 +63,7 @@ def back_up(context: Context, to: str | None = None, keep: int | None = None) ->
         if keep is not None:
             settings.set("backup_keep", str(keep))
         folder = _present_folder(context, record) if to is None else _choose(context, record, to)
-        record.drive = drives.of(Location("folder", str(folder / "backup")))
+        record.drive = drive_of(Location("folder", str(folder / "backup")))
         kept_backups.save_record(home, record)
         for unfinished in folder.glob(f".ygg-*-{record.mark}.jsonl.*.tmp"):
             atomic.remove(unfinished)
@@ -122,7 +121,7 @@ def _choose(context: Context, record: BackupRecord, to: str) -> Path:
     if Path(os.path.realpath(folder)).is_relative_to(context.home.path):
         raise Refusal(f"{folder} is inside ygg's home, and would be lost with it. Choose another")
     is_same = folder == kept_backups.folder_of(context.settings)
-    if is_same and drives.is_out(record.drive, exists=True):
+    if is_same and is_out(record.drive, exists=True):
         raise _away(folder)
     try:
         folder.mkdir(atomic.PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -143,12 +142,12 @@ def _present_folder(context: Context, record: BackupRecord) -> Path:
             raise _away(folder)
         return _choose(context, BackupRecord(), str(folder))
     has_backups = bool(kept_backups.kept(context.home, context.settings))
-    if not folder.is_dir() or drives.is_out(record.drive, exists=has_backups):
+    if not folder.is_dir() or is_out(record.drive, exists=has_backups):
         raise _away(folder)
     return folder
 
 
-def _is_at(drive: drives.Drive, folder: Path) -> bool:
+def _is_at(drive: Drive, folder: Path) -> bool:
     return drive.folder == os.path.realpath(folder)
 
 

@@ -22,7 +22,7 @@ from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
 from ygg_sync.change import Change
-from ygg_sync.git.drives import Drive
+from ygg_sync.git.location import Drive
 
 OnDamage = Callable[[str], None]
 

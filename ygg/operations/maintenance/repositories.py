@@ -1,18 +1,26 @@
 """The operations on repositories, for the daemon's clients."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, TypeAlias
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
-from ygg.git_sync.caches import GitHome
-from ygg.git_sync.records import Records
+from ygg.git_sync.records import GitHome, Records, forget
 from ygg.git_sync.status import state_of
 from ygg.operations.hooks.identity import sync_identity
 from ygg.store.context import Context
-from ygg.store.log import digests, rejects
-from ygg.store.log.replica import StoreHoldings, StoreReplica
+from ygg.store.log import rejects
+from ygg.store.log.replica import StoreHoldings
 from ygg_sync import atomic
-from ygg_sync.space_keys import SHARED
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from ygg.git_sync.admission import ThisMachine
+
+    _Address: TypeAlias = str | PathLike[str]
+else:  # The client turns a path into text, and arguments are checked as that.
+    _Address = str
 
 
 def repositories(context: Context) -> list[Json]:
@@ -23,8 +31,8 @@ def repositories(context: Context) -> list[Json]:
 
 def sync_repositories(
     context: Context,
-    repo: str | None = None,
-    bundle: str | None = None,
+    repo: _Address | None = None,
+    bundle: _Address | None = None,
     init: bool = False,
     encrypt: bool = False,
     repair: bool = False,
@@ -52,14 +60,12 @@ def sync_repositories(
         new_passphrase=new_passphrase,
         space=space,
     )
-    return visit.sync(context.home, context.settings, StoreHoldings(context.store), request)
+    return visit.sync(_machine(context), request)
 
 
 def forget_repository(context: Context, location: str) -> Json:
-    from ygg.git_sync import visit
-
     _refuse_throwaway(context)
-    return visit.forget(context.home, context.settings, location)
+    return forget(context.home, context.settings, location)
 
 
 def pausing_git(context: Context) -> AbstractContextManager[None]:
@@ -76,9 +82,6 @@ def forget_repositories_of(context: Context, space: str) -> None:
         gone = [each for each in records.all if each.space == space]
         atomic.remove_tree(GitHome(context.home).work)
         if gone:
-            is_the_setting = records.from_setting() in [each.location for each in gone]
-            if is_the_setting and context.settings.lookup("sync_repo")[1] == "config":
-                context.settings.set("sync_repo", None)
             with context.store.write() as transaction:
                 rejects.forget(transaction.db, [str(each.location) for each in gone])
             records.forget(gone)
@@ -89,24 +92,17 @@ def _refuse_throwaway(context: Context) -> None:
         raise Refusal("a throwaway database is never synced")
 
 
-def store_position(context: Context, space: str = SHARED) -> tuple[int, int, str]:
-    """The position, and the root's size and sum. Like `fingerprints`, for a sync's own process."""
-    position, root = StoreReplica(context.store, space).position()
-    return position, root.size, root.total.hex()
+def space_standing(context: Context, space: str) -> Json:
+    """With this, a sync that has nothing to do need not open the store in its own process."""
+    return dict(_machine(context).standing(space))
+
+
+def _machine(context: Context) -> "ThisMachine":
+    from ygg.git_sync.admission import ThisMachine
+
+    return ThisMachine(context.home, context.settings, lambda: StoreHoldings(context.store))
 
 
 def space_names(context: Context) -> dict[str, str]:
-    """By id. Also for a sync's own process."""
+    """By id."""
     return StoreHoldings(context.store).names()
-
-
-def roster_lines(context: Context) -> dict[str, list[str]]:
-    """By space. Also for a sync's own process."""
-    held = StoreHoldings(context.store).rosters()
-    return {id: [change.line.decode() for change in each.changes] for id, each in held.items()}
-
-
-def fingerprints(context: Context, nodes: list[int], space: str = SHARED) -> list[tuple[int, str]]:
-    """Of these digest nodes. With them, a sync that has nothing to do need not open the store."""
-    with context.store.read() as db:
-        return [(each.size, each.total.hex()) for each in digests.read(db, nodes, space)]

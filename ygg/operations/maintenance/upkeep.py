@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ygg.domain import handover
 from ygg.errors import Busy, YggError, explain
-from ygg.git_sync.caches import remove_caches
+from ygg.git_sync.records import remove_caches
 from ygg.mirrors import instructions
 from ygg.mirrors.instructions import follower
 from ygg.mirrors.vault.upkeep import follow_vault, remove_leftovers

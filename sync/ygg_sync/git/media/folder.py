@@ -5,13 +5,12 @@ from pathlib import Path
 
 from ygg_sync import mirrored
 from ygg_sync.atomic import flush_folder, remove, remove_tree
-from ygg_sync.git import git_dir, packs, refs
 from ygg_sync.git.commits import Commit, recommit, top_level
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.layout import BRANCH
-from ygg_sync.git.location import Location
-from ygg_sync.git.medium import Access, Known, Medium, Remains
-from ygg_sync.git.workspace import Workspace, last_words
+from ygg_sync.git.media import git_dir
+from ygg_sync.git.media.medium import Medium, Remains
+from ygg_sync.git.workspace import last_words
 
 # This file names the last era whose old objects were erased. A sync removes it while it writes,
 # so that after an interruption the next sync erases whatever was left.
@@ -22,14 +21,11 @@ _CHECKED_BRANCHES = 8
 
 
 class Folder(Medium):
-    def __init__(
-        self, location: Location, workspace: Workspace, known: Known, access: Access
-    ) -> None:
-        super().__init__(location, workspace, known, access)
-        self._path = Path(location.address)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._path = Path(self.location.address)
         self._git_dir = git_dir.find(self._path) or self._path
         self._objects = self._git_dir / "objects"
-        self._may_create = access == "create"
         self._tip: str | None = None
 
     def fetch(self) -> str | None:
@@ -42,9 +38,9 @@ class Folder(Medium):
         # In this order, a repository that another sync is making is not taken for other files.
         is_taken = self._path.is_dir() and not git_dir.can_become_one(self._path)
         exists = git_dir.find(self._path) is not None
-        if exists or self._may_create:
+        if exists or self.access == "create":
             self.check_drive(exists=exists)
-        if self._path.is_dir() and not (exists and refs.tip(self._git_dir)):
+        if self._path.is_dir() and not (exists and git_dir.tip(self._git_dir)):
             memories = (f"memories/{each.name}" for each in self._path.glob("memories/ygg_*"))
             self.refuse_older_layout([*os.listdir(self._path), *memories], self._path)
         if not exists:
@@ -58,27 +54,27 @@ class Folder(Medium):
         self.hash_name = git_dir.hash_name(self._git_dir)
         self.workspace.reset(self.hash_name)
         self.workspace.borrow(self._objects)
-        self._tip = refs.tip(self._git_dir)
+        self._tip = git_dir.tip(self._git_dir)
         if self._tip is None:
             self._check_other_branches()
             return None
         self._check_packs()
-        if not refs.OBJECT_ID.fullmatch(self._tip):
+        if not git_dir.OBJECT_ID.fullmatch(self._tip):
             raise Damaged(f"{BRANCH} names no commit")
         return self._tip
 
     def publish(self, commit: Commit) -> Commit | None:
-        if self._may_create:
+        if self.access == "create":
             self._path.mkdir(exist_ok=True)
         self.lock(self._git_dir / git_dir.LOCK, must=True)
-        if refs.tip(self._git_dir) != self._tip:
+        if git_dir.tip(self._git_dir) != self._tip:
             return None
         git_dir.create(self._git_dir)
         erased = self._erased() if self._tip else None
         if not self.object_files():
             erased = commit.era
         self._mark_erased(None)
-        self._install(packs.listed(self.workspace.objects))
+        self._install(git_dir.packs(self.workspace.objects))
         if not self._move(commit):
             return None
         if git_dir.is_dedicated(self._git_dir):
@@ -89,7 +85,7 @@ class Folder(Medium):
         if not git_dir.is_dedicated(self._git_dir):
             return commit, Remains.SHARED
         owed = self._erased() != commit.era
-        if not (owed or self.suspects or len(packs.listed(self._objects)) > 2 * MAX_PACKS):
+        if not (owed or self.suspects or len(git_dir.packs(self._objects)) > 2 * MAX_PACKS):
             return commit, Remains.NO
         if not self.lock(self._git_dir / git_dir.LOCK, must=False):
             return commit, Remains.READ_ONLY if owed else Remains.NO
@@ -104,7 +100,7 @@ class Folder(Medium):
         return git_dir.find(self._path) is None
 
     def object_files(self) -> list[Path]:
-        return [*self._objects.glob("pack/pack-*.pack"), *packs.loose(self._objects)]
+        return [*self._objects.glob("pack/pack-*.pack"), *git_dir.loose_objects(self._objects)]
 
     def _check_new(self, is_taken: bool) -> None:
         path = self._path
@@ -120,38 +116,40 @@ class Folder(Medium):
                 "it is not a git repository, and holds other files. To make one inside it, run "
                 f'`ygg sync --init --repo "{path / "ygg.git"}"`'
             )
-        if not self._may_create:
+        if self.access != "create":
             advice = "" if self.access == "read" else " To make a new one, add --init"
             raise Unreachable(f"there is no repository there. Is the drive mounted?{advice}")
         if not path.parent.is_dir():
             raise Unreachable(f"the folder {path.parent} does not exist. Is the drive mounted?")
 
     def _check_other_branches(self) -> None:
-        others = refs.every_ref(self._git_dir)
+        others = git_dir.every_ref(self._git_dir)
         if any(name.startswith(f"{BRANCH}/") for name in others):
             raise Refused("its branches under ygg/ leave no room for ours. Choose another place")
         heads = [target for name, target in others.items() if name.startswith("refs/heads/")]
-        for target in filter(refs.OBJECT_ID.fullmatch, heads[:_CHECKED_BRANCHES]):
+        for target in filter(git_dir.OBJECT_ID.fullmatch, heads[:_CHECKED_BRANCHES]):
             self.refuse_older_layout(top_level(self.workspace, target))
 
     def _check_packs(self) -> None:
         """Checksum each new pack, so that damage is found even when no file has to be read."""
         checked, self.suspects = {}, []
-        for path in packs.listed(self._objects) if git_dir.is_dedicated(self._git_dir) else []:
-            stamp = packs.stamp(path)
-            if self.known.checked.get(path.name) == stamp or packs.is_whole(path, self.hash_name):
+        for path in git_dir.packs(self._objects) if git_dir.is_dedicated(self._git_dir) else []:
+            stamp = git_dir.stamp(path)
+            if self.known.checked.get(path.name) == stamp or git_dir.has_checksum(
+                path, self.hash_name
+            ):
                 checked[path.name] = stamp
             else:
                 self.suspects.append(f"objects/pack/{path.name}")
         self.known.checked = checked
 
     def _install(self, files: list[Path]) -> list[Path]:
-        copies = [packs.install(file, self._objects / "pack") for file in files]
-        self.known.checked.update((copy.name, packs.stamp(copy)) for copy in copies)
+        copies = [git_dir.install(file, self._objects / "pack") for file in files]
+        self.known.checked.update((copy.name, git_dir.stamp(copy)) for copy in copies)
         return copies
 
     def _move(self, commit: Commit) -> bool:
-        moved = refs.move(self._git_dir, self._tip, commit.id)
+        moved = git_dir.move(self._git_dir, self._tip, commit.id)
         if moved:
             self._tip = commit.id
         return moved
@@ -169,11 +167,11 @@ class Folder(Medium):
         name = f"pack-{packed.stdout.decode().strip()}"
         self._mark_erased(None)
         kept = self._install([self.workspace.path / f"{name}.{kind}" for kind in ("pack", "idx")])
-        if not all(packs.is_whole(path, self.hash_name) for path in kept):
+        if not all(git_dir.has_checksum(path, self.hash_name) for path in kept):
             raise SyncError("it does not keep what is written to it. Use another drive")
         if not self._move(commit):
             return None
-        with refs.frozen(self._git_dir) as tip:
+        with git_dir.frozen(self._git_dir) as tip:
             if tip != commit.id or not git_dir.is_dedicated(self._git_dir):
                 return None
             for path in self._all_but(kept):
@@ -182,9 +180,9 @@ class Folder(Medium):
                 flush_folder(folder)
             if self._all_but(kept):
                 return None  # New files appeared, so somebody is pushing: start again.
-        refs.make_folder(self._objects / "info")
+        git_dir.make_folder(self._objects / "info")
         self._mark_erased(commit.era)
-        self.known.checked = {path.name: packs.stamp(path) for path in kept}
+        self.known.checked = {path.name: git_dir.stamp(path) for path in kept}
         return commit
 
     def _all_but(self, kept: list[Path]) -> list[Path]:
@@ -197,7 +195,7 @@ class Folder(Medium):
         return [path for path in found if path not in spared]
 
     def _erased(self) -> str | None:
-        record = refs.read_small(self._git_dir / _ERASED)
+        record = git_dir.read_small(self._git_dir / _ERASED)
         return record.removeprefix("Era:").strip() if record.startswith("Era:") else None
 
     def _mark_erased(self, era: str | None) -> None:

@@ -1,21 +1,21 @@
 """What a folder, a remote and a bundle each do for a sync."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import ExitStack
+from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from ygg_sync.git import drives
 from ygg_sync.git.commits import Commit
-from ygg_sync.git.drives import Drive
 from ygg_sync.git.errors import Refused, SyncError
 from ygg_sync.git.layout import Encryption
-from ygg_sync.git.location import Location
+from ygg_sync.git.location import Drive, Location, is_out
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.locks import Lock
 
@@ -28,7 +28,7 @@ Access = Literal["read", "update", "create"]
 
 
 class Known(msgspec.Struct, omit_defaults=True):
-    """What this machine keeps from its last sync with one place. Never used to skip a change."""
+    """What this machine keeps from its last sync with one place."""
 
     space: str = ""
     """Empty before the first sync."""
@@ -57,16 +57,15 @@ class Remains(Enum):
     )
 
 
+@dataclass
 class Medium(ABC):
+    location: Location
+    workspace: Workspace
+    known: Known
+    access: Access
     keeps_history = True
 
-    def __init__(
-        self, location: Location, workspace: Workspace, known: Known, access: Access
-    ) -> None:
-        self.location = location
-        self.workspace = workspace
-        self.known = known
-        self.access = access
+    def __post_init__(self) -> None:
         self.hash_name = "sha1"
         self.suspects: list[str] = []
         """Packs that fail their checksum. With any, every file is read to find what is lost."""
@@ -102,9 +101,18 @@ class Medium(ABC):
         return []
 
     def check_drive(self, *, exists: bool) -> None:
-        drives.check_present(self.known.drive, self.location, exists=exists)
-        if self.known.tip and not (self.known.drive or exists):
-            drives.check_not_bare(self.location)
+        """Refuses the folder that a stick leaves behind when it is out."""
+        drive, path = self.known.drive, Path(self.location.address)
+        left = [drive.folder] if drive and is_out(drive, exists=exists) else []
+        if self.known.tip and not (drive or exists):  # Release 0.1 recorded no drive.
+            folders = filter(Path.is_dir, (path, path.parent))
+            left = [str(f) for f in folders if not (os.path.ismount(f) or any(f.iterdir()))]
+        if left:
+            raise Refused(
+                f"the drive that held it is not mounted at {left[0]}, so nothing was written. "
+                "Plug it in. To use the folder as it is, run "
+                f'`ygg sync --forget "{self.location}"` first'
+            )
 
     def lock(self, path: Path, *, must: bool) -> bool:
         """Whether the lock is held. Without `must`, a read-only drive is read unlocked."""

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ygg_sync import atomic
-from ygg_sync.git import refs
 from ygg_sync.git.commits import Commit, top_level
 from ygg_sync.git.errors import Damaged, Refused, Unreachable
 from ygg_sync.git.layout import BRANCH
-from ygg_sync.git.medium import Medium, Remains
+from ygg_sync.git.media import git_dir
+from ygg_sync.git.media.medium import Medium, Remains
 from ygg_sync.git.workspace import end, hash_of, last_words
 
 SIGNATURES = (b"# v2 git bundle\n", b"# v3 git bundle\n")
@@ -127,7 +127,7 @@ def _read_header(file: BinaryIO) -> dict[str, str]:
             raise _foreign("it is a bundle that builds on another repository")
         if line.startswith(b"@"):
             continue
-        if not (line.endswith(b"\n") and refs.OBJECT_ID.fullmatch(target)):
+        if not (line.endswith(b"\n") and git_dir.OBJECT_ID.fullmatch(target)):
             raise cut if heads.keys() <= {BRANCH, "HEAD"} else _foreign("it has other branches")
         heads[name] = target
     if is_altered or not heads:

@@ -1,0 +1,1 @@
+"""What can hold the branch: a folder, a remote or a bundle."""
