@@ -19,7 +19,6 @@ from ygg.store.log.replica import StoreHoldings
 from ygg_sync import change, digest, roster
 from ygg_sync.git import encryption
 from ygg_sync.git.layout import Layout, slot_of
-from ygg_sync.git.sync import Options
 from ygg_sync.space_keys import is_bookkeeping
 
 PASSPHRASE = "nine kilns in a row"
@@ -89,11 +88,11 @@ def use_passphrase(monkeypatch):
     monkeypatch.setenv("YGG_SYNC_PASSPHRASE", PASSPHRASE)
 
 
-def attempt(local, place, *, init=False, replica=None, space=None, **options):
+def attempt(local, place, *, replica=None, **options):
     """The result of one sync. A place whose name ends in `.bundle` is a bundle."""
     platforms.require("git")
     location = locate(str(place), bundle=str(place).endswith(".bundle"))
-    request = visit.Request(location, init, Options(**options), space=space)
+    request = visit.Request(location=location, **options)
     held = StoreHoldings(local.store)
     if replica:
         held.of = lambda _: replica

@@ -4,13 +4,14 @@ The marker decides. `--space` must agree with it, and is the only way to join. A
 space of its first sync, also while it is empty.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ygg import __version__
+from ygg.domain.losses import losses_of
 from ygg.domain.memory import fold
 from ygg.domain.space_rules import record_key, space_from
 from ygg.git_sync import status
@@ -18,7 +19,6 @@ from ygg.git_sync.records import RepositoryRecord
 from ygg.system.home import Home
 from ygg.system.places import projects
 from ygg.system.settings import Settings
-from ygg_sync import machine_key
 from ygg_sync import roster as rosters
 from ygg_sync.change import Change, parse_shared
 from ygg_sync.git.errors import Declined, Paused, Refused, SyncError
@@ -29,8 +29,10 @@ from ygg_sync.roster import Listing, Roster, changes_for
 from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
 
 if TYPE_CHECKING:
+    from ygg.git_sync.visit import Request
     from ygg.store.log.replica import StoreHoldings
-    from ygg_sync.git.sync import LinesOf, Options
+    from ygg_sync.git.plan import Doomed
+    from ygg_sync.git.sync import LinesOf
 
 
 class Standing(TypedDict):
@@ -58,13 +60,20 @@ class ThisMachine:
         self._held = self._held or self.open_store()
         return self._held
 
+    def fingerprint(self, *, may_create: bool = False) -> str:
+        from ygg_sync import machine_key  # It loads ssl, which an idle sync can do without.
+
+        if may_create:
+            return machine_key.load(self.home.link).fingerprint
+        return machine_key.fingerprint(self.home.link)
+
     def standing(self, space: str) -> Standing:
         if not self._held and (answer := self.ask_daemon(space)):
             return answer
         with self.held.snapshot():
             position, root = self.held.position([space])
             name, held = self.held.names().get(space, ""), self.held.rosters()
-        own = machine_key.fingerprint(self.home.link)
+        own = self.fingerprint()
         is_member = bool(own) and space in held and not _is_out(own, held[space])
         return Standing(
             name=name,
@@ -78,24 +87,16 @@ class ThisMachine:
 class Admission:
     """For one sync with one place."""
 
-    def __init__(
-        self,
-        machine: ThisMachine,
-        record: RepositoryRecord,
-        wanted: str | None,
-        confirm: Callable[[str], bool] | None,
-        options: "Options",
-    ) -> None:
+    def __init__(self, machine: ThisMachine, record: RepositoryRecord, request: "Request") -> None:
         self.space = record.space
+        self.can_ask = request.approve is not None
         self.name = ""
         self.has_joined = False
         self.warnings: list[str] = []
         self._machine = machine
         self._record = record
-        self._wanted = wanted
-        self._confirm = confirm
+        self._request = request
         self._must_join = False
-        self._options = options
         self._their_roster: list[Change] = []
         self.distrusts = False
         self.cleared: set[str] = set()
@@ -103,7 +104,7 @@ class Admission:
 
     def has_no_news(self) -> bool:
         record = self._record
-        if record.error or self._wanted is not None:
+        if record.error or self._request.space is not None:
             return False
         now = self._machine.standing(self.space)
         is_paused = bool(set(now["revoked"]).difference(record.cleared))
@@ -127,7 +128,7 @@ class Admission:
         return self._machine.held.of(self.space)
 
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
-        space, held, options = self.space, self._machine.held.rosters(), self._options
+        space, held, options = self.space, self._machine.held.rosters(), self._request
         was_paused = status.revoked_users(self._record, space, held) - self.cleared
         # A newcomer cannot judge the revocations that it first reads of there.
         is_first = not self._record.known.tip and (is_empty or not was_paused)
@@ -140,7 +141,7 @@ class Admission:
         now = Roster(space, [*ours, *self._their_roster])
         suspects = status.revoked_users(self._record, space, {**held, space: now}) - self.cleared
         self.distrusts = bool(suspects) and is_renewing
-        own = machine_key.fingerprint(self._machine.home.link)
+        own = self._machine.fingerprint()
         is_out = _is_out(own, now)
         if (is_out or (suspects and not is_safe)) and not (options.dry_run or self._must_join):
             self._take_roster()
@@ -155,13 +156,17 @@ class Admission:
             raise Paused(status.why_paused(self._record))
         self.cleared |= suspects
 
+    def approves(self, doomed: Iterable["Doomed"]) -> bool:
+        approve = self._request.approve
+        return not approve or approve(str(self._record.location), losses_of(doomed))
+
     def join(self) -> None:
         if self._must_join:
             self._machine.held.join([self.space])
             self._must_join, self.has_joined = False, True
         self._take_roster()
         try:
-            own = machine_key.load(self._machine.home.link).fingerprint
+            own = self._machine.fingerprint(may_create=True)
         except ValueError:
             raise SyncError(
                 "this machine's key is damaged. Run `ygg link --new-identity`"
@@ -178,7 +183,7 @@ class Admission:
         self._their_roster = []
 
     def _choose(self, carried: str | None, lines_of: "LinesOf") -> tuple[str, str]:
-        wanted = self._wanted
+        wanted = self._request.space
         if wanted is None and carried in (None, SHARED):
             return SHARED, SHARED
         names = self._machine.held.names()
@@ -229,9 +234,9 @@ class Admission:
                 ". To share one project, use a space: `ygg space new NAME`, "
                 "`ygg space move PROJECT NAME`, then `ygg sync --repo URL --space NAME`"
             )
-        if not self._confirm:
+        if self._request.dry_run or not self._request.confirm:
             self.warnings.append(warning)
-        elif not self._confirm(f"{location}: {warning}"):
+        elif not self._request.confirm(f"{location}: {warning}"):
             raise Declined("nothing was changed, here or there")
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ygg.errors import Refusal, YggError, explain
-from ygg.git_sync.keys import Ask, Keyring
 from ygg.git_sync.records import GitHome, Records, locate
 from ygg.git_sync.visit import MEDIA
 from ygg.system.home import Home
@@ -14,13 +13,14 @@ from ygg.system.settings import Settings
 from ygg_sync.change import Change, parse_shared
 from ygg_sync.digest import BUCKETS
 from ygg_sync.git.commits import read_contents
+from ygg_sync.git.encryption import Ask, Keyring
 from ygg_sync.git.errors import Damaged, Refused, SyncError
 from ygg_sync.git.exchange import BranchFiles
 from ygg_sync.git.layout import check_junk, junk_in
 from ygg_sync.git.media import git_dir
 from ygg_sync.git.media.bundle import SIGNATURES
 from ygg_sync.git.media.medium import Known, Medium
-from ygg_sync.git.salvage import Wreck
+from ygg_sync.git.salvage import Salvage
 from ygg_sync.git.workspace import Prompts, Workspace
 from ygg_sync.space_keys import SHARED
 
@@ -61,7 +61,7 @@ def changes_in(
     git, known = GitHome(home), Known()
     with suppress(YggError):  # The record only helps where the marker is lost.
         known.encryption = Records(home, settings).of(location).known.encryption
-    keys = Keyring(git.keys, str(location), ask, is_named=False, passphrase=passphrase)
+    keys = Keyring(git.keys, str(location), ask, passphrase)
     faults: list[str] = []
     seen: set[bytes] = set()
     try:
@@ -115,16 +115,16 @@ def _read(medium: Medium, keys: Keyring, faults: list[str]) -> Iterator[Change]:
         unreadable.update(theirs.unreadable)
         yield from changes
     if unreadable:
-        for lines in Wreck(medium).files(layout, space, unreadable):
+        for lines in Salvage(medium).files(layout, space, unreadable):
             yield from parse_shared(lines, space)[0]
 
 
 def _salvaged(medium: Medium, keys: Keyring) -> Iterator[Change]:
-    wreck = Wreck(medium)
-    marker = wreck.marker("")
+    salvage = Salvage(medium)
+    marker = salvage.marker("")
     encryption = marker.encryption if marker else None
-    if wreck.is_sealed and not (encryption := encryption or medium.known.encryption):
+    if salvage.is_sealed and not (encryption := encryption or medium.known.encryption):
         raise Refused("it is encrypted, and its marker is lost. Use a machine that synced with it")
-    space = marker.space if marker else wreck.space() or SHARED
-    for lines in wreck.files(keys.unlock(encryption, space), space, None):
+    space = marker.space if marker else salvage.space() or SHARED
+    for lines in salvage.files(keys.unlock(encryption, space), space, None):
         yield from parse_shared(lines, space)[0]

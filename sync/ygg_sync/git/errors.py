@@ -24,7 +24,7 @@ class Unreachable(SyncError):
 
 
 class LoginRefused(Unreachable):
-    """Trying again soon could get this machine banned there."""
+    """The host refused the login. Trying again soon could get this machine banned there."""
 
 
 class Damaged(SyncError):

@@ -30,7 +30,7 @@ _ZLIB_HEADER = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
 _LOOSE_HEADER = re.compile(rb"\Ablob [0-9]+\0")
 
 
-class Wreck:
+class Salvage:
     """Readable copies of a damaged place's objects."""
 
     def __init__(self, medium: Medium) -> None:

@@ -16,6 +16,7 @@ from typing import Protocol
 from ygg_sync.change import rank
 from ygg_sync.digest import ROOT, bucket_of
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
+from ygg_sync.git.encryption import Keyring
 from ygg_sync.git.errors import (
     Damaged,
     Declined,
@@ -33,11 +34,11 @@ from ygg_sync.git.exchange import (
     in_batches,
     no_progress,
 )
-from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker
+from ygg_sync.git.layout import MARKER, Layout, Marker
 from ygg_sync.git.location import drive_of
 from ygg_sync.git.media.medium import Medium, Remains
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
-from ygg_sync.git.salvage import Wreck
+from ygg_sync.git.salvage import Salvage
 from ygg_sync.replica import Replica, take_in
 from ygg_sync.roster import key_of
 from ygg_sync.space_keys import is_bookkeeping
@@ -49,24 +50,13 @@ _MAX_BACKOFF_S = 0.3
 _MAX_CATCH_UPS = 2
 _SHOWN_FAULTS = 3
 
-
-class Keys(Protocol):
-    def unlock(self, encryption: Encryption | None, space: str) -> Layout:
-        """The plain layout for None. Raises Refused without the right key."""
-
-    def create(self, space: str) -> Layout:
-        """Encrypted under a new key."""
-
-    def replace(self, old: Encryption, space: str) -> Layout:
-        """Encrypted under a key from another passphrase than the old one."""
-
-
 LinesOf = Callable[[str], list[bytes]]
 """The lines that the place has in a key's bucket. It may ask for the passphrase."""
 
 
 class Admitter(Protocol):
     space: str
+    can_ask: bool
     distrusts: bool
     """Whether a revoked machine may have written what is there."""
 
@@ -79,11 +69,14 @@ class Admitter(Protocol):
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
         """Obeys the place's roster. Raises Refused or Paused."""
 
+    def approves(self, doomed: Iterable[Doomed]) -> bool:
+        """Shows a person what a first meeting would delete, before anything changes."""
+
     def join(self) -> None:
         """Called once nobody can say no, before anything else is stored."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     encrypt: bool = False
     repair: bool = False
@@ -92,8 +85,6 @@ class Options:
     resume: bool = False
     """The person confirms that no revoked machine can reach the place."""
     progress: Progress = no_progress
-    approve: Callable[[Iterable[Doomed]], bool] | None = None
-    """Shown what a first meeting would delete, before anything changes."""
 
 
 @dataclass
@@ -122,8 +113,10 @@ class Outcome:
 class Sync:
     _replica: Replica
 
-    def __init__(self, admitter: Admitter, medium: Medium, keys: Keys, options: Options) -> None:
-        self.outcome = Outcome()
+    def __init__(
+        self, admitter: Admitter, medium: Medium, keys: Keyring, options: Options, outcome: Outcome
+    ) -> None:
+        self.outcome = outcome
         self._admitter = admitter
         self._medium = medium
         self._keys = keys
@@ -132,7 +125,7 @@ class Sync:
         self._workspace = medium.workspace
         self._must_rebuild = options.repair and not options.dry_run
         self._new_layout: Layout | None = None
-        self._approve = None if self._known.tip and not options.resume else options.approve
+        self._must_ask = admitter.can_ask and (options.resume or not self._known.tip)
         self._had_synced, self._first_encryption = bool(self._known.tip), self._known.encryption
         self._catch_ups = 0
         self._old_text = "deleted text"
@@ -207,7 +200,7 @@ class Sync:
                 parent = head.id if self._medium.keeps_history else None
                 self._publish(plan, exchange, head.tree, parent, head.era)
             raise
-        if not (self._approve or self._options.dry_run):
+        if not (self._must_ask or self._options.dry_run):
             self._admitter.join()
 
     def _renews_key(self) -> bool:
@@ -245,8 +238,8 @@ class Sync:
                 "taken. Each other machine sends its own again when it has the new passphrase"
             )
             moves = moves._replace(delete_here=[])
-        wreck = Wreck(self._medium) if plan.unreadable else None
-        salvaged = wreck.files(layout, space, plan.unreadable) if wreck else []
+        salvage = Salvage(self._medium) if plan.unreadable else None
+        salvaged = salvage.files(layout, space, plan.unreadable) if salvage else []
         self._ask_before(chain(exchange.deleting(plan), salvaged))
         self._take(exchange.arriving(plan))
         self.outcome.conflicts += plan.conflicts()
@@ -256,8 +249,8 @@ class Sync:
         faults = plan.faults + [
             f"change {line.id.hex()} was set aside because {line.reason}" for line in invalid
         ]
-        if wreck:
-            self._take(wreck.files(layout, space, plan.unreadable))
+        if salvage:
+            self._take(salvage.files(layout, space, plan.unreadable))
         if self._new_layout and not (faults or self.outcome.rekeyed):
             self.outcome.deleted += len(moves.delete_there)
             self._old_text = "text under the old passphrase"
@@ -279,8 +272,8 @@ class Sync:
         return self._has_caught_up(plan)
 
     def _ask_before(self, files: Iterable[list[bytes]]) -> None:
-        approve, self._approve = self._approve, None
-        if approve and not approve(doomed_by(self._replica, files)):
+        must_ask, self._must_ask = self._must_ask, False
+        if must_ask and not self._admitter.approves(doomed_by(self._replica, files)):
             raise Declined("nothing was changed, here or there")
 
     def _take(self, files: Iterable[list[bytes]]) -> None:
@@ -393,15 +386,16 @@ class Sync:
         return layout
 
     def _salvage_everything(self) -> Layout:
-        wreck = Wreck(self._medium)
-        marker = wreck.marker(self._known.space)
-        carried = marker.space if marker else wreck.space()
+        salvage = Salvage(self._medium)
+        marker = salvage.marker(self._known.space)
+        carried = marker.space if marker else salvage.space()
         self._replica = self._admitter.admit(
-            carried, lambda _: list(chain(*wreck.files(self._opened(marker), carried or "", None)))
+            carried,
+            lambda _: list(chain(*salvage.files(self._opened(marker), carried or "", None))),
         )
         space = self._admitter.space
         is_unseen = self._medium.location.kind == "remote" and not self._known.tip
-        may_be_sealed = wreck.is_sealed or is_unseen
+        may_be_sealed = salvage.is_sealed or is_unseen
         if marker:
             layout = self._layout_of(marker)
         elif self._known.encryption:
@@ -415,8 +409,8 @@ class Sync:
             layout = Layout()
         self._admitter.meet([], has_new_key=self._renews_key())
         if not self._options.dry_run:
-            self._ask_before(wreck.files(layout, space, None))
-            self._take(wreck.files(layout, space, None))
+            self._ask_before(salvage.files(layout, space, None))
+            self._take(salvage.files(layout, space, None))
         return layout
 
     def _with_advice(self, damage: Damaged) -> SyncError:

@@ -83,6 +83,17 @@ def test_damage_is_named_salvaged_and_repaired(a, b, tmp_path, passphrase, harm,
         git(place, "fsck", "--strict")
 
 
+def test_what_lies_behind_a_bad_sector_of_a_bundle_is_taken(a, b, tmp_path):
+    """A bundle has no index, so git alone stops there."""
+    a.take(notes(400))
+    carry(a, bundle := tmp_path / "m.bundle")
+    with bundle.open("r+b") as file:
+        file.seek(bundle.stat().st_size // 2)
+        file.write(bytes(512))
+    assert "is damaged" in attempt(b, bundle)["error"]
+    assert len(b.texts()) > 380
+
+
 def unpack(stick):
     pack = the_pack(stick).read_bytes()
     for path in list(stick.glob("objects/pack/*")):

@@ -219,7 +219,7 @@ def test_a_frozen_ssh_is_given_up_and_ended(a, stick, sshd, monkeypatch, prompts
     monkeypatch.setattr("ygg_sync.git.media.remote._TYPING_S", 0)
     a.context.settings.set("sync_timeout", "1")
     sshd.frozen = True
-    request = visit.Request(repository_at(sshd.url(stick)), prompts=prompts)
+    request = visit.Request(location=repository_at(sshd.url(stick)), prompts=prompts)
     result = visit.sync(
         ThisMachine(a.home, a.context.settings, lambda: StoreHoldings(a.store)), request
     )

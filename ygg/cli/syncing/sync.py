@@ -63,7 +63,6 @@ def sync(
       ygg sync --bundle /media/stick/ygg.bundle
     """
     from ygg.git_sync import records, visit
-    from ygg_sync.git.sync import Options
 
     _check_usage(repo, bundle, list_all, forget, has_options=any([auto, space, *flags.values()]))
     client = Client()
@@ -79,8 +78,7 @@ def sync(
     can_ask = output.can_ask() and not unattended
     request = visit.Request(
         location=visit.named(repo, bundle),
-        init=flags.pop("init"),
-        options=Options(**flags, progress=partial(output.progress, "Syncing")),
+        progress=partial(output.progress, "Syncing"),
         ask=output.ask_passphrase if can_ask else None,
         prompts="terminal" if can_ask else "none" if unattended else "programs",
         auto=None if auto is None else auto == "on",
@@ -89,6 +87,7 @@ def sync(
         approve=first_meeting.approve if can_ask and not yes else None,
         space=space,
         confirm=_confirm if can_ask and not yes else None,
+        **flags,
     )
     if client.home.identity.exists() and not flags["dry_run"]:
         client.call_as(PROBE, "sync_identity", {})

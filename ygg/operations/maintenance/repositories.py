@@ -46,15 +46,18 @@ def sync_repositories(
 ) -> Json:
     """With the named place or all remembered ones, never prompting. Check `error` on each."""
     from ygg.git_sync import visit
-    from ygg_sync.git.sync import Options
 
     _refuse_throwaway(context)
     if not dry_run:
         sync_identity(context)
     request = visit.Request(
-        visit.named(repo, bundle),
-        init,
-        Options(encrypt=encrypt, repair=repair, dry_run=dry_run, rekey=rekey, resume=resume),
+        location=visit.named(repo, bundle),
+        init=init,
+        encrypt=encrypt,
+        repair=repair,
+        dry_run=dry_run,
+        rekey=rekey,
+        resume=resume,
         auto=auto,
         passphrase=passphrase,
         new_passphrase=new_passphrase,

@@ -10,7 +10,6 @@ from ygg.domain.memory import Edge, fold, project_key
 from ygg.domain.shapes import Restoration, Restored
 from ygg.domain.space_rules import RECORD_PREFIX, record_key, space_from
 from ygg.errors import NotFound, Refusal
-from ygg.git_sync.keys import Ask
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
 from ygg.operations.maintenance import backup_format
 from ygg.operations.restore import source as sources
@@ -28,6 +27,7 @@ from ygg.store.writes.relating import missing_edges
 from ygg.system.places.projects import GLOBAL
 from ygg_sync import change as change_format
 from ygg_sync.change import Change, InvalidChange
+from ygg_sync.git.encryption import Ask
 from ygg_sync.space_keys import is_named, space_of
 
 _HOW_TO_LIST = "With nothing named, `ygg restore` lists what it has"

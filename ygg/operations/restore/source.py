@@ -9,12 +9,12 @@ from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, fold, project_k
 from ygg.domain.space_rules import RECORD_PREFIX
 from ygg.errors import Refusal
 from ygg.git_sync import reading
-from ygg.git_sync.keys import Ask
 from ygg.importers import jsonstream
 from ygg.operations.maintenance import backup_format, kept_backups
 from ygg.store.context import Context
 from ygg.store.sqlite import foreign
 from ygg_sync.change import Change, InvalidChange, parse
+from ygg_sync.git.encryption import Ask
 from ygg_sync.merge import TEXT_FIELD
 from ygg_sync.space_keys import FENCES_PREFIX, is_roster, space_of
 
