@@ -2,6 +2,7 @@
 plan. Then it acts: it takes what is new, publishes a commit, and erases what was deleted.
 
 Another round follows if the branch moved meanwhile, or the store did. A dry run stops at the plan.
+If neither has changed since the last sync, there is nothing to compare, and the store stays closed.
 """
 
 import random
@@ -14,8 +15,8 @@ from typing import Protocol
 
 from ygg_sync.change import rank
 from ygg_sync.digest import ROOT, bucket_of
-from ygg_sync.git import drives
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
+from ygg_sync.git.encryption import Keyring
 from ygg_sync.git.errors import (
     Damaged,
     Declined,
@@ -25,11 +26,19 @@ from ygg_sync.git.errors import (
     Unreachable,
     from_os_error,
 )
-from ygg_sync.git.exchange import Exchange, Progress, doomed_by, in_batches, no_progress
-from ygg_sync.git.layout import MARKER, Encryption, Layout, Marker, slot_of
-from ygg_sync.git.medium import Medium, Remains
+from ygg_sync.git.exchange import (
+    BranchFiles,
+    Exchange,
+    Progress,
+    doomed_by,
+    in_batches,
+    no_progress,
+)
+from ygg_sync.git.layout import MARKER, Layout, Marker
+from ygg_sync.git.location import drive_of
+from ygg_sync.git.media.medium import Medium, Remains
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
-from ygg_sync.git.salvage import Wreck
+from ygg_sync.git.salvage import Salvage
 from ygg_sync.replica import Replica, take_in
 from ygg_sync.roster import key_of
 from ygg_sync.space_keys import is_bookkeeping
@@ -41,38 +50,33 @@ _MAX_BACKOFF_S = 0.3
 _MAX_CATCH_UPS = 2
 _SHOWN_FAULTS = 3
 
-
-class Keys(Protocol):
-    def unlock(self, encryption: Encryption, space: str) -> Layout:
-        """Raises Refused without the right key."""
-
-    def create(self, space: str) -> Layout:
-        """Encrypted under a new key."""
-
-    def replace(self, old: Encryption, space: str) -> Layout:
-        """Encrypted under a key from another passphrase than the old one."""
-
-
 LinesOf = Callable[[str], list[bytes]]
 """The lines that the place has in a key's bucket. It may ask for the passphrase."""
 
 
 class Admitter(Protocol):
+    space: str
+    can_ask: bool
+    distrusts: bool
+    """Whether a revoked machine may have written what is there."""
+
+    def has_no_news(self) -> bool:
+        """Whether this machine is as the last sync left it, and that sync succeeded."""
+
     def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
         """The space to sync with a place that carries this one, or none yet. Raises Refused."""
 
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
         """Obeys the place's roster. Raises Refused or Paused."""
 
+    def approves(self, doomed: Iterable[Doomed]) -> bool:
+        """Shows a person what a first meeting would delete, before anything changes."""
+
     def join(self) -> None:
         """Called once nobody can say no, before anything else is stored."""
 
-    @property
-    def distrusts(self) -> bool:
-        """Whether a revoked machine may have written what is there."""
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     encrypt: bool = False
     repair: bool = False
@@ -81,8 +85,6 @@ class Options:
     resume: bool = False
     """The person confirms that no revoked machine can reach the place."""
     progress: Progress = no_progress
-    approve: Callable[[Iterable[Doomed]], bool] | None = None
-    """Shown what a first meeting would delete, before anything changes."""
 
 
 @dataclass
@@ -111,8 +113,10 @@ class Outcome:
 class Sync:
     _replica: Replica
 
-    def __init__(self, admitter: Admitter, medium: Medium, keys: Keys, options: Options) -> None:
-        self.outcome = Outcome()
+    def __init__(
+        self, admitter: Admitter, medium: Medium, keys: Keyring, options: Options, outcome: Outcome
+    ) -> None:
+        self.outcome = outcome
         self._admitter = admitter
         self._medium = medium
         self._keys = keys
@@ -121,7 +125,7 @@ class Sync:
         self._workspace = medium.workspace
         self._must_rebuild = options.repair and not options.dry_run
         self._new_layout: Layout | None = None
-        self._approve = None if self._known.tip and not options.resume else options.approve
+        self._must_ask = admitter.can_ask and (options.resume or not self._known.tip)
         self._had_synced, self._first_encryption = bool(self._known.tip), self._known.encryption
         self._catch_ups = 0
         self._old_text = "deleted text"
@@ -132,9 +136,9 @@ class Sync:
             with self._medium.held, closing(self._workspace):
                 if self._options.repair:
                     self._medium.drop_cache()
-                for _ in range(_MAX_RACES):
+                for number in range(_MAX_RACES):
                     try:
-                        if self._round():
+                        if self._round(is_first=number == 0):
                             return
                     except Damaged:
                         if not self._medium.drop_cache():
@@ -145,7 +149,7 @@ class Sync:
             raise from_os_error(error) from None
         raise SyncError("its branch stays locked, or other machines keep moving it. Sync again")
 
-    def _round(self) -> bool:
+    def _round(self, *, is_first: bool) -> bool:
         """Compare, plan, then act. False if another round is needed."""
         try:
             tip = self._medium.fetch()
@@ -155,6 +159,11 @@ class Sync:
             if not self._must_rebuild:
                 raise Damaged(_listed([str(error), *self._medium.suspects])) from None
             return self._rebuild(layout, new_era())
+        is_doubtful = bool(self._medium.suspects) or not contents.is_whole
+        if is_first and contents.commit and not is_doubtful and self._is_idle(contents.commit):
+            layout = self._layout_of(contents.marker)
+            self.outcome.in_sync = self._settle(contents.commit, self._known.root, layout)
+            return self.outcome.in_sync
         self._replica = self._admitter.admit(
             contents.marker.space if contents.marker else None,
             lambda key: self._lines_of(key, contents),
@@ -163,14 +172,18 @@ class Sync:
         if self._options.rekey and not self._new_layout:
             if not (old := exchange.layout.encryption):
                 raise Refused("it is not encrypted. To encrypt it, use --encrypt --repair")
-            self._new_layout = self._keys.replace(old, self._replica.space)
+            self._new_layout = self._keys.replace(old, self._admitter.space)
         self._meet(exchange, contents)
-        is_doubtful = bool(self._medium.suspects) or not contents.is_whole
         plan = exchange.compare(read_all=self._options.repair or self._options.rekey or is_doubtful)
         if self._options.dry_run:
             self._predict(plan, contents)
             return True
         return self._act(plan, exchange, contents)
+
+    def _is_idle(self, head: Commit) -> bool:
+        options = self._options
+        is_routine = not (options.repair or options.rekey or options.resume or options.dry_run)
+        return is_routine and head.id == self._known.tip and self._admitter.has_no_news()
 
     def _meet(self, exchange: Exchange, contents: Contents) -> None:
         """The rosters come first, so that nothing goes where a revocation or unshare forbids."""
@@ -187,7 +200,7 @@ class Sync:
                 parent = head.id if self._medium.keeps_history else None
                 self._publish(plan, exchange, head.tree, parent, head.era)
             raise
-        if not (self._approve or self._options.dry_run):
+        if not (self._must_ask or self._options.dry_run):
             self._admitter.join()
 
     def _renews_key(self) -> bool:
@@ -195,22 +208,15 @@ class Sync:
         return options.rekey or (options.encrypt and options.repair and not self._first_encryption)
 
     def _lines_of(self, key: str, contents: Contents) -> list[bytes]:
-        layout = self._opened(contents.marker)
-        return [
-            line
-            for name, blob in contents.files.items()
-            if slot_of(name) == layout.slot(bucket_of(key))
-            for line in layout.decode(self._workspace.read(blob) or b"", name) or ()
-        ]
+        files = BranchFiles(self._workspace, self._opened(contents.marker), contents.files)
+        return list(files.read(bucket_of(key)).lines.values())
 
     def _opened(self, marker: Marker | None) -> Layout:
-        if marker and marker.encryption:
-            return self._keys.unlock(marker.encryption, marker.space)
-        return Layout()
+        return self._keys.unlock(marker.encryption, marker.space) if marker else Layout()
 
     def _exchange(self, layout: Layout, contents: Contents) -> Exchange:
-        progress = self._options.progress
-        return Exchange(self._replica, self._workspace, layout, contents.files, progress)
+        files = BranchFiles(self._workspace, layout, contents.files)
+        return Exchange(self._replica, files, self._options.progress)
 
     def _predict(self, plan: SyncPlan, contents: Contents) -> None:
         self.outcome.conflicts = plan.conflicts()
@@ -225,15 +231,15 @@ class Sync:
         self.outcome.in_sync = bool(contents.commit) and not any(moves)
 
     def _act(self, plan: SyncPlan, exchange: Exchange, contents: Contents) -> bool:
-        moves, layout, space = plan.moves(), exchange.layout, self._replica.space
+        moves, layout, space = plan.moves(), exchange.layout, self._admitter.space
         if self._admitter.distrusts and moves.delete_here:
             self.outcome.warnings.append(
                 f"{len(moves.delete_here)} of its deletes may be a revoked machine's, and were not "
                 "taken. Each other machine sends its own again when it has the new passphrase"
             )
             moves = moves._replace(delete_here=[])
-        wreck = Wreck(self._medium) if plan.unreadable else None
-        salvaged = wreck.files(layout, space, plan.unreadable) if wreck else []
+        salvage = Salvage(self._medium) if plan.unreadable else None
+        salvaged = salvage.files(layout, space, plan.unreadable) if salvage else []
         self._ask_before(chain(exchange.deleting(plan), salvaged))
         self._take(exchange.arriving(plan))
         self.outcome.conflicts += plan.conflicts()
@@ -243,8 +249,8 @@ class Sync:
         faults = plan.faults + [
             f"change {line.id.hex()} was set aside because {line.reason}" for line in invalid
         ]
-        if wreck:
-            self._take(wreck.files(layout, space, plan.unreadable))
+        if salvage:
+            self._take(salvage.files(layout, space, plan.unreadable))
         if self._new_layout and not (faults or self.outcome.rekeyed):
             self.outcome.deleted += len(moves.delete_there)
             self._old_text = "text under the old passphrase"
@@ -259,22 +265,22 @@ class Sync:
             )
         if not plan.unreadable:
             head = self._send(plan, exchange, contents, len(moves.delete_there))
-            if not (head and self._settle(head, plan, layout)):
+            if not (head and self._settle(head, str(plan.root), layout)):
                 return False
         if faults:
             raise Damaged(_listed(faults))
         return self._has_caught_up(plan)
 
     def _ask_before(self, files: Iterable[list[bytes]]) -> None:
-        approve, self._approve = self._approve, None
-        if approve and not approve(doomed_by(self._replica, files)):
+        must_ask, self._must_ask = self._must_ask, False
+        if must_ask and not self._admitter.approves(doomed_by(self._replica, files)):
             raise Declined("nothing was changed, here or there")
 
     def _take(self, files: Iterable[list[bytes]]) -> None:
         self._admitter.join()
         for lines in in_batches(files):
             if self._admitter.distrusts:  # The other machines send their own deletes again.
-                roster = key_of(self._replica.space).encode()
+                roster = key_of(self._admitter.space).encode()
                 lines = [line for line in lines if not (rank(line) or roster in line)]
             new, _ = take_in(self._replica, lines, self, str(self._medium.location))
             self.outcome.received += sum(not is_bookkeeping(change.key) for change in new)
@@ -305,7 +311,7 @@ class Sync:
         self, plan: SyncPlan, exchange: Exchange, tree: str | None, parent: str | None, era: str
     ) -> Commit | None:
         with closing(Draft(self._workspace)) as draft:
-            draft.put(MARKER, exchange.layout.marker(self._replica.space))
+            draft.put(MARKER, exchange.layout.marker(self._admitter.space))
             sent = exchange.write(plan, draft)
             published = self._medium.publish(draft.commit(tree=tree, parent=parent, era=era))
         if published:
@@ -314,7 +320,7 @@ class Sync:
             time.sleep(random.uniform(0, _MAX_BACKOFF_S))
         return published
 
-    def _settle(self, head: Commit, plan: SyncPlan, layout: Layout) -> bool:
+    def _settle(self, head: Commit, root: str, layout: Layout) -> bool:
         """Erase old objects, and note what the place now holds. False if the branch moved."""
         if not (settled := self._medium.settle(head)):
             return False
@@ -328,9 +334,9 @@ class Sync:
                 self.outcome.warnings.append(f"{self._old_text} may remain there: {remains.value}")
         elif self.outcome.removed_text:
             self.outcome.erased = True
-        self._known.tip, self._known.era, self._known.root = head.id, head.era, str(plan.root)
-        self._known.space, self._known.encryption = self._replica.space, layout.encryption
-        self._known.drive = drives.of(self._medium.location)
+        self._known.tip, self._known.era, self._known.root = head.id, head.era, root
+        self._known.space, self._known.encryption = self._admitter.space, layout.encryption
+        self._known.drive = drive_of(self._medium.location)
         return True
 
     def _has_caught_up(self, plan: SyncPlan) -> bool:
@@ -353,7 +359,7 @@ class Sync:
         if commit := self._publish(plan, exchange, None, None, era):
             self._must_rebuild = False
             self.outcome.repaired, self.outcome.rekeyed = self._options.repair, self._options.rekey
-            self._settle(commit, plan, layout)
+            self._settle(commit, str(plan.root), layout)
             self._workspace.discard()
         return False
 
@@ -362,7 +368,7 @@ class Sync:
         return self._options.encrypt or self._known.encryption is not None
 
     def _layout_of(self, marker: Marker | None) -> Layout:
-        layout, space = self._opened(marker), self._replica.space
+        layout, space = self._opened(marker), self._admitter.space
         if marker and marker.encryption:
             self._known.encryption = marker.encryption
         elif marker and self._wants_encryption() and not self._options.repair:
@@ -380,16 +386,16 @@ class Sync:
         return layout
 
     def _salvage_everything(self) -> Layout:
-        wreck = Wreck(self._medium)
-        markers = wreck.markers()
-        marker = next(iter([m for m in markers if m.space == self._known.space] or markers), None)
-        carried = marker.space if marker else wreck.space()
+        salvage = Salvage(self._medium)
+        marker = salvage.marker(self._known.space)
+        carried = marker.space if marker else salvage.space()
         self._replica = self._admitter.admit(
-            carried, lambda _: list(chain(*wreck.files(self._opened(marker), carried or "", None)))
+            carried,
+            lambda _: list(chain(*salvage.files(self._opened(marker), carried or "", None))),
         )
-        space = self._replica.space
+        space = self._admitter.space
         is_unseen = self._medium.location.kind == "remote" and not self._known.tip
-        may_be_sealed = wreck.is_sealed or is_unseen
+        may_be_sealed = salvage.is_sealed or is_unseen
         if marker:
             layout = self._layout_of(marker)
         elif self._known.encryption:
@@ -403,8 +409,8 @@ class Sync:
             layout = Layout()
         self._admitter.meet([], has_new_key=self._renews_key())
         if not self._options.dry_run:
-            self._ask_before(wreck.files(layout, space, None))
-            self._take(wreck.files(layout, space, None))
+            self._ask_before(salvage.files(layout, space, None))
+            self._take(salvage.files(layout, space, None))
         return layout
 
     def _with_advice(self, damage: Damaged) -> SyncError:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ygg.domain import handover
 from ygg.errors import Busy, YggError, explain
-from ygg.git_sync.caches import remove_caches
+from ygg.git_sync.records import remove_caches
 from ygg.mirrors.followers import BLOCKS, OWED, follow_blocks, follow_copies, follow_vault
 from ygg.operations.hooks import handovers, hook_records, identity
 from ygg.operations.memories.delete import (
