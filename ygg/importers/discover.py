@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ygg.errors import Refusal, YggError
 from ygg.importers import folders, formats, jsonstream
-from ygg.importers.readers import auto_memory, instructions, markdown, notes
+from ygg.importers.readers import auto_memory, instructions, markdown
 from ygg.importers.record import as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
@@ -126,7 +126,7 @@ def of_hook(path: str | None, session: str | None, host: str, database: str) -> 
 def under(path: Path, report: Report) -> Found:
     if not path.is_dir():
         return _of_file(path, report)
-    if (path / notes.VAULT_MARK).is_dir():
+    if (path / markdown.VAULT_MARK).is_dir():
         return Found([_vault(path)])
     found = Found(
         transcripts=_transcripts(markdown.files_under(path, report, files.SUFFIXES), report)
@@ -188,7 +188,7 @@ def _vaults(home: Path, config: Path) -> list[Path]:
         *(home / name for name in _OBSIDIAN_SETTINGS),
     ]
     listed = [
-        Path(as_object(vault).text("path"), notes.VAULT_MARK)
+        Path(as_object(vault).text("path"), markdown.VAULT_MARK)
         for place in places
         for settings, _ in jsonstream.rows(place / "obsidian" / "obsidian.json", Report())
         for vault in settings.object("vaults").values()
@@ -201,14 +201,14 @@ def _vaults(home: Path, config: Path) -> list[Path]:
 
 
 def _loose_notes(path: Path, project: str) -> NotesSource:
-    if notes.vault_of(path):
+    if markdown.vault_of(path):
         return _vault(path)
-    return NotesSource("notes", path, notes.read_basic_memory, project)
+    return NotesSource("notes", path, markdown.read_basic_memory, project)
 
 
 def _vault(path: Path) -> NotesSource:
-    name = markdown.name_of((notes.vault_of(path) or path).name)
-    return NotesSource("obsidian", path, notes.read_obsidian, name or projects.GLOBAL)
+    name = markdown.name_of((markdown.vault_of(path) or path).name)
+    return NotesSource("obsidian", path, markdown.read_obsidian, name or projects.GLOBAL)
 
 
 def _instruction_files(directory: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Asking the small model what a conversation settled, chunk by chunk, and keeping the place."""
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -9,13 +10,14 @@ from typing import Any
 import msgspec
 
 from ygg.domain.secrets import MASK
-from ygg.importers import doubts, folders, keys, own_output, pipeline
-from ygg.importers.drafts import ImportJob
+from ygg.importers import doubts, folders, own_output, pipeline
+from ygg.importers.drafts import ImportJob, derived_key
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
 from ygg.importers.transcripts import places
 from ygg.importers.transcripts.turns import Chunk, Transcript, chunks
 from ygg.models import chat, headless
+from ygg.models.catalog import ModelError
 from ygg.store.context import Context
 from ygg.store.placing import off_projects, other_spaces
 from ygg.store.placing.model_rules import ModelRules
@@ -29,6 +31,7 @@ BYTES_PER_TOKEN = 3
 """Low for prose, and about right for code and for scripts that take three bytes a character."""
 
 _TOPIC = "distilled"
+_QUOTA_TOPIC = "distill_quota"
 _MAX_MEMORIES = 6
 _PROMPT_TOKENS = 300
 _SMALLEST_CHUNK_BYTES = 600
@@ -81,7 +84,7 @@ class TranscriptWork:
     ) -> None:
         self.transcript = transcript
         self._context = context
-        self.name = keys.derived(
+        self.name = derived_key(
             context.user_id, context.namespace, transcript.host, transcript.session
         )
         self.job = replace(job, family=FAMILY, updates=False)
@@ -215,3 +218,59 @@ def _memories(answer: Any, model: str) -> list[tuple[str, str]]:
     if entries and not found:
         raise junk
     return found
+
+
+class Distillers:
+    """Which model distils a transcript, and how much of the hosts' quota is left today."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.are_hosts = headless.is_chosen(context.settings)
+        self._models: dict[str, chat.Model] = {}
+
+    def name_for(self, writer: str) -> str:
+        """The host whose command gets what `writer` wrote, or `server`."""
+        return headless.host_for(self._context.settings, writer)
+
+    def serves(self, writer: str) -> bool:
+        return not self.are_hosts or bool(headless.program_of(self.name_for(writer)))
+
+    def model_for(self, writer: str) -> chat.Model:
+        name, context = self.name_for(writer), self._context
+        if name not in self._models:
+            self._models[name] = (
+                headless.HeadlessModel(name, context.home, context.settings)
+                if self.are_hosts
+                else chat.ChatModel(context.settings)
+            )
+        return self._models[name]
+
+    def server(self) -> str:
+        model = chat.ChatModel(self._context.settings)
+        return f"{model.name} at {model.address}"
+
+    def calls_left(self) -> int:
+        return max(0, self._cap() - self._calls_today())
+
+    def count_call(self) -> None:
+        """Before the call, since one that fails may cost as much. Raises at the cap."""
+        if not self.are_hosts:
+            return
+        if not self.calls_left():
+            raise ModelError(
+                f"today's cap of {self._cap()} calls to the hosts is reached",
+                "Wait until tomorrow, or raise distill_daily_calls",
+            )
+        self._context.save_facts(
+            _QUOTA_TOPIC, {"day": self._today(), "calls": self._calls_today() + 1}
+        )
+
+    def _cap(self) -> int:
+        return self._context.settings.number("distill_daily_calls")
+
+    def _calls_today(self) -> int:
+        spent = self._context.facts(_QUOTA_TOPIC)
+        return int(spent["calls"]) if spent.get("day") == self._today() else 0
+
+    def _today(self) -> str:
+        return time.strftime("%Y-%m-%d", time.localtime(self._context.clock()))

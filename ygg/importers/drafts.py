@@ -9,13 +9,14 @@ import msgspec
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import project_key
+from ygg.domain.memory import SHARED_PREFIX, project_key
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
-from ygg.importers import doubts, keys
+from ygg.importers import doubts
 from ygg.importers.record import LeftOut, SourceRecord, as_text, paragraphs, present
 from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
+from ygg.system.digests import digest_of
 from ygg.system.places.projects import Place
 
 # Room for the heading that each later part repeats.
@@ -65,8 +66,13 @@ class MemoryDraft(msgspec.Struct):
     """The repository that it comes from, if its project is named after that."""
 
 
+def derived_key(*names: str) -> str:
+    """A key comes from the source, so that a later import finds its memory or its tombstone."""
+    return SHARED_PREFIX + digest_of("\x00".join(names))[:32]
+
+
 def key_of(context: Context, job: ImportJob, *names: str) -> str:
-    return keys.derived(job.family, context.user_id, context.namespace, *names)
+    return derived_key(job.family, context.user_id, context.namespace, *names)
 
 
 def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[MemoryDraft]:

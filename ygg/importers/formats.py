@@ -12,15 +12,12 @@ from ygg.importers.drafts import ImportJob
 from ygg.importers.readers import (
     auto_memory,
     claude_mem,
-    cursor,
     engram,
+    instructions,
     jsonl,
     markdown,
-    mcp_memory,
+    mcp_servers,
     mem0,
-    memory_service,
-    notes,
-    openmemory,
     tables,
     yggdrasil,
 )
@@ -37,16 +34,16 @@ NOTES = "notes"
 READERS: dict[str, Reader] = {
     "jsonl": jsonl.read,
     "yggdrasil": yggdrasil.read,
-    "mcp-memory": mcp_memory.read,
-    "basic-memory": notes.read_basic_memory,
-    "obsidian": notes.read_obsidian,
+    "mcp-memory": mcp_servers.read_graph,
+    "basic-memory": markdown.read_basic_memory,
+    "obsidian": markdown.read_obsidian,
     "claude-auto-memory": auto_memory.read,
-    "cursor": cursor.read,
+    "cursor": instructions.read_cursor,
     "claude-mem": claude_mem.read,
     "engram": engram.read,
     "mem0": mem0.read,
-    "openmemory": openmemory.read,
-    "mcp-memory-service": memory_service.read,
+    "openmemory": mem0.read_openmemory,
+    "mcp-memory-service": mcp_servers.read_service,
 }
 _FAMILIES = dict.fromkeys(("basic-memory", "obsidian", "claude-auto-memory"), NOTES)
 _CONFIDENCE = 0.7
@@ -81,8 +78,8 @@ _FILES_IN_FOLDERS = {
     **dict.fromkeys(yggdrasil.DATABASES, "yggdrasil"),
     claude_mem.DATABASE: "claude-mem",
     engram.DATABASE: "engram",
-    memory_service.DATABASE: "mcp-memory-service",
-    openmemory.MEMBERS[0]: "openmemory",
+    mcp_servers.SERVICE_DATABASE: "mcp-memory-service",
+    mem0.ZIP_MEMBERS[0]: "openmemory",
     "memory.jsonl": "mcp-memory",
 }
 
@@ -110,7 +107,7 @@ def load(
 def origin_of(path: Path) -> str:
     """A note has the same origin whether it is imported alone or with its folder."""
     is_note = path.suffix.lower() in markdown.SUFFIXES and path.is_file()
-    root = (notes.vault_of(path) if is_note or path.is_dir() else None) or path
+    root = (markdown.vault_of(path) if is_note or path.is_dir() else None) or path
     root = root.parent if is_note and root == path else root
     return folders.real_name(root)
 
@@ -126,7 +123,7 @@ def detect(path: Path, name: str | None = None) -> str:
 
 
 def _of_folder(folder: Path) -> str | None:
-    if (folder / notes.VAULT_MARK).is_dir():
+    if (folder / markdown.VAULT_MARK).is_dir():
         return "obsidian"
     for name, kind in _FILES_IN_FOLDERS.items():
         if (folder / name).is_file():
@@ -138,12 +135,12 @@ def _of_folder(folder: Path) -> str | None:
         found = []
     if any(map(auto_memory.is_in_use, found)):
         return "claude-auto-memory"
-    if cursor.holds_rules(folder):
+    if instructions.holds_cursor_rules(folder):
         return "cursor"
     if engram.sync_folder(folder):
         return "engram"
     if next(markdown.files_under(folder, Report()), None):
-        return "obsidian" if notes.vault_of(folder) else "basic-memory"
+        return "obsidian" if markdown.vault_of(folder) else "basic-memory"
     return None
 
 
@@ -155,12 +152,12 @@ def _has_other_notes(folder: Path) -> bool:
 def _of_file(path: Path) -> str | None:
     if tables.is_database(path):
         return _of_database(path)
-    if cursor.holds_rules(path):
+    if instructions.holds_cursor_rules(path):
         return "cursor"
     start = jsonstream.start_of(path, _SNIFF_BYTES)
     if re.match(rb"# v\d git bundle\n", start):
         raise Refusal("that is a git bundle. `ygg sync --bundle FILE` reads one of ygg's")
-    if start.startswith(openmemory.ZIP_MAGIC):
+    if start.startswith(mem0.ZIP_MAGIC):
         return "openmemory"
     text = textfiles.well_formed(textfiles.decode(start)).lstrip()
     if not text or re.fullmatch(r"\[\s*\]\s*", text):
@@ -179,7 +176,7 @@ def _of_file(path: Path) -> str | None:
         return None
     if path.name == auto_memory.INDEX:
         return "claude-auto-memory"
-    return "obsidian" if notes.vault_of(path) else "basic-memory"
+    return "obsidian" if markdown.vault_of(path) else "basic-memory"
 
 
 def _of_json(text: str) -> str | None:

@@ -1,22 +1,28 @@
 """The one way in for every reader's records: guard, compare, and save in short transactions."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ygg.domain import guard
 from ygg.domain.jsontype import Json
+from ygg.domain.memory import project_key
+from ygg.domain.repository_identity import is_named_by_git
 from ygg.errors import Refusal
+from ygg.importers import folders
 from ygg.importers.drafts import ImportJob, MemoryDraft, drafts_of, key_of
 from ygg.importers.planning import ImportPlan, Step
 from ygg.importers.record import Item, LeftOut, SourceRecord, SourceRelation
 from ygg.importers.report import OFF, Progress, Report
-from ygg.importers.repositories import OffSources, find_checkouts
 from ygg.store.context import Context
+from ygg.store.placing import off_projects
 from ygg.store.reads import imported
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.files import textfiles
+from ygg.system.places import off_list
 from ygg_sync.change import is_key
 
 _NOTE_SUFFIXES = (".md", ".mdc")
@@ -39,7 +45,7 @@ def load(
     planned: set[str] = set()
     done = 0
     for batch, is_last in _batches(_steps(context, job, items, report)):
-        find_checkouts([step for step in batch if isinstance(step, MemoryDraft)])
+        _find_checkouts([step for step in batch if isinstance(step, MemoryDraft)])
         _test_fences(context, job, batch)
         if job.dry_run:
             with context.store.read() as db:
@@ -79,7 +85,7 @@ def _steps(
     def key(name: str) -> str:
         return name if is_key(name) else key_of(context, job, name)
 
-    off = OffSources(context, job)
+    off = _OffSources(context, job)
     for item in items:
         if isinstance(item, SourceRecord) and off.holds(item):
             report.skip(reason=OFF, unreadable=False, **item.where)
@@ -115,3 +121,40 @@ def _at_secret(where: Json) -> Json:
             if found := guard.secret_in(textfiles.decode_prose(path.read_bytes())):
                 return where | {"line": found[1]}
     return where
+
+
+class _OffSources:
+    """Tells the records that come from, or are meant for, a project in which ygg is off."""
+
+    def __init__(self, context: Context, job: ImportJob) -> None:
+        self._context, self._job = context, job
+        self._is_any_off = bool(off_list.read(context.home))
+        self._is_off = cache(self._look)
+
+    def holds(self, record: SourceRecord) -> bool:
+        # A record with a ygg id is an existing memory, which a sync would also bring.
+        if not self._is_any_off or record.key:
+            return False
+        project = record.project.strip() or self._job.project
+        around = os.path.dirname(record.where.get("file") or self._job.origin)
+        folder = record.folder or self._job.folder or around
+        return self._is_off(folder, project) or self._is_off(around, None)
+
+    def _look(self, folder: str, project: str | None) -> bool:
+        place = folders.place_of(folder and os.path.abspath(folder))
+        return bool(off_projects.find(self._context, place, project))
+
+
+def _find_checkouts(drafts: Sequence[MemoryDraft]) -> None:
+    """A reader knows only a folder's name, but two repositories can share one, or be renamed.
+
+    Call it outside a transaction, since it may start git.
+    """
+    place_at = cache(folders.place_of)
+    for draft in drafts:
+        if draft.keeps_id:  # An export names its projects itself, wherever it lies.
+            continue
+        place = place_at(draft.folder or os.path.dirname(draft.origin))
+        is_named_so = place and project_key(place.project) == project_key(draft.fields["project"])
+        if place and is_named_so and is_named_by_git(place):
+            draft.checkout = place

@@ -2,10 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 
 from ygg.domain.jsontype import Json
-from ygg.domain.keys import mark_of, moved
+from ygg.domain.keys import mark_of, moved, successor
 from ygg.domain.memory import (
     BY_FENCE,
     DEFAULTS,
@@ -20,13 +20,13 @@ from ygg.domain.memory import (
     text_hash,
 )
 from ygg.errors import Refusal
-from ygg.importers import folders, repositories
+from ygg.importers import folders
 from ygg.importers.doubts import Doubts, is_a_guess
 from ygg.importers.drafts import ImportJob, MemoryDraft
-from ygg.importers.keys import KnownChanges, placed
 from ygg.importers.record import LeftOut, SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
 from ygg.store.log import changes, lineage
+from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import imported
 from ygg.store.sqlite.sql import Db
@@ -35,7 +35,7 @@ from ygg.system.places.projects import BY_CALLER, GLOBAL, Place
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.space_keys import LOCAL, SHARED, is_named, space_of
+from ygg_sync.space_keys import LOCAL, LOCAL_PREFIX, SHARED, is_named, space_of
 
 NODE = "import"
 """Stands for the machine's name, so that two machines that import a file write equal changes."""
@@ -75,7 +75,7 @@ class ImportPlan:
     def take(self, steps: Sequence[Step]) -> None:
         drafts = [step for step in steps if isinstance(step, MemoryDraft)]
         wanted = {key for step in steps for key in _keys_of(step) if key}
-        self._held = KnownChanges(self._db, wanted)
+        self._held = _KnownChanges(self._db, wanted)
         self._hashes = imported.known_hashes(
             self._db, (text_hash(draft.fields[TEXT_FIELD]) for draft in drafts)
         )
@@ -83,7 +83,7 @@ class ImportPlan:
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
         self._left = lineage.left_keys(self._db)
-        repositories.name_projects(self._db, drafts)
+        _name_projects(self._db, drafts)
         self.apply_rules(drafts)
         doubts = Doubts(self._db, self._projects, has_left_a_space=bool(self._left))
         for step in steps:
@@ -133,7 +133,7 @@ class ImportPlan:
     def _was_left(self, key: str, draft: MemoryDraft) -> bool:
         """Whether it belongs to a space that was left, and would now go to `shared`."""
         project = draft.fields["project"]
-        was_held = any(mark_of(placed(key, id)) in had for id, had in self._left.items())
+        was_held = any(mark_of(_key_in(key, id)) in had for id, had in self._left.items())
         is_old = was_held or 0 <= draft.stamp < self._projects.directory.left_at(project) * 1000
         return is_old and not self._projects_for(project).named_spaces(project)
 
@@ -169,7 +169,7 @@ class ImportPlan:
             space = LOCAL if draft.doubt else projects.space_of(draft.fields["project"])
         except Refusal as error:
             return self._report.skip(reason=str(error), **draft.where)
-        derived, key = key, placed(key, space)
+        derived, key = key, _key_in(key, space)
         if marks and is_named(space_of(derived)) and space_of(derived) != space:
             # A move does not take `same_as` along. The tombstone leads imports to the new key.
             self.changes.append(change_format.tombstone(derived))
@@ -181,7 +181,7 @@ class ImportPlan:
             self._report.duplicates += 1
             # Without this mark, deleting the twin would let the next import bring its text back.
             if twin != key and not marks:
-                mark = key if space == LOCAL else placed(derived, space_of(twin))
+                mark = key if space == LOCAL else _key_in(derived, space_of(twin))
                 self._write(mark, draft.stamp, {SAME_AS: twin})
         else:
             self._report.added += 1
@@ -317,6 +317,18 @@ class ImportPlan:
         return [new_keys.get(key, key) for key in named]
 
 
+def _name_projects(db: Db, drafts: Sequence[MemoryDraft]) -> None:
+    """As a save in each checkout would, in turn: two namesakes in one batch are told apart."""
+    projects = Projects(db)
+    names: dict[Place, str] = {}
+    for draft in drafts:
+        if place := draft.checkout:
+            if place not in names:
+                names[place] = projects.identify(place)[0]
+                projects.suppose(names[place], place)
+            draft.fields["project"] = names[place]
+
+
 def _keys_of(step: Step) -> tuple[str, ...]:
     if isinstance(step, MemoryDraft):
         return step.key, step.other_key
@@ -341,3 +353,55 @@ def _differences(before: Json, now: Json, projects: Projects) -> Json:
     if "source" in found and TEXT_FIELD not in found:
         return {}
     return {name: value for name, value in found.items() if name not in _SET_ONCE}
+
+
+def _key_in(key: str, space: str) -> str:
+    """The key in that space. It equals the one that a move there would give."""
+    if space == LOCAL:
+        return LOCAL_PREFIX + key[len(LOCAL_PREFIX) :]
+    return moved(key, space) if is_named(space) and space_of(key) != space else key
+
+
+class _KnownChanges:
+    """The changes of some derived keys, of their forms in other spaces and of their successors."""
+
+    def __init__(self, db: Db, wanted: Collection[str]) -> None:
+        self._changes: dict[str, list[Change]] = {}
+        self._moved: dict[str, str] = {}
+        self._spaces = [LOCAL, *spaces.ids(db)]
+        in_use = self._spaces if imported.has_local_changes(db) else self._spaces[1:]
+        while wanted:
+            twins = (_key_in(key, space) for space in in_use for key in wanted)
+            found = changes.of_keys(db, [*wanted, *twins])
+            self._changes |= found
+            if gone := lineage.moved_to(db, list(filter(self.is_deleted, found))):
+                self._moved |= gone
+                self._changes |= changes.of_keys(db, gone.values())
+            known = wanted if self._changes else ()
+            wanted = [successor(key) for key in known if self.is_deleted(self.form(key))]
+
+    def __getitem__(self, key: str) -> list[Change]:
+        return self._changes.get(key, [])
+
+    def add(self, change: Change) -> None:
+        self._changes[change.key] = [*self[change.key], change]
+
+    def is_deleted(self, key: str) -> bool:
+        return any(change.deleted for change in self[key])
+
+    def current(self, key: str) -> tuple[str, bool]:
+        """The key after any revivals, and whether its memory is deleted and not yet revived."""
+        was_deleted = False
+        while self.is_deleted(form := self.form(key)):
+            key, was_deleted = successor(key), True
+        return form, was_deleted and not self[form]
+
+    def forms(self, key: str) -> list[str]:
+        return [*(_key_in(key, space) for space in self._spaces), key]
+
+    def form(self, key: str) -> str:
+        """Its key in the space where the memory was created, or in the one that it moved to."""
+        for each in self.forms(key):
+            if each in self._changes:
+                return self._moved.get(each, each)
+        return key

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
@@ -10,9 +11,11 @@ import msgspec
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import LATEST_TIME
+from ygg.errors import Refusal
 from ygg.importers.report import Report
 from ygg.system.files.textfiles import well_formed
 
+DELETED_THERE = "it was deleted in the source"
 _TYPES = {
     **{name: name for name in "decision lesson convention fix project_status follow_up".split()},
     **dict.fromkeys(("bugfix", "bug_fix", "bug"), "fix"),
@@ -60,9 +63,9 @@ class Row(Json):
         for name in names:
             if name in self:
                 if isinstance(self[name], dict | list):
-                    raise Unusable(f"its `{name}` is not text")
+                    raise Refusal(f"its `{name}` is not text")
                 return self.text(name)
-        raise Unusable(f"it has no `{names[0]}`")
+        raise Refusal(f"it has no `{names[0]}`")
 
 
 Placed = tuple[Row, Json]
@@ -114,33 +117,37 @@ class Tombstone(NamedTuple):
 Item = SourceRecord | SourceRelation | Tombstone
 
 
-class Unusable(Exception):
-    """The record should have been imported and cannot be. The message never quotes it."""
-
-
 class LeftOut(Exception):
     """The record is not meant to become a memory."""
+
+
+@contextmanager
+def skipping(report: Report, where: Json) -> Iterator[None]:
+    """Names a record that fails, so that the rest go on. The message must never quote it.
+
+    After a Refusal the import is incomplete. After LeftOut it is not.
+    """
+    try:
+        yield
+    except (Refusal, LeftOut) as error:
+        report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **where)
 
 
 def converted(
     rows: Iterable[Placed], convert: Callable[[Row], Item | None], report: Report
 ) -> Iterator[Item]:
-    """Converts each (row, place). A row that fails is reported, and the rest go on."""
     for row, place in rows:
         where = place | ({"id": row["id"]} if isinstance(row.get("id"), str | int) else {})
-        try:
+        with skipping(report, where):
             item = convert(row)
-        except (Unusable, LeftOut) as error:
-            report.skip(reason=str(error), unreadable=isinstance(error, Unusable), **where)
-            continue
-        if isinstance(item, SourceRecord):
-            item.where = where
-            if item.created is None and row.get("created_at"):
-                item.metadata["created_as_written"] = row.text("created_at")
-        elif isinstance(item, SourceRelation):
-            item = item._replace(where=where)
-        if item is not None:
-            yield item
+            if isinstance(item, SourceRecord):
+                item.where = where
+                if item.created is None and row.get("created_at"):
+                    item.metadata["created_as_written"] = row.text("created_at")
+            elif isinstance(item, SourceRelation):
+                item = item._replace(where=where)
+            if item is not None:
+                yield item
 
 
 def as_text(value: object) -> str:

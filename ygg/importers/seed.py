@@ -1,13 +1,14 @@
 """Learning from what was found: notes at once, then transcripts through the small model."""
 
+import copy
+import itertools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from ygg.importers import folders, formats, pipeline
 from ygg.importers.discover import Found, NotesSource
-from ygg.importers.distill import BYTES_PER_TOKEN, TranscriptWork
-from ygg.importers.distillers import Distillers
+from ygg.importers.distill import BYTES_PER_TOKEN, Distillers, TranscriptWork
 from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
@@ -21,6 +22,9 @@ _CONFIDENCE = 0.6
 _TURN_S = 120.0
 # So many bad answers in a row show a model that cannot do the job, not hard chunks.
 _PATIENCE_CHUNKS = 5
+
+ProgressBars = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+"""Takes a step's label, and gives a function that gets how much is done, and of how much."""
 
 
 @dataclass
@@ -51,6 +55,10 @@ class SeedReport(Report):
     error: str | None = None
     """Why the model's part stopped early."""
 
+    @property
+    def chunks(self) -> int:
+        return sum(tally.chunks for tally in self.sources)
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -69,16 +77,36 @@ class Seeding:
         self.outcome = outcome
         self.loggable_error = ""
         self._context, self._found, self._choices = context, found, choices
-        self._distillers = Distillers(context)
+        self.distillers = Distillers(context)
         self._bad_answers = 0
         self._withheld: set[str] = set()
 
-    def estimate(self, progress: Callable[[int, int], None]) -> int:
-        """Counts what waits for the model, and returns the number of chunks."""
+    def run(self, bars: ProgressBars, confirm: Callable[[], None], *, dry_run: bool) -> None:
+        """`confirm` is called once the chunks are counted. If it raises, nothing is saved."""
+        with bars("Reading transcripts") as progress:
+            self._estimate(progress)
+        if not dry_run:
+            confirm()
+        with bars("Reading notes") as progress:
+            self._read_notes(progress, dry_run=dry_run)
+        if not dry_run:
+            with bars("Distilling") as progress:
+                progress(0, chunks := self.outcome.chunks)
+                done = itertools.count(1)
+                self.distil(lambda: progress(next(done), chunks))
+
+    def preview(self) -> SeedReport:
+        """The counted chunks, and what the notes would add."""
+        planned = SeedReport(sources=copy.deepcopy(self.outcome.sources))
+        trial = Seeding(self._context, self._found, self._choices, planned)
+        trial._read_notes(lambda *_: None, dry_run=True)
+        return planned
+
+    def _estimate(self, progress: Callable[[int, int], None]) -> None:
         for done, session in enumerate(self._sessions(), 1):
             tally = self._tally(session.job.source)
             tally.transcripts += 1
-            goes_to = self._distillers.name_for(session.transcript.host)
+            goes_to = self.distillers.name_for(session.transcript.host)
             waiting = (
                 () if session.is_finished or self._withholds(session) else session.chunks(Report())
             )
@@ -89,9 +117,8 @@ class Seeding:
             tally.chunks += len(sizes)
             tally.tokens += sum(sizes) // BYTES_PER_TOKEN
             progress(done, len(self._found.transcripts))
-        return sum(tally.chunks for tally in self.outcome.sources)
 
-    def read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool = False) -> None:
+    def _read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool) -> None:
         for done, notes in enumerate(self._found.notes, 1):
             job = replace(
                 self._job(notes.label),
@@ -114,10 +141,10 @@ class Seeding:
         # Two at once would each word the same chunk in their own way.
         with self._context.home.lock("distill", "distilling transcripts", _TURN_S):
             for session in self._sessions():
-                name = self._distillers.name_for(session.transcript.host)
+                name = self.distillers.name_for(session.transcript.host)
                 if name in broken or session.is_finished or self._withholds(session):
                     continue
-                model = self._distillers.model_for(session.transcript.host)
+                model = self.distillers.model_for(session.transcript.host)
                 try:
                     self._distil_session(model, session, on_chunk, shortest)
                 except ModelError as error:  # Another host may still work.
@@ -136,7 +163,7 @@ class Seeding:
             self.outcome.withheld[space] = self.outcome.withheld.get(space, 0) + 1
         elif session.was_left() and not self._choices.revive:
             self.outcome.skip(session.transcript.file, LEFT_SINCE, unreadable=False)
-        elif not self._distillers.serves(host := session.transcript.host):
+        elif not self.distillers.serves(host := session.transcript.host):
             self.outcome.unserved[host] = self.outcome.unserved.get(host, 0) + 1
         else:
             return False
@@ -165,7 +192,7 @@ class Seeding:
 
     def _distil_chunk(self, model: chat.Model, session: TranscriptWork, chunk: Chunk) -> bool:
         is_retry = chunk.end <= session.place.end
-        self._distillers.count_call()
+        self.distillers.count_call()
         try:
             with self._counting(session.job.source):
                 session.distil(model, chunk, self.outcome)

@@ -75,7 +75,7 @@ def test_the_daily_cap_holds_across_runs_and_ends_with_the_day(ygg, calls, monke
     for _ in range(2):
         assert "today's cap of 2 calls" in ygg("seed", "--yes", code=1).err
         assert len(calls()) == 2
-    monkeypatch.setattr("ygg.importers.distillers.Distillers._today", lambda _: "tomorrow")
+    monkeypatch.setattr("ygg.importers.distill.Distillers._today", lambda _: "tomorrow")
     ygg("seed", "--yes")
     assert len(texts(ygg)) == 3
 

@@ -1,26 +1,23 @@
 """Verbs that learn from transcripts, notes and instruction files."""
 
-import copy
 import functools
-import itertools
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ygg.cli import options, output
 from ygg.cli.data import transfer
 from ygg.client import Client
+from ygg.domain import guard
 from ygg.errors import Refusal, YggError
+from ygg.importers import discover
+from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
+from ygg.importers.seed import Choices, Seeding, SeedReport
+from ygg.store.placing.model_rules import why_skipped
 from ygg.system.settings import DISTILLERS, Settings
 from ygg.system.terminal import one_line
-
-if TYPE_CHECKING:
-    from ygg.importers.discover import Found
-    from ygg.importers.report import Report
-    from ygg.importers.seed import Choices, SeedReport
-    from ygg.store.context import Context
 
 _JOB = "seed"
 _MODEL_OPTIONS = {
@@ -92,8 +89,6 @@ def seed(client: Client, yes: bool, schedule: str | None, **how: bool) -> None:
             raise Refusal("--schedule does not go with --force, --revive or --dry-run")
         _schedule(client, schedule.strip().lower(), how["as_json"])
         return
-    from ygg.importers import discover
-
     ask = not (yes or how["as_json"]) and output.can_ask()
     _learn(client, discover.everywhere, ask=ask, yes=yes, **how)
 
@@ -108,9 +103,6 @@ def distill(
     client: Client, given_source: str | None, source: str | None, project: str | None, **how: bool
 ) -> None:
     """Learn from one transcript, note, text file or folder, as `ygg seed` does."""
-    from ygg.domain import guard
-    from ygg.importers import discover
-
     source = options.either("the path", given_source, source)
     if not source:
         raise click.UsageError("give the file or folder to learn from")
@@ -122,7 +114,7 @@ def distill(
 
 def _learn(
     client: Client,
-    find: Callable[["Report"], "Found"],
+    find: Callable[[Report], discover.Found],
     *,
     ask: bool,
     yes: bool,
@@ -131,29 +123,24 @@ def _learn(
     as_json: bool,
     **chosen: Any,
 ) -> None:
-    from ygg.importers.distillers import Distillers
-    from ygg.importers.seed import Choices, Seeding, SeedReport
-
-    choices, outcome = Choices(**chosen), SeedReport()
-    found = find(outcome)
-    with client.in_process() as context:
-        seeding = Seeding(context, found, choices, outcome)
-        with output.progress("Reading transcripts") as progress:
-            chunks = seeding.estimate(progress)
-        estimate = _estimate(context, outcome, chunks)
-        if ask and not dry_run:
-            _confirm(context, found, choices, outcome, estimate)
-        elif Distillers(context).are_hosts and chunks and not dry_run:
+    def confirm() -> None:
+        estimate = _estimate(seeding)
+        if ask:
+            planned = seeding.preview()
+            if estimate or planned.added or planned.updated:
+                _show(found, planned, estimate, dry_run=True, verbose=False)
+                if not click.confirm("Go on?", default=True, err=True):
+                    raise Refusal("nothing was saved. `ygg distill PATH` learns from one source")
+        elif seeding.distillers.are_hosts and estimate:
             output.confirm(estimate, yes=yes)
             if yes:
                 output.note(estimate)
-        with output.progress("Reading notes") as progress:
-            seeding.read_notes(progress, dry_run=dry_run)
-        if not dry_run:
-            with output.progress("Distilling") as progress:
-                progress(0, chunks)
-                done = itertools.count(1)
-                seeding.distil(lambda: progress(next(done), chunks))
+
+    found = find(outcome := SeedReport())
+    with client.in_process() as context:
+        seeding = Seeding(context, found, Choices(**chosen), outcome)
+        seeding.run(output.progress, confirm, dry_run=dry_run)
+        estimate, chunks = _estimate(seeding), outcome.chunks
     if as_json:
         output.say_json({**asdict(outcome), "chunks": chunks, "dry_run": dry_run})
     else:
@@ -167,20 +154,18 @@ def _learn(
         raise YggError(f"{output.count(outcome.unreadable, 'part')} could not be learned from")
 
 
-def _estimate(context: "Context", outcome: "SeedReport", chunks: int) -> str:
+def _estimate(seeding: Seeding) -> str:
     """How much would go where. Empty if nothing would."""
-    from ygg.importers.distillers import Distillers
-    from ygg.models import chat
 
     def size(chunks: int, tokens: int) -> str:
         return f"{output.count(chunks, 'chunk')}, about {tokens:,} tokens,"
 
-    distillers, waiting = Distillers(context), [tally for tally in outcome.sources if tally.chunks]
-    if not waiting:
+    distillers = seeding.distillers
+    if not (waiting := [tally for tally in seeding.outcome.sources if tally.chunks]):
         return ""
     if not distillers.are_hosts:
-        model, tokens = chat.ChatModel(context.settings), sum(tally.tokens for tally in waiting)
-        return f"{size(chunks, tokens)} would go to {model.name} at {model.address}"
+        tokens = sum(tally.tokens for tally in waiting)
+        return f"{size(seeding.outcome.chunks, tokens)} would go to {distillers.server()}"
     lines = [
         f"{size(tally.chunks, tally.tokens)} from {tally.source} would go to {tally.goes_to}"
         for tally in waiting
@@ -189,30 +174,9 @@ def _estimate(context: "Context", outcome: "SeedReport", chunks: int) -> str:
     return "\n".join([*lines, f"Each chunk is one call on your quota there; {left}."])
 
 
-def _confirm(
-    context: "Context", found: "Found", choices: "Choices", outcome: "SeedReport", estimate: str
-) -> None:
-    from ygg.importers.seed import Seeding, SeedReport
-
-    planned = SeedReport(sources=copy.deepcopy(outcome.sources))
-    Seeding(context, found, choices, planned).read_notes(lambda *_: None, dry_run=True)
-    if estimate or planned.added or planned.updated:
-        _show(found, planned, estimate, dry_run=True, verbose=False)
-        if not click.confirm("Go on?", default=True, err=True):
-            raise Refusal("nothing was saved. `ygg distill PATH` learns from one source")
-
-
 def _show(
-    found: "Found",
-    outcome: "SeedReport",
-    estimate: str,
-    *,
-    dry_run: bool,
-    verbose: bool,
+    found: discover.Found, outcome: SeedReport, estimate: str, *, dry_run: bool, verbose: bool
 ) -> None:
-    from ygg.importers.report import DELETED_SINCE, LEFT_SINCE
-    from ygg.store.placing.model_rules import why_skipped
-
     if not (found.notes or found.transcripts):
         output.say("found no transcripts, notes or instruction files. `ygg distill PATH` takes any")
     for tally in outcome.sources:

@@ -13,9 +13,10 @@ from functools import cache, cached_property, partial
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
+from ygg.errors import Refusal
 from ygg.importers import doubts, folders, jsonstream
-from ygg.importers.readers import instructions, markdown, notes
-from ygg.importers.record import Item, LeftOut, SourceRecord, Unusable, as_object, as_type
+from ygg.importers.readers import instructions, markdown
+from ygg.importers.record import Item, LeftOut, SourceRecord, as_object, as_type
 from ygg.importers.report import Report
 from ygg.system.places import claude_folders
 
@@ -77,12 +78,11 @@ def read(path: Path, report: Report, named_by: Iterable[str] = ()) -> Iterator[I
             directory = directory if is_sure or owners else ""
             doubt = doubts.about(directory)
             for item in _items(folder, file, report):
-                if isinstance(item, SourceRecord):
-                    item.project, item.folder, item.doubt = project, directory, doubt
-                    item.origin, item.is_refiled = origin, not owners
-                    if not (project or owners):  # As `global`, every project would see it.
-                        item.project = folders.UNNAMED
-                    yield item
+                item.project, item.folder, item.doubt = project, directory, doubt
+                item.origin, item.is_refiled = origin, not owners
+                if not (project or owners):  # As `global`, every project would see it.
+                    item.project = folders.UNNAMED
+                yield item
 
 
 def _owners(folder: Path) -> dict[str, str]:
@@ -153,19 +153,19 @@ def _started_in(transcript: Path) -> str:
 def _session_in(file: Path) -> str:
     try:
         fields = markdown.load(file)[0].fields
-    except (Unusable, LeftOut):  # Reported when its text is read.
+    except (Refusal, LeftOut):  # Reported when its text is read.
         return ""
     return as_object(as_object(fields.get("metadata")) | fields).text("originSessionId")
 
 
-def _items(folder: Path, file: Path, report: Report) -> Iterator[Item]:
+def _items(folder: Path, file: Path, report: Report) -> Iterator[SourceRecord]:
     if file.name == INDEX:
         return _index(file, report)
-    return notes.each_file([file], partial(_topic, folder), report)
+    return markdown.each_file([file], partial(_topic, folder), report)
 
 
 def _topic(root: Path, path: Path) -> SourceRecord:
-    record = notes.note_record(root, path)
+    record = markdown.note_record(root, path)
     properties = as_object(record.metadata.get("properties"))
     record.title = properties.text("name") or record.title
     record.type = as_type(properties.get("type") or properties.object("metadata").get("type"))
@@ -173,7 +173,7 @@ def _topic(root: Path, path: Path) -> SourceRecord:
 
 
 def _index(path: Path, report: Report) -> Iterator[SourceRecord]:
-    with suppress(Unusable, LeftOut):  # Reported below.
+    with suppress(Refusal, LeftOut):  # Reported below.
         for target in re.findall(_POINTER, markdown.load(path)[0].body, re.M):
             if not any(os.path.exists(path.parent / name) for name in (target, unquote(target))):
                 report.skip(

@@ -8,6 +8,7 @@ from ygg.domain.jsontype import Json
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
+    DELETED_THERE,
     Item,
     LeftOut,
     Placed,
@@ -119,7 +120,7 @@ def _changed_at(row: Row) -> float:
 
 def _record(row: Row) -> SourceRecord:
     if row.get("deleted_at"):
-        raise LeftOut("it was deleted in the source")
+        raise LeftOut(DELETED_THERE)
     if "content" not in row and "summary" in row:
         return SourceRecord(
             text=row.text("summary"),
@@ -160,7 +161,7 @@ def _sorted_out(
 def _link(row: Row) -> SourceRelation:
     """Its type is ygg's where there is one, and otherwise engram's."""
     if row.get("deleted_at"):
-        raise LeftOut("it was deleted in the source")
+        raise LeftOut(DELETED_THERE)
     if row.get("judgment_status") not in (None, "judged", "orphaned"):
         raise LeftOut("it is a relation that was proposed, and not confirmed")
     verb = row.text("relation")

@@ -6,7 +6,7 @@ from pathlib import Path
 from ygg.domain import frontmatter
 from ygg.errors import Refusal
 from ygg.importers import jsonstream
-from ygg.importers.record import Item, Row, SourceRecord, Unusable, converted, present
+from ygg.importers.record import Item, Row, SourceRecord, converted, present
 from ygg.importers.report import Report
 
 
@@ -21,9 +21,9 @@ def _record(row: Row) -> SourceRecord:
         row.required(name).strip() if name in row else "" for name in ("project", "type", "source")
     )
     if not (text := row.required("content")).strip():
-        raise Unusable("its `content` is blank")
+        raise Refusal("its `content` is blank")
     if not isinstance(row.get("tags"), list | str | None):
-        raise Unusable("its `tags` is neither a list nor text")
+        raise Refusal("its `tags` is neither a list nor text")
     return SourceRecord(
         text=text,
         project=project,

@@ -1,18 +1,23 @@
-"""mem0: a saved `get_all` answer, or the plugin's Markdown export."""
+"""mem0: a saved `get_all` answer, its plugin's Markdown, or an export of its app OpenMemory."""
 
+import gzip
 import re
-from collections.abc import Iterator
-from pathlib import Path
+import zipfile
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
 
 from ygg.domain import frontmatter
+from ygg.errors import Refusal
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
+    DELETED_THERE,
     Item,
+    LeftOut,
     Placed,
     Row,
     SourceRecord,
-    Unusable,
     as_fraction,
     as_text,
     converted,
@@ -24,6 +29,16 @@ from ygg.system.files import textfiles
 # The keys tell the start of a memory from a `---` ruler inside one.
 BLOCK = re.compile(r"^---[ \t]*\n(?=id:.*\ncreated_at:)", re.M)
 _EXPORT_NAME = re.compile(r"mem0-export-(.+)-\d{4}-\d\d-\d\d\b")
+
+ZIP_MEMBERS = ("memories.jsonl.gz", "memories.json")
+ZIP_MAGIC = b"PK\x03\x04"
+_OPENMEMORY_SECTIONS = (
+    "memories",
+    "apps",
+    "memory_categories",
+    "status_history",
+    "access_controls",
+)
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
@@ -75,12 +90,12 @@ def _blocks(path: Path, report: Report) -> Iterator[Placed]:
 
 def _record(row: Row) -> SourceRecord:
     if row.get("is_cut"):
-        raise Unusable("its header is cut short")
+        raise Refusal("its header is cut short")
     metadata = row.object("metadata")
     owners = {name: row.text(name) for name in ("user_id", "agent_id", "run_id")}
     return row.record(
         "memory",
-        identity=uuid_of(row),
+        identity=_uuid_of(row),
         project=as_text(row.get("project") or metadata.get("project")),
         kind=as_text(row.get("type") or metadata.get("type")),
         tags=frontmatter.listed(row.get("categories")),
@@ -89,6 +104,51 @@ def _record(row: Row) -> SourceRecord:
     )
 
 
-def uuid_of(row: Row) -> str:
+def _uuid_of(row: Row) -> str:
     """Empty for a short id, such as 1 or 2, which another file may use too."""
     return found if len(found := row.text("id")) >= 16 else ""
+
+
+def read_openmemory(path: Path, report: Report) -> Iterator[Item]:
+    """The zip, or either of the two files in it, which hold the same memories."""
+    path = tables.file_in(path, *ZIP_MEMBERS)
+    rows = _zipped if jsonstream.starts_with(path, ZIP_MAGIC) else jsonstream.rows
+
+    @cache
+    def category_names() -> dict[str, str]:
+        """Only `memories.json` refers to categories by id."""
+        found = rows(path, Report(), (*_OPENMEMORY_SECTIONS, "categories"))
+        categories = (row for row, place in found if place.get("table") == "categories")
+        return {row.text("id"): row.text("name") for row in categories}
+
+    every = rows(path, report, _OPENMEMORY_SECTIONS)
+    memories = (each for each in every if each[1].get("table", "memories") == "memories")
+    return converted(memories, partial(_openmemory_record, category_names), report)
+
+
+def _zipped(path: Path, report: Report, sections: Collection[str]) -> Iterator[Placed]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            found = {PurePosixPath(name).name: name for name in archive.namelist()}
+            member = next((found[name] for name in ZIP_MEMBERS if name in found), None)
+            if member is None:
+                raise Refusal(f"{path} is no OpenMemory export. Unpack it and import the folder")
+            with archive.open(member) as packed:
+                file = gzip.open(packed) if member.endswith(".gz") else packed  # noqa: SIM115
+                yield from jsonstream.RowReader(file, f"{path}/{member}", report, sections)  # type: ignore[arg-type]
+    except (zipfile.BadZipFile, RuntimeError, *jsonstream.DAMAGE):
+        report.skip(path, "the zip file is damaged or encrypted")
+
+
+def _openmemory_record(category_names: Callable[[], dict[str, str]], row: Row) -> SourceRecord:
+    if row.get("state") == "deleted":
+        raise LeftOut(DELETED_THERE)
+    by_id = [category_names().get(each, "") for each in row.texts("category_ids")]
+    return row.record(
+        "content",
+        identity=_uuid_of(row),
+        tags=frontmatter.listed(row.get("categories")) + by_id,
+        metadata=present(properties=row.object("metadata")),
+        # A paused memory is one that its owner hid from every app.
+        fields={"archived": row.get("state") in ("archived", "paused")},
+    )

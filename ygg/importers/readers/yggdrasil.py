@@ -10,6 +10,7 @@ from ygg.errors import Refusal
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
+    DELETED_THERE,
     Item,
     LeftOut,
     Placed,
@@ -17,7 +18,6 @@ from ygg.importers.record import (
     SourceRecord,
     SourceRelation,
     Tombstone,
-    Unusable,
     as_flag,
     as_fraction,
     as_text,
@@ -47,7 +47,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
 
     def memory(row: Row) -> Item:
         if _id(row, "id") in deleted:
-            raise LeftOut("it was deleted in the source")
+            raise LeftOut(DELETED_THERE)
         return _record(row)
 
     def relation(row: Row) -> Item:
@@ -84,7 +84,7 @@ def _files(folder: Path, report: Report) -> Iterator[Placed]:
 def _id(row: Row, name: str) -> str:
     """An id that looks like a project's or a local key gets a prefix, so it is not used as one."""
     if not (found := row.required(name)):
-        raise Unusable(f"its `{name}` is blank")
+        raise Refusal(f"its `{name}` is blank")
     return found if found.startswith(SHARED_PREFIX) or not is_key(found) else f"id {found}"
 
 
@@ -124,5 +124,5 @@ def _record(row: Row) -> SourceRecord:
 
 def _link(row: Row) -> SourceRelation:
     if (type := row.required("rel_type").upper()) not in RELATION_TYPES:
-        raise Unusable("it is a relation of an unknown type")
+        raise Refusal("it is a relation of an unknown type")
     return SourceRelation(_id(row, "from_id"), type, _id(row, "to_id"))
