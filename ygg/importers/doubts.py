@@ -23,7 +23,7 @@ def about(directory: str) -> str:
 
 
 def is_a_guess(doubt: str, project: str) -> bool:
-    """Whether something points to this project, so that a memory already in it may be updated."""
+    """Whether the project is likely, not a stand-in. Only then may its memory be updated."""
     return doubt != FILED_ELSEWHERE and project != folders.UNNAMED
 
 
@@ -34,9 +34,9 @@ class Doubts:
         self._keeps_apart = bool(
             projects.spaces or projects.directory.fences or has_local or has_left_a_space
         )
-        self.weigh = cache(self._weigh)
+        self.that_matters = cache(self._that_matters)
 
-    def _weigh(self, doubt: str, project: str, folder: str, origin: str) -> str:
+    def _that_matters(self, doubt: str, project: str, folder: str, origin: str) -> str:
         """The doubt, or nothing if it makes no difference to where the text goes."""
         if doubt == NO_WRITER or not doubt:
             return doubt

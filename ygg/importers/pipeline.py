@@ -46,7 +46,7 @@ def load(
     done = 0
     for batch, is_last in _batches(_steps(context, job, items, report)):
         _find_checkouts([step for step in batch if isinstance(step, MemoryDraft)])
-        _test_fences(context, job, batch)
+        _hash_fences(context, job, batch)
         if job.dry_run:
             with context.store.read() as db:
                 plan = ImportPlan(db, context.projects(db), job, report, texts, planned)
@@ -69,7 +69,7 @@ def load(
         progress(done)
 
 
-def _test_fences(context: Context, job: ImportJob, batch: list[Step]) -> None:
+def _hash_fences(context: Context, job: ImportJob, batch: list[Step]) -> None:
     """Fill the cache of the fences' slow hashes before taking the write lock."""
     with context.store.read() as db:
         if (projects := context.projects(db)).directory.outside:
@@ -93,7 +93,11 @@ def _steps(
             try:
                 yield from drafts_of(context, job, item)
             except (Refusal, LeftOut) as error:
-                where = _at_secret(item.where) if guard.HOLDS_SECRET in str(error) else item.where
+                where = (
+                    _with_line_of_secret(item.where)
+                    if guard.HOLDS_SECRET in str(error)
+                    else item.where
+                )
                 report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **where)
         elif isinstance(item, SourceRelation):
             where = item.where | {"id": f"{item.start} {item.type} {item.end}"}
@@ -114,7 +118,7 @@ def _batches(steps: Iterable[Step]) -> Iterator[tuple[list[Step], bool]]:
     yield batch, True
 
 
-def _at_secret(where: Json) -> Json:
+def _with_line_of_secret(where: Json) -> Json:
     """Adds the secret's line, for a note that is a file of its own."""
     if where.keys() == {"file"} and (path := Path(where["file"])).suffix in _NOTE_SUFFIXES:
         with suppress(OSError):

@@ -1,4 +1,12 @@
-"""Comparing a batch with the store, to find the changes that importing it makes."""
+"""Comparing a batch with the store, to find the changes that importing it makes.
+
+A record's key is derived from its source, so the changes under that key tell what became of it:
+
+- None: the record is new. It is added, unless another memory, its twin, has the same text. Then the
+  key gets only a `same_as` mark that names the twin.
+- A text: only what has changed in the source is written.
+- A tombstone, also on its twin: it is skipped, or revived under the key's successor.
+"""
 
 import os
 import shlex
@@ -56,12 +64,12 @@ class ImportPlan:
         texts: dict[int, str],
         planned: Container[str] = (),
     ) -> None:
-        """`texts` has the keys of memories that are planned and not yet stored, by `_likeness`.
+        """`texts` has the keys of memories that are planned but not stored, by `_duplicate_key`.
 
         `planned` has the keys that the earlier batches of a dry run would have written.
         """
         self._planned = planned
-        self._buried: set[str] = set()
+        self._deleted: set[str] = set()
         self.changes: list[Change] = []
         self.origins: dict[str, str] = {}
         self._db, self._job, self._report, self._texts = db, job, report, texts
@@ -89,12 +97,12 @@ class ImportPlan:
         for step in steps:
             if isinstance(step, MemoryDraft):
                 project = step.fields["project"]
-                step.doubt = doubts.weigh(step.doubt, project, step.folder, step.origin)
-                self._place(step)
+                step.doubt = doubts.that_matters(step.doubt, project, step.folder, step.origin)
+                self._add_or_update(step)
             elif isinstance(step, SourceRelation):
                 self._link(step)
             else:
-                self._bury(step.key)
+                self._delete(step.key)
 
     def apply_rules(self, drafts: Sequence[MemoryDraft]) -> None:
         """Apply the spaces' rules to a record's folder, or else to the folder of its file.
@@ -118,11 +126,11 @@ class ImportPlan:
     def _projects_for(self, project: str) -> Projects:
         return self._by_rule.get(project_key(project), self._projects)
 
-    def _place(self, draft: MemoryDraft) -> None:
+    def _add_or_update(self, draft: MemoryDraft) -> None:
         draft.fields["project"] = self._projects.resolve(draft.fields["project"])
-        key, vacated = self._choose_key(draft)
-        if vacated and not self._job.revive:
-            self._refuse(draft)
+        key, is_deleted = self._choose_key(draft)
+        if is_deleted and not self._job.revive:
+            self._skip_deleted(draft)
         elif any(TEXT_FIELD in change.set for change in self._held[key]):
             self._update(key, draft)
         elif not (self._job.revive or self._held[key]) and self._was_left(key, draft):
@@ -141,14 +149,14 @@ class ImportPlan:
         first = key, _ = self._held.current(draft.key)
         if not draft.other_key:
             return first
-        second = other_key, other_vacated = self._held.current(draft.other_key)
-        if other_vacated or self._held[other_key]:
+        second = other_key, is_other_deleted = self._held.current(draft.other_key)
+        if is_other_deleted or self._held[other_key]:
             return second
         origin = self._known_origins.get(key)
         is_ours = origin == draft.origin or bool(origin and not os.path.exists(origin))
-        return first if is_ours or not self._held[key] or self._has_had(key, draft) else second
+        return first if is_ours or not self._held[key] or self._has_had_text(key, draft) else second
 
-    def _has_had(self, key: str, draft: MemoryDraft) -> bool:
+    def _has_had_text(self, key: str, draft: MemoryDraft) -> bool:
         held = self._held[key]
         if twins := self._twins(held):
             found = changes.of_keys(self._db, twins)
@@ -160,8 +168,8 @@ class ImportPlan:
         if marks := self._held[key]:
             if lineage.ended_among(self._db, self._twins(marks)):
                 if not self._job.revive:
-                    return self._refuse(draft)
-            elif self._has_had(key, draft):
+                    return self._skip_deleted(draft)
+            elif self._has_had_text(key, draft):
                 self._report.duplicates += 1
                 return None
         projects = self._projects_for(draft.fields["project"])
@@ -174,9 +182,11 @@ class ImportPlan:
             # A move does not take `same_as` along. The tombstone leads imports to the new key.
             self.changes.append(change_format.tombstone(derived))
             key = moved(derived, space)
-        self._claim(key, draft)
-        likeness = _likeness(draft.fields, space)
-        twin = None if draft.keeps_id else self._texts.get(likeness) or self._stored_twin(draft)
+        self._note_origin(key, draft)
+        duplicate_key = _duplicate_key(draft.fields, space)
+        twin = (
+            None if draft.keeps_id else self._texts.get(duplicate_key) or self._stored_twin(draft)
+        )
         if twin:
             self._report.duplicates += 1
             # Without this mark, deleting the twin would let the next import bring its text back.
@@ -195,7 +205,7 @@ class ImportPlan:
                 self.checkouts.setdefault((draft.fields["project"], space), draft.checkout)
             self._write(key, draft.stamp, draft.fields)
             if not draft.fields.get("archived"):
-                self._texts[likeness] = key
+                self._texts[duplicate_key] = key
         return None
 
     def _stored_twin(self, draft: MemoryDraft) -> str | None:
@@ -208,7 +218,7 @@ class ImportPlan:
         """Write what changed in the source, and no more, so that edits made here stand."""
         earlier = [change for change in self._held[key] if change.node == NODE]
         before = fold(earlier)
-        self._claim(key, draft)
+        self._note_origin(key, draft)
         if before is None or before.text is None or not self._job.updates:
             self._report.duplicates += 1
             return
@@ -217,7 +227,7 @@ class ImportPlan:
         if draft.stamp <= before.last_stamp and differences.get("archived") is False:
             del differences["archived"]  # A source can archive without a new time.
         # A restored file has an older time, so a file is stale only if its text was seen before.
-        if is_older and (not draft.other_key or self._has_had(key, draft)):
+        if is_older and (not draft.other_key or self._has_had_text(key, draft)):
             differences = {}
         if draft.doubt and (
             "project" in differences or not is_a_guess(draft.doubt, draft.fields["project"])
@@ -251,12 +261,12 @@ class ImportPlan:
         own = list(filter(is_named, [space_of(key)]))
         return self._projects_for(project).named_spaces(project) != own
 
-    def _claim(self, key: str, draft: MemoryDraft) -> None:
+    def _note_origin(self, key: str, draft: MemoryDraft) -> None:
         origin = self._known_origins.get(key)
         if draft.other_key and not (origin and os.path.exists(origin)):
             self.origins[key] = draft.origin
 
-    def _refuse(self, draft: MemoryDraft) -> None:
+    def _skip_deleted(self, draft: MemoryDraft) -> None:
         self._report.skip(reason=DELETED_SINCE, unreadable=False, **draft.where)
 
     def _link(self, link: SourceRelation) -> None:
@@ -292,18 +302,18 @@ class ImportPlan:
             key = twins[0]
             for change in () if self._held[key] else changes.of_key(self._db, key):
                 self._held.add(change)
-        if held and not (key in self._buried or self._held.is_deleted(key)):
+        if held and not (key in self._deleted or self._held.is_deleted(key)):
             return key
         if not held and any(each in self._planned for each in self._held.forms(key)):
             return None
         raise LeftOut(f"whose {called} {'was deleted' if held or is_deleted else 'is missing'}")
 
-    def _bury(self, key: str) -> None:
+    def _delete(self, key: str) -> None:
         key = self._held.form(key)
         if self._held[key] != [change_format.tombstone(key)]:
             self._report.deleted += bool(self._held[key])
             self.changes.append(change_format.tombstone(key))
-            self._buried.add(key)
+            self._deleted.add(key)
 
     def _write(self, key: str, stamp: int, fields: Json, replaces: Sequence[bytes] = ()) -> None:
         change = change_format.write(key, stamp, NODE, fields, replaces)
@@ -335,7 +345,7 @@ def _keys_of(step: Step) -> tuple[str, ...]:
     return (step.start, step.end) if isinstance(step, SourceRelation) else (step.key,)
 
 
-def _likeness(fields: Json, space: str) -> int:
+def _duplicate_key(fields: Json, space: str) -> int:
     owner = fields.get("user_id"), fields.get("namespace"), space
     return hash((*owner, project_key(fields["project"]), fields["type"], fields[TEXT_FIELD]))
 
@@ -371,8 +381,8 @@ class _KnownChanges:
         self._spaces = [LOCAL, *spaces.ids(db)]
         in_use = self._spaces if imported.has_local_changes(db) else self._spaces[1:]
         while wanted:
-            twins = (_key_in(key, space) for space in in_use for key in wanted)
-            found = changes.of_keys(db, [*wanted, *twins])
+            forms = (_key_in(key, space) for space in in_use for key in wanted)
+            found = changes.of_keys(db, [*wanted, *forms])
             self._changes |= found
             if gone := lineage.moved_to(db, list(filter(self.is_deleted, found))):
                 self._moved |= gone

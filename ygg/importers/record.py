@@ -78,7 +78,7 @@ class SourceRecord(msgspec.Struct, kw_only=True):
     unique: Literal["anywhere", "in its source"] = "anywhere"
     """A UUID is unique anywhere. Another folder may hold a different `Index.md`."""
     origin: str = ""
-    """Its source, where one import covers several."""
+    """The folder that it is read from, if one import covers several."""
     folder: str = ""
     """Where its project is worked on, if the source says. A space's rules may match that."""
     doubt: str = ""

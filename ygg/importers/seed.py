@@ -19,9 +19,9 @@ from ygg.models.catalog import ModelError
 from ygg.store.context import Context
 
 _CONFIDENCE = 0.6
-_TURN_S = 120.0
+_LOCK_WAIT_S = 120.0
 # So many bad answers in a row show a model that cannot do the job, not hard chunks.
-_PATIENCE_CHUNKS = 5
+_MAX_BAD_ANSWERS = 5
 
 ProgressBars = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 """Takes a step's label, and gives a function that gets how much is done, and of how much."""
@@ -138,8 +138,8 @@ class Seeding:
             return
         broken: set[str] = set()
         self._context.home.create()
-        # Two at once would each word the same chunk in their own way.
-        with self._context.home.lock("distill", "distilling transcripts", _TURN_S):
+        # Two runs at once would save the same chunk twice, in different words.
+        with self._context.home.lock("distill", "distilling transcripts", _LOCK_WAIT_S):
             for session in self._sessions():
                 name = self.distillers.name_for(session.transcript.host)
                 if name in broken or session.is_finished or self._withholds(session):
@@ -201,7 +201,7 @@ class Seeding:
             self.outcome.skip(session.transcript.file, str(error))
             # Chunks that failed before do not count, or a few of them would block all the rest.
             self._bad_answers += not is_retry
-            if self._bad_answers >= _PATIENCE_CHUNKS:
+            if self._bad_answers >= _MAX_BAD_ANSWERS:
                 raise
             return False
         self.outcome.distilled += 1
@@ -212,7 +212,7 @@ class Seeding:
         force = self._choices.force or self._choices.revive
         own_folder = folders.real_name(headless.working_folder(self._context.home))
         for transcript in self._found.transcripts:
-            if transcript.directory == own_folder:  # ygg's question, left by a run that was killed.
+            if transcript.directory == own_folder:  # ygg's own prompt, left by a killed run.
                 continue
             yield TranscriptWork(self._context, transcript, self._job(transcript.host), force=force)
 

@@ -3,21 +3,21 @@
 import functools
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ygg.cli import options, output
 from ygg.cli.data import transfer
 from ygg.client import Client
-from ygg.domain import guard
 from ygg.errors import Refusal, YggError
-from ygg.importers import discover
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
-from ygg.importers.seed import Choices, Seeding, SeedReport
-from ygg.store.placing.model_rules import why_skipped
 from ygg.system.settings import DISTILLERS, Settings
 from ygg.system.terminal import one_line
+
+if TYPE_CHECKING:
+    from ygg.importers.discover import Found
+    from ygg.importers.seed import Seeding, SeedReport
 
 _JOB = "seed"
 _MODEL_OPTIONS = {
@@ -89,6 +89,8 @@ def seed(client: Client, yes: bool, schedule: str | None, **how: bool) -> None:
             raise Refusal("--schedule does not go with --force, --revive or --dry-run")
         _schedule(client, schedule.strip().lower(), how["as_json"])
         return
+    from ygg.importers import discover
+
     ask = not (yes or how["as_json"]) and output.can_ask()
     _learn(client, discover.everywhere, ask=ask, yes=yes, **how)
 
@@ -103,6 +105,9 @@ def distill(
     client: Client, given_source: str | None, source: str | None, project: str | None, **how: bool
 ) -> None:
     """Learn from one transcript, note, text file or folder, as `ygg seed` does."""
+    from ygg.domain import guard
+    from ygg.importers import discover
+
     source = options.either("the path", given_source, source)
     if not source:
         raise click.UsageError("give the file or folder to learn from")
@@ -114,7 +119,7 @@ def distill(
 
 def _learn(
     client: Client,
-    find: Callable[[Report], discover.Found],
+    find: Callable[[Report], "Found"],
     *,
     ask: bool,
     yes: bool,
@@ -123,6 +128,8 @@ def _learn(
     as_json: bool,
     **chosen: Any,
 ) -> None:
+    from ygg.importers.seed import Choices, Seeding, SeedReport
+
     def confirm() -> None:
         estimate = _estimate(seeding)
         if ask:
@@ -154,7 +161,7 @@ def _learn(
         raise YggError(f"{output.count(outcome.unreadable, 'part')} could not be learned from")
 
 
-def _estimate(seeding: Seeding) -> str:
+def _estimate(seeding: "Seeding") -> str:
     """How much would go where. Empty if nothing would."""
 
     def size(chunks: int, tokens: int) -> str:
@@ -175,8 +182,10 @@ def _estimate(seeding: Seeding) -> str:
 
 
 def _show(
-    found: discover.Found, outcome: SeedReport, estimate: str, *, dry_run: bool, verbose: bool
+    found: "Found", outcome: "SeedReport", estimate: str, *, dry_run: bool, verbose: bool
 ) -> None:
+    from ygg.store.placing.model_rules import why_skipped
+
     if not (found.notes or found.transcripts):
         output.say("found no transcripts, notes or instruction files. `ygg distill PATH` takes any")
     for tally in outcome.sources:

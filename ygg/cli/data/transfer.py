@@ -9,18 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
+from ygg.importers.report import Report
 from ygg.system.files import textfiles
 from ygg.system.terminal import one_line
-
-if TYPE_CHECKING:
-    from ygg.importers.report import Report
 
 FORMATS = (
     "ygg jsonl yggdrasil mcp-memory basic-memory obsidian claude-auto-memory claude-mem engram "
@@ -122,7 +120,7 @@ def import_file(
         raise YggError(f"{output.count(report.unreadable, 'record')} could not be imported")
 
 
-def summarise(report: "Report", *, dry_run: bool) -> str:
+def summarise(report: Report, *, dry_run: bool) -> str:
     counts = {
         "would add" if dry_run else "added": report.added,
         "would update" if dry_run else "updated": report.updated or None,
@@ -148,7 +146,7 @@ def show_skipped(skipped: list[dict[str, Any]]) -> None:
             output.note(f"and {count - _SHOWN_PER_REASON} more, which --json lists: {reason}")
 
 
-def show_kept_local(report: "Report") -> None:
+def show_kept_local(report: Report) -> None:
     for reason, count in Counter(each["reason"] for each in report.kept_local).items():
         output.note(f"Only on this machine: {output.count(count, 'record')}, because {reason}.")
     if report.kept_local:

@@ -54,7 +54,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         else:
             relations[row.text("sync_id") or f"row {number}"] = row, place
     wanted = {number for _, number in newest.values()}
-    links, others = _sorted_out(relations.values(), live, report)
+    links, others = _links_and_others(relations.values(), live, report)
     replaced = {link.end for link in links if link.type == "SUPERSEDES" and live.get(link.start)}
     del newest, live
     rows = (
@@ -141,7 +141,7 @@ def _record(row: Row) -> SourceRecord:
     )
 
 
-def _sorted_out(
+def _links_and_others(
     rows: Iterable[Placed], live: dict[str, bool], report: Report
 ) -> tuple[list[SourceRelation], dict[str, list[Json]]]:
     """The relations of ygg's kinds, and the others as metadata of the memory that they start at."""

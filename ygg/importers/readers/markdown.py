@@ -132,9 +132,7 @@ def _as_lines(properties: Json) -> str:
     return "\n".join(f"{name}: {as_text(value)}" for name, value in said.items())
 
 
-def files_under(
-    folder: Path, report: Report, suffixes: tuple[str, ...] = SUFFIXES
-) -> Iterator[Path]:
+def files_under(path: Path, report: Report, suffixes: tuple[str, ...] = SUFFIXES) -> Iterator[Path]:
     """In a stable order. Skips what is hidden, and names the links to folders that it skips.
 
     Given a file, it yields that one, whatever its name.
@@ -143,10 +141,10 @@ def files_under(
     def unreadable(error: OSError) -> None:
         report.skip(error.filename, f"it cannot be read: {error.strerror}")
 
-    if not folder.is_dir():
-        yield folder
+    if not path.is_dir():
+        yield path
         return
-    for parent, folders, names in os.walk(folder, onerror=unreadable):
+    for parent, folders, names in os.walk(path, onerror=unreadable):
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NOT_NOTES)
         for link in filter(Path.is_symlink, (Path(parent, name) for name in folders)):
             report.skip(link, "it is a link to a folder. Import that by itself", unreadable=False)
