@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import routing
 from ygg import loadout
-from ygg.loadout import postings, prominence
+from ygg.loadout import postings
 
 
 def routed(prompt, **options):
@@ -80,8 +80,8 @@ def test_a_large_layer_is_saved_without_text_and_follows_edits(
     (saved,) = (scratch_home / ".yggdrasil" / "cache" / "loadout").iterdir()
     assert b"okapi" not in saved.read_bytes().lower()
 
-    analysed, weights_of = [], prominence.weights_of
-    monkeypatch.setattr(prominence, "weights_of", lambda e: analysed.append(e.id) or weights_of(e))
+    analysed, weights_of = [], postings.weights_of
+    monkeypatch.setattr(postings, "weights_of", lambda e: analysed.append(e.id) or weights_of(e))
     (index.parent / "one.md").write_text("Quokka and wombat.")
     assert (routed("okapi tapir"), routed("quokka wombat")) == ([], ["one"])
     postings._table.cache_clear()
@@ -111,3 +111,13 @@ def test_a_particle_does_not_count_its_word_twice(write_index):
         loadout.match(f"material {word} monads", min_score=0) for word in ("for", "on")
     )
     assert with_particle.score == plain.score
+
+
+def test_a_topic_is_read_as_markdown(write_index):
+    def weights(text):
+        path = write_index({"id": "one", "keywords": ["k"], "text": text}).with_name("one.md")
+        return postings.weights_of(loadout.Entry.read({"id": "one", "path": str(path)}))
+
+    assert weights("Zebra\n=====\nOkapi.") == weights("# Zebra\nOkapi.")
+    assert weights("````\n```\n# Zebra\n````")["zebra"] < postings.HEADING
+    assert weights('---\n"description": Zebra\n---\n')["zebra"] == postings.SUMMARY

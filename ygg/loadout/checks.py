@@ -1,11 +1,12 @@
 """Findings, and the checks that every index must pass."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ygg.domain.jsontype import Json
 from ygg.loadout import model, names
-from ygg.loadout.model import DOMAIN, MAX_SUMMARY, TIERS
+from ygg.loadout.model import DOMAIN, MAX_SUMMARY, TIERS, Entry
 
 
 class Issue(NamedTuple):
@@ -103,3 +104,12 @@ def of_routing_fields(entry_id: str, raw: Json) -> Iterator[Issue]:
         hint = "List some under `keywords:` in its front matter, or make it core or manual"
         message = f"{entry_id} loads on a match, but has no keywords"
         yield error("EMPTY_KEYWORDS", message, hint=hint)
+
+
+def overlaps(entries: Sequence[Entry]) -> list[Json]:
+    holders = defaultdict(list)
+    for entry in entries:
+        for keyword in dict.fromkeys(map(str.lower, entry.keywords)):
+            holders[keyword].append(entry.id)
+    shared = sorted(holders.items(), key=lambda pair: -len(pair[1]))
+    return [{"keyword": keyword, "entries": ids} for keyword, ids in shared if len(ids) > 1]

@@ -11,12 +11,15 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from ygg.domain import frontmatter
+from ygg.domain.jsontype import Json
 from ygg.loadout import model
 from ygg.system.files import textfiles
 
 # The line ends that Markdown knows. str.splitlines knows more.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_PARSER = MarkdownIt("commonmark").enable("table")
+# Markup inside a block is parsed only on demand: a prompt may be waiting for a topic's headings.
+_BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
+_INLINE = MarkdownIt("commonmark")
 
 
 class Heading(NamedTuple):
@@ -28,6 +31,7 @@ class Heading(NamedTuple):
 class Document:
     def __init__(self, content: bytes, name: object = "the instruction file") -> None:
         self.content, self._name = content, name
+        self._link_definitions: Json = {}
         text, self.encoding = textfiles.decode_for_edit(content)
         self.raw: list[str] = _LINE.findall(text)
         """The lines with their ends, from which `encode` gives the same bytes back."""
@@ -70,7 +74,8 @@ class Document:
     def parsed(self) -> list[Token]:
         # Blank lines stand in for the front matter, whose last line would underline a heading.
         # A Mac keyboard easily slips a no-break space in after the #.
-        return _PARSER.parse("\n" * self.body_start + self.note.body.replace("\xa0", " "))
+        body = self.note.body.replace("\xa0", " ")
+        return _BLOCKS.parse("\n" * self.body_start + body, self._link_definitions)
 
     def headings(self) -> list[Heading]:
         """Those of the document itself, not of a quotation or a list in it."""
@@ -89,14 +94,14 @@ class Document:
         """The kind of each block of text between those lines, and its text without markup."""
         for opening, token in pairwise(self.parsed):
             if token.type == "inline" and token.map and start <= token.map[0] < end:
-                yield opening.type.removesuffix("_open"), _text_of(token)
+                yield (
+                    opening.type.removesuffix("_open"),
+                    plain(token.content, self._link_definitions),
+                )
 
 
-def plain(markdown: str) -> str:
-    return _text_of(_PARSER.parseInline(markdown)[0])
-
-
-def _text_of(inline: Token) -> str:
+def plain(markdown: str, link_definitions: Json | None = None) -> str:
+    (inline,) = _INLINE.parseInline(markdown, link_definitions)
     shown = ("text", "code_inline", "image")
     pieces = (
         child.content if child.type in shown else " " if child.type.endswith("break") else ""

@@ -37,7 +37,7 @@ def free_backup(file: Path) -> Path:
 
 
 @contextmanager
-def alone(*, skip: bool = False) -> Iterator[None]:
+def write_lock(*, skip: bool = False) -> Iterator[None]:
     """One writing command at a time: two that read the same index would lose entries."""
     home = Home()
     if skip or not home.is_writable():  # In a sandbox, `apply` still notices most overlaps.

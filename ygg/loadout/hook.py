@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ygg.domain.jsontype import Json
-from ygg.loadout import api, layers, model, usage
+from ygg.loadout import FLOOR, layers, match, model, usage
 from ygg.loadout.layers import Place, Resolution
 from ygg.loadout.model import CORE, Match
 from ygg.system.terminal import CONTROLS, one_line
@@ -49,7 +48,7 @@ def pointers(
         if not resolution.entries:
             return ""
         task = (session_id or "")[: usage.TASK_HASH_LENGTH]
-        matches = api.match(prompt, resolution, min_score=floor_of(environ))
+        matches = match(prompt, resolution, min_score=floor_of(environ))
         shown = fit(matches if first_prompt else _still_due(matches, resolution, task))
         if shown.matches and switch != "test":
             with suppress(OSError):  # A sandbox may forbid the log; the pointers matter more.
@@ -65,8 +64,8 @@ def floor_of(environ: Mapping[str, str]) -> float:
     try:
         floor = float(environ.get("AI_LOADOUT_MIN_SCORE", "").replace(",", "."))
     except ValueError:
-        return api.FLOOR
-    return floor if floor >= 0 else api.FLOOR
+        return FLOOR
+    return floor if floor >= 0 else FLOOR
 
 
 def fit(matches: Sequence[Match]) -> PromptPointers:
@@ -111,26 +110,15 @@ def _still_due(matches: list[Match], resolution: Resolution, task: str) -> list[
 
 
 def _log(shown: PromptPointers, resolution: Resolution, task: str) -> None:
-    common = {
-        "timestamp": model.timestamp(),
-        "taskHash": task or usage.task_hash_of_now(),
-        "taskHashSource": "session" if task else "timestamp",
-    }
-    events: list[Json] = [
-        {
-            **common,
-            "entryId": found.entry.id,
-            "trigger": TRIGGER,
-            "mode": found.mode,
-            "score": found.score,
-            "reason": found.reason,
-            "tokensEst": found.entry.tokens,
-        }
+    source = "session" if task else "timestamp"
+    events = [
+        usage.load_of(found.entry, TRIGGER, found.mode)
+        | {"taskHashSource": source, "score": found.score, "reason": found.reason}
         for found in shown.matches
     ]
     if shown.core_left:
         events[-1]["coreLeft"] = shown.core_left
-    usage.append(resolution.log, events)
+    usage.append(resolution.log, task, events)
 
 
 def _explain(prompt: str, resolution: Resolution, floor: float) -> None:
@@ -142,7 +130,7 @@ def _explain(prompt: str, resolution: Resolution, floor: float) -> None:
     lines += [
         f"{found.entry.id} scores {found.score}, {'under' if found.score < floor else 'over'} "
         f"the floor of {floor}"
-        for found in api.match(prompt, resolution, min_score=0.1)[: 4 * MAX_POINTERS]
+        for found in match(prompt, resolution, min_score=0.1)[: 4 * MAX_POINTERS]
     ]
     for line in lines:
         print(f"loadout: {one_line(line)}", file=sys.stderr)

@@ -132,6 +132,12 @@ def budget_of(entries: Sequence[Entry], inline: int = 0, observed: int | None = 
     }
 
 
+def with_entries(index: Json, records: list[Any], inline: int, observed: int | None) -> Json:
+    """The index with these entries, and the budget that follows from them."""
+    index = index | {"entries": records}
+    return index | {"budget": budget_of(entries_of(records_of(index)), inline, observed)}
+
+
 def observed_in(index: Json) -> int | None:
     budget = index.get("budget")
     observed = budget.get("avg_task_load_observed") if isinstance(budget, dict) else None

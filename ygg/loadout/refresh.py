@@ -47,12 +47,10 @@ def publication(store: MemoryFolder, dest: Path) -> Publication:
             planned.append(_backup(own, own_before))
         planned.append(Edit(own, own_before, model.encoded(index)))
     records, renamed = _merged(store, published, dest)
-    budget = model.budget_of(model.entries_of(records), store.document.tokens, observed)
+    merged = model.with_entries(index, records, store.document.tokens, observed)
     if dest_before is not None:
         planned.append(_backup(dest, dest_before))
-    planned.append(
-        Edit(dest, dest_before, model.encoded(index | {"entries": records, "budget": budget}))
-    )
+    planned.append(Edit(dest, dest_before, model.encoded(merged)))
     return Publication(planned, len(records) - len(store.records), renamed)
 
 

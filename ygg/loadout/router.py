@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ygg.loadout import postings, vocabulary
 from ygg.loadout.layers import Resolution
 from ygg.loadout.model import Entry, Match
-from ygg.loadout.prominence import BODY, KEYWORD, SUBJECT
+from ygg.loadout.postings import BODY, KEYWORD, SUBJECT
 from ygg.search.analysis import stem
 
 # A request stands at the start or the end of a long prompt; the middle is mostly pasted.

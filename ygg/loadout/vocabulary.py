@@ -11,7 +11,7 @@ STOP_WORDS = analysis.STOP_WORDS
 
 _LISTED = wordlists.FILLER + wordlists.COMMON + wordlists.AMBIGUOUS + wordlists.PLAIN
 # Raise the first number with any change to features or their weights: saved tables are rebuilt.
-SIGNATURE = (2, analysis.VERSION, zlib.crc32(_LISTED.encode()))
+SIGNATURE = (3, analysis.VERSION, zlib.crc32(_LISTED.encode()))
 EMPTY = STOP_WORDS.union(terms(wordlists.FILLER))
 COMMON = frozenset(terms(wordlists.COMMON))
 AMBIGUOUS = frozenset(terms(wordlists.AMBIGUOUS))

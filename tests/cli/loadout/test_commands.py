@@ -100,3 +100,16 @@ def test_hook_test_runs_the_real_hook_and_leaves_the_log(
     assert (result["exitCode"], result["injected"]) == (0, True)
     assert "refunds.md" in result["additionalContext"]
     assert not (scratch_home / ".ai-loadout" / "usage.jsonl").exists()
+
+
+def test_split_takes_the_lazy_flag_of_loadout_os_but_does_not_list_it(loadout, samples):
+    command = ("rules", "split", samples / "project/.claude/CLAUDE.md", "--dry-run")
+    assert loadout(*command, "--lazy").out == loadout(*command).out
+    assert "--lazy" not in loadout(*command, "--help").out
+
+
+def test_a_summary_has_the_text_of_a_link_that_is_defined_elsewhere(loadout, tmp_path):
+    steps = "- A step\n" * 15
+    (file := tmp_path / "CLAUDE.md").write_text(f"## Kiln\nSee [the log][a].\n{steps}\n[a]: b.md\n")
+    (proposal,) = loadout("rules", "analyze", file, "--json").json["proposals"]
+    assert proposal["suggestedSummary"] == "See the log."

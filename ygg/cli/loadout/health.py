@@ -10,14 +10,15 @@ from pathlib import Path
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, folder_option, index_option
-from ygg.cli.loadout.stores import store_option, store_place
+from ygg.cli.loadout import PLACE, folder_option, index_option, log_option, store_option
 from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
-from ygg.loadout import layers
+from ygg.loadout.doctor import FAIL, SERVED, Wiring, examine
 from ygg.loadout.hook import HEADER
 from ygg.loadout.model import LoadoutError
+from ygg.setup.install import entries, registration, served_hook
+from ygg.setup.install.hosts import all_hosts
 from ygg_sync import programs
 
 _HOOK_TIMEOUT_S = 30
@@ -29,9 +30,7 @@ _repo_root = folder_option("--repo-root", help="Instead of the current folder.")
 @store_option
 @index_option
 @click.option("--settings", type=PLACE, help="Look in this file, not in every host's.")
-@click.option(
-    "--usage", type=PLACE, default=layers.usage_log, help="Instead of the hook's usage log."
-)
+@log_option("--usage")
 @_repo_root
 def doctor(
     store: Path | None,
@@ -42,34 +41,37 @@ def doctor(
     as_json: bool,
 ) -> None:
     """Check the store, the layers, the hook and the log. It changes nothing."""
-    from ygg.cli.loadout import wiring
-    from ygg.loadout import doctor as checks
-
-    resolution = layers.resolve(repo_root, global_dir=os.path.abspath(index))
-    hooks = wiring.find(settings, repo_root or Path.cwd())
-    place = store_place(store)
-    # A project that only split its rules has neither a store nor a global index, and needs none.
-    rules_only = not store and not place.exists() and bool(resolution.entries)
-    found = [
-        checks.store_validates(place, optional=rules_only),
-        checks.index_parses(index, optional=rules_only and index == layers.global_index()),
-        wiring.drift(hooks),
-        checks.layers_parse(resolution),
-        checks.core_entries(resolution),
-        checks.observability(resolution),
-        wiring.wired(hooks),
-        checks.usage_grows(usage),
-    ]
-    ok = all(check.status != checks.FAIL for check in found)
+    found = examine(store, index, usage, repo_root, _wiring(settings, repo_root or Path.cwd()))
+    ok = all(check.status != FAIL for check in found.values())
     if as_json:
-        output.say_json({"checks": [check.as_json() for check in found], "ok": ok})
-    for check in [] if as_json else found:
+        checks = [
+            {"id": name} | {key: value for key, value in check._asdict().items() if value}
+            for name, check in found.items()
+        ]
+        output.say_json({"checks": checks, "ok": ok})
+    for name, check in () if as_json else found.items():
         status = output.style(check.status, fg=_COLOURS[check.status])
-        output.say_styled(status, output.style(f"  {check.id:<19} {check.message}"))
+        output.say_styled(status, output.style(f"  {name:<19} {check.message}"))
         if check.hint:
             output.say(f"{'':<26}{check.hint}")
     if not ok:
         raise click.exceptions.Exit(1)
+
+
+def _wiring(settings: Path | None, project: Path) -> Wiring:
+    hosts = [] if settings else all_hosts()
+    places = [
+        host.hooks.path for host in hosts if host.hooks and host.hooks.form.triggers("prompt")
+    ]
+    local = [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
+    files = [path for path in ([settings] if settings else places + local) if os.path.isfile(path)]
+    commands = {
+        SERVED if served_hook.is_ours(handler) else entries.command_of(handler): path
+        for path in files
+        for *_, handler in entries.handlers(registration.read(path))
+    }
+    plugins = [h.name for h in hosts if h.has_plugin() or (h.script and h.script.is_file())]
+    return Wiring(files, commands, plugins)
 
 
 @click.group()

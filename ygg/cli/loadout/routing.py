@@ -1,20 +1,43 @@
 """`ygg loadout match`, `show`, `resolve` and `explain`: the layers as an agent sees them."""
 
+import functools
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
+from ygg import loadout
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import say_rows, with_layers
+from ygg.cli.loadout import file_option, folder_option, say_rows
 from ygg.domain.jsontype import Json
-from ygg.loadout import api, hook, model
+from ygg.loadout import hook, layers, model
 from ygg.loadout.layers import Layer, Resolution
 from ygg.loadout.model import Entry, LoadoutError
 from ygg.system.files import textfiles
 
 _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules split` make some."
+
+
+def _with_layers(verb: options.Verb) -> options.Verb:
+    """Adds --json and the four layer options, and passes a Resolution first."""
+
+    @options.json_option
+    @folder_option("--global", "global_dir", help="Instead of ~/.ai-loadout.")
+    @file_option("--org", help="Instead of $AI_LOADOUT_ORG.")
+    @folder_option("--project", help="Instead of the current project.")
+    @file_option("--session", help="Instead of $AI_LOADOUT_SESSION.")
+    @functools.wraps(verb)
+    def resolved(**arguments: Any) -> None:
+        places = {name: arguments.pop(name) for name in ("global_dir", "org", "project", "session")}
+        resolution = layers.resolve(**places)
+        for layer in resolution.layers:
+            if layer.error:
+                output.note(f"The {layer.name} layer is skipped: {layer.error}.")
+        verb(resolution, **arguments)
+
+    return resolved
 
 
 @click.command(cls=options.FreeText)
@@ -25,7 +48,7 @@ _NO_INDEX = "No layer has entries. `ygg loadout refresh` and `ygg loadout rules 
     type=click.FloatRange(0, 1),
     help="The floor: $AI_LOADOUT_MIN_SCORE, else 0.5. Lower it to see near misses.",
 )
-@with_layers
+@_with_layers
 def match(
     resolution: Resolution,
     words: tuple[str, ...],
@@ -35,7 +58,7 @@ def match(
 ) -> None:
     """Show what the hook would point to for a prompt, and why."""
     floor = hook.floor_of(os.environ) if min_score is None else min_score
-    found = api.match(options.from_stdin(" ".join(words)), resolution, min_score=floor)
+    found = loadout.match(options.from_stdin(" ".join(words)), resolution, min_score=floor)
     shown = found if everything else hook.fit(found).matches
     rows = [
         {
@@ -47,18 +70,15 @@ def match(
         }
         for each in shown
     ]
-    if as_json:
-        output.say_json(rows)
-    else:
-        columns = {name: name for name in ("id", "score", "path", "reason")}
-        say_rows(rows, columns, "No entry matches." if resolution.entries else _NO_INDEX)
+    columns = {name: name for name in ("id", "score", "path", "reason")}
+    say_rows(rows, columns, "No entry matches." if resolution.entries else _NO_INDEX, as_json)
     if len(shown) < len(found):
         output.note(f"{len(found) - len(shown)} more did not fit; --all lists them.")
 
 
 @click.command()
 @click.argument("entry_id", metavar="ID")
-@with_layers
+@_with_layers
 def show(resolution: Resolution, entry_id: str, as_json: bool) -> None:
     """Print an entry's file, and log that it was loaded."""
     entry = _entry(resolution, entry_id, as_json)
@@ -72,7 +92,7 @@ def show(resolution: Resolution, entry_id: str, as_json: bool) -> None:
     shape |= {"summary": entry.summary, "content": content}
     output.report(shape, as_json, content.removesuffix("\n"))
     with suppress(OSError):  # An agent's sandbox may forbid the log.
-        api.record(entry, trigger="show", log=resolution.log)
+        loadout.record(entry, trigger="show", log=resolution.log)
 
 
 def _entry(resolution: Resolution, wanted: str, as_json: bool) -> Entry:
@@ -88,7 +108,7 @@ def _entry(resolution: Resolution, wanted: str, as_json: bool) -> Entry:
 
 
 @click.command()
-@with_layers
+@_with_layers
 def resolve(resolution: Resolution, as_json: bool) -> None:
     """List the layers, and the entries that are in force."""
     entries = [
@@ -127,7 +147,7 @@ def _layer_json(layer: Layer) -> Json:
 
 @click.command()
 @click.argument("entry_id", metavar="ID")
-@with_layers
+@_with_layers
 def explain(resolution: Resolution, entry_id: str, as_json: bool) -> None:
     """Show how each layer defines an entry."""
     final = _entry(resolution, entry_id, as_json)

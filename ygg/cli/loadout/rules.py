@@ -2,27 +2,25 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ygg.cli import options, output
-from ygg.cli.loadout.shared import PLACE, figure_lines, file_option, folder_option, say_verdict
-from ygg.loadout import layers, model
+from ygg.cli.loadout import figure_lines, file_argument, file_option, folder_option, say_verdict
+from ygg.loadout import edits, layers, model
 from ygg.loadout.model import LoadoutError
+from ygg.loadout.rules import folders
+from ygg.loadout.rules.proposals import SAFETY_RULE, Proposal, analyse
+from ygg.loadout.rules.split import Split, plan_split
+from ygg.loadout.rules.undo import plan_undo
 
-if TYPE_CHECKING:
-    from ygg.loadout.rules.places import RulesFolder
-    from ygg.loadout.rules.proposals import Analysis, Proposal
-    from ygg.loadout.rules.split import Split
-
-_file = click.argument("file", type=PLACE, required=False)
 _rules_dir = folder_option(
     "--rules-dir",
     help="The rule files' folder, from the repository's root. Default: .claude/loadout.",
 )
 _signals = file_option("--signals", help="Instead of .claude/signals.json.")
-_analysing = options.stacked(_file, _rules_dir, _signals, options.json_option)
+_analysing = options.stacked(file_argument, _rules_dir, _signals, options.json_option)
 
 
 @click.group()
@@ -30,23 +28,11 @@ def rules() -> None:
     """Split CLAUDE.md or AGENTS.md into rule files."""
 
 
-def _analyses(
-    file: Path | None, rules_dir: Path | None, signals: Path | None, memory: bool = False
-) -> tuple["RulesFolder", list["Analysis"]]:
-    from ygg.loadout.rules import places, proposals
-
-    file = places.instruction_file(file, Path.cwd())
-    folder = places.RulesFolder.under(places.root_of(file), rules_dir)
-    files = [file, places.memory_file(folder.root)] if memory else [file]
-    distinct = list({each.resolve(): each for each in files}.values())
-    return folder, proposals.analyse(distinct, folder, signals)
-
-
 @rules.command()
 @_analysing
 def analyze(as_json: bool, **places: Any) -> None:
     """Show which sections would move, and why the others stay."""
-    _, (analysis,) = _analyses(**places)
+    (analysis,) = analyse(**places)
     if as_json:
         output.say_json(analysis.as_json())
         return
@@ -60,7 +46,7 @@ def analyze(as_json: bool, **places: Any) -> None:
 @_analysing
 def stats(as_json: bool, **places: Any) -> None:
     """Show how many tokens a split would move."""
-    found = _analyses(**places)[1][0].stats()
+    found = analyse(**places)[0].stats()
     figures = {
         "file": f"{found['file']}: {found['totalLines']} lines, {found['totalTokens']} tokens",
         "sections": f"{found['sections']}, of which {found['proposedExtractions']} would move",
@@ -77,58 +63,51 @@ def stats(as_json: bool, **places: Any) -> None:
 @options.json_option
 def validate(rules_dir: Path | None, lazy: bool, repo_root: Path | None, as_json: bool) -> None:
     """Check that the rule files and their index agree."""
-    from ygg.loadout.rules import drift, places
-
-    root = Path(os.path.abspath(repo_root)) if repo_root else places.root_above(Path.cwd())
-    found = [] if rules_dir or lazy else drift.indexed_folders(root)
-    folders = found or [root / (rules_dir or layers.LAZY_FOLDER)]
-    issues = [issue for folder in folders for issue in drift.issues_of(root, folder)]
-    say_verdict(issues, " with ".join(map(str, folders)), as_json)
+    root = Path(os.path.abspath(repo_root)) if repo_root else folders.nearest_root()
+    found = [] if rules_dir or lazy else folders.indexed_folders(root)
+    checked = found or [root / (rules_dir or layers.LAZY_FOLDER)]
+    issues = [issue for folder in checked for issue in folders.issues_of(root, folder)]
+    say_verdict(issues, " with ".join(map(str, checked)), as_json)
 
 
 @rules.command()
-@_file
+@file_argument
 @options.flag("-y", "--yes", help="Move every proposed section without asking.")
 @options.flag("--dry-run", help="Say what would happen, and write nothing.")
 @options.flag("--undo", help="Take back the last split, keeping later edits.")
-@options.flag("--lazy", help="Use .claude/loadout, as is the default.")
+@options.ignored_flag("--lazy")  # loadout-os needs it for what is the default here.
 @_rules_dir
 @_signals
 @options.flag("--memory", help="Split the repository's MEMORY.md too.")
-def split(
-    file: Path | None, yes: bool, dry_run: bool, undo: bool, lazy: bool, **places: Any
-) -> None:
+def split(file: Path | None, yes: bool, dry_run: bool, undo: bool, **places: Any) -> None:
     """Move long sections into rule files, and leave a table of them.
 
     Safety rules stay. No line is lost and no file is overwritten. FILE defaults to
     .claude/CLAUDE.md, CLAUDE.md, AGENTS.md or GEMINI.md.
     """
-    from ygg.loadout import edits
-    from ygg.loadout.rules.safety import REASON
-    from ygg.loadout.rules.split import plan_split
-
     if undo:
         _undo(file, dry_run)
         return
-    folder, analyses = _analyses(file, **places)
+    analyses = analyse(file, **places)
+    folder = analyses[0].folder
     choices = []
     for analysis in analyses:
         for section, reason in analysis.staying.items():
-            if reason == REASON:
+            if reason == SAFETY_RULE:
                 output.say(f"keep  {section.title}: it holds {reason}")
         if chosen := [each for each in analysis.proposals if _accepts(each, yes or dry_run)]:
             choices.append((analysis, chosen))
     if not choices:
         output.say(f"Nothing to move: {analyses[0].file} stays as it is.")
         return
-    with edits.alone(skip=dry_run):
+    with edits.write_lock(skip=dry_run):
         planned = plan_split(choices, folder)
         if not dry_run:
             edits.apply(planned.edits)
     _say_outcome(planned, folder, dry_run)
 
 
-def _accepts(proposal: "Proposal", unasked: bool) -> bool:
+def _accepts(proposal: Proposal, unasked: bool) -> bool:
     section = proposal.section
     output.say(f"move  {section.title} ({section.tokens} tokens) → {proposal.path}")
     if unasked:
@@ -141,14 +120,12 @@ def _accepts(proposal: "Proposal", unasked: bool) -> bool:
     raise LoadoutError("NOT_CONFIRMED", "no answer came, so nothing was written. Add --yes")
 
 
-def _say_outcome(planned: "Split", folder: "RulesFolder", dry_run: bool) -> None:
-    from ygg.loadout.rules.split import loads_at_start
-
+def _say_outcome(planned: Split, folder: folders.RulesFolder, dry_run: bool) -> None:
     before, after = planned.tokens_before, planned.tokens_after
     percent = model.rounded(100 * (before - after), before)
     saving = f"saves {before - after} ({percent}%)" if after < before else "saves nothing"
     output.say(f"Always loaded: {before} → {after} tokens, which {saving}.")
-    if loads_at_start(folder):
+    if folder.loads_at_start:
         output.note(
             f"But Claude Code loads all of {layers.EAGER_FOLDER} at start, so there it saves "
             "nothing. The default folder loads on demand."
@@ -165,13 +142,9 @@ def _say_outcome(planned: "Split", folder: "RulesFolder", dry_run: bool) -> None
 
 
 def _undo(file: Path | None, dry_run: bool) -> None:
-    from ygg.loadout import edits
-    from ygg.loadout.rules import places
-    from ygg.loadout.rules.undo import plan_undo
-
     file = Path(os.path.abspath(file)) if file else None
-    with edits.alone(skip=dry_run):
-        planned = plan_undo(places.root_of(file) if file else places.root_above(Path.cwd()), file)
+    with edits.write_lock(skip=dry_run):
+        planned = plan_undo(folders.root_of(file) if file else folders.nearest_root(), file)
         if not dry_run:
             edits.apply(planned.edits)
     for each in planned.restored:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ygg.domain.jsontype import Json
 from ygg.loadout import model, names
 from ygg.loadout.document import Document
+from ygg.loadout.memories import references_in
 from ygg.loadout.model import DOMAIN, MAX_SUMMARY, LoadoutError
-from ygg.loadout.references import references_in
-from ygg.loadout.rules import safety, table
-from ygg.loadout.rules.places import RulesFolder
-from ygg.loadout.rules.sections import Section, sections_of
+from ygg.loadout.rules import folders
+from ygg.loadout.rules.folders import RulesFolder
+from ygg.loadout.rules.sections import TABLE_HEADING, Section, sections_of
 
 _ALWAYS_STAYS_UP_TO, _ALWAYS_MOVES_FROM = 8, 15
 _ID_WORDS, _ID_CHARACTERS = 3, 48
@@ -22,6 +22,33 @@ _PARENTHESES = re.compile(r"\([^()]*\)")
 _IMPORT = re.compile(r"(?:^|\s)@(?:[~.]*/[\w.~/-]+|[\w./-]+\.(?:md|txt|json)\b|README\b)")
 # Not for a rule file: Windows' device names, and the names of files that hosts load by themselves.
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|claude|agents|gemini")
+
+SAFETY_RULE = "a safety rule"
+_SAFETY_HEADING = re.compile(
+    r"\b(?:safe(?:ty|guards?)|security|guard ?rails?|never|do not|don['’]?ts?|must|always|forbidden"
+    r"|prohibit\w*|banned|danger\w*|destructive|critical|important|mandatory|warnings?|secrets"
+    r"|credentials|boundaries|restrictions|red lines|off.limits|(?:hard|golden|absolute) rules?"
+    r"|s[ée]curit[ée]|seguridad|seguran[çc]a|sicurezza|sicherheit\w*|verbot\w*|interdi\w+"
+    r"|prohibid\w+|jamais|nunca|niemals|безопасност\w*|запре[тщ]\w*|никогда|нельзя)\b"
+    r"|安全|禁止|严禁|嚴禁|厳禁|セキュリティ|보안|안전|금지|[⚠🚨⛔🛑🚫]",
+    re.I,
+)
+_FORBIDS = re.compile(
+    r"\b(?:never|do not|don['’]t|must not|mustn['’]t|under no circumstances|forbidden|prohibited"
+    r"|not allowed|(?:ask|confirm) (?:\w+ ){0,3}before|without (?:\w+ )?(?:approval|confirmation)"
+    r"|jamais|nunca|niemals|никогда|нельзя|запрещ\w+)\b|禁止|严禁|切勿|絶対に|절대|금지",
+    re.I,
+)
+_SHOUTS = re.compile(r"\b(?:NEVER|DO NOT|DON['’]T|MUST NOT|CRITICAL|DANGER)\b|严禁|切勿|厳禁")
+_HARM = re.compile(
+    r"\b(?:delet\w+|drop|truncate|wipe|destroy|overwrite|rm -\w+|reset --hard|force.push\w*|push\w*"
+    r"|sudo|prod|production|secrets?|credentials?|passwords?|(?:api|private) keys?|\w+ tokens"
+    r"|(?:customer|personal|user|patient) data|pii|supprim\w+|borr\w+|l[öo]sch\w+|удал\w+"
+    r"|парол\w+)\b|\.env\b|--force|--no-verify|删除|削除|삭제|密[码钥]|本番|生产",
+    re.I,
+)
+# A section in which this share of the blocks forbids something is a list of prohibitions.
+_MOSTLY = 0.5
 
 
 class Signals(NamedTuple):
@@ -77,7 +104,7 @@ class Proposal(NamedTuple):
 class Analysis:
     def __init__(self, file: Path, folder: RulesFolder, signals: Signals, taken: set[str]) -> None:
         """Adds the ids that it proposes to `taken`."""
-        self.file = file
+        self.file, self.folder = file, folder
         self.document = Document.read(file)
         self.sections = sections_of(self.document)
         self._signals = signals
@@ -101,14 +128,14 @@ class Analysis:
         span = range(section.start, section.end)
         prose = [self.document.lines[line] for line in span if line not in self._code]
         has_signal = bool(self._signals_in(section.title))
-        if section.level < 2 or section.title.lower() in ("role", table.HEADING.lower()):
+        if section.level < 2 or section.title.lower() in ("role", TABLE_HEADING.lower()):
             return "part of the file's frame"
         if section.lines <= _ALWAYS_STAYS_UP_TO:
             return "short"
         # With a topic beside it, "non-negotiable" holds for that topic; alone, for everything.
         holds_always = _NON_NEGOTIABLE.search(section.title) and not has_signal
-        if holds_always or safety.is_safety_rule(section, self.document):
-            return safety.REASON
+        if holds_always or _is_safety_rule(section, self.document):
+            return SAFETY_RULE
         if any(_IMPORT.search(re.sub("`[^`]*`", "", line)) for line in prose):
             return "it imports a file"
         if self.file.name == "MEMORY.md" and any(line in span for line in self._listed):
@@ -170,14 +197,36 @@ class Analysis:
         }
 
 
-def analyse(files: list[Path], folder: RulesFolder, signals: Path | None = None) -> list[Analysis]:
+def analyse(
+    file: Path | None, rules_dir: Path | None, signals: Path | None, memory: bool = False
+) -> list[Analysis]:
+    """Of the instruction file and, with `memory`, of its repository's MEMORY.md."""
+    file = folders.instruction_file(file)
+    folder = RulesFolder.under(folders.root_of(file), rules_dir)
+    files = [file, folders.memory_file(folder.root)] if memory else [file]
     usual = folder.root / ".claude" / "signals.json"
     chosen = Signals.read(signals or usual) if signals or os.path.isfile(usual) else Signals()
     taken = folder.taken_ids()
-    return [Analysis(file, folder, chosen, taken) for file in files]
+    distinct = {each.resolve(): each for each in files}.values()
+    return [Analysis(each, folder, chosen, taken) for each in distinct]
 
 
 def _found(phrases: tuple[str, ...], text: str) -> list[str]:
     """As whole words: "product" is not in "production"."""
     spaced = f" {' '.join(names.words_of(text))} "
     return [each for each in phrases if f" {' '.join(names.words_of(each))} " in spaced]
+
+
+def _is_safety_rule(section: Section, document: Document) -> bool:
+    """Such a rule must hold on every task, however long it is."""
+    blocks = list(document.prose(section.start, section.end))
+    headings = [section.chapter, *(text for kind, text in blocks if kind == "heading")]
+    texts = [text for kind, text in blocks if kind != "heading"]
+    sentences = [each for text in texts for each in re.split(r"(?<=[.!?])\s+", text)]
+    forbidding = sum(bool(_FORBIDS.search(text)) for text in texts)
+    return (
+        any(map(_SAFETY_HEADING.search, headings))
+        or any(map(_SHOUTS.search, texts))
+        or any(_FORBIDS.search(each) and _HARM.search(each) for each in sentences)
+        or forbidding > _MOSTLY * len(texts)
+    )

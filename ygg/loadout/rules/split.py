@@ -4,17 +4,19 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ygg.domain.jsontype import Json
-from ygg.loadout import edits, layers, model
+from ygg.loadout import edits, model
 from ygg.loadout.document import Document
 from ygg.loadout.edits import Edit
 from ygg.loadout.model import DOMAIN, LoadoutError
-from ygg.loadout.rules import journal, memory_block, table
-from ygg.loadout.rules.places import RulesFolder, confined
+from ygg.loadout.rules import undo
+from ygg.loadout.rules.folders import RulesFolder, confined
 from ygg.loadout.rules.proposals import Analysis, Proposal
+from ygg.loadout.rules.sections import TABLE_OPENING, find_table, table_row, without_memories
 from ygg.system.files import textfiles
 
 Choice = tuple[Analysis, Sequence[Proposal]]
@@ -31,6 +33,7 @@ class Split(NamedTuple):
 
 def plan_split(choices: Sequence[Choice], folder: RulesFolder) -> Split:
     copies, rules, mains, parts = [], [], [], []
+    written = partial(undo.Written.of, folder.root)
     for analysis, proposals in choices:
         document, file = analysis.document, confined(folder.root, analysis.file)
         # A rule file is as private as the file that its text came from.
@@ -41,9 +44,11 @@ def plan_split(choices: Sequence[Choice], folder: RulesFolder) -> Split:
         ]
         main = Edit(file, document.content, _main_file(document, proposals, folder))
         _prove_complete(document, proposals, main, own)
-        kept = memory_block.emptied(document.content)
+        kept = without_memories(document.content)
         copies.append(Edit(edits.free_backup(file), None, kept, mode))
-        parts.append(journal.part(folder, main, copies[-1], own, proposals))
+        by_id = {p.id: written(e.path, e.after) for p, e in zip(proposals, own, strict=True)}
+        shortened = written(file, without_memories(main.after or b""))
+        parts.append(undo.Part(shortened, written(copies[-1].path, kept), by_id))
         rules += own
         mains.append(main)
     before, after = (
@@ -51,7 +56,9 @@ def plan_split(choices: Sequence[Choice], folder: RulesFolder) -> Split:
         for contents in zip(*((main.before, main.after) for main in mains), strict=True)
     )
     index = _index(folder, [_record(each) for _, chosen in choices for each in chosen], after)
-    planned = [*copies, journal.extended(folder, parts), *rules, index, *mains]
+    run = undo.Run(folder.index.relative_to(folder.root).as_posix(), index.before is None, parts)
+    journal = undo.journal_edit(folder.root, [*undo.read_journal(folder.root), run])
+    planned = [*copies, journal, *rules, index, *mains]
     for edit in planned:
         confined(folder.root, edit.path)
     return Split(planned, [copy.path for copy in copies], before, after)
@@ -88,7 +95,7 @@ def _rule_file(document: Document, proposal: Proposal) -> bytes:
 def _main_file(document: Document, proposals: Sequence[Proposal], folder: RulesFolder) -> bytes:
     moved = {line for each in proposals for line in range(each.section.start, each.section.stop)}
     rows = [
-        table.row(each.section.title, each.keywords, DOMAIN, folder.shown(each.path))
+        table_row(each.section.title, each.keywords, DOMAIN, folder.shown(each.path))
         for each in proposals
     ]
 
@@ -101,13 +108,13 @@ def _main_file(document: Document, proposals: Sequence[Proposal], folder: RulesF
             new = new[1:]
         return document.encode([*before, *document.written(new if before else new[1:]), *after])
 
-    if existing := table.find(document):
+    if existing := find_table(document):
         return with_lines(existing[1], rows)
-    at_end = with_lines(len(document.raw), ["", *table.OPENING, *rows])
-    if table.find(Document(at_end)):
+    at_end = with_lines(len(document.raw), ["", *TABLE_OPENING, *rows])
+    if find_table(Document(at_end)):
         return at_end
     # A fence or a comment that is never closed would swallow a table at the end.
-    return with_lines(min(moved), ["", *table.OPENING, *rows, ""])
+    return with_lines(min(moved), ["", *TABLE_OPENING, *rows, ""])
 
 
 def _prove_complete(
@@ -148,15 +155,11 @@ def _record(proposal: Proposal) -> Json:
 
 def _index(folder: RulesFolder, records: list[Json], inline: int) -> Edit:
     before = edits.content_of(folder.index)
-    index = {"version": model.VERSION, "generated": "", "entries": []} | (folder.read_index() or {})
-    index |= {"generated": model.timestamp(), "entries": [*index["entries"], *records]}
-    entries = model.entries_of(model.records_of(index))
-    index["budget"] = model.budget_of(entries, inline, model.observed_in(index))
-    if not loads_at_start(folder):
+    index: Json = {"version": model.VERSION, "generated": "", "entries": []}
+    index |= {} if before is None else model.read_index(folder.index)
+    records = [*index["entries"], *records]
+    index = model.with_entries(index, records, inline, model.observed_in(index))
+    index["generated"] = model.timestamp()
+    if not folder.loads_at_start:
         index["lazyLoad"] = True
     return Edit(folder.index, before, model.encoded(index))
-
-
-def loads_at_start(folder: RulesFolder) -> bool:
-    """Claude Code reads everything there before the first prompt."""
-    return folder.path.is_relative_to(folder.root / layers.EAGER_FOLDER)

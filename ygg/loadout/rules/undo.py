@@ -1,16 +1,67 @@
-"""Taking back a split, and keeping whatever was edited since."""
+"""Taking back a split, and keeping whatever was edited since.
 
+A journal in the repository records what each split wrote.
+"""
+
+import hashlib
 import os
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from ygg.loadout import edits, model
 from ygg.loadout.document import Document
 from ygg.loadout.edits import Edit
 from ygg.loadout.model import LoadoutError
-from ygg.loadout.rules import journal, memory_block, table
-from ygg.loadout.rules.journal import Part, Run, digest
-from ygg.loadout.rules.places import confined
+from ygg.loadout.rules.folders import JOURNAL, confined
+from ygg.loadout.rules.sections import TABLE_OPENING, find_table, with_memories_of, without_memories
+
+
+class Written(msgspec.Struct):
+    path: str
+    """From the repository's root."""
+    sha256: str
+
+    @classmethod
+    def of(cls, root: Path, path: Path, content: bytes | None) -> "Written":
+        return cls(path.relative_to(root).as_posix(), _digest(content))
+
+
+class Part(msgspec.Struct):
+    """One instruction file's share of a split."""
+
+    file: Written
+    backup: Written
+    rules: dict[str, Written]
+    """By id."""
+
+
+class Run(msgspec.Struct):
+    """What one split did."""
+
+    index: str
+    made_index: bool
+    parts: list[Part]
+
+
+def _digest(content: bytes | None) -> str:
+    return "" if content is None else hashlib.sha256(content).hexdigest()
+
+
+def read_journal(root: Path) -> list[Run]:
+    if not (root / JOURNAL).exists():
+        return []
+    try:
+        return msgspec.convert(model.read_json(root / JOURNAL), list[Run])
+    except (msgspec.ValidationError, LoadoutError):
+        message = f"{root / JOURNAL} is damaged. Delete it; the .bak files hold the earlier texts"
+        raise LoadoutError("PARSE_ERROR", message) from None
+
+
+def journal_edit(root: Path, runs: list[Run]) -> Edit:
+    after = model.encoded(msgspec.to_builtins(runs)) if runs else None
+    return Edit(root / JOURNAL, edits.content_of(root / JOURNAL), after)
 
 
 class Undo(NamedTuple):
@@ -23,7 +74,7 @@ class Undo(NamedTuple):
 
 def plan_undo(root: Path, file: Path | None) -> Undo:
     """Of the latest split in the repository, or the latest of one file."""
-    runs = journal.read(root)
+    runs = read_journal(root)
     matching = [
         run
         for run in runs
@@ -37,7 +88,7 @@ def plan_undo(root: Path, file: Path | None) -> Undo:
     for part in run.parts:
         removals += _plan_part(root, part, undo)
     undo.edits.extend([*_without_entries(root, run), *removals])
-    undo.edits.append(journal.replaced(root, [each for each in runs if each is not run]))
+    undo.edits.append(journal_edit(root, [each for each in runs if each is not run]))
     return undo
 
 
@@ -53,15 +104,15 @@ def _plan_part(root: Path, part: Part, undo: Undo) -> list[Edit]:
     paths = {written.path: _inside(root, written.path) for written in part.rules.values()}
     found = {name: edits.content_of(path) for name, path in paths.items()}
     rules = {name: content for name, content in found.items() if content is not None}
-    edited = [w.path for w in part.rules.values() if digest(found[w.path]) not in ("", w.sha256)]
+    edited = [w.path for w in part.rules.values() if _digest(found[w.path]) not in ("", w.sha256)]
     removals = [Edit(paths[name], content, None) for name, content in rules.items()]
-    has_backup = digest(original) == part.backup.sha256
-    present = digest(memory_block.emptied(now))  # ygg rewriting its block is no edit.
+    has_backup = _digest(original) == part.backup.sha256
+    present = _digest(without_memories(now))  # ygg rewriting its block is no edit.
     # The second is what a split leaves when it is cut short, or when git took the file back.
     is_untouched = present == part.file.sha256 and has_backup
     is_back = present == part.backup.sha256
     if not edited and (is_untouched or is_back):
-        back = now if is_back else memory_block.filled(original or b"", now)
+        back = now if is_back else with_memories_of(original or b"", now)
         undo.edits.append(Edit(file, now, back))
         undo.restored.append(file)
         return removals + ([Edit(backup, original, None)] if has_backup else [])
@@ -75,12 +126,12 @@ def _plan_part(root: Path, part: Part, undo: Undo) -> list[Edit]:
 def _merged(document: Document, rules: dict[str, bytes], paths: list[str]) -> bytes:
     """The rule files' text takes the place of their rows."""
     at, dropped = len(document.raw), set()
-    if found := table.find(document):
+    if found := find_table(document):
         section, end = found
         at, span = section.start, range(section.start, end)
         names = [f"{path}`" for path in paths]
         dropped = {line for line in span if any(name in document.lines[line] for name in names)}
-        if tuple(document.lines[line] for line in span if line not in dropped) == table.OPENING:
+        if tuple(document.lines[line] for line in span if line not in dropped) == TABLE_OPENING:
             dropped = set(span)
     lines = document.raw[:at]
     for content in rules.values():
@@ -115,5 +166,5 @@ def _without_entries(root: Path, run: Run) -> list[Edit]:
         return [Edit(path, before, None)]
     inline = sum(Document.read(_inside(root, part.file.path)).tokens for part in run.parts)
     inline += sum(each.tokens for each in model.entries_of(records) if each.id in ids)
-    budget = model.budget_of(model.entries_of(kept), inline, model.observed_in(index))
-    return [Edit(path, before, model.encoded(index | {"entries": kept, "budget": budget}))]
+    index = model.with_entries(index, kept, inline, model.observed_in(index))
+    return [Edit(path, before, model.encoded(index))]

@@ -1,14 +1,17 @@
-"""Where instruction files and their rule files are."""
+"""The folders of rule files: where they are, and whether they still agree with their indexes."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ygg.domain.jsontype import Json
-from ygg.loadout import layers, model
+from ygg.domain import frontmatter
+from ygg.loadout import checks, layers, model
+from ygg.loadout.checks import Issue, error, warning
+from ygg.loadout.document import Document
 from ygg.loadout.layers import EAGER_FOLDER, LAZY_FOLDER
-from ygg.loadout.memories import USUAL_PLACES, repository_of
-from ygg.loadout.model import INDEX_NAME, LoadoutError
+from ygg.loadout.memories import USUAL_PLACES, priority_in, repository_of
+from ygg.loadout.model import INDEX_NAME, Entry, LoadoutError
 from ygg.system.unicode import normalise
 
 JOURNAL = ".claude/loadout-undo.json"
@@ -31,15 +34,17 @@ class RulesFolder:
     def index(self) -> Path:
         return self.path / INDEX_NAME
 
+    @property
+    def loads_at_start(self) -> bool:
+        """Claude Code reads everything there before the first prompt."""
+        return self.path.is_relative_to(self.root / EAGER_FOLDER)
+
     def path_of(self, entry_id: str) -> str:
         return (self.path.relative_to(self.root) / f"{entry_id}.md").as_posix()
 
     def shown(self, path: str) -> str:
         """The path to show an agent, which must lead to the file from any project."""
         return f"~/{path}" if self.root == layers.home_of() else path
-
-    def read_index(self) -> Json | None:
-        return model.read_index(self.index) if os.path.lexists(self.index) else None
 
     def taken_ids(self) -> set[str]:
         """Also those of the folders that share this one's layer, and of files in no index."""
@@ -70,17 +75,19 @@ def root_of(file: Path) -> Path:
     return repository_of(folder) or folder
 
 
-def root_above(cwd: Path) -> Path:
+def nearest_root() -> Path:
     """For a command that names no file: the nearest folder that had a split, in this repository."""
+    cwd = Path.cwd()
     top = repository_of(cwd) or cwd
     marks = (JOURNAL, f"{LAZY_FOLDER}/{INDEX_NAME}", f"{EAGER_FOLDER}/{INDEX_NAME}")
     inside = (place for place in (cwd, *cwd.parents) if place.is_relative_to(top))
     return next((place for place in inside if any((place / m).exists() for m in marks)), top)
 
 
-def instruction_file(given: Path | None, cwd: Path) -> Path:
+def instruction_file(given: Path | None) -> Path:
     if given:
         return Path(os.path.abspath(given))
+    cwd = Path.cwd()
     return _first_file([cwd, repository_of(cwd) or cwd], _INSTRUCTION_FILES, ", ", "Name the file")
 
 
@@ -93,3 +100,55 @@ def _first_file(roots: list[Path], names: tuple[str, ...], joint: str, advice: s
         if os.path.isfile(path):
             return path
     raise LoadoutError("FILE_NOT_FOUND", f"there is no {joint.join(names)} in {roots[0]}. {advice}")
+
+
+def indexed_folders(root: Path) -> list[Path]:
+    folders = (root / LAZY_FOLDER, root / EAGER_FOLDER)
+    return [folder for folder in folders if os.path.lexists(folder / INDEX_NAME)]
+
+
+def issues_of(root: Path, folder: Path) -> list[Issue]:
+    """Where the rule files and their index no longer agree."""
+    path = folder / INDEX_NAME
+    if not os.path.lexists(path):
+        message = f"there is no {path}; `ygg loadout rules split` makes one"
+        return [error("MISSING_INDEX", message, file=str(path))]
+    try:
+        records = model.records_of(model.read_index(path))
+    except LoadoutError as cause:
+        return [error("INVALID_INDEX", str(cause), file=str(path))]
+    entries = [Entry.read(raw, folders=(str(root), str(folder))) for raw in records]
+    issues, seen = [], set[str]()
+    for raw, entry in zip(records, entries, strict=True):
+        issues += checks.about(_drift(entry), entry.id, file=entry.file)
+        own = [*checks.of_routing_fields(entry.id, raw), *checks.of_repeated_id(entry.id, seen)]
+        issues += checks.about(own, entry.id)
+    indexed = {os.path.realpath(entry.file) for entry in entries}
+    for file in sorted(folder.glob("*.md")):
+        if os.path.realpath(file) not in indexed:
+            issues.append(warning("ORPHAN_FILE", f"no entry leads to {file}", file=str(file)))
+    for shared in checks.overlaps(entries):
+        message = f"{', '.join(shared['entries'])} share the keyword {shared['keyword']}"
+        issues.append(warning("DUPLICATE_KEYWORD", message))
+    return issues
+
+
+def _drift(entry: Entry) -> Iterator[Issue]:
+    if not os.path.isfile(entry.file):
+        yield error("MISSING_REF", f"{entry.id} leads to {entry.path}, which is gone")
+        return
+    fields = Document.read(Path(entry.file)).note.fields
+    if not fields.get("id"):
+        yield error("MISSING_FRONTMATTER", f"{entry.path} starts with no `id:`")
+        return
+
+    def differs(what: str, in_file: object, in_index: object) -> str:
+        return f"{entry.path} has the {what} {in_file}, but the index has {in_index}"
+
+    if fields["id"] != entry.id:
+        yield error("DRIFT_ID", differs("id", fields["id"], entry.id))
+    if (priority := priority_in(fields)) != entry.priority:
+        yield warning("DRIFT_PRIORITY", differs("priority", priority, entry.priority))
+    if set(keywords := frontmatter.listed(fields.get("keywords"))) != set(entry.keywords):
+        message = differs("keywords", keywords, list(entry.keywords))
+        yield warning("DRIFT_KEYWORDS", message)
