@@ -1,8 +1,6 @@
 """Verbs that learn from transcripts, notes and instruction files."""
 
-import copy
 import functools
-import itertools
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -13,14 +11,13 @@ from ygg.cli import options, output
 from ygg.cli.data import transfer
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
+from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
 from ygg.system.settings import DISTILLERS, Settings
 from ygg.system.terminal import one_line
 
 if TYPE_CHECKING:
     from ygg.importers.discover import Found
-    from ygg.importers.report import Report
-    from ygg.importers.seed import Choices, SeedReport
-    from ygg.store.context import Context
+    from ygg.importers.seed import Seeding, SeedReport
 
 _JOB = "seed"
 _MODEL_OPTIONS = {
@@ -122,7 +119,7 @@ def distill(
 
 def _learn(
     client: Client,
-    find: Callable[["Report"], "Found"],
+    find: Callable[[Report], "Found"],
     *,
     ask: bool,
     yes: bool,
@@ -131,29 +128,26 @@ def _learn(
     as_json: bool,
     **chosen: Any,
 ) -> None:
-    from ygg.importers.distillers import Distillers
     from ygg.importers.seed import Choices, Seeding, SeedReport
 
-    choices, outcome = Choices(**chosen), SeedReport()
-    found = find(outcome)
-    with client.in_process() as context:
-        seeding = Seeding(context, found, choices, outcome)
-        with output.progress("Reading transcripts") as progress:
-            chunks = seeding.estimate(progress)
-        estimate = _estimate(context, outcome, chunks)
-        if ask and not dry_run:
-            _confirm(context, found, choices, outcome, estimate)
-        elif Distillers(context).are_hosts and chunks and not dry_run:
+    def confirm() -> None:
+        estimate = _estimate(seeding)
+        if ask:
+            planned = seeding.preview()
+            if estimate or planned.added or planned.updated:
+                _show(found, planned, estimate, dry_run=True, verbose=False)
+                if not click.confirm("Go on?", default=True, err=True):
+                    raise Refusal("nothing was saved. `ygg distill PATH` learns from one source")
+        elif seeding.distillers.are_hosts and estimate:
             output.confirm(estimate, yes=yes)
             if yes:
                 output.note(estimate)
-        with output.progress("Reading notes") as progress:
-            seeding.read_notes(progress, dry_run=dry_run)
-        if not dry_run:
-            with output.progress("Distilling") as progress:
-                progress(0, chunks)
-                done = itertools.count(1)
-                seeding.distil(lambda: progress(next(done), chunks))
+
+    found = find(outcome := SeedReport())
+    with client.in_process() as context:
+        seeding = Seeding(context, found, Choices(**chosen), outcome)
+        seeding.run(output.progress, confirm, dry_run=dry_run)
+        estimate, chunks = _estimate(seeding), outcome.chunks
     if as_json:
         output.say_json({**asdict(outcome), "chunks": chunks, "dry_run": dry_run})
     else:
@@ -167,20 +161,18 @@ def _learn(
         raise YggError(f"{output.count(outcome.unreadable, 'part')} could not be learned from")
 
 
-def _estimate(context: "Context", outcome: "SeedReport", chunks: int) -> str:
+def _estimate(seeding: "Seeding") -> str:
     """How much would go where. Empty if nothing would."""
-    from ygg.importers.distillers import Distillers
-    from ygg.models import chat
 
     def size(chunks: int, tokens: int) -> str:
         return f"{output.count(chunks, 'chunk')}, about {tokens:,} tokens,"
 
-    distillers, waiting = Distillers(context), [tally for tally in outcome.sources if tally.chunks]
-    if not waiting:
+    distillers = seeding.distillers
+    if not (waiting := [tally for tally in seeding.outcome.sources if tally.chunks]):
         return ""
     if not distillers.are_hosts:
-        model, tokens = chat.ChatModel(context.settings), sum(tally.tokens for tally in waiting)
-        return f"{size(chunks, tokens)} would go to {model.name} at {model.address}"
+        tokens = sum(tally.tokens for tally in waiting)
+        return f"{size(seeding.outcome.chunks, tokens)} would go to {distillers.server()}"
     lines = [
         f"{size(tally.chunks, tally.tokens)} from {tally.source} would go to {tally.goes_to}"
         for tally in waiting
@@ -189,28 +181,9 @@ def _estimate(context: "Context", outcome: "SeedReport", chunks: int) -> str:
     return "\n".join([*lines, f"Each chunk is one call on your quota there; {left}."])
 
 
-def _confirm(
-    context: "Context", found: "Found", choices: "Choices", outcome: "SeedReport", estimate: str
-) -> None:
-    from ygg.importers.seed import Seeding, SeedReport
-
-    planned = SeedReport(sources=copy.deepcopy(outcome.sources))
-    Seeding(context, found, choices, planned).read_notes(lambda *_: None, dry_run=True)
-    if estimate or planned.added or planned.updated:
-        _show(found, planned, estimate, dry_run=True, verbose=False)
-        if not click.confirm("Go on?", default=True, err=True):
-            raise Refusal("nothing was saved. `ygg distill PATH` learns from one source")
-
-
 def _show(
-    found: "Found",
-    outcome: "SeedReport",
-    estimate: str,
-    *,
-    dry_run: bool,
-    verbose: bool,
+    found: "Found", outcome: "SeedReport", estimate: str, *, dry_run: bool, verbose: bool
 ) -> None:
-    from ygg.importers.report import DELETED_SINCE, LEFT_SINCE
     from ygg.store.placing.model_rules import why_skipped
 
     if not (found.notes or found.transcripts):

@@ -8,6 +8,7 @@ from ygg.domain.jsontype import Json
 from ygg.importers import jsonstream
 from ygg.importers.readers import tables
 from ygg.importers.record import (
+    DELETED_THERE,
     Item,
     LeftOut,
     Placed,
@@ -53,7 +54,7 @@ def read(path: Path, report: Report) -> Iterator[Item]:
         else:
             relations[row.text("sync_id") or f"row {number}"] = row, place
     wanted = {number for _, number in newest.values()}
-    links, others = _sorted_out(relations.values(), live, report)
+    links, others = _links_and_others(relations.values(), live, report)
     replaced = {link.end for link in links if link.type == "SUPERSEDES" and live.get(link.start)}
     del newest, live
     rows = (
@@ -119,7 +120,7 @@ def _changed_at(row: Row) -> float:
 
 def _record(row: Row) -> SourceRecord:
     if row.get("deleted_at"):
-        raise LeftOut("it was deleted in the source")
+        raise LeftOut(DELETED_THERE)
     if "content" not in row and "summary" in row:
         return SourceRecord(
             text=row.text("summary"),
@@ -140,7 +141,7 @@ def _record(row: Row) -> SourceRecord:
     )
 
 
-def _sorted_out(
+def _links_and_others(
     rows: Iterable[Placed], live: dict[str, bool], report: Report
 ) -> tuple[list[SourceRelation], dict[str, list[Json]]]:
     """The relations of ygg's kinds, and the others as metadata of the memory that they start at."""
@@ -160,7 +161,7 @@ def _sorted_out(
 def _link(row: Row) -> SourceRelation:
     """Its type is ygg's where there is one, and otherwise engram's."""
     if row.get("deleted_at"):
-        raise LeftOut("it was deleted in the source")
+        raise LeftOut(DELETED_THERE)
     if row.get("judgment_status") not in (None, "judged", "orphaned"):
         raise LeftOut("it is a relation that was proposed, and not confirmed")
     verb = row.text("relation")
