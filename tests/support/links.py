@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from tests.support.machine import PATIENCE_S
 from ygg.store.log.replica import StoreHoldings
 from ygg_sync.link.hub import Link
+from ygg_sync.link.joining.joiner import Terms
 from ygg_sync.link.network.presence import LinkOptions
 
 
@@ -32,8 +33,11 @@ class Linked:
     async def code(self, *spaces):
         return str((await self.link.reception.invite(spaces=spaces)).code)
 
+    async def redeem(self, code):
+        return await self.link.accept(await self.link.joiner.meet(code, Terms()))
+
     async def join(self, inviter, *spaces):
-        peer = await self.link.join(await inviter.code(*spaces))
+        peer = await self.redeem(await inviter.code(*spaces))
         assert peer.in_sync, peer
         return peer
 

@@ -15,8 +15,7 @@ from ygg.setup.install import launch, service
 from ygg.setup.install.managers.launchd import Launchd
 from ygg.setup.install.managers.tasks import TaskScheduler
 from ygg.system.home import Home
-from ygg_sync.link.joining import firewall
-from ygg_sync.link.network import addresses, dialer
+from ygg_sync.link.network import addresses, dialer, firewall
 
 WORDS = [r"C:\Program Files\ygg\python.exe", "-m", "ygg"]
 

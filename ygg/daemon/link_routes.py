@@ -88,7 +88,7 @@ async def _answer(link: Link, request: _Request) -> object:
 
 
 async def _door(link: Link, _: _Request) -> object:
-    return link.reception.door()
+    return link.presence.door()
 
 
 async def _go_on(link: Link, meeting: Meeting) -> object:

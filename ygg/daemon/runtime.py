@@ -122,7 +122,7 @@ class Runtime:
     def on_outside_write(self) -> None:
         if self.link:
             self.link.on_changes([])
-            self._applying = asyncio.create_task(self.link.reception.try_to_adjust())
+            self._applying = asyncio.create_task(self.link.presence.try_to_adjust())
         self._checkpoint_due.set()
         self._changed()
 

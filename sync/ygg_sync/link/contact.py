@@ -28,7 +28,6 @@ Invariants:
 
 import asyncio
 import logging
-import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
@@ -41,15 +40,15 @@ from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.members.peers import Peer
 from ygg_sync.link.network import addresses
-from ygg_sync.link.network.announcement import Announcement
+from ygg_sync.link.network.addresses import Announcement
+from ygg_sync.link.network.dialer import REDIAL_WAITS_S, uptime
 from ygg_sync.link.protocol.connection import Connection
 from ygg_sync.link.protocol.session import Session
+from ygg_sync.link.tunnels.command_dialer import Carrier
 from ygg_sync.space_keys import space_of
 
 log = logging.getLogger(__name__)
 
-# After these waits the peer is left alone until something happens.
-REDIAL_WAITS_S = (0.2, 1.0, 3.0, 8.0)
 CONNECTED_READ_GAP_S = 30.0
 UNCONNECTED_READ_GAP_S = 5.0
 # A dial that has taken this long is probably to an old address, so ask the network meanwhile.
@@ -62,25 +61,19 @@ MAX_SESSIONS = 8
 _MAX_HINTED_DIALS = 4
 
 
-def uptime() -> float:
-    """Seconds on a clock that runs on during suspend, so the first read after waking counts."""
-    if sys.platform == "linux":
-        return time.clock_gettime(time.CLOCK_BOOTTIME)
-    if sys.platform == "darwin":
-        return time.clock_gettime(time.CLOCK_MONOTONIC)
-    return time.monotonic()
-
-
 class Contact:
     def __init__(
         self,
         peer: Peer,
+        carrier: Carrier | None,
         connect: Callable[[Peer], Awaitable[Connection]],
         ask_around: Callable[[], bool],
         on_news: Callable[[], None],
-        on_lost: Callable[["Contact"], None] = lambda _: None,
+        on_lost: Callable[["Contact"], None],
     ) -> None:
         self.peer = peer
+        self.carrier = carrier
+        """For a peer that is reached by a command."""
         self.connections: list[Connection] = []
         self.error: str | None = None
         self.clock_offset_s = 0.0
@@ -196,6 +189,8 @@ class Contact:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        if self.carrier:
+            self.carrier.close()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -15,26 +15,21 @@ from aiohttp import web
 from ygg_certs import tls
 from ygg_sync.change import Change
 from ygg_sync.link import status
-from ygg_sync.link.checker import LIST_DEADLINE_S, LOGIN_DEADLINE_S, Checker, at_most
-from ygg_sync.link.contact import Contact, uptime
+from ygg_sync.link.contact import Contact
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.holdings import Holdings, ids_of
-from ygg_sync.link.joining import pairing
 from ygg_sync.link.joining.inviter import Reception
-from ygg_sync.link.joining.joiner import Joiner, Meeting, Terms
-from ygg_sync.link.members.machines import KnownMachine
-from ygg_sync.link.members.membership import Gate, Membership
-from ygg_sync.link.members.peers import Peer, PeerBook, clean_name
-from ygg_sync.link.members.registry import CONTACTS_TOPIC, Registry
-from ygg_sync.link.members.revocations import Revocations
-from ygg_sync.link.network import dialer
-from ygg_sync.link.network.announcement import Announcement
-from ygg_sync.link.network.listener import PROTOCOL_HEADER, SESSION_PATH, caller_fingerprint
-from ygg_sync.link.network.presence import Callbacks, LinkOptions, Presence
-from ygg_sync.link.parts import Parts
+from ygg_sync.link.joining.joiner import Joiner, Meeting
+from ygg_sync.link.joining.pairing import REVOKED_HERE
+from ygg_sync.link.members.membership import Gate, Holdings, Membership
+from ygg_sync.link.members.peers import Peer, Revocations, clean_name, find
+from ygg_sync.link.members.registry import CONTACTS_TOPIC, KnownMachine, Registry
+from ygg_sync.link.network import dialer, listener
+from ygg_sync.link.network.addresses import Announcement
+from ygg_sync.link.network.presence import LinkOptions, Presence
 from ygg_sync.link.protocol import frames
 from ygg_sync.link.protocol.connection import Connection, WebSocket
-from ygg_sync.link.status import PeerStatus
+from ygg_sync.link.protocol.multiplexer import Lanes
+from ygg_sync.link.status import LIST_DEADLINE_S, LOGIN_DEADLINE_S, PeerStatus, at_most
 from ygg_sync.link.tunnels.command_dialer import Carrier
 from ygg_sync.replica import ReplicaError
 from ygg_sync.space_keys import SHARED
@@ -62,43 +57,30 @@ class Link:
         self.watchers: list[Callable[[], None]] = []
         """Called on the event loop whenever a peer's standing may have changed."""
         self._holdings = holdings
-        self._book = PeerBook(folder / "peers.json")
-        callbacks = Callbacks(self._routes, self._on_moved, self._on_announced)
-        self._presence = Presence(folder, self._book, options, callbacks)
+        self._revoked = Revocations(folder / "revoked.json")
+        self.presence = Presence(folder, options, self._routes, self._on_moved)
+        self.presence.watchers.append(self._on_announced)
+        self._book = self.presence.book
         self._contacts: dict[str, Contact] = {}
-        self._carriers: dict[str, Carrier] = {}
         self._serials = itertools.count()
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
-        self._revoked = Revocations(folder / "revoked.json")
         self._membership = Membership(
             holdings,
             self._revoked,
-            lambda: self._presence.identity.fingerprint,
+            lambda: self.presence.identity.fingerprint,
             lambda: clean_name(options().name),
         )
-        self._checker = Checker(self._membership, self._carriers)
-        self._http = dialer.new_http()
         self._other_ends: list[tuple[list[str] | None, bool]] = []
         self._saving: asyncio.Task[None] | None = None
-        self._parts = Parts(
-            folder,
-            self._book,
-            self._revoked,
-            self._presence,
-            holdings,
-            self._membership,
-            self._http,
-            self._executor,
-        )
-        self.registry = Registry(self._parts, self)
+        self.registry = Registry(self.presence, self._membership, self._dismiss)
         self.topics[CONTACTS_TOPIC] = self.registry.tell_contacts
-        self.reception = Reception(self._parts, self)
-        self.joiner = Joiner(self._parts, self, self.reception)
+        self.reception = Reception(self.presence, self._membership, self._executor, self._admit)
+        self.joiner = Joiner(self.presence, self._membership, self._executor, self._dismiss)
 
     async def start(self) -> None:
         # A revocation may have come by git, and no session may begin before it is obeyed.
         await self.registry.try_to_refresh(writes=False)
-        await self.reception.try_to_adjust()
+        await self.presence.try_to_adjust()
         for peer in self._book.peers.values():
             if peer.fingerprint not in self._revoked:
                 self._add_contact(peer).dial()
@@ -109,14 +91,11 @@ class Link:
         if self._contacts:
             await self._save_hints()
         await asyncio.gather(*(contact.close() for contact in self._contacts.values()))
-        for carrier in self._carriers.values():
-            carrier.close()
         if self._saving:
             self._saving.cancel()
         await self.joiner.close()
         self.reception.withdraw()
-        await self._presence.adjust(lambda: None)
-        await self._http.close()
+        await self.presence.close()
         self._executor.shutdown(cancel_futures=True)
 
     # Events
@@ -126,12 +105,12 @@ class Link:
         for contact in self._contacts.values():
             contact.offer(changes, origin)
         self.registry.on_changes(changes)
-        self._presence.look_soon()
+        self.presence.look_soon()
 
     def on_read(self) -> None:
         due = [contact.on_read() for contact in self._contacts.values()]
         if any(due):
-            self._presence.look_soon()
+            self.presence.look_soon()
 
     async def freshen(self, deadline_s: float) -> None:
         """As `on_read`, but wait a moment for the peers that answer."""
@@ -152,32 +131,31 @@ class Link:
             contact.on_moved(lost_hosts)
 
     def _on_announced(self, announcement: Announcement) -> None:
-        for watcher in self.joiner.watchers:
-            watcher(announcement)
         for contact in self._contacts.values():
             if announcement.is_from(contact.peer.fingerprint) and not contact.peer.is_piped:
                 contact.on_announced(announcement)
-                self._presence.look_soon()
+                self.presence.look_soon()
 
     # What a person asks for
 
-    async def join(self, code: str, name: str = "", spaces: Sequence[str] = ()) -> PeerStatus:
-        return await self.accept(await self.joiner.meet(code, Terms(name, spaces)))
-
     async def accept(self, meeting: Meeting) -> PeerStatus:
         """Link with the machine that was met, and wait for the first sync."""
-        await self.joiner.accept(meeting)
+        async with meeting.cleanup:
+            await meeting.give_verdict(is_approved=True)
+            await self._admit(meeting.peer, meeting.carrier, is_joining=True)
         contact = self._contacts[meeting.peer.fingerprint]
-        report = await self._checker.sync(contact, since_linking=True)
+        report = await status.sync(self._membership, contact, since_linking=True)
         report.warnings += meeting.warnings
         return report
 
     async def unlink(self, name: str) -> tuple[Peer, list[str]]:
         """The peer, and the names of the peers through which it still syncs with this machine."""
-        peer = self._book.find(name)
-        async with at_most(LIST_DEADLINE_S / 2):
-            await self._say_farewell(peer)
-        await self.dismiss(peer.fingerprint)
+        peer = find(self._book.peers.values(), name, "linked")
+        # From outside, a machine that has unlinked its last peer looks merely stopped.
+        if contact := self._contacts.get(peer.fingerprint):
+            async with at_most(LIST_DEADLINE_S / 2):
+                await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"") for each in contact.live))
+        await self._dismiss(peer.fingerprint)
         await self.registry.try_to_refresh()
         rosters, own = await asyncio.to_thread(self._holdings.rosters), self._membership.own()
         return peer, [
@@ -195,13 +173,12 @@ class Link:
 
         Returns the space's id, and the machine as it stands afterwards.
         """
-        names = await asyncio.to_thread(self._holdings.names)
-        [id], machine = ids_of([space], names), await self.registry.find(name)
+        [id] = await asyncio.to_thread(self._membership.to_pass_on, [space])
+        machine = await self.registry.find(name)
         if machine.is_this:
             raise LinkRefusal("that is this machine. `ygg space leave` takes it out of a space")
-        await asyncio.to_thread(self._membership.require_member, {id: names[id]})
         if is_member and self._membership.refuses(machine.fingerprint, id):
-            raise LinkRefusal(f"{machine.name} is refused: {pairing.REVOKED_HERE}")
+            raise LinkRefusal(f"{machine.name} is refused: {REVOKED_HERE}")
         if is_member and (peer := self._book.peers.get(machine.fingerprint)):
             peer.apart = [each for each in peer.apart if each != id]
             self._book.save()
@@ -209,17 +186,18 @@ class Link:
         await asyncio.to_thread(change, id, machine.fingerprint, machine.name)
         await self.registry.try_to_refresh()
         found = [each for each in await self.sync() if each.fingerprint == machine.fingerprint]
-        return id, found[0] if found else status.of_indirect(machine)
+        cause = "it is not linked with this machine"
+        return id, found[0] if found else PeerStatus(machine.name, machine.fingerprint, error=cause)
 
     async def renew_identity(self) -> list[str]:
         """Become a machine that nobody knows. Returns the names of the peers to link again."""
         self.reception.withdraw()
         peers = list(self._book.peers.values())
         for peer in peers:
-            await self.dismiss(peer.fingerprint)
-        await self.reception.adjust()
-        await self.registry.try_to_refresh()  # The old key's last word: it has no links.
-        self._presence.renew_identity()
+            await self._dismiss(peer.fingerprint)
+        await self.presence.adjust()
+        await self.registry.try_to_refresh()  # The old key lists itself with no links.
+        self.presence.renew_identity()
         self._notify()
         return [peer.name for peer in peers]
 
@@ -239,7 +217,8 @@ class Link:
         away: set[str] = set()
         async with at_most(LOGIN_DEADLINE_S):
             away = {peer.fingerprint for peer in await self.sync() if not peer.connected}
-        async with at_most(_HEARING_S if any(map(self.is_connected, self._contacts)) else 0):
+        is_connected = any(each.live for each in self._contacts.values())
+        async with at_most(_HEARING_S if is_connected else 0):
             while any(
                 lost.fingerprint in each.unheard
                 and each.fingerprint not in away
@@ -251,24 +230,27 @@ class Link:
 
     async def sync_through(self, fingerprint: str, port: int) -> PeerStatus:
         """By a tunnel that a terminal has opened."""
-        if fingerprint not in self._carriers:
+        contact = self._contacts.get(fingerprint)
+        if not (contact and contact.carrier):
             raise LinkRefusal("that machine is no longer linked by a command")
-        self._carriers[fingerprint].lent_port = port
-        return await self._checker.sync(self._contacts[fingerprint])
+        contact.carrier.lent_port = port
+        return await status.sync(self._membership, contact)
 
     async def sync(self) -> list[PeerStatus]:
-        self._presence.look_soon()
-        return await asyncio.gather(*map(self._checker.sync, list(self._contacts.values())))
+        self.presence.look_soon()
+        contacts = self._contacts.values()
+        return await asyncio.gather(*(status.sync(self._membership, each) for each in contacts))
 
     async def statuses(self) -> list[PeerStatus]:
         """As the peers confirm it now."""
-        self._presence.look_soon()
-        return await asyncio.gather(*map(self._checker.confirm, list(self._contacts.values())))
+        self.presence.look_soon()
+        contacts = self._contacts.values()
+        return await asyncio.gather(*(status.confirm(self._membership, each) for each in contacts))
 
     async def snapshot(self) -> list[PeerStatus]:
         """As of each peer's last frame, with no traffic."""
         contacts = list(self._contacts.values())
-        return [await self._checker.report(contact, bool(contact.live)) for contact in contacts]
+        return [await status.report(self._membership, each, bool(each.live)) for each in contacts]
 
     def progress(self) -> list[dict[str, object]]:
         """Sizes on both sides of each session, without asking anyone."""
@@ -289,31 +271,28 @@ class Link:
         answers = await asyncio.gather(*(each.ask(topic, question, space) for each in live))
         return [answer for answer in answers if answer is not None]
 
-    async def _say_farewell(self, peer: Peer) -> None:
-        """From outside, a machine that has unlinked its last peer looks merely stopped."""
-        if contact := self._contacts.get(peer.fingerprint):
-            await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"") for each in contact.live))
-
     # Peers
 
     def _routes(self) -> list[web.RouteDef]:
-        return [*self.reception.routes(), web.get(SESSION_PATH, self._serve_session)]
+        return [*self.reception.routes(), web.get(listener.SESSION_PATH, self._serve_session)]
 
     async def _serve_session(self, request: web.Request) -> web.StreamResponse:
-        contact = self._contacts.get(caller_fingerprint(request) or "")
-        transport, listener = request.transport, self._presence.listener
-        if contact is None or transport is None or listener is None:
+        contact = self._contacts.get(listener.caller_fingerprint(request) or "")
+        transport, port = request.transport, self.presence.listener
+        if contact is None or transport is None or port is None:
             raise web.HTTPForbidden
         if contact.peer.fingerprint in self.joiner.undecided:
             raise web.HTTPForbidden
-        if (theirs := request.headers.get(PROTOCOL_HEADER, "?")) != str(frames.PROTOCOL):
-            contact.error = dialer.mismatch(theirs[:8])
-        pairing.require_protocol(request)
-        socket = await listener.welcome(request)
+        try:
+            listener.require_protocol(request)
+        except web.HTTPUpgradeRequired:
+            contact.error = dialer.mismatch(request.headers)
+            raise
+        socket = await port.welcome(request)
         await contact.serve(self._connection(contact.peer, socket, transport, leads=False))
         return socket
 
-    async def admit(
+    async def _admit(
         self, peer: Peer, carrier: Carrier | None = None, *, is_joining: bool = False
     ) -> None:
         await self.registry.try_to_refresh(writes=False)
@@ -322,9 +301,9 @@ class Link:
             self._book.add(peer)
             await self.registry.try_to_refresh()  # So that the first sync carries the new listing.
         if peer.fingerprint in self._revoked:  # The refresh may have just learnt it.
-            raise LinkRefusal(f"{peer.name} is refused: {pairing.REVOKED_HERE}")
-        if self._presence.listener:
-            tls.trust(self._presence.listener.context, peer.certificate)
+            raise LinkRefusal(f"{peer.name} is refused: {REVOKED_HERE}")
+        if self.presence.listener:
+            tls.trust(self.presence.listener.context, peer.certificate)
         earlier = self._contacts.get(peer.fingerprint)
         self._add_contact(peer, carrier)
         if earlier:
@@ -336,7 +315,7 @@ class Link:
         machine = peer.fingerprint
         if earlier := self._book.peers.get(machine):
             peer.apart = earlier.apart
-        elif self.registry.was_sent_away(machine):
+        elif self.registry.was_unlinked(machine):
             peer.apart = [
                 s for s, each in self._holdings.rosters().items() if each.is_member(machine)
             ]
@@ -345,7 +324,8 @@ class Link:
         for space in peer.spaces:
             self._membership.add(space, machine, peer.name, is_joining=is_joining)
 
-    async def dismiss(self, fingerprint: str) -> None:
+    async def _dismiss(self, fingerprint: str) -> None:
+        """Unlink it, if it is linked."""
         if peer := self._book.peers.get(fingerprint):
             try:
                 self._book.remove(peer)
@@ -355,28 +335,19 @@ class Link:
                 del self._book.peers[fingerprint]
         if contact := self._contacts.pop(fingerprint, None):
             await contact.close()
-            self._drop_carrier(fingerprint)
-            await self.reception.adjust()
+            await self.presence.adjust()
             self._notify()
 
     @property
     def is_revoked(self) -> bool:
-        return bool(self._revoked.names) and self._presence.identity.fingerprint in self._revoked
-
-    def is_connected(self, fingerprint: str) -> bool:
-        return fingerprint in self._contacts and bool(self._contacts[fingerprint].live)
-
-    def _drop_carrier(self, fingerprint: str) -> None:
-        if carrier := self._carriers.pop(fingerprint, None):
-            carrier.close()
+        return bool(self._revoked.names) and self.presence.identity.fingerprint in self._revoked
 
     def _add_contact(self, peer: Peer, carrier: Carrier | None = None) -> Contact:
-        self._drop_carrier(peer.fingerprint)
         if peer.command:
-            carrier = self._carriers[peer.fingerprint] = carrier or Carrier(peer.command)
+            carrier = carrier or Carrier(peer.command)
             carrier.is_kept = True
-        ask_around = (lambda: False) if peer.is_piped else self._presence.ask_around
-        contact = Contact(peer, self._connect, ask_around, self._on_news, self._on_lost)
+        ask_around = (lambda: False) if peer.is_piped else self.presence.ask_around
+        contact = Contact(peer, carrier, self._connect, ask_around, self._on_news, self._on_lost)
         self._contacts[peer.fingerprint] = contact
         return contact
 
@@ -384,11 +355,11 @@ class Link:
         self, peer: Peer, socket: WebSocket, transport: asyncio.BaseTransport, *, leads: bool
     ) -> Connection:
         hello = frames.Hello(
-            instance=self._presence.instance,
-            name=self._presence.options().name,
+            instance=self.presence.instance,
+            name=self.presence.options().name,
             time_ms=int(time.time() * 1000),
             port=self._book.port,
-            hosts=[] if peer.is_piped else self._presence.hosts(),
+            hosts=[] if peer.is_piped else self.presence.hosts(),
             serial=next(self._serials),
         )
 
@@ -398,29 +369,23 @@ class Link:
 
         peer.has_unlinked = False
         topics = ChainMap[str, _Topic]({_UNLINKING_TOPIC: on_unlinking}, self.topics)
-        return self._parts.connection(
-            socket,
-            transport,
-            self._holdings,
-            Gate(self._membership, peer),
-            hello,
-            leads=leads,
-            topics=topics,
-        )
+        gate = Gate(self._membership, peer)
+        lanes = Lanes(self._holdings, gate, hello, leads=leads, topics=topics)
+        return Connection(socket, transport, lanes, self._executor)
 
     async def _connect(self, peer: Peer) -> Connection:
         if peer.fingerprint in self.joiner.undecided:
             raise LinkError("it is being linked again")
         if not (contact := self._contacts.get(peer.fingerprint)):
             raise LinkError("it was unlinked")
-        identity = self._presence.identity
-        if carrier := self._carriers.get(peer.fingerprint):
-            dialed = await carrier.dial(self._http, identity, peer, lambda: contact.is_retrying)
+        http, identity = self.presence.http, self.presence.identity
+        if carrier := contact.carrier:
+            dialed = await carrier.dial(http, identity, peer, lambda: contact.is_retrying)
         elif peer.is_caller:
-            await asyncio.sleep(max(0, contact.ended_at + _CALL_AGAIN_S - uptime()))
+            await asyncio.sleep(max(0, contact.ended_at + _CALL_AGAIN_S - dialer.uptime()))
             raise LinkError("it reaches this machine by a command, at its next read or write")
         else:
-            dialed = await dialer.dial(self._http, identity, peer)
+            dialed = await dialer.dial(http, identity, peer)
         return self._connection(peer, dialed.socket, dialed.transport, leads=True)
 
     def _on_news(self) -> None:
@@ -440,8 +405,8 @@ class Link:
             watcher()
 
     def _on_lost(self, contact: Contact) -> None:
-        """The next write would hide that it had everything until now."""
-        self._executor.submit(self._checker.note_delivered, contact)
+        """Note now whether it had everything. After the next write, the roots cannot tell."""
+        self._executor.submit(status.note_delivered, self._holdings, contact)
 
     async def _save_hints(self, delay_s: float = 0) -> None:
         await asyncio.sleep(delay_s)
@@ -449,7 +414,7 @@ class Link:
             self._saving = None
         try:
             for contact in list(self._contacts.values()):
-                await asyncio.to_thread(self._checker.note_delivered, contact)
+                await asyncio.to_thread(status.note_delivered, self._holdings, contact)
             self._book.save()
         except (LinkError, ReplicaError) as error:
             log.warning("the peers' addresses were not saved: %s", error)

@@ -12,8 +12,7 @@ from ygg.store.placing import rosters
 from ygg.store.sqlite.sql import Db
 from ygg_sync import machine_key
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.members.machines import name_of
-from ygg_sync.link.members.peers import PeerBook
+from ygg_sync.link.members.peers import PeerBook, name_of
 from ygg_sync.roster import Holder
 from ygg_sync.space_keys import SHARED
 

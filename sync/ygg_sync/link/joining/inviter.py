@@ -1,27 +1,36 @@
-"""Letting machines in: codes, pairings under way, and how far the port is open for them."""
+"""The inviter's side of a pairing: issuing a code, and answering the machine that uses it.
+
+An invitation's states:
+    open        its secret pairs one machine. Its words can be exchanged once for that secret
+    awaiting    a joiner has used it, and may compare but is not linked until its verdict
+    ended       linked, declined, expired or replaced
+"""
 
 import asyncio
 import hmac
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 from aiohttp import web
 
 from ygg_certs.code import PairingCode, is_host
 from ygg_certs.words import KeyAgreement, ShortCode
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.holdings import ids_of
 from ygg_sync.link.joining import pairing
-from ygg_sync.link.joining.invitation import Invitation, holder_of
 from ygg_sync.link.joining.survey import Agreed, Untouched
+from ygg_sync.link.members.membership import Membership
 from ygg_sync.link.members.peers import Peer
 from ygg_sync.link.network import addresses, listener
-from ygg_sync.link.network.presence import EVERYWHERE
-from ygg_sync.link.parts import Members, Parts
+from ygg_sync.link.network.presence import Presence
 from ygg_sync.link.protocol import frames
+from ygg_sync.link.protocol.connection import Connection
+from ygg_sync.link.protocol.multiplexer import Lanes
 from ygg_sync.link.tunnels.stdio import Knock
 from ygg_sync.space_keys import SHARED
 
@@ -40,19 +49,50 @@ class Ending(NamedTuple):
 
 
 _USED_BY_REVOKED = Ending(False, "a revoked machine used it, and was refused", is_alarming=True)
+_REPLACED = Ending(False, "a newer code has replaced this one")
+
+
+@dataclass(eq=False)
+class Invitation:
+    code: PairingCode
+    spaces: pairing.Offer
+    name: str = ""
+    """What to call the joiner."""
+    words: ShortCode | None = None
+    """None if the code went to a command, and not to a person."""
+    agreement: KeyAgreement | None = None
+    """None once the words were tried."""
+    only_for: str = ""
+    """The fingerprint that the words, or the command, vouched for."""
+    joiner: Peer | None = None
+    expires_at: float = field(default_factory=lambda: time.time() + pairing.CODE_LIFETIME_S)
+    expiry: asyncio.TimerHandle | None = None
+    failures: Counter[str] = field(default_factory=Counter)
+
+    def is_open_to(self, host: str) -> bool:
+        return (
+            self.failures[host] < pairing.MAX_FAILURES_PER_HOST
+            and self.failures.total() < pairing.MAX_FAILURES
+            and time.time() < self.expires_at
+        )
 
 
 class Reception:
-    def __init__(self, parts: Parts, members: Members) -> None:
+    def __init__(
+        self,
+        presence: Presence,
+        membership: Membership,
+        executor: Executor,
+        admit: Callable[[Peer], Awaitable[None]],
+    ) -> None:
         self.ending: Ending | None = None
-        self._parts = parts
-        self._book = parts.book
-        self._presence = parts.presence
-        self._members = members
+        self._presence, self._book = presence, presence.book
+        self._membership = membership
+        self._executor = executor
+        self._admit_peer = admit
         self._invitations: list[Invitation] = []
         self._ended = asyncio.Event()
         self._adjusting: asyncio.Task[None] | None = None
-        self._pairing_hosts: list[str] = []
 
     def routes(self) -> list[web.RouteDef]:
         """Those that need no certificate."""
@@ -71,15 +111,13 @@ class Reception:
         self, host: str = "", *, tailscale: bool = False, spaces: Sequence[str] = (), name: str = ""
     ) -> Invitation:
         """It replaces the last code, and grants exactly `spaces`, by default `shared`."""
-        names = await asyncio.to_thread(self._parts.holdings.names)
-        granted = {id: names[id] for id in ids_of(spaces or [SHARED], names)}
-        await asyncio.to_thread(self._parts.membership.require_member, granted)
+        granted = await asyncio.to_thread(self._membership.to_pass_on, spaces or [SHARED])
         hosts, words = self._hosts_for_code(host, tailscale), ShortCode.new()
         agreement = await asyncio.to_thread(KeyAgreement, words, "inviter")
-        async with self.listening_for(hosts[0]):
+        async with self._presence.listening_for(hosts[0]):
             for earlier in self._open():
                 if earlier.words:
-                    self._end(earlier, Ending(False, "a newer code has replaced this one"))
+                    self._end(earlier, _REPLACED)
             self.ending, self._ended = None, asyncio.Event()
             return self._issue(Invitation(self._code(hosts), granted, name, words, agreement))
 
@@ -90,29 +128,21 @@ class Reception:
                 "the command leads to this same ygg, or to a copy of its home. On a copy, run "
                 "`ygg link --new-identity`"
             )
-        if knock.fingerprint in self._parts.revoked:
+        if knock.fingerprint in self._membership.revoked:
             raise LinkRefusal(f"this machine is refused: {pairing.REVOKED_HERE}")
         if not knock.pairs:
             if knock.fingerprint not in self._book.peers:
                 raise LinkRefusal("this machine was unlinked; link it again")
-            await self.adjust()
+            await self._presence.adjust()
             return ""
-        names = await asyncio.to_thread(self._parts.holdings.names)
-        granted = {id: names.get(id, id) for id in [*knock.ids, *ids_of(knock.names, names)]}
-        await asyncio.to_thread(self._parts.membership.require_member, granted)
-        async with self.listening_for(self._book.loopback_host):
+        granted = await asyncio.to_thread(self._membership.to_pass_on, knock.names, knock.ids)
+        async with self._presence.listening_for(self._book.loopback_host):
             code = self._code([self._book.loopback_host])
             return str(self._issue(Invitation(code, granted, only_for=knock.fingerprint)).code)
 
-    def door(self) -> tuple[str, int]:
-        """Where a process of this machine reaches the link port."""
-        if not (open_port := self._presence.listener):
-            raise LinkError("no machine is linked")
-        return open_port.host or "127.0.0.1", open_port.port
-
     async def wait_for_ending(self) -> Ending:
         await self._ended.wait()
-        return self.ending or Ending(False, "a newer code has replaced this one")
+        return self.ending or _REPLACED
 
     def withdraw(self) -> None:
         for invitation in list(self._invitations):
@@ -143,6 +173,7 @@ class Reception:
 
     def _issue(self, invitation: Invitation) -> Invitation:
         self._invitations.append(invitation)
+        self._presence.pairing_hosts += invitation.code.hosts
         self._expire_in(invitation, pairing.CODE_LIFETIME_S)
         return invitation
 
@@ -157,12 +188,11 @@ class Reception:
     def _open(self) -> list[Invitation]:
         return [each for each in self._invitations if not each.joiner]
 
-    def _awaiting(self) -> list[Invitation]:
-        return [each for each in self._invitations if each.joiner]
-
     def _end(self, invitation: Invitation, ending: Ending) -> None:
         if invitation in self._invitations:
             self._invitations.remove(invitation)
+            for host in invitation.code.hosts:
+                self._presence.pairing_hosts.remove(host)
         if invitation.expiry:
             invitation.expiry.cancel()
         is_latest = not any(each.words for each in self._open())
@@ -173,6 +203,11 @@ class Reception:
             self._adjusting.cancel()
         self._adjusting = asyncio.create_task(self._adjust_later())
 
+    async def _adjust_later(self) -> None:
+        await asyncio.sleep(_LAST_ANSWER_S)
+        self._adjusting = None
+        await self._presence.try_to_adjust()
+
     def _tell(self, ending: Ending) -> None:
         self.ending = ending
         self._ended.set()
@@ -180,13 +215,13 @@ class Reception:
     # The joiner's requests, in order
 
     async def _serve_words(self, request: web.Request) -> web.Response:
-        """Says nothing that could test a guess, so it spends nothing."""
-        asked = await pairing.body_of(request, pairing.Number)
+        """The answer cannot test a guess, so this does not use up the words."""
+        asked = await _body_of(request, pairing.Number)
         _, agreement = self._with_words(request, asked.number)
-        return pairing.respond(pairing.Proof(agreement.message))
+        return _respond(pairing.Proof(agreement.message))
 
     async def _serve_proof(self, request: web.Request) -> web.Response:
-        given = await pairing.body_of(request, pairing.Proof)
+        given = await _body_of(request, pairing.Proof)
         invitation, agreement = self._with_words(request, None)
         invitation.agreement = None
         proofs = agreement.proofs(given.message, invitation.code.fingerprint, given.fingerprint)
@@ -200,7 +235,7 @@ class Reception:
             raise web.HTTPForbidden
         invitation.only_for = given.fingerprint
         secret = invitation.code.secret
-        return pairing.respond(pairing.Proof(proof=proofs["inviter"], secret=secret))
+        return _respond(pairing.Proof(proof=proofs["inviter"], secret=secret))
 
     def _with_words(
         self, request: web.Request, number: int | None
@@ -213,13 +248,13 @@ class Reception:
 
     async def _serve_offer(self, request: web.Request) -> web.Response:
         """What the code grants, for whoever has it. This does not spend it."""
-        given = await pairing.body_of(request, pairing.Secret)
-        return pairing.respond(holder_of(given.secret, request.remote or "", self._open()).spaces)
+        given = await _body_of(request, pairing.Secret)
+        return _respond(_holder_of(given.secret, request, self._open()).spaces)
 
     async def _serve_pairing(self, request: web.Request) -> web.Response:
-        card = await pairing.body_of(request, pairing.Card)
+        card = await _body_of(request, pairing.Card)
         # Nothing waits from here until the code is spent, so it cannot be used twice.
-        invitation = holder_of(card.secret, request.remote or "", self._open())
+        invitation = _holder_of(card.secret, request, self._open())
         peer = invitation.joiner = self._joiner(card, invitation, request.remote or "")
         agreed = list(peer.spaces)
         if card.tentative:
@@ -227,9 +262,11 @@ class Reception:
             log.info("%r has used the code, and is comparing its memories with these", peer.name)
         else:
             await self._admit(invitation, peer)
-        piped = peer.is_piped
-        closed_to = "" if piped else await pairing.call_back(self._parts.http, request, peer)
-        return pairing.respond(self._parts.card(agreed, is_piped=piped, closed_to=closed_to))
+        own_address = addresses.plain(request.get_extra_info("sockname", ("",))[0])
+        answer = pairing.card_of(self._presence, agreed, is_piped=peer.is_piped)
+        if not (peer.is_piped or await pairing.can_call_back(self._presence.http, peer)):
+            answer.closed_to = own_address
+        return _respond(answer)
 
     def _joiner(self, card: pairing.Card, invitation: Invitation, host: str) -> Peer:
         try:
@@ -237,7 +274,7 @@ class Reception:
         except ValueError:
             raise web.HTTPBadRequest from None
         peer.spaces = [id for id in invitation.spaces if id in card.spaces]
-        if any(self._parts.membership.refuses(peer.fingerprint, id) for id in invitation.spaces):
+        if any(self._membership.refuses(peer.fingerprint, id) for id in invitation.spaces):
             log.warning("a revoked machine has tried to pair")
             self._end(invitation, _USED_BY_REVOKED)
             raise web.HTTPGone
@@ -253,26 +290,25 @@ class Reception:
         return peer
 
     async def _serve_survey(self, request: web.Request) -> web.StreamResponse:
-        pairing.require_protocol(request)
+        listener.require_protocol(request)
         _, joiner = self._awaited(request, request.headers.get(listener.SECRET_HEADER, ""))
         transport = request.transport
         if transport is None or self._presence.listener is None:
             raise web.HTTPForbidden
         socket = await self._presence.listener.welcome(request)
         hello = frames.Hello(self._presence.instance)
-        replicas = Untouched(self._parts.holdings)
-        connection = self._parts.connection(
-            socket, transport, replicas, Agreed(joiner.spaces), hello, leads=False
-        )
+        replicas, gate = Untouched(self._membership.holdings), Agreed(joiner.spaces)
+        lanes = Lanes(replicas, gate, hello, leads=False, topics={})
+        connection = Connection(socket, transport, lanes, self._executor)
         ending = asyncio.get_running_loop().call_later(pairing.VERDICT_WAIT_S, connection.close)
         await connection.run(lambda: None)
         ending.cancel()
         return socket
 
     async def _serve_verdict(self, request: web.Request) -> web.Response:
-        verdict = await pairing.body_of(request, pairing.Verdict)
+        verdict = await _body_of(request, pairing.Verdict)
         invitation, joiner = self._awaited(request, verdict.secret)
-        if joiner.fingerprint in self._parts.revoked:  # While its person was deciding.
+        if joiner.fingerprint in self._membership.revoked:  # While its person was deciding.
             self._end(invitation, _USED_BY_REVOKED)
             raise web.HTTPGone
         if verdict.is_approved:
@@ -281,10 +317,10 @@ class Reception:
             told = f"{joiner.name!r} used the code, saw what a sync would delete, and did not link"
             log.info("%s", told)
             self._end(invitation, Ending(False, told, is_alarming=True))
-        return pairing.respond({})
+        return _respond({})
 
     def _awaited(self, request: web.Request, secret: str) -> tuple[Invitation, Peer]:
-        invitation = holder_of(secret, request.remote or "", self._awaiting())
+        invitation = _holder_of(secret, request, [e for e in self._invitations if e.joiner])
         assert invitation.joiner is not None
         return invitation, invitation.joiner
 
@@ -292,48 +328,31 @@ class Reception:
         invitation.expires_at = 0
         ending = Ending(False, "the pairing failed; see `ygg logs`")
         try:
-            await self._members.admit(peer)
+            await self._admit_peer(peer)
             ending = Ending(True, f"linked with {peer.name}")
             log.info("%s", ending.text)
         finally:
             self._end(invitation, ending)
 
-    # The port
 
-    async def try_to_adjust(self) -> None:
-        """If the port cannot be opened, dialing may still work, and the status shows what fails."""
-        try:
-            await self.adjust()
-        except LinkError as error:
-            log.warning("%s", error)
+def _holder_of(secret: str, request: web.Request, among: Sequence[Invitation]) -> Invitation:
+    """A secret that fits none counts as a failure against each."""
+    given, host = secret.encode(errors="replace"), request.remote or ""
+    for each in among:
+        if hmac.compare_digest(given, each.code.secret.encode()) and each.is_open_to(host):
+            return each
+    for each in among:
+        each.failures[host] += 1
+    raise web.HTTPForbidden
 
-    async def adjust(self) -> None:
-        await self._presence.adjust(self._host_to_listen_on)
 
-    @asynccontextmanager
-    async def listening_for(self, host: str) -> AsyncIterator[None]:
-        """Keeps the port open as far as a machine at `host` needs it."""
-        self._pairing_hosts.append(host)
-        try:
-            await self.adjust()
-            yield
-        finally:
-            self._pairing_hosts.remove(host)
-            await self.adjust()
+async def _body_of(request: web.Request, shape: type[pairing.Body]) -> pairing.Body:
+    listener.require_protocol(request)
+    try:
+        return msgspec.json.decode(await request.read(), type=shape)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        raise web.HTTPBadRequest from None
 
-    async def _adjust_later(self) -> None:
-        await asyncio.sleep(_LAST_ANSWER_S)
-        self._adjusting = None
-        await self.try_to_adjust()
 
-    def _host_to_listen_on(self) -> str | None:
-        """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
-        peers = self._book.peers.values()
-        invited = [host for each in self._invitations for host in each.code.hosts]
-        nearby = [peer.via_loopback for peer in peers if peer.is_caller or not peer.command]
-        nearby += map(addresses.is_loopback, self._pairing_hosts + invited)
-        if not nearby:
-            return None
-        if addresses.is_loopback(setting := self._presence.options().host):
-            return setting
-        return self._book.loopback_host if all(nearby) else EVERYWHERE
+def _respond(body: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), content_type="application/json")

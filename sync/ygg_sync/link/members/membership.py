@@ -4,17 +4,60 @@ Each side offers the spaces that its own rosters allow, and the link carries wha
 only one side offers a space, the other takes it up or says why not.
 """
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from ygg_sync import roster as rosters
+from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import LinkRefusal
-from ygg_sync.link.holdings import Holdings
-from ygg_sync.link.members.peers import Peer
+from ygg_sync.link.members.peers import Peer, Revocations
 from ygg_sync.link.protocol.frames import Notice, Offer
+from ygg_sync.link.protocol.multiplexer import Replicas
 from ygg_sync.roster import Entry, Roster
-from ygg_sync.space_keys import MAX_SPACES, SHARED
+from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called
+
+
+class Holdings(Replicas, Protocol):
+    """The store, as the link sees it."""
+
+    def names(self) -> dict[str, str]:
+        """Of the spaces that this machine holds, by id."""
+
+    def rosters(self) -> Mapping[str, Roster]:
+        """Of each space that it holds, but `local`. Cheap, unless one of them has changed."""
+
+    def left(self) -> dict[str, int]:
+        """Each space that it has left, with the turn of that entry."""
+
+    def join(self, spaces: Sequence[str], /) -> None:
+        """Hold these from now on, even if they were left."""
+
+    def position(self, spaces: Sequence[str], /) -> tuple[int, Fingerprint]:
+        """A number that grows with each change stored, and these spaces' summed root then."""
+
+    def known_damage(self) -> str:
+        """Why the roots may cover changes that cannot be read. Empty if nothing is known."""
+
+    def in_conflict(self, keys: Collection[str], /) -> list[str]: ...
+
+    def count_after(self, position: int, spaces: Sequence[str], /) -> int:
+        """Lets the status say how many changes wait for a peer. Syncing never relies on it."""
+
+
+def ids_of(wanted: Iterable[str], names: dict[str, str]) -> list[str]:
+    """Of the spaces that a person named."""
+    found = []
+    for name in wanted:
+        if (same := called(names, name)) == [LOCAL]:
+            raise LinkRefusal("local memories never leave this machine")
+        if len(same) > 1:
+            raise LinkRefusal(f"several spaces are called {name!r}. Give its id: {', '.join(same)}")
+        if not same:
+            known = ", ".join(each for each in names.values() if each != LOCAL)
+            raise LinkRefusal(f"there is no space {name[:64]!r}. There are: {known}")
+        found += same
+    return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)
@@ -22,7 +65,7 @@ class Membership:
     """This machine's side of its rosters. Each method may use the store, so call it in a thread."""
 
     holdings: Holdings
-    revoked: Container[str]
+    revoked: Revocations
     own: Callable[[], str]
     """Its fingerprint."""
     name: Callable[[], str]
@@ -37,8 +80,10 @@ class Membership:
         in_rosters = (machine in held[each].revoked for each in (SHARED, space) if each in held)
         return machine in self.revoked or any(in_rosters)
 
-    def require_member(self, names: Mapping[str, str]) -> None:
-        """Before this machine passes on the spaces with these ids and names."""
+    def to_pass_on(self, wanted: Iterable[str], ids: Iterable[str] = ()) -> dict[str, str]:
+        """The names by id of the `wanted` spaces and of `ids`, if this machine may share them."""
+        held = self.holdings.names()
+        names = {id: held.get(id, id) for id in [*ids, *ids_of(wanted, held)]}
         for space, roster in self.holdings.rosters().items():
             entry = roster.entries.get(self.own())
             if space in names and entry and entry.state == "removed":
@@ -46,6 +91,7 @@ class Membership:
                     f"this machine was taken out of {names[space]}, and cannot pass it on. "
                     "A member can share it again, or run `ygg link --new-identity`"
                 )
+        return names
 
     def offers(self, peer: Peer, held: Mapping[str, Roster] | None = None) -> dict[str, Offer]:
         held, machine = held or self.holdings.rosters(), peer.fingerprint
@@ -71,7 +117,7 @@ class Membership:
         self.write(roster, rosters.removing(roster, machine, name))
 
     def fill_in(self, peer: Peer) -> None:
-        """From the list of peers, for a store that is new, restored, or from before the entries."""
+        """Give a peer its roster entries, in a store that is new, restored or upgraded."""
         for space, roster in self.holdings.rosters().items():
             if space in peer.withheld and not roster.turn_of(peer.fingerprint):
                 self.remove(space, peer.fingerprint, peer.name)
@@ -98,7 +144,7 @@ class Gate:
         return [notice for notice in answers if notice]
 
     def hear(self, notices: list[Notice]) -> None:
-        """Only from a member, and only that one of the two ends is out."""
+        """A notice counts only from a member, and only if it says that one end is out."""
         for each in notices:
             offers, held = self.look()
             is_an_end = each.machine in (self.membership.own(), self.peer.fingerprint)
@@ -106,11 +152,8 @@ class Gate:
                 self._enter(held[each.space], each.machine, each.entry)
 
     def _answer(self, space: str, offer: Offer, roster: Roster | None) -> Notice | None:
-        holdings, own, other = (
-            self.membership.holdings,
-            self.membership.own(),
-            self.peer.fingerprint,
-        )
+        holdings = self.membership.holdings
+        own, other = self.membership.own(), self.peer.fingerprint
         shared_with_us = Entry(offer.turn, "in", self.membership.name())
         if roster is None:
             if offer.turn < (turn := holdings.left().get(space, 0)):

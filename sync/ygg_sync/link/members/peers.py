@@ -1,7 +1,9 @@
-"""The machines that this one is linked with, kept in one file beside its key."""
+"""The machines that this one is linked with and those that it refuses: two files beside its key."""
 
 import time
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import msgspec
 
@@ -10,16 +12,41 @@ from ygg_sync import atomic
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.network import addresses
 from ygg_sync.link.tunnels.command import Command
-from ygg_sync.roster import Roster
+from ygg_sync.roster import Renaming, Roster
 from ygg_sync.space_keys import SHARED
 
 MAX_HOSTS = 12
 MAX_NAME_CHARACTERS = 64
-SHORTEST_FINGERPRINT_PREFIX = 6
+SHOWN_DIGITS = 12
+_SHORTEST_FINGERPRINT_PREFIX = 6
+
+
+class _Named(Protocol):
+    name: str
+    fingerprint: str
+
+
+_Machine = TypeVar("_Machine", bound=_Named)
+_Content = TypeVar("_Content")
 
 
 def clean_name(name: str) -> str:
     return "".join(filter(str.isprintable, name)).strip()[:MAX_NAME_CHARACTERS] or "machine"
+
+
+def find(machines: Collection[_Machine], name: str, kind: str) -> _Machine:
+    """By name or the start of its fingerprint. It never guesses: a revocation is for good."""
+    wanted = name.strip().casefold()
+    found = [each for each in machines if each.name.casefold() == wanted]
+    if not found and len(wanted) >= _SHORTEST_FINGERPRINT_PREFIX:
+        found = [each for each in machines if each.fingerprint.startswith(wanted)]
+    if not found:
+        known = ", ".join(each.name for each in machines) or "none"
+        raise LinkRefusal(f"no {kind} machine is called {name[:64]!r}. There are: {known}")
+    if len(found) > 1:
+        starts = ", ".join(each.fingerprint[:SHOWN_DIGITS] for each in found)
+        raise LinkRefusal(f"several machines are called {name!r}. Give a fingerprint: {starts}")
+    return found[0]
 
 
 class Peer(msgspec.Struct, eq=False):
@@ -90,6 +117,20 @@ class Peer(msgspec.Struct, eq=False):
         ][:MAX_HOSTS]
 
 
+def renaming_of(fingerprint: str, rosters: Mapping[str, Roster]) -> Renaming | None:
+    found = (each.renamings.get(fingerprint) for each in rosters.values())
+    return max(filter(None, found), default=None)
+
+
+def name_of(id: str, peers: Mapping[str, Peer], rosters: Mapping[str, Roster]) -> str:
+    """Empty if nothing names it."""
+    renaming = renaming_of(id, rosters)
+    own = (each.listings[id].name for each in rosters.values() if id in each.listings)
+    given = (each.entries[id].name for each in rosters.values() if id in each.entries)
+    names = [peers[id].name if id in peers else "", renaming.name if renaming else "", *own, *given]
+    return next((clean_name(name) for name in names if name), "")
+
+
 class _Saved(msgspec.Struct):
     port: int = 0
     port_setting: int = 0
@@ -100,14 +141,7 @@ class _Saved(msgspec.Struct):
 class PeerBook:
     def __init__(self, path: Path) -> None:
         self._path = path
-        try:
-            saved = msgspec.json.decode(path.read_bytes(), type=_Saved)
-        except FileNotFoundError:
-            saved = _Saved()
-        except (OSError, msgspec.DecodeError) as error:
-            raise LinkError(
-                f"{path} cannot be read ({error}). Move it away and link again"
-            ) from None
+        saved = _read(path, _Saved, "Move it away and link again") or _Saved()
         self.port = saved.port
         """The port that the peers know this machine by."""
         self.port_setting = saved.port_setting
@@ -115,14 +149,10 @@ class PeerBook:
         self.peers = {peer.fingerprint: peer for peer in saved.peers}
 
     def save(self) -> None:
-        saved = _Saved(self.port, self.port_setting, self.loopback_host, list(self.peers.values()))
-        encoded = msgspec.json.encode(saved)
-        try:
-            atomic.replace(self._path, msgspec.json.format(encoded))
-        except OSError as error:
-            raise LinkError(f"{self._path} cannot be written: {error.strerror}") from None
+        peers = list(self.peers.values())
+        _write(self._path, _Saved(self.port, self.port_setting, self.loopback_host, peers))
 
-    def add(self, peer: Peer) -> Peer:
+    def add(self, peer: Peer) -> None:
         """Pairing again replaces the entry. A name that another machine has gets a suffix."""
         others = {key: other for key, other in self.peers.items() if key != peer.fingerprint}
         taken = {other.name.casefold() for other in others.values()}
@@ -132,7 +162,6 @@ class PeerBook:
             suffix += 1
             peer.name = f"{stem}-{suffix}"
         self._change_to(self.peers | {peer.fingerprint: peer})
-        return peer
 
     def rename(self, peer: Peer, stamp: int, name: str) -> None:
         peer.name, peer.named_at = name, stamp
@@ -141,17 +170,6 @@ class PeerBook:
     def remove(self, peer: Peer) -> None:
         self._change_to({key: other for key, other in self.peers.items() if other is not peer})
 
-    def find(self, name: str) -> Peer:
-        """By name, or by the start of its fingerprint."""
-        peers, wanted = list(self.peers.values()), name.casefold()
-        found = [peer for peer in peers if peer.name.casefold() == wanted]
-        if not found and len(wanted) >= SHORTEST_FINGERPRINT_PREFIX:
-            found = [peer for peer in peers if peer.fingerprint.startswith(wanted)]
-        if len(found) != 1:
-            known = ", ".join(peer.name for peer in peers) or "none"
-            raise LinkRefusal(f"no linked machine is called {name!r}. Linked machines: {known}")
-        return found[0]
-
     def _change_to(self, peers: dict[str, Peer]) -> None:
         before, self.peers = self.peers, peers
         try:
@@ -159,3 +177,43 @@ class PeerBook:
         except LinkError:
             self.peers = before
             raise
+
+
+class Revocations:
+    """The keys that are refused for good. No change of the store can reach this file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._is_saved = True
+        self.names = _read(path, dict[str, str], "Move it away; the store has a copy") or {}
+        """By fingerprint."""
+
+    def __contains__(self, fingerprint: object) -> bool:
+        return fingerprint in self.names
+
+    def add(self, names: dict[str, str]) -> None:
+        """They apply at once, whether or not `save` then works."""
+        if names.keys() - self.names.keys():
+            self.names, self._is_saved = names | self.names, False
+
+    def save(self) -> None:
+        if not self._is_saved:
+            _write(self._path, self.names)
+            self._is_saved = True
+
+
+def _read(path: Path, shape: type[_Content], remedy: str) -> _Content | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise LinkError(f"{path} cannot be read ({error}). {remedy}") from None
+
+
+def _write(path: Path, content: object) -> None:
+    try:
+        path.parent.mkdir(atomic.PRIVATE_FOLDER, exist_ok=True)
+        atomic.replace(path, msgspec.json.format(msgspec.json.encode(content)))
+    except OSError as error:
+        raise LinkError(f"{path} cannot be written: {error.strerror}") from None

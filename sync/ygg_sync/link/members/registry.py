@@ -1,4 +1,4 @@
-"""Keeping the rosters, the peers and the revocations in step with each other.
+"""Every known machine, from the rosters, the peers and the revocations, which it keeps in step.
 
 A refresh reads every roster, obeys the revocations and takes up the new names in them, and then
 writes what this machine owes each: its listing, and every revocation that it knows.
@@ -6,8 +6,9 @@ writes what this machine owes each: its listing, and every revocation that it kn
 
 import asyncio
 import logging
+import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -15,12 +16,18 @@ import msgspec
 from ygg_sync import roster
 from ygg_sync.change import Change
 from ygg_sync.link.errors import LinkError, LinkRefusal
-from ygg_sync.link.members import machines
-from ygg_sync.link.members.machines import KnownMachine
-from ygg_sync.link.members.peers import MAX_NAME_CHARACTERS, clean_name
-from ygg_sync.link.parts import Members, Parts
+from ygg_sync.link.members.membership import Membership
+from ygg_sync.link.members.peers import (
+    MAX_NAME_CHARACTERS,
+    SHOWN_DIGITS,
+    clean_name,
+    find,
+    name_of,
+    renaming_of,
+)
+from ygg_sync.link.network.presence import Presence
 from ygg_sync.replica import ReplicaError
-from ygg_sync.roster import Listing, Renaming, Roster
+from ygg_sync.roster import Listing, Roster
 from ygg_sync.space_keys import SHARED, is_roster, space_of
 
 log = logging.getLogger(__name__)
@@ -28,12 +35,38 @@ log = logging.getLogger(__name__)
 CONTACTS_TOPIC = "contacts"
 
 
+class KnownMachine(msgspec.Struct):
+    name: str
+    fingerprint: str
+    revoked: bool = False
+    is_this: bool = False
+    direct: bool = False
+    through: list[str] = []
+    """The other machines that are linked with it."""
+    spaces: list[str] = []
+    space_ids: list[str] = []
+    version: str | None = None
+    by_git: bool = False
+    """It syncs through a repository."""
+    last_contact: float | None = None
+    """With this machine, or with a connected peer."""
+    unheard: list[str] = []
+    """The fingerprints of the revoked machines that it is not known to refuse."""
+
+    @property
+    def is_linked(self) -> bool:
+        return self.is_this or self.direct or bool(self.through) or self.by_git
+
+
 class Registry:
-    def __init__(self, parts: Parts, members: Members) -> None:
+    def __init__(
+        self, presence: Presence, membership: Membership, dismiss: Callable[[str], Awaitable[None]]
+    ) -> None:
         self.refreshed = asyncio.Event()
         """Set, and replaced, after each refresh."""
-        self._parts = parts
-        self._members = members
+        self._presence, self._book = presence, presence.book
+        self._membership, self._revoked = membership, membership.revoked
+        self._dismiss = dismiss
         self._stated: dict[str, Listing] = {}
         self._rosters: Mapping[str, Roster] = {}
         self._space_names: dict[str, str] = {}
@@ -72,30 +105,63 @@ class Registry:
                 self._space_names, self._rosters = await asyncio.to_thread(self._read)
                 await self._obey()
                 self._take_up_names()
-                if writes and (self._parts.book.peers or self._has_history()):
+                if writes and (self._book.peers or self._has_history()):
                     await asyncio.to_thread(self._write)
             finally:
                 self.refreshed.set()
                 self.refreshed = asyncio.Event()
 
     def known(self, answers: Iterable[bytes] = ()) -> list[KnownMachine]:
-        """As of the last refresh. `answers` are the peers' own, to CONTACTS_TOPIC."""
-        parts, options = self._parts, self._parts.presence.options()
-        own = parts.presence.identity.fingerprint
-        renaming = machines.renaming_of(own, self._rosters)
-        name = clean_name(renaming.name if renaming else options.name)
-        this = KnownMachine(name, own, is_this=True, version=options.version or None)
-        found = machines.listed(
-            this, parts.book.peers, self._rosters, parts.revoked.names, self._space_names
-        )
-        contacts = [{own: time.time()}]
+        """As of the last refresh: this machine first, then by name.
+
+        `answers` are the peers' own, to CONTACTS_TOPIC.
+        """
+        own, peers = self._presence.identity.fingerprint, self._book.peers
+        contacts = [{own: time.time()}, {id: peer.last_contact or 0 for id, peer in peers.items()}]
         for answer in answers:
             with suppress(msgspec.DecodeError, RecursionError):
                 contacts.append(msgspec.msgpack.decode(answer, type=dict[str, float]))
-        for machine in found:
-            times = (machine.last_contact, *(each.get(machine.fingerprint) for each in contacts))
-            machine.last_contact = max(filter(None, times), default=None)
-        return found
+        ids = {own, *peers, *self._revoked.names}
+        ids = ids.union(*(each.machines for each in self._rosters.values()))
+        found = {id: self._describe(id, is_this=id == own) for id in ids}
+        for id, machine in found.items():
+            machine.last_contact = max(each.get(id, 0) for each in contacts) or None
+            linked = {
+                other
+                for each in self._rosters.values()
+                for other, listing in each.listings.items()
+                if id in listing.links and not each.is_out(other)
+            }
+            machine.through = sorted(found[other].name for other in linked - {own, id})
+        return sorted(
+            found.values(), key=lambda m: (not m.is_this, m.name.casefold(), m.fingerprint)
+        )
+
+    def _describe(self, id: str, *, is_this: bool) -> KnownMachine:
+        rosters, peers, revoked = self._rosters, self._book.peers, self._revoked.names
+        if is_this:
+            options, renaming = self._presence.options(), renaming_of(id, rosters)
+            name, version = renaming.name if renaming else options.name, options.version or None
+        else:
+            name = revoked.get(id) or name_of(id, peers, rosters) or id[:SHOWN_DIGITS]
+            listings = (each.listings[id] for each in rosters.values() if id in each.listings)
+            version = next((each.version for each in listings), None)
+        was_in = [each for each in rosters.values() if is_this or id in each.machines]
+        is_revoked = id in revoked or (bool(was_in) and all(id in each.revoked for each in was_in))
+        is_in = [e for e in was_in if is_revoked or not (e.is_out(id) or e.is_leaving(id))]
+        heard = set().union(*(each.heard.get(id, ()) for each in rosters.values()))
+        return KnownMachine(
+            clean_name(name),
+            id,
+            revoked=is_revoked,
+            is_this=is_this,
+            direct=id in peers,
+            spaces=sorted(self._space_names.get(each.space, each.space) for each in is_in),
+            space_ids=sorted(each.space for each in is_in),
+            version=version,
+            by_git=any(id in each.by_git for each in is_in),
+            unheard=[] if is_revoked or is_this else sorted(revoked.keys() - heard),
+        )
 
     def others(self) -> list[KnownMachine]:
         """Those that a revocation has to reach."""
@@ -103,7 +169,7 @@ class Registry:
 
     def unaware(self) -> dict[str, list[str]]:
         """By each revoked machine's name, the others that are not known to refuse it."""
-        if not self._parts.revoked.names:
+        if not self._revoked.names:
             return {}
         names = {each.fingerprint: each.name for each in self.known()}
         found: dict[str, list[str]] = {}
@@ -112,20 +178,24 @@ class Registry:
                 found.setdefault(names[id], []).append(other.name)
         return found
 
-    def was_sent_away(self, machine: str) -> bool:
-        """Whether a member unlinked it, and nothing leads to it. As of the last refresh."""
+    def was_unlinked(self, machine: str) -> bool:
+        """Whether a member unlinked it, and no link leads to it. As of the last refresh."""
         is_reached = any(each.is_linked for each in self.known() if each.fingerprint == machine)
         return not is_reached and any(each.was_unlinked(machine) for each in self._rosters.values())
 
     def tell_contacts(self, _question: bytes, space: str) -> bytes:
-        """Asked for, and never stored in a change: it would be a new one every moment."""
-        peers = [p for p in self._parts.book.peers.values() if space in p.common]
+        """When each peer was last heard. It changes too often to be kept in a roster."""
+        peers = [p for p in self._book.peers.values() if space in p.common]
         times = {peer.fingerprint: peer.last_contact for peer in peers if peer.last_contact}
         return msgspec.msgpack.encode(times)
 
     async def find(self, name: str) -> KnownMachine:
         await self.refresh(writes=False)
-        return machines.find(self.known(), name)
+        known, wanted = self.known(), name.strip().casefold()
+        # A whole fingerprint can be revoked although this machine has never heard of it.
+        if re.fullmatch("[0-9a-f]{64}", wanted) and all(m.fingerprint != wanted for m in known):
+            known.append(KnownMachine(wanted[:SHOWN_DIGITS], wanted))
+        return find(known, name, "known")
 
     async def revoke(self, machine: KnownMachine) -> None:
         if machine.is_this:
@@ -133,7 +203,7 @@ class Registry:
                 "that is this machine. Revoke it from another, and run `ygg link --new-identity` "
                 "here if its key has leaked"
             )
-        self._parts.revoked.add({machine.fingerprint: machine.name})
+        self._revoked.add({machine.fingerprint: machine.name})
         await self.refresh()
 
     async def rename(self, machine: KnownMachine, name: str) -> None:
@@ -144,19 +214,16 @@ class Registry:
         if any(m.name.casefold() == name.casefold() for m in self.known() if m.fingerprint != id):
             raise LinkRefusal(f"another machine is called {name!r}")
         await self.refresh()
-        spaces = [space for space, each in self._rosters.items() if id in each.machines]
-        if not (spaces or machine.is_this or machine.direct):
+        rosters = [each for each in self._rosters.values() if id in each.machines]
+        if not (rosters or machine.is_this or machine.direct):
             raise LinkRefusal(f"{machine.name} is in none of this machine's spaces")
-        earlier, peer = machines.renaming_of(id, self._rosters), self._parts.book.peers.get(id)
+        earlier, peer = renaming_of(id, self._rosters), self._book.peers.get(id)
         after = max(earlier.stamp if earlier else 0, peer.named_at if peer else 0)
-        renaming = Renaming(max(_now_ms(), after + 1), name)
+        stamp = max(int(time.time() * 1000), after + 1)
         if peer:
-            self._parts.book.rename(peer, *renaming)
-        for space in spaces:
-            write = self._parts.membership.write
-            await asyncio.to_thread(
-                write, self._rosters[space], {f"name:{id}": name}, renaming.stamp
-            )
+            self._book.rename(peer, stamp, name)
+        for each in rosters:
+            await asyncio.to_thread(self._membership.write, each, {f"name:{id}": name}, stamp)
         await self.refresh()
 
     async def _refresh_while_due(self) -> None:
@@ -165,20 +232,19 @@ class Registry:
             await self.try_to_refresh()
 
     def _read(self) -> tuple[dict[str, str], Mapping[str, Roster]]:
-        parts = self._parts
-        for peer in list(parts.book.peers.values()):
+        for peer in list(self._book.peers.values()):
             with suppress(ReplicaError):  # On a full disk, revocations must still be obeyed.
-                parts.membership.fill_in(peer)
-                peer.spaces, peer.withheld = list(parts.membership.offers(peer)), []
-        return parts.holdings.names(), parts.holdings.rosters()
+                self._membership.fill_in(peer)
+                peer.spaces, peer.withheld = list(self._membership.offers(peer)), []
+        return self._membership.holdings.names(), self._membership.holdings.rosters()
 
     def _has_history(self) -> bool:
         """A machine that was never linked has nothing to say, and needs no key."""
         is_listed = any(each.listings for each in self._rosters.values())
-        return bool(self._parts.revoked.names) or (is_listed and self._parts.presence.has_identity)
+        return bool(self._revoked.names) or (is_listed and self._presence.has_identity)
 
     async def _obey(self) -> None:
-        revoked, peers = self._parts.revoked, self._parts.book.peers
+        revoked, peers = self._revoked, self._book.peers
         new = self._rosters[SHARED].revoked - revoked.names.keys()
         revoked.add({id: peers[id].name if id in peers else "" for id in new})
         try:
@@ -188,28 +254,24 @@ class Registry:
             by_any = {id for each in self._rosters.values() for id in each.revoked}
             for id in [p for p in peers if p in revoked or (p in by_any and not peers[p].spaces)]:
                 log.info("%s is revoked", peers[id].name)
-                await self._members.dismiss(id)
+                await self._dismiss(id)
 
     def _take_up_names(self) -> None:
-        for peer in list(self._parts.book.peers.values()):
-            renaming = machines.renaming_of(peer.fingerprint, self._rosters)
+        for peer in list(self._book.peers.values()):
+            renaming = renaming_of(peer.fingerprint, self._rosters)
             if renaming and renaming.stamp > peer.named_at:
-                self._parts.book.rename(peer, *renaming)
+                self._book.rename(peer, *renaming)
 
     def _write(self) -> None:
-        parts, options = self._parts, self._parts.presence.options()
-        own = parts.presence.identity.fingerprint if parts.presence.has_identity else ""
-        peers = list(parts.book.peers.values())
-        for space, held in parts.holdings.rosters().items():
+        presence, options = self._presence, self._presence.options()
+        own = presence.identity.fingerprint if presence.has_identity else ""
+        peers = list(self._book.peers.values())
+        for space, held in self._membership.holdings.rosters().items():
             links = {p.fingerprint: "" for p in peers if space in p.spaces and not p.refuses(held)}
             listing = Listing(clean_name(options.name), options.version, links, held.turn_of(own))
-            fields, listed = roster.obeying(held, own, parts.revoked.names), held.listings.get(own)
+            fields, listed = roster.obeying(held, own, self._revoked.names), held.listings.get(own)
             # Two copies of one home would otherwise correct each other for ever.
             if listing not in (listed, self._stated.get(space)) if listed else links:
                 fields[f"machine:{own}"] = listing
-            parts.membership.write(held, fields)
+            self._membership.write(held, fields)
             self._stated[space] = listing
-
-
-def _now_ms() -> int:
-    return int(time.time() * 1000)

@@ -1,5 +1,6 @@
-"""This machine's addresses, read from its interfaces and never by connecting outward."""
+"""Addresses: this machine's, read from its interfaces, and those that others announce."""
 
+import hmac
 import ipaddress
 import re
 from enum import IntEnum
@@ -104,3 +105,24 @@ def tailscale_host(addresses: list[Address]) -> str:
         if ipaddress.ip_address(address.host) in _TAILSCALE_RANGE:
             return address.host
     raise LinkRefusal("this machine has no Tailscale address. Run `tailscale up`, or pass --host")
+
+
+def label_of(fingerprint: str, instance: str) -> str:
+    """Changes with every start, and only one who knows the fingerprint can tell whose it is."""
+    proof = hmac.digest(fingerprint.encode(), instance.encode(errors="replace"), "sha256")
+    return f"{instance}-{proof[:8].hex()}"
+
+
+class Announcement(NamedTuple):
+    """What a machine says of itself by mDNS: nothing that a stranger could recognise twice."""
+
+    label: str
+    hosts: tuple[str, ...]
+    port: int
+
+    @property
+    def instance(self) -> str:
+        return self.label.partition("-")[0]
+
+    def is_from(self, fingerprint: str) -> bool:
+        return self.label == label_of(fingerprint, self.instance)

@@ -4,7 +4,8 @@ import asyncio
 import errno
 import ssl
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -19,6 +20,8 @@ from ygg_sync.link.network.listener import PROTOCOL_HEADER, SESSION_PATH
 from ygg_sync.link.protocol import frames
 
 CONNECT_DEADLINE_S = 8.0
+# After these waits a peer is left alone until something happens.
+REDIAL_WAITS_S = (0.2, 1.0, 3.0, 8.0)
 # The head start of each address over the next, as in RFC 8305.
 _STAGGER_S = 0.25
 _NOT_LINKED = "it no longer knows this machine; pair again with `ygg link`"
@@ -40,6 +43,15 @@ class Dialed:
     transport: asyncio.Transport
 
 
+def uptime() -> float:
+    """Seconds on a clock that runs on during suspend, so the first read after waking counts."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    if sys.platform == "darwin":
+        return time.clock_gettime(time.CLOCK_MONOTONIC)
+    return time.monotonic()
+
+
 def new_http() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(force_close=True, limit=0, use_dns_cache=False),
@@ -52,7 +64,8 @@ def url(host: str, port: int, path: str) -> str:
     return f"https://{bracketed(host)}:{port}{path}"
 
 
-def mismatch(theirs: str) -> str:
+def mismatch(headers: Mapping[str, str]) -> str:
+    theirs = headers.get(PROTOCOL_HEADER, "?")[:8]
     is_newer = theirs.isdecimal() and int(theirs) > frames.PROTOCOL
     return (
         f"it speaks link protocol {theirs} and this machine {frames.PROTOCOL}; "
@@ -71,7 +84,7 @@ def describe(error: BaseException) -> str:
         case aiohttp.ServerFingerprintMismatch() | ssl.SSLCertVerificationError():
             return "another machine answers there: its certificate does not match the pin"
         case aiohttp.WSServerHandshakeError(status=426, headers=headers) if headers:
-            return mismatch(headers.get(PROTOCOL_HEADER, "?")[:8])
+            return mismatch(headers)
         case aiohttp.WSServerHandshakeError(status=403):
             return _NOT_LINKED
         case aiohttp.ClientConnectorDNSError():

@@ -22,8 +22,7 @@ from zeroconf import Error as ZeroconfError
 from zeroconf.asyncio import AsyncZeroconf
 
 from ygg_sync.link.members.peers import MAX_HOSTS
-from ygg_sync.link.network.addresses import Address
-from ygg_sync.link.network.announcement import Announcement, label_of
+from ygg_sync.link.network.addresses import Address, Announcement, label_of
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from ygg_certs.identity import fingerprint_of_der
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.protocol.frames import MAX_FRAME_BYTES
+from ygg_sync.link.protocol import frames
 
 PAIR_PATH = "/pair"
 OFFER_PATH = "/offer"
@@ -37,6 +37,11 @@ def caller_fingerprint(request: web.Request) -> str | None:
     tls = request.get_extra_info("ssl_object")
     der = tls.getpeercert(binary_form=True) if tls else None
     return fingerprint_of_der(der) if der else None
+
+
+def require_protocol(request: web.Request) -> None:
+    if request.headers.get(PROTOCOL_HEADER) != str(frames.PROTOCOL):
+        raise web.HTTPUpgradeRequired(headers={PROTOCOL_HEADER: str(frames.PROTOCOL)})
 
 
 def bind(host: str, ports: list[int]) -> socket.socket:
@@ -87,9 +92,8 @@ class Listener:
         self._accepting = asyncio.create_task(self._accept())
 
     async def close(self) -> None:
-        tasks = [each.task for each in self._strangers.values()] + [
-            *filter(None, [self._accepting])
-        ]
+        tasks = [each.task for each in self._strangers.values()]
+        tasks += [self._accepting] if self._accepting else []
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -100,7 +104,7 @@ class Listener:
         """The caller has proved itself, so its connection may stay, and carry frames."""
         if stranger := self._strangers.pop(request.get_extra_info("peername", ())[:2], None):
             stranger.welcomed.set()
-        socket = web.WebSocketResponse(max_msg_size=MAX_FRAME_BYTES, compress=False)
+        socket = web.WebSocketResponse(max_msg_size=frames.MAX_FRAME_BYTES, compress=False)
         await socket.prepare(request)
         return socket
 

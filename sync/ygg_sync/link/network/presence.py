@@ -1,11 +1,12 @@
 """How this machine can be reached: its key, its open port, its addresses and its announcements."""
 
 import asyncio
+import logging
 import secrets
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,12 +18,14 @@ from ygg_certs.identity import Identity
 from ygg_sync import machine_key
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.members.peers import MAX_HOSTS, PeerBook
-from ygg_sync.link.network import addresses
-from ygg_sync.link.network.announcement import Announcement
+from ygg_sync.link.network import addresses, dialer
+from ygg_sync.link.network.addresses import Announcement
 from ygg_sync.link.network.listener import Listener
 
 if TYPE_CHECKING:
     from ygg_sync.link.network.discovery import Discovery
+
+log = logging.getLogger(__name__)
 
 EVERYWHERE = ""
 # Lets a burst of events, or of address changes, be looked at once.
@@ -39,25 +42,28 @@ class LinkOptions:
     version: str = ""
 
 
-@dataclass(frozen=True)
-class Callbacks:
-    routes: Callable[[], list[web.RouteDef]]
-    moved: Callable[[set[str]], None]
-    """Gets the addresses that this machine no longer has."""
-    announced: Callable[[Announcement], None]
-
-
 class Presence:
     def __init__(
-        self, folder: Path, book: PeerBook, options: Callable[[], LinkOptions], callbacks: Callbacks
+        self,
+        folder: Path,
+        options: Callable[[], LinkOptions],
+        routes: Callable[[], list[web.RouteDef]],
+        on_moved: Callable[[set[str]], None],
     ) -> None:
-        self.instance = secrets.token_hex(8)
+        """`on_moved` gets the addresses that this machine no longer has."""
+        self.folder = folder
         self.options = options
+        self.book = PeerBook(folder / "peers.json")
+        self.instance = secrets.token_hex(8)
+        self.http = dialer.new_http()
         self.listener: Listener | None = None
+        self.pairing_hosts: list[str] = []
+        """The addresses of the pairings under way. The port stays open as far as they need it."""
+        self.watchers: list[Callable[[Announcement], None]] = []
         self._key_file = folder / machine_key.FILE
         self._identity: Identity | None = None
-        self._book = book
-        self._callbacks = callbacks
+        self._routes = routes
+        self._on_moved = on_moved
         self._lock = asyncio.Lock()
         self._addresses: list[addresses.Address] = []
         self._discovery: Discovery | None = None
@@ -89,27 +95,56 @@ class Presence:
         own = [address.host for address in addresses.worth_telling(self._addresses)]
         return [*filter(None, [self.options().host]), *own][:MAX_HOSTS]
 
-    async def adjust(self, wanted_host: Callable[[], str | None]) -> None:
-        """Listen everywhere, on one loopback address, or (for None) not at all."""
+    def door(self) -> tuple[str, int]:
+        """Where a process of this machine reaches the link port."""
+        if not self.listener:
+            raise LinkError("no machine is linked")
+        return self.listener.host or "127.0.0.1", self.listener.port
+
+    @asynccontextmanager
+    async def listening_for(self, host: str) -> AsyncIterator[None]:
+        """Keeps the port open as far as a machine at `host` needs it."""
+        self.pairing_hosts.append(host)
+        try:
+            await self.adjust()
+            yield
+        finally:
+            self.pairing_hosts.remove(host)
+            await self.adjust()
+
+    async def try_to_adjust(self) -> None:
+        """If the port cannot be opened, dialing may still work, and the status shows what fails."""
+        try:
+            await self.adjust()
+        except LinkError as error:
+            log.warning("%s", error)
+
+    async def adjust(self) -> None:
+        """Listen everywhere, on one loopback address or not at all, as is needed now."""
         async with self._lock:
-            host = wanted_host()
+            host = self._host_to_listen_on()
             if host == (self.listener.host if self.listener else None):
                 return
             await self._withdraw()
             if host is None:
                 return
-            certificates = [peer.certificate for peer in self._book.peers.values()]
+            certificates = [peer.certificate for peer in self.book.peers.values()]
             context = tls.server_context(self.identity, certificates)
             # The port that peers already know comes first, unless the setting has changed since.
-            setting, book = self.options().port, self._book
+            setting, book = self.options().port, self.book
             known = book.port if book.peers and book.port_setting == setting else 0
             ports = [port for port in (known, setting) if port]
-            self.listener = Listener(host, ports, context, self._callbacks.routes())
+            self.listener = Listener(host, ports, context, self._routes())
             book.port, book.port_setting = self.listener.port, setting
             await self.listener.open()
             if self.is_exposed:
                 self._watch_kernel()
                 await self._announce(addresses.local_addresses())
+
+    async def close(self) -> None:
+        async with self._lock:
+            await self._withdraw()
+        await self.http.close()
 
     def look_soon(self) -> None:
         """Something happened: see whether this machine's addresses have changed."""
@@ -123,9 +158,24 @@ class Presence:
             return True
         return False
 
+    def _host_to_listen_on(self) -> str | None:
+        """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
+        peers = self.book.peers.values()
+        nearby = [peer.via_loopback for peer in peers if peer.is_caller or not peer.command]
+        nearby += map(addresses.is_loopback, self.pairing_hosts)
+        if not nearby:
+            return None
+        if addresses.is_loopback(setting := self.options().host):
+            return setting
+        return self.book.loopback_host if all(nearby) else EVERYWHERE
+
+    def _on_announced(self, announcement: Announcement) -> None:
+        for watcher in self.watchers:
+            watcher(announcement)
+
     def _load_identity(self, *, new: bool) -> None:
         try:
-            self._identity = machine_key.load(self._key_file.parent, is_new=new)
+            self._identity = machine_key.load(self.folder, is_new=new)
             tls.server_context(self._identity, [])
         except (OSError, ValueError) as error:
             self._identity = None
@@ -142,14 +192,14 @@ class Presence:
             # Containers come and go all day, and change nothing for a peer.
             if self.is_exposed and addresses.worth_telling(now) != addresses.worth_telling(before):
                 await self._announce(now)
-                self._callbacks.moved({each.host for each in before} - {each.host for each in now})
+                self._on_moved({each.host for each in before} - {each.host for each in now})
 
     async def _announce(self, found: list[addresses.Address]) -> None:
         self._addresses = found
         if found and self.listener:
             from ygg_sync.link.network.discovery import Discovery
 
-            self._discovery = self._discovery or Discovery(self._callbacks.announced)
+            self._discovery = self._discovery or Discovery(self._on_announced)
             told = addresses.worth_telling(found)
             await self._discovery.announce(
                 self.identity.fingerprint, self.instance, told, self.listener.port

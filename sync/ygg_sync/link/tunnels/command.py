@@ -32,7 +32,7 @@ _SSH_OPTIONS = (
     "RemoteCommand=none",
 )
 _MAX_CHARACTERS = 4096
-_SSH_FAILED, _NOT_FOUND, _BAD_USAGE = 255, 127, 2
+_SSH_FAILED, _NOT_FOUND = 255, 127
 _MISSING = re.compile(
     r"\b(ygg|sh)\b.*(not found|no such file|not recognized)|unknown command.*ygg", re.IGNORECASE
 )
@@ -127,8 +127,6 @@ class Command(msgspec.Struct, frozen=True):
             slow = f"{name} did not start ygg in time"
             waits = f"{slow}: it may wait for a touch, which the daemon never asks for. {_BY_HAND}"
             return NeedsTerminal(waits) if self.is_ssh else LinkError(slow)
-        if exit_code == _BAD_USAGE and not last:
-            return SetupNeeded("the ygg there may be too old for this. Run `ygg update` there")
         return LinkError(f"{name} ended with exit code {exit_code}" + (f": {last}" if last else ""))
 
 

@@ -17,10 +17,10 @@ from msgspec import structs
 
 from ygg_certs.identity import Identity
 from ygg_sync import logins
-from ygg_sync.link.contact import REDIAL_WAITS_S, uptime
 from ygg_sync.link.errors import LinkError, LinkRefusal, NeedsTerminal, SetupNeeded
 from ygg_sync.link.members.peers import Peer
 from ygg_sync.link.network import dialer
+from ygg_sync.link.network.dialer import REDIAL_WAITS_S, uptime
 from ygg_sync.link.tunnels.command import Command
 from ygg_sync.link.tunnels.stdio import Caller, Knock, Welcome
 

@@ -4,9 +4,11 @@ The far end speaks first, so whatever a shell prints or reads before it does no 
 """
 
 import io
+import itertools
 import os
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -20,7 +22,6 @@ from ygg_sync import programs
 from ygg_sync.link.errors import LinkError, LinkRefusal, SetupNeeded
 from ygg_sync.link.protocol import frames
 from ygg_sync.link.tunnels.command import Command, NotInstalled
-from ygg_sync.link.tunnels.tunnel import Tunnel, in_background, write_all
 
 GREETING = b"ygg-stdio 1"
 # For a login through a jump host, and Python's start on a slow disk.
@@ -31,6 +32,12 @@ _EXIT_S = 2.0
 _MAX_BANNER_BYTES = 1024 * 1024
 _MAX_LINE_BYTES = 64 * 1024
 _KEPT_OUTPUT_BYTES = 4096
+# A connection's number, and how many of its bytes follow.
+_HEADER = struct.Struct("!II")
+_OPENED, _ENDED = 0xFFFFFFFF, 0
+_CHUNK_BYTES = 256 * 1024
+# A pairing and a session need a handful.
+_MAX_CONNECTIONS = 16
 
 
 class Knock(msgspec.Struct, frozen=True):
@@ -55,13 +62,13 @@ def serve(
     connect: Callable[[], socket.socket],
 ) -> None:
     """The far end, until its input ends."""
-    write_all(outgoing, b"\n" + GREETING + b"\n")
+    _write_all(outgoing, b"\n" + GREETING + b"\n")
     try:
         knock = msgspec.json.decode(incoming.readline(_MAX_LINE_BYTES), type=Knock)
     except (msgspec.DecodeError, ValueError, RecursionError):
         raise LinkRefusal("--stdio is for another ygg's `link --ssh` or `link --via`") from None
     welcome = answer(knock)
-    write_all(outgoing, msgspec.json.encode(welcome) + b"\n")
+    _write_all(outgoing, msgspec.json.encode(welcome) + b"\n")
     if not welcome.error:
         Tunnel(incoming, outgoing).run(connect)
 
@@ -85,7 +92,7 @@ class Caller:
                 if not self._is_closed:
                     welcome = process.greet(knock)
                     self.port = process.tunnel.open_entrance()
-                    in_background(self._carry)
+                    _in_background(self._carry)
                     return welcome
             except NotInstalled as error:
                 missing = error
@@ -129,12 +136,12 @@ class _Process:
         self._input = cast(IO[bytes], child.stdin)
         self._output = io.BufferedReader(cast(io.RawIOBase, child.stdout))
         self.tunnel = Tunnel(self._output, self._input)
-        self._listening = in_background(self._keep_last_words)
+        self._listening = _in_background(self._keep_last_words)
 
     def greet(self, knock: Knock) -> Welcome:
         self._within(GREETING_S, self._skip_to_greeting)
         with suppress(OSError):
-            write_all(self._input, msgspec.json.encode(knock) + b"\n")
+            _write_all(self._input, msgspec.json.encode(knock) + b"\n")
         line = self._within(_ANSWER_S, lambda: self._output.readline(_MAX_LINE_BYTES))
         if not line and not self._is_late:
             raise SetupNeeded(
@@ -211,3 +218,105 @@ class _Process:
             with errors:
                 while data := errors.read(_KEPT_OUTPUT_BYTES):
                     self._said = (self._said + data)[-_KEPT_OUTPUT_BYTES:]
+
+
+class Tunnel:
+    """Several loopback connections over one pair of streams, so that one login carries them all.
+
+    It uses threads, since Windows cannot wait for a pipe and a socket together. It carries TLS.
+    """
+
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+        """`incoming` is buffered, and `outgoing` is not."""
+        self.writing = threading.Lock()
+        self._incoming = incoming
+        self._outgoing = outgoing
+        self._sockets: dict[int, socket.socket] = {}
+        self._entrance: socket.socket | None = None
+        self._has_ended = False
+
+    def open_entrance(self) -> int:
+        """At the near end: a loopback port whose connections come out at the far end."""
+        entrance = self._entrance = socket.create_server(("127.0.0.1", 0))
+        _in_background(lambda: self._accept(entrance))
+        return int(entrance.getsockname()[1])
+
+    def run(self, connect: Callable[[], socket.socket] | None = None) -> None:
+        """Until the stream ends. Only the far end has `connect`, so it can open nothing here."""
+        with suppress(OSError, ValueError):
+            while len(header := self._incoming.read(_HEADER.size)) == _HEADER.size:
+                number, size = _HEADER.unpack(header)
+                if size == _OPENED and connect and number not in self._sockets:
+                    try:
+                        self._attach(number, connect())
+                    except OSError:
+                        self._send(number, _ENDED)
+                elif size > _CHUNK_BYTES:
+                    break
+                else:
+                    self._deliver(number, self._incoming.read(size))
+        self.end()
+
+    def end(self) -> None:
+        self._has_ended = True
+        for each in list(self._sockets.values()):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+        if entrance := self._entrance:
+            # Only a connection wakes a waiting accept on every system.
+            with suppress(OSError):
+                socket.create_connection(entrance.getsockname(), 1).close()
+
+    def _accept(self, entrance: socket.socket) -> None:
+        with entrance, suppress(OSError, ValueError):
+            for number in itertools.count():
+                accepted, _ = entrance.accept()
+                if self._has_ended:
+                    accepted.close()
+                    return
+                self._attach(number, accepted, announce=True)
+
+    def _attach(self, number: int, connection: socket.socket, *, announce: bool = False) -> None:
+        if len(self._sockets) >= _MAX_CONNECTIONS:
+            connection.close()
+            return
+        connection.settimeout(None)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._sockets[number] = connection
+        if announce:
+            self._send(number, _OPENED)
+        _in_background(lambda: self._forward(number, connection))
+
+    def _forward(self, number: int, connection: socket.socket) -> None:
+        with connection, suppress(OSError, ValueError):
+            try:
+                while data := connection.recv(_CHUNK_BYTES):
+                    self._send(number, len(data), data)
+            finally:
+                del self._sockets[number]
+                self._send(number, _ENDED)
+
+    def _deliver(self, number: int, data: bytes) -> None:
+        if connection := self._sockets.get(number):
+            with suppress(OSError):
+                if data:
+                    connection.sendall(data)
+                else:
+                    connection.shutdown(socket.SHUT_WR)
+
+    def _send(self, number: int, size: int, data: bytes = b"") -> None:
+        with self.writing:
+            _write_all(self._outgoing, _HEADER.pack(number, size) + data)
+
+
+def _in_background(work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread
+
+
+def _write_all(stream: IO[bytes], data: bytes) -> None:
+    """An unbuffered stream may take a part only."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) :]

@@ -34,7 +34,7 @@ async def test_a_survey_finds_both_sides_losses_and_changes_nothing(new_local):
             *((False, f"note {number}") for number in range(100, 105)),
         ]
         with pytest.raises(LinkRefusal, match="used"):
-            await here.link.join(code)
+            await here.redeem(code)
         assert await there.peer_names() == []
         await here.link.joiner.decline(meeting)
         assert (lines_of(here.local), lines_of(there.local)) == before

@@ -63,7 +63,7 @@ async def test_one_wrong_guess_spends_the_words_but_not_the_long_code(pair):
     for address in ("a b:1", "host:0", "host:x"):
         with pytest.raises(LinkRefusal, match="HOST:PORT"):
             await desktop.link.joiner.offer_of(str(words), address)
-    assert (await desktop.link.join(str(invitation.code))).in_sync
+    assert (await desktop.redeem(str(invitation.code))).in_sync
 
 
 async def test_a_relay_with_its_own_certificate_fails(pair, stranger):  # noqa: F811

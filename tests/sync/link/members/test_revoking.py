@@ -13,7 +13,7 @@ from ygg.store.log.replica import StoreHoldings
 from ygg_sync import change, roster
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.joining.joiner import Terms
-from ygg_sync.link.members.revocations import Revocations
+from ygg_sync.link.members.peers import Revocations
 from ygg_sync.link.tunnels.stdio import Knock
 
 
@@ -63,7 +63,7 @@ async def test_it_reaches_a_machine_two_links_away_and_closes_the_session(new_lo
 
         await a.link.revoke("LOST")
         await soon(lambda: not a.link.registry.unaware())
-        assert not c.link.is_connected(fingerprint(lost))
+        assert "lost" not in await c.peer_names()
         lost.local.save("from the thief")
         a.local.save("after the theft")
         await soon(lambda: c.local.texts())

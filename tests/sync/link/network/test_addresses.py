@@ -4,9 +4,8 @@ import ifaddr
 import pytest
 
 from ygg_sync.link.errors import LinkRefusal
-from ygg_sync.link.joining import firewall
-from ygg_sync.link.network import addresses, discovery
-from ygg_sync.link.network.announcement import Announcement, label_of
+from ygg_sync.link.network import addresses, discovery, firewall
+from ygg_sync.link.network.addresses import Announcement, label_of
 
 
 def machine_with(monkeypatch, *interfaces):

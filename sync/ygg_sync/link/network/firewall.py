@@ -12,6 +12,18 @@ _MACOS_FIREWALL = "/usr/libexec/ApplicationFirewall/socketfilterfw"
 _UFW_CONFIG = Path("/etc/ufw/ufw.conf")
 
 
+def closed_port_warning(peer_address: str, port: int) -> str:
+    warning = (
+        f"it cannot reach this machine's port {port}. Pushes still flow both ways while the "
+        "session that this machine opened lasts"
+    )
+    try:
+        command = opening_command(detect(), peer_address, port)
+    except ValueError:
+        return warning
+    return f"{warning}. To let it in:\n  {command}"
+
+
 def detect() -> str:
     if sys.platform in ("win32", "darwin"):
         return sys.platform
