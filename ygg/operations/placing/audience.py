@@ -24,6 +24,12 @@ class Reached(NamedTuple):
     """A change made here gets to these."""
     cut_off: set[str]
     """These keep an old copy."""
+    unreached: set[str]
+    """Pending members. Any member that meets one passes the space on, perhaps unheard of here."""
+
+    @property
+    def readers(self) -> set[str]:
+        return self.syncing | self.unreached
 
 
 class Audience:
@@ -62,6 +68,13 @@ class Audience:
         """Whether this machine was taken out of it."""
         return space in self.rosters and self.rosters[space].is_out(self.own)
 
+    def is_own(self, author: str, space: str) -> bool:
+        """Whether only this person's machines sign with that name in the space."""
+        roster = self.rosters[space]
+        named = {id for id, each in roster.listings.items() if each.name == author}
+        named |= {id for id, each in roster.entries.items() if each.name == author}
+        return bool(named) and all(map(self.rosters[SHARED].is_member, named - {self.own}))
+
     def of(self, space: str) -> Reached:
         machines = self.machines(space)
         syncing = {each.fingerprint for each in machines if each.is_member and each.is_reached}
@@ -70,16 +83,18 @@ class Audience:
             {each.fingerprint for each in machines if each.is_cut_off}.union(
                 self.repositories(space, is_paused=True)
             ),
+            {each.fingerprint for each in machines if each.state == "pending"} - syncing,
         )
 
     def of_move(self, sources: Iterable[str], target: str) -> shapes.Audience:
-        before, after = list(map(self.of, sources)), self.of(target).syncing
+        before, after = list(map(self.of, sources)), self.of(target)
         had_all = set.intersection(*(each.syncing for each in before)) if before else set()
         had_some = {id for each in before for id in each.syncing}
+        may_have = {id for each in before for id in each.cut_off | each.unreached}
         return {
-            "gain": self.named(after - had_all),
-            "erase": self.named(had_some - after),
-            "keep": self.named({id for each in before for id in each.cut_off} - had_some),
+            "gain": self.named(after.readers - had_all),
+            "erase": self.named(had_some - after.syncing),
+            "keep": self.named(may_have - had_some),
         }
 
     def named(self, ids: Iterable[str]) -> list[str]:

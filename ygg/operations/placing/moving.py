@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from ygg.domain import fences, guard, shapes
+from ygg.domain import fences, guard, keys, shapes
 from ygg.domain.handover import Handover
 from ygg.domain.memory import Memory, fold
 from ygg.operations.placing.audience import Audience
 from ygg.store.context import Context
-from ygg.store.log import changes
+from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import memories, queries
@@ -27,12 +27,13 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
     with context.store.read() as db:
         projects, target, names = context.projects(db), spaces.find(db, space), spaces.names(db)
         name = projects.resolve(project.strip())
-        moving = set(memories.keys(db, _to_move(projects, name, target)))
+        audience = Audience(context, db)
+        where = _to_move(projects, name, target, _waiting_claims(db, audience, projects, name))
+        moving = set(memories.keys(db, where))
         local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
         staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
         edges, _ = queries.edges_touching(db, moving)
-        audience = Audience(context, db)
-        handed = [space for *_, space in _handovers(db, audience, projects, name, target)]
+        handed = [space for *_, space in _handovers(db, audience, where, target)]
     there = key_in(target, "ygg_", "0" * 32)
     sources = set(map(space_of, moving))
     return {
@@ -77,7 +78,9 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
         db = transaction.db
         projects, target = context.projects(db), spaces.find(db, space)
         name = projects.resolve(project.strip())
-        where = _to_move(projects, name, target)
+        audience = Audience(context, db)
+        waiting = _waiting_claims(db, audience, projects, name)
+        where = _to_move(projects, name, target, waiting)
         for each in {target, *projects.named_spaces(name)}:
             fencing.consent(context, transaction, each, [fences.claim_of(name)])
         batch = _with_related(db, memories.by_age(db, where, MEMORIES_PER_WRITE), where)
@@ -85,40 +88,58 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
         left = memories.count(db, where)
         # New saves go to the target at once, unless that would strand local memories half-way.
         if not left or LOCAL not in (where.spaces or ()):
-            for key, handover, kept_in in _handovers(
-                db, Audience(context, db), projects, name, target
-            ):
+            for key, handover, kept_in in _handovers(db, audience, where, target):
                 moved = replace(handover, project=name, stays_local=kept_in != target)
                 handing_over.move(context, transaction, key, moved, kept_in)
-            _move_records(context, transaction, projects, name, target)
+            own = [key for key, is_own in waiting.items() if is_own]
+            _move_records(context, transaction, projects, name, target, own)
             note_traces(context, transaction, projects, name, target)
     return {"moved": len(batch), "left": left}
 
 
-def _to_move(projects: Projects, name: str, target: str) -> Filter:
+def _waiting_claims(db: Db, audience: Audience, projects: Projects, name: str) -> dict[str, bool]:
+    """The records whose claim has no consent here, each with whether it is this person's own.
+
+    A claim travels in its space and its consent in `shared`, so an own claim can arrive first.
+    """
+    records = [
+        lineage.current(db, keys.project_record_key(each, waiting.space))
+        for each in projects.family(name)
+        for waiting in projects.directory.waiting
+        if waiting.item == fences.claim_of(each)
+    ]
+    return {
+        key: any(
+            change.set.get("claimed") and audience.is_own(change.node, space_of(key))
+            for change in changes.of_key(db, key)
+        )
+        for key in records
+    }
+
+
+def _to_move(projects: Projects, name: str, target: str, waiting: dict[str, bool]) -> Filter:
     """A local memory of a project that is not local was kept back on purpose, so it stays.
 
     So does what a teammate has saved under the same name, while their claim waits.
     """
-    own = set(map(fences.claim_of, projects.family(name)))
-    theirs = {each.space for each in projects.directory.waiting if each.item in own}
+    theirs = {space_of(key) for key, is_own in waiting.items() if not is_own}
     sources = {SHARED, *projects.spaces, *([LOCAL] if projects.is_local(name) else [])}
     spaces = sorted(sources - theirs - {target})
     return Filter(projects=projects.family(name), archived=None, spaces=spaces)
 
 
 def _handovers(
-    db: Db, audience: Audience, projects: Projects, name: str, target: str
+    db: Db, audience: Audience, where: Filter, target: str
 ) -> list[tuple[str, Handover, str]]:
     """Each with its key and its next space. They quote prompts, so none gets a new reader.
 
     A space that has no other holder yet is most likely about to get some.
     """
-    readers, sources = audience.of(target).syncing, _to_move(projects, name, target).spaces or ()
+    readers, sources = audience.of(target).readers, where.spaces or ()
     safe = {space for space in sources if readers and readers <= audience.of(space).syncing}
     return [
         (key, each, target if space_of(key) in safe else LOCAL)
-        for key, each in handing_over.following(db, projects.family(name), sources)
+        for key, each in handing_over.following(db, where.projects or (), sources)
     ]
 
 
@@ -145,14 +166,17 @@ def _move_records(
     projects: Projects,
     name: str,
     target: str,
+    waiting: list[str],
 ) -> None:
-    for each in projects.family(name):
-        old = [key for key in projects.records(each) if space_of(key) != target]
-        for held in changes.of_keys(transaction.db, old).values():
-            if folded := fold(held):
-                # Only what is set: a flag that is off in one record must not clear another's.
-                fields = {field: value for field, value in folded.fields.items() if value}
-                set_record(context, transaction, fields["name"], target, fields)
-        transaction.add(map(tombstone, old))
+    in_force = [key for each in projects.family(name) for key in projects.records(each)]
+    old = [key for key in (*in_force, *waiting) if space_of(key) != target]
+    for key, held in changes.of_keys(transaction.db, old).items():
+        if folded := fold(held):
+            # Only what is set: a flag that is off in one record must not clear another's.
+            fields = {field: value for field, value in folded.fields.items() if value}
+            if key in waiting:  # Writing a merge would consent to it, and it may be a teammate's.
+                fields.pop("merged_into", None)
+            set_record(context, transaction, fields["name"], target, fields)
+    transaction.add(map(tombstone, old))
     if target not in Projects(transaction.db).claims(name):
         set_record(context, transaction, name, target, {"claimed": True})

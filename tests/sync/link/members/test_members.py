@@ -215,3 +215,25 @@ def test_an_unlinked_machine_is_said_to_keep_an_old_copy(house, unlinking):
     assert preview(laptop, "local") == ([], ["hub"], ["desk"])
     assert preview(hub, "local") == ([], ["laptop"], ["desk"])
     assert preview(desk, "local") == ([], [], ["hub", "laptop"])
+
+
+def test_previews_name_a_member_that_got_it_by_a_link_not_heard_of_here(house):
+    laptop, _ = house.chain("laptop", "desk")
+    laptop.client.new_space("work")
+    laptop.client.move_project("billing", "work")
+    save(laptop, "Use cents")
+    save(laptop, "Use hugo", "blog")
+    house.link(laptop, mate := house.new("mate"), "work")
+    laptop.client.share_space("work", "desk")
+    house.link(laptop, nas := house.new("nas"))
+    nas.client.unlink("laptop")
+    house.settle()
+    laptop.client.share_space("work", "nas")
+    house.settle()
+    laptop.go()
+    mate.client.new_space("club")
+    house.link(mate, nas, "club")
+    house.settle()
+    assert ("Use cents", "work") in held(nas)
+    assert preview(laptop, "local") == ([], ["desk", "mate"], ["nas"])
+    assert laptop.client.plan_move("blog", "work")["gain"] == ["mate", "nas"]

@@ -122,3 +122,35 @@ def test_their_revocation_holds_for_the_team_and_does_not_part_my_machines(house
     ]
     assert summary(laptop, "shared")["machines"] == ["desk"]
     assert summary(laptop, "team")["cut_off"] == ["desk"]
+
+
+@pytest.mark.parametrize("target", ["local", "shared"])
+def test_my_own_claim_moves_with_the_project_before_its_consent_has_arrived(house, team, target):
+    laptop, desk, mate = team
+    house.link(mate, desk, "team")
+    laptop.client.unlink("desk")
+    save(desk, "Use hugo", "blog")
+    laptop.client.move_project("blog", "team")
+    save(laptop, "Use tags", "blog")
+    house.settle()
+    assert list(summary(desk, "team")["waiting"].values()) == ["project blog"]
+
+    assert "team" in desk.client.move_project("blog", target)["sources"]
+    assert {("Use hugo", target), ("Use tags", target)} <= set(held(desk))
+    house.link(laptop, desk)
+    house.settle()
+    assert held(mate) == [("Rebase, never merge", "team")]
+    assert save(desk, "Use drafts", "blog")["space"] == target
+
+
+@pytest.mark.parametrize("name", ["stranger", "laptop"])
+def test_what_a_teammate_saved_under_my_projects_name_does_not_move(house, team, name):
+    laptop, desk, _ = team
+    save(desk, "Mine", "blog")
+    (other := house.new("other")).client.settings.set("machine_name", name)
+    house.link(laptop, other, "team")
+    other.client.move_project("blog", "team")
+    save(other, "Theirs", "blog")
+    house.settle()
+    assert desk.client.move_project("blog", "local")["sources"] == ["shared"]
+    assert ("Theirs", "team") in held(desk)
