@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import ssl
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,6 +33,29 @@ class Identity:
         _, marker, rest = path.read_text("ascii").partition(_CERTIFICATE_START)
         certificate = marker + rest
         return cls(path, certificate, fingerprint_of_pem(certificate))
+
+    def server_context(self, peer_certificates: Iterable[str]) -> ssl.SSLContext:
+        """A client may come without a certificate, to pair; one that it shows must be trusted.
+
+        A context keeps trusting an unlinked machine, so the caller also checks its list of peers.
+        """
+        context = self._context(ssl.PROTOCOL_TLS_SERVER, peer_certificates)
+        context.verify_mode = ssl.CERT_OPTIONAL
+        context.num_tickets = 0
+        return context
+
+    def client_context(self, peer_certificate: str) -> ssl.SSLContext:
+        return self._context(ssl.PROTOCOL_TLS_CLIENT, [peer_certificate])
+
+    def _context(self, protocol: int, trusted: Iterable[str]) -> ssl.SSLContext:
+        """TLS 1.3 that trusts these pinned certificates, and no authority."""
+        context = ssl.SSLContext(protocol)
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
+        context.check_hostname = False
+        context.load_cert_chain(self.path)
+        for certificate in trusted:
+            context.load_verify_locations(cadata=certificate)
+        return context
 
 
 def generate() -> bytes:

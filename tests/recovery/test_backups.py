@@ -10,7 +10,7 @@ from tests.support import platforms
 from tests.support.repositories import snapshot
 from tests.support.service_managers import StandIn
 from ygg import Client
-from ygg.operations.maintenance import kept_backups
+from ygg.operations.maintenance import backups
 from ygg.setup.doctor.others import backups as examine
 from ygg.setup.install import schedule
 
@@ -115,7 +115,7 @@ def test_homes_that_share_a_folder_remove_only_their_own(disk, new_home):
     other = Client(new_home("other"))
     other.remember("elsewhere")
     other.backup(disk, keep=1)
-    assert (other.backup()["of_other_homes"], len(kept_backups.in_folder(disk))) == (1, 2)
+    assert (other.backup()["of_other_homes"], len(backups.in_folder(disk))) == (1, 2)
 
 
 @pytest.mark.parametrize(

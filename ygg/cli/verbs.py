@@ -39,7 +39,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("memories.review", "consolidate unconsolidate"),
         Verbs("memories.project", "project"),
         Verbs("memories.off", "off on"),
-        Verbs("data.repair", "repair"),
+        Verbs("data.recovery", "repair"),
         Verbs("data.overview", "stats health reindex"),
     ],
     "Other machines": [
@@ -59,9 +59,9 @@ TASKS: dict[str, list[Verbs]] = {
         ),
         Verbs("data.transfer", "export", "Write every memory and its history to a file."),
         Verbs(
-            "data.backup", "backup", "Keep dated backups; `restore` brings deleted memories back."
+            "data.recovery", "backup", "Keep dated backups; `restore` brings deleted memories back."
         ),
-        Verbs("data.restore", "restore"),
+        Verbs("data.recovery", "restore"),
         Verbs("data.seed", "seed distill", "Learn from the transcripts and notes on this machine."),
         Verbs("memories.notes", "vault materialize"),
     ],

@@ -4,11 +4,9 @@ import builtins
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, cast
 
-from ygg.client import machines as linking
-from ygg.client import recovery
-from ygg.client import repair as repairing
+from ygg.client import lifecycle
 from ygg.client import space_changes as moving
 from ygg.client.dispatcher import Dispatcher
 from ygg.domain.jsontype import Json
@@ -22,9 +20,18 @@ from ygg.domain.shapes import (
     Record,
     Sharing,
 )
-from ygg.operations.table import Arguments, Operation, Operations, Result
+from ygg.operations.jobs import Job, StoreJob
+from ygg.operations.table import Arguments, Operation, Operations, Result, Unloaded
 from ygg.system.places import off_list
 from ygg.system.places.projects import detect
+
+if TYPE_CHECKING:
+    import ygg.operations.linking
+    import ygg.operations.maintenance.backups
+    import ygg.operations.maintenance.repair
+    import ygg.operations.restore.restore
+else:
+    ygg = Unloaded(package="ygg")
 
 # Well within the daemon's limit on a request's size.
 _IDS_PER_REQUEST = 10_000
@@ -119,17 +126,23 @@ class Client(Dispatcher):
     plan_move = moving.plan_move
     move_project = moving.move_project
     leave_space = moving.leave_space
-    link = linking.link
-    link_via = linking.link_via
-    sync_peers = linking.sync_peers
-    rename_machine = linking.rename_machine
-    revoke = linking.revoke
-    export = recovery.export
-    backup = recovery.backup
-    backups = recovery.backups
-    restore = recovery.restore
-    repair = repairing.repair
-    remove_damaged = repairing.remove_damaged
+    link = Job(lambda: ygg.operations.linking.link)
+    link_via = Job(lambda: ygg.operations.linking.link_via)
+    sync_peers = Job(lambda: ygg.operations.linking.sync_peers)
+    rename_machine = Job(lambda: ygg.operations.linking.rename_machine)
+    revoke = Job(lambda: ygg.operations.linking.revoke)
+    export = StoreJob(lambda: ygg.operations.maintenance.backups.export_file)
+    backup = StoreJob(lambda: ygg.operations.maintenance.backups.back_up)
+    backups = Job(lambda: ygg.operations.maintenance.backups.paths)
+    restore = Job(lambda: ygg.operations.restore.restore.restore)
+    repair = Job(lambda: ygg.operations.maintenance.repair.repair)
+    remove_damaged = Job(lambda: ygg.operations.maintenance.repair.remove_damaged)
+
+    def start_daemon(self) -> None:
+        lifecycle.start(self.home)
+
+    def stop_daemon(self) -> None:
+        lifecycle.stop(self.home)
 
     def bootstrap(
         self, *, project: str | None = None, query: str = "", limit: int = 5

@@ -27,12 +27,12 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class _Unloaded(SimpleNamespace):
+class Unloaded(SimpleNamespace):
     """Stands for a package, and imports each of its modules when that is first named."""
 
     def __getattr__(self, name: str) -> Any:
         module = importlib.import_module(f"{self.package}.{name}")
-        return _Unloaded(package=module.__name__) if hasattr(module, "__path__") else module
+        return Unloaded(package=module.__name__) if hasattr(module, "__path__") else module
 
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ if TYPE_CHECKING:
     import ygg.operations.hooks.tool_hook
     import ygg.operations.hooks.week
     import ygg.operations.maintenance.overview
-    import ygg.operations.maintenance.repair
     import ygg.operations.maintenance.repositories
     import ygg.operations.memories.delete
     import ygg.operations.memories.edit
@@ -65,7 +64,7 @@ if TYPE_CHECKING:
     import ygg.operations.tools.calls
     from ygg.store.context import Context
 else:
-    ygg = _Unloaded(package="ygg")
+    ygg = Unloaded(package="ygg")
 
 OPERATIONS: dict[str, "Operation[..., Any]"] = {}
 
@@ -155,7 +154,6 @@ class Operations:
     health = Operation(lambda: ygg.operations.maintenance.overview.health)
     model_status = Operation(lambda: ygg.operations.maintenance.overview.model_status)
     reindex = Write(lambda: ygg.operations.maintenance.overview.reindex)
-    remove_damaged = Write(lambda: ygg.operations.maintenance.repair.remove_damaged)
     embed_missing = Write(lambda: ygg.operations.maintenance.overview.embed_missing)
     facets = Operation(lambda: ygg.operations.memories.listing.facets)
     count_memories = Operation(lambda: ygg.operations.memories.listing.count_memories)

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-from ygg_certs import tls
 from ygg_sync.change import Change
 from ygg_sync.link import status
 from ygg_sync.link.contact import Contact
@@ -303,7 +302,7 @@ class Link:
         if peer.fingerprint in self._revoked:  # The refresh may have just learnt it.
             raise LinkRefusal(f"{peer.name} is refused: {REVOKED_HERE}")
         if self.presence.listener:
-            tls.trust(self.presence.listener.context, peer.certificate)
+            self.presence.listener.context.load_verify_locations(cadata=peer.certificate)
         earlier = self._contacts.get(peer.fingerprint)
         self._add_contact(peer, carrier)
         if earlier:

@@ -75,9 +75,9 @@ def link(
     tells = approve or output.is_terminal(sys.stderr)
     syncing = partial(output.polled_progress, "Syncing", lambda: _progress(client))
     if stdio:
-        from ygg.client import piping
+        from ygg.operations import linking
 
-        piping.serve_stdio(Client(client.home.path))
+        linking.serve_stdio(Client(client.home.path))
     elif is_piped:
         if tells:
             _say_what_goes(client, list(spaces or [SHARED]), asks=bool(approve))

@@ -22,7 +22,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
 from ygg.domain.revoking import aftermath
 from ygg.errors import NotFound, Refusal
-from ygg.operations.maintenance import kept_backups
+from ygg.operations.maintenance import backups
 
 # The most results of a search. Beyond that, refining it is quicker than scrolling.
 _MATCHES = 50
@@ -201,8 +201,8 @@ async def _move(caller: Caller, given: Json) -> object:
 
 async def _backups(caller: Caller, _: Json) -> Json:
     context = caller.runtime.engine.context
-    folder = kept_backups.folder_of(context.settings)
-    kept = await asyncio.to_thread(kept_backups.kept, context.home, context.settings)
+    folder = backups.folder_of(context.settings)
+    kept = await asyncio.to_thread(backups.kept_backups, context.home, context.settings)
     return {"folder": folder and str(folder), "times": [each.at for each in kept]}
 
 

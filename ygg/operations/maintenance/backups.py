@@ -1,24 +1,60 @@
-"""Writing an export or a dated backup. Neither ever takes the place of a better one."""
+"""Exports and dated backups. Neither ever takes the place of a better one.
 
+A dated backup's name holds its time and a random mark of the home that wrote it. So several
+machines can share a folder, and a new home never takes an earlier one's backups for its own.
+"""
+
+import hashlib
 import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
+
+import msgspec
 
 from ygg.domain.shapes import BackedUp, Exported
 from ygg.errors import Refusal, YggError, explain
-from ygg.operations.maintenance import backup_format, kept_backups
-from ygg.operations.maintenance.kept_backups import BackupRecord, KeptBackup
+from ygg.importers.report import Report
+from ygg.operations.jobs import Runner
+from ygg.operations.maintenance import backup_format
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
 from ygg.store.recovery import check
 from ygg.store.sqlite.sql import Db
+from ygg.system.home import Home
+from ygg.system.settings import Settings
 from ygg_sync import atomic
+from ygg_sync.change import Change
 from ygg_sync.git import drives
 from ygg_sync.git.location import Location
 
 _TURN_S = 60.0
+_RECORD_FILE = "backups.json"
+_NAME = re.compile(r"ygg-(?P<time>[0-9T.-]{21})Z-(?P<mark>[0-9a-f]{8})\.jsonl")
+_TIME = "%Y-%m-%dT%H%M%S.%f"
+
+
+class BackupRecord(msgspec.Struct):
+    """What a home knows of its backups. It is not in the store, which may be the thing lost."""
+
+    mark: str = msgspec.field(default_factory=lambda: os.urandom(4).hex())
+    drive: drives.Drive | None = None
+    sums: dict[str, str] = {}
+    """The SHA-256 of each file as it was written, by its name."""
+
+
+class KeptBackup(NamedTuple):
+    path: Path
+    at: float
+    mark: str
+
+
+# Writing
 
 
 def export_stream(context: Context, out: IO[bytes], space: str | None = None) -> int:
@@ -30,8 +66,10 @@ def export_stream(context: Context, out: IO[bytes], space: str | None = None) ->
 
 
 def export_file(
-    context: Context, out: str, space: str | None = None, *, force: bool = False
+    context: Context, out: str | os.PathLike[str], *, space: str | None = None, force: bool = False
 ) -> Exported:
+    """Write every change to a file. Only `force` replaces an export that holds more."""
+    out = os.fspath(out)
     path = Path(os.path.realpath(os.path.expanduser(out)))
     if path.is_dir() or not path.parent.is_dir():
         raise Refusal(f"{out} must name a file in a folder that exists")
@@ -56,20 +94,26 @@ def export_file(
     return {"path": str(path), "changes": _whole(written)}
 
 
-def back_up(context: Context, to: str | None = None, keep: int | None = None) -> BackedUp:
+def back_up(
+    context: Context, to: str | os.PathLike[str] | None = None, *, keep: int | None = None
+) -> BackedUp:
     """Write a dated backup, and remove the oldest. `to` and `keep` hold from now on."""
     home, settings = context.home, context.settings
     with home.lock("backup", "writing a backup", _TURN_S):
-        record = kept_backups.record_of(home)
+        record = _record_of(home)
         if keep is not None:
             settings.set("backup_keep", str(keep))
-        folder = _present_folder(context, record) if to is None else _choose(context, record, to)
+        if to is None:
+            folder = _present_folder(context, record)
+        else:
+            folder = _choose(context, record, os.fspath(to))
         record.drive = drives.of(Location("folder", str(folder / "backup")))
-        kept_backups.save_record(home, record)
+        _save_record(home, record)
         for unfinished in folder.glob(f".ygg-*-{record.mark}.jsonl.*.tmp"):
             atomic.remove(unfinished)
-        earlier = [each for each in kept_backups.in_folder(folder) if each.mark == record.mark]
-        path = folder / kept_backups.name_for(context.clock(), record.mark)
+        earlier = [each for each in in_folder(folder) if each.mark == record.mark]
+        to_the_millisecond = datetime.fromtimestamp(context.clock(), UTC).strftime(_TIME)[:-3]
+        path = folder / f"ygg-{to_the_millisecond}Z-{record.mark}.jsonl"
         with context.store.read() as db:
             if _is_empty(db) and any(backup_format.holds_memories(each.path) for each in earlier):
                 raise YggError(
@@ -78,8 +122,8 @@ def back_up(context: Context, to: str | None = None, keep: int | None = None) ->
                 )
             with atomic.replacing(path) as file:
                 written = backup_format.export(db, file)
-            record.sums[path.name] = kept_backups.checksum(path)
-            kept_backups.save_record(home, record)
+            record.sums[path.name] = _checksum(path)
+            _save_record(home, record)
             if written.damaged or check.damaged_pages(db):
                 raise YggError(
                     f"the store is damaged. {path} holds what could be read, and no older backup "
@@ -88,14 +132,14 @@ def back_up(context: Context, to: str | None = None, keep: int | None = None) ->
             removed, held_back = _rotate(db, earlier[settings.number("backup_keep") - 1 :])
         for each in removed:
             record.sums.pop(each.name, None)
-        kept_backups.save_record(home, record)
+        _save_record(home, record)
     return {
         "path": str(path),
         "changes": written.changes,
         "kept": 1 + len(earlier) - len(removed),
         "removed": list(map(str, removed)),
         "held_back": list(map(str, held_back)),
-        "of_other_homes": sum(each.mark != record.mark for each in kept_backups.in_folder(folder)),
+        "of_other_homes": sum(each.mark != record.mark for each in in_folder(folder)),
     }
 
 
@@ -121,7 +165,7 @@ def _choose(context: Context, record: BackupRecord, to: str) -> Path:
     folder = Path(os.path.abspath(os.path.expanduser(to)))
     if Path(os.path.realpath(folder)).is_relative_to(context.home.path):
         raise Refusal(f"{folder} is inside ygg's home, and would be lost with it. Choose another")
-    is_same = folder == kept_backups.folder_of(context.settings)
+    is_same = folder == folder_of(context.settings)
     if is_same and drives.is_out(record.drive, exists=True):
         raise _away(folder)
     try:
@@ -135,21 +179,18 @@ def _choose(context: Context, record: BackupRecord, to: str) -> Path:
 
 
 def _present_folder(context: Context, record: BackupRecord) -> Path:
-    folder = kept_backups.folder_of(context.settings)
+    folder = folder_of(context.settings)
     if folder is None:
         raise Refusal("no folder is chosen yet. Run `ygg backup --to DIR`, best on another disk")
-    if record.drive is None or not _is_at(record.drive, folder):  # The setting was changed by hand.
+    # The setting may have been changed by hand.
+    if record.drive is None or record.drive.folder != os.path.realpath(folder):
         if not folder.is_dir():
             raise _away(folder)
         return _choose(context, BackupRecord(), str(folder))
-    has_backups = bool(kept_backups.kept(context.home, context.settings))
+    has_backups = bool(kept_backups(context.home, context.settings))
     if not folder.is_dir() or drives.is_out(record.drive, exists=has_backups):
         raise _away(folder)
     return folder
-
-
-def _is_at(drive: drives.Drive, folder: Path) -> bool:
-    return drive.folder == os.path.realpath(folder)
 
 
 def _away(folder: Path) -> YggError:
@@ -180,3 +221,67 @@ def _whole(written: backup_format.Written) -> int:
             f"damage kept {written.damaged} of the changes out of the export. Run `ygg repair`"
         )
     return written.changes
+
+
+# Finding and reading dated backups, which needs no store
+
+
+def folder_of(settings: Settings) -> Path | None:
+    return Path(settings["backup_dir"]).expanduser() if settings["backup_dir"] else None
+
+
+def in_folder(folder: Path) -> list[KeptBackup]:
+    """Those of every home, newest first. None if the folder is away."""
+    found = []
+    for path in folder.glob("ygg-*.jsonl"):
+        with suppress(ValueError):
+            if name := _NAME.fullmatch(path.name):
+                at = datetime.strptime(name["time"], _TIME).replace(tzinfo=UTC)
+                found.append(KeptBackup(path, at.timestamp(), name["mark"]))
+    return sorted(found, key=lambda each: each.at, reverse=True)
+
+
+def kept_backups(home: Home, settings: Settings) -> list[KeptBackup]:
+    """This home's, newest first."""
+    folder, mark = folder_of(settings), _record_of(home).mark
+    return [each for each in in_folder(folder) if each.mark == mark] if folder else []
+
+
+def paths(client: Runner) -> list[str]:
+    """Those of this home's dated backups, newest first."""
+    return [str(each.path) for each in kept_backups(client.home, client.settings)]
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_intact(home: Home, path: Path) -> bool:
+    """False only for a file that this home wrote, and whose bytes have changed since."""
+    written = _record_of(home).sums.get(path.name)
+    return written is None or written == _checksum(path)
+
+
+def changes_in(home: Home, path: Path, on_damage: Callable[[str], None]) -> Iterator[Change]:
+    """All that is readable in the file, with tombstones and repeats. Each fault is one call."""
+    report = Report()
+    try:
+        yield from backup_format.read(str(path), report)
+        if report.skipped:
+            on_damage(f"{path} is damaged: {report.skipped[-1]['reason']}")
+        elif not is_intact(home, path):
+            on_damage(f"{path} has changed since it was written, so check its texts")
+    except (OSError, YggError) as error:
+        on_damage(explain(error))
+
+
+def _record_of(home: Home) -> BackupRecord:
+    try:
+        return msgspec.json.decode((home.path / _RECORD_FILE).read_bytes(), type=BackupRecord)
+    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+        return BackupRecord()
+
+
+def _save_record(home: Home, record: BackupRecord) -> None:
+    atomic.replace(home.path / _RECORD_FILE, msgspec.json.encode(record))

@@ -1,38 +1,79 @@
 """Repairing a damaged store: first from its own file, then from everything that has a copy."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 
 from ygg.domain.shapes import LostChange, Repaired
-from ygg.errors import YggError, explain
+from ygg.errors import Refusal, YggError, explain
 from ygg.git_sync import reading
 from ygg.git_sync.records import Records
-from ygg.operations.maintenance import kept_backups
+from ygg.operations.engine import Engine
+from ygg.operations.jobs import Runner
+from ygg.operations.maintenance import backups
 from ygg.search.analysis import analyse
-from ygg.store.context import Context
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
-from ygg.store.recovery import check, damage, rebuild, repair
+from ygg.store.recovery import check, damage, rebuild, salvage
 from ygg.store.sqlite import state
 from ygg.store.sqlite.database import Damaged
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
-from ygg.system.home import Home, damaged_files
+from ygg.system.home import damaged_files
 from ygg_sync.change import Change, tombstone
 
 
-class Repair:
-    """Its steps are called in order. The caller does what needs the daemon in between."""
+def repair(client: Runner) -> Repaired:
+    """Salvage the store, and fetch what it lost. Check `lost` and `unnamed_loss`."""
+    home = client.home
+    if not home.is_writable():
+        raise Refusal(f"{home.path} cannot be written, so nothing can be repaired")
+    with home.lock("repair", "repairing the store"):
+        had_daemon = home.has_daemon()
+        try:
+            return _Repair(client).run()
+        finally:
+            home.wake_daemon()
+            with suppress(YggError):
+                if had_daemon:
+                    client.start_daemon()
+                elif not client.may_start_daemon():
+                    client.stop_daemon()
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
+
+def remove_damaged(client: Runner) -> list[str]:
+    """Remove the files that `repair` keeps aside, and stop looking for what is lost."""
+    with client.home.lock("repair", "repairing the store"), client.in_process() as context:
+        removed = salvage.remove_set_aside(context.store.path)
+        with context.store.write() as transaction:
+            damage.forget(transaction.db, damage.lost(transaction.db))
+            state.clear(transaction.db, salvage.TOPIC)
+    client.home.wake_daemon()
+    return list(map(str, removed))
+
+
+class _Repair:
+    def __init__(self, client: Runner) -> None:
+        self._client, self._home = client, client.home
         self._found: list[str] = []
         self._rescues: list[Change] = []
-        self.recovered: dict[str, int] = {}
-        self.warnings: list[str] = []
+        self._recovered: dict[str, int] = {}
+        self._warnings: list[str] = []
 
-    def mend_in_place(self) -> bool:
+    def run(self) -> Repaired:
+        if not self._mend_in_place():
+            self._client.stop_daemon()
+            self._replace_file()
+        # Not `in_process`, whose upkeep may wait for the lock that this repair holds.
+        with closing(Engine(self._home, self._client.settings)) as engine:
+            try:
+                self._take_from_files(engine.store)
+                self._take_from_peers(engine.store)
+            finally:
+                result = self._finish(engine.store)
+        return result
+
+    def _mend_in_place(self) -> bool:
         """False if the file itself is damaged."""
         try:
             with closing(Store(self._home.database, analyse)) as store:
@@ -49,28 +90,28 @@ class Repair:
         self._home.wake_daemon()
         return True
 
-    def replace_file(self) -> None:
+    def _replace_file(self) -> None:
         try:
-            salvaged = repair.replace_file(self._home.database, analyse)
+            salvaged = salvage.replace_file(self._home.database, analyse)
         except OSError as error:
             raise YggError(f"the store could not be repaired: {explain(error)}") from None
         self._rescues = salvaged.rescues
         if salvaged.lost_state:
-            self.warnings.append(
+            self._warnings.append(
                 "some of this machine's own records were lost, such as which files ygg keeps "
                 "current. Run `ygg doctor`, and `ygg export-native` again if you use it"
             )
 
-    def take_from_files(self, context: Context) -> None:
+    def _take_from_files(self, store: Store) -> None:
         """What was set aside may hold the last saves. The other sources give only what is lost."""
-        store, home, settings = context.store, self._home, context.settings
-        for path, offered in repair.changes_set_aside(store.path).items():
+        home, settings = self._home, self._client.settings
+        for path, offered in salvage.changes_set_aside(store.path).items():
             self._take(store, path, offered)
-        warn = self.warnings.append
-        for number, backup in enumerate(kept_backups.kept(home, settings)):
+        warn = self._warnings.append
+        for number, backup in enumerate(backups.kept_backups(home, settings)):
             # An altered line would be a new change, and an older backup lacks later deletes.
-            is_trusted = number == 0 and kept_backups.is_intact(home, backup.path)
-            offered = kept_backups.changes_in(home, [backup.path], warn)
+            is_trusted = number == 0 and backups.is_intact(home, backup.path)
+            offered = backups.changes_in(home, backup.path, warn)
             self._take_lost(store, str(backup.path), offered, is_trusted=is_trusted)
         for record in Records(home, settings).listed():
             offered = reading.changes_in(home, settings, record.address, on_damage=warn)
@@ -79,7 +120,7 @@ class Repair:
     def _take_lost(
         self, store: Store, source: str, offered: Iterator[Change], *, is_trusted: bool
     ) -> None:
-        """Anything else may have been deleted since, by a tombstone that is among the lost."""
+        """Only what is lost: anything else may have been deleted since, by a lost tombstone."""
         with store.read() as db:
             wanted = {each.id for each in damage.lost(db)}
             takes_all = is_trusted and _has_unnamed_loss(db)
@@ -97,26 +138,35 @@ class Repair:
     def _take(self, store: Store, source: str, offered: Iterator[Change]) -> None:
         while True:
             try:
-                batch = list(islice(offered, repair.BATCH_CHANGES))
+                batch = list(islice(offered, salvage.BATCH_CHANGES))
             except (OSError, YggError) as error:
-                self.warnings.append(explain(error))
+                self._warnings.append(explain(error))
                 return
             if not batch:
                 return
             with store.write() as transaction:
                 if added := len(transaction.add(batch)):
-                    self.recovered[source] = self.recovered.get(source, 0) + added
+                    self._recovered[source] = self._recovered.get(source, 0) + added
 
-    def lacking(self, context: Context) -> set[bytes]:
-        """The ids of the lost changes. An empty one stands for those that cannot be named."""
-        with context.store.read() as db:
-            return {each.id for each in damage.lost(db)} | (
-                {b""} if _has_unnamed_loss(db) else set()
-            )
+    def _take_from_peers(self, store: Store) -> None:
+        with store.read() as db:
+            lost = set(damage.lost(db))
+            is_whole = not (lost or _has_unnamed_loss(db))
+        if is_whole or self._client.engine_url or not (self._home.link / "peers.json").exists():
+            return
+        try:
+            for peer in self._client.post("/sync/reconcile"):
+                if not peer["in_sync"]:
+                    self._warnings.append(f"{peer['name']} may have more: {peer['error']}")
+        except YggError as error:
+            self._warnings.append(f"the linked machines could not be asked: {error}")
+        with store.read() as db:
+            if healed := lost.difference(damage.lost(db)):
+                self._recovered["linked machines"] = len(healed)
 
-    def finish(self, context: Context) -> Repaired:
+    def _finish(self, store: Store) -> Repaired:
         """Save what a memory last showed, where nothing has brought its changes back."""
-        with context.store.write() as transaction:
+        with store.write() as transaction:
             db = transaction.db
             lacking = {each.key for each in damage.lost(db)}
             if _has_unnamed_loss(db):
@@ -128,25 +178,16 @@ class Repair:
             return {
                 "found": self._found,
                 "memories": memories.count(db, Filter(archived=None)),
-                "recovered": self.recovered,
+                "recovered": self._recovered,
                 "lost": [
                     LostChange(change=each.id.hex(), key=each.key, is_shown=each.key in shown)
                     for each in lost
                 ],
                 "unnamed_loss": _has_unnamed_loss(db),
-                "warnings": self.warnings,
-                "damaged_files": list(map(str, damaged_files(context.store.path))),
+                "warnings": self._warnings,
+                "damaged_files": list(map(str, damaged_files(store.path))),
             }
 
 
 def _has_unnamed_loss(db: Db) -> bool:
-    return bool(state.get(db, repair.TOPIC, repair.UNNAMED_LOSS))
-
-
-def remove_damaged(context: Context) -> list[str]:
-    """Remove what was set aside, and stop looking for what is lost."""
-    removed = repair.remove_set_aside(context.store.path)
-    with context.store.write() as transaction:
-        damage.forget(transaction.db, damage.lost(transaction.db))
-        state.clear(transaction.db, repair.TOPIC)
-    return list(map(str, removed))
+    return bool(state.get(db, salvage.TOPIC, salvage.UNNAMED_LOSS))

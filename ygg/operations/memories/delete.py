@@ -15,7 +15,7 @@ from ygg.store.placing.projects import Projects
 from ygg.store.reads import imported, memories
 from ygg.store.reads.handovers import quoting as quoting_handovers
 from ygg.store.reads.memories import Filter
-from ygg.store.recovery import repair, safety_copy
+from ygg.store.recovery import safety_copy, salvage
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
 from ygg.system.home import damaged_files
@@ -121,7 +121,7 @@ def remove_damaged_files(context: Context, deleted: list[str]) -> None:
     """They may hold the deleted text. They may also hold the only copy of the last saves."""
     if deleted and damaged_files(context.store.path):
         with context.home.lock("repair", "repairing the store", wait_s=0):
-            repair.absorb_set_aside(context.store)
+            salvage.absorb_set_aside(context.store)
 
 
 def remove_drafts(context: Context, deleted: list[str]) -> None:

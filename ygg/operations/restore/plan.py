@@ -88,7 +88,7 @@ def _note_ends(db: Db, source: RestoreSource, key_histories: list[KeyHistory]) -
 def _alive_elsewhere(db: Db, lost: Collection[Memory], source: RestoreSource) -> dict[str, str]:
     """The live key of each memory that came back through a space that this machine never held.
 
-    It is told by its first text, which keeps its time and its machine under every key.
+    Its first text identifies it: that keeps its time and its machine under every key.
     """
     born_then = memories.created_at_times(db, {memory.created_at for memory in lost})
     by_birth: dict[bytes | None, list[str]] = {}
@@ -150,9 +150,7 @@ class RestorePlan:
         self._claims: Claims = {}
         self._is_in_doubt = cache(self._projects.is_in_doubt)
         self._compare_records()
-        self.candidates = [
-            each for each in map(self._candidate, _trace(db, source, wanted)) if each
-        ]
+        self.candidates = list(filter(None, map(self._candidate, _trace(db, source, wanted))))
         lost = [each.memory for each in self.candidates if not each.alive_as]
         elsewhere = _alive_elsewhere(db, lost, source)
         for candidate in self.candidates:
@@ -173,11 +171,8 @@ class RestorePlan:
             if end not in self._now and end not in live
         }
         for key_history in _trace(db, source, related):
-            self._now |= (
-                dict.fromkeys(key_history.keys, key_history.alive_as)
-                if key_history.alive_as
-                else {}
-            )
+            if key_history.alive_as:
+                self._now |= dict.fromkeys(key_history.keys, key_history.alive_as)
 
     def key_now(self, key: str) -> str:
         return self._now.get(key, key)

@@ -1,5 +1,6 @@
 """Bringing memories back: those that a person selects from a source, or all of a backup."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from ygg.domain.space_rules import RECORD_PREFIX, record_key, space_from
 from ygg.errors import NotFound, Refusal
 from ygg.git_sync.keys import Ask
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
+from ygg.operations.jobs import Runner
 from ygg.operations.maintenance import backup_format
 from ygg.operations.restore import source as sources
 from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
@@ -46,6 +48,26 @@ class Selection:
     @property
     def is_listing(self) -> bool:
         return not (self.ids or self.project or self.all)
+
+
+def restore(
+    client: Runner,
+    *ids: str,
+    source: str | os.PathLike[str] | None = None,
+    project: str | None = None,
+    all: bool = False,
+    dry_run: bool = False,
+    passphrase: str = "",
+) -> Restoration:
+    """As `ygg restore`, but it never asks. Check `failed` and `faults`."""
+    given, selection = None if source is None else os.fspath(source), Selection(ids, project, all)
+    with client.in_process() as context:
+        prepared = prepare(context, given, selection, passphrase=passphrase)
+        if dry_run or selection.is_listing:
+            return prepared.preview()
+        done = prepared.carry_out()
+    client.wake_link(wait=False)
+    return done
 
 
 def prepare(
@@ -243,13 +265,8 @@ def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) 
         returning = [each for each in rekeyed if each.can_return]
         _write(context, plan, [], returning, lambda _: None)
     for candidate in rekeyed:
-        if candidate.obstacle:
-            report.skip(
-                "",
-                candidate.obstacle,
-                unreadable=candidate.obstacle != LEFT,
-                id=candidate.memory.key,
-            )
+        if reason := candidate.obstacle:
+            report.skip("", reason, unreadable=reason != LEFT, id=candidate.memory.key)
         elif candidate.alive_as:
             report.duplicates += 1
         else:
@@ -298,10 +315,8 @@ def _write(
             waiting = _relate_again(transaction, plan, edges)
             stored = memories.get_many(transaction.db, [each.key for each in batch])
         for candidate in batch:
-            if candidate.key not in stored:
-                candidate.obstacle = (
-                    candidate.obstacle or "another machine deleted it meanwhile. Try again"
-                )
+            if not (candidate.key in stored or candidate.obstacle):
+                candidate.obstacle = "another machine deleted it meanwhile. Try again"
         done += len(batch)
         progress(done)
 
@@ -315,10 +330,8 @@ def _history(db: Db, plan: RestorePlan, candidate: Candidate) -> list[Change]:
 
     def rename(other: str) -> str | None:
         new = plan.key_now(other)
-        stay_together = space_of(other) == space_of(old) and space_of(new) == space_of(
-            candidate.key
-        )
-        return new if stay_together else None
+        was_beside = space_of(other) == space_of(old)
+        return new if was_beside and space_of(new) == space_of(candidate.key) else None
 
     # As in a move, no project of the space that it leaves is named in the new one.
     project = None if space_of(candidate.key) == space_of(old) else candidate.project

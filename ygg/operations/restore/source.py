@@ -11,7 +11,7 @@ from ygg.errors import Refusal
 from ygg.git_sync import reading
 from ygg.git_sync.keys import Ask
 from ygg.importers import jsonstream
-from ygg.operations.maintenance import backup_format, kept_backups
+from ygg.operations.maintenance import backup_format, backups
 from ygg.store.context import Context
 from ygg.store.sqlite import foreign
 from ygg_sync.change import Change, InvalidChange, parse
@@ -97,7 +97,7 @@ def read(
         if given is not None and jsonstream.starts_with(path, foreign.MAGIC):
             source.add(_in_database(path, source.faults))
         else:
-            source.add(kept_backups.changes_in(home, [path], on_damage))
+            source.add(backups.changes_in(home, path, on_damage))
     if source.faults and not (source.present or source.histories or source.ended):
         raise Refusal(f"nothing could be read: {source.faults[0]}")
 
@@ -112,16 +112,16 @@ def _check(context: Context, given: str) -> None:
 
 
 def _kept(context: Context) -> list[Path]:
-    if kept := kept_backups.kept(context.home, context.settings):
+    if kept := backups.kept_backups(context.home, context.settings):
         return [each.path for each in kept]
-    folder = kept_backups.folder_of(context.settings)
+    folder = backups.folder_of(context.settings)
     cause = f"this home has no backup in {folder}" if folder else "no backups are kept"
     raise Refusal(f"{cause}. Name a backup, its folder, a repository or a bundle with --from")
 
 
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
-        if kept := kept_backups.in_folder(path):
+        if kept := backups.in_folder(path):
             return [each.path for each in kept]
         raise Refusal(f"{path} is no repository, and holds no dated backup. Is its drive in?")
     if not path.is_file():

@@ -7,7 +7,7 @@ from typing import Any
 
 from ygg.client import Client
 from ygg.client.dispatcher import PROBE
-from ygg.operations.maintenance import kept_backups
+from ygg.operations.maintenance.backups import folder_of, is_intact, kept_backups
 from ygg.setup.doctor.check import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.install import schedule
 from ygg_sync import programs
@@ -121,18 +121,18 @@ def instruction_files(client: Client) -> Iterator[Diagnosis]:
 
 
 def backups(client: Client) -> Iterator[Diagnosis]:
-    folder = kept_backups.folder_of(client.settings)
+    folder = folder_of(client.settings)
     if folder is None:
         yield ok("backups", "none, so a delete is final; `ygg backup --to DIR` keeps them")
         return
-    kept = kept_backups.kept(client.home, client.settings)
+    kept = kept_backups(client.home, client.settings)
     if not kept:
         fix = "Plug in its drive and run `ygg backup`, or choose another folder with --to"
         yield warning("backups", f"none is in {folder}", fix)
         return
     days = int((time.time() - kept[0].at) / _DAY_S)
     is_daily = schedule.job_of("backup", client.home) is not None
-    if not kept_backups.is_intact(client.home, kept[0].path):
+    if not is_intact(client.home, kept[0].path):
         fix = "Check that disk, and run `ygg backup`"
         yield failed("backups", f"{kept[0].path} has changed since it was written", fix)
     elif days >= _STALE_DAYS:

@@ -11,7 +11,6 @@ from typing import TypeVar
 
 import aiohttp
 
-from ygg_certs import tls
 from ygg_certs.code import bracketed
 from ygg_certs.identity import Identity
 from ygg_sync.link.errors import LinkError
@@ -148,7 +147,7 @@ async def first_to_answer(
 
 
 async def dial(http: aiohttp.ClientSession, identity: Identity, peer: Peer) -> Dialed:
-    context = tls.client_context(identity, peer.certificate)
+    context = identity.client_context(peer.certificate)
 
     async def attempt(host: str) -> Dialed:
         return await open_socket(http, url(host, peer.port, SESSION_PATH), context)

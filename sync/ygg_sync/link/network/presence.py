@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from ygg_certs import tls
 from ygg_certs.identity import Identity
 from ygg_sync import machine_key
 from ygg_sync.link.errors import LinkError
@@ -129,7 +128,7 @@ class Presence:
             if host is None:
                 return
             certificates = [peer.certificate for peer in self.book.peers.values()]
-            context = tls.server_context(self.identity, certificates)
+            context = self.identity.server_context(certificates)
             # The port that peers already know comes first, unless the setting has changed since.
             setting, book = self.options().port, self.book
             known = book.port if book.peers and book.port_setting == setting else 0
@@ -176,7 +175,7 @@ class Presence:
     def _load_identity(self, *, new: bool) -> None:
         try:
             self._identity = machine_key.load(self.folder, is_new=new)
-            tls.server_context(self._identity, [])
+            self._identity.server_context([])
         except (OSError, ValueError) as error:
             self._identity = None
             raise LinkError(

@@ -13,7 +13,7 @@ import pytest
 from tests.support import platforms
 from tests.support.machine import eventually
 from ygg import Refusal, YggError
-from ygg_certs import identity, tls
+from ygg_certs import identity
 from ygg_certs.code import PairingCode
 from ygg_sync.link.protocol import frames
 
@@ -75,7 +75,7 @@ def test_an_impostor_never_sees_the_secret(machine, stranger):
             with (
                 raw,
                 suppress(OSError),
-                tls.server_context(stranger, []).wrap_socket(raw, True) as wrapped,
+                stranger.server_context([]).wrap_socket(raw, True) as wrapped,
             ):
                 heard.append(wrapped.recv(65536))
 

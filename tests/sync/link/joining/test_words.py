@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.links import started
 from tests.sync.link.joining.test_pairing import stranger  # noqa: F401
-from ygg_certs import tls
 from ygg_certs.words import WORDS, KeyAgreement, ShortCode
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.joining.joiner import Terms
@@ -84,7 +83,7 @@ async def test_a_relay_with_its_own_certificate_fails(pair, stranger):  # noqa: 
         onward = await asyncio.open_connection("127.0.0.1", invitation.code.port, ssl=trusting)
         await asyncio.gather(copy(reader, onward[1]), copy(onward[0], writer))
 
-    context = tls.server_context(stranger, [])
+    context = stranger.server_context([])
     async with await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context) as server:
         with pytest.raises(LinkError, match="something is in between"):
             await join(desktop, invitation.words, server.sockets[0].getsockname()[1])

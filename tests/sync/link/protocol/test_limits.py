@@ -11,7 +11,6 @@ import pytest
 from tests.support.machine import eventually
 from tests.sync.link.joining.test_pairing import PROTOCOL, invitation, status_of
 from ygg import Refusal
-from ygg_certs import tls
 from ygg_certs.identity import Identity
 from ygg_sync.change import write
 from ygg_sync.link.joining import pairing
@@ -34,7 +33,7 @@ async def test_a_malformed_frame_ends_that_session_alone(linked):
     url = f"https://127.0.0.1:{invitation(laptop).port}/session"
     bomb = b"\x01" + zlib.compress(bytes(4 * frames.MAX_FRAME_BYTES), 1)
     for bad in (b"\x00junk", b"\x07", b"", bomb, bytes(frames.MAX_FRAME_BYTES + 1)):
-        context = tls.client_context(own, theirs.certificate)
+        context = own.client_context(theirs.certificate)
         async with (
             aiohttp.ClientSession() as http,
             http.ws_connect(url, ssl=context, headers=PROTOCOL) as socket_,

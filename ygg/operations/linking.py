@@ -1,25 +1,34 @@
 """Linking, syncing and revoking machines: the steps that need the caller's terminal or settings."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, cast
+import socket
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from typing import cast
 
-from ygg.client.dispatcher import Dispatcher
+import msgspec
+
 from ygg.domain.jsontype import Json
+from ygg.domain.losses import Loss
 from ygg.domain.shapes import Exposed, Machine, Peer, Revoked
 from ygg.errors import Refusal, YggError
+from ygg.operations.jobs import Runner
+from ygg_sync import atomic, machine_key
+from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.members.peers import PeerBook
+from ygg_sync.link.tunnels import stdio
+from ygg_sync.link.tunnels.command import Command, hand_over, handed_file
 
-if TYPE_CHECKING:
-    from ygg.domain.losses import Loss
+_CONNECT_S = 5.0
 
-Approve = Callable[[str, list["Loss"]], bool]
+Approve = Callable[[str, list[Loss]], bool]
 """Gets the other machine's name, and the more than ten memories that a first sync would delete."""
 Waiting = Callable[[], AbstractContextManager[object]]
 """Entered around each long step, and never around a question: for a progress bar."""
 
 
 def link(
-    client: Dispatcher,
+    client: Runner,
     code: str,
     *,
     name: str = "",
@@ -39,7 +48,7 @@ def link(
 
 
 def link_via(
-    client: Dispatcher,
+    client: Runner,
     command: str = "",
     *,
     ssh: str = "",
@@ -53,11 +62,13 @@ def link_via(
 
     With `prompts`, a command that wants a password may ask for it on this terminal.
     """
-    from ygg.client import piping
-
     if command and ssh:
         raise Refusal("give a command or an ssh host, not both")
-    with piping.handed_over(client.home, ssh or command, is_ssh=bool(ssh)) as handed:
+    with _as_ygg_errors(), ExitStack() as cleanup:
+        given = Command.ssh(ssh) if ssh else Command.prefix(command)
+        client.home.create()
+        handed = hand_over(given, client.home.link)
+        cleanup.callback(atomic.remove, handed_file(client.home.link, handed))
         asked = {"command": handed, "name": name, "spaces": spaces, "ask": approve is not None}
         with waiting():
             met = client.post("/sync/link/run", asked)
@@ -65,10 +76,12 @@ def link_via(
             return _settle(client, met, approve, waiting)
         if not prompts:
             raise YggError(f"nothing was linked: {met['error']}")
-        with piping.tunnel_to_pair(client.home, handed, met["knock"]) as lent:
-            with waiting():
-                met = client.post("/sync/link/run", asked | lent)
-            peer = _settle(client, met, approve, waiting)
+        # The command runs here, where it can ask, and the daemon pairs through its tunnel.
+        caller = cleanup.enter_context(closing(stdio.Caller(given, prompts=True)))
+        code = caller.open(msgspec.convert(met["knock"], stdio.Knock)).code
+        with waiting():
+            met = client.post("/sync/link/run", asked | {"code": code, "port": caller.port})
+        peer = _settle(client, met, approve, waiting)
     peer["warnings"].append(
         "the daemon never asks for a password or a touch. While the command needs one, "
         "it syncs only when you run `ygg link --sync`"
@@ -77,7 +90,7 @@ def link_via(
 
 
 def sync_peers(
-    client: Dispatcher, *, prompts: bool = False, waiting: Waiting = nullcontext
+    client: Runner, *, prompts: bool = False, waiting: Waiting = nullcontext
 ) -> list[Peer]:
     """Reconcile with every linked machine. Check `in_sync` on each."""
     with waiting():
@@ -88,7 +101,7 @@ def sync_peers(
     return peers
 
 
-def rename_machine(client: Dispatcher, name: str, new_name: str) -> Machine:
+def rename_machine(client: Runner, name: str, new_name: str) -> Machine:
     """On every machine that knows it. For this one, it also sets `machine_name`."""
     renamed: Machine = client.post("/sync/machines/rename", {"name": name, "new_name": new_name})
     if renamed["is_this"] and not client.engine_url:
@@ -96,7 +109,7 @@ def rename_machine(client: Dispatcher, name: str, new_name: str) -> Machine:
     return renamed
 
 
-def revoke(client: Dispatcher, name: str) -> Revoked:
+def revoke(client: Runner, name: str) -> Revoked:
     """Refuse that machine's key everywhere, for good. Calling it again tells who has heard."""
     revoked: Revoked = client.post("/sync/machines/revoke", {"name": name})
     revoked["repositories"] = [
@@ -112,22 +125,51 @@ def revoke(client: Dispatcher, name: str) -> Revoked:
     return revoked
 
 
-def _sync_on_terminal(client: Dispatcher, peer: Peer, waiting: Waiting) -> Peer:
-    from ygg.client import piping
+def serve_stdio(client: Runner) -> None:
+    """Join the standard streams to the daemon. Only the first request may start it."""
 
+    def answer(knock: stdio.Knock) -> stdio.Welcome:
+        try:
+            return stdio.Welcome(
+                client.post("/sync/link/answer", {"knock": msgspec.to_builtins(knock)})
+            )
+        except YggError as error:
+            return stdio.Welcome(error=str(error), is_refusal=isinstance(error, Refusal))
+
+    def connect() -> socket.socket:
+        try:
+            host, port = client.post("/sync/link/door", timeout_s=_CONNECT_S, start=False)
+        except YggError:
+            raise ConnectionRefusedError from None
+        return socket.create_connection((host, port), _CONNECT_S)
+
+    # Not `sys.stdout` itself: Python fails at its exit if a thread is writing there.
+    with (
+        _as_ygg_errors(),
+        open(sys.stdin.fileno(), "rb", closefd=False) as incoming,
+        open(sys.stdout.fileno(), "wb", buffering=0, closefd=False) as outgoing,
+    ):
+        stdio.serve(incoming, outgoing, answer, connect)
+
+
+def _sync_on_terminal(client: Runner, peer: Peer, waiting: Waiting) -> Peer:
+    folder, fingerprint = client.home.link, peer["fingerprint"]
     try:
-        with piping.tunnel_to_peer(client.home, peer["fingerprint"]) as port, waiting():
-            lent = {"name": peer["fingerprint"], "port": port}
-            return cast(Peer, client.post("/sync/peers/lend", lent))
-    except YggError as error:
+        known = PeerBook(folder / "peers.json").peers.get(fingerprint)
+        if not (known and known.command):
+            raise Refusal("that machine is no longer linked by a command")
+        with closing(stdio.Caller(known.command, prompts=True)) as caller:
+            caller.open(stdio.Knock(machine_key.fingerprint(folder)))
+            with waiting():
+                lent = {"name": fingerprint, "port": caller.port}
+                return cast(Peer, client.post("/sync/peers/lend", lent))
+    except (LinkError, YggError) as error:
         return {**peer, "error": str(error)}
 
 
-def _settle(client: Dispatcher, met: Json, approve: Approve | None, waiting: Waiting) -> Peer:
+def _settle(client: Runner, met: Json, approve: Approve | None, waiting: Waiting) -> Peer:
     if approve is None or "losses" not in met:
         return cast(Peer, met)
-    from ygg.domain.losses import Loss
-
     is_approved = False
     try:
         is_approved = approve(met["name"], [Loss(*each) for each in met["losses"]])
@@ -138,3 +180,11 @@ def _settle(client: Dispatcher, met: Json, approve: Approve | None, waiting: Wai
     if is_approved:
         return cast(Peer, settled)
     raise Refusal("nothing was linked or deleted")
+
+
+@contextmanager
+def _as_ygg_errors() -> Iterator[None]:
+    try:
+        yield
+    except LinkError as error:
+        raise (Refusal if isinstance(error, LinkRefusal) else YggError)(str(error)) from None

@@ -269,15 +269,12 @@ def _cannot_read_state(path: Path) -> bool:
     """False too where SQLite cannot read the schema, since the pages themselves may be whole."""
     with closing(sqlite3.connect(f"{file_uri(path)}?immutable=1", uri=True)) as connection:
         try:
-            names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+            connection.execute("SELECT name FROM sqlite_master").fetchall()
         except sqlite3.Error:
             return False
         try:
-            if "state" in names:
-                connection.execute("SELECT * FROM state").fetchall()
-            return not all(
-                _is_json(value) for (value,) in connection.execute("SELECT value FROM state")
-            )
+            rows = connection.execute("SELECT * FROM state").fetchall()
+            return not all(_is_json(value) for *_, value in rows)
         except (sqlite3.Error, TypeError):
             return True
 
