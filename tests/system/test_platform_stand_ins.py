@@ -14,8 +14,7 @@ from ygg.setup import launch, schedule
 from ygg.setup.doctor.machine import sharing
 from ygg.setup.managers import Launchd, TaskScheduler
 from ygg.system.home import Home
-from ygg_sync.link.joining import firewall
-from ygg_sync.link.network import addresses, dialer
+from ygg_sync.link.network import addresses, dialer, firewall
 
 WORDS = [r"C:\Program Files\ygg\python.exe", "-m", "ygg"]
 
