@@ -101,7 +101,7 @@ def bench_import(folder, kind, records):
     reads, writes = [], []
 
     def probe():
-        reads.append(elapsed_ms(lambda: machine.client.call("search", query="kiln cache")))
+        reads.append(elapsed_ms(lambda: machine.client.call("recall", query="kiln cache")))
         if len(reads) % 4 == 1:
             writes.append(elapsed_ms(lambda: machine.save(f"kiln note {len(writes)}")))
 

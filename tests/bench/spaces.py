@@ -45,7 +45,7 @@ def pair(stack, folder, memories, spaces):
 
 
 def push(laptop, desktop, project, text):
-    id = laptop.client.run.remember(content=text, project=project, hint_similar=False)["id"]
+    id = laptop.client.remember(content=text, project=project, hint_similar=False)["id"]
     while desktop.rest("GET", f"/get?id={id}")[0] != 200:
         pass
 
@@ -78,7 +78,7 @@ def main(count=10_000):
 
 
 def search(laptop, project, query):
-    assert laptop.client.run.search(query=query, current_project=project)
+    assert laptop.client.recall(query=query, current_project=project)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
-import inspect
 from pathlib import Path
 
 import pytest
 
-from ygg import Client, NotFound
-from ygg.client.api import Method
-from ygg.operations.table import OPERATIONS
+from ygg import Client, NotFound, Refusal
 
 
 def test_the_typed_methods(new_home, tmp_path):
@@ -35,9 +32,11 @@ def test_the_typed_methods(new_home, tmp_path):
         ygg.show(key)
 
 
-def test_a_method_names_the_first_parameters_of_its_operation():
-    methods = [each for each in vars(Client).values() if isinstance(each, Method)]
-    assert methods
-    for method in methods:
-        _, *names = inspect.signature(OPERATIONS[method.name].load()).parameters
-        assert list(method.positional) == names[: len(method.positional)], method.name
+def test_a_method_takes_what_its_operation_takes(new_home):
+    ygg = Client(new_home("home"))
+    assert ygg.remember("Sockets drop after an hour", "web")["project"] == "web"
+    assert ygg.remember("Prefer tabs", scope="global")["project"] == "global"
+    with pytest.raises(Refusal, match="given twice"):
+        ygg.remember("one", content="two")
+    with pytest.raises(Refusal, match="too many"):
+        ygg.show("ygg_1", "ygg_2")

@@ -54,7 +54,7 @@ def stick(owner, tmp_path):
 
 
 def space_id(local):
-    return local.list_spaces()[1]["id"]
+    return local.spaces()[1]["id"]
 
 
 @pytest.mark.parametrize("encrypt", [False, True])
@@ -75,7 +75,7 @@ def test_a_team_shares_one_space(ygg, owner, member, tmp_path, monkeypatch, opti
     assert "my own diary" not in member.texts()
     carried = changes_in(owner.home, owner.context.settings, str(place))
     assert {each.line for each in carried} == set(lines_of(owner, space_id(owner)))
-    assert [each["repositories"] for each in member.list_spaces()] == [[], [str(place)], []]
+    assert [each["repositories"] for each in member.spaces()] == [[], [str(place)], []]
     if option == "--repo":
         assert ("crew" in every_object(place)) != encrypt
         marker = json.loads(git(place, "show", f"ygg:{MARKER}"))
@@ -113,9 +113,9 @@ def test_each_place_has_the_state_of_its_own_space(ygg, member, stick, tmp_path)
 )
 def test_a_wrong_or_missing_space_is_refused(ygg, member, stick, given, reason):
     member.new_space(name="mine")
-    before = snapshot(stick), lines_of(member), member.list_spaces()
+    before = snapshot(stick), lines_of(member), member.spaces()
     assert reason in ygg("sync", "--repo", stick, *given, code=2).err
-    assert (snapshot(stick), lines_of(member), member.list_spaces()) == before
+    assert (snapshot(stick), lines_of(member), member.spaces()) == before
 
 
 def test_a_namesake_is_not_taken_for_it_and_nothing_is_made_for_a_typo(ygg, owner, member, stick):
@@ -144,7 +144,7 @@ def test_the_daemon_syncs_a_space_by_itself(new_machine, stick):
 
 def test_a_dry_run_joins_nothing(member, stick):
     assert carry(member, stick, space="crew", dry_run=True)["received"] == 3
-    assert len(member.list_spaces()) == 2
+    assert len(member.spaces()) == 2
 
 
 def test_a_place_keeps_its_space(owner, stick, tmp_path):

@@ -52,7 +52,7 @@ def note(path, session, text="Some text"):
 
 
 def places(local):
-    found = local.list_memories(limit=0)
+    found = local.list(limit=0)
     return sorted((each["content"].split()[0], each["project"], each["space"]) for each in found)
 
 
@@ -79,7 +79,7 @@ def test_each_note_of_a_common_folder_goes_with_its_writer(ygg, local, notes, pa
 def test_a_note_outlives_its_transcript_and_so_does_its_delete(ygg, local, notes, payroll):
     transcript = converse(payroll, "a", note(notes / "pay.md", "a"), note(notes / "tax.md", "a"))
     ygg("seed")
-    (tax,) = (each["id"] for each in local.list_memories() if each["content"].startswith("tax"))
+    (tax,) = (each["id"] for each in local.list() if each["content"].startswith("tax"))
     ygg("delete", tax, "--yes")
     transcript.unlink()
     assert ygg.json("seed")["added"] == 0
@@ -103,7 +103,7 @@ def test_a_note_that_stayed_follows_its_file_and_can_be_moved(ygg, local, notes,
     assert kept["file"] == str(notes / "old.md")
     note(notes / "old.md", "expired", "Other text")
     assert ygg.json("seed")["updated"] == 1
-    ygg("edit", local.list_memories()[0]["id"], "--project", project, "--space", "shared")
+    ygg("edit", local.list()[0]["id"], "--project", project, "--space", "shared")
     ygg("seed")
     assert places(local) == [("old", project, "shared")]
     note(notes / "old.md", "expired", "Salaries are paid monthly")

@@ -25,7 +25,7 @@ def note(path, text, time):
 
 
 def only(local):
-    (memory,) = local.list_memories()
+    (memory,) = local.list()
     return memory
 
 
@@ -105,7 +105,7 @@ def test_nothing_is_cut(local, tmp_path):
     tags = [f"t{number}" for number in range(70)]
     text = f"---\ntags: {tags}\n---\n{' '.join(words)}"
     assert bring(local, write(tmp_path / "long.md", text)).added == 3
-    parts = local.list_memories()
+    parts = local.list()
     assert {word for part in parts for word in part["content"].split()} >= set(words)
     assert {*parts[0]["tags"], *parts[0]["metadata"]["more_tags"]} >= set(tags)
     bring(local, write(tmp_path / "wide.md", f"---\nlog: {'x' * 70_000}\n---\nbody"))
@@ -189,7 +189,7 @@ def test_engram_mutations_pins_and_relations(local, tmp_path):
     (folder / "chunks/1.jsonl.gz").write_bytes(gzip.compress(json.dumps(chunk).encode()))
     bring(local, folder)
     assert local.texts() == ["kept", "new"]
-    (kept,) = [memory for memory in local.list_memories() if memory["pinned"]]
+    (kept,) = [memory for memory in local.list() if memory["pinned"]]
     (edge,) = local.relations(id=kept["id"])["outgoing"]
     assert (edge["rel_type"], edge["other_content"]) == ("CONTRADICTS", "new")
 

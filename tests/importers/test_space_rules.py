@@ -27,7 +27,7 @@ def test_seed_places_notes_by_their_folder_and_not_again_after_a_leave(
     append(owner / "s.jsonl", claude_row("", cwd=str(checkout)))
     (checkout / "AGENTS.md").write_text("# Taxes\n\nTaxes are withheld at the source\n")
     ygg("seed", "--yes")
-    assert [each["space"] for each in local.list_memories()] == ["work", "work"]
+    assert [each["space"] for each in local.list()] == ["work", "work"]
     assert without_bookkeeping(lines_of(local, "shared")) == []
     (owner / "memory" / "unread.md").write_text("Bonuses are paid yearly\n")
     append(owner / "s.jsonl", claude_row("Let us talk about bonuses", cwd=str(checkout)))
@@ -44,7 +44,7 @@ def test_an_export_that_lies_in_a_checkout_claims_only_that_project(ygg, local, 
     rows = [{"content": f"A note on {name}", "project": name} for name in ("payroll", "blog")]
     append(path := checkout / "all.jsonl", *rows)
     ygg("import", path)
-    found = {each["project"]: each["space"] for each in local.list_memories()}
+    found = {each["project"]: each["space"] for each in local.list()}
     assert found == {"payroll": "work", "blog": "shared"}
 
 
@@ -53,7 +53,7 @@ def test_a_store_that_names_its_sessions_folders_follows_the_rules(ygg, local, c
     observations = [{"sync_id": "o", "session_id": "s", "content": "Paid monthly"}]
     append(path := tmp_path / "e.json", {"sessions": sessions, "observations": observations})
     ygg("import", path, "--from", "engram")
-    assert [each["space"] for each in local.list_memories()] == ["work"]
+    assert [each["space"] for each in local.list()] == ["work"]
 
 
 def test_a_rerun_after_a_move_updates_and_knows_its_twins(ygg, local, checkout, tmp_path):

@@ -28,7 +28,7 @@ def test_a_note_is_imported_updated_and_revived_in_its_space(local, bring, is_mo
     move(local, "billing", "work")
     assert bring().added == is_moved_first
     assert bring("Never floats, ever").updated == 1
-    (memory,) = local.list_memories()
+    (memory,) = local.list()
     assert (memory["space"], memory["content"]) == ("work", "Cents\n\nNever floats, ever")
 
     local.delete(id=memory["id"])
@@ -60,5 +60,5 @@ def test_a_vault_knows_the_note_of_a_memory_in_a_space(local, bring, tmp_path):
     path = path.rename(vault / "cents.md")
     assert (sync(local), local.texts()) == ([], ["Never doubles"])
     assert formats.load(local.context, "basic-memory", path, "x", int).added == 0
-    local.delete(id=local.list_memories()[0]["id"])
+    local.delete(id=local.list()[0]["id"])
     assert (sync(local), list(vault.rglob("*.md"))) == ([], [])

@@ -20,12 +20,12 @@ def test_the_note_has_the_documented_name_and_form(ygg):
 
 def test_it_is_refreshed_unless_a_person_edited_it(local, tmp_path):
     key = local.save("Fire at dawn")
-    first = Path(local.materialize(id=key, output_dir=str(tmp_path))["path"])
+    first = Path(local.write_note(id=key, output_dir=str(tmp_path))["path"])
     local.edit(id=key, content="Fire at noon")
-    assert local.materialize(id=key, output_dir=str(tmp_path))["path"] == str(first)
+    assert local.write_note(id=key, output_dir=str(tmp_path))["path"] == str(first)
     edited = first.read_text().replace("at noon", "at noon, says Ada")
     first.write_text(edited)
-    second = Path(local.materialize(id=key, output_dir=str(tmp_path))["path"])
+    second = Path(local.write_note(id=key, output_dir=str(tmp_path))["path"])
     assert second != first
     assert first.read_text() == edited
     assert "says Ada" in edited
@@ -37,7 +37,7 @@ def test_memories_whose_short_ids_match_get_two_notes(local, tmp_path):
         transaction.add(
             local.context.change(key, {"content": key, "project": "CON"}) for key in keys
         )
-    paths = [Path(local.materialize(id=key, output_dir=str(tmp_path))["path"]) for key in keys]
+    paths = [Path(local.write_note(id=key, output_dir=str(tmp_path))["path"]) for key in keys]
     assert [path.read_text().split()[-1] for path in paths] == keys
 
 
@@ -49,11 +49,11 @@ def test_a_root_confines_it(local, tmp_path):
     key = local.save("Fire at dawn", project="../..")
     for folder in ("../outside", str(outside), "door", "door/deeper"):
         with pytest.raises(Refusal, match="must be inside"):
-            local.materialize(id=key, output_dir=folder, root=str(root))
-    path = Path(local.materialize(id=key, output_dir="notes", root=str(root))["path"])
+            local.write_note(id=key, output_dir=folder, root=str(root))
+    path = Path(local.write_note(id=key, output_dir="notes", root=str(root))["path"])
     path.unlink(), path.symlink_to(outside / "target.md")
     assert (
-        Path(local.materialize(id=key, output_dir="notes", root=str(root))["path"]).parent
+        Path(local.write_note(id=key, output_dir="notes", root=str(root))["path"]).parent
         == root / "notes"
     )
     assert not list(outside.iterdir())

@@ -29,7 +29,7 @@ def departure(request, local, new_local):
     def depart():
         if request.param == "left":
             spaces.sync(local, other, work)
-            local.leave_space(space="work", force=True)
+            local.erase_space(space="work", force=True)
         else:
             spaces.sync(local, other, "shared")
             move(mover, "billing", "work")
@@ -103,7 +103,7 @@ def test_an_unread_edit_of_the_text_is_saved(local, notes, departure):
     change(note, "pinned: false", "pinned: false\nmood: good")
     departure()
     assert sync(local) == []
-    (memory,) = local.list_memories()
+    (memory,) = local.list()
     assert (memory["content"], memory["conflict"]) == (TEXT.replace("down", "to even"), False)
     assert not any(b"to even" in line for line in lines_of(local, "shared"))
     if departure.kind != "moved here":
@@ -129,7 +129,7 @@ def test_a_former_vault_keeps_only_the_persons_part(local, notes, departure, tmp
 def test_so_does_a_materialized_copy(local, notes, departure, tmp_path, where, encoding):
     folder = tmp_path / where
     keys = [note_in(local, notes, text)[0] for text in (TEXT, "Zebra with nothing of mine")]
-    copy, _ = (Path(local.materialize(id=key, output_dir=str(folder))["path"]) for key in keys)
+    copy, _ = (Path(local.write_note(id=key, output_dir=str(folder))["path"]) for key in keys)
     change(copy, "---\n\n", "tags: [mine]\n---\n\nAbove.\n")
     change(copy, "round down", "round down (says Sam)")
     copy.write_text(copy.read_text() + "\nBelow.\n", encoding, newline="\r\n")

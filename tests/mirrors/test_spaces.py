@@ -31,7 +31,7 @@ def test_a_vault_holds_only_the_spaces_named_for_it(local, vault, work, tmp_path
     key = local.save("Cents, never floats", project="billing")
     assert (sync(local), len(contents(vault))) == ([], 1)
     with pytest.raises(Refusal, match="not one that the vault holds"):
-        local.materialize(id=key, output_dir=str(vault / "copies"))
+        local.write_note(id=key, output_dir=str(vault / "copies"))
     assert local.set_vault(folder=str(vault), spaces=["work"])["spaces"] == ["work"]
     assert list(contents(vault)) == [note_of(vault, key)]
     assert len(local.texts()) == 2
@@ -97,10 +97,10 @@ def test_a_note_never_moves_its_memory_across_spaces(local, both):
 
 def test_notes_go_with_a_leave_and_no_copy_becomes_shared(local, both, work, new_local, tmp_path):
     key, note = saved(local, both, "Cents, never floats", project="billing")
-    local.materialize(id=key, output_dir=str(tmp_path / "copies"))
+    local.write_note(id=key, output_dir=str(tmp_path / "copies"))
     spaces.sync(local, member := new_local("member"), work)
     (copy := both / "draft.md").write_text(note.read_text().replace("floats", "doubles"))
-    local.leave_space(space="work", force=True)
+    local.erase_space(space="work", force=True)
     local.engine.upkeep()
     assert sync(local) == []
     assert copy.read_text() == "---\nygg_ignore: true\n---\n\nCents, never doubles\n"
@@ -110,7 +110,7 @@ def test_notes_go_with_a_leave_and_no_copy_becomes_shared(local, both, work, new
 
 def test_a_materialized_note_outlasts_a_move_and_still_goes_with_a_delete(local, work, tmp_path):
     key = local.save("Port 80")
-    note = Path(local.materialize(id=key, output_dir=str(tmp_path / "copies"))["path"])
+    note = Path(local.write_note(id=key, output_dir=str(tmp_path / "copies"))["path"])
     change(note, "Port 80", "Port 80, I think")
     move(local, "shop", "work")
     local.engine.upkeep()
@@ -134,7 +134,7 @@ def test_a_block_holds_no_other_space_and_goes_with_a_leave(local, work, new_loc
     local.engine.upkeep()
     assert "floats" in file.read_text()
     assert "Stray" not in file.read_text()
-    local.leave_space(space="work", force=True)
+    local.erase_space(space="work", force=True)
     local.engine.upkeep()
     assert file.read_text() == "Mine\n"
 

@@ -177,7 +177,7 @@ def test_a_new_note_becomes_a_memory_and_keeps_what_is_its_own(local, vault):
         (vault / name).parent.mkdir(exist_ok=True)
         (vault / name).write_text("" if name == "Untitled.md" else "Not a memory")
     assert sync(local) == []
-    record, _ = local.list_memories()
+    record, _ = local.list()
     assert [record[name] for name in ("content", "project", "tags")] == [
         "Build a shelf",
         "My Shop",

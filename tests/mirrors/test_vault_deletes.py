@@ -12,7 +12,7 @@ from ygg.store.sqlite import state
 def test_a_delete_leaves_no_word_in_the_folder(local, vault, is_former):
     key, path = saved(local, vault, "Zebrafish tank at dawn")
     _, linking = saved(local, vault, "Glaze twice", solves=key)
-    local.materialize(id=key, output_dir=str(vault / "copies"))
+    local.write_note(id=key, output_dir=str(vault / "copies"))
     (vault / ".trash").mkdir()
     for name in (".trash/old.md", "x.md~", "x.sync-conflict-1.md"):
         shutil.copy(path, vault / name)
@@ -60,7 +60,7 @@ def test_a_copy_that_arrives_after_the_delete_is_named_and_left(local, vault):
 
 def test_a_delete_spares_a_changed_copy_of_a_materialized_note(local, tmp_path):
     key, folder = local.save("Fire at dawn"), tmp_path / "out"
-    path = local.materialize(id=key, output_dir=str(folder))["path"]
+    path = local.write_note(id=key, output_dir=str(folder))["path"]
     shutil.copy(path, folder / "Same.md")
     change(shutil.copy(path, folder / "New.md"), "Fire at dawn", "Sweep up")
     local.delete(id=key), local.engine.upkeep()

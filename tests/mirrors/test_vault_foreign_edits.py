@@ -44,7 +44,7 @@ def test_a_delete_reaches_notes_and_links_under_a_plugins_block(local, vault):
 def test_a_new_note_with_two_blocks_and_joined_tags(local, vault):
     (vault / "Beans.md").write_text("---\nday: 1\n---\n---\ntags: #seeds#beans\n---\nSow early\n")
     assert sync(local) == sync(local) == []
-    (memory,) = local.list_memories()
+    (memory,) = local.list()
     assert (memory["content"], memory["tags"]) == ("Sow early", ["beans", "seeds"])
 
 

@@ -24,7 +24,7 @@ class World:
 
     def memory(self):
         machine = self.rng.choice(self.machines)
-        found = sorted(machine.list_memories(limit=0), key=lambda record: record["content"])
+        found = sorted(machine.list(limit=0), key=lambda record: record["content"])
         return machine, self.rng.choice(found)["id"] if found else None
 
     def save(self):
@@ -89,7 +89,7 @@ def test_no_text_is_lost_and_all_comes_to_rest(new_local, tmp_path, monkeypatch,
     assert everything() == (roots, notes)
     history = b"".join(machines[0].shared_lines()).decode()
     assert {text for text in world.written if text not in history} == set()
-    for record in machines[0].list_memories(limit=0):
+    for record in machines[0].list(limit=0):
         own = [raw.decode() for raw in notes.values() if f'id: "{record["id"]}"' in raw.decode()]
         assert any(text.rstrip().endswith(f"\n{record['content']}") for text in own)
     machines[0].reset(all=True), world.exchange(), machines[1].sync_vault()

@@ -40,7 +40,7 @@ def test_writes_walk_no_folder_and_leave_what_a_sweep_would(local, vault, key, n
     local.new_space(name="work")
     move(local, "billing", "work")
     local.sync_vault()
-    [idea] = (each["id"] for each in local.list_memories() if "shelf" in each["content"])
+    [idea] = (each["id"] for each in local.list() if "shelf" in each["content"])
     with monkeypatch.context() as patch:
         patch.delattr(files, "walk")
         for write in (
@@ -164,7 +164,7 @@ def test_a_delete_walks_each_tree_once(local, vault, tmp_path, key, walks, is_th
     tree = vault if is_the_vault else tmp_path / "other"
     (tree / ".obsidian").mkdir(parents=True)
     for folder in ("a", "b"):
-        local.materialize(id=key, output_dir=str(tree / folder))
+        local.write_note(id=key, output_dir=str(tree / folder))
     local.delete(id=key), local.engine.upkeep()
     assert sorted(walks) == sorted({vault, tree})
     assert files_holding(vault, "Fire at dawn") + files_holding(tree, "Fire at dawn") == []

@@ -55,9 +55,7 @@ def test_a_transcript_waits_for_a_model_on_this_machine(ygg, local, strict, tmp_
             assert "Skipped 1 transcript: the space work allows only" in said
         assert server.requests == []
         ygg(*given)
-    assert [(each["project"], each["space"]) for each in local.list_memories()] == [
-        ("payroll", "work")
-    ]
+    assert [(each["project"], each["space"]) for each in local.list()] == [("payroll", "work")]
 
 
 def test_consolidate_skips_its_groups(ygg, local, strict, monkeypatch):

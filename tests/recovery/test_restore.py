@@ -30,7 +30,7 @@ def restore(local, source=None, **wish):
 
 
 def places(local):
-    return {record["content"]: record["space"] for record in local.list_memories(limit=0)}
+    return {record["content"]: record["space"] for record in local.list(limit=0)}
 
 
 def edges(local, key):
@@ -104,7 +104,7 @@ def test_each_memory_comes_from_the_backups_that_have_it_and_no_delete_is_taken(
     assert other.texts() == ["early", "first"]
     # A new machine must not use a key that its peers have buried.
     restore(fresh := new_local("new"), tmp_path / "disk")
-    assert early not in [record["id"] for record in fresh.list_memories()]
+    assert early not in [record["id"] for record in fresh.list()]
     back = new_ids(restore(local, ids=[early[:12], edited[4:]]))
     assert list(back) == ["early", "second"]
     local.delete(id=back["early"])
@@ -133,7 +133,7 @@ def test_it_goes_to_the_space_that_its_project_has_now(local, back_up, first, th
             assert restore(local)["restored"] == count
     assert len(local.texts()) == 3
     assert set(places(local).values()) == {then}
-    [back] = (each["id"] for each in local.list_memories() if "before" in each["content"])
+    [back] = (each["id"] for each in local.list() if "before" in each["content"])
     assert ("incoming", "deleted after") in edges(local, back)
     assert then == SHARED or not any(b"deleted " in line for line in lines_of(local, SHARED))
 
@@ -210,7 +210,7 @@ def test_a_space_that_was_left_does_not_come_back(local, back_up):
     move(local, "billing", "work")
     local.save("after the move", project="billing")
     newest = back_up(local)
-    local.leave_space(space="work", force=True)
+    local.erase_space(space="work", force=True)
     local.reset(all=True)
     assert restore(local)["in_left_spaces"] == 3
     assert restore(local, oldest, project="blog")["already_here"] == 1
@@ -218,7 +218,7 @@ def test_a_space_that_was_left_does_not_come_back(local, back_up):
     report = import_backup(local.context, newest, lambda _: None, revive=True)
     assert ["left" in each["reason"] for each in report.skipped] == [True, True]
     assert local.texts() == ["mine"]
-    assert [space["name"] for space in local.list_spaces()] == [SHARED, "local"]
+    assert [space["name"] for space in local.spaces()] == [SHARED, "local"]
 
 
 @pytest.mark.parametrize("importing", [False, True])

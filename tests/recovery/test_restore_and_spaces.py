@@ -70,9 +70,9 @@ def test_a_rule_that_waited_still_waits(local, new_local, back_up, tmp_path, sou
     mate.save("theirs", project="api")
     for each in (mate, local):
         carry(each, stick := tmp_path / "team.git", space="team", init=True)
-    waiting = local.list_spaces()[1]["waiting"]
+    waiting = local.spaces()[1]["waiting"]
     restore(fresh, back_up(local) if source == "backup" else stick)
-    assert fresh.list_spaces()[1]["waiting"] == waiting != {}
+    assert fresh.spaces()[1]["waiting"] == waiting != {}
     run = standing_in(fresh, clone(tmp_path / "code" / "diary", "git@example.com:me/diary.git"))
     assert run("remember", content="mine", project="diary")["space"] != "team"
 

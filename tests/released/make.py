@@ -103,7 +103,7 @@ def main(name):
         apart = Machine(Path(scratch, "apart")).client
         work = {"task": HANDED_OVER, "files": ["kiln.md"], "todos": ["Order bricks"]}
         apart.call("save_handover", current_project="kiln", host="claude", session="s", work=work)
-        [expected["handover"]] = apart.call("list_handovers", project="kiln")
+        [expected["handover"]] = apart.call("handovers", project="kiln")
         keep_database(apart, target / "handover.zip")
         (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 

@@ -53,7 +53,7 @@ def save(machine, text, project):
 
 def places(machine):
     """Through its daemon: opening its store from here would upgrade it."""
-    return {each["content"]: each["space"] for each in call(machine, "list_memories", limit=0)}
+    return {each["content"]: each["space"] for each in call(machine, "list", limit=0)}
 
 
 def spaces(machine):

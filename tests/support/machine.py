@@ -134,9 +134,7 @@ class Machine:
 
     def texts(self):
         """Read from the file, since asking the daemon would count as a read and make it sync."""
-        return sorted(
-            record["content"] for record in self.client.call_here("list_memories", {"limit": 0})
-        )
+        return sorted(record["content"] for record in self.client.call_here("list", {"limit": 0}))
 
     def fill(self, count, text="note {} about the kiln"):
         with self.client.in_process() as context:

@@ -37,7 +37,7 @@ class Local:
         return self.remember(content=content, **{"project": "shop", **fields})["id"]
 
     def texts(self, **filters):
-        return sorted(record["content"] for record in self.list_memories(limit=0, **filters))
+        return sorted(record["content"] for record in self.list(limit=0, **filters))
 
     def root(self):
         with self.store.read() as db:

@@ -74,7 +74,7 @@ def test_a_delete_reaches_a_third_machine_and_nothing_revives_it(meet, stores):
     again = a.save("kiln")
     meet(a, b)
     meet(c, b)
-    assert [[each["id"] for each in store.list_memories()] for store in stores] == [[again]] * 3
+    assert [[each["id"] for each in store.list()] for store in stores] == [[again]] * 3
 
 
 def test_bytes_travel_unchanged_and_local_memories_stay(meet, stores):
@@ -97,7 +97,7 @@ def test_any_order_of_visits_mixed_with_the_link_converges(transport, stores, tm
     texts, deleted = {}, set()
     for step in range(60):
         store = chance.choice(stores)
-        keys = sorted((each["id"] for each in store.list_memories(limit=0)), key=list(texts).index)
+        keys = sorted((each["id"] for each in store.list(limit=0)), key=list(texts).index)
         action = chance.choice(["save", "edit", "pin", "relate", "delete", "link", *["git"] * 4])
         if action == "git":
             carry(store, chance.choice(places))
@@ -122,7 +122,7 @@ def test_any_order_of_visits_mixed_with_the_link_converges(transport, stores, tm
     assert deleted
     kept = {
         each["id"]: {entry["set"].get("content") for entry in stores[2].history(id=each["id"])}
-        for each in stores[2].list_memories(limit=0)
+        for each in stores[2].list(limit=0)
     }
     assert {key: seen - {None} for key, seen in kept.items()} == {
         key: seen for key, seen in texts.items() if key not in deleted

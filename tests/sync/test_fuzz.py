@@ -71,7 +71,7 @@ def test_the_store_takes_any_valid_change(local, fields, stamp):
     lines = [change.write(key, stamp, "n", fields).line for key in (KEYS[0], f"prj_{0:032x}")]
     local.take(lines)
     assert set(lines) <= set(local.shared_lines())
-    assert msgspec.json.encode([local.list_memories(archived=True), local.list_projects()])
+    assert msgspec.json.encode([local.list(archived=True), local.projects()])
 
 
 BODIES = st.sampled_from(

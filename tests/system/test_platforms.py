@@ -18,8 +18,8 @@ import pytest
 from tests.support import platforms
 from tests.support.machine import PATIENCE_S, eventually
 from ygg.client import lifecycle
+from ygg.daemon import event_loop
 from ygg.errors import Busy, YggError
-from ygg.system import event_loop
 from ygg.system.files import userfiles
 from ygg.system.uris import file_uri
 from ygg_sync import atomic, locks, programs

@@ -15,7 +15,7 @@ import click
 from ygg.domain.framing import short_id
 from ygg.errors import Refusal, YggError
 from ygg.system import caller
-from ygg.system.terminal import CONTROLS, one_line, printable
+from ygg.system.text import CONTROLS, one_line, printable
 
 MOST_LISTED = 20
 _LISTED_CHARACTERS = 70

@@ -1,5 +1,5 @@
 """How every entry point reaches the operations. Loads only the standard library until it must."""
 
-from ygg.client.api import Client
+from ygg.client.client import Client
 
 __all__ = ["Client"]

@@ -40,7 +40,9 @@ SETTLE_S = 2.0
 _QUIET_S = 600.0
 _STOP_S = 3.0
 # Not `status` or `doctor`: a check must not change what it checks.
-_USES = frozenset({"answer_hook", "read_tool", "write_tool", "search", "relevant", "bootstrap"})
+_USES = frozenset(
+    {"answer_hook", "read_tool", "write_tool", "search", "recall", "relevant", "bootstrap"}
+)
 # At most six connections a minute to one host, however busy the agents are.
 GAP_S = 10.0
 # After each failure in a row the gap doubles, up to this.

@@ -1,10 +1,12 @@
 """Becoming a home's one daemon. The lock comes before any heavy import, so a loser costs little."""
 
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
+import ygg
 from ygg.errors import Busy, Refusal, YggError, explain
 from ygg.system.home import DATABASE_NAME, Home
 from ygg.system.settings import Settings
@@ -77,3 +79,20 @@ def _trim_log(home: Home) -> None:
     with suppress(OSError):
         if home.log.stat().st_size > _MAX_LOG_BYTES:
             os.truncate(home.log, 0)
+
+
+def _install_state() -> tuple[int, int] | None:
+    try:
+        os.stat(sys.executable)
+        package = os.stat(ygg.__file__)
+    except OSError:
+        return None
+    return package.st_ino, package.st_mtime_ns
+
+
+_INSTALL_AT_START = _install_state()
+
+
+def install_has_changed() -> bool:
+    """Whether the code on disk is no longer the code that this process started from."""
+    return _install_state() != _INSTALL_AT_START

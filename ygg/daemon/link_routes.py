@@ -196,7 +196,7 @@ async def act(runtime: Runtime, path: str, body: Json) -> object:
     if path in _SHARING:
         link = runtime.require_link()
         id, peer = await link.share(arguments.space, arguments.name, is_member=_SHARING[path])
-        [space] = [each for each in await runtime.call("list_spaces", {}) if each["id"] == id]
+        [space] = [each for each in await runtime.call("spaces", {}) if each["id"] == id]
         return msgspec.structs.asdict(peer) | {"space": space}
     return await _ACTIONS[path](runtime.require_link(), arguments)
 

@@ -1,16 +1,24 @@
 """MCP's Streamable HTTP, without sessions or streams: each POST gets one JSON reply."""
 
+import asyncio
 import base64
 import json
-from collections.abc import Awaitable, Callable
+import socket
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aiohttp import web
 
 from ygg.agents.mcp import protocol
 from ygg.agents.mcp.protocol import ToolCall
+from ygg.agents.mcp.relay import relay
+from ygg.daemon import event_loop, logs
+from ygg.daemon.access import guarded_application
 from ygg.domain.jsontype import Json
+from ygg.errors import Refusal, YggError, explain
+from ygg_sync.link.network.addresses import is_loopback
 
 RunTool = Callable[[ToolCall, str], Awaitable[Json]]
 """Gets the call and the project that the URL names, if any. Returns the reply."""
@@ -81,3 +89,40 @@ def _plain(header: str) -> str:
         with suppress(ValueError):
             return base64.b64decode(header[len(start) : -len(end)], validate=True).decode()
     return header.strip()
+
+
+_LAST_REQUESTS_S = 2.0
+
+
+def application(token: str, allowed_hosts: Collection[str], folder: str) -> web.Application:
+    async def run_tool(call: ToolCall, project: str) -> Json:
+        return await asyncio.to_thread(relay, call, folder, project)
+
+    app = guarded_application([token], allowed_hosts)
+    app.router.add_route("*", "/mcp", partial(answer, run_tool=run_tool))
+    return app
+
+
+def serve(app: web.Application, host: str, port: int, announce: Callable[[str], None]) -> None:
+    """Until interrupted."""
+    if not is_loopback(host):
+        raise Refusal(
+            "mcp-http listens on loopback only, since it has no TLS. Put a TLS proxy before it, "
+            "and name that with --allow-host"
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listening = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise YggError(f"cannot listen on port {port}: {explain(error)}. Try --port") from None
+    logs.configure()
+    with listening:
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}/mcp")
+        web.run_app(
+            app,
+            sock=listening,
+            print=None,
+            access_log=None,
+            shutdown_timeout=_LAST_REQUESTS_S,
+            loop=event_loop.new(),
+        )

@@ -49,11 +49,8 @@ def _from_metadata(metadata: Json) -> Json:
 
 def _add(body: Json) -> Json:
     beside = {name: body[name] for name in _FIELDS_IN_METADATA if body.get(name) is not None}
-    return (
-        _from_metadata(_object(body, "metadata") | beside)
-        | _pick(body, "content")
-        | {"hint_similar": False}
-    )
+    fields = _from_metadata(_object(body, "metadata") | beside) | _pick(body, "content")
+    return fields | {"source": fields["source"] or "", "hint_similar": False}
 
 
 def _search(body: Json) -> Json:
@@ -92,8 +89,8 @@ def _passing(*names: str, **renamed: str) -> Callable[[Json], Json]:
 
 _ROUTES: list[tuple[str, str, str, Callable[[Json], Json]]] = [
     ("POST", "/add", "remember", _add),
-    ("POST", "/search", "search", _search),
-    ("GET", "/get_all", "list_memories", _get_all),
+    ("POST", "/search", "recall", _search),
+    ("GET", "/get_all", "list", _get_all),
     ("PUT", "/update", "edit", _update),
     ("GET", "/get", "get", _passing("id")),
     ("GET", "/find_hash", "find_hash", _passing("hash", "project", "type")),

@@ -16,7 +16,7 @@ from contextlib import suppress
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ygg.daemon import installed
+from ygg.daemon.boot import install_has_changed
 from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.errors import DaemonRetired, YggError
 from ygg.store.sqlite.file_guard import Replaced
@@ -77,7 +77,7 @@ def _follow_install(app: web.Application) -> None:
     @web.middleware
     async def give_way(request: web.Request, handler: Handler) -> web.StreamResponse:
         is_ygg = request.headers.get("User-Agent") == thin_client.USER_AGENT
-        if not is_ygg or request.path == "/shutdown" or not installed.has_changed():
+        if not is_ygg or request.path == "/shutdown" or not install_has_changed():
             return await handler(request)
         await request.read()
         if request.path == thin_client.COMMAND_PATH:  # Only the full client starts a successor.

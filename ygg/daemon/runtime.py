@@ -13,7 +13,7 @@ from typing import Any
 from aiohttp import web
 
 from ygg import __version__
-from ygg.daemon import installed
+from ygg.daemon.boot import install_has_changed
 from ygg.errors import DaemonRestarting, Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
@@ -218,7 +218,7 @@ class Runtime:
                 log.warning("%s", error)
             self._upkeep_problem = str(error)
         except Exception:
-            if installed.has_changed():  # Code that it had not loaded yet is gone.
+            if install_has_changed():  # Code that it had not loaded yet is gone.
                 log.warning("upkeep is left to the next daemon: the install has changed")
             else:
                 log.exception("upkeep failed")

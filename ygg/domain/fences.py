@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 from ygg.domain.memory import project_key
 from ygg.domain.repository_identity import Traces
-from ygg.system.digests import digest_of
 from ygg.system.places.projects import Place
 from ygg.system.places.remotes import in_any_region, plain_remote
+from ygg.system.text import digest_of
 from ygg_sync.space_keys import FENCES_PREFIX
 
 FIRST_KEY = FENCES_PREFIX + "0" * 32

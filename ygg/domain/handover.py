@@ -11,8 +11,7 @@ import msgspec
 
 from ygg.domain.memory import DEFAULTS, LATEST_TIME, fold
 from ygg.domain.secrets import mask_secrets
-from ygg.system.digests import digest_of
-from ygg.system.terminal import one_line
+from ygg.system.text import digest_of, one_line
 from ygg_sync.change import Change
 from ygg_sync.space_keys import LOCAL_PREFIX, key_in
 

@@ -2,7 +2,7 @@
 
 from ygg.domain import framing
 from ygg.domain.handover import MOST_FILES, Handover, Work, ends_of
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 _WHOLE = 1000
 # The most characters of each text, tried in turn until the whole fits.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 PREVIEW_CHARACTERS = 160
 _FACT_CHARACTERS = 400

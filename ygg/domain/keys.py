@@ -3,7 +3,7 @@
 import os
 
 from ygg.domain.memory import PROJECT_PREFIX, SHARED_PREFIX, project_key
-from ygg.system.digests import digest_of
+from ygg.system.text import digest_of
 from ygg_sync.space_keys import ID_DIGITS, LOCAL, is_named, key_in, space_of
 
 # A memory keeps these first digits wherever it moves, so that its short id still finds it.

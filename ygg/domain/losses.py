@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ygg.domain.memory import MEMORY_PREFIXES, fold, memory_of
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync.change import Change
 
 # A few deletes are everyday news. More than this may be a `reset` meant for one machine only.

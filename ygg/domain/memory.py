@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 from ygg_sync import merge
 from ygg_sync.change import Change, is_key
 from ygg_sync.merge import Folded

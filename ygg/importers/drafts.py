@@ -16,8 +16,8 @@ from ygg.importers import doubts
 from ygg.importers.record import LeftOut, SourceRecord, as_text, paragraphs, present
 from ygg.store.context import Context
 from ygg.store.writes.saving import new_fields
-from ygg.system.digests import digest_of
 from ygg.system.places.projects import Place
+from ygg.system.text import digest_of
 
 # Room for the heading that each later part repeats.
 _PART_BYTES = guard.MAX_TEXT_BYTES - 2048

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ygg.loadout import FLOOR, layers, match, model, usage
 from ygg.loadout.layers import Place, Resolution
 from ygg.loadout.model import CORE, Match
-from ygg.system.terminal import CONTROLS, one_line
+from ygg.system.text import CONTROLS, one_line
 
 HEADER = "[ygg loadout] Read these files before you act:"
 MAX_POINTERS = 5

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Container, Iterable
 
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 
 # Fewer than the analyser's, so that derived keywords stay as loadout-os has them.
 STOP_WORDS = frozenset(

@@ -11,7 +11,7 @@ from ygg.errors import Refusal
 from ygg.models import servers
 from ygg.models.catalog import ModelError, runs_elsewhere
 from ygg.system.settings import Settings
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 Schema = dict[str, Any]
 

@@ -22,7 +22,7 @@ from ygg.system import environment
 from ygg.system.files import textfiles
 from ygg.system.home import Home
 from ygg.system.settings import Settings
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync import atomic, programs
 
 SERVER, OWN_HOST = "server", "host"

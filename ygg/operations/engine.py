@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 
 from ygg.errors import Refusal
 from ygg.operations import table
+from ygg.operations.declaration import LEADING
 from ygg.operations.hooks import hook_records
 from ygg.operations.placing import project_lookup
 from ygg.search.analysis import analyse
@@ -65,10 +66,10 @@ class Engine:
     ) -> Any:
         """A null argument counts as left out. Obvious forms are coerced, such as "5" for 5."""
         function, shape = _load(name)
-        given = {key: value for key, value in arguments.items() if value is not None}
         try:
-            checked = msgspec.convert(given, shape, strict=False)
             context = self.as_owner(*msgspec.convert((user_id, namespace, place), _Caller))
+            given = _named(name, shape, arguments, context.place)
+            checked = msgspec.convert(given, shape, strict=False)
             with self.store.read() if table.lookup(name).has_one_snapshot else nullcontext():
                 return function(context, **_with_projects(context, name, asdict(checked)))
         except msgspec.ValidationError as error:
@@ -107,6 +108,23 @@ class Engine:
         store = Store(Path(self._scratch.name, home.database.name), analyse)
         store.read_only, store.why_read_only = True, unwritable(home.path)
         return store
+
+
+def _named(
+    operation: str, shape: type[msgspec.Struct], arguments: Mapping[str, Any], place: Place | None
+) -> dict[str, Any]:
+    """Each argument that has a value, by its name."""
+    named = dict(arguments)
+    leading = msgspec.convert(named.pop(LEADING, ()), list[Any])
+    names = shape.__struct_fields__[: len(leading)]
+    if len(names) < len(leading) or not named.keys().isdisjoint(names):
+        raise Refusal(f"bad arguments for {operation}: too many, or one is given twice")
+    named |= zip(names, leading, strict=True)
+    named = {name: value for name, value in named.items() if value is not None}
+    for name in table.lookup(operation).defaults if place else ():
+        if place and not (name == "project" and named.get("scope") == "global"):
+            named.setdefault(name, place.project)
+    return named
 
 
 def _with_projects(context: Context, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Linking, syncing and revoking machines: the steps that need the caller's terminal or settings."""
+"""Linking and syncing machines: the steps that may need the caller's terminal."""
 
 import socket
 import sys
@@ -10,9 +10,9 @@ import msgspec
 
 from ygg.domain.jsontype import Json
 from ygg.domain.losses import Loss
-from ygg.domain.shapes import Exposed, Machine, Peer, Revoked
+from ygg.domain.shapes import Peer
 from ygg.errors import Refusal, YggError
-from ygg.operations.jobs import Runner
+from ygg.operations.table import Operations
 from ygg_sync import atomic, machine_key
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.members.peers import PeerBook
@@ -28,7 +28,7 @@ Waiting = Callable[[], AbstractContextManager[object]]
 
 
 def link(
-    client: Runner,
+    client: Operations,
     code: str,
     *,
     name: str = "",
@@ -48,7 +48,7 @@ def link(
 
 
 def link_via(
-    client: Runner,
+    client: Operations,
     command: str = "",
     *,
     ssh: str = "",
@@ -90,7 +90,7 @@ def link_via(
 
 
 def sync_peers(
-    client: Runner, *, prompts: bool = False, waiting: Waiting = nullcontext
+    client: Operations, *, prompts: bool = False, waiting: Waiting = nullcontext
 ) -> list[Peer]:
     """Reconcile with every linked machine. Check `in_sync` on each."""
     with waiting():
@@ -101,31 +101,7 @@ def sync_peers(
     return peers
 
 
-def rename_machine(client: Runner, name: str, new_name: str) -> Machine:
-    """On every machine that knows it. For this one, it also sets `machine_name`."""
-    renamed: Machine = client.post("/sync/machines/rename", {"name": name, "new_name": new_name})
-    if renamed["is_this"] and not client.engine_url:
-        client.settings.set("machine_name", renamed["name"])
-    return renamed
-
-
-def revoke(client: Runner, name: str) -> Revoked:
-    """Refuse that machine's key everywhere, for good. Calling it again tells who has heard."""
-    revoked: Revoked = client.post("/sync/machines/revoke", {"name": name})
-    revoked["repositories"] = [
-        Exposed(
-            location=each["location"],
-            kind=each["kind"],
-            encrypted=each["encrypted"],
-            paused=each["paused"],
-        )
-        for each in client.run.repositories()
-        if each["space_id"] in revoked["space_ids"] or not revoked["space_ids"]
-    ]
-    return revoked
-
-
-def serve_stdio(client: Runner) -> None:
+def serve_stdio(client: Operations) -> None:
     """Join the standard streams to the daemon. Only the first request may start it."""
 
     def answer(knock: stdio.Knock) -> stdio.Welcome:
@@ -152,7 +128,7 @@ def serve_stdio(client: Runner) -> None:
         stdio.serve(incoming, outgoing, answer, connect)
 
 
-def _sync_on_terminal(client: Runner, peer: Peer, waiting: Waiting) -> Peer:
+def _sync_on_terminal(client: Operations, peer: Peer, waiting: Waiting) -> Peer:
     folder, fingerprint = client.home.link, peer["fingerprint"]
     try:
         known = PeerBook(folder / "peers.json").peers.get(fingerprint)
@@ -167,7 +143,7 @@ def _sync_on_terminal(client: Runner, peer: Peer, waiting: Waiting) -> Peer:
         return {**peer, "error": str(error)}
 
 
-def _settle(client: Runner, met: Json, approve: Approve | None, waiting: Waiting) -> Peer:
+def _settle(client: Operations, met: Json, approve: Approve | None, waiting: Waiting) -> Peer:
     if approve is None or "losses" not in met:
         return cast(Peer, met)
     is_approved = False

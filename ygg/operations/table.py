@@ -1,39 +1,14 @@
-"""The one table of operations. The daemon and a process without one both run them through it.
+"""The one table of operations. Each line is a method of `ygg.Client`; see `declaration.py`."""
 
-An operation is a function of a Context and named arguments. Its line here says where it lives and
-how it is run. The function is imported only when it is run, so a client reads this table at no
-cost, while mypy still checks each call, and each method of `Client`, against its signature.
-"""
-
-import importlib
-from collections.abc import Callable
-from functools import partial
-from types import SimpleNamespace
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Concatenate,
-    Generic,
-    Literal,
-    ParamSpec,
-    Self,
-    TypeVar,
-    overload,
-)
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
 from ygg.errors import Refusal
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-class Unloaded(SimpleNamespace):
-    """Stands for a package, and imports each of its modules when that is first named."""
-
-    def __getattr__(self, name: str) -> Any:
-        module = importlib.import_module(f"{self.package}.{name}")
-        return Unloaded(package=module.__name__) if hasattr(module, "__path__") else module
-
+from ygg.operations.declaration import OPERATIONS, Job, Operation, StoreJob, Unloaded, Write
+from ygg.system.home import Home
+from ygg.system.places.projects import Place
+from ygg.system.settings import Settings
 
 if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
@@ -42,11 +17,14 @@ if TYPE_CHECKING:
     import ygg.operations.hooks.brief
     import ygg.operations.hooks.handovers
     import ygg.operations.hooks.identity
-    import ygg.operations.hooks.injection
     import ygg.operations.hooks.prompt_hook
     import ygg.operations.hooks.tool_hook
     import ygg.operations.hooks.week
+    import ygg.operations.linking
+    import ygg.operations.machines
+    import ygg.operations.maintenance.backups
     import ygg.operations.maintenance.overview
+    import ygg.operations.maintenance.repair
     import ygg.operations.maintenance.repositories
     import ygg.operations.memories.delete
     import ygg.operations.memories.edit
@@ -54,9 +32,12 @@ if TYPE_CHECKING:
     import ygg.operations.memories.recall
     import ygg.operations.memories.relate
     import ygg.operations.memories.remember
+    import ygg.operations.memories.shortcuts
     import ygg.operations.placing.moving
     import ygg.operations.placing.projects
+    import ygg.operations.placing.space_jobs
     import ygg.operations.placing.spaces
+    import ygg.operations.restore.restore
     import ygg.operations.review.actions
     import ygg.operations.review.journal
     import ygg.operations.review.quality
@@ -66,64 +47,78 @@ if TYPE_CHECKING:
 else:
     ygg = Unloaded(package="ygg")
 
-OPERATIONS: dict[str, "Operation[..., Any]"] = {}
+_PROJECT, _CURRENT = ("project",), ("current_project",)
 
 
-class Operation(Generic[Arguments, Result]):
-    writes = False
+class Operations(ABC):
+    home: Home
+    settings: Settings
+    engine_url: str
+    """The address of another home's daemon, if that is the one to use."""
 
-    def __init__(
-        self,
-        load: "Callable[[], Callable[Concatenate[Context, Arguments], Result]]",
-        *,
-        project: Literal["meant", "located", "to_save_in"] | None = None,
-        is_short: bool = False,
-    ) -> None:
-        self.load = load
-        self.project = project
-        """The function of `naming` that reads its `project`; without one, it is taken literally.
+    @abstractmethod
+    def place(self) -> Place:
+        """Where the caller stands."""
 
-        Only an operation that defaults to the caller's project reads a folder's name as that:
-        `reset --project api` must mean the same in any folder.
-        """
-        self.has_one_snapshot = is_short or not self.writes
-        """A long write must see what other processes store meanwhile."""
+    @abstractmethod
+    def call(self, name: str, /, **arguments: Any) -> Any:
+        """Run an operation by its name."""
 
-    def __set_name__(self, _: type, name: str) -> None:
-        self.name = name
-        OPERATIONS[name] = self
+    @abstractmethod
+    def call_here(self, name: str, arguments: dict[str, Any]) -> Any:
+        """The same, in this process."""
 
-    @overload
-    def __get__(self, table: None, _: type) -> Self: ...
-    @overload
-    def __get__(self, table: "Operations", _: type) -> Callable[Arguments, Result]: ...
-    def __get__(self, table: "Operations | None", _: type) -> object:
-        return partial(table.call, self.name) if table else self
+    @abstractmethod
+    def post(
+        self, path: str, body: object = None, *, timeout_s: float | None = None, start: bool = True
+    ) -> Any:
+        """For what only the daemon can do, such as linking."""
 
+    @abstractmethod
+    def in_process(self) -> AbstractContextManager["Context"]:
+        """The store, opened here: for long jobs that need this process's files or terminal."""
 
-class Write(Operation[Arguments, Result]):
-    writes = True
+    @abstractmethod
+    def may_start_daemon(self) -> bool: ...
 
+    @abstractmethod
+    def start_daemon(self) -> None: ...
 
-class Operations:
-    """Each attribute runs one operation through `call`. Arguments are given by name."""
+    @abstractmethod
+    def stop_daemon(self) -> None: ...
 
-    def __init__(self, call: Callable[..., Any]) -> None:
-        self.call = call
+    @abstractmethod
+    def wake_link(self, *, wait: bool) -> None:
+        """Start the daemon of a home that has peers, or repositories that it syncs by itself."""
 
+    # Memories
     remember = Write(
-        lambda: ygg.operations.memories.remember.remember, project="to_save_in", is_short=True
+        lambda: ygg.operations.memories.remember.remember,
+        project="to_save_in",
+        defaults=_PROJECT,
+        is_short=True,
     )
-    search = Operation(lambda: ygg.operations.memories.recall.search, project="meant")
+    recall = Operation(
+        lambda: ygg.operations.memories.recall.search, project="meant", defaults=_CURRENT
+    )
+    search = Operation(
+        lambda: ygg.operations.memories.recall.search, project="meant", defaults=_PROJECT + _CURRENT
+    )
     relevant = Operation(lambda: ygg.operations.memories.recall.relevant)
-    bootstrap = Operation(lambda: ygg.operations.memories.recall.bootstrap, project="meant")
-    list_memories = Operation(lambda: ygg.operations.memories.listing.list_memories)
+    bootstrap = Operation(
+        lambda: ygg.operations.memories.recall.bootstrap, project="meant", defaults=_PROJECT
+    )
+    list = Operation(lambda: ygg.operations.memories.listing.list_memories)
     get = Operation(lambda: ygg.operations.memories.listing.get)
     show = Operation(lambda: ygg.operations.memories.listing.show)
     find_hash = Operation(lambda: ygg.operations.memories.listing.find_hash)
     history = Operation(lambda: ygg.operations.memories.edit.history)
     edit = Write(lambda: ygg.operations.memories.edit.edit, project="located", is_short=True)
     revert = Write(lambda: ygg.operations.memories.edit.revert)
+    pin = Job(lambda: ygg.operations.memories.shortcuts.pin)
+    unpin = Job(lambda: ygg.operations.memories.shortcuts.unpin)
+    archive = Job(lambda: ygg.operations.memories.shortcuts.archive)
+    unarchive = Job(lambda: ygg.operations.memories.shortcuts.unarchive)
     relations = Operation(lambda: ygg.operations.memories.relate.relations)
     relate = Write(lambda: ygg.operations.memories.relate.relate)
     unrelate = Write(lambda: ygg.operations.memories.relate.unrelate)
@@ -131,24 +126,40 @@ class Operations:
     delete = Write(lambda: ygg.operations.memories.delete.delete)
     plan_reset = Operation(lambda: ygg.operations.memories.delete.plan_reset)
     reset = Write(lambda: ygg.operations.memories.delete.reset)
-    list_projects = Operation(lambda: ygg.operations.placing.projects.list_projects)
+
+    # Projects and spaces
+    projects = Operation(lambda: ygg.operations.placing.projects.list_projects)
     near_projects = Operation(
         lambda: ygg.operations.placing.projects.near_projects, project="meant"
     )
-    current_project = Operation(lambda: ygg.operations.placing.projects.current_project)
+    project_here = Operation(lambda: ygg.operations.placing.projects.current_project)
+    current_project = Job(lambda: ygg.operations.placing.space_jobs.current_project)
+    off = Job(lambda: ygg.operations.placing.space_jobs.off)
+    on = Job(lambda: ygg.operations.placing.space_jobs.on)
     part_project = Write(lambda: ygg.operations.placing.projects.part_project)
     set_project = Write(lambda: ygg.operations.placing.projects.set_project, project="located")
     merge_projects = Write(lambda: ygg.operations.placing.projects.merge_projects)
-    list_spaces = Operation(lambda: ygg.operations.placing.spaces.list_spaces)
+    spaces = Operation(lambda: ygg.operations.placing.spaces.list_spaces)
     contested_projects = Operation(lambda: ygg.operations.placing.spaces.contested_projects)
     new_space = Write(lambda: ygg.operations.placing.spaces.new_space)
     set_space = Write(lambda: ygg.operations.placing.spaces.set_space)
     accept_space = Write(lambda: ygg.operations.placing.spaces.accept_space)
     set_leaving = Write(lambda: ygg.operations.placing.spaces.set_leaving)
-    leave_space = Write(lambda: ygg.operations.placing.spaces.leave_space)
-    plan_move = Operation(lambda: ygg.operations.placing.moving.plan_move, project="located")
+    leave_space = Job(lambda: ygg.operations.placing.space_jobs.leave_space)
+    erase_space = Write(lambda: ygg.operations.placing.spaces.leave_space)
+    plan_move = Job(lambda: ygg.operations.placing.space_jobs.plan_move)
+    move_project = Job(lambda: ygg.operations.placing.space_jobs.move_project)
+    preview_move = Operation(lambda: ygg.operations.placing.moving.plan_move, project="located")
     plan_joining = Operation(lambda: ygg.operations.placing.moving.plan_joining)
     move_some = Write(lambda: ygg.operations.placing.moving.move_some, project="located")
+
+    # The store as a whole
+    export = StoreJob(lambda: ygg.operations.maintenance.backups.export_file)
+    backup = StoreJob(lambda: ygg.operations.maintenance.backups.back_up)
+    backups = Job(lambda: ygg.operations.maintenance.backups.paths)
+    restore = Job(lambda: ygg.operations.restore.restore.restore)
+    repair = Job(lambda: ygg.operations.maintenance.repair.repair)
+    remove_damaged = Job(lambda: ygg.operations.maintenance.repair.remove_damaged)
     stats = Operation(lambda: ygg.operations.maintenance.overview.stats)
     summary = Operation(lambda: ygg.operations.maintenance.overview.summary)
     health = Operation(lambda: ygg.operations.maintenance.overview.health)
@@ -157,20 +168,26 @@ class Operations:
     embed_missing = Write(lambda: ygg.operations.maintenance.overview.embed_missing)
     facets = Operation(lambda: ygg.operations.memories.listing.facets)
     count_memories = Operation(lambda: ygg.operations.memories.listing.count_memories)
-    brief = Operation(lambda: ygg.operations.hooks.brief.brief, project="meant")
+
+    # Agents
+    brief = Operation(lambda: ygg.operations.hooks.brief.brief, project="meant", defaults=_PROJECT)
     sync_identity = Write(lambda: ygg.operations.hooks.identity.sync_identity)
-    injection = Operation(lambda: ygg.operations.hooks.injection.injection, project="meant")
+    injection = Operation(lambda: ygg.operations.hooks.prompt_hook.injection, project="meant")
     answer_hook = Operation(lambda: ygg.operations.hooks.prompt_hook.answer_hook, project="meant")
     answer_tool_hook = Operation(lambda: ygg.operations.hooks.tool_hook.answer_tool_hook)
     this_week = Operation(lambda: ygg.operations.hooks.week.this_week)
     saved_this_week = Operation(lambda: ygg.operations.hooks.week.saved_this_week)
     save_handover = Write(lambda: ygg.operations.hooks.handovers.save_handover)
-    list_handovers = Operation(lambda: ygg.operations.hooks.handovers.list_handovers)
-    erase_handovers = Write(lambda: ygg.operations.hooks.handovers.erase_handovers)
+    handovers = Operation(lambda: ygg.operations.hooks.handovers.list_handovers, defaults=_CURRENT)
+    erase_handovers = Write(
+        lambda: ygg.operations.hooks.handovers.erase_handovers, defaults=_CURRENT
+    )
     read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool, project="meant")
     write_tool = Write(
         lambda: ygg.operations.tools.calls.write_tool, project="meant", is_short=True
     )
+
+    # Review
     review = Operation(lambda: ygg.operations.review.queue.review)
     quality = Operation(lambda: ygg.operations.review.quality.quality)
     near_duplicates = Operation(lambda: ygg.operations.review.quality.near_duplicates)
@@ -182,12 +199,34 @@ class Operations:
     review_apply = Write(lambda: ygg.operations.review.actions.review_apply)
     review_steps = Operation(lambda: ygg.operations.review.journal.review_steps)
     review_undo = Write(lambda: ygg.operations.review.journal.review_undo)
+
+    # Other machines
+    link = Job(lambda: ygg.operations.linking.link)
+    link_via = Job(lambda: ygg.operations.linking.link_via)
+    sync_peers = Job(lambda: ygg.operations.linking.sync_peers)
+    invite = Job(lambda: ygg.operations.machines.invite)
+    wait_for_link = Job(lambda: ygg.operations.machines.wait_for_link)
+    unlink = Job(lambda: ygg.operations.machines.unlink)
+    peers = Job(lambda: ygg.operations.machines.peers)
+    machines = Job(lambda: ygg.operations.machines.machines)
+    machine = Job(lambda: ygg.operations.machines.machine)
+    rename_machine = Job(lambda: ygg.operations.machines.rename_machine)
+    revoke = Job(lambda: ygg.operations.machines.revoke)
+    share_space = Job(lambda: ygg.operations.machines.share_space)
+    unshare_space = Job(lambda: ygg.operations.machines.unshare_space)
     repositories = Operation(lambda: ygg.operations.maintenance.repositories.repositories)
-    sync_repositories = Write(lambda: ygg.operations.maintenance.repositories.sync_repositories)
-    forget_repository = Write(lambda: ygg.operations.maintenance.repositories.forget_repository)
+    sync_repositories = Write(
+        lambda: ygg.operations.maintenance.repositories.sync_repositories, in_caller=True
+    )
+    forget_repository = Write(
+        lambda: ygg.operations.maintenance.repositories.forget_repository, in_caller=True
+    )
     space_names = Operation(lambda: ygg.operations.maintenance.repositories.space_names)
     space_standing = Operation(lambda: ygg.operations.maintenance.repositories.space_standing)
-    materialize = Write(lambda: ygg.mirrors.vault.copies.materialize)
+
+    # Notes
+    materialize = Job(lambda: ygg.operations.memories.shortcuts.materialize)
+    write_note = Write(lambda: ygg.mirrors.vault.copies.materialize)
     exposing_blocks = Operation(lambda: ygg.mirrors.instructions.blocks.exposing_blocks)
     vault_status = Operation(lambda: ygg.mirrors.vault.vault.vault_status)
     set_vault = Write(lambda: ygg.mirrors.vault.vault.set_vault)

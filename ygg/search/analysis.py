@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ygg.search.wordlists import STOP_WORDS as STOP_WORDS
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 
 if TYPE_CHECKING:
     from ygg.domain.memory import Memory

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ygg.system import api_keys
 from ygg.system.settings import SETTINGS
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 HIDDEN = "********"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")

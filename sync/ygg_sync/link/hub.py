@@ -319,9 +319,10 @@ class Link:
                 s for s, each in self._holdings.rosters().items() if each.is_member(machine)
             ]
         peer.apart = [space for space in peer.apart if space not in peer.spaces]
-        self._holdings.join(peer.spaces)
-        for space in peer.spaces:
-            self._membership.add(space, machine, peer.name, is_joining=is_joining)
+        with self._holdings.one_commit():
+            self._holdings.join(peer.spaces)
+            for space in peer.spaces:
+                self._membership.add(space, machine, peer.name, is_joining=is_joining)
 
     async def _dismiss(self, fingerprint: str) -> None:
         """Unlink it, if it is linked."""

@@ -12,7 +12,7 @@ from tests.support.checkouts import repository
 from tests.support.spaces import ACME, clone, standing_in
 from tests.support.stores import files_holding
 from ygg.agents.hooks.tool_event import is_uneventful
-from ygg.system import activity, file_hints
+from ygg.system import activity, marks
 from ygg.system.marks import checksum, file_mark
 
 pytestmark = pytest.mark.usefixtures("own_home")
@@ -202,12 +202,12 @@ def test_a_space_is_unseen_from_outside_and_its_erasure_reaches_the_hooks_files(
     traces = [key[4:16], checksum("merger.py"), file_mark(str(billing / "merger.py"))]
     assert all(files_holding(local.home.run, each) for each in traces)
 
-    local.delete(id=key) if how == "delete" else local.leave_space(space="work", force=True)
+    local.delete(id=key) if how == "delete" else local.erase_space(space="work", force=True)
     local.engine.upkeep()
     for trace in (*traces, "merger", "venv", "billing", "pnpm"):
         assert not files_holding(local.home.run, trace)
     assert files_holding(local.home.run, kept)
-    assert (local.home.run / file_hints.NAME).exists()
+    assert (local.home.run / marks.HINTS_FILE).exists()
 
 
 def test_a_rule_is_nudged_once_unless_it_is_saved(local):

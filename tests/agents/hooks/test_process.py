@@ -24,7 +24,7 @@ from tests.support.agents import (
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg.agents.hooks import stop
 from ygg.agents.hooks.background_jobs import Errands
-from ygg.system import file_hints
+from ygg.system import marks
 from ygg_sync.locks import is_held
 
 ASKED = {"session_id": "one", "prompt": "why does the kiln thermostat drift?"}
@@ -44,7 +44,7 @@ def test_a_tool_hook_with_nothing_to_say_asks_nobody(machine):
         return run_hook(env, "tool", payload={"session_id": "one", **payload}, command=YGG)
 
     machine.save("On `fatal: the kiln is cold`, light it", type="fix")
-    eventually((machine.client.home.run / file_hints.NAME).exists)
+    eventually((machine.client.home.run / marks.HINTS_FILE).exists)
     machine.stop()  # A hook that asked would now have to load the store.
     shell = {"tool_name": "Bash", "tool_input": {"command": "make"}}
     for done in (

@@ -123,7 +123,7 @@ def surround(laptop, scratch):
     client.backup(Path(scratch, "backups"))
     for key in lost:
         client.delete(key)
-    client.run.review_archive(ids=[laptop.save("[outdated] Deploys need a ticket.")])
+    client.review_archive(ids=[laptop.save("[outdated] Deploys need a ticket.")])
     work = {"task": "Make search ignore accents", "todos": ["Reindex staging"], "files": ["a.py"]}
     client.call("save_handover", current_project="shop", host="codex", session="1", work=work)
 

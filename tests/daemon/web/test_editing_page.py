@@ -65,7 +65,7 @@ def test_typing_during_a_save_or_a_composition_is_kept(machine, open_page):
     whole = "A day is 24*60*60 seconds in src/**/*.ts and lib/**/*.ts"
     expect(page.locator(".prose")).to_have_text(whole)
     expect_rows(page, whole, "Old")
-    saved = machine.client.call("list_memories")[0]
+    saved = machine.client.call("list")[0]
     assert (saved["type"], saved["tags"], saved["conflict"]) == (
         "follow_up",
         ["auth", "kiln"],

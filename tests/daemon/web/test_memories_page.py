@@ -12,7 +12,7 @@ def test_a_memory_from_first_save_to_delete(machine, open_page):
     page.get_by_label("Tags").fill("ops, kiln")
     write(page, "Fire the **kiln** at noon")
     expect(page.locator(".prose strong")).to_have_text("kiln")
-    [saved] = machine.client.call("list_memories")
+    [saved] = machine.client.call("list")
     assert (saved["project"], saved["tags"]) == ("shop", ["kiln", "ops"])
 
     press(page, "Edit")
@@ -36,7 +36,7 @@ def test_a_memory_from_first_save_to_delete(machine, open_page):
     press(page, "Delete")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("body")).not_to_contain_text("kiln")
-    assert machine.client.call("list_memories", archived=True) == []
+    assert machine.client.call("list", archived=True) == []
 
 
 def test_search_filters_relations_and_the_keyboard(machine, open_page):
@@ -68,7 +68,7 @@ def test_search_filters_relations_and_the_keyboard(machine, open_page):
     page.keyboard.press("Escape")
     page.get_by_label("State").select_option("")
     expect_rows(page, *everything)
-    assert not any(each["access_count"] for each in machine.client.call("list_memories"))
+    assert not any(each["access_count"] for each in machine.client.call("list"))
 
     for facet, value, text in zip(
         ("Project", "Type", "Tag"), ("studio", "fix", "glaze"), everything, strict=True
@@ -135,7 +135,7 @@ def test_a_long_list_draws_only_what_is_near_and_keeps_its_place(machine, open_p
     page = open_page(machine)
     expect(page.locator(".summary")).to_have_text("3,000 memories")
     page.get_by_role("listbox").press("End")
-    oldest = machine.client.call("list_memories", limit=1, oldest_first=True)[0]["content"]
+    oldest = machine.client.call("list", limit=1, oldest_first=True)[0]["content"]
     expect(page.locator(".prose")).to_have_text(oldest)
     assert page.locator(".row").count() < 30
 

@@ -87,7 +87,7 @@ def test_a_deleted_memory_is_restored_from_a_backup(machine, open_page, tmp_path
     assert machine.texts() == []
     press(page.get_by_role("dialog"), "Restore")
     expect(page.locator(".toast")).to_contain_text("Restored 1 memory")
-    [back] = machine.client.call("list_memories")
+    [back] = machine.client.call("list")
     assert (back["content"], back["tags"]) == ("Glaze <b>b</b>", ["glaze"])
     press(page, "Restore all 2")
     press(page.get_by_role("dialog"), "Restore")

@@ -21,7 +21,7 @@ def hand_over(local, project="billing", session="s-1", run=None, work=(), **more
 
 
 def spaces_of(local, **filters):
-    return [each["space"] for each in local.list_handovers(**filters)]
+    return [each["space"] for each in local.handovers(**filters)]
 
 
 def holds_nothing(local):
@@ -36,10 +36,10 @@ def test_it_syncs_and_is_no_memory(local, new_local):
     assert hand_over(local, work={"answer": f"Use {token}"})["id"].startswith("hnd_")
     exchange(local, desktop)
     desktop.reindex()
-    (found,) = desktop.list_handovers(project="Billing")
+    (found,) = desktop.handovers(project="Billing")
     assert (found["task"], found["machine"], found["answer"]) == (TASK, "laptop", "Use [REDACTED]")
-    assert desktop.list_handovers(project="blog") == []
-    assert desktop.engine.run("list_handovers", {}, namespace="other") == []
+    assert desktop.handovers(project="blog") == []
+    assert desktop.engine.run("handovers", {}, namespace="other") == []
     assert (desktop.texts(), desktop.search(query="zeppelin")) == ([], [])
     with local.store.read() as db:
         assert backup_format.export(db, out := io.BytesIO()) == (0, 0)
@@ -54,7 +54,7 @@ def test_a_long_conversation_keeps_a_small_history_and_its_last_word(local):
     assert saved["retry_in_s"] > 0
     assert not hand_over(local, work={"answer": "the end"}, is_last=True)["retry_in_s"]
     hand_over(local, work={"answer": "the end"}, is_last=True)
-    assert [each["answer"] for each in local.list_handovers()] == ["the end"]
+    assert [each["answer"] for each in local.handovers()] == ["the end"]
     lines = lines_of(local)
     assert len(lines) <= 10
     assert sum(b"zeppelin" in line for line in lines) == 1
@@ -76,7 +76,7 @@ def test_it_expires_on_every_machine_with_no_bytes_left(local, new_local):
     local.engine.upkeep()
     exchange(local, desktop)
     hand_over(local, work={"task": "Resumed after a holiday"})
-    assert [each["task"] for each in local.list_handovers()] == ["Resumed after a holiday"]
+    assert [each["task"] for each in local.handovers()] == ["Resumed after a holiday"]
     assert holds_nothing(local)
     assert holds_nothing(desktop)
 
@@ -91,10 +91,10 @@ def test_it_leaves_shared_with_its_project_and_goes_with_a_leave(local, new_loca
     hand_over(local, session="s-2", work={"answer": "Done"})
     sync(local, member, "shared", work)
     sync(local, outsider, "shared")
-    assert [(each["task"], each["answer"]) for each in member.list_handovers()] == [(TASK, "Done")]
+    assert [(each["task"], each["answer"]) for each in member.handovers()] == [(TASK, "Done")]
     assert holds_nothing(outsider)
 
-    member.leave_space(space="work", force=True)
+    member.erase_space(space="work", force=True)
     assert spaces_of(member) == []
     hand_over(member, work={"task": "More work for them"})
     assert spaces_of(member) == ["local"]
@@ -126,6 +126,6 @@ def test_a_reset_takes_it_and_an_idle_conversation_does_not_bring_it_back(local,
 def test_one_that_cannot_be_read_is_not_shown_and_expires(local):
     fields = {"conversation": "c", "project": "billing", "task": ["zeppelin"], "at": 1e300}
     local.take([local.context.change("hnd_" + "0" * 32, fields).line])
-    assert local.list_handovers() == []
+    assert local.handovers() == []
     local.set_clock(time.time() + 15 * DAY)
     assert holds_nothing(local)

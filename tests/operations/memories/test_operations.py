@@ -91,7 +91,7 @@ def test_any_unique_prefix_works_in_any_namespace(local):
         for n in range(17)
     ]
     assert local.get(id=keys[0][4:16])["id"] == local.get(id=keys[0][:16].upper())["id"] == keys[0]
-    assert local.list_memories() == []
+    assert local.list() == []
     with pytest.raises(Refusal, match="ambiguous"):
         local.get(id="ygg_")
 
@@ -100,7 +100,7 @@ def test_project_names_ignore_case_and_form(local):
     local.save("one", project="Café")
     local.save("two", project=unicodedata.normalize("NFD", "CAFÉ"))
     assert local.texts(project="café") == ["one", "two"]
-    assert [entry["memories"] for entry in local.list_projects()] == [2]
+    assert [entry["memories"] for entry in local.projects()] == [2]
 
 
 def test_a_private_project_is_recalled_only_from_inside(local):

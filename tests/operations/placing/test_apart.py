@@ -90,7 +90,7 @@ def test_a_delete_beats_a_later_edit_and_the_text_can_be_saved_again(apart):
     exchange(desktop, laptop)
     with pytest.raises(NotFound, match="was deleted"):
         desktop.get(id=key)
-    assert [record["id"] for record in desktop.list_memories()] == [again]
+    assert [record["id"] for record in desktop.list()] == [again]
     assert laptop.root() == desktop.root()
 
 
@@ -110,7 +110,5 @@ def test_private_travels_and_opposite_merges_end_in_one_project(apart):
     laptop.merge_projects(project="shop", into="store")
     desktop.merge_projects(project="store", into="shop")
     exchange(laptop, desktop)
-    assert desktop.list_projects() == [
-        {"name": "shop", "private": True, "local": False, "memories": 2}
-    ]
+    assert desktop.projects() == [{"name": "shop", "private": True, "local": False, "memories": 2}]
     assert laptop.texts(project="store") == ["original", "other"]

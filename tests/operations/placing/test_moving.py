@@ -51,7 +51,7 @@ def test_everything_of_a_memory_stays_and_old_ids_work_through_every_move(local,
             for reference in (earlier, earlier[:12], earlier[:16], earlier[4:]):
                 assert local.get(id=reference)["id"] == now["id"]
         ids.append(now["id"])
-        assert [each["private"] for each in local.list_projects()] == [True]
+        assert [each["private"] for each in local.projects()] == [True]
 
 
 def test_an_outsider_erases_the_project_and_its_name(local, work, new_local):
@@ -70,7 +70,7 @@ def test_an_outsider_erases_the_project_and_its_name(local, work, new_local):
 def test_a_relation_that_would_cross_is_cut_until_the_other_end_follows(local, work):
     bug = local.save("Totals are off", project="shop")
     fix = local.save("Round once", project="billing", solves=bug)
-    assert local.plan_move(project="billing", space="work")["cut_relations"] == 1
+    assert local.preview_move(project="billing", space="work")["cut_relations"] == 1
     move(local, "billing", "work")
     assert local.relations(id=fix) == {"outgoing": [], "incoming": []}
     assert bug.encode() not in b"".join(lines_of(local, work))
@@ -84,7 +84,7 @@ def test_relations_between_shared_and_local_survive_both_ways(local):
     local.relate(from_id=two, to_id=id, rel_type="contradicts")
     before = facts(local, id)
     for space in ("local", "shared"):
-        assert local.plan_move(project="diary", space=space)["cut_relations"] == 0
+        assert local.preview_move(project="diary", space=space)["cut_relations"] == 0
         move(local, "diary", space)
         assert facts(local, id) == before
         assert b"loc_" not in b"".join(lines_of(local, "shared"))
@@ -95,7 +95,7 @@ def test_a_memory_kept_local_on_purpose_does_not_go_with_its_project(local, work
     private = local.save("My salary", project="billing")
     local.set_project(project="billing", local=False)
     local.save("Cents", project="billing")
-    assert local.plan_move(project="billing", space="work")["stay_local"] == 1
+    assert local.preview_move(project="billing", space="work")["stay_local"] == 1
     move(local, "billing", "work")
     assert local.get(id=private)["space"] == "local"
 
@@ -145,7 +145,7 @@ def test_a_members_late_edit_is_carried_over_whichever_it_hears_first(local, apa
     for meeting in (*order, "both"):
         meetings[meeting]()
     for each in (local, member):
-        [record] = each.list_memories()
+        [record] = each.list()
         assert (record["content"], record["tags"], record["space"], record["conflict"]) == (
             "Use cents",
             ["late"],

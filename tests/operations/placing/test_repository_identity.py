@@ -67,8 +67,8 @@ def use_every_feature(ygg, machine, checkout, vault):
     append(transcript := owner / "s.jsonl", claude_row(f"On the {WORD}", cwd=str(checkout)))
     assert ygg.json("seed", "--yes")["added"] == 3
     assert ygg.json("consolidate", "--once")["proposed"] == 1
-    client.run.review_dismiss(ids=[first, other])
-    assert client.run.embed_missing()["missing"] == 0
+    client.review_dismiss(ids=[first, other])
+    assert client.embed_missing()["missing"] == 0
     assert client.recall(WORD)
     payload = {"session_id": "s-1", "cwd": str(checkout), "transcript_path": str(transcript)}
     assert WORD in context_of(run_hook(machine.env, "session-start", payload=payload))

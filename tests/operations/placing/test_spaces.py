@@ -82,14 +82,14 @@ def test_a_project_moved_to_shared_is_not_taken_back_by_a_rule(local, work, tmp_
 def test_a_bad_space_is_refused_by_name(local, work, given, cause):
     with pytest.raises(Refusal, match=cause):
         local.new_space(**given)
-    assert [each["name"] for each in local.list_spaces()] == ["shared", "work", "local"]
+    assert [each["name"] for each in local.spaces()] == ["shared", "work", "local"]
 
 
 def test_name_and_rules_change_on_every_member(local, work, new_local):
     local.set_space(space="work", name="acme", remotes=["git@git.acme.io:*"], drop_rules=[ACME])
     server = new_local("server")
     sync(local, server, work)
-    assert [(each["name"], each["rules"]) for each in server.list_spaces()][1] == (
+    assert [(each["name"], each["rules"]) for each in server.spaces()][1] == (
         "acme",
         ["git.acme.io/*"],
     )
@@ -116,7 +116,7 @@ def test_recall_sees_its_own_space_and_global(local, filled):
     assert seen(current_project="billing") == ["billing", "global", "payroll"]
     assert seen(current_project="blog") == seen() == ["blog", "global"]
     assert seen(current_project="blog", space="work") == ["billing", "payroll"]
-    assert len(seen(include_private=True)) == len(local.list_memories()) == 4
+    assert len(seen(include_private=True)) == len(local.list()) == 4
     assert local.texts(space="shared") == sorted(
         local.texts(project="blog") + local.texts(project="global")
     )
@@ -211,7 +211,7 @@ def test_leaving_erases_it_here_only_and_for_good(new_local):
     sync(laptop, server, work)
     held = lines_of(server, work)
 
-    assert laptop.leave_space(space="skunkworks", force=True)["memories"] == 1
+    assert laptop.erase_space(space="skunkworks", force=True)["memories"] == 1
     laptop.engine.upkeep()
     with laptop.store.write() as transaction:
         assert transaction.add(map(parse, held)) == []
@@ -227,13 +227,13 @@ def test_an_interrupted_leave_is_finished_by_the_next_command(local, work, fille
         spaces.note_left(transaction.db, work, 1)
     local.engine.upkeep()
     assert lines_of(local, work) == []
-    assert [each["name"] for each in local.list_spaces()] == ["shared", "local"]
+    assert [each["name"] for each in local.spaces()] == ["shared", "local"]
 
 
 def test_reindex_rebuilds_every_space(local, work, filled):
-    before = local.list_spaces(), StoreHoldings(local.store).roots(["shared", work])
+    before = local.spaces(), StoreHoldings(local.store).roots(["shared", work])
     with local.store.write() as transaction:
         for table in ("digest", "spaces", "projects"):
             transaction.db.execute(f"DELETE FROM {table}")
     local.reindex()
-    assert (local.list_spaces(), StoreHoldings(local.store).roots(["shared", work])) == before
+    assert (local.spaces(), StoreHoldings(local.store).roots(["shared", work])) == before

@@ -127,7 +127,7 @@ def test_two_from_one_template_can_be_parted_and_joined_again(at, local):
 
     assert (blog.name(), template.name()) == ("blog", "starter")
     assert "generic" not in blog.brief()
-    assert all(each["private"] for each in local.list_projects())
+    assert all(each["private"] for each in local.projects())
     local.merge_projects(project="blog", into="starter")
     assert blog.name() == "starter"
     with pytest.raises(Refusal, match="other than"):
@@ -156,7 +156,7 @@ def test_a_namesake_stays_out_of_a_space_and_learns_nothing(at, local, work_firs
     assert own("near_projects", project=saved[work]["project"] + "s") in ([], [own.name()])
     root = projects.locate(work.folder, home=local.home).root_commit
     assert root.encode() not in b"".join(lines_of(local, "shared"))
-    local.leave_space(space="work", force=True)
+    local.erase_space(space="work", force=True)
     local.engine.upkeep()
     local.engine.close()
     assert files_holding(local.home.path, "acme") == files_holding(local.home.path, root) == []
@@ -282,7 +282,7 @@ def test_a_hook_asks_a_slow_git_once_and_a_command_asks_again(local, tmp_path, m
 
 def test_plain_folders_under_a_dotfiles_home_are_their_own(scratch_home):
     repository(scratch_home, "https://example.org/me/dotfiles", ["notes/a", ".config/fish/a"])
-    names = [projects.detect(scratch_home / each) for each in (".", ".config/fish", "notes")]
+    names = [projects.of_folder(scratch_home / each) for each in (".", ".config/fish", "notes")]
     assert names == ["dotfiles", "dotfiles", "notes"]
     assert projects.locate(scratch_home / "notes").remotes == ()
 
@@ -291,7 +291,7 @@ def test_without_git_the_host_s_root_decides(tmp_path, monkeypatch, scratch_home
     (inner := tmp_path / "shop" / "src").mkdir()
     assert projects.locate(inner, host_root=str(inner.parent)).project == "shop"
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(inner.parent))
-    assert (projects.detect(inner), projects.detect(scratch_home)) == ("shop", "user")
+    assert (projects.of_folder(inner), projects.of_folder(scratch_home)) == ("shop", "user")
 
 
 def test_a_submodule_has_the_rules_of_the_repository_around_it(at, local):
@@ -378,7 +378,7 @@ def test_importing_again_moves_nothing_to_a_namesake_s_new_project(at, local):
     load(local, ("Deploy with fly", None))
     at("acme/api").save("Deploy with make")
     load(local, ("Deploy with fly", at("me/api")))
-    assert [(each["name"], each["memories"]) for each in local.list_projects()] == [("api", 2)]
+    assert [(each["name"], each["memories"]) for each in local.projects()] == [("api", 2)]
 
 
 def test_no_memory_of_a_release_changes_project(ygg, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from ygg.store.sqlite import state
 
 
 def live(local):
-    return sorted(record["id"] for record in local.list_memories(limit=0))
+    return sorted(record["id"] for record in local.list(limit=0))
 
 
 def edges(local, key):
@@ -21,7 +21,7 @@ def snapshot(local):
     names = ("content", "tags", "pinned", "archived", "metadata")
     return {
         record["id"]: ([record[name] for name in names], edges(local, record["id"]))
-        for record in local.list_memories(limit=0, archived=True)
+        for record in local.list(limit=0, archived=True)
     }
 
 

@@ -24,6 +24,6 @@ def test_a_memory_that_left_a_space_and_came_back_stays_in_it(local, new_local, 
         all_held = changes.of_keys(db, {each.key for each in changes.stream(db, work)})
     with desk.store.write() as transaction:
         transaction.add(each for held in all_held.values() for each in held if not each.deleted)
-    assert len(desk.list_memories(limit=0)) == len(texts)
+    assert len(desk.list(limit=0)) == len(texts)
     sync(local, desk, "shared", work)
     assert places(desk) == places(local) == dict.fromkeys(texts, "work")

@@ -84,7 +84,7 @@ def test_a_writer_that_keeps_no_note_is_not_overlooked(local, key):
         unseen = change.write(key, 1, "n", {"tag:old": True})
         changes.insert(transaction.db, [unseen], {key: changes.slot_of(key)})
     local.edit(id=key, content="the last")
-    assert [each["id"] for each in local.list_memories(tag="old")] == [key]
+    assert [each["id"] for each in local.list(tag="old")] == [key]
 
 
 def test_a_damaged_head_is_mended(local, key):

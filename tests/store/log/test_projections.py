@@ -21,7 +21,7 @@ def snapshot(local):
             }.items()
         }
     found = sorted(hit["id"] for hit in local.search(query="kiln glaze", limit=50))
-    shown = local.list_memories(limit=0, archived=True)
+    shown = local.list(limit=0, archived=True)
     uses = {"access_count": 0, "last_accessed_at": None}
     return rows, len(found), {record["id"]: record | uses for record in shown}
 

@@ -26,7 +26,7 @@ async def test_saves_behind_a_stuck_writer_share_one_wait_and_name_it(local, mon
     with importer.store.write():
         saves = [runtime.call("remember", {"content": f"note {n}"}) for n in range(9)]
         refusals = await asyncio.gather(*saves, return_exceptions=True)
-        assert await runtime.call("list_memories", {}) == []
+        assert await runtime.call("list", {}) == []
     importer.engine.close()
     assert {type(each) for each in refusals} == {StoreBusy}
     assert all("`ygg import` (process" in str(each) for each in refusals)

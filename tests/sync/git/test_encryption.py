@@ -30,7 +30,7 @@ def test_a_lost_stick_shows_no_text_project_machine_or_id(new_local, tmp_path, n
     for secret in ("walrus", "skunkworks", "narwhal", key[4:], "ygg_", local.root().total.hex()):
         assert secret not in seen
     places = {int(each[:2]) * 64 + int(each[3:5]) for each in bucket_files(tmp_path / "found")}
-    assert places != {bucket_of(each["id"]) for each in local.list_memories()}
+    assert places != {bucket_of(each["id"]) for each in local.list()}
 
 
 @pytest.mark.parametrize("repair", [False, True])

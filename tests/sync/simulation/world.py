@@ -20,7 +20,7 @@ from ygg.domain.memory import fold
 from ygg.store.recovery import damage
 from ygg_sync import change, digest, reconcile
 from ygg_sync.link.errors import LinkError
-from ygg_sync.link.protocol import frames, send_queue, session
+from ygg_sync.link.protocol import frames, session
 
 DAY_MS = 86_400_000
 STEPS = 250
@@ -309,7 +309,7 @@ def simulate(seed, new_local=None):
         patch.object(session, "BATCH_BYTES", 700),
         patch.object(reconcile, "GROUP_CHANGES", 12),
         patch.object(reconcile, "_LISTABLE_CHANGES", seed % 3 * 8),
-        patch.object(send_queue, "MAX_QUEUE_BYTES", 2500),
+        patch.object(session, "MAX_QUEUE_BYTES", 2500),
     ):
         try:
             return World(seed, new_local).run()

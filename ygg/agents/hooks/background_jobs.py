@@ -13,9 +13,8 @@ from typing import Any
 
 from ygg.errors import Busy, YggError
 from ygg.system import processes
-from ygg.system.digests import digest_of
 from ygg.system.home import Home
-from ygg.system.terminal import one_line
+from ygg.system.text import digest_of, one_line
 from ygg_sync import atomic
 from ygg_sync.locks import is_held
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.agents.hooks.handover import ERRAND, Request, is_on, write
-from ygg.client.dispatcher import HOOK, Dispatcher
+from ygg.client.client import HOOK, Client
 from ygg.domain.jsontype import Json
 from ygg.system import processes
 from ygg.system.home import Home
@@ -29,7 +29,7 @@ def main() -> None:
 
 def _ask(request: Request, name: str, arguments: Json, place: Place) -> Any:
     user_id, namespace = map(request.environ.get, ("YGG_USER_ID", "YGG_NAMESPACE"))
-    dispatcher = Dispatcher(user_id=user_id, namespace=namespace, place=place)
+    dispatcher = Client(user_id=user_id, namespace=namespace, place=place)
     return dispatcher.call_as(HOOK, name, arguments)
 
 

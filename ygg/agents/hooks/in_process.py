@@ -7,7 +7,7 @@ from typing import Any
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.respond import respond
 from ygg.agents.hosts import STOP
-from ygg.client.dispatcher import HOOK, Dispatcher
+from ygg.client.client import HOOK, Client
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 from ygg.system.home import Home
@@ -33,6 +33,6 @@ def respond_here(
         home.create()
 
     def ask(name: str, arguments: Json, place: Place) -> Any:
-        return Dispatcher(place=place).call_as(HOOK, name, arguments, ask_daemon=ask_daemon)
+        return Client(place=place).call_as(HOOK, name, arguments, ask_daemon=ask_daemon)
 
     return respond(event, home, ask)

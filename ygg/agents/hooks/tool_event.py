@@ -7,8 +7,7 @@ import json
 import os
 
 from ygg.domain.tool_calls import ToolUse, states_failure
-from ygg.system.file_hints import may_have_note
-from ygg.system.marks import RECORDS_FOLDER, checksum, file_mark, record_name
+from ygg.system.marks import RECORDS_FOLDER, checksum, file_mark, may_have_note, record_name
 
 FAILED, PASSED, UNKNOWN = "failed", "passed", "unknown"
 FAILURES_WORTH_SAVING = 2

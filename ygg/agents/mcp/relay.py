@@ -3,7 +3,7 @@
 import os
 
 from ygg.agents.mcp.protocol import ToolCall
-from ygg.client.dispatcher import TOOL, Dispatcher
+from ygg.client.client import TOOL, Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.operations.tools.catalog import operation_for
@@ -27,7 +27,7 @@ def relay(call: ToolCall, folder: str | None, project: str = "", host_root: str 
     try:
         place = projects.locate(folder, project, host_root=host_root)
         name, arguments = request_for(call, place.project, folder)
-        return call.reply(Dispatcher(place=place).call_as(TOOL, name, arguments))
+        return call.reply(Client(place=place).call_as(TOOL, name, arguments))
     except (YggError, OSError) as error:
         return call.reply(explain(error), failed=True)
     except RecursionError:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
+from ygg.agents.hooks import process
 from ygg.agents.mcp import protocol
+from ygg.agents.mcp.protocol import ToolCall
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 
@@ -55,18 +57,16 @@ class StdioServer:
             else:
                 self._send(self._answer(message))
             if isinstance(message, dict) and message.get("method") == "tools/list":
-                from ygg.client.dispatcher import Dispatcher
+                from ygg.client.client import Client
 
                 # Early, so that the first recall finds the peers' news.
                 with suppress(OSError, YggError):
-                    Dispatcher().wake_link(wait=False)
+                    Client().wake_link(wait=False)
 
     def _answer(self, message: Any) -> Json | None:
         outcome = protocol.handle(message, takes_hooks=True)
         if isinstance(outcome, protocol.ToolCall) and outcome.tool == protocol.HOOK_TOOL:
-            from ygg.agents.mcp import hook_tool
-
-            return hook_tool.answer(outcome)
+            return _answer_hook(outcome)
         if isinstance(outcome, protocol.ToolCall):
             # Not before: a host that is kept waiting sends its first request without the tools.
             from ygg.agents.mcp.relay import relay
@@ -121,3 +121,15 @@ def _folders(result: Any) -> list[str]:
     if sys.platform == "win32":
         paths = [path.removeprefix("/") for path in paths]
     return [os.path.realpath(path) for path in paths if os.path.isdir(path)]
+
+
+def _answer_hook(call: ToolCall) -> Json:
+    """The prompt hook as a tool, which spares the host a new process. No model is offered it.
+
+    The arguments are the host's name and its event. The text is what `ygg hook` would print.
+    """
+    arguments = ["prompt", "--host", str(call.arguments.get("host", ""))]
+    event = json.dumps(call.arguments).encode()
+    replies: list[bytes] = []
+    process.in_time(lambda deadline: replies.append(process.reply_to(arguments, event, deadline)))
+    return call.reply(b"".join(replies).decode())

@@ -9,7 +9,7 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.shapes import BackedUp, Repaired, Restoration, Restored
 from ygg.errors import YggError
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync.space_keys import LOCAL, SHARED
 
 _SHOWN_CHARACTERS = 100
@@ -70,7 +70,7 @@ def backup(
 
 
 def _schedule(client: Client, at: str | None) -> str | None:
-    from ygg.setup.install import managers, schedule
+    from ygg.setup import managers, schedule
 
     if at is None and not managers.native().is_available():
         output.note(

@@ -13,7 +13,7 @@ from ygg.client import Client
 from ygg.errors import Refusal, YggError
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
 from ygg.system.settings import DISTILLERS, Settings
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 if TYPE_CHECKING:
     from ygg.importers.discover import Found

@@ -18,7 +18,7 @@ from ygg.client import Client
 from ygg.errors import Refusal, YggError
 from ygg.importers.report import Report
 from ygg.system.files import textfiles
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 FORMATS = (
     "ygg jsonl yggdrasil mcp-memory basic-memory obsidian claude-auto-memory claude-mem engram "

@@ -8,7 +8,7 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Record, Relations
 from ygg.domain.hits import PREVIEW_CHARACTERS, applies_lines
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 # `ygg_` and twelve digits stay unique far beyond a million memories.
 SHORT_ID_CHARACTERS = 16

@@ -8,7 +8,8 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import HistoryEntry, Record
-from ygg.system.terminal import one_line
+from ygg.operations.memories import shortcuts
+from ygg.system.text import one_line
 
 
 @options.client_command(cls=options.TextToSave)
@@ -134,7 +135,7 @@ def _flag_verb(method: Callable[[Client, str], Record], done: str, help: str) ->
     return verb
 
 
-pin = _flag_verb(Client.pin, "pinned", "Put a memory first in its project's brief.")
-unpin = _flag_verb(Client.unpin, "unpinned", "Take a memory's pin away.")
-archive = _flag_verb(Client.archive, "archived", "Hide a memory from recall, but keep it.")
-unarchive = _flag_verb(Client.unarchive, "restored", "Bring an archived memory back.")
+pin = _flag_verb(shortcuts.pin, "pinned", "Put a memory first in its project's brief.")
+unpin = _flag_verb(shortcuts.unpin, "unpinned", "Take a memory's pin away.")
+archive = _flag_verb(shortcuts.archive, "archived", "Hide a memory from recall, but keep it.")
+unarchive = _flag_verb(shortcuts.unarchive, "restored", "Bring an archived memory back.")

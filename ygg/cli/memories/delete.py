@@ -6,12 +6,15 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
+from ygg.domain.jsontype import Json
 from ygg.domain.shapes import ResetPlan, Shown
 from ygg.errors import Refusal
-from ygg.system.terminal import CUT_MARK, one_line, printable
+from ygg.system.text import CUT_MARK, one_line, printable
 
 # About one screen.
 _SHOWN_CHARACTERS = 2000
+# Well within the daemon's limit on a request's size.
+_IDS_PER_REQUEST = 10_000
 
 
 @options.client_command()
@@ -52,14 +55,22 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
     if yes or dry_run:
         result = client.reset(dry_run=dry_run, **filters)
     else:
-        plan = client.run.plan_reset(examples=output.MOST_LISTED, **filters)
+        plan = client.plan_reset(examples=output.MOST_LISTED, **filters)
         if plan["ids"] or plan["handovers"]:
             _confirm_reset(plan, client.settings["vault"])
-        result = client.reset(only=plan["ids"] + plan["handovers"], **filters)
+        result = _reset_only(client, plan["ids"] + plan["handovers"], filters)
         if plan["ids"] and (spared := client.reset(dry_run=True, **filters)["deleted"]):
             output.note(f"{output.memories(spared)} that arrived meanwhile stayed.")
     memories = _counted(result["deleted"], result.get("handovers", 0))
     output.report(result, as_json, f"{'would delete' if dry_run else 'deleted'} {memories}")
+
+
+def _reset_only(client: Client, shown: list[str], filters: Json) -> Json:
+    starts = range(0, len(shown), _IDS_PER_REQUEST)
+    done = [client.reset(only=shown[at : at + _IDS_PER_REQUEST], **filters) for at in starts]
+    handed = sum(each.get("handovers", 0) for each in done)
+    counted = {"handovers": handed} if handed else {}
+    return {"deleted": sum(each["deleted"] for each in done), **counted, "dry_run": False}
 
 
 def _counted(memories: int, handovers: int) -> str:

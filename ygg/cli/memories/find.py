@@ -1,7 +1,7 @@
 """Verbs that search."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -10,8 +10,7 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Hit
 from ygg.domain import hits as plain
-from ygg.system.places import projects
-from ygg.system.terminal import CUT_MARK, one_line
+from ygg.system.text import CUT_MARK, one_line
 
 _TERMINAL_PREVIEW_CHARACTERS = 400
 
@@ -44,7 +43,7 @@ def recall(client: Client, **arguments: Any) -> None:
       ygg recall "socket token"
       ygg recall why does the nightly backup fail --type lesson
     """
-    _find(client, **arguments)
+    _find(client.recall, **arguments)
 
 
 @click.command(cls=options.FreeText)
@@ -61,9 +60,7 @@ def search(client: Client, **filters: Any) -> None:
       ygg search "retry policy"
       ygg search deploy --project checkout-api --tag ci
     """
-    if filters["project"] is None and filters["scope"] != "global":
-        filters["project"] = projects.detect()
-    if not _find(client, **filters) and filters["scope"] != "global":
+    if not _find(client.search, **filters) and filters["scope"] != "global":
         _suggest_project(client, filters["project"])
 
 
@@ -86,7 +83,7 @@ def bootstrap(
 
 
 def _find(
-    client: Client,
+    operation: Callable[..., list[Hit]],
     words: tuple[str, ...],
     query: str | None,
     as_json: bool,
@@ -97,12 +94,7 @@ def _find(
     if query is None:
         raise click.UsageError("give something to search for")
     highlights = output.is_terminal() and not as_json
-    found: list[Hit] = client.run.search(
-        query=query,
-        current_project=projects.detect(),
-        explain=explain or highlights,
-        **filters,
-    )
+    found = operation(query=query, explain=explain or highlights, **filters)
     _print(found, as_json, explain)
     return found
 
@@ -146,9 +138,9 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
 
 
 def _suggest_project(client: Client, project: str | None) -> None:
-    name = project or projects.detect()
-    for near in client.run.near_projects(project=name)[:1]:
-        if name == projects.detect():
+    name = project or client.place().project
+    for near in client.near_projects(project=name)[:1]:
+        if name == client.place().project:
             name = client.current_project()["name"]
         output.note(
             f"There is also a project {near!r}. If the two are one: "

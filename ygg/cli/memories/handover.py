@@ -9,7 +9,7 @@ from ygg.domain.handover import Work
 from ygg.domain.handover_text import details
 from ygg.domain.shapes import ListedHandover
 from ygg.errors import Refusal
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 
 @options.client_command()

@@ -9,7 +9,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 _LISTED_PROBLEMS = 20
 # The marks and the lines that teach the commands take about this much.
@@ -29,7 +29,7 @@ def materialize(
 
     The note is a copy: edits to it are not read back, and it is removed if the memory is deleted.
     """
-    written = client.run.materialize(id=id, project=project, output_dir=_absolute(output_dir))
+    written = client.write_note(id=id, project=project, output_dir=_absolute(output_dir))
     output.report(written, as_json, written["path"])
 
 
@@ -56,15 +56,15 @@ def vault(folder: str | None, spaces: tuple[str, ...], off: bool, yes: bool, as_
     if folder == "" or (off and (folder or spaces)):
         raise click.UsageError("give either a folder or --off")
     client = Client()
-    before = client.run.vault_status()["path"] if folder or off or spaces else None
+    before = client.vault_status()["path"] if folder or off or spaces else None
     if spaces and not (folder := folder or before):
         raise Refusal("there is no vault. Start one with: ygg vault DIR --space NAME")
     if folder and not yes and os.path.realpath(_absolute(folder)) != before:
         _confirm(Path(_absolute(folder)))
     if folder or off:
-        state = client.run.set_vault(folder=folder and _absolute(folder), spaces=spaces)
+        state = client.set_vault(folder=folder and _absolute(folder), spaces=spaces)
     else:
-        state = client.run.sync_vault()
+        state = client.sync_vault()
     summary = f"{output.count(state['notes'], 'note')} in {state['path']}"
     if state.get("spaces") not in (None, ["shared", "local"]):
         summary += f", of {output.some_of(state['spaces']) or 'no space'}"

@@ -7,7 +7,9 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.shapes import Project
-from ygg.system.terminal import one_line
+from ygg.system.places import off_list
+from ygg.system.places.projects import Place
+from ygg.system.text import one_line
 
 
 @click.group(invoke_without_command=True)
@@ -100,7 +102,7 @@ def set_project(
     entry = client.set_project(name, private=private, local=local)
     output.report(entry, as_json, f"{entry['name']}: {_flags(entry) or 'shared'}")
     if not entry["memories"]:
-        near = client.run.near_projects(project=name)
+        near = client.near_projects(project=name)
         slip = f" If you meant {near[0]!r}, that one is unchanged." if near else ""
         output.note(f"This project has no memories yet.{slip}")
     if local is not None:
@@ -112,3 +114,23 @@ def set_project(
 def _flags(entry: Project) -> str:
     flags = [flag for flag in ("private", "local") if entry.get(flag)]
     return ", ".join([*flags, *([entry["space"]] if "space" in entry else [])])
+
+
+@options.client_command()
+def off(client: Client, as_json: bool) -> None:
+    """Keep ygg out of this project, on this machine.
+
+    Hooks are silent, tools say that ygg is off, and nothing is saved or recorded. It holds in the
+    project's subfolders, worktrees and other clones. Nothing is written into the project.
+    """
+    done = client.off()
+    output.report(done, as_json, off_list.as_line(Place(done["project"], top=done["folder"])))
+    if not as_json:
+        output.note("What was saved before stays; `ygg reset` erases it. `ygg on` undoes this.")
+
+
+@options.client_command()
+def on(client: Client, as_json: bool) -> None:
+    """Undo `ygg off` in this project."""
+    done = client.on()
+    output.report(done, as_json, f"ygg is on in {one_line(done['project'])}")

@@ -11,7 +11,7 @@ from ygg.domain.hits import PREVIEW_CHARACTERS
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Issue
 from ygg.errors import NotFound, Refusal, YggError
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 _JOB = "consolidate"
 _JOB_TIME = "03:30"
@@ -48,21 +48,21 @@ def review(client: Client, as_json: bool, yes: bool, keep: str | None, **given: 
     modes = {name: given.pop(name) for name in ("only_list", "apply", "resolve", "dismiss", "undo")}
     _check_usage(modes, yes=yes, keep=keep)
     if modes["undo"]:
-        undone = client.run.review_undo()
+        undone = client.review_undo()
         count = output.memories(len(undone["restored"]))
         output.report(undone, as_json, f"undone: {count} changed back")
     elif modes["apply"]:
         _apply(client, given, yes=yes, as_json=as_json)
     elif wanted := modes["resolve"] or modes["dismiss"]:
         given["limit"] = 0
-        issue = _find(client.run.review(**given)["issues"], wanted)
+        issue = _find(client.review(**given)["issues"], wanted)
         if modes["dismiss"]:
             output.report(review_walk.dismiss(client, issue), as_json, f"dismissed {issue['id']}")
         else:
             done = review_walk.resolve(client, issue, keep)
             output.report(done, as_json, f"resolved {issue['id']}")
     elif as_json:
-        output.say_json(client.run.review(**given))
+        output.say_json(client.review(**given))
     else:
         _browse(client, given, only_list=modes["only_list"])
 
@@ -88,7 +88,7 @@ def _find(issues: list[Issue], start: str) -> Issue:
 
 
 def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
-    queue = client.run.review(**filters)
+    queue = client.review(**filters)
     for warning in (warnings := queue.get("warnings", [])):
         output.say(warning)
     if not queue["total"]:
@@ -98,7 +98,7 @@ def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
     if output.can_ask() and output.is_terminal() and not only_list:
         if queue["safe"] > 1 and click.confirm(_offer(queue["safe"]), default=True):
             _apply(client, filters, yes=True, as_json=False)
-            queue = client.run.review(**filters)
+            queue = client.review(**filters)
         if queue["issues"]:
             review_walk.walk(client, queue["issues"])
         return
@@ -117,12 +117,12 @@ def _browse(client: Client, filters: Json, *, only_list: bool) -> None:
 
 
 def _apply(client: Client, filters: Json, *, yes: bool, as_json: bool) -> None:
-    if not yes and (safe := client.run.review(**filters)["safe"]):
+    if not yes and (safe := client.review(**filters)["safe"]):
         safe = min(safe, filters["limit"] or safe)
         if not output.can_ask():
             raise Refusal(f"this would merge {output.count(safe, 'group')} of copies. Add --yes")
         click.confirm(_offer(safe), abort=True, err=True)
-    done = client.run.review_apply(**{name: filters[name] for name in ("project", "kind", "limit")})
+    done = client.review_apply(**{name: filters[name] for name in ("project", "kind", "limit")})
     archived = output.count(len(done["archived"]), "copy", "copies")
     text = f"merged {output.count(done['merged'], 'group')}, archived {archived}"
     output.report(
@@ -144,7 +144,7 @@ def _counts(counts: dict[str, int]) -> str:
 @_threshold
 def quality(client: Client, threshold: float, as_json: bool) -> None:
     """Count what `review` would raise, texts that look cut, and texts in several projects."""
-    report = client.run.quality(threshold=threshold)
+    report = client.quality(threshold=threshold)
     lines = [
         f"memories: {report['total']} live, {report['archived']} archived, "
         f"{report['embedded']} embedded",

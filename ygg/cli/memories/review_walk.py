@@ -14,7 +14,7 @@ from ygg.client import Client
 from ygg.domain.diffs import ADDED, REMOVED, diff
 from ygg.domain.shapes import Issue, Record
 from ygg.errors import Refusal
-from ygg.system.terminal import CUT_MARK, one_line, printable
+from ygg.system.text import CUT_MARK, one_line, printable
 
 _SHOWN_CHARACTERS = 3000
 _SHOWN_TEXTS = 12
@@ -35,21 +35,21 @@ def resolve(client: Client, issue: Issue, keep: str | None) -> Result:
     if issue["action"] == "restore":
         return client.unarchive(key)
     if issue["action"] == "move":
-        return client.run.review_move(ids=issue["ids"], **named)
+        return client.review_move(ids=issue["ids"], **named)
     if issue["action"] == "accept" and not keep:
-        return client.run.review_accept(**named)
+        return client.review_accept(**named)
     if issue["action"] == "archive" and (keep or len(issue["ids"]) == 1):
-        return client.run.review_archive(ids=issue["ids"], keep=keep, **named)
+        return client.review_archive(ids=issue["ids"], keep=keep, **named)
     if not keep:
         raise Refusal("say which one to keep, with --keep ID")
     if issue["action"] == "resolve":
         kept = _version(issue, keep)["change"]
         return client.revert(key, kept, text_only=True, seen=_seen(client, issue))
-    return client.run.review_merge(ids=issue["ids"], keep=keep, **named)
+    return client.review_merge(ids=issue["ids"], keep=keep, **named)
 
 
 def dismiss(client: Client, issue: Issue) -> Result:
-    return client.run.review_dismiss(ids=issue["ids"], issue=issue["id"])
+    return client.review_dismiss(ids=issue["ids"], issue=issue["id"])
 
 
 def walk(client: Client, issues: list[Issue]) -> None:
@@ -73,7 +73,7 @@ def walk(client: Client, issues: list[Issue]) -> None:
         try:
             if answer == "u":
                 place, done = taken.pop()
-                client.run.review_undo(batch=done["batch"])
+                client.review_undo(batch=done["batch"])
                 continue
             if answer != "s":
                 taken.append((place, choices[answer].run()))
@@ -138,7 +138,7 @@ def _rewrite(client: Client, issue: Issue) -> Result:
     ) as text:
         if issue["action"] == "resolve":
             return client.edit(issue["ids"][0], text, resolve=True, seen=_seen(client, issue))
-        return client.run.review_accept(issue=issue["id"], content=text)
+        return client.review_accept(issue=issue["id"], content=text)
 
 
 def _seen(client: Client, issue: Issue) -> list[str]:

@@ -10,7 +10,7 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.shapes import TYPES
 from ygg.errors import Refusal
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 
 @options.client_command(cls=options.TextToSave)

@@ -41,12 +41,12 @@ def mcp_http(host: str, port: int, allow_host: tuple[str, ...]) -> None:
     The daemon serves /mcp too. This port serves nothing else, and its current project is this
     folder's. Clients send the bearer token of `ygg token`, or YGG_MCP_TOKEN if that is set.
     """
-    from ygg.daemon import mcp_gateway
+    from ygg.daemon import mcp_http
 
     token = os.environ.get("YGG_MCP_TOKEN", "").strip() or Home().ensure_token()
     names = [*allow_host, *os.environ.get("YGG_MCP_ALLOWED_HOSTS", "").replace(",", " ").split()]
-    app = mcp_gateway.application(token, names, os.getcwd())
-    mcp_gateway.serve(app, host, port, output.say)
+    app = mcp_http.application(token, names, os.getcwd())
+    mcp_http.serve(app, host, port, output.say)
 
 
 @click.command()

@@ -11,7 +11,7 @@ from ygg import __version__
 from ygg.cli import options, output
 from ygg.cli.syncing import link, sync_report
 from ygg.client import Client, lifecycle
-from ygg.client.dispatcher import PROBE
+from ygg.client.client import PROBE
 from ygg.errors import Refusal, YggError
 from ygg.system import environment
 from ygg.system.files import textfiles

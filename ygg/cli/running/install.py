@@ -16,7 +16,7 @@ from ygg.setup.installer import Setup
 from ygg.setup.plan import InstallPlan
 from ygg.system.home import Home
 from ygg.system.settings import DISTILLERS, Settings
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 _NAME_WIDTH = 18

@@ -160,10 +160,10 @@ def setup(
         api_keys.SavedKey(client.home.path, "embed_api_key").tie_to(choice.url)
         client.home.wake_daemon()
     with embedding_progress(client):
-        result = client.run.embed_missing()
+        result = client.embed_missing()
     if result["error"]:
         raise YggError(f"the model is set, but not every memory is embedded: {result['error']}")
-    status = client.run.model_status()
+    status = client.model_status()
     embedded = output.memories(status["embedded"])
     output.report(status, as_json, f"search by meaning uses {choice.model}; {embedded} embedded")
     if status["error"]:

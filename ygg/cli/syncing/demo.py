@@ -12,7 +12,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client, lifecycle
 from ygg.errors import YggError
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync import atomic
 
 _TEXT = "Refresh the token before opening the socket"

@@ -9,7 +9,7 @@ import click
 from ygg.cli import output
 from ygg.domain.framing import short_id
 from ygg.domain.losses import MOST_UNASKED, Loss
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 # For each side. Beyond this, the rest are counted by project.
 _MOST_LISTED = 40

@@ -4,8 +4,8 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.domain.revoking import aftermath
 from ygg.domain.shapes import Machine
+from ygg.operations.machines import aftermath
 
 _SHOWN_DIGITS = 12
 

@@ -8,10 +8,10 @@ import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.client.space_changes import why_not_kept
 from ygg.domain.shapes import Leaving, Move, SpaceSummary
 from ygg.errors import Refusal, YggError
-from ygg.system.terminal import one_line
+from ygg.operations.placing.space_jobs import why_not_kept
+from ygg.system.text import one_line
 from ygg_sync.space_keys import called
 
 
@@ -134,7 +134,7 @@ def move(client: Client, project: str, space: str, yes: bool, as_json: bool) -> 
     moved = output.memories(done["memories"])
     output.report(done, as_json, f"{done['project']} is in {done['space']}: moved {moved}")
     if not done["memories"]:
-        for near in client.run.near_projects(project=done["project"])[:1]:
+        for near in client.near_projects(project=done["project"])[:1]:
             output.note(f"If you meant {near!r}, that one has not moved.")
     for line in _what_stays(done):
         output.note(line)

@@ -12,7 +12,7 @@ import click
 from ygg.cli import options, output
 from ygg.cli.syncing import first_meeting, sync_report
 from ygg.client import Client
-from ygg.client.dispatcher import PROBE
+from ygg.client.client import PROBE
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError
 
@@ -67,7 +67,7 @@ def sync(
     _check_usage(repo, bundle, list_all, forget, has_options=any([auto, space, *flags.values()]))
     client = Client()
     if list_all:
-        sync_report.list_all(client.run.repositories(), as_json)
+        sync_report.list_all(client.repositories(), as_json)
         return
     if forget is not None:
         result = records.forget(client.home, client.settings, forget)

@@ -20,8 +20,8 @@ from ygg.daemon.web.caller import Caller, conversation
 from ygg.daemon.web.sessions import Visitor
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import DEFAULTS
-from ygg.domain.revoking import aftermath
 from ygg.errors import NotFound, Refusal
+from ygg.operations.machines import aftermath
 from ygg.operations.maintenance import backups
 
 # The most results of a search. Beyond that, refining it is quicker than scrolling.
@@ -31,7 +31,7 @@ _HANDOVERS = 5
 _MAX_ROWS = 500
 _PASTED_ID = re.compile(r"(?:ygg|loc|spm)_[0-9a-f]{4,32}")
 _UNCHANGED = frozenset(
-    "remember edit revert delete list_spaces plan_joining review_move "
+    "remember edit revert delete spaces plan_joining review_move "
     "review_merge review_archive review_dismiss review_accept review_apply review_undo".split()
 )
 # Each with its route, and the only arguments that are passed on.
@@ -115,7 +115,7 @@ async def _memories(caller: Caller, given: Json) -> Json:
         extent = {"offset": 0, "total": len(found), "is_cut": len(found) == _MATCHES}
     else:
         found, total = await asyncio.gather(
-            caller.run("list_memories", offset=wanted.offset, limit=wanted.limit, **filters),
+            caller.run("list", offset=wanted.offset, limit=wanted.limit, **filters),
             caller.run("count_memories", **filters) if wanted.with_total else asyncio.sleep(0),
         )
         extent = {"offset": wanted.offset, "total": total}
@@ -128,7 +128,11 @@ async def _matches(caller: Caller, query: str, filters: Json) -> list[Json]:
         with suppress(Refusal):
             return [await caller.run("get", id=query)]
     browsing = {"as_you_type": True, "include_private": True, "count_use": False, "explain": True}
-    return list(await caller.run("search", query=query, limit=_MATCHES, **browsing, **filters))
+    return list(
+        await caller.run(
+            "recall", query=query, current_project="", limit=_MATCHES, **browsing, **filters
+        )
+    )
 
 
 async def _memory(caller: Caller, given: Json) -> Json:
@@ -148,7 +152,7 @@ async def _conversation(caller: Caller, given: Json) -> object:
     seen = await caller.with_client(
         lambda client: conversation(caller, client, asked.project, asked.prompt)
     )
-    handovers = await caller.run("list_handovers", project=asked.project, limit=_HANDOVERS)
+    handovers = await caller.run("handovers", project=asked.project, limit=_HANDOVERS)
     return present.as_text(seen | {"handovers": handovers})
 
 

@@ -16,7 +16,7 @@ from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from ygg.system.terminal import CUT_MARK, printable
+from ygg.system.text import CUT_MARK, printable
 
 Node = str | list[Any]
 

@@ -14,8 +14,8 @@ import msgspec
 from aiohttp import web
 
 from ygg.errors import Refusal
-from ygg.system.digests import digest_of
 from ygg.system.places.projects import Place
+from ygg.system.text import digest_of
 
 # Long enough to paste the address into a browser, or to set up a tunnel first.
 TICKET_LIFETIME_S = 300

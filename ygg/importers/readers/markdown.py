@@ -25,7 +25,7 @@ from ygg.importers.record import (
 )
 from ygg.importers.report import Report
 from ygg.system.files import textfiles
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 
 VAULT_MARK = ".obsidian"
 _TIMES = {"created": ("created", "created_at", "date"), "updated": ("modified", "updated")}

@@ -12,7 +12,7 @@ from ygg.loadout.document import Document
 from ygg.loadout.layers import EAGER_FOLDER, LAZY_FOLDER
 from ygg.loadout.memories import USUAL_PLACES, priority_in, repository_of
 from ygg.loadout.model import INDEX_NAME, Entry, LoadoutError
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 
 JOURNAL = ".claude/loadout-undo.json"
 _INSTRUCTION_FILES = (".claude/CLAUDE.md", "CLAUDE.md", "AGENTS.md", "GEMINI.md")

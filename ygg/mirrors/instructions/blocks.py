@@ -24,8 +24,8 @@ from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import queries
 from ygg.store.sqlite import state
-from ygg.system.digests import digest_of
 from ygg.system.places.projects import GLOBAL
+from ygg.system.text import digest_of
 from ygg_sync import programs
 from ygg_sync.locks import Lock
 

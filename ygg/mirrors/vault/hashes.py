@@ -12,7 +12,7 @@ from pathlib import Path
 from ygg.mirrors.vault import files, index, markdown, versions
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
-from ygg.system.digests import digest_of
+from ygg.system.text import digest_of
 from ygg_sync.change import Change
 from ygg_sync.merge import TEXT_FIELD
 

@@ -14,8 +14,7 @@ from ygg.domain.jsontype import Json
 from ygg.mirrors.vault import files, markdown
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
-from ygg.system.digests import digest_of
-from ygg.system.unicode import normalise
+from ygg.system.text import digest_of, normalise
 
 TOPIC = "vault_file"
 PLACES = "vault_place"

@@ -15,7 +15,7 @@ from ygg.domain import frontmatter, markup
 from ygg.domain.memory import MEMORY_KIND, project_key
 from ygg.errors import Refusal
 from ygg.system.files import textfiles
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 
 Value = str | bool | float | list[str]
 

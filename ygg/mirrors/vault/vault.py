@@ -22,7 +22,7 @@ from ygg.store.placing.spaces import find as find_space
 from ygg.store.placing.spaces import names as space_names
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
-from ygg.system.terminal import printable
+from ygg.system.text import printable
 from ygg_sync.locks import Lock
 
 _KEYS_PER_READ = 10_000

@@ -16,7 +16,7 @@ from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
 from ygg.store.sqlite.sql import Db
 from ygg.system.places.projects import GLOBAL, Place
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 # Claude Code and Codex cut a hook's output at 10,000 characters.
 MAX_TOKENS = 2000

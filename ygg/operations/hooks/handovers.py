@@ -31,7 +31,7 @@ from ygg.store.sqlite.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.store.writes.handing_over import current
 from ygg.system.places.projects import Place
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync.change import tombstone
 from ygg_sync.space_keys import LOCAL, space_of
 
@@ -103,23 +103,36 @@ def save_handover(
 
 
 def list_handovers(
-    context: Context, project: str | None = None, current_project: str = "", limit: int = 20
+    context: Context,
+    project: str | None = None,
+    current_project: str = "",
+    all: bool = False,
+    limit: int = 5,
 ) -> list[shapes.ListedHandover]:
-    """Newest first: those of `project`, else of `current_project`, else of all. 0 is no limit."""
+    """Newest first: those of `project`, else of `current_project` or of `all`. 0 is no limit."""
     if limit < 0:
         raise Refusal("the limit must be 0 or more")
     with context.store.read() as db:
-        found = recent(context, db, project or current_project or None, context.scope(db).reach)
+        found = recent(
+            context,
+            db,
+            project or (None if all else current_project or None),
+            context.scope(db).reach,
+        )
         names = spaces.names(db)
         return [_listed(key, each, names) for key, each in islice(found, limit or None)]
 
 
 def erase_handovers(
-    context: Context, project: str | None = None, current_project: str = "", dry_run: bool = False
+    context: Context,
+    project: str | None = None,
+    current_project: str = "",
+    all: bool = False,
+    dry_run: bool = False,
 ) -> list[str]:
-    """On every machine: those of `project`, else of `current_project`, else of all."""
+    """On every machine: those of `project`, else of `current_project` or of `all`."""
     with context.store.read() as db:
-        keys = keys_of(context, db, project or current_project or None)
+        keys = keys_of(context, db, project or (None if all else current_project or None))
     if not dry_run:
         erase(context, keys)
     return keys

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ygg.domain.memory import FILE, META
 from ygg.store.context import Context
 from ygg.store.reads import memories
-from ygg.system import conversation, file_hints
+from ygg.system import conversation, marks
 from ygg.system.home import Home
 from ygg_sync import atomic
 from ygg_sync.change import Change
@@ -16,7 +16,7 @@ _FIELD = f'"{META}{FILE}'.encode()
 def drop_hints(home: Home) -> None:
     """Until the next upkeep writes them again, a hook asks the store about every file."""
     with suppress(OSError):
-        atomic.remove(home.run / file_hints.NAME)
+        atomic.remove(home.run / marks.HINTS_FILE)
 
 
 def on_commit(home: Home, added: list[Change], _origin: object) -> None:
@@ -26,16 +26,16 @@ def on_commit(home: Home, added: list[Change], _origin: object) -> None:
 
 
 def lacks_hints(context: Context) -> bool:
-    return not (context.home.run / file_hints.NAME).exists()
+    return not (context.home.run / marks.HINTS_FILE).exists()
 
 
 def follow(context: Context, deleted: list[str]) -> None:
-    path = context.home.run / file_hints.NAME
+    path = context.home.run / marks.HINTS_FILE
     if deleted:
         atomic.remove(path)
         conversation.forget(context.home, deleted)
     if not path.exists():
         # Inside a write, so that no save falls between reading the store and writing the hints.
         with context.store.write() as transaction, suppress(OSError):
-            hints = set(map(file_hints.hint_of, memories.anchors(transaction.db)))
+            hints = set(map(marks.hint_of, memories.anchors(transaction.db)))
             atomic.replace(path, "\n".join(sorted(hints)).encode())

@@ -18,8 +18,8 @@ from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
-from ygg.system.digests import digest_of
 from ygg.system.files import textfiles
+from ygg.system.text import digest_of
 from ygg_sync import atomic, merge
 
 FILE = "identity.json"

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
+from ygg.domain import framing
+from ygg.domain.framing import label
 from ygg.domain.jsontype import Json
-from ygg.operations.hooks import nudges
+from ygg.domain.shapes import Passage, Record
+from ygg.operations.hooks import applicability, nudges
 from ygg.operations.hooks.brief import brief
-from ygg.operations.hooks.injection import injection
+from ygg.operations.memories.recall import relevant
 from ygg.store.context import Context
+from ygg.store.placing.projects import Projects
 from ygg.system import activity
+from ygg.system.places.projects import GLOBAL
 
 
 def answer_hook(
@@ -59,3 +64,62 @@ def answer_hook(
         ],
         **({"brief": opening} if is_trial else {}),
     }
+
+
+MAX_MEMORIES = 10
+# Nobody asked for these, so a long one gives its start and says where the rest is.
+_ENTRY_CHARACTERS = 600
+_CITE = "If one of these shapes your answer, say so in a line that starts `🌳 from memory:`."
+
+
+def injection(
+    context: Context,
+    prompt: str,
+    project: str | None = None,
+    exclude: Sequence[str] = (),
+    limit: int | str | None = None,
+    count_use: bool = False,
+) -> Passage:
+    """`exclude` holds the ids that this conversation was already shown."""
+    most = framing.amount(context.settings, "recall_limit", limit, MAX_MEMORIES)
+    hits = []
+    if most and prompt.strip():
+        hits = relevant(
+            context,
+            prompt,
+            current_project=project,
+            exclude=exclude,
+            limit=most,
+            count_use=count_use,
+        )
+    if not hits:
+        return {"text": "", "tokens": 0, "ids": []}
+    with context.store.read() as db:
+        projects = context.projects(db)
+    entries = [entry(hit, project, projects) for hit in hits]
+    text = framing.wrapped([*framing.notes(entries), _CITE])
+    return {"text": text, "tokens": framing.estimate_tokens(text), "ids": [h["id"] for h in hits]}
+
+
+def _place(hit: Record, project: str | None, projects: Projects) -> str:
+    is_own = hit["scope"] == "global" or applicability.is_own(
+        projects, project or GLOBAL, hit["project"]
+    )
+    return ("" if is_own else "other project: ") + label(hit["project"])
+
+
+def entry(hit: Record, project: str | None, projects: Projects) -> str:
+    """A memory's line for an agent in this project."""
+    text = " ".join(hit["content"].split())
+    if (cut := len(text) - _ENTRY_CHARACTERS) > 0:
+        text = f"{text[:_ENTRY_CHARACTERS]}… [cut: {cut} more characters; ygg_get has them]"
+    origin = [
+        _place(hit, project, projects),
+        label(hit["package"] or ""),
+        label(hit["type"]),
+        label(hit["source"]),
+        framing.day(hit["created_at"]),
+        applicability.limited_to(hit["type"], hit["files"]),
+        *applicability.warnings(hit["file_marks"], is_in_conflict=hit["conflict"]),
+    ]
+    return framing.entry(origin, hit["id"], text)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
-from ygg.operations.hooks import applicability, injection, nudges
+from ygg.operations.hooks import applicability, nudges, prompt_hook
 from ygg.operations.memories.records import records
 from ygg.search import fixes
 from ygg.store.context import Context
@@ -110,5 +110,7 @@ def _section(
     if not memories:
         return []
     projects = context.projects(db)
-    entries = [injection.entry(each, project, projects) for each in records(context, db, memories)]
+    entries = [
+        prompt_hook.entry(each, project, projects) for each in records(context, db, memories)
+    ]
     return [heading, *framing.notes(entries)]

@@ -18,8 +18,8 @@ import msgspec
 from ygg.domain.shapes import BackedUp, Exported
 from ygg.errors import Refusal, YggError, explain
 from ygg.importers.report import Report
-from ygg.operations.jobs import Runner
 from ygg.operations.maintenance import backup_format
+from ygg.operations.table import Operations
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.reads import memories
@@ -246,7 +246,7 @@ def kept_backups(home: Home, settings: Settings) -> list[KeptBackup]:
     return [each for each in in_folder(folder) if each.mark == mark] if folder else []
 
 
-def paths(client: Runner) -> list[str]:
+def paths(client: Operations) -> list[str]:
     """Those of this home's dated backups, newest first."""
     return [str(each.path) for each in kept_backups(client.home, client.settings)]
 

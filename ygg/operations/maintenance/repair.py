@@ -9,8 +9,8 @@ from ygg.errors import Refusal, YggError, explain
 from ygg.git_sync import reading
 from ygg.git_sync.records import Records
 from ygg.operations.engine import Engine
-from ygg.operations.jobs import Runner
 from ygg.operations.maintenance import backups
+from ygg.operations.table import Operations
 from ygg.search.analysis import analyse
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
@@ -23,7 +23,7 @@ from ygg.system.home import damaged_files
 from ygg_sync.change import Change, tombstone
 
 
-def repair(client: Runner) -> Repaired:
+def repair(client: Operations) -> Repaired:
     """Salvage the store, and fetch what it lost. Check `lost` and `unnamed_loss`."""
     home = client.home
     if not home.is_writable():
@@ -41,7 +41,7 @@ def repair(client: Runner) -> Repaired:
                     client.stop_daemon()
 
 
-def remove_damaged(client: Runner) -> list[str]:
+def remove_damaged(client: Operations) -> list[str]:
     """Remove the files that `repair` keeps aside, and stop looking for what is lost."""
     with client.home.lock("repair", "repairing the store"), client.in_process() as context:
         removed = salvage.remove_set_aside(context.store.path)
@@ -53,7 +53,7 @@ def remove_damaged(client: Runner) -> list[str]:
 
 
 class _Repair:
-    def __init__(self, client: Runner) -> None:
+    def __init__(self, client: Operations) -> None:
         self._client, self._home = client, client.home
         self._found: list[str] = []
         self._rescues: list[Change] = []

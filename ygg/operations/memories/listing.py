@@ -1,12 +1,12 @@
 """Looking at memories without a query, and counting what there is to filter by."""
 
-from typing import cast
+from typing import Literal, cast
 
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import fold
 from ygg.domain.shapes import Record, Shown
+from ygg.errors import Refusal
 from ygg.operations.memories.edit import history_entry
-from ygg.operations.memories.narrowing import Only, check_count, in_state
 from ygg.operations.memories.records import record, records
 from ygg.operations.memories.relate import relations_of
 from ygg.store.context import Context
@@ -14,6 +14,20 @@ from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import memories, queries
+
+_MAX_COUNT = 2**31
+
+Only = Literal["archived", "pinned"]
+
+
+def check_count(name: str, value: int, lowest: int) -> None:
+    if not lowest <= value < _MAX_COUNT:
+        raise Refusal(f"{name} must be a whole number from {lowest} up")
+
+
+def in_state(archived: bool, only: Only | None) -> Json:
+    """The conditions of a filter. `archived` includes those, and `only` leaves out all others."""
+    return {"archived": None if archived else False} | ({only: True} if only else {})
 
 
 def list_memories(

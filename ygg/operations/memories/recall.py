@@ -8,7 +8,7 @@ from ygg.domain.applicability import current_statuses, holds_at
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.domain.shapes import Hit
 from ygg.operations.hooks.applicability import may_come
-from ygg.operations.memories.narrowing import Only, check_count, in_state
+from ygg.operations.memories.listing import Only, check_count, in_state
 from ygg.operations.memories.records import records
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
@@ -121,7 +121,9 @@ def relevant(
         return _hits(context, db, fresh, count_use)
 
 
-def bootstrap(context: Context, project: str, query: str = "", limit: int = 5) -> list[Hit]:
+def bootstrap(
+    context: Context, project: str = GLOBAL, query: str = "", limit: int = 5
+) -> list[Hit]:
     """What to know first: matches for the query, pins, the status, follow-ups, rules, news."""
     check_count("limit", limit, 1)
     most, query = limit + _SPARE_MATCHES, _cut(query)

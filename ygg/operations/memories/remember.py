@@ -32,7 +32,7 @@ def remember(
     type: str = "memory",
     scope: str | None = None,
     tags: Sequence[str] = (),
-    source: str = "",
+    source: str = "ygg-client",
     confidence: float | None = None,
     importance: float | None = None,
     pinned: bool = False,

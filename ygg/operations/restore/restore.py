@@ -12,11 +12,11 @@ from ygg.domain.shapes import Restoration, Restored
 from ygg.domain.space_rules import RECORD_PREFIX, record_key, space_from
 from ygg.errors import NotFound, Refusal
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
-from ygg.operations.jobs import Runner
 from ygg.operations.maintenance import backup_format
 from ygg.operations.restore import source as sources
 from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
 from ygg.operations.restore.source import RestoreSource
+from ygg.operations.table import Operations
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
@@ -51,7 +51,7 @@ class Selection:
 
 
 def restore(
-    client: Runner,
+    client: Operations,
     *ids: str,
     source: str | os.PathLike[str] | None = None,
     project: str | None = None,

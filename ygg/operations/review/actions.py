@@ -16,7 +16,7 @@ from ygg.domain.keys import new_key
 from ygg.domain.memory import META, TAG, Memory, relation_field
 from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
-from ygg.operations.memories.narrowing import check_count
+from ygg.operations.memories.listing import check_count
 from ygg.operations.review import journal, proposals, queue
 from ygg.operations.review.issues import MERGED_AT, dismissal, issue_id, seniority
 from ygg.operations.review.journal import Decision

@@ -12,7 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, RELATION, fold
 from ygg.domain.shapes import ReviewStep
 from ygg.errors import NotFound
-from ygg.operations.memories.narrowing import check_count
+from ygg.operations.memories.listing import check_count
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.reads import memories

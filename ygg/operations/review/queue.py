@@ -11,7 +11,7 @@ from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
 from ygg.operations.hooks import brief
 from ygg.operations.memories.edit import history_entry
-from ygg.operations.memories.narrowing import check_count
+from ygg.operations.memories.listing import check_count
 from ygg.operations.memories.records import file_marks, records
 from ygg.operations.review import duplicates, journal, proposals, replaced, stale
 from ygg.operations.review.issues import (
@@ -31,7 +31,7 @@ from ygg.store.reads import memories, queries
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
 from ygg.system.places.projects import GLOBAL, Place
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync.space_keys import LOCAL, SHARED, is_named
 
 THRESHOLD = 0.95

@@ -9,7 +9,7 @@ from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, fold
 from ygg.operations.review.issues import ReviewIssue
 from ygg.store.log import changes
 from ygg.store.sqlite.sql import Db
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync.change import is_local
 
 STALE_DAYS = 30

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ygg.search.analysis import stem
-from ygg.system.unicode import normalise
+from ygg.system.text import normalise
 
 # Scripts without spaces count by the character. In pairs, as search has them, a negation would
 # change its neighbours too, and a denial would no longer be found beside its statement.

@@ -23,7 +23,7 @@ from ygg.store.context import Context
 from ygg.store.placing import off_projects
 from ygg.store.reads import memories
 from ygg.system.places.projects import GLOBAL, Place
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 
 _SOURCE = "ygg-mcp"
 _FOUND, _LISTED = 5, 30

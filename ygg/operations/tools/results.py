@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ygg.domain import hits as plain
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import HistoryEntry, Hit, Record, Saved, Shown
-from ygg.system.terminal import CONTROLS, CUT_MARK, one_line, printable
+from ygg.system.text import CONTROLS, CUT_MARK, one_line, printable
 
 # About 3,000 tokens of memory text for one search.
 BUDGET_CHARACTERS = 12_000

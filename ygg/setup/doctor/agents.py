@@ -17,8 +17,8 @@ from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.hosts import entries, registration, scripts
 from ygg.setup.hosts.config_file import ConfigFile, InstallRecord, read_bytes
 from ygg.setup.hosts.locations import PLUGIN, Hooks, Host
-from ygg.system.digests import digest_of
 from ygg.system.home import Home
+from ygg.system.text import digest_of
 from ygg_sync import programs
 
 _REDEPLOY = "Run `ygg redeploy`"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ygg.agents.hosts import STOP
 from ygg.client import Client
-from ygg.client.dispatcher import PROBE
+from ygg.client.client import PROBE
 from ygg.errors import YggError
 from ygg.models import catalog, headless
 from ygg.operations.maintenance.backups import folder_of, is_intact, kept_backups
@@ -54,7 +54,7 @@ def spaces(client: Client) -> Iterator[Diagnosis]:
     for project, claiming in ask(client, "contested_projects").items():
         detail = f"{' and '.join(claiming)} both claim {project}, and each may have a copy of it"
         yield failed("spaces", detail, f"Run `ygg space move {shlex.quote(project)} SPACE`")
-    for space in ask(client, "list_spaces"):
+    for space in ask(client, "spaces"):
         name, given = space["name"], shlex.quote(space["name"])
         if waiting := ", ".join(space["waiting"].values()):
             yield warning("spaces", f"{name} asks for {waiting}", f"See `ygg space accept {given}`")

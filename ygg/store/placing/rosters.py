@@ -22,9 +22,16 @@ def held(db: Db) -> dict[str, Roster]:
     if not rosters or read_at != version:
         spaces = [SHARED, *known.spaces]
         found = changes.of_keys(db, map(key_of, spaces))
-        rosters = {each: Roster(each, found.get(key_of(each), ())) for each in spaces}
+        rosters = {each: _roster(each, found.get(key_of(each), []), rosters) for each in spaces}
         known.rosters = version, rosters
     return rosters
+
+
+def _roster(space: str, held: list[Change], earlier: dict[str, Roster]) -> Roster:
+    """The earlier one if it is unchanged, since it keeps what was worked out from it."""
+    old = earlier.get(space)
+    is_same = old and {each.id for each in old.changes} == {each.id for each in held}
+    return old if old and is_same else Roster(space, held)
 
 
 def renew_version(db: Db) -> None:

@@ -206,7 +206,7 @@ def _state_of(files: list[str]) -> str:
 
 
 def digest(text: str) -> str:
-    from ygg.system.digests import digest_of
+    from ygg.system.text import digest_of
 
     return digest_of(text)[:32]
 

@@ -14,7 +14,7 @@ from ygg.system.files import textfiles
 from ygg.system.home import Home
 from ygg.system.places import checkouts, projects
 from ygg.system.places.projects import BY_CALLER, BY_MARKER, GLOBAL, Place
-from ygg.system.terminal import one_line
+from ygg.system.text import one_line
 from ygg_sync import atomic
 
 _FILE = "off.json"

@@ -110,11 +110,6 @@ def _remotes(urls: list[tuple[str, str]]) -> tuple[str, ...]:
     )
 
 
-def detect(folder: str | os.PathLike[str] | None = None) -> str:
-    """The name that the current folder gives."""
-    return caller.environ().get("YGG_PROJECT", "").strip() or of_folder(folder)
-
-
 def of_folder(folder: str | os.PathLike[str] | None = None) -> str:
     try:
         return _naming(Path(os.path.abspath(folder or caller.folder())), "", caller.environ()).name

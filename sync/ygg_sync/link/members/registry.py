@@ -266,6 +266,7 @@ class Registry:
         presence, options = self._presence, self._presence.options()
         own = presence.identity.fingerprint if presence.has_identity else ""
         peers = list(self._book.peers.values())
+        due = []
         for space, held in self._membership.holdings.rosters().items():
             links = {p.fingerprint: "" for p in peers if space in p.spaces and not p.refuses(held)}
             listing = Listing(clean_name(options.name), options.version, links, held.turn_of(own))
@@ -273,5 +274,8 @@ class Registry:
             # Two copies of one home would otherwise correct each other for ever.
             if listing not in (listed, self._stated.get(space)) if listed else links:
                 fields[f"machine:{own}"] = listing
-            self._membership.write(held, fields)
-            self._stated[space] = listing
+            due.append((held, fields, listing))
+        with self._membership.holdings.one_commit():
+            for held, fields, _ in due:
+                self._membership.write(held, fields)
+        self._stated |= {held.space: listing for held, _, listing in due}

@@ -19,8 +19,7 @@ from ygg_sync.link.errors import LinkError, MembersChanged, PeerProblem, Protoco
 from ygg_sync.link.protocol import frames
 from ygg_sync.link.protocol.frames import NO_SPACE
 from ygg_sync.link.protocol.multiplexer import Lanes
-from ygg_sync.link.protocol.send_queue import SendQueue
-from ygg_sync.link.protocol.session import WINDOW, OnAnswer
+from ygg_sync.link.protocol.session import WINDOW, OnAnswer, SendQueue
 from ygg_sync.replica import ReplicaError
 
 log = logging.getLogger(__name__)

@@ -73,7 +73,7 @@ def test_of_two_that_leave_at_once_one_keeps_it(three):
 
 def test_a_member_that_is_leaving_is_no_keeper(three):
     laptop, _, server = three
-    server.client.run.set_leaving(space="work")
+    server.client.set_leaving(space="work")
     with pytest.raises(Refusal, match="nothing was erased"):
         laptop.client.leave_space("work")
     assert held(laptop) == [("Use cents", "work")]

@@ -14,13 +14,11 @@ def tool(machine, name, here="billing", **given):
 
 
 def handovers(machine):
-    return [(each["task"], each["space"]) for each in machine.client.run.list_handovers()]
+    return [(each["task"], each["space"]) for each in machine.client.handovers()]
 
 
 def hand_over(machine, **work):
-    machine.client.run.save_handover(
-        current_project="billing", host="claude", session="s-1", work=work
-    )
+    machine.client.save_handover(current_project="billing", host="claude", session="s-1", work=work)
 
 
 @pytest.mark.parametrize("by_edit", [False, True])
@@ -38,7 +36,7 @@ def test_what_an_absent_machine_did_outlasts_the_move(house, members, by_edit):
     desk.client.delete(deleted)
 
     if by_edit:
-        plan = laptop.client.run.plan_joining(id=edited, project="ledger")
+        plan = laptop.client.plan_joining(id=edited, project="ledger")
         for id in (edited, deleted):
             assert laptop.client.edit(id, project="ledger")["space"] == "work"
     else:
@@ -166,9 +164,9 @@ def test_a_hand_over_gets_no_new_reader_by_a_move(house):
 def test_a_memory_that_was_saved_as_local_is_not_published_by_a_move(house, target):
     laptop, desk = house.chain("laptop", "desk")
     laptop.client.new_space("work", like="shared")
-    laptop.client.run.set_project(project="billing", local=True)
+    laptop.client.set_project(project="billing", local=True)
     save(laptop, "My salary is zq001qz")
-    laptop.client.run.set_project(project="billing", local=False)
+    laptop.client.set_project(project="billing", local=False)
     save(laptop, "Use cents")
     assert laptop.client.move_project("billing", target)["stay_local"] == 1
     house.settle()
@@ -183,14 +181,14 @@ def test_a_delete_takes_the_hand_overs_that_quote_it_also_one_written_meanwhile(
     hand_over(laptop, task="Deploy", answer=f"I noted this: {text}. Done.")
     house.settle()
     desk.go()
-    desk.client.run.save_handover(
+    desk.client.save_handover(
         current_project="billing", host="codex", session="s-2", work={"task": f"Check: {text}"}
     )
-    assert "zq001qz" in laptop.client.run.brief(project="billing")["text"]
-    assert len(hub.client.run.delete(id=id)["handovers"]) == 1
+    assert "zq001qz" in laptop.client.brief(project="billing")["text"]
+    assert len(hub.client.delete(id=id)["handovers"]) == 1
     house.settle()
     desk.come()
     house.settle()
     for each in everyone:
-        assert "zq001qz" not in each.client.run.brief(project="billing")["text"]
+        assert "zq001qz" not in each.client.brief(project="billing")["text"]
         assert (handovers(each), each.traces()) == ([], set())

@@ -41,7 +41,7 @@ def moves_their_global(mate):
 
 def merges_my_project(mate):
     mate.client.move_project("diary", "team")
-    mate.client.run.merge_projects(project="diary", into="api")
+    mate.client.merge_projects(project="diary", into="api")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from ygg_certs.identity import Identity
 from ygg_sync.change import write
 from ygg_sync.link.joining import pairing
 from ygg_sync.link.network import listener
-from ygg_sync.link.protocol import frames, send_queue
+from ygg_sync.link.protocol import frames, session
 
 
 def is_closed(connection):
@@ -91,7 +91,7 @@ def test_a_protocol_mismatch_is_reported_on_both_sides(linked):
 
 
 def test_the_send_queue_is_bounded():
-    queue, big = send_queue.SendQueue(), write(f"ygg_{0:032x}", 1, "n", {"content": "x" * 200_000})
+    queue, big = session.SendQueue(), write(f"ygg_{0:032x}", 1, "n", {"content": "x" * 200_000})
     for _ in range(100):
         queue.extend([big])
-        assert len(queue) * len(big.line) <= send_queue.MAX_QUEUE_BYTES
+        assert len(queue) * len(big.line) <= session.MAX_QUEUE_BYTES

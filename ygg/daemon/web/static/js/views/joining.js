@@ -76,7 +76,7 @@ export function enterCode(signal) {
 }
 
 async function maySend(offer) {
-  const held = await call("list_spaces");
+  const held = await call("spaces");
   const going = held.filter((space) => space.memories && offer.some(({ id }) => id === space.id));
   const consequence = [
     "It will get these, and can change or delete them.",

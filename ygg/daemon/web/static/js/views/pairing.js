@@ -81,7 +81,7 @@ function grantChoice(signal) {
   }
 
   const refresh = coalesced(async () => {
-    const [was, found] = [chosen(), await call("list_spaces").catch(() => [])];
+    const [was, found] = [chosen(), await call("spaces").catch(() => [])];
     spaces = found.filter(({ id }) => id !== "local");
     const option = ([value, name]) => h("option", { value, selected: value === was }, name);
     redraw(

@@ -49,7 +49,7 @@ export function spacesView(signal) {
 async function holdings() {
   // A daemon whose link did not start still has spaces.
   const [spaces, known] = await Promise.all([
-    call("list_spaces"),
+    call("spaces"),
     call("machines").catch(() => []),
   ]);
   const isReached = (each) => each.direct || each.through.length || each.by_git;
@@ -123,7 +123,7 @@ export const contents = ({ name, memories: total, projects }) => [
 
 async function share(drawn, { name, fingerprint }) {
   // The view may lag behind the store, and the person decides by this count.
-  const space = (await call("list_spaces")).find(({ id }) => id === drawn.id);
+  const space = (await call("spaces")).find(({ id }) => id === drawn.id);
   if (!space) throw new Error(`This machine no longer holds ${drawn.name}.`);
   const consequence = [
     `${name} will get all of it, and can change or delete anything in it. Nothing takes it back.`,

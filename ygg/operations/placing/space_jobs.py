@@ -1,31 +1,50 @@
-"""Moving a project and leaving a space.
+"""Moving a project, leaving a space, and turning ygg off: the steps that run in the caller.
 
-Both sync first, and only the caller's process has the credentials for its repositories.
+The first two sync first, and only the caller's process has the credentials for its repositories.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ygg.client.dispatcher import Dispatcher
-from ygg.domain.shapes import Leaving, Move, Peer
+from ygg.domain.jsontype import Json
+from ygg.domain.shapes import CurrentProject, Leaving, Move, Peer
 from ygg.errors import Refusal, YggError
+from ygg.operations.table import Operations
+from ygg.system.places import off_list
 
 # Each is lost only to an edit or a delete that is made during it.
 _LEAVING_TRIES = 5
 
 
-def plan_move(client: Dispatcher, project: str, space: str, *, force: bool = False) -> Move:
+def current_project(client: Operations) -> CurrentProject:
+    """The project of the current folder, and why."""
+    return {**client.project_here(), "off": bool(off_list.covering(client.home, client.place()))}
+
+
+def off(client: Operations) -> Json:
+    """Keep ygg out of the current project, on this machine."""
+    entry = off_list.turn_off(client.home, client.place())
+    return {"project": entry.project, "folder": entry.top, "off": True}
+
+
+def on(client: Operations) -> Json:
+    """Undo `off`."""
+    off_list.turn_on(client.home, place := client.place())
+    return {"project": place.project, "folder": place.top, "off": False}
+
+
+def plan_move(client: Operations, project: str, space: str, *, force: bool = False) -> Move:
     """Sync with whoever can be reached, and say what a move would do.
 
     `force` changes nothing: a machine that is away loses no edit.
     """
-    away = _sync(client, client.run.plan_move(project=project, space=space)["space_ids"]).behind
-    return {**client.run.plan_move(project=project, space=space), "away": away}
+    away = _sync(client, client.preview_move(project=project, space=space)["space_ids"]).behind
+    return {**client.preview_move(project=project, space=space), "away": away}
 
 
 def move_project(
-    client: Dispatcher,
+    client: Operations,
     project: str,
     space: str,
     *,
@@ -35,7 +54,7 @@ def move_project(
     """With its history, tags, pins and relations. Machines outside `space` erase it."""
     plan, moved = plan_move(client, project, space), 0
     try:
-        while (step := client.run.move_some(project=project, space=space))["left"]:
+        while (step := client.move_some(project=project, space=space))["left"]:
             moved += step["moved"]
             progress(moved, moved + step["left"])
     except Refusal:
@@ -50,47 +69,47 @@ def move_project(
 
 
 def leave_space(
-    client: Dispatcher, space: str, *, force: bool = False, dry_run: bool = False
+    client: Operations, space: str, *, force: bool = False, dry_run: bool = False
 ) -> Leaving:
     """Erase it from this machine, once another member or a repository has all of it."""
-    id = client.run.leave_space(space=space, dry_run=True)["id"]
+    id = client.erase_space(space=space, dry_run=True)["id"]
     if dry_run:
         return _leave_if_kept(client, id, force=force, dry_run=True)
-    client.run.set_leaving(space=id)
+    client.set_leaving(space=id)
     try:
         was = _leave_if_kept(client, id, force=force, dry_run=False)
         if not (was["kept_by"] or force):
             raise Refusal(f"nothing was erased: {why_not_kept(was)}. To leave anyway, add --force")
     except BaseException:
         with suppress(YggError):
-            client.run.set_leaving(space=id, is_leaving=False)
+            client.set_leaving(space=id, is_leaving=False)
         raise
     return was
 
 
-def _leave_if_kept(client: Dispatcher, id: str, *, force: bool, dry_run: bool) -> Leaving:
-    # Here and not in the daemon, so that the wipe has ended when this returns.
-    run = client.run if client.engine_url or dry_run else client.here
+def _leave_if_kept(client: Operations, id: str, *, force: bool, dry_run: bool) -> Leaving:
     for tries_left in reversed(range(_LEAVING_TRIES)):
-        position = client.run.space_standing(space=id)["position"]
+        position = client.space_standing(space=id)["position"]
         confirmed = _sync(client, [id]).confirmed
         is_last = not (tries_left and confirmed)
-        was = run.leave_space(
-            space=id,
-            confirmed=confirmed,
-            position=position,
-            force=force and is_last,
-            dry_run=dry_run,
+        asked = {"space": id, "confirmed": confirmed, "position": position, "dry_run": dry_run}
+        asked["force"] = force and is_last
+        # Here and not in the daemon, so that the wipe has ended when this returns.
+        is_here = not (client.engine_url or dry_run)
+        was: Leaving = (
+            client.call_here("erase_space", asked)
+            if is_here
+            else client.call("erase_space", **asked)
         )
         if was["kept_by"] or is_last:
             break
     return was
 
 
-def _sync(client: Dispatcher, spaces: Sequence[str]) -> "_Synced":
+def _sync(client: Operations, spaces: Sequence[str]) -> "_Synced":
     """With the linked machines and the repositories that carry any of these spaces."""
     synced = _Synced([], [])
-    places = [each for each in client.run.repositories() if each["space_id"] in spaces]
+    places = [each for each in client.repositories() if each["space_id"] in spaces]
     for place in places:
         is_in_sync = False
         if place["kind"] != "bundle" or place["reachable"]:
@@ -100,9 +119,7 @@ def _sync(client: Dispatcher, spaces: Sequence[str]) -> "_Synced":
                     "in_sync"
                 ]
         (synced.confirmed if is_in_sync else synced.behind).append(place["location"])
-    members = {
-        m for each in client.run.list_spaces() if each["id"] in spaces for m in each["machines"]
-    }
+    members = {m for each in client.spaces() if each["id"] in spaces for m in each["machines"]}
     if members and (client.engine_url or (client.home.link / "peers.json").exists()):
         try:
             peers: list[Peer] = client.post("/sync/reconcile")

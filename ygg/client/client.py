@@ -1,4 +1,4 @@
-"""Running an operation, and the one place that decides what to do when there is no daemon."""
+"""`from ygg import Client`, and the one place that decides what to do when there is no daemon."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -44,7 +44,13 @@ PROBE = Caller("never", read_s=30)
 _DELETING = ("delete", "reset", "erase_handovers")
 
 
-class Dispatcher:
+class Client(table.Operations):
+    """Reaches the home's daemon, starts it if need be, and works without it where it cannot.
+
+    Its methods are the lines of `ygg/operations/table.py`. Every id may be a unique prefix.
+    Failures raise `YggError`, such as `Refusal` or `NotFound`.
+    """
+
     def __init__(
         self,
         home: str | os.PathLike[str] | None = None,
@@ -62,19 +68,16 @@ class Dispatcher:
         # An explicit home means that home's own daemon.
         self.engine_url = "" if home else environ().get("YGG_ENGINE_URL", "").strip()
 
-    @property
-    def run(self) -> table.Operations:
-        """The operations, typed: `client.run.search(query="port")`."""
-        return table.Operations(self.call)
-
-    @property
-    def here(self) -> table.Operations:
-        """The same, run in this process: for those that need its folder and credentials."""
-        return table.Operations(lambda name, **arguments: self.call_here(name, arguments))
+    def place(self) -> projects.Place:
+        return self._place or projects.locate(home=self.home)
 
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """Run an operation of `ygg.operations` by its name."""
-        return self.call_as(COMMAND, name, arguments)
+        if not table.lookup(name).in_caller:
+            return self.call_as(COMMAND, name, arguments)
+        result = self.call_here(name, arguments)
+        if self.home.auto_sync_flag.exists():
+            self.wake_link(wait=True)
+        return result
 
     def call_as(
         self, caller: Caller, name: str, arguments: Mapping[str, Any], *, ask_daemon: bool = True
@@ -84,7 +87,7 @@ class Dispatcher:
             return call.run_operation(name, arguments, *self._owner().values())
         writes = table.lookup(name).writes
         if self.engine_url and name in ("remember", "edit", "read_tool", "write_tool"):
-            off_list.check(self.home, self._owner()["place"])  # That daemon has another home.
+            off_list.check(self.home, self.place())  # That daemon has another home.
         try:
             if ask_daemon:
                 timeout_s = caller.write_s if writes else caller.read_s
@@ -104,8 +107,13 @@ class Dispatcher:
     def may_start_daemon(self) -> bool:
         return self.settings["autostart"] == "on" and not self.engine_url
 
+    def start_daemon(self) -> None:
+        lifecycle.start(self.home)
+
+    def stop_daemon(self) -> None:
+        lifecycle.stop(self.home)
+
     def wake_link(self, *, wait: bool) -> None:
-        """Start the daemon of a home that has peers, or repositories that it syncs by itself."""
         has_others = (self.home.link / "peers.json").exists() or self.home.auto_sync_flag.exists()
         if not (self.may_start_daemon() and has_others):
             return
@@ -145,7 +153,6 @@ class Dispatcher:
         handshake_s: float = thin_client.HANDSHAKE_S,
         start: bool = True,
     ) -> Any:
-        """For what only the daemon can do, such as linking."""
         url = self.engine_url or self._daemon_url(start=start)
         token = self.home.token()
         if self.engine_url:
@@ -161,7 +168,6 @@ class Dispatcher:
 
     @contextmanager
     def in_process(self) -> Iterator["Context"]:
-        """The store, opened here: for long jobs that need this process's files or terminal."""
         with self._engine() as engine:
             yield engine.as_owner(**self._owner())
 
@@ -195,7 +201,7 @@ class Dispatcher:
         return {
             "user_id": self._user_id or self.settings["user_id"],
             "namespace": self._namespace or self.settings["namespace"],
-            "place": self._place or projects.locate(home=self.home),
+            "place": self.place(),
         }
 
     def _daemon_url(self, *, start: bool) -> str:

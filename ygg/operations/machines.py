@@ -1,0 +1,113 @@
+"""Asking the daemon about the known machines, and changing them."""
+
+import shlex
+from collections.abc import Sequence
+from typing import cast
+
+from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Exposed, Machine, Peer, Revoked, Sharing
+from ygg.operations.table import Operations
+
+
+def invite(
+    client: Operations,
+    *,
+    host: str = "",
+    tailscale: bool = False,
+    spaces: Sequence[str] = (),
+    name: str = "",
+) -> Json:
+    """A `code`, and `words`, for another machine's `link`. It grants `spaces`, or `shared`."""
+    asked = {"host": host, "tailscale": tailscale, "spaces": spaces, "name": name}
+    return cast(Json, client.post("/sync/link/issue", asked))
+
+
+def wait_for_link(client: Operations) -> Json:
+    """Until the last code is used or expires, or its words are spent. Check `linked`."""
+    return cast(Json, client.post("/sync/link/wait"))
+
+
+def unlink(client: Operations, name: str) -> Json:
+    return cast(Json, client.post("/sync/peers/remove", {"name": name}))
+
+
+def peers(client: Operations) -> list[Peer]:
+    return cast(list[Peer], client.post("/sync/peers"))
+
+
+def machines(client: Operations) -> list[Machine]:
+    """This one first, then every other that it knows of, linked directly or not."""
+    return cast(list[Machine], client.post("/sync/machines"))
+
+
+def machine(client: Operations, name: str) -> Machine:
+    """By its name, or the start of its fingerprint."""
+    return cast(Machine, client.post("/sync/machines/find", {"name": name}))
+
+
+def share_space(client: Operations, space: str, machine: str) -> Sharing:
+    """Make a known machine a member. The result's `spaces` are those that now sync with it."""
+    return cast(Sharing, client.post("/sync/peers/share", {"space": space, "name": machine}))
+
+
+def unshare_space(client: Operations, space: str, machine: str) -> Sharing:
+    """That machine keeps what it has, and gets nothing more from any member that has heard."""
+    return cast(Sharing, client.post("/sync/peers/unshare", {"space": space, "name": machine}))
+
+
+def rename_machine(client: Operations, name: str, new_name: str) -> Machine:
+    """On every machine that knows it. For this one, it also sets `machine_name`."""
+    renamed: Machine = client.post("/sync/machines/rename", {"name": name, "new_name": new_name})
+    if renamed["is_this"] and not client.engine_url:
+        client.settings.set("machine_name", renamed["name"])
+    return renamed
+
+
+def revoke(client: Operations, name: str) -> Revoked:
+    """Refuse that machine's key everywhere, for good. Calling it again tells who has heard."""
+    revoked: Revoked = client.post("/sync/machines/revoke", {"name": name})
+    revoked["repositories"] = [
+        Exposed(
+            location=each["location"],
+            kind=each["kind"],
+            encrypted=each["encrypted"],
+            paused=each["paused"],
+        )
+        for each in client.repositories()
+        if each["space_id"] in revoked["space_ids"] or not revoked["space_ids"]
+    ]
+    return revoked
+
+
+def aftermath(revoked: Revoked) -> list[str]:
+    """Who has heard, and what is left to do."""
+    name = revoked["name"]
+    lines = []
+    if heard := revoked["heard"]:
+        lines.append(f"It is also refused by: {', '.join(heard)}.")
+    if waiting := revoked["not_heard"]:
+        lines.append(
+            f"Not heard yet: {', '.join(waiting)}. Until its next sync with another machine, "
+            f"each still lets {name} in, if they are linked."
+        )
+    lines.append(f"If {name} has an ssh key for your machines, remove it: it could link anew.")
+    return lines + [_exposure(name, each) for each in revoked["repositories"]]
+
+
+def _exposure(name: str, place: Exposed) -> str:
+    where = place["location"]
+    command = (
+        f"ygg sync {'--bundle' if place['kind'] == 'bundle' else '--repo'} {shlex.quote(where)}"
+    )
+    if place["paused"]:
+        new_key = "--rekey" if place["encrypted"] else "--encrypt --repair"
+        return (
+            f"{where} is paused, since {name} may still use it. Run `{command} {new_key}`, or "
+            f"take its access away and run `{command} --resume`."
+        )
+    if not place["encrypted"]:
+        return f"{where} is not encrypted. If {name} can reach it, take that access away."
+    return (
+        f"{name} may know the passphrase of {where}. "
+        f"Unless you have changed it since, run `{command} --rekey`."
+    )
