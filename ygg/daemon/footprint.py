@@ -1,29 +1,14 @@
 """Keeping an idle daemon small: a bulk sync leaves tens of megabytes free but not given back."""
 
 import asyncio
-import ctypes
 import gc
-import sys
 from collections.abc import AsyncIterator
 
 from aiohttp import web
 
 from ygg.daemon.runtime import RUNTIME
 from ygg.store.store import Store
-
-_M_ARENA_MAX = -8
-
-
-def _glibc(function: str, *arguments: int) -> None:
-    """With another C library, this does nothing."""
-    if sys.platform == "linux" and (call := getattr(ctypes.CDLL(None), function, None)):
-        call(*arguments)
-
-
-def share_heap_between_threads() -> None:
-    """Otherwise each thread keeps a heap of its own, as large as its largest job."""
-    _glibc("mallopt", _M_ARENA_MAX, 1)
-
+from ygg.system import heap
 
 _QUIET_S = 2.0
 
@@ -31,7 +16,7 @@ _QUIET_S = 2.0
 def _give_back(store: Store) -> None:
     store.drop_caches()
     gc.collect()
-    _glibc("malloc_trim", 0)  # It would hold on to what a large job freed.
+    heap.trim()
 
 
 async def _trim_when_quiet(app: web.Application) -> AsyncIterator[None]:

@@ -28,6 +28,7 @@ from ygg.daemon.runtime import RUNTIME, Runtime
 from ygg.daemon.web import routes as web_routes
 from ygg.errors import Refusal, YggError
 from ygg.operations.engine import Engine
+from ygg.system import heap
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 from ygg_sync import atomic
@@ -59,7 +60,7 @@ def run(home: Home, settings: Settings, host: str, token: str) -> None:
     if not is_loopback(host):
         raise Refusal("the local API listens on loopback only. Other machines join with `ygg link`")
     logs.configure()
-    footprint.share_heap_between_threads()
+    heap.share_between_threads()
     sys.setswitchinterval(_THREAD_TURN_S)
     try:
         listening = _listen(home, host, settings.number("port"))

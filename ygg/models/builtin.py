@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ygg.daemon import footprint
 from ygg.models import files
 from ygg.models.catalog import ModelChoice, ModelError
 from ygg.models.vectors import Floats
+from ygg.system import heap
 from ygg.system.files import textfiles
 
 # Longer texts are cut: their start says what they are about, and attention's cost is quadratic.
@@ -51,7 +51,7 @@ class Builtin:
                 f"the model in {folder} cannot be loaded ({type(error).__name__})",
                 "Delete it if it is damaged, and run `ygg setup` again",
             ) from None
-        footprint.trim()
+        heap.trim()
 
     def _load(self, folder: Path, choice: ModelChoice) -> None:
         from tokenizers import Tokenizer
@@ -59,7 +59,7 @@ class Builtin:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
-        footprint.trim()
+        heap.trim()
         config = json.loads((folder / "config.json").read_bytes())
         weights = files.weights_in(folder) or folder
         is_onnx = weights.suffix == ".onnx"
