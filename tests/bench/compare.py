@@ -16,7 +16,6 @@ from tests.bench.harness import Traffic, elapsed_ms, median_of
 from tests.bench.nodes import ReferenceNode, YggNode, queries
 from tests.bench.upstream_driver import corpus
 
-_REPOSITORIES_AND_SPACES = 200, 10
 _WRITES = 40
 _READS = 100
 _PROCESSES = 15
@@ -119,14 +118,14 @@ def run(node, command, stdin=""):
     return done.stdout
 
 
-def one_round(make_node, first_port, memories):
+def one_round(make_node, first_port, memories, recorded):
     with tempfile.TemporaryDirectory() as folder:
         a, b = (
             make_node(Path(folder, name), first_port + offset, first_port + offset + 1)
             for name, offset in (("a", 0), ("b", 2))
         )
         with a, b:
-            a.record_repositories(*_REPOSITORIES_AND_SPACES)
+            a.record_repositories(*recorded)
             a.bulk_load(memories)
             yield from link_figures(a, b, Traffic([first_port + 1, first_port + 3]), memories)
             yield from local_figures(a, Path(folder, "remote.git"))
@@ -137,9 +136,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memories", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--repositories", type=int, default=200)
+    parser.add_argument("--spaces", type=int, default=10)
     options = parser.parse_args()
     tools = {
-        "ygg": YggNode,
+        "ygg": partial(YggNode, venv=harness.installed_environment()),
         "reference": partial(ReferenceNode, venv=harness.reference_environment()),
     }
     harness.isolate()
@@ -147,7 +148,10 @@ def main():
     for turn in range(options.rounds):
         for place, (tool, make_node) in enumerate(tools.items()):
             for figure, value in one_round(
-                make_node, 20000 + 20 * turn + 10 * place, options.memories
+                make_node,
+                20000 + 20 * turn + 10 * place,
+                options.memories,
+                (options.repositories, options.spaces),
             ):
                 samples[figure][tool].append(value)
     print("| Figure | ygg | yggdrasil-memory | Times better |\n|---|--:|--:|--:|")

@@ -1,5 +1,6 @@
 """What the benchmarks share: a network of their own, clocks, byte counters and the reference."""
 
+import functools
 import json
 import os
 import statistics
@@ -29,6 +30,20 @@ def reference_environment():
     if not (venv / "bin" / "ygg").exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
         subprocess.run([venv / "bin" / "pip", "install", "--quiet", REFERENCE], check=True)
+    return venv
+
+
+@functools.cache
+def installed_environment():
+    """This checkout, installed as the README says. Call it before `isolate`.
+
+    An editable install starts slower, and so does the launcher that an older pip writes.
+    """
+    venv = Path(tempfile.gettempdir(), f"ygg-bench-own-{os.environ.get('USER', 'user')}")
+    uv, root = Path(sys.prefix, "bin", "uv"), Path(__file__).parents[2]
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
+    anew = ["--compile-bytecode", "--reinstall-package", "ygg-memory"]
+    subprocess.run([uv, "pip", "install", "-q", "-p", venv, *anew, root], check=True)
     return venv
 
 

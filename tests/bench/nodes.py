@@ -34,9 +34,9 @@ class ReferenceNode(UpstreamNode):
 
 
 class YggNode(UpstreamNode):
-    def __init__(self, home, api_port, sync_port, **options):
-        super().__init__(home, api_port, sync_port, venv=Path(sys.prefix), **options)
-        self.command = self.argv = [str(Path(sys.prefix, "bin", "ygg"))]
+    def __init__(self, home, api_port, sync_port, venv=sys.prefix, **options):
+        super().__init__(home, api_port, sync_port, venv=Path(venv), **options)
+        self.command = self.argv = [str(Path(venv, "bin", "ygg"))]
         self.prompt_hook = [*self.command, "hook", "prompt"]
         del self.env["YGG_ENGINE_URL"], self.env["PYTHONPYCACHEPREFIX"]
         self.client = Client(self.home / ".yggdrasil")

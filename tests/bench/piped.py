@@ -4,7 +4,6 @@ python -m tests.bench.piped
 """
 
 import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -26,7 +25,9 @@ def piped(node):
         subprocess.run(command, env=node.env, cwd=node.home, capture_output=True, check=True)
 
     [query], texts = queries(1), iter(corpus(_RUNS, seed=3))
-    bare = harness.median_ms(partial(run, sys.executable, "-c", "pass"), _RUNS)
+    bare = harness.median_ms(
+        partial(run, Path(node.command[0]).with_name("python"), "-c", "pass"), _RUNS
+    )
     for name, arguments in {
         "list": lambda: ["list"],
         "remember": lambda: ["remember", next(texts)[1]],
@@ -45,9 +46,13 @@ def save_ms(node):
 
 
 def main():
+    new_node = partial(YggNode, venv=harness.installed_environment())
     harness.isolate()
     for port, (repositories, spaces) in zip((20100, 20110), ((1, 0), (200, 10)), strict=True):
-        with tempfile.TemporaryDirectory() as folder, YggNode(Path(folder), port, port + 1) as node:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            new_node(Path(folder), port, port + 1) as node,
+        ):
             node.record_repositories(repositories, spaces)
             node.bulk_load(_MEMORIES)
             if spaces:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -42,6 +43,7 @@ _LONGEST_WITHOUT_UPKEEP_S = 86400.0
 # The read that started the daemon should see what the peers wrote meanwhile.
 _FIRST_NEWS_S = 0.5
 _LAST_PUSH_S = 1.0
+_CHORES_DELAY_S = 0.01
 _READ_THREADS = 4
 # More than one, so that a single write goes between the batches of a bulk one.
 _WRITE_THREADS = 3
@@ -67,6 +69,8 @@ class Runtime:
         self._upkeep_problem = ""
         self._checkpoint_due = asyncio.Event()
         self._identity_time = 0
+        self._chores: deque[Callable[[], object]] = deque()
+        self._are_chores_due = False
         self._sent: list[Change] | None = None
         self._saving_uses: asyncio.TimerHandle | None = None
         self._expiring: asyncio.TimerHandle | None = None
@@ -91,11 +95,23 @@ class Runtime:
             with write_lock.patience(max(write_lock.PATIENCE_S - queued_s, _LAST_TRY_S)):
                 return self.engine.run(name, arguments, *owner)
         finally:
-            self._soon(self._after_call, name, arguments)
+            self._later(partial(self._after_call, name, arguments))
 
     def _soon(self, callback: Callable[..., object], *arguments: object) -> None:
         """On the event loop, and in no caller's context, which the tasks it starts would keep."""
         self._loop.call_soon_threadsafe(callback, *arguments, context=Context())
+
+    def _later(self, callback: Callable[[], object]) -> None:
+        """For what no caller waits for. Waking the loop for each would delay the reply."""
+        self._chores.append(callback)
+        if not self._are_chores_due:
+            self._are_chores_due = True
+            self._soon(self._loop.call_later, _CHORES_DELAY_S, self._do_chores)
+
+    def _do_chores(self) -> None:
+        self._are_chores_due = False
+        while self._chores:
+            self._loop.call_soon(self._chores.popleft())
 
     def _after_call(self, name: str, arguments: Mapping[str, Any]) -> None:
         writes, store = table.lookup(name).writes, self.engine.store
@@ -130,7 +146,7 @@ class Runtime:
     async def lifetime(self, _: web.Application) -> AsyncIterator[None]:
         self.engine.store.listeners.append(self._on_commit)
         self.engine.store.on_committing = self._send
-        self.engine.store.on_logged = partial(self._soon, self._checkpoint_due.set)
+        self.engine.store.on_logged = partial(self._later, self._checkpoint_due.set)
         if not self.engine.context.home.is_scratch:
             await self._start_link()
         self._upkeep_due.set()  # A crash may have left an erasure owed.
@@ -184,7 +200,7 @@ class Runtime:
         if changes is not self._sent:
             self._send(changes, origin)
         self._sent = None
-        self._soon(self._changed)
+        self._later(self._changed)
 
     def _changed(self) -> None:
         self._upkeep_due.set()

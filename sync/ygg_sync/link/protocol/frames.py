@@ -19,7 +19,7 @@ MAX_FRAME_BYTES = 16 * 1024 * 1024
 MAX_LINES = 32768
 # Below this, compression costs more time than it saves.
 _COMPRESS_FROM_BYTES = 1024
-_COMPRESSION_LEVEL = 2
+_COMPRESSION_LEVEL = 4
 _PLAIN, _DEFLATED, _IN_SPACE, _IN_SHARED = b"\x00", b"\x01", b"\x02", b"\x03"
 NO_SPACE = ""
 """Stands for the connection itself, as the address of a frame."""
