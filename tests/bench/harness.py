@@ -1,6 +1,5 @@
 """What the benchmarks share: a network of their own, clocks, byte counters and the reference."""
 
-import functools
 import json
 import os
 import statistics
@@ -33,13 +32,14 @@ def reference_environment():
     return venv
 
 
-@functools.cache
 def installed_environment():
     """This checkout, installed as the README says. Call it before `isolate`.
 
     An editable install starts slower, and so does the launcher that an older pip writes.
     """
     venv = Path(tempfile.gettempdir(), f"ygg-bench-own-{os.environ.get('USER', 'user')}")
+    if os.environ.get(_INSIDE):
+        return venv
     uv, root = Path(sys.prefix, "bin", "uv"), Path(__file__).parents[2]
     subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
     anew = ["--compile-bytecode", "--reinstall-package", "ygg-memory"]
