@@ -1,8 +1,9 @@
 """What the hosts' tools do, told from their names and arguments. A tool hook loads this first."""
 
 import os
+import re
 
-SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command")
+SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command", "shell_command")
 EDITING_TOOLS = (
     "edit",
     "write",
@@ -23,6 +24,8 @@ _FILE_PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "type", "Ge
 # What these print is somebody's text, so an error in it is none of theirs.
 _LOOKING = (*_FILE_PRINTERS, *"cd ls rg grep find echo wc sort tree diff pwd awk jq".split())
 _LOOKING_IN_GIT = ("diff", "log", "show", "status", "blame", "grep")
+_QUOTED = r"""'[^']*'?|"[^"]*"?"""
+_WORD_OR_END = re.compile(rf"""(?:[^ \t\n;|&'"]+|{_QUOTED})+|[\n;|&]""")
 _MAX_FILES = 20
 _MAX_COMMAND_CHARACTERS = 4000
 
@@ -41,6 +44,8 @@ class ToolUse:
             return self._named()
         is_patch = self.tool in PATCH_TOOLS or "apply_patch" in self.command
         patch = self._text("command", "patchText", "patch", "input") if is_patch else ""
+        if not patch:
+            return []
         headings = (line for line in patch.splitlines() if line.startswith(PATCH_HEADINGS))
         steps = self._steps_in_folders()
         folder = next((folder for folder, step in steps if step[0] == "apply_patch"), "")
@@ -67,16 +72,16 @@ class ToolUse:
     def only_looks(self) -> bool:
         return all(
             program in _LOOKING or (program == "git" and "".join(words[:1]) in _LOOKING_IN_GIT)
-            for program, *words in self._steps()
+            for program, *words in self.steps()
         )
 
     def hides_failure(self) -> bool:
         """In `pytest | tail`, the exit code is that of the last program."""
-        return any(sign in self.command for sign in "|;\n")
+        return "|" in self.command or any(sign in re.sub(_QUOTED, "", self.command) for sign in ";\n")
 
     def gist(self) -> str:
         """The command without what an agent varies between tries: folder, flags, redirections."""
-        steps = [step for step in self._steps() if step[0] not in _LOOKING]
+        steps = [step for step in self.steps() if step[0] not in _LOOKING]
         words = (word for step in steps for word in step if word[0] != "-" and ">" not in word)
         return " ".join(words)
 
@@ -86,7 +91,7 @@ class ToolUse:
         pushed: list[str] = []
         outside: list[str] = []  # The folder before each subshell that is open.
         found = []
-        for step in self._steps():
+        for step in self.steps():
             if step[0].startswith("("):
                 outside.append(folder)
                 step[0] = step[0].lstrip("(")
@@ -105,19 +110,14 @@ class ToolUse:
                 folder = outside.pop()
         return [*found, (folder, [""])]
 
-    def _steps(self) -> list[list[str]]:
+    def steps(self) -> list[list[str]]:
         """The words of each program that the command runs. What is quoted splits nothing."""
         steps: list[list[str]] = [[]]
-        word = quote = ""
-        for character in self.command[:_MAX_COMMAND_CHARACTERS].replace(">&", ">") + "\n":
-            if quote or character not in " \t\n;|&":
-                word += character
-                if character in "'\"" and quote in ("", character):
-                    quote = "" if quote else character
-                continue
-            steps[-1] += [word] if word else []
-            steps += [] if character in " \t" else [[]]
-            word = ""
+        for word in _WORD_OR_END.findall(self.command[:_MAX_COMMAND_CHARACTERS].replace(">&", ">")):
+            if word in "\n;|&":
+                steps.append([])
+            else:
+                steps[-1].append(word)
         return [step for step in steps if step]
 
     def _named(self) -> list[str]:

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ygg.errors import Refusal, YggError
+from ygg.errors import Refusal
 from ygg.importers import folders, formats, jsonstream
 from ygg.importers.readers import auto_memory, instructions, markdown, notes
 from ygg.importers.record import as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
-from ygg.importers.transcripts.turns import Transcript
+from ygg.importers.transcripts.events import Transcript
 from ygg.system import environment
 from ygg.system.files import textfiles
 from ygg.system.places import claude_folders, projects
@@ -26,6 +26,7 @@ _OBSIDIAN_SETTINGS = (
 # Deeper vaults are found through Obsidian's own list.
 _VAULT_PATTERNS = ("[!.]*/.obsidian", "Documents/[!.]*/.obsidian")
 _SNIFF_BYTES = 4096
+_SEEDED_HOSTS = ("claude", "codex", "gemini", "opencode")
 
 
 class NotesSource(NamedTuple):
@@ -52,15 +53,7 @@ def everywhere(report: Report) -> Found:
     codex = environment.folder("CODEX_HOME", home / ".codex")
     gemini = environment.folder("GEMINI_CLI_HOME", home) / ".gemini"
     config = environment.config_folder()
-    places = [claude / "projects", codex / "sessions", codex / "archived_sessions"]
-    places += sorted(gemini.glob("tmp/*/chats"))
-    paths = [
-        path
-        for place in places
-        if place.is_dir()
-        for path in markdown.files_under(place, report, files.SUFFIXES)
-    ]
-    found = Found(transcripts=_transcripts([*paths, *databases("opencode/opencode*.db")], report))
+    found = Found(transcripts=files.on_this_machine(report, _SEEDED_HOSTS))
 
     known = {os.getcwd(), *(transcript.directory for transcript in found.transcripts)}
     directories = _existing(Path(each) for each in known if os.path.isabs(each))
@@ -98,39 +91,12 @@ def _claude_memories(claude: Path, directories: list[Path]) -> list[NotesSource]
     ]
 
 
-def databases(pattern: str) -> list[Path]:
-    data = environment.folder("XDG_DATA_HOME", Path.home() / ".local" / "share")
-    return sorted(data.glob(pattern)) if pattern else []
-
-
-def of_hook(path: str | None, session: str | None, host: str, database: str) -> list[Transcript]:
-    """What a hook's event names: a file, or a session in the host's database.
-
-    If there is none, the error says why. It is for a log, so it names no project's folder.
-    """
-    report = Report()
-    if path:
-        found, cause = files.sessions_in(Path(path), report), "it is in no format that ygg knows"
-        cause = cause if os.path.exists(path) else "its file does not exist"
-    else:
-        paths = databases(database)
-        stored = (each for file in paths for each in files.sessions_in(file, report))
-        found = [each._replace(host=host) for each in stored if each.session == session]
-        cause = f"{database} does not have this conversation"
-        cause = cause if paths else f"there is no {database} in the XDG data folder"
-    if not found:
-        raise YggError(f"no transcript: {report.first_reason() or cause}")
-    return found
-
-
 def under(path: Path, report: Report) -> Found:
     if not path.is_dir():
         return _of_file(path, report)
     if (path / notes.VAULT_MARK).is_dir():
         return Found([_vault(path)])
-    found = Found(
-        transcripts=_transcripts(markdown.files_under(path, report, files.SUFFIXES), report)
-    )
+    found = Found(transcripts=files.under([path], report))
     project = folders.project_of(str(path))
     found.notes += [
         NotesSource("claude", folder, auto_memory.read, project)
@@ -170,15 +136,6 @@ def _of_file(path: Path, report: Report) -> Found:
 def _existing(paths: Iterable[Path]) -> list[Path]:
     """With links resolved, so that an AGENTS.md that links to CLAUDE.md is read only once."""
     return sorted({Path(os.path.realpath(path)) for path in paths if os.path.exists(path)})
-
-
-def _transcripts(paths: Iterable[Path], report: Report) -> list[Transcript]:
-    """Newest first. Where a session has several copies, only the newest is kept."""
-    found: dict[tuple[str, str], Transcript] = {}
-    every = [each for path in paths for each in files.sessions_in(path, report)]
-    for transcript in sorted(every, key=lambda each: each.version[1], reverse=True):
-        found.setdefault((transcript.host, transcript.session), transcript)
-    return list(found.values())
 
 
 def _vaults(home: Path, config: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Asking the small model what a conversation settled, chunk by chunk, and keeping the place."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,8 +14,9 @@ from ygg.importers import doubts, folders, keys, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
-from ygg.importers.transcripts import places
-from ygg.importers.transcripts.turns import Chunk, Transcript, chunks
+from ygg.importers.transcripts import places, turns
+from ygg.importers.transcripts.chunks import Chunk, Outline, chunks
+from ygg.importers.transcripts.events import Transcript
 from ygg.models import chat, headless
 from ygg.store.context import Context
 from ygg.store.placing import off_projects, other_spaces
@@ -58,6 +60,9 @@ class Place(msgspec.Struct):
     """The version that was read to its end with nothing left to try again."""
     end: int = 0
     failed: list[tuple[int, int]] = []
+    until: float | None = None
+    """The time of the latest turn that was read. Release 0.2, which numbered turns in another way,
+    saved none."""
 
     def next_wanted(self, position: int) -> int:
         ahead = (max(start, position) for start, end in self.failed if position < end)
@@ -71,6 +76,7 @@ class Place(msgspec.Struct):
             spans += [(max(start, chunk.end), end) for start, end in self.failed]
         self.failed = sorted(span for span in spans if span[0] < span[1])
         self.end = max(self.end, chunk.end)
+        self.until = max(self.until or 0, chunk.time or 0)
 
 
 class TranscriptWork:
@@ -81,17 +87,20 @@ class TranscriptWork:
     ) -> None:
         self.transcript = transcript
         self._context = context
-        self.name = keys.derived(
-            context.user_id, context.namespace, transcript.host, transcript.session
-        )
+        session = transcript.session
+        if transcript.host == "claude" and not transcript.parent:
+            session += f"/{os.path.basename(transcript.file)}"
+        self.name = keys.derived(context.user_id, context.namespace, transcript.host, session)
         self.job = replace(job, family=FAMILY, updates=False)
         with context.store.read() as db:
             saved = None if force else state.get(db, _TOPIC, self.name)
         self.place = msgspec.convert(saved or {}, Place)
+        if self.place.until is None:
+            self.place = Place(self.place.finished, until=0)
 
     @property
     def is_finished(self) -> bool:
-        return self.place.finished == self.transcript.version
+        return self.place.finished == self.transcript.stamp
 
     @cached_property
     def _start(self) -> projects.Place | None:
@@ -99,7 +108,7 @@ class TranscriptWork:
 
     @cached_property
     def _worked_in(self) -> places.Places:
-        return places.of(self.transcript, self._context.home)
+        return turns.trail_of(self.transcript).places(self._context.home)
 
     @cached_property
     def _doubt(self) -> str:
@@ -158,8 +167,11 @@ class TranscriptWork:
         # Half the context is left for the answer, and for a model that thinks first.
         tokens = window // 2 - _PROMPT_TOKENS
         limit_bytes = max(tokens * BYTES_PER_TOKEN, _SMALLEST_CHUNK_BYTES)
+        outline = Outline(self.transcript)
+        # Some hosts remove a turn that is taken back, and a later one then has its position.
+        self.place.end = min(self.place.end, outline.first_after(self.place.until or 0))
         wanted = msgspec.structs.replace(self.place).next_wanted
-        return chunks(self.transcript.turns(report), limit_bytes, wanted)
+        return chunks(outline.drafts(report), limit_bytes, wanted)
 
     def distil(self, model: chat.Model, chunk: Chunk, report: Report) -> None:
         """The memories and the new place are saved together. Raises what the model does."""
@@ -174,7 +186,7 @@ class TranscriptWork:
         pipeline.load(self._context, self.job, records, report, with_last=self._put)
 
     def finish(self) -> None:
-        self.place = Place(self.transcript.version, self.place.end)
+        self.place = Place(self.transcript.stamp, self.place.end, until=self.place.until)
         self._context.save_facts(_TOPIC, {self.name: self.place})
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from ygg.importers import folders, formats, pipeline
+from ygg.importers import formats, pipeline
 from ygg.importers.discover import Found, NotesSource
 from ygg.importers.distill import BYTES_PER_TOKEN, TranscriptWork
 from ygg.importers.distillers import Distillers
@@ -12,7 +12,8 @@ from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import LEFT_SINCE, OFF, Report
-from ygg.importers.transcripts.turns import Chunk
+from ygg.importers.transcripts import turns
+from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat, headless
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
@@ -75,6 +76,7 @@ class Seeding:
 
     def estimate(self, progress: Callable[[int, int], None]) -> int:
         """Counts what waits for the model, and returns the number of chunks."""
+        total = sum(1 + len(each.subagents) for each in self._found.transcripts)
         for done, session in enumerate(self._sessions(), 1):
             tally = self._tally(session.job.source)
             tally.transcripts += 1
@@ -88,7 +90,7 @@ class Seeding:
                 tally.goes_to = ", ".join(filter(None, [tally.goes_to, goes_to]))
             tally.chunks += len(sizes)
             tally.tokens += sum(sizes) // BYTES_PER_TOKEN
-            progress(done, len(self._found.transcripts))
+            progress(done, total)
         return sum(tally.chunks for tally in self.outcome.sources)
 
     def read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool = False) -> None:
@@ -183,11 +185,11 @@ class Seeding:
 
     def _sessions(self) -> Iterator[TranscriptWork]:
         force = self._choices.force or self._choices.revive
-        own_folder = folders.real_name(headless.working_folder(self._context.home))
-        for transcript in self._found.transcripts:
-            if transcript.directory == own_folder:  # ygg's question, left by a run that was killed.
-                continue
-            yield TranscriptWork(self._context, transcript, self._job(transcript.host), force=force)
+        for whole in self._found.transcripts:
+            if not turns.is_own(whole, self._context.home):
+                # Each file grows by itself, so each has a position of its own.
+                for part in (whole, *whole.subagents):
+                    yield TranscriptWork(self._context, part, self._job(part.host), force=force)
 
     def _items(self, notes: NotesSource) -> Iterator[Item]:
         for item in notes.read(notes.path, self.outcome):

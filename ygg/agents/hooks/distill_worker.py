@@ -5,7 +5,6 @@ from typing import Any
 
 from ygg.agents.hooks import stop
 from ygg.agents.hooks.background_jobs import Errands, failure
-from ygg.agents.hosts import BY_KEY
 from ygg.client import Client
 from ygg.system import processes
 from ygg.system.home import Home
@@ -33,12 +32,11 @@ def main() -> None:
 
 def _distil(home: Home, request: dict[str, Any]) -> str:
     from ygg.importers import discover, seed
+    from ygg.importers.transcripts import files
     from ygg.models import headless
 
     outcome = seed.SeedReport()
-    host = request["host"]
-    database = BY_KEY[host].dialect.database
-    transcripts = discover.of_hook(request["path"], request["session"], host, database)
+    transcripts = [files.of_hook(request["host"], request["session"], request["path"])]
     choices = seed.Choices(source="stop-hook", project=request["YGG_PROJECT"])
     client = Client(home.path, user_id=request["YGG_USER_ID"], namespace=request["YGG_NAMESPACE"])
     with client.in_process() as context:

@@ -1,24 +1,37 @@
-"""Telling which host wrote a file, and opening the sessions in it."""
+"""Finding transcripts, and telling which host wrote each. No conversation is read here."""
 
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ygg.errors import explain
+from ygg.errors import YggError
 from ygg.importers import folders, jsonstream
-from ygg.importers.readers import tables
-from ygg.importers.record import Row, as_object, as_text
+from ygg.importers.readers import markdown, tables
+from ygg.importers.record import Row, as_object
 from ygg.importers.report import Report
-from ygg.importers.transcripts import hosts, opencode
-from ygg.importers.transcripts.turns import Transcript, Turn
+from ygg.importers.transcripts import claude, codex, hosts, opencode
+from ygg.importers.transcripts.events import Event, Is, Transcript, rows, why_unreadable
 from ygg.store.sqlite import foreign
+from ygg.system import environment
 from ygg.system.files import textfiles
+from ygg.system.places import claude_folders
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".json", ".db")
 PLAIN = "text"
+_READERS = {
+    "claude": claude.events,
+    "codex": codex.events,
+    "gemini": hosts.gemini,
+    opencode.HOST: opencode.exported,
+    "copilot": hosts.copilot,
+    "qwen": hosts.qwen,
+    "pi": hosts.pi,
+    "cline": hosts.cline,
+}
+HOSTS = (*_READERS, "kilo")
 # Claude Code writes bookkeeping before the first row that has a directory.
 _ROWS_BEFORE_DIRECTORY = 100
 _SNIFF_BYTES = 8192
@@ -33,31 +46,76 @@ _WHOLE_DOCUMENT = {
         r'\{\s*"version"\s*:\s*\d+\s*,\s*"updated_at"[^{}]*?"sessionId"\s*:\s*"([^"]*)"()'
     ),
 }
-_READERS = {
-    "claude": hosts.claude,
-    "codex": hosts.codex,
-    "copilot": hosts.copilot,
-    "qwen": hosts.qwen,
-    "pi": hosts.pi,
-}
+
+
+def on_this_machine(report: Report, of_hosts: Iterable[str] = HOSTS) -> list[Transcript]:
+    return under([path for host in of_hosts for path in _kept_by(host)], report)
+
+
+def under(places: Iterable[Path], report: Report) -> list[Transcript]:
+    """The conversations in these files and folders, newest first, each with its subagents.
+
+    Where a session has several copies, only the newest is kept.
+    """
+    every = [
+        each
+        for place in places
+        for path in (markdown.files_under(place, report, SUFFIXES) if place.is_dir() else [place])
+        for each in sessions_in(path, report)
+    ]
+    newest: dict[tuple[str, str], Transcript] = {}
+    for each in sorted(every, key=lambda each: each.stamp[1], reverse=True):
+        newest.setdefault((each.host, each.session), each)
+    subagents: dict[tuple[str, str], list[Transcript]] = {}
+    for own, each in sorted(newest.items(), key=lambda item: item[0]):
+        line = [own]
+        while (above := (each.host, newest[line[-1]].parent)) in newest and above not in line:
+            line.append(above)
+        subagents.setdefault(line[-1], []).extend([each] if line[1:] else [])
+    found = [newest[key]._replace(subagents=tuple(its)) for key, its in subagents.items()]
+    return sorted(found, key=lambda each: each.version[1], reverse=True)
+
+
+def of_hook(host: str, session: str | None, file: str | None) -> Transcript:
+    """What a hook's event names: a file, or else a session in the host's database.
+
+    If there is none, the error says why. It is for a log, so it names no project's folder.
+    """
+    report = Report()
+    if file:
+        if found := sessions_in(path := Path(file), report):
+            family = under([path, *_maybe_subagents(found[0])], Report())
+            found = [each for each in family if each.session == found[0].session] or found
+        cause = "it is in no format that ygg knows" if path.exists() else "its file does not exist"
+    else:
+        paths, name = _kept_by(host), f"{host}/{host}*.db"
+        found = [
+            each
+            for each in under(paths, report)
+            if session in (part.session for part in (each, *each.subagents))
+        ]
+        cause = f"{name} does not have this conversation"
+        cause = cause if paths else f"there is no {name} in the XDG data folder"
+    if not found:
+        raise YggError(f"no transcript: {report.first_reason() or cause}")
+    return found[0]
 
 
 def sessions_in(path: Path, report: Report) -> list[Transcript]:
-    """Empty if the file is not a transcript."""
+    """Without their subagents. Empty if the file is not a transcript."""
     try:
         if not path.is_file():
             return []
         if tables.is_database(path):
             return opencode.sessions(path)
         if header := _header(path):
-            host, session, directory = header
-            turns = partial(_turns, host, path)
-            return [Transcript(host, str(path), session, directory, _version(path), turns)]
+            host, session, directory, parent = header
+            events = partial(_READERS[host], path)
+            return [Transcript(host, str(path), session, directory, _stamp(path), events, parent)]
     except foreign.Unreadable as error:
         report.skip(path, str(error))
     except jsonstream.DAMAGE as error:
-        cause = explain(error) if isinstance(error, OSError) else "its compression is damaged"
-        report.skip(path, f"it cannot be read: {cause.removeprefix(f'{path}: ')}")
+        report.skip(path, why_unreadable(path, error))
     return []
 
 
@@ -66,62 +124,92 @@ def plain(path: Path) -> Transcript:
     with path.open("rb") as file:  # Any edit moves positions, so it makes a new session.
         session = hashlib.file_digest(file, "sha256").hexdigest()
     return Transcript(
-        PLAIN, str(path), session, str(path.parent), _version(path), partial(_paragraphs, path)
+        PLAIN, str(path), session, str(path.parent), _stamp(path), partial(_paragraphs, path)
     )
 
 
-def _version(path: Path) -> tuple[int, int]:
+def _kept_by(host: str) -> list[Path]:
+    def within(variable: str, usual: str, *patterns: str) -> list[Path]:
+        folder = environment.folder(variable, Path.home() / usual)
+        return sorted(path for pattern in patterns for path in folder.glob(pattern))
+
+    if host == "claude":
+        return [claude_folders.home() / "projects"]
+    where = {
+        "codex": ("CODEX_HOME", ".codex", *codex.FOLDERS),
+        "gemini": ("GEMINI_CLI_HOME", "", ".gemini/tmp/*/chats"),
+        "copilot": ("COPILOT_HOME", ".copilot", "session-state/*/events.jsonl"),
+        "qwen": ("QWEN_HOME", ".qwen", "projects/*/chats", "projects/*/subagents"),
+        "pi": ("PI_CODING_AGENT_DIR", ".pi/agent", "sessions"),
+        "cline": ("CLINE_DIR", ".cline", "data/sessions/*/*.messages.json"),
+    }
+    return within(*where.get(host, ("XDG_DATA_HOME", ".local/share", f"{host}/{host}*.db")))
+
+
+def _maybe_subagents(transcript: Transcript) -> list[Path]:
+    path, session = Path(transcript.file), Path(transcript.session).name
+    if transcript.host == "codex":  # A rollout's name starts with the time at which it began.
+        return [each for each in codex.neighbours(path, "rollout-*") if each.name > path.name]
+    return {
+        "claude": [path.with_suffix("") / "subagents", *path.parent.glob("agent-*.jsonl")],
+        "gemini": [path.parent / session],
+        "qwen": [path.parent.parent / "subagents" / session],
+    }.get(transcript.host, [])
+
+
+def _stamp(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns // 1_000_000
 
 
-def _header(path: Path) -> tuple[str, str, str] | None:
-    """The host, the session and the directory."""
+def _header(path: Path) -> tuple[str, str, str, str] | None:
+    """The host, the session, the directory, and a subagent's parent."""
     with jsonstream.open_plain(path) as file:
         start = textfiles.well_formed(textfiles.decode(file.read(_SNIFF_BYTES)))
     for host, pattern in _WHOLE_DOCUMENT.items():
         if found := pattern.match(start.lstrip()):
-            if host == "cline":
-                return host, found[1], hosts.cline_directory(path)
-            directory = as_text(as_object(f"{{{found[2]}}}").get("directory"))
-            return host, found[1], directory or folders.gemini_directory(path.parent.parent)
+            if host == "gemini":
+                return _gemini_header(path, found[1])
+            about = as_object(f"{{{found[2]}}}")
+            if host == "cline":  # A file beside it names the directory.
+                beside = path.with_name(path.name.replace(".messages.", "."))
+                about = next(rows(beside, Report()), about)
+            return host, found[1], about.text("directory", "cwd"), ""
     header = None
-    for row in itertools.islice(_rows(path, Report()), _ROWS_BEFORE_DIRECTORY):
+    for row in itertools.islice(rows(path, Report()), _ROWS_BEFORE_DIRECTORY):
         if row.get("type") == "session_meta":
             about = row.object("payload")
-            return "codex", about.text("id"), about.text("cwd")
+            return "codex", about.text("id"), about.text("cwd"), codex.parent_of(about)
         if "sessionId" in row and "projectHash" in row:
-            return "gemini", row.text("sessionId"), folders.gemini_directory(path.parent.parent)
+            return _gemini_header(path, row.text("sessionId"))
         if row.get("type") == "session.start":
             about = row.object("data")
-            return "copilot", about.text("sessionId"), about.object("context").text("cwd")
+            return "copilot", about.text("sessionId"), about.object("context").text("cwd"), ""
         if row.get("type") == "session" and row.keys() >= {"id", "cwd", "timestamp"}:
-            return "pi", row.text("id"), row.text("cwd")
-        if "sessionId" in row and ("parts" in row.object("message") or "systemPayload" in row):
-            return "qwen", row.text("sessionId"), row.text("cwd")
+            return "pi", row.text("id"), row.text("cwd"), ""
         if "sessionId" in row and "type" in row:
-            # A subagent's file carries its parent's session.
-            header = "claude", f"{row.text('sessionId')}/{path.name}", row.text("cwd")
+            header = _claude_or_qwen_header(path, row)
             if row.get("cwd"):
                 break
     return header
 
 
-def _rows(path: Path, report: Report, *sections: str) -> Iterator[Row]:
-    return (row for row, _ in jsonstream.rows(path, report, sections))
+def _gemini_header(path: Path, session: str) -> tuple[str, str, str, str]:
+    """A subagent's file is in a folder that is named for its parent."""
+    is_nested = path.parent.parent.name == "chats"
+    project = path.parent.parent.parent if is_nested else path.parent.parent
+    return "gemini", session, folders.gemini_directory(project), path.parent.name * is_nested
 
 
-def _turns(host: str, path: Path, report: Report) -> Iterator[Turn]:
-    if host == "gemini":
-        return hosts.gemini(_rows(path, report, "messages"), _rows(path, Report(), "messages"))
-    if host == opencode.HOST:
-        return opencode.exported_turns(_rows(path, report, "messages"))
-    if host == "cline":
-        return hosts.cline(_rows(path, report, "messages"))
-    return _READERS[host](_rows(path, report))
+def _claude_or_qwen_header(path: Path, row: Row) -> tuple[str, str, str, str]:
+    host = "qwen" if "parts" in row.object("message") or "systemPayload" in row else "claude"
+    session = row.text("sessionId")
+    if row.get("isSidechain") or "subagents" in path.parts[-4:-1]:  # It has its parent's session.
+        return host, f"{session}/{path.name}", row.text("cwd"), session
+    return host, session, row.text("cwd"), ""
 
 
-def _paragraphs(path: Path, report: Report) -> Iterator[Turn]:
+def _paragraphs(path: Path, report: Report) -> Iterator[Event]:
     """In large blocks, so that a key or an injected frame of many lines is seen whole."""
     block: list[str] = []
     size = 0
@@ -134,6 +222,6 @@ def _paragraphs(path: Path, report: Report) -> Iterator[Turn]:
             block.append(line)
             size += len(line)
             if size >= _MAX_PLAIN_LINE_CHARACTERS:
-                yield Turn("User", "".join(block))
+                yield Event(Is.PROMPT, "".join(block))
                 block, size = [], 0
-    yield Turn("User", "".join(block))
+    yield Event(Is.PROMPT, "".join(block))

@@ -1,297 +1,172 @@
-"""How each host's rows become turns. OpenCode, which has a database, is in a module of its own."""
+"""The transcripts of Gemini CLI, Copilot CLI, Qwen Code, pi and Cline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from ygg.domain import notices
+from ygg.domain.chat import FAILED, PASSED, Outcome
 from ygg.domain.tool_calls import states_failure
-from ygg.importers import jsonstream
 from ygg.importers.record import Row, as_object, unpacked
 from ygg.importers.report import Report
-from ygg.importers.transcripts.turns import (
-    Step,
-    Turn,
-    call,
-    call_and_result,
-    in_folder,
-    is_failure,
-    is_own,
+from ygg.importers.transcripts.events import (
+    Branches,
+    Event,
+    Is,
+    messages,
+    outcome_of,
+    rows,
     text_in,
 )
 
-_SPEAKERS = {"user": "User", "assistant": "Assistant"}
-_CLAUDE_NOT_SAID = ("isCompactSummary", "isMeta", "isApiErrorMessage")
-_CODEX_PLAN = "update_plan"
-_CODEX_SPEAKERS = {
-    "UserMessage": "User",
-    "AgentMessage": "Assistant",
-    # Older versions have these events in place of items.
-    "user_message": "User",
-    "agent_message": "Assistant",
+_SAID = {
+    **dict.fromkeys(("user", "user.message"), Is.PROMPT),
+    **dict.fromkeys(("assistant", "assistant.message", "gemini"), Is.ANSWER),
 }
-_GEMINI_SPEAKERS = {"user": "User", "gemini": "Assistant"}
-_GEMINI_FINISHED = ("success", "error", "cancelled")
-_COPILOT_SPEAKERS = {"user.message": "User", "assistant.message": "Assistant"}
 _QWEN_SAID = ("", "real_user", "assistant_output")
 
 
-def claude(rows: Iterable[Row]) -> Iterator[Turn]:
-    """Rows of many types, of which `user` and `assistant` are the conversation."""
-    own_calls: set[str] = set()
-    under_way: dict[str, Step] = {}
-    for row in rows:
-        if row.get("type") not in ("user", "assistant") or any(map(row.get, _CLAUDE_NOT_SAID)):
-            continue
-        speaker, time = row["type"].capitalize(), row.get("timestamp")
-        folder = row.text("cwd")
-        content = row.object("message").get("content")
-        for part in content if isinstance(content, list) else [content]:
-            block = Row(part) if isinstance(part, dict) else Row(type="text", text=part)
-            kind = block.get("type")
-            if kind == "text":
-                yield Turn(speaker, text_in(block), time, folder=folder)
-            elif kind == "tool_use":
-                tool = block.text("name")
-                if is_own(tool, block.get("input")):
-                    own_calls.add(block.text("id"))
-                else:
-                    under_way[block.text("id")] = Step(tool, block.get("input"))
-                yield call(tool, block.get("input"), time)._replace(folder=folder)
-            elif kind == "tool_result" and block.text("tool_use_id") not in own_calls:
-                step = under_way.pop(block.text("tool_use_id"), None)
-                yield _claude_result(block, step, time)._replace(folder=folder)
+def _result(id: str, output: str, time: object, *, has_failed: bool) -> Event:
+    outcome: Outcome = FAILED if has_failed else PASSED
+    return Event(Is.RESULT, output, time, id, None, outcome)
 
 
-def _claude_result(block: Row, step: Step | None, time: object) -> Turn:
-    text = text_in(block.get("content"))
-    if step and block.get("is_error"):
-        step = step._replace(has_failed=True) if text.startswith("Exit code ") else None
-    return Turn("Result", text, time, (step,) if step else ())
-
-
-def codex(rows: Iterable[Row]) -> Iterator[Turn]:
-    """The events of a rollout. Its `response_item` rows repeat them among injected text.
-
-    A plan is attached to the next turn, since a turn of its own would shift saved positions.
-    """
-    plans: list[Step] = []
-    for turn in _codex_events(rows, plans):
-        yield turn._replace(steps=(*plans, *turn.steps))
-        plans.clear()
-
-
-def _codex_events(rows: Iterable[Row], plans: list[Step]) -> Iterator[Turn]:
-    last_said, folder = ("", ""), ""
-    for row in rows:
-        if row.get("type") == "turn_context":
-            folder = row.object("payload").text("cwd")
-        if row.get("type") == "response_item" and row.object("payload").get("name") == _CODEX_PLAN:
-            plans.append(Step(_CODEX_PLAN, as_object(row.object("payload").get("arguments"))))
-        if row.get("type") != "event_msg":
-            continue
-        event, time = row.object("payload"), row.get("timestamp")
-        item = event.object("item") if event.get("type") == "item_completed" else event
-        kind = item.text("type")
-        if speaker := _CODEX_SPEAKERS.get(kind):
-            said = (speaker, text_in(item.get("content") or item.get("message")))
-            if said != last_said:  # Some versions write both.
-                yield Turn(*said, time, folder=folder)
-            last_said = said
-        elif kind == "CommandExecution":
-            command = {"command": "".join(item.texts("command")[-1:])}
-            output = item.text("aggregated_output")
-            code = item.get("exit_code")
-            pair = call_and_result(
-                "shell",
-                command,
-                output,
-                time,
-                has_run=code is not None,
-                has_failed=is_failure(code),
-            )
-            yield from in_folder(pair, item.text("cwd") or folder)
-        elif kind == "McpToolCall":
-            tool = f"{item.text('server')}.{item.text('tool')}"
-            result = text_in(item.object("result").get("content"))
-            yield from call_and_result(tool, item.get("arguments"), result, time)
-        elif kind == "FileChange":
-            for file, change in item.object("changes").items():
-                diff = as_object(change).get("unified_diff")
-                is_done = item.get("status") not in ("failed", "declined")
-                steps = (Step("edit", {"file": file}),) if is_done else ()
-                yield call("edit", {"file": file, "diff": diff}, time)._replace(steps=steps)
-
-
-def gemini(rows: Iterable[Row], same_rows: Iterable[Row]) -> Iterator[Turn]:
+def gemini(path: Path, report: Report) -> Iterator[Event]:
     """A log in which a message's row is written again each time it changes.
 
     Ignores `$patch` rows: they trim the model's context, and would drop real prompts.
     """
-    undone = _gemini_rewound(same_rows)
     seen: set[int] = set()
-    for message in _gemini_messages(rows):
-        name = message.text("id")
-        for mark, found in _gemini_parts(message):
-            if hash((name, mark)) not in seen:
-                seen.add(hash((name, mark)))
-                # An undone turn stays as an empty one, so that later positions do not move.
-                yield from (turn._replace(text="") if name in undone else turn for turn in found)
+
+    def is_new(*parts: str) -> bool:
+        before = len(seen)
+        seen.add(hash(parts))
+        return len(seen) > before
+
+    for row in messages(path, report, about := Row()):
+        about.update(summary=row.object("$set").get("summary") or about.get("summary"))
+        if "$rewindTo" in row:
+            yield Event(Is.BACK, id=row.text("$rewindTo"))
+        for message in row.object("$set").objects("messages") or [row]:
+            id, time = message.text("id"), message.get("timestamp")
+            if id and is_new(id):
+                yield Event(Is.MARK, id=id)
+            text = text_in(message.get("displayContent") or message.get("content"))
+            if (speaker := _SAID.get(message.text("type"))) and text and is_new(id, text):
+                yield Event(speaker, text, time)
+            for used in message.objects("toolCalls"):
+                if is_new(id, call := used.text("id"), used.text("status")):
+                    yield Event(Is.CALL, used.text("name"), time, call, used.get("args"))
+                    if used.get("status") == "success":
+                        output = _gemini_output(used.get("result"))
+                        yield _result(call, output, time, has_failed=states_failure(output))
+    yield Event(Is.TITLE, about.text("summary"))
 
 
-def _gemini_messages(rows: Iterable[Row]) -> Iterator[Row]:
-    for row in rows:
-        snapshot = row.object("$set").get("messages")
-        yield from map(as_object, snapshot) if isinstance(snapshot, list) else [row]
+def _gemini_output(result: object) -> str:
+    parts = map(as_object, result if isinstance(result, list) else [result])
+    responses = (part.object("functionResponse").object("response") for part in parts)
+    return "\n".join(each.text("output", "error") for each in responses)
 
 
-def _gemini_rewound(rows: Iterable[Row]) -> set[str]:
-    order: dict[str, None] = {}
-    undone: set[str] = set()
-    for row in _gemini_messages(rows):
-        if "id" in row:
-            order.setdefault(row.text("id"))
-        while "$rewindTo" in row and row.text("$rewindTo") in order:
-            undone.add(order.popitem()[0])
-    return undone
-
-
-def _gemini_parts(message: Row) -> Iterator[tuple[str, Iterable[Turn]]]:
-    speaker, time = _GEMINI_SPEAKERS.get(message.text("type")), message.get("timestamp")
-    if speaker and (text := text_in(message.get("content"))):
-        yield text, [Turn(speaker, text, time)]
-    for used in message.objects("toolCalls"):
-        if used.get("status") in _GEMINI_FINISHED:
-            result = used.get("result")
-            responses = (
-                as_object(part).object("functionResponse").object("response")
-                for part in (result if isinstance(result, list) else [result])
-            )
-            output = "\n".join(each.text("output", "error") for each in responses)
-            pair = call_and_result(
-                used.text("name"),
-                used.get("args"),
-                output,
-                time,
-                has_run=used.get("status") == "success",
-                has_failed=states_failure(output),
-            )
-            yield used.text("id"), pair
-
-
-def copilot(rows: Iterable[Row]) -> Iterator[Turn]:
-    """A log of events, in which a tool's start and its end are separate rows."""
-    under_way: dict[str, Row] = {}
-    folder = ""
-    for row in rows:
-        kind, event, time = row.text("type"), row.object("data"), row.get("timestamp")
-        if kind in ("session.resume", "session.context_changed"):
-            folder = event.text("cwd") or event.object("context").text("cwd")
-        elif kind in _COPILOT_SPEAKERS and event.text("content"):
-            yield Turn(_COPILOT_SPEAKERS[kind], event.text("content"), time, folder=folder)
+def copilot(path: Path, report: Report) -> Iterator[Event]:
+    """A log of events, among which are those of its subagents."""
+    for row in rows(path, report):
+        kind, data, time = row.text("type"), row.object("data"), row.get("timestamp")
+        call = data.text("toolCallId")
+        by_subagent = bool(row.get("agentId") or data.get("parentToolCallId"))
+        if kind in ("session.start", "session.resume", "session.context_changed"):
+            context = data.object("context") or data
+            yield Event(Is.FOLDER, context.text("cwd"))
+            yield Event(Is.BRANCH, context.text("branch"))
+            yield Event(Is.COMMIT, context.text("headCommit"))
+        elif kind == "session.title_changed":
+            yield Event(Is.TITLE, data.text("title"))
+        elif kind == "session.snapshot_rewind":
+            yield Event(Is.BACK, id=data.text("upToEventId"))
+        elif kind in _SAID:
+            yield Event(Is.MARK, id=row.text("id"))
+            yield Event(_SAID[kind], data.text("content"), time, by_subagent=by_subagent)
         elif kind == "tool.execution_start":
-            under_way[event.text("toolCallId")] = event
-        elif kind == "tool.execution_complete" and event.text("toolCallId") in under_way:
-            start = under_way.pop(event.text("toolCallId"))
-            output = event.object("result").text("content") or event.object("error").text("message")
-            pair = call_and_result(
-                start.text("toolName"),
-                start.get("arguments"),
-                output,
-                time,
-                has_run=event.get("success") is True,
-                has_failed=bool(event.object("shellExecution").get("exitCode"))
-                or states_failure(output),
-            )
-            yield from in_folder(pair, folder)
+            tool, arguments = data.text("toolName"), data.get("arguments")
+            yield Event(Is.CALL, tool, time, call, arguments, by_subagent=by_subagent)
+        elif kind == "tool.execution_complete" and data.get("success") is True:
+            output = data.object("result").text("content")
+            code = data.object("shellExecution").get("exitCode")
+            yield _result(call, output, time, has_failed=bool(code) or states_failure(output))
 
 
-def qwen(rows: Iterable[Row]) -> Iterator[Turn]:
+def qwen(path: Path, report: Report) -> Iterator[Event]:
     """Rows like Claude Code's, whose messages have Gemini's parts."""
-    under_way: dict[str, Row] = {}
-    for row in rows:
+    branches = Branches()
+    for row in rows(path, report):
         parts, time = row.object("message").objects("parts"), row.get("timestamp")
-        speaker = _SPEAKERS.get(row.text("type"))
-        if speaker and row.text("provenance") in _QWEN_SAID and (text := text_in(parts)):
-            yield Turn(speaker, text, time, folder=row.text("cwd"))
+        speaker = _SAID.get(row.text("type")) if row.text("provenance") in _QWEN_SAID else None
+        starts = speaker is Is.PROMPT or row.get("subtype") == "rewind"
+        yield from _branching(branches, row, "uuid", "parentUuid", starts=starts)
+        yield Event(Is.FOLDER, row.text("cwd"))
+        yield Event(Is.BRANCH, row.text("gitBranch"))
+        yield Event(Is.TITLE, row.object("systemPayload").text("customTitle"))
+        if speaker:
+            yield Event(speaker, text_in(parts), time)
         for part in parts:
-            if called := part.object("functionCall"):
-                under_way[called.text("id")] = called
-            elif (ended := part.object("functionResponse")) and ended.text("id") in under_way:
-                called, response = under_way.pop(ended.text("id")), ended.object("response")
-                output = response.text("output", "error")
-                has_failed = is_failure(
-                    row.object("toolCallResult").object("resultDisplay").get("exitCode")
-                )
-                pair = call_and_result(
-                    called.text("name"),
-                    called.get("args"),
-                    output,
-                    time,
-                    has_run=has_failed or "error" not in response,
-                    has_failed=has_failed,
-                )
-                yield from in_folder(pair, row.text("cwd"))
+            if call := part.object("functionCall"):
+                yield Event(Is.CALL, call.text("name"), time, call.text("id"), call.get("args"))
+            elif ended := part.object("functionResponse"):
+                response, shown = ended.object("response"), row.object("toolCallResult")
+                has_failed = outcome_of(shown.object("resultDisplay").get("exitCode")) == FAILED
+                if has_failed or "error" not in response:
+                    output = response.text("output", "error")
+                    yield _result(ended.text("id"), output, time, has_failed=has_failed)
 
 
-def pi(rows: Iterable[Row]) -> Iterator[Turn]:
-    """Rows of which `message` ones are the conversation. All its branches are read, in order."""
-    under_way: dict[str, Row] = {}
-    for row in rows:
+def pi(path: Path, report: Report) -> Iterator[Event]:
+    """A tree of rows, of which the `message` ones are the conversation."""
+    branches = Branches()
+    for row in rows(path, report):
         message, time = row.object("message"), row.get("timestamp")
         role, text = message.text("role"), text_in(message.get("content"))
-        if role in _SPEAKERS and text:
-            yield Turn(_SPEAKERS[role], text, time)
+        starts = role == "user" or row.get("type") == "branch_summary"
+        yield from _branching(branches, row, "id", "parentId", starts=starts)
+        if row.get("type") == "session_info":
+            yield Event(Is.TITLE, row.text("name"))
+        elif role in _SAID:
+            yield Event(_SAID[role], text, time)
+        elif role == "toolResult":
+            is_error = message.get("isError") is True
+            if not is_error or "Command exited with code" in text:
+                yield _result(message.text("toolCallId"), text, time, has_failed=is_error)
         for part in message.objects("content"):
             if part.get("type") == "toolCall":
-                under_way[part.text("id")] = part
-        if role == "toolResult" and (called := under_way.pop(message.text("toolCallId"), None)):
-            is_error = message.get("isError") is True
-            has_failed = is_error and "Command exited with code" in text
-            yield from call_and_result(
-                called.text("name"),
-                called.get("arguments"),
-                text,
-                time,
-                has_run=has_failed or not is_error,
-                has_failed=has_failed,
-            )
+                yield Event(Is.CALL, part.text("name"), time, part.text("id"), part.get("arguments"))
 
 
-def cline_directory(path: Path) -> str:
-    beside = path.with_name(path.name.replace(".messages.", "."))
-    return next((row.text("cwd") for row, _ in jsonstream.rows(beside, Report())), "")
+def _branching(
+    branches: Branches, row: Row, own: str, parent: str, *, starts: bool
+) -> Iterator[Event]:
+    before = None if row.get(parent, "") is None else row.text(parent)
+    if starts and row.text(own):
+        yield from branches.start(row.text(own), before)
+    else:
+        branches.follow(row.text(own), before)
 
 
-def cline(messages: Iterable[Row]) -> Iterator[Turn]:
-    """One JSON object with a session's messages. A file beside it names the directory."""
-    under_way: dict[str, Row] = {}
-    for message in messages:
-        speaker, time = _SPEAKERS.get(message.text("role")), message.get("ts")
+def cline(path: Path, report: Report) -> Iterator[Event]:
+    """One JSON object, which Cline writes anew when a turn is taken back."""
+    tools: dict[str, str] = {}
+    for message in messages(path, report):
+        speaker, time = _SAID.get(message.text("role")), message.get("ts")
         if not speaker or message.object("metadata").get("displayRole") == "system":
             continue
-        text = text_in(message.get("content"))
-        if text := notices.typed(text) if speaker == "User" else text:
-            yield Turn(speaker, text, time)
+        yield Event(speaker, text_in(message.get("content")), time)
         for part in message.objects("content"):
             if part.get("type") == "tool_use":
-                under_way[part.text("id")] = part
-            elif called := under_way.pop(part.text("tool_use_id"), None):
-                yield from _cline_results(called, unpacked(part.get("content")), time)
-
-
-def _cline_results(called: Row, content: object, time: object) -> Iterator[Turn]:
-    """One call may run several commands, each with a result of its own."""
-    tool, arguments = called.text("name"), called.get("input")
-    for each in content if isinstance(content, list) else [content]:
-        result = as_object(each)
-        has_failed = result.text("error").startswith("Command exited")
-        if called.text("name") == "run_commands":
-            tool, arguments = "bash", {"command": result.text("query")}
-        yield from call_and_result(
-            tool,
-            arguments,
-            result.text("result", "error") or text_in(result.get("content", each)),
-            time,
-            has_run=has_failed or result.get("success") is True,
-            has_failed=has_failed,
-        )
+                tools[part.text("id")] = part.text("name")
+                yield Event(Is.CALL, part.text("name"), time, part.text("id"), part.get("input"))
+            elif tool := tools.pop(call := part.text("tool_use_id"), ""):
+                content = unpacked(part.get("content"))
+                for result in map(as_object, content if isinstance(content, list) else [content]):
+                    if tool == "run_commands":  # Each of its commands has a result of its own.
+                        yield Event(Is.CALL, "shell", time, call, result.text("query"))
+                    has_failed = result.text("error").startswith("Command exited")
+                    if has_failed or result.get("success") is True:
+                        output = result.text("result", "error")
+                        yield _result(call, output, time, has_failed=has_failed)

@@ -1,4 +1,4 @@
-"""OpenCode: every session of its database, or the JSON that `opencode export` prints."""
+"""OpenCode and Kilo: every session of a database, or the JSON that `opencode export` prints."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ygg.importers.record import Row, as_object, as_text
 from ygg.importers.report import Report
-from ygg.importers.transcripts.turns import Transcript, Turn, call_and_result, in_folder, is_failure
+from ygg.importers.transcripts.events import Event, Is, Transcript, messages, outcome_of
 from ygg.store.sqlite import foreign
 
 HOST = "opencode"
@@ -21,20 +21,43 @@ def sessions(path: Path) -> list[Transcript]:
         found = database.opencode_sessions() if database.tables >= TABLES else []
     return [
         Transcript(
-            HOST, str(path), id, as_text(directory), (count, time), partial(_stored, path, id)
+            "kilo" if path.name.startswith("kilo") else HOST,
+            str(path),
+            id,
+            as_text(directory),
+            (count + len(as_text(revert)), time),  # Taking a turn back changes no part.
+            partial(_stored, path, Row(id=id, title=title, revert=revert)),
+            as_text(parent),
         )
-        for id, directory, count, time in found
+        for id, directory, parent, title, revert, count, time in found
     ]
 
 
-def exported_turns(messages: Iterable[Row]) -> Iterator[Turn]:
-    for message in messages:
-        info = message.object("info")
-        for part in message.objects("parts"):
-            yield from _turns(info, part, info.object("time").get("created"))
+def exported(path: Path, report: Report) -> Iterator[Event]:
+    others = Row()
+    parts = (
+        (info.text("id"), info, part, info.object("time").get("created"))
+        for message in messages(path, report, others)
+        for info in [message.object("info")]
+        for part in message.objects("parts")
+    )
+    yield from _events(parts)
+    yield from _ending(others.object("info"))
 
 
-def _stored(path: Path, session: str, report: Report) -> Iterator[Turn]:
+def _stored(path: Path, session: Row, report: Report) -> Iterator[Event]:
+    yield from _events(_parts(path, session.text("id"), report))
+    yield from _ending(session)
+
+
+def _ending(session: Row) -> Iterator[Event]:
+    """What was taken back stays in the session until its next prompt."""
+    yield Event(Is.BACK, id=session.object("revert").text("messageID"))
+    if not session.text("title").startswith(("New session - ", "Child session - ")):
+        yield Event(Is.TITLE, session.text("title"))
+
+
+def _parts(path: Path, session: str, report: Report) -> Iterator[tuple[str, Row, Row, object]]:
     for offset in itertools.count(0, _PAGE_PARTS):
         try:
             with foreign.opened(path, beside_owner=True) as database:
@@ -42,31 +65,27 @@ def _stored(path: Path, session: str, report: Report) -> Iterator[Turn]:
         except foreign.Unreadable as error:
             report.skip(path, str(error), id=session)
             return
-        for message, part, time in page:
+        for id, message, part, time in page:
             if not (parsed := as_object(part)):
                 report.skip(path, "one of its parts is not valid JSON", id=session)
-            yield from _turns(as_object(message), parsed, time)
+            yield id, as_object(message), parsed, time
         if len(page) < _PAGE_PARTS:
             return
 
 
-def _turns(message: Row, part: Row, time: object) -> Iterator[Turn]:
-    return in_folder(_of_part(message, part, time), message.object("path").text("cwd"))
-
-
-def _of_part(message: Row, part: Row, time: object) -> Iterator[Turn]:
-    is_said = not (part.get("synthetic") or part.get("ignored") or message.get("summary") is True)
-    if part.get("type") == "text" and is_said:
-        speaker = "User" if message.get("role") == "user" else "Assistant"
-        yield Turn(speaker, part.text("text"), time)
-    elif part.get("type") == "tool":
-        state = part.object("state")
-        result = state.text("output", "error")
-        yield from call_and_result(
-            part.text("tool"),
-            state.get("input"),
-            result,
-            time,
-            has_run=state.get("status") == "completed",
-            has_failed=is_failure(state.object("metadata").get("exit")),
-        )
+def _events(parts: Iterable[tuple[str, Row, Row, object]]) -> Iterator[Event]:
+    last = ""
+    for id, message, part, time in parts:
+        if id != last:
+            yield Event(Is.MARK, id=(last := id))
+        yield Event(Is.FOLDER, message.object("path").text("cwd"))
+        is_hosts = part.get("synthetic") or part.get("ignored") or message.get("summary") is True
+        if part.get("type") == "text" and not is_hosts:
+            speaker = Is.PROMPT if message.get("role") == "user" else Is.ANSWER
+            yield Event(speaker, part.text("text"), time)
+        elif part.get("type") == "tool":
+            state = part.object("state")
+            yield Event(Is.CALL, part.text("tool"), time, id, state.get("input"))
+            if state.get("status") == "completed":
+                outcome = outcome_of(state.object("metadata").get("exit", 0))
+                yield Event(Is.RESULT, state.text("output"), time, id, None, outcome)

@@ -7,18 +7,14 @@ only keeps a text on this machine.
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ygg.domain import notices
 from ygg.domain.tool_calls import CHANGING_FOLDER, FOLDER_ARGUMENTS, PATCH_HEADINGS
 from ygg.importers.folders import around
-from ygg.importers.report import Report
-from ygg.importers.transcripts import files
-from ygg.importers.transcripts.turns import Transcript, Turn
 from ygg.system.home import Home
 from ygg.system.places import projects
 from ygg.system.places.projects import BY_ORIGIN, Place
@@ -36,6 +32,8 @@ _CONTENT_ARGUMENT = re.compile(r"(?i)content|diff|file_text|(?:old|new)_?(?:str|
 _WORD = re.compile(
     r"""(?:\b[A-Za-z]:(?=[\\/]))?(?:"[^"\n]*"|'[^'\n]*'|\\ |[^\s;&|<>()\[\]`"'=,:])+"""
 )
+# Only these lines of a prompt can hold a path, and the others need not be kept.
+_LINES_WITH_PATH = re.compile(r"^[^\n/\\]*+[/\\].*", re.M)
 _QUOTED = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
 _PLAIN_NAME = re.compile(r"[^/\\~$%*.][^/\\*]*")
 _BEFORE_PATH = re.compile(r"^(?:@|-[A-Za-z](?=[/~.]))")
@@ -52,8 +50,29 @@ class Places(NamedTuple):
 
 
 class Trail:
-    """Gathers folders from turns that are being read for another purpose."""
+    """Notes what a conversation named while it is read. The disk is asked only for `places`."""
 
+    def __init__(self) -> None:
+        self._named: list[tuple[str, list[tuple[str, str]]]] = []
+        """The host's folder, with texts that may hold paths and the names that they came under."""
+
+    def note_folder(self, folder: str) -> None:
+        self._named.append((folder, []))
+
+    def note_prompt(self, folder: str, text: str) -> None:
+        self._named.append((folder, [("prompt", "\n".join(_LINES_WITH_PATH.findall(text)))]))
+
+    def note_call(self, folder: str, arguments: object) -> None:
+        self._named.append((folder, list(_strings(arguments))))
+
+    def places(self, home: Home) -> Places:
+        search = _Search(self._named[0][0] if self._named else "")
+        for folder, given in self._named:
+            search.follow(folder, given)
+        return search.places(home)
+
+
+class _Search:
     def __init__(self, start: str) -> None:
         self._folders: dict[str, None] = {}
         self._cloned: dict[str, None] = {}
@@ -61,24 +80,13 @@ class Trail:
         self._names_in = cache(_names_in)
         self._is_complete = True
         self._start = self._here = self._entered = start
-        self._enter(start, start)
+        self._hosts_folder = ""
 
-    def follow(self, turns: Iterable[Turn]) -> Iterator[Turn]:
-        for turn in turns:
-            if turn.folder:
-                self._here = self._entered = self._enter(turn.folder, self._here)
-            if turn.speaker == "User":
-                self._read_text(notices.typed(turn.text), [self._here], is_command=False)
-            elif turn.arguments:
-                self._read_call(turn.arguments)
-            yield turn
-
-    def follow_subagents(self, transcript: Transcript) -> None:
-        """Claude Code keeps their turns in files of their own."""
-        for path in Path(os.path.splitext(transcript.file)[0], "subagents").rglob("*.jsonl"):
-            for each in files.sessions_in(path, Report()):
-                for _ in self.follow(each.turns(Report())):
-                    pass
+    def follow(self, folder: str, given: list[tuple[str, str]]) -> None:
+        if folder != self._hosts_folder:
+            self._hosts_folder = folder
+            self._here = self._entered = self._enter(folder, self._here)
+        self._read_call(given)
 
     def places(self, home: Home) -> Places:
         found: dict[object, Place] = {}
@@ -94,8 +102,7 @@ class Trail:
         ]
         return Places([*found.values(), *cloned], self._is_complete)
 
-    def _read_call(self, arguments: object) -> None:
-        given = list(_strings(arguments))
+    def _read_call(self, given: list[tuple[str, str]]) -> None:
         here = self._here
         for name, text in given:
             if name in FOLDER_ARGUMENTS:
@@ -193,14 +200,6 @@ class Trail:
             self._is_complete &= not (os.name == "nt" and path.startswith("\\\\"))
             return ""
         return os.path.normpath(path) if os.path.isabs(path) and "\0" not in path else ""
-
-
-def of(transcript: Transcript, home: Home) -> Places:
-    trail = Trail(transcript.directory)
-    for _ in trail.follow(transcript.turns(Report())):
-        pass
-    trail.follow_subagents(transcript)
-    return trail.places(home)
 
 
 def _names_in(folder: str) -> set[str]:

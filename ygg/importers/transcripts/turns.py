@@ -1,174 +1,329 @@
-"""A conversation as turns, cleaned of secrets and injected text, and cut to fit a model."""
+"""From a host's events to a chat's turns, without secrets or what ygg and the host put in.
 
+Each turn is first a draft, which is cheap to make. Masking and finding an error cost the most, so
+they are done only for the drafts that stand at the end and that the caller does not have yet.
+"""
+
+import hashlib
+import heapq
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from ygg.domain.secrets import MASK, mask_secrets
-from ygg.importers import own_output
-from ygg.importers.record import as_text, as_time
-from ygg.importers.report import Report
+import msgspec
+from msgspec.structs import replace
 
-# Tool output is mostly files and logs. Its start and end are enough to show whether a step worked.
-_TOOL_CHARACTERS = 300
-_TOOL_WINDOW_CHARACTERS = 8000
+from ygg.domain import notices
+from ygg.domain.chat import ANSWER, COMMAND, EDIT, FAILED, PROMPT, TODOS, Turn
+from ygg.domain.failures import errors_in
+from ygg.domain.handover import ends_of
+from ygg.domain.secrets import MASK, mask_secrets
+from ygg.domain.tool_calls import ToolUse
+from ygg.importers import folders, own_output
+from ygg.importers.record import as_object, as_time
+from ygg.importers.report import Report
+from ygg.importers.transcripts import files
+from ygg.importers.transcripts.events import Event, Is, Transcript
+from ygg.importers.transcripts.places import Trail
+from ygg.models import headless
+from ygg.system.home import Home
+from ygg.system.places import projects
+from ygg.system.terminal import one_line
+
+# A prompt may hold a whole bug report. A longer command is a script, and its start tells of what.
+MOST_CHARACTERS = {PROMPT: 4000, ANSWER: 2000, COMMAND: 300, EDIT: 300, TODOS: 1000}
+_LINE_CHARACTERS = 200
+# So much is masked beyond what is kept, since half a secret is not recognised.
+_MARGIN_CHARACTERS = 8000
+# A command says why it failed at its start or its end.
+_OUTPUT_CHARACTERS = 4000
 _HOST_ELEMENTS = """hook_context session_context system-reminder user-prompt-submit-hook
     environment_context user_instructions local-command-stdout local-command-caveat""".split()
 _HOST_SPANS = [own_output.element(name) for name in _HOST_ELEMENTS]
-_HOST_SIGN = re.compile("|".join(_HOST_ELEMENTS))
 _WRAPPER = re.compile(r"</?untrusted_context>")
 _OWN_TOOL = re.compile(r"(?<![a-z])ygg(?:drasil)?(?![a-z])", re.I)
-_OWN_COMMAND = re.compile(r"""(?:^|[\s;&|("'/])ygg +[a-z]""")
+_OWN_COMMAND = re.compile(r"""(?:^|[\s;&|("'/])ygg +[a-z-]""")
 _LONG_RUN = re.compile(r"(?<![\w+/])(?:[0-9a-fA-F]{32,}+(?!\w)|[A-Za-z0-9+/]{40,}+=*)")
 _PATH_WORD = re.compile(r"/[A-Za-z][a-z]{2,}/[A-Za-z][a-z]{2,}")
-# Pieces have a fixed size, so that a saved position holds for a model with any context size.
-_PIECE = re.compile(r"(?s).{1,500}\Z|.{250,499}\n|.{250,499}\s|.{1,500}")
-_PIECES_PER_TURN = 1_000_000
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+_LIST_TOOLS = ("todowrite", "todo_write", "write_todos", "update_plan")
+_CLOSED = ("completed", "cancelled", "deleted")
+_TASK_NUMBER = re.compile(r"#(\w+)")
 
 
-class Step(NamedTuple):
-    """A tool that ran. One that was refused, or that broke, is no step."""
+class Bookmark(msgspec.Struct, frozen=True, array_like=True):
+    """Which turns a caller has. It holds no text."""
 
-    tool: str
-    arguments: object
-    has_failed: bool = False
-    """Its command exited with an error."""
+    drafts: int = 0
+    digest: str = ""
 
 
-class Turn(NamedTuple):
-    speaker: str
-    """`User`, `Assistant`, `Tool` or `Result`."""
-    text: str
-    time: object = None
-    """As the host wrote it."""
-    steps: tuple[Step, ...] = ()
-    """The tools that ran since the turn before. A `Result` has the output of the last one."""
-    arguments: object = None
-    """Those of a `Tool` turn's call, whether or not it ran."""
-    folder: str = ""
-    """Where the host was by then, if it says."""
+class Reading(NamedTuple):
+    turns: list[Turn]
+    replaces: bool
+    """The turns are the whole chat. Otherwise they follow those of the bookmark."""
+    bookmark: Bookmark
+    title: str
+    """The host's, or else the start of the first prompt."""
+    started_at: int
+    ended_at: int
+    branch: str
+    commit: str
+    trail: Trail
+    """Where the whole conversation worked, also in turns that were taken back."""
 
 
-class Transcript(NamedTuple):
-    host: str
-    file: str
-    session: str
-    directory: str
-    version: tuple[int, int]
-    """Its size and the millisecond of its last change."""
-    turns: Callable[[Report], Iterator[Turn]]
-    """Each reading starts with the same turns, so a saved position stays valid."""
+def read(
+    transcript: Transcript,
+    report: Report,
+    bookmark: Bookmark | None = None,
+    tops: Sequence[str] = (),
+) -> Reading:
+    """The report gets what cannot be read. Edited paths are relative to the first fitting top.
 
-
-def is_own(tool: str, arguments: object) -> bool:
-    command = arguments.get("command") if isinstance(arguments, dict) else None
-    return bool(_OWN_TOOL.search(tool) or _OWN_COMMAND.search(as_text(command)))
-
-
-def call(tool: str, arguments: object, time: object) -> Turn:
-    """A call to ygg loses its arguments: they are in the store already, or were deleted."""
-    if is_own(tool, arguments):
-        return Turn("Tool", tool, time, (), None if _OWN_TOOL.search(tool) else arguments)
-    given = arguments if isinstance(arguments, dict) else {}
-    said = " ".join(f"{name}={as_text(value)}" for name, value in given.items())
-    return Turn("Tool", f"{tool} {said or as_text(arguments or None)}", time, (), arguments)
-
-
-def call_and_result(
-    tool: str,
-    arguments: object,
-    result: str,
-    time: object,
-    *,
-    has_run: bool = True,
-    has_failed: bool = False,
-) -> Iterator[Turn]:
-    yield call(tool, arguments, time)
-    if is_own(tool, arguments):
-        yield Turn("Result", "", time)
-    else:
-        yield Turn("Result", result, time, (Step(tool, arguments, has_failed),) if has_run else ())
-
-
-def in_folder(turns: Iterable[Turn], folder: str) -> Iterator[Turn]:
-    return (turn._replace(folder=folder) for turn in turns)
-
-
-def is_failure(exit_code: object) -> bool:
-    return as_text(exit_code) not in ("", "0")
-
-
-def text_in(content: object) -> str:
-    """From a string, or from parts of which some have `text`. Thoughts and images are skipped."""
-    if not isinstance(content, list | dict):
-        return as_text(content)
-    parts = content if isinstance(content, list) else [content]
-    texts = (
-        part.get("text") if isinstance(part, dict) else part
-        for part in parts
-        if not (isinstance(part, dict) and part.get("thought"))
+    Without `tops`, that is the project in which the conversation began.
+    """
+    trail, parts, problems = Trail(), [], len(report.skipped)
+    tops = tops or tops_of(transcript)
+    drafters = [Drafter(each, tops) for each in (transcript, *transcript.subagents)]
+    for drafter in drafters:
+        drafts = [_within_margin(draft) for draft in drafter.drafts(report, trail)]
+        parts.append([drafts[number] for number in drafter.standing()])
+    main = drafters[0]
+    if not main.has_talk and len(report.skipped) == problems:
+        report.skip(transcript.file, "it holds no turn that ygg can read", unreadable=False)
+    subagents = [part for part in parts[1:] if part and not main.took_back(part[0].at)]
+    drafts = list(heapq.merge(parts[0], *subagents, key=lambda draft: draft.at))
+    goes_on = bookmark and bookmark == _bookmark(drafts[: bookmark.drafts])
+    new = map(finished, drafts[bookmark.drafts :] if bookmark and goes_on else drafts)
+    times = [draft.at for draft in drafts if draft.at]
+    task = next((draft.text for draft in drafts if draft.kind == PROMPT), "")
+    commit = main.facts.get(Is.COMMIT, "")
+    return Reading(
+        turns=[replace(t, text=ends_of(t.text, MOST_CHARACTERS[t.kind])) for t in new],
+        replaces=not goes_on,
+        bookmark=_bookmark(drafts),
+        title=_line(own_output.strip(main.facts.get(Is.TITLE, "")) or task),
+        started_at=min(times, default=0),
+        ended_at=max(times, default=0),
+        branch=_line(main.facts.get(Is.BRANCH, "")),
+        commit=commit if _COMMIT.fullmatch(commit) else "",
+        trail=trail,
     )
-    return "\n".join(as_text(text) for text in texts if isinstance(text, str))
 
 
-def cleaned(turn: Turn) -> str:
-    is_talk = turn.speaker in ("User", "Assistant")
-    text = own_output.strip(turn.text if is_talk else turn.text[:_TOOL_WINDOW_CHARACTERS])
-    if _HOST_SIGN.search(text):
-        for span in _HOST_SPANS:
+def trail_of(transcript: Transcript) -> Trail:
+    """For a caller that needs no turns."""
+    trail = Trail()
+    for each in (transcript, *transcript.subagents):
+        for _ in Drafter(each, ()).drafts(Report(), trail):
+            pass
+    return trail
+
+
+def is_own(transcript: Transcript, home: Home) -> bool:
+    """Whether it is ygg's own question to a model, which a host recorded all the same."""
+    return transcript.directory == folders.real_name(headless.working_folder(home))
+
+
+def tops_of(transcript: Transcript) -> list[str]:
+    start = transcript.directory
+    is_here = os.path.isabs(start) and os.path.isdir(start)
+    return [str(projects.name_and_top(Path(start))[1]), start] if is_here else [start]
+
+
+def _bookmark(drafts: list[Turn]) -> Bookmark:
+    digest = hashlib.sha256()
+    for draft in drafts:
+        digest.update(msgspec.msgpack.encode(draft))
+    return Bookmark(len(drafts), digest.hexdigest()[:32])
+
+
+class _Point(NamedTuple):
+    """The conversation as it stood at some time."""
+
+    last: int
+    """The number of its last draft, or -1."""
+    todos: dict[str, str]
+    """By number. One that is done is empty."""
+
+
+class Drafter:
+    """Makes drafts of one file's events: turns that are not masked or shortened yet.
+
+    A command's draft has its output in place of its error.
+    """
+
+    def __init__(self, transcript: Transcript, tops: Sequence[str]) -> None:
+        self.facts = {Is.FOLDER: transcript.directory}
+        self.has_talk = False
+        self._transcript, self._tops = transcript, tops
+        self._point = _Point(-1, {})
+        self._before: list[int] = []
+        """For each draft, the number of the one that it follows."""
+        self._times: list[int] = []
+
+    def drafts(self, report: Report, trail: Trail | None = None) -> Iterator[Turn]:
+        """In the file's order, with those that are taken back later. A number never changes."""
+        marks: dict[str, _Point] = {}
+        calls: dict[str, Event] = {}
+        if trail:
+            trail.note_folder(self._transcript.directory)
+        for event in self._transcript.events(report):
+            kind, made = event.kind, []
+            if kind is Is.CALL:
+                if not _OWN_TOOL.search(event.text):
+                    calls[event.id] = event
+                    if trail:
+                        trail.note_call(self.facts[Is.FOLDER], event.arguments)
+            elif kind is Is.RESULT:
+                made = self._of_call(calls.pop(event.id), event) if event.id in calls else []
+            elif kind is Is.PROMPT or kind is Is.ANSWER:
+                self.has_talk = True
+                made = self._of_talk(event)
+                if trail and kind is Is.PROMPT:
+                    trail.note_prompt(self.facts[Is.FOLDER], notices.with_attachments(event.text))
+            elif kind is Is.MARK:
+                marks[event.id] = self._point
+            elif kind is Is.BACK:
+                self._point = marks.get(event.id, self._point)
+            elif event.text and event.text != self.facts.get(kind):
+                self.facts[kind] = event.text
+                if trail and kind is Is.FOLDER:
+                    trail.note_folder(event.text)
+            for draft in made:
+                self._before.append(self._point.last)
+                self._times.append(draft.at)
+                self._point = _Point(len(self._before) - 1, self._point.todos)
+                yield draft
+
+    def standing(self) -> list[int]:
+        """The numbers of the drafts so far that were not taken back."""
+        numbers = [self._point.last]
+        while numbers[-1] >= 0:
+            numbers.append(self._before[numbers[-1]])
+        return numbers[-2::-1]
+
+    def took_back(self, time: int) -> bool:
+        """Whether the turn that was under way at this time was taken back."""
+        earlier = [number for number, at in enumerate(self._times) if 0 < at <= time]
+        return bool(earlier) and earlier[-1] not in self.standing()
+
+    def _turn(self, event: Event, time: object) -> Turn:
+        by_subagent = event.by_subagent or bool(self._transcript.parent)
+        return Turn(ANSWER, "", int(as_time(time) or 0), by_subagent=by_subagent)
+
+    def _of_talk(self, event: Event) -> list[Turn]:
+        turn, text = self._turn(event, event.time), without_injected(event.text)
+        if event.kind is Is.ANSWER:
+            return [replace(turn, text=text)] if text else []
+        if self._transcript.host != files.PLAIN:
+            text = notices.typed(text)
+        # A subagent's prompt is the agent's, and not the person's.
+        return [replace(turn, kind=PROMPT, text=text)] if text and not turn.by_subagent else []
+
+    def _of_call(self, call: Event, result: Event) -> list[Turn]:
+        use, turn = ToolUse(call.text, call.arguments), self._turn(call, result.time)
+        edited = use.edited() if result.outcome != FAILED else []
+        if edited:
+            return [replace(turn, kind=EDIT, text=self._path(path)) for path in edited]
+        if use.command:
+            if "ygg" in use.command and _OWN_COMMAND.search(use.command):
+                return []  # What it says is in the store already, or was deleted.
+            may_fail = result.outcome == FAILED or use.hides_failure()
+            output = _ends(_output(result.text), _OUTPUT_CHARACTERS) if may_fail else ""
+            return [Turn(COMMAND, use.command, turn.at, result.outcome, output, turn.by_subagent)]
+        before = self._point.todos
+        todos = before if turn.by_subagent else _todos_after(before, use, result.text)
+        self._point = _Point(self._point.last, todos)
+        left = [text for text in todos.values() if text]
+        if left == [text for text in before.values() if text]:
+            return []
+        return [replace(turn, kind=TODOS, text="\n".join(map(one_line, left)))]
+
+    def _path(self, path: str) -> str:
+        whole = PurePath(os.path.normpath(os.path.join(self.facts[Is.FOLDER], path)))
+        for top in filter(None, self._tops):
+            if whole.is_relative_to(top):
+                return whole.relative_to(top).as_posix()
+        return str(whole)
+
+
+def _todos_after(todos: dict[str, str], use: ToolUse, output: str) -> dict[str, str]:
+    given = as_object(use.arguments)
+    if use.tool in _LIST_TOOLS:
+        return {
+            str(number): item.text("content", "description") or item.text("step")
+            for number, item in enumerate([*given.objects("todos"), *given.objects("plan")], 1)
+            if item.get("status") not in _CLOSED
+        }
+    if use.tool == "taskcreate":  # Conversations can share a list, so the host picks the number.
+        found = _TASK_NUMBER.search(output)
+        return todos | {found[1] if found else str(len(todos) + 1): given.text("subject")}
+    if use.tool == "taskupdate" and (id := given.text("taskId")) in todos:
+        is_closed = given.get("status") in _CLOSED
+        return todos | {id: "" if is_closed else given.text("subject") or todos[id]}
+    return todos
+
+
+def without_injected(text: str) -> str:
+    text = own_output.strip(text)
+    for name, span in zip(_HOST_ELEMENTS, _HOST_SPANS, strict=True):
+        if name in text:
             text = own_output.without(span, text)
-    if is_talk:
-        return masked(text).strip()
-    if own_output.ID.search(text) or own_output.MARKED.search(text):  # Such as a vault note.
-        return ""
-    # Masked before it is shortened, since half a secret is not recognised.
-    text = " ".join(masked(_WRAPPER.sub("", text)).split())
-    if len(text) <= _TOOL_CHARACTERS:
+    return text.strip()
+
+
+def _output(text: str) -> str:
+    if "ygg" in text and (own_output.ID.search(text) or own_output.MARKED.search(text)):
+        return ""  # Such as a note of the vault.
+    return _WRAPPER.sub("", without_injected(text))
+
+
+def _ends(text: str, limit: int) -> str:
+    """Its first and last whole lines."""
+    if len(text) <= limit:
         return text
-    half, is_whole = _TOOL_CHARACTERS // 2, len(turn.text) <= _TOOL_WINDOW_CHARACTERS
-    return f"{text[:half]} … {text[-half:]}" if is_whole else f"{text[:_TOOL_CHARACTERS]} …"
+    start, end = text[: limit // 2], text[-limit // 2 :]
+    return start[: start.rfind("\n") + 1 or None] + "\n" + end.partition("\n")[2]
+
+
+def _within_margin(draft: Turn) -> Turn:
+    limit = MOST_CHARACTERS[draft.kind] + 2 * _MARGIN_CHARACTERS
+    return draft if len(draft.text) <= limit else replace(draft, text=ends_of(draft.text, limit))
+
+
+def finished(draft: Turn) -> Turn:
+    """Masked, and with a command's error, but not shortened."""
+    outcome, error = draft.outcome, ""
+    if draft.error and (outcome == FAILED or not ToolUse("shell", draft.text).only_looks()):
+        error = _error(draft.error, has_failed=outcome == FAILED)
+        outcome = FAILED if error else outcome
+    return replace(draft, text=masked(draft.text), outcome=outcome, error=error)
+
+
+def _error(output: str, *, has_failed: bool) -> str:
+    for line in errors_in(output, has_failed=has_failed)[:1]:
+        # A label on the line before, or the end of this one, may be what shows a secret.
+        at = output.rfind(line)
+        around = output[max(0, at - _LINE_CHARACTERS) : at + len(line) + _LINE_CHARACTERS]
+        if at < 0 or "PRIVATE KEY" in output or masked(around) != around:
+            return one_line("".join(errors_in(masked(output), has_failed=True)[:1]), _LINE_CHARACTERS)
+        return one_line(line, _LINE_CHARACTERS)
+    return ""
+
+
+def _line(text: str) -> str:
+    return one_line(masked(text[:_MARGIN_CHARACTERS]), _LINE_CHARACTERS)
 
 
 def masked(text: str) -> str:
-    """Stricter than the guard: a model gains nothing from a long run that may be a key."""
+    """Stricter than the guard: nobody is there to say that a long random run is no key."""
     return _LONG_RUN.sub(_mask_run, mask_secrets(text))
 
 
 def _mask_run(found: re.Match[str]) -> str:
     is_random = any(map(str.isdigit, found[0])) and not _PATH_WORD.search(found[0])
     return MASK if is_random else found[0]
-
-
-class Chunk(NamedTuple):
-    text: str
-    start: int
-    end: int
-    """The position after its last piece."""
-    time: float | None
-
-
-def chunks(
-    turns: Iterable[Turn], limit_bytes: int, next_wanted: Callable[[int], int]
-) -> Iterator[Chunk]:
-    """`next_wanted` gives the first position at or after one that is still to be read."""
-    held: list[str] = []
-    size = start = end = 0
-    time: object = None
-    for number, turn in enumerate(turns):
-        first = number * _PIECES_PER_TURN
-        if not turn.text or next_wanted(first) >= first + _PIECES_PER_TURN:
-            continue
-        for position, piece in enumerate(_PIECE.findall(cleaned(turn)), first):
-            if next_wanted(position) != position:
-                continue
-            length = len(piece.encode()) + len(turn.speaker) + 3
-            if held and size + length > limit_bytes:
-                yield Chunk("".join(held).strip(), start, end, as_time(time))
-                held, size = [], 0
-            if not held:
-                start = position
-            continues = held and position == end
-            held.append(piece if continues else f"\n{turn.speaker}: {piece}")
-            size, end, time = size + length, position + 1, turn.time
-    if held:
-        yield Chunk("".join(held).strip(), start, end, as_time(time))

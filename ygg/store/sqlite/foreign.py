@@ -41,22 +41,25 @@ class Foreign:
             for row in self._connection.execute(f"SELECT {names} FROM {_quoted(table)}"):
                 yield dict(zip(wanted, row, strict=True))
 
-    def opencode_sessions(self) -> list[tuple[str, str, int, int]]:
-        """Each session's id and directory, with its parts' count and latest time."""
+    def opencode_sessions(self) -> list[tuple[str, str, str, str, str, int, int]]:
+        """Each one's id, directory, parent, title and undo, its parts' count and latest time."""
         return self._connection.execute(_OPENCODE_SESSIONS).fetchall()
 
-    def opencode_parts(self, session: str, offset: int, limit: int) -> list[tuple[str, str, int]]:
-        """In order: the JSON of each part's message, its own, and its time."""
+    def opencode_parts(
+        self, session: str, offset: int, limit: int
+    ) -> list[tuple[str, str, str, int]]:
+        """In order: the id and JSON of each part's message, its own JSON, and its time."""
         return self._connection.execute(_OPENCODE_PARTS, (session, limit, offset)).fetchall()
 
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
 _OPENCODE_SESSIONS = """
-    SELECT session.id, session.directory, count(*), max(part.time_updated)
+    SELECT session.id, session.directory, session.parent_id, session.title, session.revert,
+        count(*), max(part.time_updated)
     FROM session JOIN part ON part.session_id = session.id GROUP BY session.id
 """
 _OPENCODE_PARTS = """
-    SELECT message.data, part.data, part.time_created
+    SELECT message.id, message.data, part.data, part.time_created
     FROM part JOIN message ON message.id = part.message_id
     WHERE part.id IN (
         SELECT part.id FROM part JOIN message ON message.id = part.message_id
