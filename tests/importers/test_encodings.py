@@ -58,7 +58,7 @@ def test_a_block_of_mem0_with_a_stray_byte_is_named(ygg, tmp_path):
 def test_a_pasted_chat(tmp_path, content, named):
     (path := tmp_path / "chat.txt").write_bytes(content)
     report = Report()
-    assert [turn[1] for turn in files.plain(path).turns(report)] == [f"{RUSSIAN}\n"]
+    assert [each.text for each in files.plain(path).events(report)] == [f"{RUSSIAN}\n"]
     assert [each["line"] for each in report.skipped] == named
 
 

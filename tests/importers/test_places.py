@@ -14,7 +14,7 @@ from tests.support.transcripts import claude_row, claude_tool, memories
 from ygg.importers.distill import TranscriptWork
 from ygg.importers.drafts import ImportJob
 from ygg.importers.report import Report
-from ygg.importers.transcripts import files, places
+from ygg.importers.transcripts import files, places, turns
 from ygg.system.home import Home
 
 TASK = "Make the kiln controller survive a power cut"
@@ -39,8 +39,7 @@ def conversation(*rows, name="s-1.jsonl"):
 
 
 def found_in(path):
-    (transcript,) = files.sessions_in(path, Report())
-    return places.of(transcript, Home())
+    return turns.read(files.of_hook("", "", str(path)), Report()).trail.places(Home())
 
 
 def checkouts_in(path):

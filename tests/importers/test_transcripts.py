@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 
 from tests.support.samples import write, write_rows
 from tests.support.transcripts import SAMPLES, claude_row, install_samples
+from ygg.domain.chat import PROMPT, Turn
 from ygg.importers import discover, own_output
 from ygg.importers.distill import Place
 from ygg.importers.jsonstream import zstd
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
-from ygg.importers.transcripts.turns import Turn, chunks
+from ygg.importers.transcripts.chunks import Outline, chunks
 
 TOKEN = "ghp_" + "a1B2" * 9
 SAID_ONCE = [
@@ -28,7 +29,8 @@ SAID_ONCE = [
 def text_of(path):
     report = Report()
     (transcript,) = files.sessions_in(path, report)
-    found = "\n".join(chunk.text for chunk in chunks(transcript.turns(report), 10**6, int))
+    drafts = Outline(transcript).drafts(report)
+    found = "\n".join(chunk.text for chunk in chunks(drafts, 10**6, int))
     assert report.skipped == []
     return transcript, found
 
@@ -41,9 +43,7 @@ def test_each_host_gives_the_same_conversation(host, scratch_home):
     text = text.replace('User: "', "User: ")
     assert [text.count(said) for said in SAID_ONCE] == [1] * len(SAID_ONCE)
     assert sorted(SAID_ONCE, key=text.index) == SAID_ONCE
-    assert "start <= ts < end" in text
-    assert "recall\n" in text
-    assert "remember\n" in text
+    assert "Edited: export.py\nRan: python3 -B check.py (passed)\n" in text
     for own in ("[ygg]", "integer cents", "00:30", "No earlier notes", "m-17", "[stripped]"):
         assert own not in text
 
@@ -65,7 +65,8 @@ def test_what_ygg_said_and_secrets_never_reach_the_model(tmp_path):
         *used("Bash", {"command": "cd x && ygg recall OWN"}, "OWN hit"),
         *used("Read", {"path": "note.md"}, f"---\nid: ygg_{'0' * 32}\n---\nOWN note"),
         *used("Read", {"path": "AGENTS.md"}, "1\t<!-- ygg:begin -->\n2\tOWN" + " long" * 9000),
-        *used("Bash", {"command": "env"}, f"{'x ' * 70}{TOKEN}{' y' * 200} fifth"),
+        *used("Bash", {"command": "make | tail"}, f"error: fifth {'x ' * 90}{TOKEN}{' y' * 200}"),
+        *used("Bash", {"command": "make note | tail"}, f"id: ygg_{'0' * 32}\nerror: OWN"),
     )
     _, text = text_of(path)
     assert "OWN" not in text
@@ -92,7 +93,8 @@ def test_gemini_rewinds_and_its_older_single_document(tmp_path):
     st.lists(st.text("ab é灌\n", max_size=40).map(lambda text: text * 40), max_size=6), st.data()
 )
 def test_every_character_is_distilled_once_through_failures_and_new_sizes(texts, data):
-    turns, place, learned = [Turn("User", text) for text in texts], Place(), []
+    turns = list(enumerate(Turn(PROMPT, text) for text in texts))
+    place, learned = Place(), []
     for may_fail in (True, True, False):
         limit = data.draw(st.integers(1600, 4000))
         for chunk in list(chunks(turns, limit, place.next_wanted)):

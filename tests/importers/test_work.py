@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.samples import write_rows
 from tests.support.transcripts import SAMPLES, claude_row, claude_tool, install_samples
+from ygg.domain.chat import work_of
 from ygg.domain.handover import safe
 from ygg.importers.report import Report
-from ygg.importers.transcripts import files, work
+from ygg.importers.transcripts import files, turns
 
 TASK = "Make the kiln controller survive a power cut"
 KEY = "sk-ant-api03-" + "Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hc1Jd5Fg0Ts" * 3
@@ -16,8 +17,7 @@ KEY = "sk-ant-api03-" + "Zq7Lm2Xv9Rt4Kp8Wn3Yb6Hc1Jd5Fg0Ts" * 3
 
 def read(path):
     (transcript,) = files.sessions_in(path, Report())
-    directory = transcript.directory
-    return safe(work.read(transcript.turns(Report()), directory, [directory]).work)
+    return safe(work_of(turns.read(transcript, Report()).turns))
 
 
 def of_rows(tmp_path, *rows):
@@ -45,7 +45,7 @@ def test_the_hosts_that_only_hooks_name_give_the_same_work(name):
     assert found.error.startswith("error: pathspec 'conetable'")
     (transcript,) = files.sessions_in(path, report := Report())
     assert (transcript.host, transcript.directory) == (name.split(".")[0], "/srv/kiln")
-    assert not any("glaze" in turn.text for turn in transcript.turns(report))
+    assert not any("glaze" in turn.text for turn in turns.read(transcript, report).turns)
 
 
 def test_only_what_ran_counts(tmp_path):

@@ -48,6 +48,10 @@ class Work(msgspec.Struct, frozen=True, kw_only=True):
     error: str = ""
     passed_later: bool = False
 
+    def has_work(self) -> bool:
+        """Whether the agent did more than look and answer."""
+        return bool(self.files or self.more_files or self.todos or self.failed_command)
+
 
 class Handover(Work, frozen=True, kw_only=True):
     conversation: str
@@ -56,6 +60,9 @@ class Handover(Work, frozen=True, kw_only=True):
     host: str = ""
     machine: str = ""
     branch: str = ""
+    commit: str = ""
+    is_uncommitted: bool = False
+    """Some of the files that it edited differed from that commit."""
     at: float = 0.0
     stays_local: bool = False
     """The conversation spanned spaces, so no move of its project takes this along."""

@@ -8,6 +8,7 @@ _WHOLE = 1000
 # The most characters of each text, tried in turn until the whole fits.
 _LIMITS = (300, 220, 160, 120, 90, 60, 40)
 _CHARACTERS_PER_FILE = 30
+_COMMIT_CHARACTERS = 10
 
 
 def details(work: Work, limit: int = _WHOLE) -> list[str]:
@@ -29,17 +30,28 @@ def details(work: Work, limit: int = _WHOLE) -> list[str]:
     return [f"{name}: {text}" for name, text in told.items() if text]
 
 
-def for_agent(handover: Handover, now: float, tokens: int, *, is_own: bool) -> list[str]:
+def git_line(commit: str, machine: str, *, is_uncommitted: bool, here: str = "") -> list[str]:
+    """`here` says how the reader's checkout differs."""
+    left = f"edits uncommitted on {machine}" if is_uncommitted else ""
+    said = "; ".join(filter(None, [f"at {commit[:_COMMIT_CHARACTERS]}", left, here]))
+    return [f"Git: {said}"] if commit else []
+
+
+def for_agent(
+    handover: Handover, now: float, tokens: int, *, is_own: bool, here: str = ""
+) -> list[str]:
     """As much of it as fits in `tokens`, or nothing."""
+    machine, is_uncommitted = framing.label(handover.machine), handover.is_uncommitted
+    git = git_line(handover.commit, machine, is_uncommitted=is_uncommitted, here=here)
     origin = [
-        f"{framing.label(handover.host)} on {framing.label(handover.machine)}",
+        f"{framing.label(handover.host)} on {machine}",
         f"branch {framing.inert(handover.branch, 80)}" if handover.branch else "",
         _age(now - handover.at),
     ]
     whose = "This conversation so far" if is_own else "Hand-over from an earlier conversation"
     heading = f"{whose} ({', '.join(filter(None, origin))}):"
     for limit in _LIMITS:
-        lines = [heading, *(f"- {framing.inert(line)}" for line in details(handover, limit))]
+        lines = [heading, *(f"- {framing.inert(line)}" for line in details(handover, limit) + git)]
         if framing.estimate_tokens("\n".join([*lines, ""])) <= tokens:
             return lines
     return []

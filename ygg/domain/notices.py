@@ -16,7 +16,7 @@ _ADDED = re.compile(
     r"(?s)(?<!`)<(hook_context|ygg-context|session_context|system[-_]reminder|task-notification"
     r"|environment_(?:context|details)|ide_opened_file|ide_diagnostics|current_datetime"
     r"|command-message)>.*?(?:</\1>|\Z)"
-    r"|\A<user_(?:input|query)(?: mode=\"\w+\")?>|</user_(?:input|query)>\Z"
+    r"|\A<user_(?:input|query)(?: mode=\"\w+\")?>|</user_(?:input|query)>(?=\s*(?:<|\Z))"
 )
 # What the person had open, selected or attached.
 _ATTACHED = re.compile(
@@ -24,7 +24,8 @@ _ATTACHED = re.compile(
     r"|file(?= name=))(?: [^<>\n]*)?>.*?(?:</\1>|\Z)"
     r"|\A# (?:Context from my IDE setup|Files mentioned by the user|Selected text|In app browser):"
     r"(?:.*\n#+ My request(?: for Codex)?:|.*)"
-    r"|\AHere is (?:a summary of changes in )?the user's (?:current )?editor context.*?(?:\n```\n|\Z)"
+    r"|\AHere is (?:a summary of changes in )?the user's (?:current )?editor context"
+    r".*?(?:\n```\n|\Z)"
     r"|--- Content from referenced files ---.*?(?:--- End of content ---|\Z)"
 )
 # As Claude Code and pi record a slash command.

@@ -315,6 +315,8 @@ class ListedHandover(TypedDict):
     host: str
     machine: str
     branch: str
+    commit: str
+    is_uncommitted: bool
     at: float
     task: str
     latest: str

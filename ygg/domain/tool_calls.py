@@ -70,18 +70,26 @@ class ToolUse:
         return self._steps_in_folders()[-1][0]
 
     def only_looks(self) -> bool:
-        return all(
-            program in _LOOKING or (program == "git" and "".join(words[:1]) in _LOOKING_IN_GIT)
-            for program, *words in self.steps()
-        )
+        return not self.working_steps()
+
+    def working_steps(self) -> list[list[str]]:
+        """The words of each program that does more than look."""
+        return [
+            step
+            for step in self._steps()
+            if step[0] not in _LOOKING
+            and not (step[0] == "git" and "".join(step[1:2]) in _LOOKING_IN_GIT)
+        ]
 
     def hides_failure(self) -> bool:
         """In `pytest | tail`, the exit code is that of the last program."""
-        return "|" in self.command or any(sign in re.sub(_QUOTED, "", self.command) for sign in ";\n")
+        if ";" not in self.command and "\n" not in self.command:
+            return "|" in self.command
+        return "|" in self.command or bool(re.search("[;\n]", re.sub(_QUOTED, "", self.command)))
 
     def gist(self) -> str:
         """The command without what an agent varies between tries: folder, flags, redirections."""
-        steps = [step for step in self.steps() if step[0] not in _LOOKING]
+        steps = [step for step in self._steps() if step[0] not in _LOOKING]
         words = (word for step in steps for word in step if word[0] != "-" and ">" not in word)
         return " ".join(words)
 
@@ -91,7 +99,7 @@ class ToolUse:
         pushed: list[str] = []
         outside: list[str] = []  # The folder before each subshell that is open.
         found = []
-        for step in self.steps():
+        for step in self._steps():
             if step[0].startswith("("):
                 outside.append(folder)
                 step[0] = step[0].lstrip("(")
@@ -110,7 +118,7 @@ class ToolUse:
                 folder = outside.pop()
         return [*found, (folder, [""])]
 
-    def steps(self) -> list[list[str]]:
+    def _steps(self) -> list[list[str]]:
         """The words of each program that the command runs. What is quoted splits nothing."""
         steps: list[list[str]] = [[]]
         for word in _WORD_OR_END.findall(self.command[:_MAX_COMMAND_CHARACTERS].replace(">&", ">")):

@@ -1,6 +1,5 @@
 """Asking the small model what a conversation settled, chunk by chunk, and keeping the place."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -87,10 +86,9 @@ class TranscriptWork:
     ) -> None:
         self.transcript = transcript
         self._context = context
-        session = transcript.session
-        if transcript.host == "claude" and not transcript.parent:
-            session += f"/{os.path.basename(transcript.file)}"
-        self.name = keys.derived(context.user_id, context.namespace, transcript.host, session)
+        self.name = keys.derived(
+            context.user_id, context.namespace, transcript.host, transcript.key
+        )
         self.job = replace(job, family=FAMILY, updates=False)
         with context.store.read() as db:
             saved = None if force else state.get(db, _TOPIC, self.name)

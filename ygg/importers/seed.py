@@ -14,7 +14,7 @@ from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import LEFT_SINCE, OFF, Report
 from ygg.importers.transcripts import turns
 from ygg.importers.transcripts.chunks import Chunk
-from ygg.models import chat, headless
+from ygg.models import chat
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import subprocess
 import sys
 import time
 import uuid
@@ -19,9 +20,11 @@ from tests.support.spaces import clone
 from tests.support.transcripts import append, claude_row, claude_tool, install_samples
 from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
-from ygg.agents.hooks.handover import hand_over
+from ygg.agents.hooks.handover import Request, hand_over
+from ygg.agents.hooks.handover import write as write_handover
 from ygg.domain.framing import estimate_tokens
 from ygg.system.home import Home
+from ygg.system.places import git_state
 from ygg_sync.locks import is_held
 
 TASK = "Make the kiln controller survive a power cut"
@@ -184,3 +187,76 @@ def test_the_brief_caps_it_and_keeps_its_rules_first(local, budget):
     assert "Task 0" not in text
     assert estimate_tokens(text.partition("Hand-over")[2].partition("</")[0]) <= 400
     assert "Task" not in local.brief(project="blog")["text"]
+
+
+def git(*words):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    done = subprocess.run(["git", *identity, *words], check=True, capture_output=True, text=True)
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def edited(tmp_path, monkeypatch):
+    """The transcript of an edit that is not committed, in a repository with two commits."""
+    monkeypatch.setenv("YGG_HANDOVER", "on")
+    git("init", "-b", "main")
+    for text in ("off", "on"):
+        write(Path("relay.py"), text)
+        git("add", "relay.py")
+        git("commit", "-m", text)
+    edit = claude_tool("Edit", "ok", file_path=str(write(Path.cwd() / "relay.py", "no")))
+    return write_rows(tmp_path / "s-1.jsonl", claude_row(TASK, cwd=os.getcwd()), *edit)
+
+
+def test_it_tells_the_commit_and_what_this_checkout_lacks(ygg, edited):
+    def told():
+        return context_of(run_hook(os.environ, "session-start", payload={}))
+
+    end_turn(os.environ, edited)
+    eventually(lambda: "; edits uncommitted on " in ygg("handover").out)
+    assert f"Git: at {git('rev-parse', 'HEAD')[:10]}; edits uncommitted on " in told()
+    git("commit", "-am", "no")
+    end_turn(os.environ, edited)
+    eventually(lambda: "uncommitted" not in ygg("handover").out)
+    git("commit", "--allow-empty", "-m", "ahead")
+    assert "this checkout" not in told()
+    git("reset", "--hard", "HEAD~2")
+    eventually(lambda: "this checkout is behind" in told())
+    git("switch", "-c", "other")
+    eventually(lambda: "this checkout lacks that commit" in told())
+
+
+def test_asking_git_runs_no_program_of_the_checkouts(edited):
+    write(Path(".gitattributes"), "*.py filter=probe\n")
+    for setting in ("core.fsmonitor", "filter.probe.clean"):
+        git("config", setting, "touch ran; cat")
+    git("config", "filter.probe.required", "true")
+    assert git_state.state_of(os.getcwd(), ["relay.py"], 60)[1]
+    assert not Path("ran").exists()
+
+
+def test_a_git_that_is_slow_delays_only_the_git_state(ygg, edited, monkeypatch):
+    def slow(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr(git_state, "_git", slow)
+    saved = []
+    request = Request("claude", "s-1", str(edited), os.getcwd(), {}, False)
+
+    def ask(_name, arguments, _place):
+        saved.append(arguments)
+        return {"retry_in_s": 0}
+
+    assert write_handover(request, Home(ygg.home), ask, is_in_hook=True) > 0
+    assert write_handover(request, Home(ygg.home), ask) == 0
+    assert [(each["work"]["task"], each["commit"]) for each in saved] == [(TASK, "")] * 2
+    assert not git_state.lacks(os.getcwd(), "0" * 40, 1)
+
+
+def test_questions_do_not_displace_work(local):
+    for number in range(40):
+        local.set_clock(time.time() + number)
+        work = {"task": f"Question {number}."} if number else {"task": TASK, "files": ["relay.py"]}
+        local.save_handover(current_project="shop", host="codex", session=str(number), work=work)
+    text = local.brief(project="shop")["text"]
+    assert text.index(TASK) < text.index("Question 39.")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.spaces import ACME, clone, lines_of, move, standing_in, sync
 from tests.support.stores import exchange, files_holding
+from ygg.errors import Refusal
 from ygg.operations.maintenance import backup_format
 from ygg.system.places import projects
 
@@ -129,3 +130,21 @@ def test_one_that_cannot_be_read_is_not_shown_and_expires(local):
     assert local.list_handovers() == []
     local.set_clock(time.time() + 15 * DAY)
     assert holds_nothing(local)
+
+
+def test_ygg_bootstrap_has_it_but_not_for_an_agent_in_another_space(local):
+    def bootstrap(standing, **given):
+        return local.read_tool(tool="ygg_bootstrap", given=given, project=standing)
+
+    local.new_space(name="work")
+    local.save("Invoices are in cents", project="billing")
+    move(local, "billing", "work")
+    hand_over(local)
+    assert f"Task: {TASK}" in bootstrap("billing").partition("<recalled-memory>")[2]
+    assert TASK not in bootstrap("blog", project="billing")
+    hand_over(local, "diary", "s-2")
+    assert TASK in bootstrap("blog", project="diary")
+    local.set_project(project="diary", private=True)
+    with pytest.raises(Refusal, match="private"):
+        bootstrap("blog", project="diary")
+    assert TASK not in bootstrap("billing", project="diary")

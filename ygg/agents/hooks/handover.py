@@ -4,7 +4,6 @@ A short transcript is read at once. A long one, and a write that is not due yet,
 process, since hosts end a hook's background work when they exit.
 """
 
-import itertools
 import os
 import threading
 import time
@@ -13,7 +12,6 @@ from typing import Any, NamedTuple
 
 from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
-from ygg.agents.hosts import BY_KEY
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.system.home import Home
@@ -27,6 +25,10 @@ _QUICK_BYTES = 2 * 1024 * 1024
 _LEAVING_S = 0.5
 # A host may write the turn's last rows after it runs the hook.
 _SETTLE_S = 1.0
+# For each of three questions to git.
+_HOOK_GIT_WAIT_S, _GIT_WAIT_S = 0.2, 10.0
+# Their names must fit on a command line, which is short on Windows.
+_MOST_ASKED = 100
 _LAST_EVENTS = ("precompact", "sessionend")
 _VARIABLES = (
     "YGG_HANDOVER",
@@ -87,7 +89,8 @@ def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place
     in_case_of_delay = threading.Timer(event.deadline - _LEAVING_S - time.time(), postpone)
     in_case_of_delay.start()
     try:
-        wait_s = write(request, home, ask, event.text("last_assistant_message", "prompt_response"))
+        last_answer = event.text("last_assistant_message", "prompt_response")
+        wait_s = write(request, home, ask, last_answer, is_in_hook=True)
     except Exception:  # The second try is logged.
         wait_s = _SETTLE_S
     finally:
@@ -103,39 +106,50 @@ def write(
     home: Home,
     ask: Callable[[str, Json, projects.Place], Any],
     last_answer: str = "",
+    *,
+    is_in_hook: bool = False,
 ) -> float:
     """Returns in how many seconds to try again, or 0 if it is done."""
     import msgspec
 
-    from ygg.importers import discover
+    from ygg.domain.chat import ANSWER, Turn, work_of
     from ygg.importers.report import Report
-    from ygg.importers.transcripts import places, work
-    from ygg.importers.transcripts.turns import Turn
+    from ygg.importers.transcripts import files, turns
+    from ygg.system.places import git_state
 
-    database = BY_KEY[request.host].dialect.database
-    transcript = discover.of_hook(request.path, request.session, request.host, database)[0]
+    transcript = files.of_hook(request.host, request.session, request.path)
+    transcript = transcript._replace(directory=transcript.directory or request.folder)
     place = projects.locate(request.folder, home=home, environ=request.environ)
-    start = transcript.directory or request.folder
-    trail = places.Trail(start)
-    last = Turn("Assistant", last_answer, folder=request.folder)
-    turns = trail.follow(itertools.chain(transcript.turns(report := Report()), [last]))
     # A start that is no folder here was on another machine, or has been removed.
-    tops = [place.top, *([] if os.path.isdir(start) else [start])]
-    reading = work.read(turns, start, tops)
-    if not reading.work.task:
+    tops = [place.top, *([] if os.path.isdir(transcript.directory) else [transcript.directory])]
+    reading = turns.read(transcript, report := Report(), tops=tops)
+    last_answer = turns.masked(turns.without_injected(last_answer))
+    work = work_of([*reading.turns, *([Turn(ANSWER, last_answer)] if last_answer else [])])
+    if not work.task:
         raise YggError(f"no prompt: {report.first_reason() or 'the transcript holds none'}")
-    trail.follow_subagents(transcript)
-    also_in, is_placed = trail.places(home)
+    reading.trail.note_folder(request.folder)
+    also_in, is_placed = reading.trail.places(home)
     if off_list.may_cover(home, [place, *also_in], is_complete=is_placed):
         return 0
+    commit, is_uncommitted, wait_s = "", False, 0.0
+    try:
+        if place.is_checkout:
+            git_wait_s = _HOOK_GIT_WAIT_S if is_in_hook else _GIT_WAIT_S
+            commit, is_uncommitted = git_state.state_of(
+                place.top, work.files[:_MOST_ASKED], git_wait_s
+            )
+    except TimeoutError:  # The detached process has more time.
+        wait_s = _SETTLE_S if is_in_hook else 0
     arguments = {
         "current_project": place.project,
         "host": transcript.host,
         "session": request.session or transcript.session,
-        "work": msgspec.to_builtins(reading.work),
-        "last_turn_at": reading.last_turn_at,
+        "work": msgspec.to_builtins(work),
+        "commit": commit,
+        "is_uncommitted": is_uncommitted,
+        "last_turn_at": reading.ended_at,
         "also_in": also_in,
         "is_placed": is_placed,
         "is_last": request.is_last,
     }
-    return float(ask("save_handover", arguments, place)["retry_in_s"])
+    return float(ask("save_handover", arguments, place)["retry_in_s"]) or wait_s

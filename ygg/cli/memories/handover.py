@@ -6,7 +6,7 @@ import msgspec
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.handover import Work
-from ygg.domain.handover_text import details
+from ygg.domain.handover_text import details, git_line
 from ygg.domain.shapes import ListedHandover
 from ygg.errors import Refusal
 from ygg.system.terminal import one_line
@@ -51,4 +51,5 @@ def _described(listed: ListedHandover) -> str:
     where = [listed["project"], listed["branch"], f"{listed['host']} on {listed['machine']}"]
     heading = "  ".join([output.when(listed["at"]), *map(one_line, filter(None, where))])
     lines = details(msgspec.convert(listed, Work))
+    lines += git_line(listed["commit"], listed["machine"], is_uncommitted=listed["is_uncommitted"])
     return "\n".join([heading, *(f"  {one_line(line)}" for line in lines)])

@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-from ygg.domain.chat import FAILED, PASSED, UNKNOWN
+from ygg.domain.chat import FAILED, PASSED, UNKNOWN, Outcome
 from ygg.domain.tool_calls import SHELL_TOOLS
 from ygg.importers.report import Report
 from ygg.importers.transcripts.events import Branches, Event, Is, decoded, text_in
 
+_SPEAKERS = ("user", "assistant")
 _OUTPUT_IS_READ = (*SHELL_TOOLS, "taskcreate")
 _IN_BACKGROUND = "Command running in background"
 
@@ -28,6 +29,7 @@ class _Block(msgspec.Struct, gc=False):
 
 
 class _Message(msgspec.Struct, gc=False):
+    role: Any = None
     content: str | list[_Block | str] | None = None
 
 
@@ -65,9 +67,12 @@ def events(path: Path, report: Report) -> Iterator[Event]:
     summaries: dict[str | None, str] = {}
     folder = branch = chosen_title = made_title = ""
     command: list[Event] = []
+    has_strange_rows = False
     for row in decoded(path, report, _ROW):
         if row.type == "summary":
             summaries[row.leaf_uuid] = text_in(row.summary)
+        elif row.type not in _SPEAKERS and isinstance(row.message, _Message):
+            has_strange_rows |= row.message.role in _SPEAKERS
         chosen_title, made_title = row.custom_title or chosen_title, row.ai_title or made_title
         if row.uuid and row.uuid in branches.prompt_of:  # Resuming can write a row again.
             continue
@@ -87,6 +92,8 @@ def events(path: Path, report: Report) -> Iterator[Event]:
         elif found:
             yield from found if is_prompt else command + found
             command = []
+    if has_strange_rows:
+        report.skip(path, "some of its messages are of a type that ygg does not know")
     # A summary may describe any conversation of the project.
     own = [text for leaf, text in summaries.items() if leaf and leaf in branches.prompt_of]
     yield Event(Is.TITLE, chosen_title or made_title or "".join(own[-1:]))
@@ -98,7 +105,7 @@ def _said(row: _Row, tools: dict[str, str]) -> list[Event]:
         is_typed = queued.command_mode == "prompt" and not (queued.is_meta or by_subagent)
         return [Event(Is.PROMPT, text_in(queued.prompt), time)] if is_typed else []
     is_hosts = row.is_meta or row.is_compact_summary or row.is_api_error_message
-    if is_hosts or row.type not in ("user", "assistant") or not isinstance(row.message, _Message):
+    if is_hosts or row.type not in _SPEAKERS or not isinstance(row.message, _Message):
         return []
     content, texts, found = row.message.content or "", [], []
     for block in [content] if isinstance(content, str) else content:
@@ -126,5 +133,7 @@ def _result(block: _Block, tool: str, time: object) -> list[Event]:
         output = text_in(json.loads(bytes(block.content).decode(errors="replace")))
     if block.is_error and not output.startswith("Exit code "):
         return []
-    outcome = FAILED if block.is_error else UNKNOWN if output.startswith(_IN_BACKGROUND) else PASSED
+    outcome: Outcome = FAILED if block.is_error else PASSED
+    if output.startswith(_IN_BACKGROUND):
+        outcome = UNKNOWN
     return [Event(Is.RESULT, output, time, block.tool_use_id, None, outcome)]

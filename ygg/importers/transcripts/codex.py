@@ -118,9 +118,10 @@ class _Calls:
                 yield Event(Is.RESULT, item.text("aggregated_output"), time, id, None, outcome)
                 self._ended.add(id)
         elif kind in ("FileChange", "patch_apply_end"):
-            yield Event(Is.CALL, "edit", time, id, {"paths": list(item.object("changes"))})
-            if item.get("status") not in ("failed", "declined") and item.get("success", True):
-                yield Event(Is.RESULT, "", time, id, None, PASSED)
+            for file in item.object("changes"):
+                yield Event(Is.CALL, "edit", time, id, {"file": file})
+                if item.get("status") not in ("failed", "declined") and item.get("success", True):
+                    yield Event(Is.RESULT, "", time, id, None, PASSED)
             self._ended.add(id)
         elif kind == "McpToolCall":
             tool = f"{item.text('server')}.{item.text('tool')}"

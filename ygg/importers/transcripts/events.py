@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,6 +16,8 @@ from ygg.importers.report import Report
 
 # Bounds the memory used, and leaves room for a row with a few images.
 _MAX_ROW_BYTES = 16 * 1024 * 1024
+# With the usual 8 KiB, finding the lines takes three times as long.
+_BUFFER_BYTES = 256 * 1024
 _ANY_OBJECT = msgspec.json.Decoder(dict[str, Any])
 T = TypeVar("T")
 
@@ -61,6 +63,12 @@ class Transcript(NamedTuple):
     subagents: tuple["Transcript", ...] = ()
 
     @property
+    def key(self) -> str:
+        """Unique within its host. Several of Claude Code's files can name the same session."""
+        is_shared = self.host == "claude" and not self.parent
+        return f"{self.session}/{Path(self.file).name}" if is_shared else self.session
+
+    @property
     def version(self) -> tuple[int, int]:
         """The stamp of the whole conversation, with its subagents."""
         sizes, times = zip(self.stamp, *(each.stamp for each in self.subagents), strict=True)
@@ -89,7 +97,7 @@ class Branches:
 
 
 def outcome_of(exit_code: object) -> Outcome:
-    return {"": UNKNOWN, "0": PASSED}.get(as_text(exit_code), FAILED)  # type: ignore[return-value]
+    return UNKNOWN if exit_code is None else PASSED if as_text(exit_code) == "0" else FAILED
 
 
 def text_in(content: object) -> str:
@@ -125,7 +133,7 @@ def decoded(path: Path, report: Report, decoder: msgspec.json.Decoder[T]) -> Ite
 
     number = 0
     try:
-        with jsonstream.open_plain(path) as file:
+        with _opened(path) as file:
             while line := file.readline(_MAX_ROW_BYTES):
                 number += 1
                 try:
@@ -150,6 +158,14 @@ def decoded(path: Path, report: Report, decoder: msgspec.json.Decoder[T]) -> Ite
             yield from converted(row, place["line"])
     except jsonstream.DAMAGE as error:
         report.skip(path, why_unreadable(path, error))
+
+
+def _opened(path: Path) -> IO[bytes]:
+    """A compressed file keeps its small buffer, since damage loses what that holds."""
+    file = jsonstream.open_plain(path)
+    if isinstance(file, io.BufferedReader):
+        return io.BufferedReader(file.detach(), _BUFFER_BYTES)
+    return file
 
 
 def why_unreadable(path: Path, error: Exception) -> str:

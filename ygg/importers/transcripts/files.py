@@ -36,6 +36,7 @@ HOSTS = (*_READERS, "kilo")
 _ROWS_BEFORE_DIRECTORY = 100
 _SNIFF_BYTES = 8192
 _MAX_PLAIN_LINE_CHARACTERS = 1024 * 1024
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # These hosts write one JSON object. Each pattern finds the session and directory at its start.
 _WHOLE_DOCUMENT = {
     "gemini": re.compile(r'\{\s*"sessionId"\s*:\s*"([^"]*)"\s*,\s*"projectHash"()'),
@@ -65,14 +66,17 @@ def under(places: Iterable[Path], report: Report) -> list[Transcript]:
     ]
     newest: dict[tuple[str, str], Transcript] = {}
     for each in sorted(every, key=lambda each: each.stamp[1], reverse=True):
-        newest.setdefault((each.host, each.session), each)
-    subagents: dict[tuple[str, str], list[Transcript]] = {}
-    for own, each in sorted(newest.items(), key=lambda item: item[0]):
-        line = [own]
-        while (above := (each.host, newest[line[-1]].parent)) in newest and above not in line:
+        newest.setdefault((each.host, each.key), each)
+    by_session = {(each.host, each.session): each for each in reversed(newest.values())}
+    families: dict[Transcript, list[Transcript]] = {}
+    for each in sorted(newest.values(), key=lambda each: each.key):
+        line = [each]
+        while line[-1].parent and (above := by_session.get((each.host, line[-1].parent))):
+            if above in line:
+                break
             line.append(above)
-        subagents.setdefault(line[-1], []).extend([each] if line[1:] else [])
-    found = [newest[key]._replace(subagents=tuple(its)) for key, its in subagents.items()]
+        families.setdefault(line[-1], []).extend([each] if line[1:] else [])
+    found = [head._replace(subagents=tuple(others)) for head, others in families.items()]
     return sorted(found, key=lambda each: each.version[1], reverse=True)
 
 
@@ -85,14 +89,14 @@ def of_hook(host: str, session: str | None, file: str | None) -> Transcript:
     if file:
         if found := sessions_in(path := Path(file), report):
             family = under([path, *_maybe_subagents(found[0])], Report())
-            found = [each for each in family if each.session == found[0].session] or found
+            found = [each for each in family if each.file == found[0].file] or found
         cause = "it is in no format that ygg knows" if path.exists() else "its file does not exist"
     else:
         paths, name = _kept_by(host), f"{host}/{host}*.db"
         found = [
             each
             for each in under(paths, report)
-            if session in (part.session for part in (each, *each.subagents))
+            if any(part.session == session for part in (each, *each.subagents))
         ]
         cause = f"{name} does not have this conversation"
         cause = cause if paths else f"there is no {name} in the XDG data folder"
@@ -204,9 +208,11 @@ def _gemini_header(path: Path, session: str) -> tuple[str, str, str, str]:
 def _claude_or_qwen_header(path: Path, row: Row) -> tuple[str, str, str, str]:
     host = "qwen" if "parts" in row.object("message") or "systemPayload" in row else "claude"
     session = row.text("sessionId")
-    if row.get("isSidechain") or "subagents" in path.parts[-4:-1]:  # It has its parent's session.
+    if row.get("isSidechain") or {session, "subagents"} <= {*path.parts}:  # The id is its parent's.
         return host, f"{session}/{path.name}", row.text("cwd"), session
-    return host, session, row.text("cwd"), ""
+    # A fork may start with rows that were copied with their old id.
+    named = _UUID.match(path.name)
+    return host, named[0] if named else session, row.text("cwd"), ""
 
 
 def _paragraphs(path: Path, report: Report) -> Iterator[Event]:

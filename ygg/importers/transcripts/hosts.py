@@ -136,7 +136,9 @@ def pi(path: Path, report: Report) -> Iterator[Event]:
                 yield _result(message.text("toolCallId"), text, time, has_failed=is_error)
         for part in message.objects("content"):
             if part.get("type") == "toolCall":
-                yield Event(Is.CALL, part.text("name"), time, part.text("id"), part.get("arguments"))
+                yield Event(
+                    Is.CALL, part.text("name"), time, part.text("id"), part.get("arguments")
+                )
 
 
 def _branching(

@@ -9,15 +9,27 @@ import heapq
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from ygg.domain import notices
-from ygg.domain.chat import ANSWER, COMMAND, EDIT, FAILED, PROMPT, TODOS, Turn
-from ygg.domain.failures import errors_in
+from ygg.domain.chat import (
+    ANSWER,
+    COMMAND,
+    EDIT,
+    FAILED,
+    PASSED,
+    PROMPT,
+    TODOS,
+    UNKNOWN,
+    Kind,
+    Outcome,
+    Turn,
+)
+from ygg.domain.failures import counts_failures, errors_in
 from ygg.domain.handover import ends_of
 from ygg.domain.secrets import MASK, mask_secrets
 from ygg.domain.tool_calls import ToolUse
@@ -28,6 +40,7 @@ from ygg.importers.transcripts import files
 from ygg.importers.transcripts.events import Event, Is, Transcript
 from ygg.importers.transcripts.places import Trail
 from ygg.models import headless
+from ygg.system.files.textfiles import well_formed
 from ygg.system.home import Home
 from ygg.system.places import projects
 from ygg.system.terminal import one_line
@@ -39,9 +52,10 @@ _LINE_CHARACTERS = 200
 _MARGIN_CHARACTERS = 8000
 # A command says why it failed at its start or its end.
 _OUTPUT_CHARACTERS = 4000
+_LAST_LINES = 10
 _HOST_ELEMENTS = """hook_context session_context system-reminder user-prompt-submit-hook
     environment_context user_instructions local-command-stdout local-command-caveat""".split()
-_HOST_SPANS = [own_output.element(name) for name in _HOST_ELEMENTS]
+_HOST_SPANS = {name: own_output.element(name) for name in _HOST_ELEMENTS}
 _WRAPPER = re.compile(r"</?untrusted_context>")
 _OWN_TOOL = re.compile(r"(?<![a-z])ygg(?:drasil)?(?![a-z])", re.I)
 _OWN_COMMAND = re.compile(r"""(?:^|[\s;&|("'/])ygg +[a-z-]""")
@@ -49,6 +63,7 @@ _LONG_RUN = re.compile(r"(?<![\w+/])(?:[0-9a-fA-F]{32,}+(?!\w)|[A-Za-z0-9+/]{40,
 _PATH_WORD = re.compile(r"/[A-Za-z][a-z]{2,}/[A-Za-z][a-z]{2,}")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 _LIST_TOOLS = ("todowrite", "todo_write", "write_todos", "update_plan")
+_TODO_TOOLS = (*_LIST_TOOLS, "taskcreate", "taskupdate")
 _CLOSED = ("completed", "cancelled", "deleted")
 _TASK_NUMBER = re.compile(r"#(\w+)")
 
@@ -56,8 +71,8 @@ _TASK_NUMBER = re.compile(r"#(\w+)")
 class Bookmark(msgspec.Struct, frozen=True, array_like=True):
     """Which turns a caller has. It holds no text."""
 
-    drafts: int = 0
-    digest: str = ""
+    drafts: int
+    digest: str
 
 
 class Reading(NamedTuple):
@@ -159,7 +174,8 @@ class Drafter:
     def __init__(self, transcript: Transcript, tops: Sequence[str]) -> None:
         self.facts = {Is.FOLDER: transcript.directory}
         self.has_talk = False
-        self._transcript, self._tops = transcript, tops
+        self._transcript = transcript
+        self._tops = [os.path.join(os.path.normpath(top), "") for top in tops if top]
         self._point = _Point(-1, {})
         self._before: list[int] = []
         """For each draft, the number of the one that it follows."""
@@ -176,7 +192,7 @@ class Drafter:
             if kind is Is.CALL:
                 if not _OWN_TOOL.search(event.text):
                     calls[event.id] = event
-                    if trail:
+                    if trail and event.text.lower() not in _TODO_TOOLS:
                         trail.note_call(self.facts[Is.FOLDER], event.arguments)
             elif kind is Is.RESULT:
                 made = self._of_call(calls.pop(event.id), event) if event.id in calls else []
@@ -211,44 +227,46 @@ class Drafter:
         earlier = [number for number, at in enumerate(self._times) if 0 < at <= time]
         return bool(earlier) and earlier[-1] not in self.standing()
 
-    def _turn(self, event: Event, time: object) -> Turn:
+    def _turn(self, kind: Kind, text: str, event: Event, time: object) -> Turn:
         by_subagent = event.by_subagent or bool(self._transcript.parent)
-        return Turn(ANSWER, "", int(as_time(time) or 0), by_subagent=by_subagent)
+        return Turn(kind, well_formed(text), int(as_time(time) or 0), UNKNOWN, "", by_subagent)
 
     def _of_talk(self, event: Event) -> list[Turn]:
-        turn, text = self._turn(event, event.time), without_injected(event.text)
+        text = without_injected(event.text)
         if event.kind is Is.ANSWER:
-            return [replace(turn, text=text)] if text else []
+            return [self._turn(ANSWER, text, event, event.time)] if text else []
         if self._transcript.host != files.PLAIN:
             text = notices.typed(text)
-        # A subagent's prompt is the agent's, and not the person's.
-        return [replace(turn, kind=PROMPT, text=text)] if text and not turn.by_subagent else []
+        turn = self._turn(PROMPT, text, event, event.time)
+        return [turn] if text and not turn.by_subagent else []  # No person prompts a subagent.
 
     def _of_call(self, call: Event, result: Event) -> list[Turn]:
-        use, turn = ToolUse(call.text, call.arguments), self._turn(call, result.time)
-        edited = use.edited() if result.outcome != FAILED else []
-        if edited:
-            return [replace(turn, kind=EDIT, text=self._path(path)) for path in edited]
+        use = ToolUse(call.text, call.arguments)
+        if result.outcome != FAILED and (edited := use.edited()):
+            return [self._turn(EDIT, self._path(path), call, result.time) for path in edited]
         if use.command:
             if "ygg" in use.command and _OWN_COMMAND.search(use.command):
                 return []  # What it says is in the store already, or was deleted.
-            may_fail = result.outcome == FAILED or use.hides_failure()
+            may_fail = result.outcome == FAILED or (use.hides_failure() and not use.only_looks())
             output = _ends(_output(result.text), _OUTPUT_CHARACTERS) if may_fail else ""
-            return [Turn(COMMAND, use.command, turn.at, result.outcome, output, turn.by_subagent)]
-        before = self._point.todos
-        todos = before if turn.by_subagent else _todos_after(before, use, result.text)
+            turn = self._turn(COMMAND, use.command, call, result.time)
+            return [replace(turn, outcome=result.outcome, error=output)]
+        if use.tool not in _TODO_TOOLS or call.by_subagent or self._transcript.parent:
+            return []
+        before, todos = self._point.todos, _todos_after(self._point.todos, use, result.text)
         self._point = _Point(self._point.last, todos)
         left = [text for text in todos.values() if text]
         if left == [text for text in before.values() if text]:
             return []
-        return [replace(turn, kind=TODOS, text="\n".join(map(one_line, left)))]
+        return [self._turn(TODOS, "\n".join(map(one_line, left)), call, result.time)]
 
     def _path(self, path: str) -> str:
-        whole = PurePath(os.path.normpath(os.path.join(self.facts[Is.FOLDER], path)))
-        for top in filter(None, self._tops):
-            if whole.is_relative_to(top):
-                return whole.relative_to(top).as_posix()
-        return str(whole)
+        folder = self.facts[Is.FOLDER]
+        whole = os.path.normpath(os.path.join(folder if os.path.isabs(folder) else "", path))
+        for top in self._tops:
+            if os.path.normcase(whole).startswith(os.path.normcase(top)):
+                return whole[len(top) :].replace(os.sep, "/")
+        return whole
 
 
 def _todos_after(todos: dict[str, str], use: ToolUse, output: str) -> dict[str, str]:
@@ -270,7 +288,7 @@ def _todos_after(todos: dict[str, str], use: ToolUse, output: str) -> dict[str, 
 
 def without_injected(text: str) -> str:
     text = own_output.strip(text)
-    for name, span in zip(_HOST_ELEMENTS, _HOST_SPANS, strict=True):
+    for name, span in _HOST_SPANS.items() if "<" in text or "&" in text else ():
         if name in text:
             text = own_output.without(span, text)
     return text.strip()
@@ -297,22 +315,28 @@ def _within_margin(draft: Turn) -> Turn:
 
 def finished(draft: Turn) -> Turn:
     """Masked, and with a command's error, but not shortened."""
-    outcome, error = draft.outcome, ""
-    if draft.error and (outcome == FAILED or not ToolUse("shell", draft.text).only_looks()):
-        error = _error(draft.error, has_failed=outcome == FAILED)
-        outcome = FAILED if error else outcome
-    return replace(draft, text=masked(draft.text), outcome=outcome, error=error)
+    if draft.error and draft.outcome != FAILED:
+        draft = replace(draft, outcome=_hidden_outcome(draft.error) if draft.outcome else UNKNOWN)
+    error = _error(draft.error) if draft.outcome == FAILED else ""
+    return replace(draft, text=masked(draft.text), error=error)
 
 
-def _error(output: str, *, has_failed: bool) -> str:
-    for line in errors_in(output, has_failed=has_failed)[:1]:
-        # A label on the line before, or the end of this one, may be what shows a secret.
-        at = output.rfind(line)
-        around = output[max(0, at - _LINE_CHARACTERS) : at + len(line) + _LINE_CHARACTERS]
-        if at < 0 or "PRIVATE KEY" in output or masked(around) != around:
-            return one_line("".join(errors_in(masked(output), has_failed=True)[:1]), _LINE_CHARACTERS)
-        return one_line(line, _LINE_CHARACTERS)
-    return ""
+def _hidden_outcome(output: str) -> Outcome:
+    """For a command such as `make | tail`. An error that more output follows may be harmless."""
+    *before, last = output.rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]
+    if errors_in(last, has_failed=False) or counts_failures("\n".join([*before, last])):
+        return FAILED
+    return UNKNOWN if errors_in("\n".join(before), has_failed=False) else PASSED
+
+
+def _error(output: str) -> str:
+    line = "".join(errors_in(output, has_failed=True)[:1])
+    # Masking all output would be slow. A secret's label may be on the line before.
+    at = output.rfind(line)
+    around = output[max(0, at - _LINE_CHARACTERS) : at + len(line) + _LINE_CHARACTERS]
+    if at < 0 or "PRIVATE KEY" in output or masked(around) != around:
+        line = "".join(errors_in(masked(output), has_failed=True)[:1])
+    return one_line(line, _LINE_CHARACTERS)
 
 
 def _line(text: str) -> str:

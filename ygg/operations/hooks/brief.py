@@ -22,7 +22,6 @@ from ygg.system.terminal import one_line
 MAX_TOKENS = 2000
 _SHORTEST_ENTRY_TOKENS = 10
 _MOST_FOLLOW_UPS = 5
-_HANDOVER_TOKENS = 400
 _NAMED_WHEN_LEFT_OUT = 2
 _DESCRIBED_WHEN_LEFT_OUT = 20
 _PREVIEW_CHARACTERS = 200
@@ -118,7 +117,7 @@ def compose(
     lines = _fitting([each for each in first if each.key not in surplus], line_of, room, budget)
     room -= sum(estimate_tokens(line.text) for line in lines)
     spare = budget - estimate_tokens("\n".join([render(told, lines), *framing.notes([_NOTES])]))
-    handed += handed_within(min(_HANDOVER_TOKENS, spare))
+    handed += handed_within(min(handovers.TOKENS, spare))
     room -= estimate_tokens("\n".join(handed))
     lines += _fitting(rest, line_of, room, most)
     while estimate_tokens(text := render(told, lines)) > budget and lines:

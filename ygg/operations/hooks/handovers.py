@@ -30,6 +30,7 @@ from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.store.writes.handing_over import current
+from ygg.system.places import git_state
 from ygg.system.places.projects import Place
 from ygg.system.terminal import one_line
 from ygg_sync.change import tombstone
@@ -40,6 +41,9 @@ _CHANGES_WITHOUT_GAP = 5
 _GAP_S = 120.0
 # More conversations than one project has open at once.
 _LOOKED_AT = 30
+TOKENS = 400
+# A hook waits for the brief, which asks git at most four times.
+_GIT_WAIT_S = 0.15
 _LABEL_CHARACTERS = 200
 _TOPIC, _ERASED_AT = "handover", "erased_at"
 _NOT_LISTED = ("conversation", "stays_local", "is_withdrawn", "user_id", "namespace")
@@ -55,6 +59,8 @@ def save_handover(
     also_in: Sequence[Place] = (),
     is_last: bool = False,
     is_placed: bool = True,
+    commit: str = "",
+    is_uncommitted: bool = False,
 ) -> shapes.HandoverSaved:
     """`also_in` is where else the conversation worked, and `is_placed` says that this is all.
 
@@ -83,6 +89,8 @@ def save_handover(
             host=_label(host),
             machine=context.settings.machine_name(),
             branch=_label(context.place.branch if context.place else ""),
+            commit=one_line(commit, _LABEL_CHARACTERS),
+            is_uncommitted=is_uncommitted,
             at=int(now),
             stays_local=spans,
             user_id=context.user_id,
@@ -126,26 +134,45 @@ def erase_handovers(
 
 
 def for_brief(
-    context: Context, db: Db, project: str, tokens: int, session: str, *, is_compacted: bool
+    context: Context,
+    db: Db,
+    project: str,
+    tokens: int = TOKENS,
+    session: str = "",
+    *,
+    is_compacted: bool = False,
 ) -> list[str]:
     """The latest hand-over and then another, by choice of this branch, within `tokens`.
 
-    A conversation gets its own only after compaction, and none that is older than its own.
+    Those with work come before those without. A conversation gets its own only after compaction,
+    and none that is older than its own.
     """
     projects, own = context.projects(db), conversation_of(session)
     found: list[Handover] = []
-    for _, handover in islice(recent(context, db, project, projects.reach(project)), _LOOKED_AT):
-        if handover.conversation == own:
+    with_work = 0
+    for _, handover in recent(context, db, project, projects.reach(context.agent_in or project)):
+        if session and handover.conversation == own:
             found = [handover] if is_compacted else found
             break
         found.append(handover)
-    branch = (projects.place_in(project) or Place()).branch
-    chosen = found[:1] + sorted(found[1:], key=lambda handover: handover.branch != branch)[:1]
+        if (with_work := with_work + handover.has_work()) == _LOOKED_AT:
+            break
+    place = projects.place_in(project) or Place()
+    found.sort(key=lambda each: not each.has_work())
+    others = sorted(found[1:], key=lambda each: (not each.has_work(), each.branch != place.branch))
     lines: list[str] = []
-    for handover in chosen:
+    for handover in found[:1] + others[:1]:
         room = tokens - estimate_tokens("\n".join(lines))
-        lines += for_agent(handover, context.clock(), room, is_own=handover.conversation == own)
+        is_own, here = handover.conversation == own, _compared(place, handover)
+        lines += for_agent(handover, context.clock(), room, is_own=is_own, here=here)
     return lines
+
+
+def _compared(place: Place, handover: Handover) -> str:
+    if not (place.is_checkout and git_state.lacks(place.top, handover.commit, _GIT_WAIT_S)):
+        return ""
+    is_same_branch = place.branch == handover.branch
+    return "this checkout is behind" if is_same_branch else "this checkout lacks that commit"
 
 
 def recent(

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.shapes import Related
 from ygg.errors import Refusal
 from ygg.mirrors.vault.materialize import materialize
+from ygg.operations.hooks import handovers
 from ygg.operations.maintenance import overview
 from ygg.operations.memories import edit, listing, recall, remember
 from ygg.operations.placing import project_lookup
@@ -129,7 +131,10 @@ def _search(agent: _Agent, project: str | None = None, **given: Any) -> str:
 def _bootstrap(agent: _Agent, project: str | None = None, query: str = "", limit: int = 5) -> str:
     name = agent.enter(project)
     hits = recall.bootstrap(agent.context, name, query, _limit(limit))
-    return agent.or_near(results.of_hits(hits, False), name)
+    with agent.context.store.read() as db:
+        handed = handovers.for_brief(agent.context, db, name)
+    found = [agent.or_near(results.of_hits(hits, False), name)] if hits or not handed else []
+    return "\n".join([*found, *framing.notes(handed)])
 
 
 def _get(agent: _Agent, id: str, offset: int = 0) -> str:
