@@ -112,15 +112,17 @@ def read(
     subagents = [part for part in parts[1:] if part and not main.took_back(part[0].at)]
     drafts = list(heapq.merge(parts[0], *subagents, key=lambda draft: draft.at))
     goes_on = bookmark and bookmark == _bookmark(drafts[: bookmark.drafts])
-    new = map(finished, drafts[bookmark.drafts :] if bookmark and goes_on else drafts)
+    new = list(map(finished, drafts[bookmark.drafts :] if bookmark and goes_on else drafts))
     times = [draft.at for draft in drafts if draft.at]
-    task = next((draft.text for draft in drafts if draft.kind == PROMPT), "")
+    prompts = (finished(each) for each in drafts if each.kind == PROMPT) if goes_on else new
+    task = next((turn.text for turn in prompts if turn.kind == PROMPT), "")
     commit = main.facts.get(Is.COMMIT, "")
     return Reading(
         turns=[replace(t, text=ends_of(t.text, MOST_CHARACTERS[t.kind])) for t in new],
         replaces=not goes_on,
         bookmark=_bookmark(drafts),
-        title=_line(own_output.strip(main.facts.get(Is.TITLE, "")) or task),
+        title=_line(own_output.strip(main.facts.get(Is.TITLE, "")))
+        or one_line(task, _LINE_CHARACTERS),
         started_at=min(times, default=0),
         ended_at=max(times, default=0),
         branch=_line(main.facts.get(Is.BRANCH, "")),
