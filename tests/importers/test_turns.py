@@ -376,7 +376,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_given(tmp_path):
     assert [turn.text for turn in found] == ["first", "half \ufffd an emoji", "last"]
     assert [each["line"] for each in report.skipped] == [2, 4, 5, 8]
 
-    write_rows(path, claude_row("first"), claude_row("second") | {"type": "person"})
+    write_rows(path, claude_row("first"), linked("2", "1", "second") | {"type": "person"})
     read(path, report=(report := Report()))
     assert "of a type that ygg does not know" in report.first_reason()
 

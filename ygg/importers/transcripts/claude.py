@@ -71,7 +71,7 @@ def events(path: Path, report: Report) -> Iterator[Event]:
     for row in decoded(path, report, _ROW):
         if row.type == "summary":
             summaries[row.leaf_uuid] = text_in(row.summary)
-        elif row.type not in _SPEAKERS and isinstance(row.message, _Message):
+        elif row.uuid and row.type not in _SPEAKERS and isinstance(row.message, _Message):
             has_strange_rows |= row.message.role in _SPEAKERS
         chosen_title, made_title = row.custom_title or chosen_title, row.ai_title or made_title
         if row.uuid and row.uuid in branches.prompt_of:  # Resuming can write a row again.
