@@ -64,4 +64,5 @@ def test_its_hand_over_reads_as_on_the_day_that_it_was_written(ygg, release):
     shutil.unpack_archive(release / "handover.zip", ygg.home)
     with Client().in_process() as context:
         then = replace(context, clock=lambda: expected["at"])
-        assert list_handovers(then, project="kiln") == [expected]
+        no_git_state = {"commit": "", "is_uncommitted": False}
+    assert list_handovers(then, project="kiln") == [no_git_state | expected]
