@@ -1,8 +1,9 @@
 """What the hosts' tools do, told from their names and arguments. A tool hook loads this first."""
 
 import os
+import re
 
-SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command")
+SHELL_TOOLS = ("bash", "shell", "run_shell_command", "powershell", "exec_command", "shell_command")
 EDITING_TOOLS = (
     "edit",
     "write",
@@ -23,6 +24,8 @@ _FILE_PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat", "less", "type", "Ge
 # What these print is somebody's text, so an error in it is none of theirs.
 _LOOKING = (*_FILE_PRINTERS, *"cd ls rg grep find echo wc sort tree diff pwd awk jq".split())
 _LOOKING_IN_GIT = ("diff", "log", "show", "status", "blame", "grep")
+_QUOTED = r"""'[^']*'?|"[^"]*"?"""
+_WORD_OR_END = re.compile(rf"""(?:[^ \t\n;|&'"]+|{_QUOTED})+|[\n;|&]""")
 _MAX_FILES = 20
 _MAX_COMMAND_CHARACTERS = 4000
 
@@ -41,6 +44,8 @@ class ToolUse:
             return self._named()
         is_patch = self.tool in PATCH_TOOLS or "apply_patch" in self.command
         patch = self._text("command", "patchText", "patch", "input") if is_patch else ""
+        if not patch:
+            return []
         headings = (line for line in patch.splitlines() if line.startswith(PATCH_HEADINGS))
         steps = self._steps_in_folders()
         folder = next((folder for folder, step in steps if step[0] == "apply_patch"), "")
@@ -65,14 +70,22 @@ class ToolUse:
         return self._steps_in_folders()[-1][0]
 
     def only_looks(self) -> bool:
-        return all(
-            program in _LOOKING or (program == "git" and "".join(words[:1]) in _LOOKING_IN_GIT)
-            for program, *words in self._steps()
-        )
+        return not self.working_steps()
+
+    def working_steps(self) -> list[list[str]]:
+        """The words of each program that does more than look."""
+        return [
+            step
+            for step in self._steps()
+            if step[0] not in _LOOKING
+            and not (step[0] == "git" and "".join(step[1:2]) in _LOOKING_IN_GIT)
+        ]
 
     def hides_failure(self) -> bool:
         """In `pytest | tail`, the exit code is that of the last program."""
-        return any(sign in self.command for sign in "|;\n")
+        if ";" not in self.command and "\n" not in self.command:
+            return "|" in self.command
+        return "|" in self.command or bool(re.search("[;\n]", re.sub(_QUOTED, "", self.command)))
 
     def gist(self) -> str:
         """The command without what an agent varies between tries: folder, flags, redirections."""
@@ -108,16 +121,11 @@ class ToolUse:
     def _steps(self) -> list[list[str]]:
         """The words of each program that the command runs. What is quoted splits nothing."""
         steps: list[list[str]] = [[]]
-        word = quote = ""
-        for character in self.command[:_MAX_COMMAND_CHARACTERS].replace(">&", ">") + "\n":
-            if quote or character not in " \t\n;|&":
-                word += character
-                if character in "'\"" and quote in ("", character):
-                    quote = "" if quote else character
-                continue
-            steps[-1] += [word] if word else []
-            steps += [] if character in " \t" else [[]]
-            word = ""
+        for word in _WORD_OR_END.findall(self.command[:_MAX_COMMAND_CHARACTERS].replace(">&", ">")):
+            if word in "\n;|&":
+                steps.append([])
+            else:
+                steps[-1].append(word)
         return [step for step in steps if step]
 
     def _named(self) -> list[str]:

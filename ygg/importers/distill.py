@@ -14,8 +14,9 @@ from ygg.importers import doubts, folders, own_output, pipeline
 from ygg.importers.drafts import ImportJob, derived_key
 from ygg.importers.record import SourceRecord, as_text, as_type, present
 from ygg.importers.report import Report
-from ygg.importers.transcripts import places
-from ygg.importers.transcripts.turns import Chunk, Transcript, chunks
+from ygg.importers.transcripts import places, turns
+from ygg.importers.transcripts.chunks import Chunk, Outline, chunks
+from ygg.importers.transcripts.events import Transcript
 from ygg.models import chat, headless
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
@@ -61,6 +62,9 @@ class Place(msgspec.Struct):
     """The version that was read to its end with nothing left to try again."""
     end: int = 0
     failed: list[tuple[int, int]] = []
+    until: float | None = None
+    """The time of the latest turn that was read. Release 0.2, which numbered turns in another way,
+    saved none."""
 
     def next_wanted(self, position: int) -> int:
         ahead = (max(start, position) for start, end in self.failed if position < end)
@@ -74,6 +78,7 @@ class Place(msgspec.Struct):
             spans += [(max(start, chunk.end), end) for start, end in self.failed]
         self.failed = sorted(span for span in spans if span[0] < span[1])
         self.end = max(self.end, chunk.end)
+        self.until = max(self.until or 0, chunk.time or 0)
 
 
 class TranscriptWork:
@@ -84,17 +89,17 @@ class TranscriptWork:
     ) -> None:
         self.transcript = transcript
         self._context = context
-        self.name = derived_key(
-            context.user_id, context.namespace, transcript.host, transcript.session
-        )
+        self.name = derived_key(context.user_id, context.namespace, transcript.host, transcript.key)
         self.job = replace(job, family=FAMILY, updates=False)
         with context.store.read() as db:
             saved = None if force else state.get(db, _TOPIC, self.name)
         self.place = msgspec.convert(saved or {}, Place)
+        if self.place.until is None:
+            self.place = Place(self.place.finished, until=0)
 
     @property
     def is_finished(self) -> bool:
-        return self.place.finished == self.transcript.version
+        return self.place.finished == self.transcript.stamp
 
     @cached_property
     def _start(self) -> projects.Place | None:
@@ -102,7 +107,7 @@ class TranscriptWork:
 
     @cached_property
     def _worked_in(self) -> places.Places:
-        return places.of(self.transcript, self._context.home)
+        return turns.trail_of(self.transcript).places(self._context.home)
 
     @cached_property
     def _doubt(self) -> str:
@@ -161,8 +166,11 @@ class TranscriptWork:
         # Half the context is left for the answer, and for a model that thinks first.
         tokens = window // 2 - _PROMPT_TOKENS
         limit_bytes = max(tokens * BYTES_PER_TOKEN, _SMALLEST_CHUNK_BYTES)
+        outline = Outline(self.transcript)
+        # Some hosts remove a turn that is taken back, and a later one then has its position.
+        self.place.end = min(self.place.end, outline.first_after(self.place.until or 0))
         wanted = msgspec.structs.replace(self.place).next_wanted
-        return chunks(self.transcript.turns(report), limit_bytes, wanted)
+        return chunks(outline.drafts(report), limit_bytes, wanted)
 
     def distil(self, model: chat.Model, chunk: Chunk, report: Report) -> None:
         """The memories and the new place are saved together. Raises what the model does."""
@@ -177,7 +185,7 @@ class TranscriptWork:
         pipeline.load(self._context, self.job, records, report, with_last=self._put)
 
     def finish(self) -> None:
-        self.place = Place(self.transcript.version, self.place.end)
+        self.place = Place(self.transcript.stamp, self.place.end, until=self.place.until)
         self._context.save_facts(_TOPIC, {self.name: self.place})
 
     def _record(self, type: str, text: str, chunk: Chunk) -> SourceRecord:

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
-from ygg.importers import folders, formats, pipeline
+from ygg.importers import formats, pipeline
 from ygg.importers.discover import Found, NotesSource
 from ygg.importers.distill import BYTES_PER_TOKEN, Distillers, TranscriptWork
 from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import LEFT_SINCE, OFF, Report
-from ygg.importers.transcripts.turns import Chunk
-from ygg.models import chat, headless
+from ygg.importers.transcripts import turns
+from ygg.importers.transcripts.chunks import Chunk
+from ygg.models import chat
 from ygg.models.catalog import ModelError
 from ygg.store.context import Context
 
@@ -103,6 +104,7 @@ class Seeding:
         return planned
 
     def _estimate(self, progress: Callable[[int, int], None]) -> None:
+        total = sum(1 + len(each.subagents) for each in self._found.transcripts)
         for done, session in enumerate(self._sessions(), 1):
             tally = self._tally(session.job.source)
             tally.transcripts += 1
@@ -116,7 +118,7 @@ class Seeding:
                 tally.goes_to = ", ".join(filter(None, [tally.goes_to, goes_to]))
             tally.chunks += len(sizes)
             tally.tokens += sum(sizes) // BYTES_PER_TOKEN
-            progress(done, len(self._found.transcripts))
+            progress(done, total)
 
     def _read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool) -> None:
         for done, notes in enumerate(self._found.notes, 1):
@@ -210,11 +212,11 @@ class Seeding:
 
     def _sessions(self) -> Iterator[TranscriptWork]:
         force = self._choices.force or self._choices.revive
-        own_folder = folders.real_name(headless.working_folder(self._context.home))
-        for transcript in self._found.transcripts:
-            if transcript.directory == own_folder:  # ygg's own prompt, left by a killed run.
-                continue
-            yield TranscriptWork(self._context, transcript, self._job(transcript.host), force=force)
+        for whole in self._found.transcripts:
+            if not turns.is_own(whole, self._context.home):
+                # Each file grows by itself, so each has a position of its own.
+                for part in (whole, *whole.subagents):
+                    yield TranscriptWork(self._context, part, self._job(part.host), force=force)
 
     def _items(self, notes: NotesSource) -> Iterator[Item]:
         for item in notes.read(notes.path, self.outcome):
