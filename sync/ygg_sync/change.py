@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ygg_sync.space_keys import LOCAL, SHARED, is_roster, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, is_roster, set_of, space_of
 
 ID_BYTES = 16
 # 256 KiB of control characters take six times as much in JSON.
@@ -166,14 +166,14 @@ def parse(line: bytes) -> Change:
 def parse_shared(
     lines: Iterable[bytes], space: str = SHARED
 ) -> tuple[list[Change], list[Rejected]]:
-    """Sort what a transport brought into valid changes of the space it carries, and the rest."""
+    """Sort what a transport brought into valid changes of the set that it carries, and the rest."""
     changes, rejected = [], []
     for line in lines:
         try:
             change = parse(line)
             if is_local(change.key):
                 raise InvalidChange("it belongs to a local memory of another machine")
-            if space_of(change.key) != space:
+            if set_of(change.key) != space:
                 raise InvalidChange("it belongs to another space")
             if change.deleted and is_roster(change.key):
                 raise InvalidChange("it would erase the list of members and revocations")

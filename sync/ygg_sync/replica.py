@@ -1,4 +1,4 @@
-"""What a store offers to a transport: one space. All else is invisible through it."""
+"""What a store offers to a transport: one set of changes. All else is invisible through it."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
@@ -23,7 +23,8 @@ class Held(NamedTuple):
 
 class Replica(Protocol):
     @property
-    def space(self) -> str: ...
+    def space(self) -> str:
+        """The set's name, as `space_keys.set_of` gives it."""
 
     def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
         """Of these digest nodes, in order, at one instant."""

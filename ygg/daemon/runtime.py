@@ -218,10 +218,13 @@ class Runtime:
         await _whenever(self._upkeep_due, _UPKEEP_DELAY_S, upkeep)
 
     async def _keep_file_whole(self) -> None:
+        def checkpoint_both() -> bool:
+            stores = filter(None, (self.engine.store, self.engine.store.chats()))
+            return all(logged == copied for logged, copied in [s.checkpoint() for s in stores])
+
         async def checkpoint() -> bool:
             with suppress(YggError), write_lock.patience(_LAST_TRY_S):
-                logged, copied = await asyncio.to_thread(self.engine.store.checkpoint)
-                return logged == copied
+                return await asyncio.to_thread(checkpoint_both)
             return False
 
         await _whenever(self._checkpoint_due, _CHECKPOINT_DELAY_S, checkpoint)

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from ygg.agents.hooks import chats
 from ygg.daemon import (
     agent_routes,
     auto_sync,
@@ -107,6 +108,7 @@ async def _serve(engine: Engine, listening: socket.socket, tokens: list[str]) ->
         await web.SockSite(runner, listening).start()
         home.record_daemon(url)
         log.info("listening on %s", url)
+        chats.catch_up_later(home, is_due=True)
         gc.freeze()  # What start-up made lives for ever, and need not be scanned again.
         await runtime.stopping.wait()
     finally:

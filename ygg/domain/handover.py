@@ -104,7 +104,11 @@ def quotes(held: Iterable[Change], texts: Iterable[str]) -> bool:
     """Whether it holds one of the texts or, since it shortens what it keeps, a run of its words."""
     said = (each.set.get(name) for each in held for name in Work.__struct_fields__)
     parts = [str(part) for each in said for part in (each if isinstance(each, list) else [each])]
-    own = _WORD.findall(" ".join(parts).casefold())
+    return has_quote(" ".join(parts), texts)
+
+
+def has_quote(quoting: str, texts: Iterable[str]) -> bool:
+    own = _WORD.findall(quoting.casefold())
     runs = {size: set(_runs(own, size)) for size in range(1, _QUOTED_WORDS + 1)}
     for text in texts:
         words = _WORD.findall(text.casefold())

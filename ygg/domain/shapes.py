@@ -297,6 +297,7 @@ class Deleted(TypedDict):
     copies: list[str]
     handovers: list[str]
     """Those that quoted it, and were erased with it."""
+    chats: NotRequired[list[str]]
 
 
 class ResetPlan(TypedDict):
@@ -435,3 +436,42 @@ class ReviewStep(TypedDict):
     id: str
     """The memory that was kept or made, or else the first one."""
     content: str
+
+
+class ListedChat(TypedDict):
+    id: str
+    host: str
+    session_id: str
+    machine: str
+    project: str
+    space: str
+    """`local` unless it is sent to other machines."""
+    branch: str | None
+    title: str
+    started_at: int
+    ended_at: int
+    snippet: str
+    """In a search, the lines that match. In a list, how it ended."""
+    turn: int
+    """The number of the turn that matches, from 1."""
+
+
+class ShownChat(ListedChat):
+    commit: str
+    turns: list[dict[str, Any]]
+
+
+class ChatsStatus(TypedDict):
+    on: bool
+    sync: list[str]
+    """The spaces within which this machine's chats are sent."""
+    chats: int
+    local: int
+    """How many of them are on no other machine."""
+
+
+class ChatsRead(ChatsStatus):
+    found: int
+    added: int
+    updated: int
+    skipped: list[dict[str, Any]]

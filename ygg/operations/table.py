@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
     import ygg.mirrors.vault.copies
     import ygg.mirrors.vault.vault
+    import ygg.operations.chats.finding
+    import ygg.operations.chats.recording
     import ygg.operations.hooks.brief
     import ygg.operations.hooks.handovers
     import ygg.operations.hooks.identity
@@ -186,6 +188,17 @@ class Operations(ABC):
     write_tool = Write(
         lambda: ygg.operations.tools.calls.write_tool, project="meant", is_short=True
     )
+
+    # Chats
+    chats = Operation(lambda: ygg.operations.chats.finding.list_chats, project="located")
+    search_chats = Operation(lambda: ygg.operations.chats.finding.search_chats, project="located")
+    show_chat = Operation(lambda: ygg.operations.chats.finding.show_chat)
+    chats_status = Operation(lambda: ygg.operations.chats.recording.chats_status)
+    chats_on = StoreJob(lambda: ygg.operations.chats.recording.chats_on)
+    read_chats = StoreJob(lambda: ygg.operations.chats.recording.read_chats)
+    chats_off = Write(lambda: ygg.operations.chats.recording.chats_off, in_caller=True)
+    forget_chats = Write(lambda: ygg.operations.chats.recording.forget_chats, in_caller=True)
+    settle_chats = Write(lambda: ygg.operations.chats.recording.settle_chats)
 
     # Review
     review = Operation(lambda: ygg.operations.review.queue.review)

@@ -3,15 +3,12 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ygg.search.wordlists import STOP_WORDS as STOP_WORDS
 from ygg.system.text import normalise
-
-if TYPE_CHECKING:
-    from ygg.domain.memory import Memory
 
 # Change this with any change to the terms: stores then index their memories again. It ends with
 # the Snowball release whose stems these are. Snowball 3.2 gives the same ones in our languages.
@@ -81,13 +78,12 @@ def split(text: str) -> tuple[list[str], list[str]]:
     return "".join(pieces[::2]).split(), " ".join(pieces[1::2]).split()
 
 
-def analyse(memory: "Memory") -> str:
+def analyse(text: str, tags: Sequence[str]) -> str:
     """What the index holds: the ordered terms, a bar, the other terms, and this version's mark."""
-    text = f"{memory.content}\n{memory.when}" if memory.when else memory.content
     pieces = _marked(text).split(_ASIDE)
     ordered, aside = "".join(pieces[::2]), "".join(pieces[1::2])
-    if memory.tags:
-        aside += _marked(" ".join(memory.tags)).replace(_ASIDE, "")
+    if tags:
+        aside += _marked(" ".join(tags)).replace(_ASIDE, "")
     return f" {ordered}| {aside}_v{VERSION}"
 
 

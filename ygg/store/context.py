@@ -10,6 +10,7 @@ from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.domain.space_rules import Reach
 from ygg.errors import Refusal
+from ygg.store.chats.index import Row as ChatRow
 from ygg.store.log import long_histories
 from ygg.store.placing import rosters
 from ygg.store.placing.projects import Projects
@@ -101,7 +102,7 @@ class Context:
         """The memory that the caller means by an id."""
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
 
-    def owns(self, saved: Memory | Handover) -> bool:
+    def owns(self, saved: Memory | Handover | ChatRow) -> bool:
         return (saved.user_id, saved.namespace) == (self.user_id, self.namespace)
 
     def facts(self, topic: str) -> dict[str, Any]:

@@ -71,6 +71,9 @@ class Store:
         self.uses = usage.UseCounts()
         self.suspects: set[int] = set()
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
+        self.chats_path = path.with_stem(f"{path.stem}-chats")
+        self._chats: Store | None = None
+        self._opening_chats = threading.RLock()
         self._has_met_damage = False
         self._open = _Open()
         self._lock = write_lock.WriteLock(path)
@@ -82,7 +85,29 @@ class Store:
             self.close()
             raise
 
+    def chats(self) -> "Store | None":
+        """The store of chats, in the file beside this one. None while there has been no chat."""
+        with self._opening_chats:
+            if self._chats:
+                with suppress(file_guard.Replaced):
+                    self._chats.files.check()
+                    return self._chats
+                self._chats.files.leave_for_successor()
+                self._chats.close()
+                self._chats = None
+            return self.chats_to_write() if self.chats_path.exists() else None
+
+    def chats_to_write(self) -> "Store":
+        with self._opening_chats:
+            if self._chats and (found := self.chats()):
+                return found
+            self._chats = Store(self.chats_path, self.analyse, read_only=self.read_only)
+            self._chats.listeners, self._chats.on_logged = self.listeners, lambda: self.on_logged()
+            return self._chats
+
     def close(self) -> None:
+        if self._chats:
+            self._chats.close()
         self.files.close(self._connections.close)
 
     @contextmanager
@@ -260,6 +285,8 @@ class Store:
         """Free the pages that idle connections hold. They stay open, and so stay quick."""
         with self._lock.in_process:
             self._connections.shrink()
+        if self._chats:
+            self._chats.drop_caches()
 
     def check_upgraded(self) -> None:
         if self.is_upgrade_owed:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.memory import MEMORY_PREFIXES
+from ygg.store.chats import keys as chat_keys
 from ygg.store.log import changes, digests, lineage, long_histories, projection
 from ygg.store.placing import directory, spaces
 from ygg.store.reads import handovers
@@ -13,7 +14,7 @@ from ygg.store.reads.search_index import Analyse
 from ygg.store.sqlite.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change, tombstone
-from ygg_sync.space_keys import LOCAL, SHARED, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, is_chat, space_of
 
 MEMORIES_PER_WRITE = 500
 """Long work is cut into transactions of this many, so that no other writer waits long."""
@@ -104,6 +105,8 @@ class Transaction:
             )
             projection.update(self.db, touched, self._analyse, known=held.keys() & touched.keys())
         self.added += added
+        if any(map(is_chat, touched)):
+            return added, chat_keys.consequences(self.db, held, touched)
         in_lines = {
             key: arriving
             for key, arriving in by_key.items()

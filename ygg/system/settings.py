@@ -108,6 +108,9 @@ SETTINGS: Mapping[str, Setting] = {
     "handover": Setting(
         "off", "Whether each conversation leaves a hand-over for the next", _one_of("on", "off")
     ),
+    "chats": Setting(
+        "off", "Whether conversations are read; set it with `ygg chats on`", _one_of("on", "off")
+    ),
     "backup_dir": Setting("", "The folder of dated backups; set it with `ygg backup --to DIR`"),
     "backup_keep": Setting("14", "How many of them are kept", _whole_number(1, 10_000)),
     "nudges": Setting(

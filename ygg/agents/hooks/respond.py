@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ygg.agents.hooks import chats
 from ygg.agents.hooks.events import Event
+from ygg.agents.hooks.handover import hand_over
 from ygg.agents.hooks.tool_event import FAILED, ToolEvent
 from ygg.agents.hosts import HANDOVER, PROMPT, TOOL
 from ygg.domain import framing
@@ -32,8 +34,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
     if event.kind == TOOL:
         return event.reply(_after_tool(event, home, ask))
     if event.kind == HANDOVER:
-        from ygg.agents.hooks.handover import hand_over
-
+        chats.read_later(event, home)
         hand_over(event, home, ask)
         return ""
     is_prompt = event.kind == PROMPT
@@ -70,6 +71,8 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
             _note(event, home, conversation, answer)
         if with_brief:
             conversation.forget_old_ones()
+    if with_brief and event.session:
+        chats.catch_up_later(home)
     return event.reply("\n".join(filter(None, [answer["text"], pointers])))
 
 

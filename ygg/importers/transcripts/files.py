@@ -32,6 +32,16 @@ _READERS = {
     "cline": hosts.cline,
 }
 HOSTS = (*_READERS, "kilo")
+# The variable that names a host's folder, the usual folder, and where in it the transcripts are.
+_FOLDERS = {
+    "codex": ("CODEX_HOME", ".codex", *codex.FOLDERS),
+    "gemini": ("GEMINI_CLI_HOME", "", ".gemini/tmp/*/chats"),
+    "copilot": ("COPILOT_HOME", ".copilot", "session-state/*/events.jsonl"),
+    "qwen": ("QWEN_HOME", ".qwen", "projects/*/chats", "projects/*/subagents"),
+    "pi": ("PI_CODING_AGENT_DIR", ".pi/agent", "sessions"),
+    "cline": ("CLINE_DIR", ".cline", "data/sessions/*/*.messages.json"),
+}
+VARIABLES = ("CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", *(each[0] for each in _FOLDERS.values()))
 # Claude Code writes bookkeeping before the first row that has a directory.
 _ROWS_BEFORE_DIRECTORY = 100
 _SNIFF_BYTES = 8192
@@ -139,15 +149,7 @@ def _kept_by(host: str) -> list[Path]:
 
     if host == "claude":
         return [claude_folders.home() / "projects"]
-    where = {
-        "codex": ("CODEX_HOME", ".codex", *codex.FOLDERS),
-        "gemini": ("GEMINI_CLI_HOME", "", ".gemini/tmp/*/chats"),
-        "copilot": ("COPILOT_HOME", ".copilot", "session-state/*/events.jsonl"),
-        "qwen": ("QWEN_HOME", ".qwen", "projects/*/chats", "projects/*/subagents"),
-        "pi": ("PI_CODING_AGENT_DIR", ".pi/agent", "sessions"),
-        "cline": ("CLINE_DIR", ".cline", "data/sessions/*/*.messages.json"),
-    }
-    return within(*where.get(host, ("XDG_DATA_HOME", ".local/share", f"{host}/{host}*.db")))
+    return within(*_FOLDERS.get(host, ("XDG_DATA_HOME", ".local/share", f"{host}/{host}*.db")))
 
 
 def _maybe_subagents(transcript: Transcript) -> list[Path]:

@@ -13,6 +13,7 @@ from ygg.domain import handover
 from ygg.errors import Busy, YggError, explain
 from ygg.git_sync.records import remove_caches
 from ygg.mirrors.followers import BLOCKS, OWED, follow_blocks, follow_copies, follow_vault
+from ygg.operations.chats import recording
 from ygg.operations.hooks import handovers, hook_records, identity
 from ygg.operations.memories.delete import (
     remove_damaged_files,
@@ -88,6 +89,16 @@ class Upkeep:
         """The day, the store's position and the directory's version, at the last success."""
 
     def run(self, context: Context, *, patient: bool) -> None:
+        """Trouble with one file holds up no erasure in the other."""
+        try:
+            self._for_memories(context, patient=patient)
+        finally:
+            if recording.is_upkeep_due(context):
+                self._in_turn(partial(recording.keep_up, context, patient=patient), patient)
+                # A forgotten chat takes its hand-over along, which now has to be wiped.
+                self._for_memories(context, patient=patient)
+
+    def _for_memories(self, context: Context, *, patient: bool) -> None:
         store, last, self._done = context.store, self._done, None
         topics = [damage.LOST_TOPIC, *(each.topic for each in self._followers)]
         with store.read() as db:

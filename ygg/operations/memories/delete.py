@@ -1,11 +1,13 @@
 """Deleting for good, on every machine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Deleted, ResetPlan
-from ygg.errors import Refusal
+from ygg.errors import Refusal, YggError
+from ygg.operations.chats.finding import quoting as quoting_chats
 from ygg.operations.hooks import handovers
 from ygg.operations.memories.records import records
 from ygg.store.context import Context
@@ -24,14 +26,20 @@ from ygg_sync.space_keys import is_named
 
 
 def delete(context: Context, id: str) -> Deleted:
-    """Other memories with the same text are named, and left alone. Hand-overs that quote it go."""
+    """Other memories with the same text and chats that quote it are named, and left alone.
+
+    Hand-overs that quote it go."""
     with context.store.write() as transaction:
         memory = context.find(transaction.db, id)
         quoting = quoting_handovers(transaction.db, [changes.of_key(transaction.db, memory.key)])
         transaction.delete([memory.key])
         same = memories.with_text_hash(transaction.db, memory.text_hash)
     copies = [other.key for other in same if other.content == memory.content]
-    return {"deleted": 1, "id": memory.key, "copies": copies, "handovers": sorted(quoting)}
+    result = Deleted(deleted=1, id=memory.key, copies=copies, handovers=sorted(quoting))
+    with suppress(YggError):  # The delete is done, whatever is wrong with the chats' file.
+        if chats := quoting_chats(context, [memory.content]):
+            result["chats"] = chats
+    return result
 
 
 def reset(

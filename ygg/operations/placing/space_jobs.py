@@ -30,6 +30,8 @@ def off(client: Operations) -> Json:
 
 def on(client: Operations) -> Json:
     """Undo `off`."""
+    if client.settings["chats"] == "on" and off_list.covering(client.home, client.place()):
+        client.read_chats()  # It notes the conversations that were held while ygg was off.
     off_list.turn_on(client.home, place := client.place())
     return {"project": place.project, "folder": place.top, "off": False}
 
@@ -64,6 +66,7 @@ def move_project(
             f"the move of {plan['project']} has not finished: {error}. Each memory is whole, "
             "in one space or the other. Run the move again"
         ) from None
+    client.settle_chats()
     away = _sync(client, plan["space_ids"]).behind
     return {**plan, "memories": moved + step["moved"], "away": away}
 

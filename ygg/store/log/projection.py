@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, delete, select
 from ygg.domain import handover, repository_identity
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
 from ygg.domain.space_rules import record_key, space_from
+from ygg.store.chats import index as chat_index
 from ygg.store.log import lineage
 from ygg.store.placing import placements, rosters, spaces
 from ygg.store.placing.directory import FENCES_TOPIC
@@ -20,7 +21,7 @@ from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import memories, projects, relations, tags, usage
 from ygg_sync.change import Change, is_local
 from ygg_sync.merge import Folded
-from ygg_sync.space_keys import FENCES_PREFIX, is_roster, space_of
+from ygg_sync.space_keys import FENCES_PREFIX, is_chat, is_roster, space_of
 
 _ROWS = Prepared(
     select(memories.c.key, memories.c.row, memories.c.project_key).where(memories.c.key.in_(each()))
@@ -42,6 +43,9 @@ def update(
     db: Db, changes_by_key: Mapping[str, list[Change]], analyse: Analyse, known: Collection[str]
 ) -> None:
     """Each list holds all of its key's changes. Only keys in `known` can have rows already."""
+    if any(map(is_chat, changes_by_key)):  # They are in a file that holds nothing else.
+        chat_index.update(db, changes_by_key, analyse)
+        return
     stored = _ROWS.rows(db, listed(known)) if known else []
     rows: dict[str, int] = {key: row for key, row, _ in stored}
     highest = last_row(db)

@@ -1,7 +1,7 @@
 """The store as the transports see it."""
 
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from ygg.store.log import changes, digests, rejects
 from ygg.store.placing import directory, rosters, spaces
@@ -14,30 +14,35 @@ from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.replica import Held
 from ygg_sync.roster import Roster
-from ygg_sync.space_keys import SHARED, space_of
+from ygg_sync.space_keys import SHARED, chats_of, holds_chats, space_of, space_with
 
 
 class StoreReplica:
-    """One space."""
+    """One set of changes: a space, or its chats."""
 
     def __init__(self, store: Store, space: str = SHARED) -> None:
-        self._store = store
+        self._memories = store
         self.space = space
+        self._id = space_with(space)
+
+    @property
+    def _store(self) -> Store:
+        return self._memories.chats_to_write() if holds_chats(self.space) else self._memories
 
     def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
         with self._store.read() as db:
-            return digests.read(db, nodes, self.space)
+            return digests.read(db, nodes, self._id)
 
     def ids(self, buckets: Sequence[range]) -> list[bytes]:
         with self._store.read() as db:
-            return [change_id for change_id, _ in changes.ids_in(db, buckets, self.space)]
+            return [change_id for change_id, _ in changes.ids_in(db, buckets, self._id)]
 
     def read(
         self, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int
     ) -> tuple[list[Held], list[bytes]]:
         def read() -> tuple[list[Held], list[bytes]]:
             with self._store.read() as db:
-                return changes.read_some(db, buckets, ids, limit_bytes, self.space)
+                return changes.read_some(db, buckets, ids, limit_bytes, self._id)
 
         found = read()
         if not self._store.suspects:
@@ -54,10 +59,10 @@ class StoreReplica:
             rejects.record(transaction.db, rejected, source)
 
     def position(self) -> tuple[int, Fingerprint]:
-        return StoreHoldings(self._store).position([self.space])
+        return StoreHoldings(self._memories).position([self.space])
 
     def count_after(self, position: int) -> int:
-        return StoreHoldings(self._store).count_after(position, [self.space])
+        return StoreHoldings(self._memories).count_after(position, [self.space])
 
 
 class StoreHoldings:
@@ -69,8 +74,14 @@ class StoreHoldings:
     def of(self, space: str) -> StoreReplica:
         return StoreReplica(self._store, space)
 
-    def snapshot(self) -> AbstractContextManager[object]:
-        return self._store.read()
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """That of the chats begins first, so the rosters are as new as any chat that is read."""
+        with ExitStack() as reading:
+            if chats := self._store.chats():
+                changes.position(reading.enter_context(chats.read()))
+            reading.enter_context(self._store.read())
+            yield
 
     def one_commit(self) -> AbstractContextManager[object]:
         return self._store.one_commit()
@@ -78,12 +89,21 @@ class StoreHoldings:
     def roots(self, wanted: Sequence[str]) -> dict[str, Fingerprint]:
         """With what is being committed, since the link is already sending that."""
         with self._store.read() as db:
-            roots, coming = digests.roots(db, wanted), self._store.committing
+            roots = digests.roots(db, [each for each in wanted if not holds_chats(each)])
+            coming = self._store.committing
             if coming and not changes.with_ids(db, coming[0].key, [coming[0].id]):
                 for change in coming:
                     if (space := space_of(change.key)) in roots:
                         roots[space] = roots[space].plus(1, int.from_bytes(change.id))
-            return roots
+        return roots | self._chat_roots([space_with(each) for each in wanted if holds_chats(each)])
+
+    def _chat_roots(self, spaces: Sequence[str]) -> dict[str, Fingerprint]:
+        if not (spaces and (chats := self._store.chats())):
+            return {}
+        with chats.read() as db:
+            return {
+                chats_of(id): root for id, root in digests.roots(db, spaces).items() if root.size
+            }
 
     def names(self) -> dict[str, str]:
         with self._store.read() as db:
@@ -109,11 +129,13 @@ class StoreHoldings:
 
     def position(self, wanted: Sequence[str]) -> tuple[int, Fingerprint]:
         with self._store.read() as db:
-            return changes.position(db), digest.total(digests.roots(db, wanted).values())
+            roots = digests.roots(db, wanted) | self._chat_roots(wanted)
+            return changes.position(db), digest.total(roots.values())
 
     def known_damage(self) -> str:
         try:
-            self._store.check_known_damage()
+            for store in filter(None, (self._store, self._store.chats())):
+                store.check_known_damage()
         except Damaged as error:
             return str(error)
         return ""

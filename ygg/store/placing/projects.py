@@ -31,7 +31,7 @@ class Projects:
     def __init__(self, db: Db, place: Place | None = None, closed: Set[str] = frozenset()) -> None:
         self.directory = known = directory.of(db)
         self.spaces = known.spaces
-        self._closed = known.leaving | closed
+        self.closed = known.leaving | closed
         self._place = place
         self._names, self._private, self._merged = known.names, known.private, known.merged
         self._claims, self._records, self._traces = known.claims, known.records, known.traces
@@ -200,7 +200,7 @@ class Projects:
                 "Choose one with `ygg space move PROJECT SPACE`"
             )
         if found:
-            return LOCAL if found[0] in self._closed else found[0]
+            return LOCAL if found[0] in self.closed else found[0]
         return LOCAL if self.is_in_doubt(name) else SHARED
 
     def has_left_shared(self, name: str) -> bool:

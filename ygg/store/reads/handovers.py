@@ -1,6 +1,6 @@
 """The `handovers` table: which keys are hand-overs. What they say is read from their changes."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import delete, select
 
@@ -58,9 +58,14 @@ def quoting(db: Db, histories: Iterable[list[Change]]) -> dict[str, Handover]:
 
 
 def withdrawals(db: Db, deleted: Iterable[list[Change]]) -> list[Change]:
-    """Erases those that quote these memories. Every machine writes the same changes for that."""
+    """Erases those that quote these memories."""
+    return withdrawn(quoting(db, deleted))
+
+
+def withdrawn(doomed: Mapping[str, Handover]) -> list[Change]:
+    """Their conversations get no others. Every machine writes the same changes for that."""
     written = []
-    for key, old in quoting(db, deleted).items():
+    for key, old in doomed.items():
         fields = {"conversation": old.conversation, "at": old.at, "is_withdrawn": True}
         written += [tombstone(key), write(successor(key), int(old.at * 1000), "", fields)]
     return written

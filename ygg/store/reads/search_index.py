@@ -4,7 +4,7 @@ Beside its terms, a memory's entry holds marks, which start with `_`: its projec
 on. They let a filter narrow a search inside the index.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2s
 
@@ -20,8 +20,8 @@ from ygg.store.sqlite.tables import search_index_content as content
 from ygg.system.places.anchors import covers, is_glob
 from ygg_sync.space_keys import SHARED, is_named
 
-Analyse = Callable[[Memory], str]
-"""Terms with single spaces between them."""
+Analyse = Callable[[str, Sequence[str]], str]
+"""From a text and its tags: terms with single spaces between them."""
 
 ARCHIVED, PINNED, SHORT, LONG = "_archived", "_pinned", "_short", "_long"
 _IN_NAMED_SPACE = "_other_space"
@@ -77,16 +77,16 @@ _decode_rows = msgspec.json.Decoder(list[int]).decode
 
 
 @lru_cache(maxsize=4096)
-def _mark(field: str, value: str) -> str:
+def mark_of(field: str, value: str) -> str:
     return "_f" + blake2s(f"{field} {value}".encode(), digest_size=5).hexdigest()
 
 
 @lru_cache(maxsize=4096)
 def _field_marks(project: str, type: str, *others: str) -> str:
-    marks = [_mark("project", project), _mark("type", type)]
+    marks = [mark_of("project", project), mark_of("type", type)]
     for field, value in zip(_MARKED_UNLESS_DEFAULT, others, strict=True):
         if value != DEFAULTS[field]:
-            marks += [_mark(field, value), f"_other_{field}"]
+            marks += [mark_of(field, value), f"_other_{field}"]
     return " ".join(marks)
 
 
@@ -94,13 +94,16 @@ def _entry(memory: Memory, analyse: Analyse) -> str:
     marks = _field_marks(
         memory.project_key, memory.type, memory.user_id, memory.namespace, memory.scope
     )
-    entry = [analyse(memory), marks]
+    text = f"{memory.content}\n{memory.when}" if memory.extra and memory.when else memory.content
+    entry = [analyse(text, memory.tags), marks]
     if memory.tags:
-        entry += [_mark("tag", tag) for tag in memory.tags]
+        entry += [mark_of("tag", tag) for tag in memory.tags]
     if memory.key.startswith(SPACE_MEMORY_PREFIX):
-        entry += [_mark("space", memory.space), _IN_NAMED_SPACE]
+        entry += [mark_of("space", memory.space), _IN_NAMED_SPACE]
     if memory.extra:
-        entry += sorted({_GLOB if is_glob(path) else _mark("file", path) for path in memory.files})
+        entry += sorted(
+            {_GLOB if is_glob(path) else mark_of("file", path) for path in memory.files}
+        )
     if memory.archived:
         entry.append(ARCHIVED)
     if memory.pinned:
@@ -113,24 +116,24 @@ def _entry(memory: Memory, analyse: Analyse) -> str:
 def marks_of(where: Filter) -> tuple[list[list[str]], list[str]]:
     """A memory that passes has a mark from each of the groups, and none of the others."""
     groups = []
-    excluded = [_mark("project", project_key(name)) for name in where.except_projects]
+    excluded = [mark_of("project", project_key(name)) for name in where.except_projects]
     if where.projects is not None:
-        groups.append([_mark("project", project_key(name)) for name in where.projects])
+        groups.append([mark_of("project", project_key(name)) for name in where.projects])
     for field, value in (("type", where.type), ("tag", where.tag)):
         if value is not None:
-            groups.append([_mark(field, value)])
+            groups.append([mark_of(field, value)])
     allowed = ([where.user_id], where.namespaces or [], [where.scope])
     for field, values in zip(_MARKED_UNLESS_DEFAULT, allowed, strict=True):
         if list(values) == [DEFAULTS[field]]:
             excluded.append(f"_other_{field}")
         elif values and None not in values and DEFAULTS[field] not in values:
-            groups.append([_mark(field, value) for value in values])
+            groups.append([mark_of(field, value) for value in values])
     if where.spaces and all(map(is_named, where.spaces)):
-        groups.append([_mark("space", space) for space in where.spaces])
+        groups.append([mark_of("space", space) for space in where.spaces])
     if (reach := where.reach) and SHARED not in reach.spaces:
         groups.append(
-            [_mark("space", space) for space in reach.spaces]
-            + [_mark("project", project) for project in reach.projects]
+            [mark_of("space", space) for space in reach.spaces]
+            + [mark_of("project", project) for project in reach.projects]
         )
     elif reach and not any(map(is_named, reach.also_in)):
         excluded.append(_IN_NAMED_SPACE)
@@ -141,7 +144,10 @@ def marks_of(where: Filter) -> tuple[list[list[str]], list[str]]:
 
 def update(db: Db, live: Sequence[Memory], earlier_rows: Collection[int], analyse: Analyse) -> None:
     """Earlier rows that are not among the live memories leave the index."""
-    wanted = {memory.row: _entry(memory, analyse) for memory in live}
+    put(db, {memory.row: _entry(memory, analyse) for memory in live}, earlier_rows)
+
+
+def put(db: Db, wanted: Mapping[int, str], earlier_rows: Collection[int]) -> None:
     indexed = dict(_WORDS.rows(db, listed(earlier_rows))) if earlier_rows else {}
     stale = {row: words for row, words in indexed.items() if wanted.get(row) != words}
     fresh = sorted(entry for entry in wanted.items() if indexed.get(entry[0]) != entry[1])
@@ -184,7 +190,7 @@ def about_file(db: Db, path: str, where: Filter) -> list[Memory]:
     `path` is from the project's top.
     """
     parts = path.split("/")
-    marks = [_mark("file", "/".join(parts[:depth])) for depth in range(len(parts), 0, -1)]
+    marks = [mark_of("file", "/".join(parts[:depth])) for depth in range(len(parts), 0, -1)]
     wanted = " AND ".join(map(any_of, [[*marks, _GLOB], *filter(None, marks_of(where)[0])]))
     found = [memory for memory, _ in entries(db, rows(db, wanted, _MOST_ABOUT_A_FILE), where)]
     return sorted(

@@ -139,6 +139,44 @@ handovers = Table(
     sqlite_with_rowid=False,
 )
 
+# In the file of chats: what filters and ranking read. The rest is folded from the changes.
+chats = Table(
+    "chats",
+    metadata,
+    Column("row", Integer, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("project_key", Text, nullable=False),
+    Column("home", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("namespace", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("machine", Text, nullable=False),
+    Column("is_apart", Boolean, nullable=False),
+    Column("started_at", Integer, nullable=False),
+    Column("ended_at", Integer, nullable=False),
+    Column("length", Integer, nullable=False),
+    Index("chats_by_key", "key", unique=True),
+    Index("chats_by_age", "ended_at"),
+)
+
+# A byte for each term of a chat's entry in the search index: how often it occurs.
+chat_counts = Table(
+    "chat_counts",
+    metadata,
+    Column("row", Integer, primary_key=True),
+    Column("counts", LargeBinary, nullable=False),
+)
+
+cures = Table(
+    "cures",
+    metadata,
+    Column("row", Integer, nullable=False),
+    Column("signature", Text, nullable=False),
+    Column("cure", Text, nullable=False),
+    Index("cures_by_row", "row"),
+    Index("cures_by_signature", "signature"),
+)
+
 # FTS5. It keeps its own copy of the words, so a delete works whatever analysed them.
 search_index_content = table("search_index_content", column("id"), column("c0"))
 
@@ -166,6 +204,15 @@ usage = Table(
     Column("uses", Integer, nullable=False),
     Column("last_used_at", Float, nullable=False),
     sqlite_with_rowid=False,
+)
+
+chat_sources = Table(
+    "chat_sources",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("stem", Text, nullable=False),
+    Column("record", Text, nullable=False),
+    Index("chat_sources_by_stem", "stem"),
 )
 
 erasures = Table(

@@ -16,6 +16,7 @@ from ygg_sync.link.protocol.frames import Notice, Offer
 from ygg_sync.link.protocol.multiplexer import Replicas
 from ygg_sync.replica import Held, Replica, held_in
 from ygg_sync.roster import Roster
+from ygg_sync.space_keys import holds_chats
 
 
 @dataclass
@@ -110,7 +111,7 @@ class Untouched:
         return self._replicas.snapshot()
 
     def roots(self, spaces: Sequence[str]) -> dict[str, Fingerprint]:
-        return self._replicas.roots(spaces)
+        return self._replicas.roots([each for each in spaces if not holds_chats(each)])
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,9 @@ class Connection:
         self._socket = socket
         self._transport = transport
         self._executor = executor
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(_INBOX_FRAMES * (1 + len(lanes.offers)))
+        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(
+            _INBOX_FRAMES * (1 + 2 * len(lanes.offers))
+        )
         self._offered = SendQueue()
         self._calls: list[Callable[[], None]] = []
         self._work = asyncio.Event()

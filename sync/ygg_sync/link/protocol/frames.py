@@ -11,9 +11,9 @@ from ygg_sync.change import ID_BYTES
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import ProtocolError
 from ygg_sync.roster import Entry, Turn
-from ygg_sync.space_keys import ID_DIGITS, MAX_SPACES, SHARED
+from ygg_sync.space_keys import ID_DIGITS, MAX_SPACES, SHARED, chats_of, holds_chats, space_with
 
-PROTOCOL = 2
+PROTOCOL = 3
 MAX_FRAME_BYTES = 16 * 1024 * 1024
 # Far more than a batch holds; it keeps a frame of tiny lines from costing much to reject.
 MAX_LINES = 32768
@@ -21,6 +21,7 @@ MAX_LINES = 32768
 _COMPRESS_FROM_BYTES = 1024
 _COMPRESSION_LEVEL = 4
 _PLAIN, _DEFLATED, _IN_SPACE, _IN_SHARED = b"\x00", b"\x01", b"\x02", b"\x03"
+_OF_CHATS = b"\x04"
 NO_SPACE = ""
 """Stands for the connection itself, as the address of a frame."""
 
@@ -192,13 +193,22 @@ def decode(data: bytes) -> Frame:
 
 
 def addressed(space: str, data: bytes) -> bytes:
+    if holds_chats(space):
+        return _OF_CHATS + addressed(space_with(space), data)
     if space in (NO_SPACE, SHARED):
         return _IN_SHARED + data if space else data
     return _IN_SPACE + bytes.fromhex(space) + data
 
 
 def address_of(data: bytes) -> tuple[str, bytes]:
-    """The frame's space, and the frame."""
+    """The name of the frame's set, and the frame."""
+    if data[:1] == _OF_CHATS:
+        space, frame = _space_of(data[1:])
+        return chats_of(space), frame
+    return _space_of(data)
+
+
+def _space_of(data: bytes) -> tuple[str, bytes]:
     end = 1 + ID_DIGITS // 2
     if data[:1] == _IN_SPACE:
         return data[1:end].hex(), data[end:]

@@ -2,6 +2,7 @@
 
 Each hello offers the spaces that have both ends as members, and a lane opens for each that both
 offer. One more lane carries the hellos and the questions about the machine, and syncs nothing.
+A space's chats get a lane of their own if either side has any, once the memories are in sync.
 
 Invariants:
     - No frame is sent for, or read from, a space that this side's rosters do not allow just then.
@@ -15,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import groupby
 from typing import Protocol
 
 import msgspec
@@ -28,7 +30,7 @@ from ygg_sync.link.protocol.frames import NO_SPACE
 from ygg_sync.link.protocol.session import OnAnswer, Session
 from ygg_sync.replica import Held, Replica
 from ygg_sync.roster import Roster
-from ygg_sync.space_keys import is_roster, space_of
+from ygg_sync.space_keys import chats_of, holds_chats, is_roster, set_of, space_with
 
 SpaceTopics = Mapping[str, Callable[[bytes, str], bytes]]
 """Answers by topic. Each gets the question and the space that it may speak of."""
@@ -43,7 +45,7 @@ class Replicas(Protocol):
     def of(self, space: str) -> Replica: ...
 
     def roots(self, spaces: Sequence[str], /) -> dict[str, Fingerprint]:
-        """At one instant."""
+        """Of these sets, at one instant. A set of chats that is empty is left out."""
 
     def snapshot(self) -> AbstractContextManager[object]:
         """All reads within it see one instant."""
@@ -105,6 +107,8 @@ class Lanes:
         self._told: dict[str, set[bytes]] = defaultdict(set)
         """For each space, the roster's changes that the peer has."""
         self._told_digests: dict[str, bytes] = {}
+        self._peer_chats: set[str] = set()
+        """The sets of chats that the peer is known to have."""
         hello = msgspec.structs.replace(hello, spaces=self.offers)
         self.first = Session(_Nothing(), hello, leads=leads, answer=partial(self._answer, NO_SPACE))
         self.sessions = {NO_SPACE: self.first}
@@ -131,21 +135,22 @@ class Lanes:
 
     def is_news(self, change: Change, origin: object) -> bool:
         """Whether the peer may have this change and did not bring it. Safe from any thread."""
-        space = space_of(change.key)
-        is_ours = space in self.common and self.sessions[space] is not origin
-        return is_ours and not is_roster(change.key)
+        session = self.sessions.get(set_of(change.key), origin)
+        return session is not origin and not is_roster(change.key)
 
     def offer(self, changes: Sequence[Change]) -> None:
-        for space in {space_of(change.key) for change in changes}.intersection(self.common):
-            self.sessions[space].offer([each for each in changes if space_of(each.key) == space])
+        for name in {set_of(change.key) for change in changes}.intersection(self.sessions):
+            self.sessions[name].offer([each for each in changes if set_of(each.key) == name])
 
     def confirm(self, on_answer: OnAnswer) -> None:
         """One question for all spaces, so that checking many costs no more than checking one."""
 
         def take_roots(answer: bytes | None) -> None:
-            for space, root in _roots_in(answer).items():
-                if space in self.common:
-                    self.sessions[space].peer_root = root
+            for name, root in _roots_in(answer).items():
+                if name and name in self.sessions:
+                    self.sessions[name].peer_root = root
+                elif space_with(name) in self.common:
+                    self._peer_chats.add(name)
             on_answer(answer)
 
         self.first.ask(_ROOTS_TOPIC, b"", take_roots)
@@ -159,12 +164,16 @@ class Lanes:
 
     def receive(self, *incoming: bytes) -> None:
         """Many spaces send many small frames, and a flush for each would take most of the time."""
-        with self._replicas.one_commit():
-            for data in incoming:
-                self._receive(data)
+        addressed = map(frames.address_of, incoming)
+        # Chats are in another file, and a roster that came before them must be on disk first.
+        for _, alike in groupby(addressed, lambda each: holds_chats(each[0])):
+            with self._replicas.one_commit():
+                for name, frame in alike:
+                    self._receive(name, frame)
 
-    def _receive(self, data: bytes) -> None:
-        space, frame = frames.address_of(data)
+    def _receive(self, space: str, frame: bytes) -> None:
+        if space not in self.sessions and space_with(space) in self.common:
+            self._open_lane(space)
         if space not in self.sessions:
             raise ProtocolError("a frame is of a space that this link does not carry")
         self._check_members()
@@ -186,6 +195,9 @@ class Lanes:
                 space: session.frames_to_send(roots.get(space, digest.EMPTY))
                 for space, session in self.sessions.items()
             }
+            if self.in_sync or self.stuck:
+                for name in sorted({*roots, *self._peer_chats} - self.sessions.keys()):
+                    due[name] = self._open_lane(name).frames_to_send(roots.get(name, digest.EMPTY))
             rosters = self._check_members()
         if self._notices:
             due[NO_SPACE].append(self.first.encode(frames.Notices(self._notices)))
@@ -221,19 +233,24 @@ class Lanes:
         self._told_digests[roster.space] = roster.digest
 
     def _roots(self) -> dict[str, Fingerprint]:
-        return self._replicas.roots(self.common)
+        return self._replicas.roots([*self.common, *map(chats_of, self.common)])
 
     def _open_lanes(self, theirs: frames.Hello) -> None:
         common, rosters = sorted(self.offers.keys() & theirs.spaces.keys()), self._gate.look()[1]
         for space in common:
-            answer = partial(self._answer, space)
-            replica = self._replicas.of(space)
-            session = Session(replica, self.first.hello, leads=self.first.leads, answer=answer)
-            session.skip_greeting(theirs)
-            self.sessions[space] = session
+            self._open_lane(space)
             if space in rosters and rosters[space].digest == theirs.spaces[space].roster:
                 self._note_told(rosters[space])
         self.common = common
+
+    def _open_lane(self, name: str) -> Session:
+        assert self.first.peer_hello
+        replica, answer = self._replicas.of(name), partial(self._answer, space_with(name))
+        session = Session(replica, self.first.hello, leads=self.first.leads, answer=answer)
+        session.skip_greeting(self.first.peer_hello)
+        # A new dictionary, since the event loop may be walking the old one.
+        self.sessions = self.sessions | {name: session}
+        return session
 
     def _answer(self, space: str, topic: str, question: bytes) -> bytes | None:
         if topic == _ROOTS_TOPIC:

@@ -1,0 +1,45 @@
+"""The detached process that reads conversations, so that the daemon stays small. It logs failures."""
+
+import os
+from typing import Any
+
+from ygg.agents.hooks.background_jobs import Errands, failure
+from ygg.agents.hooks.chats import ERRAND
+from ygg.client import Client
+from ygg.importers import chats
+from ygg.importers.transcripts import files
+from ygg.operations.chats import recording
+from ygg.store.sqlite import state
+from ygg.system import processes
+from ygg.system.home import Home
+
+
+def main() -> None:
+    home = Home()
+    errands = Errands(home, ERRAND)
+    processes.give_way()
+    for request in errands.requests():
+        try:
+            _read(home, request)
+        except Exception as error:
+            errands.log(f"{request['host'] or 'every host'}: {failure(error)}")
+
+
+def _read(home: Home, request: dict[str, Any]) -> None:
+    client = Client(home.path, user_id=request.get("user_id"), namespace=request.get("namespace"))
+    if client.settings["chats"] != "on":  # It was turned off while the request waited.
+        return
+    with client.in_process() as context:
+        with context.store.chats_to_write().read() as db:
+            os.environ.update(state.get(db, recording.TOPIC, recording.VARIABLES) or {})
+        if request["host"]:
+            chats.read(
+                context, [files.of_hook(request["host"], request["session"], request["path"])]
+            )
+        else:
+            recording.read_chats(context)
+    client.wake_link(wait=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Past conversations: `recording` them, and `finding` them again."""

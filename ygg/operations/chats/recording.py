@@ -1,0 +1,191 @@
+"""Turning chats on and off, forgetting them, and their upkeep."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+
+from msgspec.structs import replace
+
+from ygg.domain import chat as chats
+from ygg.domain.shapes import ChatsRead, ChatsStatus
+from ygg.errors import Refusal
+from ygg.git_sync.records import remove_caches
+from ygg.operations.chats import finding
+from ygg.store import erasure
+from ygg.store.chats import index, placing, sources
+from ygg.store.context import Context
+from ygg.store.log import changes
+from ygg.store.placing import spaces
+from ygg.store.reads import handovers
+from ygg.store.recovery import safety_copy
+from ygg.store.sqlite import state
+from ygg.store.store import Store
+from ygg.store.transaction import batches
+from ygg_sync.change import is_local
+from ygg_sync.space_keys import LOCAL, is_chat
+
+TOPIC, VARIABLES = "chats", "variables"
+
+
+def chats_status(context: Context) -> ChatsStatus:
+    status = ChatsStatus(on=context.settings["chats"] == "on", sync=[], chats=0, local=0)
+    with finding.view(context) as seen:
+        if seen:
+            names = seen.projects.directory.space_names
+            own = [row.key for row in index.newest_first(seen.db) if seen.passes(row)]
+            status["sync"] = sorted(names[id] for id in placing.consents(seen.db) if id in names)
+            status["chats"], status["local"] = len(own), sum(map(is_local, own))
+    return status
+
+
+def chats_on(
+    context: Context,
+    sync: Sequence[str] = (),
+    progress: Callable[[int, int], None] = lambda _done, _total: None,
+) -> ChatsRead:
+    """Read this machine's transcripts, and keep up from now on.
+
+    Its chats are sent within the spaces of `sync`, and those that an earlier call named.
+    """
+    from ygg.importers.transcripts import files
+
+    with context.store.read() as db:
+        ids = [spaces.find(db, name) for name in sync]
+    if LOCAL in ids:
+        raise Refusal("local is this machine alone. Name `shared` or another space for --sync")
+    if context.settings.lookup("chats") == ("off", "YGG_CHATS"):
+        raise Refusal("YGG_CHATS=off is set in the environment, and wins. Unset it")
+    store = context.store.chats_to_write()
+    settle_chats(context)  # First, so that no move which is already known is taken for a later one.
+    with store.write() as transaction:
+        db = transaction.db
+        # A login service has none of the variables that say where the hosts keep their files.
+        given = {name: os.environ[name] for name in files.VARIABLES if name in os.environ}
+        state.put(db, TOPIC, VARIABLES, given)
+        if ids:
+            placing.set_consents(db, ids, is_given=True)
+            asked = [chats.stem_of(row.key) for row in index.newest_first(db) if row.home in ids]
+            held = (each for each in sources.own(db, asked).values() if each[1].is_held_back)
+            sources.put(db, {name: replace(each, is_held_back=False) for name, each in held})
+    context.settings.set("chats", "on")
+    return read_chats(context, progress)
+
+
+def read_chats(
+    context: Context, progress: Callable[[int, int], None] = lambda _done, _total: None
+) -> ChatsRead:
+    """Catch up with every transcript on this machine."""
+    from ygg.importers import chats as reading
+    from ygg.importers.report import Report
+    from ygg.importers.transcripts import files
+
+    if context.settings["chats"] != "on":
+        raise Refusal("this machine's conversations are not read until `ygg chats on`")
+    found = files.on_this_machine(unfound := Report())
+    outcome = reading.read(context, found, progress)
+    settle_chats(context)
+    return {
+        **chats_status(context),
+        "found": len(found),
+        "added": outcome.added,
+        "updated": outcome.updated,
+        "skipped": [*unfound.skipped, *outcome.report.skipped],
+    }
+
+
+def chats_off(context: Context, erase: bool = False, dry_run: bool = False) -> list[str]:
+    """Stop reading. With `erase`, the chats that this machine made go, on every machine.
+
+    Returns their ids. Unlike forgotten ones, they are read again after `chats_on`.
+    """
+    if context.settings.lookup("chats") == ("on", "YGG_CHATS"):
+        raise Refusal("YGG_CHATS=on is set in the environment, and wins. Unset it")
+    if not dry_run:
+        context.settings.set("chats", None)
+    if not (erase and (store := context.store.chats())):
+        return []
+    with context.home.lock("chats", "reading conversations", wait_s=60):
+        with store.read() as db:
+            live = [row.key for row in index.newest_first(db)]
+            own = sources.own(db, map(chats.stem_of, live))
+        doomed = [key for key in live if chats.stem_of(key) in own]
+        for batch in () if dry_run else batches(doomed, placing.CHATS_PER_WRITE):
+            with store.write() as transaction:
+                transaction.delete(batch)
+                named = (own[chats.stem_of(key)] for key in batch)
+                anew = {
+                    name: sources.Source(chats.next_stem(each.stem), is_closed=each.is_closed)
+                    for name, each in named
+                }
+                sources.put(transaction.db, anew)
+        if not dry_run:
+            with store.write() as transaction:
+                placing.set_consents(
+                    transaction.db, placing.consents(transaction.db), is_given=False
+                )
+    return list(map(chats.id_of, doomed))
+
+
+def forget_chats(
+    context: Context,
+    ids: Sequence[str] = (),
+    project: str | None = None,
+    until: float | None = None,
+    dry_run: bool = False,
+) -> list[str]:
+    """Erase them on every machine, never to be read again. Returns their ids.
+
+    With `until`, a chat must have ended before then.
+    """
+    if not (ids or project or until is not None) or (ids and (project or until is not None)):
+        raise Refusal("say which chats to forget: give their ids, or --project, --until or both")
+    with finding.view(context, finding.Selection(project or None)) as seen:
+        rows = [finding.one(seen, id) for id in ids]
+        if seen and not ids:
+            with closing(index.newest_first(seen.db)) as every:
+                rows = [
+                    r for r in every if seen.passes(r) and (until is None or r.ended_at < until)
+                ]
+    for batch in () if dry_run else batches(rows, placing.CHATS_PER_WRITE):
+        with context.store.chats_to_write().write() as transaction:
+            transaction.delete([row.key for row in batch])
+    return list(dict.fromkeys(chats.id_of(row.key) for row in rows))
+
+
+def settle_chats(context: Context) -> None:
+    """Bring each to where it belongs. Upkeep does this too, a moment later."""
+    if store := context.store.chats():
+        placing.settle(context, store)
+
+
+def is_upkeep_due(context: Context) -> bool:
+    if not (store := context.store.chats()):
+        return False
+    with context.store.read() as db, store.read() as own:
+        return bool(store.suspects or erasure.owed(own) or placing.is_due(db, own))
+
+
+def keep_up(context: Context, *, patient: bool) -> None:
+    """The chats' file has debts of its own, so a deleted memory never waits for it."""
+    if store := context.store.chats():
+        store.take_carried()
+        store.mend()
+        placing.settle(context, store)
+        mirrors: dict[str, erasure.Mirror] = {
+            "hand-overs": partial(_withdraw_handovers, context, store),
+            "git caches": partial(remove_caches, context),
+            "safety copy": lambda keys: safety_copy.remove(store.path, is_erasing=bool(keys)),
+        }
+        erasure.pay(store, mirrors, patient=patient)
+
+
+def _withdraw_handovers(context: Context, store: Store, ended: list[str]) -> None:
+    """A hand-over is the short form of a chat, and goes when that is forgotten."""
+    with store.read() as db:
+        forgotten = changes.deleted_among(db, filter(is_chat, ended))
+    if marks := tuple(map(chats.handover_mark_in, forgotten)):
+        with context.store.write() as transaction:
+            held = handovers.newest_first(transaction.db)
+            doomed = {key: each for key, each in held if each.conversation.startswith(marks)}
+            transaction.add(handovers.withdrawn(doomed))

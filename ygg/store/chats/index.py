@@ -1,0 +1,145 @@
+"""The tables that are folded from chats' changes, and reading them.
+
+A chat's entry in the search index has each term once, and `chat_counts` says how often it occurs.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Generator, Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import bindparam, delete, func, select
+
+from ygg.domain.chat import EDIT, Chat, chat_of
+from ygg.domain.cures import Cure, cures_in
+from ygg.domain.memory import project_key
+from ygg.store.log import changes, lineage
+from ygg.store.reads import search_index
+from ygg.store.reads.search_index import Analyse
+from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, inserter, listed
+from ygg.store.sqlite.tables import chat_counts, chats, cures
+from ygg.store.sqlite.tables import search_index_content as content
+from ygg_sync.change import Change
+
+_MOST_COUNTED = 255
+# A file is found by any ending of its path, up to so many names.
+_PATH_DEPTH = 8
+
+
+class Row(NamedTuple):
+    row: int
+    key: str
+    project_key: str
+    home: str
+    user_id: str
+    namespace: str
+    host: str
+    machine: str
+    is_apart: bool
+    started_at: int
+    ended_at: int
+    length: int
+    """How many different terms it has."""
+
+
+_BY_KEY = Prepared(select(chats).where(chats.c.key.in_(each())))
+_BY_ROW = Prepared(select(chats).where(chats.c.row.in_(each())))
+_NEWEST = Prepared(select(chats).order_by(chats.c.ended_at.desc()))
+_LAST_ROW = Prepared(select(func.max(chats.c.row)))
+_COUNT = Prepared(select(func.count()).select_from(chats))
+_TERMS = Prepared(
+    select(content.c.id, content.c.c0, chat_counts.c.counts).where(
+        content.c.id.in_(each()), chat_counts.c.row == content.c.id
+    )
+)
+_CURES = Prepared(
+    select(chats, cures.c.cure)
+    .where(cures.c.signature == bindparam("signature"), chats.c.row == cures.c.row)
+    .order_by(cures.c.row.desc())
+    .limit(LIMIT)
+)
+_TABLES = (chats, chat_counts, cures)
+_DROPS = [Prepared(delete(table).where(table.c.row.in_(each()))) for table in _TABLES]
+_PUT_CHAT, _PUT_COUNTS, _PUT_CURE = map(inserter, _TABLES)
+
+
+def update(db: Db, changes_by_key: Mapping[str, list[Change]], analyse: Analyse) -> None:
+    """Each list holds all of its key's changes."""
+    earlier = {row.key: row.row for row in by_key(db, changes_by_key)}
+    last = _LAST_ROW.value(db) or 0
+    for drop in _DROPS if earlier else ():
+        drop.run(db, listed(earlier.values()))
+    entries: dict[int, str] = {}
+    for key, held in changes_by_key.items():
+        if chat := chat_of(held):
+            last = max(last, row := earlier.get(key, last + 1))
+            entries[row] = _put(db, row, key, chat, analyse)
+    ended = [key for key, held in changes_by_key.items() if held and held[0].deleted]
+    lineage.note_ended(db, ended, [key for key, held in changes_by_key.items() if not held])
+    search_index.put(db, entries, earlier.values())
+
+
+def _put(db: Db, row: int, key: str, chat: Chat, analyse: Analyse) -> str:
+    """Returns its entry for the search index."""
+    *terms, version = analyse(chat.text, ()).split()
+    counted, about = Counter(terms), chat.heading
+    del counted["|"]
+    named = project_key(about.project), about.home, about.user_id, about.namespace, about.host
+    times = about.started_at, about.ended_at
+    _PUT_CHAT.run(db, row, key, *named, about.machine, about.is_apart, *times, len(counted))
+    _PUT_COUNTS.run(db, row, bytes(min(count, _MOST_COUNTED) for count in counted.values()))
+    found = cures_in(chat.turns)
+    _PUT_CURE.run_each(db, [(row, c.signature, msgspec.json.encode(c).decode()) for c in found])
+    paths = {turn.text.replace("\\", "/") for turn in chat.turns if turn.kind == EDIT}
+    endings = {path.split("/", depth)[-1] for path in paths for depth in range(path.count("/") + 1)}
+    marks = sorted(set(map(_file_mark, endings)))
+    return " ".join(["", *counted, "|", version, *marks])
+
+
+def _file_mark(path: str) -> str:
+    return search_index.mark_of("file", "/".join(path.split("/")[-_PATH_DEPTH:]))
+
+
+def chat(db: Db, key: str) -> Chat | None:
+    return chat_of(changes.of_key(db, key))
+
+
+def count(db: Db) -> int:
+    return int(_COUNT.value(db))
+
+
+def by_key(db: Db, keys: Iterable[str]) -> list[Row]:
+    return list(map(Row._make, _BY_KEY.rows(db, listed(keys))))
+
+
+def by_row(db: Db, rows: Iterable[int]) -> list[Row]:
+    return list(map(Row._make, _BY_ROW.rows(db, listed(rows))))
+
+
+def newest_first(db: Db) -> Generator[Row]:
+    """Close it, or read it to its end: until then it pins the snapshot."""
+    cursor = _NEWEST.run(db)
+    try:
+        yield from map(Row._make, cursor)
+    finally:
+        cursor.close()
+
+
+def editing(db: Db, paths: Collection[str]) -> set[int]:
+    """The rows of those that edited a file whose path ends in one of these."""
+    return set(*search_index.rows_of_each(db, [search_index.any_of(map(_file_mark, paths))]))
+
+
+def term_counts(db: Db, rows: Iterable[int]) -> dict[int, dict[str, int]]:
+    return {
+        row: dict(zip(entry.split(), counts, strict=False))
+        for row, entry, counts in _TERMS.rows(db, listed(rows))
+    }
+
+
+def cures_for(db: Db, signature: str, limit: int) -> list[tuple[Row, Cure]]:
+    """Those that were stored last come first."""
+    return [
+        (Row._make(row), msgspec.json.decode(cure, type=Cure))
+        for *row, cure in _CURES.rows(db, signature, limit)
+    ]

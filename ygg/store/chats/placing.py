@@ -1,0 +1,177 @@
+"""Which space a chat belongs to, and whether it may leave this machine.
+
+A chat is sent only within its project's space, and only after its machine's owner has agreed to
+that for this space. It stays local if it also worked elsewhere, if its folder is not known, or if
+its project has changed spaces since.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+
+import msgspec
+from msgspec.structs import replace
+
+from ygg.domain.chat import Chat, Heading, chat_of, stem_of
+from ygg.store.chats import index, keys, sources
+from ygg.store.chats.sources import Source
+from ygg.store.context import Context
+from ygg.store.log import changes, digests
+from ygg.store.placing import other_spaces, spaces
+from ygg.store.placing.projects import Projects
+from ygg.store.sqlite import state
+from ygg.store.sqlite.sql import Db
+from ygg.store.store import Store
+from ygg.store.transaction import Transaction, batches
+from ygg.system.places.projects import Place
+from ygg_sync.space_keys import LOCAL, SHARED, space_of
+
+CHATS_PER_WRITE = 100
+_CONSENTS, _SETTLED = "chats_sent_in", ("chats", "settled")
+# After more changes than this, it is as quick to look at every chat.
+_MOST_NEWS = 5000
+
+
+def consents(chats: Db) -> set[str]:
+    """The spaces within which this machine's chats are sent."""
+    return set(state.all_of(chats, _CONSENTS))
+
+
+def set_consents(chats: Db, wanted: Iterable[str], *, is_given: bool) -> None:
+    state.put_all(chats, _CONSENTS, dict.fromkeys(wanted, is_given or None))
+    state.put(chats, *_SETTLED, None)
+
+
+class Placer:
+    """It holds for one snapshot of the memories, `db`, which have the spaces and projects."""
+
+    def __init__(self, context: Context, db: Db, chats: Db) -> None:
+        self._db = db
+        self.projects = context.projects(db)
+        self.consents = consents(chats)
+        self.author = context.settings.machine_name(), int(context.clock() * 1000)
+        self._belonging = cache(self._work_out)
+
+    def place(
+        self, heading: Heading, source: Source, *, is_new: bool
+    ) -> tuple[Heading, Source, str]:
+        """For this machine's own chat: the two as they should be now, and the key's space."""
+        project, home, is_apart = self._belonging(msgspec.json.encode(source.places))
+        if not is_new and home != heading.home:
+            source = replace(source, is_held_back=True)
+        may_leave = source.is_placed and not (is_apart or source.is_held_back)
+        is_sent = may_leave and home in self.consents and home not in self.projects.closed
+        heading = replace(heading, project=project, home=home, is_apart=is_apart)
+        return heading, source, home if is_sent else LOCAL
+
+    def _work_out(self, places: bytes) -> tuple[str, str, bool]:
+        start, *others = msgspec.json.decode(places, type=list[Place])
+        there = Projects(self._db, start)
+        name = there.resolve(there.here)
+        home, hidden = _home_of(there, name), set(there.hidden_from(name))
+
+        def is_foreign(place: Place) -> bool:
+            is_private = not hidden.isdisjoint(there.family(there.identify(place)[0]))
+            return is_private or other_spaces.is_elsewhere(self._db, place, home)
+
+        return name, home, len(there.named_spaces(name)) > 1 or any(map(is_foreign, others))
+
+
+def _home_of(projects: Projects, name: str) -> str:
+    """A space that this machine is leaving, or was taken out of, is still its projects' home."""
+    named = projects.named_spaces(name)
+    return min(named) if named and not projects.is_local(name) else projects.space_of(name)
+
+
+def is_due(db: Db, chats: Db) -> bool:
+    return bool(state.get(chats, *_SETTLED) != [state.version(db), changes.position(chats)])
+
+
+def settle(context: Context, store: Store) -> None:
+    """Bring every chat to where it belongs, now that spaces, projects or consents have changed."""
+    with context.store.read() as db, store.read() as chats:
+        if not is_due(db, chats):
+            return
+        version, position = state.version(db), changes.position(chats)
+        was_version, was_position = state.get(chats, *_SETTLED) or (None, None)
+        if (
+            was_position is not None
+            and was_version == version
+            and position - was_position < _MOST_NEWS
+        ):
+            rows = index.by_key(chats, changes.keys_after(chats, was_position, _MOST_NEWS)[0])
+        else:
+            rows = list(index.newest_first(chats))
+        placer = Placer(context, db, chats)
+        misplaced = [
+            row.key for batch in batches(rows) for row in _misplaced(placer, chats, list(batch))
+        ]
+        left = placer.projects.directory.left
+        ended = left.intersection({*changes.named_spaces(chats), *consents(chats)})
+    for batch in batches(misplaced, CHATS_PER_WRITE):
+        with context.store.read() as db, store.write() as transaction:
+            placer = Placer(context, db, transaction.db)
+            for key in batch:
+                _move(placer, transaction, key)
+    for space in ended:
+        _erase_space(store, space)
+    with store.write() as transaction:
+        state.put(transaction.db, *_SETTLED, [version, position])
+
+
+def _misplaced(placer: Placer, chats: Db, rows: list[index.Row]) -> Iterable[index.Row]:
+    own, projects = sources.own(chats, (stem_of(row.key) for row in rows)), placer.projects
+    for row in rows:
+        space = space_of(row.key)
+        if row.home in projects.directory.left:
+            yield row
+        elif space in projects.closed:  # The others keep what this machine has sent them.
+            continue
+        elif found := own.get(stem_of(row.key)):
+            heading, _, wanted = placer.place(Heading(home=row.home), found[1], is_new=False)
+            if (wanted, heading.home, heading.is_apart) != (space, row.home, row.is_apart):
+                yield row
+        elif _has_left(projects, row.project_key, row.home):
+            yield row
+
+
+def _has_left(projects: Projects, project: str, space: str) -> bool:
+    """A chat can arrive before its project's claim does, so only another claim counts."""
+    if space == SHARED and projects.has_left_shared(project):
+        return True
+    return space != LOCAL and bool(claims := projects.claims(project)) and space not in claims
+
+
+def _move(placer: Placer, transaction: Transaction, key: str) -> None:
+    db, stem, projects = transaction.db, stem_of(key), placer.projects
+    line = keys.lines(db, [stem])[stem]
+    held = changes.of_keys(db, line.live)
+    if not (chat := chat_of(held.get(key, ()))):
+        return
+    heading, space = chat.heading, LOCAL
+    if heading.home in projects.directory.left:
+        sources.close(db, [stem])
+        transaction.drop([key])
+        return
+    if found := sources.own(db, [stem]).get(stem):
+        heading, source, space = placer.place(heading, found[1], is_new=False)
+        sources.put(db, {found[0]: source})
+    elif projects.is_in_doubt(heading.project):  # It went to a space that this machine is not in.
+        transaction.add(keys.moved(key, held[key]))
+        return
+    else:
+        heading = replace(heading, home=_home_of(projects, heading.project))
+    transaction.add(
+        keys.changes_for(Chat(heading, chat.turns), stem, space, line, held, placer.author)
+    )
+
+
+def _erase_space(store: Store, space: str) -> None:
+    while True:
+        with store.write() as transaction:
+            if some := changes.some_keys(transaction.db, space, CHATS_PER_WRITE):
+                transaction.drop(some)
+                continue
+            set_consents(transaction.db, [space], is_given=False)
+            spaces.drop(transaction.db, space)
+            digests.drop(transaction.db, space)
+            return
