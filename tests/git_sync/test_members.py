@@ -116,12 +116,12 @@ def test_previews_name_machines_that_sync_only_by_git(three, team, stick, fleet)
     (nas,) = fleet("nas")
     save(laptop, "static", "blog")
     sync(stick, laptop, hub, nas)
-    plan = laptop.preview_move("blog", "work")
+    plan = laptop.plan_move("blog", "work")
     assert plan["gain"] == [str(team), "desk"]
     assert (plan["erase"], plan["keep"]) == ([str(stick), "nas"], [])
     assert space(laptop, "work")["machines"] == ["desk", "hub"]
     laptop.revoke("nas")
-    assert laptop.preview_move("blog", "work")["keep"] == [str(stick), "hub", "nas"]
+    assert laptop.plan_move("blog", "work")["keep"] == [str(stick), "hub", "nas"]
 
 
 @pytest.mark.parametrize("name", ["m.git", "m.bundle"])
@@ -236,7 +236,7 @@ def test_a_machine_that_is_unshared_stops_until_it_is_shared_again(three, team):
     assert (space(hub, "work")["machines"], space(hub, "work")["cut_off"]) == (["laptop"], ["desk"])
     assert not desk.repositories()[0]["in_sync"]
     with pytest.raises(Refusal, match="nothing was erased"):
-        desk.erase_space("work")
+        desk.leave_space("work")
     hub.share_space("work", "desk")
     sync(team, hub, desk, laptop)
     assert places(desk).keys() == places(laptop).keys() == {"cents", "unsent", "after"}
@@ -246,7 +246,7 @@ def test_leaving_does_not_undo_an_unshare(three, team):
     laptop, _, desk = three
     laptop.unshare_space("work", "desk")
     sync(team, laptop)
-    desk.erase_space("work", force=True)
+    desk.leave_space("work", force=True)
     assert "taken out" in attempt(desk, team, space="work")["error"]
     assert places(desk) == {}
 
@@ -257,10 +257,10 @@ def test_a_leave_sends_everything_first_and_the_others_hear_of_it(three, team, t
     desk.delete(next(each["id"] for each in desk.list() if each["content"] == "cents"))
     team.rename(pocket := tmp_path / "pocket")
     with pytest.raises(Refusal, match="did not confirm"):
-        desk.erase_space("work")
+        desk.leave_space("work")
     assert desk.remember("still here", project="billing")["space"] == "work"
     pocket.rename(team)
-    assert desk.erase_space("work")["kept_by"] == [str(team)]
+    assert desk.leave_space("work")["kept_by"] == [str(team)]
     assert places(desk) == {}
     assert desk.remember("since", project="billing")["space"] == "local"
     sync(team, laptop, hub)

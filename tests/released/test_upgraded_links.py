@@ -9,6 +9,7 @@ from tests.support import release
 from tests.support.machine import Machine, eventually
 from tests.support.spaces import ACME, clone
 from tests.support.stores import files_holding
+from ygg import __version__
 from ygg.store.recovery import safety_copy
 from ygg_sync import change
 
@@ -53,7 +54,9 @@ def save(machine, text, project):
 
 def places(machine):
     """Through its daemon: opening its store from here would upgrade it."""
-    return {each["content"]: each["space"] for each in call(machine, "list", limit=0)}
+    is_old = machine.client.post("/status")["version"] != __version__
+    listed = call(machine, "list_memories" if is_old else "list", limit=0)
+    return {each["content"]: each["space"] for each in listed}
 
 
 def spaces(machine):

@@ -82,10 +82,10 @@ def test_any_text_is_a_query_and_its_terms_are_those_of_the_index(local, text):
         run = transaction.db.execute
         run("CREATE VIRTUAL TABLE IF NOT EXISTS temp.held USING fts5vocab(main, search_index, row)")
         both = "SELECT * FROM search_terms UNION ALL SELECT * FROM search_recent_terms"
-        counted = dict(run(f"SELECT term, sum(memories) FROM ({both}) GROUP BY term").all())
+        counted = dict(run(f"SELECT term, sum(memories) FROM ({both}) GROUP BY term"))
         del counted["_total"]
         counted.pop("_length", None)
-        assert counted == dict(run("SELECT term, doc FROM temp.held").all())
+        assert counted == dict(run("SELECT term, doc FROM temp.held"))
 
 
 def test_the_last_word_may_be_unfinished(local):

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from hashlib import sha256
 from itertools import groupby
 from typing import Literal
 
 
 def digest_of(text: str) -> str:
     """In hex. A path or a host's id may hold lone surrogates, which still tell two apart."""
+    from hashlib import sha256  # It loads OpenSSL, which would add 4 MB to each MCP server.
+
     return sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 

@@ -133,7 +133,7 @@ def test_global_is_seen_from_everywhere_in_whichever_space_it_is(local, filled):
 
 def test_a_fresh_clone_recalls_from_its_space_before_its_first_save(local, filled, tmp_path):
     new = standing_in(local, clone(tmp_path / "tax", "git@github.com:acme/tax.git"))
-    hits = new("search", query="zeppelin", current_project="tax")
+    hits = new("recall", query="zeppelin", current_project="tax")
     assert sorted(hit["project"] for hit in hits) == ["billing", "global", "payroll"]
 
 

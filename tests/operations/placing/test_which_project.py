@@ -37,7 +37,7 @@ class Visitor:
         return self("brief")["text"]
 
     def name(self):
-        return self("current_project")["name"]
+        return self("project_here")["name"]
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_namesakes_are_two_projects_on_every_machine(at, local, new_local):
     assert work.save("Deploy with make")["project"] == "api"
     before = lines_of(local)
     assert "make" not in own.brief()
-    assert "another repository" in own("current_project")["why"]
+    assert "another repository" in own("project_here")["why"]
     assert lines_of(local) == before
     saved = own.save("Deploy with fly")
     assert (saved["project"], saved.get("near_project")) == ("me/api", None)

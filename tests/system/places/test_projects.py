@@ -3,7 +3,11 @@ import subprocess
 import pytest
 
 from tests.support import platforms
-from ygg.system.places.projects import detect
+from ygg.system.places.projects import locate
+
+
+def detect(folder=None):
+    return locate(folder).project
 
 
 def git(folder, *arguments):

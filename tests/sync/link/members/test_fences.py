@@ -12,7 +12,7 @@ pytestmark = pytest.mark.needs("git")
 
 def space_of_a_save(machine, folder):
     here = standing_in(machine, folder)
-    name = here("current_project")["name"]
+    name = here("project_here")["name"]
     return here("remember", content=f"A note of {machine} in {folder}", project=name)["space"]
 
 

@@ -14,7 +14,7 @@ def tool(machine, name, here="billing", **given):
 
 
 def handovers(machine):
-    return [(each["task"], each["space"]) for each in machine.client.handovers()]
+    return [(each["task"], each["space"]) for each in machine.client.handovers(all=True)]
 
 
 def hand_over(machine, **work):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ygg as package
-from ygg.system import text
+from ygg.system.text import normalise
 
 MARKS = "\u0301\u0316\u0327\u0344\u05b0\u0f73\u20d0\u3099\uff9e"
 runs = st.text(MARKS + "\u034f\u200d¨😀", min_size=32, max_size=70)
@@ -18,7 +18,7 @@ runs = st.text(MARKS + "\u034f\u200d¨😀", min_size=32, max_size=70)
     st.lists(runs | st.text("aệｶ한\u1100\u1161 ", max_size=3), max_size=4).map("".join),
 )
 def test_the_result_is_the_standard_one(form, text):
-    assert text.normalise(form, text) == unicodedata.normalize(form, text)
+    assert normalise(form, text) == unicodedata.normalize(form, text)
 
 
 def test_every_character_that_becomes_a_mark_is_known():
@@ -47,4 +47,4 @@ def test_a_flood_of_marks_is_saved_and_found_without_the_slow_sort(ygg, monkeypa
 def test_nothing_normalises_by_itself():
     sources = Path(package.__file__).parent.rglob("*.py")
     direct = [path.name for path in sources if b"unicodedata.normalize(" in path.read_bytes()]
-    assert direct == ["unicode.py"]
+    assert direct == ["text.py"]
