@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ygg as package
-from ygg.system.text import normalise
+from ygg.system.text import _LONG_RUN_OF_MARKS, normalise
 
 MARKS = "\u0301\u0316\u0327\u0344\u05b0\u0f73\u20d0\u3099\uff9e"
 runs = st.text(MARKS + "\u034f\u200d¨😀", min_size=32, max_size=70)
@@ -27,7 +27,7 @@ def test_every_character_that_becomes_a_mark_is_known():
         for each in map(chr, range(sys.maxunicode + 1))
         if unicodedata.combining(unicodedata.normalize("NFKD", each)[0])
     ]
-    assert text._LONG_RUN_OF_MARKS.fullmatch("".join(marks))
+    assert _LONG_RUN_OF_MARKS.fullmatch("".join(marks))
 
 
 def test_a_flood_of_marks_is_saved_and_found_without_the_slow_sort(ygg, monkeypatch):

@@ -160,6 +160,7 @@ class Runtime:
         for executor in (self._readers, self._writers):
             await asyncio.to_thread(executor.shutdown)
         self.engine.store.on_logged = lambda: None
+        self.engine.store.on_committing = lambda _added, _origin: None
         await self._upkeep()
 
     async def _start_link(self) -> None:
