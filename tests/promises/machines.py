@@ -158,7 +158,7 @@ class Machine:
         self.home.create()
         shutil.copy(template.database, self.home.database)
         # It stays open, since closing a file drops this process's locks on it.
-        self._database = self.home.database.open("rb", buffering=0)
+        self._databases = [self.home.database.open("rb", buffering=0)]
         self._port, self._reserved = 0, None
         self._reserve_port()
         config = {"machine_name": self.name, "sync_host": "127.0.0.1", "sync_port": self._port}
@@ -197,7 +197,8 @@ class Machine:
         self.go()
         self._reserved.close()
         self.engine.close()
-        self._database.close()
+        for each in self._databases:
+            each.close()
 
     def keep_up(self):
         while self._kept_up_at != self.commits:
@@ -219,12 +220,15 @@ class Machine:
 
     def traces(self):
         """The markers in any byte of its home."""
-        locked = (self.home.database, Path(f"{self.home.database}-shm"))
+        chats = self.engine.store.chats_path
+        if chats.exists() and len(self._databases) == 1:
+            self._databases.append(chats.open("rb", buffering=0))
+        locked = [Path(each.name + ending) for each in self._databases for ending in ("", "-shm")]
         files = (
             path for path in self.home.path.rglob("*") if path.is_file() and path not in locked
         )
-        self._database.seek(0)
-        return markers_in(b"\n".join([self._database.read(), *map(Path.read_bytes, files)]))
+        held = [each.read() for each in self._databases if not each.seek(0)]
+        return markers_in(b"\n".join([*held, *map(Path.read_bytes, files)]))
 
     def label(self, id):
         """Two machines' `local`, or two people's `shared`, can give a memory the same id."""

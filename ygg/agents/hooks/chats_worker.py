@@ -1,4 +1,4 @@
-"""The detached process that reads conversations, so that the daemon stays small. It logs failures."""
+"""The detached process that reads conversations, so that the daemon stays small."""
 
 import os
 from typing import Any
