@@ -195,3 +195,17 @@ def test_off_with_erase_takes_only_own_chats_and_can_be_undone(house, blog):
     assert laptop.traces() == desk.traces() == set()
     read(laptop)
     assert held(laptop) == [("The desk's own conversation", "shared"), (FIRST, "local")]
+
+
+def test_a_rule_that_a_teammate_adds_later_sends_no_chat(house, blog, billing):
+    laptop, mate = house.new("laptop"), house.new("mate")
+    mate.client.new_space("work", remotes=["github.com/acme/*"])
+    house.link(mate, laptop, "work")
+    read(laptop, "work")
+    mate.client.set_space("work", remotes=["github.com/me/*"])
+    house.settle()
+    talk(laptop, blog, "own", "About the blog zq001qz")
+    talk(laptop, billing, "work", "About the invoices zq002qz")
+    read(laptop)
+    house.settle()
+    assert held(mate) == [("About the invoices zq002qz", "work")]

@@ -1,7 +1,9 @@
 """Making chats of this machine's transcripts, and keeping them up as those grow."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import PureWindowsPath
@@ -12,9 +14,10 @@ from msgspec.structs import replace
 
 from ygg.domain.chat import Chat, Heading, chat_of, first_stem, next_stem
 from ygg.domain.secrets import mask_secrets
-from ygg.importers import folders
+from ygg.errors import YggError
+from ygg.importers import discover, folders
 from ygg.importers.report import Report
-from ygg.importers.transcripts import turns
+from ygg.importers.transcripts import turns, workers
 from ygg.importers.transcripts.events import Transcript
 from ygg.store.chats import keys, placing, sources
 from ygg.store.chats.sources import Source
@@ -29,8 +32,6 @@ from ygg.system.text import one_line
 from ygg_sync.change import Change
 
 _LABEL_CHARACTERS = 200
-# The first reading of many thousands takes minutes.
-_TURN_S = 900.0
 
 
 @dataclass
@@ -44,6 +45,8 @@ class Outcome:
 class _Read(NamedTuple):
     transcript: Transcript
     source: Source
+    was: Source
+    """As it was stored when the reading began."""
     reading: turns.Reading | None = None
     """None for one that gives no chat."""
 
@@ -51,57 +54,88 @@ class _Read(NamedTuple):
 def read(
     context: Context,
     transcripts: Sequence[Transcript],
-    progress: Callable[[int, int], None] = lambda _done, _total: None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Outcome:
-    """Those that have changed since they were last read. The caller has the owner's consent."""
-    outcome, store, done = Outcome(), context.store.chats_to_write(), 0
-    reader = _Reader(context, outcome.report)
-    wanted = [each for each in transcripts if not turns.is_own(each, context.home)]
-    for batch in batches(wanted, placing.CHATS_PER_WRITE):
-        # A turn for each batch, so that a running conversation need not wait for them all.
-        with context.home.lock("chats", "reading conversations", _TURN_S):
-            by_name = {first_stem(each.host, each.key, each.session): each for each in batch}
-            with store.read() as db:
-                known = {name: Source(name) for name in by_name} | sources.named(db, by_name)
+    """Those that have changed since they were last read, for as long as chats are on.
+
+    With `progress` somebody is waiting, and several cores are used.
+    """
+    outcome, store, reader = Outcome(), context.store.chats_to_write(), _Reader(context)
+    by_name = {
+        first_stem(each.host, each.key, each.session): each
+        for each in transcripts
+        if not discover.is_own(each, context.home)
+    }
+    with store.read() as db:
+        versions = sources.versions(db, by_name)
+        due = [
+            name
+            for name, each in by_name.items()
+            if versions.get(name, ()) not in (None, each.version)
+        ]
+        known = {name: Source(name) for name in due} | sources.named(db, due)
+    excluded = {name for name in due if reader.is_excluded(by_name[name])}
+    wanted = [
+        workers.Wanted(by_name[name], msgspec.convert(known[name].bookmark, turns.Bookmark | None))
+        for name in due
+        if name not in excluded
+    ]
+    done = len(by_name) - len(due)
+    with closing(workers.read_each(context.home, wanted, in_parallel=bool(progress))) as results:
+        for batch in batches(due, placing.CHATS_PER_WRITE):
             found = {}
-            for name, transcript in by_name.items():
-                if not known[name].is_closed and known[name].version != transcript.version:
-                    found[name] = reader.read(transcript, known[name])
-                progress(done := done + 1, len(wanted))
-            if found:
-                with context.store.read() as db, store.write() as transaction:
-                    placer = placing.Placer(context, db, transaction.db)
-                    _save(context, placer, transaction, found, outcome)
+            for name in batch:
+                if name in excluded:
+                    found[name] = _Read(by_name[name], known[name], known[name])
+                else:
+                    result = next(results)
+                    outcome.report.skipped += result.report.skipped
+                    outcome.report.unreadable += result.report.unreadable
+                    if result.reading:
+                        found[name] = reader.placed(by_name[name], known[name], result)
+                if progress:
+                    progress(done := done + 1, len(by_name))
+            with context.store.read() as db, store.write() as transaction:
+                if context.settings["chats"] != "on":
+                    raise YggError("chats were turned off meanwhile, so the rest were not read")
+                _save(
+                    context,
+                    placing.Placer(context, db, transaction.db),
+                    transaction,
+                    found,
+                    outcome,
+                )
     return outcome
 
 
 class _Reader:
-    def __init__(self, context: Context, report: Report) -> None:
-        self._context, self._report = context, report
-        self._start_of = cache(self._locate)
+    """Finds where conversations worked, asking once about each folder in which one began."""
 
-    def read(self, transcript: Transcript, source: Source) -> _Read:
-        start, is_here = self._start_of(transcript.directory)
-        closed = _Read(transcript, Source(source.stem, is_closed=True))
-        if self._is_excluded(transcript, start):
-            return closed
-        bookmark = msgspec.convert(source.bookmark, turns.Bookmark | None)
-        reading = turns.read(transcript, self._report, bookmark)
-        others, is_complete = reading.trail.places(self._context.home)
-        if off_list.may_cover(self._context.home, others, is_complete=is_complete):
-            return closed
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._start_of = cache(self._locate)
+        self._excluded_until = cache(self._work_out_exclusion)
+
+    def is_excluded(self, transcript: Transcript) -> bool:
+        return transcript.version[1] / 1000 < self._excluded_until(transcript.directory)
+
+    def placed(self, transcript: Transcript, was: Source, result: workers.Read) -> _Read:
+        reading, (others, is_complete), _ = result
+        if not reading or off_list.may_cover(self._context.home, others, is_complete=is_complete):
+            return _Read(transcript, was, was)
         # A folder that has been removed since must not take its project along.
-        earlier = msgspec.convert(source.places, list[Place])
-        start, is_here = (earlier[0], source.is_placed) if earlier else (start, is_here)
-        places = dict.fromkeys([start, *earlier, *map(_lasting, others)])
+        earlier = msgspec.convert(was.places, list[Place])
+        start, is_here = (
+            (earlier[0], was.is_placed) if earlier else self._start_of(transcript.directory)
+        )
         source = replace(
-            source,
+            was,
             version=transcript.version,
             bookmark=reading.bookmark,
-            places=list(places),
+            places=list(dict.fromkeys([start, *earlier, *map(_lasting, others)])),
             is_placed=is_here and is_complete,
         )
-        return _Read(transcript, source, reading)
+        return _Read(transcript, source, was, reading)
 
     def _locate(self, directory: str) -> tuple[Place, bool]:
         """With whether the folder is here to ask."""
@@ -110,14 +144,14 @@ class _Reader:
             place = locate(directory, home=self._context.home, environ={})
         return _lasting(place), not folders.is_lost(directory)
 
-    def _is_excluded(self, transcript: Transcript, start: Place) -> bool:
-        """ygg is off there, or it ended before this machine left its project's space."""
+    def _work_out_exclusion(self, directory: str) -> float:
+        """For ever if ygg is off there, or until this machine left its project's space."""
+        start, _ = self._start_of(directory)
         if off_projects.find(self._context, start, start.project):
-            return True
+            return math.inf
         with self._context.store.read() as db:
             there = Projects(db, start)
-            is_old = transcript.version[1] < there.directory.left_at(there.here) * 1000
-            return is_old and not there.named_spaces(there.here)
+            return 0 if there.named_spaces(there.here) else there.directory.left_at(there.here)
 
 
 def _lasting(place: Place) -> Place:
@@ -133,9 +167,10 @@ def _save(
 ) -> None:
     db, written = transaction.db, list[Change]()
     known = sources.named(db, found)
-    for name, (transcript, source, reading) in found.items():
+    for name, (transcript, source, was, reading) in found.items():
         stored = known.get(name, Source(name))
-        if stored.is_closed or stored.stem != source.stem:  # It was forgotten or erased meanwhile.
+        # Meanwhile it may have been forgotten, or read by another process.
+        if stored.is_closed or (stored.stem, stored.version) != (was.stem, was.version):
             continue
         if not reading:  # An earlier chat stays as it is, and stays this machine's.
             sources.put(db, {name: replace(stored, is_closed=True)})

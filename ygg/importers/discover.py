@@ -14,8 +14,10 @@ from ygg.importers.record import as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.events import Transcript
+from ygg.models import headless
 from ygg.system import environment
 from ygg.system.files import textfiles
+from ygg.system.home import Home
 from ygg.system.places import claude_folders, projects
 
 _OBSIDIAN_SETTINGS = (
@@ -182,3 +184,8 @@ def _up_to_root(directory: Path) -> list[Path]:
     upward = [directory, *directory.parents]
     depth = next((at for at, each in enumerate(upward) if os.path.exists(each / ".git")), 0)
     return upward[: depth + 1]
+
+
+def is_own(transcript: Transcript, home: Home) -> bool:
+    """Whether it is ygg's own question to a model, which a host recorded all the same."""
+    return transcript.directory == folders.real_name(headless.working_folder(home))

@@ -7,13 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from ygg.importers import formats, pipeline
-from ygg.importers.discover import Found, NotesSource
+from ygg.importers.discover import Found, NotesSource, is_own
 from ygg.importers.distill import BYTES_PER_TOKEN, Distillers, TranscriptWork
 from ygg.importers.drafts import ImportJob
 from ygg.importers.jsonstream import CUT_SHORT
 from ygg.importers.record import Item, SourceRecord
 from ygg.importers.report import LEFT_SINCE, OFF, Report
-from ygg.importers.transcripts import turns
 from ygg.importers.transcripts.chunks import Chunk
 from ygg.models import chat
 from ygg.models.catalog import ModelError
@@ -213,7 +212,7 @@ class Seeding:
     def _sessions(self) -> Iterator[TranscriptWork]:
         force = self._choices.force or self._choices.revive
         for whole in self._found.transcripts:
-            if not turns.is_own(whole, self._context.home):
+            if not is_own(whole, self._context.home):
                 # Each file grows by itself, so each has a position of its own.
                 for part in (whole, *whole.subagents):
                     yield TranscriptWork(self._context, part, self._job(part.host), force=force)

@@ -180,7 +180,7 @@ def _unspaced(run: str) -> str:
 def _spaced(text: str) -> str:
     if "'" in text:
         text = _POSSESSIVE.sub("", text)
-    return "".join(map(_token, _TOKEN.findall(text)))
+    return "".join(map(_tokens.__getitem__, _TOKEN.findall(text)))
 
 
 def _token(token: str) -> str:
@@ -208,4 +208,5 @@ def _apart_from_number(part: str) -> list[str]:
 
 
 _chunks = _Memo(_chunk)
+_tokens = _Memo(_token)
 _characters = _Memo(_character)

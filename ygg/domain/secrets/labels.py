@@ -136,7 +136,8 @@ _COMMAND_PLACES = [
 _COMMAND_PLACE = re.compile("|".join(_COMMAND_PLACES))
 # Far quicker to look for, and most texts have none.
 _COMMAND_SIGN = re.compile(
-    r" -[uUapPwb]|\t-|--user|--proxy-user|--auth| -\wb|stdin|with-token|sudo -S|\([\"']"
+    r" -[uUapPwb]|\t-|--user|--proxy-user|--auth| -\wb|stdin|with-token|sudo -S"
+    r"|\([\"'][^\"'\n]{1,64}[\"'], ?[\"']"
 )
 
 

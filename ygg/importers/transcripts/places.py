@@ -77,7 +77,8 @@ class _Search:
         self._folders: dict[str, None] = {}
         self._cloned: dict[str, None] = {}
         self._seen: dict[str, bool] = {}
-        self._names_in = cache(_names_in)
+        listing = cache(_names_in)
+        self._names_in = cache(lambda *folders: set[str]().union(*map(listing, folders)))
         self._is_complete = True
         self._start = self._here = self._entered = start
         self._hosts_folder = ""
@@ -126,6 +127,10 @@ class _Search:
         """Relative paths start at one of `folders`, to which each `cd` adds."""
         is_entering = False
         for written in _WORD.findall(text):
+            # Most words of a script name no file. A cached listing saves a `stat` for each.
+            is_plain = not is_entering and written.isidentifier() and written not in CHANGING_FOLDER
+            if is_plain and not (is_command and written.casefold() in self._names_in(*folders)):
+                continue
             quoted = ["".join(each) for each in _QUOTED.findall(written)]
             word = (_QUOTED.sub(r"\1\2", written) if quoted else written).replace("\\ ", " ")
             if is_entering and not word.startswith("-"):
@@ -151,9 +156,8 @@ class _Search:
 
     def _note(self, word: str, folders: list[str], *, is_surely_path: bool = False) -> bool:
         """Whether it names something that exists."""
-        # Most words of a script name no file. One cached listing saves a `stat` for each.
         is_name = not is_surely_path and _PLAIN_NAME.fullmatch(word)
-        if is_name and not any(word.casefold() in self._names_in(each) for each in folders):
+        if is_name and word.casefold() not in self._names_in(*folders):
             return False
         paths = list(filter(None, (self._absolute(word, folder) for folder in folders)))
         if any(self._look_at(path) for path in paths):

@@ -33,15 +33,13 @@ from ygg.domain.failures import counts_failures, errors_in
 from ygg.domain.handover import ends_of
 from ygg.domain.secrets import MASK, mask_secrets
 from ygg.domain.tool_calls import ToolUse
-from ygg.importers import folders, own_output
+from ygg.importers import own_output
 from ygg.importers.record import as_object, as_time
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.importers.transcripts.events import Event, Is, Transcript
 from ygg.importers.transcripts.places import Trail
-from ygg.models import headless
 from ygg.system.files.textfiles import well_formed
-from ygg.system.home import Home
 from ygg.system.places import projects
 from ygg.system.text import one_line
 
@@ -138,11 +136,6 @@ def trail_of(transcript: Transcript) -> Trail:
         for _ in Drafter(each, ()).drafts(Report(), trail):
             pass
     return trail
-
-
-def is_own(transcript: Transcript, home: Home) -> bool:
-    """Whether it is ygg's own question to a model, which a host recorded all the same."""
-    return transcript.directory == folders.real_name(headless.working_folder(home))
 
 
 def tops_of(transcript: Transcript) -> list[str]:

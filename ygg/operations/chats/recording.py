@@ -58,13 +58,13 @@ def chats_on(
         raise Refusal("YGG_CHATS=off is set in the environment, and wins. Unset it")
     store = context.store.chats_to_write()
     settle_chats(context)  # First, so that no move which is already known is taken for a later one.
-    with store.write() as transaction:
+    with context.store.read() as memories, store.write() as transaction:
         db = transaction.db
         # A login service has none of the variables that say where the hosts keep their files.
         given = {name: os.environ[name] for name in files.VARIABLES if name in os.environ}
         state.put(db, TOPIC, VARIABLES, given)
         if ids:
-            placing.set_consents(db, ids, is_given=True)
+            placing.give_consents(memories, db, ids)
             asked = [chats.stem_of(row.key) for row in index.newest_first(db) if row.home in ids]
             held = (each for each in sources.own(db, asked).values() if each[1].is_held_back)
             sources.put(db, {name: replace(each, is_held_back=False) for name, each in held})
@@ -72,9 +72,7 @@ def chats_on(
     return read_chats(context, progress)
 
 
-def read_chats(
-    context: Context, progress: Callable[[int, int], None] = lambda _done, _total: None
-) -> ChatsRead:
+def read_chats(context: Context, progress: Callable[[int, int], None] | None = None) -> ChatsRead:
     """Catch up with every transcript on this machine."""
     from ygg.importers import chats as reading
     from ygg.importers.report import Report
@@ -105,25 +103,23 @@ def chats_off(context: Context, erase: bool = False, dry_run: bool = False) -> l
         context.settings.set("chats", None)
     if not (erase and (store := context.store.chats())):
         return []
-    with context.home.lock("chats", "reading conversations", wait_s=60):
-        with store.read() as db:
-            live = [row.key for row in index.newest_first(db)]
-            own = sources.own(db, map(chats.stem_of, live))
-        doomed = [key for key in live if chats.stem_of(key) in own]
-        for batch in () if dry_run else batches(doomed, placing.CHATS_PER_WRITE):
-            with store.write() as transaction:
-                transaction.delete(batch)
-                named = (own[chats.stem_of(key)] for key in batch)
-                anew = {
-                    name: sources.Source(chats.next_stem(each.stem), is_closed=each.is_closed)
-                    for name, each in named
-                }
-                sources.put(transaction.db, anew)
-        if not dry_run:
-            with store.write() as transaction:
-                placing.set_consents(
-                    transaction.db, placing.consents(transaction.db), is_given=False
-                )
+    # In a write, so that a reader which has not seen the setting yet has stored its last.
+    with store.write() as transaction:
+        live = [row.key for row in index.newest_first(transaction.db)]
+        own = sources.own(transaction.db, map(chats.stem_of, live))
+    doomed = [key for key in live if chats.stem_of(key) in own]
+    for batch in () if dry_run else batches(doomed, placing.CHATS_PER_WRITE):
+        with store.write() as transaction:
+            transaction.delete(batch)
+            named = (own[chats.stem_of(key)] for key in batch)
+            anew = {
+                name: sources.Source(chats.next_stem(each.stem), is_closed=each.is_closed)
+                for name, each in named
+            }
+            sources.put(transaction.db, anew)
+    if not dry_run:
+        with store.write() as transaction:
+            placing.end_consents(transaction.db, placing.consents(transaction.db))
     return list(map(chats.id_of, doomed))
 
 

@@ -3,6 +3,9 @@
 A chat is sent only within its project's space, and only after its machine's owner has agreed to
 that for this space. It stays local if it also worked elsewhere, if its folder is not known, or if
 its project has changed spaces since.
+
+Nobody looks at a chat before it leaves. So the consent covers the rules and claims that the space
+had when it was given, and the person's own. One that a teammate adds later sends no chat.
 """
 
 from collections.abc import Iterable
@@ -11,12 +14,14 @@ from functools import cache
 import msgspec
 from msgspec.structs import replace
 
+from ygg.domain import fences
 from ygg.domain.chat import Chat, Heading, chat_of, stem_of
+from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE
 from ygg.store.chats import index, keys, sources
 from ygg.store.chats.sources import Source
 from ygg.store.context import Context
 from ygg.store.log import changes, digests
-from ygg.store.placing import other_spaces, spaces
+from ygg.store.placing import directory, other_spaces, spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
@@ -36,8 +41,14 @@ def consents(chats: Db) -> set[str]:
     return set(state.all_of(chats, _CONSENTS))
 
 
-def set_consents(chats: Db, wanted: Iterable[str], *, is_given: bool) -> None:
-    state.put_all(chats, _CONSENTS, dict.fromkeys(wanted, is_given or None))
+def give_consents(db: Db, chats: Db, wanted: Iterable[str]) -> None:
+    items = directory.of(db).items
+    state.put_all(chats, _CONSENTS, {id: [i for of, i in items if of == id] for id in wanted})
+    state.put(chats, *_SETTLED, None)
+
+
+def end_consents(chats: Db, wanted: Iterable[str]) -> None:
+    state.put_all(chats, _CONSENTS, dict.fromkeys(wanted))
     state.put(chats, *_SETTLED, None)
 
 
@@ -47,7 +58,7 @@ class Placer:
     def __init__(self, context: Context, db: Db, chats: Db) -> None:
         self._db = db
         self.projects = context.projects(db)
-        self.consents = consents(chats)
+        self._agreed: dict[str, list[str]] = state.all_of(chats, _CONSENTS)
         self.author = context.settings.machine_name(), int(context.clock() * 1000)
         self._belonging = cache(self._work_out)
 
@@ -55,15 +66,15 @@ class Placer:
         self, heading: Heading, source: Source, *, is_new: bool
     ) -> tuple[Heading, Source, str]:
         """For this machine's own chat: the two as they should be now, and the key's space."""
-        project, home, is_apart = self._belonging(msgspec.json.encode(source.places))
+        project, home, is_apart, is_agreed = self._belonging(msgspec.json.encode(source.places))
         if not is_new and home != heading.home:
             source = replace(source, is_held_back=True)
         may_leave = source.is_placed and not (is_apart or source.is_held_back)
-        is_sent = may_leave and home in self.consents and home not in self.projects.closed
+        is_sent = may_leave and is_agreed and home not in self.projects.closed
         heading = replace(heading, project=project, home=home, is_apart=is_apart)
         return heading, source, home if is_sent else LOCAL
 
-    def _work_out(self, places: bytes) -> tuple[str, str, bool]:
+    def _work_out(self, places: bytes) -> tuple[str, str, bool, bool]:
         start, *others = msgspec.json.decode(places, type=list[Place])
         there = Projects(self._db, start)
         name = there.resolve(there.here)
@@ -73,7 +84,24 @@ class Placer:
             is_private = not hidden.isdisjoint(there.family(there.identify(place)[0]))
             return is_private or other_spaces.is_elsewhere(self._db, place, home)
 
-        return name, home, len(there.named_spaces(name)) > 1 or any(map(is_foreign, others))
+        is_apart = len(there.named_spaces(name)) > 1 or any(map(is_foreign, others))
+        return name, home, is_apart, self._is_agreed(there, name, start, home)
+
+    def _is_agreed(self, projects: Projects, name: str, start: Place, home: str) -> bool:
+        if home not in self._agreed or home == SHARED:
+            return home in self._agreed
+        space = projects.spaces[home]
+        placing = [
+            *map(fences.claim_of, projects.family(name)),
+            *(REMOTE_RULE + rule for rule in space.remotes_matching(start)),
+            *(
+                FOLDER_RULE + f
+                for f in space.folders
+                if replace(space, folders=[f]).has_folder_of(start)
+            ),
+        ]
+        agreed, known = self._agreed[home], projects.directory
+        return any(item in agreed or known.has_consent(home, item) for item in placing)
 
 
 def _home_of(projects: Projects, name: str) -> str:
@@ -171,7 +199,7 @@ def _erase_space(store: Store, space: str) -> None:
             if some := changes.some_keys(transaction.db, space, CHATS_PER_WRITE):
                 transaction.drop(some)
                 continue
-            set_consents(transaction.db, [space], is_given=False)
+            end_consents(transaction.db, [space])
             spaces.drop(transaction.db, space)
             digests.drop(transaction.db, space)
             return

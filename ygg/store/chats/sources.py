@@ -38,6 +38,12 @@ def every(db: Db) -> Iterator[tuple[str, Source]]:
     return ((name, _decode(record)) for name, record in _ALL.run(db))
 
 
+def versions(db: Db, names: Iterable[str]) -> dict[str, tuple[int, int] | None]:
+    """As each was last read. None for one that is closed."""
+    found = ((name, _decode(record)) for name, record in _NAMED.run(db, listed(names)))
+    return {name: None if each.is_closed else each.version for name, each in found}
+
+
 def named(db: Db, names: Iterable[str]) -> dict[str, Source]:
     return {name: _decode(record) for name, record in _NAMED.rows(db, listed(names))}
 
