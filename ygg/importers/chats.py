@@ -120,17 +120,22 @@ class _Reader:
         return transcript.version[1] / 1000 < self._excluded_until(transcript.directory)
 
     def placed(self, transcript: Transcript, was: Source, result: workers.Read) -> _Read:
-        reading, (others, is_complete), _ = result
-        if not reading or off_list.may_cover(self._context.home, others, is_complete=is_complete):
+        home, (reading, (others, is_complete), report) = self._context.home, result
+        if not reading or off_list.may_cover(home, others, is_complete=is_complete):
             return _Read(transcript, was, was)
         # A folder that has been removed since must not take its project along.
         earlier = msgspec.convert(was.places, list[Place])
         start, is_here = (
             (earlier[0], was.is_placed) if earlier else self._start_of(transcript.directory)
         )
+        written_at = transcript.version[1] / 1000
+        for span in ((reading.started_at, reading.ended_at), (written_at, written_at)):
+            if off_list.was_off(home, [start, *others], span, is_complete=is_complete):
+                return _Read(transcript, was, was)
         source = replace(
             was,
-            version=transcript.version,
+            # What could not be read is tried, and named, again: a newer ygg may know its form.
+            version=(0, 0) if report.unreadable else transcript.version,
             bookmark=reading.bookmark,
             places=list(dict.fromkeys([start, *earlier, *map(_lasting, others)])),
             is_placed=is_here and is_complete,
@@ -170,7 +175,7 @@ def _save(
     for name, (transcript, source, was, reading) in found.items():
         stored = known.get(name, Source(name))
         # Meanwhile it may have been forgotten, or read by another process.
-        if stored.is_closed or (stored.stem, stored.version) != (was.stem, was.version):
+        if stored.is_closed or replace(stored, is_held_back=was.is_held_back) != was:
             continue
         if not reading:  # An earlier chat stays as it is, and stays this machine's.
             sources.put(db, {name: replace(stored, is_closed=True)})

@@ -1,13 +1,16 @@
 """The projects in which ygg is off on this machine.
 
 They are listed in one file in the home, so nothing syncs and a hook needs no store to find out.
-Each is kept as the place where `ygg off` was run.
+Each is kept as the place where `ygg off` was run. A second file has the times at which it was off,
+since a transcript from then may be read long after `ygg on`.
 """
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ygg.errors import Refusal, YggError, explain
 from ygg.system.files import textfiles
@@ -17,28 +20,45 @@ from ygg.system.places.projects import BY_CALLER, BY_MARKER, GLOBAL, Place
 from ygg.system.text import one_line
 from ygg_sync import atomic
 
-_FILE = "off.json"
+_FILE, _PERIODS_FILE = "off.json", "was-off.json"
 _KEPT = ("project", "top", "remotes", "root_commit", "named_by")
 
 
+class _Period(NamedTuple):
+    entry: Place
+    since: float
+    until: float
+    """0 while it lasts."""
+
+
 def read(home: Home) -> list[Place]:
+    return [each.entry for each in _periods(home, _FILE)]
+
+
+def _periods(home: Home, name: str) -> list[_Period]:
     """A list that cannot be read is an error, since ygg would otherwise come back on unasked."""
-    path = home.path / _FILE
+
+    def period(since: float = 0, until: float = 0, **kept: Any) -> _Period:
+        place = Place(**kept)
+        entry = place._replace(folder=os.fspath(place.top), remotes=tuple(place.remotes))
+        return _Period(entry, float(since), float(until))
+
+    path = home.path / name
     if not os.path.exists(path):
         return []
     try:
-        listed = [Place(**entry) for entry in json.loads(textfiles.read_text(path))]
-        return [
-            each._replace(folder=os.fspath(each.top), remotes=tuple(each.remotes))
-            for each in listed
-        ]
+        return [period(**entry) for entry in json.loads(textfiles.read_text(path))]
     except (ValueError, TypeError):
         raise YggError(f"{path} is damaged. Remove it, and run `ygg off` again") from None
 
 
 def covering(home: Home, place: Place | None) -> Place | None:
     """The entry that turns ygg off in that place, if there is one."""
-    if not (place and (listed := read(home))):
+    return _covering(home, place, read(home)) if place else None
+
+
+def _covering(home: Home, place: Place, listed: list[Place]) -> Place | None:
+    if not listed:
         return None
     around = list(_with_outer(home, place))
     return next(
@@ -58,6 +78,15 @@ def covering_here(home: Home) -> Place | None:
 def may_cover(home: Home, places: list[Place], *, is_complete: bool) -> bool:
     """Whether a conversation that worked in these places may have worked where ygg is off."""
     return bool(read(home)) and (not is_complete or any(covering(home, each) for each in places))
+
+
+def was_off(
+    home: Home, places: list[Place], span: tuple[float, float], *, is_complete: bool
+) -> bool:
+    """The same, for a project that has been turned on again since some time in this span."""
+    ended = _periods(home, _PERIODS_FILE)
+    then = [each.entry for each in ended if span[0] < each.until and span[1] >= each.since]
+    return bool(then) and (not is_complete or any(_covering(home, each, then) for each in places))
 
 
 def check(home: Home, place: Place) -> None:
@@ -87,7 +116,9 @@ def turn_off(home: Home, place: Place) -> Place:
         if not checkout or checkout.top != Path(entry.top):
             # A marker made a project of one folder. The rest of its repository stays on.
             entry = entry._replace(remotes=(), root_commit="")
-        _write(home, [*(each for each in read(home) if each.top != entry.top), entry])
+        listed = {each.entry.top: each for each in _periods(home, _FILE)}
+        since = listed[entry.top].since if entry.top in listed else time.time()
+        _write(home, _FILE, [*(listed | {entry.top: _Period(entry, since, 0)}).values()])
     return entry
 
 
@@ -96,22 +127,27 @@ def turn_on(home: Home, place: Place) -> None:
     if not covering(home, place):
         return
     with home.lock("off", "turning ygg off or on"):
-        listed, top = read(home), os.path.realpath(place.top)
+        listed, top = _periods(home, _FILE), os.path.realpath(place.top)
         own = [
             entry
-            for entry in listed
+            for entry, *_ in listed
             if entry.top == top or _is_one(home, entry, [place])
             if not Path(top).parent.is_relative_to(entry.top) or entry.project == place.project
         ]
-        _write(home, [entry for entry in listed if entry not in own])
+        ended = [each._replace(until=time.time()) for each in listed if each.entry in own]
+        _write(home, _PERIODS_FILE, _periods(home, _PERIODS_FILE) + ended)
+        _write(home, _FILE, [each for each in listed if each.entry not in own])
     if outer := covering(home, place):
         raise Refusal(f"ygg stays off here, since it is off in {outer.top}. Run `ygg on` there")
 
 
-def _write(home: Home, listed: list[Place]) -> None:
-    entries = [{name: getattr(entry, name) for name in _KEPT} for entry in listed]
+def _write(home: Home, file: str, listed: list[_Period]) -> None:
+    entries = [
+        {name: getattr(entry, name) for name in _KEPT} | {"since": since, "until": until}
+        for entry, since, until in listed
+    ]
     try:
-        atomic.replace(home.path / _FILE, json.dumps(entries, indent=2).encode())
+        atomic.replace(home.path / file, json.dumps(entries, indent=2).encode())
     except OSError as error:
         raise YggError(f"nothing was changed: {explain(error)}") from None
 
