@@ -63,6 +63,22 @@ def on_this_machine(report: Report, of_hosts: Iterable[str] = HOSTS) -> list[Tra
     return under([path for host in of_hosts for path in _kept_by(host)], report)
 
 
+def count_by_name() -> int:
+    """About how many conversations this machine has, without opening a transcript.
+
+    Some hosts' subagents have files like any other, and are counted too.
+    """
+    count, report = 0, Report()
+    for host, place in ((key, each) for key in HOSTS for each in _kept_by(key)):
+        for path in markdown.files_under(place, report, SUFFIXES) if place.exists() else ():
+            if path.suffix == ".db":  # Only its list of sessions is read.
+                count += sum(not each.parent for each in sessions_in(path, report))
+            elif ".jsonl" in path.suffixes or host in ("gemini", "cline"):
+                is_nested = "subagents" in path.parts or path.parent.parent.name == "chats"
+                count += not (is_nested or path.name.startswith("agent-"))
+    return count
+
+
 def under(places: Iterable[Path], report: Report) -> list[Transcript]:
     """The conversations in these files and folders, newest first, each with its subagents.
 
