@@ -2,6 +2,8 @@
 
 import re
 
+from ygg.domain import framing
+
 # After the host's key, which is also its program. The last word gets the session or the prompt.
 _RESUME: dict[str, tuple[str, ...]] = {
     "claude": ("--resume", ""),
@@ -39,6 +41,15 @@ def start_command(host: str, prompt: str) -> list[str] | None:
     """An interactive conversation. A space keeps the prompt from being an option or a verb."""
     is_plain = prompt[:1].isalnum() and " " in prompt
     return _command(host, _START, prompt if is_plain else f" {prompt}")
+
+
+def opening(id: str, notes: list[str]) -> str:
+    """The first prompt of a conversation that goes on from a chat."""
+    asked = f"Pick up the earlier conversation {id}, which ygg_get opens."
+    asked += " Say briefly where it stands, and wait for me."
+    # Hosts attach the file that a prompt names after `@`, and a chat may be someone else's.
+    lines = [re.sub(r"(?<!\w)@", "\uff20", line) for line in notes]
+    return "\n".join(filter(None, [asked, framing.wrapped(framing.notes(lines))]))
 
 
 def _command(host: str, table: dict[str, tuple[str, ...]], value: str) -> list[str] | None:

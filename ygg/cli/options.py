@@ -1,6 +1,7 @@
 """Options and argument handling that many verbs share."""
 
 import functools
+import time
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -53,6 +54,20 @@ def type_option(
     return click.option("--type", default=default, help=help, shell_complete=completing(TYPES))
 
 
+def time_option(name: str, help: str) -> Callable[[Verb], Verb]:
+    """`--since` or `--until`, as Unix seconds. A day counts whole in both."""
+
+    def parse(_context: object, _option: object, text: str | None) -> float | None:
+        if text is None:
+            return None
+        from ygg.domain import times
+
+        found = times.span(text, time.time())
+        return found.end if name == "--until" else found.start
+
+    return click.option(name, metavar="TIME", callback=parse, help=help)
+
+
 def with_client(verb: Verb) -> Verb:
     """Adds the owner options, and passes a Client first."""
 
@@ -65,8 +80,8 @@ def with_client(verb: Verb) -> Verb:
     return connected
 
 
-def with_id(verb: Verb) -> Verb:
-    """Takes the memory's id as an argument or as --id."""
+def with_id(verb: Verb, what: str = "memory", lister: str = "ygg list") -> Verb:
+    """Takes the id as an argument or as --id."""
 
     @click.argument("given_id", metavar="ID", required=False)
     @click.option("--id", "flag_id", hidden=True)
@@ -76,10 +91,13 @@ def with_id(verb: Verb) -> Verb:
     ) -> None:
         chosen = either("the id", given_id, flag_id)
         if chosen is None:
-            raise click.UsageError("give the memory's id; `ygg list` shows ids")
+            raise click.UsageError(f"give the {what}'s id; `{lister}` shows ids")
         verb(*leading, id=from_stdin(chosen), **arguments)
 
     return identified
+
+
+with_chat_id = functools.partial(with_id, what="chat", lister="ygg chats list")
 
 
 def either(what: str, *given: str | None) -> str | None:

@@ -39,6 +39,15 @@ def style(text: str, stream: IO[str] | None = None, **look: Any) -> str:
     return click.style(printable(text), **look) if coloured else printable(text)
 
 
+def highlighted(line: str, spans: Sequence[tuple[int, int]]) -> str:
+    """For a line that went through `one_line`."""
+    pieces, at = [], 0
+    for start, end in spans:
+        pieces += [line[at:start], style(line[start:end], fg="yellow", bold=True)]
+        at = end
+    return "".join(pieces) + line[at:]
+
+
 def _echo(text: str, *, err: bool = False) -> None:
     if call := caller.CALL.get():
         call.printed.append((2 if err else 1, f"{text}\n"))
@@ -150,6 +159,10 @@ def count(number: int, one: str, many: str = "") -> str:
 
 def memories(number: int) -> str:
     return count(number, "memory", "memories")
+
+
+def chats(number: int) -> str:
+    return count(number, "chat")
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:

@@ -17,6 +17,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("memories.find", "recall search bootstrap", "Search the memories of all projects."),
         Verbs("memories.browse", "list", "List memories, newest first."),
         Verbs("memories.browse", "show", "Show one memory whole, with its relations."),
+        Verbs("chats", "chats", "Search, read and resume past conversations, from any agent."),
         Verbs("running.daemon", "ui", "See, search and fix memories in a browser."),
     ],
     "Correct and tidy": [

@@ -41,7 +41,7 @@ TOOL = Caller("and waits", read_s=25, write_s=25, is_idempotent=True)
 HOOK = Caller("for next time", read_s=60, does_upkeep=False)
 # A check must not change what it checks.
 PROBE = Caller("never", read_s=30)
-_DELETING = ("delete", "reset", "erase_handovers")
+_DELETING = ("delete", "reset", "erase_handovers", "forget_chats", "chats_off")
 
 
 class Client(table.Operations):

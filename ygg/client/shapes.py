@@ -1,9 +1,12 @@
 """What `ygg.Client` returns."""
 
 from ygg.domain.shapes import (
+    ChatsRead,
+    ChatsStatus,
     HistoryEntry,
     Hit,
     Leaving,
+    ListedChat,
     Machine,
     Move,
     Peer,
@@ -12,13 +15,17 @@ from ygg.domain.shapes import (
     Revoked,
     Saved,
     Shown,
+    ShownChat,
     SpaceSummary,
 )
 
 __all__ = [
+    "ChatsRead",
+    "ChatsStatus",
     "HistoryEntry",
     "Hit",
     "Leaving",
+    "ListedChat",
     "Machine",
     "Move",
     "Peer",
@@ -27,5 +34,6 @@ __all__ = [
     "Revoked",
     "Saved",
     "Shown",
+    "ShownChat",
     "SpaceSummary",
 ]

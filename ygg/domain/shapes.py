@@ -236,6 +236,11 @@ class SpaceSummary(TypedDict):
     cut_off: list[str]
     """Machines that keep an old copy: they were taken out, or no link leads to them."""
     repositories: list[str]
+    chats: int
+    local_chats: int
+    """Those of its projects that only this machine has. They are not among `chats`."""
+    sends_chats: bool
+    """Whether this machine's chats are sent within it."""
 
 
 class Leaving(SpaceSummary):
@@ -267,6 +272,8 @@ class MovePlan(Audience):
     """Those that go along, since they reach nobody new."""
     local_handovers: int
     """Those that are kept on this machine, and erased on the others."""
+    local_chats: int
+    """Those that leave their space, and become local."""
 
 
 class Move(MovePlan):
@@ -307,6 +314,8 @@ class ResetPlan(TypedDict):
     """The named ones, whose other members lose the memories too."""
     newest: list[Record]
     handovers: list[str]
+    chats: int
+    """Those of the same projects, which stay."""
 
 
 class ListedHandover(TypedDict):
@@ -468,6 +477,11 @@ class ChatsStatus(TypedDict):
     chats: int
     local: int
     """How many of them are on no other machine."""
+    read_at: float | None
+    problems: list[dict[str, str]]
+    """The `file` of each of the first few that could not be read whole, and the `reason`."""
+    unreadable: int
+    """How many such files there are."""
 
 
 class ChatsRead(ChatsStatus):
@@ -475,3 +489,13 @@ class ChatsRead(ChatsStatus):
     added: int
     updated: int
     skipped: list[dict[str, Any]]
+
+
+class Resumption(TypedDict):
+    id: str
+    host: str
+    session_id: str
+    """Empty unless the host can open its own transcript."""
+    folder: str
+    notes: list[str]
+    """Otherwise, what a new conversation starts from."""

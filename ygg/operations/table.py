@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
     import ygg.mirrors.vault.copies
     import ygg.mirrors.vault.vault
+    import ygg.operations.chats.continuing
     import ygg.operations.chats.finding
     import ygg.operations.chats.recording
     import ygg.operations.hooks.brief
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     import ygg.operations.memories.relate
     import ygg.operations.memories.remember
     import ygg.operations.memories.shortcuts
+    import ygg.operations.placing.chat_census
     import ygg.operations.placing.moving
     import ygg.operations.placing.projects
     import ygg.operations.placing.space_jobs
@@ -197,7 +199,11 @@ class Operations(ABC):
     chats_on = StoreJob(lambda: ygg.operations.chats.recording.chats_on)
     read_chats = StoreJob(lambda: ygg.operations.chats.recording.read_chats)
     chats_off = Write(lambda: ygg.operations.chats.recording.chats_off, in_caller=True)
-    forget_chats = Write(lambda: ygg.operations.chats.recording.forget_chats, in_caller=True)
+    forget_chats = Write(
+        lambda: ygg.operations.chats.recording.forget_chats, project="located", in_caller=True
+    )
+    plan_resume = StoreJob(lambda: ygg.operations.chats.continuing.plan_resume)
+    chats_position = Operation(lambda: ygg.operations.placing.chat_census.position)
     settle_chats = Write(lambda: ygg.operations.chats.recording.settle_chats)
 
     # Review

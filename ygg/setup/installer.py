@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ygg.agents.hosts import PROMPT, START, STOP
+from ygg.agents.hosts import HANDOVER, PROMPT, START, STOP
 from ygg.errors import Refusal, YggError
 from ygg.models import catalog, files, headless
 from ygg.setup import schedule, update, yggdrasil_memory
-from ygg.setup.hosts import registration
+from ygg.setup.hosts import entries, registration
 from ygg.setup.hosts.config_file import InstallRecord
 from ygg.setup.hosts.entries import Want
 from ygg.setup.hosts.locations import Host, all_hosts
@@ -117,6 +117,20 @@ class Setup:
             ]
         return plan
 
+    def turn_end_hooks(self) -> InstallPlan:
+        """They keep chats up. None is added against an earlier choice, or for another home."""
+        plan, lacking = InstallPlan(), []
+        for host in filter(_lacks_turn_end, self.hosts):
+            entry = entries.server_entry(host, registration.read(host.server_files[0]))
+            is_taken = entries.is_our_server(entry) and entries.server_home(entry) != self.home.path
+            if is_taken or {host.key, f"{host.key} hooks"} & {*self.record.left_out}:
+                plan.notes.append(
+                    f"{host.name} has no hooks of this home, so its conversations are read late."
+                )
+            else:
+                lacking.append(host)
+        return self._add(plan, lacking, Wish(hooks=Want.ADD, only_kind=HANDOVER))
+
     def redeploy(self) -> InstallPlan:
         """An update from a shell without YGG_HOME must not move the agents to an empty store."""
         wish = Wish(Want.REFRESH, Want.REFRESH, Want.REFRESH, keep_homes=True)
@@ -141,8 +155,15 @@ class Setup:
         ]
         if not self.keys:
             schedule.plan_removing(plan, self.home)
+            # Any later command may start a daemon, which would go on reading.
+            with suppress(YggError):  # Settings that cannot be read start nothing.
+                if Settings(self.home).lookup("chats") == ("on", "config"):
+                    stop = partial(Settings(self.home).set, "chats", None)
+                    plan.add("Settings", self.home.config, "stop reading conversations", stop)
             if self.home.database.exists():
                 plan.notes.append(f"Your memories stay in {self.home.path}.")
+            if self.home.database.with_stem(f"{self.home.database.stem}-chats").exists():
+                plan.notes.append("So do chats. `ygg chats off --erase` erases this machine's.")
             plan.notes.append("To remove the program too, uninstall the package ygg-memory.")
         return plan
 
@@ -177,6 +198,14 @@ def _can_take(host: Host, wish: Wish) -> bool:
     if wish.stop_hook is Want.ADD:
         return bool(host.script or (host.hooks and host.hooks.form.triggers(STOP)))
     return wish.hooks is not Want.ADD or bool(host.hooks or host.script or host.instructions)
+
+
+def _lacks_turn_end(host: Host) -> bool:
+    if host.has_plugin():
+        return False
+    if hooks := host.hooks:
+        return bool(entries.missing_triggers(hooks.form, HANDOVER, registration.read(hooks.path)))
+    return bool(host.script and not host.script.exists())
 
 
 def _cautions() -> list[str]:

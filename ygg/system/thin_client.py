@@ -26,6 +26,7 @@ UNKNOWN_OUTCOME = "Whether it was done is unknown; try again"
 
 # These verbs print only through `ygg.cli.output`, and read only through `options.read_input`.
 _READING_VERBS = ("list", "show", "search", "recall", "bootstrap", "history", "relations")
+_READING_VERBS_OF_CHATS = (["chats", "list"], ["chats", "search"], ["chats", "show"])
 _WRITING_VERBS = ("remember",)
 _SENT_VARIABLES = ("YGG_", "AI_LOADOUT_", "HOME", "USERPROFILE", "TZ", "GIT_CONFIG_", "XDG_CONFIG_")
 _CHUNK_BYTES = 256 * 1024
@@ -123,6 +124,7 @@ class Invocation:
 def can_be_served(arguments: list[str]) -> bool:
     """Not help, which click prints by itself."""
     is_listed = bool(arguments) and arguments[0] in _READING_VERBS + _WRITING_VERBS
+    is_listed = is_listed or arguments[:2] in _READING_VERBS_OF_CHATS
     return is_listed and not any(word.startswith(("-h", "--help")) for word in arguments)
 
 

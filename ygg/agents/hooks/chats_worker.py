@@ -1,12 +1,13 @@
 """The detached process that reads conversations, so that the daemon stays small."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.agents.hooks.chats import ERRAND
 from ygg.client import Client
-from ygg.importers import chats
+from ygg.errors import YggError
 from ygg.importers.transcripts import files
 from ygg.operations.chats import recording
 from ygg.store.sqlite import state
@@ -32,12 +33,21 @@ def _read(home: Home, request: dict[str, Any]) -> None:
     with client.in_process() as context:
         with context.store.chats_to_write().read() as db:
             os.environ.update(state.get(db, recording.TOPIC, recording.VARIABLES) or {})
-        if request["host"]:
-            chats.read(
-                context, [files.of_hook(request["host"], request["session"], request["path"])]
-            )
-        else:
-            recording.read_chats(context)
+        path = request.get("path")
+        try:
+            if request["host"]:
+                transcript = files.of_hook(request["host"], request["session"], path)
+                recording.read_chat(context, transcript)
+            else:
+                recording.read_chats(context)
+        except Exception as error:
+            # A conversation that ends before its first prompt leaves no file.
+            if not path or os.path.exists(path):
+                name = path or request["host"] or "every host"
+                problem = {"file": name, "reason": failure(error), "unreadable": True}
+                with suppress(YggError):  # The log still gets the first error.
+                    recording.note_reading(context, [problem], only=[name])
+            raise
     client.wake_link(wait=False)
 
 

@@ -38,6 +38,11 @@ def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
         output.note(f"Also erased: {output.count(erased, 'hand-over')} that quoted it.")
     for copy in result["copies"]:
         output.note(f"The same text is also in {copy}, which was not deleted.")
+    if quoting := result.get("chats"):
+        output.note(
+            f"It is still quoted in {output.chats(len(quoting))}. To erase that too:\n"
+            f"  ygg chats forget {' '.join(quoting)}"
+        )
 
 
 @options.client_command()
@@ -50,7 +55,7 @@ def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
 def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: Any) -> None:
     """Erase many memories, on every machine.
 
-    Filters combine. It never assumes the current project.
+    Filters combine. It never assumes the current project. Chats stay: see `ygg chats forget`.
     """
     if yes or dry_run:
         result = client.reset(dry_run=dry_run, **filters)
@@ -59,10 +64,13 @@ def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: An
         if plan["ids"] or plan["handovers"]:
             _confirm_reset(plan, client.settings["vault"])
         result = _reset_only(client, plan["ids"] + plan["handovers"], filters)
+        result |= {"chats": plan["chats"]} if plan["chats"] else {}
         if plan["ids"] and (spared := client.reset(dry_run=True, **filters)["deleted"]):
             output.note(f"{output.memories(spared)} that arrived meanwhile stayed.")
     memories = _counted(result["deleted"], result.get("handovers", 0))
     output.report(result, as_json, f"{'would delete' if dry_run else 'deleted'} {memories}")
+    if staying := result.get("chats"):
+        output.note(f"Not erased: {output.chats(staying)}. `ygg chats forget` erases chats.")
 
 
 def _reset_only(client: Client, shown: list[str], filters: Json) -> Json:
@@ -97,6 +105,8 @@ def _confirm_reset(plan: ResetPlan, vault: str) -> None:
         warning += f", for every member of {output.some_of(plan['spaces'])}"
     if vault:
         warning += f", and their notes in {vault}"
+    if plan["chats"]:
+        warning += f", but leave {output.chats(plan['chats'])}"
     if not output.can_ask():
         raise Refusal(f"this {warning}. Add --yes to do it")
     output.note(output.some_of([f"{name}: {count}" for name, count in plan["projects"].items()]))

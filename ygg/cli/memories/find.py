@@ -109,11 +109,7 @@ def _preview(hit: Mapping[str, Any]) -> str:
     if first[1] > _TERMINAL_PREVIEW_CHARACTERS:
         text = CUT_MARK + text[max(0, first[0] - _TERMINAL_PREVIEW_CHARACTERS // 4) :]
     text = one_line(text, _TERMINAL_PREVIEW_CHARACTERS)
-    pieces, at = [], 0
-    for start, end in spans(text, matched):
-        pieces += [text[at:start], output.style(text[start:end], fg="yellow", bold=True)]
-        at = end
-    return "".join(pieces) + text[at:]
+    return output.highlighted(text, spans(text, matched))
 
 
 def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:

@@ -127,6 +127,8 @@ def off(client: Client, as_json: bool) -> None:
     output.report(done, as_json, off_list.as_line(Place(done["project"], top=done["folder"])))
     if not as_json:
         output.note("What was saved before stays; `ygg reset` erases it. `ygg on` undoes this.")
+        if client.settings["chats"] == "on":
+            output.note("So do its chats, until `ygg chats forget --project`.")
 
 
 @options.client_command()

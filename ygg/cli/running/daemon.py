@@ -12,6 +12,7 @@ from ygg.cli import options, output
 from ygg.cli.syncing import link, sync_report
 from ygg.client import Client, lifecycle
 from ygg.client.client import PROBE
+from ygg.domain import chat_status
 from ygg.errors import Refusal, YggError
 from ygg.system import environment
 from ygg.system.files import textfiles
@@ -138,6 +139,7 @@ def _report_status(as_json: bool) -> None:
         f"running at {state['url']} (pid {state['pid']})\n{memories}, digest {state['digest']}",
     )
     if not as_json and state["version"] == __version__:
+        _report_chats(state.get("chats"))
         for peer in state["peers"]:
             output.say(link.unsent(peer))
         link.tell_notices(standing)
@@ -157,6 +159,15 @@ def _report_status(as_json: bool) -> None:
         )
     for path in state["damaged_files"]:
         output.note(f"{path} was set aside, until the next delete. See `ygg repair`.")
+
+
+def _report_chats(status: Any) -> None:
+    if status and "error" in status:
+        output.note(f"The chats cannot be read: {status['error']}")
+    elif status and (status["on"] or status["chats"]):
+        output.say(chat_status.line(status))
+        for line in chat_status.problems(status):
+            output.note(f"Not read whole: {line}")
 
 
 @options.command()

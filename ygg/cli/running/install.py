@@ -21,7 +21,7 @@ from ygg.system.text import one_line
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 _NAME_WIDTH = 18
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
-_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups")
+_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups", "chats")
 
 _host_option = click.option(
     "--host",
@@ -40,6 +40,7 @@ _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 @options.flag("-y", "--yes", help="Do not ask; also take over from yggdrasil-memory.")
 @options.flag("--no-service", help="Leave the daemon to start on demand.")
 @options.flag("--handover", help="Also turn hand-overs on, which --yes does not.")
+@options.flag("--chats", help="Also read this machine's conversations, which --yes does not.")
 @click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
 @click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
 def install(
@@ -48,6 +49,7 @@ def install(
     yes: bool,
     no_service: bool,
     handover: bool,
+    chats: bool,
     as_json: bool,
     **models: str,
 ) -> None:
@@ -69,6 +71,8 @@ def install(
         _conclude(plan, as_json, dry_run=True)
         return
     setup.note_choice("install")
+    if chats or (setup.hosts and not as_json):
+        _offer_chats(plan, asks=asks, is_wanted=chats, as_json=as_json)
     if plan.steps and setup.hosts and not as_json:
         _offer_handovers(asks=asks)
     if asks and plan.steps and not chosen:
@@ -168,6 +172,30 @@ def _older_tool(setup: Setup, *, asks: bool, agreed: bool) -> tuple[bool, list[P
         for store in stores
         if agreed or click.confirm(f"Import yggdrasil-memory's {store}?", default=True)
     ]
+
+
+def _offer_chats(plan: InstallPlan, *, asks: bool, is_wanted: bool, as_json: bool) -> None:
+    """A no is saved, so that it is asked once. Unless it was asked for, it cannot fail install."""
+    from ygg.cli.chats import consent
+
+    client = Client()
+    if not is_wanted:
+        if client.settings.lookup("chats")[1] != "default" or not (found := consent.found()):
+            return
+        if not asks:
+            output.say(f"{consent.found_line(found)} None is read until `ygg chats on`.")
+            return
+        output.say(f"{consent.found_line(found)} {consent.MEANING}")
+        if not click.confirm("Read them?", default=False):
+            client.settings.set("chats", "off")
+            return
+    try:
+        done = consent.read(client)
+        if not as_json:
+            output.say(consent.outcome(done))
+        consent.check_whole(done)
+    except YggError as error:
+        (plan.problems.append if is_wanted else output.error)(str(error))
 
 
 def _offer_handovers(*, asks: bool) -> None:

@@ -43,6 +43,7 @@ _rules = options.stacked(
     ),
 )
 _LOCAL_MODELS = "Its text goes to no model on another machine."
+_FLAGS = {"local_models": "local models only", "sends_chats": "this machine's chats are sent"}
 _machine = click.option(
     "--with", "machine", required=True, metavar="MACHINE", help="As `ygg machines` names it."
 )
@@ -75,7 +76,7 @@ def list_spaces(client: Client, as_json: bool) -> None:
             each["name"] if names.count(each["name"]) == 1 else f"{each['name']} ({each['id']})",
             each["memories"],
             output.some_of(each["projects"]),
-            ", ".join(each["rules"] + (["local models only"] if each["local_models"] else [])),
+            ", ".join(each["rules"] + [text for flag, text in _FLAGS.items() if each.get(flag)]),
             ", ".join(_holders(each)),
         ]
         for each in found
@@ -128,7 +129,9 @@ def move(client: Client, project: str, space: str, yes: bool, as_json: bool) -> 
     """
     if not yes:
         plan = client.plan_move(project, space)
-        output.confirm(_moving(plan), yes=False, is_required=bool(plan["memories"]))
+        output.confirm(
+            _moving(plan), yes=False, is_required=bool(plan["memories"] or plan["local_chats"])
+        )
     with output.progress("Moving") as update:
         done = client.move_project(project, space, progress=update)
     moved = output.memories(done["memories"])
@@ -212,13 +215,13 @@ def leave(client: Client, name: str, yes: bool, force: bool, as_json: bool) -> N
     if not yes:
         was = client.leave_space(name, dry_run=True)
         if was["kept_by"] or force:
-            output.confirm(
-                f"This erases from this machine:\n{_line(was)}\n{_copies(was)}", yes=False
-            )
+            doomed = _line(was, was["local_chats"])
+            output.confirm(f"This erases from this machine:\n{doomed}\n{_copies(was)}", yes=False)
         else:
             raise Refusal(f"nothing was erased: {why_not_kept(was)}. To leave anyway, add --force")
     was = client.leave_space(name, force=force)
-    output.report(was, as_json, f"left {was['name']}: erased {output.memories(was['memories'])}")
+    erased = _counted(was["memories"], was["chats"] + was["local_chats"])
+    output.report(was, as_json, f"left {was['name']}: erased {erased}")
     output.note(f"{_copies(was)} Exports and backups made before now still hold it.")
 
 
@@ -255,9 +258,14 @@ def _standing(summary: SpaceSummary) -> list[str]:
     return lines
 
 
-def _line(summary: SpaceSummary) -> str:
+def _line(summary: SpaceSummary, more_chats: int = 0) -> str:
     projects = f" in {output.some_of(summary['projects'])}" if summary["projects"] else ""
-    return f"  {summary['name']}: {output.memories(summary['memories'])}{projects}"
+    held = _counted(summary["memories"], summary["chats"] + more_chats)
+    return f"  {summary['name']}: {held}{projects}"
+
+
+def _counted(memories: int, chats: int) -> str:
+    return output.memories(memories) + (f" and {output.chats(chats)}" if chats else "")
 
 
 def _copies(was: Leaving) -> str:
@@ -292,6 +300,11 @@ def _what_stays(plan: Move) -> list[str]:
         lines.append(f"Along with it, to no new reader: {output.count(along, 'hand-over')}.")
     if kept := plan["local_handovers"]:
         lines.append(f"Kept on this machine only: {output.count(kept, 'hand-over')}.")
+    if chats := plan["local_chats"]:
+        lines.append(
+            f"Out of their space, and local until `ygg chats on --sync`: {output.chats(chats)}. "
+            "This machine and the one that recorded each keep them; the others erase them."
+        )
     if plan["stay_local"]:
         lines.append(f"Still local, as saved: {output.memories(plan['stay_local'])}.")
     return lines

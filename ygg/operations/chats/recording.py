@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -25,17 +27,27 @@ from ygg.store.transaction import batches
 from ygg_sync.change import is_local
 from ygg_sync.space_keys import LOCAL, is_chat
 
-TOPIC, VARIABLES = "chats", "variables"
+if TYPE_CHECKING:
+    from ygg.importers.transcripts.events import Transcript
+
+TOPIC, VARIABLES, _LAST_READING = "chats", "variables", "last reading"
+_MOST_PROBLEMS = 20
 
 
 def chats_status(context: Context) -> ChatsStatus:
-    status = ChatsStatus(on=context.settings["chats"] == "on", sync=[], chats=0, local=0)
+    is_on = context.settings["chats"] == "on"
+    status = ChatsStatus(
+        on=is_on, sync=[], chats=0, local=0, read_at=None, problems=[], unreadable=0
+    )
     with finding.view(context) as seen:
         if seen:
             names = seen.projects.directory.space_names
             own = [row.key for row in index.newest_first(seen.db) if seen.passes(row)]
             status["sync"] = sorted(names[id] for id in placing.consents(seen.db) if id in names)
             status["chats"], status["local"] = len(own), sum(map(is_local, own))
+            status["read_at"], problems = state.get(seen.db, TOPIC, _LAST_READING) or (None, [])
+            if is_on:
+                status["problems"], status["unreadable"] = problems[:_MOST_PROBLEMS], len(problems)
     return status
 
 
@@ -82,14 +94,39 @@ def read_chats(context: Context, progress: Callable[[int, int], None] | None = N
         raise Refusal("this machine's conversations are not read until `ygg chats on`")
     found = files.on_this_machine(unfound := Report())
     outcome = reading.read(context, found, progress)
+    skipped = [*unfound.skipped, *outcome.report.skipped]
+    note_reading(context, skipped)
     settle_chats(context)
     return {
         **chats_status(context),
         "found": len(found),
         "added": outcome.added,
         "updated": outcome.updated,
-        "skipped": [*unfound.skipped, *outcome.report.skipped],
+        "skipped": skipped,
     }
+
+
+def read_chat(context: Context, transcript: "Transcript") -> None:
+    from ygg.importers import chats as reading
+
+    files = [each.file for each in (transcript, *transcript.subagents)]
+    note_reading(context, reading.read(context, [transcript]).report.skipped, only=files)
+
+
+def note_reading(
+    context: Context, skipped: list[dict[str, Any]], only: Sequence[str] | None = None
+) -> None:
+    """For `status` and `doctor`. With `only`, what is known of other files still holds.
+
+    A file is known by its name alone, since its folder may name a project that is erased later.
+    """
+    with context.store.chats_to_write().write() as transaction:
+        _, earlier = state.get(transaction.db, TOPIC, _LAST_READING) or (None, [])
+        names = {PurePath(file).name for file in only or ()}
+        kept = [each for each in earlier if only is not None and each["file"] not in names]
+        reasons = {each["file"]: each["reason"] for each in reversed(skipped) if each["unreadable"]}
+        new = [{"file": PurePath(file).name, "reason": reasons[file]} for file in sorted(reasons)]
+        state.put(transaction.db, TOPIC, _LAST_READING, [context.clock(), new + kept])
 
 
 def chats_off(context: Context, erase: bool = False, dry_run: bool = False) -> list[str]:
@@ -100,7 +137,7 @@ def chats_off(context: Context, erase: bool = False, dry_run: bool = False) -> l
     if context.settings.lookup("chats") == ("on", "YGG_CHATS"):
         raise Refusal("YGG_CHATS=on is set in the environment, and wins. Unset it")
     if not dry_run:
-        context.settings.set("chats", None)
+        context.settings.set("chats", "off")
     if not (erase and (store := context.store.chats())):
         return []
     # In a write, so that a reader which has not seen the setting yet has stored its last.
@@ -134,9 +171,10 @@ def forget_chats(
 
     With `until`, a chat must have ended before then.
     """
-    if not (ids or project or until is not None) or (ids and (project or until is not None)):
+    is_filtered = project is not None or until is not None
+    if bool(ids) == is_filtered or not (project is None or project.strip()):
         raise Refusal("say which chats to forget: give their ids, or --project, --until or both")
-    with finding.view(context, finding.Selection(project or None)) as seen:
+    with finding.view(context, finding.Selection(project)) as seen:
         rows = [finding.one(seen, id) for id in ids]
         if seen and not ids:
             with closing(index.newest_first(seen.db)) as every:

@@ -1,7 +1,9 @@
 """The store as a whole: counts, health, and rebuilding."""
 
 from ygg.domain.jsontype import Json
+from ygg.errors import YggError
 from ygg.models.catalog import ModelError
+from ygg.operations.chats.recording import chats_status
 from ygg.search import semantic
 from ygg.store import erasure
 from ygg.store.context import Context
@@ -9,6 +11,7 @@ from ygg.store.log import digests, rejects
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
 from ygg.store.recovery import damage, rebuild
+from ygg.store.store import Store
 from ygg.system.home import damaged_files
 
 
@@ -28,14 +31,25 @@ def stats(context: Context) -> Json:
 
 
 def summary(context: Context) -> Json:
-    """`digest` is equal on machines that are in sync."""
+    """`digest` is equal on machines whose memories are in sync. Troubles are of both files."""
     with context.store.read() as db:
+        count, digest = memories.count(db, Filter(archived=None)), str(digests.root(db))
+        found: Json = {"memories": count, "digest": digest, **_troubles(context.store)}
+    try:
+        chats = context.store.chats()
+        for name, more in _troubles(chats).items() if chats else ():
+            found[name] = (found[name] or more) if isinstance(more, bool) else found[name] + more
+        return found | {"chats": chats_status(context)}
+    except YggError as error:  # Memories work whatever is wrong with the chats' file.
+        return found | {"chats": {"error": str(error)}}
+
+
+def _troubles(store: Store) -> Json:
+    with store.read() as db:
         return {
-            "memories": memories.count(db, Filter(archived=None)),
-            "digest": str(digests.root(db)),
             "erasure_pending": bool(erasure.owed(db)),
             "erasure_problems": erasure.problems(db),
-            "damaged_files": list(map(str, damaged_files(context.store.path))),
+            "damaged_files": list(map(str, damaged_files(store.path))),
             "set_aside": rejects.newest(db),
             "lost": [{"change": each.id.hex(), "key": each.key} for each in damage.lost(db)],
         }

@@ -7,9 +7,10 @@ from dataclasses import replace
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal, YggError
-from ygg.operations.chats.finding import quoting as quoting_chats
+from ygg.operations.chats import finding
 from ygg.operations.hooks import handovers
 from ygg.operations.memories.records import records
+from ygg.store.chats import index
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
@@ -37,7 +38,7 @@ def delete(context: Context, id: str) -> Deleted:
     copies = [other.key for other in same if other.content == memory.content]
     result = Deleted(deleted=1, id=memory.key, copies=copies, handovers=sorted(quoting))
     with suppress(YggError):  # The delete is done, whatever is wrong with the chats' file.
-        if chats := quoting_chats(context, [memory.content]):
+        if chats := finding.quoting(context, [memory.content]):
             result["chats"] = chats
     return result
 
@@ -54,7 +55,7 @@ def reset(
 ) -> Json:
     """Delete every memory that matches, archived ones too. `only` holds those that were shown.
 
-    A whole project's hand-overs go with it.
+    A whole project's hand-overs go with it. Its chats stay, and are counted.
     """
     with context.store.read() as db:
         where = _matching(context, db, project, source, type, all=all)
@@ -72,7 +73,15 @@ def reset(
     result: Json = {"deleted": len(keys), "dry_run": dry_run}
     if handed:
         result["handovers"] = len(handed)
+    if chats := _count_chats(context, project):
+        result["chats"] = chats
     return result
+
+
+def _count_chats(context: Context, project: str | None) -> int:
+    with suppress(YggError), finding.view(context, finding.Selection(project)) as seen:
+        return sum(map(seen.passes, index.newest_first(seen.db))) if seen else 0
+    return 0  # Memories can be deleted whatever is wrong with the chats' file.
 
 
 def plan_reset(
@@ -88,6 +97,7 @@ def plan_reset(
         is_whole, names = source is None and type is None, spaces.names(db)
         return {
             "handovers": handovers.keys_of(context, db, project) if is_whole else [],
+            "chats": _count_chats(context, project),
             "ids": memories.keys(db, where),
             "projects": memories.count_by(db, where, "project"),
             "spaces": sorted(

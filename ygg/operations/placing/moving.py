@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from ygg.domain import fences, guard, keys, shapes
 from ygg.domain.handover import Handover
 from ygg.domain.memory import Memory, fold
+from ygg.operations.placing import chat_census
 from ygg.operations.placing.audience import Audience
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
@@ -36,14 +37,17 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         handed = [space for *_, space in _handovers(db, audience, where, target)]
     there = key_in(target, "ygg_", "0" * 32)
     sources = set(map(space_of, moving))
+    chats = chat_census.take(context, projects.family(name)).held
+    del chats[LOCAL], chats[target]
     return {
         "project": name,
         "space": names[target],
         "memories": len(moving),
         "sources": sorted(names[source] for source in sources),
-        "space_ids": sorted({*sources, target}),
+        "space_ids": sorted({*sources, *chats, target}),
         "handovers": handed.count(target),
         "local_handovers": len(handed) - handed.count(target),
+        "local_chats": chats.total(),
         "stay_local": len(staying),
         "cut_relations": sum(
             not may_relate(

@@ -3,6 +3,7 @@
 The first two sync first, and only the caller's process has the credentials for its repositories.
 """
 
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -31,7 +32,7 @@ def off(client: Operations) -> Json:
 def on(client: Operations) -> Json:
     """Undo `off`."""
     if client.settings["chats"] == "on" and off_list.covering(client.home, client.place()):
-        client.read_chats()  # It notes the conversations that were held while ygg was off.
+        client.read_chats()  # A transcript that has no times shows only now when it was held.
     off_list.turn_on(client.home, place := client.place())
     return {"project": place.project, "folder": place.top, "off": False}
 
@@ -93,10 +94,11 @@ def leave_space(
 def _leave_if_kept(client: Operations, id: str, *, force: bool, dry_run: bool) -> Leaving:
     for tries_left in reversed(range(_LEAVING_TRIES)):
         position = client.space_standing(space=id)["position"]
+        chats_position = client.chats_position()
         confirmed = _sync(client, [id]).confirmed
         is_last = not (tries_left and confirmed)
         asked = {"space": id, "confirmed": confirmed, "position": position, "dry_run": dry_run}
-        asked["force"] = force and is_last
+        asked |= {"force": force and is_last, "chats_position": chats_position}
         # Here and not in the daemon, so that the wipe has ended when this returns.
         is_here = not (client.engine_url or dry_run)
         was: Leaving = (
@@ -104,7 +106,7 @@ def _leave_if_kept(client: Operations, id: str, *, force: bool, dry_run: bool) -
             if is_here
             else client.call("erase_space", **asked)
         )
-        if was["kept_by"] or is_last:
+        if was["kept_by"] or is_last or (was["local_chats"] and (dry_run or not force)):
             break
     return was
 
@@ -148,4 +150,9 @@ def why_not_kept(was: Leaving) -> str:
         return f"this machine was taken out of {was['name']}, so no member can confirm its copy"
     if was["away"]:
         return f"{', '.join(was['away'])} did not confirm having all of {was['name']}"
+    if was["local_chats"] and (was["machines"] or was["repositories"]):
+        return (
+            f"no other machine has {was['local_chats']} of the chats of {was['name']}. "
+            f"`ygg chats on --sync {shlex.quote(was['name'])}` sends those that may leave"
+        )
     return f"no other machine or repository is known to keep {was['name']}"

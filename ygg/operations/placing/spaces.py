@@ -1,6 +1,7 @@
 """Making, describing, accepting and leaving spaces."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,6 +12,7 @@ from ygg.domain.memory import project_key
 from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE, record_key
 from ygg.errors import Refusal, YggError, explain
 from ygg.operations.maintenance.repositories import forget_repositories_of, pausing_git
+from ygg.operations.placing import chat_census
 from ygg.operations.placing.audience import Audience
 from ygg.store.context import Context
 from ygg.store.log import changes, digests, lineage
@@ -132,19 +134,21 @@ def leave_space(
     position: int | None = None,
     force: bool = False,
     dry_run: bool = False,
+    chats_position: int = 0,
 ) -> shapes.Leaving:
     """Erase it here only. Returns what it was.
 
-    `confirmed` are the machines and repositories that were in sync after the store's `position`.
-    Unless it is forced, nothing is erased if `kept_by` is empty.
+    `confirmed` are the machines and repositories that were in sync after the store's `position`,
+    and the chats'. Unless it is forced, nothing is erased if `kept_by` is empty.
     """
+    positions = None if position is None else (position, chats_position)
     if dry_run:
         with context.store.read() as db:
-            return _leaving(context, db, _named(db, space), confirmed, position)
+            return _leaving(context, db, _named(db, space), confirmed, positions)
     fencing.follow(context)
     with pausing_git(context), context.store.write() as transaction:
         db = transaction.db
-        was = _leaving(context, db, id := _named(db, space), confirmed, position)
+        was = _leaving(context, db, id := _named(db, space), confirmed, positions)
         if not (was["kept_by"] or force):
             return was
         own = machine_key.fingerprint(context.home.link)
@@ -166,14 +170,19 @@ def leave_space(
 
 
 def _leaving(
-    context: Context, db: Db, id: str, confirmed: Sequence[str], position: int | None
+    context: Context, db: Db, id: str, confirmed: Sequence[str], positions: tuple[int, int] | None
 ) -> shapes.Leaving:
     audience = Audience(context, db)
     syncing = audience.of(id).syncing
-    is_unchanged = position is not None and not changes.count_after(db, position, id)
+    is_unchanged = positions and not (
+        changes.count_after(db, positions[0], id)
+        or chat_census.has_changed(context, id, positions[1])
+    )
     keepers = syncing.intersection(confirmed) if is_unchanged else set()
     [was] = _summaries(context, db, [id])
-    return {**was, "kept_by": audience.named(keepers), "away": audience.named(syncing - keepers)}
+    # Asked again, so that a file which cannot be read is an error here, and not an empty one.
+    kept_by = [] if chat_census.take(context).kept_local[id] else audience.named(keepers)
+    return {**was, "kept_by": kept_by, "away": audience.named(syncing - keepers)}
 
 
 def follow(context: Context, _deleted: list[str]) -> None:
@@ -269,7 +278,9 @@ def _rules(remotes: Sequence[str], folders: Sequence[str]) -> Json:
 def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSummary]:
     projects = context.projects(db)
     counts = memories.count_by_space(db, Filter(archived=None))
-    audience = Audience(context, db)
+    audience, chats = Audience(context, db), chat_census.Census(Counter(), Counter(), set())
+    with suppress(YggError):  # Memories sync whatever is wrong with the chats' file.
+        chats = chat_census.take(context)
 
     def summary(id: str) -> shapes.SpaceSummary:
         space, own = projects.directory.recorded.get(id), counts.get(id, {})
@@ -291,6 +302,9 @@ def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSum
             ),
             "cut_off": audience.named(each.fingerprint for each in machines if each.is_cut_off),
             "repositories": audience.repositories(id),
+            "chats": chats.held[id],
+            "local_chats": 0 if id == LOCAL else chats.kept_local[id],
+            "sends_chats": id in chats.consents,
         }
 
     return list(map(summary, ids))

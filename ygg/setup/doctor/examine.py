@@ -13,6 +13,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("settings", machine.settings, ""),
     ("off", machine.projects_off, ""),
     ("database", machine.database, "settings"),
+    ("chats", machine.chats, "settings database"),
     ("SQLite", machine.sqlite, ""),
     ("daemon", machine.daemon, "home settings database"),
     ("login service", machine.login_service, ""),

@@ -12,7 +12,9 @@ import psutil
 
 from ygg import __version__
 from ygg.client import Client
+from ygg.domain import chat_status
 from ygg.errors import YggError
+from ygg.operations.chats import recording
 from ygg.operations.engine import Engine
 from ygg.operations.maintenance import overview
 from ygg.setup import installer, managers, schedule, yggdrasil_memory
@@ -95,6 +97,21 @@ def database(client: Client) -> Iterator[Diagnosis]:
             f"invalid changes were received and not stored: {len(aside)}",
             "Run `ygg reindex` on the machine that sent them",
         )
+
+
+def chats(client: Client) -> Iterator[Diagnosis]:
+    with closing(Engine(client.home, client.settings)) as engine:
+        if store := engine.store.chats():
+            store.check_file()
+            with store.read() as db:
+                if findings := check.damaged_pages(db) or check.false_rows(db):
+                    detail = f"{store.path} is damaged: {' '.join(findings[0].split())}"
+                    yield failed("chats", detail, _REPAIR)
+                    return
+        status = recording.chats_status(engine.as_owner())
+    yield ok("chats", chat_status.line(status))
+    for line in chat_status.problems(status):
+        yield warning("chats unread", line, "Run `ygg chats on`, which tries again and says where")
 
 
 def sqlite(_: Client) -> Iterator[Diagnosis]:

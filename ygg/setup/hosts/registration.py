@@ -48,8 +48,12 @@ class Wish:
     """Take out its hooks of these kinds."""
     keep_homes: bool = False
     """Change only which program is run."""
+    only_kind: str = ""
+    """Of the command hooks, leave all others as they are."""
 
     def of(self, kind: str) -> Want:
+        if self.only_kind not in ("", kind):
+            return Want.KEEP
         return self.stop_hook if kind == STOP else self.hooks
 
     def instead_of_adding(self, want: Want) -> "Wish":
@@ -110,7 +114,7 @@ def plan_host(plan: InstallPlan, host: Host, wish: Wish, home: Home, record: Ins
         for path, want in wants.items():
             with _reporting(plan, host, path, is_needed=True):
                 plan.steps += _script_steps(host, script, path, want, variables, record)
-    if host.instructions and wish.hooks is not Want.KEEP:
+    if host.instructions and wish.hooks is not Want.KEEP and not wish.only_kind:
         with _reporting(plan, host, host.instructions, is_needed=wish.hooks is Want.ADD):
             plan.steps += _teaching_steps(host, host.instructions, wish.hooks, record)
     changes = [change for step in plan.steps[before:] for change in step.changes]

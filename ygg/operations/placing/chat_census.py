@@ -1,0 +1,45 @@
+"""How many chats a space or a project has, for lists and previews. Every owner's count."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ygg.store.chats import index, placing
+from ygg.store.context import Context
+from ygg.store.log import changes
+from ygg_sync.space_keys import LOCAL, space_of
+
+
+class Census(NamedTuple):
+    held: Counter[str]
+    """By the space that they are in."""
+    kept_local: Counter[str]
+    """The local ones, by the space of their project."""
+    consents: set[str]
+
+
+def take(context: Context, projects: Collection[str] | None = None) -> Census:
+    census = Census(Counter(), Counter(), set())
+    if store := context.store.chats():
+        with store.read() as db:
+            census.consents.update(placing.consents(db))
+            for row in index.newest_first(db):
+                if projects is None or row.project_key in projects:
+                    census.held[space := space_of(row.key)] += 1
+                    census.kept_local[row.home] += space == LOCAL
+    return census
+
+
+def position(context: Context) -> int:
+    """How far the chats' file has got."""
+    if not (store := context.store.chats()):
+        return 0
+    with store.read() as db:
+        return changes.position(db)
+
+
+def has_changed(context: Context, space: str, since: int) -> bool:
+    if not (store := context.store.chats()):
+        return False
+    with store.read() as db:
+        return bool(changes.count_after(db, since, space))
