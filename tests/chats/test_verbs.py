@@ -272,21 +272,25 @@ def test_a_space_is_not_left_while_a_chat_is_only_here(house, tmp_path):
 
 
 def test_real_processes_keep_chats_up_only_while_they_are_on(new_machine):
-    def end_turn(session, text):
-        event = {"session_id": session, "transcript_path": str(talk(session, text))}
+    def end_turn(path):
+        event = {"session_id": path.stem, "transcript_path": str(path)}
         event |= {"cwd": str(Path.cwd()), "hook_event_name": "Stop"}
         run_hook(machine.env, "handover", "--host", "claude", payload=event)
 
     machine = new_machine("laptop")
     run = machine.client.home.run
-    end_turn("s1", TASK)
+    end_turn(talk("s1", TASK))
     assert not list(run.glob("chats*"))  # A request comes before any process.
 
     machine.stop()
     machine.client.settings.set("chats", "on")
     machine.start()
     eventually(lambda: machine.client.search_chats("zq001qz"))
-    end_turn("s2", "A later zq002qz conversation")
+    eventually(lambda: machine.client.chats_status()["read_at"])
+    end_turn(talk("s2", "A later zq002qz conversation"))
+    append(odd := Path("odd.jsonl").absolute(), {"said": "zq003qz"})
+    end_turn(odd)
+    eventually(lambda: machine.client.chats_status()["problems"])
     eventually(lambda: machine.client.search_chats("zq002qz"))
     eventually(lambda: not is_held(run / "chats-worker.lock"))
 
@@ -295,4 +299,8 @@ def test_real_processes_keep_chats_up_only_while_they_are_on(new_machine):
     search = [*PATIENT_YGG, "chats", "search", "zq002qz"]
     piped = subprocess.run(search, env=env, capture_output=True, check=True)
     assert (b"A later" in piped.stdout, b"click" in piped.stderr) == (True, False)
-    assert re.search("2 chats; .*not synced; last read", machine.run("status").out)
+    status = machine.run("status")
+    assert re.search("2 chats; .*not synced; last read", status.out)
+    assert re.search("odd.jsonl: .*no format that ygg knows", status.err)
+    machine.run("chats", "forget", "--project", "shop", "--yes")
+    assert not holds(machine.home, b"zq00")

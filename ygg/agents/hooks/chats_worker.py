@@ -46,7 +46,7 @@ def _read(home: Home, request: dict[str, Any]) -> None:
                 name = path or request["host"] or "every host"
                 problem = {"file": name, "reason": failure(error), "unreadable": True}
                 with suppress(YggError):  # The log still gets the first error.
-                    recording.note_reading(context, [problem], only=[name])
+                    recording.note_reading(context, [problem], only=[name], has_failed=True)
             raise
     client.wake_link(wait=False)
 

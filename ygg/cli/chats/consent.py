@@ -45,6 +45,10 @@ def on(client: Client, sync: tuple[str, ...], yes: bool, as_json: bool) -> None:
     done = read(client, sync)
     hooks.apply()
     output.report(done, as_json, outcome(done))
+    if sync and done["local"]:
+        output.note(
+            "The local ones are of other spaces, also worked elsewhere, or have lost their folder."
+        )
     added = [f"{step.subject} got a hook, in {step.path}." for step in hooks.steps if step.done]
     for line in (*added, *hooks.notes):
         output.note(line)

@@ -12,7 +12,6 @@ from ygg.errors import Refusal
 from ygg.system.text import one_line
 
 _TURNS_AROUND = 4
-_TITLE_CHARACTERS = 100
 _LABELS = {
     "prompt": "asked",
     "answer": "said",
@@ -46,19 +45,13 @@ def list_chats(client: Client, limit: int, as_json: bool, **filters: Any) -> Non
     if as_json:
         output.say_json(shown)
         return
-    rows = [
-        [
-            each["id"],
-            output.when(each["ended_at"]),
-            each["project"],
-            f"{each['host']} on {each['machine']}",
-            one_line(each["title"], _TITLE_CHARACTERS),
-        ]
-        for each in shown
-    ]
-    if rows:
-        output.table(["id", "ended", "project", "where", "task"], rows)
-    else:
+    for each in shown:
+        if output.is_terminal():  # A table would leave the task a few columns.
+            _say_heading(each)
+        else:
+            cells = [each["id"], output.when(each["ended_at"]), each["project"], each["host"]]
+            output.table([], [[*cells, each["machine"], each["title"]]])
+    if not shown:
         _say_none(client)
     if len(found) > len(shown):
         output.note("There are more. `--limit 0` lists them all.")

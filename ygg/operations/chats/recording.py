@@ -114,19 +114,24 @@ def read_chat(context: Context, transcript: "Transcript") -> None:
 
 
 def note_reading(
-    context: Context, skipped: list[dict[str, Any]], only: Sequence[str] | None = None
+    context: Context,
+    skipped: list[dict[str, Any]],
+    only: Sequence[str] | None = None,
+    *,
+    has_failed: bool = False,
 ) -> None:
     """For `status` and `doctor`. With `only`, what is known of other files still holds.
 
     A file is known by its name alone, since its folder may name a project that is erased later.
     """
     with context.store.chats_to_write().write() as transaction:
-        _, earlier = state.get(transaction.db, TOPIC, _LAST_READING) or (None, [])
+        read_at, earlier = state.get(transaction.db, TOPIC, _LAST_READING) or (None, [])
         names = {PurePath(file).name for file in only or ()}
         kept = [each for each in earlier if only is not None and each["file"] not in names]
         reasons = {each["file"]: each["reason"] for each in reversed(skipped) if each["unreadable"]}
         new = [{"file": PurePath(file).name, "reason": reasons[file]} for file in sorted(reasons)]
-        state.put(transaction.db, TOPIC, _LAST_READING, [context.clock(), new + kept])
+        read_at = read_at if has_failed else context.clock()
+        state.put(transaction.db, TOPIC, _LAST_READING, [read_at, new + kept])
 
 
 def chats_off(context: Context, erase: bool = False, dry_run: bool = False) -> list[str]:

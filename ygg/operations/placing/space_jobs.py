@@ -32,7 +32,8 @@ def off(client: Operations) -> Json:
 def on(client: Operations) -> Json:
     """Undo `off`."""
     if client.settings["chats"] == "on" and off_list.covering(client.home, client.place()):
-        client.read_chats()  # A transcript that has no times shows only now when it was held.
+        with suppress(YggError):
+            client.read_chats()  # A transcript that has no times shows only now when it was held.
     off_list.turn_on(client.home, place := client.place())
     return {"project": place.project, "folder": place.top, "off": False}
 
