@@ -95,7 +95,8 @@ def attempt(local, place, *, replica=None, **options):
     request = visit.Request(location=location, **options)
     held = StoreHoldings(local.store)
     if replica:
-        held.of = lambda _: replica
+        of = held.of
+        held.of = lambda name: replica if name == replica.space else of(name)
     result = visit.sync(ThisMachine(local.home, local.context.settings, lambda: held), request)
     return result["repositories"][0]
 

@@ -26,7 +26,7 @@ from ygg_sync.git.location import Location
 from ygg_sync.git.media import git_dir
 from ygg_sync.replica import Replica
 from ygg_sync.roster import Listing, Roster, changes_for
-from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called, is_named, is_roster
+from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called, chats_of, is_named, is_roster
 
 if TYPE_CHECKING:
     from ygg.git_sync.visit import Request
@@ -40,6 +40,8 @@ class Standing(TypedDict):
 
     name: str
     root: str
+    chats: str
+    """The root of its chats."""
     position: int
     revoked: list[str]
     is_enrolled: bool
@@ -71,13 +73,15 @@ class ThisMachine:
         if not self._held and (answer := self.ask_daemon(space)):
             return answer
         with self.held.snapshot():
-            position, root = self.held.position([space])
+            position, _ = self.held.position([])
+            root, chats = (self.held.of(each).root() for each in (space, chats_of(space)))
             name, held = self.held.names().get(space, ""), self.held.rosters()
         own = self.fingerprint()
         is_member = bool(own) and space in held and not _is_out(own, held[space])
         return Standing(
             name=name,
             root=str(root),
+            chats=str(chats),
             position=position,
             revoked=sorted(status.revoked_in(space, held)) if is_member else [],
             is_enrolled=is_member and not _roster_fields(held, space, own),
@@ -108,12 +112,13 @@ class Admission:
             return False
         now = self._machine.standing(self.space)
         is_paused = bool(set(now["revoked"]).difference(record.cleared))
-        if is_paused or not now["is_enrolled"] or now["root"] != record.known.root:
+        has_written = (now["root"], now["chats"]) != (record.known.root, record.known.chats)
+        if is_paused or has_written or not now["is_enrolled"]:
             return False
         self.name = self.name or now["name"]
         return True
 
-    def admit(self, carried: str | None, lines_of: "LinesOf") -> Replica:
+    def admit(self, carried: str | None, lines_of: "LinesOf") -> list[Replica]:
         known = self._record.known
         before = known.space or None
         if before and carried and before != carried:
@@ -125,7 +130,7 @@ class Admission:
             self.space, self.name = self._choose(carried or before, lines_of)
             if not known.tip:
                 self._warn_of_code()
-        return self._machine.held.of(self.space)
+        return [self._machine.held.of(each) for each in (self.space, chats_of(self.space))]
 
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
         space, held, options = self.space, self._machine.held.rosters(), self._request

@@ -23,9 +23,10 @@ from ygg_sync.change import is_local
 from ygg_sync.git.errors import Refused
 from ygg_sync.git.layout import Encryption
 from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
+from ygg_sync.git.media import packs
 from ygg_sync.git.media.medium import Known
 from ygg_sync.locks import Lock
-from ygg_sync.space_keys import SHARED
+from ygg_sync.space_keys import SHARED, is_chat
 
 if TYPE_CHECKING:
     from ygg.store.context import Context
@@ -67,15 +68,21 @@ class GitHome:
 
 
 def remove_caches(context: "Context", deleted: list[str]) -> None:
-    """Remove the workspace of a sync that was killed and, after a delete, every cache too."""
+    """Remove the workspace of a sync that was killed and, after a delete, every cache too.
+
+    A cache keeps its chats, unless one of those was deleted.
+    """
     git = GitHome(context.home)
     erases = not all(map(is_local, deleted))
     if not os.path.exists(git.path if erases else git.work):
         return
     try:
         with git.lock(_ERASE_TURN_S if erases else 0):
-            for folder in (git.work, git.caches) if erases else (git.work,):
-                atomic.remove_tree(folder)
+            atomic.remove_tree(git.work)
+            if any(is_chat(key) and not is_local(key) for key in deleted):
+                atomic.remove_tree(git.caches)
+            for cache in list(git.caches.glob("*")) if erases else ():
+                packs.keep_only_chats(cache)
     except Busy:
         if erases:
             raise YggError("a running `ygg sync` may hold deleted text until it ends") from None

@@ -11,10 +11,10 @@ from ygg_sync.git.errors import SyncError
 from ygg_sync.git.location import is_out
 from ygg_sync.git.media import bundle, git_dir
 from ygg_sync.roster import Roster
-from ygg_sync.space_keys import SHARED
+from ygg_sync.space_keys import SHARED, chats_of
 
 if TYPE_CHECKING:
-    from ygg.store.log.replica import StoreHoldings, StoreReplica
+    from ygg.store.log.replica import StoreHoldings
 
 
 def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
@@ -22,8 +22,9 @@ def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
     reachable, tip = (
         (record.reachable, record.known.tip) if record.kind == "remote" else _look_at(record)
     )
-    unsent = _unsent(record, held.of(record.space))
-    is_equal = record.known.root and tip == record.known.tip and not unsent
+    unsent = _unsent(record, held)
+    has_unsent_chats = str(held.of(chats_of(record.space)).root()) != record.known.chats
+    is_equal = record.known.root and tip == record.known.tip and not (unsent or has_unsent_chats)
     is_paused = bool(revoked_users(record, record.space, held.rosters()))
     return {
         "location": str(record.location),
@@ -36,6 +37,7 @@ def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
         "last_sync": record.last_sync,
         "in_sync": bool(reachable and is_equal and not (record.error or is_paused)),
         "unsent": unsent,
+        "has_unsent_chats": has_unsent_chats,
         "reachable": reachable,
         "error": why_paused(record) if is_paused else record.error,
     }
@@ -57,15 +59,15 @@ def _look_at(record: RepositoryRecord) -> tuple[bool, str | None]:
         return True, None
 
 
-def _unsent(record: RepositoryRecord, replica: "StoreReplica") -> int:
+def _unsent(record: RepositoryRecord, held: "StoreHoldings") -> int:
     """The roots decide whether there are any. The count is of what was stored since."""
-    _, root = replica.position()
+    root = held.of(record.space).root()
     if str(root) == record.known.root or not (root.size or record.known.root):
         return 0
     if record.position is None:  # It never had everything.
         since = root.size - int(record.known.root.partition("-")[0] or 0)
     else:
-        since = replica.count_after(record.position)
+        since = held.count_after(record.position, [record.space])
     return max(1, since - record.received_since)
 
 

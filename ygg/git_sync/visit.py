@@ -12,22 +12,34 @@ from ygg.errors import Refusal, YggError
 from ygg.git_sync.admission import Admission, ThisMachine
 from ygg.git_sync.records import GitHome, Records, RepositoryRecord, locate
 from ygg_sync import atomic, logins
+from ygg_sync.git.commits import chats_era
 from ygg_sync.git.encryption import Ask, Keyring
-from ygg_sync.git.errors import Declined, LoginRefused, Paused, Refused, SyncError, Unreachable
+from ygg_sync.git.errors import (
+    Damaged,
+    Declined,
+    LoginRefused,
+    Paused,
+    Refused,
+    SyncError,
+    Unreachable,
+)
 from ygg_sync.git.location import Kind, Location
+from ygg_sync.git.media import packs
 from ygg_sync.git.media.bundle import Bundle
 from ygg_sync.git.media.folder import Folder
 from ygg_sync.git.media.medium import Access, Medium
 from ygg_sync.git.media.remote import Remote
+from ygg_sync.git.plan import Moves
 from ygg_sync.git.sync import Options, Outcome, Sync
 from ygg_sync.git.workspace import Prompts, Workspace
-from ygg_sync.space_keys import is_named
+from ygg_sync.space_keys import is_chat, is_named
 
 # Each sync adds two files to a cache. Past this many it is dropped, and fetched again as one pack.
 _MAX_CACHED_FILES = 400
 MEDIA: dict[Kind, type[Medium]] = {"folder": Folder, "remote": Remote, "bundle": Bundle}
 # Over all repositories. One that other machines keep writing to could go on for ever.
 _MAX_PASSES = 3
+_COUNTS = ("received", "sent", "deleted")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,13 +96,18 @@ def sync(machine: ThisMachine, request: Request) -> Json:
             return {"location": str(request.location), "auto": False}
         chosen = _chosen(records, request)
         results = _visit_all(machine, records, chosen, request)
-        if not request.dry_run and (deleting := [r for r in results if r["deleted"]]):
+        if not request.dry_run and (deleting := [r for r in results if has(r, "deleted")]):
             deleting[-1]["warnings"] += _bundles_left(records, chosen, results)
     machine.home.wake_daemon()  # It could not erase the caches while this sync held the lock.
     return _totals(results) | {
         "in_sync": all(each["in_sync"] for each in results),
         "repositories": results,
     }
+
+
+def has(result: Json, count: str) -> bool:
+    """Whether that count is above zero, for memories or for chats."""
+    return bool(result[count] or result["chats"][count])
 
 
 def _chosen(records: Records, request: Request) -> list[RepositoryRecord]:
@@ -115,7 +132,7 @@ def _visit_all(
         for place in list(behind):
             result = _Visit(machine, records, chosen[place], request).run()
             results[place] = _joined(results[place], result) if place in results else result
-            if result["received"] and not request.dry_run:
+            if has(result, "received") and not request.dry_run:
                 sound = {each for each in results if not results[each]["error"]}
                 behind = sorted({*behind, *sound})
             behind.remove(place)
@@ -180,9 +197,8 @@ class _Visit:
             "claims": claims,
             "encrypted": record.known.encryption is not None,
             "auto": record.auto,
-            "received": outcome.received,
-            "sent": outcome.sent,
-            "deleted": outcome.deleted,
+            **{name: len(_split(getattr(outcome, name))[0]) for name in _COUNTS},
+            "chats": {name: len(_split(getattr(outcome, name))[1]) for name in _COUNTS},
             "conflicts": len(outcome.conflicts),
             "conflict_ids": sorted(outcome.conflicts),
             "in_sync": outcome.in_sync and not failure,
@@ -194,7 +210,7 @@ class _Visit:
             "error": str(failure) if failure else None,
             "refused": is_refused,
             "paused": isinstance(failure, Paused),
-        } | ({"plan": outcome.plan._asdict()} if outcome.plan else {})
+        } | (_shown(outcome.plan) if outcome.plan else {})
 
     def _keep_record(self, failure: Exception | None) -> None:
         record, request = self._record, self._request
@@ -204,7 +220,7 @@ class _Visit:
         record.reachable = not isinstance(failure, Unreachable)
         record.is_login_refused = isinstance(failure, LoginRefused)
         record.error = str(failure) if failure else None
-        record.received_since += self._outcome.received
+        record.received_since += len(_split(self._outcome.received)[0])
         if not failure:
             record.last_sync = time.time()
             if record.kind == "remote" and request.unattended is None:
@@ -215,13 +231,14 @@ class _Visit:
         self._records.keep(record)
 
     def _sync(self) -> Exception | None:
-        """A remote's cache becomes the workspace. It goes back only if it holds no deleted text."""
+        """A remote's cache becomes the workspace. Only what holds no deleted text goes back."""
         failure, work = None, self._git.work
         cache = self._git.cache_of(self._record.address)
         atomic.remove_tree(work)
         if cache.exists():
             atomic.move(cache, work)
-        before = set(work.glob("objects/pack/*"))
+        before, known = set(work.glob("objects/pack/*")), self._record.known
+        cached_era = chats_era(known.era) if packs.of_chats(work / "objects") else None
         try:
             self._sync_in(work)
         except (SyncError, YggError) as error:
@@ -230,9 +247,15 @@ class _Visit:
             after = set(work.glob("objects/pack/*"))
             is_clean = self._outcome.in_sync and not (failure or self._outcome.removed_text)
             is_as_before = after == before and (not failure or isinstance(failure, Unreachable))
-            is_worth_it = self._record.kind == "remote" and 0 < len(after) < _MAX_CACHED_FILES
-            if is_worth_it and (is_clean or is_as_before):
-                atomic.move(work, cache)
+            is_worth_it = 0 < len(after) < _MAX_CACHED_FILES
+            has_old_chats = cached_era not in (None, chats_era(known.era))
+            is_spoilt = has_old_chats or isinstance(failure, Damaged)
+            if self._record.kind == "remote" and not is_spoilt:
+                if not (is_worth_it and (is_clean or is_as_before)):
+                    # Only what this machine held was packed as chats, so a delete here reaches it.
+                    packs.keep_only_chats(work)
+                if work.exists():
+                    atomic.move(work, cache)
             atomic.remove_tree(work)
         return failure
 
@@ -258,7 +281,9 @@ def _bundles_left(
     records: Records, visited: Sequence[RepositoryRecord], results: Sequence[Json]
 ) -> list[str]:
     """A bundle that is synced only when it is named is easily forgotten."""
-    deleting = {each.space for each, got in zip(visited, results, strict=True) if got["deleted"]}
+    deleting = {
+        each.space for each, got in zip(visited, results, strict=True) if has(got, "deleted")
+    }
     done = {each.address for each in visited}
     return [
         f"the bundle {each.location} may still hold deleted text. Name it to `ygg sync --bundle`"
@@ -271,10 +296,24 @@ def _bundles_left(
     ]
 
 
-def _totals(results: Sequence[Json]) -> Json:
+def _split(keys: list[str]) -> tuple[list[str], set[str]]:
+    """A memory counts once for each of its changes, and a chat once."""
+    return [key for key in keys if not is_chat(key)], set(filter(is_chat, keys))
+
+
+def _shown(plan: Moves) -> Json:
+    from ygg.domain.chat import id_of
+
+    steps = {step: _split(keys) for step, keys in plan._asdict().items()}
     return {
-        name: sum(each[name] for each in results)
-        for name in ("received", "sent", "deleted", "conflicts")
+        "plan": {step: memories for step, (memories, _) in steps.items()},
+        "chats_plan": {step: sorted(map(id_of, chats)) for step, (_, chats) in steps.items()},
+    }
+
+
+def _totals(results: Sequence[Json]) -> Json:
+    return {name: sum(each[name] for each in results) for name in (*_COUNTS, "conflicts")} | {
+        "chats": {name: sum(each["chats"][name] for each in results) for name in _COUNTS}
     }
 
 

@@ -1,4 +1,9 @@
-"""Reading what a commit holds, and writing the next one."""
+"""Reading what a commit holds, and writing the next one.
+
+A commit that has chats has one more parent, its anchor: a commit of the chats' folder alone, which
+follows from that folder's content. After a memory is deleted, the branch starts again and caches
+lose their tip. The anchor lets git still see that both sides have the chats.
+"""
 
 import os
 import re
@@ -8,10 +13,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
+from ygg_sync import atomic
 from ygg_sync.git.errors import Damaged, Refused
 from ygg_sync.git.layout import (
     BRANCH,
     BUCKET_FILE,
+    CHATS,
     MARKER,
     MAX_LISTING_BYTES,
     MIB,
@@ -19,17 +26,30 @@ from ygg_sync.git.layout import (
     TooLarge,
     read_marker,
 )
-from ygg_sync.git.workspace import Workspace, end, pipes
+from ygg_sync.git.workspace import Workspace, end, id_of_object, pipes
 
 _ERA = re.compile(rb"^Era: ([0-9a-f]{16})$", re.MULTILINE)
+_CHATS_ERA_DIGITS = 8
+_DRAFTED_ANCHOR = "refs/draft"
+CHAT_PACKS = "pack-chats"
+"""How the name of a pack starts that holds nothing but chats, and so outlasts a memory's delete."""
 
 
 class Commit(NamedTuple):
     id: str
     tree: str
     has_parent: bool
+    """Other than its anchor."""
     era: str
     """Changes whenever text leaves the branch. Empty until then."""
+    chats: str
+    """The tree of the chats' folder, if it has one."""
+
+    @property
+    def anchor(self) -> str:
+        signed = "ygg <ygg@localhost> 0 +0000"
+        content = f"tree {self.chats}\nauthor {signed}\ncommitter {signed}\n\nChats\n"
+        return id_of_object(b"commit", content.encode(), like=self.id)
 
 
 class Contents(NamedTuple):
@@ -44,8 +64,13 @@ class Contents(NamedTuple):
 NOTHING = Contents(None, None, {})
 
 
-def new_era() -> str:
-    return os.urandom(8).hex()
+def new_era(of_chats: str = "") -> str:
+    """Its first half stays as `of_chats` if no chat's text has left."""
+    return of_chats + os.urandom(8).hex()[len(of_chats) :]
+
+
+def chats_era(era: str) -> str:
+    return era[:_CHATS_ERA_DIGITS].ljust(_CHATS_ERA_DIGITS, "0")
 
 
 def read_commit(workspace: Workspace, commit_id: str) -> Commit:
@@ -55,7 +80,19 @@ def read_commit(workspace: Workspace, commit_id: str) -> Commit:
     header, _, message = content.partition(b"\n\n")
     era = _ERA.search(message)
     tree = header.split()[1].decode()
-    return Commit(commit_id, tree, b"\nparent " in header, era[1].decode() if era else "")
+    commit = Commit(commit_id, tree, False, era[1].decode() if era else "", _chats(workspace, tree))
+    parents = set(re.findall(r"\nparent (\w+)", header.decode(errors="replace")))
+    return commit._replace(has_parent=bool(parents - {commit.anchor}))
+
+
+def _chats(workspace: Workspace, tree: str) -> str:
+    entry = re.compile(rb"([^\0]+)\0(.{%d})" % (len(tree) // 2), re.DOTALL)
+    content, at = workspace.read(tree) or b"", 0
+    while found := entry.match(content, at):
+        if found[1] + b"/" == b"40000 " + CHATS.encode():
+            return found[2].hex()
+        at = found.end()
+    return ""
 
 
 def read_contents(workspace: Workspace, commit_id: str) -> Contents:
@@ -99,41 +136,77 @@ def _listing(workspace: Workspace, *arguments: str) -> list[str] | None:
 
 
 class Draft:
-    """The next commit, as one new pack in the workspace. Files stream to git as they are put."""
+    """The next commit, as a new pack in the workspace, and another for its chats."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._rest, self._chats = _Import(workspace), _Import(workspace)
+
+    def put(self, name: str, content: bytes) -> None:
+        self._import_of(name).put(name.removeprefix(CHATS), content)
+
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._import_of(name).edits.append(f"D {name.removeprefix(CHATS)}")
+
+    def commit(self, *, base: Commit | None, parent: str | None, era: str) -> Commit:
+        """The files of `base` with this draft's edits."""
+        parents = [parent] if parent else []
+        if (base and base.chats) or self._chats.edits:
+            anchor = self.anchor(base.chats if base else "")
+            parents.append(anchor.id)
+            self._rest.edits.append(f"M 040000 {anchor.tree} {CHATS.rstrip('/')}")
+        message = "Sync\n" + (f"\nEra: {era}\n" if era else "")
+        tree, now = base.tree if base else "", max(0, int(time.time()))
+        return read_commit(self._workspace, self._rest.commit(BRANCH, now, message, parents, tree))
+
+    def close(self) -> None:
+        self._rest.close()
+        self._chats.close()
+
+    def anchor(self, tree: str) -> Commit:
+        folder = self._workspace.objects / "pack"
+        before = set(folder.glob("pack-*"))
+        anchor = self._chats.commit(_DRAFTED_ANCHOR, 0, "Chats\n", [], tree)
+        for path in set(folder.glob("pack-*")) - before:
+            atomic.move(path, path.with_name(path.name.replace("pack", CHAT_PACKS, 1)))
+        return read_commit(self._workspace, anchor)
+
+    def _import_of(self, name: str) -> "_Import":
+        return self._chats if name.startswith(CHATS) else self._rest
+
+
+class _Import:
+    """One run of `git fast-import`. Files stream to it as they are put."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._process: subprocess.Popen[bytes] | None = None
-        self._put: list[str] = []
-        self._removed: list[str] = []
+        self.edits: list[str] = []
 
     def put(self, name: str, content: bytes) -> None:
-        self._put.append(name)
-        self._send(b"blob\nmark :%d\ndata %d\n%s\n" % (len(self._put), len(content), content))
+        mark = len(self.edits) + 1
+        self.edits.append(f"M 100644 :{mark} {name}")
+        self._send(b"blob\nmark :%d\ndata %d\n%s\n" % (mark, len(content), content))
 
-    def remove(self, names: Iterable[str]) -> None:
-        self._removed += names
-
-    def commit(self, *, tree: str | None, parent: str | None, era: str) -> Commit:
-        """`tree` with this draft's edits. The committer is fixed, so git needs no identity."""
-        mark = len(self._put) + 1
-        message = "Sync\n" + (f"\nEra: {era}\n" if era else "")
+    def commit(self, ref: str, seconds: int, message: str, parents: list[str], tree: str) -> str:
+        """The committer is fixed, so git needs no identity."""
+        mark = len(self.edits) + 1
         commands = [
-            f"commit {BRANCH}",
+            f"commit {ref}",
             f"mark :{mark}",
-            f"committer ygg <ygg@localhost> {max(0, int(time.time()))} +0000",
+            f"committer ygg <ygg@localhost> {seconds} +0000",
             f"data {len(message)}\n{message}",
-            *([f"from {parent}"] if parent else []),
+            *(f"{'merge' if number else 'from'} {each}" for number, each in enumerate(parents)),
             f'M 040000 {tree} ""' if tree else "deleteall",
-            *(f"D {name}" for name in self._removed),
-            *(f"M 100644 :{number} {name}" for number, name in enumerate(self._put, 1)),
+            *self.edits,
             f"\nget-mark :{mark}\ndone\n",
         ]
         process = self._send("\n".join(commands).encode())
         answer, _ = process.communicate()
         if process.returncode:
             raise self._workspace.failure()
-        return read_commit(self._workspace, answer.decode().strip())
+        return answer.decode().strip()
 
     def close(self) -> None:
         if self._process:
@@ -154,4 +227,11 @@ class Draft:
 def recommit(workspace: Workspace, commit: Commit, parent: str | None) -> Commit:
     """The same files with another history."""
     with closing(Draft(workspace)) as draft:
-        return draft.commit(tree=commit.tree, parent=parent, era=commit.era)
+        return draft.commit(base=commit, parent=parent, era=commit.era)
+
+
+def write_anchor(workspace: Workspace, commit: Commit) -> None:
+    """A fetch brings no parent, and a commit that was made by hand has no anchor."""
+    if not workspace.read(commit.anchor):
+        with closing(Draft(workspace)) as draft:
+            draft.anchor(commit.chats)

@@ -65,7 +65,7 @@ class SealedLayout(Layout):
         self._slots = {bucket: slot for slot, bucket in enumerate(shuffled)}
 
     def slot(self, bucket: int) -> int:
-        return self._slots[bucket]
+        return bucket - bucket % BUCKETS + self._slots[bucket % BUCKETS]
 
     def name(self, bucket: int, fingerprint: Fingerprint) -> str:
         keyed = _mac(self._names_key, f"{bucket}-{fingerprint}")[:16].hex()

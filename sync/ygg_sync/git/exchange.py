@@ -1,11 +1,13 @@
 """Comparing a store with a commit, which gives a plan, and moving the lines that the plan names.
 
 Lines are read a few buckets at a time, and a plan holds only ids, so a large store fits in memory.
+The replicas are the space and its chats, whose buckets are numbered one after the other.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import groupby
 from typing import NamedTuple
 
 from ygg_sync import digest, roster
@@ -26,7 +28,7 @@ from ygg_sync.git.plan import BucketPlan, Doomed, Moves, SyncPlan, doomed_in, in
 from ygg_sync.git.workspace import Workspace
 from ygg_sync.reconcile import GROUP_CHANGES
 from ygg_sync.replica import Held, Replica, held_in
-from ygg_sync.space_keys import is_bookkeeping
+from ygg_sync.space_keys import is_chat
 
 Progress = Callable[[], AbstractContextManager[Callable[[int, int], None]]]
 """Opened only around a long pass, so that no bar is drawn over a prompt."""
@@ -89,36 +91,38 @@ class BranchFiles:
 
 
 class Exchange:
-    def __init__(self, replica: Replica, files: BranchFiles, progress: Progress) -> None:
+    def __init__(self, replicas: Sequence[Replica], files: BranchFiles, progress: Progress) -> None:
         self.layout = files.layout
-        self._replica = replica
+        self._replicas = replicas
+        self._replica = replicas[0]
         self._files = files
         self._progress = progress
 
     def compare(self, *, read_all: bool) -> SyncPlan:
         """Changes nothing. A file's name holds its fingerprint, so equal buckets are not read."""
-        due, root = [], EMPTY
-        leaves = self._replica.fingerprints(range(FIRST_LEAF, FIRST_LEAF + BUCKETS))
+        due, roots = [], [EMPTY for _ in self._replicas]
+        nodes = range(FIRST_LEAF, FIRST_LEAF + BUCKETS)
+        leaves = [leaf for replica in self._replicas for leaf in replica.fingerprints(nodes)]
         for bucket, here in enumerate(leaves):
             names = self._files.names(bucket)
             expected = [self.layout.name(bucket, here)] if here.size else []
             if names != expected or (read_all and names):
                 due.append(bucket)
             elif names:
-                root = root.plus(here.size, int.from_bytes(here.total))
+                roots[bucket // BUCKETS] = digest.total([roots[bucket // BUCKETS], here])
         buckets, rewrite, faults, unreadable, junk = {}, [], [], set(), 0
         for bucket, stored in self._stored(due):
             theirs = self._files.read(bucket)
-            buckets[bucket] = plan_bucket(stored, theirs.lines, self._replica.space)
+            buckets[bucket] = plan_bucket(stored, theirs.lines, self._of(bucket).space)
             junk += junk_in(sum(theirs.sizes), theirs.lines, buckets[bucket].invalid)
             check_junk(junk)
             union = fingerprint_of(buckets[bucket].union)
             if theirs.sound != ([self.layout.name(bucket, union)] if union.size else []):
                 rewrite.append(bucket)
-            root = root.plus(union.size, int.from_bytes(union.total))
+            roots[bucket // BUCKETS] = digest.total([roots[bucket // BUCKETS], union])
             faults += theirs.faults
             unreadable.update(theirs.unreadable)
-        return SyncPlan(buckets, rewrite, root, faults, unreadable)
+        return SyncPlan(buckets, rewrite, roots, faults, unreadable)
 
     def roster_lines(self) -> list[bytes]:
         """Those in the repository. None need be read if the bucket is the same on both sides."""
@@ -137,35 +141,39 @@ class Exchange:
         union = {*theirs.lines, *(change.id for change in ours.changes)}
         planned = BucketPlan(union, [], Moves([], [], [], []), [], [], 0)
         rewrite = [bucket] if len(union) > len(theirs.lines) and not theirs.faults else []
-        return SyncPlan({bucket: planned}, rewrite, EMPTY, [], set(theirs.unreadable))
+        return SyncPlan({bucket: planned}, rewrite, [], [], set(theirs.unreadable))
 
-    def arriving(self, plan: SyncPlan) -> Iterator[list[bytes]]:
-        """The lines to receive, a bucket at a time."""
-        due = [bucket for bucket, planned in plan.buckets.items() if planned.wanted]
+    def arriving(self, plan: SyncPlan, space: str) -> Iterator[list[bytes]]:
+        """The lines of one set to receive, a bucket at a time."""
+        due = [b for b, each in plan.buckets.items() if each.wanted and self._of(b).space == space]
         for bucket in self._counted(due):
             lines = self._read_again(bucket, plan).lines
             yield [lines[each] for each in plan.buckets[bucket].wanted]
 
     def deleting(self, plan: SyncPlan) -> Iterator[list[bytes]]:
-        """The lines of each bucket that may delete something. A faulty one may hold any key."""
+        """The lines of each bucket that may delete a memory. A faulty one may hold any key."""
         for bucket, planned in plan.buckets.items():
-            if plan.faults or planned.moves.delete_here or planned.moves.delete_there:
+            moves = planned.moves
+            if bucket < BUCKETS and (plan.faults or moves.delete_here or moves.delete_there):
                 yield list(self._read_again(bucket, plan).lines.values())
 
-    def write(self, plan: SyncPlan, draft: Draft) -> int:
-        """Returns how many changes it sends. One that was deleted since the plan is left out."""
-        sent = 0
+    def write(self, plan: SyncPlan, draft: Draft) -> list[str]:
+        """Returns the key of each change sent. One that was deleted since the plan is left out."""
+        sent = []
         for bucket, stored in self._stored(plan.rewrite):
             theirs = self._read_again(bucket, plan)
             lines = {change.id: change.line for change in intact(stored)} | theirs.lines
             union = lines.keys() & plan.buckets[bucket].union
-            uncounted = {change.id for change in stored if is_bookkeeping(change.key)}
-            sent += len(union - theirs.lines.keys() - uncounted)
+            new = union - theirs.lines.keys()
+            sent += [change.key for change in stored if change.id in new]
             name = self.layout.name(bucket, fingerprint_of(union))
             draft.remove(old for old in theirs.sound if old != name)
             if union and name not in theirs.sound:
                 draft.put(name, self.layout.encode(name, _fitting([lines[each] for each in union])))
         return sent
+
+    def _of(self, bucket: int) -> Replica:
+        return self._replicas[bucket // BUCKETS]
 
     def _read_again(self, bucket: int, plan: SyncPlan) -> Theirs:
         theirs = self._files.read(bucket)
@@ -184,8 +192,10 @@ class Exchange:
         for place, bucket in enumerate(self._counted(buckets)):
             if bucket not in group:
                 group = {each: [] for each in buckets[place : place + _GROUP_BUCKETS]}
-                for change in _held_in(self._replica, group):
-                    group[digest.bucket_of(change.key)].append(change)
+                for number, some in groupby(group, lambda each: each // BUCKETS):
+                    first = number * BUCKETS
+                    for change in _held_in(self._replicas[number], [b - first for b in some]):
+                        group[first + digest.bucket_of(change.key)].append(change)
             yield bucket, group[bucket]
 
 
@@ -215,9 +225,14 @@ def _fitting(lines: list[bytes]) -> list[bytes]:
         sizes: Counter[str] = Counter()
         for line in lines:
             sizes[parse(line).key] += len(line)
+        [(key, _)] = sizes.most_common(1)
+        step = (
+            "Forget that chat"
+            if is_chat(key)
+            else "Save its text as a new memory, delete the old one"
+        )
         raise SyncError(
-            f"the history of {sizes.most_common(1)[0][0]} is too long for a repository's file. "
-            "Save its text as a new memory, delete the old one, and sync again"
+            f"the history of {key} is too long for a repository's file. {step}, and sync again"
         )
     return sorted(lines)
 

@@ -1,5 +1,7 @@
 """The files on the branch: a marker, and one file for each bucket. See docs/formats.md.
 
+The buckets of the space's chats are numbered on from its own, and their files are in `CHATS`.
+
 A small file can inflate to any size, so there are limits on what a repository may make us read.
 """
 
@@ -11,7 +13,7 @@ from typing import Annotated
 import msgspec
 
 from ygg_sync.change import Rejected
-from ygg_sync.digest import Fingerprint
+from ygg_sync.digest import BUCKETS, Fingerprint
 from ygg_sync.git.errors import Damaged, Refused
 from ygg_sync.space_keys import SHARED, is_named
 
@@ -19,20 +21,23 @@ BRANCH = "refs/heads/ygg"
 # The name sorts first, so a bundle that is cut short still has the salt to decrypt the rest.
 MARKER = ".ygg.json"
 FORMAT = "ygg-repository"
-# Every earlier version is read. An older ygg refuses this one, since it would take a move for
-# damage, and does not obey the roster.
-VERSION = 3
+# Every earlier version is read. An older ygg refuses this one, since it would neither carry nor
+# erase chats.
+VERSION = 4
+# Until it has a chat, a ygg that knows no chats can use it too.
+_VERSION_WITHOUT_CHATS = 3
+CHATS = "chats/"
 # 64 folders of 64 files: a change rewrites two small trees.
 _FILES_PER_FOLDER = 64
 _PART = "([0-5][0-9]|6[0-3])"
-BUCKET_FILE = re.compile(rf"{_PART}/{_PART}-[0-9a-f-]+\.(?:jsonl|sealed)")
+BUCKET_FILE = re.compile(rf"(?:{CHATS})?{_PART}/{_PART}-[0-9a-f-]+\.(?:jsonl|sealed)")
 
 MIB = 1024 * 1024
 # A file holds 1/4096 of a store, or about 250 edits of one memory of the largest size.
 MAX_FILE_BYTES = 64 * MIB
 # Short lines cost far more memory than their bytes.
 MAX_FILE_LINES = 200_000
-# The list of a full branch's files takes half a megabyte.
+# The list of a full branch's files takes a megabyte.
 MAX_LISTING_BYTES = 16 * MIB
 # Over all files: what is no valid change. Damage or an edit by hand leaves far less.
 _MAX_JUNK_BYTES = 64 * MIB
@@ -84,10 +89,14 @@ def read_marker(content: bytes) -> Marker:
 
 
 def slot_of(name: str) -> int:
+    if name.startswith(CHATS):
+        return BUCKETS + slot_of(name.removeprefix(CHATS))
     return int(name[:2]) * _FILES_PER_FOLDER + int(name[3:5])
 
 
 def slot_prefix(slot: int) -> str:
+    if slot >= BUCKETS:
+        return CHATS + slot_prefix(slot - BUCKETS)
     return f"{slot // _FILES_PER_FOLDER:02}/{slot % _FILES_PER_FOLDER:02}"
 
 
@@ -96,8 +105,9 @@ class Layout:
 
     encryption: Encryption | None = None
 
-    def marker(self, space: str = SHARED) -> bytes:
-        marker = Marker(FORMAT, VERSION, self.encryption, space)
+    def marker(self, space: str = SHARED, *, has_chats: bool = False) -> bytes:
+        version = VERSION if has_chats else _VERSION_WITHOUT_CHATS
+        marker = Marker(FORMAT, version, self.encryption, space)
         return msgspec.json.encode(marker) + b"\n"
 
     def slot(self, bucket: int) -> int:

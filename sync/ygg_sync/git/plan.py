@@ -45,8 +45,8 @@ class SyncPlan(NamedTuple):
     """Only those whose files had to be read."""
     rewrite: list[int]
     """The buckets whose file is replaced."""
-    root: Fingerprint
-    """The repository's, afterwards."""
+    roots: list[Fingerprint]
+    """The repository's afterwards: of the space, and of its chats."""
     faults: list[str]
     """What is wrong with the repository, fit to show."""
     unreadable: set[str]

@@ -22,7 +22,7 @@ from ygg_sync.git.layout import (
 from ygg_sync.git.media import git_dir
 from ygg_sync.git.media.medium import Medium
 from ygg_sync.git.workspace import id_of_object
-from ygg_sync.space_keys import SHARED, space_of
+from ygg_sync.space_keys import SHARED, set_of, space_with
 
 _HEAD_BYTES = 1024
 _STEP_BYTES = 16 * 1024
@@ -56,14 +56,15 @@ class Salvage:
 
     def space(self) -> str | None:
         """Without a marker, that of the plain files. In doubt, never the wider `shared`."""
-        found = set(filter(None, map(_space_of_bucket, self._decoded(Layout(), None))))
+        sets = filter(None, map(_set_of_bucket, self._decoded(Layout(), None)))
+        found = set(map(space_with, sets))
         return min(found, key=lambda space: (space == SHARED, space), default=None)
 
     def files(
         self, layout: Layout, space: str, only: Collection[str] | None
     ) -> Iterator[list[bytes]]:
-        """The lines of the files with these object ids, or of anything that is a bucket's file."""
-        return (lines for lines in self._decoded(layout, only) if _space_of_bucket(lines) == space)
+        """The lines of the files with these object ids, or of any file of the set `space`."""
+        return (lines for lines in self._decoded(layout, only) if _set_of_bucket(lines) == space)
 
     def _decoded(self, layout: Layout, only: Collection[str] | None) -> Iterator[list[bytes]]:
         like = next(iter(only or [""]))
@@ -91,10 +92,10 @@ class Salvage:
                     medium.workspace.run("unpack-objects", "-q", "-r", given=file)
 
 
-def _space_of_bucket(lines: list[bytes]) -> str | None:
+def _set_of_bucket(lines: list[bytes]) -> str | None:
     """None unless they are the changes of one bucket."""
     try:
-        space = space_of(parse(lines[0]).key)
+        space = set_of(parse(lines[0]).key)
     except InvalidChange:
         return None
     changes, rejected = parse_shared(lines, space)

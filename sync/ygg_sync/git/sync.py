@@ -3,6 +3,8 @@ plan. Then it acts: it takes what is new, publishes a commit, and erases what wa
 
 Another round follows if the branch moved meanwhile, or the store did. A dry run stops at the plan.
 If neither has changed since the last sync, there is nothing to compare, and the store stays closed.
+
+A space and its chats share one plan and one commit, so whatever holds for a place holds for both.
 """
 
 import random
@@ -10,12 +12,13 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, filterfalse
 from typing import Protocol
 
 from ygg_sync.change import rank
-from ygg_sync.digest import ROOT, bucket_of
-from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, new_era, read_contents
+from ygg_sync.digest import BUCKETS, ROOT, bucket_of
+from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, chats_era, new_era, read_contents
 from ygg_sync.git.encryption import Keyring
 from ygg_sync.git.errors import (
     Damaged,
@@ -41,7 +44,7 @@ from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.git.salvage import Salvage
 from ygg_sync.replica import Replica, take_in
 from ygg_sync.roster import key_of
-from ygg_sync.space_keys import is_bookkeeping
+from ygg_sync.space_keys import is_bookkeeping, is_chat
 
 # A round is lost when another machine publishes first, so this many machines can sync at once.
 _MAX_RACES = 20
@@ -63,8 +66,8 @@ class Admitter(Protocol):
     def has_no_news(self) -> bool:
         """Whether this machine is as the last sync left it, and that sync succeeded."""
 
-    def admit(self, carried: str | None, lines_of: LinesOf) -> Replica:
-        """The space to sync with a place that carries this one, or none yet. Raises Refused."""
+    def admit(self, carried: str | None, lines_of: LinesOf) -> list[Replica]:
+        """The space and its chats, for a place that carries this one or none. Raises Refused."""
 
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
         """Obeys the place's roster. Raises Refused or Paused."""
@@ -91,10 +94,11 @@ class Options:
 class Outcome:
     """Filled in as the sync goes, so that it is true after a failure too."""
 
-    received: int = 0
-    sent: int = 0
-    deleted: int = 0
-    """Memories whose text was removed, here or there."""
+    received: list[str] = field(default_factory=list)
+    """The key of each change."""
+    sent: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    """The keys whose text was removed, here or there."""
     conflicts: list[str] = field(default_factory=list)
     plan: Moves | None = None
     """Only from a dry run."""
@@ -111,7 +115,7 @@ class Outcome:
 
 
 class Sync:
-    _replica: Replica
+    _replicas: list[Replica]
 
     def __init__(
         self, admitter: Admitter, medium: Medium, keys: Keyring, options: Options, outcome: Outcome
@@ -162,9 +166,9 @@ class Sync:
         is_doubtful = bool(self._medium.suspects) or not contents.is_whole
         if is_first and contents.commit and not is_doubtful and self._is_idle(contents.commit):
             layout = self._layout_of(contents.marker)
-            self.outcome.in_sync = self._settle(contents.commit, self._known.root, layout)
+            self.outcome.in_sync = self._settle(contents.commit, None, layout)
             return self.outcome.in_sync
-        self._replica = self._admitter.admit(
+        self._replicas = self._admitter.admit(
             contents.marker.space if contents.marker else None,
             lambda key: self._lines_of(key, contents),
         )
@@ -198,7 +202,7 @@ class Sync:
             head, plan = contents.commit, exchange.roster_alone()
             if head and plan.rewrite and not self._options.dry_run:
                 parent = head.id if self._medium.keeps_history else None
-                self._publish(plan, exchange, head.tree, parent, head.era)
+                self._publish(plan, exchange, head, parent, head.era)
             raise
         if not (self._must_ask or self._options.dry_run):
             self._admitter.join()
@@ -216,7 +220,7 @@ class Sync:
 
     def _exchange(self, layout: Layout, contents: Contents) -> Exchange:
         files = BranchFiles(self._workspace, layout, contents.files)
-        return Exchange(self._replica, files, self._options.progress)
+        return Exchange(self._replicas, files, self._options.progress)
 
     def _predict(self, plan: SyncPlan, contents: Contents) -> None:
         self.outcome.conflicts = plan.conflicts()
@@ -224,8 +228,8 @@ class Sync:
         shown = self.outcome.plan = Moves(
             *(list(filterfalse(is_bookkeeping, keys)) for keys in moves)
         )
-        self.outcome.received, self.outcome.sent = len(shown.receive), len(shown.send)
-        self.outcome.deleted = len(shown.delete_here) + len(shown.delete_there)
+        self.outcome.received, self.outcome.sent = shown.receive, shown.send
+        self.outcome.deleted = shown.delete_here + shown.delete_there
         if plan.faults:
             raise Damaged(_listed(plan.faults))
         self.outcome.in_sync = bool(contents.commit) and not any(moves)
@@ -241,31 +245,31 @@ class Sync:
         salvage = Salvage(self._medium) if plan.unreadable else None
         salvaged = salvage.files(layout, space, plan.unreadable) if salvage else []
         self._ask_before(chain(exchange.deleting(plan), salvaged))
-        self._take(exchange.arriving(plan))
+        self._take(partial(exchange.arriving, plan))
         self.outcome.conflicts += plan.conflicts()
-        self.outcome.deleted += len(moves.delete_here)
+        self.outcome.deleted += moves.delete_here
         if invalid := [line for each in plan.buckets.values() for line in each.invalid]:
-            self._replica.set_aside(invalid, str(self._medium.location))
+            self._replicas[0].set_aside(invalid, str(self._medium.location))
         faults = plan.faults + [
             f"change {line.id.hex()} was set aside because {line.reason}" for line in invalid
         ]
         if salvage:
-            self._take(salvage.files(layout, space, plan.unreadable))
+            self._take(partial(salvage.files, layout, only=plan.unreadable))
         if self._new_layout and not (faults or self.outcome.rekeyed):
-            self.outcome.deleted += len(moves.delete_there)
+            self.outcome.deleted += moves.delete_there
             self._old_text = "text under the old passphrase"
             return self._rebuild(self._new_layout, new_era())
         if self._must_rebuild:
             self.outcome.warnings += [f"damaged: {_listed(faults)}"] if faults else []
-            self.outcome.deleted += len(moves.delete_there)
+            self.outcome.deleted += moves.delete_there
             encrypts = self._wants_encryption() and not layout.encryption
             era = contents.commit.era if contents.commit else ""
             return self._rebuild(
                 layout, new_era() if faults or moves.delete_there or encrypts else era
             )
         if not plan.unreadable:
-            head = self._send(plan, exchange, contents, len(moves.delete_there))
-            if not (head and self._settle(head, str(plan.root), layout)):
+            head = self._send(plan, exchange, contents, moves.delete_there)
+            if not (head and self._settle(head, plan, layout)):
                 return False
         if faults:
             raise Damaged(_listed(faults))
@@ -273,30 +277,35 @@ class Sync:
 
     def _ask_before(self, files: Iterable[list[bytes]]) -> None:
         must_ask, self._must_ask = self._must_ask, False
-        if must_ask and not self._admitter.approves(doomed_by(self._replica, files)):
+        if must_ask and not self._admitter.approves(doomed_by(self._replicas[0], files)):
             raise Declined("nothing was changed, here or there")
 
-    def _take(self, files: Iterable[list[bytes]]) -> None:
+    def _take(self, files_of: Callable[[str], Iterable[list[bytes]]]) -> None:
+        """`files_of` gets the name of each set."""
         self._admitter.join()
-        for lines in in_batches(files):
-            if self._admitter.distrusts:  # The other machines send their own deletes again.
-                roster = key_of(self._admitter.space).encode()
-                lines = [line for line in lines if not (rank(line) or roster in line)]
-            new, _ = take_in(self._replica, lines, self, str(self._medium.location))
-            self.outcome.received += sum(not is_bookkeeping(change.key) for change in new)
+        for replica in self._replicas:
+            for lines in in_batches(files_of(replica.space)):
+                if self._admitter.distrusts:  # The other machines send their own deletes again.
+                    roster = key_of(self._admitter.space).encode()
+                    lines = [line for line in lines if not (rank(line) or roster in line)]
+                new, _ = take_in(replica, lines, self, str(self._medium.location))
+                self.outcome.received += filterfalse(is_bookkeeping, (each.key for each in new))
 
     def _send(
-        self, plan: SyncPlan, exchange: Exchange, contents: Contents, deleted: int
+        self, plan: SyncPlan, exchange: Exchange, contents: Contents, deleted: list[str]
     ) -> Commit | None:
         """The branch's commit afterwards, or None if another machine moved it first."""
         head = contents.commit
         if head and not plan.rewrite:
             return head
-        self.outcome.removed_text |= deleted > 0
+        self.outcome.removed_text |= bool(deleted)
         # A commit that removes text has no parent, so that the text leaves the history too.
         parent = head.id if head and self._medium.keeps_history and not deleted else None
-        era = new_era() if deleted else head.era if head else ""
-        if not (commit := self._publish(plan, exchange, head.tree if head else None, parent, era)):
+        era = head.era if head else ""
+        if deleted:
+            keeps_chats = head and head.chats and not any(map(is_chat, deleted))
+            era = new_era(chats_era(era) if keeps_chats else "")
+        if not (commit := self._publish(plan, exchange, head, parent, era)):
             return None
         self.outcome.deleted += deleted
         self.outcome.created |= not head
@@ -308,19 +317,20 @@ class Sync:
         return commit
 
     def _publish(
-        self, plan: SyncPlan, exchange: Exchange, tree: str | None, parent: str | None, era: str
+        self, plan: SyncPlan, exchange: Exchange, base: Commit | None, parent: str | None, era: str
     ) -> Commit | None:
+        has_chats = bool(base and base.chats) or any(each >= BUCKETS for each in plan.rewrite)
         with closing(Draft(self._workspace)) as draft:
-            draft.put(MARKER, exchange.layout.marker(self._admitter.space))
+            draft.put(MARKER, exchange.layout.marker(self._admitter.space, has_chats=has_chats))
             sent = exchange.write(plan, draft)
-            published = self._medium.publish(draft.commit(tree=tree, parent=parent, era=era))
+            published = self._medium.publish(draft.commit(base=base, parent=parent, era=era))
         if published:
-            self.outcome.sent += sent
+            self.outcome.sent += filterfalse(is_bookkeeping, sent)
         else:
             time.sleep(random.uniform(0, _MAX_BACKOFF_S))
         return published
 
-    def _settle(self, head: Commit, root: str, layout: Layout) -> bool:
+    def _settle(self, head: Commit, plan: SyncPlan | None, layout: Layout) -> bool:
         """Erase old objects, and note what the place now holds. False if the branch moved."""
         if not (settled := self._medium.settle(head)):
             return False
@@ -334,16 +344,17 @@ class Sync:
                 self.outcome.warnings.append(f"{self._old_text} may remain there: {remains.value}")
         elif self.outcome.removed_text:
             self.outcome.erased = True
-        self._known.tip, self._known.era, self._known.root = head.id, head.era, root
+        self._known.tip, self._known.era = head.id, head.era
+        if plan:
+            self._known.root, self._known.chats = map(str, plan.roots)
         self._known.space, self._known.encryption = self._admitter.space, layout.encryption
         self._known.drive = drive_of(self._medium.location)
         return True
 
     def _has_caught_up(self, plan: SyncPlan) -> bool:
         _check_this_machine(plan)
-        self.outcome.in_sync = (
-            not plan.buckets or self._replica.fingerprints([ROOT])[0] == plan.root
-        )
+        now = (replica.fingerprints([ROOT])[0] for replica in self._replicas)
+        self.outcome.in_sync = not plan.buckets or list(now) == plan.roots
         self._catch_ups += 1
         return self.outcome.in_sync or self._catch_ups > _MAX_CATCH_UPS
 
@@ -359,7 +370,7 @@ class Sync:
         if commit := self._publish(plan, exchange, None, None, era):
             self._must_rebuild = False
             self.outcome.repaired, self.outcome.rekeyed = self._options.repair, self._options.rekey
-            self._settle(commit, str(plan.root), layout)
+            self._settle(commit, plan, layout)
             self._workspace.discard()
         return False
 
@@ -389,7 +400,7 @@ class Sync:
         salvage = Salvage(self._medium)
         marker = salvage.marker(self._known.space)
         carried = marker.space if marker else salvage.space()
-        self._replica = self._admitter.admit(
+        self._replicas = self._admitter.admit(
             carried,
             lambda _: list(chain(*salvage.files(self._opened(marker), carried or "", None))),
         )
@@ -410,7 +421,7 @@ class Sync:
         self._admitter.meet([], has_new_key=self._renews_key())
         if not self._options.dry_run:
             self._ask_before(salvage.files(layout, space, None))
-            self._take(salvage.files(layout, space, None))
+            self._take(partial(salvage.files, layout, only=None))
         return layout
 
     def _with_advice(self, damage: Damaged) -> SyncError:

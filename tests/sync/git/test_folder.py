@@ -151,7 +151,7 @@ def test_the_older_tools_layout_is_pointed_to_import(a, stick, url, tmp_path, wh
 
 
 def test_a_newer_format_is_refused_even_by_repair(a, stick):
-    marker = b'{"format":"ygg-repository","version":4,"encryption":"a new kind"}\n'
+    marker = b'{"format":"ygg-repository","version":5,"encryption":"a new kind"}\n'
     commit_files(stick, {".ygg.json": marker})
     before = snapshot(stick)
     assert "Update ygg" in attempt(a, stick, repair=True)["error"]

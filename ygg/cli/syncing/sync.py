@@ -99,7 +99,7 @@ def sync(
         sync_report.show(result, as_json, dry_run=flags["dry_run"])
     if auto and result["repositories"][0]["auto"] and not result["repositories"][0]["error"]:
         _announce_auto(client)
-    if (auto or result["received"]) and not flags["dry_run"]:
+    if (auto or visit.has(result, "received")) and not flags["dry_run"]:
         _pass_on(client)
     _raise_failures(result, is_named=bool(request.location or unattended), dry_run=flags["dry_run"])
 

@@ -2,7 +2,8 @@
 
 With `--json`, a sync gives `received`, `sent`, `deleted`, `conflicts` and `in_sync`, and the same
 for each of `repositories`, with its `conflict_ids`, `warnings` and `error`. A dry run's `plan` has
-the ids to `receive`, `send`, `delete_here` and `delete_there`.
+the ids to `receive`, `send`, `delete_here` and `delete_there`. Those leave out chats, which are
+counted in `chats` and listed in `chats_plan`.
 """
 
 from ygg.cli import output
@@ -21,7 +22,7 @@ def show(result: Json, as_json: bool, *, dry_run: bool) -> None:
     if as_json:
         output.say_json(result)
     for each in result["repositories"]:
-        moved = each["received"] or each["sent"] or each["deleted"]
+        moved = each["received"] or each["sent"] or each["deleted"] or any(each["chats"].values())
         if not as_json and (moved or not each["error"]):
             output.say(_summary(each, dry_run))
         if each["conflicts"] and not as_json:
@@ -33,13 +34,17 @@ def show(result: Json, as_json: bool, *, dry_run: bool) -> None:
 def _summary(each: Json, dry_run: bool) -> str:
     place = _labelled(each, "encrypted" if each["encrypted"] else "")
     received, sent, deleted = each["received"], each["sent"], each["deleted"]
+    chats = each["chats"] if any(each["chats"].values()) else {}
     if dry_run:
         steps = (
             f"  {action.replace('_', ' ')}: {_ids(keys)}"
-            for action, keys in each.get("plan", {}).items()
+            for plan in ("plan", "chats_plan")
+            for action, keys in each.get(plan, {}).items()
             if keys
         )
         counts = f"{place}: would receive {received}, send {sent}, delete {deleted}"
+        if chats:
+            counts += "; chats: receive {received}, send {sent}, delete {deleted}".format(**chats)
         return "\n".join([counts, *steps])
     state = "in sync with" if each["in_sync"] else "not in sync with"
     plain = "" if each["encrypted"] else ", and not encrypted"
@@ -52,6 +57,8 @@ def _summary(each: Json, dry_run: bool) -> str:
         _REKEYED if each["rekeyed"] else "",
     ]
     counts = f"{state} {place}: received {received}, sent {sent}, deleted {deleted}"
+    if chats:
+        counts += "; chats: received {received}, sent {sent}, deleted {deleted}".format(**chats)
     return "\n".join([counts, *filter(None, notes)])
 
 
@@ -96,13 +103,16 @@ def list_all(repositories: list[Json], as_json: bool) -> None:
 
 def standing(each: Json) -> str:
     """One line for `ygg status`."""
-    unsent = f"{output.count(each['unsent'], 'change')} unsent"
+    changes, has_unsent = output.count(each["unsent"], "change"), bool(each["unsent"])
+    if each["has_unsent_chats"]:
+        changes, has_unsent = f"{changes} and chats" if has_unsent else "chats", True
+    unsent = f"{changes} unsent"
     if each["reachable"] is False and each["kind"] != "remote":
-        state = f"away; {unsent}" if each["unsent"] else "away"
+        state = f"away; {unsent}" if has_unsent else "away"
     elif each["error"]:
         state = f"{unsent}; the last sync failed: {each['error']}"
-    elif each["unsent"] or each["kind"] == "remote":
-        state = unsent if each["unsent"] else "nothing to send"
+    elif has_unsent or each["kind"] == "remote":
+        state = unsent if has_unsent else "nothing to send"
     else:
         state = _state(each)
     return f"{_labelled(each, 'automatic' if each['auto'] else '')}: {state}"

@@ -92,10 +92,11 @@ def leave_space(
 
 def _leave_if_kept(client: Operations, id: str, *, force: bool, dry_run: bool) -> Leaving:
     for tries_left in reversed(range(_LEAVING_TRIES)):
-        position = client.space_standing(space=id)["position"]
+        before = client.space_standing(space=id)
         confirmed = _sync(client, [id]).confirmed
         is_last = not (tries_left and confirmed)
-        asked = {"space": id, "confirmed": confirmed, "position": position, "dry_run": dry_run}
+        asked = {"space": id, "confirmed": confirmed, "dry_run": dry_run}
+        asked |= {"position": before["position"], "chats": before["chats"]}
         asked["force"] = force and is_last
         # Here and not in the daemon, so that the wipe has ended when this returns.
         is_here = not (client.engine_url or dry_run)

@@ -14,6 +14,7 @@ from ygg.operations.maintenance.repositories import forget_repositories_of, paus
 from ygg.operations.placing.audience import Audience
 from ygg.store.context import Context
 from ygg.store.log import changes, digests, lineage
+from ygg.store.log.replica import StoreReplica
 from ygg.store.placing import directory, rosters, spaces
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
@@ -23,8 +24,9 @@ from ygg.store.writes import fencing
 from ygg.system.files import logfiles
 from ygg.system.places.projects import plain_remote
 from ygg_sync import atomic, machine_key, roster
+from ygg_sync.digest import EMPTY
 from ygg_sync.roster import Roster
-from ygg_sync.space_keys import ID_DIGITS, LOCAL, MAX_SPACES, SHARED, is_named
+from ygg_sync.space_keys import ID_DIGITS, LOCAL, MAX_SPACES, SHARED, chats_of, is_named
 
 _MAX_NAME_CHARACTERS = 64
 _MAX_RULES = 200
@@ -132,19 +134,21 @@ def leave_space(
     position: int | None = None,
     force: bool = False,
     dry_run: bool = False,
+    chats: str = str(EMPTY),
 ) -> shapes.Leaving:
     """Erase it here only. Returns what it was.
 
-    `confirmed` are the machines and repositories that were in sync after the store's `position`.
+    `confirmed` are the machines and repositories that were in sync after the store's `position`,
+    when the space's chats had the root `chats`.
     Unless it is forced, nothing is erased if `kept_by` is empty.
     """
     if dry_run:
         with context.store.read() as db:
-            return _leaving(context, db, _named(db, space), confirmed, position)
+            return _leaving(context, db, _named(db, space), confirmed, position, chats)
     fencing.follow(context)
     with pausing_git(context), context.store.write() as transaction:
         db = transaction.db
-        was = _leaving(context, db, id := _named(db, space), confirmed, position)
+        was = _leaving(context, db, id := _named(db, space), confirmed, position, chats)
         if not (was["kept_by"] or force):
             return was
         own = machine_key.fingerprint(context.home.link)
@@ -166,11 +170,12 @@ def leave_space(
 
 
 def _leaving(
-    context: Context, db: Db, id: str, confirmed: Sequence[str], position: int | None
+    context: Context, db: Db, id: str, confirmed: Sequence[str], position: int | None, chats: str
 ) -> shapes.Leaving:
     audience = Audience(context, db)
     syncing = audience.of(id).syncing
     is_unchanged = position is not None and not changes.count_after(db, position, id)
+    is_unchanged &= str(StoreReplica(context.store, chats_of(id)).root()) == chats
     keepers = syncing.intersection(confirmed) if is_unchanged else set()
     [was] = _summaries(context, db, [id])
     return {**was, "kept_by": audience.named(keepers), "away": audience.named(syncing - keepers)}

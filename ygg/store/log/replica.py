@@ -29,11 +29,20 @@ class StoreReplica:
     def _store(self) -> Store:
         return self._memories.chats_to_write() if holds_chats(self.space) else self._memories
 
+    @property
+    def _has_no_file(self) -> bool:
+        """Looking at the chats must not make their file."""
+        return holds_chats(self.space) and not self._memories.chats()
+
     def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
+        if self._has_no_file:
+            return [digest.EMPTY] * len(nodes)
         with self._store.read() as db:
             return digests.read(db, nodes, self._id)
 
     def ids(self, buckets: Sequence[range]) -> list[bytes]:
+        if self._has_no_file:
+            return []
         with self._store.read() as db:
             return [change_id for change_id, _ in changes.ids_in(db, buckets, self._id)]
 
@@ -58,11 +67,8 @@ class StoreReplica:
         with self._store.write() as transaction:
             rejects.record(transaction.db, rejected, source)
 
-    def position(self) -> tuple[int, Fingerprint]:
-        return StoreHoldings(self._memories).position([self.space])
-
-    def count_after(self, position: int) -> int:
-        return StoreHoldings(self._memories).count_after(position, [self.space])
+    def root(self) -> Fingerprint:
+        return self.fingerprints([digest.ROOT])[0]
 
 
 class StoreHoldings:

@@ -5,18 +5,16 @@ from pathlib import Path
 
 from ygg_sync import mirrored
 from ygg_sync.atomic import flush_folder, remove, remove_tree
-from ygg_sync.git.commits import Commit, recommit, top_level
+from ygg_sync.git.commits import Commit, chats_era, recommit, top_level
 from ygg_sync.git.errors import Damaged, Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.layout import BRANCH
-from ygg_sync.git.media import git_dir
+from ygg_sync.git.media import git_dir, packs
 from ygg_sync.git.media.medium import Medium, Remains
-from ygg_sync.git.workspace import last_words
+from ygg_sync.git.media.packs import MAX_PACKS
 
 # This file names the last era whose old objects were erased. A sync removes it while it writes,
 # so that after an interruption the next sync erases whatever was left.
 _ERASED = "ygg-erased"
-# Each sync adds a pack. Beyond this many, they are joined.
-MAX_PACKS = 64
 _CHECKED_BRANCHES = 8
 
 
@@ -85,12 +83,13 @@ class Folder(Medium):
         if not git_dir.is_dedicated(self._git_dir):
             return commit, Remains.SHARED
         owed = self._erased() != commit.era
-        if not (owed or self.suspects or len(git_dir.packs(self._objects)) > 2 * MAX_PACKS):
+        is_crowded = len(git_dir.packs(self._objects)) > 2 * MAX_PACKS
+        if not (owed or self.suspects or is_crowded):
             return commit, Remains.NO
         if not self.lock(self._git_dir / git_dir.LOCK, must=False):
             return commit, Remains.READ_ONLY if owed else Remains.NO
         try:
-            alone = self._keep_only(commit)
+            alone = self._keep_only(commit, self._spared(commit, is_crowded=is_crowded))
         except OSError as error:
             what = "deleted text is not yet erased" if owed and commit.era else "it was not tidied"
             raise SyncError(f"{what}: {from_os_error(error)}") from None
@@ -154,20 +153,23 @@ class Folder(Medium):
             self._tip = commit.id
         return moved
 
-    def _keep_only(self, commit: Commit) -> Commit | None:
-        """Put the branch's files in one new pack, then remove every other object."""
+    def _spared(self, commit: Commit, *, is_crowded: bool) -> list[Path]:
+        """The chats' packs, unless they may hold damage, or text that has left the branch."""
+        erased = self._erased()
+        if self.suspects or erased is None or chats_era(erased) != chats_era(commit.era):
+            return []
+        return packs.of_chats(self._objects, only_largest=is_crowded) if commit.chats else []
+
+    def _keep_only(self, commit: Commit, spared: list[Path]) -> Commit | None:
+        """Pack the branch's files anew, then remove every other object but the `spared`."""
         if commit.has_parent:
             commit = recommit(self.workspace, commit, None)
-        self.workspace.close()
-        packed = self.workspace.run(
-            "pack-objects", "--revs", "--quiet", "pack", given=f"{commit.id}\n".encode()
-        )
-        if packed.returncode:
-            raise Damaged(f"its objects cannot be packed: {last_words(packed.stderr)}")
-        name = f"pack-{packed.stdout.decode().strip()}"
+        new = packs.pack_chats(self.workspace, commit, spared)
+        new += packs.pack_rest(self.workspace, commit)
         self._mark_erased(None)
-        kept = self._install([self.workspace.path / f"{name}.{kind}" for kind in ("pack", "idx")])
-        if not all(git_dir.has_checksum(path, self.hash_name) for path in kept):
+        new = self._install(new)
+        kept = spared + new
+        if not all(git_dir.has_checksum(path, self.hash_name) for path in new):
             raise SyncError("it does not keep what is written to it. Use another drive")
         if not self._move(commit):
             return None

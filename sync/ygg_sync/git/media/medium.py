@@ -12,6 +12,7 @@ from typing import Literal
 
 import msgspec
 
+from ygg_sync.digest import EMPTY
 from ygg_sync.git.commits import Commit
 from ygg_sync.git.errors import Refused, SyncError
 from ygg_sync.git.layout import Encryption
@@ -34,6 +35,8 @@ class Known(msgspec.Struct, omit_defaults=True):
     """Empty before the first sync."""
     tip: str = ""
     root: str = ""
+    chats: str = str(EMPTY)
+    """The root of the space's chats."""
     era: str = ""
     encryption: Encryption | None = None
     drive: Drive | None = None

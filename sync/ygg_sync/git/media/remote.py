@@ -19,6 +19,7 @@ from ygg_sync import logins, programs
 from ygg_sync.git.commits import Commit, recommit, top_level
 from ygg_sync.git.errors import Damaged, LoginRefused, SyncError, Unreachable
 from ygg_sync.git.layout import BRANCH, MAX_LISTING_BYTES, MIB, TooLarge
+from ygg_sync.git.media import packs
 from ygg_sync.git.media.medium import Medium, Remains
 from ygg_sync.git.workspace import hash_of, last_words
 
@@ -106,6 +107,7 @@ class Remote(Medium):
         )
 
     def settle(self, commit: Commit) -> tuple[Commit, Remains]:
+        packs.cache_chats(self.workspace, commit)
         return commit, Remains.HISTORY if self._rewrite_refused else Remains.REMOTE
 
     def check_unattended(self) -> None:
