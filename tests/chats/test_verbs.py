@@ -261,12 +261,12 @@ def test_a_space_is_not_left_while_a_chat_is_only_here(house, tmp_path):
     with pytest.raises(Refusal, match="no other machine has 1 of the chats"):
         laptop.client.leave_space("work")
 
-    stale = laptop.client.chats_position()
+    stale = laptop.client.space_standing(space=work)["chats"]
     linked.read(laptop, "work")
     house.settle()
     asked = {"confirmed": [each["fingerprint"] for each in laptop.client.peers()], "dry_run": True}
     asked["position"] = laptop.client.space_standing(space=work)["position"]
-    assert laptop.client.erase_space(work, chats_position=stale, **asked)["away"] == ["mate"]
+    assert laptop.client.erase_space(work, chats=stale, **asked)["away"] == ["mate"]
     assert laptop.client.leave_space("work")["kept_by"] == ["mate"]
     assert summary(mate, "work")["chats"] == 1
 

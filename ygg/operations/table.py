@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     import ygg.operations.memories.relate
     import ygg.operations.memories.remember
     import ygg.operations.memories.shortcuts
-    import ygg.operations.placing.chat_census
     import ygg.operations.placing.moving
     import ygg.operations.placing.projects
     import ygg.operations.placing.space_jobs
@@ -203,7 +202,6 @@ class Operations(ABC):
         lambda: ygg.operations.chats.recording.forget_chats, project="located", in_caller=True
     )
     plan_resume = StoreJob(lambda: ygg.operations.chats.continuing.plan_resume)
-    chats_position = Operation(lambda: ygg.operations.placing.chat_census.position)
     settle_chats = Write(lambda: ygg.operations.chats.recording.settle_chats)
 
     # Review

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ygg.store.chats import index, placing
 from ygg.store.context import Context
-from ygg.store.log import changes
 from ygg_sync.space_keys import LOCAL, space_of
 
 
@@ -28,18 +27,3 @@ def take(context: Context, projects: Collection[str] | None = None) -> Census:
                     census.held[space := space_of(row.key)] += 1
                     census.kept_local[row.home] += space == LOCAL
     return census
-
-
-def position(context: Context) -> int:
-    """How far the chats' file has got."""
-    if not (store := context.store.chats()):
-        return 0
-    with store.read() as db:
-        return changes.position(db)
-
-
-def has_changed(context: Context, space: str, since: int) -> bool:
-    if not (store := context.store.chats()):
-        return False
-    with store.read() as db:
-        return bool(changes.count_after(db, since, space))

@@ -144,7 +144,6 @@ def leave_space(
     when the space's chats had the root `chats`.
     Unless it is forced, nothing is erased if `kept_by` is empty.
     """
-    positions = None if position is None else (position, chats_position)
     if dry_run:
         with context.store.read() as db:
             return _leaving(context, db, _named(db, space), confirmed, position, chats)
