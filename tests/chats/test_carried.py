@@ -8,6 +8,7 @@ import pytest
 from tests.promises.machines import markers_in
 from tests.support.chats import held, read, said, talk
 from tests.support.households import save
+from tests.support.machine import eventually
 from tests.support.repositories import (
     PASSPHRASE,
     bare,
@@ -19,13 +20,16 @@ from tests.support.repositories import (
 )
 from tests.support.spaces import clone
 from ygg.cli.syncing import sync_report
+from ygg.domain.chat import key_for
 from ygg.git_sync import visit
 from ygg.git_sync.admission import ThisMachine
+from ygg_sync import change
 from ygg_sync.git import layout
 from ygg_sync.git.media import folder, packs
 from ygg_sync.git.salvage import streams_in
 
 FIRST, KEPT = "Why does zq001qz fail", "Keep zq009qz here"
+QUICK = "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = auto_sync.GAP_S = 0.05"
 
 
 @pytest.fixture
@@ -284,3 +288,25 @@ def test_leaving_waits_for_a_forget_that_came_after_the_sync(house, blog, stick)
     laptop.client.call_here = interrupted
     assert laptop.client.leave_space("team")["kept_by"] == [str(stick)]
     assert (interruptions, inflated(stick)) == ([], set())
+
+
+def test_a_forget_stops_a_handover_that_was_not_sent_yet(house, laptop, stick):
+    carry(laptop, stick)
+    carry(desk := house.new("desk"), stick)
+    forget(desk)
+    carry(desk, stick)
+    laptop.client.save_handover("blog", "claude", "s1", {"task": FIRST})
+    carry(laptop, stick)
+    assert inflated(stick) == {"zq009qz"}
+    assert laptop.client.repositories()[0]["in_sync"]
+
+
+def test_the_daemon_sends_a_new_chat_by_itself(new_machine, stick):
+    laptop = new_machine("auto", prelude=QUICK)
+    laptop.client.sync_repositories(repo=stick, auto=True)
+    eventually(lambda: laptop.client.repositories()[0]["in_sync"])
+    with laptop.client.in_process() as context, context.store.chats_to_write().write() as writing:
+        fields = {"home": "shared", "start": 0, "turns": [["prompt", FIRST]]}
+        writing.add([change.write(key_for("0" * 20, "shared"), 1, "desk", fields)])
+    eventually(lambda: laptop.client.repositories()[0]["in_sync"])
+    assert inflated(stick) == {"zq001qz"}

@@ -26,7 +26,16 @@ from ygg_sync.git.location import Location
 from ygg_sync.git.media import git_dir
 from ygg_sync.replica import Replica
 from ygg_sync.roster import Listing, Roster, changes_for
-from ygg_sync.space_keys import LOCAL, MAX_SPACES, SHARED, called, chats_of, is_named, is_roster
+from ygg_sync.space_keys import (
+    LOCAL,
+    MAX_SPACES,
+    SHARED,
+    called,
+    chats_of,
+    is_chat,
+    is_named,
+    is_roster,
+)
 
 if TYPE_CHECKING:
     from ygg.git_sync.visit import Request
@@ -180,6 +189,10 @@ class Admission:
         fields = _roster_fields(held, self.space, own, name, is_joining=self.has_joined)
         if fields:
             self._machine.held.of(self.space).add(changes_for(held[self.space], fields, name), None)
+
+    def follow(self, new: list[Change]) -> None:
+        if ended := [each.key for each in new if each.deleted and is_chat(each.key)]:
+            self._machine.held.withdraw_handovers(ended)
 
     def _take_roster(self) -> None:
         known = {each.id for each in self._machine.held.rosters()[self.space].changes}

@@ -16,7 +16,7 @@ from functools import partial
 from itertools import chain, filterfalse
 from typing import Protocol
 
-from ygg_sync.change import rank
+from ygg_sync.change import Change, rank
 from ygg_sync.digest import BUCKETS, ROOT, bucket_of
 from ygg_sync.git.commits import NOTHING, Commit, Contents, Draft, chats_era, new_era, read_contents
 from ygg_sync.git.encryption import Keyring
@@ -77,6 +77,9 @@ class Admitter(Protocol):
 
     def join(self) -> None:
         """Called once nobody can say no, before anything else is stored."""
+
+    def follow(self, new: list[Change]) -> None:
+        """Erase what these changes take along in another set, before that could be sent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,6 +292,7 @@ class Sync:
                     roster = key_of(self._admitter.space).encode()
                     lines = [line for line in lines if not (rank(line) or roster in line)]
                 new, _ = take_in(replica, lines, self, str(self._medium.location))
+                self._admitter.follow(new)
                 self.outcome.received += filterfalse(is_bookkeeping, (each.key for each in new))
 
     def _send(

@@ -13,17 +13,14 @@ from ygg.errors import Refusal
 from ygg.git_sync.records import remove_caches
 from ygg.operations.chats import finding
 from ygg.store import erasure
-from ygg.store.chats import index, placing, sources
+from ygg.store.chats import forgetting, index, placing, sources
 from ygg.store.context import Context
-from ygg.store.log import changes
 from ygg.store.placing import spaces
-from ygg.store.reads import handovers
 from ygg.store.recovery import safety_copy
 from ygg.store.sqlite import state
-from ygg.store.store import Store
 from ygg.store.transaction import batches
 from ygg_sync.change import is_local
-from ygg_sync.space_keys import LOCAL, is_chat
+from ygg_sync.space_keys import LOCAL
 
 TOPIC, VARIABLES = "chats", "variables"
 
@@ -173,19 +170,8 @@ def keep_up(context: Context, *, patient: bool) -> None:
         store.mend()
         placing.settle(context, store)
         mirrors: dict[str, erasure.Mirror] = {
-            "hand-overs": partial(_withdraw_handovers, context, store),
+            "hand-overs": partial(forgetting.withdraw_handovers, context.store),
             "git caches": partial(remove_caches, context),
             "safety copy": lambda keys: safety_copy.remove(store.path, is_erasing=bool(keys)),
         }
         erasure.pay(store, mirrors, patient=patient)
-
-
-def _withdraw_handovers(context: Context, store: Store, ended: list[str]) -> None:
-    """A hand-over is the short form of a chat, and goes when that is forgotten."""
-    with store.read() as db:
-        forgotten = changes.deleted_among(db, filter(is_chat, ended))
-    if marks := tuple(map(chats.handover_mark_in, forgotten)):
-        with context.store.write() as transaction:
-            held = handovers.newest_first(transaction.db)
-            doomed = {key: each for key, each in held if each.conversation.startswith(marks)}
-            transaction.add(handovers.withdrawn(doomed))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+from ygg.store.chats import forgetting
 from ygg.store.log import changes, digests, rejects
 from ygg.store.placing import directory, rosters, spaces
 from ygg.store.placing.projects import Projects
@@ -128,6 +129,9 @@ class StoreHoldings:
             with self._store.write() as transaction:
                 for space in named:
                     spaces.join(transaction.db, space)
+
+    def withdraw_handovers(self, ended_chats: Collection[str]) -> None:
+        forgetting.withdraw_handovers(self._store, ended_chats)
 
     def waiting(self, space: str) -> list[str]:
         with self._store.read() as db:

@@ -1,0 +1,20 @@
+"""What a forgotten chat takes along from the memories' file."""
+
+from collections.abc import Iterable
+
+from ygg.domain.chat import handover_mark_in
+from ygg.store.log import changes
+from ygg.store.reads import handovers
+from ygg.store.store import Store
+from ygg_sync.space_keys import is_chat
+
+
+def withdraw_handovers(memories: Store, ended: Iterable[str]) -> None:
+    """A hand-over is the short form of a chat, and goes when that is forgotten."""
+    with memories.chats_to_write().read() as db:
+        forgotten = changes.deleted_among(db, filter(is_chat, ended))
+    if marks := tuple(map(handover_mark_in, forgotten)):
+        with memories.write() as transaction:
+            held = handovers.newest_first(transaction.db)
+            doomed = {key: each for key, each in held if each.conversation.startswith(marks)}
+            transaction.add(handovers.withdrawn(doomed))
