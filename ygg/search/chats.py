@@ -22,8 +22,11 @@ _SATURATION, _LENGTH_SHARE = 2.0, 0.75
 # A query's first line says what it is about.
 _FIRST_LINE_WEIGHT = 3
 _QUERY_SATURATION = 4.0
+_QUERY_CHARACTERS = 32 * 1024
 MOST_ENTRIES = 80_000
-_CANDIDATES_PER_STEP, _SCORED = 1500, 100
+_SCORED = 100
+# A long chat has many terms by chance, so this many are looked at for each that is scored.
+_CANDIDATES_PER_SCORED = 15
 
 Weights = dict[str, float]
 
@@ -40,36 +43,45 @@ class Query(NamedTuple):
     """Of the terms that some chat has."""
     holders: dict[str, int]
     """How many chats have each."""
+    stresses: Weights
+    """Of all its terms: 1 for one that it has once, and more as it repeats it."""
+    chats: int
     usual_length: float
 
 
 def parse(db: Db, text: str) -> Query:
-    first, _, rest = text.strip().partition("\n")
+    first, _, rest = text[:_QUERY_CHARACTERS].strip().partition("\n")
     asked = Counter(terms(first) * (_FIRST_LINE_WEIGHT if rest else 1) + terms(rest))
     telling = asked.keys() - STOP_WORDS or asked.keys()
     holders = vocabulary.counts(db, [*telling, vocabulary.TOTAL, vocabulary.TOTAL_LENGTH])
     chats, length = holders.pop(vocabulary.TOTAL, 0), holders.pop(vocabulary.TOTAL_LENGTH, 0)
+    once = _levelled(1, _QUERY_SATURATION)
+    stresses = {term: _levelled(asked[term], _QUERY_SATURATION) / once for term in telling}
     weights = {
-        term: math.log(1 + (chats - held + 0.5) / (held + 0.5))
-        * _levelled(asked[term], _QUERY_SATURATION)
+        term: math.log(1 + (chats - held + 0.5) / (held + 0.5)) * stresses[term]
         for term, held in holders.items()
     }
-    return Query(weights, holders, max(length, 1) / max(chats, 1))
+    return Query(weights, holders, stresses, chats, max(length, 1) / max(chats, 1))
 
 
 def find(
-    db: Db, query: Query, passes: Callable[[Row], bool], limit: int, budget: int = MOST_ENTRIES
+    db: Db,
+    query: Query,
+    passes: Callable[[Row], bool],
+    limit: int,
+    budget: int = MOST_ENTRIES,
+    scored: int = _SCORED,
 ) -> list[Match]:
     """The best first."""
-    rough, wanted = _rough_scores(db, query, budget), max(_SCORED, 2 * limit)
+    rough, wanted = _rough_scores(db, query, budget), max(scored, 2 * limit)
     ranked, seen = sorted(rough, key=rough.__getitem__, reverse=True), list[Row]()
-    for start in range(0, len(ranked), _CANDIDATES_PER_STEP):
-        seen += filter(passes, index.by_row(db, ranked[start : start + _CANDIDATES_PER_STEP]))
+    for start in range(0, len(ranked), step := _CANDIDATES_PER_SCORED * scored):
+        seen += filter(passes, index.by_row(db, ranked[start : start + step]))
         if len(seen) >= wanted:
             break
     best = heapq.nlargest(wanted, seen, key=lambda row: rough[row.row] / (1 + _damping(query, row)))
     counts = index.term_counts(db, (row.row for row in best))
-    matches = [Match(row, _score(query, row, counts[row.row]), counts[row.row]) for row in best]
+    matches = [Match(row, score(query, row, counts[row.row]), counts[row.row]) for row in best]
     return sorted(matches, key=lambda match: (-match.score, -match.row.ended_at))[:limit]
 
 
@@ -101,7 +113,7 @@ def _rough_scores(db: Db, query: Query, budget: int) -> dict[int, float]:
     return scores
 
 
-def _score(query: Query, row: Row, counts: Mapping[str, int]) -> float:
+def score(query: Query, row: Row, counts: Mapping[str, int]) -> float:
     damping = _damping(query, row)
     shared = query.weights.keys() & counts.keys()
     return sum(query.weights[term] * _levelled(counts[term], damping) for term in shared)

@@ -157,11 +157,16 @@ def _share(found: frozenset[str], asked: frozenset[str]) -> float:
 
 def _worth(term: Term, store_size: int) -> float:
     """Near 1 for a name that one memory has, in a store of any size."""
-    word, size = term.text, store_size + _IMAGINED_MEMORIES
+    size = store_size + _IMAGINED_MEMORIES
     surprise = math.log(size / ((term.memories or term.variant_memories) + 1)) / math.log(size)
+    return surprise * factor(term.text)
+
+
+def factor(word: str) -> float:
+    """1 for a name, and less for a word that says little however rare it is here."""
     if word.isdigit() or len(word) <= 2:
-        return surprise * (_EVERYDAY if word.isascii() else _CHARACTER_PAIR)
-    return surprise * _ordinary_words().get(word, 1)
+        return _EVERYDAY if word.isascii() else _CHARACTER_PAIR
+    return _ordinary_words().get(word, 1)
 
 
 @cache

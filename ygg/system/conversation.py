@@ -84,6 +84,15 @@ class Conversation:
                     file.writelines(f"{word}\n" for word in words)
 
 
+def is_latest(home: Home, session: str) -> bool:
+    """Whether the last event that a hook noted was of this conversation, or of its subagent."""
+    with suppress(OSError, ValueError), os.scandir(home.run / RECORDS_FOLDER) as files:
+        records = (file for file in files if "." not in file.name)
+        latest = max(records, key=lambda file: file.stat().st_mtime_ns)
+        return latest.name.startswith(record_name(session))
+    return False
+
+
 def forget(home: Home, keys: Collection[str]) -> None:
     """Take these memories out of every record, with the marks of the files they may be about."""
     unwanted = {start + key for key in keys for start in ("", *_BEFORE_IDS)}

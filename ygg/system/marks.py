@@ -8,7 +8,7 @@ import os
 from zlib import crc32
 
 NUDGED, CORRECTED, FIX_SHOWN, FILE_SEEN = "nudged-", "corrected-", "fix-", "file-"
-HEARD, OFFERED = "heard-", "offered-"
+HEARD, OFFERED, CHAT_SHOWN = "heard-", "offered-", "chat-"
 RECORDS_FOLDER = "conversations"
 _NAME_BYTES = 100
 

@@ -14,7 +14,7 @@ from ygg.domain.jsontype import Json
 from ygg.system import activity
 from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
 from ygg.system.home import Home
-from ygg.system.marks import CORRECTED, FIX_SHOWN, HEARD, NUDGED, OFFERED, checksum, file_mark
+from ygg.system.marks import CHAT_SHOWN, CORRECTED, FIX_SHOWN, HEARD, NUDGED, OFFERED, checksum, file_mark
 from ygg.system.places import projects
 
 Ask = Callable[[str, Json, projects.Place], Any]
@@ -57,7 +57,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
                 "is_compacted": conversation.has(COMPACTED),
                 "prompt": prompt,
                 "shown": [*conversation.shown(), *conversation.offered()],
-                "marks": conversation.marks(NUDGED, CORRECTED),
+                "marks": conversation.marks(NUDGED, CORRECTED, CHAT_SHOWN),
                 "settings": _settings(event),
             },
             place,
@@ -97,7 +97,8 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
             "files": files,
             "now_passes": now_passes,
             "shown": conversation.shown(),
-            "marks": conversation.marks(NUDGED, FIX_SHOWN),
+            "marks": conversation.marks(NUDGED, FIX_SHOWN, CHAT_SHOWN),
+            **(tool.failure() if errors else {}),
             "settings": _settings(event),
         }
         answer = ask("answer_tool_hook", arguments, place)

@@ -51,6 +51,10 @@ class ToolEvent:
         output = self.output.lower()
         return any(sign in output for sign in _TROUBLE)
 
+    def failure(self) -> dict[str, str]:
+        """What it takes to find a cure."""
+        return {"command": _edges(self.use.command), "output": self.output, "session": self.session}
+
     def failure_mark(self, count: int) -> str:
         return f"failed-{checksum(self.use.gist())}-{count}"
 

@@ -42,6 +42,8 @@ class ToolCall(NamedTuple):
     tool: str
     arguments: Json
     is_stateless: bool
+    session: str = ""
+    """The conversation that calls. Only Codex says."""
 
     def reply(self, text: str, *, failed: bool = False) -> Json:
         # Text alone: given structured content too, some hosts show the model only that.
@@ -126,7 +128,8 @@ def _tool_call(
         return error(id, INVALID_PARAMS, f"there is no tool {name[:40]!r}, only {', '.join(TOOLS)}")
     if not isinstance(arguments, dict):
         return error(id, INVALID_PARAMS, "the arguments must be a JSON object")
-    return ToolCall(id, name, arguments, is_stateless)
+    thread = meta.get("threadId") if isinstance(meta := params.get("_meta"), dict) else None
+    return ToolCall(id, name, arguments, is_stateless, thread if isinstance(thread, str) else "")
 
 
 def _success(id: str | int, result: Json, is_stateless: bool) -> Json:

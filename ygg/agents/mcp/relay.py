@@ -7,6 +7,7 @@ from ygg.client.client import TOOL, Client
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError, explain
 from ygg.operations.tools.catalog import operation_for
+from ygg.system import conversation
 from ygg.system.places import projects
 
 
@@ -19,6 +20,7 @@ def request_for(call: ToolCall, project: str | None, folder: str | None) -> tupl
         "tool": call.tool,
         "given": call.arguments,
         "project": project,
+        "session": call.session,
         "root": os.path.abspath(os.path.expanduser(root)) if root else None,
     }
 
@@ -26,8 +28,12 @@ def request_for(call: ToolCall, project: str | None, folder: str | None) -> tupl
 def relay(call: ToolCall, folder: str | None, project: str = "", host_root: str = "") -> Json:
     try:
         place = projects.locate(folder, project, host_root=host_root)
+        client, started_in = Client(place=place), os.environ.get("CLAUDE_CODE_SESSION_ID")
+        # The server keeps that id after /clear, when it names a conversation that is worth finding.
+        if started_in and not call.session and conversation.is_latest(client.home, started_in):
+            call = call._replace(session=started_in)
         name, arguments = request_for(call, place.project, folder)
-        return call.reply(Client(place=place).call_as(TOOL, name, arguments))
+        return call.reply(client.call_as(TOOL, name, arguments))
     except (YggError, OSError) as error:
         return call.reply(explain(error), failed=True)
     except RecursionError:

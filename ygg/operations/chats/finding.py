@@ -25,7 +25,6 @@ from ygg.system.places import anchors
 from ygg.system.text import one_line
 from ygg_sync.space_keys import space_of
 
-_QUERY_CHARACTERS = 32 * 1024
 _SNIPPET_LINES, _LINE_CHARACTERS = 2, 200
 # A quote has a memory's rarest words, so few index entries need be read.
 _QUOTE_ENTRIES, _QUOTE_CANDIDATES = 3000, 10
@@ -114,7 +113,7 @@ def list_chats(
         if not seen:
             return []
         with closing(index.newest_first(seen.db)) as rows:
-            chosen = list(islice(_once_each(filter(seen.passes, rows)), limit or None))
+            chosen = list(islice(once_each(filter(seen.passes, rows)), limit or None))
         return [
             listed(seen, row, chat, [(0, chats.work_of(chat.turns).answer)])
             for row, chat in opened(seen, chosen)
@@ -137,22 +136,27 @@ def search_chats(
     with view(context, Selection(project, since, until, host, machine, file)) as seen:
         if not seen:
             return []
-        parsed = ranking.parse(seen.db, query[:_QUERY_CHARACTERS])
+        parsed = ranking.parse(seen.db, query)
         found = ranking.find(seen.db, parsed, seen.passes, limit)
         return [
             listed(seen, row, chat, ranking.best_lines(parsed, chat, _SNIPPET_LINES))
-            for row, chat in opened(seen, _once_each(match.row for match in found))
+            for row, chat in opened(seen, once_each(match.row for match in found))
         ]
 
 
 def show_chat(context: Context, id: str) -> ShownChat:
     """By its id, or any unique start of it."""
     with view(context) as seen:
-        row = one(seen, id)
-        for _, chat in opened(seen, [row]) if seen else ():
-            assert seen
-            turns = [msgspec.structs.asdict(turn) for turn in chat.turns]
-            return {**listed(seen, row, chat, []), "commit": chat.heading.commit, "turns": turns}
+        row, chat = one_opened(seen, id)
+        assert seen
+        turns = [msgspec.structs.asdict(turn) for turn in chat.turns]
+        return {**listed(seen, row, chat, []), "commit": chat.heading.commit, "turns": turns}
+
+
+def one_opened(seen: View | None, id: str) -> tuple[Row, Chat]:
+    row = one(seen, id)
+    if seen and (chat := index.chat(seen.db, row.key)):
+        return row, chat
     raise NotFound(f"the chat {chats.id_of(row.key)} is damaged. Run `ygg repair`")
 
 
@@ -161,7 +165,7 @@ def one(seen: View | None, id: str) -> Row:
     if not (seen and set(start) <= set("0123456789abcdef")):
         raise NotFound("no chat has the id given. `ygg chats list` shows ids")
     live = (key for line in keys.lines(seen.db, [start]).values() for key in line.live)
-    found = list(_once_each(filter(seen.passes, index.by_key(seen.db, live))))
+    found = list(once_each(filter(seen.passes, index.by_key(seen.db, live))))
     if found[1:]:
         some = ", ".join(chats.id_of(row.key) for row in found[:4])
         raise Refusal(f"the id {chats.ID_PREFIX}{start} is ambiguous: {some}. Give more of it")
@@ -178,7 +182,7 @@ def quoting(context: Context, texts: Iterable[str]) -> list[str]:
     with view(context) as seen:
         for text in texts if seen else ():
             assert seen
-            parsed = ranking.parse(seen.db, " ".join(text[:_QUERY_CHARACTERS].split()))
+            parsed = ranking.parse(seen.db, " ".join(text.split()))
             best = ranking.find(seen.db, parsed, seen.passes, _QUOTE_CANDIDATES, _QUOTE_ENTRIES)
             candidates = opened(seen, (match.row for match in best))
             found |= {chats.id_of(row.key) for row, c in candidates if has_quote(c.text, [text])}
@@ -207,7 +211,7 @@ def listed(seen: View, row: Row, chat: Chat, lines: list[tuple[int, str]]) -> Li
     }
 
 
-def _once_each(rows: Iterable[Row]) -> Iterator[Row]:
+def once_each(rows: Iterable[Row]) -> Iterator[Row]:
     """While a move is on its way here, a chat can be in two spaces."""
     seen = set()
     for row in rows:

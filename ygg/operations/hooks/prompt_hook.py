@@ -6,6 +6,7 @@ from ygg.domain import framing
 from ygg.domain.framing import label
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Passage, Record
+from ygg.operations.chats import offering
 from ygg.operations.hooks import applicability, nudges
 from ygg.operations.hooks.brief import brief
 from ygg.operations.memories.recall import relevant
@@ -49,14 +50,17 @@ def answer_hook(
     added = injection(
         context, prompt, project, [*shown, *ids], own.get("recall_limit"), count_use=not is_trial
     )
-    texts.append(added["text"])
+    pointer = offering.Offer()
+    if prompt and framing.amount(context.settings, "recall_limit", own.get("recall_limit"), 1):
+        pointer = offering.pointer(context, prompt, project, session, marks)
+    texts += [added["text"], framing.wrapped([*pointer.lines])]
     nudge = nudges.Nudge()
     if nudges.are_on(context, own):
         nudge = nudges.for_prompt(context, prompt, project, marks)
     return {
         "text": "\n".join(filter(None, [*texts, nudge.text])),
         "ids": ids + added["ids"],
-        "marks": nudge.marks,
+        "marks": [*nudge.marks, *pointer.marks],
         "counted": [
             *([activity.BRIEF] if with_brief and texts[0] else []),
             *(activity.RECALLED for _ in added["ids"]),

@@ -1,10 +1,11 @@
-"""What an agent is told after a tool call: a saved fix, the notes on a file, or to save a fix."""
+"""What an agent is told after a tool call: a fix or a cure, notes on a file, or to save a fix."""
 
 from collections.abc import Sequence
 
 from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
+from ygg.operations.chats import offering
 from ygg.operations.hooks import applicability, nudges, prompt_hook
 from ygg.operations.memories.records import records
 from ygg.search import fixes
@@ -31,15 +32,24 @@ def answer_tool_hook(
     shown: Sequence[str] = (),
     marks: Sequence[str] = (),
     settings: dict[str, str] | None = None,
+    command: str = "",
+    output: str = "",
+    session: str = "",
 ) -> Json:
-    """A fix comes even if the brief held it: the agent ran into the error all the same."""
+    """A fix comes even if the brief held it: the agent ran into the error all the same.
+
+    `command` and `output` are those of the errors.
+    """
     with context.store.read() as db:
         known = _fixes(context, db, errors, current_project)
-        cures = [memory for memory in known if _fix_mark(memory) not in marks]
-        lines = _section(context, db, _FIXES, cures, current_project)
+        unshown = [memory for memory in known if _fix_mark(memory) not in marks]
+        cure = offering.Offer()
+        if command and not known:
+            cure = offering.cure(context, command, output, current_project, session, marks)
+        lines = [*_section(context, db, _FIXES, unshown, current_project), *cure.lines]
         noted: list[Memory] = []
         for path in files:
-            seen = {*shown, *(memory.key for memory in cures + noted)}
+            seen = {*shown, *(memory.key for memory in unshown + noted)}
             name, about = _name(context, path), _about(context, db, path, current_project)
             about = [memory for memory in about if memory.key not in seen]
             room = _MOST_NOTES - len(noted)
@@ -47,7 +57,7 @@ def answer_tool_hook(
             if left_out := len(about[room:]):
                 lines.append(f"{left_out} more on {name}: ygg_recall finds them.")
             noted += about[:room]
-    ids = [memory.key for memory in cures + noted]
+    ids = [memory.key for memory in unshown + noted]
     context.store.uses.count(ids, context.clock())
     is_due = now_passes and nudges.are_on(context, settings or {})
     nudge = nudges.for_fix(marks) if is_due else nudges.Nudge()
@@ -55,9 +65,9 @@ def answer_tool_hook(
         "text": "\n".join(filter(None, [framing.wrapped(lines), nudge.text])),
         "ids": ids,
         "has_fix": bool(known),
-        "marks": [*map(_fix_mark, cures), *nudge.marks],
+        "marks": [*map(_fix_mark, unshown), *cure.marks, *nudge.marks],
         "counted": [
-            *(activity.FIX for _ in cures),
+            *(activity.FIX for _ in (*unshown, *cure.marks)),
             *(activity.FILE_NOTE for _ in noted),
             *([activity.NUDGE] if nudge.text else []),
         ],

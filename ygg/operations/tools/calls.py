@@ -9,11 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from ygg.domain import framing
+from ygg.domain.chat import ID_PREFIX as CHAT_PREFIX
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.shapes import Related
 from ygg.errors import Refusal
 from ygg.mirrors.vault.copies import materialize
+from ygg.operations.chats import offering
 from ygg.operations.hooks import handovers
 from ygg.operations.maintenance import overview
 from ygg.operations.memories import edit, listing, recall, remember
@@ -33,10 +35,10 @@ _RELATIONS = ("solves", "supersedes", "contradicts")
 
 
 class _Agent:
-    def __init__(self, context: Context, project: str | None, root: str | None) -> None:
+    def __init__(self, context: Context, project: str | None, root: str | None, session: str) -> None:
         off_projects.check(context, project)
         self.project = project or GLOBAL
-        self.root = root
+        self.root, self.session = root, session
         # Over HTTP an agent has a project but no folder.
         context = replace(context, place=context.place or Place(self.project))
         with context.store.read() as db:
@@ -120,7 +122,15 @@ def _recall(
     hits = recall.search(
         agent.context, query, current_project=agent.project, limit=_limit(limit), **given
     )
-    return results.of_hits(hits, json)
+    found = results.of_hits(hits, json)
+    # A program takes each record of the JSON for a memory, and a chat has no type or tag.
+    if json or given.keys() & {"type", "tag"}:
+        return found
+    room = results.BUDGET_CHARACTERS - len(found)
+    chats = offering.matches(
+        agent.context, query, given.get("project"), _limit(limit), room, agent.session
+    )
+    return f"{found if hits else results.NO_MEMORIES}\n{chats}" if chats else found
 
 
 def _search(agent: _Agent, project: str | None = None, **given: Any) -> str:
@@ -138,6 +148,8 @@ def _bootstrap(agent: _Agent, project: str | None = None, query: str = "", limit
 
 
 def _get(agent: _Agent, id: str, offset: int = 0) -> str:
+    if id.strip().lower().startswith(CHAT_PREFIX):
+        return offering.page(agent.context, id, max(offset, 0), results.BUDGET_CHARACTERS)
     key = agent.reach(id)
     shown = listing.show(agent.context, key)
     for way in ("outgoing", "incoming"):
@@ -182,16 +194,19 @@ _TOOLS: dict[str, Callable[..., str]] = {
 
 
 def read_tool(
-    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None
+    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None, session: str = ""
 ) -> str:
-    """`project` is the one that the agent stands in, and `root` the folder it may write in."""
-    return _call("read_tool", tool, given, _Agent(context, project, root))
+    """`project` is the one that the agent stands in, and `root` the folder it may write in.
+
+    `session` is its conversation, if the host says.
+    """
+    return _call("read_tool", tool, given, _Agent(context, project, root, session))
 
 
 def write_tool(
-    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None
+    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None, session: str = ""
 ) -> str:
-    return _call("write_tool", tool, given, _Agent(context, project, root))
+    return _call("write_tool", tool, given, _Agent(context, project, root, session))
 
 
 def _call(operation: str, tool: str, given: Json, agent: _Agent) -> str:

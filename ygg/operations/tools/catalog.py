@@ -73,14 +73,14 @@ TOOLS = {
         _tool(
             "ygg_recall",
             "Recall",
-            "Search the memories of all projects. Use it before solving a problem that may have "
-            "been met before.",
+            "Search the memories and past conversations of all projects. Use it before solving a "
+            "problem that may have been met before.",
             **_SEARCH,
         ),
         _tool(
             "ygg_search",
             "Search a project",
-            "Search the memories of one project.",
+            "Search the memories and conversations of one project.",
             project=_PROJECT,
             **_SEARCH,
         ),
@@ -130,7 +130,7 @@ TOOLS = {
         _tool(
             "ygg_get",
             "Read a memory",
-            "One memory in full: its text, history and relations.",
+            "One memory in full: its text, history and relations. Or a conversation's digest.",
             "id",
             id=_ID,
             offset=_field("integer", "Where to go on in a very long text", minimum=0),

@@ -19,6 +19,7 @@ _ECHOED_IF_SET = "tags confidence pinned local files package branch relations".s
 _HISTORY_ENTRIES = 20
 _RELATIONS_EACH_WAY = 20
 NO_MATCHES = "(no matches; try other words)"
+NO_MEMORIES = "(no memory matches)"
 
 
 def as_json(data: object) -> str:
