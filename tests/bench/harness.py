@@ -23,12 +23,12 @@ def isolate():
     os.execvp("unshare", ["unshare", "--map-root-user", "--net", *sys.orig_argv])
 
 
-def reference_environment():
+def reference_environment(requirement=REFERENCE, program="ygg", name="reference"):
     """Installs the reference once. Call it before `isolate`."""
-    venv = Path(tempfile.gettempdir(), f"ygg-bench-reference-{os.environ.get('USER', 'user')}")
-    if not (venv / "bin" / "ygg").exists():
+    venv = Path(tempfile.gettempdir(), f"ygg-bench-{name}-{os.environ.get('USER', 'user')}")
+    if not (venv / "bin" / program).exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin" / "pip", "install", "--quiet", REFERENCE], check=True)
+        subprocess.run([venv / "bin" / "pip", "install", "--quiet", requirement], check=True)
     return venv
 
 
