@@ -197,7 +197,9 @@ def ranking(known, queries, own, peer):
             found = run(*node.command, "chats", "search", "--json", "--", query)
             return [each["session_id"] for each in json.loads(found)]
 
-        print("| | Reading, s | Query | First | Top five | A search, ms |\n|---|--:|---|--:|--:|--:|")
+        print(
+            "| | Reading, s | Query | First | Top five | A search, ms |\n|---|--:|---|--:|--:|--:|"
+        )
         reading = many_chats.cost_ms(node, lambda _: run(peer / "bin" / "recall", "index"))
         _print_ranks(PEER, reading, node, of_peer, queries)
         script = "import ygg; ygg.Client().chats_on()"
@@ -218,14 +220,20 @@ def _print_ranks(name, reading_ms, node, search, queries):
 
         cost = statistics.median(many_chats.cost_ms(node, ask, query) for query in asked)
         first, five = (statistics.mean(any(each[:n]) for each in found) for n in (1, 5))
-        print(f"| {name} | {reading_ms / 1000:.1f} | {kind} | {first:.2f} | {five:.2f} | {cost:.0f} |")
+        print(
+            f"| {name} | {reading_ms / 1000:.1f} | {kind} | {first:.2f} | {five:.2f} | {cost:.0f} |"
+        )
 
 
 def offers(known, queries, unrelated):
     """How often `ygg_recall` lists a chat, and the prompt hook points to one."""
     related = {session for session in known for query in queries if _is_related(session, query)}
     for name, sessions, asked in (
-        ("All chats", list(known), {"issues": queries, "titles": list(map(_title, queries))} | unrelated),
+        (
+            "All chats",
+            list(known),
+            {"issues": queries, "titles": list(map(_title, queries))} | unrelated,
+        ),
         ("Without the related ones", known.keys() - related, {"issues": queries}),
         ("Only three", sorted(known)[:3], unrelated),
     ):

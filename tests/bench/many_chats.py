@@ -117,8 +117,8 @@ def cost_ms(node, work, *arguments):
 def _hook(node, event, payload):
     payload = {"session_id": f"bench{time.time_ns()}", "cwd": str(node.home), **payload}
     given = {"input": json.dumps(payload), "env": node.env, "text": True}
-    done = subprocess.run([*node.command, "hook", event], capture_output=True, **given)
-    assert not (done.returncode or done.stderr), done.stderr
+    done = subprocess.run([*node.command, "hook", event], capture_output=True, check=True, **given)
+    assert not done.stderr, done.stderr
 
 
 def _prompt(node, prompt):
@@ -138,8 +138,8 @@ def _recall(node, query):
     node.client.read_tool(tool="ygg_recall", given={"query": query}, project="project0")
 
 
-def _delete(node, number):
-    node.client.delete(node.client.remember(f"doomed {number}", project="project0")["id"])
+def _delete(node, text):
+    node.client.delete(node.client.remember(text, project="project0")["id"])
     time.sleep(1)
     while node.client.post("/status")["erasure_pending"]:
         time.sleep(0.5)
@@ -150,17 +150,18 @@ def measure(folder, venv, real, issues, prompts, count):
     chance = random.Random(0)
     failures = chance.sample([turn for turns in real for turn in turns if turn.error], _SAMPLES)
     titles = [issue.partition("\n")[0] for issue in issues]
+    prompts = chance.choices(prompts or titles, k=_SAMPLES)
     saves = list(corpus(_SAMPLES, seed=time.time_ns()))
     trials = {
         "Search of chats, a whole issue": (_search_chats, issues),
         "Search of chats, its title": (_search_chats, titles),
         "`ygg_recall`, a title": (_recall, titles),
-        "Prompt hook, a short prompt": (_prompt, chance.choices(prompts or titles, k=_SAMPLES)),
+        "Prompt hook, a short prompt": (_prompt, prompts),
         "Prompt hook, a whole issue": (_prompt, issues),
         "Tool hook, a failure": (_failure, failures),
         "Save": (lambda node, pair: node.client.remember(pair[1], project=pair[0]), saves),
         "Search of memories": (YggNode.search, queries(_SAMPLES)),
-        "Save, delete and wipe": (_delete, range(5)),
+        "Save, delete and wipe": (_delete, prompts[:10]),
     }
     with ExitStack() as stack:
         nodes = []
@@ -172,7 +173,9 @@ def measure(folder, venv, real, issues, prompts, count):
         for name, (work, given) in trials.items():
             for node in nodes:
                 work(node, given[0])
-            costs = zip(*([cost_ms(n, work, each) for n in nodes] for each in given[1:]), strict=True)
+            costs = zip(
+                *([cost_ms(n, work, each) for n in nodes] for each in given[1:]), strict=True
+            )
             cells = (f"{statistics.median(each):.1f} ({max(each):.0f})" for each in costs)
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
         _print_memory("Idle daemon after all this, MiB", nodes)

@@ -5,6 +5,7 @@ It is a record of its own kind, and never a memory: nothing searches, edits or r
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -109,11 +110,11 @@ def quotes(held: Iterable[Change], texts: Iterable[str]) -> bool:
 
 def has_quote(quoting: str, texts: Iterable[str]) -> bool:
     own = _WORD.findall(quoting.casefold())
-    runs = {size: set(_runs(own, size)) for size in range(1, _QUOTED_WORDS + 1)}
+    runs = cache(lambda size: set(_runs(own, size)))
     for text in texts:
         words = _WORD.findall(text.casefold())
         size = min(len(words), _QUOTED_WORDS)
-        if sum(map(len, words)) >= _SHORTEST_QUOTE and not runs[size].isdisjoint(
+        if sum(map(len, words)) >= _SHORTEST_QUOTE and not runs(size).isdisjoint(
             _runs(words, size)
         ):
             return True

@@ -15,8 +15,8 @@ from ygg.store.sqlite.sql import Db
 
 # Added to the number of chats when judging rarity, or no word of the first few would seem rare.
 _IMAGINED_CHATS = 10
-# Two names that the chat repeats are enough if they are half of a short query.
-_ENOUGH, _ENOUGH_UNASKED = 0.5, 0.6
+# Unasked, it takes about two names that the chat repeats, and that are half of a short prompt.
+_ENOUGH, _ENOUGH_UNASKED = 0.4, 0.6
 # An agent that asks in a few words also gets a chat that only mentions most of them.
 _MOST_OF_QUERY = 0.6
 _SHARE_OF_BEST = 0.5

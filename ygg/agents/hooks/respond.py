@@ -14,7 +14,16 @@ from ygg.domain.jsontype import Json
 from ygg.system import activity
 from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
 from ygg.system.home import Home
-from ygg.system.marks import CHAT_SHOWN, CORRECTED, FIX_SHOWN, HEARD, NUDGED, OFFERED, checksum, file_mark
+from ygg.system.marks import (
+    CHAT_SHOWN,
+    CORRECTED,
+    FIX_SHOWN,
+    HEARD,
+    NUDGED,
+    OFFERED,
+    checksum,
+    file_mark,
+)
 from ygg.system.places import projects
 
 Ask = Callable[[str, Json, projects.Place], Any]

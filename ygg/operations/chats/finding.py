@@ -15,6 +15,7 @@ from ygg.domain.shapes import ListedChat, ShownChat
 from ygg.errors import NotFound, Refusal
 from ygg.operations.memories.listing import check_count
 from ygg.search import chats as ranking
+from ygg.search.analysis import split
 from ygg.store.chats import index, keys
 from ygg.store.chats.index import Row
 from ygg.store.context import Context
@@ -28,6 +29,8 @@ from ygg_sync.space_keys import space_of
 _SNIPPET_LINES, _LINE_CHARACTERS = 2, 200
 # A quote has a memory's rarest words, so few index entries need be read.
 _QUOTE_ENTRIES, _QUOTE_CANDIDATES = 3000, 10
+# Its six words give at least so many terms.
+_QUOTE_TERMS = 4
 
 
 class Selection(NamedTuple):
@@ -183,10 +186,17 @@ def quoting(context: Context, texts: Iterable[str]) -> list[str]:
         for text in texts if seen else ():
             assert seen
             parsed = ranking.parse(seen.db, " ".join(text.split()))
-            best = ranking.find(seen.db, parsed, seen.passes, _QUOTE_CANDIDATES, _QUOTE_ENTRIES)
-            candidates = opened(seen, (match.row for match in best))
+            most, ordered = _QUOTE_CANDIDATES, split(text)[0]
+            best = ranking.find(seen.db, parsed, seen.passes, most, _QUOTE_ENTRIES, most)
+            candidates = opened(seen, (each.row for each in best if _has_run(each, ordered)))
             found |= {chats.id_of(row.key) for row, c in candidates if has_quote(c.text, [text])}
     return sorted(found)
+
+
+def _has_run(match: ranking.Match, ordered: list[str]) -> bool:
+    """Whether it has some of these terms in a row, wherever. That is quicker than opening it."""
+    held = bytes(term in match.counts for term in ordered)
+    return b"\1" * min(len(ordered), _QUOTE_TERMS) in held
 
 
 def opened(seen: View, rows: Iterable[Row]) -> Iterator[tuple[Row, Chat]]:

@@ -35,7 +35,9 @@ _RELATIONS = ("solves", "supersedes", "contradicts")
 
 
 class _Agent:
-    def __init__(self, context: Context, project: str | None, root: str | None, session: str) -> None:
+    def __init__(
+        self, context: Context, project: str | None, root: str | None, session: str
+    ) -> None:
         off_projects.check(context, project)
         self.project = project or GLOBAL
         self.root, self.session = root, session
@@ -194,7 +196,12 @@ _TOOLS: dict[str, Callable[..., str]] = {
 
 
 def read_tool(
-    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None, session: str = ""
+    context: Context,
+    tool: str,
+    given: Json,
+    project: str | None = None,
+    root: str | None = None,
+    session: str = "",
 ) -> str:
     """`project` is the one that the agent stands in, and `root` the folder it may write in.
 
@@ -204,7 +211,12 @@ def read_tool(
 
 
 def write_tool(
-    context: Context, tool: str, given: Json, project: str | None = None, root: str | None = None, session: str = ""
+    context: Context,
+    tool: str,
+    given: Json,
+    project: str | None = None,
+    root: str | None = None,
+    session: str = "",
 ) -> str:
     return _call("write_tool", tool, given, _Agent(context, project, root, session))
 
