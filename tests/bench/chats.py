@@ -186,6 +186,11 @@ def ranking(known, queries, own, peer):
             given = {"env": node.env, "cwd": folder, "text": True, "stderr": subprocess.DEVNULL}
             return subprocess.check_output(command, **given)
 
+        def reading_by(*command):
+            started = time.perf_counter()
+            cost_s = many_chats.cost_ms(node, lambda _: run(*command)) / 1000
+            return f"{cost_s:.1f} ({time.perf_counter() - started:.1f} by the clock)"
+
         def of_peer(query):
             found = run(peer / "bin" / "recall", "search", "--json", "--limit", "5", "--", query)
             return [each["chat_id"].partition(":")[2] for each in json.loads(found or "[]")]
@@ -200,18 +205,18 @@ def ranking(known, queries, own, peer):
         print(
             "| | Reading, s | Query | First | Top five | A search, ms |\n|---|--:|---|--:|--:|--:|"
         )
-        reading = many_chats.cost_ms(node, lambda _: run(peer / "bin" / "recall", "index"))
+        reading = reading_by(peer / "bin" / "recall", "index")
         _print_ranks(PEER, reading, node, of_peer, queries)
         script = "import ygg; ygg.Client().chats_on()"
         node.env["YGG_AUTOSTART"] = "off"
-        reading = many_chats.cost_ms(node, lambda _: run(own / "bin" / "python", "-c", script))
+        reading = reading_by(own / "bin" / "python", "-c", script)
         with node:
             _print_ranks("ygg, `Client`", reading, node, of_own, queries)
             if " chats " in run(*node.command, "--help"):
                 _print_ranks("ygg, whole process", reading, node, of_command, queries)
 
 
-def _print_ranks(name, reading_ms, node, search, queries):
+def _print_ranks(name, reading, node, search, queries):
     for kind, asked in (("Whole issue", queries), ("Its title", list(map(_title, queries)))):
         found = []
 
@@ -220,9 +225,7 @@ def _print_ranks(name, reading_ms, node, search, queries):
 
         cost = statistics.median(many_chats.cost_ms(node, ask, query) for query in asked)
         first, five = (statistics.mean(any(each[:n]) for each in found) for n in (1, 5))
-        print(
-            f"| {name} | {reading_ms / 1000:.1f} | {kind} | {first:.2f} | {five:.2f} | {cost:.0f} |"
-        )
+        print(f"| {name} | {reading} | {kind} | {first:.2f} | {five:.2f} | {cost:.0f} |")
 
 
 def offers(known, queries, unrelated):
