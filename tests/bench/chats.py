@@ -196,9 +196,6 @@ def ranking(known, queries, own, peer):
             return [each["chat_id"].partition(":")[2] for each in json.loads(found or "[]")]
 
         def of_own(query):
-            return [each["session_id"] for each in node.client.search_chats(query)]
-
-        def of_command(query):
             found = run(*node.command, "chats", "search", "--json", "--", query)
             return [each["session_id"] for each in json.loads(found)]
 
@@ -211,9 +208,7 @@ def ranking(known, queries, own, peer):
         node.env["YGG_AUTOSTART"] = "off"
         reading = reading_by(own / "bin" / "python", "-c", script)
         with node:
-            _print_ranks("ygg, `Client`", reading, node, of_own, queries)
-            if " chats " in run(*node.command, "--help"):
-                _print_ranks("ygg, whole process", reading, node, of_command, queries)
+            _print_ranks("ygg", reading, node, of_own, queries)
 
 
 def _print_ranks(name, reading, node, search, queries):
