@@ -24,7 +24,6 @@ from ygg.store.recovery import safety_copy
 from ygg.store.sqlite import state
 from ygg.store.store import Store
 from ygg.store.transaction import batches
-from ygg_sync.change import is_local
 from ygg_sync.space_keys import LOCAL, is_chat
 
 if TYPE_CHECKING:
@@ -42,9 +41,10 @@ def chats_status(context: Context) -> ChatsStatus:
     with finding.view(context) as seen:
         if seen:
             names = seen.projects.directory.space_names
-            own = [row.key for row in index.newest_first(seen.db) if seen.passes(row)]
             status["sync"] = sorted(names[id] for id in placing.consents(seen.db) if id in names)
-            status["chats"], status["local"] = len(own), sum(map(is_local, own))
+            status["chats"], status["local"] = index.count_owned(
+                seen.db, context.user_id, context.namespace
+            )
             status["read_at"], problems = state.get(seen.db, TOPIC, _LAST_READING) or (None, [])
             if is_on:
                 status["problems"], status["unreadable"] = problems[:_MOST_PROBLEMS], len(problems)

@@ -20,6 +20,7 @@ from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import chat_counts, chats, cures
 from ygg.store.sqlite.tables import search_index_content as content
 from ygg_sync.change import Change
+from ygg_sync.space_keys import CHAT_PREFIXES
 
 _MOST_COUNTED = 255
 # A file is found by any ending of its path, up to so many names.
@@ -47,6 +48,11 @@ _BY_ROW = Prepared(select(chats).where(chats.c.row.in_(each())))
 _NEWEST = Prepared(select(chats).order_by(chats.c.ended_at.desc()))
 _LAST_ROW = Prepared(select(func.max(chats.c.row)))
 _COUNT = Prepared(select(func.count()).select_from(chats))
+_OWNED = Prepared(
+    select(
+        func.count(), func.count().filter(chats.c.key.bool_op("GLOB")(f"{CHAT_PREFIXES[2]}*"))
+    ).where(chats.c.user_id == bindparam("user_id"), chats.c.namespace == bindparam("namespace"))
+)
 _TERMS = Prepared(
     select(content.c.id, content.c.c0, chat_counts.c.counts).where(
         content.c.id.in_(each()), chat_counts.c.row == content.c.id
@@ -106,6 +112,12 @@ def chat(db: Db, key: str) -> Chat | None:
 
 def count(db: Db) -> int:
     return int(_COUNT.value(db))
+
+
+def count_owned(db: Db, user_id: str, namespace: str) -> tuple[int, int]:
+    """With how many of them are local."""
+    [(owned, local)] = _OWNED.rows(db, user_id=user_id, namespace=namespace)
+    return owned, local
 
 
 def by_key(db: Db, keys: Iterable[str]) -> list[Row]:
