@@ -39,6 +39,8 @@ _TOKEN_CHARACTERS = 16
 _INNER_SECTIONS = 8
 _FILLER = re.compile(r"[\s,\x00\ufeff]*")
 _MEMBER = re.compile(r'"([^"\\\n]*)"\s*:\s*')
+_AFTER_TOKEN = re.compile(r"[\n}\]]")
+_COMMA_AND_END = re.compile(r",\s*[}\]]")
 _NEXT_LINE = re.compile(r"\n")
 _RECORD_KEYS = frozenset(("id", "name", "content", "memory"))
 _decode = json.JSONDecoder().raw_decode
@@ -130,9 +132,11 @@ class _Buffer:
                 return found
             except json.JSONDecodeError as error:
                 near_end = error.pos >= len(self.text) - _TOKEN_CHARACTERS
-                # No token spans lines, so a line's end after the fault shows that it is real.
-                may_go_on = near_end and "\n" not in self.text[error.pos :]
+                # A line's end or a closing bracket after the fault shows that it is real.
+                may_go_on = near_end and not _AFTER_TOKEN.search(self.text, error.pos)
                 if not (may_go_on or error.msg.startswith("Unterminated")):
+                    if _has_trailing_comma(self.text, error.pos):
+                        raise ValueError("it is not valid JSON: it has a trailing comma") from None
                     raise ValueError("it is not valid JSON") from None
             except (RecursionError, ValueError):
                 raise ValueError("it nests too deeply, or holds an endless number") from None
@@ -149,6 +153,12 @@ class _Buffer:
             self.at = max(self.at, len(self.text) - _STEP_CHARACTERS // 2)
             self.hold(_STEP_CHARACTERS)
         self.at = found.start() if found else len(self.text)
+
+
+def _has_trailing_comma(text: str, fault: int) -> bool:
+    """Python points at the comma from 3.13 on, and at the bracket before that."""
+    found = _COMMA_AND_END.match(text, text.rfind(",", 0, fault + 1))
+    return bool(found and fault < found.end())
 
 
 class RowReader:
