@@ -152,6 +152,9 @@ def _learn(
         output.say_json({**asdict(outcome), "chunks": chunks, "dry_run": dry_run})
     else:
         _show(found, outcome, estimate, dry_run=dry_run, verbose=verbose)
+    has_no_model = outcome.error or (outcome.unserved and not dry_run)
+    if has_no_model and not outcome.distilled and client.settings["chats"] != "on":
+        output.note("`ygg chats on` makes these conversations searchable, with no model.")
     if outcome.error:
         left = output.count(chunks - outcome.distilled, "chunk")
         raise YggError(f"{outcome.error}\n  What was done is saved. Run it again for {left} more.")
