@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ygg.domain.chat import Chat, Heading, chat_of, first_stem, next_stem
+from ygg.domain.chat import Chat, Heading, Turn, chat_of, first_stem, next_stem
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import YggError
 from ygg.importers import discover, folders
@@ -25,11 +25,12 @@ from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import off_projects
 from ygg.store.placing.projects import Projects
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction, batches
 from ygg.system.places import off_list
 from ygg.system.places.projects import Place, locate
 from ygg.system.text import one_line
-from ygg_sync.change import Change
+from ygg_sync.change import Change, is_local
 
 _LABEL_CHARACTERS = 200
 
@@ -80,7 +81,7 @@ def read(
         for name in due
         if name not in excluded
     ]
-    done = len(by_name) - len(due)
+    done, again = len(by_name) - len(due), list[Transcript]()
     with closing(workers.read_each(context.home, wanted, in_parallel=bool(progress))) as results:
         for batch in batches(due, placing.CHATS_PER_WRITE):
             found = {}
@@ -98,13 +99,12 @@ def read(
             with context.store.read() as db, store.write() as transaction:
                 if context.settings["chats"] != "on":
                     raise YggError("chats were turned off meanwhile, so the rest were not read")
-                _save(
-                    context,
-                    placing.Placer(context, db, transaction.db),
-                    transaction,
-                    found,
-                    outcome,
-                )
+                placer = placing.Placer(context, db, transaction.db)
+                again += _save(context, placer, transaction, found, outcome)
+    if again:
+        whole = read(context, again)
+        outcome.added += whole.added
+        outcome.updated += whole.updated
     return outcome
 
 
@@ -164,8 +164,9 @@ def _save(
     transaction: Transaction,
     found: dict[str, _Read],
     outcome: Outcome,
-) -> None:
-    db, written = transaction.db, list[Change]()
+) -> list[Transcript]:
+    """Returns those that have to be read again from their start."""
+    db, written, again = transaction.db, list[Change](), []
     known = sources.named(db, found)
     for name, (transcript, source, was, reading) in found.items():
         stored = known.get(name, Source(name))
@@ -175,23 +176,23 @@ def _save(
         if not reading:  # An earlier chat stays as it is, and stays this machine's.
             sources.put(db, {name: replace(stored, is_closed=True)})
             continue
-        line = keys.lines(db, [source.stem])[source.stem]
-        held = changes.of_keys(db, line.live)
-        old = next(filter(None, map(chat_of, held.values())), None)
+        stem, line, held, old = chat = _stored(db, source.stem)
+        while not stored.places and chat.is_passed_over(db, placer.author[0], reading.turns):
+            stem, line, held, old = chat = _stored(db, next_stem(stem))
         said = reading.turns if reading.replaces or not old else old.turns + reading.turns
-        source = replace(source, is_held_back=stored.is_held_back)
+        source = replace(source, stem=stem, turns=len(said), is_held_back=stored.is_held_back)
         if line.is_forgotten:
-            source = Source(source.stem, is_closed=True)
-        elif not (old or reading.replaces):  # Damage took the earlier turns: read it whole next.
-            source = replace(source, version=(0, 0), bookmark=None)
-        elif old and not stored.places and said == old.turns[: len(said)]:
-            source = Source(source.stem, source.version)  # A copy of another machine's transcript.
+            source = Source(stem, is_closed=True)
+        elif not (reading.replaces or (old and len(old.turns) == stored.turns)):
+            # Damage or a restore has changed the chat since the bookmark was made.
+            source = replace(stored, version=(0, 0), bookmark=None)
+            again.append(transcript)
+        elif not stored.places and chat.is_original_of(placer.author[0], said):
+            source = Source(stem, source.version)
         elif said or old:
-            if old and not stored.places:  # That copy went on here, and is a chat of its own.
-                source = replace(source, stem=next_stem(source.stem))
-                line, held, old = keys.lines(db, [source.stem])[source.stem], {}, None
-            heading = _heading(context, transcript, reading, old)
-            heading, source, space = placer.place(heading, source, is_new=not old)
+            known_as = old if old and old.heading.project else None
+            heading = _heading(context, transcript, reading, known_as)
+            heading, source, space = placer.place(heading, source, is_new=not known_as)
             new = keys.changes_for(
                 Chat(heading, said), source.stem, space, line, held, placer.author
             )
@@ -202,6 +203,39 @@ def _save(
             source = replace(source, bookmark=None)
         sources.put(db, {name: source})
     transaction.add(written)
+    return again
+
+
+class _Stored(NamedTuple):
+    """What the store has under a stem. It decides for a transcript that has no chat on record."""
+
+    stem: str
+    line: keys.Line
+    held: dict[str, list[Change]]
+    chat: Chat | None
+
+    def is_own(self, machine: str) -> bool:
+        """As after a restore, which brings chats back without this machine's records of them."""
+        is_only_here = all(map(is_local, self.line.live))
+        return bool(self.chat and (is_only_here or self.chat.heading.machine == machine))
+
+    def is_original_of(self, machine: str, said: list[Turn]) -> bool:
+        """The transcript is a copy of another machine's, or an older one of this machine's."""
+        if not self.chat or said != self.chat.turns[: len(said)]:
+            return False
+        return len(said) < len(self.chat.turns) or not self.is_own(machine)
+
+    def is_passed_over(self, db: Db, machine: str, said: list[Turn]) -> bool:
+        """The copy went on here, or the chat was erased and read anew. It has the next stem."""
+        if self.line.is_forgotten:
+            return _stored(db, next_stem(self.stem)).is_own(machine)
+        return bool(self.chat) and not (self.is_own(machine) or self.is_original_of(machine, said))
+
+
+def _stored(db: Db, stem: str) -> _Stored:
+    line = keys.lines(db, [stem])[stem]
+    held = changes.of_keys(db, line.live)
+    return _Stored(stem, line, held, next(filter(None, map(chat_of, held.values())), None))
 
 
 def _heading(

@@ -86,7 +86,8 @@ def _put(db: Db, row: int, key: str, chat: Chat, analyse: Analyse) -> str:
     del counted["|"]
     named = project_key(about.project), about.home, about.user_id, about.namespace, about.host
     times = about.started_at, about.ended_at
-    _PUT_CHAT.run(db, row, key, *named, about.machine, about.is_apart, *times, len(counted))
+    is_apart = about.is_apart or not about.project  # Without its first part, its home is unknown.
+    _PUT_CHAT.run(db, row, key, *named, about.machine, is_apart, *times, len(counted))
     _PUT_COUNTS.run(db, row, bytes(min(count, _MOST_COUNTED) for count in counted.values()))
     found = cures_in(chat.turns)
     _PUT_CURE.run_each(db, [(row, c.signature, msgspec.json.encode(c).decode()) for c in found])

@@ -23,6 +23,7 @@ from ygg.store.context import Context
 from ygg.store.log import changes, digests
 from ygg.store.placing import directory, other_spaces, spaces
 from ygg.store.placing.projects import Projects
+from ygg.store.recovery import damage
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
@@ -44,11 +45,16 @@ def consents(chats: Db) -> set[str]:
 def give_consents(db: Db, chats: Db, wanted: Iterable[str]) -> None:
     items = directory.of(db).items
     state.put_all(chats, _CONSENTS, {id: [i for of, i in items if of == id] for id in wanted})
-    state.put(chats, *_SETTLED, None)
+    look_again(chats)
 
 
 def end_consents(chats: Db, wanted: Iterable[str]) -> None:
     state.put_all(chats, _CONSENTS, dict.fromkeys(wanted))
+    look_again(chats)
+
+
+def look_again(chats: Db) -> None:
+    """Have the next `settle` check every chat."""
     state.put(chats, *_SETTLED, None)
 
 
@@ -148,21 +154,24 @@ def settle(context: Context, store: Store) -> None:
 
 def _misplaced(placer: Placer, chats: Db, rows: list[index.Row]) -> Iterable[index.Row]:
     own, projects = sources.own(chats, (stem_of(row.key) for row in rows)), placer.projects
+    lacking = {each.key for each in damage.lost(chats)}
     for row in rows:
         space = space_of(row.key)
         if row.home in projects.directory.left:
             yield row
         elif space in projects.closed:  # The others keep what this machine has sent them.
             continue
+        elif row.key in lacking or not row.project_key:
+            continue  # A move would erase the copies that still have its missing part.
         elif found := own.get(stem_of(row.key)):
             heading, _, wanted = placer.place(Heading(home=row.home), found[1], is_new=False)
             if (wanted, heading.home, heading.is_apart) != (space, row.home, row.is_apart):
                 yield row
-        elif _has_left(projects, row.project_key, row.home):
+        elif has_left(projects, row.project_key, row.home):
             yield row
 
 
-def _has_left(projects: Projects, project: str, space: str) -> bool:
+def has_left(projects: Projects, project: str, space: str) -> bool:
     """A chat can arrive before its project's claim does, so only another claim counts."""
     if space == SHARED and projects.has_left_shared(project):
         return True

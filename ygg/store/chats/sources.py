@@ -17,6 +17,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """The transcript's size and time when it was last read."""
     bookmark: Any = None
     """The reader's own note of how far it got."""
+    turns: int = 0
+    """How many the chat had then. With any other number, the bookmark does not fit it."""
     places: list[Any] = []
     """Where it began, then where else it worked. Empty unless the chat is this machine's own."""
     is_placed: bool = False
@@ -57,6 +59,14 @@ def own(db: Db, stems: Iterable[str]) -> dict[str, tuple[str, Source]]:
 def put(db: Db, by_name: Mapping[str, Source]) -> None:
     encode = msgspec.json.encode
     _PUT.run_each(db, [(name, each.stem, encode(each).decode()) for name, each in by_name.items()])
+
+
+def reread(db: Db) -> None:
+    """Have every transcript read whole the next time."""
+    anew = {
+        n: msgspec.structs.replace(each, version=(0, 0), bookmark=None) for n, each in every(db)
+    }
+    put(db, anew)
 
 
 def close(db: Db, stems: Iterable[str]) -> None:
