@@ -80,7 +80,7 @@ def test_a_cut_backup_gives_what_it_has_and_fails(ygg, backup, new_home, monkeyp
 
 
 def test_a_newer_backup_is_refused(ygg, tmp_path):
-    (tmp_path / "new").write_text('{"format": "ygg-export", "version": 4}\n')
+    (tmp_path / "new").write_text('{"format": "ygg-export", "version": 5}\n')
     assert "newer ygg" in ygg("import", tmp_path / "new", code=2).err
 
 

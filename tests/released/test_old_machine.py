@@ -12,6 +12,7 @@ from tests.support.machine import Machine
 from tests.support.stores import files_holding
 from ygg import Client
 from ygg.store.recovery import safety_copy
+from ygg_migrations import HEAD
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_its_home_is_upgraded_whole_even_after_a_kill_half_way(old):
     new = Client(old.home)
     after = json.loads(json.dumps(new.list()))
     assert [{name: each[name] for name in before[0]} for each in after] == before
-    assert (revision(database), revision(safety_copy.path_of(database))) == ("0003", "0001")
+    assert (revision(database), revision(safety_copy.path_of(database))) == (HEAD, "0001")
     assert new.reindex()["damaged"] == []
     assert new.remember("Also only here", project="tagebuch-ü")["space"] == "local"
     assert new.set_project("Tagebuch-Ü", local=False)["local"] is False

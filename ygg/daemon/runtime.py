@@ -18,7 +18,7 @@ from ygg.daemon.boot import install_has_changed
 from ygg.errors import DaemonRestarting, Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
-from ygg.store.log.replica import StoreHoldings
+from ygg.store.log.link_holdings import LinkHoldings
 from ygg.store.sqlite import write_lock
 from ygg.store.sqlite.file_guard import Replaced
 from ygg_sync.change import Change, is_local
@@ -180,7 +180,7 @@ class Runtime:
                 raise LinkError(str(error)) from None
 
         try:
-            self.link = Link(context.home.link, StoreHoldings(context.store), options)
+            self.link = Link(context.home.link, LinkHoldings(context.store), options)
             await self.link.start()
             await self.link.freshen(_FIRST_NEWS_S)
         except LinkError as error:
@@ -220,8 +220,9 @@ class Runtime:
 
     async def _keep_file_whole(self) -> None:
         def checkpoint_both() -> bool:
-            stores = filter(None, (self.engine.store, self.engine.store.chats()))
-            return all(logged == copied for logged, copied in [s.checkpoint() for s in stores])
+            done = [self.engine.store.checkpoint()]  # First, as the chats' file may be damaged.
+            done += [chats.checkpoint()] if (chats := self.engine.store.chats()) else []
+            return all(logged == copied for logged, copied in done)
 
         async def checkpoint() -> bool:
             with suppress(YggError), write_lock.patience(_LAST_TRY_S):

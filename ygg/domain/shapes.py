@@ -340,15 +340,16 @@ class HandoverSaved(TypedDict):
 class LostChange(TypedDict):
     change: str
     key: str
-    """Empty if the memory is not known."""
+    """Empty if the memory or chat is not known."""
     is_shown: bool
-    """Whether the memory is there all the same, with a gap in its history."""
+    """Whether it is there all the same, with a gap in its history."""
 
 
 class Repaired(TypedDict):
     found: list[str]
     """What was wrong. Empty for a sound store."""
     memories: int
+    chats: int
     recovered: dict[str, int]
     """How many changes came from each file, repository or machine."""
     lost: list[LostChange]
@@ -390,6 +391,11 @@ class Restoration(TypedDict):
     already_here: int
     in_left_spaces: int
     in_other_namespaces: int
+    chats: list[dict[str, str]]
+    """The `id`, `project`, `space` and `title` of each that comes back, or gets missing turns."""
+    chats_already_here: int
+    chats_left_out: dict[str, int]
+    """How many, by the reason."""
     failed: list[dict[str, str]]
     """The `id` of each that cannot come back, and the `reason`."""
     faults: list[str]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ygg.domain.chat import Heading
 from ygg.domain.handover import Handover
 from ygg.domain.memory import DEFAULTS, Memory
 from ygg.domain.space_rules import Reach
@@ -102,7 +103,7 @@ class Context:
         """The memory that the caller means by an id."""
         return find_memory(db, reference, None if self.agent_in is None else self.scope(db).reach)
 
-    def owns(self, saved: Memory | Handover | ChatRow) -> bool:
+    def owns(self, saved: Memory | Handover | ChatRow | Heading) -> bool:
         return (saved.user_id, saved.namespace) == (self.user_id, self.namespace)
 
     def facts(self, topic: str) -> dict[str, Any]:

@@ -9,12 +9,13 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
 import ygg_migrations
 from ygg.errors import explain
+from ygg.store.chats import forgotten
 from ygg.store.log import changes
 from ygg.store.reads import usage
 from ygg.store.reads.search_index import Analyse
@@ -27,6 +28,7 @@ from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync import atomic
 from ygg_sync.change import Change, InvalidChange, parse
+from ygg_sync.space_keys import is_chat
 
 Listener = Callable[[list[Change], object], None]
 """Gets the changes that a commit added, and who brought them: None for a write made here.
@@ -46,6 +48,10 @@ def unwritable(folder: Path) -> str:
     return f"{folder} is read-only here. Run this outside the sandbox, or allow writing there"
 
 
+def chats_path_of(database: Path) -> Path:
+    return database.with_stem(f"{database.stem}-chats")
+
+
 class _Open(threading.local):
     db: Db | None = None
     writes: list[Transaction] | None = None
@@ -55,8 +61,11 @@ class _Open(threading.local):
 
 
 class Store:
-    def __init__(self, path: Path, analyse: Analyse, *, read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, analyse: Analyse, *, read_only: bool = False, holds_chats: bool = False
+    ) -> None:
         self.path = path
+        self.holds_chats = holds_chats
         self.analyse = analyse
         self.read_only = read_only
         self.why_read_only = unwritable(path.parent)
@@ -71,7 +80,7 @@ class Store:
         self.uses = usage.UseCounts()
         self.suspects: set[int] = set()
         """The positions of changes that were found damaged, until `mend` has dealt with them."""
-        self.chats_path = path.with_stem(f"{path.stem}-chats")
+        self.chats_path = chats_path_of(path)
         self._chats: Store | None = None
         self._opening_chats = threading.RLock()
         self._has_met_damage = False
@@ -92,7 +101,9 @@ class Store:
                 with suppress(file_guard.Replaced):
                     self._chats.files.check()
                     return self._chats
-                self._chats.files.leave_for_successor()
+                with suppress(OSError, StoreError):  # The old file is of no use either way.
+                    if not self.read_only:
+                        self._chats.files.leave_for_successor()
                 self._chats.close()
                 self._chats = None
             return self.chats_to_write() if self.chats_path.exists() else None
@@ -101,9 +112,43 @@ class Store:
         with self._opening_chats:
             if self._chats and (found := self.chats()):
                 return found
-            self._chats = Store(self.chats_path, self.analyse, read_only=self.read_only)
-            self._chats.listeners, self._chats.on_logged = self.listeners, lambda: self.on_logged()
-            return self._chats
+            if self.read_only and not self.chats_path.exists():
+                raise StoreError(f"nothing was saved: {self.why_read_only}")
+            with ExitStack() as opened:
+                new = Store(
+                    self.chats_path, self.analyse, read_only=self.read_only, holds_chats=True
+                )
+                opened.callback(new.close)
+                with new.read() as db:
+                    is_empty = not changes.position(db)
+                if is_empty and not self.read_only:  # It may take the place of one that was lost.
+                    self.forget_again(new)
+                opened.pop_all()
+            new.listeners, new.on_logged = self.listeners, lambda: self.on_logged()
+            new.why_read_only, self._chats = self.why_read_only, new
+            return new
+
+    def forget_again(self, chats: "Store") -> None:
+        """Delete every chat that was ever forgotten here, in case its tombstone was lost."""
+        with self.read() as db:
+            keys = forgotten.keys(db)
+        if keys:
+            with chats.write() as transaction:
+                transaction.delete(keys)
+
+    @contextmanager
+    def read_chats(self) -> Iterator[Db | None]:
+        """None while there has been no chat."""
+        with chats.read() if (chats := self.chats()) else nullcontext() as db:
+            yield db
+
+    def is_at(self, path: Path) -> bool:
+        """Whether that is one of its two files. Closing a handle on one would drop our locks."""
+        return any(own.exists() and path.samefile(own) for own in (self.path, self.chats_path))
+
+    def takes(self, change: Change) -> bool:
+        """Whether it belongs in this file. A write refuses any other."""
+        return is_chat(change.key) == self.holds_chats
 
     def close(self) -> None:
         if self._chats:
@@ -142,7 +187,8 @@ class Store:
             db, writes = self._open.db, self._open.writes
             assert db
             assert writes is not None
-            writes.append(transaction := Transaction(db, self.analyse, origin))
+            transaction = Transaction(db, self.analyse, origin, holds_chats=self.holds_chats)
+            writes.append(transaction)
             db.on_damage = partial(self._mend_within, transaction)
             try:
                 yield transaction
@@ -262,7 +308,7 @@ class Store:
             with path.open("rb") as lines:
                 while batch := lines.readlines(_CARRIED_BATCH_BYTES):
                     with self.write() as transaction:
-                        transaction.add(_valid(batch))
+                        transaction.add(filter(self.takes, _valid(batch)))
             atomic.remove(path)
 
     def mend(self) -> list[Lost]:

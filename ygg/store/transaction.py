@@ -11,6 +11,7 @@ from ygg.store.log import changes, digests, lineage, long_histories, projection
 from ygg.store.placing import directory, spaces
 from ygg.store.reads import handovers
 from ygg.store.reads.search_index import Analyse
+from ygg.store.sqlite.database import StoreError
 from ygg.store.sqlite.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change, tombstone
@@ -26,8 +27,9 @@ def batches(items: Sequence[_Item], size: int = MEMORIES_PER_WRITE) -> Iterator[
 
 
 class Transaction:
-    def __init__(self, db: Db, analyse: Analyse, origin: object = None) -> None:
+    def __init__(self, db: Db, analyse: Analyse, origin: object, *, holds_chats: bool) -> None:
         self.db = db
+        self._holds_chats = holds_chats
         self.origin = origin
         self.added: list[Change] = []
         self.has_dropped = False
@@ -74,6 +76,8 @@ class Transaction:
         by_key: dict[str, list[Change]] = defaultdict(list)
         for change in incoming:
             by_key[change.key].append(change)
+        if strays := [key for key in by_key if is_chat(key) != self._holds_chats]:
+            raise StoreError(f"nothing was saved: {strays[0]} belongs in the other database file")
         if named := set(map(space_of, by_key)) - {SHARED, LOCAL}:
             known = directory.of(self.db)
             left = known.left
@@ -105,7 +109,7 @@ class Transaction:
             )
             projection.update(self.db, touched, self._analyse, known=held.keys() & touched.keys())
         self.added += added
-        if any(map(is_chat, touched)):
+        if self._holds_chats:
             return added, chat_keys.consequences(self.db, held, touched)
         in_lines = {
             key: arriving

@@ -42,8 +42,7 @@ def test_it_syncs_and_is_no_memory(local, new_local):
     assert desktop.handovers(project="blog") == []
     assert desktop.engine.run("handovers", {}, namespace="other") == []
     assert (desktop.texts(), desktop.search(query="zeppelin")) == ([], [])
-    with local.store.read() as db:
-        assert backup_format.export(db, out := io.BytesIO()) == (0, 0)
+    assert backup_format.export(local.store, out := io.BytesIO()) == (0, 0, "")
     assert b"zeppelin" not in out.getvalue()
 
 

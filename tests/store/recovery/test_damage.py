@@ -41,8 +41,7 @@ def test_a_dropped_change_is_named_until_a_peer_heals_it(local, new_local, space
     lines = spaces.lines_of(local, space)
     spoil(local, *FALSE_NODE)
     out = io.BytesIO()
-    with local.store.read() as db:
-        assert backup_format.export(db, out).damaged
+    assert backup_format.export(local.store, out).damaged
     assert b"lapdog" not in out.getvalue()
     local.engine.upkeep()
     assert key in [each["key"] for each in local.summary()["lost"]]

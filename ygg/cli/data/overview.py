@@ -45,7 +45,8 @@ def reindex(client: Client, as_json: bool) -> None:
     """Rebuild the tables, search index and digest from the changes, and embed what is missing."""
     with embedding_progress(client, "Rebuilding"):
         result = client.reindex()
-    output.report(result, as_json, f"reindexed {output.memories(result['total'])}")
+    chats = f" and {output.count(result['chats'], 'chat')}" if "chats" in result else ""
+    output.report(result, as_json, f"reindexed {output.memories(result['total'])}{chats}")
     for line in result["damaged"]:
         output.note(f"{line['change']}: {line['reason']}")
     if withheld := result.get("withheld"):

@@ -10,7 +10,7 @@ from ygg.client import Client
 from ygg.domain.shapes import BackedUp, Repaired, Restoration, Restored
 from ygg.errors import YggError
 from ygg.system.text import one_line
-from ygg_sync.space_keys import LOCAL, SHARED
+from ygg_sync.space_keys import LOCAL, SHARED, is_chat
 
 _SHOWN_CHARACTERS = 100
 _JOB = "backup"
@@ -117,7 +117,7 @@ def restore(
     """Bring deleted memories back, whole, on every machine.
 
     With nothing named, it lists what could come back. The source is only read. Each memory gets a
-    new id, in the space that its project has now.
+    new id, in the space that its project has now. Missing chats come back, unless forgotten.
 
     \b
       ygg restore --project shop
@@ -132,7 +132,7 @@ def restore(
         prepared = prepare(context, source, selection, ask=ask)
         done = plan = prepared.preview()
         if not (dry_run or selection.is_listing):
-            if plan["restored"] or plan["records"]:
+            if plan["restored"] or plan["records"] or plan["chats"]:
                 output.confirm(_warning(plan), yes=yes, is_required=not selection.ids)
             with output.progress("Restoring") as update:
                 done = prepared.carry_out(lambda count: update(count, plan["restored"]))
@@ -142,9 +142,15 @@ def restore(
     else:
         _show_restored(done)
     _conclude_restore(done, is_named=bool(selection.ids) or project is not None)
+    if done["chats_left_out"] and selection.ids:
+        raise YggError(f"{_chats(sum(done['chats_left_out'].values()))} cannot come back")
 
 
-def _place(memory: Restored) -> str:
+def _chats(number: int) -> str:
+    return output.count(number, "chat")
+
+
+def _place(memory: Restored | dict[str, str]) -> str:
     return memory["project"] + ("" if memory["space"] == SHARED else f" in {memory['space']}")
 
 
@@ -159,6 +165,10 @@ def _warning(plan: Restoration) -> str:
     if back:
         rows = [(each["id"], _place(each), each["content"]) for each in back]
         lines.append(output.listing(rows, len(rows)))
+    if chats := plan["chats"]:
+        places = Counter(each["space"] for each in chats).most_common()
+        counts = output.some_of([f"{count} in {space}" for space, count in places])
+        lines = [*(lines if back else []), f"This brings back {_chats(len(chats))}: {counts}."]
     if plan["records"]:
         lines.append("It also brings what the store lacks about spaces, rules and project flags.")
     return "\n".join(lines)
@@ -173,9 +183,16 @@ def _show_restored(done: Restoration) -> None:
         )
         for each in done["memories"]
     ]
+    rows += [
+        (each["id"], _place(each), one_line(each["title"], _SHOWN_CHARACTERS))
+        for each in done["chats"]
+    ]
     if rows:
         output.table(("id", "project", "text"), rows)
     count, here = output.memories(done["restored"]), f"{done['already_here']} already here"
+    if done["chats"] or done["chats_already_here"]:
+        count += f" and {_chats(len(done['chats']))}"
+        here = f"{done['already_here'] + done['chats_already_here']} already here"
     if done["dry_run"]:
         how = " Name their ids, --project or --all." if rows else ""
         output.note(f"{count} could come back; {here}.{how}")
@@ -190,6 +207,8 @@ def _conclude_restore(done: Restoration, *, is_named: bool) -> None:
         output.note(f"{each['id']}: {each['reason']}")
     for fault in done["faults"]:
         output.note(fault)
+    for reason, count in done["chats_left_out"].items():
+        output.note(f"Not included: {_chats(count)}, because {reason}.")
     if left := done["in_left_spaces"]:
         stayed_out = f"{output.memories(left)} stayed out, because this machine has left the space"
         if is_named:
@@ -209,6 +228,8 @@ def repair(client: Client, yes: bool, as_json: bool) -> None:
     The damaged file is kept aside until the next delete. Run this again to try the sources once
     more; it then offers to remove that file.
     """
+    from ygg.store.store import chats_path_of
+
     result = client.repair()
     removed: list[str] = []
     if not as_json:
@@ -224,7 +245,9 @@ def repair(client: Client, yes: bool, as_json: bool) -> None:
     elif removed:
         output.say(f"removed {', '.join(removed)}")
     for path in result["damaged_files"]:
-        output.note(f"{path} is kept until the next delete, or `ygg repair --yes`.")
+        is_of_chats = path.startswith(str(chats_path_of(client.home.database)))
+        ending = "a chat is forgotten" if is_of_chats else "the next delete"
+        output.note(f"{path} is kept until {ending}, or `ygg repair --yes`.")
     if is_partial:
         raise YggError(
             "not everything came back. Connect a machine, repository or backup that has the rest "
@@ -233,21 +256,26 @@ def repair(client: Client, yes: bool, as_json: bool) -> None:
 
 
 def _show_repaired(result: Repaired) -> None:
+    from ygg.domain.chat import id_of
+
     for finding in result["found"]:
         output.say(f"found: {finding}")
     for source, count in result["recovered"].items():
         output.say(f"took {output.count(count, 'change')} from {source}")
     for each in result["lost"]:
         rest = "the memory is there, with a gap in its history" if each["is_shown"] else "gone"
-        output.say(
-            f"lost: change {each['change']} of {each['key'] or 'an unknown memory'} ({rest})"
-        )
+        name = each["key"] or "an unknown memory or chat"
+        if is_chat(name):
+            rest = "the chat is there, with turns missing" if each["is_shown"] else rest
+            name = id_of(name)
+        output.say(f"lost: change {each['change']} of {name} ({rest})")
     if result["unnamed_loss"]:
         output.say("lost: perhaps more, since the list of changes was damaged too")
     for warning in result["warnings"]:
         output.note(warning)
     state = "repaired" if result["found"] else "the store is sound"
-    output.say(f"{state}: {output.memories(result['memories'])}")
+    chats = f" and {_chats(result['chats'])}" if result["chats"] else ""
+    output.say(f"{state}: {output.memories(result['memories'])}{chats}")
 
 
 def _agrees(result: Repaired) -> bool:

@@ -25,6 +25,7 @@ FORMATS = (
     "mem0 openmemory mcp-memory-service cursor"
 ).split()
 _SHOWN_PER_REASON = 20
+_NOTHING = "found nothing to add"
 
 revive_option = options.flag(
     "--revive", help="Also bring back what was deleted since, under new ids."
@@ -38,8 +39,8 @@ revive_option = options.flag(
 def export(client: Client, out: str | None, space: str | None, force: bool, as_json: bool) -> None:
     """Write a backup: every change, as JSON Lines.
 
-    It holds history, relations, deletes, spaces and local memories, and no keys or peers. A later
-    delete does not reach into a backup.
+    It holds history, relations, deletes, spaces, chats and what is local, and no keys or peers. A
+    later delete does not reach into a backup.
 
     \b
       ygg export --out ygg-backup.jsonl
@@ -112,9 +113,15 @@ def import_file(
     for skipped in report.skipped:
         skipped["file"] = path if skipped["file"] == str(source) else skipped["file"]
     summary = f"{kind}: {summarise(report, dry_run=how['dry_run'])}"
-    output.report({"format": kind, **asdict(report)}, as_json, summary)
+    result, chats = {"format": kind, **asdict(report)}, getattr(report, "chats", Report())
+    if chats == Report():
+        result.pop("chats", None)
+    else:
+        memories = "" if summary.endswith(_NOTHING) else f"{summary}\n"
+        summary = f"{memories}chats: {summarise(chats, dry_run=how['dry_run'])}"
+    output.report(result, as_json, summary)
     if not as_json:
-        show_skipped(report.skipped)
+        show_skipped(report.skipped + chats.skipped)
         show_kept_local(report)
     if report.unreadable:
         raise YggError(f"{output.count(report.unreadable, 'record')} could not be imported")
@@ -129,7 +136,7 @@ def summarise(report: Report, *, dry_run: bool) -> str:
         "skipped": len(report.skipped),
     }
     if not any(counts.values()):
-        return "found nothing to add"
+        return _NOTHING
     return ", ".join(f"{name} {count}" for name, count in counts.items() if count is not None)
 
 
@@ -158,12 +165,15 @@ def show_kept_local(report: Report) -> None:
 
 def existing(path: str, client: Client) -> Path:
     """A readable path. Our database is refused: closing a handle on it drops our locks."""
+    from ygg.store.store import chats_path_of
+
     source = Path(os.path.abspath(os.path.expanduser(path)))
     if not os.path.exists(source):
         raise Refusal(f"cannot read {path}: there is no such file or folder")
     if not os.access(source, os.R_OK):
         raise Refusal(f"cannot read {path}: permission denied")
-    if client.home.database.exists() and source.samefile(client.home.database):
+    own = client.home.database, chats_path_of(client.home.database)
+    if any(each.exists() and source.samefile(each) for each in own):
         raise Refusal(f"{path} is this machine's own store, so its memories are already here")
     return source
 

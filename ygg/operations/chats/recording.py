@@ -12,16 +12,18 @@ from ygg.domain.shapes import ChatsRead, ChatsStatus
 from ygg.errors import Refusal
 from ygg.git_sync.records import remove_caches
 from ygg.operations.chats import finding
+from ygg.search import upkeep as search_upkeep
 from ygg.store import erasure
-from ygg.store.chats import index, placing, sources
+from ygg.store.chats import forgotten, index, placing, sources
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.reads import handovers
-from ygg.store.recovery import safety_copy
+from ygg.store.recovery import safety_copy, salvage
 from ygg.store.sqlite import state
 from ygg.store.store import Store
 from ygg.store.transaction import batches
+from ygg.system.home import damaged_files
 from ygg_sync.change import is_local
 from ygg_sync.space_keys import LOCAL, is_chat
 
@@ -159,7 +161,8 @@ def is_upkeep_due(context: Context) -> bool:
     if not (store := context.store.chats()):
         return False
     with context.store.read() as db, store.read() as own:
-        return bool(store.suspects or erasure.owed(own) or placing.is_due(db, own))
+        is_owed = store.suspects or erasure.owed(own) or search_upkeep.other_versions(own)
+        return bool(is_owed or placing.is_due(db, own))
 
 
 def keep_up(context: Context, *, patient: bool) -> None:
@@ -169,19 +172,29 @@ def keep_up(context: Context, *, patient: bool) -> None:
         store.mend()
         placing.settle(context, store)
         mirrors: dict[str, erasure.Mirror] = {
+            "damaged files": partial(_remove_damaged_files, context, store),
             "hand-overs": partial(_withdraw_handovers, context, store),
             "git caches": partial(remove_caches, context),
             "safety copy": lambda keys: safety_copy.remove(store.path, is_erasing=bool(keys)),
         }
         erasure.pay(store, mirrors, patient=patient)
+        search_upkeep.renew_index(store)
+
+
+def _remove_damaged_files(context: Context, store: Store, ended: list[str]) -> None:
+    if ended and damaged_files(store.path):
+        with context.home.lock("repair", "repairing the store", wait_s=0):
+            salvage.absorb_set_aside(store)
+        placing.settle(context, store)  # They may have held chats of a space that was left.
 
 
 def _withdraw_handovers(context: Context, store: Store, ended: list[str]) -> None:
     """A hand-over is the short form of a chat, and goes when that is forgotten."""
     with store.read() as db:
-        forgotten = changes.deleted_among(db, filter(is_chat, ended))
-    if marks := tuple(map(chats.handover_mark_in, forgotten)):
+        deleted = changes.deleted_among(db, filter(is_chat, ended))
+    if marks := tuple(map(chats.handover_mark_in, deleted)):
         with context.store.write() as transaction:
+            forgotten.note(transaction.db, deleted)
             held = handovers.newest_first(transaction.db)
             doomed = {key: each for key, each in held if each.conversation.startswith(marks)}
             transaction.add(handovers.withdrawn(doomed))

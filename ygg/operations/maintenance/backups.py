@@ -25,6 +25,7 @@ from ygg.store.placing import spaces
 from ygg.store.reads import memories
 from ygg.store.reads.memories import Filter
 from ygg.store.recovery import check
+from ygg.store.sqlite.database import Damaged
 from ygg.store.sqlite.sql import Db
 from ygg.system.home import Home
 from ygg.system.settings import Settings
@@ -59,9 +60,8 @@ class KeptBackup(NamedTuple):
 def export_stream(context: Context, out: IO[bytes], space: str | None = None) -> int:
     """Returns the number of changes."""
     with context.store.read() as db:
-        return _whole(
-            backup_format.export(db, out, None if space is None else spaces.find(db, space))
-        )
+        chosen = None if space is None else spaces.find(db, space)
+        return _whole(backup_format.export(context.store, out, chosen))
 
 
 def export_file(
@@ -77,16 +77,14 @@ def export_file(
             return {"path": str(path), "changes": export_stream(context, device, space)}
     is_replaced = path.exists() and path.stat().st_size > 0
     # Our database is not even opened: closing a handle on it drops our locks.
-    if is_replaced and (
-        path.samefile(context.store.path) or not backup_format.is_backup_file(path)
-    ):
+    if is_replaced and (context.store.is_at(path) or not backup_format.is_backup_file(path)):
         raise Refusal(
             f"{out} exists and is not a backup, so it was left alone. Choose another name"
         )
     with context.store.read() as db, atomic.replacing(path) as file:
         chosen = None if space is None else spaces.find(db, space)
-        written = backup_format.export(db, file, chosen)
-        if is_replaced and not force and (loss := _loss(db, path, chosen, written)):
+        written = backup_format.export(context.store, file, chosen)
+        if is_replaced and not force and (loss := _loss(context, db, path, chosen, written)):
             raise Refusal(
                 f"{out} was left alone: {loss}. Choose another name, or replace it with --force"
             )
@@ -120,7 +118,7 @@ def back_up(
                     "are. `ygg restore` lists what they can bring back"
                 )
             with atomic.replacing(path) as file:
-                written = backup_format.export(db, file)
+                written = backup_format.export(context.store, file)
             record.sums[path.name] = _checksum(path)
             _save_record(home, record)
             if written.damaged or check.damaged_pages(db):
@@ -128,7 +126,13 @@ def back_up(
                     f"the store is damaged. {path} holds what could be read, and no older backup "
                     "was removed. Run `ygg repair`"
                 )
-            removed, held_back = _rotate(db, earlier[settings.number("backup_keep") - 1 :])
+            if fault := written.chats_fault or _damage_to_chats(context):
+                raise YggError(
+                    f"{path} holds every memory but may lack chats, and no older backup was "
+                    f"removed: {fault}"
+                )
+            surplus = earlier[settings.number("backup_keep") - 1 :]
+            removed, held_back = _rotate(context, db, surplus)
         for each in removed:
             record.sums.pop(each.name, None)
         _save_record(home, record)
@@ -142,12 +146,20 @@ def back_up(
     }
 
 
-def _rotate(db: Db, surplus: list[KeptBackup]) -> tuple[list[Path], list[Path]]:
+def _damage_to_chats(context: Context) -> str:
+    with suppress(Damaged), context.store.read_chats() as db:
+        if not (db and check.damaged_pages(db)):
+            return ""
+    return f"{context.store.chats_path} is damaged. Run `ygg repair`"
+
+
+def _rotate(context: Context, db: Db, surplus: list[KeptBackup]) -> tuple[list[Path], list[Path]]:
     """Those removed, and those that stay because they may be the last copy of something."""
     removed, held_back = [], []
     for each in surplus:
         try:
             is_needed = backup_format.only_in(db, each.path) > 0
+            is_needed = is_needed or backup_format.chats_only_in(context, each.path) > 0
         except (OSError, Refusal):
             is_needed = True
         if is_needed:
@@ -199,14 +211,18 @@ def _away(folder: Path) -> YggError:
     )
 
 
-def _loss(db: Db, path: Path, space: str | None, written: backup_format.Written) -> str | None:
+def _loss(
+    context: Context, db: Db, path: Path, space: str | None, written: backup_format.Written
+) -> str | None:
     """What speaks against replacing the export at `path`."""
-    if written.damaged:
+    if written.damaged or written.chats_fault:
         return "the store is damaged (see `ygg repair`)"
     if _is_empty(db, space) and backup_format.holds_memories(path):
         return "it holds memories, and this export would hold none"
     if count := backup_format.only_in(db, path, space):
         return f"this export would lack {count} of its memories or their edits"
+    if count := backup_format.chats_only_in(context, path, space):
+        return f"this export would lack {count} of its chats or their turns"
     return None
 
 
@@ -219,6 +235,8 @@ def _whole(written: backup_format.Written) -> int:
         raise YggError(
             f"damage kept {written.damaged} of the changes out of the export. Run `ygg repair`"
         )
+    if written.chats_fault:
+        raise YggError(f"the export holds every memory, but may lack chats: {written.chats_fault}")
     return written.changes
 
 

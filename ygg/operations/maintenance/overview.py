@@ -4,6 +4,7 @@ from ygg.domain.jsontype import Json
 from ygg.models.catalog import ModelError
 from ygg.search import semantic
 from ygg.store import erasure
+from ygg.store.chats import index as chat_index
 from ygg.store.context import Context
 from ygg.store.log import digests, rejects
 from ygg.store.reads import memories
@@ -85,8 +86,12 @@ def embed_missing(context: Context) -> Json:
 
 def reindex(context: Context) -> Json:
     damaged = rebuild.rebuild(context.store)
+    result = {"total": summary(context)["memories"], **embed_missing(context)}
+    if chats := context.store.chats():  # Last, so that damage there holds up no memory.
+        damaged += rebuild.rebuild(chats)
+        with chats.read() as db:
+            result["chats"] = chat_index.count(db)
     return {
-        "total": summary(context)["memories"],
-        **embed_missing(context),
+        **result,
         "damaged": [{"change": line.id.hex(), "reason": line.reason} for line in damaged],
     }

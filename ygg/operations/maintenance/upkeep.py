@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from ygg.domain import handover
 from ygg.errors import Busy, YggError, explain
 from ygg.git_sync.records import remove_caches
@@ -29,6 +31,7 @@ from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.recovery import damage
 from ygg.store.sqlite import state, write_lock
+from ygg.store.sqlite.database import Damaged
 from ygg.store.store import Store
 from ygg.store.writes import fencing
 from ygg_sync.locks import Lock
@@ -93,10 +96,26 @@ class Upkeep:
         try:
             self._for_memories(context, patient=patient)
         finally:
-            if recording.is_upkeep_due(context):
-                self._in_turn(partial(recording.keep_up, context, patient=patient), patient)
+            if self._for_chats(context, patient=patient):
                 # A forgotten chat takes its hand-over along, which now has to be wiped.
                 self._for_memories(context, patient=patient)
+
+    def _for_chats(self, context: Context, *, patient: bool) -> bool:
+        """Whether it did anything. Damage is left to `ygg repair`, unless it holds up a wipe."""
+        is_erasing = False
+        try:
+            with context.store.read_chats() as db:
+                is_erasing = bool(db and erasure.owed(db))
+            if is_due := recording.is_upkeep_due(context):
+                self._in_turn(partial(recording.keep_up, context, patient=patient), patient)
+        except (Damaged, msgspec.DecodeError):
+            if is_erasing:
+                raise Damaged(
+                    f"forgotten text may remain in {context.store.chats_path}, which is damaged. "
+                    "Run `ygg repair`"
+                ) from None
+            return False
+        return is_due
 
     def _for_memories(self, context: Context, *, patient: bool) -> None:
         store, last, self._done = context.store, self._done, None

@@ -1,11 +1,12 @@
-"""Bringing memories back: those that a person selects from a source, or all of a backup."""
+"""Bringing memories and chats back: those selected from a source, or all of a backup."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ygg.domain import history
+from ygg.domain.chat import ID_PREFIX, id_of
 from ygg.domain.keys import STEM_DIGITS, digits_of
 from ygg.domain.memory import Edge, fold, project_key
 from ygg.domain.shapes import Restoration, Restored
@@ -14,14 +15,17 @@ from ygg.errors import NotFound, Refusal
 from ygg.importers.report import DELETED_SINCE, LEFT, Progress, Report
 from ygg.operations.maintenance import backup_format
 from ygg.operations.restore import source as sources
+from ygg.operations.restore.chats import ChatRestore
 from ygg.operations.restore.plan import Candidate, RestorePlan, live_keys
 from ygg.operations.restore.source import RestoreSource
 from ygg.operations.table import Operations
+from ygg.store.chats.intake import Fate
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.reads import memories, queries
 from ygg.store.reads.finding import find_memory, id_start
+from ygg.store.sqlite.database import Damaged
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction, batches
 from ygg.store.writes.claiming import space_for_new
@@ -30,7 +34,7 @@ from ygg.system.places.projects import GLOBAL
 from ygg_sync import change as change_format
 from ygg_sync.change import Change, InvalidChange
 from ygg_sync.git.encryption import Ask
-from ygg_sync.space_keys import is_named, space_of
+from ygg_sync.space_keys import is_chat, is_named, space_of
 
 _HOW_TO_LIST = "With nothing named, `ygg restore` lists what it has"
 # Stands for the machine's name, so that two machines which restore write equal changes.
@@ -93,6 +97,9 @@ class Restore:
     def __init__(self, context: Context, source: RestoreSource, selection: Selection) -> None:
         self._context, self._source, self._selection = context, source, selection
         self._candidates: list[Candidate] = []
+        self._chat_ids = tuple(each for each in selection.ids if each.startswith(ID_PREFIX))
+        self._ids = [each for each in selection.ids if each not in self._chat_ids]
+        self._chats: ChatRestore
         self._choose()
 
     def preview(self) -> Restoration:
@@ -104,11 +111,14 @@ class Restore:
             has_moved_on = changes.position(db) != self._position
         if has_moved_on:
             shown = {each.memory.key for each in self._candidates if not each.alive_as}
+            chats = self._chats
             self._choose()
+            self._chats = chats  # They are judged again as they are written.
             self._candidates = [
                 each for each in self._candidates if each.memory.key in shown or not each.can_return
             ]
         _write(self._context, self._plan, self._records(), self._returning(), progress)
+        self._chats.write(with_tombstones=not self._selection.ids)
         return self._report(dry_run=False)
 
     def _choose(self) -> None:
@@ -118,10 +128,32 @@ class Restore:
                 self._context, db, self._source, live_keys(db), self._wanted(db)
             )
             self._present = self._of_others = 0
+            self._chats = self._choose_chats(db)
             self._candidates = self._by_ids(db) if self._selection.ids else self._by_project(db)
         self._candidates.sort(
             key=lambda each: (each.project, each.memory.created_at, each.memory.key)
         )
+
+    def _choose_chats(self, db: Db) -> ChatRestore:
+        project = self._selection.project
+        family = None if project is None else self._context.projects(db).family(project.strip())
+
+        def is_wanted(id: str, name: str) -> bool:
+            if self._selection.ids:
+                return id.startswith(self._chat_ids)
+            return family is None or project_key(name) in family
+
+        arriving = set(map(space_of, self._plan.records))
+        if self._chat_ids or not self._ids:
+            try:
+                chats = ChatRestore(self._context, self._source, arriving, is_wanted)
+            except Damaged as error:  # The memories can still come back.
+                self._source.faults.append(f"no chat can come back: {error}")
+            else:
+                for start in self._chat_ids:
+                    chats.require_one(start)
+                return chats
+        return ChatRestore(self._context, RestoreSource(()), arriving, is_wanted)
 
     def _wanted(self, db: Db) -> Collection[str]:
         """The keys of the source that the selection may mean. Only these need to be traced."""
@@ -135,7 +167,7 @@ class Restore:
                     project_key(str(c.set.get("project", GLOBAL))) in family for c in held.values()
                 )
             ]
-        stems = tuple(start.rpartition("_")[2][:STEM_DIGITS] for start in selection.ids)
+        stems = tuple(start.rpartition("_")[2][:STEM_DIGITS] for start in self._ids)
         found = [key for key in histories if digits_of(key).startswith(stems)]
         # An id may be that of a revival, which only its key history leads to.
         is_each_found = all(any(digits_of(key).startswith(s) for key in found) for s in stems)
@@ -144,7 +176,7 @@ class Restore:
     def _by_ids(self, db: Db) -> list[Candidate]:
         every = [(key, each) for each in self._plan.candidates for key in each.key_history.keys]
         chosen: dict[str, Candidate] = {}
-        for start in self._selection.ids:
+        for start in self._ids:
             found = {
                 each.memory.key: each
                 for key, each in every
@@ -172,7 +204,8 @@ class Restore:
                 self._of_others += candidate.can_return
         here = memories.keys(db, context.scope(db).all(projects=family, archived=None))
         self._present = len(self._source.present.intersection(here))
-        if project and not (own or self._of_others or self._present):
+        has_chats = self._chats.fates or self._chats.of_others
+        if project and not (own or self._of_others or self._present or has_chats):
             raise NotFound(f"the source has no memory of {project[:64]!r}. {_HOW_TO_LIST}")
         return own
 
@@ -184,6 +217,8 @@ class Restore:
         returning, lacking = self._returning(), self._plan.records
         names = {project_key(each.project) for each in returning}
         names |= {each.memory.project_key for each in returning}
+        chats = self._chats.returning.values()
+        names |= {project_key(verdict.heading.project) for verdict, _ in chats}
 
         def is_about_them(key: str) -> bool:
             folded = fold(self._source.records[key].values())
@@ -193,7 +228,7 @@ class Restore:
 
         wanted = {key for key in lacking if self._selection.all or is_about_them(key)}
         in_spaces = {space_of(key) for key in (*wanted, *(each.key for each in returning))}
-        wanted.update(map(record_key, in_spaces))
+        wanted.update(map(record_key, in_spaces.union(space for _, space in chats)))
         return [change for key in sorted(wanted) for change in lacking.get(key, ())]
 
     def _report(self, *, dry_run: bool) -> Restoration:
@@ -205,7 +240,18 @@ class Restore:
             "records": len({change.key for change in self._records()}),
             "already_here": self._present + sum(bool(each.alive_as) for each in self._candidates),
             "in_left_spaces": sum(each.obstacle == LEFT for each in self._candidates),
-            "in_other_namespaces": self._of_others,
+            "in_other_namespaces": self._of_others + self._chats.of_others,
+            "chats": [
+                {
+                    "id": id_of(key),
+                    "project": verdict.heading.project,
+                    "space": self._name_of(space),
+                    "title": verdict.heading.title,
+                }
+                for key, (verdict, space) in self._chats.returning.items()
+            ],
+            "chats_already_here": self._chats.count(Fate.PRESENT),
+            "chats_left_out": self._chats.left_out(),
             "failed": [
                 {"id": each.memory.key, "reason": each.obstacle}
                 for each in self._candidates
@@ -214,16 +260,18 @@ class Restore:
             "faults": self._source.faults,
         }
 
-    def _describe(self, candidate: Candidate) -> Restored:
-        space = space_of(candidate.key)
+    def _name_of(self, space: str) -> str:
         if space not in self._space_names:
             key = record_key(space)
             self._space_names[space] = space_from(key, fold(self._plan.records.get(key, []))).name
+        return self._space_names[space]
+
+    def _describe(self, candidate: Candidate) -> Restored:
         return {
             "id": candidate.memory.key,
             "new_id": candidate.key,
             "project": candidate.project,
-            "space": self._space_names[space],
+            "space": self._name_of(space_of(candidate.key)),
             "content": candidate.memory.content,
         }
 
@@ -276,11 +324,15 @@ def _revive(context: Context, path: Path, progress: Progress, *, dry_run: bool) 
 
 def _plan_import(context: Context, path: Path) -> RestorePlan:
     """As if the backup's deletes were taken: a key that it ends does not count as alive."""
-    ended = {change.key for change in backup_format.read(str(path), Report()) if change.deleted}
+
+    def but_chats() -> Iterator[Change]:
+        return (each for each in backup_format.read(str(path), Report()) if not is_chat(each.key))
+
+    ended = {change.key for change in but_chats() if change.deleted}
     with context.store.read() as db:
         live = live_keys(db) - ended
         source = RestoreSource(live, ended)
-        source.add(backup_format.read(str(path), Report()))
+        source.add(but_chats())
         return RestorePlan(context, db, source, live, source.histories)
 
 

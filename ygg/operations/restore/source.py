@@ -13,10 +13,11 @@ from ygg.importers import jsonstream
 from ygg.operations.maintenance import backup_format, backups
 from ygg.store.context import Context
 from ygg.store.sqlite import foreign
+from ygg.store.store import chats_path_of
 from ygg_sync.change import Change, InvalidChange, parse
 from ygg_sync.git.encryption import Ask
 from ygg_sync.merge import TEXT_FIELD
-from ygg_sync.space_keys import FENCES_PREFIX, is_roster, space_of
+from ygg_sync.space_keys import FENCES_PREFIX, is_chat, is_roster, space_of
 
 Claims = dict[str, set[str]]
 """The spaces that claim each project, by its key."""
@@ -44,12 +45,19 @@ class RestoreSource:
         """The changes that hold the person's consents and fences."""
         self.is_before_consents = True
         """Nothing in it was written by a release in which a rule can wait for `space accept`."""
+        self.chats: dict[str, set[bytes]] = defaultdict(set)
+        """The lines of each key, which take far less memory than parsed changes."""
+        self.chat_tombstones: dict[bytes, Change] = {}
         self.faults: list[str] = []
 
     def add(self, part: Iterable[Change]) -> None:
         found: dict[str, dict[bytes, Change]] = defaultdict(dict)
         for change in part:
-            if change.key in self._live:
+            if is_chat(change.key) and change.deleted:
+                self.chat_tombstones[change.id] = change
+            elif is_chat(change.key):
+                self.chats[change.key].add(change.line)
+            elif change.key in self._live:
                 self.present.add(change.key)
             elif change.deleted:
                 self.ended[change.key] = self.ended.get(change.key, False) or not change.moved
@@ -95,10 +103,11 @@ def read(
         return
     for path in _kept(context) if given is None else _files_at(Path(given).expanduser()):
         if given is not None and jsonstream.starts_with(path, foreign.MAGIC):
-            source.add(_in_database(path, source.faults))
+            for each in filter(Path.exists, (path, chats_path_of(path))):
+                source.add(_in_database(each, source.faults))
         else:
             source.add(backups.changes_in(home, path, on_damage))
-    if source.faults and not (source.present or source.histories or source.ended):
+    if source.faults and not (source.present or source.histories or source.ended or source.chats):
         raise Refusal(f"nothing could be read: {source.faults[0]}")
 
 
@@ -106,8 +115,7 @@ def _check(context: Context, given: str) -> None:
     if not given.strip():
         raise Refusal("--from is empty. Give a backup, a repository or a bundle")
     path = os.path.expanduser(given)
-    # Closing a handle on our own database would drop our locks.
-    if os.path.exists(path) and os.path.samefile(path, context.store.path):
+    if os.path.exists(path) and context.store.is_at(Path(path)):
         raise Refusal(f"{given} is this machine's own store, which keeps nothing that was deleted")
 
 

@@ -1,13 +1,14 @@
 """The store as the transports see it."""
 
+import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from ygg.store.log import changes, digests, rejects
 from ygg.store.placing import directory, rosters, spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.reads import memories
-from ygg.store.sqlite.database import Damaged
+from ygg.store.sqlite.database import StoreError
 from ygg.store.store import Store
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
@@ -78,8 +79,9 @@ class StoreHoldings:
     def snapshot(self) -> Iterator[None]:
         """That of the chats begins first, so the rosters are as new as any chat that is read."""
         with ExitStack() as reading:
-            if chats := self._store.chats():
-                changes.position(reading.enter_context(chats.read()))
+            with suppress(StoreError, sqlite3.Error):  # Memories go on without them.
+                if chats := reading.enter_context(self._store.read_chats()):
+                    changes.position(chats)
             reading.enter_context(self._store.read())
             yield
 
@@ -98,12 +100,12 @@ class StoreHoldings:
         return roots | self._chat_roots([space_with(each) for each in wanted if holds_chats(each)])
 
     def _chat_roots(self, spaces: Sequence[str]) -> dict[str, Fingerprint]:
-        if not (spaces and (chats := self._store.chats())):
-            return {}
-        with chats.read() as db:
-            return {
-                chats_of(id): root for id, root in digests.roots(db, spaces).items() if root.size
-            }
+        """None if their file cannot be read, which `known_damage` then says."""
+        roots: dict[str, Fingerprint] = {}
+        if spaces:
+            with suppress(StoreError), self._store.read_chats() as db:
+                roots = digests.roots(db, spaces) if db else {}
+        return {chats_of(id): root for id, root in roots.items() if root.size}
 
     def names(self) -> dict[str, str]:
         with self._store.read() as db:
@@ -136,7 +138,7 @@ class StoreHoldings:
         try:
             for store in filter(None, (self._store, self._store.chats())):
                 store.check_known_damage()
-        except Damaged as error:
+        except StoreError as error:
             return str(error)
         return ""
 

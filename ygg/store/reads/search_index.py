@@ -15,7 +15,7 @@ from ygg.domain.memory import DEFAULTS, SPACE_MEMORY_PREFIX, Memory, project_key
 from ygg.store.reads import vocabulary
 from ygg.store.reads.memories import Filter, Filtered, from_row
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
-from ygg.store.sqlite.tables import memories
+from ygg.store.sqlite.tables import chats, memories
 from ygg.store.sqlite.tables import search_index_content as content
 from ygg.system.places.anchors import covers, is_glob
 from ygg_sync.space_keys import SHARED, is_named
@@ -39,7 +39,8 @@ _RECOUNT_ROWS = 5000
 
 _WORDS = Prepared(select(content).where(content.c.id.in_(each())))
 _ALL_WORDS = Prepared(select(content.c.c0))
-_DROP_ORPHANS = Prepared(delete(content).where(content.c.id.not_in(select(memories.c.row))))
+_owners = select(memories.c.row).union_all(select(chats.c.row))
+_DROP_ORPHANS = Prepared(delete(content).where(content.c.id.not_in(_owners)))
 # Without the hint, SQLite would walk a large project's index to find these few rows.
 _ENTRIES = Filtered(
     select(memories, content.c.c0)
@@ -223,7 +224,7 @@ def _merge_is_unsafe(db: Db) -> bool:
 
 
 def rebuild(db: Db) -> None:
-    """Drop rows that no memory has, and make the index anew from the words of the rest."""
+    """Drop rows that no memory or chat has, and make the index anew from the words of the rest."""
     _DROP_ORPHANS.run(db)
     _REBUILD.run(db)
     vocabulary.clear(db)

@@ -9,7 +9,7 @@ from ygg.domain.memory import text_hash
 from ygg.store.log import changes, digests
 from ygg.store.recovery.damage import key_of, named
 from ygg.store.sqlite.sql import Db, Prepared
-from ygg.store.sqlite.tables import memories, state
+from ygg.store.sqlite.tables import chat_sources, memories, state
 from ygg_sync import digest
 from ygg_sync.space_keys import SHARED
 
@@ -26,7 +26,10 @@ def damaged_pages(db: Db) -> list[str]:
     if findings != ["ok"]:
         return findings
     # SQLite does not look inside values.
-    unreadable = Prepared(select(func.count()).where(func.json_valid(state.c.value) == 0)).value(db)
+    unreadable = sum(
+        Prepared(select(func.count()).where(func.json_valid(column) == 0)).value(db)
+        for column in (state.c.value, chat_sources.c.record)
+    )
     return [f"{unreadable} of this machine's own records cannot be read"] if unreadable else []
 
 

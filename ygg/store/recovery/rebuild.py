@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, union_all
 
 from ygg.store.log import changes, digests, long_histories, projection
 from ygg.store.placing import placements, spaces
 from ygg.store.reads import search_index, vectors
 from ygg.store.recovery import damage
-from ygg.store.sqlite import state
+from ygg.store.sqlite import state, tables
 from ygg.store.sqlite.sql import Db, Prepared
 from ygg.store.sqlite.tables import changes as change_rows
 from ygg.store.sqlite.tables import ended_keys, handovers, memories, projects, relations, tags
@@ -18,8 +18,11 @@ from ygg_sync.change import Change, Rejected, parse
 from ygg_sync.space_keys import LOCAL, SHARED
 
 _CHANGES_PER_STEP = 2000
+# A change of a chat has dozens of turns.
+_CHAT_CHANGES_PER_STEP = 200
 _known = select(change_rows.c.key)
-_ORPHANS = Prepared(select(memories.c.key).where(memories.c.key.not_in(_known)))
+_shown = [select(key).where(key.not_in(_known)) for key in (memories.c.key, tables.chats.c.key)]
+_ORPHANS = Prepared(union_all(*_shown))
 _DROP_ORPHANS = [
     Prepared(delete(column.table).where(column.not_in(owners)))
     for column, owners in (
@@ -28,6 +31,8 @@ _DROP_ORPHANS = [
         (ended_keys.c.key, _known),
         (tags.c.row, select(memories.c.row)),
         (relations.c.owner, select(memories.c.key)),
+        (tables.chat_counts.c.row, select(tables.chats.c.row)),
+        (tables.cures.c.row, select(tables.chats.c.row)),
     )
 ]
 
@@ -39,13 +44,16 @@ def rebuild(store: Store) -> list[Rejected]:
         store.suspects.update(row.position for row in changes.find_damaged(db))
     damaged = [damage.named(each.id, each.key) for each in store.mend()]
     with store.write() as transaction:
+        for statement in _DROP_ORPHANS:  # Before the fold, which may give their rows to others.
+            statement.run(transaction.db)
         search_index.rebuild(transaction.db)
         state.clear(transaction.db, long_histories.TOPIC)
         named = changes.named_spaces(transaction.db)
         spaces.note(transaction.db, named)
         totals = {space: changes.count(transaction.db, space) for space in (LOCAL, SHARED, *named)}
+    step = _CHAT_CHANGES_PER_STEP if store.holds_chats else _CHANGES_PER_STEP
     for space, total in totals.items():
-        width = max(1, min(digest.BUCKETS, digest.BUCKETS * _CHANGES_PER_STEP // max(total, 1)))
+        width = max(1, min(digest.BUCKETS, digest.BUCKETS * step // max(total, 1)))
         for first in range(0, digest.BUCKETS, width):
             with store.write() as transaction:
                 buckets = changes.ALL_BUCKETS[first : first + width]
@@ -76,8 +84,6 @@ def _drop_orphans(store: Store, db: Db) -> None:
     orphans = _ORPHANS.column(db)
     projection.update(db, {key: [] for key in orphans}, store.analyse, known=orphans)
     vectors.drop_outdated(db)
-    for statement in _DROP_ORPHANS:
-        statement.run(db)
     placements.rebuild(db)
 
 

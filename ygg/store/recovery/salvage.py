@@ -4,7 +4,9 @@ The damaged file is set aside beside the store, until the next delete at the lat
 """
 
 import os
+import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -19,6 +21,7 @@ import ygg_migrations
 from ygg.domain.memory import Memory
 from ygg.errors import explain
 from ygg.store import erasure
+from ygg.store.chats import placing
 from ygg.store.log import changes
 from ygg.store.log.changes import Row
 from ygg.store.reads import memories
@@ -33,6 +36,7 @@ from ygg.system.home import DAMAGED_SUFFIX, damaged_files, new_damaged_path
 from ygg.system.uris import file_uri
 from ygg_sync import atomic, digest
 from ygg_sync.change import ID_BYTES, Change, is_key, tombstone
+from ygg_sync.space_keys import is_chat
 
 TOPIC, UNNAMED_LOSS = "repair", "unnamed_loss"
 BATCH_CHANGES = 2000
@@ -42,6 +46,7 @@ _PROJECT_WIDTH = len(tables.projects.columns)
 _MEMORY_WIDTH = len(tables.memories.columns)
 # A row from before the upgrade lacks the author.
 _MEMORY_WIDTHS = (_MEMORY_WIDTH - 1, _MEMORY_WIDTH)
+_STEM = re.compile("[0-9a-f]{20}")
 _SEQUENCES = table("sqlite_sequence", column("name", Text), column("seq"))
 _PUT_CHANGE = inserter(tables.changes, replace=True)
 
@@ -58,6 +63,8 @@ class Salvaged:
 class _Remains:
     """All but the changes, which go straight into the new file."""
 
+    holds_chats: bool
+    is_state_unreadable: bool
     found: dict[bytes, int] = field(default_factory=dict)
     """The slot of each sound change, by its id."""
     listed: dict[bytes, int] = field(default_factory=dict)
@@ -69,9 +76,11 @@ class _Remains:
     revision: str = ygg_migrations.HEAD
     erasures: set[str] = field(default_factory=set)
     records: list[damage.Record] = field(default_factory=list)
-    rows: dict[str, list[tuple[Any, ...]]] = field(
-        default_factory=lambda: {"state": [], "usage": []}
-    )
+    rows: dict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
+    """This machine's own state, by table."""
+    found_sources: set[int] = field(default_factory=set)
+    listed_sources: set[int] = field(default_factory=set)
+    """The row ids in `chat_sources` that could be read, and those that its indexes name."""
 
     def note(self, cell: Cell) -> None:
         """Rows are told apart by the types of their columns."""
@@ -83,7 +92,13 @@ class _Remains:
                 self.counted = (self.counted or 0) + size
             case Cell(None, [str(), str(), str(value)]) if _is_json(value):
                 self.rows["state"].append(tuple(cell.values))
-            case Cell(None, [str(key)]) if is_key(key):
+            case Cell(int(row), [str(), str(stem), str(record)]) if _STEM.fullmatch(stem):
+                if _is_json(record):
+                    self.rows["chat_sources"].append(tuple(cell.values))
+                    self.found_sources.add(row)
+            case Cell(None, [str(stem), int(row)]) if _STEM.fullmatch(stem):
+                self.listed_sources.add(row)
+            case Cell(None, [str(key)] | [str(key), int()]) if is_key(key):
                 self.keys.add(key)
             case Cell(None, [str(key), int(), int() | float()]) if is_key(key):
                 self.rows["usage"].append(tuple(cell.values))
@@ -104,6 +119,9 @@ class _Remains:
     def _note_record(self, record: damage.Record) -> None:
         self.records.append(record)
         self.keys.add(record.key)
+
+    def has_lost_state(self) -> bool:
+        return self.is_state_unreadable or not self.listed_sources <= self.found_sources
 
     def has_unnamed_loss(self) -> bool:
         """Whether changes may be gone together with their entries in the index."""
@@ -143,7 +161,7 @@ def absorb_set_aside(store: Store) -> None:
     for offered in changes_set_aside(store.path).values():
         while batch := list(islice(offered, BATCH_CHANGES)):
             with store.write() as transaction:
-                transaction.add(batch)
+                transaction.add(filter(store.takes, batch))
     remove_set_aside(store.path)
 
 
@@ -172,16 +190,16 @@ def _memories_in(pages: Pages) -> Iterator[Memory]:
                 yield memory
 
 
-def replace_file(path: Path, analyse: Analyse) -> Salvaged:
+def replace_file(path: Path, analyse: Analyse, *, holds_chats: bool = False) -> Salvaged:
     """No store of this process may have the file open. Until the last step, it is only read."""
     # Under this name, what a crash leaves is reported and removed like the damaged file.
     new = path.with_name(f"{path.name}{DAMAGED_SUFFIX}unfinished")
     _remove_with_sidecars(path, new)
     try:
+        remains = _Remains(holds_chats, _cannot_read_state(path, holds_chats=holds_chats))
         with ExitStack() as opened:
-            rescues = _build(Pages(path, opened), new, analyse)
-        lost_state = _cannot_read_state(path)
-        return Salvaged(_swap(path, new), rescues, lost_state)
+            rescues = _build(Pages(path, opened), new, analyse, remains)
+        return Salvaged(_swap(path, new), rescues, remains.has_lost_state())
     finally:
         _remove_with_sidecars(path, new)
 
@@ -192,13 +210,12 @@ def _remove_with_sidecars(path: Path, new: Path) -> None:
             atomic.remove(each)
 
 
-def _build(pages: Pages, new: Path, analyse: Analyse) -> list[Change]:
-    remains = _Remains()
+def _build(pages: Pages, new: Path, analyse: Analyse, remains: _Remains) -> list[Change]:
     database.create_file(new)
     with database.naming_failures(new), closing(sqlite3.connect(new, factory=Db)) as db, db:
         db.execute("PRAGMA secure_delete = ON")
         _copy(pages, db, remains)
-    with closing(Store(new, analyse)) as store:
+    with closing(Store(new, analyse, holds_chats=remains.holds_chats)) as store:
         with store.write() as transaction:
             lost = _take_stock(transaction.db, remains)
         rebuild.rebuild(store)
@@ -225,7 +242,7 @@ def _copy(pages: Pages, db: Db, remains: _Remains) -> None:
             remains.note(cell)
             continue
         remains.last_position = max(remains.last_position, row.position)
-        if change := damage.original(row):
+        if (change := damage.original(row)) and is_chat(change.key) == remains.holds_chats:
             slot = remains.found[change.id] = changes.slot_of(change.key)
             remains.keys.add(change.key)
             _PUT_CHANGE.run(db, row.position, slot, change.id, change.key, change.line)
@@ -257,12 +274,15 @@ def _take_stock(db: Db, remains: _Remains) -> list[Lost]:
     damage.note_lost(db, lost)
     if remains.has_unnamed_loss():
         state.put(db, TOPIC, UNNAMED_LOSS, True)
+    if remains.holds_chats and remains.has_lost_state():
+        # Which chats were held back is no longer known.
+        placing.end_consents(db, placing.consents(db))
     state.clear(db, erasure.ACCOUNTS_TOPIC)
     changes.owe_erasure(db, remains.erasures)
     return lost
 
 
-def _cannot_read_state(path: Path) -> bool:
+def _cannot_read_state(path: Path, *, holds_chats: bool) -> bool:
     """False too where SQLite cannot read the schema, since the pages themselves may be whole."""
     with closing(sqlite3.connect(f"{file_uri(path)}?immutable=1", uri=True)) as connection:
         try:
@@ -271,6 +291,8 @@ def _cannot_read_state(path: Path) -> bool:
             return False
         try:
             rows = connection.execute("SELECT * FROM state").fetchall()
+            if holds_chats:
+                rows += connection.execute("SELECT * FROM chat_sources").fetchall()
             return not all(_is_json(value) for *_, value in rows)
         except (sqlite3.Error, TypeError):
             return True
