@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
     import ygg.mirrors.vault.copies
     import ygg.mirrors.vault.vault
+    import ygg.operations.chats.continuing
     import ygg.operations.chats.finding
     import ygg.operations.chats.recording
     import ygg.operations.hooks.brief
@@ -197,7 +198,10 @@ class Operations(ABC):
     chats_on = StoreJob(lambda: ygg.operations.chats.recording.chats_on)
     read_chats = StoreJob(lambda: ygg.operations.chats.recording.read_chats)
     chats_off = Write(lambda: ygg.operations.chats.recording.chats_off, in_caller=True)
-    forget_chats = Write(lambda: ygg.operations.chats.recording.forget_chats, in_caller=True)
+    forget_chats = Write(
+        lambda: ygg.operations.chats.recording.forget_chats, project="located", in_caller=True
+    )
+    plan_resume = StoreJob(lambda: ygg.operations.chats.continuing.plan_resume)
     settle_chats = Write(lambda: ygg.operations.chats.recording.settle_chats)
 
     # Review
