@@ -16,6 +16,7 @@ from tests.support.chats import held, read, said, talk
 from tests.support.damage import page_holding, root_of, zero
 from tests.support.households import held as memories_of
 from tests.support.households import save
+from tests.support.model_server import ModelServer
 from tests.support.spaces import clone
 from tests.support.stores import Local, files_holding, spoil
 from ygg import Client, YggError
@@ -228,6 +229,7 @@ def test_damage_breaks_nothing_else_and_repair_keeps_chats_and_consents(ygg, me,
     key = me.client.remember("Drafts are in a folder", project="blog")["id"]
     assert me.client.search("drafts", project="blog")[0]["id"] == key
     me.client.delete(key)
+    assert "Markdown" in ygg("bootstrap", "--project", "blog").out
     assert "may lack chats" in ygg("backup", "--to", ygg.home.with_name("b"), "--once", code=1).err
     assert b"Markdown" in Path(me.client.backups()[0]).read_bytes()
 
@@ -361,3 +363,22 @@ def test_a_full_disk_reads_chats_and_says_why_it_takes_none(ygg, me, blog, tmp_p
     )
     done = run_under(mounts.small_copy(ygg.home, small), small, code)
     assert (done.stdout.strip(), b"No space left" in done.stderr.splitlines()[-1]) == (b"2", True)
+
+
+def test_a_forget_that_damage_keeps_from_being_wiped_says_so(ygg, me):
+    with closing(Local(ygg.home).engine) as engine:
+        engine.run("forget_chats", {"project": "blog"})
+    zero(me.file, root_of(me.file, "search_index_data"))
+    with closing(Local(ygg.home).engine) as engine, pytest.raises(YggError, match="ygg repair"):
+        engine.upkeep()
+    ygg("repair")
+    me.client.remember("Any command finishes the wipe")
+    assert files_holding(ygg.home, "zq001qz") == []
+
+
+def test_seed_without_a_model_points_to_chats(ygg, me):
+    with ModelServer() as gone:
+        pass
+    assert "ygg chats on" not in ygg("seed", "--ollama-url", gone.url, code=1).err
+    me.client.chats_off()
+    assert "ygg chats on" in ygg("seed", "--ollama-url", gone.url, code=1).err

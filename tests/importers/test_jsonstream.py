@@ -82,3 +82,16 @@ def test_a_record_with_a_stray_byte_is_named_and_costs_only_itself(form):
         [{"a": "é"}, {"a": "\ufffd"}],
         [2],
     )
+
+
+@pytest.mark.parametrize("ending", ["", "\n", '\n{"id": 2}'])
+@pytest.mark.parametrize("record", ['{"id": 1,}', '{"id": 1, }', '{"tags": ["a",]}'])
+def test_a_trailing_comma_is_named(record, ending):
+    list(jsonstream.RowReader(buffered(record + ending), "f", report := Report()))
+    assert report.first_reason() == "it is not valid JSON: it has a trailing comma"
+
+
+@pytest.mark.parametrize("record", ['{"id": 1,', '{"content": "a,}'])
+def test_a_cut_after_a_comma_is_still_a_cut(record):
+    list(jsonstream.RowReader(buffered(record), "f", report := Report()))
+    assert report.first_reason() == jsonstream.CUT_SHORT

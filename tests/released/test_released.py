@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.released.make import FIXTURES, PASSPHRASE, SPACE, contents
+from tests.support.damage import zero
 from tests.support.repositories import without_bookkeeping
 from ygg import Client, NotFound
 from ygg.operations.hooks.handovers import list_handovers
@@ -56,6 +57,17 @@ def test_it_opens_whole(ygg, tmp_path, monkeypatch, release, kind):
     assert client.recall("bands reviewed") == []
     with pytest.raises(NotFound, match="was deleted"):
         client.show(expected["deleted"])
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_damaged_file_is_salvaged_whole(ygg, release):
+    expected = json.loads((release / "expected.json").read_text())
+    shutil.unpack_archive(release / "database.zip", ygg.home)
+    zero(ygg.home / "ygg.sqlite", 1)
+    result = ygg.json("repair")
+    assert (bool(result["found"]), result["lost"], result["warnings"]) == (True, [], [])
+    ids = [each["id"] for each in Client().list(archived=True)]
+    assert contents(Client(), ids, has_spaces="moved" in expected) == expected["memories"]
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)

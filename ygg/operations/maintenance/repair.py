@@ -212,7 +212,10 @@ class _Repair:
                 for name in variables.keys() - os.environ.keys():
                     os.environ[name] = variables[name]
                     restoring.callback(os.environ.pop, name)
-                recording.read_chats(context)
+                try:
+                    recording.read_chats(context)
+                except YggError as error:
+                    self._warnings.append(f"the transcripts could not all be read: {error}")
         with store.write() as transaction:
             db = transaction.db
             lost = damage.lost(db)
