@@ -155,7 +155,7 @@ def test_private_projects_are_searched_only_when_asked(local):
 def test_another_analysis_is_replaced_by_itself(local, monkeypatch):
     monkeypatch.setattr(upkeep, "_MEMORIES_PER_STEP", 2)
     with monkeypatch.context() as patch:
-        patch.setattr(local.store, "analyse", lambda _: " outdated | _v0")
+        patch.setattr(local.store, "analyse", lambda *_: " outdated | _v0")
         fill(local, map("kiln {}".format, range(5)))
     assert len(found(local, "kiln")) == 5
     assert not found(local, "outdated")
