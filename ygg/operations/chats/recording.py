@@ -14,13 +14,16 @@ from ygg.domain.shapes import ChatsRead, ChatsStatus
 from ygg.errors import Refusal
 from ygg.git_sync.records import remove_caches
 from ygg.operations.chats import finding
+from ygg.search import upkeep as search_upkeep
 from ygg.store import erasure
 from ygg.store.chats import forgetting, index, placing, sources
 from ygg.store.context import Context
 from ygg.store.placing import spaces
-from ygg.store.recovery import safety_copy
+from ygg.store.recovery import safety_copy, salvage
 from ygg.store.sqlite import state
+from ygg.store.store import Store
 from ygg.store.transaction import batches
+from ygg.system.home import damaged_files
 from ygg_sync.space_keys import LOCAL
 
 if TYPE_CHECKING:
@@ -199,7 +202,8 @@ def is_upkeep_due(context: Context) -> bool:
     if not (store := context.store.chats()):
         return False
     with context.store.read() as db, store.read() as own:
-        return bool(store.suspects or erasure.owed(own) or placing.is_due(db, own))
+        is_owed = store.suspects or erasure.owed(own) or search_upkeep.other_versions(own)
+        return bool(is_owed or placing.is_due(db, own))
 
 
 def keep_up(context: Context, *, patient: bool) -> None:
@@ -209,8 +213,17 @@ def keep_up(context: Context, *, patient: bool) -> None:
         store.mend()
         placing.settle(context, store)
         mirrors: dict[str, erasure.Mirror] = {
+            "damaged files": partial(_remove_damaged_files, context, store),
             "hand-overs": partial(forgetting.withdraw_handovers, context.store),
             "git caches": partial(remove_caches, context),
             "safety copy": lambda keys: safety_copy.remove(store.path, is_erasing=bool(keys)),
         }
         erasure.pay(store, mirrors, patient=patient)
+        search_upkeep.renew_index(store)
+
+
+def _remove_damaged_files(context: Context, store: Store, ended: list[str]) -> None:
+    if ended and damaged_files(store.path):
+        with context.home.lock("repair", "repairing the store", wait_s=0):
+            salvage.absorb_set_aside(store)
+        placing.settle(context, store)  # They may have held chats of a space that was left.
