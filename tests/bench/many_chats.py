@@ -18,7 +18,7 @@ from tests.bench.nodes import YggNode, queries
 from tests.bench.upstream_driver import SYLLABLES, corpus
 from ygg.domain.chat import Chat, Heading, first_stem
 from ygg.store.chats import index, keys, placing
-from ygg.store.reads import vocabulary
+from ygg.store.projections import vocabulary
 from ygg_sync.space_keys import SHARED
 
 _WORD = re.compile(r"([A-Za-z]{4,})")

@@ -19,7 +19,7 @@ from tests.bench.nodes import YggNode
 from tests.bench.upstream_driver import UpstreamNode, corpus
 from ygg.domain.memory import text_hash
 from ygg.models import catalog, embedders, files, vectors
-from ygg.store.reads import vectors as stored
+from ygg.store.projections import vectors as stored
 
 _QUERIES = 200
 _WORDS = 5

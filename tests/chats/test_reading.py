@@ -127,8 +127,10 @@ def test_one_transcript_that_breaks_the_reader_is_named_and_tried_again(laptop, 
 
 def test_a_delete_names_the_chats_that_quote_the_memory(laptop, blog):
     text = "The staging password rotates on the first Monday of each month"
-    talk(laptop, blog, "s1", FIRST, f"As I noted: {text}.")
+    for number in range(25):
+        talk(laptop, blog, f"quoting{number}", FIRST, f"As I noted: {text}.")
     talk(laptop, blog, "s2", "When does staging rotate each month?")
     read(laptop)
-    [quoting] = laptop.client.search_chats(FIRST, limit=1)
-    assert laptop.client.delete(laptop.client.remember(text)["id"])["chats"] == [quoting["id"]]
+    quoting = sorted(each["id"] for each in laptop.client.search_chats("export", limit=99))
+    assert len(quoting) == 25
+    assert laptop.client.delete(laptop.client.remember(text)["id"])["chats"] == quoting

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import guarding
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.secrets import find_secrets, mask_secrets
 from ygg.errors import Refusal
 
@@ -137,6 +137,6 @@ def test_a_default_password_is_harmless_only_on_a_local_host():
     ("path", "digest"), [("src/password", "folder"), ("bin/token", "9f86" * 4)]
 )
 def test_a_files_digest_is_not_the_secret_that_its_name_speaks_of(path, digest):
-    guard.check_fields({f"meta:ygg.file:{path}": digest})
+    limits.check_fields({f"meta:ygg.file:{path}": digest})
     with pytest.raises(Refusal, match="secret"):
-        guard.check_fields({f"meta:ygg.file:{path}": f"ghp_{RANDOM}"})
+        limits.check_fields({f"meta:ygg.file:{path}": f"ghp_{RANDOM}"})

@@ -181,7 +181,7 @@ def test_install_offers_backups_on_a_terminal(ygg, tmp_path, monkeypatch):
     monkeypatch.setattr("ygg.cli.output.can_ask", lambda: True)
     monkeypatch.setattr("click.confirm", lambda question, **_: "meaning" not in question)
     monkeypatch.setattr("click.prompt", lambda *_, **__: str(tmp_path / "disk"))
-    monkeypatch.setattr("ygg.cli.running.install._examine", lambda **_: [])
+    monkeypatch.setattr("ygg.cli.admin.install._examine", lambda **_: [])
     ygg("install", "--host", "cursor", "--no-service")
     assert [Path(path).parent for path in Client().backups()] == [tmp_path / "disk"]
     assert schedule.status("backup")["enabled"]

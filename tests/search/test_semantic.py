@@ -8,7 +8,7 @@ from tests.support.embedding_server import EmbeddingServer
 from ygg.models import catalog
 from ygg.operations.memories import recall
 from ygg.search import semantic
-from ygg.store.reads import memories, vectors
+from ygg.store.projections import memories, vectors
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def test_setup_warns_before_text_leaves_the_machine(ygg, server, monkeypatch):
 def test_providers_lists_what_answers(ygg, server, monkeypatch):
     with EmbeddingServer("openai", model="other") as second:
         monkeypatch.setattr(
-            "ygg.cli.running.models.LOCAL_SERVERS", {"A": server.url, "B": second.url}
+            "ygg.cli.admin.models.LOCAL_SERVERS", {"A": server.url, "B": second.url}
         )
         listed = [(each["backend"], each["models"]) for each in ygg.json("providers")]
     assert listed == [("ollama", ["tiny"]), ("openai", ["other"])]

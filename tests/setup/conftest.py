@@ -2,7 +2,7 @@ import pytest
 
 from tests.setup.desk import Desk
 from tests.support.model_server import ModelServer
-from ygg.cli.running import install
+from ygg.cli.admin import install
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from tests.support.stores import Local, files_holding
 from ygg import YggError
 from ygg.daemon import runtime
 from ygg.store import erasure
-from ygg.store.reads import search_index
+from ygg.store.projections import search_index
 from ygg.store.sqlite.database import StoreError
 from ygg_sync.change import tombstone
 

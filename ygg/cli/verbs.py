@@ -18,7 +18,7 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("memories.browse", "list", "List memories, newest first."),
         Verbs("memories.browse", "show", "Show one memory whole, with its relations."),
         Verbs("chats", "chats", "Search, read and resume past conversations, from any agent."),
-        Verbs("running.daemon", "ui", "See, search and fix memories in a browser."),
+        Verbs("admin.daemon", "ui", "See, search and fix memories in a browser."),
     ],
     "Correct and tidy": [
         Verbs("memories.change", "edit", "Change a memory's text, type, project or tags."),
@@ -66,26 +66,24 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("memories.notes", "vault materialize"),
     ],
     "Set up": [
+        Verbs("admin.install", "install uninstall update redeploy", "Give your agents the memory."),
         Verbs(
-            "running.install", "install uninstall update redeploy", "Give your agents the memory."
-        ),
-        Verbs(
-            "running.install",
+            "admin.install",
             "doctor",
             "Check that everything works, and say how to fix what does not.",
         ),
-        Verbs("running.models", "setup recommend providers", "Set up search by meaning."),
-        Verbs("running.config", "config", "Show or change settings."),
-        Verbs("running.about", "completion help version"),
+        Verbs("admin.models", "setup recommend providers", "Set up search by meaning."),
+        Verbs("admin.config", "config", "Show or change settings."),
+        Verbs("admin.about", "completion help version"),
     ],
     "Agents": [
-        Verbs("running.install", "register hooks unhooks stophooks unstophooks"),
+        Verbs("admin.install", "register hooks unhooks stophooks unstophooks"),
         Verbs("memories.handover", "handover"),
         Verbs("memories.notes", "export-native"),
         Verbs("loadout", "loadout"),
-        Verbs("running.agents", "mcp mcp-http hook"),
+        Verbs("admin.agents", "mcp mcp-http hook"),
     ],
-    "Daemon": [Verbs("running.daemon", "status start stop restart logs token serve")],
+    "Daemon": [Verbs("admin.daemon", "status start stop restart logs token serve")],
 }
 
 _ALL = [verbs for group in TASKS.values() for verbs in group]

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from ygg.daemon.runtime import RUNTIME
+from ygg.search import analysis
 from ygg.store.store import Store
 from ygg.system import heap
 
@@ -15,6 +16,7 @@ _QUIET_S = 2.0
 
 def _give_back(store: Store) -> None:
     store.drop_caches()
+    analysis.drop_large_caches()
     gc.collect()
     heap.trim()
 
@@ -34,6 +36,9 @@ async def _trim_when_quiet(app: web.Application) -> AsyncIterator[None]:
     watchers = [runtime.watchers, *([runtime.link.watchers] if runtime.link else [])]
     for each in watchers:
         each.append(postpone)
+    # A search of chats reads megabytes, unlike one of memories.
+    has_chats = runtime.engine.store.chats_path.exists
+    runtime.call_watchers.append(lambda *_: postpone() if has_chats() else None)
     postpone()
     yield
     for each in watchers:

@@ -10,7 +10,7 @@ from ygg import __version__
 from ygg.daemon.access import json_response, read_body, success, tokenless
 from ygg.daemon.runtime import RUNTIME
 from ygg.domain.jsontype import Json
-from ygg.errors import Refusal
+from ygg.errors import Refusal, YggError
 from ygg.system import environment
 
 _FIELDS_IN_METADATA = (
@@ -143,6 +143,22 @@ async def _shutdown(request: web.Request) -> web.Response:
     return success({"stopping": True})
 
 
+async def _mcp(request: web.Request) -> web.Response:
+    """Its modules load when it is first used."""
+    from ygg.agents.mcp.protocol import ToolCall
+    from ygg.agents.mcp.relay import request_for
+    from ygg.daemon import mcp_http
+
+    async def run_tool(call: ToolCall, project: str) -> Json:
+        try:
+            name, arguments = request_for(call, project or None, None)
+            return call.reply(await request.app[RUNTIME].call(name, arguments))
+        except YggError as error:
+            return call.reply(str(error), failed=True)
+
+    return await mcp_http.answer(request, run_tool)
+
+
 def install(app: web.Application) -> None:
     for method, path, operation, arguments_of in _ROUTES:
         app.router.add_route(method, path, _route_to(operation, arguments_of))
@@ -151,3 +167,4 @@ def install(app: web.Application) -> None:
     app.router.add_get("/status", _status)
     app.router.add_post("/status", _status)
     app.router.add_post("/shutdown", _shutdown)
+    app.router.add_route("*", "/mcp", _mcp)

@@ -18,7 +18,7 @@ from ygg.daemon.boot import install_has_changed
 from ygg.errors import DaemonRestarting, Refusal, YggError
 from ygg.operations import table
 from ygg.operations.engine import Engine
-from ygg.store.log.link_holdings import LinkHoldings
+from ygg.store.log.replica import LinkHoldings
 from ygg.store.sqlite import write_lock
 from ygg.store.sqlite.file_guard import Replaced
 from ygg_sync.change import Change, is_local

@@ -12,7 +12,6 @@ from aiohttp import web
 
 from ygg.agents.hooks import chats
 from ygg.daemon import (
-    agent_routes,
     auto_sync,
     embedding,
     event_loop,
@@ -21,6 +20,7 @@ from ygg.daemon import (
     logs,
     rest,
     restart,
+    thin_client_routes,
     vault_watch,
     wake,
 )
@@ -45,7 +45,7 @@ PARTS = (
     link_routes.install,
     wake.install,
     footprint.install,
-    agent_routes.install,
+    thin_client_routes.install,
     web_routes.install,
     embedding.install,
     vault_watch.install,

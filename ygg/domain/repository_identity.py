@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
-from ygg.domain.guard import MAX_NAME_CHARACTERS
+from ygg.domain.limits import MAX_NAME_CHARACTERS
 from ygg.system.places.projects import BY_CHECKOUT, BY_ORIGIN, Place
 from ygg.system.places.remotes import plain_remote
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import SHARED_PREFIX, project_key
 from ygg.domain.secrets import mask_secrets
@@ -20,7 +20,7 @@ from ygg.system.places.projects import Place
 from ygg.system.text import digest_of
 
 # Room for the heading that each later part repeats.
-_PART_BYTES = guard.MAX_TEXT_BYTES - 2048
+_PART_BYTES = limits.MAX_TEXT_BYTES - 2048
 _MAX_METADATA_DEPTH = 16
 
 
@@ -81,7 +81,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
     content = _titled(title, record.text)
     if not content.strip():
         raise LeftOut("it has no text")
-    tags, more_tags = _within_limits(guard.clean_tags(map(as_text, (*job.tags, *record.tags))))
+    tags, more_tags = _within_limits(limits.clean_tags(map(as_text, (*job.tags, *record.tags))))
     metadata = record.metadata | present(title=title, more_tags=more_tags)
     if metadata and not _fits(metadata):
         content, metadata = paragraphs(content, as_text(metadata)), {}
@@ -108,7 +108,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
         own = (*names, str(number)) if number else names
         part_fields = fields | {"content": part}
         # The text's lines are not the source's: it has gained a title, and lost its front matter.
-        guard.check_fields(part_fields, allow_secret=job.allow_secret, name_line=False)
+        limits.check_fields(part_fields, allow_secret=job.allow_secret, name_line=False)
         drafts.append(
             MemoryDraft(
                 record.key if record.key and not number else key_of(context, job, *own),
@@ -142,7 +142,7 @@ def _titled(title: str, text: str) -> str:
 
 
 def _within_limits(tags: list[str]) -> tuple[list[str], list[str]]:
-    kept = [tag for tag in tags if len(tag) <= guard.MAX_NAME_CHARACTERS][: guard.MAX_TAGS]
+    kept = [tag for tag in tags if len(tag) <= limits.MAX_NAME_CHARACTERS][: limits.MAX_TAGS]
     return kept, [] if len(kept) == len(tags) else [tag for tag in tags if tag not in kept]
 
 
@@ -154,7 +154,7 @@ def _fits(metadata: Json) -> bool:
         encoded = json.dumps(metadata, ensure_ascii=False, allow_nan=False).encode()
     except ValueError:
         return False
-    return len(encoded) <= guard.MAX_METADATA_BYTES
+    return len(encoded) <= limits.MAX_METADATA_BYTES
 
 
 def _nests_deeper(value: object, levels: int) -> bool:
@@ -178,7 +178,7 @@ def _masked(value: Any, name: str = "") -> Any:
 
 def _parts(content: str, title: str) -> Iterator[str]:
     """Split at a paragraph, else a line, else a word."""
-    if len(content.encode()) <= guard.MAX_TEXT_BYTES:
+    if len(content.encode()) <= limits.MAX_TEXT_BYTES:
         yield content
         return
     start, number = 0, 1
@@ -187,6 +187,6 @@ def _parts(content: str, title: str) -> Iterator[str]:
         if start + len(window) < len(content):
             breaks = (window.rfind(mark, len(window) // 2) for mark in ("\n\n", "\n", " "))
             window = window[: next((at + 1 for at in breaks if at > 0), len(window))]
-        heading = f"{title[: guard.MAX_NAME_CHARACTERS]} (part {number})".lstrip()
+        heading = f"{title[: limits.MAX_NAME_CHARACTERS]} (part {number})".lstrip()
         yield f"{heading}\n\n{window}" if start else window
         start, number = start + len(window), number + 1

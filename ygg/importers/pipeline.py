@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.repository_identity import is_named_by_git
@@ -18,7 +18,7 @@ from ygg.importers.record import Item, LeftOut, SourceRecord, SourceRelation
 from ygg.importers.report import OFF, Progress, Report
 from ygg.store.context import Context
 from ygg.store.placing import off_projects
-from ygg.store.reads import imported
+from ygg.store.projections import imported
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.files import textfiles
@@ -95,7 +95,7 @@ def _steps(
             except (Refusal, LeftOut) as error:
                 where = (
                     _with_line_of_secret(item.where)
-                    if guard.HOLDS_SECRET in str(error)
+                    if limits.HOLDS_SECRET in str(error)
                     else item.where
                 )
                 report.skip(reason=str(error), unreadable=isinstance(error, Refusal), **where)
@@ -122,7 +122,7 @@ def _with_line_of_secret(where: Json) -> Json:
     """Adds the secret's line, for a note that is a file of its own."""
     if where.keys() == {"file"} and (path := Path(where["file"])).suffix in _NOTE_SUFFIXES:
         with suppress(OSError):
-            if found := guard.secret_in(textfiles.decode_prose(path.read_bytes())):
+            if found := limits.secret_in(textfiles.decode_prose(path.read_bytes())):
                 return where | {"line": found[1]}
     return where
 

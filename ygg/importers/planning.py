@@ -36,7 +36,7 @@ from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import imported
+from ygg.store.projections import imported
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.saving import find_duplicate
 from ygg.system.places.projects import BY_CALLER, GLOBAL, Place

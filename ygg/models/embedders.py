@@ -8,7 +8,7 @@ import numpy as np
 from ygg.models import vectors
 from ygg.models.catalog import ModelChoice, ModelError, TextRefused
 from ygg.models.vectors import Floats
-from ygg.store.reads.vectors import VectorSet
+from ygg.store.projections.vectors import VectorSet
 
 # The first sentence's vector identifies a model: if it changes, every store embeds again.
 _UNRELATED = (

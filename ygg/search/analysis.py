@@ -207,6 +207,13 @@ def _apart_from_number(part: str) -> list[str]:
     return [piece for piece in found.groups() if piece] if found else [part]
 
 
+def drop_large_caches() -> None:
+    """A full one takes several megabytes. A small one is what keeps the next prompt quick."""
+    for memo in (_chunks, _tokens):
+        if len(memo) > _CACHED_CHUNKS // 10:
+            memo.clear()
+
+
 _chunks = _Memo(_chunk)
 _tokens = _Memo(_token)
 _characters = _Memo(_character)

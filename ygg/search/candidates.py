@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from ygg.domain.memory import Memory
 from ygg.search.query import Query, Term
-from ygg.store.reads import search_index, vocabulary
-from ygg.store.reads.memories import Filter, last_row
-from ygg.store.reads.search_index import any_of
+from ygg.store.projections import search_index, vocabulary
+from ygg.store.projections.memories import Filter, last_row
+from ygg.store.projections.search_index import any_of
 from ygg.store.sqlite.sql import Db
 
 # Budgets count the index entries that are read, at about 0.2 microseconds each.

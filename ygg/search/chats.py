@@ -14,7 +14,7 @@ from ygg.domain.chat import Chat
 from ygg.search.analysis import STOP_WORDS, terms
 from ygg.store.chats import index
 from ygg.store.chats.index import Row
-from ygg.store.reads import search_index, vocabulary
+from ygg.store.projections import search_index, vocabulary
 from ygg.store.sqlite.sql import Db
 
 # A conversation repeats its subject many times, so counts level off later than in short notes.

@@ -15,9 +15,9 @@ from ygg.models.embedders import LoadedModel, is_same_space
 from ygg.models.vectors import Floats, is_sound
 from ygg.search.matrix import Matrix, Meaning
 from ygg.store.log import changes
-from ygg.store.reads import vectors
-from ygg.store.reads.memories import Filter
-from ygg.store.reads.vectors import VectorSet, Wanted
+from ygg.store.projections import vectors
+from ygg.store.projections.memories import Filter
+from ygg.store.projections.vectors import VectorSet, Wanted
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
 from ygg.system.settings import Settings

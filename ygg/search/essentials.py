@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ygg.domain.applicability import RULE_TYPES, current_statuses, holds_at, is_rule
 from ygg.domain.memory import DEFAULTS, FOLLOW_UP, STATUS, Memory
-from ygg.store.reads import queries
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import queries
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.system.places.projects import GLOBAL, Place
 

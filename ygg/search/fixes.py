@@ -6,8 +6,8 @@ from functools import partial
 from ygg.domain.failures import SHORTEST_QUOTE, Phrase, Quoting, numbers_in, phrases_of
 from ygg.domain.memory import Memory
 from ygg.search.analysis import split
-from ygg.store.reads import search_index
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import search_index
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 
 _CANDIDATES = 100

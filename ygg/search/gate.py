@@ -12,7 +12,7 @@ from ygg.search import wordlists
 from ygg.search.analysis import STOP_WORDS, split, stem, stems
 from ygg.search.query import Query, Term
 from ygg.search.ranking import Ranked
-from ygg.store.reads.vocabulary import length_of
+from ygg.store.projections.vocabulary import length_of
 
 # Added to the store's size when judging rarity, or no word of a small store would seem rare.
 _IMAGINED_MEMORIES = 1000

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ygg.domain.memory import Memory
 from ygg.models import vectors
 from ygg.models.vectors import Floats
-from ygg.store.reads import search_index
-from ygg.store.reads import vectors as stored
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import search_index
+from ygg.store.projections import vectors as stored
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 
 # Widened to floats, this many vectors still fit the processor's cache.

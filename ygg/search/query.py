@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from ygg.search.analysis import STOP_WORDS, fold, split, stem, stems, unspaced_runs
 from ygg.search.wordlists import SEARCH_SYNONYMS
-from ygg.store.reads import vocabulary
+from ygg.store.projections import vocabulary
 from ygg.store.sqlite.sql import Db
 
 # A pasted log has hundreds of terms. Only the rarest are kept, as they say what it is about.

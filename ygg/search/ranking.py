@@ -10,9 +10,9 @@ from ygg.domain.memory import Memory
 from ygg.search import candidates
 from ygg.search.analysis import STOP_WORDS, fold, terms
 from ygg.search.query import Query
-from ygg.store.reads import search_index, vocabulary
-from ygg.store.reads.memories import Filter
-from ygg.store.reads.usage import Use
+from ygg.store.projections import search_index, vocabulary
+from ygg.store.projections.memories import Filter
+from ygg.store.projections.usage import Use
 from ygg.store.sqlite.sql import Db
 
 if TYPE_CHECKING:

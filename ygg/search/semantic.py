@@ -10,8 +10,8 @@ from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.placing.model_rules import ModelRules
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories, vectors
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories, vectors
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from ygg.store.chats import index as chat_index
 from ygg.store.chats.placing import CHATS_PER_WRITE
 from ygg.store.context import Context
 from ygg.store.log import changes
-from ygg.store.reads import search_index, vocabulary
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import search_index, vocabulary
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
 

@@ -15,8 +15,8 @@ from ygg.store.chats.index import Row as ChatRow
 from ygg.store.log import long_histories
 from ygg.store.placing import rosters
 from ygg.store.placing.projects import Projects
-from ygg.store.reads.finding import find_memory
-from ygg.store.reads.memories import Filter
+from ygg.store.projections.finding import find_memory
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store

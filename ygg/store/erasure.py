@@ -16,7 +16,7 @@ import msgspec
 from sqlalchemy import bindparam, delete, func, select
 
 from ygg.errors import YggError, explain
-from ygg.store.reads import search_index
+from ygg.store.projections import search_index
 from ygg.store.sqlite import state
 from ygg.store.sqlite.database import StoreError
 from ygg.store.sqlite.file_guard import Replaced

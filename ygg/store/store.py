@@ -17,8 +17,8 @@ import ygg_migrations
 from ygg.errors import explain
 from ygg.store.chats import forgotten
 from ygg.store.log import changes
-from ygg.store.reads import usage
-from ygg.store.reads.search_index import Analyse
+from ygg.store.projections import usage
+from ygg.store.projections.search_index import Analyse
 from ygg.store.recovery import check, damage, safety_copy
 from ygg.store.recovery.damage import Lost
 from ygg.store.sqlite import database, file_guard, wal, write_lock

@@ -9,8 +9,8 @@ from ygg.domain.memory import MEMORY_PREFIXES
 from ygg.store.chats import keys as chat_keys
 from ygg.store.log import changes, digests, lineage, long_histories, projection
 from ygg.store.placing import directory, spaces
-from ygg.store.reads import handovers
-from ygg.store.reads.search_index import Analyse
+from ygg.store.projections import handovers
+from ygg.store.projections.search_index import Analyse
 from ygg.store.sqlite.database import StoreError
 from ygg.store.sqlite.sql import Db
 from ygg_sync import merge

@@ -5,8 +5,8 @@ import pytest
 from tests.support.checkouts import repository
 from tests.support.spaces import standing_in
 from ygg.errors import Refusal
-from ygg.store.reads import search_index
-from ygg.store.writes.applying import file_metadata
+from ygg.store.projections import search_index
+from ygg.store.writes.applicability_fields import file_metadata
 from ygg.system.places import anchors
 
 FILES = ["src/pay.py", "src/tax/vat.py", "app/[id].tsx"]

@@ -9,7 +9,7 @@ from ygg.domain.memory import text_hash
 from ygg.errors import Refusal
 from ygg.models.vectors import pack
 from ygg.operations.review import duplicates
-from ygg.store.reads import vectors
+from ygg.store.projections import vectors
 
 DAY = 86400
 

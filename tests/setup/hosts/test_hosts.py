@@ -9,7 +9,7 @@ import pytest
 
 from tests.setup.test_doctor import examine, failures
 from ygg.agents import hosts as described
-from ygg.cli.running import install
+from ygg.cli.admin import install
 from ygg.setup.hosts import locations, registration
 
 NODE = shutil.which("node")

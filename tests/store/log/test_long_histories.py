@@ -7,7 +7,7 @@ import pytest
 from tests.support.stores import spoil
 from ygg.domain.memory import edges_of, fold, memory_of
 from ygg.store.log import changes, long_histories
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite import state
 from ygg_sync import change
 

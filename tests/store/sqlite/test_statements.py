@@ -9,8 +9,8 @@ from ygg import store
 from ygg.domain.applicability import holds_at
 from ygg.domain.memory import META, PACKAGE
 from ygg.domain.space_rules import Reach
-from ygg.store.reads import memories, queries, search_index
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories, queries, search_index
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Prepared
 from ygg.system.places.projects import Place
 from ygg_sync.space_keys import LOCAL, SHARED, key_in

@@ -105,14 +105,14 @@ def distill(
     client: Client, given_source: str | None, source: str | None, project: str | None, **how: bool
 ) -> None:
     """Learn from one transcript, note, text file or folder, as `ygg seed` does."""
-    from ygg.domain import guard
+    from ygg.domain import limits
     from ygg.importers import discover
 
     source = options.either("the path", given_source, source)
     if not source:
         raise click.UsageError("give the file or folder to learn from")
     if project is not None:
-        guard.check_fields({"project": project})
+        limits.check_fields({"project": project})
     find = functools.partial(discover.under, transfer.existing(source, client))
     _learn(client, find, ask=False, source="distill", project=(project or "").strip(), **how)
 

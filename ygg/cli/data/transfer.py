@@ -91,14 +91,14 @@ def import_file(
       ygg import ~/.yggdrasil/data/memory.sqlite
       ygg import ~/notes --project notes --dry-run
     """
-    from ygg.domain import guard
+    from ygg.domain import limits
     from ygg.importers import formats
     from ygg.operations.restore.restore import import_backup
 
     path = options.either("the path", given_path, path)
     if not path:
         raise click.UsageError("give the file or folder to import")
-    guard.check_fields({"project": project})
+    limits.check_fields({"project": project})
     with _as_file(path, client) as source:
         kind = kind or formats.detect(source, "standard input" if path == "-" else path)
         if kind == "transcript":

@@ -17,7 +17,7 @@ from ygg.importers import folders
 from ygg.importers.readers import markdown
 from ygg.importers.record import Item, SourceRecord, as_flag, present, skipping
 from ygg.importers.report import Report
-from ygg.store.writes.applying import file_metadata
+from ygg.store.writes.applicability_fields import file_metadata
 from ygg.system.places import anchors, projects
 from ygg.system.places.projects import GLOBAL
 

@@ -22,7 +22,7 @@ from ygg.search import essentials
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import queries
+from ygg.store.projections import queries
 from ygg.store.sqlite import state
 from ygg.system.places.projects import GLOBAL
 from ygg.system.text import digest_of

@@ -13,7 +13,7 @@ from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal, YggError, explain
 from ygg.mirrors.followers import OWED, is_vault_current
-from ygg.mirrors.vault import files, hashes, index, markdown, removal
+from ygg.mirrors.vault import file_names, files, hashes, index, markdown, removal
 from ygg.mirrors.vault.notes import check_held, held_spaces
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
@@ -199,14 +199,14 @@ def _clear(context: Context, tree: Path) -> None:
                 removal.relabel(path, key, new_keys[key], "")
                 keys[path] = new_keys[key]
     deleted &= set(keys.values())
-    short_ids = {markdown.short_id(key) for key in deleted}
+    short_ids = {file_names.short_id(key) for key in deleted}
     # Links first, since only a note that is still here tells which ones to drop.
     for path in sorted(keys, key=lambda path: keys[path] in deleted) if deleted else ():
         with suppress(FileNotFoundError):
             key = keys[path]
             file = index.File(path.relative_to(tree).as_posix(), entry=index.IndexEntry(key))
             if key in deleted:
-                is_named_by_ygg = removal.has_given_name(path, key)
+                is_named_by_ygg = file_names.has_given_name(path, key)
                 is_own = is_named_by_ygg or hashes.of_path(path.resolve()) in known[key]
                 has_moved = key in departed
                 if removal.take_out(tree, file, known[key], is_own=is_own, has_moved=has_moved):

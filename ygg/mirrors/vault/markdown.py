@@ -6,16 +6,15 @@ folders, tags and links are ones that Obsidian and every file system accept.
 
 import json
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from ygg.domain import frontmatter, markup
-from ygg.domain.memory import MEMORY_KIND, project_key
+from ygg.domain.memory import MEMORY_KIND
 from ygg.errors import Refusal
+from ygg.mirrors.vault.file_names import short_id
 from ygg.system.files import textfiles
-from ygg.system.text import normalise
 
 Value = str | bool | float | list[str]
 
@@ -38,11 +37,6 @@ _LINK_LINE = re.compile(r"""(?m)^[ \t]*- ["']\[\[.*[ -]([0-9a-f]{8})\]\]["']\r?\
 _HEADING = re.compile(r"\s*# [^\n]*: [^\n]*\n")
 _LINE_END = re.compile(r"\r\n?")
 _BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
-_WORD = re.compile(r"[^\W_]+")
-_TITLE_WORDS = 8
-# With the folder, well inside Windows' 260 characters, and inside 255 bytes in any script.
-_TITLE_CHARACTERS = 48
-_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)")
 _NOT_IN_TAGS = re.compile(r"[\s!-,.:-@\[-^`{-~\x00-\x1f]+")
 _NOT_IN_LINKS = re.compile(r"[\[\]|#^\x00-\x1f\ud800-\udfff]")
 
@@ -218,20 +212,6 @@ def _scalar(value: Value) -> str:
     return _NOT_PLAIN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def short_id(key: str) -> str:
-    return key[4:12]
-
-
-def folder_name(project: str) -> str:
-    name = _slug(project) or "project"
-    return f"{name}-project" if _DEVICE.fullmatch(name) else name
-
-
-def file_stem(key: str, text: str) -> str:
-    """The first words of the text, and the start of the id."""
-    return f"{_slug(text.lstrip().partition(chr(10))[0]) or 'note'}-{short_id(key)}"
-
-
 def tag_name(name: str) -> str:
     return _NOT_IN_TAGS.sub(" ", name).strip().replace(" ", "-") or "_"
 
@@ -242,12 +222,3 @@ def link(key: str, target: str | None) -> str:
     if target is None or _NOT_IN_LINKS.search(target):
         return f"[[ygg-{short}]]"
     return f"[[{target}]]" if target.endswith(f"-{short}") else f"[[{target}|{target} {short}]]"
-
-
-def _slug(text: str) -> str:
-    words = _WORD.findall(project_key(text[: 8 * _TITLE_CHARACTERS]))[:_TITLE_WORDS]
-    while len(words) > 1 and len("-".join(words)) > _TITLE_CHARACTERS:
-        words.pop()
-    slug = normalise("NFC", "-".join(words)[:_TITLE_CHARACTERS])
-    encoding = sys.getfilesystemencoding()  # An old locale cannot spell every name.
-    return slug.encode(encoding, "ignore").decode(encoding).strip("-")

@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ygg.domain import frontmatter, guard, markup
+from ygg.domain import frontmatter, limits, markup
 from ygg.domain.memory import BY_MOVE, MEMORY_KIND, MEMORY_PREFIXES, Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import files, hashes, markdown, versions
+from ygg.mirrors.vault import file_names, files, hashes, markdown, versions
 from ygg.mirrors.vault.index import File, Index, IndexEntry
 from ygg.mirrors.vault.markdown import VERSION
 from ygg.mirrors.vault.versions import CONFLICT, Properties
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
-from ygg.store.reads import memories
-from ygg.store.reads.finding import find_memory
+from ygg.store.projections import memories
+from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.saving import new_fields, save
@@ -82,8 +82,8 @@ class Notes:
 
     def usual_name(self, memory: Memory) -> str:
         """In its project's folder, however that is capitalised, unless a file has that name."""
-        folder = markdown.folder_name(memory.project)
-        name = f"{markdown.file_stem(memory.key, memory.content)}.md"
+        folder = file_names.folder_name(memory.project)
+        name = f"{file_names.file_stem(memory.key, memory.content)}.md"
         if folder in self.folders:
             return f"{self.folders[folder]}/{name}"
         is_taken = os.path.islink(self.root / folder) or os.path.isfile(self.root / folder)
@@ -92,7 +92,7 @@ class Notes:
     def create(self, db: Db, memory: Memory, held: list[Change], *, durable: bool) -> None:
         key, name = memory.key, self.usual_name(memory)
         if os.path.lexists(self.root / name):
-            name = f"{name[: name.find('/') + 1]}{key[12:]}-{markdown.short_id(key)}.md"
+            name = f"{name[: name.find('/') + 1]}{key[12:]}-{file_names.short_id(key)}.md"
         content = markdown.note({"id": key} | self._properties(db, memory, held), memory.content)
         try:
             (self.root / name).parent.mkdir(exist_ok=True)
@@ -155,7 +155,8 @@ class Notes:
         with self.context.store.read() as db:
             known = memories.count_by(db, self.context.scope(db).all(archived=None), "project")
         return next(
-            (name for name in known if markdown.folder_name(name) == markdown.folder_name(top)), top
+            (name for name in known if file_names.folder_name(name) == file_names.folder_name(top)),
+            top,
         )
 
     def _fields_of(self, file: File, note: frontmatter.Note, *, by_folder: bool) -> versions.Fields:
@@ -175,7 +176,7 @@ class Notes:
             source=SOURCE,
             metadata={"title": file.stem.encode(errors="replace").decode()},
         )
-        guard.check_fields(fields)
+        limits.check_fields(fields)
         return fields
 
     def has_new_text(self, file: File) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ygg.domain import frontmatter
-from ygg.mirrors.vault import files, hashes, markdown, versions
+from ygg.mirrors.vault import file_names, files, hashes, markdown, versions
 from ygg.mirrors.vault.index import File
 from ygg.system.files import userfiles
 from ygg_sync import atomic
@@ -62,9 +62,9 @@ def _keep_persons_part(root: Path, path: Path, key: str, known: Collection[str])
     if b"\r\n" in raw[:256]:
         content = content.replace(b"\n", b"\r\n")
     # A name that ygg gave holds the text's first words, the project or the id.
-    if content and (markdown.short_id(key) in path.name or has_given_name(path, key)):
+    if content and (file_names.short_id(key) in path.name or has_given_name(path, key)):
         project = str(markdown.split(text).fields.get("project", ""))
-        folder = root if path.parent == root / markdown.folder_name(project) else path.parent
+        folder = root if path.parent == root / file_names.folder_name(project) else path.parent
         free = (folder / f"{_KEPT_NAME}-{number}.md" for number in itertools.count(1))
         userfiles.create(new := next(itertools.filterfalse(os.path.lexists, free)), content)
         is_done = False
@@ -134,9 +134,3 @@ def relabel(path: Path, old: str, new: str, version: str) -> None:
         text = markdown.with_properties(text.removesuffix(note.body), changed) + note.body
         if not userfiles.replace(path, raw, markdown.encode(text, like=raw)):
             raise userfiles.InUse(path)
-
-
-def has_given_name(path: Path, key: str) -> bool:
-    """Whether ygg chose this file name, for a vault's note or a materialized one."""
-    ending = rf"-(?:{markdown.short_id(key)}|(?:ygg|loc|spm)-{key[4:8]}[0-9a-f]*)$"
-    return bool(re.search(ending, path.stem))

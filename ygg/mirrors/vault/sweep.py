@@ -14,16 +14,16 @@ from typing import NamedTuple
 from ygg.domain.keys import stem_of
 from ygg.domain.memory import Memory
 from ygg.errors import Refusal
-from ygg.mirrors.vault import files, hashes, index, markdown, removal, versions
+from ygg.mirrors.vault import file_names, files, hashes, index, markdown, removal, versions
 from ygg.mirrors.vault.index import File, IndexEntry
 from ygg.mirrors.vault.markdown import VERSION
 from ygg.mirrors.vault.notes import SOURCE, Notes, check_held
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
-from ygg.store.reads.queries import linking_to
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
+from ygg.store.projections.queries import linking_to
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
@@ -125,10 +125,10 @@ def _guesses(notes: Notes, memory: Memory, held: list[Change]) -> list[str]:
         return {value for change in held if isinstance(value := change.set.get(name), str)}
 
     projects = {memory.project, *values("project")}
-    stems = {markdown.file_stem(memory.key, text) for text in values(TEXT_FIELD)}
+    stems = {file_names.file_stem(memory.key, text) for text in values(TEXT_FIELD)}
     if memory.source == SOURCE:
         stems.add(str(memory.extra.get("title")))
-    tops = {*map(markdown.folder_name, projects), *map(str.casefold, projects)}
+    tops = {*map(file_names.folder_name, projects), *map(str.casefold, projects)}
     starts = ["", *(f"{notes.folders[top]}/" for top in tops & notes.folders.keys())]
     return [f"{start}{stem}.md" for start in starts for stem in stems]
 
@@ -276,8 +276,8 @@ def _rank(notes: Notes, key: str, group: list[File]) -> list[tuple[File, bool]]:
 
 
 def _has_usual_name(file: File, memory: Memory) -> bool:
-    is_in_place = file.folder.casefold() == markdown.folder_name(memory.project)
-    return is_in_place and file.stem.endswith(f"-{markdown.short_id(memory.key)}")
+    is_in_place = file.folder.casefold() == file_names.folder_name(memory.project)
+    return is_in_place and file.stem.endswith(f"-{file_names.short_id(memory.key)}")
 
 
 def _keep_edits(notes: Notes, departed: set[str]) -> dict[str, str]:
@@ -294,7 +294,7 @@ def _keep_edits(notes: Notes, departed: set[str]) -> dict[str, str]:
 
 def _remove_deleted(notes: Notes, deleted: set[str], unknown: set[str], departed: set[str]) -> None:
     """Of `deleted`, the `departed` live on elsewhere. Notes of `unknown` keys are only named."""
-    short_ids = {markdown.short_id(key) for key in deleted}
+    short_ids = {file_names.short_id(key) for key in deleted}
     texts, in_place = _hashes_of(notes, deleted), _in_place(notes)
     for file in list(notes.index.files.values()) if deleted or unknown else ():
         path, key = notes.root / file.name, file.entry.key
@@ -364,7 +364,7 @@ def _is_read(file: File, in_place: set[str]) -> bool:
 def _is_own(path: Path, entry: IndexEntry, in_place: set[str]) -> bool:
     """Whether it is the note that ygg wrote for the memory, and not a person's copy."""
     may_be_own = entry.is_materialized or entry.key not in in_place
-    return entry.is_main or (may_be_own and removal.has_given_name(path, entry.key))
+    return entry.is_main or (may_be_own and file_names.has_given_name(path, entry.key))
 
 
 def _spare(notes: Notes, file: File, short_ids: set[str], *, is_changed: bool) -> None:
@@ -380,6 +380,6 @@ def _spare(notes: Notes, file: File, short_ids: set[str], *, is_changed: bool) -
 
 def _is_another_note(notes: Notes, file: File) -> bool:
     """Whether the person has replaced it: it has no id now, and a name of their own."""
-    if not file.is_touched or file.stem.endswith(markdown.short_id(file.entry.key)):
+    if not file.is_touched or file.stem.endswith(file_names.short_id(file.entry.key)):
         return False
     return files.key_of(notes.root / file.name) is None

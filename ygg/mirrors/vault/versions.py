@@ -10,10 +10,10 @@ from typing import Any
 from ygg.domain import frontmatter, markup
 from ygg.domain.memory import DEFAULTS, RELATION, RELATION_TYPES, TAG, usable
 from ygg.errors import Refusal
-from ygg.mirrors.vault import markdown
+from ygg.mirrors.vault import file_names, markdown
 from ygg.store.context import Context
 from ygg.store.log import changes
-from ygg.store.reads.finding import find_memory
+from ygg.store.projections.finding import find_memory
 from ygg.store.writes.editing import apply_edit
 from ygg.store.writes.relating import add_edge, remove_edge
 from ygg_sync import merge
@@ -187,7 +187,7 @@ def _later(held: list[Change], base: list[Change], name: str, value: object) -> 
 
 
 def _target(link: str, before: list[str], find_note: FindNote, relation: str) -> str:
-    known = (key for key in before if link.endswith(markdown.short_id(key)))
+    known = (key for key in before if link.endswith(file_names.short_id(key)))
     if key := next(known, None) or find_note(link):
         return key
     raise Refusal(f"a link under {relation} names no memory's note")

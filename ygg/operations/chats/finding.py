@@ -20,7 +20,7 @@ from ygg.store.chats import index, keys
 from ygg.store.chats.index import Row
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
-from ygg.store.reads.finding import id_start
+from ygg.store.projections.finding import id_start
 from ygg.store.sqlite.sql import Db
 from ygg.system.places import anchors
 from ygg.system.text import one_line
@@ -186,10 +186,15 @@ def quoting(context: Context, texts: Iterable[str]) -> list[str]:
         for text in texts if seen else ():
             assert seen
             parsed = ranking.parse(seen.db, " ".join(text.split()))
-            most, ordered = _QUOTE_CANDIDATES, split(text)[0]
-            best = ranking.find(seen.db, parsed, seen.passes, most, _QUOTE_ENTRIES, most)
-            candidates = opened(seen, (each.row for each in best if _has_run(each, ordered)))
-            found |= {chats.id_of(row.key) for row, c in candidates if has_quote(c.text, [text])}
+            ordered, most = split(text)[0], _QUOTE_CANDIDATES
+            while True:
+                best = ranking.find(seen.db, parsed, seen.passes, most, _QUOTE_ENTRIES, most)
+                candidates = opened(seen, (each.row for each in best if _has_run(each, ordered)))
+                ids = [chats.id_of(row.key) for row, c in candidates if has_quote(c.text, [text])]
+                found.update(ids)
+                if 2 * len(ids) < most:  # Otherwise there may be more, further down.
+                    break
+                most *= 4
     return sorted(found)
 
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import msgspec
 
-from ygg.domain import guard, shapes
+from ygg.domain import limits, shapes
 from ygg.domain.framing import estimate_tokens
 from ygg.domain.handover import (
     Handover,
@@ -25,7 +25,7 @@ from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.placing import other_spaces, spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import handovers
+from ygg.store.projections import handovers
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.claiming import note_traces, space_for_new
@@ -66,7 +66,7 @@ def save_handover(
 
     With `is_last`, no later turn will come.
     """
-    guard.check_fields({"project": current_project})
+    limits.check_fields({"project": current_project})
     with context.store.write() as transaction:
         db, now = transaction.db, context.clock()
         if 0 < last_turn_at < (state.get(db, _TOPIC, _ERASED_AT) or 0):

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ygg.domain.memory import FILE, META
 from ygg.store.context import Context
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.system import conversation, marks
 from ygg.system.home import Home
 from ygg_sync import atomic

@@ -10,7 +10,7 @@ from ygg.operations.hooks import applicability, nudges, prompt_hook
 from ygg.operations.memories.records import records
 from ygg.search import fixes
 from ygg.store.context import Context
-from ygg.store.reads import search_index
+from ygg.store.projections import search_index
 from ygg.store.sqlite.sql import Db
 from ygg.system import activity
 from ygg.system.marks import FIX_SHOWN

@@ -5,7 +5,7 @@ from itertools import islice
 from ygg.domain.shapes import Week
 from ygg.store.context import Context
 from ygg.store.log import changes
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg.system import activity
 

@@ -23,7 +23,7 @@ from ygg.store.chats.intake import Fate, Intake
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
-from ygg.store.reads import handovers
+from ygg.store.projections import handovers
 from ygg.store.sqlite.database import Damaged, StoreError
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store

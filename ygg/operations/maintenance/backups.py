@@ -22,8 +22,8 @@ from ygg.operations.maintenance import backup_format
 from ygg.operations.table import Operations
 from ygg.store.context import Context
 from ygg.store.placing import spaces
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.recovery import check
 from ygg.store.sqlite.database import Damaged
 from ygg.store.sqlite.sql import Db

@@ -9,8 +9,8 @@ from ygg.store import erasure
 from ygg.store.chats import index as chat_index
 from ygg.store.context import Context
 from ygg.store.log import digests, rejects
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.recovery import damage, rebuild
 from ygg.store.store import Store
 from ygg.system.home import damaged_files

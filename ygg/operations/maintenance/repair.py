@@ -23,8 +23,8 @@ from ygg.store.chats import index as chat_index
 from ygg.store.chats import placing, sources
 from ygg.store.context import Context
 from ygg.store.log import changes
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.recovery import check, damage, rebuild, salvage
 from ygg.store.sqlite import state
 from ygg.store.sqlite.database import Damaged

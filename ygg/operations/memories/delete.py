@@ -15,9 +15,9 @@ from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import imported, memories
-from ygg.store.reads.handovers import quoting as quoting_handovers
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import imported, memories
+from ygg.store.projections.handovers import quoting as quoting_handovers
+from ygg.store.projections.memories import Filter
 from ygg.store.recovery import safety_copy, salvage
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import BY_EDIT, TAG, Memory
@@ -13,10 +13,10 @@ from ygg.operations.memories.records import record
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import off_projects, spaces
-from ygg.store.reads.finding import find_memory
+from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
-from ygg.store.writes import applying
+from ygg.store.writes import applicability_fields
 from ygg.store.writes.claiming import space_for_new
 from ygg.store.writes.editing import apply_edit, go_back, project_fields
 from ygg.store.writes.moving import move
@@ -85,9 +85,9 @@ def edit(
         wanted |= _tag_fields(memory, tags, tag, untag) | metadata_fields(metadata or {})
         place = context.projects(transaction.db).place_in(project or memory.project)
         new_text = None if content == memory.content else content
-        wanted |= applying.file_fields(files, new_text, place, memory)
-        wanted |= {} if when is None else applying.cue_fields(when)
-        wanted |= {} if package is None else applying.package_fields(package)
+        wanted |= applicability_fields.file_fields(files, new_text, place, memory)
+        wanted |= {} if when is None else applicability_fields.cue_fields(when)
+        wanted |= {} if package is None else applicability_fields.package_fields(package)
         apply_edit(
             context,
             transaction,
@@ -117,7 +117,7 @@ def _move_with(
         return None
     projects = context.projects(db)
     name = projects.resolve((memory.project if project is None else project).strip())
-    guard.check_fields({"project": name})
+    limits.check_fields({"project": name})
     if space is None:
         follows = memory.space == SHARED
         return (
@@ -210,6 +210,6 @@ def history_entry(change: Change) -> HistoryEntry:
 def _tag_fields(
     memory: Memory, tags: Sequence[str] | None, add: Sequence[str], remove: Sequence[str]
 ) -> Json:
-    start = memory.tags if tags is None else guard.clean_tags(tags)
-    final = {*start, *guard.clean_tags(add)} - set(guard.clean_tags(remove))
+    start = memory.tags if tags is None else limits.clean_tags(tags)
+    final = {*start, *limits.clean_tags(add)} - set(limits.clean_tags(remove))
     return {TAG + name: name in final for name in final | set(memory.tags)}

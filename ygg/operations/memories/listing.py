@@ -13,7 +13,7 @@ from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories, queries
+from ygg.store.projections import memories, queries
 
 _MAX_COUNT = 2**31
 

@@ -15,8 +15,8 @@ from ygg.search.query import Query, parse
 from ygg.search.ranking import Ranked
 from ygg.store.context import Context
 from ygg.store.placing import spaces
-from ygg.store.reads import queries
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import queries
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.system.places import off_list
 from ygg.system.places.projects import GLOBAL, Place

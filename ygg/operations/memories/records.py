@@ -9,10 +9,10 @@ from ygg.domain.shapes import Record
 from ygg.store.context import Context
 from ygg.store.placing import directory
 from ygg.store.placing.projects import Projects
-from ygg.store.reads.finding import find_memory
-from ygg.store.reads.usage import Use
+from ygg.store.projections.finding import find_memory
+from ygg.store.projections.usage import Use
 from ygg.store.sqlite.sql import Db
-from ygg.store.writes.applying import is_checkout_of
+from ygg.store.writes.applicability_fields import is_checkout_of
 from ygg.system.places import anchors
 from ygg_sync.change import is_local
 

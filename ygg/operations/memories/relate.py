@@ -6,8 +6,8 @@ from ygg.domain.shapes import Record, Relations
 from ygg.errors import Refusal
 from ygg.operations.memories.records import record
 from ygg.store.context import Context
-from ygg.store.reads import queries
-from ygg.store.reads.finding import find_memory
+from ygg.store.projections import queries
+from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.relating import SUPERSEDES, add_edge, remove_edge, retire
 

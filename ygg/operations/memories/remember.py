@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import BRANCH, META, RELATION_TYPES, STATUS, Memory
 from ygg.domain.shapes import Saved
@@ -14,9 +14,9 @@ from ygg.operations.review import replaced
 from ygg.search import ranking
 from ygg.store.context import Context
 from ygg.store.placing import off_projects
-from ygg.store.reads import memories, queries
+from ygg.store.projections import memories, queries
 from ygg.store.sqlite.sql import Db
-from ygg.store.writes import applying
+from ygg.store.writes import applicability_fields
 from ygg.store.writes.relating import add_edge
 from ygg.store.writes.saving import new_fields, save
 from ygg.system.places import anchors
@@ -61,9 +61,9 @@ def remember(
         pinned=pinned,
         metadata=metadata,
     )
-    guard.check_fields(fields, allow_secret=allow_secret)
+    limits.check_fields(fields, allow_secret=allow_secret)
     applies = _where_it_applies(context, fields, files, when, package)
-    guard.check_fields(applies, allow_secret=allow_secret)
+    limits.check_fields(applies, allow_secret=allow_secret)
     fields |= applies
     wanted = zip(RELATION_TYPES, (solves, supersedes, contradicts), strict=True)
     with context.store.write() as transaction:
@@ -109,8 +109,8 @@ def _where_it_applies(
         place = context.projects(db).place_in(fields["project"])
     if package is None:
         package = place.package if place else ""
-    found = applying.file_fields(files, fields["content"], place)
-    found |= applying.cue_fields(when) | applying.package_fields(package)
+    found = applicability_fields.file_fields(files, fields["content"], place)
+    found |= applicability_fields.cue_fields(when) | applicability_fields.package_fields(package)
     if place and fields["type"] == STATUS:
         found[META + BRANCH] = place.branch or None
     return {name: value for name, value in found.items() if value is not None}

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ygg.domain import fences, guard, keys, shapes
+from ygg.domain import fences, keys, limits, shapes
 from ygg.domain.handover import Handover
 from ygg.domain.memory import Memory, fold
 from ygg.operations.placing import chat_census
@@ -11,8 +11,8 @@ from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories, queries
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories, queries
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import MEMORIES_PER_WRITE, Transaction
 from ygg.store.writes import fencing, handing_over
@@ -24,7 +24,7 @@ from ygg_sync.space_keys import LOCAL, SHARED, key_in, space_of
 
 
 def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
-    guard.check_fields({"project": project})
+    limits.check_fields({"project": project})
     with context.store.read() as db:
         projects, target, names = context.projects(db), spaces.find(db, space), spaces.names(db)
         name = projects.resolve(project.strip())
@@ -61,7 +61,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
 
 def plan_joining(context: Context, id: str, project: str) -> shapes.Joining | None:
     """What follows if a shared memory joins this project. None if it can stay where it is."""
-    guard.check_fields({"project": project})
+    limits.check_fields({"project": project})
     with context.store.read() as db:
         projects, names = context.projects(db), spaces.names(db)
         name = projects.resolve(project.strip())
@@ -76,7 +76,7 @@ def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
 
     Each batch is one transaction, so after a crash every memory is in one space or the other.
     """
-    guard.check_fields({"project": project})
+    limits.check_fields({"project": project})
     fencing.before_move(context, project.strip(), space)
     with context.store.write() as transaction:
         db = transaction.db

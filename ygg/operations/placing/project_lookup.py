@@ -8,7 +8,7 @@ from ygg.domain.memory import project_key
 from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg.system.places.projects import GLOBAL, Place, locate, plain_remote
 

@@ -1,6 +1,6 @@
 """Listing, flagging, merging and parting projects."""
 
-from ygg.domain import guard, repository_identity
+from ygg.domain import limits, repository_identity
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import fold, project_key
 from ygg.domain.shapes import CurrentProject, Project
@@ -9,8 +9,8 @@ from ygg.operations.placing import project_lookup
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.projects import KNOWN_REMOTE, NAME_TAKEN, SHARED_ROOT, Projects
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction, batches
 from ygg.store.writes.claiming import set_record
@@ -94,7 +94,7 @@ def part_project(context: Context, name: str | None = None) -> Json:
         projects = context.projects(db)
         old = projects.resolve(projects.here)
         new = _name_after_parting(db, projects, place, old) if name is None else name.strip()
-        guard.check_fields({"project": new})
+        limits.check_fields({"project": new})
         _check_parting(db, projects, old, new)
         space = projects.space_of(old)
         # The root stays with the repositories that remain, which may have the same.
@@ -139,7 +139,7 @@ def _check_parting(db: Db, projects: Projects, old: str, new: str) -> None:
 def set_project(
     context: Context, project: str, private: bool | None = None, local: bool | None = None
 ) -> Project:
-    guard.check_fields({"project": project})
+    limits.check_fields({"project": project})
     with context.store.write() as transaction:
         projects = context.projects(transaction.db)
         name = projects.resolve(project.strip())
@@ -162,7 +162,7 @@ def set_project(
 def merge_projects(context: Context, project: str, into: str) -> Json:
     """Move the memories, and from now on read the old name as the new one."""
     project, into = project.strip(), into.strip()
-    guard.check_fields({"project": project, "name": into})
+    limits.check_fields({"project": project, "name": into})
     if project_key(project) == project_key(into):
         raise Refusal("those are the same project: names match ignoring case and Unicode form")
     with context.store.write() as transaction:

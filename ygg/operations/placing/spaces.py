@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ygg.domain import guard, shapes
+from ygg.domain import limits, shapes
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
 from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE, record_key
@@ -18,8 +18,8 @@ from ygg.store.context import Context
 from ygg.store.log import changes, digests, lineage
 from ygg.store.log.replica import StoreReplica
 from ygg.store.placing import directory, rosters, spaces
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes import fencing
@@ -251,7 +251,7 @@ def _free_name(db: Db, name: str, id: str) -> str:
     name = name.strip()
     if not (name.isprintable() and 0 < len(name) <= _MAX_NAME_CHARACTERS) or is_named(name):
         raise Refusal(f"a space's name is one line of 1 to {_MAX_NAME_CHARACTERS} characters")
-    guard.check_fields({"name": name})
+    limits.check_fields({"name": name})
     if set(spaces.matching(db, name)) - {id}:
         raise Refusal(f"there is already a space called {name!r}")
     return name

@@ -14,8 +14,8 @@ from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg_sync import merge
 from ygg_sync.change import Change

@@ -23,8 +23,8 @@ from ygg.store.chats.intake import Fate
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing import spaces
-from ygg.store.reads import memories, queries
-from ygg.store.reads.finding import find_memory, id_start
+from ygg.store.projections import memories, queries
+from ygg.store.projections.finding import find_memory, id_start
 from ygg.store.sqlite.database import Damaged
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction, batches

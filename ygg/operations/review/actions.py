@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
 from ygg.domain.memory import META, TAG, Memory, relation_field
@@ -24,8 +24,8 @@ from ygg.operations.review.wording import wording_of
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories, queries
-from ygg.store.reads.finding import find_memory
+from ygg.store.projections import memories, queries
+from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
 from ygg.store.writes.moving import move
@@ -106,7 +106,7 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
             source="consolidate",
             **{name: getattr(first, name) for name in _LABELS},
         )
-        guard.check_fields(fields)
+        limits.check_fields(fields)
         if content is not None and context.scope(db).space_for_edit(first) != first.space:
             raise Refusal("these are in shared, which their project has left. Move them first")
         key = new_key(first.space)
@@ -205,7 +205,7 @@ def _inherit(db: Db, decision: Decision, own: Memory | None, givers: list[Memory
     own_tags = set(own.tags if own else ())
     tags = {tag for giver in givers for tag in giver.tags} - own_tags
     if tags:
-        guard.check_tag_count(len(tags | own_tags))
+        limits.check_tag_count(len(tags | own_tags))
     decision.fields[key].update({TAG + tag: True for tag in tags})
     if any(giver.pinned for giver in givers) and not (own and own.pinned):
         decision.fields[key]["pinned"] = True

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.domain.secrets import mask_secrets
@@ -109,7 +109,7 @@ def _proposal(answer: object, texts: list[str]) -> str | None:
         return None
     text = answer.get("text")
     try:
-        guard.check_fields({"content": text})
+        limits.check_fields({"content": text})
     except Refusal:
         raise BadAnswer("the model proposed a text that cannot be saved", TRY_LARGER) from None
     merged, sources = wording_of(str(text)), [wording_of(each) for each in texts]

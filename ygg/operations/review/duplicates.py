@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ygg.domain.guard import MAX_TAGS
+from ygg.domain.limits import MAX_TAGS
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Evidence
 from ygg.operations.review.issues import LARGEST_GROUP, ReviewIssue, is_dismissed, seniority

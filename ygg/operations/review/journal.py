@@ -15,7 +15,7 @@ from ygg.errors import NotFound
 from ygg.operations.memories.listing import check_count
 from ygg.store.context import Context
 from ygg.store.log import changes
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction

@@ -9,7 +9,7 @@ from ygg.errors import YggError, explain
 from ygg.operations.review.issues import ReviewIssue, issue_id
 from ygg.store.context import Context
 from ygg.store.log import lineage
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg.system.home import Home
 from ygg_sync import atomic

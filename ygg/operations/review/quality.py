@@ -9,7 +9,7 @@ from ygg.operations.review.issues import ReviewIssue
 from ygg.search import semantic
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories, queries
+from ygg.store.projections import memories, queries
 from ygg.store.sqlite.sql import Db
 
 # The counts are whole; the lists beside them are examples.

@@ -27,7 +27,7 @@ from ygg.search import semantic
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories, queries
+from ygg.store.projections import memories, queries
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
 from ygg.system.places.projects import GLOBAL, Place

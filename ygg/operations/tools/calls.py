@@ -25,7 +25,7 @@ from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store.context import Context
 from ygg.store.placing import off_projects
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.system.places.projects import GLOBAL, Place
 from ygg.system.text import one_line
 

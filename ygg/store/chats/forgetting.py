@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ygg.domain.chat import handover_mark_in
 from ygg.store.chats import forgotten
 from ygg.store.log import changes
-from ygg.store.reads import handovers
+from ygg.store.projections import handovers
 from ygg.store.store import Store
 from ygg_sync.space_keys import is_chat
 

@@ -14,8 +14,8 @@ from ygg.domain.chat import EDIT, Chat, chat_of
 from ygg.domain.cures import Cure, cures_in
 from ygg.domain.memory import project_key
 from ygg.store.log import changes, lineage
-from ygg.store.reads import search_index
-from ygg.store.reads.search_index import Analyse
+from ygg.store.projections import search_index
+from ygg.store.projections.search_index import Analyse
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import chat_counts, chats, cures
 from ygg.store.sqlite.tables import search_index_content as content

@@ -13,9 +13,9 @@ from ygg.store.chats import index as chat_index
 from ygg.store.log import lineage
 from ygg.store.placing import placements, rosters, spaces
 from ygg.store.placing.directory import FENCES_TOPIC
-from ygg.store.reads import handovers, search_index, vectors
-from ygg.store.reads.memories import FLAG_COLUMNS, last_row
-from ygg.store.reads.search_index import Analyse
+from ygg.store.projections import handovers, search_index, vectors
+from ygg.store.projections.memories import FLAG_COLUMNS, last_row
+from ygg.store.projections.search_index import Analyse
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import memories, projects, relations, tags, usage

@@ -8,8 +8,8 @@ from ygg.store.chats import forgetting
 from ygg.store.log import changes, digests, rejects
 from ygg.store.placing import directory, rosters, spaces
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories
-from ygg.store.sqlite.database import StoreError
+from ygg.store.projections import memories
+from ygg.store.sqlite.database import Damaged, StoreError
 from ygg.store.store import Store
 from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
@@ -159,3 +159,42 @@ class StoreHoldings:
     def count_after(self, position: int, wanted: Sequence[str]) -> int:
         with self._store.read() as db:
             return sum(changes.count_after(db, position, space) for space in wanted)
+
+
+class LinkHoldings(StoreHoldings):
+    """For the link, where a failure would end the sync of memories too.
+
+    So a damaged file of chats counts as one that holds nothing and takes nothing. The roots then
+    differ, and `known_damage` says why.
+    """
+
+    def of(self, space: str) -> StoreReplica:
+        return _Chats(self._store, space) if holds_chats(space) else super().of(space)
+
+
+class _Chats(StoreReplica):
+    def fingerprints(self, nodes: Sequence[int]) -> list[Fingerprint]:
+        with suppress(Damaged):
+            return super().fingerprints(nodes)
+        return [digest.EMPTY] * len(nodes)
+
+    def ids(self, buckets: Sequence[range]) -> list[bytes]:
+        with suppress(Damaged):
+            return super().ids(buckets)
+        return []
+
+    def read(
+        self, buckets: Sequence[range], ids: Collection[bytes], limit_bytes: int
+    ) -> tuple[list[Held], list[bytes]]:
+        with suppress(Damaged):
+            return super().read(buckets, ids, limit_bytes)
+        return [], []
+
+    def add(self, changes: Sequence[Change], origin: object) -> list[Change]:
+        with suppress(Damaged):
+            return super().add(changes, origin)
+        return []
+
+    def set_aside(self, rejected: Sequence[Rejected], source: str) -> None:
+        with suppress(Damaged):
+            super().set_aside(rejected, source)

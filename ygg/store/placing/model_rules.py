@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ygg.store.placing.projects import Projects
-from ygg.store.reads.memories import Filter
+from ygg.store.projections.memories import Filter
 from ygg.system.places.projects import Place
 from ygg_sync.space_keys import LOCAL, SHARED
 

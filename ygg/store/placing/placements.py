@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from sqlalchemy import bindparam, delete, insert
 
-from ygg.store.reads import memories
-from ygg.store.reads.memories import Filter
+from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db, Prepared
 from ygg.store.sqlite.tables import placements

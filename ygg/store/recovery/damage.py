@@ -27,8 +27,8 @@ from ygg.domain.memory import (
 from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE, Space, record_key
 from ygg.store.log import changes, digests, lineage, projection
 from ygg.store.log.changes import Row
-from ygg.store.reads import memories
-from ygg.store.reads.search_index import Analyse
+from ygg.store.projections import memories
+from ygg.store.projections.search_index import Analyse
 from ygg.store.sqlite import state, tables
 from ygg.store.sqlite.sql import Db, Prepared
 from ygg_sync.change import (

@@ -6,7 +6,7 @@ from sqlalchemy import delete, select, union_all
 
 from ygg.store.log import changes, digests, long_histories, projection
 from ygg.store.placing import placements, spaces
-from ygg.store.reads import search_index, vectors
+from ygg.store.projections import search_index, vectors
 from ygg.store.recovery import damage
 from ygg.store.sqlite import state, tables
 from ygg.store.sqlite.sql import Db, Prepared

@@ -24,8 +24,8 @@ from ygg.store import erasure
 from ygg.store.chats import placing
 from ygg.store.log import changes
 from ygg.store.log.changes import Row
-from ygg.store.reads import memories
-from ygg.store.reads.search_index import Analyse
+from ygg.store.projections import memories
+from ygg.store.projections.search_index import Analyse
 from ygg.store.recovery import damage, rebuild
 from ygg.store.recovery.damage import Lost
 from ygg.store.recovery.pages import Cell, Pages

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
@@ -67,7 +67,7 @@ def apply_edit(
     fields = differing(wanted, _folded(held))
     fields.pop(TEXT_FIELD, None)
     if (added := sum(1 if on else -1 for name, on in fields.items() if name.startswith(TAG))) > 0:
-        guard.check_tag_count(len(memory.tags) + added)
+        limits.check_tag_count(len(memory.tags) + added)
     _check(transaction.db, memory.key, fields, text, allow_secret=allow_secret)
     if text is not None:
         fields[TEXT_FIELD] = text
@@ -87,12 +87,12 @@ def adds_text(fields: Json) -> bool:
 def _check(db: Db, key: str, fields: Json, text: str | None, *, allow_secret: bool) -> None:
     try:
         whole = fields if text is None else fields | {TEXT_FIELD: text}
-        guard.check_fields(whole, allow_secret=allow_secret)
+        limits.check_fields(whole, allow_secret=allow_secret)
     except Refusal:
         # Text that is already stored passed the guard once, or was allowed by a person.
         if not any(change.set.get(TEXT_FIELD) == text for change in changes.of_key(db, key)):
             raise
-        guard.check_fields(fields, allow_secret=allow_secret)
+        limits.check_fields(fields, allow_secret=allow_secret)
 
 
 def fits(memory: Memory, projects: Projects, project: str) -> bool:

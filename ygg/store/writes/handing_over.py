@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ygg.domain.handover import Handover, fields_to_write, first_key, handover_of
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
-from ygg.store.reads import handovers
+from ygg.store.projections import handovers
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync.change import Change, tombstone

@@ -8,7 +8,7 @@ from ygg.domain.memory import Memory
 from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
-from ygg.store.reads import queries, usage, vectors
+from ygg.store.projections import queries, usage, vectors
 from ygg.store.recovery import damage
 from ygg.store.sqlite.database import Damaged
 from ygg.store.sqlite.sql import Db

@@ -6,8 +6,8 @@ from ygg.domain.memory import Edge, fold, relation_field
 from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.log import changes
-from ygg.store.reads import queries
-from ygg.store.reads.finding import find_memory
+from ygg.store.projections import queries
+from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg_sync.change import is_local

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ygg.domain import guard
+from ygg.domain import limits
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
 from ygg.domain.memory import (
@@ -23,7 +23,7 @@ from ygg.domain.memory import (
 )
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.claiming import note_traces, space_for_new
@@ -75,8 +75,8 @@ def new_fields(
         for name, value in given.items()
         if value is not None and (name == "type" or value != DEFAULTS.get(name))
     }
-    kept_tags = guard.clean_tags(tags)
-    guard.check_tag_count(len(kept_tags))
+    kept_tags = limits.clean_tags(tags)
+    limits.check_tag_count(len(kept_tags))
     return (
         {"content": content, "project": project, **fields}
         | {TAG + tag: True for tag in kept_tags}
@@ -118,7 +118,7 @@ def _stands_in(copy: Memory, projects: Projects, project: str) -> bool:
 
 def _gains(twin: Memory, fields: Json) -> Json:
     tags = [name for name in fields if name.startswith(TAG) and name[len(TAG) :] not in twin.tags]
-    guard.check_tag_count(len(twin.tags) + len(tags))
+    limits.check_tag_count(len(twin.tags) + len(tags))
     pin = ["pinned"] if fields.get("pinned") and not twin.pinned else []
     applies = {
         name: value

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, Text, bindparam, exists, func, or_, select
 
 from ygg.domain.memory import FOLLOW_UP, PACKAGE, Edge, Memory
-from ygg.store.reads.memories import NEWEST_FIRST, SPACE, Filter, Filtered, from_row, get_many
+from ygg.store.projections.memories import NEWEST_FIRST, SPACE, Filter, Filtered, from_row, get_many
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.sqlite.tables import memories, relations, tags
 from ygg_sync.space_keys import LOCAL

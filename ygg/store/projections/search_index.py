@@ -12,8 +12,8 @@ import msgspec
 from sqlalchemy import bindparam, delete, func, select
 
 from ygg.domain.memory import DEFAULTS, SPACE_MEMORY_PREFIX, Memory, project_key
-from ygg.store.reads import vocabulary
-from ygg.store.reads.memories import Filter, Filtered, from_row
+from ygg.store.projections import vocabulary
+from ygg.store.projections.memories import Filter, Filtered, from_row
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.sqlite.tables import chats, memories
 from ygg.store.sqlite.tables import search_index_content as content

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import bindparam, delete, exists, func, insert, select
 
-from ygg.store.reads.memories import Filter, Filtered
+from ygg.store.projections.memories import Filter, Filtered
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.sqlite.tables import changes, memories, vectors

@@ -1,4 +1,4 @@
-"""The routes for agents: whole commands and hooks from the thin client, and MCP."""
+"""The routes that run whole commands and hooks for the thin client."""
 
 import asyncio
 import logging
@@ -124,22 +124,6 @@ def _accept_event(body: bytes) -> Event:
     return event
 
 
-async def _mcp(request: web.Request) -> web.Response:
-    from ygg.agents.mcp.protocol import ToolCall
-    from ygg.agents.mcp.relay import request_for
-    from ygg.daemon import mcp_http
-
-    async def run_tool(call: ToolCall, project: str) -> dict[str, Any]:
-        try:
-            name, arguments = request_for(call, project or None, None)
-            return call.reply(await request.app[RUNTIME].call(name, arguments))
-        except YggError as error:
-            return call.reply(str(error), failed=True)
-
-    return await mcp_http.answer(request, run_tool)
-
-
 def install(app: web.Application) -> None:
     app.router.add_post(thin_client.HOOK_PATH, _hook)
     app.router.add_post(thin_client.COMMAND_PATH, _command)
-    app.router.add_route("*", "/mcp", _mcp)

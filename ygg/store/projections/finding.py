@@ -8,7 +8,7 @@ from ygg.domain.space_rules import Reach
 from ygg.errors import NotFound, Refusal
 from ygg.store.log import changes, lineage
 from ygg.store.placing import directory
-from ygg.store.reads import memories
+from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg_sync import change as change_format
 from ygg_sync.space_keys import is_named
