@@ -1,4 +1,4 @@
-"""The write guard: what every local entry point may save."""
+"""The write guard: the limits of what any local entry point may save, and no likely secret."""
 
 import json
 from collections.abc import Iterable, Mapping

@@ -62,7 +62,7 @@ def _keep_persons_part(root: Path, path: Path, key: str, known: Collection[str])
     if b"\r\n" in raw[:256]:
         content = content.replace(b"\n", b"\r\n")
     # A name that ygg gave holds the text's first words, the project or the id.
-    if content and (file_names.short_id(key) in path.name or has_given_name(path, key)):
+    if content and (file_names.short_id(key) in path.name or file_names.has_given_name(path, key)):
         project = str(markdown.split(text).fields.get("project", ""))
         folder = root if path.parent == root / file_names.folder_name(project) else path.parent
         free = (folder / f"{_KEPT_NAME}-{number}.md" for number in itertools.count(1))
