@@ -203,8 +203,10 @@ def test_no_path_shows_a_chat_beyond_its_reach(laptop, blog, tmp_path, apart):
     for given in ({"id": id}, {"id": id[:5]}, {"id": id, "offset": 1}):
         with pytest.raises(NotFound, match="no chat has the id"):
             call(laptop, outside, "ygg_get", **given)
-    assert all(TASK in text or CURE in text for text in offered(inside))
-    assert TASK in call(laptop, inside, "ygg_get", id=id)
+    is_open = apart != "touched a private one"
+    assert {TASK in text or CURE in text for text in offered(inside)} == {is_open}
+    if is_open:
+        assert TASK in call(laptop, inside, "ygg_get", id=id)
 
 
 def test_a_forgotten_chat_is_offered_no_more(laptop, blog, kiln):

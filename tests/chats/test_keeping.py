@@ -268,8 +268,8 @@ def test_repair_takes_a_chat_from_a_backup_but_not_a_forgotten_one(ygg, me, tmp_
 
 
 def test_without_its_records_a_machine_sends_nothing_that_it_held_back(ygg, me):
-    me.client.set_project("blog", local=True)
-    me.client.set_project("blog", local=False)
+    me.client.move_project("blog", "local")
+    me.client.move_project("blog", "shared")
     read(me)
     assert held(me) == [(SECOND, "local"), (FIRST, "local")]
     zero(me.file, root_of(me.file, "chat_sources"))

@@ -1,6 +1,7 @@
 """Chats among several machines: who gets them, and how they leave again."""
 
 import shutil
+from unittest.mock import patch
 
 import pytest
 
@@ -10,6 +11,9 @@ from tests.support.households import save
 from tests.support.spaces import clone
 from tests.support.transcripts import claude_tool
 from ygg import NotFound
+from ygg.domain.chat import Chat, Heading, Turn
+from ygg.operations.chats import finding
+from ygg.store.chats import index, keys, placing
 
 FIRST = "Why does zq001qz fail"
 
@@ -209,3 +213,158 @@ def test_a_rule_that_a_teammate_adds_later_sends_no_chat(house, blog, billing):
     read(laptop)
     house.settle()
     assert held(mate) == [("About the invoices zq002qz", "work")]
+
+
+@pytest.mark.parametrize("at", [0, 1])
+def test_making_a_project_local_takes_back_no_chat_but_moving_it_does(house, blog, at):
+    laptop, desk, server = house.mesh("laptop", "desk", "server")
+    talk(laptop, blog, "s1", FIRST)
+    read(laptop, "shared")
+    house.settle()
+    (laptop, desk)[at].client.set_project("blog", local=True)
+    house.settle()
+    assert held(server) == held(laptop) == [(FIRST, "shared")]
+    (laptop, desk)[at].client.move_project("blog", "local")
+    house.settle()
+    assert (held(laptop), server.traces()) == ([(FIRST, "local")], set())
+
+
+@pytest.mark.parametrize("kept_in", ["client", "local"])
+def test_a_namesake_in_another_space_takes_no_chat_from_a_team(house, billing, kept_in):
+    laptop, mate = house.new("laptop"), house.new("mate")
+    save(laptop, "Use cents")
+    if kept_in == "local":
+        laptop.client.set_project("billing", local=True)
+    else:
+        laptop.client.new_space(kept_in)
+        laptop.client.move_project("billing", kept_in)
+    mate.client.new_space("work", remotes=["github.com/acme/*"])
+    talk(mate, billing, "s1", FIRST)
+    read(mate, "work")
+    house.link(mate, laptop, "work")
+    house.settle()
+    assert held(mate) == held(laptop) == [(FIRST, "work")]
+    laptop.client.leave_space("work")
+    house.settle()
+    assert laptop.traces() == set()
+
+
+def test_a_chat_follows_its_project_out_of_a_named_space_while_its_author_is_away(house, billing):
+    laptop, desk = house.chain("laptop", "desk")
+    mate = with_work(house, desk)
+    desk.client.share_space("work", "laptop")
+    desk.client.new_space("own")
+    house.settle()
+    save(laptop, "Use cents")
+    laptop.client.move_project("billing", "work")
+    talk(laptop, billing, "s1", FIRST)
+    read(laptop, "work")
+    house.settle()
+    assert held(mate)
+    laptop.go()
+    desk.client.move_project("billing", "own")
+    house.settle()
+    assert (held(desk), mate.traces()) == ([(FIRST, "local")], set())
+
+
+def test_an_outsider_that_hears_of_a_move_first_does_not_erase_the_last_copy(house, billing):
+    laptop, desk, server = house.mesh("laptop", "desk", "server")
+    save(desk, "Use cents")
+    talk(laptop, billing, "s1", FIRST)
+    read(laptop, "shared")
+    house.settle()
+    laptop.go()
+    desk.client.new_space("work")
+    with patch.object(placing, "settle"):
+        desk.client.move_project("billing", "work")
+        desk.client.sync_peers()
+    server.keep_up()
+    server.client.sync_peers()
+    house.settle()
+    assert (held(desk), server.traces()) == ([(FIRST, "local")], set())
+
+
+@pytest.mark.parametrize("damage", ["half", "whole lines", "zeros"])
+def test_a_damaged_transcript_takes_nothing_from_its_chat(house, blog, damage):
+    laptop, desk = house.chain("laptop", "desk")
+    spoken = [FIRST, "A stale lock", "And what happened then?", "It was fixed"]
+    path = talk(laptop, blog, "s1", *spoken)
+    read(laptop, "shared")
+    whole = path.read_bytes()
+    first = whole.splitlines(keepends=True)[0]
+    left = {"half": whole[: len(first) + 40], "zeros": first.ljust(len(whole), b"\0")}
+    path.write_bytes(left.get(damage, first).rstrip(b"\n") + b"\n")
+    read(laptop)
+    talk(laptop, blog, "s1", "It goes on after the crash")
+    read(laptop)
+    house.settle()
+    assert said(desk, FIRST) == [*spoken, "It goes on after the crash"]
+
+
+def test_a_consent_given_during_upkeep_is_not_overlooked(house, blog):
+    laptop, desk = house.chain("laptop", "desk")
+    talk(laptop, blog, "s1", FIRST)
+    read(laptop)
+    laptop.client.new_space("other")
+    context, batches = laptop.engine.as_owner(), placing.batches
+    store = context.store.chats()
+
+    def after_its_snapshot(items, *size):
+        if size:
+            with context.store.read() as db, store.write() as transaction:
+                placing.give_consents(db, transaction.db, ["shared"])
+        return batches(items, *size)
+
+    with patch.object(placing, "batches", after_its_snapshot):
+        placing.settle(context, store)
+    laptop.client.settle_chats()
+    house.settle()
+    assert held(desk) == [(FIRST, "shared")]
+
+
+def test_off_with_erase_finds_own_chats_after_the_store_was_refilled(house, blog):
+    laptop, desk = house.chain("laptop", "desk")
+    path = talk(laptop, blog, "s1", FIRST)
+    read(laptop, "shared")
+    house.settle()
+    path.unlink()
+    laptop = house.with_an_empty_store(laptop)
+    house.settle()
+    assert len(laptop.client.chats_off(erase=True)) == 1
+    house.settle()
+    assert desk.traces() == set()
+
+
+def test_a_teammate_cannot_put_a_chat_before_the_agents_of_another_space(house):
+    mate = with_work(house, laptop := house.new("laptop"))
+    [work] = [each["id"] for each in mate.client.spaces() if each["name"] == "work"]
+    chat = Chat(Heading(project="any", home="shared", title=FIRST), [Turn("prompt", FIRST)])
+    with mate.engine.store.chats_to_write().write() as transaction:
+        transaction.add(keys.changes_for(chat, "a" * 20, work, keys.Line(), {}, ("mate", 1)))
+    house.settle()
+    with finding.view(laptop.engine.as_owner(), seen_from="blog") as seen:
+        assert [seen.passes(row) for row in index.newest_first(seen.db)] == [False]
+
+
+def test_a_chat_of_two_spaces_reaches_no_agent_even_after_one_is_left(house, blog, billing):
+    laptop, desk = house.chain("laptop", "desk")
+    with_work(house, laptop)
+    talk(laptop, blog, "s1", FIRST)
+    talk(laptop, billing, "s1", "Now the invoices zq002qz")
+    read(laptop, "shared")
+    laptop.client.leave_space("work")
+    read(laptop, "shared")
+    house.settle()
+    assert (held(laptop), desk.traces()) == ([(FIRST, "local")], set())
+    with finding.view(laptop.engine.as_owner(), seen_from="blog") as seen:
+        assert [seen.passes(row) for row in index.newest_first(seen.db)] == [False]
+
+
+def test_a_hand_over_that_began_in_a_local_project_stays_here(house):
+    laptop, desk = house.chain("laptop", "desk")
+    laptop.client.set_project("blog", local=True)
+    laptop.client.save_handover("blog", "claude", "s1", {"task": FIRST})
+    laptop.client.set_project("blog", local=False)
+    laptop.client.save_handover("blog", "claude", "s1", {"task": FIRST, "answer": "Later"})
+    house.settle()
+    assert desk.traces() == set()

@@ -8,7 +8,7 @@ from tests.support import chats
 from tests.support.chats import held, read, said, talk
 from tests.support.spaces import clone
 from tests.support.transcripts import claude_row, claude_tool, install_samples
-from ygg import Client, Refusal
+from ygg import Client, Refusal, YggError
 from ygg.importers.transcripts import turns, workers
 from ygg.store.log import changes
 from ygg.system.places.projects import locate
@@ -111,6 +111,23 @@ def test_several_processes_give_the_same_chats(house, blog, monkeypatch):
     assert read(many)["added"] == 5
     assert [each.returncode for each in started] == [0, 0]
     assert [each | {"machine": "one"} for each in many.client.chats()] == one.client.chats()
+
+
+def test_a_reading_process_that_dies_is_named(laptop, blog, monkeypatch):
+    for number in range(5):
+        talk(laptop, blog, f"s{number}", FIRST)
+    start = workers._start
+
+    def dead(home):
+        (process := start(home)).kill()
+        process.wait()
+        return process
+
+    monkeypatch.setattr(workers, "_BYTES_PER_PROCESS", 1)
+    monkeypatch.setattr(workers.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(workers, "_start", dead)
+    with pytest.raises(YggError, match=r"the process that read .* has failed"):
+        read(laptop)
 
 
 def test_one_transcript_that_breaks_the_reader_is_named_and_tried_again(laptop, blog, monkeypatch):

@@ -304,3 +304,14 @@ def test_real_processes_keep_chats_up_only_while_they_are_on(new_machine):
     assert re.search("odd.jsonl: .*no format that ygg knows", status.err)
     machine.run("chats", "forget", "--project", "shop", "--yes")
     assert not holds(machine.home, b"zq00")
+
+
+def test_forget_starts_the_daemon_that_tells_the_other_machines(new_machine):
+    laptop, desk = new_machine("laptop"), new_machine("desk")
+    desk.link(laptop)
+    talk("s1", TASK)
+    laptop.client.chats_on(sync=["shared"])
+    [chat] = eventually(desk.client.chats)
+    laptop.stop()
+    laptop.run("chats", "forget", chat["id"], "--yes", env={"YGG_AUTOSTART": "on"})
+    eventually(lambda: not desk.client.chats())

@@ -75,8 +75,8 @@ class Client(table.Operations):
         if not table.lookup(name).in_caller:
             return self.call_as(COMMAND, name, arguments)
         result = self.call_here(name, arguments)
-        if self.home.auto_sync_flag.exists():
-            self.wake_link(wait=True)
+        if not arguments.get("dry_run"):  # What it changed has to reach the other machines.
+            self.wake_link(wait=bool(arguments.get("auto")))
         return result
 
     def call_as(

@@ -10,7 +10,8 @@ _MOST_NAMED = 5
 def line(status: ChatsStatus) -> str:
     said = [f"{status['chats']} chat{'s' * (status['chats'] != 1)}"]
     if status["sync"]:
-        said.append(f"sent within {', '.join(status['sync'])}, except {status['local']} local")
+        local = f", except {status['local']} local" if status["local"] else ""
+        said.append(f"sent within {', '.join(status['sync'])}{local}")
     elif status["on"]:
         said.append("this machine's are not synced")
     if not status["on"]:

@@ -50,6 +50,7 @@ class _Read(NamedTuple):
     """As it was stored when the reading began."""
     reading: turns.Reading | None = None
     """None for one that gives no chat."""
+    is_damaged: bool = False
 
 
 def read(
@@ -140,7 +141,7 @@ class _Reader:
             places=list(dict.fromkeys([start, *earlier, *map(_lasting, others)])),
             is_placed=is_here and is_complete,
         )
-        return _Read(transcript, source, was, reading)
+        return _Read(transcript, source, was, reading, bool(report.unreadable))
 
     def _locate(self, directory: str) -> tuple[Place, bool]:
         """With whether the folder is here to ask."""
@@ -173,10 +174,11 @@ def _save(
     """Returns those that have to be read again from their start."""
     db, written, again = transaction.db, list[Change](), []
     known = sources.named(db, found)
-    for name, (transcript, source, was, reading) in found.items():
+    for name, (transcript, source, was, reading, is_damaged) in found.items():
         stored = known.get(name, Source(name))
+        flags = {"is_held_back": stored.is_held_back, "is_mixed": stored.is_mixed}
         # Meanwhile it may have been forgotten, or read by another process.
-        if stored.is_closed or replace(stored, is_held_back=was.is_held_back) != was:
+        if stored.is_closed or stored != replace(was, **flags):
             continue
         if not reading:  # An earlier chat stays as it is, and stays this machine's.
             sources.put(db, {name: replace(stored, is_closed=True)})
@@ -184,8 +186,9 @@ def _save(
         stem, line, held, old = chat = _stored(db, source.stem)
         while not stored.places and chat.is_passed_over(db, placer.author[0], reading.turns):
             stem, line, held, old = chat = _stored(db, next_stem(stem))
-        said = reading.turns if reading.replaces or not old else old.turns + reading.turns
-        source = replace(source, stem=stem, turns=len(said), is_held_back=stored.is_held_back)
+        earlier = old.turns if old and (stored.places or is_damaged) else []
+        said = _joined(earlier, reading, is_damaged)
+        source = replace(source, stem=stem, turns=len(said), **flags)
         if line.is_forgotten:
             source = Source(stem, is_closed=True)
         elif not (reading.replaces or (old and len(old.turns) == stored.turns)):
@@ -209,6 +212,16 @@ def _save(
         sources.put(db, {name: source})
     transaction.add(written)
     return again
+
+
+def _joined(earlier: list[Turn], reading: turns.Reading, is_damaged: bool) -> list[Turn]:
+    """A cut or damaged transcript takes nothing from its chat, which may be the only copy."""
+    if not reading.replaces:
+        return earlier + reading.turns
+    if is_damaged or reading.turns == earlier[: len(reading.turns)]:
+        kept = set(earlier)
+        return earlier + [turn for turn in reading.turns if turn not in kept]
+    return reading.turns
 
 
 class _Stored(NamedTuple):

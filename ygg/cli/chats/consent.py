@@ -8,13 +8,13 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain import chat_status
 from ygg.domain.shapes import ChatsRead, SpaceSummary
-from ygg.errors import Refusal, YggError
+from ygg.errors import NotFound, Refusal, YggError
 from ygg.system.text import one_line
 
 MEANING = (
     "Reading them lets you and your agents search them. ygg keeps the prompts, answers, commands "
     "and names of edited files, with secrets masked, also after the host has deleted its own copy. "
-    "It uses no model, reads new ones too, and sends them to no other machine unless you say so."
+    "It uses no model and reads new ones too. Only `--sync` sends them to another machine."
 )
 
 
@@ -95,6 +95,8 @@ def forget(
     """
     named = [id for each in ids for id in options.from_stdin(each).split() or [each]]
     doomed = client.forget_chats(named, project, until, dry_run=True)
+    if project and not client.chats(project=project, limit=1):
+        raise NotFound(f"the project {one_line(project, 64)!r} has no chats. See `ygg chats list`")
     if doomed and not yes:
         _confirm_erasing(client, doomed, "They are never read again.")
     erased = client.forget_chats(doomed) if doomed else []
@@ -149,8 +151,7 @@ def _readers(held: list[SpaceSummary], names: list[str]) -> list[str]:
     return [
         f"The chats of the projects in {each['name']}, past and future, are sent to "
         + "".join(f"{one_line(reader)}, " for reader in each["machines"] + each["repositories"])
-        + ("and " if each["machines"] or each["repositories"] else "")
-        + "whoever joins that space later."
+        + "any repository that a member syncs it with, and whoever joins that space."
         for each in held
         if each["id"] in wanted
     ]

@@ -79,7 +79,8 @@ def search(
     for each in found:
         _say_heading(each, f"turn {each['turn']}")
         for line in each["snippet"].splitlines():
-            output.say_styled("  > ", _highlighted(one_line(line), query))
+            if line != each["title"]:
+                output.say_styled("  > ", _highlighted(one_line(line), query))
         output.say()
     if not found:
         _say_none(client)

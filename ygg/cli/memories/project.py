@@ -128,7 +128,7 @@ def off(client: Client, as_json: bool) -> None:
     if not as_json:
         output.note("What was saved before stays; `ygg reset` erases it. `ygg on` undoes this.")
         if client.settings["chats"] == "on":
-            output.note("So do its chats, until `ygg chats forget --project`.")
+            output.note("Its chats stay too; `ygg chats forget --project` erases them.")
 
 
 @options.client_command()

@@ -20,6 +20,8 @@ _MAX_ROW_BYTES = 16 * 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
 _ANY_OBJECT = msgspec.json.Decoder(dict[str, Any])
 T = TypeVar("T")
+# The host of a file of prose.
+PLAIN = "text"
 
 
 class Is(Enum):

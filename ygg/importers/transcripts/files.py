@@ -13,14 +13,13 @@ from ygg.importers.readers import markdown, tables
 from ygg.importers.record import Row, as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import claude, codex, hosts, opencode
-from ygg.importers.transcripts.events import Event, Is, Transcript, rows, why_unreadable
+from ygg.importers.transcripts.events import PLAIN, Event, Is, Transcript, rows, why_unreadable
 from ygg.store.sqlite import foreign
 from ygg.system import environment
 from ygg.system.files import textfiles
 from ygg.system.places import claude_folders
 
 SUFFIXES = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".json", ".db")
-PLAIN = "text"
 _READERS = {
     "claude": claude.events,
     "codex": codex.events,

@@ -36,8 +36,7 @@ from ygg.domain.tool_calls import ToolUse
 from ygg.importers import own_output
 from ygg.importers.record import as_object, as_time
 from ygg.importers.report import Report
-from ygg.importers.transcripts import files
-from ygg.importers.transcripts.events import Event, Is, Transcript
+from ygg.importers.transcripts.events import PLAIN, Event, Is, Transcript
 from ygg.importers.transcripts.places import Trail
 from ygg.system.files.textfiles import well_formed
 from ygg.system.places import projects
@@ -230,7 +229,7 @@ class Drafter:
         text = without_injected(event.text)
         if event.kind is Is.ANSWER:
             return [self._turn(ANSWER, text, event, event.time)] if text else []
-        if self._transcript.host != files.PLAIN:
+        if self._transcript.host != PLAIN:
             text = notices.typed(text)
         turn = self._turn(PROMPT, text, event, event.time)
         return [turn] if text and not turn.by_subagent else []  # No person prompts a subagent.

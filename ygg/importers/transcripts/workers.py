@@ -67,7 +67,8 @@ def read_each(home: Home, wanted: Sequence[Wanted], *, in_parallel: bool) -> Gen
     with ExitStack() as running:
         threads = ThreadPoolExecutor(count)
         for _ in range(count):
-            idle.put(running.enter_context(_start(home)))
+            idle.put(process := _start(home))
+            running.callback(process.communicate)  # It ends one that lives, and reaps any.
         running.callback(threads.shutdown, cancel_futures=True)
         asked: deque[Future[Read]] = deque()
         for one in wanted:

@@ -68,10 +68,10 @@ def view(
 
 
 def _open_to(projects: Projects, project: str) -> Callable[[Row], bool]:
+    """One that worked in two spaces is for the person alone: no agent may read both."""
     reach, hidden = projects.reach(project), set(projects.hidden_from(project))
-    own = projects.family(project)
     return lambda row: (
-        (row.project_key in own if row.is_apart else row.project_key not in hidden)
+        not (row.is_apart or row.project_key in hidden)
         and (reach is None or reach.holds(row.home, row.project_key))
         and row.home not in projects.directory.left
     )

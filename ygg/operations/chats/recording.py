@@ -18,7 +18,7 @@ from ygg.search import upkeep as search_upkeep
 from ygg.store import erasure
 from ygg.store.chats import forgetting, index, placing, sources
 from ygg.store.context import Context
-from ygg.store.placing import spaces
+from ygg.store.placing import rosters, spaces
 from ygg.store.recovery import safety_copy, salvage
 from ygg.store.sqlite import state
 from ygg.store.store import Store
@@ -147,13 +147,21 @@ def chats_off(context: Context, erase: bool = False, dry_run: bool = False) -> l
         return []
     # In a write, so that a reader which has not seen the setting yet has stored its last.
     with store.write() as transaction:
-        live = [row.key for row in index.newest_first(transaction.db)]
-        own = sources.own(transaction.db, map(chats.stem_of, live))
-    doomed = [key for key in live if chats.stem_of(key) in own]
+        live = list(index.newest_first(transaction.db))
+        own = sources.own(transaction.db, (chats.stem_of(row.key) for row in live))
+    # After a restore or a refill, only the machine's name says that a chat is its own.
+    name = context.settings.machine_name()
+    with context.store.read() as db:
+        unclear = rosters.with_namesakes(db, name)
+    doomed = [
+        row.key
+        for row in live
+        if chats.stem_of(row.key) in own or (row.machine == name and row.home not in unclear)
+    ]
     for batch in () if dry_run else batches(doomed, placing.CHATS_PER_WRITE):
         with store.write() as transaction:
             transaction.delete(batch)
-            named = (own[chats.stem_of(key)] for key in batch)
+            named = filter(None, (own.get(chats.stem_of(key)) for key in batch))
             anew = {
                 name: sources.Source(chats.next_stem(each.stem), is_closed=each.is_closed)
                 for name, each in named

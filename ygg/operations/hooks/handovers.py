@@ -77,11 +77,6 @@ def save_handover(
         spans = not is_placed or any(
             other_spaces.is_elsewhere(db, place, space) for place in also_in
         )
-        if spans:
-            space = LOCAL
-        elif space != LOCAL:
-            space_for_new(context, transaction, projects, name)
-            note_traces(context, transaction, projects, name, space)
         new = Handover(
             **msgspec.structs.asdict(safe(work)),
             conversation=conversation_of(session),
@@ -96,6 +91,12 @@ def save_handover(
             user_id=context.user_id,
             namespace=context.namespace,
         )
+        # One that began on this machine alone quotes what was typed then.
+        if spans or current(db, new, LOCAL)[1]:
+            space = LOCAL
+        elif space != LOCAL:
+            space_for_new(context, transaction, projects, name)
+            note_traces(context, transaction, projects, name, space)
         key, held = current(db, new, space)
         old = handover_of(held)
         if old and old.is_withdrawn:

@@ -181,6 +181,12 @@ def _move_records(
             if key in waiting:  # Writing a merge would consent to it, and it may be a teammate's.
                 fields.pop("merged_into", None)
             set_record(context, transaction, fields["name"], target, fields)
-    transaction.add(map(tombstone, old))
+    # The end of a record is what tells other machines to take the project's chats out too.
+    with_chats = +chat_census.take(context, projects.family(name)).held
+    old += [
+        lineage.current(transaction.db, keys.project_record_key(name, space))
+        for space in with_chats.keys() - {LOCAL, target}
+    ]
+    transaction.add(map(tombstone, set(old)))
     if target not in Projects(transaction.db).claims(name):
         set_record(context, transaction, name, target, {"claimed": True})

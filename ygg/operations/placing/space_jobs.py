@@ -149,11 +149,11 @@ class _Synced(NamedTuple):
 def why_not_kept(was: Leaving) -> str:
     if was["state"] == "removed":
         return f"this machine was taken out of {was['name']}, so no member can confirm its copy"
-    if was["away"]:
-        return f"{', '.join(was['away'])} did not confirm having all of {was['name']}"
     if was["local_chats"] and (was["machines"] or was["repositories"]):
         return (
             f"no other machine has {was['local_chats']} of the chats of {was['name']}. "
             f"`ygg chats on --sync {shlex.quote(was['name'])}` sends those that may leave"
         )
+    if was["away"]:
+        return f"{', '.join(was['away'])} did not confirm having all of {was['name']}"
     return f"no other machine or repository is known to keep {was['name']}"

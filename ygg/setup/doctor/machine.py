@@ -111,7 +111,8 @@ def chats(client: Client) -> Iterator[Diagnosis]:
         status = recording.chats_status(engine.as_owner())
     yield ok("chats", chat_status.line(status))
     for line in chat_status.problems(status):
-        yield warning("chats unread", line, "Run `ygg chats on`, which tries again and says where")
+        advice = "`ygg chats on` tries again, and names the line. The rest of the file was read"
+        yield warning("chats unread", line, advice)
 
 
 def sqlite(_: Client) -> Iterator[Diagnosis]:

@@ -19,8 +19,8 @@ from ygg.store.projections.search_index import Analyse
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import chat_counts, chats, cures
 from ygg.store.sqlite.tables import search_index_content as content
-from ygg_sync.change import Change
-from ygg_sync.space_keys import CHAT_PREFIXES
+from ygg_sync.change import Change, is_local
+from ygg_sync.space_keys import CHAT_PREFIXES, space_of
 
 _MOST_COUNTED = 255
 # A file is found by any ending of its path, up to so many names.
@@ -90,7 +90,9 @@ def _put(db: Db, row: int, key: str, chat: Chat, analyse: Analyse) -> str:
     *terms, version = analyse(chat.text, ()).split()
     counted, about = Counter(terms), chat.heading
     del counted["|"]
-    named = project_key(about.project), about.home, about.user_id, about.namespace, about.host
+    # Another machine can write any home, but only the key says who was meant to get the chat.
+    home = about.home if is_local(key) else space_of(key)
+    named = project_key(about.project), home, about.user_id, about.namespace, about.host
     times = about.started_at, about.ended_at
     is_apart = about.is_apart or not about.project  # Without its first part, its home is unknown.
     _PUT_CHAT.run(db, row, key, *named, about.machine, is_apart, *times, len(counted))

@@ -82,7 +82,7 @@ class Intake:
         if not self._left.isdisjoint((space, heading.home)):
             return Verdict(Fate.LEFT, heading, [])
         has_left = placing.has_left(self._projects, heading.project, heading.home)
-        is_out_of_reach = has_left and self._projects.is_in_doubt(heading.project)
+        is_out_of_reach = has_left and not placing.has_home_here(self._projects, heading.project)
         if is_out_of_reach or key in line.ended or key in self._ended or not self.holds(space):
             return Verdict(Fate.ELSEWHERE, heading, [])
         if chat and has_left and space != LOCAL:

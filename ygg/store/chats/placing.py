@@ -8,6 +8,7 @@ Nobody looks at a chat before it leaves. So the consent covers the rules and cla
 had when it was given, and the person's own. One that a teammate adds later sends no chat.
 """
 
+import os
 from collections.abc import Iterable
 from functools import cache
 
@@ -16,11 +17,12 @@ from msgspec.structs import replace
 
 from ygg.domain import fences
 from ygg.domain.chat import Chat, Heading, chat_of, stem_of
+from ygg.domain.keys import project_record_key
 from ygg.domain.space_rules import FOLDER_RULE, REMOTE_RULE
 from ygg.store.chats import index, keys, sources
 from ygg.store.chats.sources import Source
 from ygg.store.context import Context
-from ygg.store.log import changes, digests
+from ygg.store.log import changes, digests, lineage
 from ygg.store.placing import directory, other_spaces, spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.recovery import damage
@@ -54,8 +56,8 @@ def end_consents(chats: Db, wanted: Iterable[str]) -> None:
 
 
 def look_again(chats: Db) -> None:
-    """Have the next `settle` check every chat."""
-    state.put(chats, *_SETTLED, None)
+    """Have the next `settle` check every chat, even if one is under way."""
+    state.put(chats, *_SETTLED, [os.urandom(8).hex(), None])
 
 
 class Placer:
@@ -72,7 +74,10 @@ class Placer:
         self, heading: Heading, source: Source, *, is_new: bool
     ) -> tuple[Heading, Source, str]:
         """For this machine's own chat: the two as they should be now, and the key's space."""
-        project, home, is_apart, is_agreed = self._belonging(msgspec.json.encode(source.places))
+        places = msgspec.json.encode(source.places)
+        project, home, is_mixed, is_contested, is_agreed = self._belonging(places)
+        source = replace(source, is_mixed=source.is_mixed or is_mixed)
+        is_apart = source.is_mixed or is_contested
         if not is_new and home != heading.home:
             source = replace(source, is_held_back=True)
         may_leave = source.is_placed and not (is_apart or source.is_held_back)
@@ -80,7 +85,18 @@ class Placer:
         heading = replace(heading, project=project, home=home, is_apart=is_apart)
         return heading, source, home if is_sent else LOCAL
 
-    def _work_out(self, places: bytes) -> tuple[str, str, bool, bool]:
+    def was_moved(self, row: index.Row) -> bool:
+        """A move ends the project's record in the old space. A namesake elsewhere does not."""
+        if not has_left(self.projects, row.project_key, row.home):
+            return False
+        first = project_record_key(self.projects.resolve(row.project_key), row.home)
+        now = lineage.current(self._db, first)
+        is_given_up = now != first and not changes.of_key(self._db, now)
+        return is_given_up or (
+            row.home == SHARED and self.projects.has_left_shared(row.project_key)
+        )
+
+    def _work_out(self, places: bytes) -> tuple[str, str, bool, bool, bool]:
         start, *others = msgspec.json.decode(places, type=list[Place])
         there = Projects(self._db, start)
         name = there.resolve(there.here)
@@ -90,8 +106,8 @@ class Placer:
             is_private = not hidden.isdisjoint(there.family(there.identify(place)[0]))
             return is_private or other_spaces.is_elsewhere(self._db, place, home)
 
-        is_apart = len(there.named_spaces(name)) > 1 or any(map(is_foreign, others))
-        return name, home, is_apart, self._is_agreed(there, name, start, home)
+        is_mixed, is_contested = any(map(is_foreign, others)), len(there.named_spaces(name)) > 1
+        return name, home, is_mixed, is_contested, self._is_agreed(there, name, start, home)
 
     def _is_agreed(self, projects: Projects, name: str, start: Place, home: str) -> bool:
         if home not in self._agreed or home == SHARED:
@@ -126,7 +142,8 @@ def settle(context: Context, store: Store) -> None:
         if not is_due(db, chats):
             return
         version, position = state.version(db), changes.position(chats)
-        was_version, was_position = state.get(chats, *_SETTLED) or (None, None)
+        was = state.get(chats, *_SETTLED)
+        was_version, was_position = was or (None, None)
         if (
             was_position is not None
             and was_version == version
@@ -149,7 +166,8 @@ def settle(context: Context, store: Store) -> None:
     for space in ended:
         _erase_space(store, space)
     with store.write() as transaction:
-        state.put(transaction.db, *_SETTLED, [version, position])
+        if state.get(transaction.db, *_SETTLED) == was:
+            state.put(transaction.db, *_SETTLED, [version, position])
 
 
 def _misplaced(placer: Placer, chats: Db, rows: list[index.Row]) -> Iterable[index.Row]:
@@ -165,9 +183,13 @@ def _misplaced(placer: Placer, chats: Db, rows: list[index.Row]) -> Iterable[ind
             continue  # A move would erase the copies that still have its missing part.
         elif found := own.get(stem_of(row.key)):
             heading, _, wanted = placer.place(Heading(home=row.home), found[1], is_new=False)
-            if (wanted, heading.home, heading.is_apart) != (space, row.home, row.is_apart):
+            # As with memories, making a project local takes back nothing that has been sent.
+            is_kept = space != LOCAL == heading.home and not placer.was_moved(row)
+            is_same = is_kept or (wanted, heading.home) == (space, row.home)
+            if not is_same or heading.is_apart != row.is_apart:
                 yield row
-        elif has_left(projects, row.project_key, row.home):
+        # Only a machine that keeps a copy may end another's chat, or the last copy could go.
+        elif placer.was_moved(row) and has_home_here(projects, row.project_key):
             yield row
 
 
@@ -176,6 +198,11 @@ def has_left(projects: Projects, project: str, space: str) -> bool:
     if space == SHARED and projects.has_left_shared(project):
         return True
     return space != LOCAL and bool(claims := projects.claims(project)) and space not in claims
+
+
+def has_home_here(projects: Projects, project: str) -> bool:
+    """For one that has left a space: whether this machine holds the space that it went to."""
+    return bool(projects.claims(project) or projects.named_spaces(project))
 
 
 def _move(placer: Placer, transaction: Transaction, key: str) -> None:
@@ -192,9 +219,6 @@ def _move(placer: Placer, transaction: Transaction, key: str) -> None:
     if found := sources.own(db, [stem]).get(stem):
         heading, source, space = placer.place(heading, found[1], is_new=False)
         sources.put(db, {found[0]: source})
-    elif projects.is_in_doubt(heading.project):  # It went to a space that this machine is not in.
-        transaction.add(keys.moved(key, held[key]))
-        return
     else:
         heading = replace(heading, home=_home_of(projects, heading.project))
     transaction.add(

@@ -23,6 +23,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where it began, then where else it worked. Empty unless the chat is this machine's own."""
     is_placed: bool = False
     """Those places are known, and are all."""
+    is_mixed: bool = False
+    """It also worked in another space or a private project. Leaving that space changes nothing."""
     is_held_back: bool = False
     """Its project has changed spaces since, and nobody has asked for it to go along."""
     is_closed: bool = False

@@ -54,3 +54,12 @@ def writer_still_holds(db: Db, change: Change) -> bool:
         return False
     named = [id for id, listing in roster.listings.items() if listing.name == change.node]
     return bool(named) and not any(roster.is_out(id) or roster.is_leaving(id) for id in named)
+
+
+def with_namesakes(db: Db, name: str) -> set[str]:
+    """The spaces in which several machines have or had this name."""
+    return {
+        space
+        for space, roster in held(db).items()
+        if sum(listing.name == name for listing in roster.listings.values()) > 1
+    }

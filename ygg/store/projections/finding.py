@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ygg.domain import keys
+from ygg.domain.chat import ID_PREFIX as CHAT_PREFIX
 from ygg.domain.memory import MEMORY_PREFIXES, Memory
 from ygg.domain.space_rules import Reach
 from ygg.errors import NotFound, Refusal
@@ -33,6 +34,8 @@ def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
     An id from before a move finds it too. A memory out of `reach` counts as absent.
     """
     start = id_start(reference)
+    if start.startswith(CHAT_PREFIX):
+        raise NotFound("that is a chat's id. `ygg chats show` opens it; `chats forget` erases it")
     for candidates in _candidates(db, start):
         found = [
             memory
