@@ -11,13 +11,23 @@ from tests.support.machine import Machine
 from tests.support.stores import Local
 from ygg.search.analysis import analyse
 from ygg.store.store import Store
+from ygg.system.thin_client import AGENT_VARIABLES
 
 settings.register_profile(
     "ygg", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("ygg")
 
-_INHERITED = ("YGG_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "XDG_", "AI_LOADOUT_", "CLAUDE")
+_INHERITED = (
+    "YGG_",
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "XDG_",
+    "AI_LOADOUT_",
+    "CLAUDE",
+    *AGENT_VARIABLES,
+)
 _INHERITED += ("CODEX_", "GEMINI_", "OPENCODE_", "OPENROUTER_", "NO_COLOR", "VISUAL", "EDITOR")
 _INHERITED += ("COPILOT_", "QWEN_", "PI_CODING_", "CLINE_", "DEVIN_", "SSH_AUTH_SOCK")
 

@@ -72,6 +72,8 @@ class Dialect(NamedTuple):
     may_drop_prompt_context: bool = False
     rebuilds_brief: bool = False
     """The brief is in its system prompt, which each process builds anew."""
+    hides_searches: bool = False
+    """Its own search of the web runs no hook, and shows only in the transcript."""
     database: str = ""
     """Under the XDG data folder. It holds the transcripts, so events name only a session."""
 
@@ -112,6 +114,8 @@ class Description(NamedTuple):
 _WITHOUT_STOP = (Trigger(START, "SessionStart"), Trigger(PROMPT, "UserPromptSubmit"))
 _COMMON_EVENTS = (*_WITHOUT_STOP, Trigger(STOP, "Stop"))
 _ENDINGS = tuple(Trigger(HANDOVER, event) for event in ("Stop", "PreCompact", "SessionEnd"))
+# The names of tools that read the web, as `ToolUse.reads_web` knows them.
+_WEB = ".*(web_search|fetch|browse|navigate|scrape|crawl).*"
 _BARE_VARIABLES = r"\$[\w{]"
 
 HOSTS = (
@@ -130,7 +134,9 @@ HOSTS = (
             (
                 *_COMMON_EVENTS,
                 Trigger(
-                    TOOL, "PostToolUse", "Bash|PowerShell|Read|Edit|Write|MultiEdit|NotebookEdit"
+                    TOOL,
+                    "PostToolUse",
+                    f"^(Bash|PowerShell|Read|Edit|Write|MultiEdit|NotebookEdit|WebFetch|WebSearch|mcp__{_WEB})$",
                 ),
                 Trigger(TOOL, "PostToolUseFailure", "Bash|PowerShell"),
                 *_ENDINGS,
@@ -160,13 +166,14 @@ HOSTS = (
             "hooks.json",
             (
                 *_COMMON_EVENTS,
-                Trigger(TOOL, "PostToolUse", "Bash|apply_patch"),
+                Trigger(TOOL, "PostToolUse", f"^(Bash|apply_patch|mcp__{_WEB})$"),
                 Trigger(HANDOVER, "Stop"),
                 Trigger(HANDOVER, "PreCompact"),
                 # The most that it allows there.
                 Trigger(HANDOVER, "SessionEnd", options={"timeout": 3}),
             ),
         ),
+        dialect=Dialect(hides_searches=True),
         trust="skips new or changed hooks until you trust them: start `codex` and review them",
     ),
     Description(
@@ -185,7 +192,7 @@ HOSTS = (
                 Trigger(
                     TOOL,
                     "AfterTool",
-                    "^(run_shell_command|read_file|read_many_files|write_file|replace)$",
+                    f"^(run_shell_command|read_file|read_many_files|write_file|replace|{_WEB})$",
                 ),
                 # No PreCompress, which it fires before every request to the model.
                 Trigger(HANDOVER, "AfterAgent"),
@@ -217,7 +224,7 @@ HOSTS = (
             (
                 Trigger(START, "sessionStart"),
                 Trigger(PROMPT, "beforeSubmitPrompt"),
-                Trigger(TOOL, "postToolUse", "Shell|Read|Write"),
+                Trigger(TOOL, "postToolUse", "Shell|Read|Write|WebFetch|WebSearch"),
                 Trigger(TOOL, "postToolUseFailure", "Shell"),
             ),
             layout="flat",
@@ -268,7 +275,7 @@ HOSTS = (
             "hooks/ygg-cli.json",
             (
                 *_COMMON_EVENTS,
-                Trigger(TOOL, "PostToolUse", "Bash|Read|Edit|Write"),
+                Trigger(TOOL, "PostToolUse", "Bash|Read|Edit|Write|WebFetch|WebSearch"),
                 Trigger(TOOL, "PostToolUseFailure", "Bash"),
                 # No SessionEnd, which names no transcript.
                 Trigger(HANDOVER, "Stop"),
@@ -295,7 +302,9 @@ HOSTS = (
             "settings.json",
             (
                 *_COMMON_EVENTS,
-                Trigger(TOOL, "PostToolUse", "^(run_shell_command|read_file|write_file|edit)$"),
+                Trigger(
+                    TOOL, "PostToolUse", f"^(run_shell_command|read_file|write_file|edit|{_WEB})$"
+                ),
                 Trigger(TOOL, "PostToolUseFailure", "^run_shell_command$"),
                 *_ENDINGS,
             ),

@@ -68,6 +68,14 @@ def time_option(name: str, help: str) -> Callable[[Verb], Verb]:
     return click.option(name, metavar="TIME", callback=parse, help=help)
 
 
+written_filters = stacked(
+    time_option("--since", "Written since today, yesterday, a weekday, 3d, 2w or an ISO date."),
+    time_option("--until", "Written by such a time. A day counts whole."),
+    click.option("--by", type=click.Choice(["person", "agent", "import"]), help="Who wrote it."),
+    click.option("--chat", metavar="ID", help="Only what the agent of this chat wrote."),
+)
+
+
 def with_client(verb: Verb) -> Verb:
     """Adds the owner options, and passes a Client first."""
 

@@ -9,7 +9,7 @@ from ygg.client import lifecycle
 from ygg.errors import DaemonRetired, DaemonUnreachable, Interrupted, YggError
 from ygg.operations import table
 from ygg.system import thin_client
-from ygg.system.caller import CALL, environ
+from ygg.system.caller import CALL, agent, environ
 from ygg.system.home import Home
 from ygg.system.places import off_list, projects
 from ygg.system.settings import Settings
@@ -202,6 +202,7 @@ class Client(table.Operations):
             "user_id": self._user_id or self.settings["user_id"],
             "namespace": self._namespace or self.settings["namespace"],
             "place": self.place(),
+            "agent": agent(),
         }
 
     def _daemon_url(self, *, start: bool) -> str:

@@ -122,6 +122,9 @@ class _AutoSync:
         self._event = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._used_at = time.time()
+        self._is_awaited = asyncio.Event()
+        self._has_fetched = asyncio.Event()
+        self._fetched_at = self._asked_at = 0.0
         # A conversation's first hook or tool is what usually starts the daemon.
         self._schedule.on_use(starts_conversation=True)
         self._event.set()
@@ -138,21 +141,36 @@ class _AutoSync:
                 or time.time() - self._used_at > _QUIET_S
             )
             self._used_at = time.time()
-            self._schedule.on_use(starts_conversation=is_start)
+            is_fetching = self._used_at - self._asked_at < SETTLE_S
+            self._schedule.on_use(starts_conversation=is_start and not is_fetching)
             self._event.set()
+
+    async def fetch(self, wait_s: float) -> None:
+        """After a pause, a brief waits for what other machines have pushed meanwhile."""
+        if self._is_on() and time.time() - self._fetched_at > _QUIET_S:
+            self._asked_at = time.time()
+            self._schedule.on_use(starts_conversation=True)
+            self._has_fetched.clear()
+            self._is_awaited.set()
+            self._event.set()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_fetched.wait(), wait_s)
 
     async def run(self) -> None:
         while True:
             await self._event.wait()
             if self._is_on():
-                await asyncio.sleep(SETTLE_S)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._is_awaited.wait(), SETTLE_S)
             self._event.clear()
+            self._is_awaited.clear()
             try:
                 await self._sync_what_is_due()
             except (YggError, OSError) as error:
                 log.warning("no automatic sync: %s", error)
             except Exception:
                 log.exception("the automatic sync failed")
+            self._has_fetched.set()
 
     async def _sync_what_is_due(self) -> None:
         places, root = await asyncio.to_thread(self._look) if self._is_on() else ([], "")
@@ -166,6 +184,7 @@ class _AutoSync:
                 await self._sync(due)
             finally:
                 self._schedule.end(due, time.monotonic())
+                self._fetched_at = time.time()
 
     def _is_on(self) -> bool:
         return os.path.exists(self._context.home.auto_sync_flag)
@@ -213,6 +232,7 @@ async def _lifetime(app: web.Application) -> AsyncIterator[None]:
     syncing = _AutoSync(runtime)
     runtime.watchers.append(syncing.on_change)
     runtime.call_watchers.append(syncing.on_call)
+    runtime.fetchers.append(syncing.fetch)
     task = asyncio.create_task(syncing.run())
     yield
     task.cancel()

@@ -56,7 +56,7 @@ def _add(body: Json) -> Json:
 def _search(body: Json) -> Json:
     filters = _pick(_object(body, "filters"), "project", "scope", "type", "tag")
     options = _pick(body, "limit", "namespaces", "explain")
-    return {"query": body.get("query") or ""} | options | filters
+    return {"query": body.get("query") or "", "with_newer": False} | options | filters
 
 
 def _get_all(body: Json) -> Json:
@@ -113,7 +113,7 @@ _ROUTES: list[tuple[str, str, str, Callable[[Json], Json]]] = [
 def _route_to(operation: str, arguments_of: Callable[[Json], Json]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         body = await read_body(request)
-        owner = body.get("user_id"), body.get("namespace"), body.get("place")
+        owner = map(body.get, ("user_id", "namespace", "place", "agent"))
         return success(await request.app[RUNTIME].call(operation, arguments_of(body), *owner))
 
     return handle

@@ -42,6 +42,7 @@ _SAVE_USES_S = 10.0
 _LONGEST_WITHOUT_UPKEEP_S = 86400.0
 # The read that started the daemon should see what the peers wrote meanwhile.
 _FIRST_NEWS_S = 0.5
+_PEERS_S = 0.3
 _LAST_PUSH_S = 1.0
 _CHORES_DELAY_S = 0.01
 _READ_THREADS = 4
@@ -60,6 +61,8 @@ class Runtime:
         """Called on the event loop after the store, or a setting, may have changed."""
         self.call_watchers: list[Callable[[str, Mapping[str, Any]], None]] = []
         """Called on the event loop with each operation's name and arguments."""
+        self.fetchers: list[Callable[[float], Awaitable[None]]] = []
+        """Each gets news from elsewhere, and returns within the seconds that it is given."""
         self.link: Link | None = None
         self._no_link = "a throwaway database is never linked"
         self._loop = asyncio.get_running_loop()
@@ -130,6 +133,11 @@ class Runtime:
         with suppress(OSError):
             self._identity_time = self.engine.context.home.identity.stat().st_mtime_ns
         return self._identity_time != before
+
+    async def freshen(self, wait_s: float) -> None:
+        """A brief is often the first read after waking, and it lasts for hours."""
+        waits = [fetch(wait_s) for fetch in self.fetchers]
+        await asyncio.gather(*waits, *([self.link.freshen(_PEERS_S)] if self.link else []))
 
     def require_link(self) -> Link:
         if self.link is None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from functools import partial
@@ -86,8 +87,8 @@ def _accept_command(body: bytes, folder_id: str | None) -> Invocation:
     return invocation
 
 
-# A brief is often the first read after waking, and it lasts for hours.
-_PEERS_S = 0.3
+# What is left of a hook's time for the brief itself, after waiting for news.
+_BRIEF_S = 0.7
 
 
 async def _hook(request: web.Request) -> web.Response:
@@ -95,8 +96,9 @@ async def _hook(request: web.Request) -> web.Response:
     runtime, loop, body = request.app[RUNTIME], asyncio.get_running_loop(), await request.read()
 
     def ask(event: Event, name: str, arguments: Json, place: Place) -> Any:
-        if arguments.get("with_brief") and runtime.link:
-            asyncio.run_coroutine_threadsafe(runtime.link.freshen(_PEERS_S), loop).result()
+        if arguments.get("with_brief"):
+            wait_s = max(event.deadline - time.time() - _BRIEF_S, 0)
+            asyncio.run_coroutine_threadsafe(runtime.freshen(wait_s), loop).result()
         owner = event.setting("user_id"), event.setting("namespace")
         return runtime.run(name, arguments, *owner, place)
 

@@ -1,6 +1,6 @@
 """Which memories bear on an agent's work by their kind and by where they were saved."""
 
-from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
+from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, project_key
 from ygg.system.places.projects import GLOBAL, Place
 
 RULE_TYPES = ("convention", "preference", "rule")
@@ -17,6 +17,10 @@ def is_rule(memory: Memory, package: str = "") -> bool:
         return False
     is_about_user = memory.project_key == GLOBAL and memory.type not in _SITUATIONAL
     return memory.pinned or memory.type in RULE_TYPES or is_about_user
+
+
+def stands_everywhere(project: str, scope: str, type: str) -> bool:
+    return GLOBAL in (project_key(project), scope) and type not in _SITUATIONAL
 
 
 def holds_elsewhere(memory: Memory) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from ygg.domain import origin
 from ygg.system.text import normalise
 from ygg_sync import merge
 from ygg_sync.change import Change, is_key
@@ -28,6 +29,10 @@ RELATION = "rel:"
 # Names in the metadata, which every version keeps and forwards. They say where a memory applies.
 WHEN, PACKAGE, BRANCH = "ygg.when", "ygg.package", "ygg.branch"
 FILE = "ygg.file:"
+# What it settles. In a project, only the newest memory of a subject is current.
+SUBJECT = "ygg.subject"
+# On an archived memory: an agent saved it after reading the web, and a person has to approve it.
+WAITS = "ygg.waits"
 # The root commit of the checkout that the files were seen in.
 FILES_SEEN_IN = "ygg.files_seen_in"
 # Why a memory is local although its project is not: one of the three values below.
@@ -79,6 +84,29 @@ class Memory(msgspec.Struct, gc=False):
     content: str
     author: str = ""
     """In a named space, the machine that wrote the text."""
+    restated_at: float = 0.0
+    """When the text was last edited or said again. 0 if it never was."""
+    origin: str = ""
+    """Who wrote the text, as `Origin.parse` takes it."""
+    subject_key: str = ""
+
+    @property
+    def stated_at(self) -> float:
+        """The date of what it says."""
+        return self.restated_at or self.created_at
+
+    @property
+    def recency(self) -> tuple[float, str]:
+        """Of two memories, every machine takes the same one for the newer."""
+        return self.stated_at, self.key
+
+    @property
+    def subject(self) -> str:
+        return self._noted(SUBJECT)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.archived and bool(self.extra.get(WAITS))
 
     @property
     def space(self) -> str:
@@ -128,6 +156,12 @@ class Edge(msgspec.Struct, frozen=True):
 def project_key(name: str) -> str:
     """Names match ignoring case and Unicode form."""
     return normalise("NFC", normalise("NFKC", name).casefold()).strip()
+
+
+def _subject_key(extra: dict[str, Any]) -> str:
+    """Case and spacing do not count. Each package of a monorepo settles a subject for itself."""
+    words = project_key(given).split() if isinstance(given := extra.get(SUBJECT), str) else ()
+    return f"{''.join(words)} {extra.get(PACKAGE, '')}" if words else ""
 
 
 def text_hash(content: str) -> int:
@@ -214,6 +248,9 @@ def memory_of(row: int, key: str, folded: Folded) -> Memory | None:
         extra,
         fields["content"],
         folded.text.node if key.startswith(SPACE_MEMORY_PREFIX) else "",
+        folded.text.stamp / 1000 if folded.text.replaces else 0.0,
+        origin.written_in(folded.text),
+        _subject_key(extra) if extra else "",
     )
 
 

@@ -33,6 +33,17 @@ class Record(TypedDict):
     local: bool
     space: str
     author: str | None
+    teammate: str | None
+    """The author, unless that is one of the person's own machines."""
+    by: str
+    host: str | None
+    stated_at: float
+    """These three: who wrote the present text (person, agent or import), where and when."""
+    subject: str | None
+    outdated_by: str | None
+    """The id of the newest memory of its subject, if that is another."""
+    waits: bool
+    """It stays archived until a person approves it in `review`."""
     when: str | None
     files: list[str]
     file_marks: dict[str, str]
@@ -51,6 +62,10 @@ class Hit(Record):
     vector_score: NotRequired[float]
     nearest: NotRequired[bool]
     explain: NotRequired[dict[str, Any]]
+    earlier_than: NotRequired[str]
+    """The id of a newer memory that likely replaces it."""
+    newer: NotRequired[Record]
+    """That memory, or else a newer one on the same subject, if it is not among the hits."""
 
 
 class Saved(Record):
@@ -58,6 +73,10 @@ class Saved(Record):
     content_hash: NotRequired[str]
     similar: NotRequired[list[dict[str, Any]]]
     """One that it seems to replace comes first, and has the reason as `replaced`."""
+    replaces: NotRequired[list[str]]
+    """The ids of the older memories of its subject, which are no longer current."""
+    error: NotRequired[str]
+    """Of a fix: the failure that ygg had just seen, and has added to its cue."""
     missing_files: NotRequired[list[str]]
     """Those of its files that are not in the checkout."""
     near_project: NotRequired[str]
@@ -69,6 +88,8 @@ class HistoryEntry(TypedDict):
     change: str
     at: float
     node: str
+    by: str
+    host: NotRequired[str]
     set: dict[str, Any]
     replaces: NotRequired[list[str]]
 
@@ -87,6 +108,8 @@ class Relations(TypedDict):
 
 
 class Shown(Record):
+    earlier_than: NotRequired[str]
+    newer: NotRequired[Record]
     relations: Relations
     versions: NotRequired[list[HistoryEntry]]
 

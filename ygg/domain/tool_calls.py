@@ -16,6 +16,11 @@ EDITING_TOOLS = (
 )
 PATCH_TOOLS = ("apply_patch", "patch")
 READING_TOOLS = ("read", "read_file", "read_many_files", "view")
+# In the names of the hosts' own tools, and of those that MCP servers commonly have.
+WEB_WORDS = "websearch web_search fetch browse navigate scrape crawl".split()
+_DOWNLOADERS = "curl wget http https xh lynx w3m links iwr irm invoke-webrequest invoke-restmethod"
+_READING_IN_GH = ("issue", "pr", "api", "gist", "search", "release")
+_OWN_HOSTS = r"(?:localhost|127\.[\d.]+|\[::1\]|0\.0\.0\.0)(?![\w.@-])(?!:\w*@)"
 _PATH_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path", "path", "file")
 FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
 CHANGING_FOLDER = ("cd", "pushd", "chdir", "Set-Location", "Push-Location")
@@ -64,6 +69,23 @@ class ToolUse:
             if word[0] not in "-<>" and not word.strip("'\"").rstrip("p").replace(",", "").isdigit()
         ]
         return self.edited() or printed[:_MAX_FILES]
+
+    def reads_web(self) -> bool:
+        """Whether it may have brought a stranger's text into the conversation."""
+        if not self.command:
+            return any(word in self.tool for word in WEB_WORDS)
+        for step in self._steps():
+            words = [word.strip("'\"()").lower() for word in step]
+            programs = [os.path.basename(word.rpartition("(")[2]) for word in words]
+            if words[0] == "gh" and "".join(words[1:2]) in _READING_IN_GH:
+                if "create" not in words[2:3]:
+                    return True
+            elif words[0] not in _LOOKING and not {*_DOWNLOADERS.split()}.isdisjoint(programs[:4]):
+                addresses = [word for word in words if "://" in word] or words
+                own = [re.match(rf"(?:\w+://)?{_OWN_HOSTS}", each) for each in addresses]
+                if not (any(own) if addresses is words else all(own)):
+                    return True
+        return False
 
     def last_folder(self) -> str:
         """Where the command leaves its shell, from where it began."""

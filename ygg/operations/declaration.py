@@ -7,7 +7,7 @@ client thus reads the table at no cost, while mypy checks each call against the 
 import importlib
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, TypeVar
 
@@ -69,7 +69,8 @@ class Operation(Generic[Arguments, Result]):
             given |= {LEADING: list(map(_plain, leading))} if leading else {}
             return client.call(self.name, **given)
 
-        return call
+        # Asked of the class, as `help` does, it shows the function's own arguments.
+        return call if client else wraps(self.load())(call)
 
 
 class Write(Operation[Arguments, Result]):

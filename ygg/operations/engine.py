@@ -21,6 +21,7 @@ from ygg.search.analysis import analyse
 from ygg.store.context import Context
 from ygg.store.sqlite.database import Unwritable
 from ygg.store.store import Store, unwritable
+from ygg.system.caller import Agent
 from ygg.system.home import Home
 from ygg.system.places.projects import Place
 from ygg.system.settings import Settings
@@ -28,7 +29,7 @@ from ygg.system.settings import Settings
 if TYPE_CHECKING:
     from ygg.operations.maintenance.upkeep import Upkeep
 
-_Caller = tuple[str | None, str | None, Place | None]
+_Caller = tuple[str | None, str | None, Place | None, Agent | None]
 
 
 class Engine:
@@ -46,7 +47,11 @@ class Engine:
             self._scratch.cleanup()
 
     def as_owner(
-        self, user_id: str | None = None, namespace: str | None = None, place: Place | None = None
+        self,
+        user_id: str | None = None,
+        namespace: str | None = None,
+        place: Place | None = None,
+        agent: Agent | None = None,
     ) -> Context:
         settings = self.context.settings
         return replace(
@@ -54,6 +59,7 @@ class Engine:
             user_id=user_id or settings["user_id"],
             namespace=namespace or settings["namespace"],
             place=place,
+            agent=agent,
         )
 
     def run(
@@ -63,11 +69,12 @@ class Engine:
         user_id: str | None = None,
         namespace: str | None = None,
         place: object = None,
+        agent: object = None,
     ) -> Any:
         """A null argument counts as left out. Obvious forms are coerced, such as "5" for 5."""
         function, shape = _load(name)
         try:
-            context = self.as_owner(*msgspec.convert((user_id, namespace, place), _Caller))
+            context = self.as_owner(*msgspec.convert((user_id, namespace, place, agent), _Caller))
             given = _named(name, shape, arguments, context.place)
             checked = msgspec.convert(given, shape, strict=False)
             with self.store.read() if table.lookup(name).has_one_snapshot else nullcontext():

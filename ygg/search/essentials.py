@@ -1,18 +1,20 @@
 """Which of a project's memories matter first, for the brief and for instruction files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 from ygg.domain.applicability import RULE_TYPES, current_statuses, holds_at, is_rule
 from ygg.domain.memory import DEFAULTS, FOLLOW_UP, STATUS, Memory
+from ygg.search.rivals import Pool, Rival
 from ygg.store.projections import queries
 from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.system.places.projects import GLOBAL, Place
 
 PIN, RULE, WHERE_WORK_STANDS, ABOUT_THE_USER, OPEN_FOLLOW_UP, _LEVELS = range(6)
+SHORTEST_ENTRY_TOKENS = 10
 # Counting stops here, so that a huge project costs no more than a large one.
 COUNT_LIMIT = 1000
 # These types stay true for long, so each is fetched separately: newer memories would displace them.
@@ -22,6 +24,8 @@ _WEIGHT_OF_TYPE = {"decision": 0.65, "reference": 0.45, "lesson": 0.2, "fix": 0.
 _WEIGHT_OF_PACKAGE_RULE = 0.7
 # In a monorepo each package has one.
 _MOST_STATUSES = 3
+# Earlier forms of some rules must not keep the present form of others from being read.
+_FORMS_PER_RULE = 4
 _WEIGHT_OF_NEWEST = 0.4
 _HALF_LIFE_S = 30 * 86400
 
@@ -35,6 +39,7 @@ class Essentials(NamedTuple):
     """Up to COUNT_LIMIT."""
     repeats: int
     """How many of them only repeat the text of another."""
+    pool: Pool
 
 
 def find(
@@ -57,19 +62,21 @@ def find(
 
     total = queries.count_up_to(db, where, COUNT_LIMIT, local=local, package=package)
     if not total:
-        return Essentials([], [], 0, 0)
+        return Essentials([], [], 0, 0, Pool(db, []))
+    decisions: list[Memory] = []
     if total <= window:
         found = newest(window)
     else:
         found = newest(window, pinned=True)
         for type in (*RULE_TYPES, STATUS, FOLLOW_UP):
-            found += newest(window, type)
+            found += newest(_FORMS_PER_RULE * window if type in RULE_TYPES else window, type)
+        decisions = newest(window, "decision")  # One that is not shown may still overturn a rule.
         if GLOBAL in (where.projects or ()):
             found += newest(window, DEFAULTS["type"])
         for kind in (None, *_WEIGHT_OF_TYPE):
             found += newest(window if others is None else others, kind)
         found = list({memory.key: memory for memory in found}.values())
-        found.sort(key=lambda memory: (memory.created_at, memory.row), reverse=True)
+    found.sort(key=lambda memory: (memory.stated_at, memory.row), reverse=True)
     # A pin does not carry a status to another branch.
     rules = [each for each in found if is_rule(each, package) and holds_at(each, place)]
     statuses = current_statuses([each for each in found if each.type == STATUS], place)
@@ -79,7 +86,7 @@ def find(
     seen: set[str] = set()
     first_once, rest_once = _distinct(first, seen), _distinct(rest, seen)
     repeats = len({memory.key for memory in first + rest}) - len(seen)
-    return Essentials(first_once, rest_once, total, repeats)
+    return Essentials(first_once, rest_once, total, repeats, Pool(db, found + decisions))
 
 
 def urgency(memory: Memory) -> int:
@@ -103,6 +110,61 @@ def combined(found: list[Essentials]) -> tuple[list[Memory], list[Memory]]:
     return first, _in_turns(group.rest for group in found)
 
 
+class Selection:
+    """Fills a budget in such a way that no memory stands without its likely successor."""
+
+    def __init__(self, found: list[Essentials], cost_of: Callable[[Memory, int], int]) -> None:
+        """`cost_of` takes the room that is left, and may say anything beyond that if it is over."""
+        self._pools = {m.key: each.pool for each in found for m in each.pool.memories}
+        self._cost_of = cost_of
+        self.taken: dict[str, Memory] = {}
+        """A successor comes before what it replaces, so any number can be dropped from the end."""
+
+    def rival_of(self, memory: Memory) -> Rival | None:
+        return self._pools[memory.key].rival_of(memory) if memory.key in self._pools else None
+
+    def successor_of(self, memory: Memory) -> Memory | None:
+        return found.newer if (found := self.rival_of(memory)) and found.reason else None
+
+    def apart(self, memories: list[Memory]) -> tuple[list[Memory], list[Memory], list[Memory]]:
+        """The current ones, the last earlier form of each, and the forms before those."""
+        parts: tuple[list[Memory], list[Memory], list[Memory]] = [], [], []
+        seen = set()
+        for memory in memories:
+            newer = self.successor_of(memory)
+            parts[0 if not newer else 2 if newer.key in seen else 1].append(memory)
+            seen.add(newer and newer.key)
+        return parts
+
+    def related(self) -> list[Memory]:
+        """Newer ones on the subjects of those that are taken."""
+        return [found.newer for found in map(self.rival_of, self.taken.values()) if found]
+
+    def take(self, memories: Iterable[Memory], room: int, most: int, *, with_related: bool) -> int:
+        """Returns the room that is left."""
+        most += len(self.taken)
+        for memory in memories:
+            if len(self.taken) >= most or room < SHORTEST_ENTRY_TOKENS:
+                break
+            if memory.key in self.taken or self._cost_of(memory, room) > room:
+                continue
+            found, both = self.rival_of(memory), [memory]
+            if found and (found.reason or with_related) and found.newer.key not in self.taken:
+                both.insert(0, found.newer)
+            cost = sum(self._cost_of(each, room) for each in both)
+            if cost <= room and len(self.taken) + len(both) <= most:
+                self.taken |= {each.key: each for each in both}
+                room -= cost
+        return room
+
+    def groups(self) -> list[list[Memory]]:
+        """Each current one that is taken, followed by its earlier forms, newest first."""
+        groups: dict[str, list[Memory]] = {}
+        for memory in self.taken.values():
+            groups.setdefault((self.successor_of(memory) or memory).key, []).append(memory)
+        return [sorted(each, key=lambda m: m.recency, reverse=True) for each in groups.values()]
+
+
 def _in_turns(groups: Iterable[list[Memory]]) -> list[Memory]:
     return [memory for turn in zip_longest(*groups) for memory in turn if memory]
 
@@ -117,15 +179,15 @@ def left_out(found: Iterable[Essentials], shown: int) -> str:
 
 def _best_first(memories: list[Memory]) -> list[Memory]:
     """Age counts from the newest, not from now: the same store always gives the same order."""
-    latest = max((memory.created_at for memory in memories), default=0.0)
+    latest = max((memory.stated_at for memory in memories), default=0.0)
 
     def worth(memory: Memory) -> tuple[float, float, int]:
-        fresh = _WEIGHT_OF_NEWEST * 0.5 ** ((latest - memory.created_at) / _HALF_LIFE_S)
+        fresh = _WEIGHT_OF_NEWEST * 0.5 ** ((latest - memory.stated_at) / _HALF_LIFE_S)
         doubt = 0.0 if memory.confidence is None else (1 - memory.confidence) / 2
         is_binding = memory.pinned or memory.type in RULE_TYPES
         weight = _WEIGHT_OF_PACKAGE_RULE if is_binding else _WEIGHT_OF_TYPE.get(memory.type, 0.0)
         score = memory.importance + weight + fresh - doubt
-        return score, memory.created_at, memory.row
+        return score, memory.stated_at, memory.row
 
     return sorted(memories, key=worth, reverse=True)
 

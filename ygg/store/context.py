@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ygg.domain import origin
 from ygg.domain.chat import Heading
-from ygg.domain.handover import Handover
-from ygg.domain.memory import DEFAULTS, Memory
+from ygg.domain.handover import Handover, conversation_of
+from ygg.domain.memory import DEFAULTS, MEMORY_PREFIXES, Memory
 from ygg.domain.space_rules import Reach
 from ygg.errors import Refusal
 from ygg.store.chats.index import Row as ChatRow
@@ -21,6 +22,9 @@ from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
 from ygg.store.transaction import Transaction
+from ygg.system import conversation
+from ygg.system.caller import Agent
+from ygg.system.conversation import Known
 from ygg.system.home import Home
 from ygg.system.places.projects import Place
 from ygg.system.settings import Settings
@@ -49,15 +53,21 @@ class Scope:
         own = {"user_id": self.user_id, "namespaces": [self.namespace]}
         return Filter(**{**own, **conditions, **({"reach": self.reach} if self.reach else {})})
 
+    def current(self, **conditions: Any) -> Filter:
+        """One whose subject has a newer memory is listed only where archived ones are."""
+        return self.all(is_current=conditions.get("archived", False) is False, **conditions)
+
     def of_project(self, name: str, seen_from: str | None = None, **conditions: Any) -> Filter:
         """Without those that a space which does not claim it holds under its name."""
         reach = self.projects.reach(seen_from or name)
-        return self.all(**{"projects": self.projects.family(name), "reach": reach, **conditions})
+        return self.current(
+            **{"projects": self.projects.family(name), "reach": reach, **conditions}
+        )
 
     def seen_from(self, project: str | None, **conditions: Any) -> Filter:
         """Its space and `global`, without the other private projects."""
         hidden, reach = self.projects.hidden_from(project), self.projects.reach(project)
-        return self.all(**{"except_projects": hidden, "reach": reach, **conditions})
+        return self.current(**{"except_projects": hidden, "reach": reach, **conditions})
 
     def space_for(self, project: str) -> str:
         """Where a new text goes."""
@@ -89,6 +99,22 @@ class Context:
     """Where the caller stands."""
     agent_in: str | None = None
     """Set for an agent: its project, which limits all that it may see."""
+    agent: Agent | None = None
+    """Set if an agent is calling, by a tool or by a command in its shell."""
+
+    @cached_property
+    def conversation(self) -> Known:
+        """What the hooks have noted of that agent's conversation."""
+        project = self.place.project if self.place else ""
+        return conversation.known(self.home, self.agent, project) if self.agent else Known()
+
+    def signed(self, fields: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The fields of a change to a memory, with its origin."""
+        if not self.agent:
+            return fields
+        host, session, _ = self.conversation
+        by = origin.Origin("agent", host, session and conversation_of(session))
+        return {**fields, origin.FIELD: str(by)}
 
     def scope(self, db: Db) -> Scope:
         return Scope(self.user_id, self.namespace, self.projects(db), self.agent_in)
@@ -124,6 +150,7 @@ class Context:
     ) -> Change:
         """A new change whose stamp is later than all of `held`."""
         stamp = change_format.next_stamp(int(self.clock() * 1000), held)
+        fields = self.signed(fields) if key.startswith(MEMORY_PREFIXES) else fields
         try:
             return change_format.write(key, stamp, self.settings.machine_name(), fields, replaces)
         except change_format.InvalidChange as error:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from ygg.system.thin_client import AGENT_VARIABLES
+
 
 class Call(NamedTuple):
     folder: str
@@ -16,6 +18,13 @@ class Call(NamedTuple):
     printed: list[tuple[int, str]]
     """Each text in order, with the descriptor that it is for."""
     run_operation: Callable[..., Any]
+
+
+class Agent(NamedTuple):
+    """An agent that calls ygg. Either may be empty, if its host does not say."""
+
+    host: str = ""
+    session: str = ""
 
 
 class Declined(Exception):
@@ -33,6 +42,15 @@ INPUT: ContextVar[bytes | None] = ContextVar("input", default=None)
 
 def environ() -> Mapping[str, str]:
     return call.environ if (call := CALL.get()) else os.environ
+
+
+def agent() -> Agent | None:
+    """The one in whose shell the command runs, if any."""
+    variables = environ()
+    for name, host in AGENT_VARIABLES.items():
+        if value := variables.get(name):
+            return Agent(host, value if name.endswith("_ID") else "")
+    return None
 
 
 def folder() -> str:

@@ -2,13 +2,26 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ygg.errors import Busy
+from ygg.system.caller import Agent
 from ygg.system.home import Home
-from ygg.system.marks import FILE_SEEN, FIX_SHOWN, HEARD, OFFERED, RECORDS_FOLDER, record_name
+from ygg.system.marks import (
+    FILE_SEEN,
+    FIX_SHOWN,
+    HEARD,
+    HOST,
+    OFFERED,
+    READ_WEB,
+    RECORDS_FOLDER,
+    TRANSCRIPT,
+    project_mark,
+    record_name,
+)
 from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
@@ -21,6 +34,28 @@ _REMEMBERED_IDS = 300
 _TURN_S = 1.0
 # Longer than any hook runs.
 _ERASING_TURN_S = 5.0
+# An agent can work for hours on one prompt, and other conversations may be open beside it.
+_LONGEST_TURN_S, _STILL_OPEN_S = 12 * 3600, 30 * 60
+
+
+class Known(NamedTuple):
+    host: str = ""
+    session: str = ""
+    marks: Sequence[str] = ()
+    """Those of each conversation that it may be."""
+
+    def has_read_web(self) -> bool:
+        paths = (
+            mark.removeprefix(TRANSCRIPT) for mark in self.marks if mark.startswith(TRANSCRIPT)
+        )
+        return READ_WEB in self.marks or any(map(_shows_search, paths))
+
+
+def _shows_search(path: str) -> bool:
+    """In Codex's transcript. Inside a text, the quotes would be escaped."""
+    with suppress(OSError, ValueError), open(bytes.fromhex(path).decode(), "rb") as file:
+        return any(b'"web_search_call"' in line for line in file)
+    return False
 
 
 class Conversation:
@@ -82,6 +117,32 @@ class Conversation:
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | mode, 0o600)
                 with open(descriptor, "w", encoding="utf-8") as file:
                     file.writelines(f"{word}\n" for word in words)
+
+
+def known(home: Home, agent: Agent, project: str) -> Known:
+    """Most hosts do not say which conversation calls. Then it is one of those open in the project.
+
+    If there are several, none is named, and what any of them has read counts.
+    """
+    folder, now = home.run / RECORDS_FOLDER, time.time()
+    records: dict[str, list[str]] = {}
+    with suppress(OSError):
+        if agent.session:
+            records[agent.session] = _words_in(folder / record_name(agent.session))
+    with suppress(OSError):
+        files = () if records else (file for file in folder.glob("*") if not file.suffix)
+        for at, file in sorted(((file.stat().st_mtime, file) for file in files), reverse=True):
+            if now - at > (_STILL_OPEN_S if records else _LONGEST_TURN_S):
+                break
+            if project_mark(project) in (words := _words_in(file)):
+                records[bytes.fromhex(file.name).decode(errors="ignore")] = words
+    marks = [word for words in records.values() for word in words]
+    if len(records) != 1:
+        return Known(*agent, marks)
+    [(session, words)] = records.items()
+    host = next((word.removeprefix(HOST) for word in words if word.startswith(HOST)), "")
+    session = agent.session or (session if agent.host in ("", host) else "")
+    return Known(agent.host or host, session, marks)
 
 
 def is_latest(home: Home, session: str) -> bool:

@@ -9,6 +9,8 @@ from zlib import crc32
 
 NUDGED, CORRECTED, FIX_SHOWN, FILE_SEEN = "nudged-", "corrected-", "fix-", "file-"
 HEARD, OFFERED, CHAT_SHOWN = "heard-", "offered-", "chat-"
+AT, HOST, SINCE, HANDED, READ_WEB = "at-", "host-", "since-", "handed-", "read-web"
+TRANSCRIPT = "transcript-"
 RECORDS_FOLDER = "conversations"
 _NAME_BYTES = 100
 
@@ -19,6 +21,10 @@ def checksum(text: str) -> str:
 
 def file_mark(path: str) -> str:
     return FILE_SEEN + checksum(path)
+
+
+def project_mark(project: str) -> str:
+    return AT + checksum(project.casefold())
 
 
 def record_name(session: str) -> str:

@@ -29,6 +29,15 @@ _READING_VERBS = ("list", "show", "search", "recall", "bootstrap", "history", "r
 _READING_VERBS_OF_CHATS = (["chats", "list"], ["chats", "search"], ["chats", "show"])
 _WRITING_VERBS = ("remember",)
 _SENT_VARIABLES = ("YGG_", "AI_LOADOUT_", "HOME", "USERPROFILE", "TZ", "GIT_CONFIG_", "XDG_CONFIG_")
+# Each host sets its own for the commands that its agent runs. An _ID names the session.
+AGENT_VARIABLES = {
+    "CODEX_THREAD_ID": "codex",
+    "CLAUDE_CODE_SESSION_ID": "claude",
+    "GEMINI_CLI": "gemini",
+    "QWEN_CODE": "qwen",
+    "OPENCODE": "opencode",
+    "CURSOR_AGENT": "cursor",
+}
 _CHUNK_BYTES = 256 * 1024
 _END_OF_HEAD = b"\r\n\r\n"
 _NEVER_IN_UTF8 = b"\xff"
@@ -74,7 +83,8 @@ def _read(path: str) -> str:
 
 
 def is_sent(variable: str) -> bool:
-    return variable.startswith(_SENT_VARIABLES) or variable.endswith("_PROJECT_DIR")
+    is_setting = variable.startswith(_SENT_VARIABLES) or variable.endswith("_PROJECT_DIR")
+    return is_setting or variable in AGENT_VARIABLES
 
 
 def sent_variables(environ: dict[str, str]) -> dict[str, str]:

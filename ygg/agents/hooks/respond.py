@@ -6,7 +6,7 @@ from typing import Any
 
 from ygg.agents.hooks import chats
 from ygg.agents.hooks.events import Event
-from ygg.agents.hooks.handover import hand_over
+from ygg.agents.hooks.handover import hand_over, transcript_of
 from ygg.agents.hooks.tool_event import FAILED, ToolEvent
 from ygg.agents.hosts import HANDOVER, PROMPT, TOOL
 from ygg.domain import framing
@@ -18,11 +18,17 @@ from ygg.system.marks import (
     CHAT_SHOWN,
     CORRECTED,
     FIX_SHOWN,
+    HANDED,
     HEARD,
+    HOST,
     NUDGED,
     OFFERED,
+    READ_WEB,
+    SINCE,
+    TRANSCRIPT,
     checksum,
     file_mark,
+    project_mark,
 )
 from ygg.system.places import projects
 
@@ -57,6 +63,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
         if not (with_brief or prompt):
             return event.reply("")
         place = event.place(home)
+        conversation.add(_whereabouts(event, place))
         answer = ask(
             "answer_hook",
             {
@@ -66,7 +73,8 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
                 "is_compacted": conversation.has(COMPACTED),
                 "prompt": prompt,
                 "shown": [*conversation.shown(), *conversation.offered()],
-                "marks": conversation.marks(NUDGED, CORRECTED, CHAT_SHOWN),
+                "marks": conversation.marks(NUDGED, CORRECTED, CHAT_SHOWN, SINCE, HANDED),
+                "host": event.host,
                 "settings": _settings(event),
             },
             place,
@@ -87,6 +95,9 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
 
 def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     tool = ToolEvent(event.payload)
+    if tool.use.reads_web():  # What a subagent has read reaches its parent.
+        with Conversation(home, event.session) as conversation:
+            conversation.add([READ_WEB, *_whereabouts(event, event.place(home))])
     errors = []
     if tool.may_have_failed():
         from ygg.domain.failures import counts_failures, errors_in
@@ -122,6 +133,13 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     return str(answer["text"])
 
 
+def _whereabouts(event: Event, place: projects.Place) -> list[str]:
+    """By these, a tool call that names no conversation is matched to this one."""
+    path = transcript_of(event) if event.dialect.hides_searches else ""
+    where = [TRANSCRIPT + path.encode().hex()] if path else []
+    return [project_mark(place.project), HOST + event.host, *where]
+
+
 def _is_repeat(event: Event, conversation: Conversation) -> bool:
     """Whether a hook written for another host has just had this event. Notes it otherwise.
 
@@ -152,6 +170,7 @@ def _begin(event: Event, conversation: Conversation) -> None:
     if event.source in _EMPTYING_SOURCES:
         compacted = [] if event.source == "clear" else [COMPACTED]
         kept = [*conversation.marks(NUDGED, CORRECTED), *conversation.marks(HEARD)[-1:]]
+        kept += conversation.marks(READ_WEB) if compacted else []  # A summary can carry it on.
         conversation.start_over([*kept, *compacted, BRIEF_DUE])
     elif event.source == "resume" or event.dialect.rebuilds_brief:
         kept = [mark for mark in conversation.marks() if mark not in (BRIEFED, PROMPTED, BRIEF_DUE)]

@@ -97,7 +97,7 @@ def is_uneventful(stdin: bytes, cwd: str, home: str) -> bool:
     if payload is None:
         return False
     event = ToolEvent(payload)
-    if event.may_have_failed():
+    if event.may_have_failed() or event.use.reads_web():
         return False
     try:
         path = os.path.join(home, "run", RECORDS_FOLDER, record_name(event.session))

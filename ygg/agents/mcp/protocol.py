@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ygg import __version__
 from ygg.domain.jsontype import Json
-from ygg.operations.tools.catalog import INSTRUCTIONS, TOOLS
+from ygg.operations.tools.catalog import INSTRUCTIONS, TOOLS, unknown_arguments
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS_VERSIONS = ("2026-07-28",)
@@ -35,6 +35,7 @@ _STATELESS_RESULTS: dict[str, Json] = {
     "server/discover": {"supportedVersions": list(STATELESS_VERSIONS), **_OFFER, **_CACHING},
     "tools/list": _RESULTS["tools/list"] | _CACHING,
 }
+_PARSED_TOOLS = ("ygg_get", "ygg_health", "ygg_materialize")
 
 
 class ToolCall(NamedTuple):
@@ -51,6 +52,13 @@ class ToolCall(NamedTuple):
         if text.startswith("[") and not failed:
             # Gemini CLI would parse the text as the structured content, and refuse an array.
             result["structuredContent"] = {"hits": json.loads(text)}
+        if unknown := self.tool in TOOLS and unknown_arguments(self.tool, self.arguments):
+            note = f"Ignored, since {self.tool} has no such argument: {str(unknown)[1:-1][:200]}."
+            # A program may parse the first text whole.
+            if self.tool in _PARSED_TOOLS or "structuredContent" in result:
+                result["content"].append({"type": "text", "text": note})
+            else:
+                result["content"][0]["text"] += f"\n{note}"
         return _success(self.id, result, self.is_stateless)
 
 

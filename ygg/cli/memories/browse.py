@@ -19,16 +19,23 @@ SHORT_ID_CHARACTERS = 16
 @options.type_option()
 @options.tag_filter
 @options.space_filter
-@options.flag("--archived", help="Include archived memories.")
+@options.written_filters
+@options.flag("--archived", help="Include archived memories, and earlier ones of a subject.")
 @options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:
-    """List memories, newest first."""
+    """List memories, newest first.
+
+    \b
+      ygg list --by agent --since today
+    """
     found = client.list(limit=limit and limit + 1, **filters)
     shown = found[: limit or None]
     if as_json:
         output.say_json(shown)
     elif shown:
         output.table(["id", "saved", "project", "type", "text"], [_row(record) for record in shown])
+    elif any(filters[name] for name in ("since", "until", "by", "chat")):
+        output.note("No memory matches.")
     else:
         output.note('No memories. Save one with: ygg remember "..."')
     if len(found) > len(shown) and not as_json:
@@ -48,11 +55,17 @@ def show(client: Client, id: str, as_json: bool) -> None:
         return
     facts = [shown["project"], shown["type"], *_marks(shown), *(f"#{tag}" for tag in shown["tags"])]
     output.say_styled(output.style(shown["id"], fg="cyan"), "  ", one_line(" · ".join(facts)))
+    by = one_line(" in ".join(filter(None, [shown["by"], shown["host"]])))
     times = f"saved {output.when(shown['created_at'])}, changed {output.when(shown['updated_at'])}"
-    output.say_styled(output.style(f"{times}, from {one_line(shown['source']) or '?'}", dim=True))
+    output.say_styled(
+        output.style(f"{times}, from {one_line(shown['source']) or '?'}, by {by}", dim=True)
+    )
     for line in applies_lines(shown):
         output.say(line)
     output.say(f"\n{shown['content']}")
+    if newer := shown["outdated_by"] or shown.get("earlier_than"):
+        how = "has the same subject" if shown["outdated_by"] else "seems to replace it"
+        output.say(f"\nThe newer {newer} {how}.")
     if lines := relation_lines(shown["relations"]):
         output.say("\n" + "\n".join(lines))
     if versions := shown.get("versions"):
@@ -78,6 +91,7 @@ def relation_lines(relations: Relations) -> list[str]:
 def _marks(record: Record) -> list[str]:
     flags = {name: record.get(name) for name in ("pinned", "archived", "conflict", "local")}
     marks = [name for name, is_set in flags.items() if is_set]
+    marks += ["waits in review"] * record["waits"] + ["outdated"] * bool(record["outdated_by"])
     marks += sorted(set(record.get("file_marks", {}).values()))
     if record.get("author"):
         marks.append(one_line(f"{record['space']}, by {record['author']}"))

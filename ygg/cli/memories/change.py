@@ -22,6 +22,7 @@ from ygg.system.text import one_line
 @click.option("--space", help="Move it to this space, which must be its project's, or local.")
 @click.option("--tag", multiple=True, help="Add a tag.")
 @click.option("--untag", multiple=True, help="Remove a tag.")
+@click.option("--subject", help="What it settles; '' for none.")
 @click.option("--when", help="A new cue; '' for none.")
 @click.option(
     "--about",
@@ -63,7 +64,7 @@ def edit(
         versions = [version["change"] for version in before.get("versions", ())]
         fields["seen"] = versions or [before["change"]]
     fields["files"] = fields["files"] or None
-    changing = ("type", "project", "space", "tag", "untag", "when", "files", "package")
+    changing = ("type", "project", "space", "tag", "untag", "subject", "when", "files", "package")
     if text is None and all(fields[name] in (None, ()) for name in changing):
         from ygg.cli.memories.editor import edited
 
@@ -74,10 +75,8 @@ def edit(
     else:
         after = client.edit(before["id"], text, **fields)
     is_same = (after["id"], after["updated_at"]) == (before["id"], before["updated_at"])
-    output.report(after, as_json, f"{'unchanged' if is_same else 'edited'} {after['id']}")
-    if "note" in after:
-        output.note(after["note"])
-    if after["content"] != before["content"]:
+    _report(after, as_json, "unchanged" if is_same else "edited")
+    if after["content"] != before["content"] and not after["waits"]:
         output.note("The earlier text stays in `ygg history`; only `ygg delete` erases it.")
     if after["conflict"]:
         output.note(
@@ -94,7 +93,10 @@ def history(client: Client, id: str, as_json: bool) -> None:
         output.say_json(entries)
         return
     for entry in entries:
-        facts = f"  {output.when(entry['at'])}  {one_line(entry['node'])}  {_other_fields(entry)}"
+        by = f" ({entry.get('host', 'agent')})" if entry["by"] == "agent" else ""
+        facts = (
+            f"  {output.when(entry['at'])}  {one_line(entry['node'] + by)}  {_other_fields(entry)}"
+        )
         output.say_styled(output.style(entry["change"], fg="cyan"), facts.rstrip())
         for line in str(entry["set"].get("content", "")).splitlines():
             output.say(f"    {line}")
@@ -119,6 +121,12 @@ def revert(
     output.report(record, as_json, f"reverted {record['id']}")
 
 
+def _report(record: Record, as_json: bool, done: str) -> None:
+    output.report(record, as_json, f"{'waits:' if record['waits'] else done} {record['id']}")
+    if "note" in record:
+        output.note(record["note"])
+
+
 def _other_fields(entry: HistoryEntry) -> str:
     return one_line(
         " ".join(f"{name}={value}" for name, value in entry["set"].items() if name != "content")
@@ -129,8 +137,7 @@ def _flag_verb(method: Callable[[Client, str], Record], done: str, help: str) ->
     @options.client_command(method.__name__, help=help)
     @options.with_id
     def verb(client: Client, id: str, as_json: bool) -> None:
-        record = method(client, id)
-        output.report(record, as_json, f"{done} {record['id']}")
+        _report(method(client, id), as_json, done)
 
     return verb
 

@@ -9,6 +9,7 @@ import click
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Hit
+from ygg.domain import framing
 from ygg.domain import hits as plain
 from ygg.system.text import CUT_MARK, one_line
 
@@ -24,6 +25,7 @@ _searching = options.stacked(
     options.type_option(),
     options.tag_filter,
     click.option("--space", help="Search this space. Default: the project's own, and global."),
+    options.written_filters,
     _limit,
     options.flag("--explain", help="Show what each score is made of."),
     options.json_option,
@@ -91,10 +93,10 @@ def _find(
     **filters: Any,
 ) -> list[Hit]:
     query = options.text_of("the query", words, query)
-    if query is None:
+    if query is None and all(filters[name] is None for name in ("since", "until", "by", "chat")):
         raise click.UsageError("give something to search for")
     highlights = output.is_terminal() and not as_json
-    found = operation(query=query, explain=explain or highlights, **filters)
+    found = operation(query=query or "", explain=explain or highlights, **filters)
     _print(found, as_json, explain)
     return found
 
@@ -116,13 +118,16 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
     if as_json or not (found and output.is_terminal()):
         output.report(found, as_json, plain.as_text(found))
         return
-    for hit in found:
-        facts = [hit["project"], hit["type"], output.when(hit["created_at"]), *hit["tags"]]
+    for hit in plain.with_newer(found):
+        facts = [hit["project"], hit["type"], output.when(hit["stated_at"]), *hit["tags"]]
+        facts += filter(
+            None, [framing.EARLIER * ("earlier_than" in hit), framing.by(hit["teammate"])]
+        )
         facts += [f"{path} {mark}" for path, mark in hit.get("file_marks", {}).items()]
         if hit.get("nearest"):
             facts.append("by meaning")
         output.say_styled("📌 " if hit["pinned"] else "", _preview(hit))
-        if explain:
+        if explain and "explain" in hit:
             output.say_styled("  ", output.style(plain.explanation(hit), dim=True))
         output.say_styled(
             "  ",

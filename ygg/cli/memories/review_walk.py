@@ -121,6 +121,8 @@ def _choices(client: Client, issue: Issue) -> dict[str, MenuItem]:
         return numbered | {"e": rewrite}
     if action == "accept":
         return {"a": keeping("accept", None), "e": rewrite} | numbered | leave
+    if issue["kind"] == "approval":
+        return {"a": keeping("approve", None), "d": leave["d"]._replace(label="decline")}
     if action == "restore":
         return {"r": keeping("restore", None)} | leave
     if action == "move":

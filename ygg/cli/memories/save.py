@@ -24,6 +24,9 @@ from ygg.system.text import one_line
     "--scope", type=click.Choice(["project", "global"]), help="Global: true in every project."
 )
 @click.option("--tag", "tags", multiple=True, help="Add a tag. Repeat for more.")
+@click.option(
+    "--subject", default="", help='What it settles: "package manager". Only the newest is current.'
+)
 @click.option("--when", default="", help='The task that it bears on: "adding a money column".')
 @click.option(
     "--about", "files", metavar="PATH", multiple=True, help="Its file, folder or glob. Repeatable."
@@ -72,6 +75,10 @@ def remember(
         output.say(f"{verb} {saved['id']} in {one_line(saved['project'])}")
     if "note" in saved:
         output.note(saved["note"])
+    if older := saved.get("replaces"):
+        output.note(f"It replaces {', '.join(older)}, of the same subject.")
+    if error := saved.get("error"):
+        output.note(f"Its cue has the failure that came just before: {one_line(error)}")
     for other in saved.get("similar", []):
         what = "may replace" if "replaced" in other else "similar"
         output.note(f"{what}: {other['id']}  {one_line(other['content'], 100)}")

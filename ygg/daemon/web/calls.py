@@ -128,6 +128,7 @@ async def _matches(caller: Caller, query: str, filters: Json) -> list[Json]:
         with suppress(Refusal):
             return [await caller.run("get", id=query)]
     browsing = {"as_you_type": True, "include_private": True, "count_use": False, "explain": True}
+    browsing["with_newer"] = False
     return list(
         await caller.run(
             "recall", query=query, current_project="", limit=_MATCHES, **browsing, **filters

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from typing import NamedTuple
 from ygg.domain import framing
 from ygg.domain.framing import estimate_tokens
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import STATUS, Memory
+from ygg.domain.memory import Memory
+from ygg.domain.origin import IMPORT_NODE
 from ygg.errors import Refusal, YggError
 from ygg.mirrors.followers import BLOCKS
 from ygg.mirrors.instructions.file import BEGIN, END, BeingWritten, InstructionFile, put_block
@@ -51,7 +53,6 @@ _HEADINGS = {
     "reference": "References",
 }
 _OTHERS, _EVERYWHERE = "Other notes", "The user's notes for every project"
-_SHORTEST_ENTRY_TOKENS = 8
 # Claude Code and Gemini CLI read the file that `@path` names into the prompt.
 _IMPORT = re.compile(r"(?<![A-Za-z0-9])@")
 
@@ -242,29 +243,32 @@ def _would_be_committed(path: Path) -> bool:
 
 
 def _render(context: Context, choice: BlockContents) -> Block:
-    window = min(choice.limit, choice.tokens // _SHORTEST_ENTRY_TOKENS + 1)
+    window = min(choice.limit, choice.tokens // essentials.SHORTEST_ENTRY_TOKENS + 1)
     found, withheld = _gather(context, choice, window)
     first, rest = essentials.combined(found)
-    sections: dict[str, list[str]] = {}
-    ids: list[str] = []
-    global_ids: list[str] = []
+
+    def entry(memory: Memory) -> str:
+        return _entry(memory, is_earlier=bool(chosen.successor_of(memory)))
+
+    def cost_of(memory: Memory, room: int) -> int:
+        # A text far over the room is not rendered: a token is about four characters, and folding
+        # white space seldom halves a text.
+        if len(memory.content) > 8 * room:
+            return room + 1
+        heading = _heading(memory, choice)
+        is_new = all(_heading(each, choice) != heading for each in chosen.taken.values())
+        return estimate_tokens(f"{entry(memory)}\n" + f"\n### {heading}\n\n" * is_new)
+
+    chosen = essentials.Selection(found, cost_of)
+    current, earlier, earliest = chosen.apart(first)
     room = choice.tokens - estimate_tokens(_assemble(choice, {_OTHERS: []}, "1000+"))
-    for memory in first + rest:
-        # Skip texts far over the budget before rendering them: a token is about four characters,
-        # and folding white space seldom halves a text.
-        if len(ids) < choice.limit and len(memory.content) <= 8 * room:
-            heading, line = _heading(memory, choice), _entry(memory)
-            cost = estimate_tokens(
-                f"{line}\n" + (f"\n### {heading}\n\n" if heading not in sections else "")
-            )
-            if cost <= room:
-                room -= cost
-                sections.setdefault(heading, []).append(line)
-                ids.append(memory.key)
-                if memory.project_key == GLOBAL:
-                    global_ids.append(memory.key)
-    left_out = essentials.left_out(found, len(ids))
-    return Block(_assemble(choice, sections, left_out), ids, withheld, global_ids)
+    chosen.take(current + earlier + rest + earliest, room, choice.limit, with_related=False)
+    sections: dict[str, list[str]] = {}
+    for group in chosen.groups():
+        sections.setdefault(_heading(group[0], choice), []).extend(map(entry, group))
+    global_ids = [key for key, memory in chosen.taken.items() if memory.project_key == GLOBAL]
+    left_out = essentials.left_out(found, len(chosen.taken))
+    return Block(_assemble(choice, sections, left_out), list(chosen.taken), withheld, global_ids)
 
 
 def _gather(
@@ -291,9 +295,11 @@ def _heading(memory: Memory, choice: BlockContents) -> str:
     return _HEADINGS.get(memory.type, _OTHERS)
 
 
-def _entry(memory: Memory) -> str:
-    when = f"{framing.day(memory.created_at)}, " if memory.type == STATUS else ""
-    for where in filter(None, (memory.package, memory.branch)):
+def _entry(memory: Memory, *, is_earlier: bool) -> str:
+    """The file may be committed, so it reads the same on every machine, in any time zone."""
+    when = time.strftime("%Y-%m-%d, ", time.gmtime(memory.stated_at))
+    by = f"by {memory.author}" if memory.author not in ("", IMPORT_NODE) else ""
+    for where in filter(None, (framing.EARLIER * is_earlier, by, memory.package, memory.branch)):
         when += _IMPORT.sub("＠", f"{framing.label(where)}, ")
     text = _IMPORT.sub("＠", framing.inert(memory.content))
     pin = "📌 " if memory.pinned else ""

@@ -40,11 +40,11 @@ class Offer(NamedTuple):
 
 
 def matches(
-    context: Context, query: str, project: str | None, limit: int, room: int, session: str
+    context: Context, query: str, wanted: Selection, limit: int, room: int, session: str
 ) -> str:
-    """Whole entries within `room` characters. `project` narrows the search, if it is given."""
+    """Whole entries within `room` characters."""
     try:
-        with _others(context, Selection(project), context.agent_in, session) as seen:
+        with _others(context, wanted, context.agent_in, session) as seen:
             entries = list(_entries(seen, query, limit)) if seen else []
     except Exception:
         return framing.wrapped([_UNREADABLE])

@@ -14,6 +14,7 @@ from ygg.domain.shapes import ChatsRead, ChatsStatus
 from ygg.errors import Refusal
 from ygg.git_sync.records import remove_caches
 from ygg.operations.chats import finding
+from ygg.operations.hooks import recent_failures
 from ygg.search import upkeep as search_upkeep
 from ygg.store import erasure
 from ygg.store.chats import forgetting, index, placing, sources
@@ -223,6 +224,7 @@ def keep_up(context: Context, *, patient: bool) -> None:
         mirrors: dict[str, erasure.Mirror] = {
             "damaged files": partial(_remove_damaged_files, context, store),
             "hand-overs": partial(forgetting.withdraw_handovers, context.store),
+            "recent failures": lambda keys: recent_failures.forget(context.home) if keys else None,
             "git caches": partial(remove_caches, context),
             "safety copy": lambda keys: safety_copy.remove(store.path, is_erasing=bool(keys)),
         }

@@ -2,48 +2,28 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ygg.domain import framing
-from ygg.domain.applicability import is_rule
 from ygg.domain.framing import estimate_tokens, label
-from ygg.domain.memory import DEFAULTS, STATUS, Memory
-from ygg.domain.shapes import Brief, BriefEntry, BriefReason
-from ygg.operations.hooks import applicability, handovers, identity
-from ygg.operations.memories.records import file_marks
+from ygg.domain.memory import STATUS, Memory
+from ygg.domain.shapes import Brief, BriefEntry
+from ygg.operations.hooks import handovers, identity
+from ygg.operations.hooks.brief_entries import HEADINGS, NOTES, RULES, Line, Page
+from ygg.operations.hooks.loaded_files import already_loaded
 from ygg.search import essentials
 from ygg.store.context import Context
-from ygg.store.placing.projects import Projects
 from ygg.store.sqlite.sql import Db
-from ygg.system.places.projects import GLOBAL, Place
+from ygg.system.places.projects import GLOBAL
 from ygg.system.text import one_line
 
 # Claude Code and Codex cut a hook's output at 10,000 characters.
 MAX_TOKENS = 2000
-_SHORTEST_ENTRY_TOKENS = 10
 _MOST_FOLLOW_UPS = 5
 _NAMED_WHEN_LEFT_OUT = 2
 _DESCRIBED_WHEN_LEFT_OUT = 20
 _PREVIEW_CHARACTERS = 200
 _ADVICE = "Search it with ygg_recall; save lasting decisions and lessons with ygg_remember."
-# The user or their agent wrote these, so naming the source would tell nothing.
-_FIRST_HAND = ("ygg-cli", "ygg-mcp", "ygg-client", "ygg-ui")
-_RULES, _WORK, _NOTES = "Standing rules:", "Where work stands:", "Also known:"
-_HEADINGS: dict[BriefReason, str] = {
-    "pinned": _RULES,
-    "global": _RULES,
-    "convention": _RULES,
-    "status": _WORK,
-    "follow_up": _WORK,
-    "ranked": _NOTES,
-}
-
-
-class _Line(NamedTuple):
-    memory: Memory
-    why: BriefReason
-    marks: dict[str, str]
-    text: str
 
 
 def brief(
@@ -54,10 +34,12 @@ def brief(
     list_left_out: bool = True,
     session: str = "",
     is_compacted: bool = False,
+    host: str = "",
 ) -> Brief:
     """Whole entries within `tokens`. `limit` bounds those after rules, status and follow-ups.
 
     `session` is the host's id of the conversation, which decides the hand-overs that it gets.
+    What `host` loads by itself from the same file is left out.
     """
     budget = framing.amount(context.settings, "brief_tokens", tokens, MAX_TOKENS)
     most = framing.amount(context.settings, "bootstrap_limit", limit, MAX_TOKENS)
@@ -67,7 +49,9 @@ def brief(
         handed = partial(
             handovers.for_brief, context, db, project, session=session, is_compacted=is_compacted
         )
-        return compose(context, db, project, budget, most, handed, list_left_out=list_left_out)
+        return compose(
+            context, db, project, budget, most, handed, host, list_left_out=list_left_out
+        )
 
 
 def compose(
@@ -77,80 +61,73 @@ def compose(
     budget: int,
     most: int,
     handed_within: Callable[[int], list[str]] = lambda _tokens: [],
+    host: str = "",
     *,
     list_left_out: bool = False,
 ) -> Brief:
     projects = context.projects(db)
-    found = _essentials(context, db, projects, project, budget, most)
-    first, rest = essentials.combined(found)
-    here = projects.place_in(project) or Place()
-    reasons = {memory.key: _reason(memory, projects) for memory in first}
-    rules = {key for key, why in reasons.items() if _HEADINGS[why] == _RULES}
+    found = essentials_of(context, db, project, budget, most)
+    page = Page(context, db, project, found)
+    chosen, reasons = page.selection, page.reasons
+    loaded = already_loaded(host, projects.place_in(project), page.first + page.rest)
+    first, rest = ([m for m in each if m.key not in loaded] for each in (page.first, page.rest))
+    first, earlier, earliest = chosen.apart(first)
+    rules = {memory.key for memory in first if HEADINGS[reasons[memory.key]] == RULES}
     surplus = set([key for key, why in reasons.items() if why == "follow_up"][_MOST_FOLLOW_UPS:])
     about = identity.lines(context, db)
     handed: list[str] = []
 
-    def line_of(memory: Memory) -> _Line:
-        why = reasons.get(memory.key, "ranked")
-        marks = file_marks(context, db, [memory], projects).get(memory.key, {})
-        origin = [
-            *_origin(memory, _HEADINGS[why], here, is_own=projects.same(memory.project, project)),
-            applicability.limited_to(memory.type, memory.files),
-            *applicability.warnings(marks, is_in_conflict=memory.conflict),
-        ]
-        return _Line(memory, why, marks, framing.entry(origin, memory.key, memory.content))
+    def count_left_out() -> str:
+        return essentials.left_out(found, len(loaded | chosen.taken.keys()))
 
-    def render(told: list[str], lines: list[_Line]) -> str:
-        keys = {line.memory.key for line in lines}
-        missed = [memory for memory in first if memory.key not in keys]
-        footer = _footer(essentials.left_out(found, len(lines)), missed, len(rules - keys))
+    def render(told: list[str]) -> str:
+        missed = [memory for memory in first if memory.key not in chosen.taken]
+        footer = _footer(count_left_out(), missed, len(rules - chosen.taken.keys()))
         if len(told) < len(about):
             footer.append(f"{len(about) - len(told)} of the lines of {identity.FILE} left out.")
         opening = f"ygg is the user's memory across agents. Project: {label(project)}. {_ADVICE}"
-        notes = framing.notes([*_under_headings(lines), *handed])
-        return framing.wrapped([opening, *told, *notes, *footer])
+        notes = framing.notes([*page.under_headings(), *handed])
+        return framing.wrapped([opening, *told, *notes, *page.question(), *footer])
 
-    told = _identity_within(about, budget - estimate_tokens(render([], [])))
-    room = budget - estimate_tokens("\n".join([render(told, []), *framing.notes([_RULES])]))
+    told = _identity_within(about, budget - estimate_tokens(render([])))
+    room = budget - estimate_tokens("\n".join([render(told), *framing.notes([RULES])]))
     # The footer shrinks as entries go in, so they are offered its room too, and trimmed below.
     room += estimate_tokens("\n".join(_footer("1", first, len(rules))))
-    lines = _fitting([each for each in first if each.key not in surplus], line_of, room, budget)
-    room -= sum(estimate_tokens(line.text) for line in lines)
-    spare = budget - estimate_tokens("\n".join([render(told, lines), *framing.notes([_NOTES])]))
+    room = chosen.take([m for m in first if m.key not in surplus], room, budget, with_related=False)
+    spare = budget - estimate_tokens("\n".join([render(told), *framing.notes([NOTES])]))
     handed += handed_within(min(handovers.TOKENS, spare))
     room -= estimate_tokens("\n".join(handed))
-    lines += _fitting(rest, line_of, room, most)
-    while estimate_tokens(text := render(told, lines)) > budget and lines:
-        lines.pop()
+    room = chosen.take(earlier, room, budget, with_related=False)
+    related = [memory for memory in chosen.related() if memory.key not in loaded]
+    rest = [memory for memory in related + rest if memory.key not in reasons]
+    room = chosen.take(rest, room, most, with_related=True)
+    chosen.take(earliest, room, budget, with_related=False)
+    while estimate_tokens(text := render(told)) > budget and chosen.taken:
+        chosen.taken.popitem()
 
+    lines = [page.line_of(memory) for memory in chosen.taken.values()]
     done = _described(text, budget, lines)
     shown, is_at_limit = set(done["ids"]), sum(line.why == "ranked" for line in lines) >= most
-    passed_over = [each for each in first + rest if list_left_out and each.key not in shown]
-    for memory in passed_over[:_DESCRIBED_WHEN_LEFT_OUT]:
-        line = line_of(memory)
+    offered = first + earlier + rest + earliest if list_left_out else []
+    passed_over = {each.key: each for each in offered if each.key not in shown}
+    for memory in list(passed_over.values())[:_DESCRIBED_WHEN_LEFT_OUT]:
+        line = page.line_of(memory)
         cause = _cause(line, is_surplus=memory.key in surplus, is_at_limit=is_at_limit)
         done["left_out"].append({**_entry(line), "cause": cause})
-    done["left_out_count"] = essentials.left_out(found, len(lines))
+    done["left_out_count"] = count_left_out()
     done["rules_left_out"] = len(rules - shown)
     return done
 
 
-def _reason(memory: Memory, projects: Projects) -> BriefReason:
-    """For one of those that come first."""
-    if not is_rule(memory, (projects.place_in(memory.project) or Place()).package):
-        return "status" if memory.type == STATUS else "follow_up"
-    return "pinned" if memory.pinned else "global" if memory.project_key == GLOBAL else "convention"
-
-
 def _cause(
-    line: _Line, *, is_surplus: bool, is_at_limit: bool
+    line: Line, *, is_surplus: bool, is_at_limit: bool
 ) -> Literal["no_room", "follow_up_cap", "bootstrap_limit"]:
     if is_surplus:
         return "follow_up_cap"
     return "bootstrap_limit" if is_at_limit and line.why == "ranked" else "no_room"
 
 
-def _described(text: str, budget: int, lines: list[_Line]) -> Brief:
+def _described(text: str, budget: int, lines: list[Line]) -> Brief:
     return {
         "text": text,
         "tokens": estimate_tokens(text),
@@ -163,7 +140,7 @@ def _described(text: str, budget: int, lines: list[_Line]) -> Brief:
     }
 
 
-def _entry(line: _Line) -> BriefEntry:
+def _entry(line: Line) -> BriefEntry:
     return {
         "id": line.memory.key,
         "why": line.why,
@@ -175,12 +152,13 @@ def _entry(line: _Line) -> BriefEntry:
     }
 
 
-def _essentials(
-    context: Context, db: Db, projects: Projects, project: str, budget: int, most: int
+def essentials_of(
+    context: Context, db: Db, project: str, budget: int, most: int
 ) -> list[essentials.Essentials]:
+    projects = context.projects(db)
     names = [project, *projects.around(project), *([] if projects.is_private(GLOBAL) else [GLOBAL])]
     families = {tuple(projects.family(name)): name for name in names}
-    window = budget // _SHORTEST_ENTRY_TOKENS + 1
+    window = budget // essentials.SHORTEST_ENTRY_TOKENS + 1
     return [
         essentials.find(
             db,
@@ -200,47 +178,6 @@ def _identity_within(about: list[str], room: int) -> list[str]:
             told.append(line)
             room -= cost
     return told
-
-
-def _fitting(
-    memories: list[Memory], line_of: Callable[[Memory], _Line], room: int, most: int
-) -> list[_Line]:
-    lines: list[_Line] = []
-    for memory in memories:
-        if len(lines) >= most or room < _SHORTEST_ENTRY_TOKENS:
-            break
-        # Skip texts far over the room before rendering them: a token is about four characters,
-        # and folding white space seldom halves a text.
-        if len(memory.content) <= 8 * room:
-            line = line_of(memory)
-            if (cost := estimate_tokens(line.text)) <= room:
-                lines.append(line)
-                room -= cost
-    return lines
-
-
-def _origin(memory: Memory, heading: str, here: Place, *, is_own: bool) -> list[str]:
-    """Only what the heading and the agent's own place do not say."""
-    is_plain = memory.type == DEFAULTS["type"] or (
-        heading == _RULES and memory.type == "convention"
-    )
-    return [
-        "" if is_own and memory.project_key != GLOBAL else label(memory.project),
-        "" if memory.package in ("", here.package) else label(memory.package),
-        "pinned" if memory.pinned else "",
-        "" if is_plain else label(memory.type),
-        framing.day(memory.created_at) if memory.type == STATUS else "",
-        "" if memory.branch in ("", here.branch) else f"on {label(memory.branch)}",
-        "" if memory.source in _FIRST_HAND else label(memory.source),
-    ]
-
-
-def _under_headings(lines: list[_Line]) -> list[str]:
-    texts = []
-    for heading in (_RULES, _WORK, _NOTES):
-        if under := [line.text for line in lines if _HEADINGS[line.why] == heading]:
-            texts += [heading, *under]
-    return texts
 
 
 def _footer(count: str, missed: list[Memory], missed_rules: int) -> list[str]:

@@ -1,6 +1,6 @@
 """Saving, listing and erasing hand-overs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import cast
 
@@ -23,6 +23,7 @@ from ygg.domain.secrets import mask_secrets
 from ygg.domain.space_rules import Reach
 from ygg.errors import Refusal
 from ygg.store.context import Context
+from ygg.store.log import changes
 from ygg.store.placing import other_spaces, spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import handovers
@@ -180,6 +181,24 @@ def for_brief(
         is_own, here = handover.conversation == own, _compared(place, handover)
         lines += for_agent(handover, context.clock(), room, is_own=is_own, here=here)
     return lines
+
+
+def arrived_after(
+    context: Context, db: Db, project: str, session: str, position: int, told: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The latest of another conversation, if it is new since then: a mark for `told`, and lines.
+
+    Each conversation is told of once, since one that is still open writes after every turn.
+    """
+    projects, own = context.projects(db), conversation_of(session)
+    found = islice(recent(context, db, project, projects.reach(project)), _LOOKED_AT)
+    others = [(key, each) for key, each in found if each.conversation != own]
+    for key, latest in sorted(others, key=lambda each: not each[1].has_work())[:1]:
+        mark = latest.conversation[:8]
+        if mark not in told and changes.keys_changed_after(db, [key], position):
+            here = _compared(projects.place_in(project) or Place(), latest)
+            return [mark], for_agent(latest, context.clock(), TOKENS, is_own=False, here=here)
+    return [], []
 
 
 def _compared(place: Place, handover: Handover) -> str:

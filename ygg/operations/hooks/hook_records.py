@@ -30,10 +30,13 @@ def lacks_hints(context: Context) -> bool:
 
 
 def follow(context: Context, deleted: list[str]) -> None:
+    from ygg.operations.hooks import recent_failures
+
     path = context.home.run / marks.HINTS_FILE
     if deleted:
         atomic.remove(path)
         conversation.forget(context.home, deleted)
+        recent_failures.forget(context.home)
     if not path.exists():
         # Inside a write, so that no save falls between reading the store and writing the hints.
         with context.store.write() as transaction, suppress(OSError):

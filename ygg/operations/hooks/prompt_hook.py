@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ygg.domain import framing
 from ygg.domain.framing import label
 from ygg.domain.jsontype import Json
-from ygg.domain.shapes import Passage, Record
+from ygg.domain.shapes import Hit, Passage, Record
 from ygg.operations.chats import offering
-from ygg.operations.hooks import applicability, nudges
+from ygg.operations.hooks import applicability, news, nudges, recent_failures
 from ygg.operations.hooks.brief import brief
 from ygg.operations.memories.recall import relevant
 from ygg.store.context import Context
@@ -27,6 +27,7 @@ def answer_hook(
     session: str = "",
     is_compacted: bool = False,
     is_trial: bool = False,
+    host: str = "",
 ) -> Json:
     """`settings` are those in the hook's environment, which is not the daemon's.
 
@@ -44,9 +45,16 @@ def answer_hook(
             list_left_out=is_trial,
             session=session,
             is_compacted=is_compacted,
+            host=host,
         )
         texts.append(opening["text"])
         ids += opening["ids"]
+        arrived = news.start(context)
+        recent_failures.tidy(context)
+    else:
+        arrived = news.since_brief(context, project, session, shown, marks, own.get("brief_tokens"))
+        texts.append(arrived.text)
+        ids += arrived.ids
     added = injection(
         context, prompt, project, [*shown, *ids], own.get("recall_limit"), count_use=not is_trial
     )
@@ -60,7 +68,7 @@ def answer_hook(
     return {
         "text": "\n".join(filter(None, [*texts, nudge.text])),
         "ids": ids + added["ids"],
-        "marks": [*nudge.marks, *pointer.marks],
+        "marks": [*nudge.marks, *pointer.marks, *arrived.marks],
         "counted": [
             *([activity.BRIEF] if with_brief and texts[0] else []),
             *(activity.RECALLED for _ in added["ids"]),
@@ -73,7 +81,6 @@ def answer_hook(
 MAX_MEMORIES = 10
 # Nobody asked for these, so a long one gives its start and says where the rest is.
 _ENTRY_CHARACTERS = 600
-_CITE = "If one of these shapes your answer, say so in a line that starts `🌳 from memory:`."
 
 
 def injection(
@@ -100,8 +107,7 @@ def injection(
         return {"text": "", "tokens": 0, "ids": []}
     with context.store.read() as db:
         projects = context.projects(db)
-    entries = [entry(hit, project, projects) for hit in hits]
-    text = framing.wrapped([*framing.notes(entries), _CITE])
+    text = framing.wrapped(notes(hits, project, projects))
     return {"text": text, "tokens": framing.estimate_tokens(text), "ids": [h["id"] for h in hits]}
 
 
@@ -112,8 +118,13 @@ def _place(hit: Record, project: str | None, projects: Projects) -> str:
     return ("" if is_own else "other project: ") + label(hit["project"])
 
 
-def entry(hit: Record, project: str | None, projects: Projects) -> str:
-    """A memory's line for an agent in this project."""
+def notes(hits: Sequence[Hit], project: str | None, projects: Projects) -> list[str]:
+    """Memories for an agent in this project, in their frame."""
+    meaning = [framing.EARLIER_MEANS] if any("earlier_than" in hit for hit in hits) else []
+    return [*framing.notes([_entry(hit, project, projects) for hit in hits]), *meaning]
+
+
+def _entry(hit: Hit, project: str | None, projects: Projects) -> str:
     text = " ".join(hit["content"].split())
     if (cut := len(text) - _ENTRY_CHARACTERS) > 0:
         text = f"{text[:_ENTRY_CHARACTERS]}… [cut: {cut} more characters; ygg_get has them]"
@@ -122,7 +133,9 @@ def entry(hit: Record, project: str | None, projects: Projects) -> str:
         label(hit["package"] or ""),
         label(hit["type"]),
         label(hit["source"]),
-        framing.day(hit["created_at"]),
+        framing.day(hit["stated_at"]),
+        framing.EARLIER if "earlier_than" in hit else "",
+        framing.by(hit["teammate"]),
         applicability.limited_to(hit["type"], hit["files"]),
         *applicability.warnings(hit["file_marks"], is_in_conflict=hit["conflict"]),
     ]

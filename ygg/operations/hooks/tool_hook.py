@@ -1,12 +1,15 @@
 """What an agent is told after a tool call: a fix or a cure, notes on a file, or to save a fix."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
+from ygg.domain.shapes import Hit
 from ygg.operations.chats import offering
-from ygg.operations.hooks import applicability, nudges, prompt_hook
+from ygg.operations.hooks import applicability, nudges, prompt_hook, recent_failures
+from ygg.operations.memories import successors
 from ygg.operations.memories.records import records
 from ygg.search import fixes
 from ygg.store.context import Context
@@ -57,6 +60,8 @@ def answer_tool_hook(
             if left_out := len(about[room:]):
                 lines.append(f"{left_out} more on {name}: ygg_recall finds them.")
             noted += about[:room]
+    if errors and not known:
+        recent_failures.note(context, current_project, session, errors)
     ids = [memory.key for memory in unshown + noted]
     context.store.uses.count(ids, context.clock())
     is_due = now_passes and nudges.are_on(context, settings or {})
@@ -119,8 +124,8 @@ def _section(
 ) -> list[str]:
     if not memories:
         return []
-    projects = context.projects(db)
-    entries = [
-        prompt_hook.entry(each, project, projects) for each in records(context, db, memories)
-    ]
-    return [heading, *framing.notes(entries)]
+    newer = successors.rivals_of(context, db, memories)
+    shown = successors.together(memories, newer, (), 2 * len(memories))
+    hits = cast(list[Hit], records(context, db, shown))
+    successors.note_on(context, db, hits, newer)
+    return [heading, *prompt_hook.notes(hits, project, context.projects(db))]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ygg.domain import limits
+from ygg.domain import limits, origin
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import BY_EDIT, TAG, Memory
+from ygg.domain.origin import Origin
 from ygg.domain.shapes import HistoryEntry, Record
 from ygg.errors import Refusal
 from ygg.operations.memories.records import record
@@ -16,11 +17,11 @@ from ygg.store.placing import off_projects, spaces
 from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
-from ygg.store.writes import applicability_fields
+from ygg.store.writes import applicability_fields, approval
 from ygg.store.writes.claiming import space_for_new
-from ygg.store.writes.editing import apply_edit, go_back, project_fields
+from ygg.store.writes.editing import apply_edit, fits, go_back, project_fields
 from ygg.store.writes.moving import move
-from ygg.store.writes.saving import metadata_fields
+from ygg.store.writes.saving import metadata_fields, subject_fields
 from ygg_sync import merge
 from ygg_sync.change import Change
 from ygg_sync.space_keys import LOCAL, SHARED
@@ -50,6 +51,7 @@ def edit(
     when: str | None = None,
     package: str | None = None,
     seen: Sequence[str] = (),
+    subject: str | None = None,
 ) -> Record:
     """None leaves a field alone, and `tags` and `files` replace all. See `apply_edit` for more.
 
@@ -70,9 +72,14 @@ def edit(
     with context.store.write() as transaction:
         memory = context.find(transaction.db, id)
         off_projects.check(context, memory.project)
+        noted = {} if when is None else applicability_fields.cue_fields(when)
+        noted |= {} if subject is None else subject_fields(subject)
+        noted |= {} if package is None else applicability_fields.package_fields(package)
+        if proposed := _propose(context, transaction, memory, plain | noted):
+            return {**record(context, transaction.db, proposed), "note": approval.NOTE}
         was_in = memory.space
         moves = _move_with(context, transaction.db, memory, project, space)
-        if not moves and (content not in (None, memory.content) or when):
+        if not moves and (content not in (None, memory.content) or when or subject):
             moves = _move_for_text(context, transaction.db, memory)
         if moves:
             plain["project"] = None
@@ -86,8 +93,7 @@ def edit(
         place = context.projects(transaction.db).place_in(project or memory.project)
         new_text = None if content == memory.content else content
         wanted |= applicability_fields.file_fields(files, new_text, place, memory)
-        wanted |= {} if when is None else applicability_fields.cue_fields(when)
-        wanted |= {} if package is None else applicability_fields.package_fields(package)
+        wanted |= noted
         apply_edit(
             context,
             transaction,
@@ -106,7 +112,28 @@ def edit(
         )
     elif memory.space != was_in:
         edited["note"] = f"It has moved to {edited['space']}. Machines outside that space erase it."
+    elif subject and edited["outdated_by"]:
+        edited["note"] = (
+            f"It is not current: {edited['outdated_by']} is newer, and has that subject."
+        )
     return edited
+
+
+def _propose(context: Context, transaction: Transaction, memory: Memory, given: Json) -> str | None:
+    """An edit that needs a person's approval becomes a copy that waits. Returns the copy's key."""
+    was = approval.fields_of(memory)
+    new = was | {name: value for name, value in given.items() if value is not None}
+    new |= project_fields(new["project"], memory) if given["project"] else {}
+    # Archiving and unpinning put nothing before other agents.
+    adds = any(value and value != was.get(name) for name, value in new.items())
+    adds = adds or was["archived"] > new["archived"]
+    if new["archived"] or memory.is_waiting or not (adds and approval.is_needed(context, new)):
+        return None
+    limits.check_fields(new)
+    scope = context.scope(transaction.db)
+    is_at_home = fits(memory, scope.projects, new["project"])
+    space = scope.space_for_edit(memory) if is_at_home else scope.space_for(new["project"])
+    return approval.propose(context, transaction, new, space, memory)
 
 
 def _move_with(
@@ -196,12 +223,16 @@ def history(context: Context, id: str) -> list[HistoryEntry]:
 
 
 def history_entry(change: Change) -> HistoryEntry:
+    by, host, _ = Origin.parse(origin.written_in(change))
     entry: HistoryEntry = {
         "change": change.id.hex(),
         "at": change.stamp / 1000,
         "node": change.node,
-        "set": dict(change.set),
+        "by": by,
+        "set": {name: value for name, value in change.set.items() if name != origin.FIELD},
     }
+    if host:
+        entry["host"] = host
     if change.replaces:
         entry["replaces"] = [earlier.hex() for earlier in change.replaces]
     return entry

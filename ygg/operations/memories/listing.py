@@ -2,10 +2,13 @@
 
 from typing import Literal, cast
 
+from ygg.domain.handover import conversation_of
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import fold
+from ygg.domain.origin import By
 from ygg.domain.shapes import Record, Shown
 from ygg.errors import Refusal
+from ygg.operations.memories import successors
 from ygg.operations.memories.edit import history_entry
 from ygg.operations.memories.records import record, records
 from ygg.operations.memories.relate import relations_of
@@ -30,6 +33,20 @@ def in_state(archived: bool, only: Only | None) -> Json:
     return {"archived": None if archived else False} | ({only: True} if only else {})
 
 
+def written(
+    context: Context, since: float | None, until: float | None, by: By | None, chat: str | None
+) -> Json:
+    """The conditions on the present text: when, by whom and in which chat it was written."""
+    conditions: Json = {"since": since, "until": until, "by": by}
+    if chat is not None:
+        from ygg.operations.chats import finding
+
+        with finding.view(context) as seen:
+            session = finding.one_opened(seen, chat)[1].heading.session
+        conditions["conversation"] = conversation_of(session)
+    return {name: value for name, value in conditions.items() if value is not None}
+
+
 def list_memories(
     context: Context,
     project: str | None = None,
@@ -42,18 +59,23 @@ def list_memories(
     every_namespace: bool = False,
     space: str | None = None,
     only: Only | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    by: By | None = None,
+    chat: str | None = None,
 ) -> list[Record]:
-    """Newest first. A limit of 0 means all; `archived` includes the archived ones."""
+    """Newest first. A limit of 0 means all; `archived` includes those that are not current."""
     check_count("limit", limit, 0)
     check_count("offset", offset, 0)
     with context.store.read() as db:
-        where = context.scope(db).all(
+        where = context.scope(db).current(
             namespaces=None if every_namespace else [context.namespace],
             projects=None if project is None else Projects(db).family(project),
             spaces=None if space is None else [spaces.find(db, space)],
             type=type,
             tag=tag,
             **in_state(archived, only),
+            **written(context, since, until, by, chat),
         )
         found = memories.by_age(db, where, limit or None, offset=offset, oldest_first=oldest_first)
         return records(context, db, found)
@@ -70,6 +92,7 @@ def show(context: Context, id: str) -> Shown:
         memory = context.find(db, id)
         shown = cast(Shown, records(context, db, [memory])[0])
         shown["relations"] = relations_of(db, memory.key)
+        successors.note_on(context, db, [shown], successors.rivals_of(context, db, [memory]))
         if memory.conflict and (folded := fold(changes.of_key(db, memory.key))):
             shown["versions"] = [history_entry(head) for head in folded.heads]
         return shown
@@ -104,7 +127,7 @@ _MOST_TAGS = 500
 def facets(context: Context, archived: bool = False) -> Json:
     """Names with their counts, largest first. `archived` includes the archived memories."""
     with context.store.read() as db:
-        where = context.scope(db).all(archived=None if archived else False)
+        where = context.scope(db).current(archived=None if archived else False)
         return {
             "project": list(memories.count_by(db, where, "project").items()),
             "type": list(memories.count_by(db, where, "type").items()),
@@ -124,7 +147,7 @@ def count_memories(
 ) -> int:
     """How many `list_memories` gives with no limit."""
     with context.store.read() as db:
-        where = context.scope(db).all(
+        where = context.scope(db).current(
             projects=None if project is None else Projects(db).family(project),
             type=type,
             tag=tag,

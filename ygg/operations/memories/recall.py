@@ -6,13 +6,16 @@ from typing import Any, cast
 
 from ygg.domain.applicability import current_statuses, holds_at
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
+from ygg.domain.origin import By
 from ygg.domain.shapes import Hit
 from ygg.operations.hooks.applicability import may_come
-from ygg.operations.memories.listing import Only, check_count, in_state
+from ygg.operations.memories import successors
+from ygg.operations.memories.listing import Only, check_count, in_state, written
 from ygg.operations.memories.records import records
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
 from ygg.search.ranking import Ranked
+from ygg.search.rivals import Rival
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.projections import queries
@@ -45,17 +48,24 @@ def search(
     explain: bool = False,
     space: str | None = None,
     only: Only | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    by: By | None = None,
+    chat: str | None = None,
+    with_newer: bool = True,
 ) -> list[Hit]:
     """With no `project`: everywhere but in private projects other than the current one.
 
     It sees the space of `project`, or else of the current one, and `global`. A person looks
     elsewhere with `space`, and everywhere with `include_private`.
-    With no query, a `type` or `tag` lists the newest.
+    With no query, any filter but the project lists the newest. See `written` for the last four.
     `as_you_type` takes the last word as unfinished; `archived` includes the archived memories.
+    `with_newer` marks the hits that a newer memory may have overturned.
     """
     check_count("limit", limit, 1)
     query = _cut(query)
     _renew_index(context)
+    writing = written(context, since, until, by, chat)
     meaning = semantic.meaning_of(
         context, query, _SEARCH_WAIT_S, project, current_project, space=space
     )
@@ -70,20 +80,23 @@ def search(
             "type": type,
             "tag": tag,
             **in_state(archived, only),
+            **writing,
         }
         if include_private:
-            where = door.all(**narrower)
+            where = door.current(**narrower)
         else:
             anywhere = {} if space is None else {"reach": None}
             where = door.seen_from(project or current_project, **narrower, **anywhere)
         parsed = parse(db, query, as_you_type=as_you_type)
         here = projects.family(current_project) if current_project and project is None else []
-        if not query.strip() and (type or tag):
+        if not query.strip() and (type or tag or writing):
             shown = _listed(db, where, here, limit)
         else:
             found = _distinct(ranking.find(db, parsed, where, limit, meaning))
             shown = _settled(context, db, found[: limit + _SPARE_MATCHES], here)[:limit]
-        hits = _hits(context, db, shown, count_use)
+        newer = _rivals(context, db, shown) if with_newer else {}
+        shown = _newest_first(shown, newer)
+        hits = _hits(context, db, shown, newer, count_use)
         return _explained(hits, shown, parsed) if explain else hits
 
 
@@ -117,8 +130,9 @@ def relevant(
             worthy += gate.worth_showing(parsed, best, limit)
         # Those already shown keep their places, or a repeated prompt would dig up ever worse ones.
         shown = _distinct(worthy, exclude)[:limit]
-        fresh = [match for match in shown if match.memory.key not in exclude]
-        return _hits(context, db, fresh, count_use)
+        newer, by_key = _rivals(context, db, shown), {each.memory.key: each for each in shown}
+        fresh = successors.together([each.memory for each in shown], newer, exclude, limit)
+        return _hits(context, db, [by_key.get(m.key, Ranked(m)) for m in fresh], newer, count_use)
 
 
 def bootstrap(
@@ -134,7 +148,8 @@ def bootstrap(
         place = context.projects(db).place_in(project)
         rest = map(Ranked, _standing_news(db, where, most, place))
         shown = _distinct([*_settled(context, db, found[:most], []), *rest])[:limit]
-        return _hits(context, db, shown, count_use=True)
+        newer = _rivals(context, db, shown)
+        return _hits(context, db, _newest_first(shown, newer), newer, count_use=True)
 
 
 def _standing_news(db: Db, where: Filter, most: int, place: Place | None) -> list[Memory]:
@@ -184,8 +199,28 @@ def _settled(context: Context, db: Db, matches: list[Ranked], here: list[str]) -
     return ranking.break_ties(matches, uses, context.clock(), here)
 
 
-def _hits(context: Context, db: Db, shown: list[Ranked], count_use: bool) -> list[Hit]:
+def _rivals(context: Context, db: Db, shown: list[Ranked]) -> dict[str, Rival]:
+    return successors.rivals_of(context, db, [match.memory for match in shown])
+
+
+def _newest_first(shown: list[Ranked], newer: dict[str, Rival]) -> list[Ranked]:
+    """Likely rivals stand together, where the best of them did."""
+    groups: dict[str, list[Ranked]] = {}
+    for match in shown:
+        rival = newer.get(match.memory.key)
+        groups.setdefault((rival.newer if rival and rival.reason else match.memory).key, []).append(
+            match
+        )
+    return [
+        m for each in groups.values() for m in sorted(each, key=lambda m: m.memory.recency)[::-1]
+    ]
+
+
+def _hits(
+    context: Context, db: Db, shown: list[Ranked], newer: dict[str, Rival], count_use: bool
+) -> list[Hit]:
     hits = cast(list[Hit], records(context, db, [match.memory for match in shown]))
+    successors.note_on(context, db, hits, newer)
     if count_use and not off_list.covering(context.home, context.place):
         context.store.uses.count((match.memory.key for match in shown), context.clock())
     for hit, match in zip(hits, shown, strict=True):

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from ygg.domain.memory import Memory
+from ygg.domain.origin import IMPORT_NODE, Origin
 from ygg.domain.shapes import Record
 from ygg.store.context import Context
-from ygg.store.placing import directory
+from ygg.store.placing import directory, rosters
 from ygg.store.placing.projects import Projects
 from ygg.store.projections.finding import find_memory
+from ygg.store.projections.memories import successor
 from ygg.store.projections.usage import Use
 from ygg.store.sqlite.sql import Db
 from ygg.store.writes.applicability_fields import is_checkout_of
@@ -21,9 +23,19 @@ def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record
     uses = context.store.uses.of(db, [memory.key for memory in memories])
     names = directory.of(db).space_names
     marks = file_marks(context, db, memories)
-    return [
-        _record(memory, uses[memory.key], names, marks.get(memory.key, {})) for memory in memories
-    ]
+    found = [_record(each, uses[each.key], names, marks.get(each.key, {})) for each in memories]
+    for memory, each in zip(memories, found, strict=True):
+        each["teammate"] = teammate_of(context, db, memory) or None
+        each["outdated_by"] = successor(db, memory)
+    return found
+
+
+def teammate_of(context: Context, db: Db, memory: Memory) -> str:
+    """The name of the machine that wrote its text, unless that is one of the person's own."""
+    if memory.author in ("", IMPORT_NODE):
+        return ""
+    is_own = rosters.is_own_name(db, memory.space, memory.author, context.settings.machine_name())
+    return "" if is_own else memory.author
 
 
 def file_marks(
@@ -47,6 +59,7 @@ def record(context: Context, db: Db, key: str) -> Record:
 
 
 def _record(memory: Memory, use: Use, space_names: dict[str, str], marks: dict[str, str]) -> Record:
+    origin = Origin.parse(memory.origin)
     when_set = {
         "confidence": memory.confidence,
         "tags": memory.tags or None,
@@ -77,6 +90,13 @@ def _record(memory: Memory, use: Use, space_names: dict[str, str], marks: dict[s
         "local": is_local(memory.key),
         "space": space_names.get(memory.space, memory.space),
         "author": memory.author or None,
+        "teammate": None,
+        "by": origin.by,
+        "host": origin.host or None,
+        "stated_at": memory.stated_at,
+        "subject": memory.subject or None,
+        "outdated_by": None,
+        "waits": memory.is_waiting,
         "when": memory.when or None,
         "files": sorted(memory.files),
         "file_marks": marks,

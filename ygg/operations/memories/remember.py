@@ -1,28 +1,35 @@
 """Saving a new memory."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, cast
 
 from ygg.domain import limits
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import BRANCH, META, RELATION_TYPES, STATUS, Memory
+from ygg.domain.memory import BRANCH, DEFAULTS, META, RELATION_TYPES, STATUS, WHEN, Memory
 from ygg.domain.shapes import Saved
+from ygg.operations.hooks import recent_failures
+from ygg.operations.memories import successors
 from ygg.operations.memories.records import record
 from ygg.operations.placing import project_lookup
-from ygg.operations.review import replaced
-from ygg.search import ranking
+from ygg.search import rivals
+from ygg.search.statements import worths_of
 from ygg.store.context import Context
 from ygg.store.placing import off_projects
 from ygg.store.projections import memories, queries
+from ygg.store.projections.finding import find_memory
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
-from ygg.store.writes import applicability_fields
+from ygg.store.transaction import Transaction
+from ygg.store.writes import applicability_fields, approval
+from ygg.store.writes.editing import restate
 from ygg.store.writes.relating import add_edge
-from ygg.store.writes.saving import new_fields, save
+from ygg.store.writes.saving import new_fields, save, subject_fields
 from ygg.system.places import anchors
 
 DUPLICATE = "YGG_DUPLICATE_SKIP"
 _SIMILAR_HINTS = 2
+# For other types: the share of their words that two texts have in common.
+_SIMILAR_FROM = 0.5
 
 
 def remember(
@@ -45,8 +52,12 @@ def remember(
     files: Sequence[str] = (),
     when: str = "",
     package: str | None = None,
+    subject: str = "",
 ) -> Saved:
-    """An exact duplicate returns the memory that exists, which gains the new tags and relations."""
+    """An exact duplicate returns the memory that exists, which gains the new tags and relations.
+
+    If a newer memory had overturned that one, it is the newest again.
+    """
     off_projects.check(context, project)
     fields = new_fields(
         context,
@@ -63,8 +74,14 @@ def remember(
     )
     limits.check_fields(fields, allow_secret=allow_secret)
     applies = _where_it_applies(context, fields, files, when, package)
+    applies |= subject_fields(subject) if subject.strip() else {}
     limits.check_fields(applies, allow_secret=allow_secret)
     fields |= applies
+    error = ""
+    if context.agent and type == "fix":
+        error = recent_failures.for_fix(context, fields["project"], f"{content}\n{when}")
+    if error and not limits.secret_in(error):
+        fields[META + WHEN] = "; ".join(filter(None, [fields.get(META + WHEN), error]))
     wanted = zip(RELATION_TYPES, (solves, supersedes, contradicts), strict=True)
     with context.store.write() as transaction:
         db = transaction.db
@@ -74,18 +91,33 @@ def remember(
         key, is_new = save(context, transaction, fields)
         for relation, target in targets:
             add_edge(context, transaction, key, relation, target.key)
+        is_news = is_new or _restate_if_overturned(context, transaction, key)
         result = cast(Saved, record(context, db, key))
         if note := _where_it_went(context, db, result["project"], is_local=result["local"]):
             result["note"] = note
+    if result["waits"]:
+        result["note"] = approval.NOTE
+    if error and error in (result["when"] or ""):
+        result["error"] = error
     result["event"] = "ADD" if is_new else DUPLICATE
     if not is_new:
         result["content_hash"] = result["metadata"]["content_hash"]
     if targets:
         result["relations"] = [{"rel_type": name, "to_id": target.key} for name, target in targets]
-    if hint_similar and is_new:
+    if hint_similar and is_news:
         with context.store.read() as db:
             _add_hints(context, db, result)
     return result
+
+
+def _restate_if_overturned(context: Context, transaction: Transaction, key: str) -> bool:
+    memory = find_memory(db := transaction.db, key)
+    if not (memories.successor(db, memory) or successors.rivals_of(context, db, [memory])):
+        return False
+    if approval.is_needed(context, approval.fields_of(memory)):
+        return False
+    restate(context, transaction, memory)
+    return True
 
 
 def _where_it_went(context: Context, db: Db, project: str, *, is_local: bool) -> str:
@@ -121,22 +153,9 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
     if new is None:  # It was deleted or moved at once.
         return
     where = context.scope(db).of_project(new.project)
-    hints: dict[str, Json] = {}
-    if new.type in replaced.TYPES:
-        earlier = [
-            old
-            for type in replaced.TYPES
-            for old in queries.newest(db, replace(where, type=type), replaced.MOST_COMPARED)
-        ]
-        for old, why in replaced.by(new, earlier):
-            hints[old.key] = _hint(old, replaced.likeness(new, old)) | {"replaced": why}
-    for match in ranking.similar(db, new.content, where, _SIMILAR_HINTS + 1):
-        old = match.memory
-        if old.key != new.key and (old.package, old.branch) == (new.package, new.branch):
-            hints.setdefault(old.key, _hint(old, match.score))
-    saved["similar"] = sorted(
-        hints.values(), key=lambda hint: ("replaced" not in hint, -hint["similarity"])
-    )[:_SIMILAR_HINTS]
+    saved["similar"] = _nearest(db, new, where)
+    if not new.archived and (older := memories.predecessors(db, new)):
+        saved["replaces"] = [each.key for each in older[:_SIMILAR_HINTS]]
     if context.projects(db).place_in(new.project):
         unseen = (path for path, digest in new.files.items() if digest == anchors.UNSEEN)
         if missing := [path for path in unseen if not anchors.is_glob(path)]:
@@ -146,5 +165,21 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
             saved["near_project"] = name
 
 
-def _hint(old: Memory, similarity: float) -> Json:
-    return {"id": old.key, "content": old.content, "similarity": round(similarity, 2)}
+def _nearest(db: Db, new: Memory, where: Filter) -> list[Json]:
+    """A rule, decision or lesson always gets the nearest of its kind, for its writer to judge."""
+    is_changeable = new.type in rivals.TYPES
+    hints = []
+    for old in (rivals.of_each_kind if is_changeable else rivals.neighbours)(db, [new], where):
+        if old.key == new.key or (old.package, old.branch) != (new.package, new.branch):
+            continue
+        ours, theirs = (worths_of(each.content).keys() for each in (old, new))
+        similarity = len(ours & theirs) / (len(ours | theirs) or 1)
+        verdict = rivals.judge(old, new) if is_changeable else None
+        hint: Json = {"id": old.key, "content": old.content, "similarity": round(similarity, 2)}
+        hint |= {"stated_at": old.stated_at}
+        hint |= {"replaced": verdict.reason} if verdict and verdict.reason else {}
+        is_asked = is_changeable and new.type != DEFAULTS["type"]
+        if is_asked or "replaced" in hint or similarity >= _SIMILAR_FROM:
+            is_other_kind = (old.type in rivals.BINDING) != (new.type in rivals.BINDING)
+            hints.append((("replaced" not in hint, not verdict, is_other_kind), hint))
+    return [hint for _, hint in sorted(hints, key=lambda each: each[0])[:_SIMILAR_HINTS]]

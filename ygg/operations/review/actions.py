@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ygg.domain import limits
+from ygg.domain.dismissals import dismissal, issue_id, seniority
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
 from ygg.domain.memory import META, TAG, Memory, relation_field
@@ -18,9 +19,9 @@ from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
 from ygg.operations.memories.listing import check_count
 from ygg.operations.review import journal, proposals, queue
-from ygg.operations.review.issues import MERGED_AT, dismissal, issue_id, seniority
+from ygg.operations.review.issues import MERGED_AT
 from ygg.operations.review.journal import Decision
-from ygg.operations.review.wording import wording_of
+from ygg.search.wording import wording_of
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.projects import Projects

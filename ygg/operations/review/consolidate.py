@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable
 
 from ygg.domain import limits
+from ygg.domain.dismissals import is_dismissed
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import Memory
 from ygg.domain.secrets import mask_secrets
 from ygg.errors import Refusal
 from ygg.models.chat import TRY_LARGER, BadAnswer, ChatModel, is_elsewhere, object_schema
 from ygg.operations.review import proposals, queue
-from ygg.operations.review.issues import is_dismissed
-from ygg.operations.review.wording import wording_of
+from ygg.search.wording import wording_of
 from ygg.store.context import Context
 from ygg.store.placing.model_rules import ModelRules
 from ygg.store.placing.projects import Projects

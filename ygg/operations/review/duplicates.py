@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from ygg.domain.dismissals import LARGEST_GROUP, is_dismissed, seniority
 from ygg.domain.limits import MAX_TAGS
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Evidence
-from ygg.operations.review.issues import LARGEST_GROUP, ReviewIssue, is_dismissed, seniority
-from ygg.operations.review.wording import (
+from ygg.operations.review.issues import ReviewIssue
+from ygg.search.wording import (
     Wording,
     differ_in_number,
     opposition,

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from itertools import chain, islice
 from typing import NamedTuple
 
+from ygg.domain import origin
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import META, RELATION, fold
 from ygg.domain.shapes import ReviewStep
@@ -56,7 +57,9 @@ def write(
     if rivals:
         stamp += (sorted(rivals).index(rivals[0]) - stamp) % len(rivals)
     node = context.settings.machine_name()
-    written = [change_format.write(key, stamp, node, values) for key, values in fields.items()]
+    written = [
+        change_format.write(key, stamp, node, context.signed(each)) for key, each in fields.items()
+    ]
     steps = [
         (new.key, new.id.hex(), [old.id.hex() for old in held.get(new.key, ())]) for new in written
     ]
@@ -130,7 +133,7 @@ def _inverse(held: list[Change], change_id: str, seen: list[str]) -> Json:
     fields = {}
     for name, value in done.set.items():
         earlier = before.get(name, None if name.startswith(META) else False)
-        if now.fields.get(name) == value and value != earlier:
+        if now.fields.get(name) == value and value != earlier and name != origin.FIELD:
             fields[name] = earlier
     return fields
 

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from ygg.domain.dismissals import issue_id
 from ygg.domain.memory import Memory
 from ygg.errors import YggError, explain
-from ygg.operations.review.issues import ReviewIssue, issue_id
+from ygg.operations.review.issues import ReviewIssue
 from ygg.store.context import Context
 from ygg.store.log import lineage
 from ygg.store.projections import memories

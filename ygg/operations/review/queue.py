@@ -6,24 +6,17 @@ from dataclasses import replace
 
 from ygg.domain import framing
 from ygg.domain.applicability import is_rule
-from ygg.domain.memory import BY_EDIT, BY_MOVE, META, Memory, fold
+from ygg.domain.dismissals import LARGEST_GROUP, is_dismissed, issue_id, seniority
+from ygg.domain.memory import BY_EDIT, BY_MOVE, META, WAITS, Memory, fold
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
 from ygg.operations.hooks import brief
 from ygg.operations.memories.edit import history_entry
 from ygg.operations.memories.listing import check_count
 from ygg.operations.memories.records import file_marks, records
-from ygg.operations.review import duplicates, journal, proposals, replaced, stale
-from ygg.operations.review.issues import (
-    ACTIONS,
-    LARGEST_GROUP,
-    MERGED_AT,
-    ReviewIssue,
-    is_dismissed,
-    issue_id,
-    seniority,
-)
-from ygg.search import semantic
+from ygg.operations.review import duplicates, journal, proposals, stale
+from ygg.operations.review.issues import ACTIONS, MERGED_AT, ReviewIssue
+from ygg.search import rivals, semantic
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.projects import Projects
@@ -43,6 +36,7 @@ _KEPT_BY = {
 }
 # More than the label of a line in a brief takes.
 _LABEL_TOKENS = 25
+_MOST_COMPARED = 500
 
 
 def review(
@@ -89,7 +83,7 @@ def open_issues(
         edge for edge in edges if not (ends[edge.from_key].archived or ends[edge.to_key].archived)
     ]
     solved = {edge.to_key: ends[edge.from_key] for edge in live if edge.type == "SOLVES"}
-    issues = list(_edited_after_merge(context, db, project))
+    issues = [*_waiting(context, db, project), *_edited_after_merge(context, db, project)]
     seen: set[str] = set()
     projects = Projects(db)
     for own in each_project(context, db, project):
@@ -101,8 +95,8 @@ def open_issues(
         # What two packages or two branches both say is no copy: each needs its own.
         for beside in _by_place(own):
             alike = duplicates.find(beside, threshold, by_meaning)
-            issues += _judged(db, alike, [] if threshold is None else list(replaced.find(beside)))
-            issues += stale.find(db, beside, solved, context.clock())
+            issues += _judged(alike, [] if threshold is None else list(_replaced(db, beside)))
+            issues += stale.find(beside, solved, context.clock())
         issues += stale.by_files(own, file_marks(context, db, own))
     declared = [
         ReviewIssue(
@@ -130,7 +124,7 @@ def each_project(context: Context, db: Db, project: str | None) -> Iterator[list
     for family in sorted({tuple(projects.family(name)) for name in names}):
         apart = defaultdict(list)
         for memory in memories.by_age(
-            db, context.scope(db).all(projects=family), None, oldest_first=True
+            db, context.scope(db).current(projects=family), None, oldest_first=True
         ):
             apart[side_of(memory)].append(memory)
         yield from apart.values()
@@ -167,11 +161,35 @@ def _by_place(own: list[Memory]) -> Iterable[list[Memory]]:
     return groups.values()
 
 
-def _judged(db: Db, alike: list[ReviewIssue], successions: list[ReviewIssue]) -> list[ReviewIssue]:
+def _replaced(db: Db, beside: list[Memory]) -> Iterator[ReviewIssue]:
+    """The pairs that agents see marked, among the newest memories."""
+    settled = sorted((each for each in beside if not each.conflict), key=lambda each: each.recency)
+    binding = [each for each in settled if each.pinned or each.type in rivals.BINDING]
+    pool = rivals.Pool(db, binding[-_MOST_COMPARED:] + settled[-_MOST_COMPARED // 10 :])
+    for old in pool.memories:
+        if (rival := pool.rival_of(old)) and rival.reason:
+            reason = f"The later one {rival.reason}."
+            yield ReviewIssue("replaced", reason, [old, rival.newer], rival.newer.key)
+
+
+def _waiting(context: Context, db: Db, project: str | None) -> Iterator[ReviewIssue]:
+    family = None if project is None else Projects(db).family(project)
+    for memory in queries.noting(db, context.scope(db).all(projects=family, archived=True), WAITS):
+        edges, ends = queries.edges_touching(db, [memory.key])
+        replaced = [ends[each.to_key] for each in edges if each.type == "SUPERSEDES"]
+        reason = f"An agent saved this {'pin' if memory.pinned else 'global rule'} after reading "
+        reason += "the web. Approve it only if you want it."
+        reason += "".join(
+            f" It would replace: {one_line(m.content, 200)}" for m in replaced if m != memory
+        )
+        yield ReviewIssue("approval", reason, [memory])
+
+
+def _judged(alike: list[ReviewIssue], successions: list[ReviewIssue]) -> list[ReviewIssue]:
     """A merge keeps the oldest text, which is wrong where a later one brings it up to date."""
     pairs = [{memory.key for memory in issue.memories} for issue in successions]
     standing = [
-        stale.keeping_current(db, issue)
+        stale.keeping_current(issue)
         for issue in alike
         if issue.kind != "near_duplicate"
         or not any(pair <= {memory.key for memory in issue.memories} for pair in pairs)

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ygg.domain import markup
-from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, fold
+from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.operations.review.issues import ReviewIssue
-from ygg.store.log import changes
-from ygg.store.sqlite.sql import Db
 from ygg.system.text import one_line
 from ygg_sync.change import is_local
 
@@ -24,16 +22,12 @@ _CALLS_ITSELF_STALE = re.compile(
 _LABEL_WITHIN_CHARACTERS = 2000
 
 
-def find(
-    db: Db, memories: list[Memory], solved: dict[str, Memory], now: float
-) -> Iterator[ReviewIssue]:
+def find(memories: list[Memory], solved: dict[str, Memory], now: float) -> Iterator[ReviewIssue]:
     """Among the memories of one package and branch. `solved` gives the memory that solves a key."""
-    dated = [memory for memory in memories if memory.type in (STATUS, FOLLOW_UP)]
-    written = _text_times(db, dated)
-    statuses = [memory for memory in dated if memory.type == STATUS]
-    latest = max(statuses, key=lambda memory: (written[memory.key], memory.key), default=None)
+    statuses = [memory for memory in memories if memory.type == STATUS]
+    latest = max(statuses, key=lambda memory: memory.recency, default=None)
     for memory in memories:
-        days = int((now - written.get(memory.key, now)) / _DAY_S)
+        days = int((now - memory.stated_at) / _DAY_S) if memory.type in (STATUS, FOLLOW_UP) else 0
         if memory.pinned or memory.conflict:
             continue
         if memory.type == FOLLOW_UP and (by := solved.get(memory.key)):
@@ -62,21 +56,12 @@ def by_files(memories: list[Memory], states: dict[str, dict[str, str]]) -> Itera
             yield ReviewIssue("stale_files", f"Since it was saved, {files}. {advice}", [memory])
 
 
-def keeping_current(db: Db, issue: ReviewIssue) -> ReviewIssue:
+def keeping_current(issue: ReviewIssue) -> ReviewIssue:
     """Of follow-ups or statuses that differ, a merge keeps the text that was written last."""
     is_dated = any(memory.type in (STATUS, FOLLOW_UP) for memory in issue.memories)
     if issue.kind != "near_duplicate" or issue.safe or not is_dated:
         return issue
-    written = _text_times(db, issue.memories)
     # A merge into a local memory would take the text from the other machines.
-    return replace(issue, keep=max(written, key=lambda key: (not is_local(key), written[key], key)))
-
-
-def _text_times(db: Db, memories: list[Memory]) -> dict[str, float]:
-    """Editing the text renews a memory; a tag or a pin does not."""
-    times = {memory.key: memory.created_at for memory in memories}
-    for key, held in changes.of_keys(db, times).items():
-        folded = fold(held)
-        if folded and folded.text and folded.text.replaces:
-            times[key] = folded.text.stamp / 1000
-    return times
+    return replace(
+        issue, keep=max(issue.memories, key=lambda m: (not is_local(m.key), m.recency)).key
+    )

@@ -7,25 +7,17 @@ from typing import Any
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
-from ygg.operations.tools.catalog import TOOLS
+from ygg.operations.tools.catalog import OTHER_NAMES, TOOLS
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-# The command line's names, which an agent that knows both will try.
-_OTHER_NAMES = {
-    "files": "about",
-    "tags": "tag",
-    "pinned": "pin",
-    "archived": "archive",
-    "id": "memory_id",
-}
 
 
 def read(tool: str, given: Json) -> Json:
-    """Unknown arguments are ignored. Null, or a blank where one may be left out, is left out."""
+    """Unknown arguments are passed over, and so are null and a blank that is not required."""
     schema = TOOLS[tool]["inputSchema"]
     arguments = {}
     for name, field in schema["properties"].items():
-        value = given.get(name, given.get(_OTHER_NAMES.get(name, name)))
+        value = given.get(name, given.get(OTHER_NAMES.get(name, name)))
         is_required = name in schema.get("required", ())
         if value is None and is_required:
             raise Refusal(f"{tool} needs `{name}`")

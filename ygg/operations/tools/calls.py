@@ -8,30 +8,36 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ygg.domain import framing
+from ygg.domain import framing, times
 from ygg.domain.chat import ID_PREFIX as CHAT_PREFIX
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import project_key
+from ygg.domain.origin import MCP_SOURCE
 from ygg.domain.shapes import Related
 from ygg.errors import Refusal
 from ygg.mirrors.vault.copies import materialize
 from ygg.operations.chats import offering
+from ygg.operations.chats.finding import Selection
 from ygg.operations.hooks import handovers
 from ygg.operations.maintenance import overview
-from ygg.operations.memories import edit, listing, recall, remember
+from ygg.operations.memories import edit, listing, recall, relate, remember
 from ygg.operations.placing import project_lookup
+from ygg.operations.review import actions
 from ygg.operations.tools import arguments as tool_arguments
 from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
 from ygg.store.context import Context
 from ygg.store.placing import off_projects
 from ygg.store.projections import memories
+from ygg.store.writes.editing import fits
+from ygg.store.writes.relating import check_edge
+from ygg.system.caller import Agent
 from ygg.system.places.projects import GLOBAL, Place
 from ygg.system.text import one_line
 
-_SOURCE = "ygg-mcp"
 _FOUND, _LISTED = 5, 30
 _RELATIONS = ("solves", "supersedes", "contradicts")
+_UPDATED_RELATIONS = ("solves", "supersedes", "coexists")
 
 
 class _Agent:
@@ -45,7 +51,8 @@ class _Agent:
         context = replace(context, place=context.place or Place(self.project))
         with context.store.read() as db:
             self._projects = context.projects(db)
-        self.context = replace(context, agent_in=self.project)
+        caller = Agent(context.agent.host if context.agent else "", session)
+        self.context = replace(context, agent_in=self.project, agent=caller)
         self._closed = set(self._projects.hidden_from(project))
 
     def enter(self, project: str | None) -> str:
@@ -93,6 +100,11 @@ class _Agent:
             raise Refusal("that memory is in a private project, open only from its own folder")
         return memory.key
 
+    def may_move(self, key: str, project: str) -> bool:
+        """Whether the memory can join the project and stay in its space."""
+        with self.context.store.read() as db:
+            return fits(self.context.find(db, key), self._projects, project)
+
     def open_edges(self, edges: list[Related]) -> list[Related]:
         with self.context.store.read() as db:
             ends = memories.get_many(db, [edge["other_id"] for edge in edges])
@@ -117,8 +129,11 @@ def _health(agent: _Agent) -> str:
 def _recall(
     agent: _Agent, query: str = "", limit: int | None = None, json: bool = False, **given: Any
 ) -> str:
-    if not (query or given.keys() & {"type", "tag"}):
-        raise Refusal("a search needs `query`, or else a `type` or `tag` to list")
+    if not (query or given.keys() & {"type", "tag", "since", "until"}):
+        raise Refusal("a search needs `query`, or else `type`, `tag`, `since` or `until` to list")
+    for name, end in (("since", 0), ("until", 1)):
+        if name in given:
+            given[name] = times.span(given[name], agent.context.clock())[end]
     if limit is None:
         limit = _FOUND if query else _LISTED
     hits = recall.search(
@@ -126,12 +141,11 @@ def _recall(
     )
     found = results.of_hits(hits, json)
     # A program takes each record of the JSON for a memory, and a chat has no type or tag.
-    if json or given.keys() & {"type", "tag"}:
+    if json or not query or given.keys() & {"type", "tag"}:
         return found
     room = results.BUDGET_CHARACTERS - len(found)
-    chats = offering.matches(
-        agent.context, query, given.get("project"), _limit(limit), room, agent.session
-    )
+    wanted = Selection(*map(given.get, ("project", "since", "until")))
+    chats = offering.matches(agent.context, query, wanted, _limit(limit), room, agent.session)
     return f"{found if hits else results.NO_MEMORIES}\n{chats}" if chats else found
 
 
@@ -161,20 +175,45 @@ def _get(agent: _Agent, id: str, offset: int = 0) -> str:
 
 def _remember(agent: _Agent, project: str | None = None, **given: Any) -> str:
     targets = {name: agent.reach(given[name]) for name in _RELATIONS if name in given}
-    fields = {"source": _SOURCE, **given, **targets}
+    fields = {"source": MCP_SOURCE, **given, **targets}
     saved = remember.remember(agent.context, project=agent.enter_to_save(project), **fields)
     return results.of_save(saved)
 
 
-def _update(agent: _Agent, id: str, **given: Any) -> str:
-    if not given.keys() - {"base"}:
-        raise Refusal("say what to change: content, type, tags, when, files, pinned or archived")
+def _update(agent: _Agent, id: str, project: str | None = None, **given: Any) -> str:
+    if not (project or given.keys() - {"base"}):
+        raise Refusal("say what to change, such as content, pinned, archived or supersedes")
+    context, key, notes = agent.context, agent.reach(id), []
+    others = {name: agent.reach(given.pop(name)) for name in _UPDATED_RELATIONS if name in given}
+    if project and not agent.may_move(key, project := agent.enter_to_save(project)):
+        if others or given:
+            raise Refusal("nothing was changed: move it to that project in a call of its own")
+        return _copy(agent, key, project)
+    for other in others.values():
+        check_edge(key, other)
     added = given.pop("tags", ())
-    edited = edit.edit(agent.context, agent.reach(id), tag=added, **given)
-    record = results.as_json(results.shortened(edited, results.PREVIEW_CHARACTERS))
-    conflict = "Another edit crossed this one. Both texts are kept; `ygg review` settles it."
-    notes = [conflict] if edited["conflict"] and "content" in given else []
-    return "\n".join([record, *notes])
+    edited = edit.edit(context, key, tag=added, project=project, **given)
+    for name, other in others.items():
+        if name == "coexists":
+            actions.review_dismiss(context, [edited["id"], other])
+            notes.append(f"It and {other} both hold.")
+        else:
+            relate.relate(context, edited["id"], name, other)
+            notes.append(f"It {name} {other}{' once it is approved' * edited['waits']}.")
+    if edited["conflict"] and "content" in given:
+        notes.append("Another edit crossed this one. Both texts are kept; `ygg review` settles it.")
+    return "\n".join([*results.of_update(edited), *notes])
+
+
+def _copy(agent: _Agent, key: str, project: str) -> str:
+    """A move to another space would take its history along, and erase it for those left behind."""
+    old = listing.get(agent.context, key)
+    if old["teammate"]:
+        raise Refusal("nothing was changed: that memory is a teammate's, and stays in its space")
+    same = {"type": old["type"], "tags": old["tags"], "pinned": old["pinned"]}
+    noted = {"when": old["when"] or "", "subject": old["subject"] or ""}
+    saved = _remember(agent, project, content=old["content"], **same, **noted)
+    return f"{saved}\nThis is a copy. {key} stays, since it is in another space."
 
 
 def _materialize(agent: _Agent, id: str, **given: Any) -> str:

@@ -58,10 +58,15 @@ _PROJECT = _field("string", "Default: the current project")
 _TYPE = _field("string", enum=list(TYPES))
 _PINNED = _field("boolean", "Pinned memories open every conversation")
 _LIMIT = _field("integer", minimum=1, maximum=MAX_LIMIT, default=5)
+_SUBJECT = _field("string", 'What it settles, such as "package manager". Only the newest is shown')
+_SOLVES = _field("string", "Id of the follow-up or problem that this closes")
+_SUPERSEDES = _field("string", "Id of the memory that this replaces; it is archived")
 _SEARCH: Json = {
-    "query": _field("string", "Words, a question or an error. Leave out to list by type or tag"),
+    "query": _field("string", "Words, a question or an error. Leave out to list by a filter"),
     "type": _TYPE,
     "tag": _field("string"),
+    "since": _field("string", "today, yesterday, a weekday, 3d, 2w or an ISO date"),
+    "until": _field("string"),
     "limit": _LIMIT,
     "json": _field("boolean", "Return records as JSON"),
 }
@@ -113,8 +118,9 @@ TOOLS = {
             tags=_words("Optional labels"),
             source=_field("string", "Where the fact comes from"),
             confidence=_field("number", minimum=0, maximum=1),
-            solves=_field("string", "Id of the follow-up or problem that this closes"),
-            supersedes=_field("string", "Id of the memory that this replaces; it is archived"),
+            subject=_SUBJECT,
+            solves=_SOLVES,
+            supersedes=_SUPERSEDES,
             contradicts=_field("string", "Id of a memory that this disagrees with"),
         ),
         _tool(
@@ -153,9 +159,30 @@ TOOLS = {
             files=_words("All its paths. Give them again to clear a `changed` mark"),
             pinned=_PINNED,
             archived=_field("boolean", "Archived memories are no longer recalled"),
+            subject=_SUBJECT,
+            project=_field("string", 'Move it there. "global": true everywhere'),
+            solves=_SOLVES,
+            supersedes=_SUPERSEDES,
+            coexists=_field("string", "Id of a memory marked `earlier` that still holds too"),
         ),
     )
 }
+
+
+# The command line's names, which an agent that knows both will try.
+OTHER_NAMES = {
+    "files": "about",
+    "tags": "tag",
+    "pinned": "pin",
+    "archived": "archive",
+    "id": "memory_id",
+}
+
+
+def unknown_arguments(tool: str, given: Json) -> list[str]:
+    known = TOOLS[tool]["inputSchema"]["properties"]
+    names = {*known, *map(OTHER_NAMES.get, known)}
+    return [name for name, value in given.items() if name not in names and value is not None]
 
 
 def operation_for(tool: str) -> str:

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from ygg.domain import framing
 from ygg.domain import hits as plain
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import HistoryEntry, Hit, Record, Saved, Shown
@@ -14,8 +16,8 @@ BUDGET_CHARACTERS = 12_000
 # Claude Code refuses a result of over 25,000 tokens.
 PAGE_CHARACTERS = 40_000
 PREVIEW_CHARACTERS = 300
-_ECHOED_CHARACTERS = 60
-_ECHOED_IF_SET = "tags confidence pinned local files package branch relations".split()
+_ECHOED_CHARACTERS, _NEAREST_CHARACTERS = 60, 160
+_ECHOED_IF_SET = "tags confidence pinned local files package branch subject waits relations".split()
 _HISTORY_ENTRIES = 20
 _RELATIONS_EACH_WAY = 20
 NO_MATCHES = "(no matches; try other words)"
@@ -33,28 +35,43 @@ def cut(text: str, limit: int, rest: str = "ygg_get has them") -> str:
     return f"{text[:limit]}{CUT_MARK} [cut: {len(text) - limit} more characters; {rest}]"
 
 
-def shortened(record: Record, limit: int) -> Json:
+def _shortened(record: Mapping[str, Any], limit: int) -> Json:
     if len(record["content"]) <= limit:
         return dict(record)
     text = cut(record["content"], limit)
     return {**record, "content": text, "memory": text, "truncated": True}
 
 
+def _echo(record: Record, *names: str) -> list[str]:
+    """Short, since the agent has just written it: one line of JSON, then any note."""
+    fields: Json = dict(record)
+    reply = {name: fields[name] for name in ("id", *names, "project", "type")}
+    reply["content"] = one_line(record["content"], _ECHOED_CHARACTERS)
+    reply |= {name: fields[name] for name in _ECHOED_IF_SET if fields.get(name)}
+    return [as_json(reply), *([record["note"]] if "note" in record else [])]
+
+
+def of_update(edited: Record) -> list[str]:
+    return _echo(edited, "change", "archived", "conflict")
+
+
 def of_save(saved: Saved) -> str:
-    """Short, since the agent has just written the text: one line of JSON, then any hints."""
-    record: Json = dict(saved)
-    reply = {name: record[name] for name in ("id", "event", "project", "type", "source")}
-    reply["content"] = one_line(saved["content"], _ECHOED_CHARACTERS)
-    reply |= {name: record[name] for name in _ECHOED_IF_SET if record.get(name)}
-    lines, similar = [as_json(reply)], saved.get("similar", [])
-    lines += [saved["note"]] if "note" in saved else []
+    lines, similar = _echo(saved, "event", "source"), saved.get("similar", [])
+    if older := saved.get("replaces"):
+        lines.append(f"Replaces {', '.join(older)}, of the same subject.")
+    if error := saved.get("error"):
+        lines.append(
+            f"Attached the failure that came just before, so that this is shown when it recurs: "
+            f"{framing.inert(error)} (if that is the wrong one, set `when` with ygg_update)"
+        )
     for other in similar:
         what = "Seems to replace" if "replaced" in other else "Similar"
-        lines.append(f"{what}: {other['id']}: {one_line(other['content'], PREVIEW_CHARACTERS)}")
+        text = one_line(other["content"], _NEAREST_CHARACTERS)
+        lines.append(f"{what}: {other['id']} ({framing.day(other['stated_at'])}): {text}")
     if similar:
         lines.append(
-            "If the new memory replaces one of these, save it again with `supersedes`, "
-            "or archive that one with ygg_update."
+            f"If it replaces one, call ygg_update with id {framing.short_id(saved['id'])} and "
+            "that one's as `supersedes`; if both hold, do nothing."
         )
     if missing := saved.get("missing_files"):
         lines.append(f"Not in this checkout: {one_line(', '.join(missing))}.")
@@ -64,17 +81,32 @@ def of_save(saved: Saved) -> str:
 
 
 def of_hits(hits: Sequence[Hit], in_json: bool) -> str:
-    limit = _fair_share([len(hit["content"]) for hit in hits])
-    fitted = [shortened(hit, limit) for hit in hits]
+    shown = plain.with_newer(hits)
+    limit = _fair_share([len(hit["content"]) for hit in shown])
     if in_json:
-        return as_json(fitted)
-    return "\n".join(f"{plain.describe(hit)}\n{_quoted(hit)}" for hit in fitted) or NO_MATCHES
+        return as_json([_shortened(_with_preview(hit), limit) for hit in hits])
+    lines = [
+        f"{plain.describe(h, with_score=False)}\n{_quoted(_shortened(h, limit))}" for h in shown
+    ]
+    lines += [framing.EARLIER_MEANS] if any("earlier_than" in hit for hit in hits) else []
+    return "\n".join(lines) or NO_MATCHES
+
+
+def _with_preview(record: Mapping[str, Any]) -> Json:
+    """Of the newer memory, only enough to judge by."""
+    if not (newer := record.get("newer")):
+        return dict(record)
+    text = cut(newer["content"], PREVIEW_CHARACTERS)
+    return {
+        **record,
+        "newer": {"id": newer["id"], "stated_at": newer["stated_at"], "content": text},
+    }
 
 
 def of_memory(shown: Shown, history: list[HistoryEntry], offset: int) -> str:
     """The text stands once, since it may be long."""
     text, end = shown["content"], offset + PAGE_CHARACTERS
-    whole = {name: value for name, value in shown.items() if name != "memory"}
+    whole = {name: value for name, value in _with_preview(shown).items() if name != "memory"}
     whole["content"] = text[offset:end]
     if end < len(text):
         whole |= {"truncated": True, "next_offset": end, "total_characters": len(text)}

@@ -73,6 +73,11 @@ _COUNT_AFTER = Prepared(
         *(func.instr(changes.c.key, prefix) != 1 for prefix in BOOKKEEPING_PREFIXES),
     )
 )
+_CHANGED_AFTER = Prepared(
+    select(*changes.c["key", "id"]).where(
+        changes.c.slot.in_(each("slots")), changes.c.position + 0 > bindparam("after")
+    )
+)
 _KEYS_AFTER = Prepared(
     select(*changes.c["key", "position"]).where(_is_later).order_by(changes.c.position).limit(LIMIT)
 )
@@ -292,3 +297,11 @@ def keys_after(db: Db, after: int, limit: int) -> tuple[list[str], int]:
     """For followers on this machine: keys that changed since a position, and the next position."""
     rows = _KEYS_AFTER.rows(db, after, limit)
     return list(dict.fromkeys(key for key, _ in rows)), rows[-1][1] if rows else after
+
+
+def keys_changed_after(db: Db, keys: Iterable[str], after: int) -> dict[str, set[bytes]]:
+    """Those of these keys that changed since a position, each with the ids of its new changes."""
+    found: dict[str, set[bytes]] = {}
+    for key, id in _CHANGED_AFTER.rows(db, slots=listed(map(slot_of, keys)), after=after):
+        found.setdefault(key, set()).add(id)
+    return found

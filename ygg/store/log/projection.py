@@ -14,7 +14,7 @@ from ygg.store.log import lineage
 from ygg.store.placing import placements, rosters, spaces
 from ygg.store.placing.directory import FENCES_TOPIC
 from ygg.store.projections import handovers, search_index, vectors
-from ygg.store.projections.memories import FLAG_COLUMNS, last_row
+from ygg.store.projections.memories import ENCODED_COLUMNS, FLAG_COLUMNS, last_row
 from ygg.store.projections.search_index import Analyse
 from ygg.store.sqlite import state
 from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
@@ -87,8 +87,8 @@ def update(
 def _as_row(memory: Memory) -> list[Any]:
     row = list(msgspec.structs.astuple(memory))
     row[FLAG_COLUMNS] = map(int, row[FLAG_COLUMNS])
-    change, tag_list, extra = row[-5:-2]
-    row[-5:-2] = bytearray(change), _encode(tag_list).decode(), _encode(extra).decode()
+    change, tag_list, extra = row[ENCODED_COLUMNS]
+    row[ENCODED_COLUMNS] = bytearray(change), _encode(tag_list).decode(), _encode(extra).decode()
     return row
 
 

@@ -63,3 +63,15 @@ def with_namesakes(db: Db, name: str) -> set[str]:
         for space, roster in held(db).items()
         if sum(listing.name == name for listing in roster.listings.values()) > 1
     }
+
+
+def is_own_name(db: Db, space: str, name: str, own_name: str) -> bool:
+    """Whether only this person's machines sign with that name in the space."""
+    rosters = held(db)
+    listings = rosters[space].listings if space in rosters else {}
+    named = [id for id, each in listings.items() if each.name == name]
+    others = [id for id in named if id not in rosters[SHARED].listings]
+    is_known = any(each.name == name for each in rosters[SHARED].listings.values())
+    # A machine that has never linked one of its own is not in the roster of `shared`.
+    is_listed = any(each.name == own_name for each in rosters[SHARED].listings.values())
+    return (is_known or name == own_name) and len(others) <= (name == own_name and not is_listed)

@@ -6,7 +6,19 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, and_, bindparam, case, exists, func, select, true
+from sqlalchemy import (
+    ColumnElement,
+    FromClause,
+    Select,
+    and_,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+    true,
+    tuple_,
+)
 
 from ygg.domain.memory import FILE, SHARED_PREFIX, Memory, project_key
 from ygg.domain.space_rules import Reach
@@ -16,17 +28,39 @@ from ygg_sync.space_keys import ID_DIGITS, LOCAL, LOCAL_PREFIX, SHARED
 
 Counted = Literal["project", "type", "scope", "source"]
 
-SPACE = case(
-    {SHARED_PREFIX: SHARED, LOCAL_PREFIX: LOCAL},
-    value=func.substr(memories.c.key, 1, len(SHARED_PREFIX)),
-    else_=func.substr(memories.c.key, -ID_DIGITS),
+
+def _space_of(key: ColumnElement[str]) -> ColumnElement[str]:
+    """What `space_of` says of a memory's key. A test keeps the two alike."""
+    return case(
+        {SHARED_PREFIX: SHARED, LOCAL_PREFIX: LOCAL},
+        value=func.substr(key, 1, len(SHARED_PREFIX)),
+        else_=func.substr(key, -ID_DIGITS),
+    )
+
+
+def _stated_at(table: FromClause) -> ColumnElement[float]:
+    return func.coalesce(func.nullif(table.c.restated_at, 0), table.c.created_at)
+
+
+SPACE = _space_of(memories.c.key)
+_successor = memories.alias("successor")
+_SUCCEEDS = and_(
+    _successor.c.subject != "",  # So that SQLite takes the index, which has only those.
+    _successor.c.subject == memories.c.subject,
+    # As expressions, so that SQLite does not walk the project's index instead.
+    *(_successor.c[name].concat("") == memories.c[name] for name in ("project_key", "user_id")),
+    _successor.c.namespace == memories.c.namespace,
+    _successor.c.archived == 0,
+    # A teammate's project of the same name is another project.
+    (_space_of(_successor.c.key) == SPACE) | (_successor.c.author + memories.c.author == ""),
+    tuple_(_stated_at(_successor), _successor.c.key) > tuple_(_stated_at(memories), memories.c.key),
 )
-"""What `space_of` says of a memory's key. A test keeps the two alike."""
 NEWEST_FIRST = memories.c.created_at.desc(), memories.c.row.desc()
 
-FLAG_COLUMNS = slice(13, 16)
+FLAG_COLUMNS, ENCODED_COLUMNS = slice(13, 16), slice(17, 20)
 _TEXT_FIELDS = ("user_id", "scope", "type", "source")
 _FLAG_FIELDS = ("archived", "pinned", "conflict")
+_WRITING_FIELDS = ("since", "until", "by", "conversation")
 # SQLite plans better when it sees how long a list is. Longer ones are one parameter of JSON.
 _LONGEST_SPELT_OUT = 8
 _KEPT_SHAPES = 64
@@ -36,6 +70,7 @@ class _Shape(NamedTuple):
     """All that the text of a statement depends on. Filters that differ in values share one."""
 
     flags: tuple[bool | None, ...]
+    is_current: bool
     parameters: tuple[str, ...]
 
 
@@ -56,16 +91,25 @@ class Filter:
     conflict: bool | None = None
     spaces: Sequence[str] | None = None
     reach: Reach | None = None
+    types: Sequence[str] | None = None
+    is_current: bool = False
+    """Without those whose subject has a newer memory."""
+    since: float | None = None
+    until: float | None = None
+    by: str | None = None
+    conversation: str | None = None
+    """These four are about the present text: when it was written, and by whom."""
 
     @cached_property
     def bound(self) -> tuple[_Shape, dict[str, object]]:
         """Its shape, and the value of each parameter that `_conditions` makes for that."""
-        values = {name: getattr(self, name) for name in (*_TEXT_FIELDS, "tag")}
+        values = {name: getattr(self, name) for name in (*_TEXT_FIELDS, *_WRITING_FIELDS, "tag")}
         lists = {
             "namespaces": self.namespaces,
             "projects": self.projects and list(map(project_key, self.projects)),
             "except_projects": list(map(project_key, self.except_projects)) or None,
             "spaces": self.spaces,
+            "types": self.types,
         }
         if self.reach:
             lists |= {f"reach_{name}": items for name, items in self.reach._asdict().items()}
@@ -76,7 +120,8 @@ class Filter:
             elif items is not None:
                 values[name] = listed(items)
         given = {name: value for name, value in values.items() if value is not None}
-        return _Shape(tuple(getattr(self, name) for name in _FLAG_FIELDS), tuple(given)), given
+        flags = tuple(getattr(self, name) for name in _FLAG_FIELDS)
+        return _Shape(flags, self.is_current, tuple(given)), given
 
 
 def _conditions(shape: _Shape) -> ColumnElement[bool]:
@@ -89,7 +134,18 @@ def _conditions(shape: _Shape) -> ColumnElement[bool]:
     flags = zip(_FLAG_FIELDS, shape.flags, strict=True)
     found += [memories.c[name] == flag for name, flag in flags if flag is not None]
     lists = {"namespaces": memories.c.namespace, "projects": project, "spaces": SPACE}
+    lists["types"] = memories.c.type
     found += [among(column, name) for name, column in lists.items() if name in given]
+    origin = func.iif(memories.c.origin == "", "person", memories.c.origin)
+    writing = {
+        "since": _stated_at(memories) >= bindparam("since"),
+        "until": _stated_at(memories) < bindparam("until"),
+        "by": func.instr(origin, bindparam("by")) == 1,
+        "conversation": func.instr(memories.c.origin, bindparam("conversation")) > 0,
+    }
+    found += [condition for name, condition in writing.items() if name in given]
+    if shape.is_current:
+        found.append((memories.c.subject == "") | ~exists().where(_SUCCEEDS))
     if "except_projects" in given:
         found.append(~among(project, "except_projects"))
     if "tag" in given:
@@ -151,6 +207,17 @@ _CREATED_BETWEEN = Filtered(
     .where(memories.c.created_at.between(bindparam("start"), bindparam("end")))
 )
 _ANY = Filtered(select(memories.c.row).limit(1))
+_SUCCESSOR = Prepared(
+    select(_successor.c.key)
+    .where(memories.c.key == bindparam("key"), _SUCCEEDS)
+    .order_by(_stated_at(_successor).desc(), _successor.c.key.desc())
+)
+_PREDECESSORS = Prepared(
+    select(memories)
+    .where(_successor.c.key == bindparam("key"), _SUCCEEDS)
+    .where(memories.c.subject != "", memories.c.archived == 0)
+    .order_by(_stated_at(memories).desc())
+)
 _ROWS = Filtered(select(memories.c.row))
 _COUNT_BY = {name: _counts(name, memories.c[name]) for name in ("type", "scope", "source")}
 _COUNT_BY["project"] = _counts("project", memories.c.project_key)
@@ -158,10 +225,12 @@ _COUNT_BY_SPACE = _counts("project", SPACE, memories.c.project_key)
 
 
 def from_row(row: Sequence[Any]) -> Memory:
-    *plain, tag_list, extra, content, author = row
-    plain[FLAG_COLUMNS] = map(bool, plain[FLAG_COLUMNS])
-    decode = msgspec.json.decode
-    return Memory(*plain, decode(tag_list), decode(extra), content, author)  # type: ignore[call-arg]
+    """A row of an earlier schema lacks the last columns, which have defaults."""
+    values, decode = list(row), msgspec.json.decode
+    values[FLAG_COLUMNS] = map(bool, values[FLAG_COLUMNS])
+    change, tag_list, extra = values[ENCODED_COLUMNS]
+    values[ENCODED_COLUMNS] = change, decode(tag_list), decode(extra)
+    return Memory(*values)
 
 
 def get(db: Db, key: str) -> Memory | None:
@@ -170,6 +239,16 @@ def get(db: Db, key: str) -> Memory | None:
 
 def get_many(db: Db, keys: Iterable[str]) -> dict[str, Memory]:
     return {memory.key: memory for memory in map(from_row, _BY_KEY.rows(db, listed(keys)))}
+
+
+def successor(db: Db, memory: Memory) -> str | None:
+    """The key of the newest memory of its subject, if that is another."""
+    return next(iter(_SUCCESSOR.column(db, memory.key)), None) if memory.subject_key else None
+
+
+def predecessors(db: Db, memory: Memory) -> list[Memory]:
+    """The older live memories of its subject, newest first."""
+    return list(map(from_row, _PREDECESSORS.rows(db, memory.key))) if memory.subject_key else []
 
 
 def keys_starting(db: Db, prefix: str, limit: int) -> list[str]:

@@ -104,6 +104,7 @@ _MOVED_ON = Filtered(
     )
     .order_by(memories.c.created_at)
 )
+_NOTING = Filtered(select(memories).where(func.json_extract(memories.c.extra, bindparam("path"))))
 _ACROSS_PROJECTS = Filtered(
     select(memories.c.text_hash)
     .group_by(memories.c.text_hash)
@@ -118,6 +119,11 @@ def most_used_tags(db: Db, where: Filter, limit: int) -> dict[str, int]:
 def text_moved_on(db: Db, where: Filter, name: str) -> list[Memory]:
     """The memories whose text has changed since the change named in this metadata field."""
     return list(map(from_row, _MOVED_ON.rows(db, where, path=f"$.{name}")))
+
+
+def noting(db: Db, where: Filter, name: str) -> list[Memory]:
+    """The memories in whose metadata this flag is set."""
+    return list(map(from_row, _NOTING.rows(db, where, path=f'$."{name}"')))
 
 
 def same_text_across_projects(db: Db, where: Filter) -> list[int]:

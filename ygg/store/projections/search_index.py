@@ -123,6 +123,8 @@ def marks_of(where: Filter) -> tuple[list[list[str]], list[str]]:
     for field, value in (("type", where.type), ("tag", where.tag)):
         if value is not None:
             groups.append([mark_of(field, value)])
+    if where.types is not None:
+        groups.append([mark_of("type", each) for each in where.types])
     allowed = ([where.user_id], where.namespaces or [], [where.scope])
     for field, values in zip(_MARKED_UNLESS_DEFAULT, allowed, strict=True):
         if list(values) == [DEFAULTS[field]]:

@@ -44,8 +44,8 @@ _FIRST_REVISION = ygg_migrations.REVISIONS[0]
 _CHANGE_WIDTH = len(tables.changes.columns)
 _PROJECT_WIDTH = len(tables.projects.columns)
 _MEMORY_WIDTH = len(tables.memories.columns)
-# A row from before the upgrade lacks the author.
-_MEMORY_WIDTHS = (_MEMORY_WIDTH - 1, _MEMORY_WIDTH)
+# A row from before an upgrade lacks the columns that it added.
+_MEMORY_WIDTHS = (_MEMORY_WIDTH - 4, _MEMORY_WIDTH - 3, _MEMORY_WIDTH)
 _STEM = re.compile("[0-9a-f]{20}")
 _SEQUENCES = table("sqlite_sequence", column("name", Text), column("seq"))
 _PUT_CHANGE = inserter(tables.changes, replace=True)
@@ -185,7 +185,7 @@ def _changes_in(path: Path) -> Iterator[Change]:
 def _memories_in(pages: Pages) -> Iterator[Memory]:
     for rowid, values in pages.cells(_MEMORY_WIDTHS):
         with suppress(ValueError, TypeError):
-            memory = memories.from_row([rowid, *values[1:], ""][:_MEMORY_WIDTH])
+            memory = memories.from_row([rowid, *values[1:]])
             if is_key(memory.key) and damage.has_true_text(memory):
                 yield memory
 

@@ -66,6 +66,10 @@ memories = Table(
     # After those that filters read, so that they never walk a long text's pages.
     Column("content", Text, nullable=False),
     Column("author", Text, nullable=False, server_default=""),
+    Column("restated_at", Float, nullable=False, server_default=text("0")),
+    Column("origin", Text, nullable=False, server_default=""),
+    Column("subject", Text, nullable=False, server_default=""),
+    Index("memories_by_subject", "subject", sqlite_where=text("subject != ''")),
     Index("memories_by_key", "key", unique=True),
     Index("memories_by_text", "text_hash"),
     Index("memories_by_age", "created_at"),

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from ygg.domain import limits
+from ygg.domain import limits, origin
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
     INVERSE_RELATION,
     META,
     RELATION,
+    SUBJECT,
     TAG,
     WHEN,
     Memory,
@@ -22,6 +23,7 @@ from ygg.store.log import changes, long_histories
 from ygg.store.placing.projects import Projects
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
+from ygg.store.writes import approval
 from ygg.system.places.projects import GLOBAL
 from ygg_sync import merge
 from ygg_sync.change import Change
@@ -62,6 +64,7 @@ def apply_edit(
         wanted = project_fields(project, memory) | wanted | {"project": project}
     if wanted.get("archived") is False:
         wanted = {"meta:superseded": None, "meta:superseded_by": None} | wanted
+        wanted |= approval.give(context, transaction, memory) if memory.is_waiting else {}
     settled = _settled(transaction.db, held, seen, base) if resolve else []
     text, replaces = _text_edit(held, wanted.get(TEXT_FIELD), base, settled)
     fields = differing(wanted, _folded(held))
@@ -79,9 +82,17 @@ def apply_edit(
     context.set_fields(transaction, memory.key, fields, replaces)
 
 
+def restate(context: Context, transaction: Transaction, memory: Memory) -> None:
+    """Say the same text again, as of now."""
+    if not memory.conflict and context.scope(transaction.db).space_for_edit(memory) == memory.space:
+        heads = _folded(long_histories.in_brief(transaction.db, memory.key)).heads
+        text = {TEXT_FIELD: memory.content}
+        context.set_fields(transaction, memory.key, text, sorted(head.id for head in heads))
+
+
 def adds_text(fields: Json) -> bool:
     """Whether these say more than a flag or a label does."""
-    return any(fields.get(name) for name in (TEXT_FIELD, META + WHEN))
+    return any(fields.get(name) for name in (TEXT_FIELD, META + WHEN, META + SUBJECT))
 
 
 def _check(db: Db, key: str, fields: Json, text: str | None, *, allow_secret: bool) -> None:
@@ -119,7 +130,7 @@ def go_back(
     restored = {
         name: value
         for name, value in target.set.items()
-        if usable(name, value) and name not in (TEXT_FIELD, *_PLACE_FIELDS)
+        if usable(name, value) and name not in (TEXT_FIELD, origin.FIELD, *_PLACE_FIELDS)
         if not name.startswith((RELATION, INVERSE_RELATION))
     }
     fields = {} if text_only else differing(restored, now)

@@ -22,21 +22,24 @@ def may_relate(one: str, other: str) -> bool:
     return len(ends) == 1 or not any(map(is_named, ends))
 
 
-def add_edge(
-    context: Context, transaction: Transaction, from_key: str, relation: str, to_key: str
-) -> bool:
-    """Whether the edge is new. The writer archives a superseded memory: receiving never writes."""
+def check_edge(from_key: str, to_key: str) -> None:
     if from_key == to_key:
         raise Refusal(f"a memory cannot be related to itself ({from_key}), so nothing was saved")
     if not may_relate(from_key, to_key):
         raise Refusal("a relation cannot cross spaces, so nothing was saved")
+
+
+def add_edge(
+    context: Context, transaction: Transaction, from_key: str, relation: str, to_key: str
+) -> bool:
+    """Whether the edge is new. The writer archives a superseded memory: receiving never writes."""
+    check_edge(from_key, to_key)
     created = not _exists(transaction.db, from_key, relation, to_key)
     owner, field = relation_field(from_key, relation, to_key)
     if created:
         context.set_fields(transaction, owner, {field: True})
-    if relation == SUPERSEDES:
-        may_be_named = is_local(to_key) or not is_local(from_key)
-        retire(context, transaction, to_key, from_key if may_be_named else None)
+    if relation == SUPERSEDES and not find_memory(transaction.db, from_key).is_waiting:
+        retire(context, transaction, to_key, from_key)
     return created
 
 
@@ -74,6 +77,8 @@ def missing_edges(
 
 def retire(context: Context, transaction: Transaction, key: str, by: str | None) -> None:
     memory = find_memory(transaction.db, key)
+    if by and is_local(by) and not is_local(key):  # A local memory's id never leaves this machine.
+        by = None
     if not (
         memory.archived
         and memory.extra.get("superseded")

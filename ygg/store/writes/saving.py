@@ -15,17 +15,20 @@ from ygg.domain.memory import (
     KEPT_HERE,
     META,
     PACKAGE,
+    SUBJECT,
     TAG,
     WHEN,
     Memory,
     project_key,
     text_hash,
 )
+from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
+from ygg.store.writes import approval
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.places.projects import GLOBAL
 from ygg_sync.space_keys import SHARED
@@ -42,11 +45,15 @@ def save(context: Context, transaction: Transaction, fields: Json) -> tuple[str,
     fields = fields | {"project": projects.resolve(fields["project"])}
     space = space_for_new(context, transaction, projects, fields["project"])
     note_traces(context, transaction, projects, fields["project"], space)
-    if twin := find_duplicate(transaction.db, fields, projects):
-        context.set_fields(transaction, twin.key, _gains(twin, fields))
-        return twin.key, False
+    twin = find_duplicate(transaction.db, fields, projects)
     if scope.holds_back(fields["project"]):
         fields[META + KEPT_HERE] = BY_FENCE
+    if approval.is_needed(context, fields) and (not twin or _gains(twin, fields)):
+        whole = approval.fields_of(twin) | _gains(twin, fields) if twin else fields
+        return approval.propose(context, transaction, whole, space, twin), True
+    if twin:
+        context.set_fields(transaction, twin.key, _gains(twin, fields))
+        return twin.key, False
     key = new_key(space)
     transaction.add_new(context.change(key, fields))
     return key, True
@@ -86,6 +93,13 @@ def new_fields(
     )
 
 
+def subject_fields(subject: str) -> Json:
+    """An empty subject removes it."""
+    if len(subject) > limits.MAX_NAME_CHARACTERS:
+        raise Refusal(f"the subject is longer than {limits.MAX_NAME_CHARACTERS} characters")
+    return {META + SUBJECT: " ".join(subject.split()) or None}
+
+
 def metadata_fields(metadata: Mapping[str, Any]) -> Json:
     return {META + name: value for name, value in metadata.items() if name not in DERIVED_METADATA}
 
@@ -123,7 +137,7 @@ def _gains(twin: Memory, fields: Json) -> Json:
     applies = {
         name: value
         for name, value in fields.items()
-        if name.startswith((META + WHEN, META + FILE, META + FILES_SEEN_IN))
+        if name.startswith((META + WHEN, META + SUBJECT, META + FILE, META + FILES_SEEN_IN))
         and twin.extra.get(name[len(META) :]) != value
     }
     return dict.fromkeys(tags + pin, True) | applies

@@ -1,4 +1,5 @@
 let session;
+const watched = ["editor", "apply_patch", "fetch_web_content"];
 
 const textOf = (message) => (message?.content ?? []).map((part) => part.text ?? "").join("\n");
 
@@ -16,7 +17,7 @@ const uses = (name, input, output) => {
     const paths = [input?.files ?? input].flat().map((file) => file?.path ?? file);
     return [{ tool_name: "read", tool_input: { paths } }];
   }
-  return ["editor", "apply_patch"].includes(name) ? [{ tool_name: name, tool_input: input }] : [];
+  return watched.includes(name) ? [{ tool_name: name, tool_input: input }] : [];
 };
 
 export default {

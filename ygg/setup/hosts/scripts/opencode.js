@@ -1,4 +1,4 @@
-const watched = ["bash", "read", "edit", "write", "multiedit", "patch", "apply_patch"];
+const watched = ["bash", "read", "edit", "write", "multiedit", "patch", "apply_patch", "webfetch", "websearch"];
 
 export const Ygg = async ({ directory }) => {
   const briefs = new Map();

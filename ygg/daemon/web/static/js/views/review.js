@@ -26,6 +26,7 @@ const KINDS = {
   outside_space: "Outside its space",
   kept_here: "Kept on this machine",
   conflict: "Conflict",
+  approval: "Waits for your approval",
   edited_after_merge: "Edited after a merge",
   exact_duplicate: "Duplicate",
   near_duplicate: "Near duplicate",
@@ -159,9 +160,9 @@ function choice({ kind, action, ids, id, keep }, record) {
     const archive = (archived) => call("edit", { id: record.id, archived });
     const unarchive = async () => {
       await archive(false);
-      decided("Unarchived", record.id, () => archive(true));
+      decided(kind === "approval" ? "Approved" : "Unarchived", record.id, () => archive(true));
     };
-    return button("Unarchive", unarchive, { key });
+    return button(kind === "approval" ? "Approve" : "Unarchive", unarchive, { key });
   }
   if (kind.startsWith("stale")) {
     const archive = () => decide("review_archive", { ids, issue: id, keep }, archived);

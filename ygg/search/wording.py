@@ -11,8 +11,8 @@ from ygg.system.text import normalise
 # change its neighbours too, and a denial would no longer be found beside its statement.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_CONTRACTED_NOT = re.compile(r"\b(?:\w+n['’]t|(?:do|does|did|is|are|ca|wo|should|must)nt)\b")
-_NEGATION = re.compile(
+_CONTRACTED_NOT = re.compile(r"\b(?:\w+n['’]t|(?:do|does|did|is|are|ca|wo|should|must)nt)\b", re.I)
+NEGATION = re.compile(
     r"\b(?:not|no|never|none|nothing|neither|nor|cannot|without|avoid|nicht|nie|niemals|kein\w{0,2}"
     r"|pas|jamais|non|nunca|não|mai|niet|не|нет|нельзя|без)\b|[不别別勿没沒]|ない|ません|않|禁止"
 )
@@ -47,10 +47,19 @@ class Wording(NamedTuple):
         )
 
 
+def without_contractions(text: str) -> str:
+    return _CONTRACTED_NOT.sub("not", normalise("NFKC", text))
+
+
+def are_opposites(one: str, other: str) -> bool:
+    """Of two stems."""
+    return (one, other) in _OPPOSITES or (other, one) in _OPPOSITES
+
+
 def wording_of(text: str) -> Wording:
-    plain = _CONTRACTED_NOT.sub("not", normalise("NFKC", text).casefold())
+    plain = without_contractions(text).casefold()
     words = frozenset(map(_stem, set(_WORD.findall(plain)) - _FILLERS))
-    return Wording(words, len(_NEGATION.findall(plain)))
+    return Wording(words, len(NEGATION.findall(plain)))
 
 
 def plain_form(text: str) -> str:

@@ -1,0 +1,243 @@
+"""Whether a later text seems to overturn an earlier one. It goes by wording, so it is a guess.
+
+It is likely when the two say the same but for a value or a negation, when one denies what the other
+says, or when the later one speaks of a change to the same thing. When they only share a subject,
+it is possible, and the reader has to judge. The cues are English; values and subjects need none.
+"""
+
+import re
+from difflib import SequenceMatcher
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from ygg.search import gate
+from ygg.search.analysis import STOP_WORDS, stem, stems, terms
+from ygg.search.wording import NEGATION, are_opposites, without_contractions
+
+
+def _stems(words: str) -> frozenset[str]:
+    return frozenset(stems(set(words.split())))
+
+
+_READ_CHARACTERS = 400
+_TOKEN = re.compile(
+    r"""(?<!\w)(?:'[^'\n]{1,60}'|"[^"\n]{1,60}"|`[^`\n]{1,60}`)|[@\w](?:[\w.+#/-]*[\w+#/])?"""
+    r"|[,;:.!?(\n—]|(?<= )-(?= )"
+)
+_CHANGE = re.compile(
+    r"\b(?:from now on|going forward|from today|now(?:adays)?|no longer|any ?more|instead|again"
+    r"|switched|moved|migrated|changed|replaced|renamed|dropped|removed|retired|stopped)\b"
+)
+_ASIDES = re.compile(rf"{_CHANGE.pattern}|\b(?:for|in) this (?:repo\w*|project)\b", re.I)
+_IS_OVER = re.compile(
+    r"([^,;:.]+) (?:was|were|is|are|has been|have been) (?:now )?"
+    r"(?:removed|dropped|retired|replaced|gone|deprecated)\b"
+)
+_LEFT = re.compile(
+    r"\b(?:instead of|rather than|no longer|no more|dropped|stopped|replaced|replaces"
+    r"|(?:switch|mov|migrat)\w*(?: away)? (?:from|off))\b"
+)
+_OPENS_WITH_CHOICE = re.compile(r"(?:(?:we|i|always|please|now) )*(?:use|prefer) ", re.I)
+_REASONS = ("because", "since", "so")
+_FILLERS = _stems(
+    "a an the we i you our always please should must shall do does all every each here actually"
+)
+_CHOOSING = _stems("use prefer")
+_BEFORE_VALUE = _CHOOSING | _stems("is are be with via through to as")
+_BEFORE_SCOPE = _stems("for when if under inside")
+# What follows these can be done twice over, so a second value adds to the first.
+_ADDING = _stems("add include import need require run check support allow install mention")
+_NUMBER_WORDS = _stems("one two three four five six seven eight nine ten twelve once twice")
+_SAYS_NOTHING = STOP_WORDS | _FILLERS | _CHOOSING | _stems("never new longer instead rather")
+# A value, such as `GitHub Actions` or `24 hours`, and what a negation is about, have so few words.
+_SHORT_WORDS = 3
+# A text names what it is about within its first words.
+OPENING_WORDS = 3
+# In a longer one, a few words further on may be shared by chance.
+_SHORT_TEXT_WORDS = 12
+# The share of the earlier text's words that the later one has.
+_RESTATED, _RELATED = 0.65, 0.3
+# The share of their words, in order, that two texts of one pattern have in common.
+_PARALLEL = 0.5
+
+
+class _Kind(Enum):
+    WORD = auto()
+    NAME = auto()
+    """Quoted, an identifier, or with a capital in the middle of a sentence."""
+    NUMBER = auto()
+
+
+class _Word(NamedTuple):
+    text: str
+    kind: _Kind
+    is_plural: bool
+
+
+class _Statement(NamedTuple):
+    clauses: list[list[_Word]]
+    """Up to its reason, and without negations or the words that announce a change."""
+    is_negative: bool
+    """Of its first clause."""
+    denied: list[frozenset[str]]
+    announces_change: bool
+
+
+class Verdict(NamedTuple):
+    reason: str
+    """As in "the later one gives another value". Empty if it is only possible."""
+    overlap: float
+
+
+@lru_cache(maxsize=2048)
+def worths_of(text: str) -> dict[str, float]:
+    """The words that say something, in order, each with how much."""
+    said = terms(without_contractions(text[:_READ_CHARACTERS]))
+    return {term: gate.factor(term) for term in said if term not in _SAYS_NOTHING}
+
+
+def is_choice(text: str) -> bool:
+    """`Use npm` and `Use pnpm` have nothing in common but that."""
+    return bool(_OPENS_WITH_CHOICE.match(text))
+
+
+@lru_cache(maxsize=1024)
+def _statement_of(text: str) -> _Statement:
+    text = without_contractions(text[:_READ_CHARACTERS])
+    lower = text.casefold()
+    clauses: list[list[_Word]] = [[]]
+    is_negative, is_start = False, True
+    for token in _TOKEN.findall(_ASIDES.sub("", text)):
+        if (plain := token.casefold()) in _REASONS and any(clauses):
+            break
+        if len(token) == 1 and not (token.isalnum() or token == "_"):
+            clauses.append([])
+        elif NEGATION.fullmatch(plain):
+            is_negative |= sum(map(bool, clauses[:-1])) == 0
+        elif (
+            word := _word(token, is_start=is_start)
+        ).kind is _Kind.NAME or word.text not in _FILLERS:
+            clauses[-1].append(word)
+        is_start = token in ".!?:\n"
+    is_negative |= "no longer" in re.split("[,;:.]", lower)[0]
+    clauses = [each for each in clauses if each] or [[]]
+    return _Statement(clauses, is_negative, _denied(lower), bool(_CHANGE.search(lower)))
+
+
+def _word(token: str, *, is_start: bool) -> _Word:
+    if token.removeprefix("v")[:1].isdigit() or stem(token) in _NUMBER_WORDS:
+        return _Word(token.casefold(), _Kind.NUMBER, False)
+    if not token.replace("-", "").isalpha():
+        return _Word(token.strip("'\"`"), _Kind.NAME, False)
+    is_name = any(map(str.isupper, token[is_start:]))
+    return _Word(stem(token), _Kind.NAME if is_name else _Kind.WORD, token.endswith("s"))
+
+
+def _denied(lower: str) -> list[frozenset[str]]:
+    ends = [found.end() for pattern in (NEGATION, _LEFT) for found in pattern.finditer(lower)]
+    phrases = [re.split(r"[,;:(]|\.\s| (?:to|but|and|or) ", lower[end:])[0] for end in ends]
+    said = [[term for term in terms(each) if term not in _SAYS_NOTHING] for each in phrases]
+    over = [[t for t in terms(each) if t not in _SAYS_NOTHING] for each in _IS_OVER.findall(lower)]
+    return [frozenset(words[:_SHORT_WORDS]) for words in said + over if words]
+
+
+def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
+    """Lessons pile up on one subject without ending each other, so they need more than rules do."""
+    ours, theirs = worths_of(earlier), worths_of(later)
+    shared = [word for word in ours if word in theirs]
+    overlap = sum(map(ours.__getitem__, shared)) / (sum(ours.values()) or 1)
+    openings = [{*[*each][:OPENING_WORDS]}.intersection(shared) for each in (ours, theirs)]
+    are_choices = is_choice(earlier) and is_choice(later)
+    if not (are_choices or any(openings) or overlap >= _RELATED or len(ours) < _SHORT_TEXT_WORDS):
+        return None
+    old, new = _statement_of(earlier), _statement_of(later)
+    if _denies(new, old, {*shared}) or _denies(old, new, {*shared}):
+        return Verdict("says the opposite", overlap)
+    is_parallel = False
+    if overlap >= _RELATED or are_choices:
+        reason, is_parallel = _by_place(old, new, is_rule=is_rule)
+        if reason:
+            return Verdict(reason, overlap)
+    is_close = bool(shared[1:] and any(openings) and overlap >= _RELATED)
+    if is_close and not is_parallel and openings[0] & openings[1]:
+        if new.announces_change:
+            return Verdict("speaks of a change", overlap)
+        if is_rule and _RESTATED <= overlap < 1:
+            return Verdict("says it anew", overlap)
+    # A first word that both have is mostly a verb, such as `write`.
+    verbs = {*[*ours][:1]} & {*[*theirs][:1]} if gate.is_small_talk("".join(shared[:1])) else set()
+    is_one_subject = (openings[0] & openings[1]) - verbs or len(openings[0]) > 1
+    if is_rule or new.announces_change:
+        return Verdict("", overlap) if is_close or is_one_subject else None
+    return Verdict("", overlap) if is_close and not is_parallel else None
+
+
+def _denies(one: _Statement, other: _Statement, shared: set[str]) -> bool:
+    """A single word must be a name there, or come with another: `not print` is no rule on paper."""
+    affirmed = shared - {word for words in other.denied for word in words}
+    words = [word for clause in other.clauses for word in clause]
+    chosen = {
+        word.text.casefold()
+        for before, word in pairwise(words)
+        if word.kind is _Kind.NAME or before.text in _BEFORE_VALUE
+    }
+    return any(each <= affirmed and (len(shared) > 1 or each <= chosen) for each in one.denied)
+
+
+def _by_place(old: _Statement, new: _Statement, *, is_rule: bool) -> tuple[str, bool]:
+    """Lays one text on the other: a reason, and whether they say like things of different ones."""
+    whole = [[word for clause in each.clauses for word in clause] for each in (old, new)]
+    is_parallel = False
+    for ours, theirs in (whole, (old.clauses[0], new.clauses[0])):
+        matcher = SequenceMatcher(None, [w.text for w in ours], [w.text for w in theirs], False)
+        gaps = [each[1:] for each in matcher.get_opcodes() if each[0] != "equal"]
+        if not gaps and old.is_negative != new.is_negative and ours[1:]:
+            return "says the opposite", True
+        if len(gaps) > 1 and _is_afterthought(ours[gaps[-1][0] :], theirs[gaps[-1][2] :]):
+            gaps.pop()
+        are_values = [
+            _is_value(ours[:start], ours[start:end], theirs[first:last], old, is_rule=is_rule)
+            for start, end, first, last in gaps
+        ]
+        words = [ours[gap[0]] for gap in gaps if gap[0] < len(ours)]
+        is_one_value = sum(word.kind is not _Kind.NUMBER for word in words) <= 1
+        if gaps and all(are_values) and is_one_value and old.is_negative == new.is_negative:
+            return "gives another value", True
+        # What differs before the last shared word is what they are about.
+        is_about_another = any(
+            not is_value and end < len(ours)
+            for is_value, (_, end, _, _) in zip(are_values, gaps, strict=True)
+        )
+        is_alike = matcher.ratio() >= _PARALLEL
+        is_parallel |= is_alike and (is_about_another or not new.announces_change)
+    return "", is_parallel
+
+
+def _is_afterthought(ours: list[_Word], theirs: list[_Word]) -> bool:
+    """For the ends of two texts: one goes on a little, but not to say where it holds."""
+    more = ours or theirs
+    return not (ours and theirs) and more[0].text not in (*_BEFORE_SCOPE, "in", "on", "of")
+
+
+def _is_value(
+    before: list[_Word], was: list[_Word], now: list[_Word], old: _Statement, *, is_rule: bool
+) -> bool:
+    """Whether words that differ after `before` fill a place that can hold only one thing."""
+    if not (before and was and now) or max(len(was), len(now)) > _SHORT_WORDS:
+        return False
+    said, kinds = [word.text for word in before], {was[0].kind, now[0].kind}
+    if not _BEFORE_SCOPE.isdisjoint(said[-2:]) and kinds != {_Kind.NUMBER}:
+        return False
+    if kinds == {_Kind.NUMBER}:  # In `Build 412 failed`, the number says which.
+        return bool(before[1:]) or said[0] in _BEFORE_VALUE
+    if are_opposites(was[0].text, now[0].text):
+        return True
+    if old.is_negative or not is_rule or not _ADDING.isdisjoint(said[-_SHORT_WORDS:]):
+        return False
+    if said[-1] in _CHOOSING:  # One can use docstrings and annotations both.
+        return not all(each[-1].is_plural and each[-1].kind is _Kind.WORD for each in (was, now))
+    # After a choice, a name says where it holds: `use tabs in Go`.
+    is_named = kinds == {_Kind.NAME} and _CHOOSING.isdisjoint(said)
+    return is_named or said[-1] in _BEFORE_VALUE

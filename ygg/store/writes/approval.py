@@ -1,0 +1,63 @@
+"""Pins and global rules that wait for a person, because their agent had read the web.
+
+A page can tell an agent to save anything, and no filter can tell such a text from the user's own.
+One that waits is archived, so every machine and every release keeps it from agents.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ygg.domain.applicability import stands_everywhere
+from ygg.domain.jsontype import Json
+from ygg.domain.keys import new_key
+from ygg.domain.memory import DEFAULTS, META, TAG, WAITS, Memory, text_hash
+from ygg.errors import Refusal
+from ygg.store.context import Context
+from ygg.store.projections import memories, queries
+from ygg.store.transaction import Transaction
+from ygg.store.writes.relating import SUPERSEDES, add_edge, may_relate, retire
+
+NOTE = (
+    "It is not in force yet. This conversation has read the web, so a pin or a global rule waits "
+    "until the user approves it in `ygg review`. Tell the user."
+)
+
+
+def is_needed(context: Context, fields: Mapping[str, Any]) -> bool:
+    """For a memory that would have these fields."""
+    new = DEFAULTS | dict(fields)
+    is_standing = new["pinned"] or stands_everywhere(new["project"], new["scope"], new["type"])
+    return bool(context.agent and is_standing and context.conversation.has_read_web())
+
+
+def fields_of(memory: Memory) -> Json:
+    """Those of a copy."""
+    own = {name: getattr(memory, name) for name in (*DEFAULTS, "content")}
+    noted = {META + name: value for name, value in memory.extra.items() if name.startswith("ygg.")}
+    return own | noted | {TAG + tag: True for tag in memory.tags}
+
+
+def propose(
+    context: Context, transaction: Transaction, fields: Json, space: str, replaces: Memory | None
+) -> str:
+    """Returns its key. What it would replace stays in force meanwhile."""
+    held = memories.with_text_hash(transaction.db, text_hash(fields["content"]))
+    said = [(DEFAULTS | fields)[name] for name in ("content", "project", "pinned", "type")]
+    again = (m for m in held if m.is_waiting and [m.content, m.project, m.pinned, m.type] == said)
+    if not (key := next((each.key for each in again if each.space == space), "")):
+        waiting = {name: value for name, value in fields.items() if value is not None}
+        waiting |= {"archived": True, META + WAITS: True}
+        transaction.add_new(context.change(key := new_key(space), waiting))
+    if replaces and replaces.key != key and may_relate(key, replaces.key):
+        add_edge(context, transaction, key, SUPERSEDES, replaces.key)
+    return key
+
+
+def give(context: Context, transaction: Transaction, memory: Memory) -> Json:
+    """Archives what it replaces. Returns what else to set when it is unarchived."""
+    if context.agent:
+        raise Refusal("only the user can approve this memory, with `ygg review` in their terminal")
+    for edge in queries.edges_touching(transaction.db, [memory.key])[0]:
+        if (edge.from_key, edge.type) == (memory.key, SUPERSEDES):
+            retire(context, transaction, edge.to_key, memory.key)
+    return {META + WAITS: None}
