@@ -16,7 +16,7 @@ def test_piped_hits_take_three_lines(ygg):
     assert ygg("pin", "--id", saved["id"]).out == f"pinned {saved['id']}\n"
     assert re.fullmatch(
         rf"{saved['id']}  score=\d+\.\d{{4}} 📌  project=shop  type=memory\n"
-        r"  src=ygg-cli  conf=0\.90  used=0x  tags=a\n  kiln door x{150}…\n",
+        r"  src=ygg-cli  conf=0\.90  tags=a  \d{4}-\d\d-\d\d\n  kiln door x{150}…\n",
         ygg("search", "--query", "kiln").out,
     )
     assert ygg("recall", "zebra").out.startswith("(no matches")

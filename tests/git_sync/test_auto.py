@@ -1,6 +1,6 @@
 """Syncing by itself: the schedule alone, and a real daemon with real git over a real sshd."""
 
-from tests.support.agents import run_hook
+from tests.support.agents import context_of, run_hook
 from tests.support.machine import eventually
 from tests.support.repositories import bare, carry, git, ssh_host
 from ygg.daemon.auto_sync import GAP_S, Place, Schedule
@@ -68,6 +68,21 @@ def test_over_ssh_it_sends_fetches_and_shows_failures(new_machine, local, tmp_pa
         start_conversation("three")
         laptop.stop()
         eventually(lambda: sshd.closed == sshd.opened)
+
+
+def test_the_first_brief_after_a_pause_waits_for_the_fetch(
+    new_machine, local, tmp_path, monkeypatch
+):
+    stick = bare(tmp_path / "m.git")
+    with ssh_host(tmp_path / "sshd", monkeypatch) as sshd:
+        unhurried = "from ygg.daemon import auto_sync; auto_sync.SETTLE_S = 600"
+        laptop = new_machine("auto", prelude=unhurried)
+        laptop.client.sync_repositories(repo=sshd.url(stick), auto=True)
+        local.save("Fire slowly", project="global", type="convention")
+        carry(local, stick)
+        payload = {"session_id": "morning", "cwd": str(tmp_path)}
+        assert "Fire slowly" in context_of(run_hook(laptop.env, "session-start", payload=payload))
+        laptop.stop()
 
 
 def test_a_stick_is_waited_for_quietly_and_caught_at_the_next_event(new_machine, local, tmp_path):

@@ -101,7 +101,7 @@ def test_records_and_hits(ygg):
     assert hit.keys() >= RECORD | {"score", "lexical_score"}
     assert ygg.json("recall", "--query", "fire", "--rerank")[0]["access_count"] == 1
     brief = ygg("bootstrap", "--project", "kiln", "--query", "", "--scope", "project")
-    assert brief.out.startswith(f"{saved['id']}  score=")
+    assert brief.out.startswith(f"{saved['id']}  project=")
 
 
 def test_links_given_with_a_save(ygg):

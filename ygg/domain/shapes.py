@@ -88,8 +88,9 @@ class HistoryEntry(TypedDict):
     change: str
     at: float
     node: str
-    by: str
+    by: NotRequired[str]
     host: NotRequired[str]
+    """These two are there if an agent made the change."""
     set: dict[str, Any]
     replaces: NotRequired[list[str]]
 

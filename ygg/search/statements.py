@@ -40,6 +40,8 @@ _LEFT = re.compile(
     r"|(?:switch|mov|migrat)\w*(?: away)? (?:from|off))\b"
 )
 _OPENS_WITH_CHOICE = re.compile(r"(?:(?:we|i|always|please|now) )*(?:use|prefer) ", re.I)
+_ADDITION = re.compile(r"\b(?:also|as well|too|additionally)\b")
+_PHRASE_END = re.compile(r"[,;:(]|\.\s| (?:but|and|or) ")
 _REASONS = ("because", "since", "so")
 _FILLERS = _stems(
     "a an the we i you our always please should must shall do does all every each here actually"
@@ -47,6 +49,7 @@ _FILLERS = _stems(
 _CHOOSING = _stems("use prefer")
 _BEFORE_VALUE = _CHOOSING | _stems("is are be with via through to as")
 _BEFORE_SCOPE = _stems("for when if under inside")
+_BEFORE_PLACE = _BEFORE_SCOPE | _stems("in on of")
 # What follows these can be done twice over, so a second value adds to the first.
 _ADDING = _stems("add include import need require run check support allow install mention")
 _NUMBER_WORDS = _stems("one two three four five six seven eight nine ten twelve once twice")
@@ -55,8 +58,6 @@ _SAYS_NOTHING = STOP_WORDS | _FILLERS | _CHOOSING | _stems("never new longer ins
 _SHORT_WORDS = 3
 # A text names what it is about within its first words.
 OPENING_WORDS = 3
-# In a longer one, a few words further on may be shared by chance.
-_SHORT_TEXT_WORDS = 12
 # The share of the earlier text's words that the later one has.
 _RESTATED, _RELATED = 0.65, 0.3
 # The share of their words, in order, that two texts of one pattern have in common.
@@ -81,8 +82,9 @@ class _Statement(NamedTuple):
     """Up to its reason, and without negations or the words that announce a change."""
     is_negative: bool
     """Of its first clause."""
-    denied: list[frozenset[str]]
+    denied: list[list[str]]
     announces_change: bool
+    is_addition: bool
 
 
 class Verdict(NamedTuple):
@@ -123,7 +125,8 @@ def _statement_of(text: str) -> _Statement:
         is_start = token in ".!?:\n"
     is_negative |= "no longer" in re.split("[,;:.]", lower)[0]
     clauses = [each for each in clauses if each] or [[]]
-    return _Statement(clauses, is_negative, _denied(lower), bool(_CHANGE.search(lower)))
+    cues = bool(_CHANGE.search(lower)), bool(_ADDITION.search(lower))
+    return _Statement(clauses, is_negative, _denied(lower), *cues)
 
 
 def _word(token: str, *, is_start: bool) -> _Word:
@@ -135,12 +138,20 @@ def _word(token: str, *, is_start: bool) -> _Word:
     return _Word(stem(token), _Kind.NAME if is_name else _Kind.WORD, token.endswith("s"))
 
 
-def _denied(lower: str) -> list[frozenset[str]]:
-    ends = [found.end() for pattern in (NEGATION, _LEFT) for found in pattern.finditer(lower)]
-    phrases = [re.split(r"[,;:(]|\.\s| (?:to|but|and|or) ", lower[end:])[0] for end in ends]
-    said = [[term for term in terms(each) if term not in _SAYS_NOTHING] for each in phrases]
-    over = [[t for t in terms(each) if t not in _SAYS_NOTHING] for each in _IS_OVER.findall(lower)]
-    return [frozenset(words[:_SHORT_WORDS]) for words in said + over if words]
+def _denied(lower: str) -> list[list[str]]:
+    """The first words of each thing that it forbids, or says has ended."""
+    refused = [lower[m.end() :] for m in NEGATION.finditer(lower) if m[0] != "without"]
+    left = [lower[m.end() :].partition(" to ")[0] for m in _LEFT.finditer(lower)]
+    ended = [_first_words(each) for each in (*left, *_IS_OVER.findall(lower))]
+    return list(filter(None, [*map(_first_words, refused), *ended, *(each[:1] for each in ended)]))
+
+
+def _first_words(text: str) -> list[str]:
+    said = terms(_PHRASE_END.split(text, 1)[0])
+    words = [term for term in said if term not in _SAYS_NOTHING and term not in _ADDING]
+    # In `never use any in TypeScript`, that is where it holds.
+    is_scope = words and not _BEFORE_PLACE.isdisjoint(said[: said.index(words[0])])
+    return [] if is_scope else words[:_SHORT_WORDS]
 
 
 def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
@@ -150,10 +161,12 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     overlap = sum(map(ours.__getitem__, shared)) / (sum(ours.values()) or 1)
     openings = [{*[*each][:OPENING_WORDS]}.intersection(shared) for each in (ours, theirs)]
     are_choices = is_choice(earlier) and is_choice(later)
-    if not (are_choices or any(openings) or overlap >= _RELATED or len(ours) < _SHORT_TEXT_WORDS):
+    if not (are_choices or any(openings) or shared[1:]):
         return None
     old, new = _statement_of(earlier), _statement_of(later)
-    if _denies(new, old, {*shared}) or _denies(old, new, {*shared}):
+    topic = openings[0] & openings[1]
+    is_same_topic = bool(topic and shared[1:])
+    if _denies(new, old, [*ours], is_same_topic) or _denies(old, new, [*theirs], is_same_topic):
         return Verdict("says the opposite", overlap)
     is_parallel = False
     if overlap >= _RELATED or are_choices:
@@ -161,29 +174,38 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
         if reason:
             return Verdict(reason, overlap)
     is_close = bool(shared[1:] and any(openings) and overlap >= _RELATED)
-    if is_close and not is_parallel and openings[0] & openings[1]:
-        if new.announces_change:
+    if is_close and topic and not (is_parallel or new.is_addition):
+        if new.announces_change and (len(openings[0]) > 1 or overlap >= _PARALLEL):
             return Verdict("speaks of a change", overlap)
-        if is_rule and _RESTATED <= overlap < 1:
+        if is_rule and shared[2:] and _RESTATED <= overlap < 1:
             return Verdict("says it anew", overlap)
     # A first word that both have is mostly a verb, such as `write`.
     verbs = {*[*ours][:1]} & {*[*theirs][:1]} if gate.is_small_talk("".join(shared[:1])) else set()
-    is_one_subject = (openings[0] & openings[1]) - verbs or len(openings[0]) > 1
+    is_one_subject = topic - verbs or (any(openings) and shared[2:]) or len(openings[0]) > 1
     if is_rule or new.announces_change:
         return Verdict("", overlap) if is_close or is_one_subject else None
-    return Verdict("", overlap) if is_close and not is_parallel else None
+    return Verdict("", overlap) if (is_close or len(topic) > 1) and not is_parallel else None
 
 
-def _denies(one: _Statement, other: _Statement, shared: set[str]) -> bool:
-    """A single word must be a name there, or come with another: `not print` is no rule on paper."""
-    affirmed = shared - {word for words in other.denied for word in words}
+def _denies(one: _Statement, other: _Statement, said: list[str], is_same_topic: bool) -> bool:
+    """`said` has the other's words. What is denied must stand together there, and not be denied.
+
+    A single word must be a name there, or on the same topic: `not print` is no rule about paper.
+    """
+    refused = {word for words in other.denied for word in words}
+    places = {word: at for at, word in enumerate(said) if word not in refused}
     words = [word for clause in other.clauses for word in clause]
     chosen = {
         word.text.casefold()
         for before, word in pairwise(words)
-        if word.kind is _Kind.NAME or before.text in _BEFORE_VALUE
+        if word.kind is _Kind.NAME or before.text in _CHOOSING
     }
-    return any(each <= affirmed and (len(shared) > 1 or each <= chosen) for each in one.denied)
+    for denied in one.denied:
+        if all(word in places for word in denied):
+            at = sorted(map(places.__getitem__, denied))
+            if at[-1] - at[0] <= len(at) and (at[1:] or is_same_topic or denied[0] in chosen):
+                return True
+    return False
 
 
 def _by_place(old: _Statement, new: _Statement, *, is_rule: bool) -> tuple[str, bool]:
@@ -201,9 +223,13 @@ def _by_place(old: _Statement, new: _Statement, *, is_rule: bool) -> tuple[str, 
             _is_value(ours[:start], ours[start:end], theirs[first:last], old, is_rule=is_rule)
             for start, end, first, last in gaps
         ]
-        words = [ours[gap[0]] for gap in gaps if gap[0] < len(ours)]
-        is_one_value = sum(word.kind is not _Kind.NUMBER for word in words) <= 1
-        if gaps and all(are_values) and is_one_value and old.is_negative == new.is_negative:
+        # Where a name and a number both differ, the name says whose number it is.
+        is_one_value = (
+            gaps
+            and all(are_values)
+            and (not gaps[1:] or all(ours[gap[0]].kind is _Kind.NUMBER for gap in gaps))
+        )
+        if is_one_value and old.is_negative == new.is_negative and not new.is_addition:
             return "gives another value", True
         # What differs before the last shared word is what they are about.
         is_about_another = any(
@@ -211,14 +237,14 @@ def _by_place(old: _Statement, new: _Statement, *, is_rule: bool) -> tuple[str, 
             for is_value, (_, end, _, _) in zip(are_values, gaps, strict=True)
         )
         is_alike = matcher.ratio() >= _PARALLEL
-        is_parallel |= is_alike and (is_about_another or not new.announces_change)
+        is_parallel |= is_alike and (is_about_another or len(gaps) > 1 or not new.announces_change)
     return "", is_parallel
 
 
 def _is_afterthought(ours: list[_Word], theirs: list[_Word]) -> bool:
     """For the ends of two texts: one goes on a little, but not to say where it holds."""
     more = ours or theirs
-    return not (ours and theirs) and more[0].text not in (*_BEFORE_SCOPE, "in", "on", "of")
+    return not (ours and theirs) and more[0].text not in _BEFORE_PLACE
 
 
 def _is_value(

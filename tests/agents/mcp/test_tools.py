@@ -29,7 +29,7 @@ def test_the_project_defaults_to_the_current_one(local, call):
     assert (saved["project"], saved["source"], saved["event"]) == ("shop", "ygg-mcp", "ADD")
     other = local.save("The kiln is cold", project="studio")
 
-    assert call("ygg_search", query="kiln").startswith(f"{saved['id']}  score=")
+    assert call("ygg_search", query="kiln").startswith(f"{saved['id']}  project=shop")
     assert other not in call("ygg_search", query="kiln") + call("ygg_bootstrap")
     assert other in call("ygg_search", query="kiln", project="studio")
     assert other in call("ygg_recall", query="kiln")

@@ -47,7 +47,7 @@ def test_global_memories_are_in_every_brief_and_marked(local):
     local.save("I prefer tabs", project="global", source="ygg-cli")
     local.save("I like tea", project="global", source="seed:claude")
     text = local.brief(project="kiln")["text"]
-    assert re.search(r"- \[global · ygg_\w+\] I prefer tabs", text)
+    assert re.search(r"- \[global · [\d-]+ · ygg_\w+\] I prefer tabs", text)
     assert re.search(r"- \[global · seed:claude · ygg_\w+\] I like tea", text)
 
 

@@ -69,6 +69,22 @@ def test_an_interrupted_migration_changes_nothing(tmp_path, monkeypatch):
     assert execute(path, "SELECT * FROM alembic_version") == [(ygg_migrations.HEAD,)]
 
 
+def test_an_upgrade_gives_each_memory_its_date_origin_and_subject(local):
+    local.edit(id=local.save("Fire fast", subject="Firing  Speed"), content="Fire slowly")
+    local.write_tool(tool="ygg_remember", given={"content": "Vent it"}, project="shop")
+    local.save("Glaze twice", source="ygg-mcp")
+    local.engine.close()
+    path, asked = local.store.path, "SELECT restated_at, origin, subject FROM memories ORDER BY row"
+    before = execute(path, asked)
+    execute(path, "DROP INDEX memories_by_subject")
+    for column in ("restated_at", "origin", "subject"):
+        execute(path, f"ALTER TABLE memories DROP COLUMN {column}")
+    execute(path, "UPDATE alembic_version SET version_num = '0004'")
+    Store(path, analyse).close()
+    assert execute(path, asked) == before
+    assert [tuple(map(bool, row)) for row in before] == [(1, 0, 1), (0, 1, 0), (0, 1, 0)]
+
+
 def test_commits_are_durable(local):
     with local.store.write() as transaction:
         pragmas = ("journal_mode", "synchronous", "secure_delete")

@@ -93,7 +93,7 @@ def history(client: Client, id: str, as_json: bool) -> None:
         output.say_json(entries)
         return
     for entry in entries:
-        by = f" ({entry.get('host', 'agent')})" if entry["by"] == "agent" else ""
+        by = f" ({entry['host'] or entry['by']})" if "by" in entry else ""
         facts = (
             f"  {output.when(entry['at'])}  {one_line(entry['node'] + by)}  {_other_fields(entry)}"
         )

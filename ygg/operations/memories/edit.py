@@ -223,16 +223,14 @@ def history(context: Context, id: str) -> list[HistoryEntry]:
 
 
 def history_entry(change: Change) -> HistoryEntry:
-    by, host, _ = Origin.parse(origin.written_in(change))
     entry: HistoryEntry = {
         "change": change.id.hex(),
         "at": change.stamp / 1000,
         "node": change.node,
-        "by": by,
         "set": {name: value for name, value in change.set.items() if name != origin.FIELD},
     }
-    if host:
-        entry["host"] = host
+    if origin.FIELD in change.set:
+        entry["by"], entry["host"], _ = Origin.parse(origin.written_in(change))
     if change.replaces:
         entry["replaces"] = [earlier.hex() for earlier in change.replaces]
     return entry

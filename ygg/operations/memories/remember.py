@@ -27,7 +27,7 @@ from ygg.store.writes.saving import new_fields, save, subject_fields
 from ygg.system.places import anchors
 
 DUPLICATE = "YGG_DUPLICATE_SKIP"
-_SIMILAR_HINTS = 2
+_SIMILAR_HINTS = 3
 # For other types: the share of their words that two texts have in common.
 _SIMILAR_FROM = 0.5
 

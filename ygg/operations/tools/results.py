@@ -16,7 +16,7 @@ BUDGET_CHARACTERS = 12_000
 # Claude Code refuses a result of over 25,000 tokens.
 PAGE_CHARACTERS = 40_000
 PREVIEW_CHARACTERS = 300
-_ECHOED_CHARACTERS, _NEAREST_CHARACTERS = 60, 160
+_ECHOED_CHARACTERS, _NEAREST_CHARACTERS = 60, 140
 _ECHOED_IF_SET = "tags confidence pinned local files package branch subject waits relations".split()
 _HISTORY_ENTRIES = 20
 _RELATIONS_EACH_WAY = 20

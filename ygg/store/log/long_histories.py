@@ -82,12 +82,18 @@ def _noted(db: Db, key: str) -> list[Change] | None:
     found = changes.with_ids(db, key, wanted)
     if len(found) != len(wanted):
         return None
-    return [_unlinked(each, is_head=each.id.hex() in noted.heads) for each in found]
+    others = tuple(wanted[len(noted.heads) :])
+    return [_unlinked(each, others) for each in found]
 
 
-def _unlinked(change: Change, *, is_head: bool) -> Change:
-    """With no links to the changes that are left out, only the heads may have a text."""
+def _unlinked(change: Change, others: tuple[bytes, ...]) -> Change:
+    """With no links to the changes that are left out, only the heads may have a text.
+
+    A head that is an edit stays one, by replacing a change that is here.
+    """
+    is_head = change.id not in others
     fields = {
         name: value for name, value in change.set.items() if is_head or name != merge.TEXT_FIELD
     }
-    return msgspec.structs.replace(change, set=fields, replaces=())
+    replaces = others[:1] if is_head and change.replaces else ()
+    return msgspec.structs.replace(change, set=fields, replaces=replaces)
