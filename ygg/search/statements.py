@@ -28,7 +28,7 @@ _TOKEN = re.compile(
 )
 _CHANGE = re.compile(
     r"\b(?:from now on|going forward|from today|now(?:adays)?|no longer|any ?more|instead|again"
-    r"|switched|moved|migrated|changed|replaced|renamed|dropped|removed|retired|stopped)\b"
+    r"|switched|moved|migrated|changed|replaced|renamed|dropped|removed|retired|stopped|fixed)\b"
 )
 _ASIDES = re.compile(rf"{_CHANGE.pattern}|\b(?:for|in) this (?:repo\w*|project)\b", re.I)
 _IS_OVER = re.compile(
@@ -134,7 +134,7 @@ def _word(token: str, *, is_start: bool) -> _Word:
         return _Word(token.casefold(), _Kind.NUMBER, False)
     if not token.replace("-", "").isalpha():
         return _Word(token.strip("'\"`"), _Kind.NAME, False)
-    is_name = any(map(str.isupper, token[is_start:]))
+    is_name = any(map(str.isupper, token[is_start:])) and token != "I"
     return _Word(stem(token), _Kind.NAME if is_name else _Kind.WORD, token.endswith("s"))
 
 
@@ -161,7 +161,7 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     overlap = sum(map(ours.__getitem__, shared)) / (sum(ours.values()) or 1)
     openings = [{*[*each][:OPENING_WORDS]}.intersection(shared) for each in (ours, theirs)]
     are_choices = is_choice(earlier) and is_choice(later)
-    if not (are_choices or any(openings) or shared[1:]):
+    if not (are_choices or shared):
         return None
     old, new = _statement_of(earlier), _statement_of(later)
     topic = openings[0] & openings[1]
@@ -182,9 +182,14 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     # A first word that both have is mostly a verb, such as `write`.
     verbs = {*[*ours][:1]} & {*[*theirs][:1]} if gate.is_small_talk("".join(shared[:1])) else set()
     is_one_subject = topic - verbs or (any(openings) and shared[2:]) or len(openings[0]) > 1
+    is_one_subject = is_one_subject or not _names(old).isdisjoint(_names(new))
     if is_rule or new.announces_change:
         return Verdict("", overlap) if is_close or is_one_subject else None
     return Verdict("", overlap) if (is_close or len(topic) > 1) and not is_parallel else None
+
+
+def _names(said: _Statement) -> set[str]:
+    return {word.text for clause in said.clauses for word in clause if word.kind is _Kind.NAME}
 
 
 def _denies(one: _Statement, other: _Statement, said: list[str], is_same_topic: bool) -> bool:

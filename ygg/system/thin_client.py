@@ -29,6 +29,14 @@ _READING_VERBS = ("list", "show", "search", "recall", "bootstrap", "history", "r
 _READING_VERBS_OF_CHATS = (["chats", "list"], ["chats", "search"], ["chats", "show"])
 _WRITING_VERBS = ("remember",)
 _SENT_VARIABLES = ("YGG_", "AI_LOADOUT_", "HOME", "USERPROFILE", "TZ", "GIT_CONFIG_", "XDG_CONFIG_")
+# These decide which instruction files a host loads.
+_HOST_VARIABLES = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "CLAUDE_CODE_DISABLE_",
+    "OPENCODE_DISABLE_",
+)
 # Each host sets its own for the commands that its agent runs. An _ID names the session.
 AGENT_VARIABLES = {
     "CODEX_THREAD_ID": "codex",
@@ -84,7 +92,7 @@ def _read(path: str) -> str:
 
 def is_sent(variable: str) -> bool:
     is_setting = variable.startswith(_SENT_VARIABLES) or variable.endswith("_PROJECT_DIR")
-    return is_setting or variable in AGENT_VARIABLES
+    return is_setting or variable.startswith(_HOST_VARIABLES) or variable in AGENT_VARIABLES
 
 
 def sent_variables(environ: dict[str, str]) -> dict[str, str]:

@@ -180,6 +180,9 @@ def _nearest(db: Db, new: Memory, where: Filter) -> list[Json]:
         hint |= {"replaced": verdict.reason} if verdict and verdict.reason else {}
         is_asked = is_changeable and new.type != DEFAULTS["type"]
         if is_asked or "replaced" in hint or similarity >= _SIMILAR_FROM:
+            # They come nearest first. One on the same subject moves up two places.
             is_other_kind = (old.type in rivals.BINDING) != (new.type in rivals.BINDING)
-            hints.append((("replaced" not in hint, not verdict, is_other_kind), hint))
+            hints.append(
+                (("replaced" not in hint, is_other_kind, len(hints) - 2 * bool(verdict)), hint)
+            )
     return [hint for _, hint in sorted(hints, key=lambda each: each[0])[:_SIMILAR_HINTS]]
