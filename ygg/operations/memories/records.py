@@ -12,8 +12,8 @@ from ygg.store.placing.projects import Projects
 from ygg.store.projections.finding import find_memory
 from ygg.store.projections.usage import Use
 from ygg.store.sqlite.sql import Db
-from ygg.store.writes.applicability_fields import is_checkout_of
-from ygg.system.places import anchors
+from ygg.store.writes.applicability_fields import FILES_SEEN_AT, is_checkout_of
+from ygg.system.places import git_state
 from ygg_sync.change import is_local
 
 
@@ -27,16 +27,25 @@ def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record
 
 
 def file_marks(
-    context: Context, db: Db, memories: Sequence[Memory], projects: Projects | None = None
+    context: Context,
+    db: Db,
+    memories: Sequence[Memory],
+    projects: Projects | None = None,
+    *,
+    waits: bool = False,
 ) -> dict[str, dict[str, str]]:
-    """By key: each file that is `changed` or `gone` in the checkout where the caller stands."""
+    """By key: each file that differs in the checkout where the caller stands, with its mark."""
     anchored = [memory for memory in memories if memory.extra and any(memory.files.values())]
     if not (anchored and context.place and os.path.isdir(context.place.top)):
         return {}
     projects, found = projects or context.projects(db), {}
     for memory in anchored:
         if (place := projects.place_in(memory.project)) and is_checkout_of(memory, place):
-            marks = {path: anchors.mark(place.top, path, was) for path, was in memory.files.items()}
+            seen = str(memory.extra.get(FILES_SEEN_AT)), memory.created_at
+            marks = {
+                path: git_state.mark(context.home, place, path, was, *seen, waits=waits)
+                for path, was in memory.files.items()
+            }
             if any(marks.values()):
                 found[memory.key] = {path: mark for path, mark in sorted(marks.items()) if mark}
     return found

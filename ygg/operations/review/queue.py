@@ -103,7 +103,7 @@ def open_issues(
             alike = duplicates.find(beside, threshold, by_meaning)
             issues += _judged(db, alike, [] if threshold is None else list(replaced.find(beside)))
             issues += stale.find(db, beside, solved, context.clock())
-        issues += stale.by_files(own, file_marks(context, db, own))
+        issues += stale.by_files(own, file_marks(context, db, own, waits=True))
     declared = [
         ReviewIssue(
             "contradiction", "They were marked as contradicting.", sorted(pair, key=seniority)

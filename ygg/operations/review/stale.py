@@ -9,6 +9,7 @@ from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, fold
 from ygg.operations.review.issues import ReviewIssue
 from ygg.store.log import changes
 from ygg.store.sqlite.sql import Db
+from ygg.system.places.anchors import CHANGED, GONE
 from ygg.system.text import one_line
 from ygg_sync.change import is_local
 
@@ -56,7 +57,9 @@ def find(
 
 def by_files(memories: list[Memory], states: dict[str, dict[str, str]]) -> Iterator[ReviewIssue]:
     for memory in memories:
-        if own := states.get(memory.key):
+        own = states.get(memory.key, {})
+        # A checkout that is behind on one file is in no position to judge the others.
+        if own and {CHANGED, GONE}.issuperset(own.values()):
             files = one_line(", ".join(f"{path} is {state}" for path, state in own.items()), 300)
             advice = "If it still holds, name its files again with `ygg edit ID --about PATH`."
             yield ReviewIssue("stale_files", f"Since it was saved, {files}. {advice}", [memory])

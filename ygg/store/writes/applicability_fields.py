@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import FILE, FILES_SEEN_IN, META, PACKAGE, WHEN, Memory
 from ygg.errors import Refusal
-from ygg.system.places import anchors
+from ygg.system.places import anchors, git_state
 from ygg.system.places.projects import Place
 
 MAX_CUE_CHARACTERS = 1000
+FILES_SEEN_AT = f"{FILES_SEEN_IN}.at"
+"""In the metadata: the `git_state.viewpoint` from which the files' digests were taken."""
 
 
 def cue_fields(when: str) -> Json:
@@ -48,6 +50,10 @@ def file_fields(
         raise Refusal(f"a memory takes at most {anchors.MAX_FILES} files. Name their folder")
     seen_in = place.root_commit if place and any(files.values()) else ""
     fields = {META + FILE + path: files.get(path) for path in before | files}
+    # A file that is missing here keeps its digest, and so the viewpoint that goes with it.
+    if not place or all(anchors.digest_at(place.top, path) for path in files if files[path]):
+        seen_at = git_state.viewpoint(place) if place and any(files.values()) else ""
+        fields[META + FILES_SEEN_AT] = seen_at or None
     return fields | {META + FILES_SEEN_IN: seen_in or None}
 
 

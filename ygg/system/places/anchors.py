@@ -17,6 +17,9 @@ FOLDER = "folder"
 UNSEEN = ""
 """Of a glob, and of a path that was not there. Such an anchor is never marked."""
 CHANGED, GONE = "changed", "gone"
+NOT_YET = "not here yet"
+DIFFERS = "differs here"
+"""Git did not say in time whether the checkout is ahead or behind."""
 MAX_FILES = 64
 _MAX_PATH_CHARACTERS = 1024
 # Of a larger file only the start and the size count, so that a hook stays quick.
@@ -86,7 +89,7 @@ def relative(path: str, place: Place) -> str | None:
 
 
 def mark(top: str, path: str, digest: str) -> str:
-    """CHANGED, GONE or nothing."""
+    """CHANGED, GONE or nothing. `git_state.mark` also knows a checkout that is behind."""
     if digest == UNSEEN:
         return ""
     now = digest_at(top, path)
@@ -111,9 +114,13 @@ def digest_at(top: str, anchor: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _hashed(path: str, size: int, *_times: int) -> str:
-    """Line ends do not count, so a checkout on Windows gives the same digest."""
     with open(path, "rb") as file:
-        content = file.read(_HASHED_BYTES).replace(b"\r\n", b"\n")
+        return digest_of(file.read(_HASHED_BYTES), size)
+
+
+def digest_of(content: bytes, size: int) -> str:
+    """Line ends do not count, so a checkout on Windows gives the same digest."""
+    content = content[:_HASHED_BYTES].replace(b"\r\n", b"\n")
     rest = b"%d" % size if size > _HASHED_BYTES else b""
     return sha256(content + rest).hexdigest()[:_DIGEST_DIGITS]
 

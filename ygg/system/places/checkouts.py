@@ -80,6 +80,23 @@ class Checkout(NamedTuple):
             return "".join(self._remembered(home or Home(), "branch", wait_s, self._ask_for_branch))
         return head.removeprefix(_BRANCH) if head.startswith(_BRANCH) else ""
 
+    def head(self) -> str:
+        """Its commit. Empty if git's plain files do not say."""
+        head = small_file(self.own / "HEAD").strip()
+        if head.startswith(_BRANCH):
+            name, packed = head.removeprefix("ref: "), self.common / "packed-refs"
+            head = small_file(self.common / name).strip()
+            head = head or small_file(packed).rpartition(f" {name}\n")[0].rpartition("\n")[2]
+        return head if _COMMIT.fullmatch(head) else ""
+
+    def until_head_moves(
+        self, home: Home, topic: str, wait_s: float, ask: Callable[[], list[Any]]
+    ) -> list[Any]:
+        """What `ask` said at this commit. Empty if it raised OSError."""
+        head, files = self.head(), [str(self.common / "refs/heads" / self.branch(home))]
+        found = self._remembered(home, topic, wait_s, lambda _: _Answer([head, *ask()], files))
+        return found[1:] if found[:1] == [head] else []
+
     def superproject(self) -> "Checkout | None":
         """The checkout that has this one as a submodule."""
         outer = find(self.top.parent) if self.top.parent != self.top else None
@@ -267,6 +284,10 @@ def _ask_git_for_root(folder: Path, wait_s: float) -> str:
 
 
 def _git(words: list[str], wait_s: float) -> str:
+    return _git_bytes(words, wait_s).decode(errors="replace")
+
+
+def _git_bytes(words: list[str], wait_s: float, given: bytes | None = None) -> bytes:
     """What it printed. Any failure is an OSError, and taking too long a TimeoutError."""
     import subprocess
 
@@ -282,11 +303,11 @@ def _git(words: list[str], wait_s: float) -> str:
     environ |= {"GIT_NO_REPLACE_OBJECTS": "1"}
     try:
         done = programs.run(
-            ["git", *words], None, wait_s, env=environ, creationflags=programs.NO_WINDOW
+            ["git", *words], given, wait_s, env=environ, creationflags=programs.NO_WINDOW
         )
         done.check_returncode()
     except subprocess.TimeoutExpired:
         raise TimeoutError from None
     except (subprocess.CalledProcessError, ValueError) as error:
         raise OSError(error) from None
-    return str(done.stdout.decode(errors="replace"))
+    return bytes(done.stdout)
