@@ -47,6 +47,8 @@ class NotesSource(NamedTuple):
 class Found:
     notes: list[NotesSource] = field(default_factory=list)
     transcripts: list[Transcript] = field(default_factory=list)
+    searched: list[Path] = field(default_factory=list)
+    """Where instruction files were looked for, since one may have been deleted."""
 
 
 def everywhere(report: Report) -> Found:
@@ -68,7 +70,9 @@ def everywhere(report: Report) -> Found:
     personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md")), codex / "AGENTS.md"]
     personal += [gemini / "GEMINI.md", config / "opencode" / "AGENTS.md"]
     by_file = dict.fromkeys(_existing(personal), (projects.GLOBAL, ""))
+    found.searched += [*personal, claude / "rules"]
     for directory in directories:
+        found.searched += _instruction_places(directory)
         for path in _instruction_files(directory):
             by_file.setdefault(path, (folders.project_of(str(directory)), str(directory)))
     found.notes += [
@@ -98,7 +102,7 @@ def under(path: Path, report: Report) -> Found:
         return _of_file(path, report)
     if (path / markdown.VAULT_MARK).is_dir():
         return Found([_vault(path)])
-    found = Found(transcripts=files.under([path], report))
+    found = Found(transcripts=files.under([path], report), searched=_instruction_places(path))
     project = folders.project_of(str(path))
     found.notes += [
         NotesSource("claude", folder, auto_memory.read, project)
@@ -170,12 +174,16 @@ def _vault(path: Path) -> NotesSource:
     return NotesSource("obsidian", path, markdown.read_obsidian, name or projects.GLOBAL)
 
 
+def _instruction_places(directory: Path) -> list[Path]:
+    names = (*instructions.NAMES, ".claude/CLAUDE.md", ".claude/rules")
+    return [folder / name for folder in _up_to_root(directory) for name in names]
+
+
 def _instruction_files(directory: Path) -> list[Path]:
-    names = (*instructions.NAMES, ".claude/CLAUDE.md")
     return _existing(
         path
-        for folder in _up_to_root(directory)
-        for path in (*(folder / name for name in names), *folder.glob(".claude/rules/**/*.md"))
+        for place in _instruction_places(directory)
+        for path in (place.glob("**/*.md") if place.name == "rules" else [place])
     )
 
 

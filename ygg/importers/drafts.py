@@ -75,6 +75,10 @@ def key_of(context: Context, job: ImportJob, *names: str) -> str:
     return derived_key(job.family, context.user_id, context.namespace, *names)
 
 
+def owner_of(fields: Json) -> tuple[str, ...]:
+    return project_key(fields["project"]), fields.get("user_id", ""), fields.get("namespace", "")
+
+
 def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[MemoryDraft]:
     """Raises Refusal if the write guard refuses the record."""
     title = " ".join(record.title.split())

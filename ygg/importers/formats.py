@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ygg.errors import Refusal
-from ygg.importers import folders, jsonstream, own_output, pipeline
+from ygg.importers import folders, following, jsonstream, own_output, pipeline
 from ygg.importers.drafts import ImportJob
 from ygg.importers.readers import (
     auto_memory,
@@ -101,6 +101,8 @@ def load(
     if kind not in ("jsonl", "yggdrasil"):  # These bring their own labels.
         job = replace(job, tags=("imported", kind), confidence=_CONFIDENCE)
     pipeline.load(context, job, READERS[kind](path, report), report, progress)
+    if job.family in (NOTES, "cursor"):
+        following.follow(context, report, [path], dry_run=job.dry_run)
     return report
 
 

@@ -30,7 +30,8 @@ from ygg.domain.memory import (
 from ygg.errors import Refusal
 from ygg.importers import folders
 from ygg.importers.doubts import Doubts, is_a_guess
-from ygg.importers.drafts import ImportJob, MemoryDraft
+from ygg.importers.drafts import ImportJob, MemoryDraft, owner_of
+from ygg.importers.reading import Reading
 from ygg.importers.record import LeftOut, SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
 from ygg.store.log import changes, lineage
@@ -90,6 +91,7 @@ class ImportPlan:
         self._known_origins = imported.origins(
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
+        self._sightings = imported.sightings(self._db, self._held.keys_in_use())
         self._left = lineage.left_keys(self._db)
         _name_projects(self._db, drafts)
         self.apply_rules(drafts)
@@ -138,6 +140,13 @@ class ImportPlan:
         else:
             self._create(key, draft)
 
+    def _hold(self, key: str, draft: MemoryDraft) -> None:
+        """Notes that this memory stands for the record, if that is part of a note."""
+        if reading := self._report.readings.get(draft.where.get("file", "")):
+            hashed = text_hash(draft.fields[TEXT_FIELD])
+            reading.hold(key, draft.origin, hashed)
+            reading.owners[hashed] = owner_of(draft.fields)
+
     def _was_left(self, key: str, draft: MemoryDraft) -> bool:
         """Whether it belongs to a space that was left, and would now go to `shared`."""
         project = draft.fields["project"]
@@ -171,6 +180,7 @@ class ImportPlan:
                     return self._skip_deleted(draft)
             elif self._has_had_text(key, draft):
                 self._report.duplicates += 1
+                self._hold(self._twins(marks)[0], draft)
                 return None
         projects = self._projects_for(draft.fields["project"])
         try:
@@ -187,6 +197,7 @@ class ImportPlan:
         twin = (
             None if draft.keeps_id else self._texts.get(duplicate_key) or self._stored_twin(draft)
         )
+        self._hold(twin or key, draft)
         if twin:
             self._report.duplicates += 1
             # Without this mark, deleting the twin would let the next import bring its text back.
@@ -219,13 +230,21 @@ class ImportPlan:
         earlier = [change for change in self._held[key] if change.node == NODE]
         before = fold(earlier)
         self._note_origin(key, draft)
+        self._hold(key, draft)
         if before is None or before.text is None or not self._job.updates:
             self._report.duplicates += 1
             return
         differences = _differences(before.fields, draft.fields, self._projects)
         is_older = draft.stamp < before.last_stamp
-        if draft.stamp <= before.last_stamp and differences.get("archived") is False:
-            del differences["archived"]  # A source can archive without a new time.
+        reading = self._report.readings.get(draft.where.get("file", ""))
+        # A source can archive without a new time. For a note, `following` decides.
+        if (reading or draft.stamp <= before.last_stamp) and differences.get("archived") is False:
+            del differences["archived"]
+        if reading and TEXT_FIELD in differences:
+            if self._has_had_text(key, draft):
+                is_older |= not self._had_present_text(key, draft, reading, before.fields)
+            elif not is_older:
+                reading.reworded.add(key)
         # A restored file has an older time, so a file is stale only if its text was seen before.
         if is_older and (not draft.other_key or self._has_had_text(key, draft)):
             differences = {}
@@ -256,6 +275,13 @@ class ImportPlan:
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
+
+    def _had_present_text(self, key: str, draft: MemoryDraft, read: Reading, now: Json) -> bool:
+        """Only such a copy can go back to an earlier text. Any other is behind, however new."""
+        if key not in self._sightings:
+            return self._known_origins.get(key) == draft.origin
+        last = imported.of_copy(self._sightings[key], read.file, read.branch)
+        return bool(last and last.text_hash == text_hash(now[TEXT_FIELD]))
 
     def _is_elsewhere(self, key: str, project: str) -> bool:
         own = list(filter(is_named, [space_of(key)]))
@@ -392,6 +418,9 @@ class _KnownChanges:
 
     def __getitem__(self, key: str) -> list[Change]:
         return self._changes.get(key, [])
+
+    def keys_in_use(self) -> list[str]:
+        return list(self._changes)
 
     def add(self, change: Change) -> None:
         self._changes[change.key] = [*self[change.key], change]

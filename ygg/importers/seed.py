@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
-from ygg.importers import formats, pipeline
+from ygg.importers import following, formats, pipeline
 from ygg.importers.discover import Found, NotesSource, is_own
 from ygg.importers.distill import BYTES_PER_TOKEN, Distillers, TranscriptWork
 from ygg.importers.drafts import ImportJob
@@ -132,6 +132,8 @@ class Seeding:
             with self._counting(job.source):
                 pipeline.load(self._context, job, self._items(notes), self.outcome)
             progress(done, len(self._found.notes))
+        searched = [*self._found.searched, *(notes.path for notes in self._found.notes)]
+        following.follow(self._context, self.outcome, searched, dry_run=dry_run)
 
     def distil(self, on_chunk: Callable[[], None], *, shortest: int = 0) -> None:
         """A last chunk of fewer characters than `shortest` waits for the session to go on."""

@@ -11,7 +11,7 @@ from ygg.cli import options, output
 from ygg.cli.data import transfer
 from ygg.client import Client
 from ygg.errors import Refusal, YggError
-from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
+from ygg.importers.report import DELETED_SINCE, KEPT_SINCE, LEFT_SINCE, REMOVED_ELSEWHERE, Report
 from ygg.system.settings import DISTILLERS, Settings
 from ygg.system.text import one_line
 
@@ -134,7 +134,7 @@ def _learn(
         estimate = _estimate(seeding)
         if ask:
             planned = seeding.preview()
-            if estimate or planned.added or planned.updated:
+            if estimate or planned.added or planned.updated or planned.archived or planned.restored:
                 _show(found, planned, estimate, dry_run=True, verbose=False)
                 if not click.confirm("Go on?", default=True, err=True):
                     raise Refusal("nothing was saved. `ygg distill PATH` learns from one source")
@@ -206,11 +206,15 @@ def _show(
         for notes in found.notes if dry_run or verbose else ():
             if tally.source in (f"seed:{notes.label}", "distill"):
                 output.say(f"  {one_line(str(notes.path))}")
+    if outcome.updated or outcome.archived or outcome.restored or (outcome.sources and not dry_run):
+        output.say(f"in all: {transfer.summarise(outcome, dry_run=dry_run)}")
     if dry_run and estimate:
         output.say(estimate)
-    elif outcome.sources and not dry_run:
-        output.say(f"in all: {transfer.summarise(outcome, dry_run=False)}")
-    failures = [each for each in outcome.skipped if each["unreadable"]]
+    failures = [
+        each
+        for each in outcome.skipped
+        if each["unreadable"] or each["reason"] in (KEPT_SINCE, REMOVED_ELSEWHERE)
+    ]
     transfer.show_skipped(outcome.skipped if verbose else failures)
     transfer.show_kept_local(outcome)
     for space, count in outcome.withheld.items():

@@ -84,8 +84,8 @@ def import_file(
 ) -> None:
     """Add memories from a backup, another tool's store, or a folder of notes.
 
-    The source is never changed. A second import adds only what is new there, and does not bring
-    back what was deleted here.
+    The source is never changed. A second import adds only what is new there, archives the notes
+    that were removed there, and does not bring back what was deleted here.
 
     \b
       ygg import ~/.yggdrasil/data/memory.sqlite
@@ -132,6 +132,8 @@ def summarise(report: Report, *, dry_run: bool) -> str:
         "would add" if dry_run else "added": report.added,
         "would update" if dry_run else "updated": report.updated or None,
         "would delete" if dry_run else "deleted": report.deleted or None,
+        "would archive" if dry_run else "archived": report.archived or None,
+        "would restore" if dry_run else "restored": report.restored or None,
         "already here": report.duplicates,
         "skipped": len(report.skipped),
     }

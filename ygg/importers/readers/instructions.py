@@ -39,7 +39,7 @@ def section_records(
 ) -> Iterator[SourceRecord]:
     """`without` matches lines that only point to other files."""
     name, seen = markdown.name_of(path.name), Counter[str]()
-    with skipping(report, where := {"file": str(path)}):
+    with skipping(report, where := markdown.opening(path, report)):
         note, modified = markdown.load(path)
         for title, text in markdown.sections(re.sub(without, "", note.body, flags=re.M)):
             seen[title] += 1

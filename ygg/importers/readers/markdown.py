@@ -12,6 +12,7 @@ from ygg.domain import frontmatter, markup
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, explain
 from ygg.importers import jsonstream, own_output
+from ygg.importers.reading import Reading
 from ygg.importers.record import (
     Item,
     LeftOut,
@@ -77,8 +78,14 @@ def each_file(
     files: Iterable[Path], convert: Callable[[Path], SourceRecord], report: Report
 ) -> Iterator[SourceRecord]:
     for file in files:
-        with skipping(report, where := {"file": str(file)}):
+        with skipping(report, where := opening(file, report)):
             yield msgspec.structs.replace(convert(file), where=where)
+
+
+def opening(file: Path, report: Report) -> Json:
+    """Notes that the file is read whole, so its memories follow it. Gives its records' `where`."""
+    report.readings.setdefault(str(file), Reading(file))
+    return {"file": str(file)}
 
 
 def note_record(

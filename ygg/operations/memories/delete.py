@@ -129,7 +129,7 @@ def remove_safety_copy(context: Context, deleted: list[str]) -> None:
 
 def remove_origins(context: Context, deleted: list[str]) -> None:
     with context.store.read() as db:
-        known = imported.origins(db, deleted) if deleted else {}
+        known = deleted and [*imported.origins(db, deleted), *imported.sightings(db, deleted)]
     if known:
         with context.store.write() as transaction:
             imported.drop_origins(transaction.db, known)

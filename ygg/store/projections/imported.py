@@ -3,19 +3,39 @@
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from ygg.store.log import lineage
 from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import changes, memories, state
 
-_ORIGIN_TOPIC = "import_origin"
+_ORIGIN_TOPIC, _SIGHTING_TOPIC = "import_origin", "import_sightings"
 _HASHES = Prepared(select(memories.c.text_hash).where(memories.c.text_hash.in_(each())))
 _ANY_LOCAL = Prepared(select(changes.c.slot).where(changes.c.slot < 0).limit(1))
-_of_keys = (state.c.topic == _ORIGIN_TOPIC) & state.c.name.in_(each())
-_ORIGINS = Prepared(select(state.c.name, state.c.value).where(_of_keys))
+_of_topic = state.c.topic == bindparam("topic")
+_of_keys = _of_topic & state.c.name.in_(each())
+_ALL = Prepared(select(state.c.name, state.c.value).where(_of_topic))
+_SOME = Prepared(select(state.c.name, state.c.value).where(_of_keys))
 _DROP = Prepared(delete(state).where(_of_keys))
 _PUT = inserter(state, replace=True)
+
+
+class Sighting(msgspec.Struct, frozen=True, array_like=True):
+    """What this machine last saw of a memory's record, in one copy of its file."""
+
+    file: str
+    root: str
+    """Its checkout, or else the folder that it was imported with."""
+    branch: str
+    text_hash: int
+    inode: int = 0
+    """Of the file's folder."""
+    turns: int = 0
+    """How often the record has left that copy or come back."""
+
+
+def of_copy(among: Iterable[Sighting], file: str, branch: str) -> Sighting | None:
+    return next((one for one in among if (one.file, one.branch) == (file, branch)), None)
 
 
 def known_hashes(db: Db, text_hashes: Iterable[int]) -> set[int]:
@@ -26,19 +46,37 @@ def has_local_changes(db: Db) -> bool:
     return bool(_ANY_LOCAL.rows(db))
 
 
-def origins(db: Db, keys: Iterable[str]) -> dict[str, str]:
+def origins(db: Db, keys: Iterable[str] | None = None) -> dict[str, str]:
     """For each key, the file or folder on this machine that it was imported from."""
-    rows = _ORIGINS.rows(db, listed(keys))
-    return {key: msgspec.json.decode(origin) for key, origin in rows}
+    return {key: msgspec.json.decode(origin) for key, origin in _rows(db, _ORIGIN_TOPIC, keys)}
 
 
 def set_origins(db: Db, by_key: Mapping[str, str]) -> None:
-    encode = msgspec.json.encode
-    _PUT.run_each(db, [(_ORIGIN_TOPIC, key, encode(path).decode()) for key, path in by_key.items()])
+    _put(db, _ORIGIN_TOPIC, by_key)
+
+
+def sightings(db: Db, keys: Iterable[str] | None = None) -> dict[str, list[Sighting]]:
+    decode = msgspec.json.Decoder(list[Sighting]).decode
+    return {key: decode(value) for key, value in _rows(db, _SIGHTING_TOPIC, keys)}
+
+
+def set_sightings(db: Db, by_key: Mapping[str, list[Sighting]]) -> None:
+    _put(db, _SIGHTING_TOPIC, by_key)
 
 
 def drop_origins(db: Db, gone: Collection[str]) -> None:
     """A path may name the project. That of a moved memory passes to its new key."""
-    known = origins(db, gone)
-    set_origins(db, {new: known[old] for old, new in lineage.moved_to(db, known).items()})
-    _DROP.run(db, listed(known))
+    for topic in (_ORIGIN_TOPIC, _SIGHTING_TOPIC):
+        known = dict(_rows(db, topic, gone))
+        moves = lineage.moved_to(db, known).items()
+        _PUT.run_each(db, [(topic, new, known[old]) for old, new in moves])
+        _DROP.run(db, topic, listed(known))
+
+
+def _rows(db: Db, topic: str, keys: Iterable[str] | None) -> list[tuple[str, str]]:
+    return _ALL.rows(db, topic) if keys is None else _SOME.rows(db, topic, listed(keys))
+
+
+def _put(db: Db, topic: str, by_key: Mapping[str, object]) -> None:
+    encode = msgspec.json.encode
+    _PUT.run_each(db, [(topic, key, encode(value).decode()) for key, value in by_key.items()])

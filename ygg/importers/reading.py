@@ -1,0 +1,36 @@
+"""What one run found in a file that people edit, for `following` to compare with earlier runs."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ygg.importers import folders
+from ygg.store.projections.imported import Sighting
+from ygg.system.places import anchors, checkouts
+
+
+class Reading:
+    """Made before the file is read."""
+
+    def __init__(self, path: Path) -> None:
+        folder = Path(folders.real_name(path.parent))
+        self.file = str(folder / os.fsencode(path.name).decode(errors="replace"))
+        self.digest = anchors.digest_at(str(folder), path.name)
+        self.held: dict[str, Sighting] = {}
+        """By key, the memories that stand for its records."""
+        self.owners: dict[int, tuple[str, ...]] = {}
+        """By the hash of a record's text, whom it was imported for."""
+        self.reworded: set[str] = set()
+        """The keys that got a text which they never had, from a file newer than their changes."""
+        self.branch, self._top, self._inode = "", "", 0
+        with suppress(OSError):
+            self._inode = folder.stat().st_ino
+        if checkout := checkouts.find(folder):
+            # jj moves a detached HEAD along with the work. In git, that is a visit to one commit.
+            is_jj = os.path.exists(checkout.top / ".jj")
+            self.branch = "jj" if is_jj else checkout.branch() or checkout.head() or "HEAD"
+            self._top = "" if checkout.top == Path.home().resolve() else str(checkout.top)
+
+    def hold(self, key: str, origin: str, text_hash: int) -> None:
+        root = self._top or origin
+        self.held[key] = Sighting(self.file, root, self.branch, text_hash, self._inode)
