@@ -7,6 +7,7 @@ from dataclasses import replace
 from ygg.domain import markup
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.operations.review.issues import ReviewIssue
+from ygg.system.places.anchors import CHANGED, GONE
 from ygg.system.text import one_line
 from ygg_sync.change import is_local
 
@@ -50,7 +51,9 @@ def find(memories: list[Memory], solved: dict[str, Memory], now: float) -> Itera
 
 def by_files(memories: list[Memory], states: dict[str, dict[str, str]]) -> Iterator[ReviewIssue]:
     for memory in memories:
-        if own := states.get(memory.key):
+        own = states.get(memory.key, {})
+        # A checkout that is behind on one file is in no position to judge the others.
+        if own and {CHANGED, GONE}.issuperset(own.values()):
             files = one_line(", ".join(f"{path} is {state}" for path, state in own.items()), 300)
             advice = "If it still holds, name its files again with `ygg edit ID --about PATH`."
             yield ReviewIssue("stale_files", f"Since it was saved, {files}. {advice}", [memory])
