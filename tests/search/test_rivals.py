@@ -198,3 +198,9 @@ def test_memories_that_were_declared_to_disagree_are_rivals(local):
     old = rule(local, "Ship on green")
     rule(local, "A person signs each release", contradicts=old)
     assert marked(local.brief(project="shop")["text"])[1] == ("Ship on green", True)
+
+
+def test_one_overturned_item_does_not_mark_its_whole_list(local):
+    rule(local, "- Use npm to install\n- Keep handlers short\n- Write the changelog by hand")
+    rule(local, "Use pnpm to install, not npm")
+    assert [mark for _, mark in marked(local.brief(project="shop")["text"])] == [False, False]

@@ -5,6 +5,7 @@ reading, and writes nothing.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ TYPES = (*BINDING, *_OTHERS)
 # So many of a text's rarest words are looked up, each in so many of the newest memories.
 _TERMS, _ROWS_PER_TERM = 8, 40
 _NEIGHBOURS = 6
+_ITEM, _MOST_OF_A_LIST = re.compile(r"^(?:[-*+]|\d+\.) ", re.M), 0.7
 
 
 class Rival(NamedTuple):
@@ -41,8 +43,17 @@ def judge(old: Memory, new: Memory) -> Verdict | None:
     if old.subject_key and old.subject_key == new.subject_key:
         return Verdict("has the same subject", 1.0)
     is_rule = old.type in BINDING or new.type in BINDING or old.pinned or old.scope == "global"
-    found = compare(old.content, new.content, is_rule=is_rule)
-    return None if not found or is_dismissed([old, new]) else found
+    found = compare(earlier := _body(old), _body(new), is_rule=is_rule)
+    if not found or is_dismissed([old, new]):
+        return None
+    # A list of several rules is not outdated as a whole when one of them is.
+    is_one_of_many = found.overlap < _MOST_OF_A_LIST and len(_ITEM.findall(earlier)) > 1
+    return found._replace(reason="") if is_one_of_many else found
+
+
+def _body(memory: Memory) -> str:
+    """An imported section starts with its heading."""
+    return memory.content.removeprefix(str(memory.extra.get("title", ""))).strip()
 
 
 def _reach(memory: Memory) -> tuple[str, str, list[str]]:
