@@ -88,18 +88,17 @@ def _shares(count):
 
 
 def nudges(_folder, options):
-    rows = rows_of(FIXTURES / "capture" / "prompts.jsonl")
-    rows = [row for row in rows if row["part"] == options.part]
-    groups = {
-        "lasting": [row["prompt"] for row in rows if row["lasting"]],
-        "ordinary": [row["prompt"] for row in rows if not row["lasting"]],
-        **{path: [row["query"] for row in rows_of(path)] for path in options.files},
-    }
+    groups = defaultdict(list)
+    for name in ("prompts", "decisions"):
+        for row in rows_of(FIXTURES / "capture" / f"{name}.jsonl"):
+            if row["part"] == options.part:
+                groups[f"{name}, {'lasting' if row['lasting'] else 'ordinary'}"] += [row["prompt"]]
+    groups |= {path: [row["query"] for row in rows_of(path)] for path in options.files}
     for name, prompts in groups.items():
         fired = [prompt for prompt in prompts if lasting_sentence(prompt)]
         print(f"{name}: fires on {len(fired)} of {len(prompts)}")
         if options.verbose:
-            print(*(set(prompts) - set(fired) if name == "lasting" else fired), sep="\n")
+            print(*(set(prompts) - set(fired) if name.endswith("lasting") else fired), sep="\n")
 
 
 def _processor_ms(command, stdin, env):

@@ -6,6 +6,7 @@ or said of the people who do the work, with a verb of something that people choo
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 _READ_CHARACTERS = 4000
 # Code, logs and other people's words.
@@ -65,6 +66,56 @@ _RULE = re.compile(
     rf"|^{_KIND_OF_THING} (?:(?:always|never) )?(?:go(?:es)?|lives?|belongs?) (?:in|under|next)"
     rf"|^{_KIND_OF_THING} (?:(?:is|are) (?:always|never)|must|should) (?!{_GOES_WRONG})"
 )
+# A decision outlasts the conversation if it names its choice. "Go with that" or "with option 2"
+# only answers the agent, and "switch to the main branch" is a step of the task.
+_NAMED = (
+    r"(?!(?:th(?:is|at|ese|ose|em)|it|your\w*|wh\w+|both|either|option|plan|number|my gut|\w)\b"
+    r"|the (?:\w+ )?(?:first|second|third|last|former|latter|other|next|wrong|same|flow|one|option"
+    r"|approach|plan|suggestion|branch|file|ticket|task)\b)\w"
+)
+_WE = r"\b(?:we|i)(?:'ll| will|'re| are|'m| am|'ve| have)?"
+_DECISION = re.compile(
+    rf"(?:\blet'?s|{_WE}) (?:just |now )?"
+    r"(?:(?:go(?:ing)?|went|gone|stick(?:ing)?|stay(?:ing)?) with|settl(?:e|ed|ing) on"
+    rf"|opt(?:ed|ing)? for|adopt(?:ed|ing)?|chosen?|picked) {_NAMED}"
+    rf"|\bwe(?:'re| are) (?:switching|moving|migrating) (?:from|to|away|off) {_NAMED}"
+    rf"|{_WE} (?:dropp(?:ed|ing) support|no longer (?:using|want))"
+    r"|\bi(?:'ve| have)? decided (?:on|against|that|(?:not )?to (?:drop|use|keep|go with|switch))\b"
+    rf"|\blet'?s (?:switch to|use(?= \S+ (?:instead of|rather than))) (?!(?:the|an)\b){_NAMED}"
+    r"|^(?:(?:final )?decision|(?:it's |it is )?decided)[:,] \w"
+)
+# "We must" is as often a task ("fix this") or a guess ("have missed it"). A lasting duty has a verb
+# for how work is done, or forbids, and is not about the thing at hand.
+_UPHOLD = (
+    r"(?:always|only|use|keep(?! \w+ing\b)|stay|remain|support|comply|follow|maintain|preserve"
+    r"|avoid|ensure|encrypt|validate|sanitize|sanitise|escape|pin|sign|store|log(?! in)|retain)\b"
+)
+_OBLIGATION = re.compile(
+    rf"\bwe(?: must| have to| need to|(?:'re| are) (?:required|obliged) to) (?:{_UPHOLD}"
+    r"(?! (?:th(?:is|at|ese|ose)|it)\b| (?:an?|the) \w+ to\b)|\w+ (?:every|each)\b)"
+    r"|\bwe(?: must not| mustn't| may not|(?:'re not| are not| aren't) allowed to) (?!have|be\b)\w"
+    r"|\bwe must (?!have|be\b)\w+ (?!the\b).*"
+    r"\b(?:before|after|whenever) (?:\w+ing|every|each|any)\b"
+)
+_RETRACTION = re.compile(
+    rf"(?:{_START}|\b(?:i|we)(?:'ve| have)? )(?:changed (?:my|our) minds?|reconsidered)\b"
+    r"|\bon second thoughts?\b|\bhaving thought about it\b|\bchange of (?:plans?|heart)\b"
+    rf"|{_START}(?:scratch that|new plan[:,])|\bi take (?:that|it) back\b"
+    r"|\b(?:forget|ignore|disregard) what i (?:said|told you)\b"
+)
+# What follows a retraction is about the task in hand if it is a step, or points at something.
+_NEXT_STEP = re.compile(
+    r"\b(?:undo|revert|show|run|try|leave it|bother|go (?:back|ahead)|th(?:is|ese)|one|first)\b"
+    r"|\b(?:it|that)\W*$"
+)
+_FEWEST_NEW_WORDS = 2
+_REPLACEMENT = re.compile(
+    rf"{_WE} (?:no longer|switch(?:ed|ing)|(?:mov|migrat)(?:ed|ing)"
+    r" (?:to|from|away|off))\b|\b(?:don't|do not) .*\bany ?more\b"
+)
+_PASSING = re.compile(
+    r"\b(?:today|tonight|right now|asap|for the moment|and see|here|by (?:noon|tomorrow|\w+day))\b"
+)
 _REPEATED = re.compile(
     r"\bi(?:'ve| have)? (?:already |just )?(?:told|asked) you\b|\b(?:as|like) i (?:said|told you)"
     r"|\bi already said|\bi keep (?:telling|saying)|\bhow many times\b.*\b(?:say|tell|told)"
@@ -80,15 +131,23 @@ _BAN = re.compile(r"\b(?:never|don't|(?:do|must|should) not|avoid|stop|no(?= \w)
 
 def lasting_sentence(prompt: str) -> str:
     """The first sentence that states a rule, a preference or a decision. Else nothing."""
-    for sentence, plain in _sentences(prompt):
+    for sentence, plain in _statements(prompt):
         is_question = plain.endswith(("?", "？"))
         if _REPEATED.search(plain):
             return sentence
         if _MARKED.search(plain) and (not is_question or re.search(r"(?:can|could) you", plain)):
             return sentence
-        if _RULE.search(plain) and not (is_question or _FAULT.search(plain)):
+        if is_question or _FAULT.search(plain):
+            continue
+        if _RULE.search(plain) or (_settles(plain) and not _PASSING.search(plain)):
             return sentence
     return ""
+
+
+def is_change_of_mind(sentence: str) -> bool:
+    """Whether what `lasting_sentence` found takes back an earlier rule or decision."""
+    plain = _plain(sentence)
+    return bool(_RETRACTION.search(plain) or _REPLACEMENT.search(plain))
 
 
 def correction(prompt: str) -> str:
@@ -101,8 +160,29 @@ def forbids(text: str) -> bool:
     return any(_BAN.search(plain) for _, plain in _sentences(text))
 
 
+def _settles(plain: str) -> bool:
+    """Whether it is a decision, an obligation, or a change of mind that says what holds now."""
+    if _DECISION.search(plain) or _OBLIGATION.search(plain):
+        return True
+    retraction = _RETRACTION.search(plain)
+    new = plain[retraction.end() :].strip(" .!,:;-—") if retraction else ""
+    return len(new.split()) >= _FEWEST_NEW_WORDS and not _NEXT_STEP.search(new)
+
+
+def _statements(prompt: str) -> Iterator[tuple[str, str]]:
+    """The sentences. `I changed my mind. Use tabs.` is also tried as one."""
+    for (sentence, plain), (following, _) in pairwise([*_sentences(prompt), ("", "")]):
+        yield sentence, plain
+        if following and _RETRACTION.search(plain):
+            yield f"{sentence} {following}", f"{plain.rstrip('.!')}, {_plain(following)}"
+
+
+def _plain(sentence: str) -> str:
+    lower = sentence.lower().replace("’", "'").replace("dont", "don't")
+    return " ".join(lower.split()).lstrip("-*• ")
+
+
 def _sentences(prompt: str) -> Iterator[tuple[str, str]]:
     """Each as it was written, and in plain lower case."""
     for sentence in _SENTENCE.findall(_NOT_SAID.sub(" ", prompt[:_READ_CHARACTERS])):
-        plain = " ".join(sentence.lower().replace("’", "'").replace("dont", "don't").split())
-        yield sentence.strip(), plain.lstrip("-*• ")
+        yield sentence.strip(), _plain(sentence)
