@@ -222,3 +222,18 @@ def test_a_stop_word_counts_beside_the_word_that_it_stands_with(local, query, ot
 def test_a_path_or_a_quoted_word_counts_as_it_was_typed(local, query, wanted, rival):
     fill(local, [wanted, rival])
     assert found(local, query)[0] == wanted
+
+
+def test_a_name_outweighs_an_everyday_word_that_is_as_rare_in_the_store(local):
+    fill(local, [named := "Webhooks are retried five times", "Outages happen rarely here"])
+    assert found(local, "what happens to webhooks")[0] == named
+
+
+def test_the_memory_that_opens_with_a_word_comes_first(local):
+    fill(local, [about := "Redis holds nothing but caches now", "Carts left the old Redis"])
+    assert found(local, "redis")[0] == about
+
+
+def test_a_plain_word_that_no_memory_has_is_not_taken_for_a_slip(local):
+    fill(local, ["The house style is terse"])
+    assert found(local, "horse") == []

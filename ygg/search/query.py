@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 
+from ygg.search import wordlists
 from ygg.search.analysis import STOP_WORDS, fold, split, stem, stems, unspaced_runs
-from ygg.search.wordlists import SEARCH_SYNONYMS
 from ygg.store.projections import vocabulary
 from ygg.store.sqlite.sql import Db
 
@@ -35,6 +35,10 @@ _SCRIPT_BLOCK = 128
 # Shares of a term's rarity, by its part in the query.
 _STOP_WORD, _WHOLE_IDENTIFIER, _CHARACTER, _REPEAT_POWER = 0.05, 0.8, 0.3, 0.3
 _NUMBER_IN_LOG, _MOST_REPEATS = 0.2, 4
+# A word that this store seldom uses may be common everywhere else, and then says less than a name.
+EVERYDAY, _COMMON, _PLAIN = 0.5, 0.65, 0.75
+# They stand in examples and paths of any subject.
+_PLACEHOLDERS = "foo bar baz usr etc bin tmp"
 # Shares of a term's weight that each kind of variant gets.
 _COMPLETION, _SYNONYM, _LONGER, _RESPELT, _JOINED, _AROUND = 0.8, 0.7, 0.7, 0.6, 0.6, 0.6
 _WORD_IS_KNOWN = 0.4
@@ -52,7 +56,7 @@ _ENDINGS = (
     "ization able ible al ally ence ency encies ance ent ant ate ated ating ator ous ful ly ic ical"
 ).split()
 
-_GROUPS = [list(map(stem, group.split())) for group in SEARCH_SYNONYMS.split(",")]
+_GROUPS = [list(map(stem, group.split())) for group in wordlists.SEARCH_SYNONYMS.split(",")]
 _SYNONYMS = {
     term: [other for other in group if other != term] for group in _GROUPS for term in group
 }
@@ -103,8 +107,19 @@ def rarity(memories: int, store_size: int) -> float:
     return math.log(1 + (store_size - memories + 0.5) / (memories + 0.5))
 
 
+@cache
+def ordinary_words() -> dict[str, float]:
+    """The share of its rarity that each term of plain English keeps."""
+    lists = (
+        (wordlists.PLAIN + wordlists.AMBIGUOUS, _PLAIN),
+        (wordlists.COMMON, _COMMON),
+        (wordlists.FILLER + wordlists.EVERYDAY + _PLACEHOLDERS, EVERYDAY),
+    )
+    return {term: share for words, share in lists for term in stems(set(words.split()))}
+
+
 def parse(db: Db, text: str, *, as_you_type: bool = False, loose: bool = True) -> Query:
-    """With `loose`, a word also matches longer terms that contain it."""
+    """With `loose`, a word also matches longer terms that contain it, and any two slips away."""
     ordered, aside = split(text)
     folded = fold(text)
     words = _WORD.findall(folded)
@@ -155,6 +170,8 @@ def _weighed(
             share = _NUMBER_IN_LOG
         elif text in repeats:
             share = min(repeats[text], _MOST_REPEATS) ** _REPEAT_POWER
+            # Only the root, since the store's own counts already show part of this.
+            share *= math.sqrt(ordinary_words().get(text, 1))
         else:
             share = _CHARACTER if len(text) == 1 else _WHOLE_IDENTIFIER
         count = known.get(text, 0)
@@ -189,7 +206,8 @@ def _expand(db: Db, terms: dict[str, Term], words: list[str], size: int, loose: 
         word = spelt.get(term.text, term.text)
         is_word = not term.is_aside and len(word) >= _SHORTEST_EXPANDED and word.isalpha()
         if is_word and not term.memories and rank < _MOST_RESPELT:
-            term.accept(_respellings(db, word), _RESPELT, size)
+            if term.text not in ordinary_words():  # Else it is spelt right, and only absent.
+                term.accept(_respellings(db, word, loose), _RESPELT, size)
             term.accept(_halves(db, word), _RESPELT, size)
         if not loose:
             continue
@@ -266,14 +284,14 @@ def _is_ending(word: str, term: str) -> bool:
     return not word.isascii() or any(ending.startswith(rests) for ending in _ENDINGS)
 
 
-def _respellings(db: Db, word: str) -> dict[str, int]:
-    """One slip away from the word or its stem; failing that, two, in a long word."""
+def _respellings(db: Db, word: str, loose: bool) -> dict[str, int]:
+    """One slip away from the word or its stem; failing that and if `loose`, two in a long word."""
     if len(word) > _LONGEST_MISSPELT:
         return {}
     own = stem(word)
     near = {*stems(_one_slip_from(word)), *(_one_slip_from(own) if own != word else ())}
     found = vocabulary.commonest(db, near, _MOST_VARIANTS)
-    if found or len(word) < _TWO_SLIPS_FROM:
+    if found or not loose or len(word) < _TWO_SLIPS_FROM:
         return found
     alike = vocabulary.starting_with(db, word[:3], _COMPARED_TERMS)
     shortened = _deletions(own)

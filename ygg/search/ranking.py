@@ -40,6 +40,9 @@ _SIMILAR_ROWS_PER_TERM = 100
 _SIMILAR_CANDIDATES = 8
 # BM25's constants, and the share of a term's worth that it keeps in a text of any length.
 _K1, _B, _FLOOR = 1.5, 0.9, 0.3
+# A memory names its subject first. A term at its start is worth this much more than one far into
+# it, and half of that after this many characters of terms, or about five words.
+_EARLY, _HALF_AS_EARLY = 0.4, 30
 # Added, as a share of the query, when all of it stands in the text in order.
 _PHRASE = 0.3
 
@@ -91,6 +94,11 @@ def find(
 def matched_terms(query: Query, match: Ranked) -> list[str]:
     """As the index holds them, so a misspelt word shows as what it was taken for."""
     return [form.strip() for form, _ in _Scorer(query).matched(match.entry).values()]
+
+
+def earliness(entry: str, form: str) -> float:
+    """From 1 for the entry's first term, towards 0."""
+    return _HALF_AS_EARLY / (_HALF_AS_EARLY + entry.find(form))
 
 
 def _order(match: Ranked) -> tuple[float, float, str]:
@@ -190,13 +198,15 @@ class _Scorer:
             return 0.0
         length = vocabulary.length_of(entry)
         has_phrase = len(query.ordered) > 1 and self._phrase in entry
-        if has_phrase:  # A text with the exact phrase is hardly penalised for its length.
+        if has_phrase:  # A text with the exact phrase is hardly penalised for length or place.
             length = len(query.ordered) + (length - len(query.ordered)).bit_length()
         damping = _K1 * (1 - _B + _B * length / query.average_length)
         total = 0.0
         for form, worth in matched.values():
             times = entry.count(form)
-            total += worth * (_FLOOR + (1 - _FLOOR) * times * (_K1 + 1) / (times + damping))
+            often = _FLOOR + (1 - _FLOOR) * times * (_K1 + 1) / (times + damping)
+            early = 1 if has_phrase else earliness(entry, form)
+            total += worth * (often + _EARLY * early) / (1 + _EARLY / 2)
         if len(matched) > 1:
             total += sum([worth for pair, worth in query.pairs if pair in entry])
         return total / query.weight + self.as_typed(content) + _PHRASE * has_phrase
