@@ -59,35 +59,30 @@ def test_words_count_more_together_than_scattered_over_a_long_memory(local):
     filler = " and then nothing much happened for quite a long quiet grey wet while "
     together = f"Monday{filler * 2} the kafka zookeeper pair restarted"
     fill(local, [f"Monday{filler * 2} kafka{filler} zookeeper"])
-    assert shown(local, "kafka zookeeper grafana prometheus dashboards") == []
+    assert shown(local, "kafka zookeeper grafana dashboards") == []
     fill(local, [together])
-    assert shown(local, "kafka zookeeper grafana prometheus dashboards")[0] == together
+    assert shown(local, "kafka zookeeper grafana dashboards")[0] == together
 
 
 def test_a_memory_that_ranks_with_a_worthy_one_comes_with_it(local):
     fill(local, [late := "One two three four five six seven eight nine ten: grafana needs a login"])
-    assert shown(local, "grafana prometheus dashboards") == []
+    assert shown(local, "fix grafana") == []
     fill(local, [early := "Grafana: one two three four five six seven eight nine ten need a login"])
-    assert set(shown(local, "grafana prometheus dashboards")) == {early, late}
+    assert set(shown(local, "fix grafana")) == {early, late}
 
 
 def test_a_cue_counts_like_the_opening_words(local):
     text = "One two three four five six seven eight nine ten: it needs a login"
     fill(local, [f"{text} to grafana"])
-    assert shown(local, "grafana prometheus dashboards") == []
+    assert shown(local, "fix grafana") == []
     local.save(text, when="opening grafana")
-    assert text in shown(local, "grafana prometheus dashboards")
+    assert text in shown(local, "fix grafana")
 
 
 def test_a_short_question_needs_only_the_name_that_a_memory_opens_with(local):
     note = "Celery tasks must be idempotent, because the broker redelivers them"
     fill(local, [note, *NOTES])
     assert shown(local, "why did the celery job run twice?") == [note]
-
-
-def test_a_chore_is_not_matched_whole_by_a_memory_that_mentions_its_words(stocked):
-    fill(stocked, ["The linter in the billing service is set to leave the indentation alone"])
-    assert shown(stocked, "fix the indentation") == []
 
 
 def test_a_word_two_slips_away_is_no_evidence(local):

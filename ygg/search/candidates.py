@@ -6,6 +6,7 @@ are then looked up only among those. FTS5's own ranking would score every memory
 
 import heapq
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from ygg.domain.memory import Memory
 from ygg.search.query import Query, Term
 from ygg.store.projections import search_index, vocabulary
-from ygg.store.projections.memories import Filter, last_row
+from ygg.store.projections.memories import Filter, last_row, passing_rows
 from ygg.store.projections.search_index import any_of
 from ygg.store.sqlite.sql import Db
 
@@ -62,7 +63,20 @@ def gather(db: Db, query: Query, where: Filter, wanted: int) -> list[Entry]:
     if len(found) < wanted and len(narrowing) < len(required):
         everything = "".join(clause for clause, _ in required) + refused
         found = _Walk(db, query, everything, marks, wanted).best(where)
+    if len(found) < wanted and where.is_about_writing:
+        found += _among_passing(db, query, where, wanted, {memory.row for memory, _ in found})
     return found
+
+
+def _among_passing(db: Db, query: Query, where: Filter, wanted: int, had: set[int]) -> list[Entry]:
+    """The index knows no times or writers, so the entries that a budget allows may all fail."""
+    passing, scores = set(passing_rows(db, where)) - had, Counter[int]()
+    clauses = heapq.nlargest(_LONGEST_PHRASE, _clauses(query), key=lambda clause: clause.weight)
+    asked = [clause.expression for clause in clauses] if passing else []
+    holders = search_index.rows_of_each(db, asked, first_row=min(passing, default=0))
+    for clause, rows in zip(clauses, holders, strict=False):
+        scores.update(dict.fromkeys(passing.intersection(rows), round(1000 * clause.weight)))
+    return search_index.entries(db, [row for row, _ in scores.most_common(wanted)], where)
 
 
 def _clauses(query: Query) -> Iterator[_Clause]:

@@ -1,8 +1,7 @@
 """Whether a match is worth showing beside a prompt that did not ask for it.
 
-A rank says only which memory is best. Here the question is whether chance could explain the match.
-The evidence is the share of what the prompt says that the memory says too, where a word counts more
-if the memory opens with it. The more text there is to match by accident, the more is needed.
+A rank says only which memory is best. Here the question is whether chance could explain the match:
+how much the shared words say, where the memory has them, and how much of the prompt they are.
 """
 
 import math
@@ -10,8 +9,8 @@ from itertools import islice
 
 from ygg.search import wordlists
 from ygg.search.analysis import STOP_WORDS, split, stem
-from ygg.search.query import EVERYDAY, Query, ordinary_words
-from ygg.search.ranking import Ranked, earliness
+from ygg.search.query import EVERYDAY, Query, Term, ordinary_words
+from ygg.search.ranking import Ranked
 from ygg.store.projections.vocabulary import length_of
 
 # Added to the store's size when judging rarity, or no word of a small store would seem rare.
@@ -20,23 +19,23 @@ _IMAGINED_MEMORIES = 1000
 _STRETCH = 14
 _END_CHARACTERS = 200
 _USUAL_LENGTH = 60
+_CHANCE = 0.15
 # Pairs of characters overlap, so each counts half.
 _CHARACTER_PAIR, _VARIANT = 0.5, 0.7
-# A word adds this share if it names the memory's subject: as its first word, a tag or its cue.
-_SUBJECT = 0.5
 # Shared words count in full within one passage of this many words, and less if they are scattered.
-_PASSAGE, _SCATTERED = 6, 0.5
+_PASSAGE, _SCATTERED = 6, 0.3
 # Passages are tried at this many places of each word. A word with its stop words fits this length.
 _PLACES, _CHARACTERS_PER_WORD = 8, 16
-# A prompt is taken to say at least this much, where a name says 1. Otherwise a chore of two plain
-# words would be matched whole by any memory that has them.
-_LEAST_SAID = 2
-# A longer prompt must share more words, but a smaller part of them.
-_SAID_POWER = 0.75
-# The evidence needed, before it is raised for the size of the store, the memory and the prompt.
-_ENOUGH = 0.21
-# Beside a worthy memory, one with nearly its score needs only a part of that.
-_AS_GOOD, _PART_BESIDE = 0.8, 0.4
+# A memory's first words, its tags and its cue say what it is about, so they add this share.
+_OPENING, _SUBJECT = 10, 0.5
+# The evidence is multiplied by this if the memory has all of the prompt's words, and by 1 for half.
+_WHOLE_PROMPT = 2.3
+# The evidence needed: one rare word that is most of the prompt, or two that are a third of it.
+_ENOUGH = 1.4
+# Beside a worthy memory, one with nearly its score needs less.
+_AS_GOOD, _ENOUGH_BESIDE = 0.8, 0.56
+# In a short prompt, one name is enough if few memories have it and this one opens with it.
+_SHORT_PROMPT, _FEW_HOLDERS, _NAMING = 8, 2, 4
 # With a model: a close memory needs no shared word, and a far one needs twice as many.
 _FAR, _CLOSE = 0.35, 0.5
 
@@ -65,12 +64,11 @@ def worth_showing(query: Query, matches: list[Ranked], limit: int) -> list[Ranke
     first = next((match for match in matches if judge.passes(match, _ENOUGH)), None)
     if first is None:
         return []
-    near = _AS_GOOD * first.score
     worthy = (
         match
         for match in matches
         if match is first
-        or judge.passes(match, _ENOUGH * (_PART_BESIDE if match.score >= near else 1))
+        or judge.passes(match, _ENOUGH_BESIDE if match.score >= _AS_GOOD * first.score else _ENOUGH)
     )
     return list(islice(worthy, limit))
 
@@ -78,33 +76,37 @@ def worth_showing(query: Query, matches: list[Ranked], limit: int) -> list[Ranke
 class _Judge:
     def __init__(self, query: Query) -> None:
         words = [word for word in query.ordered if word not in STOP_WORDS]
-        holders = {term.text: term.memories or term.variant_memories for term in query.terms}
-        worths = {word: _worth(word, holders.get(word, 0), query.store_size) for word in set(words)}
         starts = range(0, max(1, len(words) - _STRETCH // 2), _STRETCH // 2)
-        self._stretches = {
-            stretch: max(_LEAST_SAID, math.fsum(map(worths.__getitem__, stretch))) ** _SAID_POWER
-            for stretch in {frozenset(words[start : start + _STRETCH]) for start in starts}
-        }
-        self._tries = (query.store_size + _IMAGINED_MEMORIES) * len(self._stretches)
+        self._stretches = {frozenset(words[start : start + _STRETCH]) for start in starts}
+        self._chances = max(1, len(words) / (2 * _STRETCH))
         self._words = [
-            (term.text, [form for form, _ in term.forms()], worths[term.text])
+            (term.text, [form for form, _ in term.forms()], _worth(term, query.store_size))
             for term in query.terms
-            if term.text in worths
+            if not (term.is_aside or term.text in STOP_WORDS)
         ]
+        self._names = {
+            term.text
+            for term in (query.terms if len(self._words) <= _SHORT_PROMPT else ())
+            if term.text in words and factor(term.text) == 1 and term.memories <= _FEW_HOLDERS
+        }
 
     def passes(self, match: Ranked, enough: float) -> bool:
         if match.closeness is not None and match.closeness >= _CLOSE:
             return True
         if match.closeness is not None and match.closeness < _FAR:
             enough *= 2
-        # The best of many accidents grows as the root of the logarithm of their number.
-        enough *= math.sqrt(math.log(self._tries * max(1, length_of(match.entry) / _USUAL_LENGTH)))
+        elif not self._names.isdisjoint(_words_from(match.entry, 0, _NAMING)):
+            return True
+        # A long prompt, or a long memory, has more chances to share words by accident.
+        chances = self._chances * max(1, length_of(match.entry) / _USUAL_LENGTH)
+        enough *= 1 + _CHANCE * math.log(chances)
         shared = self._shared(match.entry)
-        return any(
-            _says(match, dict(shared[word] for word in sorted(found)), enough * said)
-            for stretch, said in self._stretches.items()
-            if (found := stretch.intersection(shared))
-        )
+        for stretch in self._stretches:
+            if found := stretch.intersection(shared):
+                worths = dict(shared[word] for word in sorted(found))
+                if _says(match, worths, enough / _WHOLE_PROMPT ** (2 * _share(found, stretch) - 1)):
+                    return True
+        return False
 
     def _shared(self, entry: str) -> dict[str, tuple[str, float]]:
         """For each of the prompt's words that the entry holds: as which term, and its worth."""
@@ -122,11 +124,10 @@ def _says(match: Ranked, worths: dict[str, float], enough: float) -> bool:
     entry, total = match.entry, sum(worths.values())
     if total * (1 + _SUBJECT) < enough:  # Most end here, before the slow look at their places.
         return False
-    subject = {*entry[entry.find("|") :].split(), *split(match.memory.when or "")[0]}
-    enough -= _SUBJECT * sum(
-        worth * (1 if word in subject else earliness(entry, f" {word} "))
-        for word, worth in worths.items()
-    )
+    subject = {*_words_from(entry, 0, _OPENING), *entry[entry.find("|") :].split()}
+    if match.memory.when:
+        subject.update(split(match.memory.when)[0])
+    enough -= _SUBJECT * sum(worth for word, worth in worths.items() if word in subject)
     if total < enough:
         return False
     together = _best_passage(entry, worths)
@@ -151,10 +152,18 @@ def _words_from(entry: str, start: int, count: int) -> list[str]:
     return [word for word in near if word not in STOP_WORDS][:count]
 
 
-def _worth(word: str, holders: int, store_size: int) -> float:
+def _share(found: frozenset[str], asked: frozenset[str]) -> float:
+    """A request needs a verb: in `fix the thermocouple`, the thermocouple is most of the prompt."""
+    return len(found) / (
+        len(asked) - (0 if _EVERYDAY_WORDS.isdisjoint(asked - found) else EVERYDAY)
+    )
+
+
+def _worth(term: Term, store_size: int) -> float:
     """Near 1 for a name that one memory has, in a store of any size."""
     size = store_size + _IMAGINED_MEMORIES
-    return math.log(size / (holders + 1), size) * factor(word)
+    surprise = math.log(size / ((term.memories or term.variant_memories) + 1)) / math.log(size)
+    return surprise * factor(term.text)
 
 
 def factor(word: str) -> float:

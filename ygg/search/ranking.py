@@ -1,14 +1,12 @@
 """Finding the memories that match a query, best first."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from ygg.domain.memory import Memory
 from ygg.search import candidates
-from ygg.search.analysis import STOP_WORDS, fold, terms
+from ygg.search.analysis import STOP_WORDS, fold
 from ygg.search.query import Query
 from ygg.store.projections import search_index, vocabulary
 from ygg.store.projections.memories import Filter
@@ -33,11 +31,6 @@ _UNEMBEDDED_CLOSENESS = 0.7
 _NEAR_FROM = 0.15
 _RECENCY_HALF_LIFE_S = 30 * 86400
 _USES_FOR_HALF = 5
-# The share of terms that two texts have in common before one is hinted as like the other.
-_SIMILAR_FROM = 0.5
-_SIMILAR_TERMS = 6
-_SIMILAR_ROWS_PER_TERM = 100
-_SIMILAR_CANDIDATES = 8
 # BM25's constants, and the share of a term's worth that it keeps in a text of any length.
 _K1, _B, _FLOOR = 1.5, 0.9, 0.3
 # A memory names its subject first. A term at its start is worth this much more than one far into
@@ -96,7 +89,7 @@ def matched_terms(query: Query, match: Ranked) -> list[str]:
     return [form.strip() for form, _ in _Scorer(query).matched(match.entry).values()]
 
 
-def earliness(entry: str, form: str) -> float:
+def _earliness(entry: str, form: str) -> float:
     """From 1 for the entry's first term, towards 0."""
     return _HALF_AS_EARLY / (_HALF_AS_EARLY + entry.find(form))
 
@@ -152,25 +145,6 @@ def break_ties(
     return sorted(matches, key=_order)
 
 
-def similar(db: Db, content: str, where: Filter, limit: int) -> list[Ranked]:
-    """Texts with mostly the same terms. It reads a fixed number of index entries."""
-    own = set(terms(content)) - STOP_WORDS
-    counts = vocabulary.counts(db, own)
-    # The text itself is stored by now, so a term that it shares is held twice.
-    shared = sorted((count, term) for term, count in counts.items() if count > 1)
-    if len(shared) < _SIMILAR_FROM * len(own):
-        return []
-    rarest = [f'"{term}"' for _, term in shared[:_SIMILAR_TERMS]]
-    votes = Counter(chain(*search_index.rows_of_each(db, rarest, _SIMILAR_ROWS_PER_TERM)))
-    least = min(2, len(shared) - 1)
-    rows = [row for row, count in votes.most_common(_SIMILAR_CANDIDATES) if count >= least]
-    matches = []
-    for memory, _ in search_index.entries(db, rows, where):
-        other = set(terms(memory.content)) - STOP_WORDS
-        matches.append(Ranked(memory, len(own & other) / len(own | other)))
-    return sorted((match for match in matches if match.score >= _SIMILAR_FROM), key=_order)[:limit]
-
-
 class _Scorer:
     """A memory's words against a query: BM25, with credit for order and exact spelling."""
 
@@ -205,7 +179,7 @@ class _Scorer:
         for form, worth in matched.values():
             times = entry.count(form)
             often = _FLOOR + (1 - _FLOOR) * times * (_K1 + 1) / (times + damping)
-            early = 1 if has_phrase else earliness(entry, form)
+            early = 1 if has_phrase else _earliness(entry, form)
             total += worth * (often + _EARLY * early) / (1 + _EARLY / 2)
         if len(matched) > 1:
             total += sum([worth for pair, worth in query.pairs if pair in entry])

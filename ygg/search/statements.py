@@ -165,7 +165,7 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
         return None
     old, new = _statement_of(earlier), _statement_of(later)
     topic = openings[0] & openings[1]
-    is_same_topic = bool(topic and shared[1:])
+    is_same_topic = bool(is_rule and topic and shared[1:])
     if _denies(new, old, [*ours], is_same_topic) or _denies(old, new, [*theirs], is_same_topic):
         return Verdict("says the opposite", overlap)
     is_parallel = False

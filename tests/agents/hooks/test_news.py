@@ -60,3 +60,9 @@ def test_a_conversation_is_not_told_what_it_did_itself(laptop):  # noqa: F811
     call("ygg_remember", content="Be brief", type="convention")
     laptop.client.save_handover("blog", "claude", "one", {"task": "Be quick"})
     assert go_on() == ""
+
+
+def test_a_change_of_mind_is_nudged_although_its_words_are_saved(laptop):  # noqa: F811
+    save(laptop, "Use tabs for indentation in the templates", "blog", type="convention")
+    prompt = "I changed my mind: use spaces for indentation in the templates."
+    assert "changed their mind" in hook("prompt", prompt=prompt)

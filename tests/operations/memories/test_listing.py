@@ -1,3 +1,6 @@
+from ygg.search import candidates, ranking
+
+
 def test_counts_agree_with_the_list(local):
     local.save("one", tags=["ops", "db"], type="fix")
     local.save("two", tags=["ops"])
@@ -13,3 +16,15 @@ def test_counts_agree_with_the_list(local):
     assert ("old", 1) in local.facets(archived=True)["tag"]
     for filters in ({}, {"project": "SHOP"}, {"tag": "ops", "type": "fix"}, {"archived": True}):
         assert local.count_memories(**filters) == len(local.texts(**filters)) > 0
+
+
+def test_a_time_filter_finds_an_old_match_behind_many_newer_ones(local, monkeypatch):
+    monkeypatch.setattr(candidates, "_LEAST_BUDGET", 1)
+    monkeypatch.setattr(candidates, "_BUDGET_PER_TERM", 1)
+    monkeypatch.setattr(ranking, "_SCORED", 3)
+    local.set_clock(1000)
+    old = local.save("kiln of old")
+    local.set_clock(5000)
+    for number in range(30):
+        local.save(f"kiln {number}", hint_similar=False)
+    assert [hit["id"] for hit in local.recall(query="kiln", until=2000, limit=1)] == [old]

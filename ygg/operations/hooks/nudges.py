@@ -26,6 +26,10 @@ _FOR_A_RULE = (
     "The user may have stated a lasting rule or decision. If so, save it with ygg_remember, "
     "in a sentence that makes sense alone."
 )
+_FOR_A_CHANGE = (
+    "The user may have changed their mind. If so, save what holds now with ygg_remember, "
+    "with `supersedes` for the memory that it replaces."
+)
 _FOR_A_FIX = (
     "This command failed repeatedly and now passes. If the cause could come back, save it with "
     "ygg_remember (type fix): quote the error line, then the cure."
@@ -51,9 +55,15 @@ def for_prompt(context: Context, prompt: str, project: str, marks: Sequence[str]
         if not _repeats(words, marks):
             return Nudge(marks=(CORRECTED + "-".join(sorted(words)),) if words else ())
     mark = NUDGED + checksum(" ".join(sorted(_topic(sentence))))[:4]
-    if _is_spent(marks) or mark in marks or _is_saved(context, sentence, project):
+    # What is saved in much the same words may be the very thing that no longer holds.
+    is_change = rule_detection.is_change_of_mind(sentence)
+    if (
+        _is_spent(marks)
+        or mark in marks
+        or (not is_change and _is_saved(context, sentence, project))
+    ):
         return Nudge()
-    return Nudge(framing.wrapped([_FOR_A_RULE]), (mark,))
+    return Nudge(framing.wrapped([_FOR_A_CHANGE if is_change else _FOR_A_RULE]), (mark,))
 
 
 def for_fix(marks: Sequence[str]) -> Nudge:

@@ -15,7 +15,7 @@ from ygg.operations.memories.records import records
 from ygg.search import gate, ranking, semantic, upkeep
 from ygg.search.query import Query, parse
 from ygg.search.ranking import Ranked
-from ygg.search.rivals import Rival
+from ygg.search.rivals import BINDING, Rival
 from ygg.store.context import Context
 from ygg.store.placing import spaces
 from ygg.store.projections import queries
@@ -204,10 +204,10 @@ def _rivals(context: Context, db: Db, shown: list[Ranked]) -> dict[str, Rival]:
 
 
 def _newest_first(shown: list[Ranked], newer: dict[str, Rival]) -> list[Ranked]:
-    """Likely rivals stand together, where the best of them did."""
+    """Rival rules stand together, where the best of them did. Lessons keep their ranks."""
     groups: dict[str, list[Ranked]] = {}
     for match in shown:
-        rival = newer.get(match.memory.key)
+        rival = newer.get(match.memory.key) if match.memory.type in BINDING else None
         groups.setdefault((rival.newer if rival and rival.reason else match.memory).key, []).append(
             match
         )

@@ -100,6 +100,10 @@ class Filter:
     conversation: str | None = None
     """These four are about the present text: when it was written, and by whom."""
 
+    @property
+    def is_about_writing(self) -> bool:
+        return any(getattr(self, name) is not None for name in _WRITING_FIELDS)
+
     @cached_property
     def bound(self) -> tuple[_Shape, dict[str, object]]:
         """Its shape, and the value of each parameter that `_conditions` makes for that."""
@@ -298,6 +302,10 @@ def placements(db: Db) -> list[tuple[str, str]]:
 
 def last_row(db: Db) -> int:
     return _LAST_ROW.value(db) or 0
+
+
+def passing_rows(db: Db, where: Filter) -> list[int]:
+    return [row for (row,) in _ROWS.rows(db, where)]
 
 
 def count(db: Db, where: Filter) -> int:
