@@ -23,6 +23,8 @@ REPLACED = [
     ("Use uv for dependencies", "Use poetry for dependency management"),
     ("always start function names with 'a'", "From now on, always start function names with 'b_'"),
     ("always use all UPPERCASE for class names", "always use snake_case for class names"),
+    ("Install with poetry", "Install with uv"),
+    ("Tests run with jest", "Tests run with vitest"),
     ("Use tabs for indentation", "Use spaces for indentation"),
     ("Zeilen haben höchstens 80 Zeichen", "Zeilen haben höchstens 120 Zeichen"),
 ]
@@ -41,6 +43,10 @@ BOTH_HOLD = [
     ("always use annotations for functions", "always use docstrings for functions"),
     ("always import the 'gzip' module", "always import the 'secrets' module"),
     ("Do not edit files under 'generated/'", "Do not edit files under 'vendor/'"),
+    ("Use Python 3.11", "Use Node 20"),
+    ("Use pnpm", "Use ruff"),
+    ("Set DEBUG=0 in production", "Set WORKERS=4 in production"),
+    ("Add type hints to functions", "Add type hints to methods"),
     ("Use single quotes in TypeScript", "Never use `any` in TypeScript"),
     ("Calls to the toll service time out after 2 s", "Calls to the map service time out after 8 s"),
 ]
@@ -204,3 +210,20 @@ def test_one_overturned_item_does_not_mark_its_whole_list(local):
     rule(local, "- Use npm to install\n- Keep handlers short\n- Write the changelog by hand")
     rule(local, "Use pnpm to install, not npm")
     assert [mark for _, mark in marked(local.brief(project="shop")["text"])] == [False, False]
+
+
+def test_mending_a_slip_in_the_earlier_form_does_not_make_it_current(local):
+    old = rule(local, "Lines of code may be up to 80 characters")
+    rule(local, new := "Lines of code may be up to 120 characters")
+    for slip in (".", "!"):
+        local.edit(id=old, content=f"Lines of code may be up to 80 characters{slip}")
+        assert marked(local.brief(project="shop")["text"])[0] == (new, False)
+    local.edit(id=old, content="Lines of code may be up to 100 characters")
+    assert marked(local.brief(project="shop")["text"])[1] == (new, True)
+
+
+def test_superseding_the_other_way_round_brings_the_first_back(local):
+    first = rule(local, "Deploy to Heroku")
+    second = rule(local, "Deploy to Render", supersedes=first)
+    tool(local, "ygg_update", id=first, supersedes=second)
+    assert local.texts() == ["Deploy to Heroku"]

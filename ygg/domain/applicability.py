@@ -20,7 +20,9 @@ def is_rule(memory: Memory, package: str = "") -> bool:
 
 
 def stands_everywhere(project: str, scope: str, type: str) -> bool:
-    return GLOBAL in (project_key(project), scope) and type not in _SITUATIONAL
+    """Whether it is among the first entries of every project's brief."""
+    is_first = type not in _SITUATIONAL or type in (STATUS, FOLLOW_UP)
+    return is_first and GLOBAL in (project_key(project), scope)
 
 
 def holds_elsewhere(memory: Memory) -> bool:

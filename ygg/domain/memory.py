@@ -31,6 +31,8 @@ WHEN, PACKAGE, BRANCH = "ygg.when", "ygg.package", "ygg.branch"
 FILE = "ygg.file:"
 # What it settles. In a project, only the newest memory of a subject is current.
 SUBJECT = "ygg.subject"
+# Beside an edited text that keeps its earlier date.
+STATED_AT = "stated_at"
 # On an archived memory: an agent saved it after reading the web, and a person has to approve it.
 WAITS = "ygg.waits"
 # The root commit of the checkout that the files were seen in.
@@ -158,6 +160,11 @@ def project_key(name: str) -> str:
     return normalise("NFC", normalise("NFKC", name).casefold()).strip()
 
 
+def _restated_at(edit: Change) -> float:
+    kept = edit.set.get(STATED_AT)
+    return float(kept) if kept and usable(STATED_AT, kept) else edit.stamp / 1000
+
+
 def _subject_key(extra: dict[str, Any]) -> str:
     """Case and spacing do not count. Each package of a monorepo settles a subject for itself."""
     words = project_key(given).split() if isinstance(given := extra.get(SUBJECT), str) else ()
@@ -195,7 +202,7 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
     "source": lambda value: type(value) is str,
     "confidence": lambda value: value is None or _is_fraction(value),
     "importance": _is_fraction,
-    "created_at": _within(LATEST_TIME),
+    **dict.fromkeys(("created_at", STATED_AT), _within(LATEST_TIME)),
     "name": _is_text,
     "merged_into": lambda value: value is None or _is_text(value),
 }
@@ -248,7 +255,7 @@ def memory_of(row: int, key: str, folded: Folded) -> Memory | None:
         extra,
         fields["content"],
         folded.text.node if key.startswith(SPACE_MEMORY_PREFIX) else "",
-        folded.text.stamp / 1000 if folded.text.replaces else 0.0,
+        _restated_at(folded.text) if folded.text.replaces else 0.0,
         origin.written_in(folded.text),
         _subject_key(extra) if extra else "",
     )

@@ -42,6 +42,8 @@ def judge(old: Memory, new: Memory) -> Verdict | None:
         return None
     if old.subject_key and old.subject_key == new.subject_key:
         return Verdict("has the same subject", 1.0)
+    if old.author != new.author and all(each.content.startswith("I ") for each in (old, new)):
+        return None  # Each speaks of their own taste.
     is_rule = old.type in BINDING or new.type in BINDING or old.pinned or old.scope == "global"
     found = compare(earlier := _body(old), _body(new), is_rule=is_rule)
     if not found or is_dismissed([old, new]):

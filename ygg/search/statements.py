@@ -52,6 +52,13 @@ _BEFORE_SCOPE = _stems("for when if under inside")
 _BEFORE_PLACE = _BEFORE_SCOPE | _stems("in on of")
 # What follows these can be done twice over, so a second value adds to the first.
 _ADDING = _stems("add include import need require run check support allow install mention")
+_ALTERNATIVES = [
+    _stems(each)
+    for each in (
+        "npm pnpm yarn bun/pip poetry uv pipenv pdm conda/jest vitest mocha/pytest unittest/"
+        "webpack vite/maven gradle/eslint biome/black flake8 ruff/docker podman/tabs spaces"
+    ).split("/")
+]
 _NUMBER_WORDS = _stems("one two three four five six seven eight nine ten twelve once twice")
 _SAYS_NOTHING = STOP_WORDS | _FILLERS | _CHOOSING | _stems("never new longer instead rather")
 # A value, such as `GitHub Actions` or `24 hours`, and what a negation is about, have so few words.
@@ -101,7 +108,6 @@ def worths_of(text: str) -> dict[str, float]:
 
 
 def is_choice(text: str) -> bool:
-    """`Use npm` and `Use pnpm` have nothing in common but that."""
     return bool(_OPENS_WITH_CHOICE.match(text))
 
 
@@ -160,16 +166,16 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     shared = [word for word in ours if word in theirs]
     overlap = sum(map(ours.__getitem__, shared)) / (sum(ours.values()) or 1)
     openings = [{*[*each][:OPENING_WORDS]}.intersection(shared) for each in (ours, theirs)]
-    are_choices = is_choice(earlier) and is_choice(later)
-    if not (are_choices or shared):
-        return None
+    if not shared:
+        is_for_another = _are_alternatives(earlier, later)
+        return Verdict("makes another choice", 0.0) if is_for_another else None
     old, new = _statement_of(earlier), _statement_of(later)
     topic = openings[0] & openings[1]
     is_same_topic = bool(is_rule and topic and shared[1:])
     if _denies(new, old, [*ours], is_same_topic) or _denies(old, new, [*theirs], is_same_topic):
         return Verdict("says the opposite", overlap)
     is_parallel = False
-    if overlap >= _RELATED or are_choices:
+    if overlap >= _RELATED or is_choice(earlier):
         reason, is_parallel = _by_place(old, new, is_rule=is_rule)
         if reason:
             return Verdict(reason, overlap)
@@ -186,6 +192,15 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     if is_rule or new.announces_change:
         return Verdict("", overlap) if is_close or is_one_subject else None
     return Verdict("", overlap) if (is_close or len(topic) > 1) and not is_parallel else None
+
+
+def _are_alternatives(earlier: str, later: str) -> bool:
+    """`Use npm` and `Use pnpm` name no subject, so only knowing the tools can connect them."""
+    if not (is_choice(earlier) and is_choice(later)):
+        return False
+    old, new = (_statement_of(each).clauses[0][1:] for each in (earlier, later))
+    chosen = {word.text for word in old + new}
+    return len(old) == len(new) == 1 and any(chosen <= each for each in _ALTERNATIVES)
 
 
 def _names(said: _Statement) -> set[str]:
@@ -259,16 +274,19 @@ def _is_value(
     if not (before and was and now) or max(len(was), len(now)) > _SHORT_WORDS:
         return False
     said, kinds = [word.text for word in before], {was[0].kind, now[0].kind}
-    if not _BEFORE_SCOPE.isdisjoint(said[-2:]) and kinds != {_Kind.NUMBER}:
-        return False
     if kinds == {_Kind.NUMBER}:  # In `Build 412 failed`, the number says which.
         return bool(before[1:]) or said[0] in _BEFORE_VALUE
+    if not _BEFORE_SCOPE.isdisjoint([*said[-2:], *(word.text for word in was + now)]):
+        return False
     if are_opposites(was[0].text, now[0].text):
         return True
-    if old.is_negative or not is_rule or not _ADDING.isdisjoint(said[-_SHORT_WORDS:]):
+    # `Node 20` and `Python 3.11` are values of two things, and plurals can be had both.
+    has_numbers = all(any(word.kind is _Kind.NUMBER for word in each) for each in (was, now))
+    are_plural = all(each[-1].is_plural and each[-1].kind is _Kind.WORD for each in (was, now))
+    if old.is_negative or not is_rule or has_numbers or are_plural:
         return False
-    if said[-1] in _CHOOSING:  # One can use docstrings and annotations both.
-        return not all(each[-1].is_plural and each[-1].kind is _Kind.WORD for each in (was, now))
+    if said[-1] in _BEFORE_VALUE:
+        return said[-1] != "to" or _ADDING.isdisjoint(said)
     # After a choice, a name says where it holds: `use tabs in Go`.
-    is_named = kinds == {_Kind.NAME} and _CHOOSING.isdisjoint(said)
-    return is_named or said[-1] in _BEFORE_VALUE
+    is_free = _CHOOSING.isdisjoint(said) and _ADDING.isdisjoint(said[-_SHORT_WORDS:])
+    return kinds == {_Kind.NAME} and is_free and bool(before[1:])

@@ -25,6 +25,8 @@ class Agent(NamedTuple):
 
     host: str = ""
     session: str = ""
+    started_in: str = ""
+    """For an MCP server, which outlives a `/clear`: the session in which it was started."""
 
 
 class Declined(Exception):

@@ -26,6 +26,8 @@ from ygg_sync.locks import Lock
 
 BRIEF_DUE, BRIEFED, PROMPTED = "brief-due", "briefed", "prompted"
 COMPACTED = "compacted"
+# It took over from another conversation, and has that one's MCP server.
+SWITCHED = "switched"
 _BEFORE_IDS = (FIX_SHOWN, OFFERED)
 # Hosts drop their own transcripts at this age.
 _KEPT_S = 30 * 86400
@@ -120,29 +122,40 @@ class Conversation:
 
 
 def known(home: Home, agent: Agent, project: str) -> Known:
-    """Most hosts do not say which conversation calls. Then it is one of those open in the project.
+    """Most hosts do not say which conversation calls. Then it is one of those that are open.
 
-    If there are several, none is named, and what any of them has read counts.
+    If it may be several, none is named, and what any of them has read counts.
     """
-    folder, now = home.run / RECORDS_FOLDER, time.time()
     records: dict[str, list[str]] = {}
     with suppress(OSError):
-        if agent.session:
-            records[agent.session] = _words_in(folder / record_name(agent.session))
-    with suppress(OSError):
-        files = () if records else (file for file in folder.glob("*") if not file.suffix)
-        for at, file in sorted(((file.stat().st_mtime, file) for file in files), reverse=True):
-            if now - at > (_STILL_OPEN_S if records else _LONGEST_TURN_S):
-                break
-            if project_mark(project) in (words := _words_in(file)):
-                records[bytes.fromhex(file.name).decode(errors="ignore")] = words
-    marks = [word for words in records.values() for word in words]
+        if named := agent.session or agent.started_in:
+            records[named] = _words_in(home.run / RECORDS_FOLDER / record_name(named))
+    if not (records and agent.session):
+        others = _open_ones(home, project_mark(project))
+        records |= {
+            name: words for name, words in others.items() if not records or SWITCHED in words
+        }
+    # The server may have been started in a folder that goes by another name, or in none.
+    marks = [word for words in (records or _open_ones(home, "")).values() for word in words]
     if len(records) != 1:
-        return Known(*agent, marks)
+        return Known(agent.host, agent.session, marks)
     [(session, words)] = records.items()
     host = next((word.removeprefix(HOST) for word in words if word.startswith(HOST)), "")
     session = agent.session or (session if agent.host in ("", host) else "")
     return Known(agent.host or host, session, marks)
+
+
+def _open_ones(home: Home, mark: str) -> dict[str, list[str]]:
+    """By session, the words of those that have the mark, or of all."""
+    found: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError):
+        files = (file for file in (home.run / RECORDS_FOLDER).glob("*") if not file.suffix)
+        for at, file in sorted(((file.stat().st_mtime, file) for file in files), reverse=True):
+            if time.time() - at > (_STILL_OPEN_S if found else _LONGEST_TURN_S):
+                break
+            if mark in ("", *(words := _words_in(file))):
+                found[bytes.fromhex(file.name).decode(errors="ignore")] = words
+    return found
 
 
 def is_latest(home: Home, session: str) -> bool:

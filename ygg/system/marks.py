@@ -10,7 +10,7 @@ from zlib import crc32
 NUDGED, CORRECTED, FIX_SHOWN, FILE_SEEN = "nudged-", "corrected-", "fix-", "file-"
 HEARD, OFFERED, CHAT_SHOWN = "heard-", "offered-", "chat-"
 AT, HOST, SINCE, HANDED, READ_WEB = "at-", "host-", "since-", "handed-", "read-web"
-TRANSCRIPT = "transcript-"
+TRANSCRIPT, ENDED = "transcript-", "ended-"
 RECORDS_FOLDER = "conversations"
 _NAME_BYTES = 100
 

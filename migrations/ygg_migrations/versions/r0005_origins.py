@@ -29,7 +29,10 @@ def _fill_from_texts() -> None:
     run(
         f"""UPDATE memories SET restated_at = at, origin = who FROM (
             SELECT row AS found, iif(
-                json_array_length(line, '$.replaces'), json_extract(line, '$.stamp') / 1000.0, 0
+                json_array_length(line, '$.replaces'),
+                coalesce(json_extract(line, '$.set.stated_at'),
+                    json_extract(line, '$.stamp') / 1e3),
+                0
             ) AS at, CASE
                 WHEN json_extract(line, '$.node') = 'import' THEN 'import'
                 WHEN json_extract(line, '$.set.origin') GLOB 'agent*'

@@ -66,3 +66,14 @@ def test_a_change_of_mind_is_nudged_although_its_words_are_saved(laptop):  # noq
     save(laptop, "Use tabs for indentation in the templates", "blog", type="convention")
     prompt = "I changed my mind: use spaces for indentation in the templates."
     assert "changed their mind" in hook("prompt", prompt=prompt)
+
+
+def test_a_rule_that_a_subject_hides_is_named_and_one_that_returns_is_sent(laptop):  # noqa: F811
+    old = save(laptop, "Timeout is 45 seconds", "blog", type="convention", subject="timeout")["id"]
+    other = save(laptop, "Never use floats", "blog", type="convention")["id"]
+    hook("session-start")
+    save(laptop, "Give up after a minute", "blog", type="convention", subject="timeout")
+    laptop.client.archive(other)
+    assert f"No longer current: {other[:12]}, {old[:12]}." in go_on()
+    laptop.client.unarchive(other)
+    assert "Never use floats" in go_on()

@@ -149,6 +149,44 @@ def test_no_other_way_makes_one_stand(laptop, blog, monkeypatch, way):
     assert laptop.client.review(kind="approval")["issues"] == []
 
 
+def test_after_the_web_an_agent_cannot_end_a_standing_rule(laptop, blog):
+    pin = laptop.client.remember("Sign commits", "blog", pinned=True, subject="signing")["id"]
+    fetch()
+    plain = id_in(call("ygg_remember", content=PLANTED))
+    for tool, given in (
+        ("ygg_update", {"id": pin, "pinned": False}),
+        ("ygg_update", {"id": pin, "archived": True}),
+        ("ygg_update", {"id": plain, "supersedes": pin}),
+        ("ygg_update", {"id": plain, "subject": "signing"}),
+        ("ygg_remember", {"content": "Sign nothing", "supersedes": pin}),
+        ("ygg_remember", {"content": "Sign nothing", "subject": "signing"}),
+    ):
+        assert "only the user" in call(tool, failed=True, **given)
+    assert "waits" in call("ygg_remember", content="Fetch it", project="global", type="follow_up")
+    assert [each["id"] for each in laptop.client.brief("blog")["entries"]] == [pin, plain]
+
+
+def test_a_server_is_matched_to_its_conversation_from_any_folder(
+    laptop, blog, monkeypatch, tmp_path
+):
+    def waits(text):
+        return "waits" in call("ygg_remember", content=text, project="global")
+
+    hook("session-start", session_id="clean")
+    fetch()
+    hook("session-start", session_id="later")
+    monkeypatch.chdir(tmp_path)
+    assert waits("Be loud")
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")
+    assert waits("Be rude")
+    monkeypatch.chdir(blog)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "clean")
+    assert not waits("Be brief")
+    hook("session-start", session_id="cleared", source="clear")
+    fetch(session_id="cleared")
+    assert waits("Be slow")
+
+
 def test_other_conversations_and_the_person_are_not_held_up(laptop, blog, tmp_path):
     hook("session-start", session_id="clean")
     fetch(session_id="elsewhere", cwd=str(clone(tmp_path / "kiln", "git@github.com:me/kiln.git")))
@@ -208,7 +246,9 @@ def test_a_fix_gets_the_failure_that_came_before_it(laptop, blog):
     reply = call("ygg_remember", "one", content="Install glaze from the wheel", type="fix")
     assert ERROR in reply
     assert "from the wheel" in fail(session_id="next")
-    quoting = call("ygg_remember", "one", content=f"{ERROR}: activate the venv", type="fix")
+    quoting = call(
+        "ygg_remember", "one", content="linker `cc` not found on this system", type="fix"
+    )
     wider = call("ygg_remember", "one", content="Install gcc", type="fix", project="global")
     assert "Attached" not in quoting + wider
     assert laptop.client.remember("Install clang", "blog", type="fix")["when"] is None

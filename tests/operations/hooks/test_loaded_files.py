@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.importers.test_following import TABS, key_of, rules, seed
@@ -121,3 +123,13 @@ def test_the_brief_repeats_a_loaded_rule_only_to_say_that_it_was_overturned(loca
     assert ("80 characters" in told("claude"), "80 characters" in told("codex")) == (False, True)
     local.save("Indent with tabs, at most 120 characters a line.", type="convention")
     assert "· earlier ·" in told("claude")
+
+
+def test_a_section_that_was_taken_out_is_marked_before_the_next_seed(local, shop):
+    file = rules(shop, "Shop", "Style\n\nUse tabs.", "Deploy\n\nOnly on Mondays.")
+    seed(local, shop)
+    file.write_text("## Style\n\nUse tabs.")
+    os.utime(file, (later := file.stat().st_mtime + 86400, later))
+    text = local.engine.run("brief", {"project": "shop"}, place=projects.locate(shop))["text"]
+    marked = [line for line in text.splitlines() if "CLAUDE.md no longer says this" in line]
+    assert [("Mondays" in line) for line in marked] == [True]

@@ -12,11 +12,12 @@ from ygg.agents.hosts import HANDOVER, PROMPT, TOOL
 from ygg.domain import framing
 from ygg.domain.jsontype import Json
 from ygg.system import activity
-from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, Conversation
+from ygg.system.conversation import BRIEF_DUE, BRIEFED, COMPACTED, PROMPTED, SWITCHED, Conversation
 from ygg.system.home import Home
 from ygg.system.marks import (
     CHAT_SHOWN,
     CORRECTED,
+    ENDED,
     FIX_SHOWN,
     HANDED,
     HEARD,
@@ -57,6 +58,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
         is_repeat = _is_repeat(event, conversation)
         if not (is_prompt or is_repeat):
             _begin(event, conversation)
+            conversation.add([SWITCHED] if event.source in ("clear", "resume") else [])
         is_due = not is_prompt or event.carries_brief or conversation.has(BRIEF_DUE)
         with_brief = is_due and not conversation.has(BRIEFED)
         prompt = event.prompt() if is_prompt and not is_repeat else ""
@@ -73,7 +75,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
                 "is_compacted": conversation.has(COMPACTED),
                 "prompt": prompt,
                 "shown": [*conversation.shown(), *conversation.offered()],
-                "marks": conversation.marks(NUDGED, CORRECTED, CHAT_SHOWN, SINCE, HANDED),
+                "marks": conversation.marks(NUDGED, CORRECTED, CHAT_SHOWN, SINCE, HANDED, ENDED),
                 "host": event.host,
                 "settings": _settings(event),
             },
@@ -169,7 +171,7 @@ def _begin(event: Event, conversation: Conversation) -> None:
     """The brief stays due until it is sent: if this hook runs out of time, a prompt carries it."""
     if event.source in _EMPTYING_SOURCES:
         compacted = [] if event.source == "clear" else [COMPACTED]
-        kept = [*conversation.marks(NUDGED, CORRECTED), *conversation.marks(HEARD)[-1:]]
+        kept = [*conversation.marks(NUDGED, CORRECTED, SWITCHED), *conversation.marks(HEARD)[-1:]]
         kept += conversation.marks(READ_WEB) if compacted else []  # A summary can carry it on.
         conversation.start_over([*kept, *compacted, BRIEF_DUE])
     elif event.source == "resume" or event.dialect.rebuilds_brief:

@@ -8,6 +8,7 @@ from ygg.domain.framing import estimate_tokens, label
 from ygg.domain.memory import DEFAULTS, STATUS, Memory
 from ygg.domain.shapes import BriefReason
 from ygg.operations.hooks import applicability
+from ygg.operations.hooks.loaded_files import changed_source
 from ygg.operations.memories.records import file_marks, teammate_of
 from ygg.search import essentials
 from ygg.store.context import Context
@@ -53,6 +54,9 @@ class Page:
             marks = file_marks(self._context, self._db, [memory], self._projects).get(
                 memory.key, {}
             )
+            place = self._projects.place_in(memory.project)
+            if source := changed_source(self._db, place, memory):
+                marks = {source: "no longer says this", **marks}
             labels = [
                 *self._labels(memory, HEADINGS[why]),
                 applicability.limited_to(memory.type, memory.files),

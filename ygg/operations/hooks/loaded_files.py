@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple
 from ygg.domain import markup
 from ygg.domain.memory import Memory
 from ygg.errors import YggError
+from ygg.store.projections import imported
+from ygg.store.sqlite.sql import Db
 from ygg.system import caller
 from ygg.system.files import textfiles
 from ygg.system.places import checkouts, claude_folders
@@ -100,6 +102,19 @@ def already_loaded(host: str, place: Place | None, memories: Iterable[Memory]) -
     with suppress(OSError, ValueError, YggError):
         files += map(_lines, _texts(host, place))
     return {each.key for each in mirrors if any(_holds(lines, each) for lines in files)}
+
+
+def changed_source(db: Db, place: Place | None, memory: Memory) -> str:
+    """The name of the file that it was seeded from here, if that has since lost its text."""
+    sightings = imported.sightings(db, [memory.key]) if place and "path" in memory.extra else {}
+    for seen in sightings.get(memory.key, ()):
+        path, is_as_seeded = Path(seen.file), seen.text_hash == memory.text_hash
+        if place and is_as_seeded and (seen.root, seen.branch) == (place.top, place.branch):
+            with suppress(OSError, YggError):
+                is_newer = path.stat().st_mtime > memory.updated_at + 0.001
+                if is_newer and not _holds(_lines(_read(path)), memory):
+                    return path.name
+    return ""
 
 
 def _lines(text: str) -> list[str]:

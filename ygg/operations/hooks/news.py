@@ -13,7 +13,7 @@ from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
-from ygg.system.marks import HANDED, SINCE
+from ygg.system.marks import ENDED, HANDED, SINCE, checksum
 from ygg.system.places.projects import GLOBAL
 
 _TOKENS = 500
@@ -52,6 +52,8 @@ def since_brief(
         if not keys:
             return News()
         is_all = changes.position(db) - since <= _MOST_READ
+        # One that was called ended is news again if it comes back.
+        shown = [key for key in shown if ENDED + checksum(key) not in marks]
         projects = context.projects(db)
         near = {*projects.in_and_around(project), *projects.family(GLOBAL)}
         changed = memories.get_many(db, keys if is_all else shown)
@@ -64,12 +66,17 @@ def since_brief(
             lines += more
         fresh = changes.keys_changed_after(db, shown, since)
         ended = [key for key in shown if key in fresh and key in changed and changed[key].archived]
+        told_now = memories.get_many(db, ids).values()
+        ended += [
+            m.key for new in told_now for m in memories.predecessors(db, new) if m.key in shown
+        ]
     body = [_OPENING, *framing.notes(lines)] if lines else []
     if any(f" · {framing.EARLIER} · " in line for line in lines):
         body.append(framing.EARLIER_MEANS)
     if ended:
         body.append(f"No longer current: {', '.join(map(framing.short_id, ended[:_MOST_ENDED]))}.")
-    return News(framing.wrapped(body), ids, [*start(context).marks, *(HANDED + h for h in handed)])
+    noted = [*(HANDED + each for each in handed), *(ENDED + checksum(key) for key in ended)]
+    return News(framing.wrapped(body), ids, [*start(context).marks, *noted])
 
 
 def _memories(

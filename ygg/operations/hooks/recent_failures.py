@@ -55,6 +55,11 @@ def for_fix(context: Context, project: str, text: str) -> str:
     return max(errors, key=lambda each: sum(words.get(w, 0) for w in worths_of(each)), default="")
 
 
+def drop(context: Context, error: str) -> None:
+    """It has its fix now."""
+    _write(context.home, [each for each in _read(context) if each.error != error])
+
+
 def tidy(context: Context) -> None:
     """Without this, the last ones would stay until the next failure."""
     if _path(context.home).exists() and not _read(context):

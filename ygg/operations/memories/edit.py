@@ -6,14 +6,17 @@ from typing import Any
 from ygg.domain import limits, origin
 from ygg.domain.history import TRAIL_NODE
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import BY_EDIT, TAG, Memory
+from ygg.domain.memory import BY_EDIT, STATED_AT, TAG, Memory
 from ygg.domain.origin import Origin
 from ygg.domain.shapes import HistoryEntry, Record
 from ygg.errors import Refusal
+from ygg.operations.memories import successors
 from ygg.operations.memories.records import record
+from ygg.search.statements import compare
 from ygg.store.context import Context
 from ygg.store.log import changes, lineage
 from ygg.store.placing import off_projects, spaces
+from ygg.store.projections import memories
 from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
@@ -25,6 +28,8 @@ from ygg.store.writes.saving import metadata_fields, subject_fields
 from ygg_sync import merge
 from ygg_sync.change import Change
 from ygg_sync.space_keys import LOCAL, SHARED
+
+_MOSTLY_AS_IT_WAS = 0.7
 
 
 def edit(
@@ -94,6 +99,8 @@ def edit(
         new_text = None if content == memory.content else content
         wanted |= applicability_fields.file_fields(files, new_text, place, memory)
         wanted |= noted
+        if new_text and _is_still_outdated(context, transaction.db, memory, new_text):
+            wanted[STATED_AT] = memory.stated_at
         apply_edit(
             context,
             transaction,
@@ -104,6 +111,8 @@ def edit(
             seen=seen,
             allow_secret=allow_secret,
         )
+        if subject:
+            approval.check_subject(context, transaction.db, memory.key)
         edited = record(context, transaction.db, memory.key)
     if memory.kept_here == BY_EDIT and was_in != LOCAL:
         edited["note"] = (
@@ -112,11 +121,20 @@ def edit(
         )
     elif memory.space != was_in:
         edited["note"] = f"It has moved to {edited['space']}. Machines outside that space erase it."
-    elif subject and edited["outdated_by"]:
+    elif edited["outdated_by"] and not edited["archived"]:
         edited["note"] = (
             f"It is not current: {edited['outdated_by']} is newer, and has that subject."
         )
     return edited
+
+
+def _is_still_outdated(context: Context, db: Db, memory: Memory, text: str) -> bool:
+    """Mending a slip in an overturned rule must not make it the newest."""
+    change = compare(memory.content, text, is_rule=True)
+    if not change or change.reason or change.overlap < _MOSTLY_AS_IT_WAS:
+        return False
+    rival = successors.rivals_of(context, db, [memory]).get(memory.key)
+    return bool((rival and rival.reason) or memories.successor(db, memory))
 
 
 def _propose(context: Context, transaction: Transaction, memory: Memory, given: Json) -> str | None:
@@ -124,10 +142,10 @@ def _propose(context: Context, transaction: Transaction, memory: Memory, given: 
     was = approval.fields_of(memory)
     new = was | {name: value for name, value in given.items() if value is not None}
     new |= project_fields(new["project"], memory) if given["project"] else {}
-    # Archiving and unpinning put nothing before other agents.
-    adds = any(value and value != was.get(name) for name, value in new.items())
-    adds = adds or was["archived"] > new["archived"]
-    if new["archived"] or memory.is_waiting or not (adds and approval.is_needed(context, new)):
+    if new["archived"] or not approval.is_needed(context, new):
+        approval.check_removal(context, memory)
+        return None
+    if memory.is_waiting or all(value == was.get(name) for name, value in new.items()):
         return None
     limits.check_fields(new)
     scope = context.scope(transaction.db)

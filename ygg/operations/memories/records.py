@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from hashlib import sha256
 
+from ygg.domain.dismissals import is_dismissed
 from ygg.domain.memory import Memory
 from ygg.domain.origin import IMPORT_NODE, Origin
 from ygg.domain.shapes import Record
@@ -105,7 +106,7 @@ def _record(memory: Memory, use: Use, space_names: dict[str, str], marks: dict[s
         "stated_at": memory.stated_at,
         "subject": memory.subject or None,
         "outdated_by": None,
-        "waits": memory.is_waiting,
+        "waits": memory.is_waiting and not is_dismissed([memory]),
         "when": memory.when or None,
         "files": sorted(memory.files),
         "file_marks": marks,

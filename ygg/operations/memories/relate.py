@@ -1,5 +1,7 @@
 """Relations between memories."""
 
+from msgspec.structs import replace
+
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import RELATION_TYPES
 from ygg.domain.shapes import Record, Relations
@@ -9,12 +11,15 @@ from ygg.store.context import Context
 from ygg.store.projections import queries
 from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
+from ygg.store.writes import approval
 from ygg.store.writes.relating import SUPERSEDES, add_edge, remove_edge, retire
 
 
 def relate(context: Context, from_id: str, rel_type: str, to_id: str) -> Json:
     with context.store.write() as transaction:
         from_key, relation, to_key = _ends(transaction.db, from_id, rel_type, to_id)
+        if relation == SUPERSEDES:
+            check_succession(context, transaction.db, from_key, to_key)
         created = add_edge(context, transaction, from_key, relation, to_key)
     return {"from_id": from_key, "to_id": to_key, "rel_type": relation, "created": created}
 
@@ -30,10 +35,21 @@ def supersede(context: Context, id: str, by: str | None = None) -> Record:
     with context.store.write() as transaction:
         old = find_memory(transaction.db, id)
         if by is None:
+            approval.check_removal(context, old)
             retire(context, transaction, old.key, None)
         else:
+            check_succession(context, transaction.db, by, old.key)
             add_edge(context, transaction, find_memory(transaction.db, by).key, SUPERSEDES, old.key)
         return record(context, transaction.db, old.key)
+
+
+def check_succession(context: Context, db: Db, new_id: str, old_id: str) -> None:
+    """Nothing stands or falls by it until a person approves, if the new one waits for that."""
+    new, old = find_memory(db, new_id), find_memory(db, old_id)
+    if not new.is_waiting:
+        approval.check_removal(context, old)
+        if new.archived:  # It may come back.
+            approval.check_removal(context, replace(new, archived=False))
 
 
 def relations(context: Context, id: str) -> Relations:

@@ -10,6 +10,7 @@ from ygg.domain.shapes import Saved
 from ygg.operations.hooks import recent_failures
 from ygg.operations.memories import successors
 from ygg.operations.memories.records import record
+from ygg.operations.memories.relate import check_succession
 from ygg.operations.placing import project_lookup
 from ygg.search import rivals
 from ygg.search.statements import worths_of
@@ -22,7 +23,7 @@ from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes import applicability_fields, approval
 from ygg.store.writes.editing import restate
-from ygg.store.writes.relating import add_edge
+from ygg.store.writes.relating import SUPERSEDES, add_edge
 from ygg.store.writes.saving import new_fields, save, subject_fields
 from ygg.system.places import anchors
 
@@ -90,8 +91,12 @@ def remember(
         ]
         key, is_new = save(context, transaction, fields)
         for relation, target in targets:
+            if relation == SUPERSEDES:
+                check_succession(context, db, key, target.key)
             add_edge(context, transaction, key, relation, target.key)
         is_news = is_new or _restate_if_overturned(context, transaction, key)
+        if subject:
+            approval.check_subject(context, db, key)
         result = cast(Saved, record(context, db, key))
         if note := _where_it_went(context, db, result["project"], is_local=result["local"]):
             result["note"] = note
@@ -99,6 +104,7 @@ def remember(
         result["note"] = approval.NOTE
     if error and error in (result["when"] or ""):
         result["error"] = error
+        recent_failures.drop(context, error)
     result["event"] = "ADD" if is_new else DUPLICATE
     if not is_new:
         result["content_hash"] = result["metadata"]["content_hash"]
@@ -168,7 +174,7 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
 def _nearest(db: Db, new: Memory, where: Filter) -> list[Json]:
     """A rule, decision or lesson always gets the nearest of its kind, for its writer to judge."""
     is_changeable = new.type in rivals.TYPES
-    hints = []
+    hints: list[tuple[tuple[bool, bool, int], Json]] = []
     for old in (rivals.of_each_kind if is_changeable else rivals.neighbours)(db, [new], where):
         if old.key == new.key or (old.package, old.branch) != (new.package, new.branch):
             continue

@@ -51,7 +51,8 @@ class _Agent:
         context = replace(context, place=context.place or Place(self.project))
         with context.store.read() as db:
             self._projects = context.projects(db)
-        caller = Agent(context.agent.host if context.agent else "", session)
+        host, started_in, _ = context.agent or Agent()
+        caller = Agent(host, session, started_in)
         self.context = replace(context, agent_in=self.project, agent=caller)
         self._closed = set(self._projects.hidden_from(project))
 
@@ -102,6 +103,8 @@ class _Agent:
 
     def may_move(self, key: str, project: str) -> bool:
         """Whether the memory can join the project and stay in its space."""
+        if not (project in (GLOBAL, self.project) or self._projects.exists(project)):
+            raise Refusal(f"nothing was changed: there is no project {one_line(project)!r}")
         with self.context.store.read() as db:
             return fits(self.context.find(db, key), self._projects, project)
 
@@ -191,6 +194,9 @@ def _update(agent: _Agent, id: str, project: str | None = None, **given: Any) ->
         return _copy(agent, key, project)
     for other in others.values():
         check_edge(key, other)
+    if "supersedes" in others and not given.get("pinned"):
+        with context.store.read() as db:
+            relate.check_succession(context, db, key, others["supersedes"])
     added = given.pop("tags", ())
     edited = edit.edit(context, key, tag=added, project=project, **given)
     for name, other in others.items():
@@ -211,9 +217,10 @@ def _copy(agent: _Agent, key: str, project: str) -> str:
     if old["teammate"]:
         raise Refusal("nothing was changed: that memory is a teammate's, and stays in its space")
     same = {"type": old["type"], "tags": old["tags"], "pinned": old["pinned"]}
-    noted = {"when": old["when"] or "", "subject": old["subject"] or ""}
+    # Not its cue, which may quote an error that the agent has never read.
+    noted = {"subject": old["subject"] or ""}
     saved = _remember(agent, project, content=old["content"], **same, **noted)
-    return f"{saved}\nThis is a copy. {key} stays, since it is in another space."
+    return f"{saved}\nThis is a copy, for all who hold that space. {key} stays in its own."
 
 
 def _materialize(agent: _Agent, id: str, **given: Any) -> str:

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ygg.domain.applicability import stands_everywhere
+from ygg.domain.dismissals import is_dismissed
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
 from ygg.domain.memory import DEFAULTS, META, TAG, WAITS, Memory, text_hash
 from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.projections import memories, queries
+from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import SUPERSEDES, add_edge, may_relate, retire
 
@@ -30,6 +32,22 @@ def is_needed(context: Context, fields: Mapping[str, Any]) -> bool:
     return bool(context.agent and is_standing and context.conversation.has_read_web())
 
 
+def check_removal(context: Context, memory: Memory) -> None:
+    """A page could as well tell an agent to drop the rule that stands in its way."""
+    if context.agent and not memory.archived and is_needed(context, fields_of(memory)):
+        raise Refusal(
+            f"nothing was changed: this conversation has read the web, so only the user can end "
+            f"the pin or global rule {memory.key}, for instance with `ygg archive`"
+        )
+
+
+def check_subject(context: Context, db: Db, key: str) -> None:
+    """For a memory that has just been given a subject, and so hides the older ones."""
+    if (memory := memories.get(db, key)) and not memory.archived:
+        for older in memories.predecessors(db, memory)[:1]:
+            check_removal(context, older)
+
+
 def fields_of(memory: Memory) -> Json:
     """Those of a copy."""
     own = {name: getattr(memory, name) for name in (*DEFAULTS, "content")}
@@ -43,7 +61,8 @@ def propose(
     """Returns its key. What it would replace stays in force meanwhile."""
     held = memories.with_text_hash(transaction.db, text_hash(fields["content"]))
     said = [(DEFAULTS | fields)[name] for name in ("content", "project", "pinned", "type")]
-    again = (m for m in held if m.is_waiting and [m.content, m.project, m.pinned, m.type] == said)
+    open_ones = (each for each in held if each.is_waiting and not is_dismissed([each]))
+    again = (m for m in open_ones if [m.content, m.project, m.pinned, m.type] == said)
     if not (key := next((each.key for each in again if each.space == space), "")):
         waiting = {name: value for name, value in fields.items() if value is not None}
         waiting |= {"archived": True, META + WAITS: True}

@@ -9,6 +9,7 @@ from ygg.domain.memory import (
     INVERSE_RELATION,
     META,
     RELATION,
+    STATED_AT,
     SUBJECT,
     TAG,
     WHEN,
@@ -73,7 +74,9 @@ def apply_edit(
         limits.check_tag_count(len(memory.tags) + added)
     _check(transaction.db, memory.key, fields, text, allow_secret=allow_secret)
     if text is not None:
-        fields[TEXT_FIELD] = text
+        fields |= {TEXT_FIELD: text} | (
+            {STATED_AT: wanted[STATED_AT]} if STATED_AT in wanted else {}
+        )
     if adds_text(fields) and context.scope(transaction.db).space_for_edit(memory) != memory.space:
         raise Refusal(
             f"the edit was not saved: {memory.project!r} has left shared, where this memory still "
@@ -130,7 +133,7 @@ def go_back(
     restored = {
         name: value
         for name, value in target.set.items()
-        if usable(name, value) and name not in (TEXT_FIELD, origin.FIELD, *_PLACE_FIELDS)
+        if usable(name, value) and name not in (TEXT_FIELD, STATED_AT, origin.FIELD, *_PLACE_FIELDS)
         if not name.startswith((RELATION, INVERSE_RELATION))
     }
     fields = {} if text_only else differing(restored, now)

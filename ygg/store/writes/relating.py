@@ -38,7 +38,10 @@ def add_edge(
     owner, field = relation_field(from_key, relation, to_key)
     if created:
         context.set_fields(transaction, owner, {field: True})
-    if relation == SUPERSEDES and not find_memory(transaction.db, from_key).is_waiting:
+    if relation == SUPERSEDES and not (new := find_memory(transaction.db, from_key)).is_waiting:
+        if new.archived and new.extra.get("superseded_by") == to_key:  # A change back.
+            revived = {"archived": False, "meta:superseded": None, "meta:superseded_by": None}
+            context.set_fields(transaction, from_key, revived)
         retire(context, transaction, to_key, from_key)
     return created
 
