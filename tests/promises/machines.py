@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from tests.support.repositories import bare, every_object
+from tests.support.providers import COPY_NAMES, copy_of, put
+from tests.support.repositories import bare, every_object, snapshot
 from ygg import Client
 from ygg.daemon import link_routes
 from ygg.daemon.runtime import Runtime
@@ -270,3 +271,46 @@ class Repository:
         return self._texts
 
     traces = texts
+
+    def sync(self, client, **options):
+        return client.sync_repositories(repo=self.path, **options)
+
+
+class SyncedFolder:
+    """Before each sync that counts comes one in which files are late, cut, doubled or long gone."""
+
+    def __init__(self, path, space, random):
+        self.path, self.name, self.space = path, path.name, space
+        self._random, self._earlier = random, {}
+        path.mkdir()
+
+    def __repr__(self):
+        return self.name
+
+    @property
+    def commits(self):
+        return sorted(map(str, self.path.glob("*/*/*")))
+
+    def texts(self):
+        return markers_in(b"".join(snapshot(self.path).values()))
+
+    traces = texts
+
+    def sync(self, client, **options):
+        now, random = snapshot(self.path), self._random
+        self._earlier |= now
+        late = {path: now[path] for path in now if random.random() < 0.3}
+        old = [path for path in self._earlier if path not in now and random.random() < 0.3]
+        copies = {copy_of(path, random.choice(COPY_NAMES)): self._earlier[path] for path in old}
+        for path, content in late.items():
+            path.unlink()
+            if random.random() < 0.5:
+                put(path, content[: len(content) // 2])
+        for path, content in copies.items():
+            put(path, content)
+        client.sync_repositories(folder=self.path, init=True, **options)
+        for path, content in late.items():
+            put(path, content)
+        for path in copies:
+            path.unlink(missing_ok=True)
+        return client.sync_repositories(folder=self.path, init=True, **options)

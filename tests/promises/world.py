@@ -16,7 +16,7 @@ from itertools import combinations, pairwise
 from pathlib import Path
 from unittest import mock
 
-from tests.promises.machines import Loop, Machine, Repository, marker
+from tests.promises.machines import Loop, Machine, Repository, SyncedFolder, marker
 from tests.promises.model import GLOBAL, LOCAL, SHARED, Memory, Step, is_named, name_of, space_on
 from tests.promises.oracle import Broken, Oracle
 from tests.support import checkouts
@@ -508,7 +508,7 @@ class World:
     def _visit(self, machine, repository, **options):
         state, is_in_sync = self.visits.get((machine, repository), (None, False))
         if state != (machine.commits, repository.commits):  # git is most of a seed's time.
-            synced = machine.client.sync_repositories(repo=repository.path, **options)
+            synced = repository.sync(machine.client, **options)
             [result], space = synced["repositories"], repository.space
             is_in_sync = result["in_sync"]
             self.visits[machine, repository] = (machine.commits, repository.commits), is_in_sync
@@ -529,7 +529,15 @@ class World:
     def _join(self, machine, space):
         self._say(f"{machine} joins the repository of {name_of(space)}")
         if not (repository := self._repository_of(space)):
-            repository = Repository(self.folder / f"{space}.git".replace(" ", "-"), space)
+            # With dice of its own, so that a seed takes the same steps with either.
+            path, dice = (
+                self.folder / space.replace(" ", "-"),
+                random.Random(repr(self.random.getstate())),
+            )
+            if dice.random() < 0.5:
+                repository = SyncedFolder(path.with_suffix(".folder"), space, dice)
+            else:
+                repository = Repository(path.with_suffix(".git"), space)
             self.repositories.append(repository)
         self.model.readers[repository].add(machine)
         if not self.model.is_member(machine, space):

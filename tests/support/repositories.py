@@ -89,9 +89,10 @@ def use_passphrase(monkeypatch):
 
 
 def attempt(local, place, *, replica=None, **options):
-    """The result of one sync. A place whose name ends in `.bundle` is a bundle."""
+    """The result of one sync. The place's ending tells a `.bundle` and a synced `.folder`."""
     platforms.require("git")
-    location = locate(str(place), bundle=str(place).endswith(".bundle"))
+    ending = str(place).rpartition(".")[2]
+    location = locate(str(place), ending if ending in ("bundle", "folder") else "repo")
     request = visit.Request(location=location, **options)
     held = StoreHoldings(local.store)
     if replica:

@@ -40,8 +40,8 @@ from ygg_sync.space_keys import (
 if TYPE_CHECKING:
     from ygg.git_sync.visit import Request
     from ygg.store.log.replica import StoreHoldings
+    from ygg_sync.git.meeting import LinesOf
     from ygg_sync.git.plan import Doomed
-    from ygg_sync.git.sync import LinesOf
 
 
 class Standing(TypedDict):
@@ -137,7 +137,7 @@ class Admission:
             )
         if not (self.name and carried in (None, self.space)):
             self.space, self.name = self._choose(carried or before, lines_of)
-            if not known.tip:
+            if not known.tip and self._record.kind != "synced":
                 self._warn_of_code()
         return [self._machine.held.of(each) for each in (self.space, chats_of(self.space))]
 

@@ -21,18 +21,21 @@ from ygg_sync.git.media import git_dir
 from ygg_sync.git.media.bundle import SIGNATURES
 from ygg_sync.git.media.medium import Known, Medium
 from ygg_sync.git.salvage import Salvage
+from ygg_sync.git.synced_folder import listing
+from ygg_sync.git.synced_folder.files import FolderFiles
 from ygg_sync.git.workspace import Prompts, Workspace
 from ygg_sync.space_keys import SHARED
 
 
 def is_git_source(given: str) -> bool:
-    """Whether it is a URL, a repository or a bundle, and so not a backup or a folder of them."""
+    """Whether it is a place to sync with, and so not a backup or a folder of them."""
     location = locate(given)
     if location.kind == "remote":
         return True
     with suppress(OSError, SyncError):
         if os.path.isdir(location.address):
-            return git_dir.find(Path(location.address)) is not None
+            path = Path(location.address)
+            return bool(listing.editions_in(path)) or git_dir.find(path) is not None
         if os.path.isfile(location.address):
             with open(location.address, "rb") as file:
                 return file.read(len(SIGNATURES[0])) in SIGNATURES
@@ -57,7 +60,7 @@ def changes_in(
     """
     location = locate(given)
     if location.kind == "folder" and os.path.isfile(location.address):
-        location = locate(given, bundle=True)
+        location = locate(given, "bundle")
     git, known = GitHome(home), Known()
     with suppress(YggError):  # The record only helps where the marker is lost.
         known.encryption = Records(home, settings).of(location).known.encryption
@@ -71,7 +74,11 @@ def changes_in(
             workspace.discard()
             try:
                 medium = MEDIA[location.kind](location, workspace, known, "read")
-                for change in _read(medium, keys, faults):
+                path = Path(location.address)
+                is_synced = location.kind == "folder" and listing.editions_in(path)
+                for change in (
+                    _read_folder(path, keys, faults) if is_synced else _read(medium, keys, faults)
+                ):
                     if change.id not in seen:
                         seen.add(change.id)
                         yield change
@@ -117,6 +124,17 @@ def _read(medium: Medium, keys: Keyring, faults: list[str]) -> Iterator[Change]:
     if unreadable:
         for lines in Salvage(medium).files(layout, space, unreadable):
             yield from parse_shared(lines, space)[0]
+
+
+def _read_folder(folder: Path, keys: Keyring, faults: list[str]) -> Iterator[Change]:
+    editions = listing.editions_in(folder)
+    if edition := listing.chosen(editions, ""):
+        marker = edition.marker()
+        layout = keys.unlock(marker.encryption, marker.space)
+        files = FolderFiles(folder, edition, layout, editions[edition])
+        for bucket in range(BUCKETS):
+            yield from parse_shared(files.read(bucket).lines.values(), marker.space)[0]
+            faults += [f"{entry.path} has not arrived whole" for entry in files.unread(bucket)]
 
 
 def _salvaged(medium: Medium, keys: Keyring) -> Iterator[Change]:

@@ -22,7 +22,7 @@ from ygg_sync.atomic import PRIVATE_FOLDER
 from ygg_sync.change import is_local
 from ygg_sync.git.errors import Refused
 from ygg_sync.git.layout import Encryption
-from ygg_sync.git.location import Kind, Location, bundle_at, repository_at
+from ygg_sync.git.location import Kind, Location, bundle_at, repository_at, synced_at
 from ygg_sync.git.media import packs
 from ygg_sync.git.media.medium import Known
 from ygg_sync.locks import Lock
@@ -121,9 +121,9 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
         return self.known.space or SHARED
 
 
-def locate(given: str, *, bundle: bool = False) -> Location:
+def locate(given: str, option: str = "repo") -> Location:
     try:
-        return bundle_at(given) if bundle else repository_at(given)
+        return {"repo": repository_at, "bundle": bundle_at, "folder": synced_at}[option](given)
     except Refused as error:
         raise Refusal(str(error)) from None
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from ygg.domain.jsontype import Json
 from ygg.git_sync.records import RepositoryRecord
 from ygg_sync.git.errors import SyncError
-from ygg_sync.git.location import is_out
+from ygg_sync.git.location import is_out, option_of
 from ygg_sync.git.media import bundle, git_dir
+from ygg_sync.git.synced_folder import listing
 from ygg_sync.roster import Roster
 from ygg_sync.space_keys import SHARED, chats_of
 
@@ -51,6 +52,8 @@ def _look_at(record: RepositoryRecord) -> tuple[bool, str | None]:
             return False, None
         if record.kind == "bundle":
             return (True, bundle.tip_of(path)) if path.is_file() else (False, None)
+        if record.kind == "synced":
+            return path.is_dir(), listing.tip_of(listing.editions_in(path))
         found = git_dir.find(path)
         return (True, git_dir.tip(found)) if found else (False, None)
     except OSError:
@@ -82,8 +85,7 @@ def revoked_in(space: str, held: Mapping[str, Roster]) -> set[str]:
 
 
 def why_paused(record: RepositoryRecord) -> str:
-    option = "--bundle" if record.kind == "bundle" else "--repo"
-    command = f"ygg sync {option} {shlex.quote(str(record.location))}"
+    command = f"ygg sync --{option_of(record.kind)} {shlex.quote(str(record.location))}"
     new_key = "--rekey" if record.known.encryption else "--encrypt --repair"
     return (
         f"it is paused, because a revoked machine may still use it. Run `{command} {new_key}`, "

@@ -29,8 +29,10 @@ from ygg_sync.git.media.bundle import Bundle
 from ygg_sync.git.media.folder import Folder
 from ygg_sync.git.media.medium import Access, Medium
 from ygg_sync.git.media.remote import Remote
+from ygg_sync.git.meeting import Options, Outcome
 from ygg_sync.git.plan import Moves
-from ygg_sync.git.sync import Options, Outcome, Sync
+from ygg_sync.git.sync import Sync
+from ygg_sync.git.synced_folder.sync import FolderSync
 from ygg_sync.git.workspace import Prompts, Workspace
 from ygg_sync.space_keys import is_chat, is_named
 
@@ -39,6 +41,7 @@ _MAX_CACHED_FILES = 400
 MEDIA: dict[Kind, type[Medium]] = {"folder": Folder, "remote": Remote, "bundle": Bundle}
 # Over all repositories. One that other machines keep writing to could go on for ever.
 _MAX_PASSES = 3
+_Address = str | os.PathLike[str] | None
 _COUNTS = ("received", "sent", "deleted")
 
 
@@ -64,11 +67,11 @@ class Request(Options):
 
     def __post_init__(self) -> None:
         if not self.location and (self.init or self.encrypt):
-            raise Refusal("--init and --encrypt need --repo or --bundle")
+            raise Refusal("--init and --encrypt need --repo, --folder or --bundle")
         if not self.location and (self.rekey or self.resume or self.auto is not None):
-            raise Refusal("--auto, --rekey and --resume need --repo or --bundle")
+            raise Refusal("--auto, --rekey and --resume need --repo, --folder or --bundle")
         if not self.location and self.space is not None:
-            raise Refusal("--space needs --repo or --bundle")
+            raise Refusal("--space needs --repo, --folder or --bundle")
         others = self.init or self.encrypt or self.repair or self.dry_run
         if self.rekey and others:
             raise Refusal("--rekey does not go with --init, --encrypt, --repair or --dry-run")
@@ -76,13 +79,12 @@ class Request(Options):
             raise Refusal("--auto does not go with --dry-run, and --auto off with no other option")
 
 
-def named(
-    repo: str | os.PathLike[str] | None, bundle: str | os.PathLike[str] | None
-) -> Location | None:
-    if repo is not None and bundle is not None:
-        raise Refusal("give only one of --repo and --bundle")
-    given = bundle if repo is None else repo
-    return None if given is None else locate(os.fspath(given), bundle=repo is None)
+def named(repo: _Address, bundle: _Address, folder: _Address = None) -> Location | None:
+    every = {"repo": repo, "bundle": bundle, "folder": folder}
+    given = [(os.fspath(each), option) for option, each in every.items() if each is not None]
+    if given[1:]:
+        raise Refusal("give only one of --repo, --folder and --bundle")
+    return locate(*given[0]) if given else None
 
 
 def sync(machine: ThisMachine, request: Request) -> Json:
@@ -117,7 +119,8 @@ def _chosen(records: Records, request: Request) -> list[RepositoryRecord]:
     if not chosen:
         raise Refusal(
             "no repository is remembered. Name one with `ygg sync --repo PATH|URL`, and add "
-            "--init to make it" + (". Name a bundle with --bundle" if records.listed() else "")
+            "--init to make it. For Dropbox or the like, use --folder"
+            + (". Name a bundle with --bundle" if records.listed() else "")
         )
     return chosen
 
@@ -261,6 +264,10 @@ class _Visit:
 
     def _sync_in(self, work: Path) -> None:
         record, request = self._record, self._request
+        if record.kind == "synced":
+            shared = self._admission, record.location, record.known, self._keys, request
+            FolderSync(*shared, self._outcome, may_create=request.init).run()
+            return
         is_remote = record.kind == "remote"
         is_daemon = is_remote and request.unattended is not None
         login = logins.restored(record.login) if is_daemon else None

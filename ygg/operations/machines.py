@@ -7,6 +7,7 @@ from typing import cast
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import Exposed, Machine, Peer, Revoked, Sharing
 from ygg.operations.table import Operations
+from ygg_sync.git.location import option_of
 
 
 def invite(
@@ -96,9 +97,7 @@ def aftermath(revoked: Revoked) -> list[str]:
 
 def _exposure(name: str, place: Exposed) -> str:
     where = place["location"]
-    command = (
-        f"ygg sync {'--bundle' if place['kind'] == 'bundle' else '--repo'} {shlex.quote(where)}"
-    )
+    command = f"ygg sync --{option_of(place['kind'])} {shlex.quote(where)}"
     if place["paused"]:
         new_key = "--rekey" if place["encrypted"] else "--encrypt --repair"
         return (

@@ -1,4 +1,4 @@
-"""Comparing a store with a commit, which gives a plan, and moving the lines that the plan names.
+"""Comparing a store with a place, which gives a plan, and moving the lines that the plan names.
 
 Lines are read a few buckets at a time, and a plan holds only ids, so a large store fits in memory.
 The replicas are the space and its chats, whose buckets are numbered one after the other.
@@ -8,12 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ygg_sync import digest, roster
 from ygg_sync.change import id_of, parse, parse_shared
 from ygg_sync.digest import BUCKETS, EMPTY, FIRST_LEAF, fingerprint_of
-from ygg_sync.git.commits import Draft
 from ygg_sync.git.errors import Damaged, SyncError
 from ygg_sync.git.layout import (
     MAX_FILE_BYTES,
@@ -55,6 +54,25 @@ class Theirs(NamedTuple):
     sizes: list[int]
 
 
+class Files(Protocol):
+    """A place's files, by bucket."""
+
+    layout: Layout
+
+    def names(self, bucket: int) -> list[str]: ...
+
+    def is_doubted(self, bucket: int, /) -> bool:
+        """Whether its files have to be read although their names are right."""
+
+    def read(self, bucket: int) -> Theirs: ...
+
+
+class Writer(Protocol):
+    def put(self, name: str, content: bytes) -> None: ...
+
+    def remove(self, names: Iterable[str]) -> None: ...
+
+
 class BranchFiles:
     """A commit's files, by bucket."""
 
@@ -67,6 +85,9 @@ class BranchFiles:
 
     def names(self, bucket: int) -> list[str]:
         return list(self._by_slot[self.layout.slot(bucket)])
+
+    def is_doubted(self, _bucket: int) -> bool:
+        return False
 
     def read(self, bucket: int) -> Theirs:
         theirs = Theirs([], {}, [], [], [])
@@ -91,7 +112,7 @@ class BranchFiles:
 
 
 class Exchange:
-    def __init__(self, replicas: Sequence[Replica], files: BranchFiles, progress: Progress) -> None:
+    def __init__(self, replicas: Sequence[Replica], files: Files, progress: Progress) -> None:
         self.layout = files.layout
         self._replicas = replicas
         self._replica = replicas[0]
@@ -106,7 +127,7 @@ class Exchange:
         for bucket, here in enumerate(leaves):
             names = self._files.names(bucket)
             expected = [self.layout.name(bucket, here)] if here.size else []
-            if names != expected or (read_all and names):
+            if names != expected or (read_all and names) or self._files.is_doubted(bucket):
                 due.append(bucket)
             elif names:
                 roots[bucket // BUCKETS] = digest.total([roots[bucket // BUCKETS], here])
@@ -148,7 +169,7 @@ class Exchange:
         due = [b for b, each in plan.buckets.items() if each.wanted and self._of(b).space == space]
         for bucket in self._counted(due):
             lines = self._read_again(bucket, plan).lines
-            yield [lines[each] for each in plan.buckets[bucket].wanted]
+            yield [lines[each] for each in plan.buckets[bucket].wanted if each in lines]
 
     def deleting(self, plan: SyncPlan) -> Iterator[list[bytes]]:
         """The lines of each bucket that may delete a memory. A faulty one may hold any key."""
@@ -157,7 +178,7 @@ class Exchange:
             if bucket < BUCKETS and (plan.faults or moves.delete_here or moves.delete_there):
                 yield list(self._read_again(bucket, plan).lines.values())
 
-    def write(self, plan: SyncPlan, draft: Draft) -> list[str]:
+    def write(self, plan: SyncPlan, draft: Writer) -> list[str]:
         """Returns the key of each change sent. One that was deleted since the plan is left out."""
         sent = []
         for bucket, stored in self._stored(plan.rewrite):
@@ -167,9 +188,9 @@ class Exchange:
             new = union - theirs.lines.keys()
             sent += [change.key for change in stored if change.id in new]
             name = self.layout.name(bucket, fingerprint_of(union))
-            draft.remove(old for old in theirs.sound if old != name)
             if union and name not in theirs.sound:
                 draft.put(name, self.layout.encode(name, _fitting([lines[each] for each in union])))
+            draft.remove(old for old in theirs.sound if old != name)
         return sent
 
     def _of(self, bucket: int) -> Replica:

@@ -12,7 +12,8 @@ import msgspec
 
 from ygg_sync.git.errors import Refused
 
-Kind = Literal["folder", "remote", "bundle"]
+Kind = Literal["folder", "remote", "bundle", "synced"]
+"""The first is a git repository on this machine, and the last a folder that a service copies."""
 
 # As git reads it: a colon before any slash. One letter before it is a Windows drive.
 _REMOTE = re.compile(r"[^/\\:]{2,}:")
@@ -45,6 +46,17 @@ def bundle_at(given: str) -> Location:
     if "://" in given and _is_remote(given):
         raise Refused("a bundle is a file on this machine. For a URL, use --repo")
     return Location("bundle", _path_of(given))
+
+
+def synced_at(given: str) -> Location:
+    if "://" in given and _is_remote(given):
+        raise Refused("a synced folder is on this machine. For a git URL, use --repo")
+    return Location("synced", _path_of(given))
+
+
+def option_of(kind: str) -> str:
+    """The name of the option, and of the argument, that names such a place."""
+    return {"bundle": "bundle", "synced": "folder"}.get(kind, "repo")
 
 
 def _is_remote(given: str) -> bool:

@@ -38,6 +38,8 @@ class BucketPlan(NamedTuple):
     """The keys that have two texts here afterwards, and had not before."""
     invalid: list[Rejected]
     damaged_here: int
+    ended: frozenset[str] = frozenset()
+    """The keys that either side has deleted or moved."""
 
 
 class SyncPlan(NamedTuple):
@@ -88,8 +90,9 @@ def plan_bucket(stored: list[Held], theirs: Mapping[bytes, bytes], space: str) -
         delete_there=list({new[each] for each in new.keys() - union if not ranks[each]}),
     )
     conflicts = _new_conflicts(ours, [change for change in parsed if change.id in union])
+    damaged = len(stored) - len(here)
     return BucketPlan(
-        union, wanted + sorted(late), moves, conflicts, invalid, len(stored) - len(here)
+        union, wanted + sorted(late), moves, conflicts, invalid, damaged, frozenset(ended)
     )
 
 

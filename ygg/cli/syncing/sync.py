@@ -1,4 +1,4 @@
-"""`ygg sync`: through a git repository or a bundle."""
+"""`ygg sync`: through a git repository, a synced folder or a bundle."""
 
 import json
 import signal
@@ -25,10 +25,13 @@ _ASK_DAEMON_S = 5.0
 
 @click.command()
 @click.option("--repo", metavar="PATH|URL", help="A git repository. It is remembered.")
+@click.option(
+    "--folder", metavar="DIR", help="One that Dropbox or the like copies. It is remembered."
+)
 @click.option("--bundle", metavar="FILE", help="One file, which is read and then replaced.")
 @click.option("--space", metavar="NAME", help="The one space that it carries. Joins that space.")
-@click.option("--init", is_flag=True, help="Make a bare repository at PATH if there is none.")
-@click.option("--encrypt", is_flag=True, help="Encrypt a new repository or bundle.")
+@click.option("--init", is_flag=True, help="Make the repository or folder if there is none.")
+@click.option("--encrypt", is_flag=True, help="Encrypt a new repository, folder or bundle.")
 @click.option("--repair", is_flag=True, help="Take what is readable, then rebuild it from here.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
@@ -36,11 +39,14 @@ _ASK_DAEMON_S = 5.0
 @click.option("--resume", is_flag=True, help="Confirm that no revoked machine can reach it.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing before a first sync.")
 @click.option("--unattended", is_flag=True, hidden=True)
-@click.option("--list", "list_all", is_flag=True, help="Show the repositories and bundles.")
+@click.option(
+    "--list", "list_all", is_flag=True, help="Show the repositories, folders and bundles."
+)
 @click.option("--forget", metavar="PATH|URL", help="Stop syncing with one, and drop its key.")
 @options.json_option
 def sync(
     repo: str | None,
+    folder: str | None,
     bundle: str | None,
     space: str | None,
     list_all: bool,
@@ -51,7 +57,7 @@ def sync(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Sync through git, for machines that never see each other.
+    """Sync through git or a synced folder, for machines that never see each other.
 
     With no option, it syncs with every remembered repository. A passphrase comes from a prompt,
     or from YGG_SYNC_PASSPHRASE; for --rekey, the new one from YGG_SYNC_NEW_PASSPHRASE.
@@ -60,11 +66,14 @@ def sync(
       ygg sync --repo /media/stick/ygg.git --init --encrypt
       ygg sync --repo git@example.com:me/memory.git --auto on
       ygg sync --repo git@example.com:acme/memory.git --space team
+      ygg sync --folder ~/Dropbox/ygg --init --encrypt --auto on
       ygg sync --bundle /media/stick/ygg.bundle
     """
     from ygg.git_sync import records, visit
 
-    _check_usage(repo, bundle, list_all, forget, has_options=any([auto, space, *flags.values()]))
+    _check_usage(
+        [repo, folder, bundle], list_all, forget, has_options=any([auto, space, *flags.values()])
+    )
     client = Client()
     if list_all:
         sync_report.list_all(client.repositories(), as_json)
@@ -77,7 +86,7 @@ def sync(
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     can_ask = output.can_ask() and not unattended
     request = visit.Request(
-        location=visit.named(repo, bundle),
+        location=visit.named(repo, bundle, folder),
         progress=partial(output.progress, "Syncing"),
         ask=output.ask_passphrase if can_ask else None,
         prompts="terminal" if can_ask else "none" if unattended else "programs",
@@ -135,11 +144,11 @@ def _raise_failures(result: Json, *, is_named: bool, dry_run: bool) -> None:
 
 
 def _check_usage(
-    repo: str | None, bundle: str | None, list_all: bool, forget: str | None, *, has_options: bool
+    places: list[str | None], list_all: bool, forget: str | None, *, has_options: bool
 ) -> None:
     problem = None
-    if sum(each is not None for each in (repo, bundle, forget)) + list_all > 1:
-        problem = "give only one of --repo, --bundle, --list and --forget"
+    if sum(each is not None for each in (*places, forget)) + list_all > 1:
+        problem = "give only one of --repo, --folder, --bundle, --list and --forget"
     elif (list_all or forget is not None) and has_options:
         problem = "--list and --forget take no other option but --json"
     if problem:

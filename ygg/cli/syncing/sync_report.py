@@ -12,6 +12,7 @@ from ygg.domain.jsontype import Json
 from ygg_sync.space_keys import SHARED
 
 _SHOWN_KEYS = 10
+_ONLY_HERE = "The folder has it. Other machines get it once the service has copied the files."
 _REKEYED = (
     "It has the new passphrase, which each other machine needs once. "
     "Copies that were made before still open with the old one."
@@ -54,6 +55,7 @@ def _summary(each: Json, dry_run: bool) -> str:
         f"It is new{plain}: there was no bundle of that name to read." if is_new_bundle else "",
         "It was rebuilt from this machine." if each["repaired"] else "",
         "The deleted text is erased there." if each["erased"] else "",
+        _ONLY_HERE if each["kind"] == "synced" and each["in_sync"] and sent else "",
         _REKEYED if each["rekeyed"] else "",
     ]
     counts = f"{state} {place}: received {received}, sent {sent}, deleted {deleted}"

@@ -23,6 +23,7 @@ from ygg.domain.memory import DEFAULTS
 from ygg.errors import NotFound, Refusal
 from ygg.operations.machines import aftermath
 from ygg.operations.maintenance import backups
+from ygg_sync.git.location import option_of
 
 # The most results of a search. Beyond that, refining it is quicker than scrolling.
 _MATCHES = 50
@@ -163,7 +164,7 @@ async def _week(caller: Caller, _: Json) -> object:
 
 async def _repositories(caller: Caller, _: Json) -> list[Json]:
     def command(each: Json) -> str:
-        option = "--bundle" if each["kind"] == "bundle" else "--repo"
+        option = f"--{option_of(each['kind'])}"
         switch = "off" if each["auto"] else "on"
         return shlex.join(["ygg", "sync", option, each["location"], "--auto", switch])
 

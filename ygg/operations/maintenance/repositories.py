@@ -43,6 +43,7 @@ def sync_repositories(
     passphrase: str = "",
     new_passphrase: str = "",
     space: str | None = None,
+    folder: _Address | None = None,
 ) -> Json:
     """With the named place or all remembered ones, never prompting. Check `error` on each."""
     from ygg.git_sync import visit
@@ -51,7 +52,7 @@ def sync_repositories(
     if not dry_run:
         sync_identity(context)
     request = visit.Request(
-        location=visit.named(repo, bundle),
+        location=visit.named(repo, bundle, folder),
         init=init,
         encrypt=encrypt,
         repair=repair,

@@ -13,6 +13,7 @@ from ygg.domain.shapes import CurrentProject, Leaving, Move, Peer
 from ygg.errors import Refusal, YggError
 from ygg.operations.table import Operations
 from ygg.system.places import off_list
+from ygg_sync.git.location import option_of
 
 # Each is lost only to an edit or a delete that is made during it.
 _LEAVING_TRIES = 5
@@ -119,7 +120,7 @@ def _sync(client: Operations, spaces: Sequence[str]) -> "_Synced":
     for place in places:
         is_in_sync = False
         if place["kind"] != "bundle" or place["reachable"]:
-            option = "bundle" if place["kind"] == "bundle" else "repo"
+            option = option_of(place["kind"])
             with suppress(YggError):
                 is_in_sync = client.call_here("sync_repositories", {option: place["location"]})[
                     "in_sync"

@@ -15,6 +15,7 @@ from ygg.setup import schedule
 from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.hosts import entries, registration, scripts
 from ygg_sync import programs
+from ygg_sync.git.location import option_of
 
 _DAY_S = 86400
 # A machine that was off for a weekend has missed nothing worth a warning.
@@ -79,9 +80,10 @@ def repositories(client: Client) -> Iterator[Diagnosis]:
     if not is_served and any(each.get("auto") for each in remembered):
         yield warning("repositories", "none syncs by itself with no daemon", "Run `ygg start`")
     for each in remembered:
-        name, place = "bundle" if each["kind"] == "bundle" else "repository", each["location"]
+        name = {"bundle": "bundle", "synced": "synced folder"}.get(each["kind"], "repository")
+        place = each["location"]
         unsent = f"; changes unsent: {each['unsent']}" if each.get("unsent") else ""
-        option = "--bundle" if each["kind"] == "bundle" else "--repo"
+        option = f"--{option_of(each['kind'])}"
         command = f"`ygg sync {option} {shlex.quote(place)}`"
         if each["in_sync"]:
             as_of = " as of the last sync" if each["kind"] == "remote" else ""

@@ -30,8 +30,8 @@ class Folder(Medium):
         if self.access != "read" and (service := mirrored.service_of(self._git_dir)):
             raise Refused(
                 f"it is inside {service}, which copies a repository file by file, and so corrupts "
-                "it when two machines write. Nothing was written. Choose another place, or put a "
-                "single file there with `ygg sync --bundle FILE`"
+                "it when two machines write. Nothing was written. Use such a folder without git: "
+                "`ygg sync --folder DIR --init`"
             )
         # In this order, a repository that another sync is making is not taken for other files.
         is_taken = self._path.is_dir() and not git_dir.can_become_one(self._path)

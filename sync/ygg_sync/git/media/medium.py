@@ -38,10 +38,11 @@ class Known(msgspec.Struct, omit_defaults=True):
     chats: str = str(EMPTY)
     """The root of the space's chats."""
     era: str = ""
+    """For a synced folder, the name of its edition."""
     encryption: Encryption | None = None
     drive: Drive | None = None
     checked: dict[str, tuple[int, int]] = {}
-    """The size and time of each pack file that was found whole."""
+    """The size and time of each pack that was found whole. For a synced folder, `digests_of`."""
 
 
 class Remains(Enum):
@@ -53,6 +54,7 @@ class Remains(Enum):
         "`git reflog expire --expire-unreachable=now --all` and `git gc --prune=now`"
     )
     READ_ONLY = "it cannot be written. Sync again when it can"
+    PROVIDER = "it has left the folder, but the service may keep old versions and deleted files"
     REMOTE = "it has left the branch, but the host keeps old objects until it prunes them"
     HISTORY = (
         "the host refused to rewrite the branch, so it stays in the history. "
@@ -104,18 +106,7 @@ class Medium(ABC):
         return []
 
     def check_drive(self, *, exists: bool) -> None:
-        """Refuses the folder that a stick leaves behind when it is out."""
-        drive, path = self.known.drive, Path(self.location.address)
-        left = [drive.folder] if drive and is_out(drive, exists=exists) else []
-        if self.known.tip and not (drive or exists):  # Release 0.1 recorded no drive.
-            folders = filter(Path.is_dir, (path, path.parent))
-            left = [str(f) for f in folders if not (os.path.ismount(f) or any(f.iterdir()))]
-        if left:
-            raise Refused(
-                f"the drive that held it is not mounted at {left[0]}, so nothing was written. "
-                "Plug it in. To use the folder as it is, run "
-                f'`ygg sync --forget "{self.location}"` first'
-            )
+        check_drive(self.location, self.known, exists=exists)
 
     def lock(self, path: Path, *, must: bool) -> bool:
         """Whether the lock is held. Without `must`, a read-only drive is read unlocked."""
@@ -142,3 +133,18 @@ class Medium(ABC):
                 "it has yggdrasil-memory's layout, and was left as it is. "
                 f"To take its memories, {step}. Then sync through a new repository"
             )
+
+
+def check_drive(location: Location, known: Known, *, exists: bool) -> None:
+    """Refuses the folder that a stick leaves behind when it is out."""
+    drive, path = known.drive, Path(location.address)
+    left = [drive.folder] if drive and is_out(drive, exists=exists) else []
+    if known.tip and not (drive or exists):  # Release 0.1 recorded no drive.
+        folders = filter(Path.is_dir, (path, path.parent))
+        left = [str(f) for f in folders if not (os.path.ismount(f) or any(f.iterdir()))]
+    if left:
+        raise Refused(
+            f"the drive that held it is not mounted at {left[0]}, so nothing was written. "
+            "Plug it in. To use the folder as it is, run "
+            f'`ygg sync --forget "{location}"` first'
+        )
