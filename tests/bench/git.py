@@ -38,7 +38,7 @@ def kilobytes(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1000
 
 
-def figures(node, repository, *arguments, seed=1):
+def figures(node, repository, *arguments, seed=1, option="--repo"):
     """Each is a name, a cost, and how much the repository grew."""
 
     def measured(*arguments):
@@ -49,7 +49,7 @@ def figures(node, repository, *arguments, seed=1):
         node.bulk_load(1, seed=seed)
         return measured()
 
-    yield "First export", measured("--repo", *arguments)
+    yield "First export", measured(option, *arguments)
     node.env.pop("YGG_SYNC_PASSPHRASE", None)
     yield "Nothing to do", medians([measured() for _ in range(_REPEATS)])
     yield "One new memory", medians(map(one_more, range(seed, seed + _REPEATS)))
@@ -74,6 +74,10 @@ def ours(folder, memories):
             for name, values in figures(node, remote, url, seed=200):
                 yield f"Remote, {name.lower()}", values
             node.run("sync", "--forget", url)
+        synced = folder / "synced"
+        for name, values in figures(node, synced, synced, "--init", seed=300, option="--folder"):
+            yield f"Synced folder, {name.lower()}", values
+        node.run("sync", "--forget", synced)
         node.env["YGG_SYNC_PASSPHRASE"] = "a benchmark's passphrase"
         for name, values in figures(node, sealed, sealed, "--init", "--encrypt", seed=100):
             yield f"Encrypted, {name.lower()}", values

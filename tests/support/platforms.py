@@ -29,10 +29,12 @@ _LACKING = {
     "modes": IS_WINDOWS and "Windows has no file modes",
     "names": IS_WINDOWS and "Windows does not allow these file names",
     "posix": IS_WINDOWS and "it needs a POSIX shell, terminal or named pipe",
+    "rclone": not shutil.which("rclone") and "rclone is not installed",
     "reftable": _git_version() < (2, 45) and "it needs git 2.45",
     "semantic": not find_spec("onnxruntime") and "the extra `semantic` is not installed",
     "signals": IS_WINDOWS and "Windows has no signals to suspend or interrupt a process",
     "symlinks": IS_WINE and "Wine has no symbolic links",
+    "syncthing": not shutil.which("syncthing") and "Syncthing is not installed",
     "windows": not IS_WINDOWS and "it needs Windows or Wine",
 }
 

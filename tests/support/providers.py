@@ -29,56 +29,50 @@ def stub_of(path):
 
 
 class Provider:
-    """Each copy's changes become deliveries to the others. `step` makes some, and `flush` all."""
+    """For each name, the cloud has what a copy last did to it. `step` delivers some of that."""
 
     def __init__(self, random, copies):
-        self._random, self._copies = random, copies
+        self._random, self._cloud = random, {}
         self._seen = {copy: {} for copy in copies}
-        self._due = []
         for copy in copies:
             copy.mkdir()
 
     def step(self):
-        self._notice()
-        self._random.shuffle(self._due)
-        doubles = []
-        for _ in range(self._random.randint(0, len(self._due))):
-            copy, name, content = delivery = self._due.pop()
-            path, luck = copy / name, self._random.random()
-            if content is None or luck < 0.6:
-                self._deliver(*delivery)
-            elif luck < 0.7:
-                self._deliver(*delivery)
-                doubles.append((copy_of(path, self._random.choice(COPY_NAMES)), content))
-            elif not path.exists():
-                self._due.insert(0, delivery)
+        for copy, name in self._due():
+            path, content, luck = copy / name, self._cloud.get(name), self._random.random()
+            if luck < 0.4:
+                self._deliver(copy, name)
+            elif luck < 0.45 and content:
+                self._cloud[copy_of(name, self._random.choice(COPY_NAMES))] = content
+            elif luck < 0.6 and content and not path.exists():
                 early = (path, content[: self._random.randrange(len(content))])
-                put(*(early if luck < 0.9 else (stub_of(path), b"bplist00")))
-        self._seen = {copy: files_of(copy) for copy in self._copies}
-        for path, content in doubles:  # A conflicted copy travels on like any other file.
-            put(path, content)
+                put(*(early if luck < 0.55 else (stub_of(path), b"bplist00")))
+        self._seen = {copy: files_of(copy) for copy in self._seen}
 
     def flush(self):
         """Returns whether there was anything to do."""
-        self._notice()
-        due, self._due = self._due, []
-        for delivery in due:
+        for delivery in (due := self._due()):
             self._deliver(*delivery)
-        self._seen = {copy: files_of(copy) for copy in self._copies}
+        self._seen = {copy: files_of(copy) for copy in self._seen}
         return bool(due)
 
-    def _notice(self):
-        for copy, before in self._seen.items():
-            now = files_of(copy)
-            for name in sorted(now.keys() | before.keys()):
-                if now.get(name) != before.get(name) and name.suffix != ".icloud":
-                    others = [each for each in self._copies if each != copy]
-                    self._due += [(each, name, now.get(name)) for each in others]
-            self._seen[copy] = now
+    def _due(self):
+        copies = {copy: files_of(copy) for copy in self._seen}
+        for copy, now in copies.items():
+            for name in self._seen[copy].keys() - now.keys():
+                # Removing a stub removes the file that it stands for.
+                self._cloud.pop(name.with_name(name.name.removesuffix(".icloud").lstrip(".")), None)
+            self._cloud |= dict(now.items() - self._seen[copy].items())
+        return [
+            (copy, name)
+            for copy, now in copies.items()
+            for name in sorted(now.keys() | self._cloud.keys())
+            if now.get(name) != self._cloud.get(name)
+        ]
 
-    def _deliver(self, copy, name, content):
-        stub_of(copy / name).unlink(missing_ok=True)
-        if content is None:
-            (copy / name).unlink(missing_ok=True)
+    def _deliver(self, copy, name):
+        if name in self._cloud:
+            stub_of(copy / name).unlink(missing_ok=True)
+            put(copy / name, self._cloud[name])
         else:
-            put(copy / name, content)
+            (copy / name).unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from ygg.daemon import (
     auto_sync,
     embedding,
     event_loop,
+    folder_watch,
     footprint,
     link_routes,
     logs,
@@ -49,6 +50,7 @@ PARTS = (
     web_routes.install,
     embedding.install,
     vault_watch.install,
+    folder_watch.install,
     auto_sync.install,
     restart.install,
 )

@@ -44,6 +44,12 @@ def state_of(record: RepositoryRecord, held: "StoreHoldings") -> Json:
     }
 
 
+def new_tip(record: RepositoryRecord) -> str:
+    """What stands for a local place's content, if that has changed since the last sync."""
+    tip = _look_at(record)[1]
+    return tip if tip and tip != record.known.tip else ""
+
+
 def _look_at(record: RepositoryRecord) -> tuple[bool, str | None]:
     """Whether a folder or bundle is there, and its commit."""
     path = Path(record.address)
