@@ -3,11 +3,12 @@
 import re
 import shutil
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
 from tests.support.machine import eventually
+from tests.support.network import Network
 from tests.support.repositories import carry, snapshot
 
 _CONFIG = """<configuration version="37">
@@ -30,6 +31,12 @@ _CONFIG = """<configuration version="37">
     <startBrowser>false</startBrowser>
   </options>
 </configuration>"""
+
+
+@pytest.fixture
+def network(new_machine):
+    with closing(Network(new_machine)) as made:
+        yield made
 
 
 @contextmanager
