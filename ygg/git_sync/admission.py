@@ -139,6 +139,11 @@ class Admission:
             self.space, self.name = self._choose(carried or before, lines_of)
             if not known.tip and self._record.kind != "synced":
                 self._warn_of_code()
+        if self._request.runner and self._machine.held.holds_more_than(self.space):
+            raise Refused(
+                "--runner is for a home that holds nothing else and is no member of the space, "
+                "and nothing was synced. Leave it out, or set YGG_HOME to a new folder"
+            )
         return [self._machine.held.of(each) for each in (self.space, chats_of(self.space))]
 
     def meet(self, roster_lines: list[bytes], *, has_new_key: bool, is_empty: bool = False) -> None:
@@ -179,6 +184,10 @@ class Admission:
             self._machine.held.join([self.space])
             self._must_join, self.has_joined = False, True
         self._take_roster()
+        is_runner = self._machine.held.is_runner(self.space, becomes_one=self._request.runner)
+        listed = self._machine.held.rosters()[self.space].entries  # A link makes it a member.
+        if is_runner and self._machine.fingerprint() not in listed:
+            return
         try:
             own = self._machine.fingerprint(may_create=True)
         except ValueError:

@@ -98,6 +98,8 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     auto: bool = False
     """Whether the daemon syncs it by itself."""
     last_sync: float | None = None
+    tried_at: float = 0.0
+    """When the last sync ended that was automatic or failed."""
     reachable: bool | None = None
     error: str | None = None
     login: dict[str, str] = {}
@@ -108,6 +110,8 @@ class RepositoryRecord(msgspec.Struct, omit_defaults=True):
     position: int | None = None
     """The store's, when the place last had all of it."""
     received_since: int = 0
+    fetched: list[bytes] = []
+    """The ids of the changes that `--fetch-only` has brought since that position."""
     cleared: list[str] = []
     """The revoked machines that it is safe from: by a new key, or on the person's word."""
     known: Known = msgspec.field(default_factory=Known)

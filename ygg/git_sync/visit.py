@@ -62,6 +62,8 @@ class Request(Options):
     new_passphrase: str = field(default="", repr=False)
     space: str | None = None
     """The name or id of the space that the named place carries, or is to carry."""
+    runner: bool = False
+    """This home is short-lived. It saves into the place's space alone, and joins no roster."""
     confirm: Callable[[str], bool] | None = None
     """Asked before a first sync into a repository of code. Without it, there is a warning."""
 
@@ -70,9 +72,11 @@ class Request(Options):
             raise Refusal("--init and --encrypt need --repo, --folder or --bundle")
         if not self.location and (self.rekey or self.resume or self.auto is not None):
             raise Refusal("--auto, --rekey and --resume need --repo, --folder or --bundle")
-        if not self.location and self.space is not None:
-            raise Refusal("--space needs --repo, --folder or --bundle")
+        if not self.location and (self.space is not None or self.runner):
+            raise Refusal("--space and --runner need --repo, --folder or --bundle")
         others = self.init or self.encrypt or self.repair or self.dry_run
+        if self.fetch_only and (others or self.rekey or self.auto is not None):
+            raise Refusal("--fetch-only goes only with a place, --space, --runner and --resume")
         if self.rekey and others:
             raise Refusal("--rekey does not go with --init, --encrypt, --repair or --dry-run")
         if (self.auto and self.dry_run) or (self.auto is False and (others or self.rekey)):
@@ -224,13 +228,16 @@ class _Visit:
         record.is_login_refused = isinstance(failure, LoginRefused)
         record.error = str(failure) if failure else None
         record.received_since += len(_split(self._outcome.received)[0])
+        record.fetched += self._outcome.received_ids if request.fetch_only else []
+        if failure or request.unattended is not None:
+            record.tried_at = time.time()
         if not failure:
             record.last_sync = time.time()
             if record.kind == "remote" and request.unattended is None:
                 record.login = logins.variables()
             now = self._machine.standing(record.space)
             if now["root"] == record.known.root:
-                record.position, record.received_since = now["position"], 0
+                record.position, record.received_since, record.fetched = now["position"], 0, []
         self._records.keep(record)
 
     def _sync(self) -> Exception | None:
@@ -273,7 +280,8 @@ class _Visit:
         login = logins.restored(record.login) if is_daemon else None
         patience_s = self._machine.settings.number("sync_timeout")
         workspace = Workspace(work, request.prompts, patience_s, login)
-        may_create = request.init or (record.kind == "bundle" and request.location)
+        is_named_bundle = record.kind == "bundle" and request.location
+        may_create = request.init or (is_named_bundle and not request.fetch_only)
         if may_create and not (is_remote or os.path.exists(record.address)):
             self._admission.admit(None, lambda _: [])  # Refuse a wrong space before it is made.
         access: Access = "create" if may_create else "update"

@@ -34,7 +34,7 @@ from ygg_sync.git.media.medium import Known
 from ygg_sync.git.plan import Doomed, Moves, SyncPlan
 from ygg_sync.replica import Replica, take_in
 from ygg_sync.roster import key_of
-from ygg_sync.space_keys import is_bookkeeping
+from ygg_sync.space_keys import is_bookkeeping, is_chat
 
 # Writes made here during a sync get this many more rounds, and then wait for the next sync.
 _MAX_CATCH_UPS = 2
@@ -42,6 +42,7 @@ GONE = (
     "what the last sync left there was gone, so it was written anew. "
     "If it should be on a drive, check that the drive is mounted"
 )
+ONLY_FETCHED = "it was only fetched, and lacks what is new here"
 _SHOWN_FAULTS = 3
 
 LinesOf = Callable[[str], list[bytes]]
@@ -78,6 +79,7 @@ class Options:
     encrypt: bool = False
     repair: bool = False
     dry_run: bool = False
+    fetch_only: bool = False
     rekey: bool = False
     resume: bool = False
     """The person confirms that no revoked machine can reach the place."""
@@ -90,6 +92,7 @@ class Outcome:
 
     received: list[str] = field(default_factory=list)
     """The key of each change."""
+    received_ids: list[bytes] = field(default_factory=list)
     sent: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
     """The keys whose text was removed, here or there."""
@@ -164,7 +167,8 @@ class Meeting(ABC):
             )
         except Paused:
             # The other machines that sync here have to hear of the revocation too.
-            if marker and (plan := exchange.roster_alone()).rewrite and not self._options.dry_run:
+            may_send = not (self._options.dry_run or self._options.fetch_only)
+            if marker and may_send and (plan := exchange.roster_alone()).rewrite:
                 send_alone(plan, exchange)
             raise
         if not (self._must_ask or self._options.dry_run):
@@ -235,6 +239,7 @@ class Meeting(ABC):
                     lines = [line for line in lines if not (rank(line) or roster in line)]
                 new, _ = take_in(replica, lines, self, str(self._location))
                 self._admitter.follow(new)
+                self.outcome.received_ids += (each.id for each in new if not is_chat(each.key))
                 self.outcome.received += filterfalse(is_bookkeeping, (each.key for each in new))
 
     def _has_caught_up(self, plan: SyncPlan) -> bool:

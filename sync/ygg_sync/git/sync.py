@@ -31,6 +31,7 @@ from ygg_sync.git.layout import MARKER, Layout
 from ygg_sync.git.media.medium import Medium, Remains
 from ygg_sync.git.meeting import (
     GONE,
+    ONLY_FETCHED,
     Admitter,
     Meeting,
     Options,
@@ -123,6 +124,11 @@ class Sync(Meeting):
             return self._rebuild(
                 layout, new_era() if faults or moves.delete_there or encrypts else era
             )
+        if self._options.fetch_only and (plan.rewrite or not contents.commit):
+            if faults:
+                raise Damaged(listed(faults))
+            self.outcome.warnings.append(ONLY_FETCHED)
+            return True
         if not plan.unreadable:
             head = self._send(plan, exchange, contents, moves.delete_there)
             if not (head and self._settle(head, plan, layout)):

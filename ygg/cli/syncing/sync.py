@@ -34,6 +34,8 @@ _ASK_DAEMON_S = 5.0
 @click.option("--encrypt", is_flag=True, help="Encrypt a new repository, folder or bundle.")
 @click.option("--repair", is_flag=True, help="Take what is readable, then rebuild it from here.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
+@click.option("--fetch-only", is_flag=True, help="Receive, and send nothing.")
+@click.option("--runner", is_flag=True, help="A short-lived home: all its saves go to that space.")
 @click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
 @click.option("--rekey", is_flag=True, help="Encrypt it anew, under a new passphrase.")
 @click.option("--resume", is_flag=True, help="Confirm that no revoked machine can reach it.")
@@ -110,7 +112,8 @@ def sync(
         _announce_auto(client)
     if (auto or visit.has(result, "received")) and not flags["dry_run"]:
         _pass_on(client)
-    _raise_failures(result, is_named=bool(request.location or unattended), dry_run=flags["dry_run"])
+    sends = not (request.dry_run or request.fetch_only)
+    _raise_failures(result, is_named=bool(request.location or unattended), sends=sends)
 
 
 def _this_machine(client: Client, opened: ExitStack) -> "ThisMachine":
@@ -131,9 +134,9 @@ def _this_machine(client: Client, opened: ExitStack) -> "ThisMachine":
     return ThisMachine(client.home, client.settings, open_store, ask_daemon)
 
 
-def _raise_failures(result: Json, *, is_named: bool, dry_run: bool) -> None:
+def _raise_failures(result: Json, *, is_named: bool, sends: bool) -> None:
     failed = [
-        each for each in result["repositories"] if each["error"] or not (each["in_sync"] or dry_run)
+        each for each in result["repositories"] if each["error"] or (sends and not each["in_sync"])
     ]
     if failed:
         busy = "it is not in sync, since writes kept coming meanwhile. Sync again"
@@ -163,7 +166,7 @@ def _confirm(warning: str) -> bool:
 def _announce_auto(client: Client) -> None:
     output.note("From now on it is synced after a write, and when a conversation starts.")
     if not (client.may_start_daemon() or client.home.has_daemon()):
-        output.note("That needs the daemon, and `autostart` is off. Run `ygg start`.")
+        output.note("`autostart` is off, so until `ygg start` it is synced only after a write.")
 
 
 def _pass_on(client: Client) -> None:

@@ -9,6 +9,7 @@ from ygg.store.log import changes, digests, rejects
 from ygg.store.placing import directory, rosters, spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import memories
+from ygg.store.sqlite import state
 from ygg.store.sqlite.database import Damaged, StoreError
 from ygg.store.store import Store
 from ygg_sync import digest
@@ -131,6 +132,21 @@ class StoreHoldings:
             with self._store.write() as transaction:
                 for space in named:
                     spaces.join(transaction.db, space)
+
+    def holds_more_than(self, space: str) -> bool:
+        """Whether this home has any other space's memories, or has used that one as a member."""
+        with self._store.read() as db:
+            known = directory.of(db)
+            is_in_use = any(space in each for each in known.placements.values())
+            return known.runner_space != space and (is_in_use or not known.holds_only(space))
+
+    def is_runner(self, space: str, *, becomes_one: bool = False) -> bool:
+        if becomes_one and not self.is_runner(space):
+            with self._store.write() as transaction:
+                state.put(transaction.db, *directory.RUNNER, space)
+                state.renew_version(transaction.db)
+        with self._store.read() as db:
+            return directory.of(db).runner_space == space
 
     def withdraw_handovers(self, ended_chats: Collection[str]) -> None:
         forgetting.withdraw_handovers(self._store, ended_chats)

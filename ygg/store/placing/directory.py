@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ygg_sync.roster import Roster
 
 FENCES_TOPIC = "fences"
+RUNNER = ("runner", "space")
 _LEFT_PROJECT_TOPIC = "import_left_project"
 _RECORDS = Prepared(select(tables.projects).order_by(tables.projects.c.key))
 _PLACEMENTS = Prepared(select(tables.placements))
@@ -63,6 +64,9 @@ class Directory:
         self.space_names = {SHARED: SHARED, LOCAL: LOCAL} | {
             i: s.name for i, s in self.spaces.items()
         }
+        runner = state.get(db, *RUNNER)
+        self.runner_space: str | None = runner if runner and self.holds_only(runner) else None
+        """Where a short-lived home saves everything, for as long as it holds no other space."""
         self.names: dict[str, str] = {}
         self.private: set[str] = set()
         self.merged: dict[str, str] = {}
@@ -81,6 +85,9 @@ class Directory:
         """The fences of what this machine cannot place by itself."""
         self.rosters: tuple[str | None, dict[str, Roster]] = None, {}
         """Kept here by `rosters.py`, with their version."""
+
+    def holds_only(self, space: str) -> bool:
+        return {space, LOCAL}.issuperset(set(self.spaces).union(*self.placements.values()))
 
     def has_consent(self, space: str, item: str) -> bool:
         return space in self.trusted or token_of(space, item) in self.consents

@@ -184,6 +184,8 @@ class Projects:
         """Those that claim the project or, if none does, those whose rules match it."""
         if claims := self.claims(name) - {LOCAL}:
             return sorted(filter(is_named, claims))
+        if self.directory.runner_space in self.spaces:
+            return list(self.spaces)
         if self.spaces and name not in self._spaces_of:
             self._spaces_of[name] = self._taking(name, self._seen_from(name))
         return self._spaces_of.get(name, [])

@@ -12,12 +12,23 @@ from ygg_sync.git.exchange import Exchange
 from ygg_sync.git.layout import Layout
 from ygg_sync.git.location import Location
 from ygg_sync.git.media.medium import Known, Remains, check_drive
-from ygg_sync.git.meeting import GONE, Admitter, Meeting, Options, Outcome, check_this_machine
+from ygg_sync.git.meeting import (
+    GONE,
+    ONLY_FETCHED,
+    Admitter,
+    Meeting,
+    Options,
+    Outcome,
+    check_this_machine,
+)
 from ygg_sync.git.plan import SyncPlan
 from ygg_sync.git.synced_folder import listing
 from ygg_sync.git.synced_folder.files import FolderFiles
 from ygg_sync.git.synced_folder.listing import Edition, Entry
 from ygg_sync.space_keys import is_bookkeeping
+
+# No listing has this tip, so the next sync that may write still looks for files to remove.
+_UNTIDIED = "untidied"
 
 
 class FolderSync(Meeting):
@@ -70,6 +81,12 @@ class FolderSync(Meeting):
             self._predict(plan, is_empty=not editions)
             return True
         self.outcome.warnings += self._receive(plan, exchange)
+        if self._options.fetch_only:
+            self.outcome.in_sync = bool(editions) and not plan.rewrite
+            self.outcome.warnings += [] if self.outcome.in_sync else [ONLY_FETCHED]
+            if self.outcome.in_sync:
+                self._note(_UNTIDIED, self._files.edition.name, plan, exchange.layout)
+            return True
         self.outcome.deleted += plan.moves().delete_there
         if self._renews_key() and not (self.outcome.rekeyed or self.outcome.repaired):
             plan, exchange = self._under_new_key(plan, exchange)
