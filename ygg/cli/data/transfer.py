@@ -35,8 +35,11 @@ revive_option = options.flag(
 @options.client_command()
 @click.option("--out", metavar="FILE", help="Default: standard output.")
 @options.space_filter
+@options.flag("--unsent", help="With --space: only what its repository lacks, and no chats.")
 @options.flag("--force", help="Replace FILE even if it holds what this export lacks.")
-def export(client: Client, out: str | None, space: str | None, force: bool, as_json: bool) -> None:
+def export(
+    client: Client, out: str | None, space: str | None, unsent: bool, force: bool, as_json: bool
+) -> None:
     """Write a backup: every change, as JSON Lines.
 
     It holds history, relations, deletes, spaces, chats and what is local, and no keys or peers. A
@@ -50,9 +53,9 @@ def export(client: Client, out: str | None, space: str | None, force: bool, as_j
         from ygg.operations.maintenance import backups
 
         with client.in_process() as context:
-            backups.export_stream(context, sys.stdout.buffer, space)
+            backups.export_stream(context, sys.stdout.buffer, space, unsent=unsent)
         return
-    done = client.export(out, space=space, force=force)
+    done = client.export(out, space=space, force=force, unsent=unsent)
     output.report(
         done, as_json, f"wrote {output.count(done['changes'], 'change')} to {done['path']}"
     )

@@ -7,7 +7,7 @@ import itertools
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,7 +32,7 @@ from ygg_sync import change as change_format
 from ygg_sync import merge
 from ygg_sync.change import Change, InvalidChange
 from ygg_sync.replica import Held
-from ygg_sync.space_keys import LOCAL, SHARED, is_chat, is_named, space_of
+from ygg_sync.space_keys import LOCAL, SHARED, is_bookkeeping, is_chat, is_named, space_of
 
 # Every earlier version is read. Only a backup with chats has the latest, which older ygg refuses.
 VERSION = 4
@@ -89,6 +89,24 @@ def export(store: Store, out: IO[bytes], space: str | None = None) -> Written:
         return _export(db, _Chats(store, opened), out, space)
 
 
+def export_only(db: Db, out: IO[bytes], space: str, ids: Container[bytes]) -> Written:
+    """Those of the space's changes, without hand-overs, its roster or any chat."""
+    handed, lines, sound = handovers.keys(db), [], 0
+    for held in changes.stream(db, space):
+        sound += 1
+        if held.id in ids and not (held.key in handed or is_bookkeeping(held.key)):
+            lines.append(held.line + b"\n")
+    out.writelines([_header(_WITHOUT_CHATS, len(lines), [space]), *lines])
+    return Written(len(lines), changes.count(db, space) - sound)
+
+
+def _header(version: int, total: int, chosen: Iterable[str]) -> bytes:
+    header = {"format": BACKUP_FORMAT, "version": version, "changes": total}
+    if carried := list(filter(is_named, chosen)):
+        header["spaces"] = carried
+    return json.dumps(header).encode() + b"\n"
+
+
 def _export(db: Db, chats: _Chats, out: IO[bytes], space: str | None) -> Written:
     named = sorted({*changes.named_spaces(db), *chats.named} - spaces.left(db))
     chosen = [LOCAL, SHARED, *named] if space is None else [space]
@@ -102,10 +120,7 @@ def _export(db: Db, chats: _Chats, out: IO[bytes], space: str | None) -> Written
     is_kept = Counter(held.key not in handed for held in sound())
     of_chats = sum(1 for _ in chats.lines(chosen))
     total, version = is_kept[True] + of_chats, VERSION if of_chats else _WITHOUT_CHATS
-    header = {"format": BACKUP_FORMAT, "version": version, "changes": total}
-    if carried := list(filter(is_named, chosen)):
-        header["spaces"] = carried
-    out.write(json.dumps(header).encode() + b"\n")
+    out.write(_header(version, total, chosen))
     out.writelines(held.line + b"\n" for held in sound() if held.key not in handed)
     out.writelines(chats.lines(chosen))
     damaged = sum(changes.count(db, each) for each in chosen) - is_kept.total()
@@ -116,10 +131,11 @@ def holds_memories(path: Path) -> bool:
     return any(map(_is_memory_text, read(str(path), Report())))
 
 
-def only_in(db: Db, path: Path, space: str | None = None) -> int:
+def only_in(db: Db, path: Path, space: str | None = None, ids: Set[bytes] | None = None) -> int:
     """How many memories would lose a change if an export of `space` took this file's place.
 
-    What was deleted here, or belongs to a space that was left, is meant to go.
+    What was deleted here, or belongs to a space that was left, is meant to go. With `ids`, the
+    export has only those changes.
     """
     left, lost = spaces.left(db), set()
     for batch in _batches(read(str(path), Report())):
@@ -127,6 +143,7 @@ def only_in(db: Db, path: Path, space: str | None = None) -> int:
         keys = {key for key in keys if space_of(key) not in left} - lineage.ended_among(db, keys)
         exported = changes.of_keys(db, (key for key in keys if space in (None, space_of(key))))
         held = {change.id for history in exported.values() for change in history}
+        held = held if ids is None else held & ids
         lost |= {change.key for change in batch if change.key in keys and change.id not in held}
     return len(lost)
 

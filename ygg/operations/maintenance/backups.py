@@ -17,10 +17,12 @@ import msgspec
 
 from ygg.domain.shapes import BackedUp, Exported
 from ygg.errors import Refusal, YggError, explain
+from ygg.git_sync.records import Records
 from ygg.importers.report import Report
 from ygg.operations.maintenance import backup_format
 from ygg.operations.table import Operations
 from ygg.store.context import Context
+from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.projections import memories
 from ygg.store.projections.memories import Filter
@@ -57,15 +59,47 @@ class KeptBackup(NamedTuple):
 # Writing
 
 
-def export_stream(context: Context, out: IO[bytes], space: str | None = None) -> int:
+def export_stream(
+    context: Context, out: IO[bytes], space: str | None = None, *, unsent: bool = False
+) -> int:
     """Returns the number of changes."""
     with context.store.read() as db:
-        chosen = None if space is None else spaces.find(db, space)
-        return _whole(backup_format.export(context.store, out, chosen))
+        return _whole(_write(context, db, out, *_choice(context, db, space, unsent=unsent)))
+
+
+def _choice(
+    context: Context, db: Db, space: str | None, *, unsent: bool
+) -> tuple[str | None, set[bytes] | None]:
+    """The id of the space and the ids of the changes to export. None stands for all."""
+    chosen = None if space is None else spaces.find(db, space)
+    if not unsent:
+        return chosen, None
+    if chosen is None:
+        raise Refusal("--unsent needs --space")
+    records = [each for each in Records(context.home, context.settings).all if each.space == chosen]
+    if not records:
+        raise Refusal("--unsent is for a space that has been synced with a repository")
+    fullest = max(records, key=lambda each: each.position or 0)
+    stored = changes.ids_in(db, [changes.ALL_BUCKETS], chosen)
+    since = {id for id, position in stored if position > (fullest.position or 0)}
+    return chosen, since.difference(fullest.fetched)
+
+
+def _write(
+    context: Context, db: Db, out: IO[bytes], space: str | None, ids: set[bytes] | None
+) -> backup_format.Written:
+    if space is None or ids is None:
+        return backup_format.export(context.store, out, space)
+    return backup_format.export_only(db, out, space, ids)
 
 
 def export_file(
-    context: Context, out: str | os.PathLike[str], *, space: str | None = None, force: bool = False
+    context: Context,
+    out: str | os.PathLike[str],
+    *,
+    space: str | None = None,
+    force: bool = False,
+    unsent: bool = False,
 ) -> Exported:
     """Write every change to a file. Only `force` replaces an export that holds more."""
     out = os.fspath(out)
@@ -74,7 +108,10 @@ def export_file(
         raise Refusal(f"{out} must name a file in a folder that exists")
     if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
         with path.open("wb") as device:
-            return {"path": str(path), "changes": export_stream(context, device, space)}
+            return {
+                "path": str(path),
+                "changes": export_stream(context, device, space, unsent=unsent),
+            }
     is_replaced = path.exists() and path.stat().st_size > 0
     # Our database is not even opened: closing a handle on it drops our locks.
     if is_replaced and (context.store.is_at(path) or not backup_format.is_backup_file(path)):
@@ -82,9 +119,9 @@ def export_file(
             f"{out} exists and is not a backup, so it was left alone. Choose another name"
         )
     with context.store.read() as db, atomic.replacing(path) as file:
-        chosen = None if space is None else spaces.find(db, space)
-        written = backup_format.export(context.store, file, chosen)
-        if is_replaced and not force and (loss := _loss(context, db, path, chosen, written)):
+        chosen, ids = _choice(context, db, space, unsent=unsent)
+        written = _write(context, db, file, chosen, ids)
+        if is_replaced and not force and (loss := _loss(context, db, path, chosen, ids, written)):
             raise Refusal(
                 f"{out} was left alone: {loss}. Choose another name, or replace it with --force"
             )
@@ -212,16 +249,22 @@ def _away(folder: Path) -> YggError:
 
 
 def _loss(
-    context: Context, db: Db, path: Path, space: str | None, written: backup_format.Written
+    context: Context,
+    db: Db,
+    path: Path,
+    space: str | None,
+    ids: set[bytes] | None,
+    written: backup_format.Written,
 ) -> str | None:
     """What speaks against replacing the export at `path`."""
     if written.damaged or written.chats_fault:
         return "the store is damaged (see `ygg repair`)"
     if _is_empty(db, space) and backup_format.holds_memories(path):
         return "it holds memories, and this export would hold none"
-    if count := backup_format.only_in(db, path, space):
+    if count := backup_format.only_in(db, path, space, ids):
         return f"this export would lack {count} of its memories or their edits"
-    if count := backup_format.chats_only_in(context, path, space):
+    # An export of chosen changes has the chats of no space.
+    if count := backup_format.chats_only_in(context, path, space if ids is None else ""):
         return f"this export would lack {count} of its chats or their turns"
     return None
 
