@@ -8,6 +8,8 @@ notes the agent that it sees. Hooks do that too, so this imports next to nothing
 import os
 import sys
 
+# At most six syncs a minute with one host, however busy the agents are.
+GAP_S = 10.0
 # Failed logins get an address banned, and make a security key blink.
 REST_S = 600.0
 _AGENT = "SSH_AUTH_SOCK"

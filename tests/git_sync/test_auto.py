@@ -27,6 +27,23 @@ def test_only_an_event_makes_a_sync_due_and_one_that_comes_too_soon_is_put_off()
     assert attempt(schedule, IDLE, "b", 9999) == (False, None)
 
 
+def test_a_fetch_does_not_hold_back_a_save_and_many_saves_keep_the_gap():
+    schedule = Schedule()
+    schedule.on_use(starts_conversation=True)
+    assert attempt(schedule, IDLE, "", 0) == (True, None)
+    sent_at = [now for now in range(1, 60) if attempt(schedule, BEHIND, str(now), now)[0]]
+    assert sent_at == [1, 10, 20, 30, 40, 50]
+
+
+def test_news_at_a_place_makes_only_that_one_due_and_a_folder_keeps_no_long_gap():
+    schedule, folder = Schedule(), IDLE._replace(address="folder", is_remote=False)
+    for now in (0, 1):
+        schedule.on_news_at("folder")
+        assert schedule.begin([IDLE, folder], "a", now) == (["folder"], None)
+        schedule.end(["folder"], now)
+    assert schedule.begin([IDLE, folder], "a", 99) == ([], None)
+
+
 def test_a_failure_is_tried_again_only_after_an_event_and_ever_less_often():
     schedule, failing, now, waits = Schedule(), BEHIND._replace(has_failed=True), 0, []
     assert attempt(schedule, BEHIND, "a", now) == (True, None)

@@ -5,9 +5,11 @@ Only an event makes a place due, and each event earns it at most one attempt:
     the store changed        a place that now lacks something
     an agent used ygg        a place that is not in sync: a failure, or a stick that came back
     a conversation started   those, and every remote, since only a fetch shows what is new there
+    a place changed          that place
 
 An attempt that would come too soon after the last is put off, never dropped. After a refused
 login that is ten minutes, unless the person logs in anew. A stick that is away is never due.
+A save that is put off at the end of a turn is sent by `ygg/agents/hooks/send_worker.py`.
 
 Each sync is a process of its own. So it does not slow a hook's thread, a hung drive cannot hold
 the daemon, and it can be ended at any moment.
@@ -34,8 +36,10 @@ from ygg_sync import logins
 
 log = logging.getLogger(__name__)
 
-# A burst of writes goes in one commit.
-SETTLE_S = 2.0
+# The writes of one command go in one commit.
+SETTLE_S = 0.1
+# A brief that has just asked for a fetch needs no second one.
+_FETCHING_S = 2.0
 # A host with no hooks announces no conversation, so a use after this much quiet counts as one.
 _QUIET_S = 600.0
 _STOP_S = 3.0
@@ -43,8 +47,9 @@ _STOP_S = 3.0
 _USES = frozenset(
     {"answer_hook", "read_tool", "write_tool", "search", "recall", "relevant", "bootstrap"}
 )
-# At most six connections a minute to one host, however busy the agents are.
-GAP_S = 10.0
+GAP_S = logins.GAP_S
+# No host minds a sync with a folder. This only keeps a long import from starting one after another.
+_LOCAL_GAP_S = 1.0
 # After each failure in a row the gap doubles, up to this.
 _LONGEST_GAP_S = 300.0
 
@@ -63,6 +68,8 @@ class _Attempts:
     root: str = ""
     """The store's at the last one."""
     ended_at: float = float("-inf")
+    paid_at: float = float("-inf")
+    """When the gaps of all attempts so far will have passed."""
     gap_s: float = 0.0
     must_fetch: bool = False
     may_retry: bool = False
@@ -81,6 +88,9 @@ class Schedule:
         self._was_used = True
         self._has_conversation |= starts_conversation
 
+    def on_news_at(self, address: str) -> None:
+        self._attempts.setdefault(address, _Attempts()).must_fetch = True
+
     def begin(
         self, places: Sequence[Place], root: str, now: float, agents: Sequence[str] = ()
     ) -> tuple[list[str], float | None]:
@@ -94,10 +104,16 @@ class Schedule:
             if place.is_away or not (is_owed or last.must_fetch):
                 continue
             # A sync by hand that succeeded ends the longer gap of a failure.
-            gap_s = last.gap_s if place.has_failed else GAP_S
             if place.is_login_refused:
-                gap_s = logins.REST_S if agents == last.agents else GAP_S
-            wait_s = last.ended_at + gap_s - now
+                due_at = last.ended_at + (logins.REST_S if agents == last.agents else GAP_S)
+            elif place.has_failed:
+                due_at = last.ended_at + last.gap_s
+            elif place.is_remote:
+                # A save may borrow one gap, so that a conversation's fetch does not hold it back.
+                due_at = last.paid_at - (GAP_S if is_owed else 0)
+            else:
+                due_at = last.ended_at + min(GAP_S, _LOCAL_GAP_S)
+            wait_s = due_at - now
             if wait_s > 0:
                 waits.append(wait_s)
             else:
@@ -112,7 +128,8 @@ class Schedule:
 
     def end(self, addresses: Sequence[str], now: float) -> None:
         for address in addresses:
-            self._attempts[address].ended_at = now
+            last = self._attempts[address]
+            last.ended_at, last.paid_at = now, min(max(last.paid_at, now), now + GAP_S) + GAP_S
 
 
 class _AutoSync:
@@ -132,6 +149,10 @@ class _AutoSync:
     def on_change(self) -> None:
         self._event.set()
 
+    def on_news_at(self, address: str) -> None:
+        self._schedule.on_news_at(address)
+        self._event.set()
+
     def on_call(self, name: str, arguments: Mapping[str, Any]) -> None:
         if name in _USES and not arguments.get("is_trial"):
             is_start = (
@@ -141,7 +162,7 @@ class _AutoSync:
                 or time.time() - self._used_at > _QUIET_S
             )
             self._used_at = time.time()
-            is_fetching = self._used_at - self._asked_at < SETTLE_S
+            is_fetching = self._used_at - self._asked_at < _FETCHING_S
             self._schedule.on_use(starts_conversation=is_start and not is_fetching)
             self._event.set()
 
@@ -232,6 +253,7 @@ async def _lifetime(app: web.Application) -> AsyncIterator[None]:
     syncing = _AutoSync(runtime)
     runtime.watchers.append(syncing.on_change)
     runtime.call_watchers.append(syncing.on_call)
+    runtime.news_watchers.append(syncing.on_news_at)
     runtime.fetchers.append(syncing.fetch)
     task = asyncio.create_task(syncing.run())
     yield

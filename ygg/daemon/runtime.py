@@ -63,6 +63,7 @@ class Runtime:
         """Called on the event loop with each operation's name and arguments."""
         self.fetchers: list[Callable[[float], Awaitable[None]]] = []
         """Each gets news from elsewhere, and returns within the seconds that it is given."""
+        self.news_watchers: list[Callable[[str], None]] = []
         self.link: Link | None = None
         self._no_link = "a throwaway database is never linked"
         self._loop = asyncio.get_running_loop()
@@ -143,6 +144,11 @@ class Runtime:
         if self.link is None:
             raise Refusal(self._no_link)
         return self.link
+
+    def on_news_at(self, address: str) -> None:
+        """On the event loop: that automatic place may hold news, even if it looks in sync."""
+        for watcher in self.news_watchers:
+            watcher(address)
 
     def on_outside_write(self) -> None:
         if self.link:
