@@ -74,6 +74,8 @@ class Dialect(NamedTuple):
     """The brief is in its system prompt, which each process builds anew."""
     hides_searches: bool = False
     """Its own search of the web runs no hook, and shows only in the transcript."""
+    has_transcripts: bool = True
+    """That ygg can read. Without them, its end hooks only see that the saves are sent."""
     database: str = ""
     """Under the XDG data folder. It holds the transcripts, so events name only a session."""
 
@@ -226,12 +228,19 @@ HOSTS = (
                 Trigger(PROMPT, "beforeSubmitPrompt"),
                 Trigger(TOOL, "postToolUse", "Shell|Read|Write|WebFetch|WebSearch"),
                 Trigger(TOOL, "postToolUseFailure", "Shell"),
+                Trigger(HANDOVER, "stop"),
+                Trigger(HANDOVER, "sessionEnd"),
             ),
             layout="flat",
             defaults={},
             preamble={"version": 1},
         ),
-        dialect=Dialect("cursor", payload_sign="cursor_version", may_drop_prompt_context=True),
+        dialect=Dialect(
+            "cursor",
+            payload_sign="cursor_version",
+            may_drop_prompt_context=True,
+            has_transcripts=False,
+        ),
     ),
     Description(
         "vscode",
@@ -277,9 +286,7 @@ HOSTS = (
                 *_COMMON_EVENTS,
                 Trigger(TOOL, "PostToolUse", "Bash|Read|Edit|Write|WebFetch|WebSearch"),
                 Trigger(TOOL, "PostToolUseFailure", "Bash"),
-                # No SessionEnd, which names no transcript.
-                Trigger(HANDOVER, "Stop"),
-                Trigger(HANDOVER, "PreCompact"),
+                *_ENDINGS,
             ),
             layout="flat",
             defaults={"type": "command", "timeoutSec": 10},

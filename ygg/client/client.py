@@ -41,6 +41,7 @@ TOOL = Caller("and waits", read_s=25, write_s=25, is_idempotent=True)
 HOOK = Caller("for next time", read_s=60, does_upkeep=False)
 # A check must not change what it checks.
 PROBE = Caller("never", read_s=30)
+GLANCE = PROBE._replace(does_upkeep=False)
 _DELETING = ("delete", "reset", "erase_handovers", "forget_chats", "chats_off")
 
 
@@ -174,12 +175,14 @@ class Client(table.Operations):
     @contextmanager
     def _engine(self, caller: Caller = COMMAND, name: str = "") -> Iterator["Engine"]:
         from ygg.operations.engine import Engine
+        from ygg.operations.hooks.unsent import is_save
 
         engine = Engine(self.home, self.settings)
-        deleted = False
+        deleted = saved = False
 
-        def on_commit(added: list["Change"], _origin: object) -> None:
-            nonlocal deleted
+        def on_commit(added: list["Change"], origin: object) -> None:
+            nonlocal deleted, saved
+            saved = saved or is_save(added, origin)
             deleted = deleted or not added or any(change.deleted for change in added)
             self.home.wake_daemon()
 
@@ -196,6 +199,14 @@ class Client(table.Operations):
                     raise YggError(f"{done}, but {error}") from None
         finally:
             engine.close()
+            if saved and self.home.auto_sync_flag.exists() and not self.home.has_daemon():
+                self._send_in_background()
+
+    def _send_in_background(self) -> None:
+        from ygg.system import background_jobs, save_marks
+
+        with suppress(OSError, YggError):
+            background_jobs.Errands(self.home, save_marks.ERRAND).leave(save_marks.SOON, {})
 
     def _owner(self) -> dict[str, Any]:
         return {

@@ -115,7 +115,8 @@ def _accept_event(body: bytes) -> Event:
         # A login service may be kept out of folders that the user's terminal can read.
         os.scandir(event.folder).close()
         # Without a file, as for OpenCode, only the hook's environment says where to look.
-        if event.kind == HANDOVER and not os.access(transcript_of(event), os.R_OK):
+        path, database = transcript_of(event), event.dialect.database
+        if event.kind == HANDOVER and (path or database) and not os.access(path, os.R_OK):
             raise ValueError
     except (ValueError, OSError):
         raise Refusal("the daemon cannot read this event or its folder") from None

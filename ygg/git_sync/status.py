@@ -50,6 +50,10 @@ def new_tip(record: RepositoryRecord) -> str:
     return tip if tip and tip != record.known.tip else ""
 
 
+def lacks_any(state: Json) -> bool:
+    return bool(state["unsent"] or state["has_unsent_chats"])
+
+
 def _look_at(record: RepositoryRecord) -> tuple[bool, str | None]:
     """Whether a folder or bundle is there, and its commit."""
     path = Path(record.address)

@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 from ygg.errors import Refusal
 from ygg.operations import table
 from ygg.operations.declaration import LEADING
-from ygg.operations.hooks import hook_records
+from ygg.operations.hooks import hook_records, unsent
 from ygg.operations.placing import project_lookup
 from ygg.search.analysis import analyse
 from ygg.store.context import Context
@@ -38,6 +38,7 @@ class Engine:
         self.store = self._open(home, in_daemon=in_daemon)
         self.context = Context(self.store, home, settings, in_daemon=in_daemon)
         self.store.listeners.append(partial(hook_records.on_commit, home))
+        self.store.listeners.append(partial(unsent.on_commit, home))
         if in_daemon:  # The file may have been put back from a copy while no daemon ran.
             hook_records.drop_hints(home)
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import ygg.operations.hooks.identity
     import ygg.operations.hooks.prompt_hook
     import ygg.operations.hooks.tool_hook
+    import ygg.operations.hooks.unsent
     import ygg.operations.hooks.week
     import ygg.operations.linking
     import ygg.operations.machines
@@ -178,6 +179,7 @@ class Operations(ABC):
     injection = Operation(lambda: ygg.operations.hooks.prompt_hook.injection, project="meant")
     answer_hook = Operation(lambda: ygg.operations.hooks.prompt_hook.answer_hook, project="meant")
     answer_tool_hook = Operation(lambda: ygg.operations.hooks.tool_hook.answer_tool_hook)
+    unsent = Operation(lambda: ygg.operations.hooks.unsent.unsent)
     this_week = Operation(lambda: ygg.operations.hooks.week.this_week)
     saved_this_week = Operation(lambda: ygg.operations.hooks.week.saved_this_week)
     save_handover = Write(lambda: ygg.operations.hooks.handovers.save_handover)

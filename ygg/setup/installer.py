@@ -201,7 +201,7 @@ def _can_take(host: Host, wish: Wish) -> bool:
 
 
 def _lacks_turn_end(host: Host) -> bool:
-    if host.has_plugin():
+    if host.has_plugin() or not host.about.dialect.has_transcripts:
         return False
     if hooks := host.hooks:
         return bool(entries.missing_triggers(hooks.form, HANDOVER, registration.read(hooks.path)))

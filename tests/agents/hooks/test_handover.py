@@ -18,11 +18,11 @@ from tests.support.machine import eventually
 from tests.support.samples import write, write_rows
 from tests.support.spaces import clone
 from tests.support.transcripts import append, claude_row, claude_tool, install_samples
-from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.handover import Request, hand_over
 from ygg.agents.hooks.handover import write as write_handover
 from ygg.domain.framing import estimate_tokens
+from ygg.system.background_jobs import Errands
 from ygg.system.home import Home
 from ygg.system.places import git_state
 from ygg_sync.locks import is_held

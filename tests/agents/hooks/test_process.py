@@ -23,8 +23,8 @@ from tests.support.agents import (
 )
 from tests.support.machine import PATIENCE_S, YGG, eventually
 from ygg.agents.hooks import stop
-from ygg.agents.hooks.background_jobs import Errands
 from ygg.system import marks
+from ygg.system.background_jobs import Errands
 from ygg_sync.locks import is_held
 
 ASKED = {"session_id": "one", "prompt": "why does the kiln thermostat drift?"}

@@ -16,8 +16,8 @@ from tests.support.stores import files_holding
 from tests.support.transcripts import append, claude_row, memories
 from tests.support.vaults import change, note_of
 from ygg.agents.hooks import stop
-from ygg.agents.hooks.background_jobs import Errands
 from ygg.importers.folders import slug_of
+from ygg.system.background_jobs import Errands
 
 SPACE, PROJECT, OWNER = "skunkworks", "zanzibar", "initrode"
 # Every text of the project has this word, in one spelling.

@@ -4,16 +4,16 @@ import os
 import time
 from contextlib import suppress
 
-from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.handover import transcript_of
 from ygg.errors import YggError
+from ygg.system.background_jobs import Errands
 from ygg.system.home import Home
 from ygg.system.settings import Settings
 
 ERRAND = "chats"
 # A host may write the turn's last rows after it runs the hook.
-_SETTLE_S = 1.0
+_SETTLE_S, _LAST_SETTLE_S = 1.0, 0.2
 # A transcript is parsed from its start, so a long one is read only after a longer pause.
 _BYTES_PER_SECOND_OF_PAUSE = 4 * 1024 * 1024
 _LONGEST_PAUSE_S = 120.0
@@ -27,6 +27,7 @@ def read_later(event: Event, home: Home) -> None:
         if _is_on(home, event.setting("chats")) and (path or event.dialect.database):
             size = os.path.getsize(path) if os.path.isfile(path) else 0
             pause_s = min(_SETTLE_S + size / _BYTES_PER_SECOND_OF_PAUSE, _LONGEST_PAUSE_S)
+            pause_s = _LAST_SETTLE_S if event.ends_conversation else pause_s
             request = {"host": event.host, "session": event.session, "path": path}
             request |= {name: event.setting(name) for name in ("user_id", "namespace")}
             Errands(home, ERRAND).leave(path or event.session, request, pause_s)

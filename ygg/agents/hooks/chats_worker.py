@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.agents.hooks.chats import ERRAND
 from ygg.client import Client
 from ygg.errors import YggError
@@ -12,6 +11,7 @@ from ygg.importers.transcripts import files
 from ygg.operations.chats import recording
 from ygg.store.sqlite import state
 from ygg.system import processes
+from ygg.system.background_jobs import Errands, failure
 from ygg.system.home import Home
 
 

@@ -4,9 +4,9 @@ import time
 from typing import Any
 
 from ygg.agents.hooks import stop
-from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.client import Client
 from ygg.system import processes
+from ygg.system.background_jobs import Errands, failure
 from ygg.system.home import Home
 
 # A host may write the turn's last rows after it runs the hook.

@@ -40,6 +40,7 @@ class Event:
         self.kind = next(
             (word for word in words if word in KINDS), _KIND_OF_EVENT.get(self.name.lower(), "")
         )
+        self.ends_conversation = self.name.lower() == "sessionend"
         self.written_for = next((word for word in words if word in HOOKED), HOOKED[0])
         signed = (host.key for host in HOSTS if (host.dialect.payload_sign or None) in payload)
         self.host = next(signed, self.written_for)

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hooks.events import Event
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
+from ygg.system.background_jobs import Errands
 from ygg.system.home import Home
 from ygg.system.places import off_list, projects
 from ygg.system.settings import Settings
@@ -75,16 +75,17 @@ def hand_over(event: Event, home: Home, ask: Callable[[str, Json, projects.Place
     errands = Errands(home, ERRAND)
 
     if not (path or (event.dialect.database and event.session)):
-        errands.log(f"{event.host}: failed: the host named no transcript")
+        if not event.ends_conversation:  # Copilot CLI names it only at the end of a turn.
+            errands.log(f"{event.host}: failed: the host named no transcript")
         return
 
     def postpone(delay_s: float = _SETTLE_S) -> None:
         errands.leave(request.subject, request._asdict(), delay_s)
 
     if not (os.path.isfile(path) and os.path.getsize(path) <= _QUICK_BYTES):
-        postpone()
+        postpone(0 if event.ends_conversation else _SETTLE_S)
         return
-    if event.name.lower() == "sessionend":  # Claude Code kills a plugin's hook after 1.5 s there.
+    if event.ends_conversation:  # Claude Code kills a plugin's hook after 1.5 s there.
         postpone()
     in_case_of_delay = threading.Timer(event.deadline - _LEAVING_S - time.time(), postpone)
     in_case_of_delay.start()

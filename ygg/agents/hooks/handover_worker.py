@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from ygg.agents.hooks.background_jobs import Errands, failure
 from ygg.agents.hooks.handover import ERRAND, Request, is_on, write
 from ygg.client.client import HOOK, Client
 from ygg.domain.jsontype import Json
 from ygg.system import processes
+from ygg.system.background_jobs import Errands, failure
 from ygg.system.home import Home
 from ygg.system.places.projects import Place
 

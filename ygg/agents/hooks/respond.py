@@ -50,8 +50,9 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
     if event.kind == TOOL:
         return event.reply(_after_tool(event, home, ask))
     if event.kind == HANDOVER:
-        chats.read_later(event, home)
-        hand_over(event, home, ask)
+        if event.dialect.has_transcripts:
+            chats.read_later(event, home)
+            hand_over(event, home, ask)
         return ""
     is_prompt = event.kind == PROMPT
     with Conversation(home, event.session) as conversation:

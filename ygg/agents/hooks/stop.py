@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ygg.agents.hooks.background_jobs import Errands
 from ygg.agents.hosts import BY_KEY
 from ygg.errors import YggError
+from ygg.system.background_jobs import Errands
 from ygg.system.home import Home
 
 ERRAND = "distill"

@@ -64,8 +64,8 @@ def hook(event: str, host: str, brief: bool) -> None:
 
     session-start prints the project's brief, prompt the memories that bear on a prompt, and tool
     the fix for an error or the notes on a file. handover notes where the work stands, if that
-    setting is on, and stop distils the transcript in the background. It always exits 0, within two
-    seconds.
+    setting is on, and waits for unsent saves. stop distils the transcript in the background. It
+    always exits 0, within two seconds.
 
     \b
       echo '{"prompt": "why does the nightly backup fail?"}' | ygg hook prompt

@@ -4,7 +4,9 @@ const ask = (kind, event, timeout = 5000) =>
     try {
       const [program, ...words] = [...ygg.command, "hook", kind, "--host", ygg.host];
       const options = { env: { ...process.env, ...ygg.env }, timeout, windowsHide: true };
-      const child = execFile(program, words, options, (_error, reply) => {
+      const child = execFile(program, words, options, (_error, reply, said) => {
+        // Any earlier, it would be drawn over the host's own screen.
+        if (said && event.hook_event_name === "SessionEnd") console.error(said.trim());
         try {
           resolve(JSON.parse(reply).hookSpecificOutput.additionalContext ?? "");
         } catch {

@@ -12,6 +12,10 @@ export const Ygg = async ({ directory }) => {
   const handOver = (session_id, hook_event_name) =>
     subagents.has(session_id) || ask("handover", { session_id, cwd: directory, hook_event_name });
   return {
+    dispose: async () => {
+      const session_id = [...briefs.keys()].findLast((each) => !subagents.has(each));
+      if (session_id) await handOver(session_id, "SessionEnd");
+    },
     "experimental.session.compacting": async (input) => {
       await handOver(input?.sessionID, "PreCompact");
     },

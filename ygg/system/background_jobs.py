@@ -1,6 +1,6 @@
-"""Work that a hook leaves to a detached process, so that the agent does not wait for it.
+"""Work that a hook or a save leaves to a detached process, so that the agent does not wait for it.
 
-The hook leaves a request in a folder, and one process for each folder works through them.
+It leaves a request in a folder, and one process for each folder works through them.
 """
 
 import json
@@ -18,15 +18,16 @@ from ygg.system.text import digest_of, one_line
 from ygg_sync import atomic
 from ygg_sync.locks import is_held
 
+_TAKEN = ".taken"
 _LOG_LINES = 100
-_CHECK_S = 0.5
+_CHECK_S = 0.1
 # No request waits this long, unless the clock was set back.
 _LONGEST_DELAY_S = 600
 
 
 class Errands:
     def __init__(self, home: Home, name: str) -> None:
-        """The process runs the module `NAME_worker` beside this one."""
+        """The process runs the module `NAME_worker` in `ygg/agents/hooks`."""
         self._home, self._name = home, name
         self._folder = home.run / name
 
@@ -40,10 +41,14 @@ class Errands:
         os.utime(unfinished, (time.time() + delay_s,) * 2)  # A file's time says when it is due.
         atomic.move(unfinished, self._path(subject))
         if not is_held(self._home.run / f"{self._name}-worker.lock"):
-            processes.start_detached(f"{__package__}.{self._name}_worker", self._home)
+            processes.start_detached(f"ygg.agents.hooks.{self._name}_worker", self._home)
 
     def withdraw(self, subject: str) -> None:
         atomic.remove(self._path(subject))
+
+    def is_waiting(self, subject: str) -> bool:
+        """Also while the request is being worked on."""
+        return self._path(subject).exists() or self._path(subject).with_suffix(_TAKEN).exists()
 
     def requests(self) -> Iterator[dict[str, Any]]:
         """Each when it is due, until none is left. None if another process is at work on them."""
@@ -52,8 +57,11 @@ class Errands:
             while self._waiting():
                 with self._home.lock(f"{self._name}-worker", f"the {self._name} worker", wait_s=1):
                     while waiting := self._waiting():
-                        if request := _take_due(waiting):
-                            yield request
+                        if due := _take_due(waiting):
+                            try:
+                                yield due[1]
+                            finally:
+                                atomic.remove(due[0])
                         else:
                             time.sleep(_CHECK_S)
 
@@ -81,11 +89,10 @@ def failure(error: Exception) -> str:
     return f"failed: {cause} at {Path(last.filename).name}:{last.lineno}"
 
 
-def _take_due(waiting: list[Path]) -> dict[str, Any] | None:
+def _take_due(waiting: list[Path]) -> tuple[Path, dict[str, Any]] | None:
     for path in waiting:
         with suppress(FileNotFoundError, ValueError):  # Withdrawn meanwhile, or cut by a crash.
             if not 0 < path.stat().st_mtime - time.time() < _LONGEST_DELAY_S:
-                content = path.read_bytes()
-                atomic.when_free(path.unlink)
-                return dict(json.loads(content))
+                atomic.move(path, taken := path.with_suffix(_TAKEN))
+                return taken, dict(json.loads(taken.read_bytes()))
     return None
