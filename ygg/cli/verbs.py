@@ -63,6 +63,7 @@ TASKS: dict[str, list[Verbs]] = {
         ),
         Verbs("data.recovery", "restore"),
         Verbs("data.seed", "seed distill", "Learn from the transcripts and notes on this machine."),
+        Verbs("data.follow", "follow", "Keep importing what your agents note for themselves."),
         Verbs("memories.notes", "vault materialize"),
     ],
     "Set up": [

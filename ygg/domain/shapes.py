@@ -500,6 +500,24 @@ class ShownChat(ListedChat):
     turns: list[dict[str, Any]]
 
 
+class FollowStatus(TypedDict):
+    on: bool
+    problems: list[str]
+    """The first few files that the last import could not take whole, each with the reason."""
+
+
+class FollowedNotes(FollowStatus):
+    sources: list[str]
+    added: int
+    updated: int
+    archived: int
+    restored: int
+    spaces: dict[str, int]
+    """How many were added in each, by its name."""
+    skipped: list[dict[str, Any]]
+    kept_local: list[dict[str, Any]]
+
+
 class ChatsStatus(TypedDict):
     on: bool
     sync: list[str]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ygg.errors import Refusal
 from ygg.importers import folders, formats, jsonstream
-from ygg.importers.readers import auto_memory, instructions, markdown
+from ygg.importers.readers import auto_memory, codex_memory, instructions, markdown
 from ygg.importers.record import as_object
 from ygg.importers.report import Report
 from ygg.importers.transcripts import files
@@ -41,6 +41,7 @@ class NotesSource(NamedTuple):
     project: str
     folder: str = ""
     """Where that project is worked on, if that is known."""
+    needs_approval: bool = False
 
 
 @dataclass
@@ -52,23 +53,31 @@ class Found:
 
 
 def everywhere(report: Report) -> Found:
-    home = Path.home()
-    claude = claude_folders.home()
+    transcripts = files.on_this_machine(report, _SEEDED_HOSTS)
+    found = of_hosts([os.getcwd(), *(transcript.directory for transcript in transcripts)])
+    found.transcripts = transcripts
+    found.notes += map(_vault, _vaults(Path.home(), environment.config_folder()))
+    return found
+
+
+def of_hosts(worked_in: Iterable[str]) -> Found:
+    """The hosts' own memory, and the instruction files of the person and of these folders."""
+    home, claude = Path.home(), claude_folders.home()
     codex = environment.folder("CODEX_HOME", home / ".codex")
     gemini = environment.folder("GEMINI_CLI_HOME", home) / ".gemini"
-    config = environment.config_folder()
-    found = Found(transcripts=files.on_this_machine(report, _SEEDED_HOSTS))
-
-    known = {os.getcwd(), *(transcript.directory for transcript in found.transcripts)}
-    directories = _existing(Path(each) for each in known if os.path.isabs(each))
-    found.notes += _claude_memories(claude, directories)
+    directories = _existing(Path(each) for each in set(worked_in) if os.path.isabs(each))
+    found = Found(_claude_memories(claude, directories))
+    found.notes += [
+        NotesSource("codex", path, codex_memory.read, projects.GLOBAL)
+        for path in _existing([codex / "memories"])
+    ]
     found.notes += [
         NotesSource("gemini", path, auto_memory.read, projects.GLOBAL)
         for path in _existing(gemini.glob("tmp/*/memory"))
     ]
-    found.notes += [_vault(path) for path in _vaults(home, config)]
-    personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md")), codex / "AGENTS.md"]
-    personal += [gemini / "GEMINI.md", config / "opencode" / "AGENTS.md"]
+    personal = [claude / "CLAUDE.md", *sorted(claude.glob("rules/**/*.md"))]
+    personal += [codex / "AGENTS.md", codex / "AGENTS.override.md", gemini / "GEMINI.md"]
+    personal.append(environment.config_folder() / "opencode" / "AGENTS.md")
     by_file = dict.fromkeys(_existing(personal), (projects.GLOBAL, ""))
     found.searched += [*personal, claude / "rules"]
     for directory in directories:

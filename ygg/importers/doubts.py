@@ -13,6 +13,8 @@ NO_WRITER = "nothing shows the one project that it was written in"
 LOST_FOLDER = "the folder that it was written in is not here, so the spaces' rules cannot place it"
 FILED_ELSEWHERE = "it lies in a project that is kept apart, but would be filed under another"
 TWO_SPACES = "its conversation may have worked in more than one space"
+MIXED = "it draws on the conversations of several projects"
+PERSONAL = "its file is meant for you alone, and others may hold its project's space"
 
 
 def about(directory: str) -> str:
@@ -24,7 +26,7 @@ def about(directory: str) -> str:
 
 def is_a_guess(doubt: str, project: str) -> bool:
     """Whether the project is likely, not a stand-in. Only then may its memory be updated."""
-    return doubt != FILED_ELSEWHERE and project != folders.UNNAMED
+    return doubt not in (FILED_ELSEWHERE, MIXED) and project != folders.UNNAMED
 
 
 class Doubts:
@@ -42,13 +44,15 @@ class Doubts:
             return doubt
         if not self._keeps_apart:
             return ""
-        if doubt == TWO_SPACES:
+        if doubt in (TWO_SPACES, MIXED):
             return doubt
         if doubt == LOST_FOLDER:  # A rule for a folder needs only its path.
             place = folders.place_of(folder)
             is_taken = place and any(each.takes(place) for each in self._projects.spaces.values())
             return "" if is_taken else doubt
         there = Projects(self._db, folders.place_of(folder or folders.around(origin)))
+        if doubt == PERSONAL and there.named_spaces(project):
+            return doubt
         if there.same(there.here, project):
             return ""
         theirs = there.named_spaces(there.here)

@@ -45,6 +45,8 @@ class ImportJob:
     confidence: float | None = None
     updates: bool = True
     """Whether a record that differs from its last import changes the memory."""
+    needs_approval: bool = False
+    """An agent may have written its texts after reading the web."""
     masks_secrets: bool = False
     allow_secret: bool = False
     revive: bool = False

@@ -27,6 +27,14 @@ def place_of(directory: str, project: str = "") -> projects.Place | None:
     return projects.locate(directory, project) if _is_native(directory) else None
 
 
+def is_same_project(one: str, other: str) -> bool:
+    """Only checkouts can show it: two folders of one name may be in different spaces."""
+    first, second = place_of(one), place_of(other)
+    if not (first and second and first.is_checkout):
+        return False
+    return first.top == second.top or bool(first.remotes and first.remotes == second.remotes)
+
+
 def _is_native(directory: str) -> bool:
     return os.path.isabs(directory) and "\x00" not in directory
 

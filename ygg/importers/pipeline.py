@@ -20,6 +20,7 @@ from ygg.store.context import Context
 from ygg.store.placing import off_projects
 from ygg.store.projections import imported
 from ygg.store.sqlite.sql import Db
+from ygg.store.writes import approval
 from ygg.store.writes.claiming import note_traces, space_for_new
 from ygg.system.files import textfiles
 from ygg.system.places import off_list
@@ -62,6 +63,8 @@ def load(
                 for (name, space), place in plan.checkouts.items():
                     note_traces(context, transaction, projects, name, space, place)
                 transaction.add(plan.changes)
+                if job.needs_approval:
+                    approval.hold(context, transaction, plan.changes)
                 imported.set_origins(transaction.db, plan.origins)
                 if is_last and with_last:
                     with_last(transaction.db)
@@ -142,7 +145,8 @@ class _OffSources:
         project = record.project.strip() or self._job.project
         around = os.path.dirname(record.where.get("file") or self._job.origin)
         folder = record.folder or self._job.folder or around
-        return self._is_off(folder, project) or self._is_off(around, None)
+        others = (self._is_off(each, None) for each in (around, *record.other_folders))
+        return self._is_off(folder, project) or any(others)
 
     def _look(self, folder: str, project: str | None) -> bool:
         place = folders.place_of(folder and os.path.abspath(folder))

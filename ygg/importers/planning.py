@@ -207,6 +207,7 @@ class ImportPlan:
                 self._write(mark, draft.stamp, {SAME_AS: twin})
         else:
             self._report.added += 1
+            self._report.added_in[space] += 1
             if draft.doubt:
                 self._report.kept_local.append(draft.where | {"reason": draft.doubt})
             if is_named(space):

@@ -81,6 +81,8 @@ class SourceRecord(msgspec.Struct, kw_only=True):
     """The folder that it is read from, if one import covers several."""
     folder: str = ""
     """Where its project is worked on, if the source says. A space's rules may match that."""
+    other_folders: list[str] = []
+    """Where else the conversations worked that it draws on."""
     doubt: str = ""
     """Why `project` may be wrong, for one that ygg worked out. See `doubts`."""
     is_refiled: bool = False

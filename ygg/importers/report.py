@@ -1,5 +1,6 @@
 """What an import did."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,8 @@ class Report:
     def __post_init__(self) -> None:
         # By `file`, the notes that were opened. It is no field, since fields are printed.
         self.readings: dict[str, Reading] = {}
+        self.added_in = Counter[str]()
+        """By the id of the space."""
 
     def skip(self, file: object, reason: str, *, unreadable: bool = True, **where: Any) -> None:
         self.skipped.append(

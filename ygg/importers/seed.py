@@ -88,7 +88,7 @@ class Seeding:
         if not dry_run:
             confirm()
         with bars("Reading notes") as progress:
-            self._read_notes(progress, dry_run=dry_run)
+            self.read_notes(progress, dry_run=dry_run)
         if not dry_run:
             with bars("Distilling") as progress:
                 progress(0, chunks := self.outcome.chunks)
@@ -99,7 +99,7 @@ class Seeding:
         """The counted chunks, and what the notes would add."""
         planned = SeedReport(sources=copy.deepcopy(self.outcome.sources))
         trial = Seeding(self._context, self._found, self._choices, planned)
-        trial._read_notes(lambda *_: None, dry_run=True)
+        trial.read_notes(lambda *_: None, dry_run=True)
         return planned
 
     def _estimate(self, progress: Callable[[int, int], None]) -> None:
@@ -119,13 +119,14 @@ class Seeding:
             tally.tokens += sum(sizes) // BYTES_PER_TOKEN
             progress(done, total)
 
-    def _read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool) -> None:
+    def read_notes(self, progress: Callable[[int, int], None], *, dry_run: bool) -> None:
         for done, notes in enumerate(self._found.notes, 1):
             job = replace(
                 self._job(notes.label),
                 project=self._choices.project or notes.project,
                 origin=formats.origin_of(notes.path),
                 folder=notes.folder,
+                needs_approval=notes.needs_approval,
                 dry_run=dry_run,
             )
             self._tally(job.source).files += 1

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import ygg.operations.chats.continuing
     import ygg.operations.chats.finding
     import ygg.operations.chats.recording
+    import ygg.operations.follow
     import ygg.operations.hooks.brief
     import ygg.operations.hooks.handovers
     import ygg.operations.hooks.identity
@@ -191,6 +192,11 @@ class Operations(ABC):
     write_tool = Write(
         lambda: ygg.operations.tools.calls.write_tool, project="meant", is_short=True
     )
+
+    # The hosts' own notes
+    follow_status = Operation(lambda: ygg.operations.follow.follow_status)
+    follow_on = StoreJob(lambda: ygg.operations.follow.follow_on)
+    follow_off = StoreJob(lambda: ygg.operations.follow.follow_off)
 
     # Chats
     chats = Operation(lambda: ygg.operations.chats.finding.list_chats, project="located")

@@ -118,14 +118,14 @@ class Setup:
         return plan
 
     def turn_end_hooks(self) -> InstallPlan:
-        """They keep chats up. None is added against an earlier choice, or for another home."""
+        """For chats and notes. None is added against an earlier choice, or for another home."""
         plan, lacking = InstallPlan(), []
         for host in filter(_lacks_turn_end, self.hosts):
             entry = entries.server_entry(host, registration.read(host.server_files[0]))
             is_taken = entries.is_our_server(entry) and entries.server_home(entry) != self.home.path
             if is_taken or {host.key, f"{host.key} hooks"} & {*self.record.left_out}:
                 plan.notes.append(
-                    f"{host.name} has no hooks of this home, so its conversations are read late."
+                    f"{host.name} has no hooks of this home, so what it writes is read late."
                 )
             else:
                 lacking.append(host)
@@ -157,9 +157,10 @@ class Setup:
             schedule.plan_removing(plan, self.home)
             # Any later command may start a daemon, which would go on reading.
             with suppress(YggError):  # Settings that cannot be read start nothing.
-                if Settings(self.home).lookup("chats") == ("on", "config"):
-                    stop = partial(Settings(self.home).set, "chats", None)
-                    plan.add("Settings", self.home.config, "stop reading conversations", stop)
+                for key, what in (("chats", "conversations"), ("follow", "the hosts' notes")):
+                    if Settings(self.home).lookup(key) == ("on", "config"):
+                        stop = partial(Settings(self.home).set, key, None)
+                        plan.add("Settings", self.home.config, f"stop reading {what}", stop)
             if self.home.database.exists():
                 plan.notes.append(f"Your memories stay in {self.home.path}.")
             if self.home.database.with_stem(f"{self.home.database.stem}-chats").exists():

@@ -47,15 +47,21 @@ class Known(NamedTuple):
     """Those of each conversation that it may be."""
 
     def has_read_web(self) -> bool:
-        paths = (
-            mark.removeprefix(TRANSCRIPT) for mark in self.marks if mark.startswith(TRANSCRIPT)
-        )
-        return READ_WEB in self.marks or any(map(_shows_search, paths))
+        return READ_WEB in self.marks or any(map(_shows_search, self.transcripts()))
+
+    def transcripts(self) -> list[str]:
+        paths: list[str] = []
+        with suppress(ValueError):
+            noted = (
+                mark.removeprefix(TRANSCRIPT) for mark in self.marks if mark.startswith(TRANSCRIPT)
+            )
+            paths += (bytes.fromhex(each).decode() for each in noted)
+        return paths
 
 
 def _shows_search(path: str) -> bool:
     """In Codex's transcript. Inside a text, the quotes would be escaped."""
-    with suppress(OSError, ValueError), open(bytes.fromhex(path).decode(), "rb") as file:
+    with suppress(OSError, ValueError), open(path, "rb") as file:
         return any(b'"web_search_call"' in line for line in file)
     return False
 
@@ -140,9 +146,19 @@ def known(home: Home, agent: Agent, project: str) -> Known:
     if len(records) != 1:
         return Known(agent.host, agent.session, marks)
     [(session, words)] = records.items()
-    host = next((word.removeprefix(HOST) for word in words if word.startswith(HOST)), "")
+    host = _host_in(words)
     session = agent.session or (session if agent.host in ("", host) else "")
     return Known(agent.host or host, session, marks)
+
+
+def web_readers(home: Home) -> list[Known]:
+    """The open conversations that have read the web."""
+    every = (Known(_host_in(words), id, words) for id, words in _open_ones(home, "").items())
+    return [each for each in every if each.has_read_web()]
+
+
+def _host_in(words: list[str]) -> str:
+    return next((word.removeprefix(HOST) for word in words if word.startswith(HOST)), "")
 
 
 def _open_ones(home: Home, mark: str) -> dict[str, list[str]]:

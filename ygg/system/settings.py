@@ -108,6 +108,11 @@ SETTINGS: Mapping[str, Setting] = {
     "handover": Setting(
         "off", "Whether each conversation leaves a hand-over for the next", _one_of("on", "off")
     ),
+    "follow": Setting(
+        "off",
+        "Whether the hosts' own notes are imported; set it with `ygg follow on`",
+        _one_of("on", "off"),
+    ),
     "chats": Setting(
         "off", "Whether conversations are read; set it with `ygg chats on`", _one_of("on", "off")
     ),

@@ -20,8 +20,10 @@ def shop(tmp_path):
 def hosts_that_have_it(local, folder):
     with local.store.read() as db:
         (memory,) = memories.by_age(db, memories.Filter(), None)
-    place = projects.locate(folder)
-    return " ".join(sorted(host for host in BY_KEY if already_loaded(host, place, [memory])))
+        place = projects.locate(folder)
+        return " ".join(
+            sorted(host for host in BY_KEY if already_loaded(db, host, place, [memory]))
+        )
 
 
 @pytest.mark.parametrize(

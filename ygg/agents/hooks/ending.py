@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ygg.agents.hooks import chats, handover
+from ygg.agents.hooks import chats, follow, handover
 from ygg.agents.hooks.events import Event
 from ygg.domain.jsontype import Json
 from ygg.errors import YggError
@@ -80,6 +80,7 @@ class Ending:
         session, path = self._event.session, handover.transcript_of(self._event)
         jobs = {
             "hand-over": (handover.ERRAND, session or path),
+            "agent's own memory": (follow.ERRAND, self._event.folder),
             "chat": (chats.ERRAND, path or session),
         }
         return [

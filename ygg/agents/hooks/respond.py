@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ygg.agents.hooks import chats
+from ygg.agents.hooks import chats, follow
 from ygg.agents.hooks.events import Event
 from ygg.agents.hooks.handover import hand_over, transcript_of
 from ygg.agents.hooks.tool_event import FAILED, ToolEvent
@@ -50,6 +50,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
     if event.kind == TOOL:
         return event.reply(_after_tool(event, home, ask))
     if event.kind == HANDOVER:
+        follow.read_later(event, home)
         if event.dialect.has_transcripts:
             chats.read_later(event, home)
             hand_over(event, home, ask)
@@ -93,6 +94,7 @@ def respond(event: Event, home: Home, ask: Ask) -> str:
             conversation.forget_old_ones()
     if with_brief and event.session:
         chats.catch_up_later(home)
+        follow.read_later(event, home)
     return event.reply("\n".join(filter(None, [answer["text"], pointers])))
 
 
@@ -100,7 +102,7 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     tool = ToolEvent(event.payload)
     if tool.use.reads_web():  # What a subagent has read reaches its parent.
         with Conversation(home, event.session) as conversation:
-            conversation.add([READ_WEB, *_whereabouts(event, event.place(home))])
+            conversation.add([READ_WEB, *_whereabouts(event, event.place(home), is_on_web=True)])
     errors = []
     if tool.may_have_failed():
         from ygg.domain.failures import counts_failures, errors_in
@@ -136,9 +138,9 @@ def _after_tool(event: Event, home: Home, ask: Ask) -> str:
     return str(answer["text"])
 
 
-def _whereabouts(event: Event, place: projects.Place) -> list[str]:
+def _whereabouts(event: Event, place: projects.Place, *, is_on_web: bool = False) -> list[str]:
     """By these, a tool call that names no conversation is matched to this one."""
-    path = transcript_of(event) if event.dialect.hides_searches else ""
+    path = transcript_of(event) if is_on_web or event.dialect.hides_searches else ""
     where = [TRANSCRIPT + path.encode().hex()] if path else []
     return [project_mark(place.project), HOST + event.host, *where]
 

@@ -9,6 +9,7 @@ import click
 
 from ygg import __version__
 from ygg.cli import options, output
+from ygg.cli.data import follow
 from ygg.cli.syncing import link, sync_report
 from ygg.client import Client, lifecycle
 from ygg.client.client import PROBE
@@ -140,6 +141,8 @@ def _report_status(as_json: bool) -> None:
     )
     if not as_json and state["version"] == __version__:
         _report_chats(state.get("chats"))
+        if state.get("follow", {}).get("on"):
+            follow.show(state["follow"])
         for peer in state["peers"]:
             output.say(link.unsent(peer))
         link.tell_notices(standing)

@@ -21,7 +21,7 @@ from ygg.system.text import one_line
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 _NAME_WIDTH = 18
 # Install shows these checks, but does not fail for them: it sets up none of these parts.
-_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups", "chats")
+_NOT_SET_UP_HERE = ("peer", "repositor", "embedding", "distilling", "backups", "chats", "follow")
 
 _host_option = click.option(
     "--host",
@@ -41,6 +41,7 @@ _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 @options.flag("--no-service", help="Leave the daemon to start on demand.")
 @options.flag("--handover", help="Also turn hand-overs on, which --yes does not.")
 @options.flag("--chats", help="Also read this machine's conversations, which --yes does not.")
+@options.flag("--follow", help="Also import the hosts' own notes, which --yes does not.")
 @click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
 @click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
 def install(
@@ -50,6 +51,7 @@ def install(
     no_service: bool,
     handover: bool,
     chats: bool,
+    follow: bool,
     as_json: bool,
     **models: str,
 ) -> None:
@@ -73,6 +75,8 @@ def install(
     setup.note_choice("install")
     if chats or (setup.hosts and not as_json):
         _offer_chats(plan, asks=asks, is_wanted=chats, as_json=as_json)
+    if follow or (setup.hosts and not as_json):
+        _offer_following(plan, asks=asks, is_wanted=follow, as_json=as_json)
     if plan.steps and setup.hosts and not as_json:
         _offer_handovers(asks=asks)
     if asks and plan.steps and not chosen:
@@ -194,6 +198,30 @@ def _offer_chats(plan: InstallPlan, *, asks: bool, is_wanted: bool, as_json: boo
         if not as_json:
             output.say(consent.outcome(done))
         consent.check_whole(done)
+    except YggError as error:
+        (plan.problems.append if is_wanted else output.error)(str(error))
+
+
+def _offer_following(plan: InstallPlan, *, asks: bool, is_wanted: bool, as_json: bool) -> None:
+    """A no is saved, so that it is asked once. Unless it was asked for, it cannot fail install."""
+    from ygg.cli.data import follow
+
+    client = Client()
+    if not is_wanted and client.settings.lookup("follow")[1] != "default":
+        return
+    if not (is_wanted or asks):
+        output.say("Your agents' own notes stay with each of them until `ygg follow on`.")
+        return
+    try:
+        if not is_wanted:
+            output.say(follow.preview(client, client.follow_on(dry_run=True)))
+            if not click.confirm("Follow them?", default=False):
+                client.settings.set("follow", "off")
+                return
+        done = client.follow_on()
+        if not as_json:
+            output.say(follow.outcome(done))
+        follow.check_whole(done)
     except YggError as error:
         (plan.problems.append if is_wanted else output.error)(str(error))
 

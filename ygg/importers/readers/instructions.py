@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
-from ygg.importers import folders
+from ygg.importers import doubts, folders
 from ygg.importers.readers import markdown
 from ygg.importers.record import Item, SourceRecord, as_flag, present, skipping
 from ygg.importers.report import Report
@@ -22,6 +22,8 @@ from ygg.system.places import anchors, projects
 from ygg.system.places.projects import GLOBAL
 
 NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
+# By convention, these are not committed.
+_PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md")
 _INCLUDE = r"^@\S+[ \t]*$"
 
 _CURSOR, _MDC, _CURSORRULES = ".cursor", ".mdc", ".cursorrules"
@@ -31,7 +33,9 @@ _COMMENT = re.compile(r"\s#.*")
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
-    return section_records(path, report, type="convention", without=_INCLUDE)
+    for record in section_records(path, report, type="convention", without=_INCLUDE):
+        record.doubt = doubts.PERSONAL if path.name in _PERSONAL else ""
+        yield record
 
 
 def section_records(

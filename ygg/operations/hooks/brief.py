@@ -71,7 +71,7 @@ def compose(
     chosen, reasons = page.selection, page.reasons
     # One that has been overturned is repeated, or the agent would take the file's word for it.
     mirrors = [m for m in page.first + page.rest if m.extra and not chosen.successor_of(m)]
-    loaded = already_loaded(host, projects.place_in(project), mirrors)
+    loaded = already_loaded(db, host, projects.place_in(project), mirrors)
     first, rest = ([m for m in each if m.key not in loaded] for each in (page.first, page.rest))
     first, earlier, earliest = chosen.apart(first)
     rules = {memory.key for memory in first if HEADINGS[reasons[memory.key]] == RULES}

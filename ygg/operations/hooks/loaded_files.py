@@ -9,6 +9,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -30,6 +32,8 @@ _IMPORT = rf"{markup.FENCE}|`[^`\n]*`|(?<!\S)@(?P<path>\S+)"
 _COMMENT = rf"{markup.FENCE}|(?P<comment><!--(?s:.*?)(?:-->|\Z))"
 # Front matter that makes a rule wait until a matching file is read.
 _FOR_SOME_FILES = r"\A\s*---\n(?:(?!---).*\n)*?paths\s*:"
+_CODEX_ON = r"(?m)^\s*(?:features\.)?memories\s*=\s*true\b"
+_CODEX_OFF = r"(?m)^\s*(?:memories\.)?use_memories\s*=\s*false\b"
 _ALWAYS = r"(?m)^alwaysApply:\s*true\b"
 
 
@@ -89,19 +93,56 @@ _HOSTS = {
 }
 
 
-def already_loaded(host: str, place: Place | None, memories: Iterable[Memory]) -> set[str]:
+def already_loaded(db: Db, host: str, place: Place | None, memories: Iterable[Memory]) -> set[str]:
     """The keys of those that came from a file, and whose present text the host loads here."""
-    mirrors = [
-        memory
-        for memory in memories
-        if "path" in memory.extra and memory.source.startswith(("seed:", "import:", "distill"))
-    ]
+    mirrors = [each for each in memories if "path" in each.extra and is_imported(each.source)]
     if not (mirrors and place and place.folder and host in _HOSTS):
         return set()
     files: list[list[str]] = []
+    own: set[str] = set()
     with suppress(OSError, ValueError, YggError):
         files += map(_lines, _texts(host, place))
-    return {each.key for each in mirrors if any(_holds(lines, each) for lines in files)}
+        sightings = imported.sightings(db, [each.key for each in mirrors])
+        is_own = cache(partial(_is_own_note, host, place, "\n".join(chain(*files))))
+        own.update(
+            memory.key
+            for memory in mirrors
+            for seen in sightings.get(memory.key, ())
+            if seen.text_hash == memory.text_hash and seen.turns % 2 == 0 and is_own(seen.file)
+        )
+    return own | {each.key for each in mirrors if any(_holds(lines, each) for lines in files)}
+
+
+def is_imported(source: str) -> bool:
+    return source.startswith(("seed:", "import:", "distill"))
+
+
+def _is_own_note(host: str, place: Place, loaded: str, file: str) -> bool:
+    """Whether the file is in the host's own memory for this place, and the host is told of it."""
+    path, home = Path(file), _home_of(host).resolve()
+    if not path.exists():
+        return False
+    if host == "codex" and path.parent == home / "memories":
+        settings = "\n".join(map(_read, _found(home, "config.toml")))
+        return bool(re.search(_CODEX_ON, settings) and not re.search(_CODEX_OFF, settings))
+    folder = _memory_folder(host, place)
+    return bool(folder and path.is_relative_to(folder.resolve()) and f"{path.name})" in loaded)
+
+
+def _home_of(host: str) -> Path:
+    variable, _, default = _HOSTS[host].home.partition(":")
+    return Path(os.path.expanduser(caller.environ().get(variable) or default))
+
+
+def _memory_folder(host: str, place: Place) -> Path | None:
+    """Where the host keeps its own notes on this place, beside an index that it loads."""
+    home, here = _home_of(host), Path(place.folder)
+    if host == "claude":
+        checkout = checkouts.find(here)
+        slug = claude_folders.slug_of(str(checkout.main_folder() if checkout else here))
+        return home / "projects" / slug / "memory"
+    roots = home.glob(".gemini/tmp/*/.project_root") if host == "gemini" else ()
+    return next((e.parent / "memory" for e in roots if _read(e).strip() == place.folder), None)
 
 
 def changed_source(db: Db, place: Place | None, memory: Memory) -> str:
@@ -133,8 +174,7 @@ def _holds(lines: list[str], memory: Memory) -> bool:
 
 def _texts(host: str, place: Place) -> Iterator[str]:
     loads, environ = _HOSTS[host], caller.environ()
-    variable, _, default = loads.home.partition(":")
-    home, here = Path(os.path.expanduser(environ.get(variable) or default)), Path(place.folder)
+    home, here = _home_of(host), Path(place.folder)
     above, checkout = [*reversed(here.parents), here], checkouts.find(here)
     inside = above[above.index(checkout.top) :] if checkout else [here]
     settings = " ".join(
@@ -154,9 +194,9 @@ def _texts(host: str, place: Place) -> Iterator[str]:
         text = _read(path, left)
         left = max(0, left - path.stat().st_size)
         yield from _with_imports(loads, path, text, here, set())
-    if host == "claude" and not re.search("autoMemory|DISABLE_AUTO_MEMORY", settings):
-        slug = claude_folders.slug_of(str(checkout.main_folder() if checkout else here))
-        for path in _found(home / "projects" / slug / "memory", "MEMORY.md"):
+    is_moved_or_off = re.search(r'autoMemory(?!Enabled"\s*:\s*true)|DISABLE_AUTO_MEMORY', settings)
+    if not is_moved_or_off and (memory := _memory_folder(host, place)):
+        for path in _found(memory, "MEMORY.md"):
             yield "\n".join(_read(path, _INDEX_BYTES).split("\n")[:_INDEX_LINES])
 
 

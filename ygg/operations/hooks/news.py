@@ -9,6 +9,7 @@ from ygg.domain.memory import FOLLOW_UP
 from ygg.domain.origin import Origin
 from ygg.operations.hooks import brief, handovers
 from ygg.operations.hooks.brief_entries import Page
+from ygg.operations.hooks.loaded_files import already_loaded
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.projections import memories
@@ -42,6 +43,7 @@ def since_brief(
     shown: Sequence[str],
     marks: Sequence[str],
     tokens: str | None,
+    host: str = "",
 ) -> News:
     positions = [int(at) for mark in marks if (at := mark.removeprefix(SINCE)).isdecimal()]
     budget = framing.amount(context.settings, "brief_tokens", tokens, _TOKENS)
@@ -59,7 +61,7 @@ def since_brief(
         changed = memories.get_many(db, keys if is_all else shown)
         lines, ids, handed = list[str](), list[str](), list[str]()
         if not is_all or any(each.project_key in near for each in changed.values()):
-            lines, ids = _memories(context, db, project, session, shown, since, budget)
+            lines, ids = _memories(context, db, project, session, shown, since, budget, host)
         if not is_all or any(key.startswith(PREFIXES) for key in keys):
             told = {mark.removeprefix(HANDED) for mark in marks}
             handed, more = handovers.arrived_after(context, db, project, session, since, told)
@@ -87,6 +89,7 @@ def _memories(
     shown: Sequence[str],
     since: int,
     budget: int,
+    host: str,
 ) -> tuple[list[str], list[str]]:
     """The rules and statuses that are new, unless this conversation saved them."""
     page = Page(
@@ -104,8 +107,9 @@ def _memories(
         for each in first
         if each.key in arrived and (each.key not in shown or each.text_change in arrived[each.key])
     ]
+    loaded = already_loaded(db, host, context.projects(db).place_in(project), new)
     chosen = page.selection
-    current = chosen.apart(new)[0]
+    current = chosen.apart([each for each in new if each.key not in loaded])[0]
     chosen.take(current, budget, budget, with_related=False)
     # An earlier form that the agent has seen comes again, marked.
     seen = [each for each in page.first + page.rest if each.key in shown]

@@ -9,9 +9,11 @@ from ygg.domain.shapes import Hit, Passage, Record
 from ygg.operations.chats import offering
 from ygg.operations.hooks import applicability, news, nudges, recent_failures
 from ygg.operations.hooks.brief import brief
+from ygg.operations.hooks.loaded_files import already_loaded, is_imported
 from ygg.operations.memories.recall import relevant
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
+from ygg.store.projections import memories
 from ygg.system import activity
 from ygg.system.places.projects import GLOBAL
 
@@ -52,11 +54,13 @@ def answer_hook(
         arrived = news.start(context)
         recent_failures.tidy(context)
     else:
-        arrived = news.since_brief(context, project, session, shown, marks, own.get("brief_tokens"))
+        arrived = news.since_brief(
+            context, project, session, shown, marks, own.get("brief_tokens"), host
+        )
         texts.append(arrived.text)
         ids += arrived.ids
     added = injection(
-        context, prompt, project, [*shown, *ids], own.get("recall_limit"), count_use=not is_trial
+        context, prompt, project, [*shown, *ids], own.get("recall_limit"), not is_trial, host
     )
     pointer = offering.Offer()
     if prompt and framing.amount(context.settings, "recall_limit", own.get("recall_limit"), 1):
@@ -90,8 +94,12 @@ def injection(
     exclude: Sequence[str] = (),
     limit: int | str | None = None,
     count_use: bool = False,
+    host: str = "",
 ) -> Passage:
-    """`exclude` holds the ids that this conversation was already shown."""
+    """`exclude` holds the ids that this conversation was already shown.
+
+    What `host` loads by itself is left out.
+    """
     most = framing.amount(context.settings, "recall_limit", limit, MAX_MEMORIES)
     hits = []
     if most and prompt.strip():
@@ -103,6 +111,13 @@ def injection(
             limit=most,
             count_use=count_use,
         )
+    # A rule and its rival are shown together, or the agent could not tell which one holds.
+    mirrors = [each["id"] for each in hits if is_imported(each["source"])]
+    if host and mirrors and not any("earlier_than" in each for each in hits):
+        with context.store.read() as db:
+            place = context.projects(db).place_in(project or GLOBAL)
+            loaded = already_loaded(db, host, place, memories.get_many(db, mirrors).values())
+        hits = [each for each in hits if each["id"] not in loaded]
     if not hits:
         return {"text": "", "tokens": 0, "ids": []}
     with context.store.read() as db:

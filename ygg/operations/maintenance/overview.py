@@ -4,6 +4,7 @@ from ygg.domain.jsontype import Json
 from ygg.errors import YggError
 from ygg.models.catalog import ModelError
 from ygg.operations.chats.recording import chats_status
+from ygg.operations.follow import follow_status
 from ygg.search import semantic
 from ygg.store import erasure
 from ygg.store.chats import index as chat_index
@@ -36,6 +37,7 @@ def summary(context: Context) -> Json:
     with context.store.read() as db:
         count, digest = memories.count(db, Filter(archived=None)), str(digests.root(db))
         found: Json = {"memories": count, "digest": digest, **_troubles(context.store)}
+    found["follow"] = follow_status(context)
     try:
         chats = context.store.chats()
         for name, more in _troubles(chats).items() if chats else ():

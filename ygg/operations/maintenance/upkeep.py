@@ -33,7 +33,7 @@ from ygg.store.recovery import damage
 from ygg.store.sqlite import state, write_lock
 from ygg.store.sqlite.database import Damaged
 from ygg.store.store import Store
-from ygg.store.writes import fencing
+from ygg.store.writes import copies, fencing
 from ygg_sync.locks import Lock
 
 _PATIENT_TURN_S = 60.0
@@ -68,6 +68,7 @@ FOLLOWERS = (
     Follower("damaged files", remove_damaged_files),
     Follower("spaces", spaces.follow, lambda news: news.has_new_directory),
     Follower("fences", fencing.follow, lambda news: news.has_new_directory),
+    Follower("copies of files", copies.follow, lambda news: news.kinds),
     Follower("drafts", remove_drafts),
     Follower("origins", remove_origins),
     Follower("safety copy", remove_safety_copy),

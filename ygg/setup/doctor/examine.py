@@ -14,6 +14,7 @@ _EXAMINATIONS: tuple[tuple[str, _Examination, str], ...] = (
     ("off", machine.projects_off, ""),
     ("database", machine.database, "settings"),
     ("chats", machine.chats, "settings database"),
+    ("follow", machine.follow, "settings database"),
     ("SQLite", machine.sqlite, ""),
     ("daemon", machine.daemon, "home settings database"),
     ("login service", machine.login_service, ""),

@@ -16,6 +16,7 @@ from ygg.domain import chat_status
 from ygg.errors import YggError
 from ygg.operations.chats import recording
 from ygg.operations.engine import Engine
+from ygg.operations.follow import follow_status
 from ygg.operations.maintenance import overview
 from ygg.setup import installer, managers, schedule, yggdrasil_memory
 from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
@@ -113,6 +114,15 @@ def chats(client: Client) -> Iterator[Diagnosis]:
     for line in chat_status.problems(status):
         advice = "`ygg chats on` tries again, and names the line. The rest of the file was read"
         yield warning("chats unread", line, advice)
+
+
+def follow(client: Client) -> Iterator[Diagnosis]:
+    with closing(Engine(client.home, client.settings)) as engine:
+        status = follow_status(engine.as_owner())
+    for line in status["problems"]:
+        yield warning("follow", line, "Mend the file. `ygg follow on` says where it is")
+    if status["on"] and not status["problems"]:
+        yield ok("follow", "the hosts' own notes are imported")
 
 
 def sqlite(_: Client) -> Iterator[Diagnosis]:

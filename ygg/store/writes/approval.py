@@ -4,7 +4,7 @@ A page can tell an agent to save anything, and no filter can tell such a text fr
 One that waits is archived, so every machine and every release keeps it from agents.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ygg.domain.applicability import stands_everywhere
@@ -18,6 +18,7 @@ from ygg.store.projections import memories, queries
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import SUPERSEDES, add_edge, may_relate, retire
+from ygg_sync.change import Change
 
 NOTE = (
     "It is not in force yet. This conversation has read the web, so a pin or a global rule waits "
@@ -70,6 +71,14 @@ def propose(
     if replaces and replaces.key != key and may_relate(key, replaces.key):
         add_edge(context, transaction, key, SUPERSEDES, replaces.key)
     return key
+
+
+def hold(context: Context, transaction: Transaction, written: Iterable[Change]) -> None:
+    """Makes the memories wait that got a text from these changes, which came from a file."""
+    keys = [each.key for each in written if "content" in each.set]
+    for key, memory in memories.get_many(transaction.db, keys).items():
+        if not memory.archived:
+            context.set_fields(transaction, key, {"archived": True, META + WAITS: True})
 
 
 def give(context: Context, transaction: Transaction, memory: Memory) -> Json:

@@ -30,6 +30,22 @@ class Version(NamedTuple):
     """None where a commit deleted it."""
 
 
+def is_by_others(file: Path) -> bool:
+    """Whether it came with a clone or a fetch, and this person has never committed to it."""
+    if not (checkout := checkouts.find(file.parent)):
+        return False
+    git, wait_s, email = ["--literal-pathspecs", "-C", str(checkout.top)], checkouts.GIT_WAIT_S, ""
+    with suppress(OSError):
+        email = _git([*git, "config", "user.email"], wait_s).strip()
+    latest, path = [*git, "rev-list", "-1"], ["--", str(file)]
+    own = ["--all", "-F", "-i", f"--author=<{email}>"]
+    try:
+        has_come = _git([*latest, "--remotes", *path], wait_s)
+        return bool(has_come) and not _git([*latest, *own, *path], wait_s)
+    except OSError:
+        return True
+
+
 def viewpoint(place: Place) -> str:
     """The commit, checkout, branch and time from which files are seen. It starts no git."""
     checkout = checkouts.find(Path(place.top)) if place.is_checkout else None
