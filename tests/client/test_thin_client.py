@@ -49,8 +49,8 @@ def test_the_daemon_prints_what_the_caller_would(machine):
         own, is_also_thin = run(machine, *arguments, env=IN_THE_CALLER)
         assert (is_thin, is_also_thin) == (True, False), arguments
         assert (served.code, served.err) == (own.code, own.err)
-        assert re.sub(r"(score|used)=\S+", "", served.out) == re.sub(
-            r"(score|used)=\S+", "", own.out
+        assert re.sub(r" *(score|used)=\S+", "", served.out) == re.sub(
+            r" *(score|used)=\S+", "", own.out
         )
 
 

@@ -11,7 +11,7 @@ from tests.support.machine import eventually
 from tests.support.network import Network
 from tests.support.repositories import carry, snapshot
 
-_CONFIG = """<configuration version="37">
+_CONFIG = """<configuration version="35">
   <folder id="ygg" path="{folder}" fsWatcherEnabled="true" fsWatcherDelayS="1" rescanIntervalS="2">
     <device id="{own}"/><device id="{other}"/>
   </folder>

@@ -48,7 +48,7 @@ def test_global_memories_are_in_every_brief_and_marked(local):
     local.save("I like tea", project="global", source="seed:claude")
     text = local.brief(project="kiln")["text"]
     assert re.search(r"- \[global · [\d-]+ · ygg_\w+\] I prefer tabs", text)
-    assert re.search(r"- \[global · seed:claude · ygg_\w+\] I like tea", text)
+    assert re.search(r"- \[global · [\d-]+ · seed:claude · ygg_\w+\] I like tea", text)
 
 
 def test_many_long_pins_keep_to_the_budget_with_whole_entries_and_a_count(local):
