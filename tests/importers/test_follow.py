@@ -86,6 +86,8 @@ def test_each_hosts_notes_go_to_their_project_and_space(laptop, shop, tmp_path, 
     codex(
         group("Tax", billing, billing / ".git", text="Tax is per line"),
         group("Both", billing, shop, text="Both share a rate"),
+        group("Kiln", shop, text="Fire slowly"),
+        f"#Task Group\napplies_to: cwd={billing}\n\n## Lessons\n\nThe heading is broken\n\n",
         group("Vague", "the checkouts of the billing team", text="Ask first"),
         summary="- Likes the billing tests run first",
     )
@@ -100,6 +102,8 @@ def test_each_hosts_notes_go_to_their_project_and_space(laptop, shop, tmp_path, 
         "- Tax is per line": ("billing", "work"),
         "My manager is slow": ("billing", "local"),
         "- Both share a rate": ("billing", "local"),
+        "- Fire slowly": ("billing", "local"),
+        "The heading is broken": ("billing", "local"),
         "- Ask first": ("imported", "local"),
         "- Likes the billing tests run first": ("global", "local"),
     }
@@ -120,7 +124,8 @@ def test_edits_and_removals_follow_and_a_delete_holds(laptop, shop):
     path, other = note(shop, GLAZE), note(shop, "Wear gloves", "gloves")
     follow.follow_on(laptop.context)
     times = path.stat()
-    note(shop, newer := GLAZE.replace("1040", "1060"))
+    newer = GLAZE.replace("1040", "1060")
+    path.write_bytes(path.read_bytes().replace(b"1040", b"1060"))
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))  # As a tool that copies leaves it.
     read(laptop, shop)
     assert set(held(laptop)) == {newer, "Wear gloves"}

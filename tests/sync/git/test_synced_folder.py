@@ -219,7 +219,12 @@ def test_a_new_key_replaces_every_file_and_the_old_one_never_returns(machines, f
     for each in (laptop, server):
         carry(each, folder, passphrase="another one")
     assert (server.texts(), holds(folder, "zq001qz")) == (["glaze", "zq001qz"], False)
-    assert len(os.listdir(folder)) == 1
+    [newest] = folder.iterdir()
+    shutil.rmtree(newest)  # As when the service restores an earlier day.
+    for path, content in first.items():
+        put(path, content)
+    carry(laptop, folder)
+    assert list(folder.iterdir()) == [newest]
 
 
 def test_a_space_travels_alone_and_other_files_are_left_alone(machines, folder, tmp_path):

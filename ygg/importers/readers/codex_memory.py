@@ -19,6 +19,7 @@ from ygg.system.places.projects import GLOBAL
 HANDBOOK, SUMMARY = "MEMORY.md", "memory_summary.md"
 _OF_CONVERSATION = re.compile(r"\(cwd=(.+?), rollout_path=")
 _OF_GROUP = re.compile(r"^applies_to:\s*cwd=([^;\n]+)", re.M)
+_ABOUT_GROUP = re.compile(r"^(?:scope|applies_to):.*", re.M)
 _TASK_MARKS = r"[ \t]*(?:\[Task \d+\])+"
 # Sections that only say where to find things.
 _POINTERS = re.compile(r"(?:^| › )(?:rollout_summary_files|keywords|What.s in Memory)(?:$| › )")
@@ -27,12 +28,13 @@ _POINTERS = re.compile(r"(?:^| › )(?:rollout_summary_files|keywords|What.s in 
 def read(folder: Path, report: Report) -> Iterator[Item]:
     everywhere: dict[str, None] = {}
     sections = _sections(folder / HANDBOOK, report, "lesson")
-    for heading, grouped in groupby(sections, lambda each: each.title.partition(" › ")[0]):
+    for _, grouped in groupby(sections, lambda each: each.title.partition(" › ")[0]):
         records = list(grouped)
         worked_in = _folders_of("\n".join(each.text for each in records))
         everywhere |= dict.fromkeys(worked_in)
         for record in records:
-            if record.title != heading or not _OF_GROUP.search(record.text):
+            record.text = _ABOUT_GROUP.sub("", record.text).strip()
+            if record.text:
                 yield from _placed(record, worked_in)
     # Not as rules, since a model wrote it unseen, and a global rule is in every brief.
     for record in _sections(folder / SUMMARY, report, "reference"):
@@ -48,7 +50,9 @@ def _sections(path: Path, report: Report, type: str) -> Iterator[SourceRecord]:
 
 
 def _folders_of(group: str) -> list[str]:
-    named = _OF_CONVERSATION.findall(group) or _OF_GROUP.findall(group)
+    own = _OF_GROUP.findall(group)
+    # Where a heading is broken, two groups have run together.
+    named = _OF_CONVERSATION.findall(group) + (own if own[1:] else []) or own
     paths = [os.path.expanduser(each.strip(" `").removeprefix("\\\\?\\")) for each in named]
     # In place of one path, its model may have written several, or described them.
     is_clear = all(
