@@ -223,7 +223,7 @@ def test_a_new_key_replaces_every_file_and_the_old_one_never_returns(machines, f
     shutil.rmtree(newest)  # As when the service restores an earlier day.
     for path, content in first.items():
         put(path, content)
-    carry(laptop, folder)
+    carry(laptop, folder, passphrase="another one")
     assert list(folder.iterdir()) == [newest]
 
 
