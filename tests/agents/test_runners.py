@@ -144,7 +144,8 @@ def test_ci_jobs_with_a_deploy_key(member, new_runner, tmp_path, monkeypatch):
     team = team_of(member)
     assert (team["machines"], team["waiting"]) == ([], {})
     assert member.leave_space("team", dry_run=True)["kept_by"] == [str(memory)]
-    assert member.remember("Mine", project="global")["space"] == "shared"
+    for project in ("global", "web"):
+        assert member.remember("Mine", project=project)["space"] == "shared"
 
 
 def test_a_cloud_agent_that_cannot_push(member, new_runner, origin, url):

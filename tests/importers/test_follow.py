@@ -83,6 +83,8 @@ def test_each_hosts_notes_go_to_their_project_and_space(laptop, shop, tmp_path, 
     write(scratch_home / ".gemini/tmp/shop/memory/MEMORY.md", "## Shelves\n\nStack them low\n")
     write(scratch_home / ".claude/CLAUDE.md", "## Style\n\nAnswer briefly\n")
     write(billing / "CLAUDE.local.md", "## Mine\n\nMy manager is slow\n")
+    write(billing / ".git/info/exclude", "CLAUDE.md\n")
+    write(billing / "CLAUDE.md", "## Ignored\n\nSo is the build\n")
     codex(
         group("Tax", billing, billing / ".git", text="Tax is per line"),
         group("Both", billing, shop, text="Both share a rate"),
@@ -101,6 +103,7 @@ def test_each_hosts_notes_go_to_their_project_and_space(laptop, shop, tmp_path, 
         "Invoices round down": ("billing", "work"),
         "- Tax is per line": ("billing", "work"),
         "My manager is slow": ("billing", "local"),
+        "So is the build": ("billing", "local"),
         "- Both share a rate": ("billing", "local"),
         "- Fire slowly": ("billing", "local"),
         "The heading is broken": ("billing", "local"),
@@ -147,21 +150,87 @@ def test_what_has_not_changed_is_not_read(laptop, shop, monkeypatch):
     assert set(held(laptop)) == {GLAZE}
 
 
-def test_copies_of_one_file_make_one_memory(new_local, tmp_path, monkeypatch):
-    machines, files = [new_local(name) for name in ("laptop", "desktop", "away")], {}
+@pytest.fixture
+def on(tmp_path, monkeypatch):
+    """Reads as a machine with files of its own, after writing a text into them."""
 
-    def on(machine, text=None):
+    def on(machine, text=None, rules=None):
         home = tmp_path / f"{machine.home.path.name}-user"
         monkeypatch.setenv("HOME", str(home))
         monkeypatch.setenv("USERPROFILE", str(home))
-        folder = home / "shop"
-        if not folder.exists():
+        if not (folder := home / "shop").exists():
             repository(folder, "git@github.com:me/shop.git")
         if text:
-            files[machine] = note(folder, text, home=home)
+            note(folder, text, home=home)
             write(home / ".claude/CLAUDE.md", f"## Style\n\nSay: {text}\n")
+        if rules:
+            write(folder / "CLAUDE.md", f"## Tests\n\n{rules}\n")
         read(machine, folder)
 
+    return on
+
+
+def test_namesakes_that_were_followed_apart_become_two_memories(new_local, on):
+    laptop, desktop = new_local("laptop"), new_local("desktop")
+    on(laptop, "Wear gloves")
+    on(desktop, "Mind the step")
+    for _ in range(2):
+        exchange(laptop, desktop)
+        on(laptop)
+        on(desktop)
+    on(laptop, "Wear thick gloves")
+    on(desktop, "Mind the high step")
+    exchange(laptop, desktop)
+    texts = {"Wear thick gloves", "Mind the high step"}
+    assert set(held(laptop)) == texts | {f"Say: {each}" for each in texts}
+    assert [each["conflict"] for each in laptop.list()] == [False] * 4
+
+
+def test_a_clone_that_is_ahead_edits_the_same_memory(new_local, on):
+    laptop, desktop = new_local("laptop"), new_local("desktop")
+    on(laptop, rules="Run make")
+    exchange(laptop, desktop)
+    on(desktop, rules="Run just")
+    exchange(laptop, desktop)
+    on(laptop)
+    assert set(held(laptop)) == {"Run just"}
+
+
+def test_a_side_branch_changes_no_rule(laptop, shop, tmp_path):
+    write(shop / "CLAUDE.md", "## Deploy\n\nNever on Friday\n")
+    git(shop, "add", ".")
+    git(shop, "commit", "-qm", "Add rules")
+    read(laptop, shop)
+    git(shop, "worktree", "add", "-q", trial := tmp_path / "trial")
+    write(trial / "CLAUDE.md", "## Deploy\n\nAny day\n")
+    read(laptop, trial)
+    git(shop, "checkout", "-qb", "theirs")
+    (shop / "CLAUDE.md").unlink()
+    read(laptop, shop)
+    assert set(held(laptop)) == {"Never on Friday"}
+
+
+def test_a_delete_holds_through_a_rename_and_shuts_out_no_other_fact(laptop, shop, scratch_home):
+    path = write(note(shop, GLAZE), GLAZE)
+    facts = write(scratch_home / ".gemini/GEMINI.md", "## Gemini Added Memories\n- Likes tea\n")
+    read(laptop, shop)
+    for each in laptop.list():
+        laptop.delete(id=each["id"])
+    laptop.engine.upkeep()
+    path.rename(path.with_name("renamed.md"))
+    write(facts, "## Gemini Added Memories\n- Likes tea\n- Uses fish\n")
+    read(laptop, shop)
+    assert set(held(laptop)) == {"- Uses fish"}
+
+
+def test_a_rule_keeps_its_paths(laptop, shop, scratch_home):
+    write(scratch_home / ".claude/rules/ts.md", '---\npaths: ["src/**/*.ts"]\n---\nAvoid any\n')
+    read(laptop, shop)
+    assert [each["files"] for each in laptop.list()] == [["src/**/*.ts"]]
+
+
+def test_copies_of_one_file_make_one_memory(new_local, on):
+    machines = [new_local(name) for name in ("laptop", "desktop", "away")]
     laptop, desktop, away = machines
     for each in machines:
         on(each, "Fire at 1040")
@@ -185,6 +254,8 @@ def test_two_different_edits_of_one_file_stay_a_conflict(laptop, new_local, shop
         for text in ("Fire at 1040", edit):
             note(shop, text)
             read(machine, shop)
+    exchange(laptop, desktop)
+    read(desktop, shop)
     exchange(laptop, desktop)
     copies.follow(laptop.context, [])
     assert [each["conflict"] for each in laptop.list()] == [True]

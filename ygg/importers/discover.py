@@ -1,9 +1,10 @@
 """Finding what there is to learn from: where hosts and Obsidian keep it, or under one path."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,9 @@ def everywhere(report: Report) -> Found:
     return found
 
 
-def of_hosts(worked_in: Iterable[str]) -> Found:
+def of_hosts(
+    worked_in: Iterable[str], passes_over: Callable[[Path], bool] = lambda _: False
+) -> Found:
     """The hosts' own memory, and the instruction files of the person and of these folders."""
     home, claude = Path.home(), claude_folders.home()
     codex = environment.folder("CODEX_HOME", home / ".codex")
@@ -80,7 +83,7 @@ def of_hosts(worked_in: Iterable[str]) -> Found:
     personal.append(environment.config_folder() / "opencode" / "AGENTS.md")
     by_file = dict.fromkeys(_existing(personal), (projects.GLOBAL, ""))
     found.searched += [*personal, claude / "rules"]
-    for directory in directories:
+    for directory in filterfalse(passes_over, directories):
         found.searched += _instruction_places(directory)
         for path in _instruction_files(directory):
             by_file.setdefault(path, (folders.project_of(str(directory)), str(directory)))

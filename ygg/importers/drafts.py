@@ -64,6 +64,7 @@ class MemoryDraft(msgspec.Struct):
     where: Json
     folder: str
     doubt: str
+    is_in_every_clone: bool = False
     checkout: Place | None = None
     """The repository that it comes from, if its project is named after that."""
 
@@ -126,6 +127,7 @@ def drafts_of(context: Context, job: ImportJob, record: SourceRecord) -> list[Me
                 record.where,
                 record.folder or (job.folder if project == job.project else ""),
                 doubt,
+                record.is_in_every_clone,
             )
         )
     return drafts

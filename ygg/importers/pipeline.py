@@ -65,6 +65,7 @@ def load(
                 transaction.add(plan.changes)
                 if job.needs_approval:
                     approval.hold(context, transaction, plan.changes)
+                imported.forget_source(transaction.db, plan.given_up)
                 imported.set_origins(transaction.db, plan.origins)
                 if is_last and with_last:
                     with_last(transaction.db)

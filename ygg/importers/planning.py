@@ -11,6 +11,7 @@ A record's key is derived from its source, so the changes under that key tell wh
 import os
 import shlex
 from collections.abc import Collection, Container, Sequence
+from pathlib import Path
 
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import mark_of, moved, successor
@@ -31,7 +32,8 @@ from ygg.domain.origin import IMPORT_NODE
 from ygg.errors import Refusal
 from ygg.importers import folders
 from ygg.importers.doubts import Doubts, is_a_guess
-from ygg.importers.drafts import ImportJob, MemoryDraft, owner_of
+from ygg.importers.drafts import ImportJob, MemoryDraft
+from ygg.importers.readers import instructions
 from ygg.importers.reading import Reading
 from ygg.importers.record import LeftOut, SourceRelation, Tombstone
 from ygg.importers.report import DELETED_SINCE, LEFT_SINCE, Report
@@ -40,7 +42,9 @@ from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import imported
 from ygg.store.sqlite.sql import Db
+from ygg.store.writes import copies
 from ygg.store.writes.saving import find_duplicate
+from ygg.system.places import checkouts
 from ygg.system.places.projects import BY_CALLER, GLOBAL, Place
 from ygg_sync import change as change_format
 from ygg_sync.change import Change
@@ -74,6 +78,8 @@ class ImportPlan:
         self._deleted: set[str] = set()
         self.changes: list[Change] = []
         self.origins: dict[str, str] = {}
+        self.given_up: list[str] = []
+        """Keys that no longer stand for a file on this machine."""
         self._db, self._job, self._report, self._texts = db, job, report, texts
         self._projects = projects
         self._by_rule: dict[str, Projects] = {}
@@ -93,6 +99,7 @@ class ImportPlan:
             self._db, (self._held.current(draft.key)[0] for draft in drafts if draft.other_key)
         )
         self._sightings = imported.sightings(self._db, self._held.keys_in_use())
+        self._deleted_bodies = imported.deleted_bodies(self._db) if self._report.readings else set()
         self._left = lineage.left_keys(self._db)
         _name_projects(self._db, drafts)
         self.apply_rules(drafts)
@@ -138,15 +145,19 @@ class ImportPlan:
             self._update(key, draft)
         elif not (self._job.revive or self._held[key]) and self._was_left(key, draft):
             self._report.skip(reason=LEFT_SINCE, unreadable=False, **draft.where)
+        elif not self._job.revive and self._was_deleted_under_another_name(draft):
+            self._skip_deleted(draft)
         else:
             self._create(key, draft)
+
+    def _was_deleted_under_another_name(self, draft: MemoryDraft) -> bool:
+        reading = self._deleted_bodies and self._report.readings.get(draft.where.get("file", ""))
+        return bool(reading and reading.body_hash(draft) in self._deleted_bodies)
 
     def _hold(self, key: str, draft: MemoryDraft) -> None:
         """Notes that this memory stands for the record, if that is part of a note."""
         if reading := self._report.readings.get(draft.where.get("file", "")):
-            hashed = text_hash(draft.fields[TEXT_FIELD])
-            reading.hold(key, draft.origin, hashed)
-            reading.owners[hashed] = owner_of(draft.fields)
+            reading.hold(key, draft)
 
     def _was_left(self, key: str, draft: MemoryDraft) -> bool:
         """Whether it belongs to a space that was left, and would now go to `shared`."""
@@ -164,7 +175,31 @@ class ImportPlan:
             return second
         origin = self._known_origins.get(key)
         is_ours = origin == draft.origin or bool(origin and not os.path.exists(origin))
+        if draft.is_in_every_clone and not is_ours and self._held[key] and _is_a_top(origin):
+            draft.other_key = ""
+            return first
+        if is_ours and not draft.is_in_every_clone and self._gives_up(key, draft):
+            return second
         return first if is_ours or not self._held[key] or self._has_had_text(key, draft) else second
+
+    def _gives_up(self, key: str, draft: MemoryDraft) -> bool:
+        """Leaves the key to another machine's file of the same name, which had it first."""
+        held, reading = self._held[key], self._report.readings.get(draft.where.get("file", ""))
+        roots = [each for each in held if TEXT_FIELD in each.set and not each.replaces]
+        if not (reading and roots[1:] and (folded := fold(held))):
+            return False
+        seen = {
+            each.text_hash for each in self._sightings.get(key, ()) if each.file == reading.file
+        }
+        if not (own := copies.namesakes(held, seen)):
+            return False
+        self.given_up.append(key)
+        theirs = [each for each in folded.heads if each not in own]
+        if theirs and theirs != folded.heads:
+            ended = [each.id for each in folded.heads if each in own or each is theirs[-1]]
+            restated = {TEXT_FIELD: theirs[-1].set[TEXT_FIELD]}
+            self._write(key, change_format.next_stamp(0, held), restated, ended)
+        return True
 
     def _has_had_text(self, key: str, draft: MemoryDraft) -> bool:
         held = self._held[key]
@@ -225,7 +260,7 @@ class ImportPlan:
         if text_hash(draft.fields[TEXT_FIELD]) not in self._hashes:
             return None
         twin = find_duplicate(self._db, draft.fields, self._projects_for(draft.fields["project"]))
-        return twin.key if twin else None
+        return twin.key if twin and twin.key not in self.given_up else None
 
     def _update(self, key: str, draft: MemoryDraft) -> None:
         """Write what changed in the source, and no more, so that edits made here stand."""
@@ -365,6 +400,12 @@ def _name_projects(db: Db, drafts: Sequence[MemoryDraft]) -> None:
                 names[place] = projects.identify(place)[0]
                 projects.suppose(names[place], place)
             draft.fields["project"] = names[place]
+
+
+def _is_a_top(origin: str | None) -> bool:
+    """Whether the key is not known to belong to a file deeper in the repository."""
+    checkout = checkouts.find(Path(origin)) if origin else None
+    return not origin or bool(checkout and instructions.is_at_top(Path(origin), checkout.top))
 
 
 def _keys_of(step: Step) -> tuple[str, ...]:

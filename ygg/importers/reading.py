@@ -4,7 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from ygg.domain.memory import META, text_hash
 from ygg.importers import folders
+from ygg.importers.drafts import MemoryDraft, owner_of
 from ygg.store.projections.imported import Sighting
 from ygg.system.places import anchors, checkouts
 
@@ -31,6 +33,13 @@ class Reading:
             self.branch = "jj" if is_jj else checkout.branch() or checkout.head() or "HEAD"
             self._top = "" if checkout.top == Path.home().resolve() else str(checkout.top)
 
-    def hold(self, key: str, origin: str, text_hash: int) -> None:
-        root = self._top or origin
-        self.held[key] = Sighting(self.file, root, self.branch, text_hash, self._inode)
+    def hold(self, key: str, draft: MemoryDraft) -> None:
+        root, hashed = self._top or draft.origin, text_hash(draft.fields["content"])
+        body = self.body_hash(draft)
+        self.held[key] = Sighting(self.file, root, self.branch, hashed, self._inode, 0, body)
+        self.owners[hashed] = owner_of(draft.fields)
+
+    def body_hash(self, draft: MemoryDraft) -> int:
+        """Stays the same when its file or heading is renamed, and differs in another folder."""
+        body = draft.fields["content"].removeprefix(draft.fields.get(META + "title", ""))
+        return text_hash(f"{self._top or draft.origin} {owner_of(draft.fields)} {body}")

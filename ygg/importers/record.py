@@ -77,6 +77,8 @@ class SourceRecord(msgspec.Struct, kw_only=True):
     """Its id in the source, which survives edits. If empty, the text identifies it."""
     unique: Literal["anywhere", "in its source"] = "anywhere"
     """A UUID is unique anywhere. Another folder may hold a different `Index.md`."""
+    is_in_every_clone: bool = False
+    """Its file has one place in a repository, so another folder's file of that name is a copy."""
     origin: str = ""
     """The folder that it is read from, if one import covers several."""
     folder: str = ""

@@ -14,6 +14,7 @@ from ygg.errors import Refusal, YggError
 from ygg.store.context import Context
 from ygg.store.projections import imported
 from ygg.store.sqlite import state
+from ygg.store.writes import copies
 from ygg.system import conversation
 from ygg.system.places import git_state
 from ygg.system.text import digest_of
@@ -81,12 +82,15 @@ def read_changed(context: Context, folder: str) -> None:
             raise
         with context.store.read() as db:
             known = state.get(db, _TOPIC, _STAMPS) or {}
+            in_conflict = copies.files_in_conflict(db)
         stamps = [_stamp(context, each) for each in found.notes]
         # A project's files are always read, since they may be the same on another branch.
         found.notes = [
             each._replace(needs_approval=_may_be_planted(context, each))
             for each, (name, stamp) in zip(found.notes, stamps, strict=True)
-            if each.folder or known.get(name) != stamp
+            if each.folder
+            or known.get(name) != stamp
+            or any(file.is_relative_to(each.path) for file in in_conflict)
         ]
         _note(context, found, known | dict(stamps), _import(context, found))
 
@@ -98,10 +102,13 @@ def _check_setting(context: Context, wanted: str) -> None:
 
 
 def _find(context: Context, worked_in: Iterable[str]) -> "Found":
-    """A stranger's instructions in a clone are not the person's, unless they seeded them."""
+    """A stranger's instructions in a clone are not the person's, unless they seeded them.
+
+    Nor are those of a side branch, which may be an experiment or someone's pull request.
+    """
     from ygg.importers import discover
 
-    found = discover.of_hosts(worked_in)
+    found = discover.of_hosts(worked_in, passes_over=git_state.is_on_side_branch)
     others = {e.path for e in found.notes if e.folder and git_state.is_by_others(e.path)}
     if others:
         with context.store.read() as db:

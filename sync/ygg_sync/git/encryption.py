@@ -4,6 +4,7 @@ A key is derived from a passphrase once, and then kept. cryptography is loaded o
 used, since most repositories are plain.
 """
 
+import dataclasses
 import hmac
 import os
 import unicodedata
@@ -125,6 +126,15 @@ class Keyring:
                 )
             self._derived[encryption] = key
         return SealedLayout(encryption, key)
+
+    def at_hand(self, encryption: Encryption | None, space: str, *, tries: bool) -> Layout | None:
+        """Without asking. With `tries`, a passphrase that was given is tried too."""
+        unasked = dataclasses.replace(self, ask=None)
+        unasked.passphrase, unasked._must_check = self.passphrase if tries else "", False
+        unasked._derived = dict(self._derived)
+        with suppress(Refused):
+            return unasked.unlock(encryption, space)
+        return None
 
     def create(self, space: str) -> Layout:
         encryption, key = new_key(self._get_passphrase(is_new=True), space)

@@ -215,7 +215,9 @@ class Exchange:
                 group = {each: [] for each in buckets[place : place + _GROUP_BUCKETS]}
                 for number, some in groupby(group, lambda each: each // BUCKETS):
                     first = number * BUCKETS
-                    for change in _held_in(self._replicas[number], [b - first for b in some]):
+                    for change in held_in_buckets(
+                        self._replicas[number], [b - first for b in some]
+                    ):
                         group[first + digest.bucket_of(change.key)].append(change)
             yield bucket, group[bucket]
 
@@ -237,7 +239,7 @@ def doomed_by(replica: Replica, files: Iterable[list[bytes]]) -> Iterator[Doomed
     for lines in files:
         theirs = parse_shared(lines, replica.space)[0]
         buckets = {digest.bucket_of(change.key) for change in theirs}
-        yield from doomed_in(list(_held_in(replica, buckets)), theirs)
+        yield from doomed_in(list(held_in_buckets(replica, buckets)), theirs)
 
 
 def _fitting(lines: list[bytes]) -> list[bytes]:
@@ -258,5 +260,5 @@ def _fitting(lines: list[bytes]) -> list[bytes]:
     return sorted(lines)
 
 
-def _held_in(replica: Replica, buckets: Iterable[int]) -> Iterator[Held]:
+def held_in_buckets(replica: Replica, buckets: Iterable[int]) -> Iterator[Held]:
     return held_in(replica, digest.bucket_ranges(FIRST_LEAF + bucket for bucket in buckets))

@@ -11,6 +11,7 @@ from tests.support.providers import Provider, copy_of, files_of, put, stub_of
 from tests.support.repositories import attempt, carry, counts, notes, snapshot, use_passphrase
 from tests.support.stores import Local
 from ygg_sync.digest import bucket_of
+from ygg_sync.git.encryption import VARIABLE
 from ygg_sync.git.layout import slot_prefix
 from ygg_sync.git.synced_folder import files
 
@@ -224,7 +225,35 @@ def test_a_new_key_replaces_every_file_and_the_old_one_never_returns(machines, f
     for path, content in first.items():
         put(path, content)
     carry(laptop, folder, passphrase="another one")
-    assert list(folder.iterdir()) == [newest]
+    assert newest.exists()
+    assert first.keys() >= snapshot(folder).keys() - snapshot(newest).keys()
+
+
+@pytest.mark.parametrize("is_encrypted", [False, True])
+def test_files_of_a_lost_machine_stay_until_they_are_taken_in_or_hold_a_deleted_text(
+    machines, folder, tmp_path, monkeypatch, is_encrypted
+):
+    lost, new, other = machines
+    use_passphrase(monkeypatch)
+    lost.save("zq001qz")
+    carry(lost, late := tmp_path / "late.folder", init=True, encrypt=is_encrypted)
+    new.save("glaze")
+    carry(new, folder, init=True, encrypt=True)
+    carry(new, folder, rekey=True, new_passphrase="another one")
+    carry(new, folder, rekey=True, passphrase="another one", new_passphrase=os.environ[VARIABLE])
+    shutil.copytree(late, folder, dirs_exist_ok=True)
+    for dry_run in (True, False):
+        result = carry(new, folder, dry_run=dry_run)
+        assert ("under another key" in result["warnings"][0], result["erased"]) == (True, False)
+    assert (len(os.listdir(folder)), new.texts()) == (2, ["glaze"])
+    carry(new, folder, repair=True)
+    carry(other, folder)
+    assert (len(os.listdir(folder)), other.texts()) == (1, ["glaze", "zq001qz"])
+    shutil.copytree(late, folder, dirs_exist_ok=True)
+    for each in new.list():
+        new.delete(id=each["id"])
+    carry(new, folder)
+    assert (len(os.listdir(folder)), holds(folder, "zq001qz")) == (1, False)
 
 
 def test_a_space_travels_alone_and_other_files_are_left_alone(machines, folder, tmp_path):

@@ -6,6 +6,7 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.domain.shapes import FollowedNotes, FollowStatus
 from ygg.errors import YggError
+from ygg.importers.report import DELETED_SINCE, OFF
 from ygg.system.text import one_line
 
 _MEANING = (
@@ -102,6 +103,10 @@ def outcome(done: FollowedNotes) -> str:
 def check_whole(done: FollowedNotes) -> None:
     if kept := done["kept_local"]:
         output.note(f"{len(kept)} stay on this machine. For one, {kept[0]['reason']}.")
+    for reason in (DELETED_SINCE, OFF):
+        if count := sum(each["reason"] == reason for each in done["skipped"]):
+            why = "you deleted them" if reason == DELETED_SINCE else "ygg is off in their project"
+            output.note(f"{count} stayed out, since {why}.")
     failed = [each for each in done["skipped"] if each["unreadable"]]
     for each in failed:
         output.note(one_line(f"{each['file']}: {each['reason']}"))

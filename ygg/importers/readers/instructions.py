@@ -11,19 +11,22 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.importers import doubts, folders
 from ygg.importers.readers import markdown
-from ygg.importers.record import Item, SourceRecord, as_flag, present, skipping
+from ygg.importers.record import Item, LeftOut, SourceRecord, as_flag, present, skipping
 from ygg.importers.report import Report
 from ygg.store.writes.applicability_fields import file_metadata
-from ygg.system.places import anchors, projects
+from ygg.system.places import anchors, checkouts, git_state, projects
 from ygg.system.places.projects import GLOBAL
 
 NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 # By convention, these are not committed.
 _PERSONAL = ("CLAUDE.local.md", "AGENTS.override.md")
+_GEMINIS_OWN = "Gemini Added Memories"
 _INCLUDE = r"^@\S+[ \t]*$"
 
 _CURSOR, _MDC, _CURSORRULES = ".cursor", ".mdc", ".cursorrules"
@@ -33,9 +36,26 @@ _COMMENT = re.compile(r"\s#.*")
 
 
 def read(path: Path, report: Report) -> Iterator[Item]:
-    for record in section_records(path, report, type="convention", without=_INCLUDE):
-        record.doubt = doubts.PERSONAL if path.name in _PERSONAL else ""
-        yield record
+    is_personal = path.name in _PERSONAL or git_state.is_ignored(path)
+    checkout, files = checkouts.find(path.parent), {}
+    is_shared = bool(checkout and is_at_top(path.parent, checkout.top) and not is_personal)
+    with suppress(Refusal, LeftOut):  # Reported below.
+        files = _files(_globs(markdown.load(path)[0].fields.get("paths", "")), "")
+    for section in section_records(path, report, type="convention", without=_INCLUDE):
+        section.doubt = doubts.PERSONAL if is_personal else ""
+        section.is_in_every_clone = is_shared
+        section.metadata |= files
+        yield from _facts_of(section) if section.title.endswith(_GEMINIS_OWN) else [section]
+
+
+def is_at_top(folder: Path, top: Path) -> bool:
+    return folder in (top, top / ".claude", top / ".claude" / "rules")
+
+
+def _facts_of(section: SourceRecord) -> Iterator[SourceRecord]:
+    """One for each item of the list, so that deleting one does not shut out all later ones."""
+    for text in filter(str.strip, re.split(r"(?m)^(?=- )", section.text)):
+        yield replace(section, text=text.rstrip(), identity=f"{section.identity}\n{text.strip()}")
 
 
 def section_records(

@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 import msgspec
 from sqlalchemy import bindparam, delete, select
 
+from ygg.store.log import changes as changes_log
 from ygg.store.log import lineage
 from ygg.store.sqlite.sql import Db, Prepared, each, inserter, listed
 from ygg.store.sqlite.tables import changes, memories, state
 
 _ORIGIN_TOPIC, _SIGHTING_TOPIC = "import_origin", "import_sightings"
+_DELETED_TOPIC = "import_deleted"
 _HASHES = Prepared(select(memories.c.text_hash).where(memories.c.text_hash.in_(each())))
 _ANY_LOCAL = Prepared(select(changes.c.slot).where(changes.c.slot < 0).limit(1))
 _of_topic = state.c.topic == bindparam("topic")
@@ -32,6 +34,7 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
     """Of the file's folder."""
     turns: int = 0
     """How often the record has left that copy or come back."""
+    body_hash: int = 0
 
 
 def of_copy(among: Iterable[Sighting], file: str, branch: str) -> Sighting | None:
@@ -64,8 +67,23 @@ def set_sightings(db: Db, by_key: Mapping[str, list[Sighting]]) -> None:
     _put(db, _SIGHTING_TOPIC, by_key)
 
 
+def deleted_bodies(db: Db) -> set[int]:
+    return {int(name) for name, _ in _rows(db, _DELETED_TOPIC, None)}
+
+
+def forget_source(db: Db, keys: Collection[str]) -> None:
+    for topic in (_ORIGIN_TOPIC, _SIGHTING_TOPIC):
+        _DROP.run(db, topic, listed(keys))
+
+
 def drop_origins(db: Db, gone: Collection[str]) -> None:
-    """A path may name the project. That of a moved memory passes to its new key."""
+    """A path may name the project. That of a moved memory passes to its new key.
+
+    Of a deleted one, a hash stays if a file here may still have its text under another name.
+    """
+    deleted = sightings(db, changes_log.deleted_among(db, gone)).values()
+    there = (each for seen in deleted for each in seen if each.turns % 2 == 0 and each.body_hash)
+    _put(db, _DELETED_TOPIC, {str(each.body_hash): True for each in there})
     for topic in (_ORIGIN_TOPIC, _SIGHTING_TOPIC):
         known = dict(_rows(db, topic, gone))
         moves = lineage.moved_to(db, known).items()

@@ -8,7 +8,7 @@ from ygg.store.log import lineage
 from ygg.store.placing.projects import Projects
 from ygg.store.transaction import Transaction
 from ygg.store.writes.fencing import consent
-from ygg.system.places.projects import GLOBAL, Place
+from ygg.system.places.projects import BY_ORIGIN, Place
 from ygg_sync.space_keys import LOCAL, is_named
 
 
@@ -25,8 +25,11 @@ def set_record(
 def space_for_new(context: Context, transaction: Transaction, projects: Projects, name: str) -> str:
     """The space of a project's new memory. One that takes it by a rule claims it from now on."""
     space = projects.space_of(name)
-    if projects.directory.runner_space and projects.same(name, GLOBAL):
-        return space  # A claim would ask the members to move their own `global` there.
+    # Any other claim would take the members' own `global`, or their folders of the same name.
+    if projects.directory.runner_space and not (
+        (place := projects.place_in(name)) and place.named_by == BY_ORIGIN
+    ):
+        return space
     if is_named(space) and space not in projects.claims(name):
         set_record(context, transaction, projects.resolve(name), space, {"claimed": True})
     elif is_named(space):  # A teammate's claim must go on holding, whatever arrives in `shared`.

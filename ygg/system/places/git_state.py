@@ -46,6 +46,29 @@ def is_by_others(file: Path) -> bool:
         return True
 
 
+def is_ignored(file: Path) -> bool:
+    with suppress(OSError):
+        if checkout := checkouts.find(file.parent):
+            _git(["-C", str(checkout.top), "check-ignore", "-q", str(file)], checkouts.GIT_WAIT_S)
+            return True
+    return False
+
+
+def is_on_side_branch(folder: Path) -> bool:
+    """Whether the repository has a main line, and this checkout is on another branch or none."""
+    checkout = checkouts.find(folder)
+    if not checkout or os.path.exists(checkout.top / ".jj"):
+        return False
+    git = ["-C", str(checkout.top), "for-each-ref", "--format=%(symref:lstrip=3) %(refname)"]
+    usual = ("refs/heads/main", "refs/heads/master", "refs/heads/trunk")
+    try:
+        found = _git([*git, "refs/remotes/origin/HEAD", *usual], checkouts.GIT_WAIT_S).split()
+    except OSError:
+        return True
+    mains = {each.removeprefix("refs/heads/") for each in found}
+    return bool(mains) and checkout.branch() not in mains
+
+
 def viewpoint(place: Place) -> str:
     """The commit, checkout, branch and time from which files are seen. It starts no git."""
     checkout = checkouts.find(Path(place.top)) if place.is_checkout else None

@@ -1,11 +1,8 @@
 """A whole sync with a synced folder. "In sync" says only that this copy of it has everything."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
-from ygg_sync import atomic
 from ygg_sync.git.encryption import Keyring
 from ygg_sync.git.errors import Refused, SyncError, Unreachable, from_os_error
 from ygg_sync.git.exchange import Exchange
@@ -21,14 +18,20 @@ from ygg_sync.git.meeting import (
     Outcome,
     check_this_machine,
 )
-from ygg_sync.git.plan import SyncPlan
+from ygg_sync.git.plan import BucketPlan, SyncPlan
 from ygg_sync.git.synced_folder import listing
 from ygg_sync.git.synced_folder.files import FolderFiles
 from ygg_sync.git.synced_folder.listing import Edition, Entry
+from ygg_sync.git.synced_folder.strays import Strays
 from ygg_sync.space_keys import is_bookkeeping
 
 # No listing has this tip, so the next sync that may write still looks for files to remove.
 _UNTIDIED = "untidied"
+_OTHERS = (
+    "{} of its files are in plain text or under another key, and are not taken in. The machine "
+    "that wrote them sends them again at its next sync. If it was yours and is gone, add --repair, "
+    "which takes in those that it can open and removes them all"
+)
 
 
 class FolderSync(Meeting):
@@ -47,7 +50,7 @@ class FolderSync(Meeting):
     ) -> None:
         super().__init__(admitter, location, known, keys, options, outcome)
         self._folder, self._may_create = Path(location.address), may_create
-        self._must_repair = options.repair
+        self._must_repair = self._must_salvage = options.repair
 
     def run(self) -> None:
         try:
@@ -77,10 +80,19 @@ class FolderSync(Meeting):
 
         exchange = self._open(marker, files_in, lambda plan, each: each.write(plan, self._files))
         plan = exchange.compare(read_all=self._must_repair or self._options.rekey)
+        others = [each for each in editions if each != self._files.edition]
         if self._options.dry_run:
+            self.outcome.warnings += [_OTHERS.format("Some")] if others else []
             self._predict(plan, is_empty=not editions)
             return True
-        self.outcome.warnings += self._receive(plan, exchange)
+        salvaged = [self._strays(each, editions) for each in others if self._must_salvage]
+        lines = (lines for each in salvaged for lines in each.lines(self._admitter.space))
+        self.outcome.warnings += self._receive(plan, exchange, lines)
+        self._must_salvage = False
+        for each in salvaged:
+            self._take(each.lines)
+        if salvaged:
+            return False
         if self._options.fetch_only:
             self.outcome.in_sync = bool(editions) and not plan.rewrite
             self.outcome.warnings += [] if self.outcome.in_sync else [ONLY_FETCHED]
@@ -93,11 +105,11 @@ class FolderSync(Meeting):
         self.outcome.created |= not editions
         self.outcome.warnings += [GONE] if self._known.tip and not editions else []
         self._send(plan, exchange)
-        self._remove(e for old in editions if old != self._files.edition for e in editions[old])
+        self._clear(editions, plan)
         self.outcome.repaired, self.outcome.rekeyed = self._options.repair, self._options.rekey
         self._must_repair = False
-        if self.outcome.removed_text:
-            self.outcome.erased = True
+        self.outcome.erased = self.outcome.removed_text
+        if self.outcome.removed_text or self._renews_key():
             self.outcome.warnings.append(f"old text may remain elsewhere: {Remains.PROVIDER.value}")
         entries, edition = self._files.entries(), self._files.edition
         entries = [each for each in entries if listing.part_of(each.name) not in self._files.failed]
@@ -144,11 +156,8 @@ class FolderSync(Meeting):
         waiting = 0
         for bucket, planned in plan.buckets.items():
             # What cannot be read may hold a deleted text. Its writer sends the rest again.
-            has_new_delete = not planned.ended.isdisjoint(
-                planned.moves.send + planned.moves.delete_there
-            )
             for entry in self._files.unread(bucket):
-                erases = has_new_delete or self._files.names_any(entry, planned.ended)
+                erases = _has_new_delete(planned) or self._files.names_any(entry, planned.ended)
                 if erases or self._must_repair or self._files.is_abandoned(entry):
                     self._files.remove([entry.path])
                     self.outcome.removed_text |= erases
@@ -160,13 +169,20 @@ class FolderSync(Meeting):
                 "hold. If they are kept only in the cloud, make the folder available offline"
             )
 
-    def _remove(self, entries: Iterable[Entry]) -> None:
-        """Of editions that no longer count. They are not read: anyone may have written them."""
-        folders: set[Path] = set()
-        for entry in entries:
-            atomic.remove(path := self._folder / entry.path)
-            folders.update(path.parents[: entry.path.count("/")])
-            self.outcome.removed_text = True
-        for folder in sorted(folders, reverse=True):
-            with suppress(OSError):
-                folder.rmdir()
+    def _strays(self, edition: Edition, editions: dict[Edition, list[Entry]]) -> Strays:
+        marker = edition.marker()
+        layout = self._keys.at_hand(marker.encryption, marker.space, tries=self._must_salvage)
+        return Strays(self._folder, editions[edition], layout, self._replicas)
+
+    def _clear(self, editions: dict[Edition, list[Entry]], plan: SyncPlan) -> None:
+        is_deleting = any(map(_has_new_delete, plan.buckets.values())) and not self._renews_key()
+        for edition in editions.keys() - {self._files.edition}:
+            staying, has_erased = self._strays(edition, editions).clear(
+                all_of_them=self._must_repair, is_deleting=is_deleting
+            )
+            self.outcome.removed_text |= has_erased
+            self.outcome.warnings += [_OTHERS.format(staying)] if staying else []
+
+
+def _has_new_delete(planned: BucketPlan) -> bool:
+    return not planned.ended.isdisjoint(planned.moves.send + planned.moves.delete_there)
