@@ -42,6 +42,7 @@ HOOK = Caller("for next time", read_s=60, does_upkeep=False)
 # A check must not change what it checks.
 PROBE = Caller("never", read_s=30)
 GLANCE = PROBE._replace(does_upkeep=False)
+_NOT_WHEN_OFF = ("remember", "edit", "read_tool", "write_tool", "read_keys", "write_keys")
 _DELETING = ("delete", "reset", "erase_handovers", "forget_chats", "chats_off")
 
 
@@ -87,7 +88,7 @@ class Client(table.Operations):
         if call := CALL.get():  # This is the daemon, running a command for the thin client.
             return call.run_operation(name, arguments, *self._owner().values())
         writes = table.lookup(name).writes
-        if self.engine_url and name in ("remember", "edit", "read_tool", "write_tool"):
+        if self.engine_url and name in _NOT_WHEN_OFF:
             off_list.check(self.home, self.place())  # That daemon has another home.
         try:
             if ask_daemon:

@@ -62,6 +62,7 @@ def _search(body: Json) -> Json:
 def _get_all(body: Json) -> Json:
     return {
         "limit": body.get("limit", 1000),
+        "subject": body.get("subject"),
         "archived": True,
         "oldest_first": True,
         "every_namespace": not body.get("namespace"),

@@ -1,13 +1,13 @@
 """Which memories bear on an agent's work by their kind and by where they were saved."""
 
-from ygg.domain.memory import FOLLOW_UP, STATUS, Memory, project_key
+from ygg.domain.memory import FOLLOW_UP, MEMORY_FILE, STATUS, STORE_ITEM, Memory, project_key
 from ygg.system.places.projects import GLOBAL, Place
 
 RULE_TYPES = ("convention", "preference", "rule")
 # These come beside a prompt or a failure. Any other global memory is about the user, and stands.
-_SITUATIONAL = ("lesson", "fix", "reference", STATUS, FOLLOW_UP)
+_SITUATIONAL = ("lesson", "fix", "reference", STATUS, FOLLOW_UP, STORE_ITEM, MEMORY_FILE)
 # True only where they were saved. Anywhere else an agent would take them for its own.
-_OF_ONE_PLACE = (*RULE_TYPES, "decision", STATUS, FOLLOW_UP)
+_OF_ONE_PLACE = (*RULE_TYPES, "decision", STATUS, FOLLOW_UP, STORE_ITEM, MEMORY_FILE)
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 
 

@@ -12,6 +12,7 @@ MAX_TEXT_BYTES = 256 * 1024
 MAX_TAGS = 64
 MAX_NAME_CHARACTERS = 256
 MAX_SOURCE_CHARACTERS = 4096
+MAX_EXACT_SUBJECT_CHARACTERS = 4096
 MAX_METADATA_BYTES = 64 * 1024
 HOLDS_SECRET = "seems to hold a secret"
 _SCOPES = ("project", "global")
@@ -68,8 +69,19 @@ def _check_value(name: str, value: Any) -> None:
         _check_name(name, value, MAX_SOURCE_CHARACTERS if name == "source" else MAX_NAME_CHARACTERS)
 
 
+def is_blank(text: str) -> bool:
+    return not text.strip("\ufeff\u200b\x00").strip()
+
+
+def check_exact_subject(subject: str) -> None:
+    _check_name("the key or path", subject, MAX_EXACT_SUBJECT_CHARACTERS)
+    if not subject:
+        raise Refusal("the key or path is empty")
+    _refuse_secret("key or path", subject, name_line=False)
+
+
 def _check_text(content: object) -> None:
-    if not isinstance(content, str) or not content.strip("\ufeff\u200b\x00").strip():
+    if not isinstance(content, str) or is_blank(content):
         raise Refusal("the text is blank, so nothing was saved")
     if len(_utf8("the text", content)) > MAX_TEXT_BYTES:
         raise Refusal("the text is longer than a memory's limit of 256 KiB. Save it in parts")

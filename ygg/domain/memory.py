@@ -31,6 +31,10 @@ WHEN, PACKAGE, BRANCH = "ygg.when", "ygg.package", "ygg.branch"
 FILE = "ygg.file:"
 # What it settles. In a project, only the newest memory of a subject is current.
 SUBJECT = "ygg.subject"
+# A framework's key or path. It stands in for the subject, and every character of it counts.
+EXACT_SUBJECT = "ygg.exact_subject"
+# Starts the `subject_key` of an exact subject. No other starts with white space.
+EXACT_MARK = " "
 # Beside an edited text that keeps its earlier date.
 STATED_AT = "stated_at"
 # On an archived memory: an agent saved it after reading the web, and a person has to approve it.
@@ -45,6 +49,7 @@ INVERSE_RELATION = "inv:"
 RELATION_TYPES = ("SOLVES", "SUPERSEDES", "CONTRADICTS")
 
 STATUS, FOLLOW_UP = "project_status", "follow_up"
+STORE_ITEM, MEMORY_FILE = "store_item", "memory_file"
 
 DEFAULTS: dict[str, Any] = {
     "user_id": "local",
@@ -104,7 +109,11 @@ class Memory(msgspec.Struct, gc=False):
 
     @property
     def subject(self) -> str:
-        return self._noted(SUBJECT)
+        return self.exact_subject or self._noted(SUBJECT)
+
+    @property
+    def exact_subject(self) -> str:
+        return self._noted(EXACT_SUBJECT)
 
     @property
     def is_waiting(self) -> bool:
@@ -167,8 +176,38 @@ def _restated_at(edit: Change) -> float:
 
 def _subject_key(extra: dict[str, Any]) -> str:
     """Case and spacing do not count. Each package of a monorepo settles a subject for itself."""
-    words = project_key(given).split() if isinstance(given := extra.get(SUBJECT), str) else ()
-    return f"{''.join(words)} {extra.get(PACKAGE, '')}" if words else ""
+    if (exact := extra.get(EXACT_SUBJECT)) and isinstance(exact, str):
+        # One that waits for approval is archived, and must not pass for a deleted key.
+        return "" if extra.get(WAITS) else EXACT_MARK + exact
+    letters = _letters(given) if isinstance(given := extra.get(SUBJECT), str) else ""
+    return f"{letters} {extra.get(PACKAGE, '')}" if letters else ""
+
+
+def _letters(subject: str) -> str:
+    return "".join(project_key(subject).split())
+
+
+Span = tuple[str, str]
+"""The values of `subject_key` from the first, up to but without the second."""
+
+
+def exactly(subject: str) -> Span:
+    return EXACT_MARK + subject, f"{EXACT_MARK}{subject}\0"
+
+
+def under(folder: str) -> Span:
+    """The exact subjects that start with this and a slash."""
+    return _followed_by(EXACT_MARK + folder, "/")
+
+
+def meant_by(subject: str) -> list[Span]:
+    """What a person asks for: that subject in any package, that key, or that folder of keys."""
+    ordinary = [_followed_by(letters, " ")] if (letters := _letters(subject)) else []
+    return [*ordinary, exactly(subject), under(subject.removesuffix("/"))]
+
+
+def _followed_by(start: str, character: str) -> Span:
+    return start + character, start + chr(ord(character) + 1)
 
 
 def text_hash(content: str) -> int:

@@ -56,6 +56,30 @@ class Record(TypedDict):
     """After a write that did not simply go where its project's memories do: what happened."""
 
 
+class Keyed(TypedDict):
+    """What a framework's key holds."""
+
+    key: str
+    text: str
+    size: int
+    """Of the text in bytes, also where that is left out."""
+    change: str
+    created_at: float
+    updated_at: float
+    score: float | None
+
+
+class KeyWrite(TypedDict):
+    """With neither `text` nor `to`, it deletes the key."""
+
+    key: str
+    text: NotRequired[str]
+    to: NotRequired[str]
+    """A new name, which has to be free."""
+    base: NotRequired[str]
+    """The `change` that the key must still have. Empty if it must not exist."""
+
+
 class Hit(Record):
     score: float
     lexical_score: float

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import ygg.operations.maintenance.repositories
     import ygg.operations.memories.delete
     import ygg.operations.memories.edit
+    import ygg.operations.memories.keyed
     import ygg.operations.memories.listing
     import ygg.operations.memories.recall
     import ygg.operations.memories.relate
@@ -191,6 +192,12 @@ class Operations(ABC):
     read_tool = Operation(lambda: ygg.operations.tools.calls.read_tool, project="meant")
     write_tool = Write(
         lambda: ygg.operations.tools.calls.write_tool, project="meant", is_short=True
+    )
+    read_keys = Operation(
+        lambda: ygg.operations.memories.keyed.read_keys, project="meant", defaults=_PROJECT
+    )
+    write_keys = Write(
+        lambda: ygg.operations.memories.keyed.write_keys, project="to_save_in", defaults=_PROJECT
     )
 
     # The hosts' own notes

@@ -63,13 +63,13 @@ def gather(db: Db, query: Query, where: Filter, wanted: int) -> list[Entry]:
     if len(found) < wanted and len(narrowing) < len(required):
         everything = "".join(clause for clause, _ in required) + refused
         found = _Walk(db, query, everything, marks, wanted).best(where)
-    if len(found) < wanted and where.is_about_writing:
+    if len(found) < wanted and where.is_beyond_search_index:
         found += _among_passing(db, query, where, wanted, {memory.row for memory, _ in found})
     return found
 
 
 def _among_passing(db: Db, query: Query, where: Filter, wanted: int, had: set[int]) -> list[Entry]:
-    """The index knows no times or writers, so the entries that a budget allows may all fail."""
+    """For a filter that the index cannot apply, the entries that a budget allows may all fail."""
     passing, scores = set(passing_rows(db, where)) - had, Counter[int]()
     clauses = heapq.nlargest(_LONGEST_PHRASE, _clauses(query), key=lambda clause: clause.weight)
     asked = [clause.expression for clause in clauses] if passing else []

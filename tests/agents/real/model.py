@@ -73,6 +73,18 @@ def chat(call):
     ]
 
 
+def whole_anthropic(call):
+    start, block, _, _, end, _ = anthropic(call)
+    filled = {"input": call["arguments"]} if call else {"text": answer()}
+    return start["message"] | end["delta"] | {"content": [block["content_block"] | filled]}
+
+
+def whole_responses(call):
+    return {"id": "resp", "output": [responses(call)[1]["item"]]}
+
+
+# For a request that does not ask for a stream.
+WHOLE = {anthropic: whole_anthropic, responses: whole_responses}
 APIS = {
     "/messages": anthropic,
     "/responses": responses,
@@ -106,6 +118,11 @@ class Handler(BaseHTTPRequestHandler):
             call = calls and {"id": f"call_{len(calls)}", **calls[0]}
             (folder / "calls.json").write_text(json.dumps(calls[1:]))
         self.send_response(200)
+        if api in WHOLE and "stream" not in body:
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(WHOLE[api](call)).encode())
+            return
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in api(call):

@@ -8,6 +8,7 @@ from ygg.cli import options, output
 from ygg.client import Client
 from ygg.client.shapes import Record, Relations
 from ygg.domain.hits import PREVIEW_CHARACTERS, applies_lines
+from ygg.domain.memory import EXACT_SUBJECT
 from ygg.system.text import one_line
 
 # `ygg_` and twelve digits stay unique far beyond a million memories.
@@ -20,6 +21,7 @@ SHORT_ID_CHARACTERS = 16
 @options.tag_filter
 @options.space_filter
 @options.written_filters
+@click.option("--subject", help="Only this subject, or a framework's key, path or folder.")
 @options.flag("--archived", help="Include archived memories, and earlier ones of a subject.")
 @options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:
@@ -34,7 +36,7 @@ def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> 
         output.say_json(shown)
     elif shown:
         output.table(["id", "saved", "project", "type", "text"], [_row(record) for record in shown])
-    elif any(filters[name] for name in ("since", "until", "by", "chat")):
+    elif any(filters[name] for name in ("since", "until", "by", "chat", "subject")):
         output.note("No memory matches.")
     else:
         output.note('No memories. Save one with: ygg remember "..."')
@@ -100,6 +102,8 @@ def _marks(record: Record) -> list[str]:
 
 def _row(record: Record) -> list[str]:
     marks = "".join(f"[{mark}] " for mark in _marks(record))
+    if key := record["metadata"].get(EXACT_SUBJECT):
+        marks += f"{one_line(str(key), PREVIEW_CHARACTERS)}: "
     return [
         record["id"][: SHORT_ID_CHARACTERS if output.is_terminal() else None],
         output.when(record["created_at"]),

@@ -59,6 +59,7 @@ class Page:
                 marks = {source: "no longer says this", **marks}
             labels = [
                 *self._labels(memory, HEADINGS[why]),
+                framing.label(memory.exact_subject),
                 applicability.limited_to(memory.type, memory.files),
                 *applicability.warnings(marks, is_in_conflict=memory.conflict),
             ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ygg.domain import framing
 from ygg.domain.framing import label
 from ygg.domain.jsontype import Json
+from ygg.domain.memory import EXACT_SUBJECT
 from ygg.domain.shapes import Hit, Passage, Record
 from ygg.operations.chats import offering
 from ygg.operations.hooks import applicability, news, nudges, recent_failures
@@ -151,6 +152,7 @@ def _entry(hit: Hit, project: str | None, projects: Projects) -> str:
         framing.day(hit["stated_at"]),
         framing.EARLIER if "earlier_than" in hit else "",
         framing.by(hit["teammate"]),
+        label(hit["subject"] or "") if EXACT_SUBJECT in hit["metadata"] else "",
         applicability.limited_to(hit["type"], hit["files"]),
         *applicability.warnings(hit["file_marks"], is_in_conflict=hit["conflict"]),
     ]

@@ -77,6 +77,13 @@ def edit(
     with context.store.write() as transaction:
         memory = context.find(transaction.db, id)
         off_projects.check(context, memory.project)
+        if memory.exact_subject and subject is not None:
+            if subject != memory.exact_subject:
+                raise Refusal(
+                    "nothing was changed: a framework finds this memory by its subject. "
+                    "Rename it there, or archive it"
+                )
+            subject = None
         noted = {} if when is None else applicability_fields.cue_fields(when)
         noted |= {} if subject is None else subject_fields(subject)
         noted |= {} if package is None else applicability_fields.package_fields(package)
@@ -181,6 +188,12 @@ def _move_for_text(context: Context, db: Db, memory: Memory) -> tuple[str, str] 
     scope = context.scope(db)
     space = scope.space_for_edit(memory)
     return None if space == memory.space else (space, scope.projects.resolve(memory.project))
+
+
+def ready_for_text(context: Context, transaction: Transaction, memory: Memory) -> Memory:
+    """The memory, moved or copied first if its project has left the space that it is in."""
+    moves = _move_for_text(context, transaction.db, memory)
+    return _move(context, transaction, memory, *moves, is_asked_for=False) if moves else memory
 
 
 def _move(

@@ -4,7 +4,7 @@ from typing import Literal, cast
 
 from ygg.domain.handover import conversation_of
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import fold
+from ygg.domain.memory import fold, meant_by
 from ygg.domain.origin import By
 from ygg.domain.shapes import Record, Shown
 from ygg.errors import Refusal
@@ -63,8 +63,12 @@ def list_memories(
     until: float | None = None,
     by: By | None = None,
     chat: str | None = None,
+    subject: str | None = None,
 ) -> list[Record]:
-    """Newest first. A limit of 0 means all; `archived` includes those that are not current."""
+    """Newest first. A limit of 0 means all; `archived` includes those that are not current.
+
+    `subject` may also be a framework's key or path, or a folder of them.
+    """
     check_count("limit", limit, 0)
     check_count("offset", offset, 0)
     with context.store.read() as db:
@@ -74,6 +78,7 @@ def list_memories(
             spaces=None if space is None else [spaces.find(db, space)],
             type=type,
             tag=tag,
+            subjects=() if subject is None else meant_by(subject),
             **in_state(archived, only),
             **written(context, since, until, by, chat),
         )

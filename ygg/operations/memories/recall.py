@@ -173,6 +173,15 @@ def _listed(db: Db, where: Filter, here: list[str], limit: int) -> list[Ranked]:
     return _distinct(map(Ranked, own + every))[:limit]
 
 
+def ranked(context: Context, query: str, where: Filter, limit: int, project: str) -> list[Ranked]:
+    """By the query alone, so that asking again gives the same order."""
+    query = _cut(query)
+    _renew_index(context)
+    meaning = semantic.meaning_of(context, query, _SEARCH_WAIT_S, project)
+    with context.store.read() as db:
+        return ranking.find(db, parse(db, query), where, limit, meaning)
+
+
 def _cut(text: str) -> str:
     return text.encode(errors="ignore")[:MAX_QUERY_BYTES].decode(errors="ignore")
 
@@ -185,10 +194,10 @@ def _renew_index(context: Context) -> None:
 
 def _distinct(matches: Iterable[Ranked], preferred: Sequence[str] = ()) -> list[Ranked]:
     """Of copies, the first stays, unless a later one is preferred."""
-    distinct: dict[tuple[str, str, str], Ranked] = {}
+    distinct: dict[tuple[str, ...], Ranked] = {}
     for match in matches:
         memory = match.memory
-        identity = (memory.project_key, memory.type, memory.content)
+        identity = (memory.project_key, memory.type, memory.content, memory.exact_subject)
         if identity not in distinct or memory.key in preferred:
             distinct[identity] = match
     return list(distinct.values())

@@ -92,7 +92,7 @@ def open_issues(
         issues += outside_space(projects, own)
         by_meaning = [] if threshold is None else semantic.near_pairs(context, own, threshold)
         on_project(own)
-        # What two packages or two branches both say is no copy: each needs its own.
+        # What two packages, branches or keys both say is no copy: each needs its own.
         for beside in _by_place(own):
             alike = duplicates.find(beside, threshold, by_meaning)
             issues += _judged(alike, [] if threshold is None else list(_replaced(db, beside)))
@@ -155,9 +155,9 @@ def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Issue]
 
 
 def _by_place(own: list[Memory]) -> Iterable[list[Memory]]:
-    groups: dict[tuple[str, str], list[Memory]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[Memory]] = defaultdict(list)
     for memory in own:
-        groups[memory.package, memory.branch].append(memory)
+        groups[memory.package, memory.branch, memory.exact_subject].append(memory)
     return groups.values()
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import (
     ColumnElement,
     FromClause,
     Select,
+    Text,
     and_,
     bindparam,
     case,
@@ -18,9 +19,10 @@ from sqlalchemy import (
     select,
     true,
     tuple_,
+    union_all,
 )
 
-from ygg.domain.memory import FILE, SHARED_PREFIX, Memory, project_key
+from ygg.domain.memory import EXACT_MARK, FILE, SHARED_PREFIX, Memory, Span, project_key
 from ygg.domain.space_rules import Reach
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.sqlite.tables import memories, tags
@@ -50,7 +52,8 @@ _SUCCEEDS = and_(
     # As expressions, so that SQLite does not walk the project's index instead.
     *(_successor.c[name].concat("") == memories.c[name] for name in ("project_key", "user_id")),
     _successor.c.namespace == memories.c.namespace,
-    _successor.c.archived == 0,
+    # Archiving the newest memory of a key deletes the key, so it brings back no older one.
+    (_successor.c.archived == 0) | (func.substr(memories.c.subject, 1, 1) == EXACT_MARK),
     # A teammate's project of the same name is another project.
     (_space_of(_successor.c.key) == SPACE) | (_successor.c.author + memories.c.author == ""),
     tuple_(_stated_at(_successor), _successor.c.key) > tuple_(_stated_at(memories), memories.c.key),
@@ -99,15 +102,20 @@ class Filter:
     by: str | None = None
     conversation: str | None = None
     """These four are about the present text: when it was written, and by whom."""
+    subjects: Sequence[Span] = ()
 
     @property
-    def is_about_writing(self) -> bool:
-        return any(getattr(self, name) is not None for name in _WRITING_FIELDS)
+    def is_beyond_search_index(self) -> bool:
+        """That index knows no times, writers or subjects."""
+        is_about_writing = any(getattr(self, name) is not None for name in _WRITING_FIELDS)
+        return is_about_writing or bool(self.subjects)
 
     @cached_property
     def bound(self) -> tuple[_Shape, dict[str, object]]:
         """Its shape, and the value of each parameter that `_conditions` makes for that."""
         values = {name: getattr(self, name) for name in (*_TEXT_FIELDS, *_WRITING_FIELDS, "tag")}
+        for at, (first, end) in enumerate(self.subjects):
+            values |= {f"subject__{at}": first, f"end_of_subject__{at}": end}
         lists = {
             "namespaces": self.namespaces,
             "projects": self.projects and list(map(project_key, self.projects)),
@@ -128,13 +136,23 @@ class Filter:
         return _Shape(flags, self.is_current, tuple(given)), given
 
 
+def _rows_in_span(parameter: str) -> Select[int]:
+    own = memories.alias()
+    first, end = bindparam(parameter, type_=Text), bindparam(f"end_of_{parameter}", type_=Text)
+    return select(own.c.row).where(own.c.subject != "", own.c.subject >= first, own.c.subject < end)
+
+
 def _conditions(shape: _Shape) -> ColumnElement[bool]:
     def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
         spelt_out = [one for one in shape.parameters if one.startswith(f"{name}__")]
         return column.in_([bindparam(one) for one in spelt_out] if spelt_out else each(name))
 
-    given, project = {one.partition("__")[0] for one in shape.parameters}, memories.c.project_key
+    given = {one.partition("__")[0] for one in shape.parameters}
+    project: ColumnElement[str] = memories.c.project_key
     found = [memories.c[name] == bindparam(name) for name in _TEXT_FIELDS if name in given]
+    if spans := [one for one in shape.parameters if one.startswith("subject__")]:
+        found.append(memories.c.row.in_(union_all(*map(_rows_in_span, spans))))
+        project = project.concat("")  # So that SQLite does not walk the project's index instead.
     flags = zip(_FLAG_FIELDS, shape.flags, strict=True)
     found += [memories.c[name] == flag for name, flag in flags if flag is not None]
     lists = {"namespaces": memories.c.namespace, "projects": project, "spaces": SPACE}

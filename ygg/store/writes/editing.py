@@ -6,6 +6,7 @@ from ygg.domain import limits, origin
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import (
     DEFAULTS,
+    EXACT_SUBJECT,
     INVERSE_RELATION,
     META,
     RELATION,
@@ -77,6 +78,8 @@ def apply_edit(
         fields |= {TEXT_FIELD: text} | (
             {STATED_AT: wanted[STATED_AT]} if STATED_AT in wanted else {}
         )
+        if memory.exact_subject and wanted.get("archived") is False:
+            fields["archived"] = False  # It outranks a delete that another machine made earlier.
     if adds_text(fields) and context.scope(transaction.db).space_for_edit(memory) != memory.space:
         raise Refusal(
             f"the edit was not saved: {memory.project!r} has left shared, where this memory still "
@@ -95,7 +98,8 @@ def restate(context: Context, transaction: Transaction, memory: Memory) -> None:
 
 def adds_text(fields: Json) -> bool:
     """Whether these say more than a flag or a label does."""
-    return any(fields.get(name) for name in (TEXT_FIELD, META + WHEN, META + SUBJECT))
+    texts = TEXT_FIELD, META + WHEN, META + SUBJECT, META + EXACT_SUBJECT
+    return any(map(fields.get, texts))
 
 
 def _check(db: Db, key: str, fields: Json, text: str | None, *, allow_secret: bool) -> None:

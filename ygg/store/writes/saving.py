@@ -10,6 +10,7 @@ from ygg.domain.memory import (
     BRANCH,
     BY_FENCE,
     DEFAULTS,
+    EXACT_SUBJECT,
     FILE,
     FILES_SEEN_IN,
     KEPT_HERE,
@@ -19,6 +20,7 @@ from ygg.domain.memory import (
     TAG,
     WHEN,
     Memory,
+    exactly,
     project_key,
     text_hash,
 )
@@ -26,6 +28,7 @@ from ygg.errors import Refusal
 from ygg.store.context import Context
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import memories
+from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction
 from ygg.store.writes import approval
@@ -105,15 +108,23 @@ def metadata_fields(metadata: Mapping[str, Any]) -> Json:
 
 
 def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Memory | None:
-    """A live memory with the same owner, project, type and text, that applies where this does."""
+    """A live memory with the same owner, project, type and text, that applies where this does.
+
+    Two keys of a framework are no duplicates, whatever they hold.
+    """
     new = DEFAULTS | dict(fields)
-    for memory in memories.with_text_hash(db, text_hash(new["content"])):
+    if key := _exact_subject_in(new):
+        held = memories.by_age(db, Filter(subjects=[exactly(key)]), None, oldest_first=True)
+    else:
+        held = memories.with_text_hash(db, text_hash(new["content"]))
+    for memory in held:
         same = all(
             getattr(memory, name) == new[name]
             for name in ("content", "user_id", "namespace", "type")
         )
         if (
             same
+            and memory.exact_subject == key
             and not memory.archived
             and memory.package in ("", new.get(META + PACKAGE))
             and memory.branch in ("", new.get(META + BRANCH))
@@ -122,6 +133,10 @@ def find_duplicate(db: Db, fields: Mapping[str, Any], projects: Projects) -> Mem
         ):
             return memory
     return None
+
+
+def _exact_subject_in(fields: Json) -> str:
+    return given if isinstance(given := fields.get(META + EXACT_SUBJECT), str) else ""
 
 
 def _stands_in(copy: Memory, projects: Projects, project: str) -> bool:
