@@ -58,7 +58,8 @@ def test_random_calls_give_what_the_sdks_file_version_gives(client, tmp_path, se
     for step in range(400):
         call = random_call(chance, held)
         own = (lambda call: asyncio.run(waiting.call(call))) if step % 3 == 0 else ours.call
-        assert (reply := outcome(own, call)) == outcome(theirs.call, call), call
+        reply = outcome(own, call)
+        assert reply == outcome(theirs.call, call), call
         done.add((call["command"], reply == "ToolError"))
         for path in sorted(root.rglob("*"), reverse=True):
             if path.is_dir() and not any(path.iterdir()):
@@ -77,7 +78,7 @@ def test_what_is_refused_is_a_tool_error_and_changes_nothing(tool, tool_error, c
     tool("create", path="/memories/a", file_text="one")
     before = client.list(archived=True)
     outside = [
-        "/etc/passwd",
+        "/other/a",
         "memories/a",
         "/memoriesa",
         "/memories/../a",

@@ -27,8 +27,9 @@ def mock_model(tmp_path, monkeypatch):
 
 
 def test_the_examples_run_and_many_writers_share_a_file(
-    machine, mock_model, new_store, new_tool, monkeypatch, capsys
+    new_machine, mock_model, new_store, new_tool, monkeypatch, capsys
 ):
+    machine = new_machine("desktop")
     monkeypatch.setenv("YGG_HOME", str(machine.home))
     exec(example("LangGraph"), {"__name__": __name__})
     assert capsys.readouterr().out == "{'content': 'Ada is allergic to peanuts'}\n"
@@ -36,15 +37,15 @@ def test_the_examples_run_and_many_writers_share_a_file(
     path = "/memories/ada.md"
     commands = [
         {"command": "create", "path": path, "file_text": "No peanuts\n"},
-        {"command": "view", "path": "/etc"},
+        {"command": "view", "path": "/elsewhere"},
         {"command": "view", "path": path},
     ]
     calls = [{"name": "memory", "arguments": each} for each in commands]
     (mock_model / "calls.json").write_text(json.dumps(calls))
     exec(example("Anthropic's memory tool"), {"__name__": __name__})
     assert capsys.readouterr().out == f"{model.ANSWER}\n"
-    last = json.loads((mock_model / "requests.jsonl").read_text().splitlines()[-1])
-    results = [message["content"][0] for message in last["messages"][2::2]]
+    requests = (mock_model / "requests.jsonl").read_text().splitlines()
+    results = [json.loads(each)["messages"][-1]["content"][0] for each in requests[1:]]
     assert [each.get("is_error", False) for each in results] == [False, True, False]
     assert "1\tNo peanuts" in results[2]["content"]
     found = machine.client.recall("peanuts")

@@ -201,7 +201,7 @@ def test_a_crowd_hides_no_item_and_slows_no_single_key(store, local):
     among_few = steps()
     store.batch([PutOp(("crowd",), str(n), {"content": "pizza"}) for n in range(1, 1100)])
     store.put(("crowd",), "last", {"content": "pizza", "is_last": True})
-    assert steps() < among_few + 100
+    assert steps() < 2 * among_few
     assert keys_of(store.search(("ada",), query="pizza")) == ["first"]
     assert keys_of(store.search((), filter={"is_last": True})) == ["last"]
     assert keys_of(store.search((), query="pizza", filter={"is_last": True})) == ["last"]

@@ -111,7 +111,8 @@ class Handler(BaseHTTPRequestHandler):
             message = {"role": "assistant", "content": '{"memories": []}'}
             self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
             return
-        if body.get("tools"):  # Requests for a title have none.
+        # Requests for a title have no tools. One that continues a thread has those of its start.
+        if body.get("tools") or body.get("thread", {}).get("type") == "continue":
             with (folder / "requests.jsonl").open("a") as log:
                 log.write(json.dumps(body, ensure_ascii=False) + "\n")
             calls = json.loads((folder / "calls.json").read_text())

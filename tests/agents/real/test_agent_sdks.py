@@ -52,5 +52,5 @@ def test_the_recipe_recalls_and_saves(world, python, heading, prefix):
     variables = UNTRACED | {"OPENAI_BASE_URL": f"{MODEL}/v1", "OPENAI_API_KEY": "dummy"}
     assert user.run(python, "-c", example(heading), env=variables).out == f"{ANSWER}\n"
     assert "allergic to peanuts" in (world.folder / "requests.jsonl").read_text()
-    [saved] = user.ygg("list", "--by", "agent", "--json").json()
+    [saved] = user.ygg("list", "--by", "agent", "--json").json
     assert (saved["content"], saved["project"]) == ("Ada asked on a Tuesday", "support-bot")

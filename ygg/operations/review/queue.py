@@ -90,10 +90,12 @@ def open_issues(
         seen.update(memory.key for memory in own)
         issues += [_conflict(db, memory) for memory in own if memory.conflict]
         issues += outside_space(projects, own)
-        by_meaning = [] if threshold is None else semantic.near_pairs(context, own, threshold)
+        # A framework's keys may well hold the same, and a merge would delete all but one of them.
+        notes = [memory for memory in own if not memory.exact_subject]
+        by_meaning = [] if threshold is None else semantic.near_pairs(context, notes, threshold)
         on_project(own)
-        # What two packages, branches or keys both say is no copy: each needs its own.
-        for beside in _by_place(own):
+        # What two packages or two branches both say is no copy: each needs its own.
+        for beside in _by_place(notes):
             alike = duplicates.find(beside, threshold, by_meaning)
             issues += _judged(alike, [] if threshold is None else list(_replaced(db, beside)))
             issues += stale.find(beside, solved, context.clock())
@@ -155,9 +157,9 @@ def describe(context: Context, db: Db, issues: list[ReviewIssue]) -> list[Issue]
 
 
 def _by_place(own: list[Memory]) -> Iterable[list[Memory]]:
-    groups: dict[tuple[str, ...], list[Memory]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Memory]] = defaultdict(list)
     for memory in own:
-        groups[memory.package, memory.branch, memory.exact_subject].append(memory)
+        groups[memory.package, memory.branch].append(memory)
     return groups.values()
 
 
