@@ -222,6 +222,22 @@ def test_keys_keep_to_their_space(local, new_store, client, tmp_path):
     assert got(new_store("billing")) == "Edited at work"
     with pytest.raises(Refusal, match="outside this folder's space"):
         put(new_store("bot", at_work), "From a work folder")
+    spaces.move(local, "bot", "work")
+    put(new_store("bot", at_work), "From a work folder")
+    assert [each["space"] for each in client.list(project="bot")] == ["work"]
+
+
+def test_a_vault_changes_no_file_and_takes_a_persons_edit(tool, client, tmp_path):
+    texts = ["", "trailing  \r\n\r\n", "---\ntitle: mine\n---\n\n# Kiln\n", "Fire slowly"]
+    client.set_vault(str(tmp_path / "vault"))
+    for number, text in enumerate(texts):
+        tool("create", path=f"/memories/{number}", file_text=text)
+    client.sync_vault()
+    [note] = [p for p in (tmp_path / "vault").rglob("*.md") if b"Fire slowly" in p.read_bytes()]
+    note.write_bytes(note.read_bytes().replace(b"slowly", b"quickly, at last"))
+    client.sync_vault()
+    held = [each["text"] for each in client.read_keys("/memories", is_folder=True)]
+    assert held == [*texts[:-1], "Fire quickly, at last"]
 
 
 def test_off_stops_reads_and_writes(new_store, tool, tool_error, local, client, tmp_path):

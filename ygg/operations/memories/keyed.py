@@ -174,8 +174,9 @@ class _Keys:
         fields = new_fields(context, content=content, project=project, **self._new)
         limits.check_fields(fields)
         projects = context.projects(self._db)
-        leaves_space = projects.named_spaces(projects.here) and not projects.named_spaces(project)
-        if leaves_space and not (projects.exists(project) or projects.same(project, GLOBAL)):
+        is_new = not (projects.exists(project) or projects.same(project, GLOBAL))
+        stands_apart = projects.has_left_shared(projects.here)
+        if is_new and stands_apart and not projects.has_left_shared(project):
             raise Refusal(
                 f"nothing was saved: the new project {project!r} would be outside this folder's "
                 "space. Choose its space with `ygg space move PROJECT SPACE`"
