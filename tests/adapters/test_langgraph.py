@@ -183,11 +183,11 @@ def test_a_crowd_hides_no_item_and_slows_no_single_key(store, local):
     """More items than a search reads of one word, and than a filter is first tried on."""
     from langgraph.store.base import PutOp
 
-    def steps():
+    def steps(new):
         counted = []
         with local.store.one_commit(), local.store.write() as transaction:
             transaction.db.set_progress_handler(lambda: counted.append(1), 10)
-            for key in ("0", "new"):
+            for key in ("0", new):
                 write_and_read(f"langgraph/crowd/{key}")
             transaction.db.set_progress_handler(None, 0)
         return len(counted)
@@ -198,10 +198,10 @@ def test_a_crowd_hides_no_item_and_slows_no_single_key(store, local):
             local.read_keys(key=key, project="shop")
 
     store.put(("ada",), "first", {"content": "pizza"})
-    among_few = steps()
+    among_few = steps("new")
     store.batch([PutOp(("crowd",), str(n), {"content": "pizza"}) for n in range(1, 1100)])
     store.put(("crowd",), "last", {"content": "pizza", "is_last": True})
-    assert steps() < 2 * among_few
+    assert steps("newer") < 2 * among_few
     assert keys_of(store.search(("ada",), query="pizza")) == ["first"]
     assert keys_of(store.search((), filter={"is_last": True})) == ["last"]
     assert keys_of(store.search((), query="pizza", filter={"is_last": True})) == ["last"]
