@@ -84,7 +84,10 @@ TASKS: dict[str, list[Verbs]] = {
         Verbs("loadout", "loadout"),
         Verbs("admin.agents", "mcp mcp-http hook"),
     ],
-    "Daemon": [Verbs("admin.daemon", "status start stop restart logs token serve")],
+    "Daemon": [
+        Verbs("admin.daemon", "status start stop restart logs serve"),
+        Verbs("admin.tokens", "token"),
+    ],
 }
 
 _ALL = [verbs for group in TASKS.values() for verbs in group]

@@ -77,12 +77,23 @@ def parsed(given: dict[str, Any], shape: type[Shape]) -> Shape:
         raise Refusal(f"bad arguments: {error}") from None
 
 
-def has_token(request: web.Request) -> bool:
+def bearer(request: web.Request) -> str:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and any(
-        hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
-        for token in request.app[_TOKENS]
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def has_token(request: web.Request) -> bool:
+    """Whether it has one that opens everything."""
+    given = bearer(request).encode(errors="replace")
+    return bool(given) and any(
+        hmac.compare_digest(given, token.encode()) for token in request.app[_TOKENS]
     )
+
+
+def unauthorized() -> web.Response:
+    refusal = failure(401, "the bearer token is missing or wrong. `ygg token` prints it")
+    refusal.headers["WWW-Authenticate"] = "Bearer"
+    return refusal
 
 
 def _host_of(url: str) -> str:
@@ -99,9 +110,7 @@ def _turn_away(request: web.Request) -> web.Response | None:
     if not all(name in others or is_loopback(name) for name in map(_host_of, places)):
         return failure(403, "the request's Host or Origin is not this machine, nor an allowed one")
     if request.match_info.handler not in _TOKENLESS and not has_token(request):
-        refusal = failure(401, "the bearer token is missing or wrong. `ygg token` prints it")
-        refusal.headers["WWW-Authenticate"] = "Bearer"
-        return refusal
+        return unauthorized()
     return None
 
 

@@ -46,6 +46,7 @@ _STOP_S = 3.0
 # Not `status` or `doctor`: a check must not change what it checks.
 _USES = frozenset(
     {"answer_hook", "read_tool", "write_tool", "search", "recall", "relevant", "bootstrap"}
+    | {"read_with_token", "write_with_token"}
 )
 GAP_S = logins.GAP_S
 # No host minds a sync with a folder. This only keeps a long import from starting one after another.

@@ -6,28 +6,40 @@ import json
 import socket
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from aiohttp import web
 
 from ygg.agents.mcp import protocol
 from ygg.agents.mcp.protocol import ToolCall
-from ygg.agents.mcp.relay import relay
+from ygg.agents.mcp.relay import Holder, relay, relay_with_token
 from ygg.daemon import event_loop, logs
-from ygg.daemon.access import guarded_application
+from ygg.daemon.access import bearer, guarded_application, has_token, tokenless, unauthorized
 from ygg.domain.jsontype import Json
 from ygg.errors import Refusal, YggError, explain
+from ygg.operations.tools import catalog
+from ygg.store import tokens
+from ygg.system.home import Home
 from ygg_sync.link.network.addresses import is_loopback
 
-RunTool = Callable[[ToolCall, str], Awaitable[Json]]
-"""Gets the call and the project that the URL names, if any. Returns the reply."""
+RunTool = Callable[[ToolCall, str, Holder | None], Awaitable[Json]]
+"""Gets the call, the project that the URL names and the named token, if any. Returns the reply."""
 
 _VERSION_HEADER = "MCP-Protocol-Version"
 _ENCODED = ("=?base64?", "?=")
+_LONGEST_BATCH = 100
 
 
-async def answer(request: web.Request, run_tool: RunTool) -> web.Response:
+async def answer_on_loopback(request: web.Request, home: Home, run_tool: RunTool) -> web.Response:
+    """The only route that takes a named token."""
+    if has_token(request):
+        return await answer(request, run_tool, None)
+    if token := tokens.holding(home, bearer(request)):
+        return await answer(request, run_tool, Holder(token.id, token.grant.read_only))
+    return unauthorized()
+
+
+async def answer(request: web.Request, run_tool: RunTool, holder: Holder | None) -> web.Response:
     if request.method != "POST":
         return web.Response(status=405, headers={"Allow": "POST"})
     try:
@@ -42,9 +54,15 @@ async def answer(request: web.Request, run_tool: RunTool) -> web.Response:
             each, is_stateless=is_stateless
         )
         if isinstance(outcome, ToolCall):
-            return await run_tool(outcome, request.query.get("project", "").strip())
+            return await run_tool(outcome, request.query.get("project", "").strip(), holder)
+        if holder and outcome and "tools" in outcome.get("result", ()):
+            usable = catalog.for_token(read_only=holder.read_only)
+            return outcome | {"result": outcome["result"] | {"tools": usable}}
         return outcome
 
+    if isinstance(message, list) and len(message) > _LONGEST_BATCH:
+        problem = f"a batch takes at most {_LONGEST_BATCH} messages"
+        return _reply(protocol.error(None, protocol.INVALID_REQUEST, problem), 400)
     if isinstance(message, list) and message and not is_stateless:
         return _reply([reply for each in message if (reply := await reply_to(each))], 200)
     reply = await reply_to(message)
@@ -95,11 +113,19 @@ _LAST_REQUESTS_S = 2.0
 
 
 def application(token: str, allowed_hosts: Collection[str], folder: str) -> web.Application:
-    async def run_tool(call: ToolCall, project: str) -> Json:
+    home = Home()
+
+    async def run_tool(call: ToolCall, project: str, holder: Holder | None) -> Json:
+        if holder:
+            return await asyncio.to_thread(relay_with_token, call, project, holder)
         return await asyncio.to_thread(relay, call, folder, project)
 
+    @tokenless
+    async def mcp(request: web.Request) -> web.Response:
+        return await answer_on_loopback(request, home, run_tool)
+
     app = guarded_application([token], allowed_hosts)
-    app.router.add_route("*", "/mcp", partial(answer, run_tool=run_tool))
+    app.router.add_route("*", "/mcp", mcp)
     return app
 
 

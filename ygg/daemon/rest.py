@@ -144,20 +144,24 @@ async def _shutdown(request: web.Request) -> web.Response:
     return success({"stopping": True})
 
 
+@tokenless
 async def _mcp(request: web.Request) -> web.Response:
     """Its modules load when it is first used."""
     from ygg.agents.mcp.protocol import ToolCall
-    from ygg.agents.mcp.relay import request_for
+    from ygg.agents.mcp.relay import Holder, failed, request_for
     from ygg.daemon import mcp_http
 
-    async def run_tool(call: ToolCall, project: str) -> Json:
-        try:
-            name, arguments = request_for(call, project or None, None)
-            return call.reply(await request.app[RUNTIME].call(name, arguments))
-        except YggError as error:
-            return call.reply(str(error), failed=True)
+    runtime = request.app[RUNTIME]
 
-    return await mcp_http.answer(request, run_tool)
+    async def run_tool(call: ToolCall, project: str, holder: Holder | None) -> Json:
+        try:
+            if holder:
+                return call.reply(await runtime.call(*holder.request_for(call, project)))
+            return call.reply(await runtime.call(*request_for(call, project or None, None)))
+        except YggError as error:
+            return failed(call, error, holder)
+
+    return await mcp_http.answer_on_loopback(request, runtime.engine.context.home, run_tool)
 
 
 def install(app: web.Application) -> None:

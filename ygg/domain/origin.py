@@ -10,6 +10,8 @@ FIELD = "origin"
 IMPORT_NODE = "import"
 """Stands for the machine's name, so that two machines which import one file write equal changes."""
 MCP_SOURCE = "ygg-mcp"
+REMOTE_HOST = "remote"
+"""Stands for the host of an agent that called at a public address."""
 
 
 class Origin(NamedTuple):

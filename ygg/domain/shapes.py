@@ -571,3 +571,19 @@ class Resumption(TypedDict):
     folder: str
     notes: list[str]
     """Otherwise, what a new conversation starts from."""
+
+
+class NewToken(TypedDict):
+    name: str
+    token: str
+
+
+class ListedToken(TypedDict):
+    name: str
+    space: str | None
+    project: str | None
+    read_only: bool
+    chats: bool
+    created_at: float
+    lapsed: str | None
+    """Why it opens nothing now, although it was not revoked."""

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     import ygg.operations.review.journal
     import ygg.operations.review.quality
     import ygg.operations.review.queue
+    import ygg.operations.tokens
     import ygg.operations.tools.calls
     from ygg.store.context import Context
 else:
@@ -204,6 +205,13 @@ class Operations(ABC):
     follow_status = Operation(lambda: ygg.operations.follow.follow_status)
     follow_on = StoreJob(lambda: ygg.operations.follow.follow_on)
     follow_off = StoreJob(lambda: ygg.operations.follow.follow_off)
+
+    # Tokens
+    tokens = Operation(lambda: ygg.operations.tokens.list_tokens)
+    new_token = Write(lambda: ygg.operations.tokens.new_token, project="meant")
+    revoke_token = Write(lambda: ygg.operations.tokens.revoke_token)
+    read_with_token = Operation(lambda: ygg.operations.tools.calls.read_with_token)
+    write_with_token = Write(lambda: ygg.operations.tools.calls.write_with_token, is_short=True)
 
     # Chats
     chats = Operation(lambda: ygg.operations.chats.finding.list_chats, project="located")

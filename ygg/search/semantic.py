@@ -49,7 +49,8 @@ def meaning_of(
         return None
     with context.store.read() as db:
         rules = ModelRules(context.projects(db))
-        about = None if space is None else spaces.find(db, space)
+        granted = context.grant.spaces[-1] if context.grant and context.grant.spaces else None
+        about = granted if space is None else spaces.find(db, space)
     is_strict = bool(rules.forbidding(*projects, place=context.place, space=about))
     return embedding.meaning_of(text, wait_s, only_here=is_strict)
 

@@ -42,6 +42,7 @@ class Home:
         self.config = self.path / "config.json"
         self.identity = self.path / "identity.json"
         self.token_file = self.path / "token"
+        self.named_tokens = self.path / "tokens.json"
         self.link = self.path / "link"
         self.drafts = self.path / "drafts"
         self.log = self.path / "logs" / "daemon.log"

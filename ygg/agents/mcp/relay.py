@@ -1,14 +1,43 @@
 """Running a tool call as an operation."""
 
 import os
+from typing import NamedTuple
 
 from ygg.agents.mcp.protocol import ToolCall
 from ygg.client.client import TOOL, Client
 from ygg.domain.jsontype import Json
-from ygg.errors import YggError, explain
-from ygg.operations.tools.catalog import operation_for
+from ygg.errors import Refusal, YggError, explain
+from ygg.operations.tools.catalog import only_reads, operation_for
 from ygg.system import conversation
 from ygg.system.places import projects
+
+
+class Holder(NamedTuple):
+    """A caller with a named token."""
+
+    token_id: str
+    read_only: bool
+    is_remote: bool = False
+
+    def request_for(self, call: ToolCall, project: str) -> tuple[str, Json]:
+        return "read_with_token" if only_reads(call.tool) else "write_with_token", {
+            "token_id": self.token_id,
+            "tool": call.tool,
+            "given": call.arguments,
+            "stands_in": project,
+            "is_remote": self.is_remote,
+        }
+
+
+def failed(call: ToolCall, error: Exception, holder: Holder | None) -> Json:
+    """Any error but a refusal may name this machine's files, or memories that a token hides."""
+    if isinstance(error, RecursionError):
+        text = "the arguments are nested too deeply"
+    elif isinstance(error, Refusal) or (not holder and isinstance(error, YggError | OSError)):
+        text = explain(error)
+    else:  # Hosts log stderr, and a traceback can quote memory text.
+        text = f"ygg failed with {type(error).__name__}. Run `ygg doctor`"
+    return call.reply(text, failed=True)
 
 
 def request_for(call: ToolCall, project: str | None, folder: str | None) -> tuple[str, Json]:
@@ -34,9 +63,13 @@ def relay(call: ToolCall, folder: str | None, project: str = "", host_root: str 
             call = call._replace(session=started_in)
         name, arguments = request_for(call, place.project, folder)
         return call.reply(client.call_as(TOOL, name, arguments))
-    except (YggError, OSError) as error:
-        return call.reply(explain(error), failed=True)
-    except RecursionError:
-        return call.reply("the arguments are nested too deeply", failed=True)
-    except Exception as error:  # Hosts log stderr, and a traceback can quote memory text.
-        return call.reply(f"ygg failed with {type(error).__name__}. Run `ygg doctor`", failed=True)
+    except Exception as error:
+        return failed(call, error, None)
+
+
+def relay_with_token(call: ToolCall, project: str, holder: Holder) -> Json:
+    try:
+        client = Client(place=projects.Place())
+        return call.reply(client.call_as(TOOL, *holder.request_for(call, project)))
+    except Exception as error:
+        return failed(call, error, holder)

@@ -70,14 +70,6 @@ def logs(lines: int, as_json: bool) -> None:
     output.report(last, as_json, "\n".join(last) or "(the log is empty)")
 
 
-@options.command()
-def token(as_json: bool) -> None:
-    """Print the bearer token of the local API."""
-    home = Home()
-    secret = home.token() or home.ensure_token()
-    output.report({"token": secret}, as_json, secret)
-
-
 @click.command()
 @click.option("--host", default="127.0.0.1", envvar="YGG_MEMORY_HOST", help="A loopback address.")
 @click.option("--port", envvar="YGG_MEMORY_PORT", help="Default: the `port` setting.")

@@ -57,13 +57,19 @@ def view(
     context: Context, wanted: Selection | None = None, seen_from: str | None = None
 ) -> Iterator[View | None]:
     """None if there are no chats. An agent sees from its project; a person sees all of theirs."""
-    if not (store := context.store.chats()):
+    if (context.grant and not context.grant.chats) or not (store := context.store.chats()):
         yield None
         return
     with context.store.read() as memories, store.read() as db:
         projects, agent_in = context.projects(memories), seen_from or context.agent_in
         tests = [context.owns, *_narrowing(context, db, projects, wanted or Selection())]
-        tests += [] if agent_in is None else [_open_to(projects, agent_in)]
+        if context.grant:
+            scope = context.scope(memories)
+            tests.append(
+                lambda row: not row.is_apart and scope.opens_chat(row.home, row.project_key)
+            )
+        elif agent_in is not None:
+            tests.append(_open_to(projects, agent_in))
         yield View(db, projects, lambda row: all(test(row) for test in tests))
 
 

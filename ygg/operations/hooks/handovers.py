@@ -213,9 +213,11 @@ def recent(
 ) -> Iterator[tuple[str, Handover]]:
     """One for each conversation, newest first, with its key."""
     family = None if project is None else context.projects(db).family(project)
-    oldest, seen = oldest_kept(context.clock()), set()
+    oldest, seen, scope = oldest_kept(context.clock()), set(), context.scope(db)
     for key, handover in handovers.newest_first(db, family):
         is_in_reach = not reach or reach.holds(space_of(key), project_key(handover.project))
+        if scope.grant:
+            is_in_reach = scope.opens_chat(space_of(key), handover.project)
         is_new = handover.at >= oldest and handover.conversation not in seen
         if is_in_reach and is_new and context.owns(handover):
             seen.add(handover.conversation)

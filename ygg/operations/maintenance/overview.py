@@ -61,7 +61,9 @@ def _troubles(store: Store) -> Json:
 def health(context: Context) -> Json:
     context.store.check_file()
     with context.store.read() as db:
-        count = memories.count(db, Filter(archived=None, reach=context.scope(db).reach))
+        scope = context.scope(db)
+        every_owner = Filter(archived=None, reach=scope.reach)
+        count = memories.count(db, scope.all(archived=None) if scope.grant else every_owner)
     model = semantic.status(context)
     return {
         "status": "ok",

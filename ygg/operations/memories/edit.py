@@ -88,7 +88,7 @@ def edit(
         noted |= {} if subject is None else subject_fields(subject)
         noted |= {} if package is None else applicability_fields.package_fields(package)
         if proposed := _propose(context, transaction, memory, plain | noted):
-            return {**record(context, transaction.db, proposed), "note": approval.NOTE}
+            return {**record(context, transaction.db, proposed), "note": approval.note(context)}
         was_in = memory.space
         moves = _move_with(context, transaction.db, memory, project, space)
         if not moves and (content not in (None, memory.content) or when or subject):
@@ -246,11 +246,17 @@ def revert(
 
 def history(context: Context, id: str) -> list[HistoryEntry]:
     with context.store.read() as db:
-        return [
-            history_entry(change)
-            for change in merge.in_order(changes.of_key(db, context.find(db, id).key))
-            if change.node != TRAIL_NODE
-        ]
+        held = merge.in_order(changes.of_key(db, context.find(db, id).key))
+        scope, is_open, entries = context.scope(db), True, []
+        for change in held:
+            # What it said in a project that the caller's token does not open stays there.
+            is_open = (
+                scope.opens(str(change.set["project"])) if "project" in change.set else is_open
+            )
+            if is_open and change.node != TRAIL_NODE:
+                entries.append(entry := history_entry(change))
+                entry["set"] = scope.shown(db, entry["set"])
+        return entries
 
 
 def history_entry(change: Change) -> HistoryEntry:

@@ -100,6 +100,8 @@ def show(context: Context, id: str) -> Shown:
         successors.note_on(context, db, [shown], successors.rivals_of(context, db, [memory]))
         if memory.conflict and (folded := fold(changes.of_key(db, memory.key))):
             shown["versions"] = [history_entry(head) for head in folded.heads]
+            for version in shown["versions"]:
+                version["set"] = context.scope(db).shown(db, version["set"])
         return shown
 
 

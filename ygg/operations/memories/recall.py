@@ -233,7 +233,9 @@ def _hits(
     if count_use and not off_list.covering(context.home, context.place):
         context.store.uses.count((match.memory.key for match in shown), context.clock())
     for hit, match in zip(hits, shown, strict=True):
-        hit.update({"score": match.score, "lexical_score": match.lexical})
+        # A word's weight comes from the whole store, and would tell a token what else is there.
+        score, lexical = (0.0, 0.0) if context.grant else (match.score, match.lexical)
+        hit.update({"score": score, "lexical_score": lexical})
         if match.cosine is not None:
             hit.update({"vector_score": match.cosine, "nearest": not match.lexical})
     return hits

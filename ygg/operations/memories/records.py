@@ -28,6 +28,10 @@ def records(context: Context, db: Db, memories: Sequence[Memory]) -> list[Record
     for memory, each in zip(memories, found, strict=True):
         each["teammate"] = teammate_of(context, db, memory) or None
         each["outdated_by"] = successor(db, memory)
+        if context.grant:
+            scope = context.scope(db)
+            each["metadata"] = scope.shown(db, each["metadata"])
+            each["outdated_by"] = scope.shown(db, {"id": each["outdated_by"]}).get("id")
     return found
 
 

@@ -79,7 +79,7 @@ def remember(
     limits.check_fields(applies, allow_secret=allow_secret)
     fields |= applies
     error = ""
-    if context.agent and type == "fix":
+    if context.agent and not context.grant and type == "fix":
         error = recent_failures.for_fix(context, fields["project"], f"{content}\n{when}")
     if error and not limits.secret_in(error):
         fields[META + WHEN] = "; ".join(filter(None, [fields.get(META + WHEN), error]))
@@ -101,7 +101,7 @@ def remember(
         if note := _where_it_went(context, db, result["project"], is_local=result["local"]):
             result["note"] = note
     if result["waits"]:
-        result["note"] = approval.NOTE
+        result["note"] = approval.note(context)
     if error and error in (result["when"] or ""):
         result["error"] = error
         recent_failures.drop(context, error)
@@ -129,7 +129,7 @@ def _restate_if_overturned(context: Context, transaction: Transaction, key: str)
 def _where_it_went(context: Context, db: Db, project: str, *, is_local: bool) -> str:
     """It names no space, since an agent reads it too."""
     scope = context.scope(db)
-    if scope.projects.waiting_for(project):
+    if scope.projects.waiting_for(project) and not scope.grant:
         asking = "A teammate's space asks for this project: `ygg space list` shows it."
         return f"It stays on this machine. {asking}" if is_local else asking
     if is_local and scope.holds_back(project):
@@ -160,7 +160,8 @@ def _add_hints(context: Context, db: Db, saved: Saved) -> None:
         return
     where = context.scope(db).of_project(new.project)
     saved["similar"] = _nearest(db, new, where)
-    if not new.archived and (older := memories.predecessors(db, new)):
+    older = list(filter(context.scope(db).sees, memories.predecessors(db, new)))
+    if older and not new.archived:
         saved["replaces"] = [each.key for each in older[:_SIMILAR_HINTS]]
     if context.projects(db).place_in(new.project):
         unseen = (path for path, digest in new.files.items() if digest == anchors.UNSEEN)

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from functools import partial
 
 from ygg.domain.memory import project_key
 from ygg.errors import Refusal
@@ -11,10 +12,12 @@ from ygg.store.placing.projects import Projects
 from ygg.store.projections import memories
 from ygg.store.sqlite.sql import Db
 from ygg.system.places.projects import GLOBAL, Place, locate, plain_remote
+from ygg.system.text import one_line
 
 _SEPARATORS = re.compile(r"[-_.\s]")
 _PATH = re.compile(r"[/\\~]|\.\.?(?:[/\\]|$)|[A-Za-z]:[/\\]")
 _NEAR_FROM = 0.85
+_MOST_NAMED = 30
 
 
 def meant(context: Context, db: Db, projects: Projects, name: str) -> str:
@@ -26,7 +29,18 @@ def meant(context: Context, db: Db, projects: Projects, name: str) -> str:
 
 
 def located(context: Context, db: Db, projects: Projects, name: str) -> str:
-    """A path, or a remote such as `owner/name`, stands for the project there, in any space."""
+    """A path, or a remote such as `owner/name`, stands for the project there, in any space.
+
+    A token names projects only by their names, and is not told whether a closed one exists.
+    """
+    if context.grant:
+        if not context.scope(db).opens(name):
+            some = ", ".join(sorted(_open_names(context, db, projects))[:_MOST_NAMED]) or "none"
+            raise Refusal(
+                f"nothing was done: this token does not open the project {one_line(name, 80)!r}. "
+                f"Give `project` as one that it opens: {one_line(some)}"
+            )
+        return name
     if not (_PATH.match(name) or re.search("[/:]", name)) or projects.exists(name):
         return name
     if _PATH.match(name):
@@ -103,6 +117,8 @@ def near(context: Context, db: Db, projects: Projects, name: str) -> list[str]:
 
 
 def _place_at(context: Context, path: str) -> Place | None:
+    if context.grant:
+        return None
     start = context.place.folder if context.place else ""
     folder = os.path.join(start, os.path.expanduser(path.replace("\0", "")))
     # Looking at a path on another host would make Windows connect to it.
@@ -124,9 +140,12 @@ def _is_within(folder: str, top: str) -> bool:
 
 
 def _open_names(context: Context, db: Db, projects: Projects) -> list[str]:
-    held = memories.count_by(db, context.scope(db).seen_from(projects.here), "project")
-    names = map(projects.resolve, [*held, *projects.flagged()])
-    return list({project_key(name): name for name in names if _is_open(projects, name)}.values())
+    scope = context.scope(db)
+    held = memories.count_by(db, scope.seen_from(projects.here), "project")
+    own = filter(None, [scope.grant.project]) if scope.grant else ()
+    names = map(projects.resolve, [*held, *projects.flagged(), *own])
+    is_open = scope.opens if scope.grant else partial(_is_open, projects)
+    return list({project_key(name): name for name in names if is_open(name)}.values())
 
 
 def _is_open(projects: Projects, name: str) -> bool:

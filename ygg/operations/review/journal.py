@@ -58,7 +58,8 @@ def write(
         stamp += (sorted(rivals).index(rivals[0]) - stamp) % len(rivals)
     node = context.settings.machine_name()
     written = [
-        change_format.write(key, stamp, node, context.signed(each)) for key, each in fields.items()
+        change_format.write(key, stamp, node, context.signed(key, each))
+        for key, each in fields.items()
     ]
     steps = [
         (new.key, new.id.hex(), [old.id.hex() for old in held.get(new.key, ())]) for new in written

@@ -8,6 +8,7 @@ from ygg.domain import framing
 from ygg.domain.applicability import is_rule
 from ygg.domain.dismissals import LARGEST_GROUP, is_dismissed, issue_id, seniority
 from ygg.domain.memory import BY_EDIT, BY_MOVE, META, WAITS, Memory, fold
+from ygg.domain.origin import REMOTE_HOST, Origin
 from ygg.domain.shapes import Issue, Queue
 from ygg.errors import Refusal
 from ygg.operations.hooks import brief
@@ -179,8 +180,11 @@ def _waiting(context: Context, db: Db, project: str | None) -> Iterator[ReviewIs
     for memory in queries.noting(db, context.scope(db).all(projects=family, archived=True), WAITS):
         edges, ends = queries.edges_touching(db, [memory.key])
         replaced = [ends[each.to_key] for each in edges if each.type == "SUPERSEDES"]
-        reason = f"An agent saved this {'pin' if memory.pinned else 'global rule'} after reading "
-        reason += "the web. Approve it only if you want it."
+        what = "pin" if memory.pinned else "global rule"
+        reason = f"An agent saved this {what} after reading the web."
+        if Origin.parse(memory.origin).host == REMOTE_HOST:
+            reason = f"A remote client, which may have read the web, saved this {what}."
+        reason += " Approve it only if you want it."
         reason += "".join(
             f" It would replace: {one_line(m.content, 200)}" for m in replaced if m != memory
         )

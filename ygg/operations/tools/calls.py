@@ -1,12 +1,14 @@
-"""The tools as two operations, so that each transport only passes a call on.
+"""The tools as operations, so that each transport only passes a call on.
 
 An agent stands in one project. Other private projects are closed to it, by name and by id. What is
-in another space does not exist for it.
+in another space does not exist for it, and neither does what its token does not open.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+
+from msgspec import structs
 
 from ygg.domain import framing, times
 from ygg.domain.chat import ID_PREFIX as CHAT_PREFIX
@@ -26,6 +28,7 @@ from ygg.operations.review import actions
 from ygg.operations.tools import arguments as tool_arguments
 from ygg.operations.tools import results
 from ygg.operations.tools.catalog import MAX_LIMIT, operation_for
+from ygg.store import tokens
 from ygg.store.context import Context
 from ygg.store.placing import off_projects
 from ygg.store.projections import memories
@@ -48,7 +51,8 @@ class _Agent:
         self.project = project or GLOBAL
         self.root, self.session = root, session
         # Over HTTP an agent has a project but no folder.
-        context = replace(context, place=context.place or Place(self.project))
+        if not context.grant:
+            context = replace(context, place=context.place or Place(self.project))
         with context.store.read() as db:
             self._projects = context.projects(db)
         host, started_in, _ = context.agent or Agent()
@@ -58,9 +62,11 @@ class _Agent:
 
     def enter(self, project: str | None) -> str:
         name = self.project
-        if project:
+        # With a token for a space, the project that it stands in by default may be closed too.
+        if project or self.context.grant:
             with self.context.store.read() as db:
-                name = project_lookup.guessed(self.context, db, self._projects, project.strip())
+                given = project.strip() if project else name
+                name = project_lookup.guessed(self.context, db, self._projects, given)
         if project_key(name) in self._closed and self._is_near(name):
             raise Refusal(f"{one_line(name)} is a private project, open only from its own folder")
         return name
@@ -82,6 +88,8 @@ class _Agent:
 
     def _is_near(self, name: str) -> bool:
         """Whether the project is in the agent's own space, or is `global`."""
+        if self.context.grant and self.context.grant.spaces:
+            return True  # All that it opens is in one space.
         own, other = (set(self._projects.named_spaces(each)) for each in (self.project, name))
         return own == other or bool(own & other) or self._projects.same(name, GLOBAL)
 
@@ -111,12 +119,11 @@ class _Agent:
     def open_edges(self, edges: list[Related]) -> list[Related]:
         with self.context.store.read() as db:
             ends = memories.get_many(db, [edge["other_id"] for edge in edges])
-            reach = self.context.scope(db).reach
+            scope = self.context.scope(db)
         allowed = {
             key
             for key, memory in ends.items()
-            if memory.project_key not in self._closed
-            and (reach is None or reach.holds(memory.space, memory.project_key))
+            if memory.project_key not in self._closed and scope.sees(memory)
         }
         return [edge for edge in edges if edge["other_id"] in allowed]
 
@@ -224,6 +231,8 @@ def _copy(agent: _Agent, key: str, project: str) -> str:
 
 
 def _materialize(agent: _Agent, id: str, **given: Any) -> str:
+    if agent.context.grant:
+        raise Refusal("a named token cannot write files")
     if agent.root is None:
         raise Refusal("this server has no folder to write notes in. Set YGG_VAULT_DIR for it")
     return str(materialize(agent.context, agent.reach(id), root=agent.root, **given)["path"])
@@ -265,6 +274,35 @@ def write_tool(
     session: str = "",
 ) -> str:
     return _call("write_tool", tool, given, _Agent(context, project, root, session))
+
+
+def read_with_token(
+    context: Context, token_id: str, tool: str, given: Json, stands_in: str, is_remote: bool
+) -> str:
+    """`stands_in` is the project that the URL names, or empty."""
+    return _call("read_tool", tool, given, _holder(context, token_id, stands_in, is_remote))
+
+
+def write_with_token(
+    context: Context, token_id: str, tool: str, given: Json, stands_in: str, is_remote: bool
+) -> str:
+    agent = _holder(context, token_id, stands_in, is_remote)
+    if agent.context.grant and agent.context.grant.read_only:
+        raise Refusal("nothing was changed: this token only reads")
+    return _call("write_tool", tool, given, agent)
+
+
+def _holder(context: Context, token_id: str, project: str, is_remote: bool) -> _Agent:
+    """The token is read again here, so that no call which waited outlasts a revocation."""
+    if not (token := tokens.find(context.home, lambda each: each.id == token_id)):
+        raise Refusal("this token was revoked")
+    grant = structs.replace(token.grant, is_remote=is_remote)
+    context = replace(context, user_id=grant.user_id, namespace=grant.namespace)
+    context = replace(context, place=None, agent=None, grant=grant)
+    with context.store.read() as db:
+        projects = context.scope(db).projects
+        name = project_lookup.located(context, db, projects, project) if project else grant.project
+    return _Agent(context, name, None, "")
 
 
 def _call(operation: str, tool: str, given: Json, agent: _Agent) -> str:

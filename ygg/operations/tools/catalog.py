@@ -185,5 +185,15 @@ def unknown_arguments(tool: str, given: Json) -> list[str]:
     return [name for name, value in given.items() if name not in names and value is not None]
 
 
+def only_reads(tool: str) -> bool:
+    return bool(TOOLS[tool]["annotations"]["readOnlyHint"])
+
+
 def operation_for(tool: str) -> str:
-    return "read_tool" if TOOLS[tool]["annotations"]["readOnlyHint"] else "write_tool"
+    return "read_tool" if only_reads(tool) else "write_tool"
+
+
+def for_token(*, read_only: bool) -> list[Json]:
+    """Those that a named token can use. It has no folder to write notes in."""
+    usable = (name for name in TOOLS if only_reads(name) or not read_only)
+    return [TOOLS[name] for name in usable if name != "ygg_materialize"]

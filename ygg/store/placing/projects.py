@@ -294,5 +294,13 @@ class Projects:
         own = self.in_and_around(current) if current else ()
         return sorted(self._with_merged(self._private).difference(own))
 
+    def kept_apart(self) -> set[str]:
+        """The keys of the private and local projects, and of those whose space was left."""
+        known = self.directory
+        local = (key for key, claims in self._claims.items() if LOCAL in claims)
+        candidates = known.placements if known.left_projects else ()
+        left = (key for key in candidates if known.left_at(key) and not self.claims(key))
+        return self._with_merged([*self._private, *local, *left])
+
     def flagged(self) -> list[str]:
         return [self._names[key] for key in sorted(self._private | self._claims.keys())]

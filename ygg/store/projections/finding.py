@@ -1,11 +1,10 @@
 """Finding the memory that a person or an agent means by an id."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ygg.domain import keys
 from ygg.domain.chat import ID_PREFIX as CHAT_PREFIX
 from ygg.domain.memory import MEMORY_PREFIXES, Memory
-from ygg.domain.space_rules import Reach
 from ygg.errors import NotFound, Refusal
 from ygg.store.log import changes, lineage
 from ygg.store.placing import directory
@@ -28,10 +27,10 @@ def id_start(reference: str) -> str:
     return start
 
 
-def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
+def find_memory(db: Db, reference: str, sees: Callable[[Memory], bool] | None = None) -> Memory:
     """By its id or any unique start of it, with or without `ygg_`, in any namespace.
 
-    An id from before a move finds it too. A memory out of `reach` counts as absent.
+    An id from before a move finds it too. A memory that fails `sees` counts as absent.
     """
     start = id_start(reference)
     if start.startswith(CHAT_PREFIX):
@@ -40,7 +39,7 @@ def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
         found = [
             memory
             for memory in memories.get_many(db, candidates).values()
-            if reach is None or reach.holds(memory.space, memory.project_key)
+            if sees is None or sees(memory)
             if not (is_named(memory.space) and memory.space in directory.of(db).left)
         ]
         if len(found) > 1:
@@ -48,7 +47,7 @@ def find_memory(db: Db, reference: str, reach: Reach | None = None) -> Memory:
             raise Refusal(f"the id {start} is ambiguous: {shown}. Give more of it")
         if found:
             return found[0]
-    if reach is None and change_format.is_key(start):
+    if sees is None and change_format.is_key(start):
         if changes.deleted_among(db, [start]):
             raise NotFound(f"the memory {start} was deleted")
         if lineage.moved_among(db, [start]):

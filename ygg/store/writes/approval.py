@@ -20,10 +20,19 @@ from ygg.store.transaction import Transaction
 from ygg.store.writes.relating import SUPERSEDES, add_edge, may_relate, retire
 from ygg_sync.change import Change
 
-NOTE = (
-    "It is not in force yet. This conversation has read the web, so a pin or a global rule waits "
-    "until the user approves it in `ygg review`. Tell the user."
-)
+
+def note(context: Context) -> str:
+    return (
+        f"It is not in force yet. This {_why(context)}, so a pin or a global rule waits "
+        "until the user approves it in `ygg review`. Tell the user."
+    )
+
+
+def _why(context: Context) -> str:
+    is_remote = context.grant and context.grant.is_remote
+    return (
+        "client is remote, and may read the web" if is_remote else "conversation has read the web"
+    )
 
 
 def is_needed(context: Context, fields: Mapping[str, Any]) -> bool:
@@ -36,9 +45,11 @@ def is_needed(context: Context, fields: Mapping[str, Any]) -> bool:
 def check_removal(context: Context, memory: Memory) -> None:
     """A page could as well tell an agent to drop the rule that stands in its way."""
     if context.agent and not memory.archived and is_needed(context, fields_of(memory)):
+        # By its subject, a token's save can meet a memory that the token does not open.
+        which = "in its way" if context.grant else memory.key
         raise Refusal(
-            f"nothing was changed: this conversation has read the web, so only the user can end "
-            f"the pin or global rule {memory.key}, for instance with `ygg archive`"
+            f"nothing was changed: this {_why(context)}, so only the user can end "
+            f"the pin or global rule {which}, for instance with `ygg archive`"
         )
 
 
