@@ -88,10 +88,11 @@ class StdioServer:
 
 
 @contextmanager
-def gateway(env, *options):
+def gateway(env, *options, terminal=None):
     """The URL of a real `ygg mcp-http`."""
     command = [*YGG, "mcp-http", "--port", "0", *options]
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+    streams = {"stdin": terminal or subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, **streams, stderr=terminal, text=True) as process:
         try:
             yield process.stdout.readline().strip()
         finally:

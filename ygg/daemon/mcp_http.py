@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import socket
+import threading
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import Any
@@ -129,26 +130,33 @@ def application(token: str, allowed_hosts: Collection[str], folder: str) -> web.
     return app
 
 
-def serve(app: web.Application, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Until interrupted."""
+def listen(host: str, port: int) -> socket.socket:
     if not is_loopback(host):
         raise Refusal(
             "mcp-http listens on loopback only, since it has no TLS. Put a TLS proxy before it, "
-            "and name that with --allow-host"
+            "and name that with --public-url or --allow-host"
         )
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listening = socket.create_server((host, port), family=family)
+        return socket.create_server((host, port), family=family)
     except OSError as error:
         raise YggError(f"cannot listen on port {port}: {explain(error)}. Try --port") from None
+
+
+def url_of(listening: socket.socket) -> str:
+    host, port = listening.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/mcp"
+
+
+def serve(app: web.Application, listening: socket.socket) -> None:
+    """Until interrupted."""
     logs.configure()
-    with listening:
-        announce(f"http://{f'[{host}]' if ':' in host else host}:{listening.getsockname()[1]}/mcp")
-        web.run_app(
-            app,
-            sock=listening,
-            print=None,
-            access_log=None,
-            shutdown_timeout=_LAST_REQUESTS_S,
-            loop=event_loop.new(),
-        )
+    web.run_app(
+        app,
+        sock=listening,
+        print=None,
+        access_log=None,
+        shutdown_timeout=_LAST_REQUESTS_S,
+        handle_signals=threading.current_thread() is threading.main_thread(),
+        loop=event_loop.new(),
+    )

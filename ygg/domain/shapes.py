@@ -578,6 +578,14 @@ class NewToken(TypedDict):
     token: str
 
 
+class ListedClient(TypedDict):
+    calls_itself: str
+    """Untrusted text."""
+    returns_to: str
+    """The host that got its token."""
+    refreshed_at: float | None
+
+
 class ListedToken(TypedDict):
     name: str
     space: str | None
@@ -585,5 +593,7 @@ class ListedToken(TypedDict):
     read_only: bool
     chats: bool
     created_at: float
+    client: ListedClient | None
+    """For a remote client that was approved."""
     lapsed: str | None
     """Why it opens nothing now, although it was not revoked."""

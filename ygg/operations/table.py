@@ -210,6 +210,8 @@ class Operations(ABC):
     tokens = Operation(lambda: ygg.operations.tokens.list_tokens)
     new_token = Write(lambda: ygg.operations.tokens.new_token, project="meant")
     revoke_token = Write(lambda: ygg.operations.tokens.revoke_token)
+    waiting_client = Operation(lambda: ygg.operations.tokens.waiting_client)
+    approve_client = Write(lambda: ygg.operations.tokens.approve_client, project="meant")
     read_with_token = Operation(lambda: ygg.operations.tools.calls.read_with_token)
     write_with_token = Write(lambda: ygg.operations.tools.calls.write_with_token, is_short=True)
 

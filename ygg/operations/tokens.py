@@ -1,16 +1,19 @@
-"""Making, listing and revoking named tokens."""
+"""Making, listing and revoking named tokens, also for remote clients."""
 
 import re
 import secrets
+import time
+from itertools import count
 
 from ygg.domain import limits
 from ygg.domain.grant import Grant
-from ygg.domain.shapes import ListedToken, NewToken
+from ygg.domain.shapes import ListedClient, ListedToken, NewToken
 from ygg.errors import NotFound, Refusal
-from ygg.store import tokens
+from ygg.store import sign_ins, tokens
 from ygg.store.context import Context, why_lapsed
 from ygg.store.placing import spaces
-from ygg.store.tokens import Token
+from ygg.store.sign_ins import SignIn
+from ygg.store.tokens import RemoteClient, Token
 from ygg.store.writes.claiming import space_for_new
 from ygg.system.text import digest_of, one_line
 from ygg_sync.space_keys import LOCAL, SHARED
@@ -32,6 +35,45 @@ def new_token(
     grant, secret = _grant(context, space, project, read_only, chats), tokens.new_secret()
     _add(context, Token(secrets.token_hex(16), name, grant, context.clock(), digest_of(secret)))
     return {"name": name, "token": secret}
+
+
+def waiting_client(context: Context, code: str) -> ListedClient:
+    """The remote client whose browser shows this code."""
+    return _described(_sign_in(context, code).client)
+
+
+def approve_client(
+    context: Context,
+    code: str,
+    name: str | None = None,
+    space: str | None = None,
+    project: str | None = None,
+    read_only: bool = False,
+    chats: bool = False,
+) -> ListedToken:
+    """It needs a space or a project. By default it is named after the host that it returns to."""
+    sign_in = _sign_in(context, code)
+    if space is None and project is None:
+        raise Refusal("choose what the client opens, with --space or --project")
+    if name is None:
+        host, held = sign_in.client.returns_to, tokens.read(context.home)
+        start = host if _NAME.fullmatch(f"{host}-100") else "remote"
+        names = (f"{start}-{number}" if number > 1 else start for number in count(1))
+        name = next(each for each in names if not _named(held, each))
+    grant = _grant(context, space, project, read_only, chats)
+    # So that the browser has time to come back, however late this was.
+    sign_in.client.expires_at = time.time() + sign_ins.LIFE_S
+    sign_ins.add(context.home, sign_in)
+    _add(context, token := Token(sign_in.id, name, grant, context.clock(), client=sign_in.client))
+    return _listed(context, token)
+
+
+def _sign_in(context: Context, code: str) -> SignIn:
+    if context.agent:  # A web page could have given it the code.
+        raise Refusal("only the user can approve a client, in their own terminal")
+    if not (sign_in := sign_ins.by_code(context.home, code)):
+        raise NotFound("no client waits with that code. One lasts ten minutes; connect again")
+    return sign_in
 
 
 def list_tokens(context: Context) -> list[ListedToken]:
@@ -56,6 +98,8 @@ def _add(context: Context, token: Token) -> None:
     if not _NAME.fullmatch(token.name):
         raise Refusal("a token's name is one word of at most 64 letters, digits and . @ _ -")
     with tokens.changing(context.home) as held:
+        if any(each.id == token.id for each in held):
+            raise Refusal("that client is approved already. `ygg token list` shows it")
         if _named(held, token.name):
             raise Refusal(f"there is a token {token.name} already. Revoke it, or give another name")
         if len(held) >= _MOST_TOKENS:
@@ -102,5 +146,14 @@ def _listed(context: Context, token: Token) -> ListedToken:
         "read_only": grant.read_only,
         "chats": grant.chats,
         "created_at": token.created_at,
+        "client": _described(token.client) if token.client else None,
         "lapsed": why_lapsed(grant, projects) or None,
+    }
+
+
+def _described(client: RemoteClient) -> ListedClient:
+    return {
+        "calls_itself": client.calls_itself,
+        "returns_to": client.returns_to,
+        "refreshed_at": client.refreshed_at or None,
     }

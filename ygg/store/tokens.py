@@ -5,6 +5,7 @@ revoked one back. Every request reads the file, so a revocation holds at once in
 """
 
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -20,6 +21,26 @@ from ygg_sync import atomic
 _PREFIX = "ygg_token_"
 
 
+class RemoteClient(msgspec.Struct):
+    """One that signs in through OAuth. See `daemon/remote/provider.py`."""
+
+    id: str
+    calls_itself: str
+    """Its own claim, which proves nothing."""
+    returns_to: str
+    """The host that its sign-in ends at, and that therefore gets the token."""
+    resource: str
+    """The public address at which alone it is let in."""
+    scopes: list[str]
+    expires_at: float
+    """Each refresh puts this off."""
+    access_ends_at: float = 0.0
+    refreshed_at: float = 0.0
+    family_hash: str = ""
+    refresh_hash: str = ""
+    spent_hash: str = ""
+
+
 class Token(msgspec.Struct):
     id: str
     """Unlike the name, never used again."""
@@ -28,6 +49,7 @@ class Token(msgspec.Struct):
     created_at: float
     hash: str = ""
     """Of the bearer token."""
+    client: RemoteClient | None = None
 
 
 def new_secret() -> str:
@@ -37,7 +59,8 @@ def new_secret() -> str:
 def read(home: Home) -> list[Token]:
     try:
         content = atomic.when_free(home.named_tokens.read_bytes)
-        return msgspec.json.decode(content, type=list[Token])
+        held = msgspec.json.decode(content, type=list[Token])
+        return [each for each in held if not each.client or each.client.expires_at > time.time()]
     except FileNotFoundError:
         return []
     except OSError as error:
@@ -67,6 +90,12 @@ def find(home: Home, wanted: Callable[[Token], object]) -> Token | None:
     return None
 
 
-def holding(home: Home, secret: str) -> Token | None:
+def holding(home: Home, secret: str, resource: str = "") -> Token | None:
+    """`resource` is the public address that the secret came in at, if any."""
     given = digest_of(secret)
-    return find(home, lambda token: token.hash == given)
+    token = find(home, lambda each: each.hash == given)
+    if token and (client := token.client):
+        return (
+            token if client.resource == resource and client.access_ends_at > time.time() else None
+        )
+    return token

@@ -43,11 +43,13 @@ class Home:
         self.identity = self.path / "identity.json"
         self.token_file = self.path / "token"
         self.named_tokens = self.path / "tokens.json"
+        self.registration_key = self.path / "registration_key"
         self.link = self.path / "link"
         self.drafts = self.path / "drafts"
         self.log = self.path / "logs" / "daemon.log"
         self.run = self.path / "run"
         self.roots = self.run / "roots"
+        self.sign_ins = self.run / "sign-ins"
         self.address_file = self.run / "daemon.json"
         # It exists while some repository is synced automatically.
         self.auto_sync_flag = self.path / "git" / "auto"

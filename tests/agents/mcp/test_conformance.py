@@ -2,16 +2,20 @@
 
 import http.client
 import json
+import os
 import shutil
+import socket
 import subprocess
 import threading
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+import httpx2
 import pytest
 
 from tests.support.agents import gateway
+from tests.support.remote import TlsProxy, code_on
 
 pytestmark = pytest.mark.hosts
 
@@ -67,11 +71,15 @@ def with_token(url, token):
             proxy.shutdown()
 
 
-@pytest.fixture(params=["daemon", "mcp-http"])
+@pytest.fixture(params=["daemon", "mcp-http", "public"])
 def url(request, machine):
-    with gateway(machine.env) as own_port:
+    options, token = [], machine.client.home.token()
+    if request.param == "public":
+        options = ["--public-url", "https://memory.example"]
+        token = machine.client.new_token("suite", space="shared")["token"]
+    with gateway(machine.env, *options) as own_port:
         served = machine.url if request.param == "daemon" else own_port
-        with with_token(served, machine.client.home.token()) as proxied:
+        with with_token(served, token) as proxied:
             yield proxied
 
 
@@ -90,3 +98,37 @@ def test_the_generic_scenarios_pass(suite, url, version, tmp_path):
         }
         assert not faults, scenario
         assert any(check["status"] == "SUCCESS" for check in checks), scenario
+
+
+def test_the_authorization_scenarios_pass_through_tls(suite, machine, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with (
+        TlsProxy(tmp_path).running() as proxy,
+        gateway(machine.env, "--public-url", proxy.url) as proxy.target,
+        httpx2.Client(verify=proxy.trust, trust_env=False, follow_redirects=True) as browser,
+    ):
+        about = {"redirect_uris": [f"http://127.0.0.1:{port}/callback"]}
+        own = browser.post(
+            f"{proxy.url}/register", json=about | {"token_endpoint_auth_method": "none"}
+        )
+        options = ["--url", proxy.url, "--client-id", own.json()["client_id"], "-p", str(port)]
+        options += ["--resource", f"{proxy.url}/mcp", "-o", tmp_path / "results"]
+        env = os.environ | {"NODE_EXTRA_CA_CERTS": str(proxy.certificate)}
+        command = [suite, "authorization", *options]
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as running:
+            try:
+                start = next(line for line in running.stdout if line.startswith(proxy.url))
+                page = browser.get(start.strip())
+                machine.client.approve_client(code_on(page.text), space="shared")
+                browser.get(page.url)
+                running.communicate()
+            finally:
+                running.kill()
+    reports = (tmp_path / "results").rglob("checks.json")
+    assert {c["id"]: c["status"] for each in reports for c in json.loads(each.read_bytes())} == {
+        "authorization-server-metadata": "SUCCESS",
+        "authorization-code-grant": "SUCCESS",
+        # Client ID metadata documents would have ygg fetch a URL that a stranger names.
+        "authorization-server-metadata-cimd": "WARNING",
+    }

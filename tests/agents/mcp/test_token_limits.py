@@ -233,6 +233,14 @@ def test_one_for_every_space_stands_in_the_project_of_its_url(local):
     assert saved(caller(local, stands_in="new")("ygg_remember", content="x y"))["project"] == "new"
 
 
+def test_a_path_is_only_a_name_for_it(local, tmp_path):
+    local.new_space(name="work", remotes=[ACME])
+    folder = str(clone(tmp_path / "api", "git@github.com:acme/api.git"))
+    assert saved(caller(local, stands_in=folder)("ygg_health"))["project"] == folder
+    assert saved(caller(local)("ygg_remember", content="x y", project=folder))["project"] == "api"
+    assert local.texts(space="work") == []
+
+
 def test_one_for_a_local_project_saves_locally(local):
     local.save("Fire the kiln slowly")
     local.set_project(project="shop", local=True)

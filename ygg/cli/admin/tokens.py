@@ -1,13 +1,17 @@
 """`ygg token`."""
 
+import sys
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from ygg.cli import options, output
 from ygg.client import Client
-from ygg.domain.shapes import ListedToken
+from ygg.domain.shapes import ListedClient, ListedToken
+from ygg.errors import YggError
 from ygg.system.home import Home
+from ygg.system.text import one_line
 
 _limits = options.stacked(
     click.option("--space", help="Only this space."),
@@ -50,11 +54,60 @@ def new(client: Client, name: str, as_json: bool, **limits: Any) -> None:
         output.note(f"It is not shown again. `ygg token revoke {name}` ends it.")
 
 
+@token.command()
+@click.argument("code")
+@click.option("--name", help="Default: the host that the client returns to.")
+@_limits
+@options.yes_option
+@options.json_option
+@options.with_client
+def approve(client: Client, code: str, yes: bool, as_json: bool, **choices: Any) -> None:
+    """Let in the remote client whose sign-in page shows CODE.
+
+    Only use a code from a sign-in that you began yourself. See `ygg mcp-http --public-url`.
+
+    \b
+      ygg token approve BCDF-GHJK --space shared
+    """
+    approved = _approve(client, code, yes=yes, **choices)
+    output.report(approved, as_json, _approved(approved))
+
+
+def approve_what_is_typed() -> None:
+    """At the terminal of `mcp-http`, until its input ends."""
+    output.note("To let a client in, type the code that its sign-in page shows.")
+    for line in sys.stdin:
+        try:
+            if line.strip():
+                output.note(_approved(_approve(Client(), line, yes=False)))
+        except YggError as error:
+            output.error(str(error))
+
+
+def _approve(client: Client, code: str, *, yes: bool, **choices: Any) -> ListedToken:
+    asking = _who(client.waiting_client(code))
+    if choices.get("space") is None and choices.get("project") is None and output.can_ask():
+        output.note(f"This is {asking}.")
+        names = dict.fromkeys(["shared", *(each["name"] for each in client.spaces())])
+        question = output.style(f"Which space may it open ({one_line(', '.join(names))})?")
+        choices["space"] = click.prompt(question, "shared", prompt_suffix=" ", err=True)
+    if choices.get("space") or choices.get("project"):  # Else it is refused, with nothing to ask.
+        output.confirm(
+            f"This lets in {asking}. It {_opens(choices)}. Its vendor sees all that it recalls.",
+            yes=yes,
+        )
+    return client.approve_client(code, **choices)
+
+
+def _approved(token: ListedToken) -> str:
+    return f"approved as {token['name']}: it {_opens(token)}"
+
+
 @token.command("list")
 @options.json_option
 @options.with_client
 def list_tokens(client: Client, as_json: bool) -> None:
-    """List the named tokens, and what each opens."""
+    """List the named tokens and the remote clients, and what each opens."""
     found = client.tokens()
     if as_json:
         output.say_json(found)
@@ -73,17 +126,24 @@ def list_tokens(client: Client, as_json: bool) -> None:
 @options.json_option
 @options.with_client
 def revoke(client: Client, name: str, as_json: bool) -> None:
-    """End a named token at once."""
+    """End a named token, or a remote client's, at once."""
     ended = client.revoke_token(name)
     output.report(ended, as_json, f"revoked {ended['name']}")
 
 
-def _opens(token: ListedToken | dict[str, Any]) -> str:
-    where = f"the space {token['space']}" if token["space"] else "every space"
-    where = f"the project {token['project']}" if token["project"] else where
-    how = "reads" if token["read_only"] else "reads and writes"
-    return f"{how} {where}{', and reads its chats' if token['chats'] else ''}"
+def _opens(token: Mapping[str, Any]) -> str:
+    where = f"the space {token['space']}" if token.get("space") else "every space"
+    where = f"the project {token['project']}" if token.get("project") else where
+    how = "reads" if token.get("read_only") else "reads and writes"
+    return f"{how} {one_line(where)}{', and reads its chats' if token.get('chats') else ''}"
+
+
+def _who(client: ListedClient) -> str:
+    """The name comes last and in quotes, so that it cannot pass for ygg's own words."""
+    return f"a client at {client['returns_to']} that calls itself {client['calls_itself']!r}"
 
 
 def _remark(token: ListedToken) -> str:
-    return f"lapsed: {token['lapsed']}" if token["lapsed"] else ""
+    if token["lapsed"]:
+        return f"lapsed: {token['lapsed']}"
+    return _who(token["client"]) if token["client"] else ""

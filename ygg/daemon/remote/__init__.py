@@ -1,0 +1,1 @@
+"""MCP at a public address, behind OAuth. It needs the extra `remote`."""
