@@ -299,7 +299,7 @@ class Leaving(SpaceSummary):
 
 
 class Audience(TypedDict):
-    """The machines and repositories that a move concerns."""
+    """The machines, repositories and named tokens that a move concerns."""
 
     gain: list[str]
     erase: list[str]

@@ -3,9 +3,6 @@
 import asyncio
 import os
 import time
-from base64 import urlsafe_b64encode
-from hashlib import sha256
-from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import pytest
@@ -16,73 +13,13 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.agents import gateway, request, text_of, tool_call
 from tests.support.machine import PATIENCE_S
-from tests.support.remote import TlsProxy, code_on
+from tests.support.remote import BACK, TlsProxy, Visitor, code_on, query_of
 from tests.support.stores import files_holding
 from ygg.daemon.remote import allowance, listener
 from ygg.store import tokens
 from ygg.system.home import Home
 
-ORIGIN, BACK = "https://memory.example", "https://chat.example/back"
-VERIFIER = "v" * 64
-CHALLENGE = urlsafe_b64encode(sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
-
-
-class Visitor:
-    """Plays a client and its browser, one request at a time."""
-
-    def __init__(self, http):
-        self.http = http
-
-    async def register(self, **more):
-        about = {"client_name": "Chat", "redirect_uris": [BACK], **more}
-        reply = await self.http.post("/register", json=about)
-        self.own = {name: reply.json().get(name) for name in ("client_id", "client_secret")}
-        return reply
-
-    async def authorize(self, **more):
-        asked = {"response_type": "code", "code_challenge": CHALLENGE, "state": "s", "scope": "x"}
-        asked |= {"client_id": self.own["client_id"], "redirect_uri": BACK, **more}
-        reply = await self.http.get("/authorize", params=asked)
-        self.page = urlsplit(reply.headers.get("Location", ""))._replace(scheme="", netloc="")
-        return reply
-
-    async def begin(self, **about):
-        await self.register(**about)
-        await self.authorize()
-        return code_on((await self.look()).text)
-
-    async def look(self):
-        return await self.http.get(self.page.geturl())
-
-    async def collect(self):
-        return query_of(await self.look())["code"]
-
-    async def exchange(self, code, **more):
-        form = {"code": code, "code_verifier": VERIFIER, "redirect_uri": BACK, **more}
-        return await self.token("authorization_code", **form)
-
-    async def refresh(self, pair):
-        return await self.token("refresh_token", refresh_token=pair["refresh_token"])
-
-    async def token(self, kind, **form):
-        return (await self.http.post("/token", data={"grant_type": kind} | self.own | form)).json()
-
-    async def sign_in(self, ygg):
-        ygg("token", "approve", await self.begin(), "--space", "shared", "--yes")
-        return await self.exchange(await self.collect())
-
-    async def ask(self, secret, message=None):
-        headers = {"Authorization": f"Bearer {secret}"}
-        return await self.http.post("/mcp", json=message or request("ping"), headers=headers)
-
-    async def is_let_in(self, pair):
-        status = (await self.ask(pair["access_token"])).status_code
-        assert status in (200, 401)
-        return status == 200
-
-
-def query_of(redirect):
-    return dict(parse_qsl(urlsplit(redirect.headers["Location"]).query))
+ORIGIN = "https://memory.example"
 
 
 @pytest.fixture

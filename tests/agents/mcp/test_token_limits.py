@@ -279,6 +279,19 @@ def test_a_token_lapses_rather_than_get_wider(local, limits, event, why):
     assert why in local.tokens()[0]["lapsed"]
 
 
+def test_a_move_names_the_tokens_that_gain_by_it(local):
+    local.new_space(name="work")
+    local.save("The kiln is hot")
+    for name, limits in {"a": {"space": "work"}, "b": {"space": "shared"}, "c": {}}.items():
+        local.new_token(name=name, **limits)
+    assert local.preview_move(project="shop", space="work")["gain"] == ["the token a"]
+    move(local, "shop", "local")
+    gain = local.preview_move(project="shop", space="shared")["gain"]
+    assert gain == ["the token b", "the token c"]
+    local.set_project(project="shop", private=True)
+    assert local.preview_move(project="shop", space="shared")["gain"] == []
+
+
 def test_scores_tell_nothing_of_the_words_outside(local):
     local.save("The kiln is hot")
     local.save("Buy zebras", project="blog")

@@ -1,12 +1,13 @@
 """Who else holds each space. Every preview, list and refusal asks here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ygg.domain import shapes
 from ygg.errors import YggError
 from ygg.git_sync import status
 from ygg.git_sync.records import Records
+from ygg.store import tokens
 from ygg.store.context import Context
 from ygg.store.placing import rosters
 from ygg.store.sqlite.sql import Db
@@ -14,7 +15,7 @@ from ygg_sync import machine_key
 from ygg_sync.link.errors import LinkError
 from ygg_sync.link.members.peers import PeerBook, name_of
 from ygg_sync.roster import Holder
-from ygg_sync.space_keys import SHARED
+from ygg_sync.space_keys import LOCAL, SHARED
 
 
 class Reached(NamedTuple):
@@ -36,6 +37,7 @@ class Audience:
     """As far as this machine has heard."""
 
     def __init__(self, context: Context, db: Db) -> None:
+        self._context, self._db = context, db
         self.rosters = rosters.held(db)
         self.own = machine_key.fingerprint(context.home.link)
         try:
@@ -86,16 +88,28 @@ class Audience:
             {each.fingerprint for each in machines if each.state == "pending"} - syncing,
         )
 
-    def of_move(self, sources: Iterable[str], target: str) -> shapes.Audience:
+    def of_move(self, project: str, sources: Collection[str], target: str) -> shapes.Audience:
         before, after = list(map(self.of, sources)), self.of(target)
         had_all = set.intersection(*(each.syncing for each in before)) if before else set()
         had_some = {id for each in before for id in each.syncing}
         may_have = {id for each in before for id in each.cut_off | each.unreached}
         return {
-            "gain": self.named(after.readers - had_all),
+            "gain": self.named(after.readers - had_all)
+            + self._gaining_tokens(project, sources, target),
             "erase": self.named(had_some - after.syncing),
             "keep": self.named(may_have - had_some),
         }
+
+    def _gaining_tokens(self, project: str, sources: Collection[str], target: str) -> list[str]:
+        """One for a project lapses when that moves, and no other opens what is private or local."""
+        if target == LOCAL or self._context.projects(self._db).is_private(project):
+            return []
+        return [
+            f"the token {each.name}"
+            for each in tokens.read(self._context.home)
+            if not each.grant.project
+            and (target in each.grant.spaces if each.grant.spaces else LOCAL in sources)
+        ]
 
     def named(self, ids: Iterable[str]) -> list[str]:
         places = {str(each.location) for each in self._records}

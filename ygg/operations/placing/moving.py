@@ -55,7 +55,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
             )
             for each in edges
         ),
-        **audience.of_move(sources, target),
+        **audience.of_move(name, sources, target),
     }
 
 
@@ -68,7 +68,7 @@ def plan_joining(context: Context, id: str, project: str) -> shapes.Joining | No
         if context.find(db, id).space != SHARED or not projects.named_spaces(name):
             return None
         target = projects.space_of(name)
-        return {"space": names[target], **Audience(context, db).of_move([SHARED], target)}
+        return {"space": names[target], **Audience(context, db).of_move(name, [SHARED], target)}
 
 
 def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:
