@@ -15,4 +15,4 @@ class Grant(msgspec.Struct, frozen=True):
     chats: bool = False
     """Hand-overs count as chats, since they quote conversations too."""
     is_remote: bool = False
-    """The call came in at a public address, from an agent that no hook watches."""
+    """It is used at a public address, by an agent that no hook watches."""

@@ -5,6 +5,8 @@ import secrets
 import time
 from itertools import count
 
+from msgspec.structs import replace
+
 from ygg.domain import limits
 from ygg.domain.grant import Grant
 from ygg.domain.shapes import ListedClient, ListedToken, NewToken
@@ -60,7 +62,10 @@ def approve_client(
         start = host if _NAME.fullmatch(f"{host}-100") else "remote"
         names = (f"{start}-{number}" if number > 1 else start for number in count(1))
         name = next(each for each in names if not _named(held, each))
-    grant = _grant(context, space, project, read_only, chats)
+    grant = replace(_grant(context, space, project, read_only, chats), is_remote=True)
+    with context.store.read() as db:
+        if why := why_lapsed(grant, context.projects(db)):
+            raise Refusal(f"the client was not approved: {why}")
     # So that the browser has time to come back, however late this was.
     sign_in.client.expires_at = time.time() + sign_ins.LIFE_S
     sign_ins.add(context.home, sign_in)

@@ -17,6 +17,7 @@ from ygg.errors import Refusal
 from ygg.store.chats.index import Row as ChatRow
 from ygg.store.log import long_histories
 from ygg.store.placing import rosters
+from ygg.store.placing.model_rules import ModelRules
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import memories
 from ygg.store.projections.finding import find_memory
@@ -44,6 +45,8 @@ def why_lapsed(grant: Grant, projects: Projects) -> str:
     """A token does not follow what it was made for, since that could give it more."""
     if any(is_named(space) and space not in projects.spaces for space in grant.spaces):
         return "its space is no longer on this machine"
+    if grant.is_remote and not set(grant.spaces).isdisjoint(ModelRules(projects).strict):
+        return "its space allows only models on this machine"
     if grant.project and not set(projects.family(grant.project)) <= set(grant.project_keys):
         return "its project was merged with another"
     if grant.project and _only_space_of(projects, grant.project) != grant.spaces[0]:
@@ -89,11 +92,17 @@ class Scope:
             elsewhere = elsewhere if SHARED in spaces else ()
         closed = self.projects.kept_apart()
         return Reach(
-            tuple(space for space in spaces if space != LOCAL),
+            tuple(space for space in spaces if space not in self._closed_spaces),
             tuple(sorted(closed.union(elsewhere))),
             tuple(key for key in own if key not in closed),
-            tuple(space for space in also_in if space != LOCAL),
+            tuple(space for space in also_in if space not in self._closed_spaces),
         )
+
+    @property
+    def _closed_spaces(self) -> list[str]:
+        """To a token that is not for one project. A remote client is a model on another machine."""
+        is_remote = self.grant and self.grant.is_remote
+        return [LOCAL, *(ModelRules(self.projects).strict if is_remote else ())]
 
     def sees(self, memory: Memory) -> bool:
         if self.grant and (memory.user_id, memory.namespace) != (self.user_id, self.namespace):
@@ -110,7 +119,10 @@ class Scope:
         if grant.project:
             return project_key(project) in grant.project_keys
         space = _only_space_of(self.projects, project)
-        if space in (None, LOCAL) or project_key(project) in self.projects.kept_apart():
+        if (
+            space in (None, *self._closed_spaces)
+            or project_key(project) in self.projects.kept_apart()
+        ):
             return False
         is_known = self.projects.exists(project) or self.projects.same(project, GLOBAL)
         return not grant.spaces or (space in grant.spaces and is_known)

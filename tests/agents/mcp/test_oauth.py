@@ -53,6 +53,8 @@ async def test_only_the_person_lets_a_client_in(ygg, visitor, monkeypatch):
     assert "a client at chat.example" in question
     assert "reads and writes the space shared" in question
     assert "\x1b" not in question
+    ygg("space", "new", "work", "--local-models")
+    assert "only models" in ygg("token", "approve", code, "--space=work", "-y", code=2).err
     with monkeypatch.context() as agent:
         agent.setenv("CLAUDE_CODE_SESSION_ID", "s")
         assert "only the user" in ygg("token", "approve", code, "--space=shared", "-y", code=2).err

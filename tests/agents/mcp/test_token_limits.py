@@ -292,6 +292,15 @@ def test_a_move_names_the_tokens_that_gain_by_it(local):
     assert local.preview_move(project="shop", space="shared")["gain"] == []
 
 
+def test_a_space_for_local_models_is_closed_to_remote_callers(local):
+    local.new_space(name="work", local_models=True)
+    local.save("The kiln is hot")
+    move(local, "shop", "work")
+    for limits in {"space": "work"}, {"project": "shop"}, {"stands_in": "shop"}:
+        assert "is hot" in caller(local, **limits)("ygg_recall", query="kiln")
+        assert "refused" in caller(local, is_remote=True, **limits)("ygg_recall", query="kiln")
+
+
 def test_scores_tell_nothing_of_the_words_outside(local):
     local.save("The kiln is hot")
     local.save("Buy zebras", project="blog")

@@ -12,6 +12,7 @@ from ygg.domain.shapes import ListedClient, ListedToken
 from ygg.errors import YggError
 from ygg.system.home import Home
 from ygg.system.text import one_line
+from ygg_sync.space_keys import LOCAL, SHARED
 
 _limits = options.stacked(
     click.option("--space", help="Only this space."),
@@ -88,9 +89,9 @@ def _approve(client: Client, code: str, *, yes: bool, **choices: Any) -> ListedT
     asking = _who(client.waiting_client(code))
     if choices.get("space") is None and choices.get("project") is None and output.can_ask():
         output.note(f"This is {asking}.")
-        names = dict.fromkeys(["shared", *(each["name"] for each in client.spaces())])
+        names = [each["name"] for each in client.spaces() if each["id"] != LOCAL]
         question = output.style(f"Which space may it open ({one_line(', '.join(names))})?")
-        choices["space"] = click.prompt(question, "shared", prompt_suffix=" ", err=True)
+        choices["space"] = click.prompt(question, SHARED, prompt_suffix=" ", err=True)
     if choices.get("space") or choices.get("project"):  # Else it is refused, with nothing to ask.
         output.confirm(
             f"This lets in {asking}. It {_opens(choices)}. Its vendor sees all that it recalls.",

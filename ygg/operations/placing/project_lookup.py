@@ -142,7 +142,7 @@ def _is_within(folder: str, top: str) -> bool:
 def _open_names(context: Context, db: Db, projects: Projects) -> list[str]:
     scope = context.scope(db)
     held = memories.count_by(db, scope.seen_from(projects.here), "project")
-    own = filter(None, [scope.grant.project]) if scope.grant else ()
+    own = [scope.grant.project or GLOBAL] if scope.grant else []
     names = map(projects.resolve, [*held, *projects.flagged(), *own])
     is_open = scope.opens if scope.grant else partial(_is_open, projects)
     return list({project_key(name): name for name in names if is_open(name)}.values())

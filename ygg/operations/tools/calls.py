@@ -296,7 +296,7 @@ def _holder(context: Context, token_id: str, project: str, is_remote: bool) -> _
     """The token is read again here, so that no call which waited outlasts a revocation."""
     if not (token := tokens.find(context.home, lambda each: each.id == token_id)):
         raise Refusal("this token was revoked")
-    grant = structs.replace(token.grant, is_remote=is_remote)
+    grant = structs.replace(token.grant, is_remote=is_remote or token.grant.is_remote)
     context = replace(context, user_id=grant.user_id, namespace=grant.namespace)
     context = replace(context, place=None, agent=None, grant=grant)
     with context.store.read() as db:
