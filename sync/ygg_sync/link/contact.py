@@ -91,6 +91,7 @@ class Contact:
         self._dialing: asyncio.Task[None] | None = None
         self._redial: asyncio.TimerHandle | None = None
         self._hinted: set[Announcement] = set()
+        self._hint_error = ""
         self._failures = 0
         self._read_at = self._failed_at = self._asked_at = float("-inf")
         self._dial_ended = asyncio.Event()
@@ -243,8 +244,13 @@ class Contact:
         """No mDNS query and no retry: those cause announcements, which would cause dials."""
         hinted = structs.replace(self.peer, hosts=list(announcement.hosts), port=announcement.port)
         try:
-            with suppress(LinkError):
+            try:
                 connection = await self._connect(hinted)
+            except LinkError as error:
+                if not self.live and str(error) != self._hint_error:
+                    log.info("%s was announced by mDNS, but: %s", self.peer.name, error)
+                self._hint_error = str(error)
+            else:
                 self._add(connection)
                 self._spawn(self._run(connection))
             await asyncio.sleep(_REPEAT_GAP_S)

@@ -34,45 +34,45 @@ _GOODBYE_S = 0.5
 class Discovery(RecordUpdateListener):
     def __init__(self, on_announcement: Callable[[Announcement], None]) -> None:
         self._on_announcement = on_announcement
-        self._zeroconf: AsyncZeroconf | None = None
+        self._responders: list[AsyncZeroconf] = []
 
     async def announce(
         self, fingerprint: str, instance: str, addresses: list[Address], port: int
     ) -> None:
-        """Start afresh on these addresses. A failure only means that saved addresses must do."""
+        """Start afresh on these addresses. A failure only means that saved addresses must do.
+
+        Each interface has its own responder, which tells only that interface's addresses. Linux
+        lets one socket join 20 multicast groups, and a peer dials only a few addresses.
+        """
         await self.close()
         label = label_of(fingerprint, instance)
-        info = ServiceInfo(
-            SERVICE,
-            f"{label}.{SERVICE}",
-            port=port,
-            server=f"{label}.local.",
-            parsed_addresses=[address.host for address in addresses[:MAX_HOSTS]],
-        )
-        try:
-            self._zeroconf = _open(addresses)
-            self._zeroconf.zeroconf.async_add_listener(self, None)
-            # The name is random, so there is no need to probe for a clash.
-            await self._zeroconf.async_register_service(info, cooperating_responders=True)
-        except (OSError, RuntimeError, ZeroconfError) as error:
-            log.warning("peers cannot be discovered on this network: %r", error)
+        for interface in dict.fromkeys(each.interface for each in addresses):
+            own = [each for each in addresses if each.interface == interface][:MAX_HOSTS]
+            info = ServiceInfo(
+                SERVICE,
+                f"{label}.{SERVICE}",
+                port=port,
+                server=f"{label}.local.",
+                parsed_addresses=[address.host for address in own],
+            )
+            try:
+                self._responders.append(responder := _open(own[0]))
+                responder.zeroconf.async_add_listener(self, None)
+                # The name is random, so there is no need to probe for a clash.
+                await responder.async_register_service(info, cooperating_responders=True)
+            except (OSError, RuntimeError, ZeroconfError) as error:
+                log.warning("peers cannot be discovered on %s: %r", interface, error)
 
     def ask(self) -> None:
         """One question. It lists no known answers, so a stale cache cannot silence a peer."""
-        if self._zeroconf:
+        for responder in self._responders:
             question = DNSOutgoing(_QUERY)
             question.add_question(DNSQuestion(SERVICE, _TYPE_PTR, _CLASS_IN))
-            self._zeroconf.zeroconf.async_send(question)
+            responder.zeroconf.async_send(question)
 
     async def close(self) -> None:
-        zeroconf, self._zeroconf = self._zeroconf, None
-        if zeroconf:
-            # Peers ignore goodbyes, and sending them would hold up a stop.
-            registry = zeroconf.zeroconf.registry
-            registry.async_remove(registry.async_get_service_infos())
-            with suppress(OSError, ZeroconfError):
-                async with asyncio.timeout(_GOODBYE_S):
-                    await zeroconf.async_close()
+        responders, self._responders = self._responders, []
+        await asyncio.gather(*map(_close, responders))
 
     def async_update_records(self, zc: Zeroconf, now: float, records: list[RecordUpdate]) -> None:
         # Goodbyes and the cache's expiries come this way too, and are no events.
@@ -92,11 +92,16 @@ class Discovery(RecordUpdateListener):
                     )
 
 
-def _open(addresses: list[Address]) -> AsyncZeroconf:
-    if addresses[0].version == 6:
+def _open(address: Address) -> AsyncZeroconf:
+    if address.version == 6:
         return AsyncZeroconf(InterfaceChoice.All, ip_version=IPVersion.V6Only)
-    hosts = [address.host for address in addresses if address.version == 4]
-    try:
-        return AsyncZeroconf(hosts)
-    except OSError:  # One interface that cannot do multicast must not stop the best one.
-        return AsyncZeroconf(hosts[:1])
+    return AsyncZeroconf([address.host])
+
+
+async def _close(responder: AsyncZeroconf) -> None:
+    # Peers ignore goodbyes, and sending them would hold up a stop.
+    registry = responder.zeroconf.registry
+    registry.async_remove(registry.async_get_service_infos())
+    with suppress(OSError, ZeroconfError):
+        async with asyncio.timeout(_GOODBYE_S):
+            await responder.async_close()

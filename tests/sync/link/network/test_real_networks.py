@@ -135,6 +135,21 @@ def test_both_addresses_change(network, how):
     assert b.client.peers()[0]["address"] == "198.51.100.1:42070"
 
 
+@pytest.mark.parametrize("stem", ["dummy", "enp"])
+def test_both_addresses_change_among_25_other_interfaces(network, stem):
+    """Linux lets one socket join 20 multicast groups, and `enp` sorts before `eth0`."""
+    a, b = pair(network)
+    for number, host in enumerate((a, b), 1):
+        host.stop()
+        host.move_to(f"198.51.100.{number}/24")
+        for each in range(25):
+            host.namespace.ip(f"link add {stem}{each} up type bridge")
+            host.namespace.ip(f"address add 10.{number}.{each}.1/24 dev {stem}{each}")
+    a.start().save("after the move")
+    b.start()
+    eventually(lambda: b.texts() == ["after the move"], 15)
+
+
 def test_starting_with_no_network_stops_nothing(network):
     a, b = pair(network)
     b.stop()
