@@ -4,8 +4,10 @@ import hashlib
 import secrets
 import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
 _CERTIFICATE_START = "-----BEGIN CERTIFICATE-----"
@@ -34,6 +36,14 @@ class Identity:
         certificate = marker + rest
         return cls(path, certificate, fingerprint_of_pem(certificate))
 
+    def sign(self, statement: bytes) -> bytes:
+        from cryptography.hazmat.primitives import hashes, serialization
+        from cryptography.hazmat.primitives.asymmetric import ec
+
+        key = serialization.load_pem_private_key(self.path.read_bytes(), None)
+        assert isinstance(key, ec.EllipticCurvePrivateKey)
+        return key.sign(statement, ec.ECDSA(hashes.SHA256()))
+
     def server_context(self, peer_certificates: Iterable[str]) -> ssl.SSLContext:
         """A client may come without a certificate, to pair; one that it shows must be trusted.
 
@@ -58,9 +68,23 @@ class Identity:
         return context
 
 
+@lru_cache(maxsize=4096)
+def is_signed_by(certificate_der: bytes, statement: bytes, signature: bytes) -> bool:
+    from cryptography import exceptions, x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    with suppress(ValueError, exceptions.InvalidSignature, exceptions.UnsupportedAlgorithm):
+        key = x509.load_der_x509_certificate(certificate_der).public_key()
+        if isinstance(key, ec.EllipticCurvePublicKey):
+            key.verify(signature, statement, ec.ECDSA(hashes.SHA256()))
+            return True
+    return False
+
+
 def generate() -> bytes:
     """A new key followed by its certificate: one file, so the two can never disagree."""
-    # Imported here, since a machine needs these 12 MB once in its life.
+    # Imported here, since most machines need these 12 MB only to pair.
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec

@@ -1,7 +1,7 @@
 """A space's roster: its members, what each says of itself, and the keys that are revoked.
 
 It is one key in each space, which no tombstone can end. It changes only when a member, a link, a
-name or a version does. Nothing that changes by itself belongs in it. See docs/formats.md.
+name or a version does, and at most once a day for a machine's addresses. See docs/formats.md.
 
 Invariants:
     - A revocation counts in any change of the key. No later change takes it back.
@@ -30,6 +30,9 @@ _FIELD = re.compile(f"([a-z]+):({_FINGERPRINT})(?::({_FINGERPRINT}))?")
 _FIELDS_PER_CHANGE = 1000
 # At one turn, a share beats a leave that it had not heard of, and an unshare beats both.
 _STATES = ("left", "in", "removed")
+MAX_ADDRESSES = 8
+MET = "met"
+"""Marks a link between two members of `shared` that never paired."""
 
 _Text = Annotated[str, msgspec.Meta(max_length=512)]
 Fingerprint = Annotated[str, msgspec.Meta(pattern=rf"^{_FINGERPRINT}\Z")]
@@ -55,9 +58,26 @@ class Listing(msgspec.Struct, frozen=True):
     name: _Text
     version: _Text
     links: dict[Fingerprint, _Text]
-    """Its peers in this space. The values mean nothing."""
+    """Its peers in this space. A value is MET, or means nothing."""
     turn: Turn | None = None
     """That of its entry when it wrote this. None in one from before there were entries."""
+
+
+class Pairing(msgspec.Struct, frozen=True):
+    """A machine's word that it paired with another, in `shared`."""
+
+    at_ms: Turn
+    signature: bytes
+
+
+class Addresses(msgspec.Struct, frozen=True):
+    """Where a machine listens. Only hints: its certificate decides."""
+
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)]
+    hosts: Annotated[list[_Text], msgspec.Meta(max_length=MAX_ADDRESSES)]
+    at_ms: Turn
+    is_local: bool
+    """It keeps its links on loopback."""
 
 
 class Renaming(NamedTuple):
@@ -97,6 +117,16 @@ class Roster:
         """For each machine, the revocations that it obeys."""
         self.by_git: set[str] = set()
         """Those that have synced the space through a repository."""
+        self.entered_at: dict[str, int] = {}
+        """The stamp of each entry."""
+        self.certificates: dict[str, bytes] = {}
+        self.addresses: dict[str, Addresses] = {}
+        self.pairings: dict[tuple[str, str], set[Pairing]] = {}
+        """By the signer and its peer. All are kept, so that a forged one hides no real one."""
+        self.unlinked: dict[str, int] = {}
+        """When each machine was last unlinked by a member."""
+        self.ended_links: dict[str, dict[str, int]] = defaultdict(dict)
+        """For each machine, when its listing stopped naming each peer."""
         self._leaving: dict[str, object] = {}
         self._older: set[str] = set()
         for each in self.changes:
@@ -134,7 +164,7 @@ class Roster:
     def was_unlinked(self, machine: str) -> bool:
         """The last that was heard of it names a link with a member, which that one has ended."""
         peers = self.listings[machine].links if machine in self.listings else ()
-        return any(self.is_member(e) and not self._are_linked(machine, e) for e in peers)
+        return any(self.is_member(e) and not self.are_linked(machine, e) for e in peers)
 
     def may_use_git(self, machine: str) -> bool:
         """Releases before 0.3 did not say whether they did."""
@@ -142,9 +172,18 @@ class Roster:
         return is_unknown or machine in self.by_git
 
     def holders(
-        self, own: str, links: Collection[str], *, uses_git: bool, revoked: Collection[str] = ()
+        self,
+        own: str,
+        links: Collection[str],
+        *,
+        uses_git: bool,
+        revoked: Collection[str] = (),
+        strangers: Collection[str] = (),
     ) -> list[Holder]:
-        """Who else has the space, as this machine sees it. `links` are its peers in the space."""
+        """Who else has the space, as this machine sees it. `links` are its peers in the space.
+
+        A link of one of the `strangers` counts only if it is a pairing.
+        """
         states = {each: self._state(each, revoked) for each in self.machines - {own}}
         # One that is leaving still passes changes on.
         relays = {e for e in states if not (self.is_out(e) or e in revoked or self.is_out(own))}
@@ -153,7 +192,12 @@ class Roster:
             reached += sorted((relays & self.by_git).difference(reached))
         for machine in reached:
             near = self.by_git if machine in self.by_git else set()
-            near = near | {each for each in relays if self._are_linked(machine, each)}
+            near = near | {
+                each
+                for each in relays
+                if self.are_linked(machine, each)
+                if self.are_paired(machine, each) or not (machine in strangers or each in strangers)
+            }
             reached += sorted((relays & near).difference(reached))
         return [Holder(each, states[each], each in reached) for each in sorted(states)]
 
@@ -167,7 +211,12 @@ class Roster:
             return "removed"
         return "holds" if self.has_taken_up(machine) else "pending"
 
-    def _are_linked(self, one: str, other: str) -> bool:
+    def are_paired(self, one: str, other: str) -> bool:
+        """Whether either end lists a link that a person made."""
+        ways = (one, other), (other, one)
+        return any(self.listings[a].links.get(b, MET) != MET for a, b in ways if a in self.listings)
+
+    def are_linked(self, one: str, other: str) -> bool:
         """Either end can unlink. One that has not got the space yet has not said anything."""
         ours, theirs = self.listings.get(one), self.listings.get(other)
         is_new = not self.has_taken_up(other)
@@ -180,11 +229,25 @@ class Roster:
             case "member", machine, None:
                 new = msgspec.convert(value, Entry)
                 if machine not in self.entries or new.order > self.entries[machine].order:
-                    self.entries[machine] = new
+                    self.entries[machine], self.entered_at[machine] = new, stamp
             case "machine", machine, None:
-                self.listings[machine] = msgspec.convert(value, Listing)
-                if self.listings[machine].turn is None:
+                listing = msgspec.convert(value, Listing)
+                ended = self.listings.get(machine, listing).links.keys() - listing.links.keys()
+                self.ended_links[machine] |= dict.fromkeys(ended, stamp)
+                self.listings[machine] = listing
+                if listing.turn is None:
                     self._older.add(machine)
+            case "certificate", machine, None:
+                if sha256(certificate := msgspec.convert(value, bytes)).hexdigest() == machine:
+                    self.certificates[machine] = certificate
+            case "addresses", machine, None:
+                self.addresses[machine] = msgspec.convert(value, Addresses)
+            case "paired", machine, str(peer):
+                signed = msgspec.convert(value, Pairing)
+                self.pairings.setdefault((machine, peer), set()).add(signed)
+            case "unlinked", machine, None:
+                at_ms = msgspec.convert(value, Turn)
+                self.unlinked[machine] = max(at_ms, self.unlinked.get(machine, 0))
             case "leaving", machine, None:
                 self._leaving[machine] = value
             case "git", machine, None:

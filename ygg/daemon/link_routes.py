@@ -139,7 +139,7 @@ async def _rename(link: Link, request: _Request) -> object:
 
 
 async def _revoke(link: Link, request: _Request) -> object:
-    lost, others = await link.revoke(request.name)
+    lost, others, parted = await link.revoke(request.name)
     unaware = [each for each in others if lost.fingerprint in each.unheard]
     return {
         "name": lost.name,
@@ -148,12 +148,18 @@ async def _revoke(link: Link, request: _Request) -> object:
         "space_ids": lost.space_ids,
         "heard": [each.name for each in others if each not in unaware],
         "not_heard": [each.name for each in unaware],
+        "parted": parted,
     }
 
 
 async def _remove(link: Link, request: _Request) -> object:
     peer, through = await link.unlink(request.name)
-    return {"name": peer.name, "fingerprint": peer.fingerprint, "reachable_through": through}
+    return {
+        "name": peer.name,
+        "fingerprint": peer.fingerprint,
+        "reachable_through": through,
+        "still_met": [each.name for each in link.presence.book.peers.values() if each.is_met],
+    }
 
 
 async def _renew(link: Link, _: _Request) -> object:

@@ -165,6 +165,7 @@ class Machine(TypedDict):
     is_this: bool
     direct: bool
     through: list[str]
+    meets: bool
     spaces: list[str]
     space_ids: list[str]
     version: str | None
@@ -189,6 +190,8 @@ class Revoked(TypedDict):
     space_ids: list[str]
     heard: list[str]
     not_heard: list[str]
+    parted: list[str]
+    """The machines that only the revoked one had introduced."""
     repositories: list[Exposed]
 
 

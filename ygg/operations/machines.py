@@ -91,6 +91,11 @@ def aftermath(revoked: Revoked) -> list[str]:
             f"Not heard yet: {', '.join(waiting)}. Until its next sync with another machine, "
             f"each still lets {name} in, if they are linked."
         )
+    if parted := revoked["parted"]:
+        lines.append(
+            f"No longer linked with this machine, since only {name} vouched for them: "
+            f"{', '.join(parted)}. Run `ygg link` with one that is yours; it then hears of this too."
+        )
     lines.append(f"If {name} has an ssh key for your machines, remove it: it could link anew.")
     return lines + [_exposure(name, each) for each in revoked["repositories"]]
 

@@ -17,6 +17,9 @@ Events:             when connected                     otherwise
     confirm         wait for the peer's root           dial, and wait for the result
     serve           add the session that the peer dialed, in either case
 
+A member that was never paired is dialed only while no session leads to it (see `mesh.py`), and
+only when its turn comes. Once its retries are used up, an event dials it just once.
+
 Invariants:
     - Nothing is polled: every dial follows an event, within a fixed number of retries.
     - At most one dial to the known addresses runs, and the first hello cancels it.
@@ -57,6 +60,8 @@ _ASK_AFTER_S = 1.0
 _ANSWER_WAIT_S = 1.5
 # The least time between dials, since announcements come in threes and writes in bursts.
 _REPEAT_GAP_S = 1.0
+# Shorter sessions do not renew the retries, or a machine that fails each would be dialed for ever.
+_STEADY_S = 5.0
 MAX_SESSIONS = 8
 _MAX_HINTED_DIALS = 4
 
@@ -83,6 +88,9 @@ class Contact:
         self.sessions_begun = 0
         self.edited: set[str] = set()
         """The keys that it has sent edits of, since a sync last reported their conflicts."""
+        self.turn_s: float | None = None if peer.is_met else 0
+        """How long a dial waits after its event. None while it is reached through others."""
+        self._reached_at = float("-inf")
         self._connect = connect
         self._ask_around = ask_around
         self._on_news = on_news
@@ -101,6 +109,10 @@ class Contact:
     @property
     def live(self) -> list[Connection]:
         return [connection for connection in self.connections if not connection.closed]
+
+    @property
+    def is_needed(self) -> bool:
+        return self.turn_s is not None or bool(self.live)
 
     @property
     def is_retrying(self) -> bool:
@@ -127,9 +139,10 @@ class Contact:
         for connection in self.live:
             connection.offer(changes, origin)
         is_for_peer = not changes or any(space_of(new.key) in self.peer.spaces for new in changes)
-        if self.live or not is_for_peer:
+        # The machine that made a change looks for the missing members, and not each that gets it.
+        if self.live or not is_for_peer or (self.peer.is_met and hello):
             return
-        if self._redial and uptime() - self._failed_at < _REPEAT_GAP_S:
+        if not self.peer.is_met and self._redial and uptime() - self._failed_at < _REPEAT_GAP_S:
             self._failures = 0
             self._schedule_redial(_REPEAT_GAP_S - (uptime() - self._failed_at))
         else:
@@ -153,7 +166,8 @@ class Contact:
 
     def on_announced(self, announcement: Announcement) -> None:
         """Anyone can announce anything, so the address is kept only if the pin holds there."""
-        if announcement in self._hinted or len(self._hinted) >= _MAX_HINTED_DIALS:
+        is_full = len(self._hinted) >= _MAX_HINTED_DIALS
+        if announcement in self._hinted or is_full or self.turn_s is None:
             return
         for connection in self.live:
             hello = connection.session.peer_hello
@@ -165,14 +179,28 @@ class Contact:
 
     def dial(self) -> None:
         """Dial now, and start the retries again from the shortest wait."""
-        self._failures = 0
-        self._start_dialing()
+        if not self.peer.is_met:
+            self._failures = 0
+            self._start_dialing()
+        elif self.turn_s is not None and not (self._redial or self._dialing):
+            self._schedule_redial(self.turn_s)
+
+    def set_turn(self, turn_s: float | None) -> None:
+        was_reached, self.turn_s = self.turn_s is None, turn_s
+        if turn_s is None and not was_reached:
+            self._reached_at = uptime()
+            self._cancel_dial()
+        elif turn_s is not None and was_reached:
+            if uptime() - self._reached_at > _STEADY_S:
+                self._failures = 0
+            if self._failures < len(REDIAL_WAITS_S) and not self.live:
+                self.dial()
 
     async def confirm(self) -> list[Connection]:
         """The sessions that answer now, after dialing if none does."""
         await asyncio.gather(*(connection.confirm() for connection in self.live))
         if not self.live:
-            self.dial()
+            self._start_dialing() if self.peer.is_met else self.dial()
             await self._wait_for_session()
             await asyncio.gather(*(connection.confirm() for connection in self.live))
         return self.live
@@ -220,7 +248,9 @@ class Contact:
         self._redial = asyncio.get_running_loop().call_later(wait_s, self._start_dialing)
 
     def _start_dialing(self) -> None:
-        if not (self._closed or self._dialing):
+        if self.turn_s is None or (self.peer.is_met and self.live):
+            self._cancel_dial()
+        elif not (self._closed or self._dialing):
             self._cancel_dial()
             self._dialing = self._spawn(self._dial())
 
@@ -244,6 +274,9 @@ class Contact:
         """No mDNS query and no retry: those cause announcements, which would cause dials."""
         hinted = structs.replace(self.peer, hosts=list(announcement.hosts), port=announcement.port)
         try:
+            await asyncio.sleep(self.turn_s or 0)
+            if self.turn_s is None:
+                return
             try:
                 connection = await self._connect(hinted)
             except LinkError as error:
@@ -278,13 +311,13 @@ class Contact:
     def _lost(self, error: str | None) -> None:
         if self._closed or self.live:
             return
-        if error and error != self.error:
+        if error and error != self.error and self.turn_s is not None:
             log.info("%s: %s", self.peer.name, error)
             self.error = error
         self._failed_at = uptime()
         self._on_news()
         if self._failures < len(REDIAL_WAITS_S):
-            self._schedule_redial(REDIAL_WAITS_S[self._failures])
+            self._schedule_redial(REDIAL_WAITS_S[self._failures] + (self.turn_s or 0))
             self._failures += 1
 
     # Sessions

@@ -5,7 +5,7 @@ import itertools
 import logging
 import time
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +19,9 @@ from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.joining.inviter import Reception
 from ygg_sync.link.joining.joiner import Joiner, Meeting
 from ygg_sync.link.joining.pairing import REVOKED_HERE
+from ygg_sync.link.members import introductions
 from ygg_sync.link.members.membership import Gate, Holdings, Membership
+from ygg_sync.link.members.mesh import SESSIONS_TOPIC, Mesh
 from ygg_sync.link.members.peers import Peer, Revocations, clean_name, find
 from ygg_sync.link.members.registry import CONTACTS_TOPIC, KnownMachine, Registry
 from ygg_sync.link.network import dialer, listener
@@ -71,17 +73,19 @@ class Link:
         )
         self._other_ends: list[tuple[list[str] | None, bool]] = []
         self._saving: asyncio.Task[None] | None = None
-        self.registry = Registry(self.presence, self._membership, self._dismiss)
+        self.registry = Registry(self.presence, self._membership, self._dismiss, self._on_refreshed)
+        self._mesh = Mesh(self._contacts, self._membership.own, lambda: self.registry.rosters)
         self.topics[CONTACTS_TOPIC] = self.registry.tell_contacts
+        self.topics[SESSIONS_TOPIC] = self._mesh.hear
         self.reception = Reception(self.presence, self._membership, self._executor, self._admit)
-        self.joiner = Joiner(self.presence, self._membership, self._executor, self._dismiss)
+        self.joiner = Joiner(self.presence, self._membership, self._executor, self._part_from)
 
     async def start(self) -> None:
         # A revocation may have come by git, and no session may begin before it is obeyed.
         await self.registry.try_to_refresh(writes=False)
         await self.presence.try_to_adjust()
         for peer in self._book.peers.values():
-            if peer.fingerprint not in self._revoked:
+            if peer.fingerprint not in self._revoked and not peer.is_met:
                 self._add_contact(peer).dial()
         self.registry.refresh_soon()
 
@@ -128,6 +132,13 @@ class Link:
     def _on_moved(self, lost_hosts: set[str]) -> None:
         for contact in self._contacts.values():
             contact.on_moved(lost_hosts)
+        self.registry.refresh_soon()
+
+    def _on_refreshed(self) -> None:
+        for id, peer in self._book.peers.items():
+            if peer.is_met and id not in self._contacts:
+                self._add_contact(peer)
+        self._mesh.look()
 
     def _on_announced(self, announcement: Announcement) -> None:
         for contact in self._contacts.values():
@@ -151,21 +162,42 @@ class Link:
         """The peer, and the names of the peers through which it still syncs with this machine."""
         peer = find(self._book.peers.values(), name, "linked")
         # From outside, a machine that has unlinked its last peer looks merely stopped.
-        if contact := self._contacts.get(peer.fingerprint):
-            async with at_most(LIST_DEADLINE_S / 2):
-                await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"") for each in contact.live))
-        await self._dismiss(peer.fingerprint)
+        await self._tell_unlinked(peer, frames.NO_SPACE)
+        await self._part_from(peer.fingerprint, tells=True)
         await self.registry.try_to_refresh()
         rosters, own = await asyncio.to_thread(self._holdings.rosters), self._membership.own()
-        return peer, [
-            other.name
+        strangers = introductions.strangers(rosters[SHARED], own)
+        ways = [
+            other
             for other in self._book.peers.values()
             if any(
                 each.is_reached and each.fingerprint == peer.fingerprint
                 for space in other.spaces
-                for each in rosters[space].holders(own, [other.fingerprint], uses_git=False)
+                for each in rosters[space].holders(
+                    own, [other.fingerprint], uses_git=False, strangers=strangers
+                )
             )
         ]
+        # Every member that this one meets leads there, but only a pairing can be ended.
+        paired = (e for e in ways if rosters[SHARED].are_paired(e.fingerprint, peer.fingerprint))
+        return peer, [each.name for each in list(paired) or ways]
+
+    async def _tell_unlinked(self, peer: Peer, space: str) -> None:
+        live = contact.live if (contact := self._contacts.get(peer.fingerprint)) else []
+        async with at_most(LIST_DEADLINE_S / 2):
+            await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"", space) for each in live))
+
+    async def _part_from(self, fingerprint: str, *, tells: bool = False) -> None:
+        """End its link, if it has one, and have no member meet it unasked."""
+        rosters = await asyncio.to_thread(self._holdings.rosters)
+        if (peer := self._book.peers.get(fingerprint)) and fingerprint in rosters[SHARED].machines:
+            at_ms = introductions.unlinking_time(rosters.values(), fingerprint)
+            self._book.unlinked[fingerprint] = at_ms
+            self._book.save()
+            await self.registry.try_to_refresh()
+            if tells:  # The roster's news goes ahead of the question.
+                await self._tell_unlinked(peer, SHARED)
+        await self._dismiss(fingerprint)
 
     async def share(self, space: str, name: str, *, is_member: bool) -> tuple[str, PeerStatus]:
         """Make a known machine a member of a space, or take it out, and tell the others.
@@ -192,13 +224,18 @@ class Link:
         """Become a machine that nobody knows. Returns the names of the peers to link again."""
         self.reception.withdraw()
         peers = list(self._book.peers.values())
-        for peer in peers:
-            await self._dismiss(peer.fingerprint)
-        await self.presence.adjust()
-        await self.registry.try_to_refresh()  # The old key lists itself with no links.
-        self.presence.renew_identity()
+        self.registry.is_parting = True
+        try:
+            for peer in peers:
+                await self._dismiss(peer.fingerprint)
+            await self.presence.adjust()
+            await self.registry.try_to_refresh()  # The old key lists itself with no links.
+            self.presence.renew_identity()
+            await self.registry.try_to_refresh(writes=False)
+        finally:
+            self.registry.is_parting = False
         self._notify()
-        return [peer.name for peer in peers]
+        return [each.name for each in [peer for peer in peers if not peer.is_met] or peers]
 
     async def machines(self) -> list[KnownMachine]:
         await self.registry.refresh(writes=False)
@@ -208,10 +245,16 @@ class Link:
             answers = await asyncio.gather(*(self.ask(CONTACTS_TOPIC, b"", id) for id in spaces))
         return self.registry.known(answer for each in answers for answer in each)
 
-    async def revoke(self, name: str) -> tuple[KnownMachine, list[KnownMachine]]:
-        """The machine as it was, and the others after they have had a moment to hear of it."""
+    async def revoke(self, name: str) -> tuple[KnownMachine, list[KnownMachine], list[str]]:
+        """The machine as it was, and the others after they have had a moment to hear of it.
+
+        Last come the names of those that only its word had introduced.
+        """
         lost = await self.registry.find(name)
+        met = [each for each in self._book.peers.values() if each.is_met]
         await self.registry.revoke(lost)
+        kept = {lost.fingerprint, *self._book.peers}
+        parted = [each.name for each in met if each.fingerprint not in kept]
 
         away: set[str] = set()
         async with at_most(LOGIN_DEADLINE_S):
@@ -221,11 +264,11 @@ class Link:
             while any(
                 lost.fingerprint in each.unheard
                 and each.fingerprint not in away
-                and (each.direct or each.through)
+                and (each.direct or each.meets or each.through)
                 for each in self.registry.others()
             ):
                 await self.registry.refreshed.wait()
-        return lost, self.registry.others()
+        return lost, self.registry.others(), parted
 
     async def sync_through(self, fingerprint: str, port: int) -> PeerStatus:
         """By a tunnel that a terminal has opened."""
@@ -236,19 +279,33 @@ class Link:
         return await status.sync(self._membership, contact)
 
     async def sync(self) -> list[PeerStatus]:
-        self.presence.look_soon()
-        contacts = self._contacts.values()
-        return await asyncio.gather(*(status.sync(self._membership, each) for each in contacts))
+        return await self._of_each(status.sync)
 
     async def statuses(self) -> list[PeerStatus]:
         """As the peers confirm it now."""
+        return await self._of_each(status.confirm)
+
+    async def _of_each(
+        self, ask: Callable[[Membership, Contact], Awaitable[PeerStatus]]
+    ) -> list[PeerStatus]:
         self.presence.look_soon()
-        contacts = self._contacts.values()
-        return await asyncio.gather(*(status.confirm(self._membership, each) for each in contacts))
+        found: dict[Contact, PeerStatus] = {}
+        # Asking may show that a session is dead, and the members behind it are then due too.
+        while due := [e for e in self._contacts.values() if e not in found and e.is_needed]:
+            answers = await asyncio.gather(*(ask(self._membership, each) for each in due))
+            found.update(zip(due, answers, strict=True))
+        return [answer for each, answer in found.items() if self._is_shown(each, answer.connected)]
+
+    def _is_shown(self, contact: Contact, is_connected: bool) -> bool:
+        """An absent member that was never paired is listed only if no pairing stands for it."""
+        if is_connected or not contact.peer.is_met:
+            return True
+        has_pairing = any(SHARED in e.spaces and not e.is_met for e in self._book.peers.values())
+        return contact.is_needed and not has_pairing
 
     async def snapshot(self) -> list[PeerStatus]:
         """As of each peer's last frame, with no traffic."""
-        contacts = list(self._contacts.values())
+        contacts = [each for each in self._contacts.values() if self._is_shown(each, bool(each.live))]
         return [await status.report(self._membership, each, bool(each.live)) for each in contacts]
 
     def progress(self) -> list[dict[str, object]]:
@@ -301,8 +358,6 @@ class Link:
             await self.registry.try_to_refresh()  # So that the first sync carries the new listing.
         if peer.fingerprint in self._revoked:  # The refresh may have just learnt it.
             raise LinkRefusal(f"{peer.name} is refused: {REVOKED_HERE}")
-        if self.presence.listener:
-            self.presence.listener.context.load_verify_locations(cadata=peer.certificate)
         earlier = self._contacts.get(peer.fingerprint)
         self._add_contact(peer, carrier)
         if earlier:
@@ -312,17 +367,24 @@ class Link:
     def _enter(self, peer: Peer, *, is_joining: bool) -> None:
         """A machine that was unlinked may have a new owner, and gets only what its code gave."""
         machine = peer.fingerprint
-        if earlier := self._book.peers.get(machine):
+        if (earlier := self._book.peers.get(machine)) and not earlier.is_met:
             peer.apart = earlier.apart
-        elif self.registry.was_unlinked(machine):
+        elif earlier or self.registry.was_unlinked(machine):
+            carried = earlier.spaces if earlier else []
             peer.apart = [
-                s for s, each in self._holdings.rosters().items() if each.is_member(machine)
+                space
+                for space, each in self._holdings.rosters().items()
+                if each.is_member(machine) and space not in carried
             ]
         peer.apart = [space for space in peer.apart if space not in peer.spaces]
         with self._holdings.one_commit():
             self._holdings.join(peer.spaces)
             for space in peer.spaces:
                 self._membership.add(space, machine, peer.name, is_joining=is_joining)
+            if SHARED in peer.spaces:
+                shared, identity = self._holdings.rosters()[SHARED], self.presence.identity
+                signed = introductions.pairing(shared, identity, machine, is_new=True)
+                self._membership.write(shared, signed)
 
     async def _dismiss(self, fingerprint: str) -> None:
         """Unlink it, if it is linked."""
@@ -335,6 +397,7 @@ class Link:
                 del self._book.peers[fingerprint]
         if contact := self._contacts.pop(fingerprint, None):
             await contact.close()
+            self._mesh.look()
             await self.presence.adjust()
             self._notify()
 
@@ -343,6 +406,8 @@ class Link:
         return bool(self._revoked.names) and self.presence.identity.fingerprint in self._revoked
 
     def _add_contact(self, peer: Peer, carrier: Carrier | None = None) -> Contact:
+        if self.presence.listener:
+            self.presence.listener.context.load_verify_locations(cadata=peer.certificate)
         if peer.command:
             carrier = carrier or Carrier(peer.command)
             carrier.is_kept = True
@@ -398,6 +463,7 @@ class Link:
             self.registry.refresh_soon()
         if not self._saving:
             self._saving = asyncio.create_task(self._save_hints(_SAVE_DELAY_S))
+        self._mesh.on_news()
         self._notify()
 
     def _notify(self) -> None:

@@ -123,13 +123,18 @@ def link(
 @click.argument("name")
 @options.json_option
 def unlink(name: str, as_json: bool) -> None:
-    """Stop syncing with a machine. Both keep the memories that they have."""
+    """Stop syncing with a machine. Both keep the memories that they have.
+
+    None of your machines links with it by itself again. Your other machines stay together.
+    """
     removed = Client().unlink(name)
     output.report(removed, as_json, f"unlinked {removed['name']}")
     for other in removed["reachable_through"]:
         output.note(
             f"It still shares this memory through {other}. To cut it off, unlink it there too."
         )
+    if met := removed["still_met"]:
+        output.note(f"This machine still syncs with {output.some_of(met)}, until you unlink each.")
 
 
 def tell_notices(standing: Json) -> None:

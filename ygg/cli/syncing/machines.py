@@ -79,9 +79,11 @@ def _state(machine: Machine, names: dict[str, str]) -> str:
         return "this machine, revoked" if machine["revoked"] else "this machine"
     if machine["revoked"]:
         return "revoked"
-    if not (machine["direct"] or machine["through"]):
+    if not (machine["direct"] or machine["meets"] or machine["through"]):
         return "by git" if machine["by_git"] else "unlinked"
     state = "linked" if machine["direct"] else f"through {output.some_of(machine['through'])}"
+    if machine["meets"]:
+        state = f"{state}, or directly" if machine["through"] else "linked"
     if unheard := [names[each] for each in machine["unheard"]]:
         return f"{state}; has not heard of revoking {output.some_of(unheard)}"
     return state

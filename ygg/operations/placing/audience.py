@@ -13,6 +13,7 @@ from ygg.store.placing import rosters
 from ygg.store.sqlite.sql import Db
 from ygg_sync import machine_key
 from ygg_sync.link.errors import LinkError
+from ygg_sync.link.members import introductions
 from ygg_sync.link.members.peers import PeerBook, name_of
 from ygg_sync.roster import Holder
 from ygg_sync.space_keys import LOCAL, SHARED
@@ -55,7 +56,16 @@ class Audience:
         # A machine from before there were entries is only linked if the link carried the space.
         links = [id for id in links if id in roster.entries or space in self._peers[id].spaces]
         uses_git = bool(self.repositories(space, is_paused=False))
-        return roster.holders(self.own, links, uses_git=uses_git, revoked=revoked)
+        shared = self.rosters[SHARED]
+        links = [
+            id
+            for id in links
+            if not self._peers[id].is_met or introductions.may_carry(roster, shared, (self.own, id))
+        ]
+        strangers = introductions.strangers(shared, self.own)
+        return roster.holders(
+            self.own, links, uses_git=uses_git, revoked=revoked, strangers=strangers
+        )
 
     def repositories(self, space: str, *, is_paused: bool | None = None) -> list[str]:
         return [

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from ygg_sync import roster as rosters
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import LinkRefusal
+from ygg_sync.link.members import introductions
 from ygg_sync.link.members.peers import Peer, Revocations
 from ygg_sync.link.protocol.frames import Notice, Offer
 from ygg_sync.link.protocol.multiplexer import Replicas
@@ -102,6 +103,8 @@ class Membership:
             for space, roster in held.items()
             if roster.is_member(machine) and not roster.is_out(self.own())
             if space not in peer.apart
+            if not peer.is_met
+            or introductions.may_carry(roster, held[SHARED], (self.own(), machine))
         }
 
     def add(self, space: str, machine: str, name: str, *, is_joining: bool = False) -> None:

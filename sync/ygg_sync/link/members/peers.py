@@ -75,6 +75,8 @@ class Peer(msgspec.Struct, eq=False):
     """It runs a command to reach this machine, and cannot be dialed."""
     has_unlinked: bool = False
     """It said that it was unlinking this machine, and has not let it in since."""
+    is_met: bool = False
+    """They never paired: it is a member of `shared` that another one introduced."""
     named_at: int = 0
     """When a person chose its name, in milliseconds. Only a later renaming replaces that."""
 
@@ -89,7 +91,8 @@ class Peer(msgspec.Struct, eq=False):
 
     def refuses(self, roster: Roster) -> bool:
         """Whether its end keeps that space off this link. A new member has yet to offer it."""
-        is_left_out = self.offered is not None and roster.space not in self.offered
+        # One that is only met may have had no session since the space was shared.
+        is_left_out = not (self.is_met or self.offered is None or roster.space in self.offered)
         return self.has_unlinked or (is_left_out and roster.has_taken_up(self.fingerprint))
 
     @property
@@ -136,6 +139,8 @@ class _Saved(msgspec.Struct):
     port_setting: int = 0
     loopback_host: str = "127.0.0.1"
     peers: list[Peer] = []
+    nearby: list[bool] = []
+    unlinked: dict[str, int] = {}
 
 
 class PeerBook:
@@ -147,10 +152,20 @@ class PeerBook:
         self.port_setting = saved.port_setting
         self.loopback_host = saved.loopback_host
         self.peers = {peer.fingerprint: peer for peer in saved.peers}
+        self.nearby = saved.nearby
+        """Each `via_loopback` that a pairing has had, while the members that it brought remain."""
+        self.unlinked = saved.unlinked
+        """When this machine unlinked each. The roster has it too, but a store can be put back."""
 
     def save(self) -> None:
-        peers = list(self.peers.values())
-        _write(self._path, _Saved(self.port, self.port_setting, self.loopback_host, peers))
+        place = self.port, self.port_setting, self.loopback_host
+        _write(self._path, _Saved(*place, list(self.peers.values()), self.nearby, self.unlinked))
+
+    def port_users(self) -> list[bool]:
+        """Whether the port is needed on loopback, beyond it, or both. Meeting never widens that."""
+        paired = [each for each in self.peers.values() if not each.is_met]
+        nearby = {each.via_loopback for each in paired if each.is_caller or not each.command}
+        return sorted(nearby.union(self.nearby if len(paired) < len(self.peers) else ()))
 
     def add(self, peer: Peer) -> None:
         """Pairing again replaces the entry. A name that another machine has gets a suffix."""
@@ -171,11 +186,12 @@ class PeerBook:
         self._change_to({key: other for key, other in self.peers.items() if other is not peer})
 
     def _change_to(self, peers: dict[str, Peer]) -> None:
-        before, self.peers = self.peers, peers
+        before, self.peers = (self.peers, self.nearby), peers
+        self.nearby = self.port_users()
         try:
             self.save()
         except LinkError:
-            self.peers = before
+            self.peers, self.nearby = before
             raise
 
 

@@ -1,33 +1,39 @@
 """Every known machine, from the rosters, the peers and the revocations, which it keeps in step.
 
-A refresh reads every roster, obeys the revocations and takes up the new names in them, and then
-writes what this machine owes each: its listing, and every revocation that it knows.
+A refresh reads every roster, obeys the revocations, takes up the members that are introduced and
+the new names, and then writes what this machine owes each: its listing, every revocation that it
+knows, and in `shared` what the other members need to meet it.
 """
 
 import asyncio
 import logging
 import re
+import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
+from ygg_certs.code import is_host
 from ygg_sync import roster
 from ygg_sync.change import Change
 from ygg_sync.link.errors import LinkError, LinkRefusal
+from ygg_sync.link.members import introductions
 from ygg_sync.link.members.membership import Membership
 from ygg_sync.link.members.peers import (
     MAX_NAME_CHARACTERS,
     SHOWN_DIGITS,
+    Peer,
     clean_name,
     find,
     name_of,
     renaming_of,
 )
+from ygg_sync.link.network.addresses import is_loopback
 from ygg_sync.link.network.presence import Presence
 from ygg_sync.replica import ReplicaError
-from ygg_sync.roster import Listing, Roster
+from ygg_sync.roster import MET, Addresses, Listing, Roster
 from ygg_sync.space_keys import SHARED, is_roster, space_of
 
 log = logging.getLogger(__name__)
@@ -42,7 +48,9 @@ class KnownMachine(msgspec.Struct):
     is_this: bool = False
     direct: bool = False
     through: list[str] = []
-    """The other machines that are linked with it."""
+    """The other machines that are paired with it."""
+    meets: bool = False
+    """It links with this one by itself, whenever no other machine joins the two."""
     spaces: list[str] = []
     space_ids: list[str] = []
     version: str | None = None
@@ -55,20 +63,29 @@ class KnownMachine(msgspec.Struct):
 
     @property
     def is_linked(self) -> bool:
-        return self.is_this or self.direct or bool(self.through) or self.by_git
+        return self.is_this or self.direct or self.meets or bool(self.through) or self.by_git
 
 
 class Registry:
     def __init__(
-        self, presence: Presence, membership: Membership, dismiss: Callable[[str], Awaitable[None]]
+        self,
+        presence: Presence,
+        membership: Membership,
+        dismiss: Callable[[str], Awaitable[None]],
+        on_refreshed: Callable[[], None],
     ) -> None:
+        self.rosters: Mapping[str, Roster] = {}
+        """As of the last refresh."""
+        self.is_parting = False
+        """The key is being given up, so it meets nobody."""
         self.refreshed = asyncio.Event()
         """Set, and replaced, after each refresh."""
         self._presence, self._book = presence, presence.book
         self._membership, self._revoked = membership, membership.revoked
-        self._dismiss = dismiss
+        self._dismiss, self._on_refreshed = dismiss, on_refreshed
+        self._strangers: set[str] = set()
+        self._stated_place: tuple[int, list[str]] | None = None
         self._stated: dict[str, Listing] = {}
-        self._rosters: Mapping[str, Roster] = {}
         self._space_names: dict[str, str] = {}
         self._lock = asyncio.Lock()
         self._is_due = self._is_closed = False
@@ -102,12 +119,14 @@ class Registry:
     async def refresh(self, *, writes: bool = True) -> None:
         async with self._lock:
             try:
-                self._space_names, self._rosters = await asyncio.to_thread(self._read)
+                self._space_names, self.rosters = await asyncio.to_thread(self._read)
                 await self._obey()
+                await self._meet()
                 self._take_up_names()
                 if writes and (self._book.peers or self._has_history()):
                     await asyncio.to_thread(self._write)
             finally:
+                self._on_refreshed()
                 self.refreshed.set()
                 self.refreshed = asyncio.Event()
 
@@ -122,15 +141,17 @@ class Registry:
             with suppress(msgspec.DecodeError, RecursionError):
                 contacts.append(msgspec.msgpack.decode(answer, type=dict[str, float]))
         ids = {own, *peers, *self._revoked.names}
-        ids = ids.union(*(each.machines for each in self._rosters.values()))
+        ids = ids.union(*(each.machines for each in self.rosters.values()))
         found = {id: self._describe(id, is_this=id == own) for id in ids}
         for id, machine in found.items():
             machine.last_contact = max(each.get(id, 0) for each in contacts) or None
             linked = {
                 other
-                for each in self._rosters.values()
+                for each in self.rosters.values()
                 for other, listing in each.listings.items()
                 if id in listing.links and not each.is_out(other)
+                # A teammate's machines may have met, and no other link then explains one.
+                if listing.links[id] != MET or id not in self.rosters[SHARED].machines
             }
             machine.through = sorted(found[other].name for other in linked - {own, id})
         return sorted(
@@ -138,7 +159,7 @@ class Registry:
         )
 
     def _describe(self, id: str, *, is_this: bool) -> KnownMachine:
-        rosters, peers, revoked = self._rosters, self._book.peers, self._revoked.names
+        rosters, peers, revoked = self.rosters, self._book.peers, self._revoked.names
         if is_this:
             options, renaming = self._presence.options(), renaming_of(id, rosters)
             name, version = renaming.name if renaming else options.name, options.version or None
@@ -155,7 +176,8 @@ class Registry:
             id,
             revoked=is_revoked,
             is_this=is_this,
-            direct=id in peers,
+            direct=id in peers and not peers[id].is_met,
+            meets=id in peers and peers[id].is_met,
             spaces=sorted(self._space_names.get(each.space, each.space) for each in is_in),
             space_ids=sorted(each.space for each in is_in),
             version=version,
@@ -181,7 +203,7 @@ class Registry:
     def was_unlinked(self, machine: str) -> bool:
         """Whether a member unlinked it, and no link leads to it. As of the last refresh."""
         is_reached = any(each.is_linked for each in self.known() if each.fingerprint == machine)
-        return not is_reached and any(each.was_unlinked(machine) for each in self._rosters.values())
+        return not is_reached and any(each.was_unlinked(machine) for each in self.rosters.values())
 
     def tell_contacts(self, _question: bytes, space: str) -> bytes:
         """When each peer was last heard. It changes too often to be kept in a roster."""
@@ -214,10 +236,10 @@ class Registry:
         if any(m.name.casefold() == name.casefold() for m in self.known() if m.fingerprint != id):
             raise LinkRefusal(f"another machine is called {name!r}")
         await self.refresh()
-        rosters = [each for each in self._rosters.values() if id in each.machines]
+        rosters = [each for each in self.rosters.values() if id in each.machines]
         if not (rosters or machine.is_this or machine.direct):
             raise LinkRefusal(f"{machine.name} is in none of this machine's spaces")
-        earlier, peer = renaming_of(id, self._rosters), self._book.peers.get(id)
+        earlier, peer = renaming_of(id, self.rosters), self._book.peers.get(id)
         after = max(earlier.stamp if earlier else 0, peer.named_at if peer else 0)
         stamp = max(int(time.time() * 1000), after + 1)
         if peer:
@@ -236,29 +258,69 @@ class Registry:
             with suppress(ReplicaError):  # On a full disk, revocations must still be obeyed.
                 self._membership.fill_in(peer)
                 peer.spaces, peer.withheld = list(self._membership.offers(peer)), []
-        return self._membership.holdings.names(), self._membership.holdings.rosters()
+        held = self._membership.holdings.rosters()
+        own = self._presence.identity.fingerprint if self._presence.has_identity else ""
+        self._strangers = introductions.strangers(held[SHARED], own)
+        return self._membership.holdings.names(), held
 
     def _has_history(self) -> bool:
         """A machine that was never linked has nothing to say, and needs no key."""
-        is_listed = any(each.listings for each in self._rosters.values())
+        is_listed = any(each.listings for each in self.rosters.values())
         return bool(self._revoked.names) or (is_listed and self._presence.has_identity)
 
     async def _obey(self) -> None:
         revoked, peers = self._revoked, self._book.peers
-        new = self._rosters[SHARED].revoked - revoked.names.keys()
+        new = self.rosters[SHARED].revoked - revoked.names.keys()
         revoked.add({id: peers[id].name if id in peers else "" for id in new})
         try:
             revoked.save()
         finally:
             # A teammate's revocation counts only in their spaces, which may be all that it had.
-            by_any = {id for each in self._rosters.values() for id in each.revoked}
+            by_any = {id for each in self.rosters.values() for id in each.revoked}
             for id in [p for p in peers if p in revoked or (p in by_any and not peers[p].spaces)]:
                 log.info("%s is revoked", peers[id].name)
                 await self._dismiss(id)
 
+    async def _meet(self) -> None:
+        """Keep as peers exactly the members that are introduced, and that one end can dial."""
+        shared, peers = self.rosters[SHARED], self._book.peers
+        for id in shared.certificates:
+            if not self._may_meet(id, shared):
+                if id in peers and peers[id].is_met:
+                    await self._dismiss(id)
+                continue
+            place = shared.addresses[id]
+            hosts = list(filter(is_host, place.hosts))
+            if id not in self._book.peers:
+                name = name_of(id, peers, self.rosters)
+                certificate = ssl.DER_cert_to_PEM_cert(shared.certificates[id])
+                peer = Peer(name, id, certificate, place.port, hosts, is_met=True)
+                peer.via_loopback = place.is_local
+                peer.spaces = list(self._membership.offers(peer, self.rosters))
+                self._book.add(peer)
+            elif (peer := self._book.peers[id]).is_met:
+                if place.port and place.at_ms > (peer.last_contact or 0) * 1000:
+                    peer.port, peer.hosts = place.port, hosts
+
+    def _may_meet(self, id: str, shared: Roster) -> bool:
+        if id in self._strangers or self.is_parting or not self._presence.has_identity:
+            return False
+        own, theirs = self._presence.identity.fingerprint, shared.addresses.get(id)
+        is_unlinked_here = self._book.unlinked.get(id, -1) > shared.unlinked.get(id, -1)
+        if id == own or id in self._revoked or own in self._strangers or is_unlinked_here:
+            return False
+        return (
+            shared.is_member(own)
+            and theirs is not None
+            and theirs.is_local == is_loopback(self._presence.options().host)
+            and bool(theirs.port or shared.addresses.get(own, theirs).port)
+            # One that lists no link has left, or has given up its key.
+            and bool(id in shared.listings and shared.listings[id].links)
+        )
+
     def _take_up_names(self) -> None:
         for peer in list(self._book.peers.values()):
-            renaming = renaming_of(peer.fingerprint, self._rosters)
+            renaming = renaming_of(peer.fingerprint, self.rosters)
             if renaming and renaming.stamp > peer.named_at:
                 self._book.rename(peer, *renaming)
 
@@ -266,16 +328,29 @@ class Registry:
         presence, options = self._presence, self._presence.options()
         own = presence.identity.fingerprint if presence.has_identity else ""
         peers = list(self._book.peers.values())
-        due = []
+        due, place, stated_place = [], presence.lasting_place(), self._stated_place
         for space, held in self._membership.holdings.rosters().items():
-            links = {p.fingerprint: "" for p in peers if space in p.spaces and not p.refuses(held)}
+            linked = [each for each in peers if space in each.spaces and not each.refuses(held)]
+            links = {each.fingerprint: MET if each.is_met else "" for each in linked}
             listing = Listing(clean_name(options.name), options.version, links, held.turn_of(own))
             fields, listed = roster.obeying(held, own, self._revoked.names), held.listings.get(own)
             # Two copies of one home would otherwise correct each other for ever.
             if listing not in (listed, self._stated.get(space)) if listed else links:
                 fields[f"machine:{own}"] = listing
+            if space == SHARED and own:
+                paired = [each.fingerprint for each in linked if not each.is_met]
+                fields |= introductions.owed(held, presence.identity, paired, self._book.unlinked)
+                if links and (addresses := self._next_addresses(held.addresses.get(own), place)):
+                    fields[f"addresses:{own}"], stated_place = addresses, place
             due.append((held, fields, listing))
         with self._membership.holdings.one_commit():
             for held, fields, _ in due:
                 self._membership.write(held, fields)
         self._stated |= {held.space: listing for held, _, listing in due}
+        self._stated_place = stated_place
+
+    def _next_addresses(
+        self, listed: Addresses | None, place: tuple[int, list[str]]
+    ) -> Addresses | None:
+        is_repeated = listed and place == self._stated_place
+        return None if is_repeated else introductions.next_addresses(listed, *place)

@@ -94,6 +94,12 @@ class Presence:
         own = [address.host for address in addresses.worth_telling(self._addresses)]
         return [*filter(None, [self.options().host]), *own][:MAX_HOSTS]
 
+    def lasting_place(self) -> tuple[int, list[str]]:
+        """The port and hosts at which any member may dial. A pairing or a tunnel opens none."""
+        users = self.book.port_users()
+        is_open = bool(users) if addresses.is_loopback(self.options().host) else not all(users)
+        return (self.book.port, self.hosts()) if is_open and self.listener else (0, [])
+
     def door(self) -> tuple[str, int]:
         """Where a process of this machine reaches the link port."""
         if not self.listener:
@@ -159,9 +165,7 @@ class Presence:
 
     def _host_to_listen_on(self) -> str | None:
         """Nothing listens beyond loopback unless a peer or a pairing is beyond it."""
-        peers = self.book.peers.values()
-        nearby = [peer.via_loopback for peer in peers if peer.is_caller or not peer.command]
-        nearby += map(addresses.is_loopback, self.pairing_hosts)
+        nearby = [*self.book.port_users(), *map(addresses.is_loopback, self.pairing_hosts)]
         if not nearby:
             return None
         if addresses.is_loopback(setting := self.options().host):

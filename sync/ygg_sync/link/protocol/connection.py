@@ -106,6 +106,10 @@ class Connection:
         """None if the peer lacks the topic or the space, or the session ends first."""
         return await self._answer_to(partial(self.lanes.ask, space, topic, question))
 
+    def tell(self, topic: str, news: bytes, space: str) -> None:
+        """A question whose answer nobody waits for."""
+        self._call(partial(self.lanes.ask, space, topic, news, lambda _: None))
+
     async def _answer_to(self, ask: Callable[[OnAnswer], None]) -> bytes | None:
         answers: list[bytes | None] = []
         self._call(partial(ask, answers.append))

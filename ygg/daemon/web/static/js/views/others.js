@@ -36,11 +36,12 @@ function draw(machines) {
 }
 
 function row(machine, machines) {
-  const { name, fingerprint, revoked, through, spaces } = machine;
+  const { name, fingerprint, revoked, through, meets, spaces } = machine;
   const unaware = machines
     .filter((each) => each.unheard.includes(fingerprint))
     .map((each) => each.name);
-  const state = through.length ? `through ${through.join(", ")}` : "unlinked";
+  const ways = [through.length && `through ${through.join(", ")}`, meets && "directly"];
+  const state = ways.filter(Boolean).join(", or ") || "unlinked";
   return h(
     "div.peer",
     {},
