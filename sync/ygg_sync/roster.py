@@ -63,21 +63,28 @@ class Listing(msgspec.Struct, frozen=True):
     """That of its entry when it wrote this. None in one from before there were entries."""
 
 
-class Pairing(msgspec.Struct, frozen=True):
-    """A machine's word that it paired with another, in `shared`."""
+class Pairing(NamedTuple):
+    """A machine's word that another is one of the same person's. Only in `shared`."""
 
-    at_ms: Turn
+    signer: str
+    machine: str
+    at_ms: int
     signature: bytes
+
+    @property
+    def field(self) -> dict[str, Any]:
+        return {f"paired:{self.signer}:{self.machine}": [self.at_ms, self.signature]}
 
 
 class Addresses(msgspec.Struct, frozen=True):
     """Where a machine listens. Only hints: its certificate decides."""
 
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)]
+    """0 if none is open."""
     hosts: Annotated[list[_Text], msgspec.Meta(max_length=MAX_ADDRESSES)]
-    at_ms: Turn
     is_local: bool
     """It keeps its links on loopback."""
+    at_ms: Turn = 0
 
 
 class Renaming(NamedTuple):
@@ -121,12 +128,12 @@ class Roster:
         """The stamp of each entry."""
         self.certificates: dict[str, bytes] = {}
         self.addresses: dict[str, Addresses] = {}
-        self.pairings: dict[tuple[str, str], set[Pairing]] = {}
-        """By the signer and its peer. All are kept, so that a forged one hides no real one."""
+        self.pairings: set[Pairing] = set()
+        """All are kept, so that a forged one hides no real one."""
         self.unlinked: dict[str, int] = {}
-        """When each machine was last unlinked by a member."""
-        self.ended_links: dict[str, dict[str, int]] = defaultdict(dict)
-        """For each machine, when its listing stopped naming each peer."""
+        """When each machine was last unlinked."""
+        self.unpaired: dict[tuple[str, str], int] = {}
+        """When a machine's listing stopped naming a pairing: all that 0.2 kept of an unlink."""
         self._leaving: dict[str, object] = {}
         self._older: set[str] = set()
         for each in self.changes:
@@ -165,6 +172,10 @@ class Roster:
         """The last that was heard of it names a link with a member, which that one has ended."""
         peers = self.listings[machine].links if machine in self.listings else ()
         return any(self.is_member(e) and not self.are_linked(machine, e) for e in peers)
+
+    def unlinked_at(self, *machines: str) -> int:
+        """The last time that any of them was. -1 if never."""
+        return max(self.unlinked.get(each, -1) for each in machines)
 
     def may_use_git(self, machine: str) -> bool:
         """Releases before 0.3 did not say whether they did."""
@@ -232,22 +243,12 @@ class Roster:
                     self.entries[machine], self.entered_at[machine] = new, stamp
             case "machine", machine, None:
                 listing = msgspec.convert(value, Listing)
-                ended = self.listings.get(machine, listing).links.keys() - listing.links.keys()
-                self.ended_links[machine] |= dict.fromkeys(ended, stamp)
+                for peer, mark in self.listings.get(machine, listing).links.items():
+                    if mark != MET and peer not in listing.links:
+                        self.unpaired[machine, peer] = stamp
                 self.listings[machine] = listing
                 if listing.turn is None:
                     self._older.add(machine)
-            case "certificate", machine, None:
-                if sha256(certificate := msgspec.convert(value, bytes)).hexdigest() == machine:
-                    self.certificates[machine] = certificate
-            case "addresses", machine, None:
-                self.addresses[machine] = msgspec.convert(value, Addresses)
-            case "paired", machine, str(peer):
-                signed = msgspec.convert(value, Pairing)
-                self.pairings.setdefault((machine, peer), set()).add(signed)
-            case "unlinked", machine, None:
-                at_ms = msgspec.convert(value, Turn)
-                self.unlinked[machine] = max(at_ms, self.unlinked.get(machine, 0))
             case "leaving", machine, None:
                 self._leaving[machine] = value
             case "git", machine, None:
@@ -258,6 +259,22 @@ class Roster:
                 self.revoked.add(machine)
             case "heard", machine, str(revoked):
                 self.heard[machine].add(revoked)
+            case other:
+                self._take_introduction(other, value)
+
+    def _take_introduction(self, name: tuple[str | Any, ...], value: object) -> None:
+        match name:
+            case "certificate", machine, None:
+                if sha256(certificate := msgspec.convert(value, bytes)).hexdigest() == machine:
+                    self.certificates[machine] = certificate
+            case "addresses", machine, None:
+                self.addresses[machine] = msgspec.convert(value, Addresses)
+            case "paired", machine, str(peer):
+                signed: tuple[int, bytes] = msgspec.convert(value, tuple[Turn, bytes])
+                self.pairings.add(Pairing(machine, peer, *signed))
+            case "unlinked", machine, None:
+                at_ms = msgspec.convert(value, Turn)
+                self.unlinked[machine] = max(at_ms, self.unlinked.get(machine, 0))
 
 
 def key_of(space: str) -> str:

@@ -19,6 +19,7 @@ from ygg_sync.link.hub import Link
 from ygg_sync.link.joining.joiner import Meeting, Terms
 from ygg_sync.link.joining.survey import Findings
 from ygg_sync.link.tunnels.stdio import Knock
+from ygg_sync.space_keys import SHARED
 
 
 class _Request(msgspec.Struct):
@@ -27,6 +28,7 @@ class _Request(msgspec.Struct):
     host: str = ""
     tailscale: bool = False
     spaces: list[str] = []
+    all: bool = False
     space: str = ""
     new_name: str = ""
     ask: bool = False
@@ -40,12 +42,16 @@ class _Request(msgspec.Struct):
 
     @property
     def terms(self) -> Terms:
-        return Terms(self.name, self.spaces, surveys=self.ask)
+        return Terms(self.name, self.spaces, surveys=self.ask, all=self.all)
 
 
 async def _issue(link: Link, request: _Request) -> object:
     invitation = await link.reception.invite(
-        request.host, tailscale=request.tailscale, spaces=request.spaces, name=request.name
+        request.host,
+        tailscale=request.tailscale,
+        spaces=request.spaces,
+        name=request.name,
+        all=request.all,
     )
     code = invitation.code
     return {
@@ -65,7 +71,8 @@ async def _offer(link: Link, request: _Request) -> object:
 
 async def _wait(link: Link, _: _Request) -> object:
     ending = await link.reception.wait_for_ending()
-    return {"linked": ending.is_linked, "message": ending.text}
+    joiner = {"name": e.name, "space_ids": e.spaces} if (e := ending.joiner) else {}
+    return {"linked": ending.is_linked, "message": ending.text, **joiner}
 
 
 async def _redeem(link: Link, request: _Request) -> object:
@@ -77,7 +84,7 @@ async def _run(link: Link, request: _Request) -> object:
     try:
         meeting = await link.joiner.meet_by_command(request.command, request.terms, lent)
     except NeedsTerminal as error:
-        return {"error": str(error), "knock": await link.joiner.knock_for(request.spaces)}
+        return {"error": str(error), "knock": await link.joiner.knock_for(request.terms)}
     return await _go_on(link, meeting)
 
 
@@ -95,9 +102,13 @@ async def _go_on(link: Link, meeting: Meeting) -> object:
     """The peer after its first sync, or else the `losses` that /sync/link/verdict must settle."""
     losses = await asyncio.to_thread(losses_in, meeting.findings)
     if len(losses) <= MOST_UNASKED:
-        return await link.accept(meeting)
+        return await _accept(link, meeting)
     await link.joiner.hold(meeting)
     return {"name": meeting.peer.name, "fingerprint": meeting.peer.fingerprint, "losses": losses}
+
+
+async def _accept(link: Link, meeting: Meeting) -> object:
+    return msgspec.structs.asdict(await link.accept(meeting)) | {"summary": meeting.summary}
 
 
 def losses_in(findings: Findings) -> list[Loss]:
@@ -114,7 +125,7 @@ def losses_in(findings: Findings) -> list[Loss]:
 async def _verdict(link: Link, request: _Request) -> object:
     meeting = link.joiner.resume(request.name)
     if request.is_approved:
-        return await link.accept(meeting)
+        return await _accept(link, meeting)
     await link.joiner.decline(meeting)
     return {}
 
@@ -139,7 +150,7 @@ async def _rename(link: Link, request: _Request) -> object:
 
 
 async def _revoke(link: Link, request: _Request) -> object:
-    lost, others, parted = await link.revoke(request.name)
+    lost, others, introduced = await link.revoke(request.name)
     unaware = [each for each in others if lost.fingerprint in each.unheard]
     return {
         "name": lost.name,
@@ -148,17 +159,18 @@ async def _revoke(link: Link, request: _Request) -> object:
         "space_ids": lost.space_ids,
         "heard": [each.name for each in others if each not in unaware],
         "not_heard": [each.name for each in unaware],
-        "parted": parted,
+        **introduced._asdict(),
     }
 
 
 async def _remove(link: Link, request: _Request) -> object:
-    peer, through = await link.unlink(request.name)
+    peer, introduced = await link.unlink(request.name)
     return {
         "name": peer.name,
         "fingerprint": peer.fingerprint,
-        "reachable_through": through,
-        "still_met": [each.name for each in link.presence.book.peers.values() if each.is_met],
+        "reachable_through": link.registry.ways_to(peer.fingerprint),
+        "not_heard": link.out_of_reach() if SHARED in peer.spaces else [],
+        **introduced._asdict(),
     }
 
 

@@ -195,6 +195,7 @@ class Runtime:
 
         try:
             self.link = Link(context.home.link, LinkHoldings(context.store), options)
+            self.link.reception.summarise = self._summarise
             await self.link.start()
             await self.link.freshen(_FIRST_NEWS_S)
         except LinkError as error:
@@ -203,6 +204,13 @@ class Runtime:
             if self.link:
                 await self.link.close()
             self.link = None
+
+    async def _summarise(self, spaces: list[str], gives_all: bool) -> dict[str, Any]:
+        try:
+            return dict(await self.call("link_summary", {"spaces": spaces, "all": gives_all}))
+        except YggError as error:  # The pairing itself has worked.
+            log.warning("the new machine was not told what stays here: %s", error)
+            return {}
 
     def _send(self, changes: list[Change], origin: object) -> None:
         """Runs in the writer's thread, like `_on_commit`."""

@@ -158,6 +158,40 @@ class Peer(TypedDict):
     has_unlinked: bool
 
 
+class LeftBehind(TypedDict):
+    """Memories that a link does not carry."""
+
+    space: str
+    """Empty for the named spaces of a machine that does not tell which."""
+    memories: int | None
+    """None if it does not tell how many."""
+
+
+Need = Literal["consent", "passphrase", "address"] | None
+
+
+class SetupStep(TypedDict):
+    """A command that makes one machine more like another."""
+
+    what: str
+    arguments: list[str]
+    """Those after `ygg`."""
+    needs: Need
+    """What a person has to give or check."""
+
+
+class LinkOutcome(TypedDict):
+    stayed_here: list[LeftBehind]
+    stayed_there: list[LeftBehind]
+    setup_here: list[SetupStep]
+    setup_there: list[SetupStep]
+    """These two are empty, unless the other machine gave all of its spaces."""
+
+
+class Linked(Peer, LinkOutcome):
+    pass
+
+
 class Machine(TypedDict):
     name: str
     fingerprint: str
@@ -190,8 +224,9 @@ class Revoked(TypedDict):
     space_ids: list[str]
     heard: list[str]
     not_heard: list[str]
+    kept: list[str]
     parted: list[str]
-    """The machines that only the revoked one had introduced."""
+    """These two: the members that only it had introduced, and that stay linked or do not."""
     repositories: list[Exposed]
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from ygg.domain.jsontype import Json
 from ygg.domain.losses import Loss
-from ygg.domain.shapes import Peer
+from ygg.domain.shapes import Linked, Peer
 from ygg.errors import Refusal, YggError
 from ygg.operations.table import Operations
 from ygg_sync import atomic, machine_key
@@ -36,7 +36,7 @@ def link(
     host: str = "",
     approve: Approve | None = None,
     waiting: Waiting = nullcontext,
-) -> Peer:
+) -> Linked:
     """Pair, in all that the code grants or only in `spaces`, and wait for the first sync.
 
     `code` may be the words. `host` is then HOST:PORT, where mDNS cannot find the inviter.
@@ -54,12 +54,14 @@ def link_via(
     ssh: str = "",
     name: str = "",
     spaces: Sequence[str] = (),
+    all: bool = False,
     prompts: bool = False,
     approve: Approve | None = None,
     waiting: Waiting = nullcontext,
-) -> Peer:
+) -> Linked:
     """Pair with the ygg behind a command prefix, or on an `ssh` host, and wait for the sync.
 
+    With `all`, the link carries every space of both machines.
     With `prompts`, a command that wants a password may ask for it on this terminal.
     """
     if command and ssh:
@@ -69,7 +71,8 @@ def link_via(
         client.home.create()
         handed = hand_over(given, client.home.link)
         cleanup.callback(atomic.remove, handed_file(client.home.link, handed))
-        asked = {"command": handed, "name": name, "spaces": spaces, "ask": approve is not None}
+        asked = {"command": handed, "name": name, "spaces": spaces, "all": all}
+        asked["ask"] = approve is not None
         with waiting():
             met = client.post("/sync/link/run", asked)
         if "knock" not in met:
@@ -143,9 +146,14 @@ def _sync_on_terminal(client: Operations, peer: Peer, waiting: Waiting) -> Peer:
         return {**peer, "error": str(error)}
 
 
-def _settle(client: Operations, met: Json, approve: Approve | None, waiting: Waiting) -> Peer:
-    if approve is None or "losses" not in met:
-        return cast(Peer, met)
+def _settle(client: Operations, met: Json, approve: Approve | None, waiting: Waiting) -> Linked:
+    if approve and "losses" in met:
+        met = _ask_first(client, met, approve, waiting)
+    told = met.pop("summary", {})
+    return cast(Linked, met | client.link_outcome(spaces=met["space_ids"], told=told))
+
+
+def _ask_first(client: Operations, met: Json, approve: Approve, waiting: Waiting) -> Json:
     is_approved = False
     try:
         is_approved = approve(met["name"], [Loss(*each) for each in met["losses"]])
@@ -154,7 +162,7 @@ def _settle(client: Operations, met: Json, approve: Approve | None, waiting: Wai
         with waiting():
             settled = client.post("/sync/link/verdict", verdict)
     if is_approved:
-        return cast(Peer, settled)
+        return cast(Json, settled)
     raise Refusal("nothing was linked or deleted")
 
 

@@ -17,9 +17,13 @@ def invite(
     tailscale: bool = False,
     spaces: Sequence[str] = (),
     name: str = "",
+    all: bool = False,
 ) -> Json:
-    """A `code`, and `words`, for another machine's `link`. It grants `spaces`, or `shared`."""
-    asked = {"host": host, "tailscale": tailscale, "spaces": spaces, "name": name}
+    """A `code`, and `words`, for another machine's `link`. It grants `spaces`, or `shared`.
+
+    With `all`, it grants every space, and offers this machine's settings and repositories.
+    """
+    asked = {"host": host, "tailscale": tailscale, "spaces": spaces, "name": name, "all": all}
     return cast(Json, client.post("/sync/link/issue", asked))
 
 
@@ -91,13 +95,25 @@ def aftermath(revoked: Revoked) -> list[str]:
             f"Not heard yet: {', '.join(waiting)}. Until its next sync with another machine, "
             f"each still lets {name} in, if they are linked."
         )
-    if parted := revoked["parted"]:
-        lines.append(
-            f"No longer linked with this machine, since only {name} vouched for them: "
-            f"{', '.join(parted)}. Run `ygg link` with one that is yours; it then hears of this too."
-        )
+    lines += of_introduced(name, revoked["kept"], revoked["parted"])
     lines.append(f"If {name} has an ssh key for your machines, remove it: it could link anew.")
     return lines + [_exposure(name, each) for each in revoked["repositories"]]
+
+
+def of_introduced(name: str, kept: list[str], parted: list[str]) -> list[str]:
+    """What became of the members that only this machine, which is now out, had introduced."""
+    lines = []
+    if kept:
+        lines.append(
+            f"Introduced by {name}, and still linked with this machine: {', '.join(kept)}. "
+            "Revoke any that is not yours."
+        )
+    if parted:
+        lines.append(
+            f"Introduced by {name}, and no longer linked with this machine: {', '.join(parted)}. "
+            "To go on syncing with one, pair the two with `ygg link`."
+        )
+    return lines
 
 
 def _exposure(name: str, place: Exposed) -> str:

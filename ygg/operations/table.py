@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import ygg.operations.hooks.tool_hook
     import ygg.operations.hooks.unsent
     import ygg.operations.hooks.week
+    import ygg.operations.link_summary
     import ygg.operations.linking
     import ygg.operations.machines
     import ygg.operations.maintenance.backups
@@ -245,6 +246,9 @@ class Operations(ABC):
     # Other machines
     link = Job(lambda: ygg.operations.linking.link)
     link_via = Job(lambda: ygg.operations.linking.link_via)
+    left_behind = Operation(lambda: ygg.operations.link_summary.left_behind)
+    link_summary = Operation(lambda: ygg.operations.link_summary.link_summary)
+    link_outcome = Operation(lambda: ygg.operations.link_summary.link_outcome)
     sync_peers = Job(lambda: ygg.operations.linking.sync_peers)
     invite = Job(lambda: ygg.operations.machines.invite)
     wait_for_link = Job(lambda: ygg.operations.machines.wait_for_link)

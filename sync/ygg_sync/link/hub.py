@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import web
 
@@ -19,7 +20,6 @@ from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.joining.inviter import Reception
 from ygg_sync.link.joining.joiner import Joiner, Meeting
 from ygg_sync.link.joining.pairing import REVOKED_HERE
-from ygg_sync.link.members import introductions
 from ygg_sync.link.members.membership import Gate, Holdings, Membership
 from ygg_sync.link.members.mesh import SESSIONS_TOPIC, Mesh
 from ygg_sync.link.members.peers import Peer, Revocations, clean_name, find
@@ -49,6 +49,14 @@ _UNLINKING_TOPIC = "unlinking"
 _Topic = Callable[[bytes, str], bytes]
 
 
+class Introduced(NamedTuple):
+    """The names of the members that only an unlinked or revoked machine had introduced."""
+
+    kept: list[str]
+    """They have had a session with this machine, and stay linked."""
+    parted: list[str]
+
+
 class Link:
     def __init__(
         self, folder: Path, holdings: Holdings, options: Callable[[], LinkOptions]
@@ -67,6 +75,7 @@ class Link:
         self._executor = ThreadPoolExecutor(_STORE_THREADS, "link")
         self._membership = Membership(
             holdings,
+            self._book,
             self._revoked,
             lambda: self.presence.identity.fingerprint,
             lambda: clean_name(options().name),
@@ -158,46 +167,40 @@ class Link:
         report.warnings += meeting.warnings
         return report
 
-    async def unlink(self, name: str) -> tuple[Peer, list[str]]:
-        """The peer, and the names of the peers through which it still syncs with this machine."""
-        peer = find(self._book.peers.values(), name, "linked")
+    async def unlink(self, name: str) -> tuple[Peer, Introduced]:
+        peer, met = find(self._book.peers.values(), name, "linked"), self.registry.meetings.peers
         # From outside, a machine that has unlinked its last peer looks merely stopped.
         await self._tell_unlinked(peer, frames.NO_SPACE)
-        await self._part_from(peer.fingerprint, tells=True)
+        kept = await self._part_from(peer.fingerprint, tells=True)
         await self.registry.try_to_refresh()
-        rosters, own = await asyncio.to_thread(self._holdings.rosters), self._membership.own()
-        strangers = introductions.strangers(rosters[SHARED], own)
-        ways = [
-            other
-            for other in self._book.peers.values()
-            if any(
-                each.is_reached and each.fingerprint == peer.fingerprint
-                for space in other.spaces
-                for each in rosters[space].holders(
-                    own, [other.fingerprint], uses_git=False, strangers=strangers
-                )
-            )
-        ]
-        # Every member that this one meets leads there, but only a pairing can be ended.
-        paired = (e for e in ways if rosters[SHARED].are_paired(e.fingerprint, peer.fingerprint))
-        return peer, [each.name for each in list(paired) or ways]
+        await self.flush(LIST_DEADLINE_S / 2)
+        return peer, self._introduced_by(peer.fingerprint, met, kept)
+
+    def _introduced_by(self, gone: str, met: list[Peer], kept: list[Peer]) -> Introduced:
+        """`met` are the members that this machine could meet before."""
+        parted = [each for each in met if each.fingerprint not in (gone, *self._book.peers)]
+        return Introduced([each.name for each in kept], [each.name for each in parted])
+
+    def out_of_reach(self) -> list[str]:
+        """The names of the members of `shared` that no session leads to just now."""
+        peers = (each.peer for each in self._contacts.values() if not each.live)
+        reached = self._mesh.reached
+        return [e.name for e in peers if SHARED in e.spaces and e.fingerprint not in reached]
 
     async def _tell_unlinked(self, peer: Peer, space: str) -> None:
         live = contact.live if (contact := self._contacts.get(peer.fingerprint)) else []
         async with at_most(LIST_DEADLINE_S / 2):
             await asyncio.gather(*(each.ask(_UNLINKING_TOPIC, b"", space) for each in live))
 
-    async def _part_from(self, fingerprint: str, *, tells: bool = False) -> None:
-        """End its link, if it has one, and have no member meet it unasked."""
-        rosters = await asyncio.to_thread(self._holdings.rosters)
-        if (peer := self._book.peers.get(fingerprint)) and fingerprint in rosters[SHARED].machines:
-            at_ms = introductions.unlinking_time(rosters.values(), fingerprint)
-            self._book.unlinked[fingerprint] = at_ms
-            self._book.save()
-            await self.registry.try_to_refresh()
+    async def _part_from(self, fingerprint: str, *, tells: bool = False) -> list[Peer]:
+        """End its link, if it has one, and have no member meet it. Returns the members kept."""
+        kept = []
+        if peer := self._book.peers.get(fingerprint):
+            kept = await asyncio.to_thread(self.registry.meetings.note_unlink, fingerprint)
             if tells:  # The roster's news goes ahead of the question.
                 await self._tell_unlinked(peer, SHARED)
         await self._dismiss(fingerprint)
+        return kept
 
     async def share(self, space: str, name: str, *, is_member: bool) -> tuple[str, PeerStatus]:
         """Make a known machine a member of a space, or take it out, and tell the others.
@@ -217,14 +220,15 @@ class Link:
         await asyncio.to_thread(change, id, machine.fingerprint, machine.name)
         await self.registry.try_to_refresh()
         found = [each for each in await self.sync() if each.fingerprint == machine.fingerprint]
-        cause = "it is not linked with this machine"
+        is_met = machine.fingerprint in self._book.peers
+        cause = f"it {'has no session' if is_met else 'is not linked'} with this machine"
         return id, found[0] if found else PeerStatus(machine.name, machine.fingerprint, error=cause)
 
     async def renew_identity(self) -> list[str]:
         """Become a machine that nobody knows. Returns the names of the peers to link again."""
         self.reception.withdraw()
         peers = list(self._book.peers.values())
-        self.registry.is_parting = True
+        self.registry.meetings.is_paused = True
         try:
             for peer in peers:
                 await self._dismiss(peer.fingerprint)
@@ -233,7 +237,7 @@ class Link:
             self.presence.renew_identity()
             await self.registry.try_to_refresh(writes=False)
         finally:
-            self.registry.is_parting = False
+            self.registry.meetings.is_paused = False
         self._notify()
         return [each.name for each in [peer for peer in peers if not peer.is_met] or peers]
 
@@ -245,16 +249,10 @@ class Link:
             answers = await asyncio.gather(*(self.ask(CONTACTS_TOPIC, b"", id) for id in spaces))
         return self.registry.known(answer for each in answers for answer in each)
 
-    async def revoke(self, name: str) -> tuple[KnownMachine, list[KnownMachine], list[str]]:
-        """The machine as it was, and the others after they have had a moment to hear of it.
-
-        Last come the names of those that only its word had introduced.
-        """
-        lost = await self.registry.find(name)
-        met = [each for each in self._book.peers.values() if each.is_met]
-        await self.registry.revoke(lost)
-        kept = {lost.fingerprint, *self._book.peers}
-        parted = [each.name for each in met if each.fingerprint not in kept]
+    async def revoke(self, name: str) -> tuple[KnownMachine, list[KnownMachine], Introduced]:
+        """The machine as it was, and the others after they have had a moment to hear of it."""
+        lost, met = await self.registry.find(name), self.registry.meetings.peers
+        introduced = self._introduced_by(lost.fingerprint, met, await self.registry.revoke(lost))
 
         away: set[str] = set()
         async with at_most(LOGIN_DEADLINE_S):
@@ -268,7 +266,7 @@ class Link:
                 for each in self.registry.others()
             ):
                 await self.registry.refreshed.wait()
-        return lost, self.registry.others(), parted
+        return lost, self.registry.others(), introduced
 
     async def sync_through(self, fingerprint: str, port: int) -> PeerStatus:
         """By a tunnel that a terminal has opened."""
@@ -297,15 +295,16 @@ class Link:
         return [answer for each, answer in found.items() if self._is_shown(each, answer.connected)]
 
     def _is_shown(self, contact: Contact, is_connected: bool) -> bool:
-        """An absent member that was never paired is listed only if no pairing stands for it."""
+        """An absent member that was never paired is left out if pairings carry all its spaces."""
         if is_connected or not contact.peer.is_met:
             return True
-        has_pairing = any(SHARED in e.spaces and not e.is_met for e in self._book.peers.values())
-        return contact.is_needed and not has_pairing
+        paired = [e for e in self._book.peers.values() if SHARED in e.spaces and not e.is_met]
+        carried = {space for each in paired for space in each.spaces}
+        return contact.is_needed and not carried.issuperset(contact.peer.spaces)
 
     async def snapshot(self) -> list[PeerStatus]:
         """As of each peer's last frame, with no traffic."""
-        contacts = [each for each in self._contacts.values() if self._is_shown(each, bool(each.live))]
+        contacts = [e for e in self._contacts.values() if self._is_shown(e, bool(e.live))]
         return [await status.report(self._membership, each, bool(each.live)) for each in contacts]
 
     def progress(self) -> list[dict[str, object]]:
@@ -382,9 +381,7 @@ class Link:
             for space in peer.spaces:
                 self._membership.add(space, machine, peer.name, is_joining=is_joining)
             if SHARED in peer.spaces:
-                shared, identity = self._holdings.rosters()[SHARED], self.presence.identity
-                signed = introductions.pairing(shared, identity, machine, is_new=True)
-                self._membership.write(shared, signed)
+                self.registry.meetings.note_pairing(machine)
 
     async def _dismiss(self, fingerprint: str) -> None:
         """Unlink it, if it is linked."""

@@ -6,13 +6,15 @@ from functools import partial
 import click
 
 from ygg.cli import options, output
-from ygg.cli.syncing import first_meeting, sync_report
+from ygg.cli.syncing import first_meeting, link_ending, sync_report
 from ygg.cli.syncing.space import contents
 from ygg.client import Client
 from ygg.client.shapes import Peer
 from ygg.domain.jsontype import Json
+from ygg.domain.shapes import Linked
 from ygg.errors import Refusal, YggError
-from ygg_sync.space_keys import SHARED, called
+from ygg.operations.machines import of_introduced
+from ygg_sync.space_keys import LOCAL, SHARED, called
 
 
 @click.command()
@@ -32,6 +34,9 @@ from ygg_sync.space_keys import SHARED, called
 @click.option(
     "--space", "spaces", multiple=True, help="Grant this space; may be repeated. Default: shared."
 )
+@options.flag(
+    "--all", "everything", help="Grant every space, and offer the settings and repositories."
+)
 @options.yes_option
 @options.json_option
 def link(
@@ -47,6 +52,7 @@ def link(
     wait: bool,
     new_identity: bool,
     spaces: tuple[str, ...],
+    everything: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
@@ -54,7 +60,7 @@ def link(
 
     A code works once, for five minutes. On one network its words are enough. From then on writes,
     edits and deletes arrive by push. On a terminal, a first sync that would delete more than ten
-    memories asks first.
+    memories asks first. For a new machine of your own, make the code with --all.
 
     \b
       laptop$  ygg link             # prints ygg://... and 7-maple-otter-quilt
@@ -70,6 +76,8 @@ def link(
         )
     if is_piped and (host or tailscale):
         raise click.UsageError("--ssh and --via need no address: leave out --host and --tailscale")
+    if everything and (code or spaces or stdio or list_peers or sync or new_identity):
+        raise click.UsageError("give --all where the code is made, or with only --ssh or --via")
     client = Client()
     approve = first_meeting.approve if output.can_ask() and not yes else None
     tells = approve or output.is_terminal(sys.stderr)
@@ -80,17 +88,19 @@ def link(
         linking.serve_stdio(Client(client.home.path))
     elif is_piped:
         if tells:
-            _say_what_goes(client, list(spaces or [SHARED]), asks=bool(approve))
+            own = _passable(client) if everything else list(spaces or [SHARED])
+            _say_what_goes(client, own, asks=bool(approve))
         peer = client.link_via(
             via or "",
             ssh=ssh or "",
             name=name,
             spaces=spaces,
+            all=everything,
             prompts=output.can_ask(),
             approve=approve,
             waiting=syncing,
         )
-        _report([peer], peer, as_json, "linked with")
+        _finish(client, peer, yes=yes, as_json=as_json, tells_theirs=everything)
     elif list_peers:
         _list(client.peers(), as_json)
         tell_notices(client.post("/sync/standing"))
@@ -108,15 +118,14 @@ def link(
         peer = client.link(
             given, name=name, spaces=spaces, host=host, approve=approve, waiting=syncing
         )
-        _report([peer], peer, as_json, "linked with")
+        _finish(client, peer, yes=yes, as_json=as_json)
     else:
-        invitation = client.invite(host=host, tailscale=tailscale, spaces=spaces, name=name)
+        invitation = client.invite(
+            host=host, tailscale=tailscale, spaces=spaces, name=name, all=everything
+        )
         _show_invitation(client, invitation, as_json)
         if wait:
-            ending = client.wait_for_link()
-            if not ending["linked"]:
-                raise YggError(ending["message"])
-            output.note(ending["message"])
+            _wait(client)
 
 
 @click.command()
@@ -125,7 +134,7 @@ def link(
 def unlink(name: str, as_json: bool) -> None:
     """Stop syncing with a machine. Both keep the memories that they have.
 
-    None of your machines links with it by itself again. Your other machines stay together.
+    None of your machines meets it again. To retire a machine, run this on one that stays.
     """
     removed = Client().unlink(name)
     output.report(removed, as_json, f"unlinked {removed['name']}")
@@ -133,8 +142,10 @@ def unlink(name: str, as_json: bool) -> None:
         output.note(
             f"It still shares this memory through {other}. To cut it off, unlink it there too."
         )
-    if met := removed["still_met"]:
-        output.note(f"This machine still syncs with {output.some_of(met)}, until you unlink each.")
+    for line in of_introduced(removed["name"], removed["kept"], removed["parted"]):
+        output.note(line)
+    if away := removed["not_heard"]:
+        output.note(f"Not heard yet, and may meet it until then: {output.some_of(away)}.")
 
 
 def tell_notices(standing: Json) -> None:
@@ -150,6 +161,30 @@ def unsent(peer: Peer) -> str:
     return f"{peer['name']}: {state}{away}"
 
 
+def _passable(client: Client) -> list[str]:
+    return [e["id"] for e in client.spaces() if e["id"] != LOCAL and e["state"] == "holds"]
+
+
+def _finish(
+    client: Client, linked: Linked, *, yes: bool, as_json: bool, tells_theirs: bool = False
+) -> None:
+    try:
+        _report([linked], linked, as_json, "linked with")
+    finally:  # The link stands even if its first sync broke off, and its code is spent.
+        if not as_json:
+            link_ending.say_stayed(linked, client.settings.machine_name())
+        link_ending.offer_setup(linked, yes=yes, as_json=as_json, tells_theirs=tells_theirs)
+
+
+def _wait(client: Client) -> None:
+    ending = client.wait_for_link()
+    if not ending["linked"]:
+        raise YggError(ending["message"])
+    output.note(ending["message"])
+    spaces = ending["space_ids"]
+    link_ending.say_stayed_here(client.left_behind(spaces), ending["name"], spaces)
+
+
 def _renew(client: Client, as_json: bool) -> None:
     renewed = client.post("/sync/identity/renew")
     again = f". Link it again with: {', '.join(renewed['unlinked'])}" if renewed["unlinked"] else ""
@@ -162,8 +197,10 @@ def _show_invitation(client: Client, invitation: Json, as_json: bool) -> None:
     if output.is_terminal(sys.stderr):
         held = contents(client.spaces(), invitation["space_ids"])
         output.note(f"The machine that uses this code gets:\n{held}")
-    output.report(invitation, as_json, invitation["code"])
+    left = client.left_behind(invitation["space_ids"])
+    output.report(invitation | {"stayed_here": left}, as_json, invitation["code"])
     if not as_json:
+        link_ending.say_left_out(left, invitation["space_ids"])
         output.note(
             "Within five minutes, run `ygg link` with this code on the other machine. Or type:\n"
             f"  ygg link {invitation['words']}\n"

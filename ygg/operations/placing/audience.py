@@ -42,9 +42,10 @@ class Audience:
         self.rosters = rosters.held(db)
         self.own = machine_key.fingerprint(context.home.link)
         try:
-            self._peers = PeerBook(context.home.link / "peers.json").peers
+            book = PeerBook(context.home.link / "peers.json")
         except LinkError as error:
             raise YggError(str(error)) from None
+        self._peers, self._verified = book.peers, book.verified
         self._records = Records(context.home, context.settings).listed()
 
     def machines(self, space: str) -> list[Holder]:
@@ -56,13 +57,14 @@ class Audience:
         # A machine from before there were entries is only linked if the link carried the space.
         links = [id for id in links if id in roster.entries or space in self._peers[id].spaces]
         uses_git = bool(self.repositories(space, is_paused=False))
-        shared = self.rosters[SHARED]
+        shared, verified = self.rosters[SHARED], self._verified
         links = [
             id
             for id in links
-            if not self._peers[id].is_met or introductions.may_carry(roster, shared, (self.own, id))
+            if not self._peers[id].is_met
+            or introductions.may_carry(roster, shared, self.own, id, verified)
         ]
-        strangers = introductions.strangers(shared, self.own)
+        strangers = introductions.strangers(shared, self.own, verified)
         return roster.holders(
             self.own, links, uses_git=uses_git, revoked=revoked, strangers=strangers
         )

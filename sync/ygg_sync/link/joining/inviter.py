@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from aiohttp import web
@@ -46,6 +46,7 @@ class Ending(NamedTuple):
     is_linked: bool
     text: str
     is_alarming: bool = False
+    joiner: Peer | None = None
 
 
 _USED_BY_REVOKED = Ending(False, "a revoked machine used it, and was refused", is_alarming=True)
@@ -64,6 +65,7 @@ class Invitation:
     """None once the words were tried."""
     only_for: str = ""
     """The fingerprint that the words, or the command, vouched for."""
+    gives_all: bool = False
     joiner: Peer | None = None
     expires_at: float = field(default_factory=lambda: time.time() + pairing.CODE_LIFETIME_S)
     expiry: asyncio.TimerHandle | None = None
@@ -86,6 +88,8 @@ class Reception:
         admit: Callable[[Peer], Awaitable[None]],
     ) -> None:
         self.ending: Ending | None = None
+        self.summarise: Callable[[list[str], bool], Awaitable[dict[str, Any]]] | None = None
+        """Gets a new link's spaces and whether its code gave all. The joiner gets the result."""
         self._presence, self._book = presence, presence.book
         self._membership = membership
         self._executor = executor
@@ -108,10 +112,16 @@ class Reception:
     # Codes
 
     async def invite(
-        self, host: str = "", *, tailscale: bool = False, spaces: Sequence[str] = (), name: str = ""
+        self,
+        host: str = "",
+        *,
+        tailscale: bool = False,
+        spaces: Sequence[str] = (),
+        name: str = "",
+        all: bool = False,
     ) -> Invitation:
-        """It replaces the last code, and grants exactly `spaces`, by default `shared`."""
-        granted = await asyncio.to_thread(self._membership.to_pass_on, spaces or [SHARED])
+        """It replaces the last code, and grants `all` or exactly `spaces`, by default `shared`."""
+        granted = await asyncio.to_thread(self._grant, spaces or [SHARED], [], all)
         hosts, words = self._hosts_for_code(host, tailscale), ShortCode.new()
         agreement = await asyncio.to_thread(KeyAgreement, words, "inviter")
         async with self._presence.listening_for(hosts[0]):
@@ -119,7 +129,8 @@ class Reception:
                 if earlier.words:
                     self._end(earlier, _REPLACED)
             self.ending, self._ended = None, asyncio.Event()
-            return self._issue(Invitation(self._code(hosts), granted, name, words, agreement))
+            code = self._code(hosts)
+            return self._issue(Invitation(code, granted, name, words, agreement, gives_all=all))
 
     async def answer(self, knock: Knock) -> str:
         """For one who could run `ygg link --stdio` here: a code, if it asks for one."""
@@ -135,10 +146,15 @@ class Reception:
                 raise LinkRefusal("this machine was unlinked; link it again")
             await self._presence.adjust()
             return ""
-        granted = await asyncio.to_thread(self._membership.to_pass_on, knock.names, knock.ids)
+        granted = await asyncio.to_thread(self._grant, knock.names, knock.ids, knock.all)
         async with self._presence.listening_for(self._book.loopback_host):
             code = self._code([self._book.loopback_host])
-            return str(self._issue(Invitation(code, granted, only_for=knock.fingerprint)).code)
+            invitation = Invitation(code, granted, only_for=knock.fingerprint, gives_all=knock.all)
+            return str(self._issue(invitation).code)
+
+    def _grant(self, names: Sequence[str], ids: list[str], all: bool) -> pairing.Offer:
+        rest = self._membership.all_to_pass_on() if all else []
+        return self._membership.to_pass_on(names, [*ids, *rest])
 
     async def wait_for_ending(self) -> Ending:
         await self._ended.wait()
@@ -266,6 +282,10 @@ class Reception:
         answer = pairing.card_of(self._presence, agreed, is_piped=peer.is_piped)
         if not (peer.is_piped or await pairing.can_call_back(self._presence.http, peer)):
             answer.closed_to = own_address
+        if self.summarise:
+            # Machines that were members of a space before carry that one too.
+            carried = {*agreed, *await asyncio.to_thread(self._membership.offers, peer)}
+            answer.summary = await self.summarise(sorted(carried), invitation.gives_all)
         return _respond(answer)
 
     def _joiner(self, card: pairing.Card, invitation: Invitation, host: str) -> Peer:
@@ -329,7 +349,7 @@ class Reception:
         ending = Ending(False, "the pairing failed; see `ygg logs`")
         try:
             await self._admit_peer(peer)
-            ending = Ending(True, f"linked with {peer.name}")
+            ending = Ending(True, f"linked with {peer.name}", joiner=peer)
             log.info("%s", ending.text)
         finally:
             self._end(invitation, ending)

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ygg_certs.code import InvalidCode, PairingCode
 from ygg_certs.words import ShortCode
@@ -35,6 +36,8 @@ class Terms:
     """Takes only some of what the code grants."""
     surveys: bool = False
     """Find out first what the sync would delete."""
+    all: bool = False
+    """By a command: every space of both machines."""
 
 
 @dataclass(eq=False)
@@ -47,6 +50,8 @@ class Meeting:
     carrier: Carrier | None
     findings: survey.Findings = field(default_factory=survey.Findings)
     warnings: list[str] = field(default_factory=list)
+    summary: dict[str, Any] = field(default_factory=dict)
+    """What the other machine has told of itself."""
 
     async def give_verdict(self, *, is_approved: bool) -> None:
         if self.awaits_verdict:
@@ -59,7 +64,7 @@ class Joiner:
         presence: Presence,
         membership: Membership,
         executor: Executor,
-        dismiss: Callable[[str], Awaitable[None]],
+        dismiss: Callable[[str], Awaitable[object]],
     ) -> None:
         self.undecided: list[str] = []
         """The fingerprints under survey. No session with one of them may begin."""
@@ -86,19 +91,22 @@ class Joiner:
             taken = ids_of(terms.spaces, offer) or list(offer)
             return await self._pair(inviter, taken, terms, cleanup)
 
-    async def knock_for(self, spaces: Sequence[str]) -> Knock:
+    async def knock_for(self, terms: Terms) -> Knock:
         """To pair by a command. A space that this machine lacks may be one of the other's."""
-        names = await asyncio.to_thread(self._holdings.names)
-        own = [each for each in spaces or [SHARED] if called(names, each)]
-        others = [each for each in spaces if each not in own]
         fingerprint = self._presence.identity.fingerprint
+        if terms.all:
+            ids = await asyncio.to_thread(self._membership.all_to_pass_on)
+            return Knock(fingerprint, True, ids, all=True)
+        names = await asyncio.to_thread(self._holdings.names)
+        own = [each for each in terms.spaces or [SHARED] if called(names, each)]
+        others = [each for each in terms.spaces if each not in own]
         return Knock(fingerprint, True, ids_of(own, names), others)
 
     async def meet_by_command(
         self, handed: str, terms: Terms, lent: tuple[int, str] | None = None
     ) -> Meeting:
         """`lent` is the port and the code of a tunnel that a terminal has opened already."""
-        knock = await self.knock_for(terms.spaces)
+        knock = await self.knock_for(terms)
         carrier = Carrier(command.handed(self._presence.folder, handed))
         async with _until_decided() as cleanup:
             cleanup.callback(carrier.close_unless_kept)
@@ -109,7 +117,7 @@ class Joiner:
             # The other side does not choose: it could name one of this machine's spaces.
             held = await asyncio.to_thread(self._holdings.names)
             theirs = {id: name for id, name in offer.items() if id not in held}
-            taken = [*knock.ids, *ids_of(knock.names, theirs)]
+            taken = [*knock.ids, *(theirs if terms.all else ids_of(knock.names, theirs))]
             return await self._pair(inviter, taken, terms, cleanup, carrier)
 
     async def decline(self, meeting: Meeting) -> None:
@@ -198,7 +206,7 @@ class Joiner:
         peer.call(terms.name)
         if carrier:
             peer.command, peer.hosts = carrier.command, []
-        meeting = Meeting(peer, inviter, cleanup, surveys, carrier)
+        meeting = Meeting(peer, inviter, cleanup, surveys, carrier, summary=answer.summary)
         if answer.closed_to and presence.is_exposed:
             meeting.warnings = [firewall.closed_port_warning(answer.closed_to, presence.book.port)]
         if surveys:

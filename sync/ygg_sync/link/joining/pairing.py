@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import aiohttp
 import msgspec
@@ -36,6 +36,8 @@ REVOKED_HERE = "its key was revoked. `ygg link --new-identity` on it makes a new
 MAX_FAILURES_PER_HOST = 10
 MAX_FAILURES = 100
 _CALL_BACK_S = 3.0
+# A card with the names of all spaces, and a hundred repositories.
+_MAX_ANSWER_BYTES = 512 * 1024
 # A card must name a port.
 _NO_PORT = 1
 _USUAL_PORT = 42070
@@ -60,6 +62,8 @@ class Card(msgspec.Struct, omit_defaults=True):
     """The joiner's choice, or what the answer confirms of it."""
     tentative: bool = False
     """The joiner will survey first, and is not linked until its verdict."""
+    summary: dict[str, Any] = {}
+    """In the answer: what stays on the inviter, and how that is set up."""
 
     def as_peer(self, reached_at: str) -> Peer:
         """Raises ValueError if the certificate is not one."""
@@ -167,7 +171,7 @@ class Inviter:
         ):
             if response.status != HTTPStatus.OK:
                 raise _failure(response)
-            if not 0 < (response.content_length or 0) <= listener.MAX_PAIRING_BYTES:
+            if not 0 < (response.content_length or 0) <= _MAX_ANSWER_BYTES:
                 raise ValueError("the answer has no sensible length")
             return await response.read()
 

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from ygg_sync import roster as rosters
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import LinkRefusal
-from ygg_sync.link.members import introductions
-from ygg_sync.link.members.peers import Peer, Revocations
+from ygg_sync.link.members.introductions import may_carry
+from ygg_sync.link.members.peers import Peer, PeerBook, Revocations
 from ygg_sync.link.protocol.frames import Notice, Offer
 from ygg_sync.link.protocol.multiplexer import Replicas
 from ygg_sync.roster import Entry, Roster
@@ -66,6 +66,7 @@ class Membership:
     """This machine's side of its rosters. Each method may use the store, so call it in a thread."""
 
     holdings: Holdings
+    book: PeerBook
     revoked: Revocations
     own: Callable[[], str]
     """Its fingerprint."""
@@ -94,17 +95,21 @@ class Membership:
                 )
         return names
 
+    def all_to_pass_on(self) -> list[str]:
+        own = self.own()
+        held = self.holdings.rosters().items()
+        return [id for id, e in held if id == SHARED or not (e.is_out(own) or e.is_leaving(own))]
+
     def offers(self, peer: Peer, held: Mapping[str, Roster] | None = None) -> dict[str, Offer]:
         held, machine = held or self.holdings.rosters(), peer.fingerprint
         if machine in self.revoked or machine in held[SHARED].revoked:
             return {}
+        own, verified = self.own(), self.book.verified
         return {
             space: Offer(roster.turn_of(machine), roster.digest)
             for space, roster in held.items()
-            if roster.is_member(machine) and not roster.is_out(self.own())
-            if space not in peer.apart
-            if not peer.is_met
-            or introductions.may_carry(roster, held[SHARED], (self.own(), machine))
+            if roster.is_member(machine) and not roster.is_out(own) and space not in peer.apart
+            if not peer.is_met or may_carry(roster, held[SHARED], own, machine, verified)
         }
 
     def add(self, space: str, machine: str, name: str, *, is_joining: bool = False) -> None:
@@ -175,6 +180,8 @@ class Gate:
             )
             if is_out and not self._enter(roster, own, shared_with_us):
                 return Notice(space, own, roster.entries[own])
+            if self.peer.is_met and roster.is_member(other) and offer.turn > roster.turn_of(own):
+                self._enter(roster, own, shared_with_us)  # Shared again, after an unlink.
         return None
 
     def _enter(self, roster: Roster, machine: str, entry: Entry) -> bool:

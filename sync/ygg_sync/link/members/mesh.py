@@ -94,11 +94,14 @@ class Mesh:
         own: Callable[[], str],
         rosters: Callable[[], Mapping[str, Roster]],
     ) -> None:
+        self.reached: set[str] = set()
+        """The machines that sessions in `shared` lead to."""
         self._contacts, self._own, self._rosters = contacts, own, rosters
         self._loop = asyncio.get_running_loop()
         self._reports: dict[str, Report] = {}
         self._told: dict[Connection, dict[str, Report]] = {}
         """For each session, the reports that its other end has."""
+        self._has_caught_up = False
 
     def hear(self, question: bytes, space: str) -> bytes:
         """In a worker thread."""
@@ -122,6 +125,7 @@ class Mesh:
         own = self._own()
         self._tell(own, sorted(set(sessions.values())))
         found, ranks = plan(own, self._reports, rosters), sorted(rosters[SHARED].certificates)
+        self.reached = found.reached[SHARED]
         for id, contact in self._contacts.items():
             if not contact.peer.is_met:
                 continue
@@ -145,6 +149,10 @@ class Mesh:
             is_news = id not in self._reports or report.serial > self._reports[id].serial
             if is_news and id != self._own():
                 self._reports[id] = report
+            elif is_news and not self._has_caught_up:
+                # From before this machine's clock was set back. Only once: a copied home would
+                # otherwise outbid this one for ever.
+                self._reports[id], self._has_caught_up = report, True
         self.look()
 
     def _tell(self, own: str, peers: list[str]) -> None:

@@ -141,6 +141,7 @@ class _Saved(msgspec.Struct):
     peers: list[Peer] = []
     nearby: list[bool] = []
     unlinked: dict[str, int] = {}
+    verified: frozenset[str] = frozenset()
 
 
 class PeerBook:
@@ -153,13 +154,15 @@ class PeerBook:
         self.loopback_host = saved.loopback_host
         self.peers = {peer.fingerprint: peer for peer in saved.peers}
         self.nearby = saved.nearby
-        """Each `via_loopback` that a pairing has had, while the members that it brought remain."""
+        """`port_users` when it was last saved, for the members that outlast their introducer."""
         self.unlinked = saved.unlinked
-        """When this machine unlinked each. The roster has it too, but a store can be put back."""
+        """When this machine unlinked each. It outlives a lost store."""
+        self.verified = saved.verified
+        """See `introductions.Verified`."""
 
     def save(self) -> None:
-        place = self.port, self.port_setting, self.loopback_host
-        _write(self._path, _Saved(*place, list(self.peers.values()), self.nearby, self.unlinked))
+        place, peers = (self.port, self.port_setting, self.loopback_host), [*self.peers.values()]
+        _write(self._path, _Saved(*place, peers, self.nearby, self.unlinked, self.verified))
 
     def port_users(self) -> list[bool]:
         """Whether the port is needed on loopback, beyond it, or both. Meeting never widens that."""

@@ -8,18 +8,17 @@ knows, and in `shared` what the other members need to meet it.
 import asyncio
 import logging
 import re
-import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
-from ygg_certs.code import is_host
 from ygg_sync import roster
 from ygg_sync.change import Change
 from ygg_sync.link.errors import LinkError, LinkRefusal
 from ygg_sync.link.members import introductions
+from ygg_sync.link.members.meetings import Meetings
 from ygg_sync.link.members.membership import Membership
 from ygg_sync.link.members.peers import (
     MAX_NAME_CHARACTERS,
@@ -30,10 +29,9 @@ from ygg_sync.link.members.peers import (
     name_of,
     renaming_of,
 )
-from ygg_sync.link.network.addresses import is_loopback
 from ygg_sync.link.network.presence import Presence
 from ygg_sync.replica import ReplicaError
-from ygg_sync.roster import MET, Addresses, Listing, Roster
+from ygg_sync.roster import MET, Listing, Roster
 from ygg_sync.space_keys import SHARED, is_roster, space_of
 
 log = logging.getLogger(__name__)
@@ -76,15 +74,12 @@ class Registry:
     ) -> None:
         self.rosters: Mapping[str, Roster] = {}
         """As of the last refresh."""
-        self.is_parting = False
-        """The key is being given up, so it meets nobody."""
+        self.meetings = Meetings(presence, membership)
         self.refreshed = asyncio.Event()
         """Set, and replaced, after each refresh."""
         self._presence, self._book = presence, presence.book
         self._membership, self._revoked = membership, membership.revoked
         self._dismiss, self._on_refreshed = dismiss, on_refreshed
-        self._strangers: set[str] = set()
-        self._stated_place: tuple[int, list[str]] | None = None
         self._stated: dict[str, Listing] = {}
         self._space_names: dict[str, str] = {}
         self._lock = asyncio.Lock()
@@ -119,9 +114,13 @@ class Registry:
     async def refresh(self, *, writes: bool = True) -> None:
         async with self._lock:
             try:
+                verified = self._book.verified
                 self._space_names, self.rosters = await asyncio.to_thread(self._read)
                 await self._obey()
-                await self._meet()
+                for id in self.meetings.take_up(self.rosters):
+                    await self._dismiss(id)
+                if verified != self._book.verified:
+                    self._book.save()
                 self._take_up_names()
                 if writes and (self._book.peers or self._has_history()):
                     await asyncio.to_thread(self._write)
@@ -203,7 +202,24 @@ class Registry:
     def was_unlinked(self, machine: str) -> bool:
         """Whether a member unlinked it, and no link leads to it. As of the last refresh."""
         is_reached = any(each.is_linked for each in self.known() if each.fingerprint == machine)
-        return not is_reached and any(each.was_unlinked(machine) for each in self.rosters.values())
+        is_noted = machine in self._book.unlinked or machine in self.rosters[SHARED].unlinked
+        was_dropped = any(each.was_unlinked(machine) for each in self.rosters.values())
+        return not is_reached and (is_noted or was_dropped)
+
+    def ways_to(self, machine: str) -> list[str]:
+        """The names of the peers through which it syncs with this one. As of the last refresh."""
+        own, shared = self._membership.own(), self.rosters[SHARED]
+        strangers = introductions.strangers(shared, own, self._book.verified)
+        ways = [
+            peer
+            for id, peer in self._book.peers.items()
+            for space in self.rosters.keys() & peer.spaces
+            for each in self.rosters[space].holders(own, [id], uses_git=False, strangers=strangers)
+            if each.is_reached and each.fingerprint == machine
+        ]
+        # Every member that this one meets leads there, but only a pairing can be ended.
+        paired = [each for each in ways if shared.are_paired(each.fingerprint, machine)]
+        return list(dict.fromkeys(each.name for each in paired or ways))
 
     def tell_contacts(self, _question: bytes, space: str) -> bytes:
         """When each peer was last heard. It changes too often to be kept in a roster."""
@@ -219,14 +235,19 @@ class Registry:
             known.append(KnownMachine(wanted[:SHOWN_DIGITS], wanted))
         return find(known, name, "known")
 
-    async def revoke(self, machine: KnownMachine) -> None:
+    async def revoke(self, machine: KnownMachine) -> list[Peer]:
+        """Returns the members that only it had introduced, and that stay linked."""
         if machine.is_this:
             raise LinkRefusal(
                 "that is this machine. Revoke it from another, and run `ygg link --new-identity` "
                 "here if its key has leaked"
             )
+        kept: list[Peer] = []
+        with suppress(ReplicaError):  # A full disk must not keep a thief in.
+            kept = await asyncio.to_thread(self.meetings.keep_without, machine.fingerprint)
         self._revoked.add({machine.fingerprint: machine.name})
         await self.refresh()
+        return kept
 
     async def rename(self, machine: KnownMachine, name: str) -> None:
         """In every space that it is in, so that all who know it use the new name."""
@@ -254,14 +275,13 @@ class Registry:
             await self.try_to_refresh()
 
     def _read(self) -> tuple[dict[str, str], Mapping[str, Roster]]:
+        with suppress(ReplicaError):
+            self.meetings.read_signatures()
         for peer in list(self._book.peers.values()):
             with suppress(ReplicaError):  # On a full disk, revocations must still be obeyed.
                 self._membership.fill_in(peer)
                 peer.spaces, peer.withheld = list(self._membership.offers(peer)), []
-        held = self._membership.holdings.rosters()
-        own = self._presence.identity.fingerprint if self._presence.has_identity else ""
-        self._strangers = introductions.strangers(held[SHARED], own)
-        return self._membership.holdings.names(), held
+        return self._membership.holdings.names(), self._membership.holdings.rosters()
 
     def _has_history(self) -> bool:
         """A machine that was never linked has nothing to say, and needs no key."""
@@ -281,43 +301,6 @@ class Registry:
                 log.info("%s is revoked", peers[id].name)
                 await self._dismiss(id)
 
-    async def _meet(self) -> None:
-        """Keep as peers exactly the members that are introduced, and that one end can dial."""
-        shared, peers = self.rosters[SHARED], self._book.peers
-        for id in shared.certificates:
-            if not self._may_meet(id, shared):
-                if id in peers and peers[id].is_met:
-                    await self._dismiss(id)
-                continue
-            place = shared.addresses[id]
-            hosts = list(filter(is_host, place.hosts))
-            if id not in self._book.peers:
-                name = name_of(id, peers, self.rosters)
-                certificate = ssl.DER_cert_to_PEM_cert(shared.certificates[id])
-                peer = Peer(name, id, certificate, place.port, hosts, is_met=True)
-                peer.via_loopback = place.is_local
-                peer.spaces = list(self._membership.offers(peer, self.rosters))
-                self._book.add(peer)
-            elif (peer := self._book.peers[id]).is_met:
-                if place.port and place.at_ms > (peer.last_contact or 0) * 1000:
-                    peer.port, peer.hosts = place.port, hosts
-
-    def _may_meet(self, id: str, shared: Roster) -> bool:
-        if id in self._strangers or self.is_parting or not self._presence.has_identity:
-            return False
-        own, theirs = self._presence.identity.fingerprint, shared.addresses.get(id)
-        is_unlinked_here = self._book.unlinked.get(id, -1) > shared.unlinked.get(id, -1)
-        if id == own or id in self._revoked or own in self._strangers or is_unlinked_here:
-            return False
-        return (
-            shared.is_member(own)
-            and theirs is not None
-            and theirs.is_local == is_loopback(self._presence.options().host)
-            and bool(theirs.port or shared.addresses.get(own, theirs).port)
-            # One that lists no link has left, or has given up its key.
-            and bool(id in shared.listings and shared.listings[id].links)
-        )
-
     def _take_up_names(self) -> None:
         for peer in list(self._book.peers.values()):
             renaming = renaming_of(peer.fingerprint, self.rosters)
@@ -328,7 +311,7 @@ class Registry:
         presence, options = self._presence, self._presence.options()
         own = presence.identity.fingerprint if presence.has_identity else ""
         peers = list(self._book.peers.values())
-        due, place, stated_place = [], presence.lasting_place(), self._stated_place
+        due = []
         for space, held in self._membership.holdings.rosters().items():
             linked = [each for each in peers if space in each.spaces and not each.refuses(held)]
             links = {each.fingerprint: MET if each.is_met else "" for each in linked}
@@ -337,20 +320,10 @@ class Registry:
             # Two copies of one home would otherwise correct each other for ever.
             if listing not in (listed, self._stated.get(space)) if listed else links:
                 fields[f"machine:{own}"] = listing
-            if space == SHARED and own:
-                paired = [each.fingerprint for each in linked if not each.is_met]
-                fields |= introductions.owed(held, presence.identity, paired, self._book.unlinked)
-                if links and (addresses := self._next_addresses(held.addresses.get(own), place)):
-                    fields[f"addresses:{own}"], stated_place = addresses, place
+            if space == SHARED:
+                fields |= self.meetings.owed(held, linked)
             due.append((held, fields, listing))
         with self._membership.holdings.one_commit():
             for held, fields, _ in due:
                 self._membership.write(held, fields)
         self._stated |= {held.space: listing for held, _, listing in due}
-        self._stated_place = stated_place
-
-    def _next_addresses(
-        self, listed: Addresses | None, place: tuple[int, list[str]]
-    ) -> Addresses | None:
-        is_repeated = listed and place == self._stated_place
-        return None if is_repeated else introductions.next_addresses(listed, *place)

@@ -20,6 +20,7 @@ from ygg_sync.link.members.peers import MAX_HOSTS, PeerBook
 from ygg_sync.link.network import addresses, dialer
 from ygg_sync.link.network.addresses import Announcement
 from ygg_sync.link.network.listener import Listener
+from ygg_sync.roster import Addresses
 
 if TYPE_CHECKING:
     from ygg_sync.link.network.discovery import Discovery
@@ -94,11 +95,12 @@ class Presence:
         own = [address.host for address in addresses.worth_telling(self._addresses)]
         return [*filter(None, [self.options().host]), *own][:MAX_HOSTS]
 
-    def lasting_place(self) -> tuple[int, list[str]]:
-        """The port and hosts at which any member may dial. A pairing or a tunnel opens none."""
-        users = self.book.port_users()
-        is_open = bool(users) if addresses.is_loopback(self.options().host) else not all(users)
-        return (self.book.port, self.hosts()) if is_open and self.listener else (0, [])
+    def lasting_place(self) -> Addresses:
+        """Where any member may dial. A pairing that is under way, or a tunnel, opens no port."""
+        users, is_local = self.book.port_users(), addresses.is_loopback(self.options().host)
+        if self.listener and (bool(users) if is_local else not all(users)):
+            return Addresses(self.book.port, self.hosts(), is_local)
+        return Addresses(0, [], is_local)
 
     def door(self) -> tuple[str, int]:
         """Where a process of this machine reaches the link port."""

@@ -47,6 +47,8 @@ class Knock(msgspec.Struct, frozen=True):
     """To pair in: the spaces that the near end holds."""
     names: frames.Texts = []
     """And those that it expects the far end to hold."""
+    all: bool = False
+    """And every other one of the far end's."""
 
 
 class Welcome(msgspec.Struct, frozen=True):

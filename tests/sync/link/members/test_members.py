@@ -100,23 +100,32 @@ def test_lists_and_previews_follow_each_machine(house):
 
     hub.client.leave_space("work")
     house.settle()
+    assert standing(laptop, "work") == (["desk"], [], [])
+    assert preview(laptop, "shared") == (["hub"], [], [])
+
+    hub.client.unlink("desk")
+    house.settle()
     assert standing(laptop, "work") == ([], [], ["desk"])
     assert preview(laptop, "local") == ([], [], ["desk"])
-    assert preview(laptop, "shared") == (["desk", "hub"], [], ["desk"])
+    assert preview(laptop, "shared") == (["hub"], [], ["desk"])
 
 
 def test_a_member_that_no_link_leads_to_gets_it_once_one_does(house):
-    laptop, hub, desk = house.chain("laptop", "hub", "desk")
+    laptop, hub, mate = house.new("laptop"), house.new("hub"), house.new("mate")
+    house.link(laptop, hub)
+    hub.client.new_space("club", like="shared")
+    house.link(hub, mate, "club")
     laptop.client.new_space("work")
     laptop.client.move_project("billing", "work")
     save(laptop, "Use zq001qz")
-    laptop.client.share_space("work", "desk")
     house.settle()
-    assert standing(laptop, "work") == (["desk"], ["desk"], [])
-    assert hub.traces() == desk.traces() == set()
-    house.link(laptop, desk)
+    laptop.client.share_space("work", "mate")
     house.settle()
-    assert (held(desk), hub.traces()) == ([("Use zq001qz", "work")], set())
+    assert standing(laptop, "work") == (["mate"], ["mate"], [])
+    assert hub.traces() == mate.traces() == set()
+    house.link(laptop, mate, "club")
+    house.settle()
+    assert (held(mate), hub.traces()) == ([("Use zq001qz", "work")], set())
 
 
 def test_two_spaces_of_one_name_are_never_mixed_up(house):
