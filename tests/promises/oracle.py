@@ -1,6 +1,7 @@
 """The five promises, held against what the machines and repositories really hold."""
 
 from collections import Counter
+from itertools import permutations
 
 from tests.promises.model import LOCAL, SHARED, Model, Step, is_named, name_of, space_on
 
@@ -163,6 +164,21 @@ class Oracle:
                     if self.model.must_carry(one, other, space):
                         is_carried = (one, other, space) in channels
                         self.demand(is_carried, "not-carried", f"{space}, from {one} to {other}")
+
+    def check_meeting(self, channels, links, households):
+        """Each household is one person's machines that are there, and were paired in `shared`."""
+        model = self.model
+        for one, other, space in channels:
+            is_paired = {one, other} in map(set, links) or other in self._repositories
+            is_own = any({one, other} <= set(each) for each in households)
+            self.demand(is_paired or is_own, "met-a-stranger", f"{one} and {other}, in {space}")
+        for one, other in (pair for each in households for pair in permutations(each, 2)):
+            if model.revocation and model.revocation.about.person == one.person:
+                continue
+            for space in list(model.heard[one]):
+                if model.must_carry(one, other, space):
+                    is_joined = other in model.reached(one, space)
+                    self.demand(is_joined, "not-met", f"{space}, from {one} to {other}")
 
     def _check_losses(self):
         held = set().union(*(place.texts() for place in self.places))

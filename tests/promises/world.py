@@ -10,7 +10,7 @@ import random
 import sys
 import tempfile
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import combinations, pairwise
 from pathlib import Path
@@ -54,6 +54,7 @@ _WEIGHTS = {
     "back_up": 1,
     "restore": 3,
     "go": 4,
+    "meet": 3,
     "come": 5,
     "sync": 4,
     "settle": 5,
@@ -89,6 +90,8 @@ class World:
         self.oracle = Oracle(self.machines, self.repositories)
         self.model, self.demand = self.oracle.model, self.oracle.demand
         self.links, self.backed_up, self.errors = [], [], []
+        self.households = defaultdict(set)
+        """By person, the machines that are paired with another of theirs."""
         self.contested = None
         """While it is set, a step picks this memory if it can."""
         self.visits = {}
@@ -450,6 +453,13 @@ class World:
             self._say(f"{machine} goes away")
             machine.go()
 
+    def meet(self):
+        """A machine that joins two others goes, and they have to find each other."""
+        if middle := self._any([m for m in self.machines if len(self._peers(m)) > 1]):
+            self.go(middle)
+            self.save()
+            self.settle()
+
     def come(self, machine=None):
         if machine := machine or self._any([each for each in self.machines if not each.runtime]):
             self._say(f"{machine} returns")
@@ -484,6 +494,13 @@ class World:
             pass
         self.model.note_routes(channels)
         self.oracle.check_silence(channels, links)
+        households = [[each for each in own if each.runtime] for own in self.households.values()]
+        self.oracle.check_meeting(channels, links, households)
+        self.log[-1] += "".join(
+            f"; {one} meets {other} in {name_of(space)}"
+            for one, other, space in channels
+            if other in self.machines and other not in self._peers(one) and one.name < other.name
+        )
 
     def _hear_of_leave(self, fact):
         model, leaver, space = self.model, fact.about, fact.space
@@ -523,6 +540,8 @@ class World:
         self._say(f"{inviter} links {joiner} in {name_of(space)}")
         joiner.client.link(inviter.client.invite(spaces=[name_of(space)])["code"])
         self.links.append((inviter, joiner))
+        if inviter.person == joiner.person:
+            self.households[inviter.person] |= {inviter, joiner}
         if is_named(space):
             self.model.note("add", inviter, space, joiner)
 

@@ -1,6 +1,7 @@
 """Members of `shared` that never paired. The loop has a clock of its own, so waiting is cheap."""
 
 import asyncio
+from unittest import mock
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.support.households import held, save, summary
 from ygg.operations.machines import aftermath
 from ygg_sync import roster
 from ygg_sync.link.members import introductions
+from ygg_sync.link.network import dialer
 from ygg_sync.link.protocol import frames
 from ygg_sync.link.protocol.session import Session
 from ygg_sync.space_keys import SHARED
@@ -232,21 +234,35 @@ def test_ending_its_last_link_takes_a_machine_out_until_it_pairs_again(house):
     assert leaver.traces() == {"zq001qz", "zq002qz"}
 
 
-def test_ten_machines_make_one_copy_each_and_then_fall_silent(house, received):
+def test_once_the_retries_are_used_up_nothing_is_sent_or_dialed(house, received, monkeypatch):
+    desk, old, new, nas = house.chain("desk", "old", "new", "nas")
+    nas.go()
+    meet_without(house, old, new, desk)
+    let_pass(house, 20)
+    received.clear()
+    monkeypatch.setattr(dialer, "dial", dial := mock.Mock(wraps=dialer.dial))
+    let_pass(house, 15)
+    assert (received, dial.call_count) == ([], 0)
+    save(new, "A write is an event")
+    until(house, lambda: received and dial.call_count)
+
+
+def test_ten_machines_make_one_copy_each(house, received):
     hub, *others = map(house.new, ["hub", *(f"m{number}" for number in range(9))])
     for each in others:
         house.link(hub, each)
+        each.go()
+    for each in others:
+        each.come()
 
     def copies_of(text, machines):
-        def is_tree():
-            reached = all(len(link_of(m).out_of_reach()) == 10 - len(machines) for m in machines)
-            return reached and sum(len(sessions(m)) for m in machines) == 2 * len(machines) - 2
+        def is_a_tree():
+            is_whole = all(len(link_of(m).out_of_reach()) == 10 - len(machines) for m in machines)
+            return is_whole and sum(len(sessions(m)) for m in machines) == 2 * len(machines) - 2
 
-        until(house, lambda: all(len(peers(each)) == 9 for each in machines) and is_tree())
-        let_pass(house, 5)
-        received.clear()
+        until(house, lambda: all(len(peers(each)) == 9 for each in machines) and is_a_tree())
         save(others[0], text)
-        let_pass(house, 3)
+        let_pass(house, 4)
         assert all(text in each.traces() for each in machines)
         sent = (each for each in received if isinstance(each, frames.Push | frames.Batch))
         return sum(text.encode() in line for each in sent for line in each.lines)
@@ -254,6 +270,3 @@ def test_ten_machines_make_one_copy_each_and_then_fall_silent(house, received):
     assert copies_of("zq001qz", house.machines) == 9
     hub.go()
     assert copies_of("zq002qz", others) == 8
-    received.clear()
-    let_pass(house, 20)
-    assert received == []

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.machine import eventually
 from ygg import YggError
+from ygg_sync.link.members.peers import PeerBook
 
 if sys.platform != "linux":
     pytest.skip("network namespaces need Linux", allow_module_level=True)
@@ -33,6 +34,10 @@ def pair(network, **options):
     a, b = network.host("a", **options), network.host("b", **options)
     assert b.link(a)["warnings"] == []
     return a, b
+
+
+def peers_of(host):
+    return PeerBook(host.client.home.link / "peers.json").peers
 
 
 def copy_home(source, target):
@@ -148,6 +153,29 @@ def test_both_addresses_change_among_25_other_interfaces(network, stem):
     a.start().save("after the move")
     b.start()
     eventually(lambda: b.texts() == ["after the move"], 15)
+
+
+def test_a_new_laptop_finds_the_desktop_by_its_stored_address_and_by_mdns(network):
+    desk, old = pair(network)
+    new = network.host("new")
+    for host in (desk, new):
+        host.namespace.nft(
+            """table inet deaf { chain input { type filter hook input priority 0;
+                udp dport 5353 drop; }; }"""
+        )
+    new.link(old)
+    eventually(lambda: all(len(peers_of(host)) == 2 for host in (desk, new)))
+    old.stop()
+    new.save("by its stored address")
+    eventually(lambda: desk.texts() == ["by its stored address"])
+
+    for number, host in enumerate((desk, new), 1):
+        host.stop()
+        host.namespace.nft("delete table inet deaf")
+        host.move_to(f"198.51.100.{number}/24")
+    desk.start().save("by mDNS")
+    new.start()
+    eventually(lambda: len(new.texts()) == 2)
 
 
 def test_starting_with_no_network_stops_nothing(network):
