@@ -54,7 +54,7 @@ _WEIGHTS = {
     "back_up": 1,
     "restore": 3,
     "go": 4,
-    "meet": 3,
+    "meet": 8,
     "come": 5,
     "sync": 4,
     "settle": 5,
@@ -455,8 +455,17 @@ class World:
 
     def meet(self):
         """A machine that joins two others goes, and they have to find each other."""
-        if middle := self._any([m for m in self.machines if len(self._peers(m)) > 1]):
-            self.go(middle)
+        chains = [
+            (one, middle, other)
+            for middle in self.machines
+            for one, other in combinations(self._peers(middle), 2)
+            if one.person == other.person and other not in self._peers(one)
+        ]
+        if chain := self._any(chains):
+            self.go(chain[1])
+            for each in (chain[0], chain[2]):
+                if not each.runtime:
+                    self.come(each)
             self.save()
             self.settle()
 

@@ -13,7 +13,6 @@ from ygg_certs.code import is_host
 from ygg_sync.link.members import introductions
 from ygg_sync.link.members.membership import Membership
 from ygg_sync.link.members.peers import Peer, name_of
-from ygg_sync.link.network.addresses import is_loopback
 from ygg_sync.link.network.presence import Presence
 from ygg_sync.roster import Addresses, Roster
 from ygg_sync.space_keys import SHARED
@@ -123,7 +122,7 @@ class Meetings:
             paired_at > ended_at
             and shared.is_member(own)
             and theirs is not None
-            and theirs.is_local == is_loopback(self._presence.options().host)
+            and theirs.is_local == self._presence.is_local
             and (theirs.port or shared.addresses.get(own, theirs).port)
             # One that lists no link has left, or has given up its key.
             and id in shared.listings

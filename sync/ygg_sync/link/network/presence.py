@@ -88,6 +88,13 @@ class Presence:
     def is_exposed(self) -> bool:
         return self.listener is not None and self.listener.host == EVERYWHERE
 
+    @property
+    def is_local(self) -> bool:
+        """Whether a setting or its pairings keep it on loopback, as for homes on one computer."""
+        dialed = [each for each in list(self.book.peers.values()) if not each.is_piped]
+        is_only_nearby = bool(dialed) and all(each.via_loopback for each in dialed)
+        return is_only_nearby or addresses.is_loopback(self.options().host)
+
     def hosts(self) -> list[str]:
         """What to tell peers."""
         if self.listener and not self.is_exposed:
@@ -97,7 +104,7 @@ class Presence:
 
     def lasting_place(self) -> Addresses:
         """Where any member may dial. A pairing that is under way, or a tunnel, opens no port."""
-        users, is_local = self.book.port_users(), addresses.is_loopback(self.options().host)
+        users, is_local = self.book.port_users(), self.is_local
         if self.listener and (bool(users) if is_local else not all(users)):
             return Addresses(self.book.port, self.hosts(), is_local)
         return Addresses(0, [], is_local)

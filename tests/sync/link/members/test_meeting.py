@@ -87,6 +87,17 @@ def test_they_meet_while_the_machine_between_them_is_away_and_only_then(house):
     assert listed(new) == {"old": True}
 
 
+def test_homes_that_only_a_code_keeps_on_loopback_meet_there(house):
+    desk, old, new = map(house.new, ("desk", "old", "new"))
+    for each in (desk, old, new):
+        each.client.settings.set("sync_host", None)
+    for each in (desk, new):
+        each.client.link(old.client.invite(host="127.0.0.1")["code"])
+    house.settle()
+    meet_without(house, old, new, desk)
+    assert not any(link_of(each).presence.is_exposed for each in (desk, new))
+
+
 def test_a_space_goes_to_its_members_only_and_past_one_that_is_none(house):
     laptop, hub, desk, nas = house.chain("laptop", "hub", "desk", "nas")
     laptop.client.new_space("work")
