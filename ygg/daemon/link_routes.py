@@ -158,7 +158,7 @@ async def _revoke(link: Link, request: _Request) -> object:
         "spaces": lost.spaces,
         "space_ids": lost.space_ids,
         "heard": [each.name for each in others if each not in unaware],
-        "not_heard": [each.name for each in unaware],
+        "not_heard": list(dict.fromkeys([*(each.name for each in unaware), *introduced.parted])),
         **introduced._asdict(),
     }
 

@@ -215,9 +215,26 @@ def test_what_a_stolen_machine_brought_goes_with_it(house):
     _, desk, _, extra = house.chain("nas", "desk", "stolen", "extra")
     done = desk.client.revoke("stolen")
     assert "no longer linked with this machine: extra." in "".join(aftermath(done))
+    assert (done["heard"], done["not_heard"]) == (["nas"], ["extra"])
     save(desk, "Use zq001qz")
     house.settle()
     assert (peers(desk), extra.traces()) == (["nas"], set())
+
+
+@pytest.mark.parametrize("lost", ["nothing", "the store", "the note beside the key"])
+def test_a_machine_that_was_unlinked_here_stays_refused_after_a_pairing_with_its_peer(house, lost):
+    """0.2 kept no such note."""
+    desk, old, new = house.chain("desk", "old", "new")
+    old.go()
+    new.client.unlink("old")
+    if lost == "the store":
+        new = house.with_an_empty_store(new)
+    elif lost != "nothing":
+        link_of(new).presence.book.unlinked.clear()
+    house.link(desk, new)
+    old.come()
+    house.settle()
+    assert peers(new) == ["desk"]
 
 
 def test_ending_its_last_link_takes_a_machine_out_until_it_pairs_again(house):

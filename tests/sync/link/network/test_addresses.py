@@ -59,7 +59,7 @@ async def test_interfaces_that_fail_stop_nothing(monkeypatch):
     await finder.announce("f" * 64, "instance", found, 42070)
     finder.ask()
     await finder.close()
-    assert tried == [["192.0.2.7", "198.51.100.7"], ["192.0.2.7"]]
+    assert tried == [["192.0.2.7"], ["198.51.100.7"]]
 
 
 def test_only_a_peer_can_tell_whose_announcement_it_is():
