@@ -10,6 +10,7 @@ import pytest
 from tests.git_sync.test_first_meeting import answers  # noqa: F401
 from tests.support.households import held, save
 from tests.support.repositories import bare
+from ygg.cli.syncing import link
 from ygg.git_sync.records import Records, RepositoryRecord
 from ygg_sync.link.joining import pairing
 from ygg_sync.space_keys import SHARED
@@ -142,6 +143,12 @@ def test_the_command_prints_asks_or_takes_yes(ygg, new_machine, monkeypatch, tmp
     said = run(new, plain.out.strip()).err
     assert "Stayed on old: the memories of its other spaces, its local memories." in said
     assert ("ygg link --all" in said, "skunkworks" in said) == (True, False)
+
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr(
+            link, "_show_invitation", lambda _, made, __: new.client.link(made["code"])
+        )
+        assert "`ygg space share skunkworks --with new`" in run(old, "--wait").err
 
     done = run(new, run(old, "--all").out.strip())
     assert "Stayed on old: 1 memory in local." in done.err
