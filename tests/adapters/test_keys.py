@@ -270,3 +270,22 @@ def test_list_finds_a_subject_a_key_or_a_folder_and_a_backup_keeps_keys(
     monkeypatch.setenv("YGG_HOME", str(new_home("other")))
     ygg("import", "all.jsonl")
     assert sorted(listed("/memories")) == sorted(paths)
+
+
+def test_a_local_projects_new_values_stay_here(apart):
+    one, other = apart.locals
+    apart.write(0, "shared")
+    one.set_project(project="shop", local=True)
+    apart.write(0, "secret")
+    exchange(one, other)
+    apart.write(1, "theirs")
+    exchange(one, other)
+    apart.write(0, "secret")
+    exchange(one, other)
+    assert (every_text(other), got(apart.stores[0])) == ({"shared", "theirs"}, "secret")
+
+
+def test_keys_do_not_fill_a_brief(store, client):
+    for number in range(10):
+        put(store, f"Likes soup {number}", f"key{number}")
+    assert client.brief()["text"].count("Likes soup") == 3

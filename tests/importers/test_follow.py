@@ -196,6 +196,32 @@ def test_a_clone_that_is_ahead_edits_the_same_memory(new_local, on):
     assert set(held(laptop)) == {"Run just"}
 
 
+def test_a_clone_that_was_behind_at_the_first_link_leaves_no_conflict(new_local, on, tmp_path):
+    laptop, desktop = new_local("laptop"), new_local("desktop")
+    ahead = repository(tmp_path / "desktop-user/shop", "git@github.com:me/shop.git")
+    for text in ("Run make", "Run just"):
+        write(ahead / "CLAUDE.md", f"## Tests\n\n{text}\n")
+        git(ahead, "add", ".")
+        git(ahead, "commit", "-qm", text)
+    on(desktop)
+    on(laptop, rules="Run make")
+    for _ in range(2):
+        exchange(laptop, desktop)
+        on(laptop)
+        on(desktop)
+    assert (set(held(laptop)), laptop.list()[0]["conflict"]) == ({"Run just"}, False)
+
+
+def test_a_note_of_a_project_that_is_now_local_sends_no_new_text(laptop, shop):
+    note(shop, GLAZE)
+    follow.follow_on(laptop.context)
+    laptop.set_project(project="shop", local=True)
+    note(shop, "Customer list")
+    read(laptop, shop)
+    assert b"Customer" not in b"".join(laptop.shared_lines())
+    assert "ygg space move shop local" in laptop.follow_status()["problems"][0]
+
+
 def test_a_side_branch_changes_no_rule(laptop, shop, tmp_path):
     write(shop / "CLAUDE.md", "## Deploy\n\nNever on Friday\n")
     git(shop, "add", ".")

@@ -91,7 +91,7 @@ def has_token(request: web.Request) -> bool:
 
 
 def unauthorized() -> web.Response:
-    refusal = failure(401, "the bearer token is missing or wrong. `ygg token` prints it")
+    refusal = failure(401, "the bearer token is missing, wrong or revoked. See `ygg token --help`")
     refusal.headers["WWW-Authenticate"] = "Bearer"
     return refusal
 

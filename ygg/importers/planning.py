@@ -265,6 +265,7 @@ class ImportPlan:
     def _update(self, key: str, draft: MemoryDraft) -> None:
         """Write what changed in the source, and no more, so that edits made here stand."""
         earlier = [change for change in self._held[key] if change.node == NODE]
+        earlier += self._settle_with_history(key, draft, earlier)
         before = fold(earlier)
         self._note_origin(key, draft)
         self._hold(key, draft)
@@ -301,6 +302,14 @@ class ImportPlan:
         if not differences:
             self._report.duplicates += 1
             return
+        if (
+            TEXT_FIELD in differences
+            and space_of(key) != LOCAL
+            and self._projects.is_local(project)
+        ):
+            cure = f"ygg space move {shlex.quote(project)} local"
+            reason = f"it has changed, but its memory syncs and its project is local. Run `{cure}`"
+            return self._report.skip(reason=reason, **draft.where)
         is_shared_text = TEXT_FIELD in differences and space_of(key) == SHARED
         if is_elsewhere or (
             is_shared_text and self._projects_for(project).has_left_shared(project)
@@ -312,6 +321,26 @@ class ImportPlan:
         self._report.updated += 1
         replaces = [head.id for head in before.heads] if TEXT_FIELD in differences else []
         self._write(key, change_format.next_stamp(draft.stamp, earlier), differences, replaces)
+
+    def _settle_with_history(
+        self, key: str, draft: MemoryDraft, held: list[Change]
+    ) -> list[Change]:
+        """Ends a conflict between this file's text and one that the same file had before."""
+        reading = self._report.readings.get(draft.where.get("file", ""))
+        if not (reading and held[1:] and (folded := fold(held)) and folded.conflict):
+            return []
+        text, title = draft.fields[TEXT_FIELD], draft.fields.get(META + "title", "")
+        others = {head.set[TEXT_FIELD] for head in folded.heads} - {text}
+        seen = {e.text_hash for e in self._sightings.get(key, ()) if e.file == reading.file}
+        earlier = reading.earlier_contents() if draft.is_in_every_clone else []
+        if len(others) == len({head.set[TEXT_FIELD] for head in folded.heads}) or not all(
+            text_hash(each) in seen or any(each.removeprefix(title).strip() in e for e in earlier)
+            for each in others
+        ):
+            return []
+        stamp, replaced = change_format.next_stamp(0, held), [head.id for head in folded.heads]
+        self._write(key, stamp, {TEXT_FIELD: text}, replaced)
+        return self.changes[-1:]
 
     def _had_present_text(self, key: str, draft: MemoryDraft, read: Reading, now: Json) -> bool:
         """Only such a copy can go back to an earlier text. Any other is behind, however new."""

@@ -8,7 +8,8 @@ from ygg.domain.memory import META, text_hash
 from ygg.importers import folders
 from ygg.importers.drafts import MemoryDraft, owner_of
 from ygg.store.projections.imported import Sighting
-from ygg.system.places import anchors, checkouts
+from ygg.system.files import textfiles
+from ygg.system.places import anchors, checkouts, git_state
 
 
 class Reading:
@@ -38,6 +39,14 @@ class Reading:
         body = self.body_hash(draft)
         self.held[key] = Sighting(self.file, root, self.branch, hashed, self._inode, 0, body)
         self.owners[hashed] = owner_of(draft.fields)
+
+    def earlier_contents(self) -> list[str]:
+        """What git's history of this branch has for the file."""
+        with suppress(OSError, ValueError):
+            name = Path(self.file).relative_to(self._top).as_posix()
+            versions = git_state.versions(self._top, name, checkouts.GIT_WAIT_S)
+            return [textfiles.decode_prose(each.content or b"") for each in versions]
+        return []
 
     def body_hash(self, draft: MemoryDraft) -> int:
         """Stays the same when its file or heading is renamed, and differs in another folder."""

@@ -24,6 +24,7 @@ _WEIGHT_OF_TYPE = {"decision": 0.65, "reference": 0.45, "lesson": 0.2, "fix": 0.
 _WEIGHT_OF_PACKAGE_RULE = 0.7
 # In a monorepo each package has one.
 _MOST_STATUSES = 3
+_MOST_KEYS = 3
 # Earlier forms of some rules must not keep the present form of others from being read.
 _FORMS_PER_RULE = 4
 _WEIGHT_OF_NEWEST = 0.4
@@ -82,7 +83,11 @@ def find(
     statuses = current_statuses([each for each in found if each.type == STATUS], place)
     follow_ups = [each for each in found if each.type == FOLLOW_UP]
     first = sorted([*rules, *statuses[:_MOST_STATUSES], *follow_ups], key=urgency)
-    rest = _best_first([memory for memory in found if memory.type not in (STATUS, FOLLOW_UP)])
+    # A framework may keep a key for each of its users, which would fill every brief.
+    surplus = {each.key for each in [m for m in found if m.exact_subject][_MOST_KEYS:]}
+    rest = _best_first(
+        [m for m in found if m.type not in (STATUS, FOLLOW_UP) and m.key not in surplus]
+    )
     seen: set[str] = set()
     first_once, rest_once = _distinct(first, seen), _distinct(rest, seen)
     repeats = len({memory.key for memory in first + rest}) - len(seen)

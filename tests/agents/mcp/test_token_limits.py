@@ -279,6 +279,15 @@ def test_a_token_lapses_rather_than_get_wider(local, limits, event, why):
     assert why in local.tokens()[0]["lapsed"]
 
 
+def test_a_move_names_a_lapsed_token_and_one_that_gains_with_no_memory_moved(ygg):
+    ygg("remember", "The kiln is hot")
+    assert "no memories yet" in ygg("token", "new", "typo", "--project", "shpo").err
+    ygg("token", "new", "own", "--project", "shop")
+    ygg("token", "new", "all")
+    ygg("project", "set", "shop", "--local")
+    assert "the token own, the token all" in ygg("space", "move", "shop", "shared", code=2).err
+
+
 def test_a_move_names_the_tokens_that_gain_by_it(local):
     local.new_space(name="work")
     local.save("The kiln is hot")

@@ -53,6 +53,8 @@ def new(client: Client, name: str, as_json: bool, **limits: Any) -> None:
     output.report(made, as_json, made["token"])
     if not as_json:
         output.note(f"It is not shown again. `ygg token revoke {name}` ends it.")
+    if limits["project"] and not client.list(project=limits["project"], archived=True, limit=1):
+        output.note("Its project has no memories yet. `ygg project list` shows those that have.")
 
 
 @token.command()

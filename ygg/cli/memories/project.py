@@ -84,6 +84,8 @@ def merge(client: Client, old: str, new: str, as_json: bool) -> None:
     result = client.merge_projects(old, new)
     moved = output.memories(result["moved"])
     output.report(result, as_json, f"moved {moved} from {result['project']} to {result['into']}")
+    if flags := [flag for flag in ("private", "local") if result[flag]]:
+        output.note(f"{result['into']} is {' and '.join(flags)}. `ygg project set` changes that.")
 
 
 @project.command("set")

@@ -129,9 +129,9 @@ def move(client: Client, project: str, space: str, yes: bool, as_json: bool) -> 
     """
     if not yes:
         plan = client.plan_move(project, space)
-        output.confirm(
-            _moving(plan), yes=False, is_required=bool(plan["memories"] or plan["local_chats"])
-        )
+        opens = any(each.startswith("the token ") for each in plan["gain"])
+        is_required = bool(plan["memories"] or plan["local_chats"] or opens)
+        output.confirm(_moving(plan), yes=False, is_required=is_required)
     with output.progress("Moving") as update:
         done = client.move_project(project, space, progress=update)
     moved = output.memories(done["memories"])

@@ -8,11 +8,13 @@ or, if it is archived, says that the key is deleted.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import msgspec
 
 from ygg.domain import limits
 from ygg.domain.jsontype import Json
+from ygg.domain.keys import new_key
 from ygg.domain.memory import EXACT_SUBJECT, META, STORE_ITEM, Memory, exactly, under
 from ygg.domain.shapes import Keyed, KeyWrite
 from ygg.errors import Refusal
@@ -21,6 +23,7 @@ from ygg.operations.memories.edit import ready_for_text
 from ygg.operations.memories.listing import check_count
 from ygg.search.ranking import Ranked
 from ygg.store.context import Context
+from ygg.store.log import changes
 from ygg.store.placing import off_projects
 from ygg.store.projections import memories
 from ygg.store.projections.memories import Filter
@@ -31,7 +34,7 @@ from ygg.store.writes.editing import apply_edit
 from ygg.store.writes.saving import new_fields, save
 from ygg.system.caller import Agent
 from ygg.system.places.projects import GLOBAL
-from ygg_sync.space_keys import is_named
+from ygg_sync.space_keys import LOCAL, is_named
 
 # A memory cannot be blank, so a blank value is kept as these words and then its JSON.
 _BLANK = "(blank) "
@@ -146,7 +149,10 @@ class _Keys:
     def put(self, key: str, content: str) -> None:
         limits.check_exact_subject(key)
         memory = self._current(key) or next(iter(self._held(key, archived=None)), None)
-        if not memory:
+        if memory and self._would_leave(memory):
+            if memory.archived or memory.content != content:
+                self._put_here(key, content)
+        elif not memory:
             self._add(key, content)
         elif memory.archived or memory.content != content:
             wanted: Json = {"content": content, "archived": False}
@@ -158,6 +164,9 @@ class _Keys:
         limits.check_exact_subject(to)
         if not (memory := self._current(key)):
             raise Refusal("nothing was changed: an earlier write of this call removes that key")
+        if self._would_leave(memory):
+            self.put(to, memory.content)
+            return self.delete(key)
         for deleted in self._held(to, archived=None):
             if deleted.recency > memory.recency:  # It would hide the one that takes its name.
                 self._edit(deleted, {"archived": True, META + EXACT_SUBJECT: None})
@@ -168,6 +177,20 @@ class _Keys:
     def delete(self, key: str) -> None:
         for memory in self._held(key, archived=False):
             self._edit(memory, {"archived": True})
+
+    def _would_leave(self, memory: Memory) -> bool:
+        """Whether an edit of it would sync, although its project is local."""
+        return memory.space != LOCAL and self._context.projects(self._db).is_local(self._project)
+
+    def _put_here(self, key: str, content: str) -> None:
+        """In a new local memory, which as the newest outdoes the one that syncs."""
+        fields = new_fields(self._context, content=content, project=self._project, **self._new)
+        limits.check_fields(fields)
+        fields[META + EXACT_SUBJECT] = key
+        held = changes.of_keys(self._db, [each.key for each in self._held(key, archived=None)])
+        self._transaction.add_new(
+            self._context.change(new_key(LOCAL), fields, [*chain(*held.values())])
+        )
 
     def _add(self, key: str, content: str) -> None:
         context, project = self._context, self._project

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ygg.domain import shapes
+from ygg.domain.grant import Grant
 from ygg.errors import YggError
 from ygg.git_sync import status
 from ygg.git_sync.records import Records
 from ygg.store import tokens
-from ygg.store.context import Context
+from ygg.store.context import Context, why_lapsed
 from ygg.store.placing import rosters
 from ygg.store.sqlite.sql import Db
 from ygg_sync import machine_key
@@ -113,15 +114,19 @@ class Audience:
         }
 
     def _gaining_tokens(self, project: str, sources: Collection[str], target: str) -> list[str]:
-        """One for a project lapses when that moves, and no other opens what is private or local."""
-        if target == LOCAL or self._context.projects(self._db).is_private(project):
-            return []
-        return [
-            f"the token {each.name}"
-            for each in tokens.read(self._context.home)
-            if not each.grant.project
-            and (target in each.grant.spaces if each.grant.spaces else LOCAL in sources)
-        ]
+        """One for a project lapses when that moves, and works again when it moves back."""
+        projects = self._context.projects(self._db)
+        family, was_local = projects.family(project), LOCAL in sources or projects.is_local(project)
+
+        def gains(grant: Grant) -> bool:
+            if grant.project:
+                is_back = grant.spaces[0] == target and bool(why_lapsed(grant, projects))
+                return is_back and not set(grant.project_keys).isdisjoint(family)
+            if target == LOCAL or projects.is_private(project):
+                return False
+            return target in grant.spaces if grant.spaces else was_local
+
+        return [f"the token {e.name}" for e in tokens.read(self._context.home) if gains(e.grant)]
 
     def named(self, ids: Iterable[str]) -> list[str]:
         places = {str(each.location) for each in self._records}

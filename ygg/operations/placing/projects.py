@@ -191,7 +191,10 @@ def merge_projects(context: Context, project: str, into: str) -> Json:
                 context.change(key, project_fields(target, memory), held[key])
                 for key, memory in memories.get_many(transaction.db, batch).items()
             )
-    return {"project": project, "into": target, "moved": total}
+    with context.store.read() as db:
+        projects = context.projects(db)
+    flags = {"private": projects.is_private(target), "local": projects.is_local(target)}
+    return {"project": project, "into": target, "moved": total, **flags}
 
 
 def _set_flag(
