@@ -26,6 +26,9 @@ project_option = click.option("--project", help="Default: the current folder's p
 project_filter = click.option("--project", help="Only this project. Default: all.")
 space_filter = click.option("--space", help="Only this space.")
 tag_filter = click.option("--tag", help="Only memories with this tag.")
+subject_filter = click.option(
+    "--subject", help="Only this subject, or a framework's key, path or folder."
+)
 allow_secret_option = flag("--allow-secret", help="Save it even if it looks like a credential.")
 
 

@@ -28,6 +28,7 @@ TASKS: dict[str, list[Verbs]] = {
             "List every change to a memory; `revert` goes back.",
         ),
         Verbs("memories.change", "pin unpin archive unarchive", "Put a memory first in the brief."),
+        Verbs("memories.bulk", "tag undo"),
         Verbs("memories.relate", "supersede relate unrelate relations"),
         Verbs(
             "memories.delete", "delete reset", "Erase a memory and its history, on every machine."

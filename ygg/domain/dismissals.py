@@ -1,4 +1,8 @@
-"""The record that memories were looked at together, and may stay as they are."""
+"""The record that memories were looked at together, and may stay as they are.
+
+A decision about texts is named after what a move keeps, so it holds in any space. One about where
+memories are is named after their keys, and so ends with a move.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,6 +10,7 @@ from hashlib import sha256
 from itertools import combinations
 
 from ygg.domain.jsontype import Json
+from ygg.domain.keys import stem_of
 from ygg.domain.memory import META, Memory
 from ygg_sync.change import is_local
 
@@ -20,25 +25,57 @@ def issue_id(memories: Iterable[Memory]) -> str:
     return sha256(b"".join(versions)).hexdigest()[:16]
 
 
-def is_dismissed(memories: list[Memory]) -> bool:
+def _texts_id(memories: Iterable[Memory]) -> str:
+    texts = sorted(f"{stem_of(each.key)} {each.stated_at} {each.text_hash}" for each in memories)
+    return sha256("\n".join(texts).encode()).hexdigest()[:16]
+
+
+def has_any(memory: Memory) -> bool:
+    """Whether it records some decision."""
+    return any(name.startswith(DISMISSED) for name in memory.extra)
+
+
+def is_dismissed(memories: list[Memory], *, of_place: bool = False) -> bool:
+    if not any(map(has_any, memories)):
+        return False
+    if of_place:
+        return _has(memories, issue_id(memories))
     pairs = _pairs(memories)
-    return _has_dismissal(memories) or (bool(pairs) and all(map(_has_dismissal, pairs)))
+    return _is_decided(memories) or (bool(pairs) and all(map(_is_decided, pairs)))
 
 
-def dismissal(memories: list[Memory], *, with_pairs: bool) -> dict[str, Json]:
+def dismissal(memories: list[Memory], *, of_place: bool) -> dict[str, Json]:
     """The memories that record it, and the fields. What concerns a local memory stays local.
 
-    `with_pairs` also covers each two of them, so that they stay decided when the group changes.
+    One about texts also covers each two of them, so that they stay decided when the group changes.
     """
     fields: dict[str, Json] = defaultdict(dict)
-    for group in [memories, *(_pairs(memories) if with_pairs else ())]:
-        fields[max(group, key=seniority).key][META + DISMISSED + issue_id(group)] = True
+    for group in [memories] if of_place else [memories, *_pairs(memories)]:
+        name = META + DISMISSED + (issue_id if of_place else _texts_id)(group)
+        for memory in [each for each in group if is_local(each.key)] or group:
+            fields[memory.key][name] = True
     return fields
 
 
-def _has_dismissal(memories: list[Memory]) -> bool:
-    name = DISMISSED + issue_id(memories)
-    return any(name in memory.extra for memory in memories)
+def apart_from_decided(memories: list[Memory]) -> list[Memory]:
+    """Without each that a person chose to keep beside an earlier one of the list."""
+    open_ones: list[Memory] = []
+    deciding: list[Memory] = []
+    for memory in memories:
+        others = open_ones if has_any(memory) else deciding
+        if not any(is_dismissed([other, memory]) for other in others):
+            open_ones.append(memory)
+            deciding += [memory] if has_any(memory) else []
+    return open_ones
+
+
+def _is_decided(memories: list[Memory]) -> bool:
+    """Release 0.2 named every decision after the keys."""
+    return _has(memories, _texts_id(memories)) or _has(memories, issue_id(memories))
+
+
+def _has(memories: list[Memory], id: str) -> bool:
+    return any(DISMISSED + id in memory.extra for memory in memories)
 
 
 def _pairs(memories: list[Memory]) -> list[list[Memory]]:

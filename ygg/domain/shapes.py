@@ -368,9 +368,48 @@ class Move(MovePlan):
 
 
 class Joining(Audience):
-    """One memory's move from `shared`."""
+    """What follows when some memories join a project."""
 
     space: str
+    space_id: str
+    memories: int
+    """How many of them change their space."""
+    stay_local: int
+    cut_relations: int
+
+
+class Skipped(TypedDict):
+    id: str
+    reason: str
+
+
+class Changed(TypedDict):
+    action: str
+    dry_run: bool
+    changed: list[str]
+    """After a move to another space, these are the new ids."""
+    unchanged: list[str]
+    """Those that were so already."""
+    skipped: list[Skipped]
+    examples: list[Record]
+    """The first few of `changed`, as they were before."""
+    spaces: list[str]
+    """Those that they were in."""
+    can_undo: bool
+    undo: str | None
+    """What `undo` takes."""
+    move: NotRequired[Joining]
+    copies: NotRequired[list[str]]
+    handovers: NotRequired[list[str]]
+    chats: NotRequired[list[str] | None]
+    """These three are of a delete, as in `Deleted`. None means that chats were not searched."""
+
+
+class Undone(TypedDict):
+    batch: str
+    restored: list[str]
+    skipped: list[Skipped]
+    """Those that keep something that the step did, or that are gone."""
 
 
 class Sharing(Peer):
@@ -532,10 +571,12 @@ class Decided(TypedDict):
 class ReviewStep(TypedDict):
     batch: str
     at: float
-    action: Literal["archived", "dismissed", "accepted"]
-    archived: int
+    action: str
+    """`archived`, `dismissed`, `accepted`, or an action of `change_many`."""
+    memories: int
+    """How many it did that to."""
     id: str
-    """The memory that was kept or made, or else the first one."""
+    """The first of those or, if it was accepted, the memory that was made."""
     content: str
 
 

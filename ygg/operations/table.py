@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     import ygg.operations.maintenance.overview
     import ygg.operations.maintenance.repair
     import ygg.operations.maintenance.repositories
+    import ygg.operations.memories.bulk
     import ygg.operations.memories.delete
     import ygg.operations.memories.edit
     import ygg.operations.memories.keyed
@@ -132,6 +133,8 @@ class Operations(ABC):
     unrelate = Write(lambda: ygg.operations.memories.relate.unrelate)
     supersede = Write(lambda: ygg.operations.memories.relate.supersede)
     delete = Write(lambda: ygg.operations.memories.delete.delete)
+    change_many = Write(lambda: ygg.operations.memories.bulk.change_many)
+    undo = Write(lambda: ygg.operations.review.journal.undo)
     plan_reset = Operation(lambda: ygg.operations.memories.delete.plan_reset)
     reset = Write(lambda: ygg.operations.memories.delete.reset)
 
@@ -158,7 +161,6 @@ class Operations(ABC):
     plan_move = Job(lambda: ygg.operations.placing.space_jobs.plan_move)
     move_project = Job(lambda: ygg.operations.placing.space_jobs.move_project)
     preview_move = Operation(lambda: ygg.operations.placing.moving.plan_move, project="located")
-    plan_joining = Operation(lambda: ygg.operations.placing.moving.plan_joining)
     move_some = Write(lambda: ygg.operations.placing.moving.move_some, project="located")
 
     # The store as a whole
@@ -176,6 +178,7 @@ class Operations(ABC):
     embed_missing = Write(lambda: ygg.operations.maintenance.overview.embed_missing)
     facets = Operation(lambda: ygg.operations.memories.listing.facets)
     count_memories = Operation(lambda: ygg.operations.memories.listing.count_memories)
+    list_ids = Operation(lambda: ygg.operations.memories.listing.list_ids)
 
     # Agents
     brief = Operation(lambda: ygg.operations.hooks.brief.brief, project="meant", defaults=_PROJECT)

@@ -15,7 +15,7 @@ from ygg.domain.memory import DEFAULTS, MEMORY_KIND, MEMORY_PREFIXES, Memory, pr
 from ygg.domain.space_rules import Reach
 from ygg.errors import Refusal
 from ygg.store.chats.index import Row as ChatRow
-from ygg.store.log import long_histories
+from ygg.store.log import changes, long_histories
 from ygg.store.placing import rosters
 from ygg.store.placing.model_rules import ModelRules
 from ygg.store.placing.projects import Projects
@@ -286,3 +286,12 @@ class Context:
         if fields:
             held = long_histories.in_brief(transaction.db, key)
             transaction.add([self.change(key, fields, held, replaces)])
+
+    def set_each(
+        self, transaction: Transaction, fields: Mapping[str, Mapping[str, Any]]
+    ) -> list[tuple[Change, list[Change]]]:
+        """`fields` is by key. Returns each new change, with those that its key had before."""
+        held = changes.of_keys(transaction.db, [key for key, own in fields.items() if own])
+        written = [(self.change(key, fields[key], own), own) for key, own in held.items()]
+        transaction.add(new for new, _ in written)
+        return written

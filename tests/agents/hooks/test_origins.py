@@ -115,6 +115,8 @@ def test_a_standing_rule_from_after_the_web_waits_on_every_machine(
     assert desk.client.recall("installer") == []
     [issue] = desk.client.review()["issues"]
     assert (issue["kind"], old["content"] in issue["reason"]) == ("approval", True)
+    assert desk.client.change_many("unarchive", project=issue["records"][0]["project"])["skipped"]
+    assert desk.client.facets()["waiting"] == 1
     desk.client.unarchive(issue["ids"][0])
     house.settle()
     assert [each["content"] for each in laptop.client.brief("blog")["entries"]] == [PLANTED]
@@ -131,6 +133,8 @@ def test_no_other_way_makes_one_stand(laptop, blog, monkeypatch, way):
     if way == "shell":
         monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "one")
         assert laptop.client.pin(plain)["waits"]
+        for action, ids in (("pin", [plain]), ("unpin", [pin]), ("unarchive", [ended])):
+            assert "only the user" in laptop.client.change_many(action, ids)["skipped"][0]["reason"]
         monkeypatch.delenv("CLAUDE_CODE_SESSION_ID")
     elif way == "save again":
         assert "review" in call("ygg_remember", content=PLANTED, type="decision", pinned=True)

@@ -11,8 +11,15 @@ def test_counts_agree_with_the_list(local):
         "project": [("shop", 2), ("blog", 1)],
         "type": [("memory", 2), ("fix", 1)],
         "tag": [("ops", 2), ("db", 1)],
+        "space": [("shared", 3), ("local", 0)],
         "conflicts": 0,
+        "waiting": 0,
     }
+    narrowed = local.facets(type="fix", project="blog")
+    assert (narrowed["project"], narrowed["type"]) == ([("shop", 1)], [("memory", 1)])
+    for number in range(9):
+        local.save(f"many {number}", tags=[f"{number} {each}" for each in range(60)])
+    assert len(local.facets()["tag"]) == 542
     assert ("old", 1) in local.facets(archived=True)["tag"]
     for filters in ({}, {"project": "SHOP"}, {"tag": "ops", "type": "fix"}, {"archived": True}):
         assert local.count_memories(**filters) == len(local.texts(**filters)) > 0

@@ -68,7 +68,11 @@ def test_undo_leaves_later_changes_and_deletes_alone(local, put):
     assert "Glaze" not in str(journal)
     assert "t2" not in str(journal)
     local.edit(id=old, tag=["mine"], content="Glaze thrice"), local.delete(id=gone)
-    assert local.review_undo()["restored"] == sorted([old, new])
+    [step] = local.review_steps()
+    assert (step["action"], step["id"]) == ("archived", new)
+    undone = local.review_undo()
+    assert undone["restored"] == sorted([old, new])
+    assert [each["id"] for each in undone["skipped"]] == [gone]
     assert local.get(id=old)["tags"] == ["mine", "t1"]
     assert local.texts() == ["Glaze thrice", "Glaze twice"]
 
@@ -173,3 +177,41 @@ def test_a_merge_never_drops_tags_to_fit(local, put):
     assert local.review_apply()["merged"] == 0
     with pytest.raises(Refusal, match="64 tags"):
         local.review_merge(keep=pair[0], ids=pair)
+
+
+def test_a_merge_keeps_cues_files_and_the_subject(local, put):
+    old = put(local, "Glaze twice", at=1, **{"meta:ygg.when": "glazing"})
+    new = local.save("glaze twice", when="firing", files=["kiln.py"])
+    before = snapshot(local)
+    for merge in (local.review_apply, lambda: local.review_merge(keep=old, ids=[old, new])):
+        assert merge()["archived"] == [new]
+        kept = local.get(id=old)
+        assert (kept["when"], kept["files"]) == ("glazing; firing", ["kiln.py"])
+        local.review_undo()
+        assert snapshot(local) == before
+
+    local.edit(id=new, subject="coats")
+    assert local.review_merge(keep=old, ids=[old, new])["kept"] == old
+    assert local.get(id=old)["subject"] == "coats"
+    local.review_undo()
+    put(local, "One coat will do", at=2, **{"meta:ygg.subject": "coats"})
+    with pytest.raises(Refusal, match="would not be current"):
+        local.review_merge(keep=old, ids=[old, new])
+    assert local.review_apply()["archived"] == [old]
+    assert local.texts() == ["glaze twice"]
+
+
+@pytest.mark.parametrize("ending", ["", " today"])
+def test_keeping_both_outlasts_a_move_and_a_third_copy(local, put, ending):
+    text = "Cool the kiln slowly overnight before opening the heavy front door"
+    both = [put(local, text, at=2), put(local, text + ending, at=3)]
+    local.edit(id=both[0], content="Cool it"), local.edit(id=both[0], content=text)
+    local.review_dismiss(ids=both)
+    local.new_space(name="work")
+    for space in ("work", "local", "shared"):
+        local.move_some(project="shop", space=space)
+        assert local.review()["total"] == 0
+    both = live(local)
+    third = put(local, text + ending, at=1)
+    assert local.review_apply()["archived"] == [third]
+    assert (live(local), local.review()["total"]) == (both, 0)

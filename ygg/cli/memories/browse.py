@@ -21,7 +21,7 @@ SHORT_ID_CHARACTERS = 16
 @options.tag_filter
 @options.space_filter
 @options.written_filters
-@click.option("--subject", help="Only this subject, or a framework's key, path or folder.")
+@options.subject_filter
 @options.flag("--archived", help="Include archived memories, and earlier ones of a subject.")
 @options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:

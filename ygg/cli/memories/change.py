@@ -1,15 +1,19 @@
 """Verbs that change one memory, and its history."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from ygg.cli import options, output
+from ygg.cli.memories import bulk
 from ygg.client import Client
 from ygg.client.shapes import HistoryEntry, Record
 from ygg.operations.memories import shortcuts
 from ygg.system.text import one_line
+
+if TYPE_CHECKING:
+    from ygg.operations.memories.bulk import Action
 
 
 @options.client_command(cls=options.TextToSave)
@@ -134,15 +138,20 @@ def _other_fields(entry: HistoryEntry) -> str:
 
 
 def _flag_verb(method: Callable[[Client, str], Record], done: str, help: str) -> click.Command:
-    @options.client_command(method.__name__, help=help)
-    @options.with_id
-    def verb(client: Client, id: str, as_json: bool) -> None:
-        _report(method(client, id), as_json, done)
+    name = cast("Action", method.__name__)
+
+    @options.client_command(name, help=f"{help}\n\n{bulk.HOW_TO_SELECT}")
+    @bulk.with_selection
+    def verb(client: Client, selection: bulk.Selection, as_json: bool) -> None:
+        if selection.only_id:
+            _report(method(client, selection.only_id), as_json, done)
+        else:
+            bulk.run(client, name, selection, as_json)
 
     return verb
 
 
-pin = _flag_verb(shortcuts.pin, "pinned", "Put a memory first in its project's brief.")
-unpin = _flag_verb(shortcuts.unpin, "unpinned", "Take a memory's pin away.")
-archive = _flag_verb(shortcuts.archive, "archived", "Hide a memory from recall, but keep it.")
-unarchive = _flag_verb(shortcuts.unarchive, "restored", "Bring an archived memory back.")
+pin = _flag_verb(shortcuts.pin, "pinned", "Put memories first in their project's brief.")
+unpin = _flag_verb(shortcuts.unpin, "unpinned", "Take the pins of memories away.")
+archive = _flag_verb(shortcuts.archive, "archived", "Hide memories from recall, but keep them.")
+unarchive = _flag_verb(shortcuts.unarchive, "restored", "Bring archived memories back.")

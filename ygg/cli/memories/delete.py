@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ygg.cli import options, output
+from ygg.cli.memories import bulk
 from ygg.client import Client
 from ygg.domain.jsontype import Json
 from ygg.domain.shapes import ResetPlan, Shown
@@ -18,15 +19,17 @@ _IDS_PER_REQUEST = 10_000
 
 
 @options.client_command()
-@options.yes_option
-@options.with_id
-def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
-    """Erase a memory and its history, on every machine.
+@bulk.with_selection
+def delete(client: Client, selection: bulk.Selection, as_json: bool) -> None:
+    """Erase memories and their history, on every machine.
 
-    Only a backup can undo this. On a terminal it shows the text and asks. To hide a memory but keep
-    it, use `ygg archive`.
+    Only a backup can undo this. On a terminal it shows the texts and asks. Elsewhere, filters need
+    --yes. To hide a memory but keep it, use `ygg archive`.
     """
-    if output.can_ask() and not yes:
+    if not (id := selection.only_id):
+        bulk.run(client, "delete", selection, as_json)
+        return
+    if output.can_ask() and not selection.yes:
         shown = client.show(id)
         id = shown["id"]
         if _prefers_archiving(shown):
@@ -34,15 +37,7 @@ def delete(client: Client, id: str, yes: bool, as_json: bool) -> None:
             return
     result = client.delete(id)
     output.report(result, as_json, f"deleted {result['id']}")
-    if erased := len(result["handovers"]):
-        output.note(f"Also erased: {output.count(erased, 'hand-over')} that quoted it.")
-    for copy in result["copies"]:
-        output.note(f"The same text is also in {copy}, which was not deleted.")
-    if quoting := result.get("chats"):
-        output.note(
-            f"It is still quoted in {output.chats(len(quoting))}. To erase that too:\n"
-            f"  ygg chats forget {' '.join(quoting)}"
-        )
+    bulk.note_remains(result)
 
 
 @options.client_command()

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ygg.cli import options, output
-from ygg.cli.memories import review_walk
+from ygg.cli.memories import bulk, review_walk
 from ygg.client import Client
 from ygg.domain.hits import PREVIEW_CHARACTERS
 from ygg.domain.jsontype import Json
@@ -48,9 +48,7 @@ def review(client: Client, as_json: bool, yes: bool, keep: str | None, **given: 
     modes = {name: given.pop(name) for name in ("only_list", "apply", "resolve", "dismiss", "undo")}
     _check_usage(modes, yes=yes, keep=keep)
     if modes["undo"]:
-        undone = client.review_undo()
-        count = output.memories(len(undone["restored"]))
-        output.report(undone, as_json, f"undone: {count} changed back")
+        bulk.report_undone(client.review_undo(), as_json)
     elif modes["apply"]:
         _apply(client, given, yes=yes, as_json=as_json)
     elif wanted := modes["resolve"] or modes["dismiss"]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import click
 
 from ygg.cli import output
+from ygg.cli.memories import bulk
 from ygg.cli.memories.browse import SHORT_ID_CHARACTERS
 from ygg.cli.memories.editor import edited
 from ygg.client import Client
@@ -49,7 +50,7 @@ def resolve(client: Client, issue: Issue, keep: str | None) -> Result:
 
 
 def dismiss(client: Client, issue: Issue) -> Result:
-    return client.review_dismiss(ids=issue["ids"], issue=issue["id"])
+    return client.review_dismiss(ids=issue["ids"], issue=issue["id"], kind=issue["kind"])
 
 
 def walk(client: Client, issues: list[Issue]) -> None:
@@ -73,7 +74,7 @@ def walk(client: Client, issues: list[Issue]) -> None:
         try:
             if answer == "u":
                 place, done = taken.pop()
-                client.review_undo(batch=done["batch"])
+                bulk.note_skipped(client.undo(done["batch"])["skipped"])
                 continue
             if answer != "s":
                 taken.append((place, choices[answer].run()))

@@ -1,10 +1,11 @@
 """Deleting for good, on every machine."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 
 from ygg.domain.jsontype import Json
+from ygg.domain.memory import Memory, text_hash
 from ygg.domain.shapes import Deleted, ResetPlan
 from ygg.errors import Refusal, YggError
 from ygg.operations.chats import finding
@@ -25,6 +26,9 @@ from ygg.system.home import damaged_files
 from ygg_sync import atomic
 from ygg_sync.space_keys import is_named
 
+# Each text is a search of its own.
+_MOST_SOUGHT_IN_CHATS = 200
+
 
 def delete(context: Context, id: str) -> Deleted:
     """Other memories with the same text and chats that quote it are named, and left alone.
@@ -32,15 +36,32 @@ def delete(context: Context, id: str) -> Deleted:
     Hand-overs that quote it go."""
     with context.store.write() as transaction:
         memory = context.find(transaction.db, id)
-        quoting = quoting_handovers(transaction.db, [changes.of_key(transaction.db, memory.key)])
+        copies, quoting = other_holders(transaction.db, [memory])
         transaction.delete([memory.key])
-        same = memories.with_text_hash(transaction.db, memory.text_hash)
-    copies = [other.key for other in same if other.content == memory.content]
-    result = Deleted(deleted=1, id=memory.key, copies=copies, handovers=sorted(quoting))
-    with suppress(YggError):  # The delete is done, whatever is wrong with the chats' file.
-        if chats := finding.quoting(context, [memory.content]):
-            result["chats"] = chats
+    result = Deleted(deleted=1, id=memory.key, copies=copies, handovers=quoting)
+    if chats := quoting_chats(context, {memory.content}):
+        result["chats"] = chats
     return result
+
+
+def other_holders(db: Db, doomed: Sequence[Memory]) -> tuple[list[str], list[str]]:
+    """The other memories that have one of these texts, and the hand-overs that quote one."""
+    keys = {each.key for each in doomed}
+    quoting = quoting_handovers(db, changes.of_keys(db, keys).values())
+    return copies_of(db, {each.content for each in doomed}, keys), sorted(quoting)
+
+
+def copies_of(db: Db, texts: Set[str], but: Set[str]) -> list[str]:
+    same = memories.with_text_hash(db, *map(text_hash, texts))
+    return [each.key for each in same if each.content in texts and each.key not in but]
+
+
+def quoting_chats(context: Context, texts: Set[str]) -> list[str] | None:
+    """None if there are chats that were not searched."""
+    with suppress(YggError):  # The delete is done, whatever is wrong with the chats' file.
+        if len(texts) <= _MOST_SOUGHT_IN_CHATS or not context.store.chats():
+            return finding.quoting(context, texts)
+    return None
 
 
 def reset(

@@ -1,10 +1,12 @@
 """Looking at memories without a query, and counting what there is to filter by."""
 
+from dataclasses import replace
 from typing import Literal, cast
 
+from ygg.domain.dismissals import is_dismissed
 from ygg.domain.handover import conversation_of
 from ygg.domain.jsontype import Json
-from ygg.domain.memory import fold, meant_by
+from ygg.domain.memory import WAITS, fold, meant_by
 from ygg.domain.origin import By
 from ygg.domain.shapes import Record, Shown
 from ygg.errors import Refusal
@@ -17,6 +19,8 @@ from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.placing.projects import Projects
 from ygg.store.projections import memories, queries
+from ygg.store.projections.memories import Filter
+from ygg.store.sqlite.sql import Db
 
 _MAX_COUNT = 2**31
 
@@ -47,6 +51,33 @@ def written(
     return {name: value for name, value in conditions.items() if value is not None}
 
 
+def selected(
+    context: Context,
+    db: Db,
+    project: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    archived: bool = False,
+    space: str | None = None,
+    only: Only | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    by: By | None = None,
+    chat: str | None = None,
+    subject: str | None = None,
+) -> Filter:
+    """What the filters of `list` mean, for all that take them."""
+    return context.scope(db).current(
+        projects=None if project is None else Projects(db).family(project),
+        spaces=None if space is None else [spaces.find(db, space)],
+        type=type,
+        tag=tag,
+        subjects=() if subject is None else meant_by(subject),
+        **in_state(archived, only),
+        **written(context, since, until, by, chat),
+    )
+
+
 def list_memories(
     context: Context,
     project: str | None = None,
@@ -72,16 +103,9 @@ def list_memories(
     check_count("limit", limit, 0)
     check_count("offset", offset, 0)
     with context.store.read() as db:
-        where = context.scope(db).current(
-            namespaces=None if every_namespace else [context.namespace],
-            projects=None if project is None else Projects(db).family(project),
-            spaces=None if space is None else [spaces.find(db, space)],
-            type=type,
-            tag=tag,
-            subjects=() if subject is None else meant_by(subject),
-            **in_state(archived, only),
-            **written(context, since, until, by, chat),
-        )
+        narrower = (project, type, tag, archived, space, only, since, until, by, chat, subject)
+        where = selected(context, db, *narrower)
+        where = replace(where, namespaces=None) if every_namespace else where
         found = memories.by_age(db, where, limit or None, offset=offset, oldest_first=oldest_first)
         return records(context, db, found)
 
@@ -127,19 +151,30 @@ def find_hash(
     return None
 
 
-# More than anyone reads through in a menu.
-_MOST_TAGS = 500
-
-
-def facets(context: Context, archived: bool = False) -> Json:
-    """Names with their counts, largest first. `archived` includes the archived memories."""
+def facets(
+    context: Context,
+    archived: bool = False,
+    project: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    space: str | None = None,
+    only: Only | None = None,
+) -> Json:
+    """Names with their counts, largest first. Each kind is counted under the other filters."""
     with context.store.read() as db:
-        where = context.scope(db).current(archived=None if archived else False)
+        where, own = (
+            selected(context, db, project, type, tag, archived, space, only),
+            context.scope(db),
+        )
+        by_space = memories.count_by_space(db, replace(where, spaces=None))
+        waiting = queries.noting(db, own.all(archived=True), WAITS)
         return {
-            "project": list(memories.count_by(db, where, "project").items()),
-            "type": list(memories.count_by(db, where, "type").items()),
-            "tag": list(queries.most_used_tags(db, where, _MOST_TAGS).items()),
-            "conflicts": memories.count(db, context.scope(db).all(conflict=True)),
+            "project": [*memories.count_by(db, replace(where, projects=None), "project").items()],
+            "type": [*memories.count_by(db, replace(where, type=None), "type").items()],
+            "tag": [*queries.count_by_tag(db, replace(where, tag=None)).items()],
+            "space": [(id, sum(by_space.get(id, {}).values())) for id in spaces.names(db)],
+            "conflicts": memories.count(db, own.all(conflict=True)),
+            "waiting": sum(not is_dismissed([each]) for each in waiting),
         }
 
 
@@ -154,11 +189,19 @@ def count_memories(
 ) -> int:
     """How many `list_memories` gives with no limit."""
     with context.store.read() as db:
-        where = context.scope(db).current(
-            projects=None if project is None else Projects(db).family(project),
-            type=type,
-            tag=tag,
-            spaces=None if space is None else [spaces.find(db, space)],
-            **in_state(archived, only),
-        )
-        return memories.count(db, where)
+        return memories.count(db, selected(context, db, project, type, tag, archived, space, only))
+
+
+def list_ids(
+    context: Context,
+    project: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    archived: bool = False,
+    space: str | None = None,
+    only: Only | None = None,
+) -> list[str]:
+    """Their ids, in the same order."""
+    with context.store.read() as db:
+        where = selected(context, db, project, type, tag, archived, space, only)
+        return memories.newest_keys(db, where)

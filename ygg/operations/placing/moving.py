@@ -33,9 +33,8 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         moving = set(memories.keys(db, where))
         local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
         staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
-        edges, _ = queries.edges_touching(db, moving)
+        cut = cut_relations(db, moving, target)
         handed = [space for *_, space in _handovers(db, audience, where, target)]
-    there = key_in(target, "ygg_", "0" * 32)
     sources = set(map(space_of, moving))
     chats = chat_census.take(context, projects.family(name)).held
     del chats[LOCAL], chats[target]
@@ -49,26 +48,18 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         "local_handovers": len(handed) - handed.count(target),
         "local_chats": chats.total(),
         "stay_local": len(staying),
-        "cut_relations": sum(
-            not may_relate(
-                *(there if key in moving else key for key in (each.from_key, each.to_key))
-            )
-            for each in edges
-        ),
+        "cut_relations": cut,
         **audience.of_move(name, sources, target),
     }
 
 
-def plan_joining(context: Context, id: str, project: str) -> shapes.Joining | None:
-    """What follows if a shared memory joins this project. None if it can stay where it is."""
-    limits.check_fields({"project": project})
-    with context.store.read() as db:
-        projects, names = context.projects(db), spaces.names(db)
-        name = projects.resolve(project.strip())
-        if context.find(db, id).space != SHARED or not projects.named_spaces(name):
-            return None
-        target = projects.space_of(name)
-        return {"space": names[target], **Audience(context, db).of_move(name, [SHARED], target)}
+def cut_relations(db: Db, moving: set[str], target: str) -> int:
+    """How many would cross spaces if these memories moved."""
+    edges, there = queries.edges_touching(db, moving)[0], key_in(target, "ygg_", "0" * 32)
+    return sum(
+        not may_relate(*(there if key in moving else key for key in (each.from_key, each.to_key)))
+        for each in edges
+    )
 
 
 def move_some(context: Context, project: str, space: str) -> shapes.MoveStep:

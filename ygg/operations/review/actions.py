@@ -1,8 +1,8 @@
 """Resolving issues. Nothing here deletes or edits a text, and all but a move can be undone.
 
-A merge is refused for a contradiction, for more tags together than a memory may have, or for a text
-that changed since it was shown. Where machines that were apart chose differently, the later choice
-holds for the whole group, so that one memory stays live.
+A merge is refused for a contradiction, for more tags, files or cues than a memory may have, or for
+a text that changed since it was shown. Where machines that were apart chose differently, the later
+choice holds for the whole group, so that one memory stays live.
 """
 
 from collections import defaultdict
@@ -14,12 +14,13 @@ from ygg.domain import limits
 from ygg.domain.dismissals import dismissal, issue_id, seniority
 from ygg.domain.jsontype import Json
 from ygg.domain.keys import new_key
-from ygg.domain.memory import META, TAG, Memory, relation_field
+from ygg.domain.memory import META, Memory, relation_field
 from ygg.domain.shapes import Decided
 from ygg.errors import NotFound, Refusal
 from ygg.operations.memories.listing import check_count
-from ygg.operations.review import journal, proposals, queue
-from ygg.operations.review.issues import MERGED_AT
+from ygg.operations.placing.audience import Audience
+from ygg.operations.review import inheritance, journal, proposals, queue
+from ygg.operations.review.issues import MERGED_AT, OF_PLACE
 from ygg.operations.review.journal import Decision
 from ygg.search.wording import wording_of
 from ygg.store.context import Context
@@ -29,6 +30,7 @@ from ygg.store.projections import memories, queries
 from ygg.store.projections.finding import find_memory
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
+from ygg.store.writes.editing import UNARCHIVED
 from ygg.store.writes.moving import move
 from ygg.store.writes.relating import SUPERSEDES
 from ygg.store.writes.saving import new_fields
@@ -37,18 +39,13 @@ from ygg_sync.change import is_local
 # Short transactions let other writers in between.
 _MERGES_AT_ONCE = 200
 _LABELS = ("project", "type", "scope", "user_id", "namespace")
-_NOT_RETIRED = {
-    "archived": False,
-    "meta:superseded": None,
-    "meta:superseded_by": None,
-    META + MERGED_AT: None,
-}
+_NOT_RETIRED = UNARCHIVED | {META + MERGED_AT: None}
 
 
 def review_merge(
     context: Context, keep: str, ids: Sequence[str], issue: str | None = None
 ) -> Decided:
-    """Archive the others of `ids`; `keep` gains their tags, pins and relations.
+    """Archive the others of `ids`; `keep` gains their tags, pins, cues, files and relations.
 
     With `issue`, the call is refused if a text changed since that issue was shown.
     """
@@ -78,15 +75,20 @@ def review_archive(
     return _outcome(batch, survivor.key if survivor else None, losers)
 
 
-def review_dismiss(context: Context, ids: Sequence[str], issue: str | None = None) -> Decided:
-    """Leave these as they are. No machine raises them again until one of the texts is edited."""
+def review_dismiss(
+    context: Context, ids: Sequence[str], issue: str | None = None, kind: str | None = None
+) -> Decided:
+    """Leave these as they are. No machine raises them again until one of the texts is edited.
+
+    Memories outside their space can also be alike, and `kind` says which of the two is meant.
+    """
+    queue.check_kind(kind)
     with context.store.write() as transaction:
         group = _group(transaction.db, ids, issue)
         if len(group) == 1 and group[0].conflict and not group[0].archived:
             raise Refusal("a conflict cannot be dismissed. Keep one text with `ygg revert`")
-        # Leaving memories outside their space says nothing of whether they are alike.
         is_stray = any(queue.outside_space(Projects(transaction.db), group))
-        decision = Decision([], dismissal(group, with_pairs=not is_stray))
+        decision = Decision([], dismissal(group, of_place=kind in OF_PLACE if kind else is_stray))
         batch = journal.write(context, transaction, decision)
     return _outcome(batch, None, [])
 
@@ -118,7 +120,9 @@ def review_accept(context: Context, issue: str, content: str | None = None) -> D
     return _outcome(batch, key, losers)
 
 
-def review_move(context: Context, ids: Sequence[str], issue: str | None = None) -> Json:
+def review_move(
+    context: Context, ids: Sequence[str], issue: str | None = None, dry_run: bool = False
+) -> Json:
     """Move these to the space that claims their project. `moved` has the new ids."""
     with context.store.write() as transaction:
         group, projects = _group(transaction.db, ids, issue), Projects(transaction.db)
@@ -128,8 +132,10 @@ def review_move(context: Context, ids: Sequence[str], issue: str | None = None) 
             queue.is_stray(each) and projects.same(each.project, project) for each in group
         ):
             raise Refusal("give shared memories of one project that one space claims")
-        moved = move(context, transaction, group, claiming[0], project)
-    return {"space": projects.spaces[claiming[0]].name, "moved": list(moved.values())}
+        sources = {each.space for each in group}
+        audience = Audience(context, transaction.db).of_move(project, sources, claiming[0])
+        moved = {} if dry_run else move(context, transaction, group, claiming[0], project)
+    return {"space": projects.spaces[claiming[0]].name, "moved": list(moved.values()), **audience}
 
 
 def review_apply(
@@ -203,13 +209,8 @@ def _retired(memory: Memory) -> Json:
 
 def _inherit(db: Db, decision: Decision, own: Memory | None, givers: list[Memory]) -> None:
     key = decision.rivals[0]
-    own_tags = set(own.tags if own else ())
-    tags = {tag for giver in givers for tag in giver.tags} - own_tags
-    if tags:
-        limits.check_tag_count(len(tags | own_tags))
-    decision.fields[key].update({TAG + tag: True for tag in tags})
-    if any(giver.pinned for giver in givers) and not (own and own.pinned):
-        decision.fields[key]["pinned"] = True
+    decision.fields[key].update(inheritance.labels(own, givers))
+    decision.fields[key].update(inheritance.subject(db, own, givers))
     given, inside = {giver.key for giver in givers}, set(decision.rivals)
     for edge in queries.edges_touching(db, list(given))[0]:
         if edge.from_key in given and edge.to_key not in inside:

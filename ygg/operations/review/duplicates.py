@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ygg.domain.dismissals import LARGEST_GROUP, is_dismissed, seniority
-from ygg.domain.limits import MAX_TAGS
+from ygg.domain.dismissals import LARGEST_GROUP, apart_from_decided, has_any, seniority
 from ygg.domain.memory import Memory
 from ygg.domain.shapes import Evidence
+from ygg.errors import Refusal
+from ygg.operations.review import inheritance
 from ygg.operations.review.issues import ReviewIssue
 from ygg.search.wording import (
     Wording,
@@ -54,7 +55,10 @@ def find(
         if not memory.conflict:  # Its text is not settled.
             form = plain_form(memory.content)
             copies[form, memory.type, memory.scope, is_local(memory.key)].append(memory)
-    issues = [_same_text(group) for group in copies.values() if len(group) > 1]
+    repeated = [group for group in copies.values() if len(group) > 1]
+    for group in repeated:  # A decision or a subject would end with the copy that is archived.
+        group.sort(key=lambda memory: (not has_any(memory), not memory.subject))
+    issues = [_same_text(group) for group in map(apart_from_decided, repeated) if len(group) > 1]
     if threshold is None:
         return issues
     distinct = [group[0] for group in copies.values()]
@@ -66,7 +70,11 @@ def find(
 
 
 def _same_text(group: list[Memory]) -> ReviewIssue:
-    safe = len({tag for memory in group for tag in memory.tags}) <= MAX_TAGS
+    try:
+        inheritance.labels(group[0], group[1:])
+        safe = {memory.subject_key for memory in group} <= {group[0].subject_key, ""}
+    except Refusal:
+        safe = False
     if len({memory.content for memory in group}) == 1:
         kind, reason = "exact_duplicate", "The same text was saved more than once."
     else:
@@ -99,8 +107,10 @@ def _judge(leader: Memory, wording: Wording, likes: list[_Like]) -> Iterator[Rev
             opposed.append((like, reason))
         elif differ_in_number(wording, like.wording):
             numbered.append((like, "They give different numbers."))
-        elif not is_dismissed([leader, like.memory]):
+        else:
             alike.append(like)
+    undecided = {each.key for each in apart_from_decided([leader, *(e.memory for e in alike)])}
+    alike = [like for like in alike if like.memory.key in undecided]
     for like, reason in opposed + (numbered if len(numbered) + 1 < _SERIES_FROM else []):
         details = Evidence(similarity=round(like.similarity, 3))
         yield ReviewIssue("contradiction", reason, [leader, like.memory], details=details)

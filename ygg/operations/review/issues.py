@@ -22,6 +22,8 @@ ACTIONS = {
     "stale_status": "archive",
     "stale_or_conflict_marker": "archive",
 }
+# These are about where memories are, and not about what they say.
+OF_PLACE = ("outside_space", "kept_here")
 # A name in a memory's metadata.
 MERGED_AT = "merged_at_change"
 

@@ -16,7 +16,7 @@ from ygg.operations.memories.edit import history_entry
 from ygg.operations.memories.listing import check_count
 from ygg.operations.memories.records import file_marks, records
 from ygg.operations.review import duplicates, journal, proposals, stale
-from ygg.operations.review.issues import ACTIONS, MERGED_AT, ReviewIssue
+from ygg.operations.review.issues import ACTIONS, MERGED_AT, OF_PLACE, ReviewIssue
 from ygg.search import rivals, semantic
 from ygg.store.context import Context
 from ygg.store.log import changes
@@ -210,7 +210,8 @@ def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[Re
     for issue in declared + found:
         keys = frozenset(memory.key for memory in issue.memories)
         merges = ACTIONS[issue.kind] in ("merge", "accept")
-        is_open = issue.kind == "conflict" or not is_dismissed(issue.memories)
+        is_decided = is_dismissed(issue.memories, of_place=issue.kind in OF_PLACE)
+        is_open = issue.kind == "conflict" or not is_decided
         if is_open and not (merges and any(pair <= keys for pair in opposed)):
             unique.setdefault(keys, issue)
     urgency = list(ACTIONS)

@@ -211,7 +211,7 @@ def _counts(name: str, *groups: ColumnElement[Any]) -> Filtered:
 
 
 _BY_KEY = Prepared(select(memories).where(memories.c.key.in_(each())))
-_BY_TEXT = Prepared(select(memories).where(memories.c.text_hash == bindparam("text_hash")))
+_BY_TEXT = Prepared(select(memories).where(memories.c.text_hash.in_(each())))
 _KEYS_BETWEEN = Prepared(
     select(memories.c.key)
     .where(memories.c.key.between(bindparam("first"), bindparam("last")))
@@ -223,6 +223,7 @@ _PLACEMENTS = Prepared(select(memories.c.project_key, SPACE).distinct())
 _LAST_ROW = Prepared(select(func.max(memories.c.row)))
 _NEWEST, _OLDEST = _page(*NEWEST_FIRST), _page(memories.c.created_at, memories.c.row)
 _KEYS = Filtered(select(memories.c.key))
+_NEWEST_KEYS = Filtered(select(memories.c.key).order_by(*NEWEST_FIRST))
 _CREATED_BETWEEN = Filtered(
     select(memories.c.key)
     .order_by(memories.c.created_at)
@@ -277,9 +278,9 @@ def keys_starting(db: Db, prefix: str, limit: int) -> list[str]:
     return _KEYS_BETWEEN.column(db, prefix, prefix + "~", limit)
 
 
-def with_text_hash(db: Db, text_hash: int) -> list[Memory]:
+def with_text_hash(db: Db, *text_hashes: int) -> list[Memory]:
     """Oldest first. The hash is short, so compare the texts too."""
-    found = map(from_row, _BY_TEXT.rows(db, text_hash))
+    found = map(from_row, _BY_TEXT.rows(db, listed(text_hashes)))
     return sorted(found, key=lambda memory: (memory.created_at, memory.key))
 
 
@@ -292,6 +293,10 @@ def by_age(
 
 def keys(db: Db, where: Filter) -> list[str]:
     return [key for (key,) in _KEYS.rows(db, where)]
+
+
+def newest_keys(db: Db, where: Filter) -> list[str]:
+    return [key for (key,) in _NEWEST_KEYS.rows(db, where)]
 
 
 def created_at_times(db: Db, times: Container[float]) -> dict[str, str]:

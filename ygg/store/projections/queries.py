@@ -94,7 +94,6 @@ _TAG_COUNTS = Filtered(
     .where(tags.c.row == memories.c.row)
     .group_by(tags.c.tag)
     .order_by(func.count().desc(), tags.c.tag)
-    .limit(LIMIT)
 )
 _MOVED_ON = Filtered(
     select(memories)
@@ -112,8 +111,9 @@ _ACROSS_PROJECTS = Filtered(
 )
 
 
-def most_used_tags(db: Db, where: Filter, limit: int) -> dict[str, int]:
-    return dict(_TAG_COUNTS.rows(db, where, limit=limit))
+def count_by_tag(db: Db, where: Filter) -> dict[str, int]:
+    """Largest first."""
+    return dict(_TAG_COUNTS.rows(db, where))
 
 
 def text_moved_on(db: Db, where: Filter, name: str) -> list[Memory]:

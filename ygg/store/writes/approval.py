@@ -53,6 +53,18 @@ def check_removal(context: Context, memory: Memory) -> None:
         )
 
 
+def obstacle(context: Context, memory: Memory, fields: Json) -> str:
+    """For a step that cannot wait for approval: why the caller may not set these, if so."""
+    was = fields_of(memory) if context.agent else {}
+    if was and any(
+        not each["archived"] and is_needed(context, each) for each in (was, was | fields)
+    ):
+        return (
+            "this conversation has read the web, so only the user can change a pin or global rule"
+        )
+    return ""
+
+
 def check_subject(context: Context, db: Db, key: str) -> None:
     """For a memory that has just been given a subject, and so hides the older ones."""
     if (memory := memories.get(db, key)) and not memory.archived:

@@ -34,6 +34,7 @@ from ygg_sync.space_keys import LOCAL, SHARED
 
 # They decide who sees a memory, so only an edit that names them may change them.
 _PLACE_FIELDS = ("project", "scope")
+UNARCHIVED: Json = {"archived": False, "meta:superseded": None, "meta:superseded_by": None}
 
 
 def apply_edit(
@@ -65,7 +66,7 @@ def apply_edit(
             )
         wanted = project_fields(project, memory) | wanted | {"project": project}
     if wanted.get("archived") is False:
-        wanted = {"meta:superseded": None, "meta:superseded_by": None} | wanted
+        wanted = UNARCHIVED | wanted
         wanted |= approval.give(context, transaction, memory) if memory.is_waiting else {}
     settled = _settled(transaction.db, held, seen, base) if resolve else []
     text, replaces = _text_edit(held, wanted.get(TEXT_FIELD), base, settled)

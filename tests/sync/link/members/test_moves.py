@@ -36,7 +36,7 @@ def test_what_an_absent_machine_did_outlasts_the_move(house, members, by_edit):
     desk.client.delete(deleted)
 
     if by_edit:
-        plan = laptop.client.plan_joining(id=edited, project="ledger")
+        plan = laptop.client.change_many("move", [edited], to="ledger", dry_run=True)["move"]
         for id in (edited, deleted):
             assert laptop.client.edit(id, project="ledger")["space"] == "work"
     else:

@@ -36,7 +36,7 @@ export function decided(what, id, takeBack, label = "Undo") {
 }
 
 export function recentDecisions(holder, steps) {
-  const reviewed = steps.map(({ batch, action, archived, ...step }) => ({
+  const reviewed = steps.map(({ batch, action, memories: archived, ...step }) => ({
     ...step,
     what: STEPS[action](archived),
     label: "Undo",

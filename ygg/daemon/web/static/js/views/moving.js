@@ -14,8 +14,9 @@ const audience = ({ gain, erase, keep }) =>
 
 /** Whether a memory may go to this project. It asks only if that is in another space. */
 export async function mayJoin(id, project) {
-  const plan = await call("plan_joining", { id, project });
-  if (!plan) return true;
+  const asked = { action: "move", ids: [id], to: project, dry_run: true };
+  const { move: plan } = await call("change_many", asked);
+  if (!plan.memories) return true;
   const why = `The project ${project} is in that space, so this leaves shared.`;
   return confirmed(`Move it to ${plan.space}?`, [why, audience(plan)], "Move");
 }
