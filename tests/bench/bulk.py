@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.bench.web import fill
 from tests.support.machine import Machine
+from ygg.operations.memories.bulk import MAX_CROSSING
 
 _SIZES = (40, 10_000)
 _STEPS = {
@@ -24,13 +25,13 @@ def timed(work, *leading, **named):
 
 
 def rows(client, size):
-    ids = client.list_ids()[:size]
     for name, step in _STEPS.items():
-        _, preview_ms = timed(client.change_many, ids=ids, dry_run=True, **step)
-        done, step_ms = timed(client.change_many, ids=ids, **step)
-        assert len(ids := done["changed"]) == size
+        chosen = client.list_ids()[: min(size, MAX_CROSSING) if "to_space" in step else size]
+        _, preview_ms = timed(client.change_many, ids=chosen, dry_run=True, **step)
+        done, step_ms = timed(client.change_many, ids=chosen, **step)
+        assert len(done["changed"]) == len(chosen)
         undo_ms = timed(client.undo, done["undo"])[1] if done["undo"] else ""
-        yield f"| {name} | {size:,} | {preview_ms} | {step_ms} | {undo_ms} |"
+        yield f"| {name} | {len(chosen):,} | {preview_ms} | {step_ms} | {undo_ms} |"
 
 
 def main():

@@ -185,3 +185,16 @@ def test_install_offers_backups_on_a_terminal(ygg, tmp_path, monkeypatch):
     ygg("install", "--host", "cursor", "--no-service")
     assert [Path(path).parent for path in Client().backups()] == [tmp_path / "disk"]
     assert schedule.status("backup")["enabled"]
+
+
+def test_backups_that_were_emptied_do_not_count(ygg, disk):
+    client = Client()
+    client.backup(keep=3)
+    newest, older = map(Path, client.backups())
+    times = client.backup_health()["times"]
+    for path, sound_at in ((None, times[0]), (newest, times[1]), (older, None)):
+        if path:
+            path.write_bytes(b"")
+        assert client.backup_health()["sound_at"] == sound_at
+    assert client.backup_health()["faults"] == [f"{newest} is empty", f"{older} is empty"]
+    assert "no backup there is sound" in str(list(examine(client)))

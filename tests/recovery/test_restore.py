@@ -313,3 +313,17 @@ def test_reviving_another_tools_file_into_a_local_project_stays_local(ygg, tmp_p
     ygg("project", "set", "diary", "--local")
     ygg("import", path, "--revive")
     assert [record["local"] for record in ygg.json("list")] == [True]
+
+
+def test_what_was_deleted_is_told_from_what_was_lost(local, new_local, back_up):
+    desktop = new_local("desktop")
+    deleted = local.save("oil the hinge")
+    exchange(local, desktop)
+    lost = local.save("fire slowly")
+    path = back_up(local)
+    desktop.delete(id=deleted)
+    done = restore(desktop, path, ids=[deleted, lost])
+    assert {each["id"]: each["why"] for each in done["memories"]} == {
+        deleted: "deleted",
+        lost: "missing",
+    }

@@ -43,7 +43,7 @@ HOOK = Caller("for next time", read_s=60, does_upkeep=False)
 PROBE = Caller("never", read_s=30)
 GLANCE = PROBE._replace(does_upkeep=False)
 _NOT_WHEN_OFF = ("remember", "edit", "read_tool", "write_tool", "read_keys", "write_keys")
-_DELETING = ("delete", "reset", "erase_handovers", "forget_chats", "chats_off")
+_DELETING = ("delete", "reset", "erase_history", "erase_handovers", "forget_chats", "chats_off")
 
 
 class Client(table.Operations):

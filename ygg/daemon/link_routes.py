@@ -75,6 +75,10 @@ async def _wait(link: Link, _: _Request) -> object:
     return {"linked": ending.is_linked, "message": ending.text, **joiner}
 
 
+async def _cancel(link: Link, request: _Request) -> object:
+    return {"cancelled": link.reception.cancel(request.code)}
+
+
 async def _redeem(link: Link, request: _Request) -> object:
     return await _go_on(link, await link.joiner.meet(request.code, request.terms, request.host))
 
@@ -200,6 +204,7 @@ _ACTIONS: dict[str, _Action] = {
     "/sync/link/door": _door,
     "/sync/link/verdict": _verdict,
     "/sync/link/wait": _wait,
+    "/sync/link/cancel": _cancel,
     "/sync/standing": _standing,
     "/sync/reconcile": lambda link, _: link.sync(),
     "/sync/progress": _progress,

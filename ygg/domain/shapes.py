@@ -192,6 +192,15 @@ class Linked(Peer, LinkOutcome):
     pass
 
 
+class SyncedAll(TypedDict):
+    in_sync: bool
+    received: int
+    sent: int
+    behind: list[tuple[str, str]]
+    warnings: list[tuple[str, str]]
+    """Both hold the name of a machine or place, and what is to be said of it."""
+
+
 class Machine(TypedDict):
     name: str
     fingerprint: str
@@ -304,6 +313,13 @@ class CurrentProject(TypedDict):
     """Whether `ygg off` holds here."""
 
 
+class Holder(TypedDict):
+    name: str
+    fingerprint: str
+    state: Literal["holds", "pending", "left", "removed", "unreached"]
+    """The last two keep an old copy: it was taken out, or no link or repository leads to it."""
+
+
 class SpaceSummary(TypedDict):
     id: str
     name: str
@@ -321,6 +337,8 @@ class SpaceSummary(TypedDict):
     """Those of them that are not known to have it yet."""
     cut_off: list[str]
     """Machines that keep an old copy: they were taken out, or no link leads to them."""
+    roster: list[Holder]
+    """Every other machine that is or was a member."""
     repositories: list[str]
     chats: int
     local_chats: int
@@ -432,6 +450,17 @@ class Deleted(TypedDict):
     chats: NotRequired[list[str]]
 
 
+class HistoryErased(TypedDict):
+    id: str
+    """The memory's new id."""
+    texts: int
+    """How many earlier ones it had."""
+    copies: list[str]
+    handovers: list[str]
+    chats: list[str] | None
+    """These three are as in `Deleted`."""
+
+
 class ResetPlan(TypedDict):
     ids: list[str]
     projects: dict[str, int]
@@ -508,9 +537,21 @@ class BackedUp(Exported):
     """Backups in the same folder that this home never removes."""
 
 
+class BackupHealth(TypedDict):
+    folder: str | None
+    times: list[float]
+    """Of this home's files, newest first."""
+    sound_at: float | None
+    """The time of the newest that is still as it was written."""
+    faults: list[str]
+    """What is wrong with each that is newer than that."""
+
+
 class Restored(TypedDict):
     id: str
     new_id: str
+    why: Literal["deleted", "moved", "missing"]
+    """Someone deleted it, it moved to a space that is not here, or neither: it was lost."""
     project: str
     space: str
     content: str
@@ -619,6 +660,22 @@ class FollowedNotes(FollowStatus):
     """How many were added in each, by its name."""
     skipped: list[dict[str, Any]]
     kept_local: list[dict[str, Any]]
+
+
+class Event(TypedDict):
+    at: float
+    by: str
+    host: str
+    machine: str
+    chat: NotRequired[ListedChat]
+    memory: NotRequired[Record]
+
+
+class Activity(TypedDict):
+    events: list[Event]
+    has_more: bool
+    problem: str | None
+    """Why the chats could not be read."""
 
 
 class ChatsStatus(TypedDict):

@@ -32,6 +32,11 @@ def wait_for_link(client: Operations) -> Json:
     return cast(Json, client.post("/sync/link/wait"))
 
 
+def cancel_code(client: Operations) -> Json:
+    """End the last code, unless it has linked a machine already. Check `cancelled`."""
+    return cast(Json, client.post("/sync/link/cancel"))
+
+
 def unlink(client: Operations, name: str) -> Json:
     return cast(Json, client.post("/sync/peers/remove", {"name": name}))
 

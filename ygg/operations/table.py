@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import ygg.mirrors.instructions.blocks
     import ygg.mirrors.vault.copies
     import ygg.mirrors.vault.vault
+    import ygg.operations.chats.activity
     import ygg.operations.chats.continuing
     import ygg.operations.chats.finding
     import ygg.operations.chats.recording
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     import ygg.operations.memories.bulk
     import ygg.operations.memories.delete
     import ygg.operations.memories.edit
+    import ygg.operations.memories.history_erasure
     import ygg.operations.memories.keyed
     import ygg.operations.memories.listing
     import ygg.operations.memories.recall
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
     import ygg.operations.review.journal
     import ygg.operations.review.quality
     import ygg.operations.review.queue
+    import ygg.operations.syncing
     import ygg.operations.tokens
     import ygg.operations.tools.calls
     from ygg.store.context import Context
@@ -113,6 +116,7 @@ class Operations(ABC):
     search = Operation(
         lambda: ygg.operations.memories.recall.search, project="meant", defaults=_PROJECT + _CURRENT
     )
+    browse = Operation(lambda: ygg.operations.memories.recall.browse)
     relevant = Operation(lambda: ygg.operations.memories.recall.relevant)
     bootstrap = Operation(
         lambda: ygg.operations.memories.recall.bootstrap, project="meant", defaults=_PROJECT
@@ -124,6 +128,7 @@ class Operations(ABC):
     history = Operation(lambda: ygg.operations.memories.edit.history)
     edit = Write(lambda: ygg.operations.memories.edit.edit, project="located", is_short=True)
     revert = Write(lambda: ygg.operations.memories.edit.revert)
+    erase_history = Write(lambda: ygg.operations.memories.history_erasure.erase_history)
     pin = Job(lambda: ygg.operations.memories.shortcuts.pin)
     unpin = Job(lambda: ygg.operations.memories.shortcuts.unpin)
     archive = Job(lambda: ygg.operations.memories.shortcuts.archive)
@@ -167,6 +172,7 @@ class Operations(ABC):
     export = StoreJob(lambda: ygg.operations.maintenance.backups.export_file)
     backup = StoreJob(lambda: ygg.operations.maintenance.backups.back_up)
     backups = Job(lambda: ygg.operations.maintenance.backups.paths)
+    backup_health = Job(lambda: ygg.operations.maintenance.backups.health)
     restore = Job(lambda: ygg.operations.restore.restore.restore)
     repair = Job(lambda: ygg.operations.maintenance.repair.repair)
     remove_damaged = Job(lambda: ygg.operations.maintenance.repair.remove_damaged)
@@ -222,6 +228,7 @@ class Operations(ABC):
     # Chats
     chats = Operation(lambda: ygg.operations.chats.finding.list_chats, project="located")
     search_chats = Operation(lambda: ygg.operations.chats.finding.search_chats, project="located")
+    activity = Operation(lambda: ygg.operations.chats.activity.activity)
     show_chat = Operation(lambda: ygg.operations.chats.finding.show_chat)
     chats_status = Operation(lambda: ygg.operations.chats.recording.chats_status)
     chats_on = StoreJob(lambda: ygg.operations.chats.recording.chats_on)
@@ -253,8 +260,10 @@ class Operations(ABC):
     link_summary = Operation(lambda: ygg.operations.link_summary.link_summary)
     link_outcome = Operation(lambda: ygg.operations.link_summary.link_outcome)
     sync_peers = Job(lambda: ygg.operations.linking.sync_peers)
+    sync_all = Job(lambda: ygg.operations.syncing.sync_all)
     invite = Job(lambda: ygg.operations.machines.invite)
     wait_for_link = Job(lambda: ygg.operations.machines.wait_for_link)
+    cancel_code = Job(lambda: ygg.operations.machines.cancel_code)
     unlink = Job(lambda: ygg.operations.machines.unlink)
     peers = Job(lambda: ygg.operations.machines.peers)
     machines = Job(lambda: ygg.operations.machines.machines)

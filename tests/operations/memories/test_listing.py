@@ -35,3 +35,14 @@ def test_a_time_filter_finds_an_old_match_behind_many_newer_ones(local, monkeypa
     for number in range(30):
         local.save(f"kiln {number}", hint_similar=False)
     assert [hit["id"] for hit in local.recall(query="kiln", until=2000, limit=1)] == [old]
+
+
+def test_browsing_finds_every_copy_and_every_form_of_an_id(local):
+    first, second = local.save("Glaze twice"), local.save("Glaze")
+    local.edit(id=second, content="Glaze twice")
+    assert {each["id"] for each in local.browse(query="glaze tw")} == {first, second}
+    assert len(local.recall(query="glaze")) == 1
+    local.new_space(name="work"), local.move_some(project="shop", space="work")
+    now = local.get(id=first)["id"]
+    for form in (now, first, first[4:], first[4:11], first[:12].upper(), f" {now[:12]}… "):
+        assert [each["id"] for each in local.browse(query=form)] == [now]

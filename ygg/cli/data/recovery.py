@@ -159,6 +159,8 @@ def _warning(plan: Restoration) -> str:
     is_local = all(each["space"] == LOCAL for each in back)
     where = "this machine only" if back and is_local else "every machine of their spaces"
     lines = [f"This brings back {output.memories(len(back))}, on {where}."]
+    if deleted := sum(each["why"] == "deleted" for each in back):
+        lines[0] += f" {deleted} of them had been deleted on purpose."
     if len(back) > output.MOST_LISTED:
         places = Counter(map(_place, back)).most_common()
         lines.append(output.some_of([f"{place}: {count}" for place, count in places]))
@@ -196,6 +198,8 @@ def _show_restored(done: Restoration) -> None:
     if done["dry_run"]:
         how = " Name their ids, --project or --all." if rows else ""
         output.note(f"{count} could come back; {here}.{how}")
+        if deleted := sum(each["why"] == "deleted" for each in done["memories"]):
+            output.note(f"{deleted} of them had been deleted on purpose.")
     else:
         output.say(f"restored {count}; {here}")
 

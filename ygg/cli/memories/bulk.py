@@ -74,19 +74,20 @@ def with_selection(verb: options.Verb) -> options.Verb:
 
 
 def run(
-    client: Client, action: "Action", selection: Selection, as_json: bool, **values: str
+    client: Client, action: "Action", selection: Selection, as_json: bool, **values: Any
 ) -> None:
     ids, filters, archived, yes, dry_run = selection
     if not (ids or filters):
         raise click.UsageError("give the memory's id, several ids, or filters; see `ygg list`")
-    ask = functools.partial(client.change_many, action, archived=archived, **values, **filters)
+    values |= filters | {"archived": archived}
     asks = not (yes or dry_run) and (not ids or (action == "delete" and output.can_ask()))
-    done = ask(ids or None, dry_run=asks or dry_run)
+    done = client.change_many(action, ids or None, dry_run=asks or dry_run, **values)
     if asks:
         plan = done
         if plan["changed"]:
             output.confirm(_preview(plan), yes=False)
-        done = ask(plan["changed"] + plan["unchanged"])  # Not what has arrived meanwhile.
+        shown = plan["changed"] + plan["unchanged"]  # And not what has arrived meanwhile.
+        done = client.change_many(action, shown, **values)
         done["skipped"] += plan["skipped"]
     same = f"; {len(done['unchanged'])} needed no change" if done["unchanged"] else ""
     outcome = f"{_WORDS[action][1]} {output.memories(len(done['changed']))}"

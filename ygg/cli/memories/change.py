@@ -10,6 +10,7 @@ from ygg.cli.memories import bulk
 from ygg.client import Client
 from ygg.client.shapes import HistoryEntry, Record
 from ygg.operations.memories import shortcuts
+from ygg.system import caller
 from ygg.system.text import one_line
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def edit(
     """Change a memory's text, type, project, tags, cue or files.
 
     With no option it opens $EDITOR. The earlier text stays in the history: to be rid of a secret,
-    delete the memory. If the text changed since --base, both texts are kept as a conflict.
+    run `ygg history ID --erase` afterwards. If the text changed since --base, both texts are kept
+    as a conflict.
 
     \b
       ygg edit 3f2a --content "Refresh the token 30 s before it expires"
@@ -81,7 +83,7 @@ def edit(
     is_same = (after["id"], after["updated_at"]) == (before["id"], before["updated_at"])
     _report(after, as_json, "unchanged" if is_same else "edited")
     if after["content"] != before["content"] and not after["waits"]:
-        output.note("The earlier text stays in `ygg history`; only `ygg delete` erases it.")
+        output.note("The earlier text stays in `ygg history`, until you add --erase to that.")
     if after["conflict"]:
         output.note(
             f"It was also edited elsewhere. Both texts are kept: see `ygg show {after['id']}`."
@@ -90,8 +92,15 @@ def edit(
 
 @options.client_command()
 @options.with_id
-def history(client: Client, id: str, as_json: bool) -> None:
+@options.flag(
+    "--erase", help="Erase all but its present state, on every machine. It gets a new id."
+)
+@options.yes_option
+def history(client: Client, id: str, erase: bool, yes: bool, as_json: bool) -> None:
     """List every change to a memory, oldest first."""
+    if erase:
+        _erase_history(client, id, yes=yes, as_json=as_json)
+        return
     entries = client.history(id)
     if as_json:
         output.say_json(entries)
@@ -123,6 +132,21 @@ def revert(
         raise click.UsageError("give the memory's id and the change's")
     record = client.revert(given[0], given[1], text_only=text_only)
     output.report(record, as_json, f"reverted {record['id']}")
+
+
+def _erase_history(client: Client, id: str, *, yes: bool, as_json: bool) -> None:
+    if caller.CALL.get():  # The thin client takes `history` for a read, which it may run twice.
+        raise caller.Declined
+    now = client.get(id)
+    texts = output.count(client.erase_history(id, dry_run=True)["texts"], "earlier text")
+    output.confirm(
+        f"This erases the history of {now['id']}, with {texts}, on every machine. An edit that has "
+        "not arrived here goes too. Backups made before now keep it.",
+        yes=yes,
+    )
+    done = client.erase_history(now["id"], base=now["change"])
+    output.report(done, as_json, f"erased {texts}; its id is now {done['id']}")
+    bulk.note_remains(done)
 
 
 def _report(record: Record, as_json: bool, done: str) -> None:

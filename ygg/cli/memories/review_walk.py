@@ -36,7 +36,7 @@ def resolve(client: Client, issue: Issue, keep: str | None) -> Result:
     if issue["action"] == "restore":
         return client.unarchive(key)
     if issue["action"] == "move":
-        return client.review_move(ids=issue["ids"], **named)
+        return client.review_move(ids=issue["ids"], issue=issue["id"])
     if issue["action"] == "accept" and not keep:
         return client.review_accept(**named)
     if issue["action"] == "archive" and (keep or len(issue["ids"]) == 1):

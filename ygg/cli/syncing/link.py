@@ -30,6 +30,7 @@ from ygg_sync.space_keys import LOCAL, SHARED, called
 )
 @click.option("--tailscale", is_flag=True, help="Put this machine's Tailscale address in the code.")
 @click.option("--wait", is_flag=True, help="Print a code, and stay until it is used or spent.")
+@click.option("--cancel", is_flag=True, help="End the last code, if it has not been used.")
 @click.option("--new-identity", is_flag=True, help="Give a copied home its own key, and unlink it.")
 @click.option(
     "--space", "spaces", multiple=True, help="Grant this space; may be repeated. Default: shared."
@@ -50,6 +51,7 @@ def link(
     host: str,
     tailscale: bool,
     wait: bool,
+    cancel: bool,
     new_identity: bool,
     spaces: tuple[str, ...],
     everything: bool,
@@ -69,9 +71,9 @@ def link(
     """
     is_piped = ssh is not None or via is not None
     jobs = [code, ssh is not None, via is not None, stdio, list_peers, sync, wait, new_identity]
-    if sum(map(bool, jobs)) > 1:
+    if sum(map(bool, [*jobs, cancel])) > 1:
         raise click.UsageError(
-            "give only one of a code, --ssh, --via, --stdio, --list, --sync, --wait and "
+            "give only one of a code, --ssh, --via, --stdio, --list, --sync, --wait, --cancel and "
             "--new-identity"
         )
     if is_piped and (host or tailscale):
@@ -104,13 +106,12 @@ def link(
     elif list_peers:
         _list(client.peers(), as_json)
         tell_notices(client.post("/sync/standing"))
+    elif cancel:
+        _cancel(client, as_json)
     elif new_identity:
         _renew(client, as_json)
     elif sync:
-        peers = client.sync_peers(prompts=output.can_ask(), waiting=syncing)
-        if not peers:
-            raise Refusal("no machine is linked. Run `ygg link` to get a code")
-        _report(peers, peers, as_json, "in sync with")
+        _synced(client, client.sync_peers(prompts=output.can_ask(), waiting=syncing), as_json)
     elif code:
         given = options.from_stdin(" ".join(code))
         if tells:
@@ -183,6 +184,20 @@ def _wait(client: Client) -> None:
     output.note(ending["message"])
     spaces = ending["space_ids"]
     link_ending.say_stayed_here(client.left_behind(spaces), ending["name"], spaces)
+
+
+def _cancel(client: Client, as_json: bool) -> None:
+    ended = client.cancel_code()
+    output.report(ended, as_json, "cancelled the code" if ended["cancelled"] else "no code is open")
+
+
+def _synced(client: Client, peers: list[Peer], as_json: bool) -> None:
+    if not peers:
+        raise Refusal("no machine is linked. Run `ygg link` to get a code")
+    for place in client.repositories() if any(peer["received"] for peer in peers) else ():
+        if place["unsent"] and not place["auto"]:
+            output.note(f"{place['location']} lacks what arrived, until it is synced too.")
+    _report(peers, peers, as_json, "in sync with")
 
 
 def _renew(client: Client, as_json: bool) -> None:

@@ -32,7 +32,7 @@ _HANDOVERS = 5
 _MAX_ROWS = 500
 _PASTED_ID = re.compile(r"(?:ygg|loc|spm)_[0-9a-f]{4,32}")
 _UNCHANGED = frozenset(
-    "remember edit revert delete spaces plan_joining review_move "
+    "remember edit revert delete spaces change_many review_move "
     "review_merge review_archive review_dismiss review_accept review_apply review_undo".split()
 )
 # Each with its route, and the only arguments that are passed on.

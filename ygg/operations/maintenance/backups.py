@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from ygg.domain.shapes import BackedUp, Exported
+from ygg.domain.shapes import BackedUp, BackupHealth, Exported
 from ygg.errors import Refusal, YggError, explain
 from ygg.git_sync.records import Records
 from ygg.importers.report import Report
@@ -310,6 +310,28 @@ def kept_backups(home: Home, settings: Settings) -> list[KeptBackup]:
 def paths(client: Operations) -> list[str]:
     """Those of this home's dated backups, newest first."""
     return [str(each.path) for each in kept_backups(client.home, client.settings)]
+
+
+def health(client: Operations) -> BackupHealth:
+    """It reads this home's backups from the newest on, until one is sound."""
+    folder, kept = folder_of(client.settings), kept_backups(client.home, client.settings)
+    faults: list[str] = []
+    for each in kept:
+        try:
+            if not each.path.stat().st_size:
+                faults.append(f"{each.path} is empty")
+            elif is_intact(client.home, each.path):
+                break
+            else:
+                faults.append(f"{each.path} has changed since it was written")
+        except OSError as error:
+            faults.append(explain(error))
+    return {
+        "folder": str(folder) if folder else None,
+        "times": [each.at for each in kept],
+        "sound_at": kept[len(faults)].at if len(faults) < len(kept) else None,
+        "faults": faults,
+    }
 
 
 def _checksum(path: Path) -> str:

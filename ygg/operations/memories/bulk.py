@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
-from ygg.domain import limits
+from ygg.domain import limits, shapes
 from ygg.domain.jsontype import Json
 from ygg.domain.memory import TAG, Memory
 from ygg.domain.origin import By
@@ -35,6 +35,8 @@ Action = Literal[
 ]
 # No other write gets through meanwhile, and an agent's save waits only seven seconds.
 MAX_MEMORIES = 10_000
+# Each of these has its whole history written again.
+MAX_CROSSING = 2_500
 _EXAMPLES = 20
 _FLAGS = {
     "archive": ("archived", True),
@@ -42,6 +44,7 @@ _FLAGS = {
     "pin": ("pinned", True),
     "unpin": ("pinned", False),
 }
+_NOBODY = shapes.Audience(gain=[], erase=[], keep=[])
 _NEEDED = {"tag": ["name"], "untag": ["name"], "rename_tag": ["name", "to"], "move": ["to"]}
 
 
@@ -159,6 +162,11 @@ def _plan(
             plan.changing.append(memory)
             plan.fields[memory.key] = fields
             plan.crossing += [memory] if crosses else []
+    if len(plan.crossing) > MAX_CROSSING:
+        raise Refusal(
+            f"nothing was moved: one step takes at most {MAX_CROSSING} memories to another space. "
+            "Choose fewer, or move their whole project"
+        )
     return plan
 
 
@@ -244,18 +252,15 @@ def _report(
         projects = context.projects(db)
         target = projects.space_of(projects.resolve(to))
         staying = [each for each in plan.changing if _stays_local(projects, each)]
+        sources = {each.space for each in plan.crossing}
         report["move"] = {
             "space": names[target],
             "space_id": target,
             "memories": len(plan.crossing),
             "stay_local": 0 if target == LOCAL else len(staying),
             "cut_relations": cut_relations(db, {each.key for each in plan.crossing}, target),
-            "gain": [],
-            "erase": [],
-            "keep": [],
+            **(Audience(context, db).of_move(to, sources, target) if sources else _NOBODY),
         }
-        if sources := {each.space for each in plan.crossing}:
-            report["move"].update(Audience(context, db).of_move(to, sources, target))
     return report
 
 

@@ -1,13 +1,16 @@
 """Searching, in one project or in all."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from ygg.domain.applicability import current_statuses, holds_at
+from ygg.domain.jsontype import Json
 from ygg.domain.memory import FOLLOW_UP, STATUS, Memory
 from ygg.domain.origin import By
-from ygg.domain.shapes import Hit
+from ygg.domain.shapes import Hit, Record
+from ygg.errors import Refusal
 from ygg.operations.hooks.applicability import may_come
 from ygg.operations.memories import successors
 from ygg.operations.memories.listing import Only, check_count, in_state, written
@@ -29,6 +32,8 @@ MAX_QUERY_BYTES = 8 * 1024
 _SPARE_MATCHES = 10
 # How long a model may take before keywords answer alone. A hook holds up the agent.
 _SEARCH_WAIT_S, _PROMPT_WAIT_S = 2.0, 0.5
+# Anything shorter is more likely the start of a word.
+_SHORTEST_LIKELY_ID = 4
 
 
 def search(
@@ -53,6 +58,7 @@ def search(
     by: By | None = None,
     chat: str | None = None,
     with_newer: bool = True,
+    with_copies: bool = False,
 ) -> list[Hit]:
     """With no `project`: everywhere but in private projects other than the current one.
 
@@ -61,6 +67,7 @@ def search(
     With no query, any filter but the project lists the newest. See `written` for the last four.
     `as_you_type` takes the last word as unfinished; `archived` includes the archived memories.
     `with_newer` marks the hits that a newer memory may have overturned.
+    Of memories with one text, only the first is given, unless it is `with_copies`.
     """
     check_count("limit", limit, 1)
     query = _cut(query)
@@ -92,12 +99,36 @@ def search(
         if not query.strip() and (type or tag or writing):
             shown = _listed(db, where, here, limit)
         else:
-            found = _distinct(ranking.find(db, parsed, where, limit, meaning))
+            found = ranking.find(db, parsed, where, limit, meaning)
+            found = found if with_copies else _distinct(found)
             shown = _settled(context, db, found[: limit + _SPARE_MATCHES], here)[:limit]
         newer = _rivals(context, db, shown) if with_newer else {}
         shown = _newest_first(shown, newer)
         hits = _hits(context, db, shown, newer, count_use)
         return _explained(hits, shown, parsed) if explain else hits
+
+
+def browse(
+    context: Context,
+    query: str,
+    project: str | None = None,
+    type: str | None = None,
+    tag: str | None = None,
+    archived: bool = False,
+    space: str | None = None,
+    only: Only | None = None,
+    limit: int = 50,
+) -> list[Record]:
+    """A search for a person who is typing: nothing is hidden, no use counts, and an id is found."""
+    filters: Json = {"type": type, "tag": tag, "archived": archived, "space": space, "only": only}
+    filters |= {"as_you_type": True, "include_private": True, "with_copies": True}
+    filters |= {"count_use": False, "with_newer": False, "explain": True}
+    hits = search(context, query, project, limit=limit, **filters)
+    with context.store.read() as db, suppress(Refusal):
+        if not hits or len(query.strip()) >= _SHORTEST_LIKELY_ID:
+            named = records(context, db, [context.find(db, _cut(query))])
+            return [*named, *(hit for hit in hits if hit["id"] != named[0]["id"])][:limit]
+    return [*hits]
 
 
 def relevant(

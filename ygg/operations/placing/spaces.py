@@ -301,6 +301,14 @@ def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSum
                 each.fingerprint for each in members if each.state == "pending"
             ),
             "cut_off": audience.named(each.fingerprint for each in machines if each.is_cut_off),
+            "roster": [
+                {
+                    "name": audience.named([each.fingerprint])[0],
+                    "fingerprint": each.fingerprint,
+                    "state": "unreached" if each.is_member and each.is_cut_off else each.state,
+                }
+                for each in machines
+            ],
             "repositories": audience.repositories(id),
             "chats": chats.held[id],
             "local_chats": 0 if id == LOCAL else chats.kept_local[id],

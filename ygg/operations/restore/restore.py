@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ygg.domain import history
 from ygg.domain.chat import ID_PREFIX, id_of
-from ygg.domain.keys import STEM_DIGITS, digits_of
+from ygg.domain.keys import STEM_DIGITS, digits_of, stem_of
 from ygg.domain.memory import Edge, fold, project_key
 from ygg.domain.shapes import Restoration, Restored
 from ygg.domain.space_rules import RECORD_PREFIX, record_key, space_from
@@ -167,6 +167,9 @@ class Restore:
                     project_key(str(c.set.get("project", GLOBAL))) in family for c in held.values()
                 )
             ]
+        if selection.ids and all(start in histories for start in self._ids):
+            whole = set(map(stem_of, self._ids))
+            return [key for key in histories if stem_of(key) in whole]
         stems = tuple(start.rpartition("_")[2][:STEM_DIGITS] for start in self._ids)
         found = [key for key in histories if digits_of(key).startswith(stems)]
         # An id may be that of a revival, which only its key history leads to.
@@ -176,10 +179,11 @@ class Restore:
     def _by_ids(self, db: Db) -> list[Candidate]:
         every = [(key, each) for each in self._plan.candidates for key in each.key_history.keys]
         chosen: dict[str, Candidate] = {}
+        whole = dict(every)  # A person may pick thousands, and each is then found at once.
         for start in self._ids:
             found = {
                 each.memory.key: each
-                for key, each in every
+                for key, each in ([(start, whole[start])] if start in whole else every)
                 if (key if "_" in start else digits_of(key)).startswith(start)
             }
             if len(found) > 1:
@@ -267,9 +271,11 @@ class Restore:
         return self._space_names[space]
 
     def _describe(self, candidate: Candidate) -> Restored:
+        past = candidate.key_history
         return {
             "id": candidate.memory.key,
             "new_id": candidate.key,
+            "why": "deleted" if past.is_deleted else "moved" if past.has_moved else "missing",
             "project": candidate.project,
             "space": self._name_of(space_of(candidate.key)),
             "content": candidate.memory.content,

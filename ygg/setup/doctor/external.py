@@ -10,7 +10,6 @@ from ygg.client import Client
 from ygg.client.client import PROBE
 from ygg.errors import YggError
 from ygg.models import catalog, headless
-from ygg.operations.maintenance.backups import folder_of, is_intact, kept_backups
 from ygg.setup import schedule
 from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.hosts import entries, registration, scripts
@@ -129,20 +128,20 @@ def instruction_files(client: Client) -> Iterator[Diagnosis]:
 
 
 def backups(client: Client) -> Iterator[Diagnosis]:
-    folder = folder_of(client.settings)
+    health = client.backup_health()
+    folder, kept = health["folder"], health["times"]
     if folder is None:
         yield ok("backups", "none, so a delete is final; `ygg backup --to DIR` keeps them")
         return
-    kept = kept_backups(client.home, client.settings)
     if not kept:
         fix = "Plug in its drive and run `ygg backup`, or choose another folder with --to"
         yield warning("backups", f"none is in {folder}", fix)
         return
-    days = int((time.time() - kept[0].at) / _DAY_S)
+    days = int((time.time() - kept[0]) / _DAY_S)
     is_daily = schedule.job_of("backup", client.home) is not None
-    if not is_intact(client.home, kept[0].path):
-        fix = "Check that disk, and run `ygg backup`"
-        yield failed("backups", f"{kept[0].path} has changed since it was written", fix)
+    if health["faults"]:
+        rest = "" if health["sound_at"] else "; no backup there is sound"
+        yield failed("backups", health["faults"][0] + rest, "Check that disk, and run `ygg backup`")
     elif days >= _STALE_DAYS:
         yield warning("backups", f"the newest in {folder} is {days} days old", "Run `ygg backup`")
     else:

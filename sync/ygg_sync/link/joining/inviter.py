@@ -3,7 +3,7 @@
 An invitation's states:
     open        its secret pairs one machine. Its words can be exchanged once for that secret
     awaiting    a joiner has used it, and may compare but is not linked until its verdict
-    ended       linked, declined, expired or replaced
+    ended       linked, declined, cancelled, expired or replaced
 """
 
 import asyncio
@@ -159,6 +159,16 @@ class Reception:
     async def wait_for_ending(self) -> Ending:
         await self._ended.wait()
         return self.ending or _REPLACED
+
+    def unspent(self, code: str = "") -> list[Invitation]:
+        """The codes shown to a person that can still link a machine, or only the given one."""
+        return [each for each in self._invitations if each.words and code in ("", str(each.code))]
+
+    def cancel(self, code: str = "") -> bool:
+        """Whether there was any to cancel."""
+        for invitation in (found := self.unspent(code)):
+            self._end(invitation, Ending(False, "the code was cancelled"))
+        return bool(found)
 
     def withdraw(self) -> None:
         for invitation in list(self._invitations):

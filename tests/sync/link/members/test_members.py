@@ -246,3 +246,22 @@ def test_previews_name_a_member_that_got_it_by_a_link_not_heard_of_here(house):
     assert ("Use cents", "work") in held(nas)
     assert preview(laptop, "local") == ([], ["desk", "mate"], ["nas"])
     assert laptop.client.plan_move("blog", "work")["gain"] == ["mate", "nas"]
+
+
+def test_the_roster_tells_each_machines_state(house):
+    a, _, c, _, e = house.chain("a", "b", "c", "d", "e")
+    a.client.new_space("work")
+    for name in "bcd":
+        a.client.share_space("work", name)
+    house.settle()
+    e.go()
+    a.client.share_space("work", "e")
+
+    def states():
+        return {each["name"]: each["state"] for each in summary(a, "work")["roster"]}
+
+    assert states() == {"b": "holds", "c": "holds", "d": "holds", "e": "pending"}
+    c.client.leave_space("work")
+    house.settle()
+    a.client.unshare_space("work", "b")
+    assert states() == {"b": "removed", "c": "left", "d": "unreached", "e": "pending"}
