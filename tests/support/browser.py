@@ -64,6 +64,35 @@ def expect_rows(page, *texts):
     expect(page.locator(".row .preview")).to_have_text(list(texts))
 
 
+def confirm(page, title, verb):
+    """Presses `verb` in the dialog of that title."""
+    press(page.get_by_role("dialog", name=title), verb)
+
+
+def expect_toast(page, text):
+    expect(page.locator(".toast")).to_contain_text(text)
+
+
+def hold_calls(page, names):
+    """From now on each such call waits in `held`, until the test lets it go."""
+    page.evaluate(
+        """(names) => {
+        const fetch = window.fetch;
+        window.held = [];
+        window.fetch = async (path, options) => {
+            if (held && path.match(names)) await new Promise((go) => held.push(go));
+            return fetch(path, options);
+        };
+    }""",
+        names,
+    )
+
+
+def let_go(page, *, for_good=False):
+    page.wait_for_function("() => held.length")
+    page.evaluate("held.pop()()" + "; held = null" * for_good)
+
+
 def write(page, text):
     page.get_by_label("Text", exact=True).fill(text)
     press(page, "Save")

@@ -11,17 +11,18 @@ _seconds = count(1)
 
 
 def claude_folder(machine):
-    return machine.home.path.with_name(f"{machine.home.path.name}-claude")
+    home = machine.client.home.path
+    return home.with_name(f"{home.name}-claude")
 
 
-def talk(machine, folder, session, *said, rows=()):
+def talk(machine, folder, session, *said, rows=(), since=1_790_000_000):
     """Adds prompts and answers in turn, then `rows`. Returns the transcript."""
     path = claude_folder(machine) / "projects" / "any" / f"{session}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     spoken = [claude_row(text, ("user", "assistant")[at % 2]) for at, text in enumerate(said)]
     about = {"cwd": str(folder), "sessionId": session}
     for row in (*spoken, *rows):
-        append(path, row | about | {"timestamp": 1_790_000_000 + next(_seconds)})
+        append(path, row | about | {"timestamp": int(since) + next(_seconds)})
     return path
 
 
@@ -34,6 +35,12 @@ def on(machine):
 def read(machine, *sync):
     with on(machine) as client:
         return client.chats_on(sync=sync)
+
+
+def as_agent(machine, session, text, **fields):
+    """Saves as the agent of that conversation would, from its shell."""
+    with patch.dict(os.environ, CLAUDE_CODE_SESSION_ID=session):
+        return machine.save(text, **fields)
 
 
 def held(machine):

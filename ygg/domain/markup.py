@@ -3,7 +3,7 @@
 import re
 
 FENCE = r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:^[ \t>]*+(?P=fence)[`~]*+[ \t]*$|\Z)"
-_FENCED = re.compile(FENCE, re.M)
+FENCED = re.compile(FENCE, re.M)
 # `=======` is left out, since it also underlines headings.
 _CONFLICT_MARK = re.compile(r"^(?:<{7,}|\|{7,}|>{7,})(?: .*)?$", re.M)
 _NEXT_TAG = re.compile(r"#(?=[^\s#])")
@@ -22,5 +22,5 @@ def count_conflict_marks(text: str) -> int:
 
 def has_conflict(text: str) -> bool:
     """Whether git left a conflict in it. One in a code fence is taken for an example."""
-    marks = _CONFLICT_MARK.findall(_FENCED.sub("", text)) if "<<<<<<<" in text else []
+    marks = _CONFLICT_MARK.findall(FENCED.sub("", text)) if "<<<<<<<" in text else []
     return {"<", ">"} <= {mark[0] for mark in marks}

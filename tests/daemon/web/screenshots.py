@@ -1,6 +1,6 @@
 """Pictures of every view, with invented memories: python -m tests.daemon.web.screenshots FOLDER
 
-`memories-desktop-light.png` is the one in the README.
+Add `light` or `dark` for one theme. `memories-desktop-light.png` is the one in the README.
 """
 
 import os
@@ -11,16 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from tests.support.browser import DESKTOP, PHONE, chromium, press, ticket_url
+from tests.support.chats import as_agent, read, talk
 from tests.support.machine import Machine
+from tests.support.transcripts import claude_tool
 from ygg.operations.memories.edit import edit
 from ygg.operations.memories.relate import relate
 from ygg.operations.memories.remember import remember
 from ygg.system.settings import Settings
 
 HOUR = 3600
-RETRIES = """## Payment webhooks must be idempotent
-
-The provider resends an event for up to {}. Store `event_id` in the same transaction as the order:
+RETRIES = """Payment webhooks must be idempotent. The provider resends an event for up to {}.
+Store `event_id` in the same transaction as the order:
 
 ```sql
 INSERT INTO seen_events (id) VALUES ($1) ON CONFLICT DO NOTHING;
@@ -100,8 +101,8 @@ def populate(machine):
                 on("laptop", hours), text, project, type, tags=tags.split(), source="claude-code"
             )
         shown = saved[5]["id"]
-        relate(on("laptop", 4.9), shown, saved[200]["id"], "solves")
-        relate(on("laptop", 4.8), shown, saved[120]["id"], "supersedes")
+        relate(on("laptop", 4.9), shown, "solves", saved[200]["id"])
+        relate(on("laptop", 4.8), shown, "supersedes", saved[120]["id"])
         edit(on("desktop", 3), shown, RETRIES.format("three days"), when="handling a webhook")
         edit(on("laptop", 1), saved[52]["id"], pinned=True)
         for name, hours, hour in (
@@ -128,7 +129,33 @@ def surround(laptop, scratch):
     client.call("save_handover", current_project="shop", host="codex", session="1", work=work)
 
 
-def tour(page, laptop, shown, in_conflict):
+def converse(laptop, scratch):
+    """A chat that saved two memories, a rival, and a space in each state."""
+    work = [
+        *claude_tool(
+            "Bash", "Exit code 1\nAssertionError: no hit", is_error=True, command="pytest -k accent"
+        ),
+        *claude_tool("Edit", "ok", file_path="search/index.py"),
+        *claude_tool("Bash", "3 passed", command="pytest -k accent"),
+    ]
+    folder = Path(scratch, "shop")
+    folder.mkdir()
+    asked = "Product search ignores accents. Can you make “creme” find “crème brûlée”?"
+    said = "The index keeps accents. I will fold them on both sides:\n```sql\nunaccent(name)\n```"
+    talk(laptop, folder, "accents", asked, said, rows=work, since=time.time() - HOUR / 2)
+    laptop.client.settings.set("machine_name", "laptop")
+    read(laptop)
+    for text in ("Fold accents with unaccent(), in the index and the query.", "Reindex staging."):
+        as_agent(laptop, "accents", text)
+    earlier = laptop.save("Use npm to install packages.", type="convention")
+    laptop.save("Use pnpm instead of npm to install packages.", type="convention")
+    laptop.client.new_space("club", like="shared"), laptop.client.sync_peers()
+    laptop.client.unshare_space("club", "desktop")
+    laptop.run("sync", "--folder", Path(scratch, "Dropbox"), "--init")
+    return earlier
+
+
+def tour(page, laptop, shown, in_conflict, earlier):
     """Yields the name of each state once the page is in it."""
     page.goto(laptop.url)
     yield "locked"
@@ -145,6 +172,33 @@ def tour(page, laptop, shown, in_conflict):
     page.keyboard.press("Escape")
     page.goto(f"{laptop.url}/#/memories/{in_conflict}")
     yield "conflict"
+    page.goto(f"{laptop.url}/#/memories/{earlier}")
+    yield "rivals"
+    press(page, "Add a relation")
+    yield "relating"
+    press(page, "Cancel")
+    page.goto(f"{laptop.url}/#/memories")
+    page.locator(".row input").nth(1).click()
+    page.locator(".row input").nth(4).click(modifiers=["Shift"])
+    yield "selection"
+    for key, name in (("t", "tagging"), ("Delete", "deleting")):
+        page.keyboard.press(key)
+        yield name
+        press(page, "Cancel")
+    press(page, "Move…")
+    page.get_by_label("To the project").fill("blog")
+    press(page, "Move")
+    yield "joining"
+    page.keyboard.press("Escape")
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="Activity").click()
+    yield "activity"
+    page.locator(".of-chat").click()
+    yield "chat"
+    page.get_by_role("button", name="Remember").nth(1).click()
+    yield "passage"
+    press(page, "Cancel")
+    page.get_by_role("link", name="Memories").click()
     page.keyboard.press("/")
     page.keyboard.type("payment webh")
     yield "search"
@@ -174,6 +228,7 @@ def tour(page, laptop, shown, in_conflict):
     yield "machines"
     page.get_by_label("Repositories").scroll_into_view_if_needed()
     yield "repositories"
+    press(page, "Cancel")
     page.get_by_role("link", name="Agent view").click()
     page.get_by_label("Trial prompt").fill("why does the docker image fail to build on Arm?")
     yield "agent"
@@ -181,7 +236,7 @@ def tour(page, laptop, shown, in_conflict):
     yield "reasons"
 
 
-def main(folder):
+def main(folder, *themes):
     os.environ.update(YGG_PORT="0", YGG_SYNC_PORT="0", YGG_SYNC_HOST="127.0.0.1")
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         laptop, desktop = (Machine(Path(scratch, name)) for name in ("laptop", "desktop"))
@@ -189,8 +244,9 @@ def main(folder):
             desktop.start().link(laptop.start())
             ids = populate(laptop)
             surround(laptop, scratch)
+            ids += (converse(laptop, scratch),)
             for size, viewport in (("desktop", DESKTOP), ("phone", PHONE)):
-                for theme in ("light", "dark"):
+                for theme in themes or ("light", "dark"):
                     page = browser.new_page(viewport=viewport, color_scheme=theme, locale="en-GB")
                     page.on("pageerror", print)
                     for name in tour(page, laptop, *ids):
@@ -203,4 +259,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -5,14 +5,14 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import press
+from tests.support.browser import expect_toast, press
 from tests.support.machine import eventually
 
 
 def test_a_linked_machines_changes_arrive_by_push_and_a_conflict_is_resolved(linked, open_page):
     laptop, desktop = linked
     page = open_page(laptop)
-    expect(page.locator(".standing")).to_have_text("In sync with desktop")
+    expect(page.locator(".standing")).to_have_text("In sync with desktop as of just now")
     page.evaluate("window.isSameLoad = true")
 
     saved = desktop.client.remember("Fire the kiln at noon", project="shop")
@@ -21,7 +21,8 @@ def test_a_linked_machines_changes_arrive_by_push_and_a_conflict_is_resolved(lin
         machine.client.edit(saved["id"], f"Fire the kiln at {hour}", base=saved["change"])
     page.get_by_role("link", name="Review 1").click()
     expect(page.locator(".side")).to_have_count(2)
-    page.locator(".side", has_text="laptop").get_by_role("button", name="Keep this").click()
+    expect(page.locator(".finding > header")).to_contain_text(f"shopmemory{saved['id'][:12]}")
+    press(page.locator(".side", has_text="laptopyours, on this machine"), "Keep this")
     expect(page.locator("main")).to_contain_text("Nothing to review")
     eventually(lambda: desktop.texts() == ["Fire the kiln at dawn"])
     assert not desktop.client.call("get", id=saved["id"])["conflict"]
@@ -63,7 +64,18 @@ def test_two_homes_pair_sync_and_unlink_from_one_browser(new_machine, profile, o
     here.get_by_role("button", name="Show a code").click()
     expect(here.get_by_role("timer")).to_contain_text(re.compile(r"4:\d\d"))
     profile.clock.fast_forward("05:00")
-    here.get_by_role("button", name="Show a new code").click()
+    press(here, "Show a new code")
+    press(here, "Cancel")
+    expect(here.locator(".pairing")).to_contain_text("The code was cancelled")
+    press(here, "Show a new code")
+    locked_away = here.locator(".code").inner_text()
+    here.reload()
+    expect(here.locator(".code")).to_have_text(locked_away)
+    press(here, "Lock this page")
+    expect(here.locator(".locked")).to_be_visible()
+    assert laptop.client.cancel_code() == {"cancelled": False}  # None is left to link with.
+    here = open_page(laptop, "Machines")
+    press(here, "Show a code")
 
     entry = there.get_by_label("The code that the other machine shows")
     entry.fill("ygg://nonsense")
@@ -95,7 +107,7 @@ def test_two_homes_pair_sync_and_unlink_from_one_browser(new_machine, profile, o
 def test_a_machine_that_went_silent_is_not_called_in_sync(linked, open_page):
     laptop, desktop = linked
     page = open_page(laptop)
-    expect(page.locator(".standing")).to_have_text("In sync with desktop")
+    expect(page.locator(".standing")).to_have_text("In sync with desktop as of just now")
     desktop.freeze()
     page.get_by_role("link", name="Machines").click()
     verdict = page.locator(".peer .badge", has_not_text="checking")
@@ -117,6 +129,16 @@ def test_a_stick_is_synced_and_missed(machine, open_page, tmp_path):
     page.get_by_role("button", name="Sync now").click()
     expect(page.locator(".toast")).to_contain_text("In sync: received 0, sent 1")
     expect(page.locator(".peer .badge")).to_have_text("in sync")
+
+    bundle = tmp_path / "carried.bundle"
+    machine.client.sync_repositories(bundle=bundle)
+    machine.save("Order more clay")
+    press(page, "Sync now")
+    expect_toast(page, "carried.bundle is not in sync")
+    press(page, "Sync this")
+    expect(page.locator(".peer .badge")).to_have_text(["in sync", "in sync"])
+    machine.client.forget_repository(str(bundle))
+    expect(page.locator(".peer")).to_have_count(1)
 
     stick.rename(tmp_path / "pulled")
     expect(page.locator(".peer .badge")).to_have_text("not reachable")

@@ -14,20 +14,21 @@ def test_without_an_unused_ticket_the_page_shows_nothing(machine, profile, brows
     url = ticket_url(machine.client)
     page.goto(url)
     expect(page.locator(".prose")).to_have_text("The kiln fires at noon")
-    page.get_by_role("searchbox").fill("kiln")
+    with page.expect_response("**/keep_filter"):
+        page.get_by_role("searchbox").fill("kiln")
     assert "ticket" not in page.url
     assert "kiln" not in page.url + page.title()
     stored = profile.storage_state()
     assert stored["cookies"] == []
     assert [item["name"] for item in stored["origins"][0]["localStorage"]] == ["ygg-key"]
-    assert page.evaluate("sessionStorage.length") == 0
 
     page.route("**/ui/call/visitor", lambda route: route.abort())
     page.reload()
     expect(page.locator(".locked")).to_contain_text("does not answer")
     page.unroute("**/ui/call/visitor")
     page.evaluate("dispatchEvent(new Event('focus'))")
-    expect(page.locator(".row")).to_have_count(1)
+    expect(page.get_by_role("searchbox")).to_have_value("kiln")
+    assert "kiln" not in page.evaluate("JSON.stringify([sessionStorage, history.state, name])")
 
     with browser.new_context() as another:
         latecomer = another.new_page()
@@ -69,10 +70,13 @@ def test_hostile_text_stays_inert_in_every_view(new_machine, profile, open_page)
         expect_inert(selector)
     assert key in page.url
     [link] = page.locator(".prose a").all()
-    assert (link.inner_text(), link.get_attribute("rel")) == ("[image: see]", "noopener noreferrer")
+    assert link.inner_text() == link.get_attribute("href") == f"{machine.url}/trap"
+    assert link.get_attribute("rel") == "noopener noreferrer"
     page.locator(".related").click()
     expect_inert(".side .diff")
     expect_inert(".history .diff")
+    page.get_by_role("link", name="Activity").click()
+    expect_inert(".event .where")
     page.get_by_role("link", name="Review").click()
     expect_inert(".finding .diff")
     page.get_by_role("link", name="Agent view").click()

@@ -37,7 +37,8 @@ def test_only_the_pages_own_origin_with_its_own_key_gets_an_answer(machine):
         assert post(machine, f"/ui/call/{beyond}", {"all": True}, key)[0] == 404
     # It names no command to run, and no place to send the store to or to read from.
     stick = machine.home.with_name("stick.git")
-    post(machine, "/ui/call/sync_repositories", {"repo": str(stick), "init": True}, key)
+    post(machine, "/ui/call/sync_all", {"repo": str(stick), "init": True}, key)
+    assert post(machine, "/ui/call/sync_bundle", {"location": str(stick)}, key)[0] == 400
     assert not stick.exists()
     exported = machine.client.export(stick.with_suffix(".jsonl"))["path"]
     assert post(machine, "/ui/call/restorable", {"source": exported}, key)[0] == 400
@@ -45,6 +46,12 @@ def test_only_the_pages_own_origin_with_its_own_key_gets_an_answer(machine):
     for bad in ({"limit": 0}, {"offset": -1}, {"query": 5}):
         assert post(machine, "/ui/call/memories", bad, key)[0] == 400
     assert post(machine, "/ui/call/edit", {"operation": "reset"}, key)[0] == 400
+
+    assert post(machine, "/ui/call/change_many", {"action": "delete", "all": True}, key)[0] == 400
+
+    machine.fill(501)
+    post(machine, "/ui/call/move", {"project": "shop", "space": "local"}, key)
+    assert post(machine, "/ui/call/moved", key=key)[1]["data"] == [500, 502]
 
     elsewhere = new_key(machine, namespace="work")
     assert post(machine, "/ui/call/memories", key=elsewhere)[1]["data"]["total"] == 0

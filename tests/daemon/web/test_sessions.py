@@ -7,8 +7,8 @@ def test_a_ticket_works_once_and_is_no_key():
     sessions, visitor = Sessions(), Visitor(namespace="work")
     ticket = sessions.issue_ticket(visitor)
     with pytest.raises(Locked):
-        sessions.visitor(ticket)
-    assert sessions.visitor(sessions.redeem(ticket)) == visitor
+        sessions.of(ticket)
+    assert sessions.of(sessions.redeem(ticket)).visitor == visitor
     with pytest.raises(Locked, match="used already"):
         sessions.redeem(ticket)
 
@@ -25,6 +25,6 @@ def test_a_ticket_expires():
 def test_the_oldest_key_gives_way():
     sessions = Sessions()
     keys = [sessions.redeem(sessions.issue_ticket(Visitor())) for _ in range(MAX_HELD + 1)]
-    assert all(sessions.visitor(key) == Visitor() for key in keys[1:])
+    assert all(sessions.of(key).visitor == Visitor() for key in keys[1:])
     with pytest.raises(Locked):
-        sessions.visitor(keys[0])
+        sessions.of(keys[0])

@@ -17,7 +17,7 @@ from ygg.agents.hosts import PROMPT, START
 from ygg.client import Client
 from ygg.daemon import link_routes
 from ygg.daemon.runtime import Runtime
-from ygg.daemon.web.sessions import Visitor
+from ygg.daemon.web.sessions import Session, Visitor
 from ygg.domain.framing import estimate_tokens
 from ygg.domain.jsontype import Json
 from ygg.store.context import Context
@@ -31,7 +31,11 @@ _LOADOUT_SWITCH = "AI_LOADOUT_HOOK"
 @dataclass(frozen=True)
 class Caller:
     runtime: Runtime
-    visitor: Visitor
+    session: Session
+
+    @property
+    def visitor(self) -> Visitor:
+        return self.session.visitor
 
     async def run(self, operation: str, /, **arguments: Any) -> Any:
         return await self.run_at(self.visitor.place, operation, arguments)

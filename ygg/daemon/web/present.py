@@ -1,21 +1,23 @@
 """What the operations return, in the shapes that the page draws."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ygg.daemon.web import markdown
+from ygg.daemon.web import stored_text
 from ygg.domain.diffs import REMOVED, Piece, diff
 from ygg.domain.jsontype import Json
 from ygg.search import highlight
 from ygg_sync.merge import TEXT_FIELD
+from ygg_sync.space_keys import space_of
 
-_IN_A_ROW = "id project space type tags created_at pinned archived conflict".split()
-_OF_A_MEMORY = (*_IN_A_ROW, "content", "change", "local", "source", "author", "access_count")
-_WHERE_IT_APPLIES = ("when", "files", "file_marks", "package", "branch")
+_IN_A_ROW = (
+    "id project space type tags created_at pinned archived conflict waits outdated_by".split()
+)
+_EDITED = "content change when subject files file_marks".split()
+_OF_A_MEMORY = (*_IN_A_ROW, *_EDITED, "local", "source", "author", "access_count")
+_WHERE_IT_APPLIES = ("subject", "when", "files", "file_marks", "package", "branch")
 # Finding the matched words analyses the text again, at every keystroke.
 _SEARCHED_CHARS = 4000
-_RESTORABLE_PER_PROJECT = 20
 
 
 def as_text(value: Any) -> Any:
@@ -24,7 +26,7 @@ def as_text(value: Any) -> Any:
         return {as_text(key): as_text(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(as_text, value))
-    return markdown.visible(value) if isinstance(value, str) else value
+    return stored_text.visible(value) if isinstance(value, str) else value
 
 
 def rows(records: Sequence[Json]) -> list[Json]:
@@ -36,18 +38,18 @@ def _glimpse(record: Json) -> Json:
     text, terms = record["content"], record.get("explain", {}).get("terms")
     spans = highlight.spans(text[:_SEARCHED_CHARS], terms) if terms else []
     return {
-        "preview": markdown.preview(text, spans[0][0] if spans else 0),
+        "preview": stored_text.preview(text, spans[0][0] if spans else 0),
         "matched": sorted({text[start:end].strip(".") for start, end in spans}),
     }
 
 
-def memory(shown: Json, history: Sequence[Json]) -> Json:
+def memory(shown: Json, history: Sequence[Json], newer: Json | None = None) -> Json:
     return {
-        "memory": _editable(shown),
-        "body": markdown.render(shown["content"]),
-        "source": markdown.visible(shown["content"]),
+        "memory": editable(shown),
+        "body": stored_text.pieces(shown["content"]),
         "applies": as_text({name: shown[name] for name in _WHERE_IT_APPLIES}),
         "versions": _versions(shown, shown["versions"]) if "versions" in shown else None,
+        "rivals": newer and _compared([shown, newer]),
         "relations": list(_relations(shown["relations"])),
         "history": list(_history(history))[::-1],
     }
@@ -61,22 +63,30 @@ def review(queue: Json, steps: Sequence[Json]) -> Json:
 
 
 def restorable(listing: Json) -> Json:
-    """By project, each with its newest few."""
-    projects = defaultdict(list)
-    for each in reversed(listing["memories"]):
-        projects[each["project"], each["space"]].append(each)
-    return listing | {
-        "memories": [
-            {"project": project, "space": space, "ids": [each["id"] for each in own]}
-            | {"newest": list(map(_previewed, own[:_RESTORABLE_PER_PROJECT]))}
-            for (project, space), own in sorted(projects.items())
-        ]
-    }
+    return listing | {"memories": list(map(_previewed, reversed(listing["memories"])))}
+
+
+def activity(found: Json) -> Json:
+    def drawn(event: Json) -> Json:
+        if "chat" in event:
+            return event | {"chat": as_text(event["chat"])}
+        return event | {"memory": rows([event["memory"]])[0]}
+
+    return found | {"events": list(map(drawn, found["events"]))}
+
+
+def chat(shown: Json, saved: Sequence[Json]) -> Json:
+    """A turn's `text` stays as it is, for making a memory of it."""
+    turns = [
+        turn | {"body": stored_text.pieces(turn["text"]), "error": as_text(turn["error"])}
+        for turn in shown["turns"]
+    ]
+    return {**as_text(shown | {"turns": None}), "turns": turns, "saved": rows(saved)}
 
 
 def _previewed(described: Json) -> Json:
     rest = {name: value for name, value in described.items() if name != "content"}
-    return rest | {"preview": markdown.preview(described["content"])}
+    return rest | {"preview": stored_text.preview(described["content"])}
 
 
 def _askable(issues: Sequence[Json]) -> list[Json]:
@@ -87,22 +97,21 @@ def _askable(issues: Sequence[Json]) -> list[Json]:
 
 def _issue(issue: Json) -> Json:
     records = issue["records"]
-    texts = _side_by_side([record["content"] for record in records])
-    shown = issue | {
-        "records": [
-            _editable(record) | {"pieces": pieces}
-            for record, pieces in zip(records, texts, strict=True)
-        ]
-    }
+    shown = issue | {"records": _compared(records)}
     if "versions" in issue:
         shown["versions"] = _versions(records[0], issue["versions"])
     if "proposal" in issue:
-        shown["proposal"] = markdown.visible(issue["proposal"])
+        shown["proposal"] = stored_text.visible(issue["proposal"])
     return shown
 
 
-def _editable(record: Json) -> Json:
-    return {name: record[name] for name in _OF_A_MEMORY}
+def editable(record: Json) -> Json:
+    return {name: record[name] for name in _OF_A_MEMORY} | {"space_id": space_of(record["id"])}
+
+
+def _compared(records: Sequence[Json]) -> list[Json]:
+    texts = _side_by_side([record["content"] for record in records])
+    return [editable(each) | {"pieces": own} for each, own in zip(records, texts, strict=True)]
 
 
 def _versions(record: Json, entries: Sequence[Json]) -> list[Json]:
@@ -123,7 +132,7 @@ def _side_by_side(texts: Sequence[str]) -> list[list[Piece]]:
 
 
 def _visible_diff(old: str, new: str) -> list[Piece]:
-    return diff(markdown.visible(old), markdown.visible(new))
+    return diff(stored_text.visible(old), stored_text.visible(new))
 
 
 def _origin(entry: Json) -> Json:
@@ -152,5 +161,5 @@ def _relations(relations: Json) -> Iterator[Json]:
                 "type": edge["rel_type"],
                 "is_outgoing": direction == "outgoing",
                 "is_archived": edge["other_archived"],
-                "preview": markdown.preview(edge["other_content"]),
+                "preview": stored_text.preview(edge["other_content"]),
             }

@@ -97,7 +97,9 @@ async def _unlock(request: web.Request) -> web.Response:
 @tokenless
 async def _lock(request: web.Request) -> web.Response:
     _require_own_origin(request)
-    request.app[SESSIONS].end(request.headers.get(KEY_HEADER, ""))
+    ended = request.app[SESSIONS].end(request.headers.get(KEY_HEADER, ""))
+    if ended and ended.code and (link := request.app[RUNTIME].link):
+        link.reception.cancel(ended.code["code"])
     for page in request.app[_PAGES]:
         page.wake()
     return success({"locked": True})
@@ -107,11 +109,11 @@ async def _lock(request: web.Request) -> web.Response:
 @tokenless
 async def _call(request: web.Request) -> web.Response:
     _require_own_origin(request)
-    visitor = request.app[SESSIONS].visitor(request.headers.get(KEY_HEADER, ""))
-    from ygg.daemon.web import calls  # An idle daemon does without it, and without Markdown.
+    session = request.app[SESSIONS].of(request.headers.get(KEY_HEADER, ""))
+    from ygg.daemon.web import calls  # An idle daemon does without it.
 
     name, arguments = request.match_info["name"], await read_body(request)
-    return success(await calls.answer(request.app[RUNTIME], visitor, name, arguments))
+    return success(await calls.answer(request.app[RUNTIME], session, name, arguments))
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
@@ -140,7 +142,7 @@ class _Page:
                 self._due.clear()
                 changed, self._store_changed = self._store_changed, False
                 try:
-                    sessions.visitor(key)
+                    sessions.of(key)
                 except Locked:
                     await self.socket.close(code=LOCKED_CODE)
                     return

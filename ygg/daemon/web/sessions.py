@@ -8,11 +8,13 @@ this daemon can read the browser's storage for it, and must find nothing there t
 import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
+from ygg.domain.jsontype import Json
 from ygg.errors import Refusal
 from ygg.system.places.projects import Place
 from ygg.system.text import digest_of
@@ -40,13 +42,30 @@ class Visitor(msgspec.Struct, frozen=True):
     """The variables that a hook started there would read."""
 
 
+@dataclass
+class Session:
+    """What the daemon keeps for one key. It ends with the key, and never reaches a disk."""
+
+    visitor: Visitor
+    code: Json | None = None
+    """The pairing code that the page showed last."""
+    moved: tuple[int, int] | None = None
+    """How many memories of a project's move are done, and of how many."""
+    filters: dict[str, Json] = field(default_factory=dict)
+    """Each tab's search and filters, for a reload. The browser would write them to its disk."""
+
+    def note_filter(self, tab: str, filter: Json) -> None:
+        self.filters.pop(tab, None)
+        self.filters = dict([*self.filters.items(), (tab, filter)][-MAX_HELD:])
+
+
 class Sessions:
     """Secrets are looked up by their hash, so the time that a lookup takes says nothing of them."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
         self._tickets: dict[str, tuple[Visitor, float]] = {}
-        self._keys: dict[str, Visitor] = {}
+        self._keys: dict[str, Session] = {}
 
     def issue_ticket(self, visitor: Visitor) -> str:
         return _hold(self._tickets, (visitor, self._clock() + TICKET_LIFETIME_S))
@@ -55,16 +74,16 @@ class Sessions:
         visitor, expires_at = self._tickets.pop(digest_of(ticket), (None, 0.0))
         if visitor is None or self._clock() > expires_at:
             raise Locked("this address was used already, or is too old. Run `ygg ui` again")
-        return _hold(self._keys, visitor)
+        return _hold(self._keys, Session(visitor))
 
-    def visitor(self, key: str) -> Visitor:
-        visitor = self._keys.get(digest_of(key))
-        if visitor is None:
+    def of(self, key: str) -> Session:
+        session = self._keys.get(digest_of(key))
+        if session is None:
             raise Locked("this page is locked. Run `ygg ui` to open it")
-        return visitor
+        return session
 
-    def end(self, key: str) -> None:
-        self._keys.pop(digest_of(key), None)
+    def end(self, key: str) -> Session | None:
+        return self._keys.pop(digest_of(key), None)
 
 
 def _hold(table: dict[str, Held], value: Held) -> str:

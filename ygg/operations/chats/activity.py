@@ -1,5 +1,7 @@
 """What happened: the chats and the saved memories, in one list by time."""
 
+from typing import Literal
+
 from ygg.domain import chat as chats
 from ygg.domain import origin
 from ygg.domain.history import TRAIL_NODE
@@ -14,17 +16,23 @@ from ygg_sync import merge
 
 
 def activity(
-    context: Context, query: str = "", project: str | None = None, limit: int = 50
+    context: Context,
+    query: str = "",
+    project: str | None = None,
+    only: Literal["chats", "memories"] | None = None,
+    limit: int = 50,
 ) -> Activity:
     """The newest or, with a query, the best matches of each kind. Newest first in both cases."""
     listing.check_count("limit", limit, 1)
     saved: list[Record]
-    if query.strip():
+    if only == "chats":
+        saved = []
+    elif query.strip():
         saved = [*recall.browse(context, query, project, archived=True, limit=limit)]
     else:
         saved = listing.list_memories(context, project, archived=True, limit=limit + 1)
     try:
-        held, problem = _chats(context, query, project, limit), None
+        held, problem = [] if only == "memories" else _chats(context, query, project, limit), None
     except YggError as error:  # The memories can be listed whatever is wrong with the chats' file.
         held, problem = [], str(error)
     events = _saves(context, saved) + [

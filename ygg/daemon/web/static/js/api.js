@@ -1,4 +1,4 @@
-// Calling the daemon, and the key that allows it. The key is all that the browser ever stores.
+// Calling the daemon, and the key that allows it. The key is all that the browser stores for good.
 
 import { sentence } from "./format.js";
 

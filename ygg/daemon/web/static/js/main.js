@@ -7,7 +7,9 @@ import { refreshTimes } from "./format.js";
 import { guardInput } from "./input.js";
 import { connect, disconnect, live } from "./live.js";
 import { openShell } from "./shell.js";
+import { tab } from "./tab.js";
 import { forgetDecisions } from "./views/decisions.js";
+import { resetFilter } from "./views/filters.js";
 import { words } from "./widgets.js";
 
 const LOCKED = "Run `ygg ui` in a terminal to open it.";
@@ -27,7 +29,8 @@ async function open() {
   }
   try {
     if (!currentKey()) return showLocked(refusal);
-    catalog.visitor = await call("visitor");
+    catalog.visitor = await call("visitor", { tab: tab.id });
+    resetFilter(catalog.visitor.filter);
   } catch (error) {
     return showLocked(refusal ?? (error.status === 401 ? null : error));
   }
@@ -43,6 +46,7 @@ function showLocked(reason) {
   closeShell = null;
   forget();
   forgetDecisions();
+  resetFilter();
   // An open editor stays, so that what was typed can be saved once the page is open again.
   for (const dialog of document.querySelectorAll("dialog:not(.editor)")) dialog.close();
   fill(document.getElementById("toasts"));

@@ -1,25 +1,29 @@
 // The frame around the views: navigation, the state of the connection, and the keyboard.
 //
 // A view is `{element, refresh, show?, onKey?}`. It is dropped when it is left, and its text with it.
-// The address holds only a view's name and an id, since the browser keeps addresses.
+// The address holds only a view's name, an id and a number, since the browser keeps addresses.
 
 import { lock } from "./api.js";
 import { catalog, recount } from "./catalog.js";
 import { fill, h, redraw } from "./dom.js";
-import { number } from "./format.js";
+import { number, when } from "./format.js";
 import { icon } from "./icons.js";
 import { connect, live } from "./live.js";
+import { inTurn, isWaiting } from "./queue.js";
+import { activityView } from "./views/activity.js";
 import { agentView } from "./views/agent.js";
 import { backupsView } from "./views/backups.js";
+import { decisions, undoLast } from "./views/decisions.js";
 import { openEditor } from "./views/editor.js";
 import { machinesView, overallStanding } from "./views/machines.js";
 import { memoriesView } from "./views/memories.js";
 import { reviewView } from "./views/review.js";
 import { spacesView } from "./views/spaces.js";
-import { button, dismissFailure, inform, notice } from "./widgets.js";
+import { button, complain, dismissFailure, inform, notice } from "./widgets.js";
 
 const VIEWS = {
   memories: { title: "Memories", open: memoriesView },
+  activity: { title: "Activity", open: activityView },
   review: { title: "Review", open: reviewView },
   machines: { title: "Machines", open: machinesView },
   agent: { title: "Agent view", open: agentView },
@@ -33,11 +37,19 @@ const SHORTCUTS = [
   ["e", "Edit"],
   ["p", "Pin or unpin"],
   ["a", "Archive or unarchive"],
+  ["t", "Change tags"],
+  ["m", "Move to a project"],
   ["Delete", "Delete, after asking"],
+  ["z", "Undo"],
+  ["x", "Select, to change several at once"],
+  ["Shift ↓ ↑", "Select a range"],
+  ["*", "Select all that match"],
   ["Ctrl Enter", "Save, in the editor"],
-  ["1 2 3 4 5 6", "Go to a view"],
-  ["Esc", "Clear the search, or go back"],
+  ["1 2 3 4 5 6 7", "Go to a view"],
+  ["Esc", "Go back, or clear the selection or filters"],
 ];
+// These wait for a save that is under way. One that leads to typing must not.
+const WAITING_KEY = /^([jkJKxeaptmz*1-9]|Delete|Backspace|Arrow(Up|Down)|Enter|Escape)$/;
 const LOST = "The daemon does not answer, so this page may be out of date. Run `ygg ui` again.";
 
 /** Returns the function that takes it down again. */
@@ -55,7 +67,7 @@ export function openShell(holder) {
   let isStale = false;
 
   function route() {
-    const [, wanted, id] = location.hash.split("/");
+    const [, wanted, id, part] = location.hash.split("/");
     const name = Object.hasOwn(VIEWS, wanted ?? "") ? wanted : "memories";
     if (current?.name !== name) {
       current?.lifetime.abort();
@@ -67,12 +79,15 @@ export function openShell(holder) {
       current.view.refresh();
       drawFrame();
     }
-    current.view.show?.(id);
+    current.view.show?.(id, part);
   }
 
   function drawFrame() {
-    redraw(links, [current.name, catalog.facets.conflicts], navigation);
-    redraw(standing, overallStanding(), ({ tone, text }) => [h(`i.dot.${tone}`), text]);
+    redraw(links, [current.name, catalog.facets.conflicts + catalog.facets.waiting], navigation);
+    redraw(standing, overallStanding(), ({ tone, text, at }) => [
+      h(`i.dot.${tone}`),
+      h("span", {}, text, at && h("small", {}, " as of ", when(at))),
+    ]);
     redraw(
       banner,
       live.isLost,
@@ -89,30 +104,37 @@ export function openShell(holder) {
 
   on(window, "hashchange", route);
   on(live, "store", refresh);
+  on(decisions, "undone", refresh);
   on(live, "standing", drawFrame);
   on(catalog, "facets", drawFrame);
   on(document, "visibilitychange", () => isStale && refresh());
   on(document, "keydown", (event) => {
     if (!isShortcut(event)) return;
-    if (event.key === "/" && current.name !== "memories") {
+    if (event.key === "/" && !current.view.element.querySelector(".search")) {
       location.hash = "#/memories";
       route();
     }
-    onKey(event, current.view);
+    const waits =
+      WAITING_KEY.test(event.key) && !(event.key === "Enter" && isControl(event.target));
+    if (!waits) return void onKey(event, current.view);
+    if (isWaiting()) event.preventDefault();
+    inTurn(() => onKey(event, current.view)).catch(complain);
   });
   fill(holder, h("div.shell", {}, sidebar(links, standing), h("div.stage", {}, banner, stage)));
   route();
   return () => [lifetime, current.lifetime].forEach((each) => each.abort());
 }
 
-function navigation([currentName, conflicts]) {
+function navigation([currentName, urgent]) {
   return Object.entries(VIEWS).map(([name, { title }]) =>
     h(
       "a",
       { href: `#/${name}`, "data-key": name, "aria-current": name === currentName && "page" },
       icon(name),
       h("span", {}, title),
-      name === "review" && conflicts > 0 && h("b", { title: "Conflicts" }, number(conflicts)),
+      name === "review" &&
+        urgent > 0 &&
+        h("b", { title: "Conflicts and approvals" }, number(urgent)),
     ),
   );
 }
@@ -137,20 +159,24 @@ function sidebar(links, standing) {
   );
 }
 
-function isShortcut(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return false;
-  return !event.target.closest("input, textarea, select") && !document.querySelector("dialog");
+const isControl = (element) => element.matches("a, button, input");
+
+function isShortcut({ key, ctrlKey, metaKey, altKey, shiftKey, target }) {
+  if (altKey || ((ctrlKey || metaKey) && (key !== "z" || shiftKey))) return false;
+  const typing = key === "Escape" ? "textarea" : "textarea, select";
+  const isTyping = target.closest(`input:not([type=checkbox]), ${typing}`);
+  return !isTyping && !document.querySelector("dialog");
 }
 
+/** A view gives false for a key that is not its own, and a promise for one that takes time. */
 function onKey(event, view) {
   const numbered = Object.keys(VIEWS)[Number(event.key) - 1];
-  if (view.onKey?.(event)) event.preventDefault();
+  const global = { z: () => event.repeat || undoLast(), n: openEditor, "?": showShortcuts };
+  const doing = view.onKey?.(event);
+  const own = !doing && Object.hasOwn(global, event.key) && global[event.key];
+  if (doing || own) event.preventDefault();
   else if (numbered) location.hash = `#/${numbered}`;
-  else if (event.key === "?") showShortcuts();
-  else if (event.key === "n") {
-    event.preventDefault();
-    openEditor();
-  }
+  return own ? own() : doing;
 }
 
 function showShortcuts() {

@@ -1,31 +1,24 @@
-// Stored text on the page: Markdown trees and diffs from the daemon, and matches of a search.
+// Stored text on the page: texts and diffs in pieces from the daemon, and matches of a search.
 
 import { h } from "./dom.js";
 import { count } from "./format.js";
 
-const TAGS = new Set(
-  "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul".split(
-    " ",
-  ),
-);
-const FOLLOWABLE = /^(https?:\/\/|mailto:)/i;
+const FOLLOWABLE = /^https?:\/\//i;
+const FENCE_LINE = /^([ \t>]*(?:`{3}|~{3}).*\n?)/m;
 // Of unchanged text, this much stays in view on each side of a change.
 const CONTEXT_CHARS = 160;
 
-/** The daemon sends only what is allowed here. The page does not rely on that. */
-export function markdown(nodes) {
-  return nodes.map((node) => {
-    if (typeof node === "string") return node;
-    const [tag, { href, start, value }, ...children] = node;
-    if (tag === "a" && FOLLOWABLE.test(href)) {
-      const link = { href, title: href, target: "_blank", rel: "noopener noreferrer" };
-      return h("a", link, markdown(children));
-    }
-    return h(TAGS.has(tag) ? tag : "span", { start, value }, markdown(children));
-  });
-}
+/** Every character is there, as it was written. */
+export const prose = (pieces) => h("div.prose", { dir: "auto" }, pieces.map(piece));
 
-export const prose = (nodes) => h("div.prose", { dir: "auto" }, markdown(nodes));
+function piece([kind, text]) {
+  if (kind === "code") {
+    const parts = text.split(FENCE_LINE).map((part, at) => (at % 2 ? h("small", {}, part) : part));
+    return h("pre", { dir: "ltr" }, parts);
+  }
+  if (kind !== "link" || !FOLLOWABLE.test(text)) return text;
+  return h("a", { href: text, target: "_blank", rel: "noopener noreferrer" }, text);
+}
 
 /** Pieces are `[kind, text]`. With `fold`, long unchanged stretches open on a click. */
 export function diff(pieces, { fold = false } = {}) {

@@ -1,17 +1,18 @@
 // The small pieces that every view is made of.
 
 import { fill, h, redraw } from "./dom.js";
-import { typeName } from "./format.js";
+import { number, typeName } from "./format.js";
 import { icon } from "./icons.js";
+import { dropWaiting } from "./queue.js";
 
 const TOAST_MS = 7000;
 
 /** Browsers must neither remember what is typed here nor send it to a spelling service. */
 export const PRIVATE_INPUT = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
 
-/** A message, with its `commands` set as code. */
+/** A message, with its `ygg commands` set as code. Any other backtick may be from a stored text. */
 export const words = (text) =>
-  text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
+  text.split(/`(ygg [^`]*)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
 
 /** While `action` runs the button is busy; if it fails, the reason is shown. */
 export function button(label, action, { look = "plain", symbol, key = label, ...attributes } = {}) {
@@ -37,7 +38,38 @@ export async function whileBusy(element, action) {
 }
 
 export function field(label, control, hint) {
-  return h("label.field", {}, h("span", {}, label, hint && h("small", {}, hint)), control);
+  return h(
+    "label.field",
+    {},
+    h("span", {}, label, hint && h("small", {}, hint)),
+    control,
+    control.suggested,
+  );
+}
+
+let listCount = 0;
+
+/** Its suggestions are added beside it by `field`. */
+export function textInput(value, { suggestions, ...attributes } = {}) {
+  const input = h("input", { value, ...attributes, ...PRIVATE_INPUT });
+  if (suggestions) {
+    const options = [...new Set(suggestions)].map((value) => h("option", { value }));
+    input.suggested = h("datalist", { id: `list-${listCount++}` }, options);
+    input.setAttribute("list", input.suggested.id);
+  }
+  return input;
+}
+
+export function searchBox(label, onInput) {
+  const oninput = () => onInput(search.value);
+  const search = textInput("", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput,
+  });
+  const key = h("kbd", { "aria-hidden": "true" }, "/");
+  return { search, box: h("label.search", {}, icon("search"), search, key) };
 }
 
 export function empty(symbol, title, advice, ...actions) {
@@ -109,16 +141,12 @@ let toastTimer;
 let failureHolds = null;
 
 /** One at a time. A failure stays until the next action or view, or until `holds` is false. */
-export function toast(text, { undo, isError = false, isCutOff = false, holds = null } = {}) {
+export function toast(text, { action, isError = false, isCutOff = false, holds = null } = {}) {
   const holder = document.getElementById("toasts");
   const dismiss = () => fill(holder);
-  const undone = async () => {
-    await undo();
-    toast("Undone");
-  };
   const content = [
     h("p", {}, words(text)),
-    undo && button("Undo", undone, { look: "ghost" }),
+    action,
     button("Dismiss", dismiss, { look: "ghost.bare", symbol: "close" }),
   ];
   const look = (isError ? ".error" : "") + (isCutOff ? ".cut-off" : "");
@@ -126,6 +154,20 @@ export function toast(text, { undo, isError = false, isCutOff = false, holds = n
   failureHolds = holds;
   clearTimeout(toastTimer);
   if (!isError) toastTimer = setTimeout(dismiss, TOAST_MS);
+}
+
+/** It stays until the next toast. Returns the function that takes how much is done, and of what. */
+export function working(text) {
+  const [meter, figures] = [h("progress", { "aria-label": text }), h("span.hint")];
+  clearTimeout(toastTimer);
+  fill(
+    document.getElementById("toasts"),
+    h("div.toast.working", {}, h("p", {}, text), meter, figures),
+  );
+  return (value, max) => {
+    Object.assign(meter, { max, value });
+    figures.textContent = `${number(value)} of ${number(max)}`;
+  };
 }
 
 export const complain = ({ message, isCutOff }) => toast(message, { isError: true, isCutOff });
@@ -144,6 +186,7 @@ export async function copy(text, what) {
 export function openDialog(look, title, ...content) {
   const dialog = h(`dialog.${look}`, { "aria-label": title }, h("h2", {}, title), content);
   dialog.addEventListener("close", () => dialog.remove());
+  dropWaiting();
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -172,7 +215,37 @@ export function confirmed(title, consequence, verb, look = "danger") {
       button(verb, () => dialog.close("yes"), { look }),
     ),
   );
-  return new Promise((resolve) => {
+  return answerOf(dialog);
+}
+
+const answerOf = (dialog) =>
+  new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
   });
+
+/** A form that stays open, with the reason, if `work` fails or gives false. Resolves to whether it
+ * was done. */
+export function askFor(title, fields, verb, work) {
+  const problem = h("div");
+  const submit = h("button.button.primary", { type: "submit" }, verb);
+
+  function onsubmit(event) {
+    event.preventDefault();
+    whileBusy(submit, async () => (await work()) === false || dialog.close("yes")).catch(
+      (error) => {
+        document.querySelector(".toast.working")?.remove();
+        fill(problem, errorNotice(error));
+      },
+    );
+  }
+
+  const footer = h(
+    "footer",
+    {},
+    button("Cancel", () => dialog.close()),
+    submit,
+  );
+  const form = { onsubmit, oninput: () => fill(problem), autocomplete: "off" };
+  const dialog = openDialog("small", title, h("form.group", form, fields, problem, footer));
+  return answerOf(dialog);
 }

@@ -4,12 +4,14 @@ import { call } from "../api.js";
 import { catalog, names } from "../catalog.js";
 import { coalesced, h, redraw } from "../dom.js";
 import { count, shortId } from "../format.js";
+import { live } from "../live.js";
 import { PRIVATE_INPUT, field, load, page, words } from "../widgets.js";
 import { handoverList, reasons, thisWeek } from "./briefing.js";
 
 const SUMMARY =
   "The exact text that ygg gives an agent. Trying it here does not count as a recall.";
 const WEEK_REST = 4;
+const LOOK_EVERY_MS = 5000;
 const NO_FOLDER =
   "This leaves out the project’s own loadout, branch and file marks. For those, run `ygg ui` in its folder.";
 const NO_BRIEF = "The brief is switched off. `ygg config unset brief_tokens` turns it on.";
@@ -17,7 +19,8 @@ const NO_PROMPT = "Type a prompt above to see which memories it would bring up."
 const SILENT = "Nothing is added: no memory beyond the brief is clearly relevant to this prompt.";
 
 export function agentView(signal) {
-  const project = h("input", { list: "agent-projects", ...PRIVATE_INPUT });
+  const value = catalog.visitor.project ?? "global";
+  const project = h("input", { value, list: "agent-projects", ...PRIVATE_INPUT });
   const prompt = h("textarea", {
     rows: 1,
     placeholder: "Ask as you would ask an agent",
@@ -25,7 +28,6 @@ export function agentView(signal) {
   });
   const projects = h("datalist", { id: "agent-projects" });
   const [seen, week] = [h("div.group"), h("div")];
-  let isChosen = false;
 
   const tryHook = coalesced(async () => {
     if (signal.aborted) return;
@@ -41,17 +43,14 @@ export function agentView(signal) {
     countWeek();
   }
 
-  /** Until one is typed: the project that `ygg ui` ran in if it has memories, else the largest. */
-  function suggest() {
-    const [known, own] = [names("project"), catalog.visitor.project];
-    redraw(projects, known, () => known.map((value) => h("option", { value })));
-    if (isChosen) return;
-    project.value = (known.includes(own) ? own : known[0]) ?? own ?? "global";
-    isChosen = known.length > 0;
-    tryHook();
-  }
+  const suggest = () =>
+    redraw(projects, names("project"), (known) => known.map((value) => h("option", { value })));
 
-  project.addEventListener("input", () => (isChosen = true));
+  // Nothing tells the daemon of an edited file, and a hook's count is no change to the store.
+  const look = () => live.isConnected && !document.hidden && refresh();
+  const looking = setInterval(look, LOOK_EVERY_MS);
+  signal.addEventListener("abort", () => clearInterval(looking));
+  addEventListener("focus", look, { signal });
   catalog.addEventListener("facets", suggest, { signal });
   suggest();
   const trial = h(

@@ -2,9 +2,8 @@
 
 import { call } from "../api.js";
 import { coalesced, fill, h } from "../dom.js";
-import { count, exact, memories, number, when } from "../format.js";
+import { count, exact, memories, number, sentence, when } from "../format.js";
 import { icon } from "../icons.js";
-import { markdown } from "../text.js";
 import {
   badge,
   button,
@@ -16,7 +15,6 @@ import {
   notice,
   page,
   spaceLabel,
-  terms,
   toast,
   words,
 } from "../widgets.js";
@@ -26,14 +24,20 @@ const ELSEWHERE =
   "To restore from another file, a repository or a stick: `ygg restore --from PATH`.";
 // They are daily, so one that is older than this means that a run was missed.
 const OVERDUE_S = 2 * 86400;
+// Checking the newest one reads all of it.
+const REST = 4;
+const WHY = { deleted: ["deleted on purpose"], moved: ["moved away"], missing: ["lost", "warn"] };
 
 export function backupsView(signal) {
   const [standing, found] = [h("div.group"), h("div.group")];
-  const refresh = coalesced(() => signal.aborted || load(standing, call("backups"), draw, refresh));
+  const refresh = coalesced(
+    () => signal.aborted || load(standing, call("backups"), draw, refresh),
+    REST,
+  );
 
-  const draw = ({ folder, times }) => [
-    h("div.card", {}, latest(folder, times)),
-    times.length > 0 &&
+  const draw = (health) => [
+    h("div.card", {}, latest(health)),
+    health.times.length > 0 &&
       h("div.actions", {}, button("Show what could come back", look, { symbol: "search" })),
   ];
 
@@ -48,7 +52,7 @@ export function backupsView(signal) {
   return { element: page("Backups", SUMMARY, null, standing, found, elsewhere), refresh };
 }
 
-function latest(folder, times) {
+function latest({ folder, times, sound_at, faults }) {
   const row = (title, facts, ...more) =>
     h(
       "div.peer",
@@ -70,11 +74,18 @@ function latest(folder, times) {
       `${folder} is empty, or its drive is not mounted.`,
       run("ygg backup"),
     );
-  const isOverdue = Date.now() / 1000 - times[0] > OVERDUE_S;
+  const files = `${count(times.length, "file")} in ${folder}, back to ${exact(times.at(-1))}`;
+  const also =
+    faults.length > 1 ? `, and ${count(faults.length - 1, "more file")} cannot be trusted` : "";
+  const damage = faults.length > 0 && notice("bad", `${faults[0]}${also}. Check that disk.`);
+  if (!sound_at) return row("No backup is sound", files, damage, run("ygg backup"));
+  const isOverdue = Date.now() / 1000 - sound_at > OVERDUE_S;
+  const title = h("span", {}, damage ? "Last sound backup: " : "Last backup: ", when(sound_at));
   return row(
-    [h("span", {}, "Last backup: ", when(times[0])), isOverdue && badge("overdue", "warn")],
-    `${count(times.length, "backup")} in ${folder}, back to ${exact(times.at(-1))}`,
-    isOverdue && run("ygg backup"),
+    [title, isOverdue && badge("overdue", "warn")],
+    files,
+    damage,
+    (isOverdue || damage) && run("ygg backup"),
   );
 }
 
@@ -87,55 +98,85 @@ function restorable(listing, lookAgain) {
   return [
     obstacles(listing).map((text) => notice("warn", text)),
     listing.memories.length
-      ? listing.memories.map((each) => project(each, lookAgain))
+      ? choice(listing.memories, lookAgain)
       : !listing.faults.length && h("div.card", {}, nothing),
   ];
 }
 
 const obstacles = ({ faults, failed, in_left_spaces }) =>
   [
-    ...faults,
-    failed.length > 0 && `${memories(failed.length)} cannot come back: ${failed[0].reason}`,
+    ...faults.map(sentence),
+    failed.length > 0 &&
+      `${memories(failed.length)} cannot come back: ${sentence(failed[0].reason)}`,
     in_left_spaces > 0 &&
       `Left out, since this machine has left the space: ${memories(in_left_spaces)}.`,
   ].filter(Boolean);
 
-function project({ project: name, space, ids, newest }, lookAgain) {
-  async function restore(chosen) {
-    const where =
-      space === "local" ? "on this machine only" : "on every machine that holds its space";
-    const consequence = [
-      `Each comes back ${where}, with its history, tags and pin. A deleted one gets a new id.`,
-      terms([
-        ["Project", name],
-        ["Space", space],
-      ]),
-    ];
-    if (
-      !(await confirmed(`Restore ${memories(chosen.length)}?`, consequence, "Restore", "primary"))
-    )
-      return;
-    const done = await call("restore", { ids: chosen });
-    await lookAgain();
-    const problems = obstacles(done);
-    toast([`Restored ${memories(done.restored)}.`, ...problems].join(" "), {
-      isError: problems.length > 0,
-    });
+/** Every one is listed, and none is picked to begin with: most were deleted for a reason. */
+function choice(listed, lookAgain) {
+  const boxes = new Map(listed.map((each) => [each, h("input", { type: "checkbox" })]));
+  const picked = () => listed.filter((each) => boxes.get(each).checked);
+  const byPlace = new Map();
+  for (const each of listed) {
+    const place = JSON.stringify([each.project, each.space]);
+    (byPlace.get(place) ?? byPlace.set(place, []).get(place)).push(each);
   }
-  const line = ({ id, preview }) =>
-    h(
-      "li",
-      {},
-      h("span.text", { dir: "auto" }, markdown(preview)),
-      button("Restore", () => restore([id]), { look: "ghost.small", symbol: "undo", key: id }),
+  const sections = [...byPlace.values()].map((own) => section(own, boxes));
+  const bar = h("div.card.restoring");
+
+  function onchange() {
+    for (const { update } of sections) update();
+    const total = picked().length;
+    const go = () => restore(picked(), lookAgain);
+    fill(
+      bar,
+      h("span", { role: "status" }, `${number(total)} of ${number(listed.length)} selected`),
+      button("Restore…", go, { look: "primary", symbol: "undo", disabled: !total }),
     );
-  const more = ids.length - newest.length;
-  const all = h(
-    "li",
-    {},
-    spaceLabel(space),
-    h("span.gap", {}, more > 0 && `${number(more)} older ones are not listed`),
-    button(`Restore all ${number(ids.length)}`, () => restore(ids), { look: "plain.small" }),
+  }
+
+  onchange();
+  return h(
+    "div.group",
+    { onchange },
+    sections.map(({ element }) => element),
+    bar,
   );
-  return group(name, h("ul.card.lines", {}, newest.map(line), ids.length > 1 && all));
+}
+
+function section(own, boxes) {
+  const [{ project, space }] = own;
+  const onchange = () => own.forEach((each) => (boxes.get(each).checked = all.checked));
+  const all = h("input", { type: "checkbox", onchange });
+  const line = (...content) => h("li", {}, h("label", {}, content));
+  const lines = own.map((each) =>
+    line(boxes.get(each), h("span.text", { dir: "auto" }, each.preview), badge(...WHY[each.why])),
+  );
+  const first = line(all, h("span.gap", {}, `Select all ${number(own.length)}`), spaceLabel(space));
+
+  function update() {
+    const total = own.filter((each) => boxes.get(each).checked).length;
+    all.checked = total === own.length;
+    all.indeterminate = total > 0 && !all.checked;
+  }
+
+  return { element: group(project, h("ul.card.lines.long", {}, first, lines)), update };
+}
+
+async function restore(chosen, lookAgain) {
+  const isLocal = chosen.every(({ space }) => space === "local");
+  const where = isLocal ? "on this machine only" : "on every machine that holds its space";
+  const deleted = chosen.filter(({ why }) => why === "deleted").length;
+  const consequence = [
+    `Each comes back ${where}, with its history, tags and pin.`,
+    deleted > 0 && notice("warn", `Deleted on purpose: ${memories(deleted)}. Each gets a new id.`),
+  ];
+  if (!(await confirmed(`Restore ${memories(chosen.length)}?`, consequence, "Restore", "primary")))
+    return;
+  const done = await call("restore", { ids: chosen.map(({ id }) => id) });
+  await lookAgain();
+  const problems = obstacles(done);
+  toast([`Restored ${memories(done.restored)}.`, ...problems].join(" "), {
+    isError: problems.length > 0,
+  });
 }

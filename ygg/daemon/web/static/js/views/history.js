@@ -4,8 +4,9 @@ import { h } from "../dom.js";
 import { count, exact, typeName } from "../format.js";
 import { diff } from "../text.js";
 import { badge, button } from "../widgets.js";
-import { revertText } from "./conflict.js";
+import { revertText, takeTextBack } from "./conflict.js";
 import { decided } from "./decisions.js";
+import { eraseButton } from "./erasing.js";
 
 // Bookkeeping that comes with a change which is told anyway.
 const UNTOLD = /^(superseded|merged_at_change|ygg\.files_seen_in)/;
@@ -34,7 +35,9 @@ export function historyOf(memory, entries) {
     item(memory, entry, index === entries.length - 1, entries.length),
   );
   const heading = h("h2", {}, "History", h("small", {}, count(entries.length, "change")));
-  return h("section", {}, heading, h("ol.history", {}, items));
+  const hasEarlier = !memory.conflict && entries.filter((each) => each.pieces).length > 1;
+  const top = h("header", {}, heading, hasEarlier && eraseButton(memory, "ghost.small"));
+  return h("section", {}, top, h("ol.history", {}, items));
 }
 
 function item(memory, { change, at, node, fields, pieces }, isFirst, total) {
@@ -42,7 +45,7 @@ function item(memory, { change, at, node, fields, pieces }, isFirst, total) {
   const restore = async () => {
     const back = await revertText(memory.id, change, [memory.change]);
     decided("Went back to an earlier text", memory.id, () =>
-      revertText(memory.id, memory.change, [back.change]),
+      takeTextBack(memory.id, memory.change, back.change),
     );
   };
   const what = isFirst ? ["saved"] : [pieces && "edited", ...Object.entries(fields).map(phrase)];

@@ -14,7 +14,7 @@ import {
   toast,
   whileBusy,
 } from "../widgets.js";
-import { contents } from "./spaces.js";
+import { contents } from "./holdings.js";
 
 const LISTED_LOSSES = 40;
 

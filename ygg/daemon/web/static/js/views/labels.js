@@ -1,4 +1,4 @@
-// The page shows `follow_up` as "follow up" and `auth` as "#auth". This reads them back.
+// Types, tags and files as a person types them.
 
 import { names } from "../catalog.js";
 
@@ -12,20 +12,36 @@ const TYPES = [
   "follow_up",
   "reference",
 ];
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
+const ITEM = new RegExp(String.raw`\s*(?:(${QUOTED})\s*(?:,|$)|([^,]*)(?:,|$))`, "g");
 
 export const knownTypes = () => [...TYPES, ...names("type")];
 
-/** `own` is what the memory has, which stays as it is spelled. */
-export const meantType = (typed, own) => meant(typed.trim(), [own], knownTypes());
-
-export function meantTags(typed, own) {
-  const tags = typed.split(/,|\s(?=#)/).map((tag) => tag.trim());
-  const read = (tag) => (own.includes(tag) ? tag : meant(tag.replace(/^#+/, ""), [], names("tag")));
-  return typed === own.join(", ") ? own : [...new Set(tags.map(read).filter(Boolean))];
+/** The page shows `follow_up` as "follow up". `own` is the type that the memory has. */
+export function meantType(typed, own) {
+  const name = typed.trim();
+  const usual = TYPES.find((type) => type === name.toLowerCase().replace(/[\s-]+/g, "_"));
+  return name === own ? own : (usual ?? name);
 }
 
-function meant(typed, own, known) {
-  const loosely = (name) => name.toLowerCase().replace(/[\s_-]+/g, " ");
-  if (own.includes(typed)) return typed;
-  return known.find((name) => loosely(name) === loosely(typed)) ?? typed;
+/** With commas between, and in quotes where `readList` would take an item for something else. */
+export const writeList = (items) =>
+  items.map((item) => (/[,"\r\n]|(^|\s)#/.test(item) ? JSON.stringify(item) : item)).join(", ");
+
+export function readList(typed, readBare = (item) => [item]) {
+  const items = [...typed.matchAll(ITEM)].flatMap(([, quoted, bare]) =>
+    quoted ? [unquoted(quoted)] : readBare(bare),
+  );
+  return [...new Set(items.map((item) => item.trim()).filter(Boolean))];
+}
+
+/** The page shows a tag as "#auth", so that sign is not part of what is typed. */
+export const readTags = (typed) => readList(typed, (item) => item.split(/(?:^|\s)#+/));
+
+function unquoted(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text.slice(1, -1);
+  }
 }

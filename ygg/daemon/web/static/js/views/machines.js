@@ -21,7 +21,7 @@ import { pairing } from "./pairing.js";
 import { repositoryRows } from "./repositories.js";
 
 const SUMMARY =
-  "Linked machines push every change to each other. Repositories carry it between those that never meet.";
+  "Linked machines push every change to each other. Repositories and synced folders carry it between those that never meet.";
 // Nothing tells the daemon that a stick was pulled, or that another machine wrote to a folder.
 const LOOK_AT_FOLDERS_MS = 3000;
 const PAIR_AGAIN = "To link again, show a code below and enter it there. Or unlink it here too.";
@@ -36,7 +36,8 @@ export function overallStanding() {
   if (!isConnected) return { tone: "quiet", text: "Connecting…" };
   if (!peers.length) return { tone: "quiet", text: "No linked machines" };
   if (behind.length) return { tone: "warn", text: `Not in sync with ${named(behind)}` };
-  return { tone: "good", text: `In sync with ${named(peers)}` };
+  const at = Math.min(...peers.map((peer) => peer.last_contact));
+  return { tone: "good", text: `In sync with ${named(peers)}`, at };
 }
 
 export function machinesView(signal) {
@@ -46,7 +47,6 @@ export function machinesView(signal) {
   let places = [];
   let isChecked = false;
   let linkProblem = null;
-  const remembered = () => places.filter(({ kind }) => kind !== "bundle"); // One is synced by name.
 
   function draw() {
     const isKnown = isChecked && !live.isLost;
@@ -57,7 +57,7 @@ export function machinesView(signal) {
         : h("p.hint", {}, NO_PEERS);
     });
     if (places.length) redraw(repositories, [places, live.isLost], repositoryRows);
-    redraw(actions, live.peers.length + remembered().length > 0, (canSync) =>
+    redraw(actions, live.peers.length + places.length > 0, (canSync) =>
       canSync ? button("Sync now", syncNow, { look: "primary", symbol: "sync" }) : null,
     );
     recheckFailure();
@@ -87,11 +87,9 @@ export function machinesView(signal) {
   }
 
   async function syncNow() {
-    // Repositories first, so that what they bring goes on to the machines.
-    const outcomes = remembered().length ? (await call("sync_repositories")).repositories : [];
-    if (live.peers.length) outcomes.push(...(await askPeers("sync_peers")));
-    await lookAtPlaces();
-    report(outcomes, () => [...live.peers, ...remembered()].some((each) => !each.in_sync));
+    const outcome = await call("sync_all");
+    await Promise.all([lookAtPlaces(), live.peers.length && check()]);
+    report(outcome, () => [...live.peers, ...places].some((each) => !each.in_sync));
   }
 
   const looking = setInterval(() => {
@@ -106,26 +104,17 @@ export function machinesView(signal) {
     group("Linked machines", peers),
     others.element,
     group("Link another", pairing(signal)),
-    group("Repositories", repositories),
+    group("Repositories and folders", repositories),
   ];
   return { element: page("Machines", SUMMARY, actions, groups), refresh };
 }
 
-function report(outcomes, holds) {
-  const behind = outcomes.filter((each) => !each.in_sync);
-  const named = (each) => each.name ?? each.location;
-  const causes = behind.map(
-    (each) => `${named(each)} is not in sync: ${each.error ?? "more changes came meanwhile"}.`,
-  );
-  const notes = outcomes.flatMap((each) =>
-    each.warnings.map((warning) => `${named(each)}: ${warning}.`),
-  );
-  const sum = (name) => outcomes.reduce((total, each) => total + each[name], 0);
-  const done = behind.length
-    ? causes
-    : [`In sync: received ${sum("received")}, sent ${sum("sent")}.`];
-  toast([...done, ...notes].join(" "), {
-    isError: behind.length + notes.length > 0,
+function report({ in_sync, received, sent, behind, warnings }, holds) {
+  const counts = `received ${received}, sent ${sent}`;
+  const causes = behind.map(([name, why]) => `${name} is not in sync. ${sentence(why)}`);
+  const notes = warnings.map(([name, warning]) => `${name}: ${sentence(warning)}`);
+  toast([...(in_sync ? [`In sync: ${counts}.`] : causes), ...notes].join(" "), {
+    isError: !in_sync || notes.length > 0,
     holds: !notes.length && holds,
   });
 }

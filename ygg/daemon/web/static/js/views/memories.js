@@ -4,11 +4,14 @@ import { call } from "../api.js";
 import { catalog } from "../catalog.js";
 import { coalesced, h, isWide, redraw } from "../dom.js";
 import { count, memories, number } from "../format.js";
+import { inTurn } from "../queue.js";
+import { tab } from "../tab.js";
 import { highlight } from "../text.js";
-import { button, empty, failed } from "../widgets.js";
+import { button, complain, empty, failed } from "../widgets.js";
 import { openEditor } from "./editor.js";
-import { filter, filterArguments, filterBar, isFiltered } from "./filters.js";
+import { filter, filterBar, isFiltered, isSearch, narrowing } from "./filters.js";
 import { memoryPane } from "./memory.js";
+import { Picks } from "./picks.js";
 import { Rows } from "./rows.js";
 
 const BUILT_IN_SPACES = 2;
@@ -28,16 +31,28 @@ class Memories {
   /** The memory that was just pinned or archived here, which may take it out of the list. */
   #changed = null;
   #total = 0;
-  #summary = h("p.summary", { role: "status" });
   #blank = h("div.blank");
 
   constructor(signal) {
     this.signal = signal;
     this.load = coalesced(() => this.#load());
-    this.bar = filterBar(signal, this.load);
+    this.bar = filterBar(signal, () => {
+      this.picks.clear();
+      const loading = this.load();
+      inTurn(() => loading); // The next key is meant for the new list.
+    });
+    this.picks = new Picks({
+      listed: () => this.#listedIds(),
+      onDraw: () => this.rows.select(),
+      onChanged: () => {
+        this.rows.element.focus();
+        return this.refresh();
+      },
+    });
     this.rows = new Rows({
       onNeed: this.load,
       onDraw: () => this.#markMatches(),
+      isPicked: (id) => this.picks.ids.has(id),
     });
     this.pane = memoryPane({
       onFilter: (changes) => {
@@ -49,8 +64,7 @@ class Memories {
         this.#changed = id;
         try {
           await changing;
-          this.#isCounted = false;
-          await this.load();
+          await this.refresh();
         } finally {
           this.#changed = null;
         }
@@ -59,14 +73,15 @@ class Memories {
       position: () => Math.ceil(this.#position),
     });
     this.bar.search.addEventListener("keydown", (event) => this.#onSearchKey(event));
-    this.rows.element.addEventListener("click", () => this.rows.element.focus());
+    this.rows.element.addEventListener("click", (event) => this.#onRowClick(event));
+    this.rows.element.addEventListener("scroll", () => (tab.top = this.rows.element.scrollTop));
     const add = button("New", () => openEditor(), {
       look: "primary",
       symbol: "plus",
       title: "New memory (n)",
     });
     const header = h("header", {}, h("div.bar", {}, this.bar.box, add), this.bar.chips);
-    const list = h("section.list", {}, header, this.#blank, this.rows.element, this.#summary);
+    const list = h("section.list", {}, header, this.#blank, this.rows.element, this.picks.element);
     this.element = h("div.memories", {}, h("h1.unseen", {}, "Memories"), list, this.pane.element);
     const showSpaces = () =>
       list.classList.toggle("spaced", catalog.facets.space.length > BUILT_IN_SPACES);
@@ -76,33 +91,42 @@ class Memories {
 
   refresh() {
     this.#isCounted = false;
-    this.load();
-    this.pane.refresh();
+    return Promise.all([this.load(), this.pane.refresh()]);
   }
 
   show(id) {
     this.element.classList.toggle("reading", Boolean(id));
-    if (id || isWide()) this.#select(id ?? this.#selected ?? this.rows.at(0)?.id);
+    if (id || isWide())
+      this.#select(id ?? this.#selected ?? this.rows.at(this.rows.firstInView)?.id);
   }
 
-  onKey({ key, target, repeat }) {
+  onKey({ key, target, repeat, shiftKey }) {
     const step = this.rows.perScreen - 1;
     const inList = target === this.rows.element;
     const moves = {
-      j: 1,
-      k: -1,
+      ...{ j: 1, J: 1, k: -1, K: -1 },
       ...(!target.closest(".memory") && { ArrowDown: 1, ArrowUp: -1 }),
       ...(inList && { PageDown: step, PageUp: -step, End: Infinity, Home: -Infinity }),
     };
-    if (Object.hasOwn(moves, key)) this.#step(moves[key]);
-    else if (key === "Enter" && inList) this.#enter();
-    else if (key === "/" || key === "Escape") {
-      if (!isWide()) location.hash = "#/memories";
-      this.show();
-      if (key === "/") this.bar.search.select();
-      (key === "/" ? this.bar.search : this.rows.element).focus();
-    } else return this.pane.onKey(key, repeat);
+    if (Object.hasOwn(moves, key)) return this.#step(moves[key], shiftKey);
+    if (key === "*") return this.picks.toggleAll();
+    if (key === "Enter" && (inList || target === document.body)) this.#enter();
+    else if (key === "Escape") this.#escape(target);
+    else if (key === "x" && this.#selected) this.picks.toggle(this.#selected);
+    else if (key === "/") {
+      this.#toList();
+      this.bar.search.select();
+      this.bar.search.focus();
+    } else return !repeat && this.#act(key === "Backspace" ? "Delete" : key);
     return true;
+  }
+
+  /** On the picked memories if they are in view, and else on the open one. */
+  #act(key) {
+    const isListShown = isWide() || !this.element.matches(".reading");
+    return (
+      (this.picks.ids.size > 0 && isListShown && this.picks.onKey(key)) || this.pane.onKey(key)
+    );
   }
 
   /** Between two rows if the selection has left the list, or is far out of view. */
@@ -111,8 +135,47 @@ class Memories {
     return index < 0 ? (this.#gap ?? this.rows.firstInView) - 0.5 : index;
   }
 
-  #step(rows) {
+  async #step(rows, isPicking) {
+    const from = this.#selected;
     this.#moveTo((rows > 0 ? Math.floor : Math.ceil)(this.#position) + rows);
+    if (this.#wantedIndex !== null) await this.load();
+    if (isPicking && Math.abs(rows) > 1) await this.picks.extend(from, this.#selected);
+    else if (isPicking) this.picks.add([from, this.#selected].filter(Boolean));
+  }
+
+  /** Each press undoes one thing: the open memory of a narrow window, the picks, the filters. */
+  #escape(target) {
+    if (!isWide() && this.element.matches(".reading")) this.#toList();
+    else if (target.closest(".memory, select")) return this.rows.element.focus();
+    else if (this.picks.ids.size) this.picks.clear();
+    else if (filter.query) this.bar.set({ query: "" });
+    else if (isFiltered() || filter.state) this.bar.clear();
+    this.rows.element.focus();
+  }
+
+  #toList() {
+    if (!isWide()) location.hash = "#/memories";
+    this.show();
+  }
+
+  #onRowClick(event) {
+    const { target, shiftKey } = event;
+    const id = target.closest(".row")?.id;
+    this.rows.element.focus();
+    if (!id || !(shiftKey || target.closest(".pick"))) return;
+    // A checkbox has changed already, and a browser would put that back.
+    if (!target.matches("input")) event.preventDefault();
+    const from = this.picks.anchor ?? this.#selected;
+    if (shiftKey && from) inTurn(() => this.picks.extend(from, id)).catch(complain);
+    else this.picks.toggle(id);
+  }
+
+  async #listedIds() {
+    const asked = JSON.stringify(filter);
+    const ids = isSearch()
+      ? Array.from({ length: this.rows.total }, (_, index) => this.rows.at(index).id)
+      : await call("list_ids", narrowing());
+    return asked === JSON.stringify(filter) ? ids : [];
   }
 
   #markMatches() {
@@ -126,7 +189,7 @@ class Memories {
     event.stopPropagation();
     if (event.key === "Escape" && filter.query) return this.bar.set({ query: "" });
     this.rows.element.focus();
-    if (event.key !== "Escape") this.#moveTo(0);
+    if (event.key !== "Escape") inTurn(() => this.#moveTo(0));
   }
 
   #select(id = null) {
@@ -163,7 +226,7 @@ class Memories {
     this.#select(null);
     this.#wantedIndex = isWide() ? index : null;
     this.rows.element.focus();
-    this.refresh();
+    return this.refresh();
   }
 
   async #load() {
@@ -175,11 +238,16 @@ class Memories {
     const wanted = this.rows.wanted(fromTop);
     let found;
     try {
-      found = await call("memories", { ...filterArguments(), ...wanted, with_total });
+      found = await call("memories", {
+        query: filter.query,
+        ...narrowing(),
+        ...wanted,
+        with_total,
+      });
     } catch (error) {
       this.#isCounted = false;
       this.rows.set({ offset: 0, rows: [], total: 0 }, true);
-      this.#summary.textContent = "";
+      redraw(this.picks.summary, "", String);
       return redraw(this.#blank, error.message, () => failed(error, () => this.refresh()));
     }
     if (this.signal.aborted || asked !== JSON.stringify(filter)) return;
@@ -189,11 +257,13 @@ class Memories {
     const isLastPage = found.rows.length < wanted.limit;
     this.#total = isLastPage ? found.offset + found.rows.length : (found.total ?? this.#total);
     const was = this.rows.indexOf(this.#selected);
+    const top = fromTop && !isRefiltered ? tab.top : 0;
     this.rows.set({ ...found, total: this.#total }, fromTop);
+    if (top) this.rows.element.scrollTop = top;
     if (fromTop) this.#gap = null;
     else this.#keepPlace(was, found);
     this.#describe(found);
-    if (isWide() && (isRefiltered || !this.#selected)) this.#wantedIndex ??= 0;
+    if (isWide() && (isRefiltered || !this.#selected)) this.#wantedIndex ??= this.rows.firstWhole;
     if (this.#wantedIndex !== null) this.#moveTo(this.#wantedIndex);
   }
 
@@ -210,8 +280,8 @@ class Memories {
     const kept =
       total > this.rows.total ? `; the newest ${number(this.rows.total)} are listed` : "";
     const matches = is_cut ? `The best ${total} matches` : count(total, "match", "matches");
-    const summary = filter.query.trim() ? matches : memories(total) + kept;
-    redraw(this.#summary, summary, String);
+    const summary = isSearch() ? matches : memories(total) + kept;
+    redraw(this.picks.summary, summary, String);
     redraw(this.#blank, [total > 0, isFiltered(), filter.state], () => !total && this.#nothing());
   }
 

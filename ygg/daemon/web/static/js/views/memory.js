@@ -4,77 +4,68 @@ import { call } from "../api.js";
 import { coalesced, h, redraw } from "../dom.js";
 import { count, shortId, when } from "../format.js";
 import { icon } from "../icons.js";
+import { inTurn } from "../queue.js";
 import { prose } from "../text.js";
-import { badge, button, confirmed, copy, empty, failed, toast, typeLabel } from "../widgets.js";
+import { badge, button, copy, empty, failed, notice, typeLabel } from "../widgets.js";
 import { appliesTo } from "./applies.js";
+import { change, erase, move, retag } from "./changing.js";
 import { conflict } from "./conflict.js";
-import { decided } from "./decisions.js";
 import { openEditor } from "./editor.js";
+import { rivalsOf } from "./finding.js";
 import { historyOf } from "./history.js";
 import { relationsOf } from "./relations.js";
 
-const ACTION_OF_KEY = { e: "edit", p: "pin", a: "archive", Delete: "delete", Backspace: "delete" };
-const ERASES = (where) =>
-  `It is erased with its history, ${where}. Only a backup can bring it back. ` +
-  "To hide it but keep it, archive it.";
+const WAITS = "An agent saved this after reading the web. No agent sees it until you approve it.";
 
 export function memoryPane({ onFilter, onDeleted, onChange, onDraw, position }) {
   const element = h("article.memory", { tabindex: -1, "aria-label": "Memory" });
   let id = null;
-  let drawnId = null;
-  let showsSource = false;
-  let isChanging = false;
+  let drawn = { id: null };
 
   const refresh = coalesced(async () => {
     const asked = id;
     const shown = asked && (await call("memory", { id: asked }).catch((error) => error));
     if (asked !== id) return;
     if (shown instanceof Error) redraw(element, shown.message, () => missing(shown, refresh));
-    else redraw(element, [shown, showsSource], () => shown && draw(shown));
-    if (drawnId !== id) element.scrollTop = 0;
-    drawnId = id;
+    else redraw(element, shown, () => shown && draw(shown));
+    if (drawn.id !== id) element.scrollTop = 0;
+    drawn = { id, memory: shown?.memory };
     onDraw();
   });
 
-  function toggleSource() {
-    showsSource = !showsSource;
-    return refresh();
+  /** By their keys. */
+  const actions = {
+    e: (memory) => openEditor(memory),
+    p: ({ id, pinned }) => onChange(id, change(pinned ? "unpin" : "pin", [id])),
+    a: ({ id, archived }) => onChange(id, change(archived ? "unarchive" : "archive", [id])),
+    t: ({ id }) => onChange(id, retag([id])),
+    m: ({ id }) => onChange(id, move([id])),
+    async Delete({ id }) {
+      const index = position();
+      if (await erase([id])) await onDeleted(index);
+    },
+  };
+
+  /** It reads the memory first, since a save may have ended a moment ago. */
+  async function act(key) {
+    await refresh();
+    if (drawn.id === id && drawn.memory) await actions[key](drawn.memory);
   }
 
-  async function erase(memory) {
-    const where = memory.local
-      ? "from this machine, the only one that has it"
-      : `here and on every machine that holds the space ${memory.space}`;
-    if (!(await confirmed("Delete this memory?", ERASES(where), "Delete"))) return;
-    const index = position();
-    const { copies } = await call("delete", { id: memory.id });
-    const left = `The same text is also in ${copies.map(shortId).join(", ")}, not deleted.`;
-    toast(copies.length ? `Deleted. ${left}` : "Deleted", { isError: copies.length > 0 });
-    onDeleted(index);
-  }
-
-  async function set(memory, fields) {
-    isChanging = true;
-    try {
-      await onChange(memory.id, call("edit", { id: memory.id, ...fields }));
-      await refresh();
-    } finally {
-      isChanging = false;
-    }
-  }
-
-  function draw({ memory, body, source, applies, versions, history, relations }) {
-    const text = showsSource ? h("pre.source", { dir: "auto" }, source) : prose(body);
+  function draw({ memory, body, applies, versions, rivals, history, relations }) {
+    const review = h("a.button.plain", { href: "#/review" }, "Decide in Review");
     return [
-      toolbar(memory, { erase, set, toggleSource, showsSource }),
+      toolbar(memory, (key) => inTurn(() => actions[key](drawn.memory))),
       h(
         "div.column",
         {},
         labels(memory, onFilter),
-        versions ? conflict(memory, versions) : text,
+        memory.waits && notice("warn", WAITS, review),
+        versions ? conflict(memory, versions) : prose(body),
         facts(memory, history),
+        rivals && !versions && rivalsOf(rivals),
         appliesTo(applies),
-        relations.length > 0 && relationsOf(relations),
+        relationsOf(memory, relations),
         historyOf(memory, history),
       ),
     ];
@@ -88,14 +79,7 @@ export function memoryPane({ onFilter, onDeleted, onChange, onDraw, position }) 
       id = wanted;
       refresh();
     },
-    /** Not while another memory is still on its way: the key would act on the one before.
-     * A key that is held down would go through the whole list. */
-    onKey(key, isHeld) {
-      const isReady = id === drawnId && !isChanging && !isHeld;
-      const target = isReady && element.querySelector(`[data-key="${ACTION_OF_KEY[key]}"]`);
-      if (target?.offsetParent) target.click();
-      return Boolean(target);
-    },
+    onKey: (key) => Object.hasOwn(actions, key) && act(key),
   };
 }
 
@@ -110,38 +94,24 @@ function missing(error, retry) {
   );
 }
 
-function toolbar(memory, { erase, set, toggleSource, showsSource }) {
-  const { id, pinned, archived } = memory;
-  const archive = async () => {
-    await set(memory, { archived: !archived });
-    if (!archived) decided("Archived", id, () => call("edit", { id, archived: false }));
-  };
-  const tool = (label, key, action, more) =>
-    button(label, action, { look: "ghost", symbol: key, key, ...more });
+function toolbar({ pinned, archived, waits }, act) {
+  const tool = (label, symbol, key, title) =>
+    button(label, () => act(key), { look: "ghost", symbol, key: symbol, title });
   return h(
     "header",
     {},
     h("a.button.ghost.narrow.back", { href: "#/memories" }, icon("back"), "Memories"),
-    tool("Edit", "edit", () => openEditor(memory), { title: "Edit (e)" }),
-    tool(pinned ? "Unpin" : "Pin", "pin", () => set(memory, { pinned: !pinned }), {
-      title: "Pinned memories open every brief (p)",
-    }),
-    tool(archived ? "Unarchive" : "Archive", "archive", archive, {
-      title: "Hide from agents, and keep (a)",
-    }),
+    tool("Edit", "edit", "e", "Edit (e)"),
+    tool(pinned ? "Unpin" : "Pin", "pin", "p", "Pinned memories open every brief (p)"),
+    !waits &&
+      tool(archived ? "Unarchive" : "Archive", "archive", "a", "Hide from agents, and keep (a)"),
     h("span.gap"),
-    tool("Source", "code", toggleSource, {
-      "aria-pressed": String(showsSource),
-      title: "The text as stored",
-    }),
-    tool("Delete", "delete", () => erase(memory), {
-      symbol: "trash",
-      title: "Erase for good",
-    }),
+    tool("Delete", "trash", "Delete", "Erase for good"),
   );
 }
 
-function labels({ type, project, tags, space, pinned, archived, local }, onFilter) {
+function labels(memory, onFilter) {
+  const { type, project, tags, space, space_id, pinned, archived, local } = memory;
   const chip = (facet, value, content) => {
     const onclick = () => onFilter({ [facet]: value, query: "" });
     return h("button.chip", { type: "button", title: `List this ${facet}`, onclick }, content);
@@ -151,7 +121,7 @@ function labels({ type, project, tags, space, pinned, archived, local }, onFilte
     {},
     chip("type", type, typeLabel(type)),
     chip("project", project, project),
-    chip("space", space, local ? "this machine only" : `in ${space}`),
+    chip("space", space_id, local ? "this machine only" : `in ${space}`),
     tags.map((tag) => chip("tag", tag, `#${tag}`)),
     pinned && badge("pinned", "good"),
     archived && badge("archived"),

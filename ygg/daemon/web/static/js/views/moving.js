@@ -3,7 +3,10 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { count, memories } from "../format.js";
-import { button, confirmed, notice, openDialog, terms, toast } from "../widgets.js";
+import { button, confirmed, notice, openDialog, terms, working } from "../widgets.js";
+import { tell } from "./decisions.js";
+
+const PROGRESS_EVERY_MS = 300;
 
 const audience = ({ gain, erase, keep }) =>
   terms([
@@ -12,13 +15,31 @@ const audience = ({ gain, erase, keep }) =>
     ...(keep.length ? [["May keep an old copy", keep.join(", ")]] : []),
   ]);
 
-/** Whether a memory may go to this project. It asks only if that is in another space. */
-export async function mayJoin(id, project) {
-  const asked = { action: "move", ids: [id], to: project, dry_run: true };
-  const { move: plan } = await call("change_many", asked);
-  if (!plan.memories) return true;
-  const why = `The project ${project} is in that space, so this leaves shared.`;
-  return confirmed(`Move it to ${plan.space}?`, [why, audience(plan)], "Move");
+const whatStays = ({ cut_relations, stay_local }) => [
+  cut_relations > 0 &&
+    `It cuts ${count(cut_relations, "relation")} to what stays behind, until that moves too.`,
+  stay_local > 0 && `Still local, as saved: ${memories(stay_local)}.`,
+];
+
+/** What follows when these join a project. With no ids, it still names the project's space. */
+export const planJoining = async (ids, to) =>
+  (await call("change_many", { action: "move", ids, to, dry_run: true })).move;
+
+/** That plan, or null if the person turns it down. It asks only if a memory changes its space. */
+export async function mayMove(ids, project) {
+  const plan = await planJoining(ids, project);
+  return !plan.memories || (await confirmMove(plan, project)) ? plan : null;
+}
+
+export function confirmMove(plan, project) {
+  const consequence = [
+    `The project ${project} is in that space, so this changes who can read it.`,
+    audience(plan),
+    whatStays(plan),
+    notice("warn", "There is no Undo for a move to another space."),
+  ];
+  const what = plan.memories === 1 ? "it" : memories(plan.memories);
+  return confirmed(`Move ${what} to ${plan.space}?`, consequence, "Move");
 }
 
 export function chooseSpace(project, spaces) {
@@ -48,22 +69,28 @@ async function move(project, space, chooser) {
   }
   const title = `Move ${plan.project} to ${plan.space}?`;
   if (!(await confirmed(title, consequences(plan), "Move"))) return;
-  toast(`Moving ${plan.project}…`);
-  const done = await call("move", asked);
+  const show = working(`Moving ${plan.project}…`);
+  const look = () =>
+    call("moved").then(
+      (moved) => moved && show(...moved),
+      () => {},
+    );
+  const looking = setInterval(look, PROGRESS_EVERY_MS);
+  show(0, plan.memories);
+  const done = await call("move", asked).finally(() => clearInterval(looking));
   const later = done.away.length ? ` ${done.away.join(", ")} will hear at the next sync.` : "";
-  toast(`Moved ${memories(done.memories)} to ${done.space}.${later}`);
+  tell(`Moved ${memories(done.memories)} to ${done.space}.${later}`);
 }
 
 function consequences(plan) {
-  const { cut_relations, stay_local, local_handovers, away } = plan;
+  const { local_handovers, local_chats, away } = plan;
   const later = "It will hear at its next sync, and keeps any edit that it has not sent.";
   return [
     `This moves ${memories(plan.memories)}, with history, tags and pins. Later saves go there too.`,
     audience(plan),
-    cut_relations > 0 &&
-      `It cuts ${count(cut_relations, "relation")} to other projects, until those move too.`,
-    stay_local > 0 && `Still local, as saved: ${memories(stay_local)}.`,
+    whatStays(plan),
     local_handovers > 0 && `Kept on this machine only: ${count(local_handovers, "hand-over")}.`,
+    local_chats > 0 && `Out of their space, and no longer sent: ${count(local_chats, "chat")}.`,
     away.length > 0 && notice("warn", `Not reached: ${away.join(", ")}. ${later}`),
   ];
 }

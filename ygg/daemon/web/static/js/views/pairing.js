@@ -6,7 +6,7 @@ import { sentence } from "../format.js";
 import { live } from "../live.js";
 import { button, command, copy, field, words } from "../widgets.js";
 import { enterCode } from "./joining.js";
-import { contents } from "./spaces.js";
+import { contents } from "./holdings.js";
 
 // Counting reads the whole store.
 const RECOUNT_REST = 4;
@@ -37,16 +37,21 @@ function showCode(signal) {
     fill(body, grant.element, h("p", {}, words(advice)), button(label, invite, { key: "code" }));
   }
 
-  async function invite() {
-    const issued = await call("invite", { spaces: [grant.chosen()] });
+  const invite = async () => display(await call("invite", { spaces: [grant.chosen()] }));
+
+  async function display(issued) {
     if (signal.aborted) return;
     const own = (shown = new AbortController());
     const expire = () => rest("The code has expired.", "Show a new code");
-    fill(body, codes(issued, own.signal, expire));
+    const cancel = () => call("cancel_code", { code: issued.code });
+    fill(body, codes(issued, own.signal, expire, cancel));
     const ending = await call("code_ending", {}, own.signal).catch(() => null);
     if (own.signal.aborted) return;
-    if (!ending) return rest("The code no longer works.", "Show a new code");
-    if (!ending.linked) return rest(sentence(ending.message), "Show a new code");
+    if (!ending) return rest("The daemon did not say what became of the code.", "Show a new code");
+    if (!ending.linked) {
+      await cancel().catch(() => {}); // Wrong words spend only the words, and not the long code.
+      return rest(sentence(ending.message), "Show a new code");
+    }
     const name = ending.message.replace("linked with ", "");
     rest(`${name} is now linked.`, "Show another code");
     joined = name;
@@ -65,6 +70,11 @@ function showCode(signal) {
   live.addEventListener("standing", dropIfUnlinked, { signal });
   signal.addEventListener("abort", () => shown?.abort());
   rest(START);
+  // One that was shown before a reload, or a visit to another view, still works.
+  call("open_code").then(
+    (issued) => issued && !shown && display(issued),
+    () => {},
+  );
   return h("div.card.padded", {}, h("h3", {}, "Show a code here"), body);
 }
 
@@ -96,7 +106,7 @@ function grantChoice(signal) {
   return { element: [field("It grants the space", select), holds], chosen };
 }
 
-function codes({ code, words: short, address, spaces, seconds_left }, signal, onExpiry) {
+function codes({ code, words: short, address, spaces, seconds_left }, signal, onExpiry, cancel) {
   const endsAt = Date.now() + seconds_left * 1000;
   const clock = h("span", { role: "timer" });
   const meter = h("progress", { max: seconds_left, "aria-label": "Time left" });
@@ -119,6 +129,6 @@ function codes({ code, words: short, address, spaces, seconds_left }, signal, on
     ),
     h("code.code", {}, code),
     meter,
-    h("div.spread", {}, clock, copyButton),
+    h("div.spread", {}, clock, h("div.actions", {}, button("Cancel", cancel), copyButton)),
   ];
 }

@@ -1,7 +1,9 @@
 // A small picture of a memory's relations: it stands on the left, and an arrow joins it to each.
 
-import { h, svg } from "../dom.js";
-import { markdown } from "../text.js";
+import { call } from "../api.js";
+import { coalesced, h, redraw, svg } from "../dom.js";
+import { askFor, button, field, textInput } from "../widgets.js";
+import { tell } from "./decisions.js";
 
 // These match `.related` and `.graph svg` in memory.css.
 const STEP = 64;
@@ -13,7 +15,19 @@ const NAMES = {
   CONTRADICTS: ["Contradicts", "Contradicted by"],
 };
 
-export function relationsOf(relations) {
+const ARCHIVES = { Supersedes: " (archives that one)", "Superseded by": " (archives this one)" };
+const MOST_OFFERED = 6;
+
+export function relationsOf(memory, relations) {
+  const add = button("Add a relation", () => relate(memory), {
+    look: "ghost.small",
+    symbol: "plus",
+  });
+  const top = h("header", {}, h("h2", {}, "Relations"), add);
+  return h("section", {}, top, relations.length > 0 && graph(memory, relations));
+}
+
+function graph(memory, relations) {
   const middle = (relations.length * STEP) / 2;
   const picture = svg(
     "svg",
@@ -22,12 +36,10 @@ export function relationsOf(relations) {
     svg("circle", { class: "halo", cx: CENTRE, cy: middle, r: 12 }),
     svg("circle", { cx: CENTRE, cy: middle, r: 6 }),
   );
-  return h(
-    "section",
-    {},
-    h("h2", {}, "Relations"),
-    h("div.graph", {}, picture, h("div", {}, relations.map(other))),
+  const others = relations.map((each) =>
+    h("div.spread", {}, other(each), removeButton(memory, each)),
   );
+  return h("div.graph", {}, picture, h("div", {}, others));
 }
 
 function arrow({ type, is_outgoing }, from, to) {
@@ -44,6 +56,68 @@ function other({ id, type, is_outgoing, is_archived, preview }) {
     "a.related",
     { href: `#/memories/${id}`, "data-relation": type, "data-key": `${type} ${id}` },
     h("small", {}, name, is_archived && h("span", {}, " · archived")),
-    h("p", { dir: "auto" }, markdown(preview)),
+    h("p", { dir: "auto" }, preview),
   );
 }
+
+const edge = (own, rel_type, other, isOutgoing) =>
+  isOutgoing ? { from_id: own, rel_type, to_id: other } : { from_id: other, rel_type, to_id: own };
+
+function removeButton(memory, { id, type, is_outgoing }) {
+  async function remove() {
+    await call("unrelate", edge(memory.id, type, id, is_outgoing));
+    tell(
+      `Removed the relation${type === "SUPERSEDES" ? ". What it archived stays archived." : ""}`,
+    );
+  }
+  const look = { look: "ghost.bare", symbol: "close", title: "Remove this relation" };
+  return button("Remove this relation", remove, { ...look, key: `remove ${type} ${id}` });
+}
+
+function relate(memory) {
+  const ways = Object.entries(NAMES).flatMap(([type, names]) =>
+    names.map((name, way) => ({ type, name, isOutgoing: !way })),
+  );
+  const kind = h(
+    "select",
+    {},
+    ways.map(({ name }) => h("option", {}, name + (ARCHIVES[name] ?? ""))),
+  );
+  const search = textInput("", { oninput: () => look(), autofocus: true });
+  const offered = h("ul.card.lines");
+
+  const look = coalesced(async () => {
+    const query = search.value;
+    const asked = { query, project: query.trim() ? null : memory.project, limit: MOST_OFFERED + 1 };
+    const { rows } = await call("memories", asked).catch(() => ({ rows: [] }));
+    const others = rows.filter(({ id }) => id !== memory.id).slice(0, MOST_OFFERED);
+    redraw(offered, others, () => (others.length ? others.map(offer) : h("li", {}, "No match")));
+  });
+
+  const fields = [
+    field("This memory", kind),
+    field("The other one", search, "words, or an id"),
+    offered,
+  ];
+  look();
+  return askFor("Add a relation", fields, "Add", async () => {
+    const { type, isOutgoing } = ways[kind.selectedIndex];
+    const other = offered.querySelector(":checked")?.value;
+    if (!other) throw new Error("Choose the other memory from the list.");
+    const { created } = await call("relate", edge(memory.id, type, other, isOutgoing));
+    tell(created ? "Added the relation" : "They were related so already");
+  });
+}
+
+const offer = ({ id, preview, project }) =>
+  h(
+    "li",
+    {},
+    h(
+      "label",
+      {},
+      h("input", { type: "radio", name: "other", value: id }),
+      h("span.text", { dir: "auto" }, preview),
+      h("span", {}, project),
+    ),
+  );

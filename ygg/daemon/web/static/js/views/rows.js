@@ -3,7 +3,6 @@
 import { h } from "../dom.js";
 import { when } from "../format.js";
 import { icon } from "../icons.js";
-import { markdown } from "../text.js";
 import { badge, spaceLabel, typeLabel } from "../widgets.js";
 
 // Fetched on each side of the view, so that ordinary scrolling never meets a gap.
@@ -22,9 +21,11 @@ export class Rows {
   #sheet = h("div.sheet");
   #onNeed;
   #onDraw;
+  #isPicked;
 
   /** `onNeed` is called when the view nears the end of the rows that are held. */
-  constructor({ onNeed, onDraw }) {
+  constructor({ onNeed, onDraw, isPicked }) {
+    this.#isPicked = isPicked;
     this.#onNeed = onNeed;
     this.#onDraw = onDraw;
     this.element = h(
@@ -52,6 +53,10 @@ export class Rows {
 
   get firstInView() {
     return this.#span(0)[0];
+  }
+
+  get firstWhole() {
+    return Math.ceil(this.element.scrollTop / this.#height);
   }
 
   at = (index) => this.#rows[index - this.#offset];
@@ -85,7 +90,8 @@ export class Rows {
     ]);
   }
 
-  select(id) {
+  /** It also draws anew which rows are picked. */
+  select(id = this.#selected) {
     this.#selected = id;
     this.#draw();
   }
@@ -112,6 +118,7 @@ export class Rows {
       element.style.top = `${index * height}px`;
       if (row) {
         element.ariaSelected = row.id === this.#selected;
+        element.ariaChecked = element.querySelector("input").checked = this.#isPicked(row.id);
         Object.assign(element, { ariaPosInSet: index + 1, ariaSetSize: this.total });
       }
       drawn.set(signature, element);
@@ -131,16 +138,27 @@ export class Rows {
 }
 
 function rowElement(row) {
+  const box = h("input", { type: "checkbox", tabindex: -1, "aria-label": "Select" });
   return h(
-    row.archived ? "a.row.archived" : "a.row",
-    { id: row.id, href: `#/memories/${row.id}`, role: "option", tabindex: -1, draggable: "false" },
-    h("p.preview", { dir: "auto" }, markdown(row.preview)),
+    row.archived ? "div.row.archived" : "div.row",
+    { id: row.id, role: "option" },
+    h("label.pick", {}, box),
+    rowText(row),
+  );
+}
+
+function rowText(row) {
+  return h(
+    "a",
+    { href: `#/memories/${row.id}`, tabindex: -1, draggable: "false" },
+    h("p.preview", { dir: "auto" }, row.preview),
     h(
       "div.facts",
       {},
       row.pinned && h("span.pinned", { role: "img", "aria-label": "Pinned" }, icon("pin")),
       row.conflict && badge("conflict", "warn"),
-      row.archived && badge("archived"),
+      row.archived && (row.waits ? badge("waits", "warn") : badge("archived")),
+      !row.archived && row.outdated_by && badge("outdated"),
       typeLabel(row.type),
       h("span.project", {}, row.project),
       spaceLabel(row.space),

@@ -1,32 +1,33 @@
 // Which machines and repositories hold which spaces, and the projects in each.
 
 import { call } from "../api.js";
-import { catalog } from "../catalog.js";
-import { coalesced, fill, h } from "../dom.js";
-import { memories } from "../format.js";
-import { icon } from "../icons.js";
+import { coalesced, h } from "../dom.js";
+import { count, memories, sentence } from "../format.js";
 import { live } from "../live.js";
 import {
-  PRIVATE_INPUT,
+  askFor,
   badge,
   button,
   confirmed,
-  errorNotice,
   field,
   group,
   load,
-  openDialog,
+  notice,
   page,
   terms,
-  toast,
-  whileBusy,
+  textInput,
   words,
 } from "../widgets.js";
+import { tell } from "./decisions.js";
+import { contents, picture } from "./holdings.js";
 import { chooseSpace } from "./moving.js";
 
 const SUMMARY = "A space is a set of projects that syncs only to those who were given it.";
-const MORE =
-  "`ygg space set` gives a space rules that claim projects, and `ygg space leave` erases it here.";
+const MORE = "`ygg space set` gives a space rules that claim projects.";
+const STATES = {
+  leaving: "This machine began to leave it, so its projects save locally. Leave again to finish.",
+  removed: "This machine was taken out of it. It keeps this copy, which no longer syncs.",
+};
 // Counting reads the whole store, and the peers are asked whom they know.
 const REST = 4;
 
@@ -48,101 +49,24 @@ export function spacesView(signal) {
 
 async function holdings() {
   // A daemon whose link did not start still has spaces.
-  const [spaces, known] = await Promise.all([
-    call("spaces"),
-    call("machines").catch(() => []),
-  ]);
-  const isReached = (each) => each.direct || each.through.length || each.by_git;
-  const machines = known.filter((each) => !each.is_this && !each.revoked && isReached(each));
-  return { spaces, machines };
+  const asking = [call("spaces"), call("machines").catch(() => []), call("repositories")];
+  const [spaces, machines, places] = await Promise.all(asking);
+  return {
+    spaces,
+    // Without the time of the last contact, which would redraw the view at each one.
+    machines: machines.filter((each) => !each.is_this).map(({ last_contact, ...rest }) => rest),
+    places,
+  };
 }
 
-const draw = ({ spaces, machines }) => [
-  group("Who holds what", h("div.card.holdings", {}, picture(spaces, machines))),
+const draw = (found) => [
+  group("Who holds what", picture(found)),
   group(
     "Projects",
-    spaces.map((space) => card(space, spaces)),
+    found.spaces.map((space) => card(space, found.spaces)),
     h("p.hint", {}, words(MORE)),
   ),
 ];
-
-/** Each space is a line, with a stop at each holder. */
-function picture(spaces, machines) {
-  const row = (symbol, name, note, stop) =>
-    h(
-      "tr",
-      {},
-      h(
-        "th",
-        { scope: "row" },
-        h("div", {}, icon(symbol), h("span", {}, name, note && h("small", {}, note))),
-      ),
-      spaces.map((space) => h("td", { "data-space": space.id }, stop(space))),
-    );
-  const heading = (space) => h("th", { scope: "col", "data-space": space.id }, space.name);
-  return h(
-    "table",
-    {},
-    h("thead", {}, h("tr", {}, h("td"), spaces.map(heading))),
-    h(
-      "tbody",
-      {},
-      row("machines", catalog.visitor.machine, "this machine", held),
-      machines.map((machine) => {
-        const note = !machine.direct && `through ${machine.through.join(", ") || "git"}`;
-        return row("machines", machine.name, note, (space) => machineStop(machine, space));
-      }),
-      [...new Set(spaces.flatMap((space) => space.repositories))].map((location) =>
-        row(
-          "repository",
-          location,
-          null,
-          (space) => space.repositories.includes(location) && held(space),
-        ),
-      ),
-    ),
-  );
-}
-
-const held = (space) => h("i.stop.held", { role: "img", "aria-label": `Holds ${space.name}` });
-
-function machineStop(machine, space) {
-  if (space.id === "local") return false;
-  const syncs = machine.space_ids.includes(space.id);
-  const title = `${syncs ? "Stop sharing" : "Share"} ${space.name} with ${machine.name}`;
-  const look = syncs ? "bare.stop.held" : "bare.stop";
-  const act = () => (syncs ? unshare : share)(space, machine);
-  return button(title, act, { look, title, symbol: !syncs && "plus" });
-}
-
-/** A row for `terms`: what another machine gets with this space. */
-export const contents = ({ name, memories: total, projects }) => [
-  name,
-  memories(total) + (projects.length ? ` in ${projects.join(", ")}` : ""),
-];
-
-async function share(drawn, { name, fingerprint }) {
-  // The view may lag behind the store, and the person decides by this count.
-  const space = (await call("spaces")).find(({ id }) => id === drawn.id);
-  if (!space) throw new Error(`This machine no longer holds ${drawn.name}.`);
-  const consequence = [
-    `${name} will get all of it, and can change or delete anything in it. Nothing takes it back.`,
-    terms([contents(space)]),
-  ];
-  if (!(await confirmed(`Share ${space.name} with ${name}?`, consequence, "Share", "primary")))
-    return;
-  const peer = await call("share", { space: space.id, name: fingerprint });
-  if (!peer.connected) toast(`Shared. ${name} gets ${space.name} at the next contact.`);
-  else if (peer.space_ids.includes(space.id)) toast(`${space.name} now syncs with ${name}`);
-  else toast(`${name} holds ${space.name}, so share it there too.`, { isError: true });
-}
-
-async function unshare(space, { name, fingerprint }) {
-  const consequence = `${name} keeps what it has, and gets nothing more from a member that has heard.`;
-  if (!(await confirmed(`Stop sharing ${space.name}?`, consequence, "Stop sharing"))) return;
-  await call("unshare", { space: space.id, name: fingerprint });
-  toast(`${name} is no longer a member of ${space.name}`);
-}
 
 function card(space, spaces) {
   const { id, name, projects, rules, local_models } = space;
@@ -168,34 +92,57 @@ function card(space, spaces) {
       h("h3", {}, h("i.dot"), " ", name),
       h("span.hint", {}, facts.filter(Boolean).join(" · ")),
       local_models && badge("local models only"),
+      !["shared", "local"].includes(id) &&
+        button("Leave…", () => leave(space), {
+          look: "ghost.small",
+          key: `leave ${id}`,
+          "aria-label": `Leave ${name}`,
+        }),
     ),
+    STATES[space.state] && notice("warn", STATES[space.state]),
+    Object.keys(space.waiting).length > 0 && waiting(space),
     h("div.chips", {}, projects.map(chip)),
   );
 }
 
-function newSpace() {
-  const name = h("input", { required: true, ...PRIVATE_INPUT });
-  const problem = h("div");
-  const submit = h("button.button.primary", { type: "submit" }, "Make it");
+function waiting({ id, name, waiting: items, machines, repositories }) {
+  const asked = Object.values(items);
 
-  function onsubmit(event) {
-    event.preventDefault();
-    whileBusy(submit, () =>
-      call("new_space", { name: name.value }).then(() => dialog.close()),
-    ).catch((error) => fill(problem, errorNotice(error)));
+  async function accept() {
+    const readers = [...machines, ...repositories].join(", ") || "its members";
+    const lines = asked.map((each) => h("li", {}, h("span.text", {}, each)));
+    const consequence = [
+      `From now on, saves in these go to ${readers}:`,
+      h("ul.card.lines", {}, lines),
+    ];
+    if (!(await confirmed(`Accept what ${name} asks for?`, consequence, "Accept", "primary")))
+      return;
+    await call("accept_space", { space: id, only: Object.keys(items) });
+    tell(`Accepted for ${name}: ${asked.join(", ")}`);
   }
 
-  const form = h(
-    "form.group",
-    { onsubmit, oninput: () => fill(problem), autocomplete: "off" },
-    field("Name", name, "it goes to no machine until you share it"),
-    problem,
-    h(
-      "footer",
-      {},
-      button("Cancel", () => dialog.close()),
-      submit,
-    ),
-  );
-  const dialog = openDialog("small", "New space", form);
+  const text = `A teammate asks to put this in ${name}: ${asked.join(", ")}.`;
+  return notice("warn", text, button("Accept…", accept, { key: `accept ${id}` }));
+}
+
+async function leave({ id, name }) {
+  const was = await call("leave", { space: id, dry_run: true });
+  const force = !was.kept_by.length;
+  const chats = was.chats + was.local_chats;
+  const consequence = [
+    "This erases it from this machine, and deletes nothing elsewhere.",
+    terms([contents(was), ["Chats", chats && count(chats, "chat")]]),
+    force
+      ? notice("bad", `What only this machine has of it is lost. ${sentence(was.why_not_kept)}`)
+      : `All of it is kept by ${was.kept_by.join(", ")}.`,
+  ];
+  if (!(await confirmed(`Leave ${name}?`, consequence, force ? "Leave anyway" : "Leave"))) return;
+  const left = await call("leave", { space: id, force });
+  tell(`Left ${name}: erased ${memories(left.memories)} here. Earlier backups still hold them.`);
+}
+
+function newSpace() {
+  const name = textInput("", { required: true });
+  const fields = [field("Name", name, "it goes to no machine until you share it")];
+  askFor("New space", fields, "Make it", () => call("new_space", { name: name.value }));
 }
