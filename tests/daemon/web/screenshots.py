@@ -152,6 +152,7 @@ def converse(laptop, scratch):
     laptop.client.new_space("club", like="shared"), laptop.client.sync_peers()
     laptop.client.unshare_space("club", "desktop")
     laptop.run("sync", "--folder", Path(scratch, "Dropbox"), "--init")
+    laptop.client.new_token("ci", space="work", read_only=True)
     return earlier
 
 

@@ -33,7 +33,15 @@ def test_only_the_pages_own_origin_with_its_own_key_gets_an_answer(machine):
 
     for path in ("/ui/ticket", "/op/list_memories", "/shutdown"):
         assert post(machine, path, key=key, Authorization=f"Bearer {key}")[0] == 401
-    for beyond in ("reset", "reindex", "merge_projects", "erase_space", "set_vault", "backup"):
+    for beyond in (
+        "reset",
+        "reindex",
+        "merge_projects",
+        "erase_space",
+        "set_vault",
+        "backup",
+        "new_token",
+    ):
         assert post(machine, f"/ui/call/{beyond}", {"all": True}, key)[0] == 404
     # It names no command to run, and no place to send the store to or to read from.
     stick = machine.home.with_name("stick.git")

@@ -7,13 +7,25 @@ from tests.support.browser import confirm, expect_rows, expect_toast, hold_calls
 from tests.support.machine import eventually
 
 
-def test_each_holders_state_is_drawn_and_can_be_acted_on(linked, new_machine, open_page, tmp_path):
+def test_each_holders_state_is_drawn_and_can_be_acted_on(
+    linked, new_machine, new_local, open_page, tmp_path
+):
     (laptop, desktop), server = linked, new_machine("server")
     server.link(desktop)
     client = laptop.client
     client.new_space("work")
     client.sync_repositories(folder=tmp_path / "Dropbox", init=True)
-    page = open_page(laptop, "Spaces")
+    teammate, theirs = new_local("teammate"), {"folder": str(tmp_path / "Theirs"), "space": "zoo"}
+    teammate.new_space(name="zoo", folders=["~/src"])
+    teammate.sync_repositories(init=True, **theirs), client.sync_repositories(**theirs)
+    client.new_token("ci", space="work", read_only=True), client.new_token("phone")
+    page = open_page(laptop, "Machines")
+    expect(page.get_by_label("Repositories")).to_contain_text("the folder has everything")
+    press(page.locator(".peer", has_text="reads and writes every space"), "Revoke")
+    confirm(page, "Revoke the token phone", "Revoke")
+    expect(page.get_by_label("Tokens").locator("h3")).to_have_text(["ci"])
+    assert [each["name"] for each in client.tokens()] == ["ci"]
+    page.get_by_role("link", name="Spaces").click()
 
     def expect_states(**states):
         for name, state in states.items():
@@ -25,8 +37,12 @@ def test_each_holders_state_is_drawn_and_can_be_acted_on(linked, new_machine, op
         press(page.get_by_role("dialog"), verb)
 
     expect(page.get_by_role("row", name="Dropbox")).to_contain_text("synced folder")
+    press(page, "Accept…")
+    expect(page.get_by_role("dialog")).to_contain_text("~/src")
+    confirm(page, "Accept what zoo asks for", "Accept")
+    expect(page.get_by_role("button", name="Accept…")).to_have_count(0)
     act("Share", "server")  # Only through the desktop, which is no member.
-    expect_states(desktop="none", server="pending")
+    expect_states(desktop="none", server="pending", ci="holds")
     act("Share", "desktop")
     expect_states(desktop="holds", server="holds")
     act("Stop sharing", "desktop")

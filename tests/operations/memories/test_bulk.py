@@ -156,6 +156,18 @@ def test_a_move_to_another_space_shows_its_readers_and_must_name_it(house):
     assert len(held(hub)) == 4
 
 
+def test_a_move_within_a_space_names_its_new_readers(local):
+    own, plain = local.save("I dislike glazing", project="diary"), local.save("Glaze twice")
+    local.set_project(project="diary", private=True)
+    local.new_token(name="ci", project="blog"), local.new_token(name="phone")
+
+    def gain(id, to):
+        return local.change_many(action="move", ids=[id], to=to, dry_run=True)["move"]["gain"]
+
+    assert (gain(plain, "diary"), gain(plain, "blog")) == ([], ["the token ci"])
+    assert gain(own, "shop") == ["agents in other projects", "the token phone"]
+
+
 def test_the_verbs_take_ids_or_filters_and_ask_first(ygg, monkeypatch):
     ids = [ygg.remember(text, "--tag", "API") for text in ("one", "two", "three")]
     assert ygg.json("pin", ids[0])["pinned"]

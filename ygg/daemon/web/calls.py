@@ -276,6 +276,10 @@ async def _revoke(caller: Caller, given: Json) -> list[str]:
     return aftermath(await caller.with_client(lambda client: client.revoke(name)))
 
 
+async def _tokens(caller: Caller, _: Json) -> object:
+    return present.as_text(await caller.run("tokens"))
+
+
 async def _plan_move(caller: Caller, given: Json) -> object:
     move = parsed(given, _Move)
     return await caller.with_client(lambda client: client.plan_move(move.project, move.space))
@@ -336,6 +340,8 @@ _COMPOSED: dict[str, Callable[[Caller, Json], Awaitable[object]]] = {
     "open_code": _open_code,
     "code_ending": _code_ending,
     "revoke": _revoke,
+    "tokens": _tokens,
+    "revoke_token": lambda caller, given: caller.run("revoke_token", name=given.get("name")),
     # With no rules, which would decide where later saves go.
     "new_space": lambda caller, given: caller.run("new_space", name=given.get("name")),
     "plan_move": _plan_move,

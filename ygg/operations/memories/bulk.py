@@ -249,19 +249,26 @@ def _report(
     if action == "delete":
         report["copies"], report["handovers"] = delete.other_holders(db, plan.changing)
     elif action == "move":
-        projects = context.projects(db)
-        target = projects.space_of(projects.resolve(to))
-        staying = [each for each in plan.changing if _stays_local(projects, each)]
-        sources = {each.space for each in plan.crossing}
-        report["move"] = {
-            "space": names[target],
-            "space_id": target,
-            "memories": len(plan.crossing),
-            "stay_local": 0 if target == LOCAL else len(staying),
-            "cut_relations": cut_relations(db, {each.key for each in plan.crossing}, target),
-            **(Audience(context, db).of_move(to, sources, target) if sources else _NOBODY),
-        }
+        report["move"] = _joining(context, db, to, plan)
     return report
+
+
+def _joining(context: Context, db: Db, to: str, plan: _Plan) -> shapes.Joining:
+    projects, audience = context.projects(db), Audience(context, db)
+    project = projects.resolve(to)
+    target, sources = projects.space_of(project), {each.space for each in plan.crossing}
+    readers = audience.of_move(project, sources, target) if sources else _NOBODY
+    gain = [*readers["gain"], *audience.of_joining(project, plan.changing, target)]
+    staying = [each for each in plan.changing if _stays_local(projects, each)]
+    return {
+        **readers,
+        "gain": list(dict.fromkeys(gain)),
+        "space": spaces.names(db)[target],
+        "space_id": target,
+        "memories": len(plan.crossing),
+        "stay_local": 0 if target == LOCAL else len(staying),
+        "cut_relations": cut_relations(db, {each.key for each in plan.crossing}, target),
+    }
 
 
 def _claim(context: Context, transaction: Transaction, plan: _Plan, to: str) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ygg.domain import shapes
 from ygg.domain.grant import Grant
+from ygg.domain.memory import Memory
 from ygg.errors import YggError
 from ygg.git_sync import status
 from ygg.git_sync.records import Records
@@ -112,6 +113,19 @@ class Audience:
             "erase": self.named(had_some - after.syncing),
             "keep": self.named(may_have - had_some),
         }
+
+    def of_joining(self, project: str, joining: Collection[Memory], target: str) -> list[str]:
+        """Who can read these once they are in the project, whether or not their space changes."""
+        projects = self._context.projects(self._db)
+        others = {each.project for each in joining if not projects.same(each.project, project)}
+        opens_up = not projects.is_private(project) and any(map(projects.is_private, others))
+        gain = ["agents in other projects"] if opens_up else []
+        gain += self._gaining_tokens(project, [LOCAL], target) if opens_up else []
+        return gain + [
+            f"the token {each.name}"
+            for each in (tokens.read(self._context.home) if others else ())
+            if each.grant.project and projects.same(each.grant.project, project)
+        ]
 
     def _gaining_tokens(self, project: str, sources: Collection[str], target: str) -> list[str]:
         """One for a project lapses when that moves, and works again when it moves back."""

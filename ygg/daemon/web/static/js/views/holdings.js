@@ -1,5 +1,5 @@
 // The picture of who holds what, from each space's roster. A space is a line, with a stop at each
-// machine or place, and pressing a machine's stop changes its standing.
+// machine, place or token. Pressing a machine's or a token's stop changes its standing.
 
 import { call } from "../api.js";
 import { catalog } from "../catalog.js";
@@ -8,6 +8,7 @@ import { memories } from "../format.js";
 import { icon } from "../icons.js";
 import { button, confirmed, terms, toast } from "../widgets.js";
 import { placeIcon } from "./repositories.js";
+import { revokeToken, whatItOpens } from "./tokens.js";
 
 const KEEPS = "keeps what it has, and gets nothing more from a member that has heard.";
 // What each state is called, and what pressing it offers.
@@ -33,7 +34,7 @@ const STATES = {
 };
 const OWN_STATES = { holds: "holds", leaving: "leaving", removed: "held, not synced" };
 
-export function picture({ spaces, machines, places }) {
+export function picture({ spaces, machines, places, tokens }, refresh) {
   const row = (symbol, name, note, stop) =>
     h(
       "tr",
@@ -61,6 +62,11 @@ export function picture({ spaces, machines, places }) {
       row("machines", machine.name, wayTo(machine), (space) => machineStop(machine, space)),
     ),
     places.map(placeRow),
+    tokens.map((token) =>
+      row("token", token.name, `token: ${whatItOpens(token)}`, (space) =>
+        tokenStop(token, space, refresh),
+      ),
+    ),
   ];
   const head = h("thead", {}, h("tr", {}, h("td"), spaces.map(heading)));
   return h("div.card.holdings", {}, h("table", {}, head, h("tbody", {}, rows)));
@@ -105,6 +111,18 @@ function machineStop(machine, space) {
     symbol: verb === "Share" && state !== "removed" && "plus",
   };
   return captioned(button(title, act, { ...look, "data-state": state }), label);
+}
+
+function tokenStop(token, { id, name }, refresh) {
+  if (token.space ? token.space !== name : id === "local") return null;
+  const title = `Revoke the token ${token.name}`;
+  const look = { look: "bare.stop", title, key: `${title} ${id}` };
+  const revoke = () => revokeToken(token).then(refresh);
+  const state = token.lapsed ? "left" : "holds";
+  return captioned(
+    button(title, revoke, { ...look, "data-state": state }),
+    token.lapsed && "lapsed",
+  );
 }
 
 /** A row for `terms`: what another machine gets with this space. */

@@ -19,6 +19,7 @@ import {
 import { otherMachines, revokeButton } from "./others.js";
 import { pairing } from "./pairing.js";
 import { repositoryRows } from "./repositories.js";
+import { tokenList } from "./tokens.js";
 
 const SUMMARY =
   "Linked machines push every change to each other. Repositories and synced folders carry it between those that never meet.";
@@ -44,6 +45,7 @@ export function machinesView(signal) {
   const [peers, repositories] = [h("div.card"), h("div.card")];
   const actions = h("div.actions");
   const others = otherMachines(signal);
+  const tokens = tokenList(signal);
   let places = [];
   let isChecked = false;
   let linkProblem = null;
@@ -83,6 +85,7 @@ export function machinesView(signal) {
   function refresh() {
     if (linkProblem) check();
     others.refresh();
+    tokens.refresh();
     lookAtPlaces();
   }
 
@@ -103,6 +106,7 @@ export function machinesView(signal) {
   const groups = [
     group("Linked machines", peers),
     others.element,
+    tokens.element,
     group("Link another", pairing(signal)),
     group("Repositories and folders", repositories),
   ];

@@ -15,7 +15,8 @@ import { rivalsOf } from "./finding.js";
 import { historyOf } from "./history.js";
 import { relationsOf } from "./relations.js";
 
-const WAITS = "An agent saved this after reading the web. No agent sees it until you approve it.";
+const WAITS =
+  "An agent that may have read the web saved this. No agent sees it until you approve it.";
 
 export function memoryPane({ onFilter, onDeleted, onChange, onDraw, position }) {
   const element = h("article.memory", { tabindex: -1, "aria-label": "Memory" });

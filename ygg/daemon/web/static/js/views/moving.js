@@ -25,10 +25,14 @@ const whatStays = ({ cut_relations, stay_local }) => [
 export const planJoining = async (ids, to) =>
   (await call("change_many", { action: "move", ids, to, dry_run: true })).move;
 
-/** That plan, or null if the person turns it down. It asks only if a memory changes its space. */
+/** That plan, or null if the person turns it down. It asks only if the readers change. */
 export async function mayMove(ids, project) {
   const plan = await planJoining(ids, project);
-  return !plan.memories || (await confirmMove(plan, project)) ? plan : null;
+  if (plan.memories) return (await confirmMove(plan, project)) ? plan : null;
+  const consequence = ["More can read it there.", terms([["Will get it", plan.gain.join(", ")]])];
+  return !plan.gain.length || (await confirmed(`Move to ${project}?`, consequence, "Move"))
+    ? plan
+    : null;
 }
 
 export function confirmMove(plan, project) {

@@ -1,4 +1,4 @@
-// Which machines and repositories hold which spaces, and the projects in each.
+// Which machines, repositories and tokens hold which spaces, and the projects in each.
 
 import { call } from "../api.js";
 import { coalesced, h } from "../dom.js";
@@ -33,7 +33,10 @@ const REST = 4;
 
 export function spacesView(signal) {
   const body = h("div.group");
-  const refresh = coalesced(() => signal.aborted || load(body, holdings(), draw, refresh), REST);
+  const refresh = coalesced(
+    () => signal.aborted || load(body, holdings(), (found) => draw(found, refresh), refresh),
+    REST,
+  );
   const grants = () => JSON.stringify(live.peers.map(({ name, spaces }) => [name, spaces]));
   let known = grants();
 
@@ -43,24 +46,31 @@ export function spacesView(signal) {
   }
 
   live.addEventListener("standing", onStanding, { signal });
+  addEventListener("focus", refresh, { signal }); // A token is made in a terminal.
   const add = button("New space", newSpace, { look: "primary", symbol: "plus" });
   return { element: page("Spaces", SUMMARY, add, body), refresh };
 }
 
 async function holdings() {
   // A daemon whose link did not start still has spaces.
-  const asking = [call("spaces"), call("machines").catch(() => []), call("repositories")];
-  const [spaces, machines, places] = await Promise.all(asking);
+  const asking = [
+    call("spaces"),
+    call("machines").catch(() => []),
+    call("repositories"),
+    call("tokens"),
+  ];
+  const [spaces, machines, places, tokens] = await Promise.all(asking);
   return {
     spaces,
     // Without the time of the last contact, which would redraw the view at each one.
     machines: machines.filter((each) => !each.is_this).map(({ last_contact, ...rest }) => rest),
     places,
+    tokens,
   };
 }
 
-const draw = (found) => [
-  group("Who holds what", picture(found)),
+const draw = (found, refresh) => [
+  group("Who holds what", picture(found, refresh)),
   group(
     "Projects",
     found.spaces.map((space) => card(space, found.spaces)),
