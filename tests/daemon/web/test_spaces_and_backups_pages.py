@@ -11,7 +11,8 @@ def test_each_holders_state_is_drawn_and_can_be_acted_on(
     linked, new_machine, new_local, open_page, tmp_path
 ):
     (laptop, desktop), server = linked, new_machine("server")
-    server.link(desktop)
+    desktop.client.new_space("yard", like="shared")
+    server.client.link(desktop.client.invite(spaces=["yard"])["code"])  # So it never meets laptop.
     client = laptop.client
     client.new_space("work")
     client.sync_repositories(folder=tmp_path / "Dropbox", init=True)
@@ -45,13 +46,17 @@ def test_each_holders_state_is_drawn_and_can_be_acted_on(
     expect_states(desktop="none", server="pending", ci="holds")
     act("Share", "desktop")
     expect_states(desktop="holds", server="holds")
+    eventually(lambda: server.client.leave_space("work", dry_run=True)["kept_by"])
+    server.client.leave_space("work")
+    expect_states(server="left")
+    act("Share", "server")
+    expect_states(server="holds")
     act("Stop sharing", "desktop")
     expect_states(desktop="removed", server="unreached")
     expect(page.locator(".caption")).to_have_text(["held, not synced"] * 2)
+    act("Stop sharing", "server")
     act("Share", "desktop")
-    expect_states(desktop="holds", server="holds")
-    server.client.leave_space("work")
-    expect_states(server="left")
+    expect_states(desktop="holds", server="removed")
 
     page.route("**/ui/call/machines", lambda route: None)  # The view can no longer catch up.
     client.move_project("billing", "work")

@@ -249,7 +249,12 @@ def test_previews_name_a_member_that_got_it_by_a_link_not_heard_of_here(house):
 
 
 def test_the_roster_tells_each_machines_state(house):
-    a, _, c, _, e = house.chain("a", "b", "c", "d", "e")
+    a, b = house.chain("a", "b")
+    b.client.new_space("club", like="shared")
+    c, _, e = teammates = [house.new(name) for name in "cde"]  # They reach `a` only through `b`.
+    for each in teammates:
+        house.link(b, each, "club")
+    house.settle()
     a.client.new_space("work")
     for name in "bcd":
         a.client.share_space("work", name)

@@ -17,5 +17,4 @@ export function inTurn(work) {
 /** For when a dialog opens: keys that were pressed before it must not act after it. */
 export function dropWaiting() {
   generation++;
-  last = null;
 }

@@ -81,9 +81,9 @@ function everyMachine(spaces, machines) {
   return [...new Map([...listed, ...linked].map((each) => [each.fingerprint, each])).values()];
 }
 
-function wayTo({ revoked, direct, through, by_git }) {
+function wayTo({ revoked, direct, meets, through, by_git }) {
   if (revoked) return "revoked";
-  if (direct || !through) return null;
+  if (direct || meets || !through) return null;
   return through.length ? `through ${through.join(", ")}` : by_git ? "through git" : "not linked";
 }
 
