@@ -159,8 +159,10 @@ def test_a_long_list_draws_only_what_is_near_and_keeps_its_place(machine, open_p
     expect(page.locator(".summary")).to_have_text("3,001 memories")
     assert selected.bounding_box() == place
 
+    hold_calls(page, "memories")  # The key is for the new list, and has to wait for it.
     page.get_by_label("Project", exact=True).select_option("shop")
     page.get_by_role("listbox").press("Shift+End")
+    let_go(page, for_good=True)
     expect(page.get_by_role("toolbar")).to_contain_text("3,001 selected")
     page.keyboard.press("Escape")
     place = selected.bounding_box()

@@ -49,7 +49,8 @@ const SHORTCUTS = [
   ["Esc", "Go back, or clear the selection or filters"],
 ];
 // These wait for a save that is under way. One that leads to typing must not.
-const WAITING_KEY = /^([jkJKxeaptmz*1-9]|Delete|Backspace|Arrow(Up|Down)|Enter|Escape)$/;
+const WAITING_KEY =
+  /^([jkJKxeaptmz*1-9]|Delete|Backspace|(Arrow|Page)(Up|Down)|Home|End|Enter|Escape)$/;
 const LOST = "The daemon does not answer, so this page may be out of date. Run `ygg ui` again.";
 
 /** Returns the function that takes it down again. */
