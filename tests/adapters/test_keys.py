@@ -289,3 +289,12 @@ def test_keys_do_not_fill_a_brief(store, client):
     for number in range(10):
         put(store, f"Likes soup {number}", f"key{number}")
     assert client.brief()["text"].count("Likes soup") == 3
+
+
+def test_erasing_a_key_brings_back_no_older_form(apart):
+    apart.write(1, "older")
+    apart.write(0, "newer")
+    apart.agree_on("newer")
+    [newest] = apart.locals[0].list()
+    assert len(apart.locals[0].delete(id=newest["id"])["archived"]) == 1
+    apart.agree_on(None)

@@ -419,8 +419,9 @@ class Changed(TypedDict):
     move: NotRequired[Joining]
     copies: NotRequired[list[str]]
     handovers: NotRequired[list[str]]
+    archived: NotRequired[list[str]]
     chats: NotRequired[list[str] | None]
-    """These three are of a delete, as in `Deleted`. None means that chats were not searched."""
+    """These four are of a delete, as in `Deleted`. None means that chats were not searched."""
 
 
 class Undone(TypedDict):
@@ -448,6 +449,8 @@ class Deleted(TypedDict):
     handovers: list[str]
     """Those that quoted it, and were erased with it."""
     chats: NotRequired[list[str]]
+    archived: NotRequired[list[str]]
+    """Older memories of the same key of a framework."""
 
 
 class HistoryErased(TypedDict):

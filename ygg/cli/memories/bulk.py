@@ -131,6 +131,10 @@ def note_remains(deleted: Mapping[str, Any]) -> None:
         output.note(f"Also erased: {output.count(erased, 'hand-over')} that quoted it.")
     if copies := deleted["copies"]:
         output.note(f"The same text is also in {output.some_of(copies)}, which was not deleted.")
+    if older := deleted.get("archived"):
+        output.note(
+            f"Earlier values of its key were archived, not erased: {output.some_of(older)}."
+        )
     if (quoting := deleted.get("chats", [])) is None:
         output.note("Chats may still quote it. `ygg chats search` finds them.")
     elif quoting:

@@ -109,7 +109,7 @@ def change_many(
         with context.store.write() as transaction:
             plan, report = plan_in(transaction.db)
             if action == "delete":
-                transaction.delete(report["changed"])
+                report["archived"] = delete.erase(context, transaction, plan.changing)
             elif plan.crossing:
                 report["changed"] = _move(context, transaction, plan, to, to_space)
             elif plan.fields:

@@ -21,7 +21,7 @@ from ygg.store.projections.handovers import quoting as quoting_handovers
 from ygg.store.projections.memories import Filter
 from ygg.store.recovery import safety_copy, salvage
 from ygg.store.sqlite.sql import Db
-from ygg.store.transaction import batches
+from ygg.store.transaction import Transaction, batches
 from ygg.system.home import damaged_files
 from ygg_sync import atomic
 from ygg_sync.space_keys import is_named
@@ -37,11 +37,25 @@ def delete(context: Context, id: str) -> Deleted:
     with context.store.write() as transaction:
         memory = context.find(transaction.db, id)
         copies, quoting = other_holders(transaction.db, [memory])
-        transaction.delete([memory.key])
+        earlier = erase(context, transaction, [memory])
     result = Deleted(deleted=1, id=memory.key, copies=copies, handovers=quoting)
+    if earlier:
+        result["archived"] = earlier
     if chats := quoting_chats(context, {memory.content}):
         result["chats"] = chats
     return result
+
+
+def erase(context: Context, transaction: Transaction, doomed: Sequence[Memory]) -> list[str]:
+    """Returns the older memories of a framework's key, archived so that the key stays deleted."""
+    keys, keyed = {each.key for each in doomed}, (each for each in doomed if each.exact_subject)
+    older = {
+        old.key for each in keyed for old in memories.predecessors(transaction.db, each)
+    } - keys
+    transaction.delete(keys)
+    for key in older:
+        context.set_fields(transaction, key, {"archived": True})
+    return sorted(older)
 
 
 def other_holders(db: Db, doomed: Sequence[Memory]) -> tuple[list[str], list[str]]:

@@ -298,3 +298,15 @@ def test_ten_machines_make_one_copy_each(house, received):
     assert copies_of("zq001qz", house.machines) == 9
     hub.go()
     assert copies_of("zq002qz", others) == 8
+
+
+def test_a_space_that_is_shared_again_with_the_middle_machine_reaches_the_far_one(house):
+    laptop, desk, server = house.chain("laptop", "desk", "server")
+    laptop.client.new_space("work", like="shared")
+    laptop.client.move_project("billing", "work")
+    house.settle()
+    laptop.client.unshare_space("work", "desk")
+    house.settle()
+    laptop.client.share_space("work", "desk")
+    save(laptop, "Use cents")
+    until(house, lambda: held(server) == held(desk) == held(laptop))
