@@ -168,18 +168,19 @@ class Link:
         return report
 
     async def unlink(self, name: str) -> tuple[Peer, Introduced]:
-        peer, met = find(self._book.peers.values(), name, "linked"), self.registry.meetings.peers
+        peer, before = find(self._book.peers.values(), name, "linked"), self.registry.reached()
         # From outside, a machine that has unlinked its last peer looks merely stopped.
         await self._tell_unlinked(peer, frames.NO_SPACE)
         kept = await self._part_from(peer.fingerprint, tells=True)
         await self.registry.try_to_refresh()
         await self.flush(LIST_DEADLINE_S / 2)
-        return peer, self._introduced_by(peer.fingerprint, met, kept)
+        await self.registry.try_to_refresh(writes=False)  # To read what was just written.
+        return peer, self._introduced_by(peer.fingerprint, before, kept)
 
-    def _introduced_by(self, gone: str, met: list[Peer], kept: list[Peer]) -> Introduced:
-        """`met` are the members that this machine could meet before."""
-        parted = [each for each in met if each.fingerprint not in (gone, *self._book.peers)]
-        return Introduced([each.name for each in kept], [each.name for each in parted])
+    def _introduced_by(self, gone: str, before: dict[str, str], kept: list[Peer]) -> Introduced:
+        """`before` has the machines that links led to, teammates too."""
+        parted = before.keys() - self.registry.reached().keys() - {gone}
+        return Introduced([each.name for each in kept], sorted(before[id] for id in parted))
 
     def out_of_reach(self) -> list[str]:
         """The names of the members of `shared` that no session leads to just now."""
@@ -251,8 +252,10 @@ class Link:
 
     async def revoke(self, name: str) -> tuple[KnownMachine, list[KnownMachine], Introduced]:
         """The machine as it was, and the others after they have had a moment to hear of it."""
-        lost, met = await self.registry.find(name), self.registry.meetings.peers
-        introduced = self._introduced_by(lost.fingerprint, met, await self.registry.revoke(lost))
+        lost, before = await self.registry.find(name), self.registry.reached()
+        kept = await self.registry.revoke(lost)
+        await self.registry.try_to_refresh(writes=False)  # To read what that has written.
+        introduced = self._introduced_by(lost.fingerprint, before, kept)
 
         away: set[str] = set()
         async with at_most(LOGIN_DEADLINE_S):

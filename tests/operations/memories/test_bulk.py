@@ -181,7 +181,10 @@ def test_the_verbs_take_ids_or_filters_and_ask_first(ygg, monkeypatch):
     assert ygg("unarchive", "--tag", "api", "-y").out == "restored 3 memories\n"
     assert ygg("undo", step, code=1).out == "nothing was changed back\n"
     assert "no memory has the id ffff" in ygg("tag", "add", "new", ids[0], "ffff", code=1).err
-    assert ygg("undo").out == "undone: 1 memory changed back\n"
+    assert ygg("undo").out == "undone: tag, for 1 memory\n"
+    ygg("archive", ids[1])
+    assert "1 archived or earlier" in ygg("delete", "--tag", "api", "--dry-run").err
+    ygg("unarchive", ids[1])
     ygg("tag", "remove", "api", ids[0])
     assert "It cannot be undone" in ygg("delete", "--tag", "api", code=2).err
 

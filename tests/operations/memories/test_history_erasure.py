@@ -42,3 +42,12 @@ def test_the_verb_asks_first(ygg):
     assert "1 earlier text" in ygg("history", key, "--erase", code=2).err
     new = ygg.json("history", key, "--erase", "--yes")["id"]
     assert "4711" not in ygg("history", new).out
+
+
+def test_importing_the_same_file_again_brings_no_erased_text_back(ygg, tmp_path):
+    (path := tmp_path / "one.jsonl").write_text('{"content": "The pin is 4711"}')
+    ygg("import", path)
+    ygg("edit", key := ygg.json("list")[0]["id"], "The pin is in the safe")
+    new = ygg.json("history", key, "--erase", "--yes")["id"]
+    ygg("import", path)
+    assert "4711" not in ygg("history", new).out + ygg("list").out

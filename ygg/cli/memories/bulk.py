@@ -80,6 +80,11 @@ def run(
     if not (ids or filters):
         raise click.UsageError("give the memory's id, several ids, or filters; see `ygg list`")
     values |= filters | {"archived": archived}
+    hidden = 0
+    if action == "delete" and not (ids or archived):
+        hidden = len(client.list(**filters, archived=True, limit=0)) - len(
+            client.list(**filters, limit=0)
+        )
     asks = not (yes or dry_run) and (not ids or (action == "delete" and output.can_ask()))
     done = client.change_many(action, ids or None, dry_run=asks or dry_run, **values)
     if asks:
@@ -96,6 +101,8 @@ def run(
         output.note(f"To take it back: ygg undo {done['undo']}")
     if action == "delete" and not dry_run:
         note_remains(done)
+    if hidden:
+        output.note(f"{hidden} archived or earlier ones match too. Add --archived to take them.")
     note_skipped(done["skipped"])
     if done["skipped"]:
         raise YggError(
@@ -146,7 +153,8 @@ def note_remains(deleted: Mapping[str, Any]) -> None:
 
 def report_undone(undone: Undone, as_json: bool) -> None:
     count = output.memories(len(undone["restored"]))
-    said = f"undone: {count} changed back" if undone["restored"] else "nothing was changed back"
+    action = undone["batch"].rpartition("-")[0].replace("_", " ") or "a step of a review"
+    said = f"undone: {action}, for {count}" if undone["restored"] else "nothing was changed back"
     output.report(undone, as_json, said)
     note_skipped(undone["skipped"])
     if undone["skipped"]:
@@ -158,8 +166,9 @@ def report_undone(undone: Undone, as_json: bool) -> None:
 def undo(client: Client, step: str | None, as_json: bool) -> None:
     """Take back a change of several memories, or a step of a review.
 
-    By default it is the latest on this machine, from the web page too. What was changed since stays
-    as it is, and the exit code is then 1.
+    By default it is the latest such step on this machine, from the web page too. A delete, or a
+    change of one memory by its id, is no such step. What was changed since stays as it is, and the
+    exit code is then 1.
     """
     report_undone(client.undo(step), as_json)
 

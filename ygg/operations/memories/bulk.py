@@ -125,7 +125,7 @@ def _check_values(context: Context, action: Action, name: str, to: str) -> None:
     needed = _NEEDED.get(action, [])
     if [each for each, value in (("name", name), ("to", to)) if value] != needed:
         what = "a project" if action == "move" else "a tag" if needed else "no name"
-        raise Refusal(f"{action} takes {what}" + (" and its new name" if needed[1:] else ""))
+        raise Refusal(f"this step takes {what}" + (" and its new name" if needed[1:] else ""))
     if action == "move":
         limits.check_fields({"project": to})
     elif action in ("tag", "rename_tag"):

@@ -80,7 +80,9 @@ def _present_state(held: list[Change], key: str) -> list[Change]:
     def signed(change: Change) -> dict[str, object]:
         return {name: change.set[name] for name in _OF_THE_TEXT if name in change.set}
 
-    saved = change_format.write(key, first.stamp, first.node, fields | signed(first))
+    # An import would take an edited text for its own, and put the source's old one beside it.
+    saver = now.text if first.node == origin.IMPORT_NODE else first
+    saved = change_format.write(key, first.stamp, saver.node, fields | signed(saver))
     if not now.text.replaces:
         return [saved]
     text = {TEXT_FIELD: fields[TEXT_FIELD]} | signed(now.text)

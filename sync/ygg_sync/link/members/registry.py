@@ -206,20 +206,29 @@ class Registry:
         was_dropped = any(each.was_unlinked(machine) for each in self.rosters.values())
         return not is_reached and (is_noted or was_dropped)
 
+    def reached(self) -> dict[str, str]:
+        """By fingerprint, the names of the machines that links lead to. As of the last refresh."""
+        own, found = self._membership.own(), set[str]()
+        strangers = introductions.strangers(self.rosters[SHARED], own, self._book.verified)
+        for space, held in self.rosters.items():
+            links = [id for id, peer in self._book.peers.items() if space in peer.spaces]
+            holders = held.holders(
+                own, links, uses_git=False, revoked=self._revoked.names, strangers=strangers
+            )
+            found.update(each.fingerprint for each in holders if each.is_reached)
+        return {id: name_of(id, self._book.peers, self.rosters) for id in found}
+
     def ways_to(self, machine: str) -> list[str]:
-        """The names of the peers through which it syncs with this one. As of the last refresh."""
-        own, shared = self._membership.own(), self.rosters[SHARED]
-        strangers = introductions.strangers(shared, own, self._book.verified)
-        ways = [
-            peer
-            for id, peer in self._book.peers.items()
-            for space in self.rosters.keys() & peer.spaces
-            for each in self.rosters[space].holders(own, [id], uses_git=False, strangers=strangers)
-            if each.is_reached and each.fingerprint == machine
-        ]
-        # Every member that this one meets leads there, but only a pairing can be ended.
-        paired = [each for each in ways if shared.are_paired(each.fingerprint, machine)]
-        return list(dict.fromkeys(each.name for each in paired or ways))
+        """The machines that are paired with it, and through which it syncs with this one."""
+        reached = self.reached()
+        return sorted(
+            name
+            for id, name in (reached.items() if machine in reached else ())
+            if any(
+                e.are_linked(id, machine) and e.are_paired(id, machine)
+                for e in self.rosters.values()
+            )
+        )
 
     def tell_contacts(self, _question: bytes, space: str) -> bytes:
         """When each peer was last heard. It changes too often to be kept in a roster."""

@@ -310,3 +310,14 @@ def test_a_space_that_is_shared_again_with_the_middle_machine_reaches_the_far_on
     laptop.client.share_space("work", "desk")
     save(laptop, "Use cents")
     until(house, lambda: held(server) == held(desk) == held(laptop))
+
+
+@pytest.mark.parametrize("verb", ["unlink", "revoke"])
+def test_retiring_a_machine_names_the_teammate_that_only_it_was_linked_with(house, verb):
+    old, desk = house.chain("old", "desk")
+    old.client.new_space("team", like="shared")
+    house.link(old, house.new("mate"), "team")
+    house.settle()
+    old.go()
+    done = getattr(desk.client, verb)("old")
+    assert (done["parted"], "mate" in done["not_heard"]) == (["mate"], verb == "revoke")

@@ -4,7 +4,7 @@
 import { call } from "../api.js";
 import { catalog } from "../catalog.js";
 import { h } from "../dom.js";
-import { memories } from "../format.js";
+import { count, memories } from "../format.js";
 import { icon } from "../icons.js";
 import { button, confirmed, terms, toast } from "../widgets.js";
 import { placeIcon } from "./repositories.js";
@@ -126,9 +126,11 @@ function tokenStop(token, { id, name }, refresh) {
 }
 
 /** A row for `terms`: what another machine gets with this space. */
-export const contents = ({ name, memories: total, projects }) => [
+export const contents = ({ name, memories: total, chats, projects }) => [
   name,
-  memories(total) + (projects.length ? ` in ${projects.join(", ")}` : ""),
+  memories(total) +
+    (chats ? ` and ${count(chats, "chat")}` : "") +
+    (projects.length ? ` in ${projects.join(", ")}` : ""),
 ];
 
 async function share(drawn, { name, fingerprint }, why) {

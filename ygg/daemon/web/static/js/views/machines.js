@@ -128,10 +128,14 @@ function peerRow(peer, isKnown) {
   const unlink = async () => {
     const consequence = "The two stop syncing. Both keep the memories that they have.";
     if (!(await confirmed(`Unlink ${name}?`, consequence, "Unlink"))) return;
-    const { reachable_through: others } = await call("unlink", { name });
-    const rest = `It still shares this memory through ${others.join(", ")}. To cut it off, unlink it there too.`;
-    toast(others.length ? `Unlinked ${name}. ${rest}` : `Unlinked ${name}`, {
-      isError: others.length > 0,
+    const { reachable_through: others, parted } = await call("unlink", { name });
+    const notes = [
+      others.length > 0 &&
+        `It still shares this memory through ${others.join(", ")}. To cut it off, unlink it there too.`,
+      parted.length > 0 && `This machine no longer reaches ${parted.join(", ")} either.`,
+    ].filter(Boolean);
+    toast([`Unlinked ${name}`, notes.join(" ")].filter(Boolean).join(". "), {
+      isError: notes.length > 0,
     });
   };
   const heard = last_contact ? ["last heard ", when(last_contact)] : "never heard";

@@ -4,6 +4,7 @@ import { call } from "../api.js";
 import { coalesced, h, redraw } from "../dom.js";
 import { exact } from "../format.js";
 import { icon } from "../icons.js";
+import { live } from "../live.js";
 import { badge, button, confirmed, group, inform, notice } from "../widgets.js";
 
 // Listing them asks the peers.
@@ -14,13 +15,16 @@ export function otherMachines(signal) {
   const element = h("div.group");
   const refresh = coalesced(async () => {
     // The list of linked machines says why the link does not answer.
-    if (!signal.aborted) redraw(element, await call("machines").catch(() => []), draw);
+    if (signal.aborted) return;
+    const machines = await call("machines").catch(() => []);
+    redraw(element, [machines, live.peers.map((each) => each.fingerprint)], draw);
   }, REST);
   return { element, refresh };
 }
 
-function draw(machines) {
-  const others = machines.filter((each) => !each.is_this && (!each.direct || each.revoked));
+function draw([machines, linked]) {
+  const isListed = (each) => each.direct || linked.includes(each.fingerprint);
+  const others = machines.filter((each) => !each.is_this && (!isListed(each) || each.revoked));
   return [
     machines.some((each) => each.is_this && each.revoked) && notice("bad", OWN_KEY),
     others.length > 0 &&
