@@ -27,6 +27,7 @@ TYPES = (*BINDING, *_OTHERS)
 # So many of a text's rarest words are looked up, each in so many of the newest memories.
 _TERMS, _ROWS_PER_TERM = 8, 40
 _NEIGHBOURS = 6
+_SHORT_LIST = 1500
 _ITEM, _MOST_OF_A_LIST = re.compile(r"^(?:[-*+]|\d+\.) ", re.M), 0.7
 
 
@@ -119,7 +120,7 @@ def among(db: Db, shown: Sequence[Memory], where: Filter) -> dict[str, Rival]:
     """By key, for a few memories of the project that `where` selects."""
     shown = [each for each in shown if each.type in TYPES]
     near = of_each_kind(db, shown, where) if shown else []
-    if not any(new.recency > old.recency for old in shown for new in near):
+    if not (near := [new for new in near if any(new.recency > old.recency for old in shown)]):
         return {}
     pool = Pool(db, [*shown, *near])
     return {each.key: found for each in shown if (found := pool.rival_of(each))}
@@ -147,10 +148,8 @@ def neighbours(db: Db, given: Sequence[Memory], where: Filter) -> list[Memory]:
     held = [[mark for mark in group if mark in counts] for group in groups]
     if not (asked and all(held)):
         return []
-    narrowing = "".join(f" AND {search_index.any_of(group)}" for group in held)
-    narrowing += "".join(f' NOT "{mark}"' for mark in excluded if mark in counts)
-    found = search_index.rows_of_each(db, [f'"{w}"{narrowing}' for w in asked], _ROWS_PER_TERM)
-    rows_with, size, rows = dict(zip(asked, found, strict=True)), memories.last_row(db), []
+    rows_with = _newest_holders(db, asked, held, [e for e in excluded if e in counts], counts)
+    size, rows = memories.last_row(db), []
     for memory, own in zip(given, words, strict=True):
         votes: dict[int, float] = defaultdict(float)
         worths = worths_of(memory.content)
@@ -162,3 +161,29 @@ def neighbours(db: Db, given: Sequence[Memory], where: Filter) -> list[Memory]:
         votes.pop(memory.row, None)
         rows += sorted(votes, key=lambda row: (-votes[row], -row))[:_NEIGHBOURS]
     return [memory for memory, _ in search_index.entries(db, list(dict.fromkeys(rows)), where)]
+
+
+def _newest_holders(
+    db: Db, words: list[str], groups: list[list[str]], excluded: list[str], counts: dict[str, int]
+) -> dict[str, list[int]]:
+    """For each word, the last rows that have it, a mark of each group, and no excluded mark."""
+    narrowing = " AND ".join(map(search_index.any_of, groups))
+    refused = "".join(f' NOT "{mark}"' for mark in excluded)
+    # The index would read the marks' long lists again for each word. A short list is read once.
+    is_short = groups and min(sum(counts[mark] for mark in each) for each in groups) <= _SHORT_LIST
+    rare = [word for word in words if is_short and counts[word] <= _SHORT_LIST]
+    found: dict[str, list[int]] = {}
+    if rare:
+        passing, *lists = search_index.rows_of_each(
+            db, [narrowing + refused, *(f'"{w}"' for w in rare)]
+        )
+        allowed = set(passing)
+        found = {
+            w: sorted(allowed.intersection(rows))[-_ROWS_PER_TERM:]
+            for w, rows in zip(rare, lists, strict=True)
+        }
+    common = [word for word in words if word not in found]
+    asked = [" AND ".join(filter(None, [f'"{word}"', narrowing])) + refused for word in common]
+    return found | dict(
+        zip(common, search_index.rows_of_each(db, asked, _ROWS_PER_TERM), strict=True)
+    )

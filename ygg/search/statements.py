@@ -8,7 +8,7 @@ it is possible, and the reader has to judge. The cues are English; values and su
 import re
 from difflib import SequenceMatcher
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,9 +31,9 @@ _CHANGE = re.compile(
     r"|switched|moved|migrated|changed|replaced|renamed|dropped|removed|retired|stopped|fixed)\b"
 )
 _ASIDES = re.compile(rf"{_CHANGE.pattern}|\b(?:for|in) this (?:repo\w*|project)\b", re.I)
+_ENDED = re.compile("removed|dropped|retired|replaced|gone|deprecated")
 _IS_OVER = re.compile(
-    r"([^,;:.]+) (?:was|were|is|are|has been|have been) (?:now )?"
-    r"(?:removed|dropped|retired|replaced|gone|deprecated)\b"
+    rf"([^,;:.]+) (?:was|were|is|are|has been|have been) (?:now )?(?:{_ENDED.pattern})\b"
 )
 _LEFT = re.compile(
     r"\b(?:instead of|rather than|no longer|no more|dropped|stopped|replaced|replaces"
@@ -84,14 +84,35 @@ class _Word(NamedTuple):
     is_plural: bool
 
 
-class _Statement(NamedTuple):
-    clauses: list[list[_Word]]
-    """Up to its reason, and without negations or the words that announce a change."""
-    is_negative: bool
-    """Of its first clause."""
-    denied: list[list[str]]
-    announces_change: bool
-    is_addition: bool
+class _Statement:
+    """Most pairs are told apart by their cues alone, so the clauses are parsed only when needed."""
+
+    def __init__(self, text: str) -> None:
+        self._text = without_contractions(text[:_READ_CHARACTERS])
+        self._lower = self._text.casefold()
+        self.denied = _denied(self._lower)
+        self.announces_change = bool(_CHANGE.search(self._lower))
+
+    @property
+    def is_addition(self) -> bool:
+        return bool(_ADDITION.search(self._lower))
+
+    @property
+    def clauses(self) -> list[list[_Word]]:
+        """Up to its reason, and without negations or the words that announce a change."""
+        return self._parsed[0]
+
+    @property
+    def is_negative(self) -> bool:
+        """Of its first clause."""
+        return self._parsed[1] or "no longer" in re.split("[,;:.]", self._lower)[0]
+
+    @cached_property
+    def _parsed(self) -> tuple[list[list[_Word]], bool]:
+        return _clauses_of(self._text)
+
+
+_statement_of = lru_cache(maxsize=1024)(_Statement)
 
 
 class Verdict(NamedTuple):
@@ -111,10 +132,8 @@ def is_choice(text: str) -> bool:
     return bool(_OPENS_WITH_CHOICE.match(text))
 
 
-@lru_cache(maxsize=1024)
-def _statement_of(text: str) -> _Statement:
-    text = without_contractions(text[:_READ_CHARACTERS])
-    lower = text.casefold()
+def _clauses_of(text: str) -> tuple[list[list[_Word]], bool]:
+    """And whether the first one has a negation."""
     clauses: list[list[_Word]] = [[]]
     is_negative, is_start = False, True
     for token in _TOKEN.findall(_ASIDES.sub("", text)):
@@ -129,10 +148,7 @@ def _statement_of(text: str) -> _Statement:
         ).kind is _Kind.NAME or word.text not in _FILLERS:
             clauses[-1].append(word)
         is_start = token in ".!?:\n"
-    is_negative |= "no longer" in re.split("[,;:.]", lower)[0]
-    clauses = [each for each in clauses if each] or [[]]
-    cues = bool(_CHANGE.search(lower)), bool(_ADDITION.search(lower))
-    return _Statement(clauses, is_negative, _denied(lower), *cues)
+    return [each for each in clauses if each] or [[]], is_negative
 
 
 def _word(token: str, *, is_start: bool) -> _Word:
@@ -148,7 +164,8 @@ def _denied(lower: str) -> list[list[str]]:
     """The first words of each thing that it forbids, or says has ended."""
     refused = [lower[m.end() :] for m in NEGATION.finditer(lower) if m[0] != "without"]
     left = [lower[m.end() :].partition(" to ")[0] for m in _LEFT.finditer(lower)]
-    ended = [_first_words(each) for each in (*left, *_IS_OVER.findall(lower))]
+    over = _IS_OVER.findall(lower) if _ENDED.search(lower) else []  # That pattern is slow.
+    ended = [_first_words(each) for each in (*left, *over)]
     return list(filter(None, [*map(_first_words, refused), *ended, *(each[:1] for each in ended)]))
 
 
@@ -162,6 +179,11 @@ def _first_words(text: str) -> list[str]:
 
 def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     """Lessons pile up on one subject without ending each other, so they need more than rules do."""
+    return _compare(earlier[:_READ_CHARACTERS], later[:_READ_CHARACTERS], is_rule)
+
+
+@lru_cache(maxsize=2048)  # Each brief of a project asks about the same pairs.
+def _compare(earlier: str, later: str, is_rule: bool) -> Verdict | None:
     ours, theirs = worths_of(earlier), worths_of(later)
     shared = [word for word in ours if word in theirs]
     overlap = sum(map(ours.__getitem__, shared)) / (sum(ours.values()) or 1)
@@ -188,9 +210,9 @@ def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
     # A first word that both have is mostly a verb, such as `write`.
     verbs = {*[*ours][:1]} & {*[*theirs][:1]} if gate.is_small_talk("".join(shared[:1])) else set()
     is_one_subject = topic - verbs or (any(openings) and shared[2:]) or len(openings[0]) > 1
-    is_one_subject = is_one_subject or not _names(old).isdisjoint(_names(new))
     if is_rule or new.announces_change:
-        return Verdict("", overlap) if is_close or is_one_subject else None
+        is_possible = is_close or is_one_subject or not _names(old).isdisjoint(_names(new))
+        return Verdict("", overlap) if is_possible else None
     return Verdict("", overlap) if (is_close or len(topic) > 1) and not is_parallel else None
 
 
@@ -212,20 +234,25 @@ def _denies(one: _Statement, other: _Statement, said: list[str], is_same_topic: 
 
     A single word must be a name there, or on the same topic: `not print` is no rule about paper.
     """
+    if not one.denied:
+        return False
     refused = {word for words in other.denied for word in words}
     places = {word: at for at, word in enumerate(said) if word not in refused}
-    words = [word for clause in other.clauses for word in clause]
-    chosen = {
-        word.text.casefold()
-        for before, word in pairwise(words)
-        if word.kind is _Kind.NAME or before.text in _CHOOSING
-    }
     for denied in one.denied:
         if all(word in places for word in denied):
             at = sorted(map(places.__getitem__, denied))
-            if at[-1] - at[0] <= len(at) and (at[1:] or is_same_topic or denied[0] in chosen):
+            if at[-1] - at[0] <= len(at) and (
+                at[1:] or is_same_topic or denied[0] in _chosen_in(other)
+            ):
                 return True
     return False
+
+
+def _chosen_in(said: _Statement) -> set[str]:
+    pairs = pairwise(word for clause in said.clauses for word in clause)
+    return {
+        w.text.casefold() for before, w in pairs if w.kind is _Kind.NAME or before.text in _CHOOSING
+    }
 
 
 def _by_place(old: _Statement, new: _Statement, *, is_rule: bool) -> tuple[str, bool]:
