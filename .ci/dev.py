@@ -38,23 +38,28 @@ def installer():
         return ["uv", "pip", "install", "--python", PYTHON]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     if subprocess.call([PYTHON, "-m", "ensurepip"], **quiet) == 0:
-        return [PYTHON, "-m", "pip", "install", "--disable-pip-version-check"]
+        # Most of what the tests' packages hold is never imported.
+        return [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
     if subprocess.call([sys.executable, "-m", "pip", "--version"], **quiet) == 0:
         return [sys.executable, "-m", "pip", "--python", PYTHON, "install"]
     sys.exit("This Python has no pip. On Debian or Ubuntu: sudo apt install python3-venv")
 
 
-def set_up(extras):
+def stamp_of(extras):
     wanted = (ROOT / "pyproject.toml").read_bytes() + f"{extras}{ROOT}".encode()
-    stamp = VENV / f"installed-{hashlib.sha256(wanted).hexdigest()[:16]}"
-    if stamp.exists() and PYTHON.exists():
+    return VENV / f"installed-{hashlib.sha256(wanted).hexdigest()[:16]}"
+
+
+def set_up(extras):
+    # The linters' environment has all that the other tasks need.
+    if PYTHON.exists() and any(stamp_of(each).exists() for each in (extras, EXTRAS["lint"])):
         return
     print(f"Setting up {VENV} (once)...", file=sys.stderr)
     if not PYTHON.exists() and run(sys.executable, "-m", "venv", "--clear", "--without-pip", VENV):
         sys.exit(f"{VENV} could not be created.")
     if run(*installer(), "--quiet", "--editable", f".{extras}"):
         sys.exit("The dependencies could not be installed; see the messages above.")
-    stamp.touch()
+    stamp_of(extras).touch()
 
 
 def main(task, *arguments):
