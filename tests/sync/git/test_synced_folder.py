@@ -10,6 +10,8 @@ from tests.support import providers
 from tests.support.providers import Provider, copy_of, files_of, put, stub_of
 from tests.support.repositories import attempt, carry, counts, notes, snapshot, use_passphrase
 from tests.support.stores import Local
+from ygg.domain.keys import new_key
+from ygg_sync import roster
 from ygg_sync.digest import bucket_of
 from ygg_sync.git.encryption import VARIABLE
 from ygg_sync.git.layout import slot_prefix
@@ -22,6 +24,20 @@ def machines(tmp_path):
     yield made
     for each in made:
         each.engine.close()
+
+
+@pytest.fixture(autouse=True)
+def own_buckets(monkeypatch):
+    """Tests follow a memory's file by its name, which a neighbour in its bucket would change."""
+    taken = {bucket_of(roster.key_of("shared"))}
+
+    def apart(space):
+        while bucket_of(key := new_key(space)) in taken:
+            pass
+        taken.add(bucket_of(key))
+        return key
+
+    monkeypatch.setattr("ygg.store.writes.saving.new_key", apart)
 
 
 @pytest.fixture
