@@ -39,7 +39,9 @@ def _read(home: Home, request: dict[str, Any]) -> None:
                 transcript = files.of_hook(request["host"], request["session"], path)
                 recording.read_chat(context, transcript)
             else:
-                recording.read_chats(context)
+                found = recording.read_chats(context)
+                if not (found["added"] or found["updated"]):
+                    return  # With nothing to send, it must not undo a `ygg stop`.
         except Exception as error:
             # A conversation that ends before its first prompt leaves no file.
             if not path or os.path.exists(path):
