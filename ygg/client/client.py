@@ -116,7 +116,7 @@ class Client(table.Operations):
         lifecycle.stop(self.home)
 
     def wake_link(self, *, wait: bool) -> None:
-        has_others = (self.home.link / "peers.json").exists() or self.home.auto_sync_flag.exists()
+        has_others = self.home.has_peer_list() or self.home.auto_sync_flag.exists()
         if not (self.may_start_daemon() and has_others):
             return
         if wait:

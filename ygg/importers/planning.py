@@ -150,13 +150,20 @@ class ImportPlan:
         else:
             self._create(key, draft)
 
+    def _reading_of(self, draft: MemoryDraft) -> Reading | None:
+        return self._report.readings.get(draft.where.get("file", ""))
+
+    def _texts_seen(self, key: str, reading: Reading) -> set[int]:
+        """The hashes of the texts that this file has held for the memory."""
+        return {e.text_hash for e in self._sightings.get(key, ()) if e.file == reading.file}
+
     def _was_deleted_under_another_name(self, draft: MemoryDraft) -> bool:
-        reading = self._deleted_bodies and self._report.readings.get(draft.where.get("file", ""))
+        reading = self._deleted_bodies and self._reading_of(draft)
         return bool(reading and reading.body_hash(draft) in self._deleted_bodies)
 
     def _hold(self, key: str, draft: MemoryDraft) -> None:
         """Notes that this memory stands for the record, if that is part of a note."""
-        if reading := self._report.readings.get(draft.where.get("file", "")):
+        if reading := self._reading_of(draft):
             reading.hold(key, draft)
 
     def _was_left(self, key: str, draft: MemoryDraft) -> bool:
@@ -184,14 +191,11 @@ class ImportPlan:
 
     def _gives_up(self, key: str, draft: MemoryDraft) -> bool:
         """Leaves the key to another machine's file of the same name, which had it first."""
-        held, reading = self._held[key], self._report.readings.get(draft.where.get("file", ""))
+        held, reading = self._held[key], self._reading_of(draft)
         roots = [each for each in held if TEXT_FIELD in each.set and not each.replaces]
         if not (reading and roots[1:] and (folded := fold(held))):
             return False
-        seen = {
-            each.text_hash for each in self._sightings.get(key, ()) if each.file == reading.file
-        }
-        if not (own := copies.namesakes(held, seen)):
+        if not (own := copies.namesakes(held, self._texts_seen(key, reading))):
             return False
         self.given_up.append(key)
         theirs = [each for each in folded.heads if each not in own]
@@ -274,7 +278,7 @@ class ImportPlan:
             return
         differences = _differences(before.fields, draft.fields, self._projects)
         is_older = draft.stamp < before.last_stamp
-        reading = self._report.readings.get(draft.where.get("file", ""))
+        reading = self._reading_of(draft)
         # A source can archive without a new time. For a note, `following` decides.
         if (reading or draft.stamp <= before.last_stamp) and differences.get("archived") is False:
             del differences["archived"]
@@ -326,16 +330,16 @@ class ImportPlan:
         self, key: str, draft: MemoryDraft, held: list[Change]
     ) -> list[Change]:
         """Ends a conflict between this file's text and one that the same file had before."""
-        reading = self._report.readings.get(draft.where.get("file", ""))
+        reading = self._reading_of(draft)
         if not (reading and held[1:] and (folded := fold(held)) and folded.conflict):
             return []
         text, title = draft.fields[TEXT_FIELD], draft.fields.get(META + "title", "")
-        others = {head.set[TEXT_FIELD] for head in folded.heads} - {text}
-        seen = {e.text_hash for e in self._sightings.get(key, ()) if e.file == reading.file}
+        texts = {head.set[TEXT_FIELD] for head in folded.heads}
+        seen = self._texts_seen(key, reading)
         earlier = reading.earlier_contents() if draft.is_in_every_clone else []
-        if len(others) == len({head.set[TEXT_FIELD] for head in folded.heads}) or not all(
+        if text not in texts or not all(
             text_hash(each) in seen or any(each.removeprefix(title).strip() in e for e in earlier)
-            for each in others
+            for each in texts - {text}
         ):
             return []
         stamp, replaced = change_format.next_stamp(0, held), [head.id for head in folded.heads]

@@ -18,6 +18,7 @@ from ygg.store.writes import copies
 from ygg.system import conversation
 from ygg.system.places import git_state
 from ygg.system.text import digest_of
+from ygg_sync.locks import Lock
 
 if TYPE_CHECKING:
     from ygg.importers.discover import Found, NotesSource
@@ -42,7 +43,7 @@ def follow_on(context: Context, dry_run: bool = False) -> FollowedNotes:
 
     _check_setting(context, "on")
     worked_in = [os.getcwd(), *(each.directory for each in files.on_this_machine(Report()))]
-    with context.home.lock("follow", "importing the hosts' notes", _LOCK_WAIT_S):
+    with _lock(context):
         found = _find(context, worked_in)
         stamps = dict(_stamp(context, each) for each in found.notes)
         report = _import(context, found, dry_run=dry_run)
@@ -67,14 +68,14 @@ def follow_on(context: Context, dry_run: bool = False) -> FollowedNotes:
 def follow_off(context: Context) -> FollowStatus:
     """The memories stay."""
     _check_setting(context, "off")
-    with context.home.lock("follow", "importing the hosts' notes", _LOCK_WAIT_S):
+    with _lock(context):
         context.settings.set("follow", "off")
     return follow_status(context)
 
 
 def read_changed(context: Context, folder: str) -> None:
     """With the instruction files of the folder that a conversation works in."""
-    with context.home.lock("follow", "importing the hosts' notes", _LOCK_WAIT_S):
+    with _lock(context):
         try:
             found = _find(context, [folder])
         except YggError as error:  # A host's settings cannot be read.
@@ -93,6 +94,10 @@ def read_changed(context: Context, folder: str) -> None:
             or any(file.is_relative_to(each.path) for file in in_conflict)
         ]
         _note(context, found, known | dict(stamps), _import(context, found))
+
+
+def _lock(context: Context) -> Lock:
+    return context.home.lock("follow", "importing the hosts' notes", _LOCK_WAIT_S)
 
 
 def _check_setting(context: Context, wanted: str) -> None:
@@ -125,15 +130,19 @@ def _import(context: Context, found: "Found", *, dry_run: bool = False) -> "Seed
     return seeding.outcome
 
 
+def _name(context: Context, source: "NotesSource") -> str:
+    """Hashed, since a path may name a project that is erased later."""
+    return digest_of(ascii((context.user_id, context.namespace, source.path)))[:16]
+
+
 def _stamp(context: Context, source: "NotesSource") -> tuple[str, str]:
-    """Its name and its state, hashed, since a path may name a project that is erased later."""
+    """Its name and a hash of its state."""
     seen = []
     for path in (source.path, *sorted(source.path.glob("**/*.md"))):
         with suppress(OSError):
             status = path.stat()
             seen.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    name = context.user_id, context.namespace, source.path
-    return digest_of(ascii(name))[:16], digest_of(ascii(seen))[:16]
+    return _name(context, source), digest_of(ascii(seen))[:16]
 
 
 def _note(context: Context, read: "Found", stamps: dict[str, str], report: "SeedReport") -> None:
@@ -143,7 +152,7 @@ def _note(context: Context, read: "Found", stamps: dict[str, str], report: "Seed
     missed = [each for each in report.skipped if each["unreadable"] or each["reason"] == OFF]
     for source in read.notes:
         if source.folder or any(Path(each["file"]).is_relative_to(source.path) for each in missed):
-            stamps.pop(_stamp(context, source)[0], None)
+            stamps.pop(_name(context, source), None)
     problems = {f"{PurePath(e['file']).name}: {e['reason']}" for e in missed if e["unreadable"]}
     _put(context, _STAMPS, stamps)
     _put(context, _PROBLEMS, sorted(problems)[:_MOST_PROBLEMS])

@@ -12,7 +12,7 @@ _BUSY = "more changes came meanwhile"
 def sync_all(client: Operations) -> SyncedAll:
     """A bundle is written only when it is named, so one that is out of date counts as behind."""
     has_places = any(each["kind"] != "bundle" for each in client.repositories())
-    has_peers = client.engine_url or (client.home.link / "peers.json").exists()
+    has_peers = client.engine_url or client.home.has_peer_list()
     results: list[Json] = []
     for _ in range(_MAX_PASSES):
         visited = client.sync_repositories()["repositories"] if has_places else []

@@ -90,6 +90,9 @@ class Home:
         busy = Busy(f"another ygg is {job}. Try again when it has finished")
         return Lock(self.run / f"{name}.lock", wait_s, busy)
 
+    def has_peer_list(self) -> bool:
+        return (self.link / "peers.json").exists()
+
     def has_daemon(self) -> bool:
         """Also while it is starting or stopping."""
         return is_held(self.daemon_lock)

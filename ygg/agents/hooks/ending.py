@@ -32,7 +32,7 @@ class Ending:
     def __init__(self, invocation: Invocation) -> None:
         self._event, self._home = Event(invocation), Home()
         self._errands = Errands(self._home, save_marks.ERRAND)
-        self._has_peers = (self._home.link / "peers.json").exists()
+        self._has_peers = self._home.has_peer_list()
         self._hurried = b""
         is_on = not self._event.is_off(self._home)
         has_new_memory = is_on and save_marks.take_new_memory(self._home)

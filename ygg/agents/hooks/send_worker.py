@@ -46,7 +46,7 @@ def _send(context: Context, errands: Errands, *, is_urgent: bool) -> None:
     if due:
         visit.sync(ThisMachine(home, context.settings, lambda: held), visit.Request(unattended=due))
     mark = save_marks.latest(home)
-    if not ((home.link / "peers.json").exists() or unsent(context)["places"]):
+    if not (home.has_peer_list() or unsent(context)["places"]):
         save_marks.note_sent(home, mark)
 
 

@@ -188,7 +188,7 @@ class _Repair:
     def _take_from_peers(self, stores: list[Store]) -> None:
         lost = set(_lost(stores))
         is_whole = not (lost or _may_lack_more(stores))
-        if is_whole or self._client.engine_url or not (self._home.link / "peers.json").exists():
+        if is_whole or self._client.engine_url or not self._home.has_peer_list():
             return
         try:
             for peer in self._client.post("/sync/reconcile"):

@@ -127,7 +127,7 @@ def _sync(client: Operations, spaces: Sequence[str]) -> "_Synced":
                 ]
         (synced.confirmed if is_in_sync else synced.behind).append(place["location"])
     members = {m for each in client.spaces() if each["id"] in spaces for m in each["machines"]}
-    if members and (client.engine_url or (client.home.link / "peers.json").exists()):
+    if members and (client.engine_url or client.home.has_peer_list()):
         try:
             peers: list[Peer] = client.post("/sync/reconcile")
         except YggError:

@@ -26,7 +26,7 @@ _CHECK_S = 0.2
 def peers(client: Client) -> Iterator[Diagnosis]:
     """A machine that is switched off is no fault. One that answers and cannot converge is."""
     if not (client.engine_url or client.home.has_daemon()):
-        if (client.home.link / "peers.json").exists():
+        if client.home.has_peer_list():
             yield warning("peers", "nothing syncs while the daemon is down", "Run `ygg start`")
         else:
             yield ok("peers", "none linked")
