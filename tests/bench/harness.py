@@ -61,6 +61,11 @@ def median_of(work, arguments):
     return statistics.median(elapsed_ms(partial(work, each)) for each in arguments)
 
 
+def cpu_ms(pid):
+    """Of all its threads, to the nanosecond: Linux gives each process such a clock."""
+    return time.clock_gettime((~pid << 3) | 2) * 1000
+
+
 def resident_mib(pid, field="VmRSS"):
     status = dict(
         line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tests.bench.harness import cpu_ms
 from tests.bench.nodes import YggNode, queries
 from tests.bench.upstream_driver import SYLLABLES, corpus
 from ygg.domain.chat import Chat, Heading, first_stem
@@ -94,11 +95,6 @@ def _changes(chat):
     stem = first_stem("claude", chat.heading.session, chat.heading.session)
     author = "laptop", chat.heading.ended_at * 1000
     return keys.changes_for(chat, stem, SHARED, keys.Line(), {}, author)
-
-
-def cpu_ms(pid):
-    """Of all its threads, to the nanosecond: Linux gives each process such a clock."""
-    return time.clock_gettime((~pid << 3) | 2) * 1000
 
 
 def cost_ms(node, work, *arguments):

@@ -3,9 +3,9 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from ygg.search.wordlists import STOP_WORDS as STOP_WORDS
 from ygg.system.text import normalise
@@ -51,13 +51,18 @@ _STEMMERS = (
 _ASIDE = "\0"
 
 
-class _Memo(dict[Any, str]):
-    """A cache that is faster than lru_cache under `map` and `str.translate`."""
+_Value = TypeVar("_Value", bound=Sized)
+_MEMOS: list[dict[Any, Any]] = []
 
-    def __init__(self, compute: Callable[[Any], str]) -> None:
+
+class Memo(dict[Any, _Value]):
+    """A cache for words that is faster than lru_cache under `map` and `str.translate`."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self._compute = compute
+        _MEMOS.append(self)
 
-    def __missing__(self, key: Any) -> str:
+    def __missing__(self, key: Any) -> _Value:
         value = self._compute(key)
         if len(self) >= _CACHED_CHUNKS:
             self.clear()
@@ -209,11 +214,11 @@ def _apart_from_number(part: str) -> list[str]:
 
 def drop_large_caches() -> None:
     """A full one takes several megabytes. A small one is what keeps the next prompt quick."""
-    for memo in (_chunks, _tokens):
+    for memo in _MEMOS:
         if len(memo) > _CACHED_CHUNKS // 10:
             memo.clear()
 
 
-_chunks = _Memo(_chunk)
-_tokens = _Memo(_token)
-_characters = _Memo(_character)
+_chunks = Memo(_chunk)
+_tokens = Memo(_token)
+_characters = Memo(_character)

@@ -6,9 +6,12 @@ reading, and writes nothing.
 
 import math
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from ygg.domain.applicability import RULE_TYPES
@@ -37,18 +40,18 @@ class Rival(NamedTuple):
     """Why it likely replaces the older one. Empty if they only share a subject."""
 
 
-def judge(old: Memory, new: Memory) -> Verdict | None:
+def judge(old: Memory, new: Memory, *, only_likely: bool = False) -> Verdict | None:
     """For two memories of one project."""
-    if old.content == new.content or _reach(old) != _reach(new):
+    if old.content == new.content:
         return None
     if old.subject_key and old.subject_key == new.subject_key:
-        return Verdict("has the same subject", 1.0)
+        return Verdict("has the same subject", 1.0) if _reach(old) == _reach(new) else None
+    is_rule = old.type in BINDING or new.type in BINDING or old.pinned or old.scope == "global"
+    found = compare(earlier := _body(old), _body(new), is_rule=is_rule, only_likely=only_likely)
+    if not found or _reach(old) != _reach(new) or is_dismissed([old, new]):
+        return None
     if old.author != new.author and all(each.content.startswith("I ") for each in (old, new)):
         return None  # Each speaks of their own taste.
-    is_rule = old.type in BINDING or new.type in BINDING or old.pinned or old.scope == "global"
-    found = compare(earlier := _body(old), _body(new), is_rule=is_rule)
-    if not found or is_dismissed([old, new]):
-        return None
     # A list of several rules is not outdated as a whole when one of them is.
     is_one_of_many = found.overlap < _MOST_OF_A_LIST and len(_ITEM.findall(earlier)) > 1
     return found._replace(reason="") if is_one_of_many else found
@@ -68,9 +71,11 @@ def _reach(memory: Memory) -> tuple[str, str, list[str]]:
 class Pool:
     """Memories of one project, among which the newer rivals are sought."""
 
-    def __init__(self, db: Db, held: Iterable[Memory]) -> None:
+    def __init__(self, db: Db, held: Iterable[Memory], *, only_likely: bool = False) -> None:
+        self._judge = partial(judge, only_likely=only_likely)
         kept = {each.key: each for each in held if each.type in TYPES}
         self.memories = sorted(kept.values(), key=lambda each: each.recency, reverse=True)
+        self._recencies = [each.recency for each in reversed(self.memories)]
         self._holders: dict[str, list[int]] = defaultdict(list)
         for at, memory in enumerate(self.memories):
             for word in _words(memory):
@@ -99,12 +104,16 @@ class Pool:
         if old.key in self._declared:
             return Rival(self._declared[old.key], "was marked as contradicting it")
         lists = sorted(filter(None, map(self._holders.get, _words(old))), key=len)
-        votes: Counter[int] = Counter()
-        for holders in lists[: 2 * _TERMS]:
-            votes.update(holders[: 4 * _ROWS_PER_TERM])
-        nearest = (self.memories[at] for at in sorted(votes, key=lambda at: (-votes[at], at)))
-        newer = [each for each in nearest if each.recency > old.recency][: 2 * _NEIGHBOURS]
-        judged = [(found, each) for each in newer if (found := judge(old, each))]
+        newer = len(self.memories) - bisect_right(self._recencies, old.recency)
+        votes = Counter(
+            chain.from_iterable(
+                holders[: min(bisect_left(holders, newer), 4 * _ROWS_PER_TERM)]
+                for holders in lists[: 2 * _TERMS]
+            )
+        )
+        nearest = sorted(sorted(votes), key=votes.__getitem__, reverse=True)[: 2 * _NEIGHBOURS]
+        candidates = map(self.memories.__getitem__, nearest)
+        judged = [(found, each) for each in candidates if (found := self._judge(old, each))]
         if not judged:
             return None
         verdict, best = max(judged, key=lambda one: (bool(one[0].reason), one[0].overlap))

@@ -9,11 +9,11 @@ import re
 from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ygg.search import gate
-from ygg.search.analysis import STOP_WORDS, stem, stems, terms
+from ygg.search.analysis import STOP_WORDS, Memo, stem, stems, terms
 from ygg.search.wording import NEGATION, are_opposites, without_contractions
 
 
@@ -76,6 +76,7 @@ class _Kind(Enum):
     NAME = auto()
     """Quoted, an identifier, or with a capital in the middle of a sentence."""
     NUMBER = auto()
+    NEGATION = auto()
 
 
 class _Word(NamedTuple):
@@ -85,13 +86,24 @@ class _Word(NamedTuple):
 
 
 class _Statement:
-    """Most pairs are told apart by their cues alone, so the clauses are parsed only when needed."""
+    """Most pairs are told apart by their words alone, so the rest is worked out when needed."""
 
     def __init__(self, text: str) -> None:
-        self._text = without_contractions(text[:_READ_CHARACTERS])
+        self._text = without_contractions(text)
         self._lower = self._text.casefold()
-        self.denied = _denied(self._lower)
-        self.announces_change = bool(_CHANGE.search(self._lower))
+        self.is_choice = is_choice(text)
+        said = [term for term in terms(self._text) if term not in _SAYS_NOTHING]
+        self.worths = dict(zip(said, map(gate.factor, said), strict=True))
+        self.worth = sum(self.worths.values())
+        self.opening = set(islice(self.worths, OPENING_WORDS))
+
+    @cached_property
+    def denied(self) -> list[list[str]]:
+        return _denied(self._lower)
+
+    @cached_property
+    def announces_change(self) -> bool:
+        return bool(_CHANGE.search(self._lower))
 
     @property
     def is_addition(self) -> bool:
@@ -112,7 +124,7 @@ class _Statement:
         return _clauses_of(self._text)
 
 
-_statement_of = lru_cache(maxsize=1024)(_Statement)
+_statement_of = lru_cache(maxsize=2048)(_Statement)
 
 
 class Verdict(NamedTuple):
@@ -121,11 +133,9 @@ class Verdict(NamedTuple):
     overlap: float
 
 
-@lru_cache(maxsize=2048)
 def worths_of(text: str) -> dict[str, float]:
     """The words that say something, in order, each with how much."""
-    said = terms(without_contractions(text[:_READ_CHARACTERS]))
-    return {term: gate.factor(term) for term in said if term not in _SAYS_NOTHING}
+    return _statement_of(text[:_READ_CHARACTERS]).worths
 
 
 def is_choice(text: str) -> bool:
@@ -137,27 +147,30 @@ def _clauses_of(text: str) -> tuple[list[list[_Word]], bool]:
     clauses: list[list[_Word]] = [[]]
     is_negative, is_start = False, True
     for token in _TOKEN.findall(_ASIDES.sub("", text)):
-        if (plain := token.casefold()) in _REASONS and any(clauses):
+        if token.casefold() in _REASONS and any(clauses):
             break
         if len(token) == 1 and not (token.isalnum() or token == "_"):
             clauses.append([])
-        elif NEGATION.fullmatch(plain):
-            is_negative |= sum(map(bool, clauses[:-1])) == 0
-        elif (
-            word := _word(token, is_start=is_start)
-        ).kind is _Kind.NAME or word.text not in _FILLERS:
+        elif (word := _words[token, is_start]).kind is _Kind.NEGATION:
+            is_negative |= not any(clauses[:-1])
+        elif word.kind is _Kind.NAME or word.text not in _FILLERS:
             clauses[-1].append(word)
         is_start = token in ".!?:\n"
     return [each for each in clauses if each] or [[]], is_negative
 
 
-def _word(token: str, *, is_start: bool) -> _Word:
+def _word(token: str, is_start: bool) -> _Word:
+    if NEGATION.fullmatch(token.casefold()):
+        return _Word(token, _Kind.NEGATION, False)
     if token.removeprefix("v")[:1].isdigit() or stem(token) in _NUMBER_WORDS:
         return _Word(token.casefold(), _Kind.NUMBER, False)
     if not token.replace("-", "").isalpha():
         return _Word(token.strip("'\"`"), _Kind.NAME, False)
     is_name = any(map(str.isupper, token[is_start:])) and token != "I"
     return _Word(stem(token), _Kind.NAME if is_name else _Kind.WORD, token.endswith("s"))
+
+
+_words = Memo(lambda key: _word(*key))
 
 
 def _denied(lower: str) -> list[list[str]]:
@@ -177,27 +190,27 @@ def _first_words(text: str) -> list[str]:
     return [] if is_scope else words[:_SHORT_WORDS]
 
 
-def compare(earlier: str, later: str, *, is_rule: bool) -> Verdict | None:
+def compare(
+    earlier: str, later: str, *, is_rule: bool, only_likely: bool = False
+) -> Verdict | None:
     """Lessons pile up on one subject without ending each other, so they need more than rules do."""
-    return _compare(earlier[:_READ_CHARACTERS], later[:_READ_CHARACTERS], is_rule)
+    return _compare(earlier[:_READ_CHARACTERS], later[:_READ_CHARACTERS], is_rule, only_likely)
 
 
 @lru_cache(maxsize=2048)  # Each brief of a project asks about the same pairs.
-def _compare(earlier: str, later: str, is_rule: bool) -> Verdict | None:
-    ours, theirs = worths_of(earlier), worths_of(later)
-    shared = [word for word in ours if word in theirs]
-    overlap = sum(map(ours.__getitem__, shared)) / (sum(ours.values()) or 1)
-    openings = [{*[*each][:OPENING_WORDS]}.intersection(shared) for each in (ours, theirs)]
-    if not shared:
-        is_for_another = _are_alternatives(earlier, later)
-        return Verdict("makes another choice", 0.0) if is_for_another else None
+def _compare(earlier: str, later: str, is_rule: bool, only_likely: bool) -> Verdict | None:
     old, new = _statement_of(earlier), _statement_of(later)
+    ours, theirs = old.worths, new.worths
+    if not (shared := list(filter(theirs.__contains__, ours))):
+        return Verdict("makes another choice", 0.0) if _are_alternatives(old, new) else None
+    overlap = sum(map(ours.__getitem__, shared)) / old.worth
+    openings = [old.opening.intersection(shared), new.opening.intersection(shared)]
     topic = openings[0] & openings[1]
     is_same_topic = bool(is_rule and topic and shared[1:])
-    if _denies(new, old, [*ours], is_same_topic) or _denies(old, new, [*theirs], is_same_topic):
+    if _denies(new, old, is_same_topic) or _denies(old, new, is_same_topic):
         return Verdict("says the opposite", overlap)
     is_parallel = False
-    if overlap >= _RELATED or is_choice(earlier):
+    if overlap >= _RELATED or old.is_choice:
         reason, is_parallel = _by_place(old, new, is_rule=is_rule)
         if reason:
             return Verdict(reason, overlap)
@@ -207,6 +220,8 @@ def _compare(earlier: str, later: str, is_rule: bool) -> Verdict | None:
             return Verdict("speaks of a change", overlap)
         if is_rule and shared[2:] and _RESTATED <= overlap < 1:
             return Verdict("says it anew", overlap)
+    if only_likely:
+        return None
     # A first word that both have is mostly a verb, such as `write`.
     verbs = {*[*ours][:1]} & {*[*theirs][:1]} if gate.is_small_talk("".join(shared[:1])) else set()
     is_one_subject = topic - verbs or (any(openings) and shared[2:]) or len(openings[0]) > 1
@@ -216,11 +231,11 @@ def _compare(earlier: str, later: str, is_rule: bool) -> Verdict | None:
     return Verdict("", overlap) if (is_close or len(topic) > 1) and not is_parallel else None
 
 
-def _are_alternatives(earlier: str, later: str) -> bool:
+def _are_alternatives(earlier: _Statement, later: _Statement) -> bool:
     """`Use npm` and `Use pnpm` name no subject, so only knowing the tools can connect them."""
-    if not (is_choice(earlier) and is_choice(later)):
+    if not (earlier.is_choice and later.is_choice):
         return False
-    old, new = (_statement_of(each).clauses[0][1:] for each in (earlier, later))
+    old, new = earlier.clauses[0][1:], later.clauses[0][1:]
     chosen = {word.text for word in old + new}
     return len(old) == len(new) == 1 and any(chosen <= each for each in _ALTERNATIVES)
 
@@ -229,15 +244,15 @@ def _names(said: _Statement) -> set[str]:
     return {word.text for clause in said.clauses for word in clause if word.kind is _Kind.NAME}
 
 
-def _denies(one: _Statement, other: _Statement, said: list[str], is_same_topic: bool) -> bool:
-    """`said` has the other's words. What is denied must stand together there, and not be denied.
+def _denies(one: _Statement, other: _Statement, is_same_topic: bool) -> bool:
+    """What is denied must stand together in the other text, and not be denied there.
 
     A single word must be a name there, or on the same topic: `not print` is no rule about paper.
     """
-    if not one.denied:
+    if not (one.denied and any(words[0] in other.worths for words in one.denied)):
         return False
     refused = {word for words in other.denied for word in words}
-    places = {word: at for at, word in enumerate(said) if word not in refused}
+    places = {word: at for at, word in enumerate(other.worths) if word not in refused}
     for denied in one.denied:
         if all(word in places for word in denied):
             at = sorted(map(places.__getitem__, denied))

@@ -1,10 +1,10 @@
 """What two texts' words say about them: the same, alike, or opposed."""
 
 import re
-from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from ygg.search.analysis import stem
+from ygg.search.analysis import Memo, stem
 from ygg.system.text import normalise
 
 # Scripts without spaces count by the character. In pairs, as search has them, a negation would
@@ -29,8 +29,7 @@ _OPPOSITE_PAIRS = (
 _FIRST_WORD = re.compile(r"\A[A-Z][a-z]+(?=[,:;]? )")
 
 
-_stem = lru_cache(maxsize=8192)(stem)
-_OPPOSITES = [tuple(map(_stem, pair.split("/"))) for pair in _OPPOSITE_PAIRS.split()]
+_OPPOSITES = [tuple(map(stem, pair.split("/"))) for pair in _OPPOSITE_PAIRS.split()]
 _SAME_AXIS = {right: left for left, right in _OPPOSITES}
 
 
@@ -38,13 +37,6 @@ class Wording(NamedTuple):
     words: frozenset[str]
     """Without negations, so that a statement and its denial are found together."""
     negations: int
-
-    @property
-    def subject(self) -> frozenset[str]:
-        """The words with all numbers as one, and each pair of opposites as one."""
-        return frozenset(
-            "0" if word.isdigit() else _SAME_AXIS.get(word, word) for word in self.words
-        )
 
 
 def without_contractions(text: str) -> str:
@@ -57,9 +49,29 @@ def are_opposites(one: str, other: str) -> bool:
 
 
 def wording_of(text: str) -> Wording:
-    plain = without_contractions(text).casefold()
-    words = frozenset(map(_stem, set(_WORD.findall(plain)) - _FILLERS))
-    return Wording(words, len(NEGATION.findall(plain)))
+    negations = NEGATION.findall(without_contractions(text).casefold())
+    return Wording(frozenset(_from_each_chunk(_words, text)), len(negations))
+
+
+def subject_of(text: str) -> tuple[str, ...]:
+    """Its different words, with all numbers as one, and each pair of opposites as one."""
+    return tuple(_from_each_chunk(_subjects, text))
+
+
+def _from_each_chunk(memo: Memo[tuple[str, ...]], text: str) -> set[str]:
+    return set(chain.from_iterable(map(memo.__getitem__, text.split())))
+
+
+def _words_in(chunk: str) -> tuple[str, ...]:
+    found = _WORD.findall(without_contractions(chunk).casefold())
+    return tuple(stem(word) for word in found if word not in _FILLERS)
+
+
+def _subject_in(chunk: str) -> tuple[str, ...]:
+    return tuple("0" if w.isdigit() else _SAME_AXIS.get(w, w) for w in _words_in(chunk))
+
+
+_words, _subjects = Memo(_words_in), Memo(_subject_in)
 
 
 def plain_form(text: str) -> str:

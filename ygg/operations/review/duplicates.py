@@ -6,7 +6,7 @@ so only those are indexed (prefix filtering), and each text meets a bounded numb
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from ygg.search.wording import (
     differ_in_number,
     opposition,
     plain_form,
+    subject_of,
     wording_of,
 )
 from ygg.store.transaction import batches
@@ -62,10 +63,9 @@ def find(
     if threshold is None:
         return issues
     distinct = [group[0] for group in copies.values()]
-    wordings = [wording_of(memory.content) for memory in distinct]
-    for leader, others in _groups(distinct, wordings, threshold, by_meaning).items():
-        likes = [_Like(distinct[index], wordings[index], score) for index, score in others]
-        issues += _judge(distinct[leader], wordings[leader], likes)
+    for leader, others in _groups(distinct, threshold, by_meaning).items():
+        likes = [_Like(distinct[at], wording_of(distinct[at].content), n) for at, n in others]
+        issues += _judge(distinct[leader], wording_of(distinct[leader].content), likes)
     return issues
 
 
@@ -83,11 +83,13 @@ def _same_text(group: list[Memory]) -> ReviewIssue:
 
 
 def _groups(
-    distinct: list[Memory], wordings: list[Wording], threshold: float, by_meaning: Sequence[Pair]
+    distinct: list[Memory], threshold: float, by_meaning: Sequence[Pair]
 ) -> dict[int, list[tuple[int, float]]]:
     groups: dict[int, list[tuple[int, float]]] = defaultdict(list)
     following = set()
-    for index, leader, score in followers([each.subject for each in wordings], threshold):
+    for index, leader, score in followers(
+        [subject_of(each.content) for each in distinct], threshold
+    ):
         groups[leader].append((index, score))
         following.add(index)
     place = {memory.key: index for index, memory in enumerate(distinct)}
@@ -130,14 +132,14 @@ def _alike(leader: Memory, likes: Sequence[_Like]) -> ReviewIssue:
     return ReviewIssue(kind, reason, group, leader.key, details=details)
 
 
-def similarity(one: frozenset[str], other: frozenset[str]) -> float:
+def similarity(one: set[str], other: Collection[str]) -> float:
     """Dice's coefficient, on the scale of embedding models so that one threshold serves both."""
-    overlap = 2 * len(one & other) / (len(one) + len(other))
+    overlap = 2 * len(one.intersection(other)) / (len(one) + len(other))
     return 1 - (1 - overlap) / _SCALE
 
 
 def followers(
-    texts: Sequence[frozenset[str]], threshold: float
+    texts: Sequence[Collection[str]], threshold: float
 ) -> Iterator[tuple[int, int, float]]:
     """Each text that is like an earlier one: its index, that leader's, and their similarity.
 
@@ -150,18 +152,24 @@ def followers(
     rarity = {
         word: rank for rank, word in enumerate(sorted(sorted(frequency), key=frequency.__getitem__))
     }
-    leaders: dict[str, list[int]] = defaultdict(list)
+    # A word that only one text has leads to no other.
+    leaders: dict[int, list[int]] = {
+        rarity[w]: [] for w, holders in frequency.items() if holders > 1
+    }
     for index, words in enumerate(texts):
-        needed = len(words) - math.ceil(shared_part * len(words)) + 1
-        rarest = sorted(words, key=rarity.__getitem__)[:needed]
-        rarest = [word for word in rarest if frequency[word] > 1][:_INDEXED_WORDS]
-        met = Counter(chain.from_iterable(leaders[word][-_TEXTS_PER_WORD:] for word in rarest))
-        likeliest = sorted(met, key=met.__getitem__, reverse=True)[:_COMPARISONS]
-        best, leader = max(
-            ((similarity(words, texts[other]), -other) for other in likeliest), default=(0.0, 0)
-        )
-        if likeliest and best >= lowest:
-            yield index, -leader, best
-        else:
-            for word in rarest:
-                leaders[word].append(index)
+        spare = len(words) - math.ceil(shared_part * len(words))
+        # With one more of the rarest indexed than is needed, two alike texts share two of them.
+        least = 2 if spare + 1 < min(len(words), _INDEXED_WORDS) else 1
+        rarest = sorted(map(rarity.__getitem__, words))[: spare + 2]
+        lists = [leaders[rank] for rank in rarest if rank in leaders][:_INDEXED_WORDS]
+        met = list(chain.from_iterable([each[-_TEXTS_PER_WORD:] for each in lists]))
+        if len(met) >= least and (least == 1 or len(set(met)) < len(met)):
+            own, likeliest = set(words), Counter(met).most_common(_COMPARISONS)
+            best, leader = max(
+                (similarity(own, texts[other]), -other) for other, n in likeliest if n >= least
+            )
+            if best >= lowest:
+                yield index, -leader, best
+                continue
+        for each in lists:
+            each.append(index)

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from ygg.domain.jsontype import Json
+from ygg.domain.memory import Memory
 from ygg.operations.review import queue
 from ygg.operations.review.issues import ReviewIssue
 from ygg.search import semantic
@@ -20,15 +21,14 @@ _TAIL_CHARACTERS = 16
 
 def quality(context: Context, threshold: float = queue.THRESHOLD) -> Json:
     with context.store.read() as db:
-        issues = queue.open_issues(context, db, None, threshold)
+        cut: list[str] = []
+
+        def note_cut(own: list[Memory]) -> None:
+            cut.extend(memory.key for memory in own if _looks_cut(memory.content))
+
+        issues = queue.open_issues(context, db, None, threshold, note_cut)
         exact, near = _pairs(issues, "exact_duplicate"), _pairs(issues, "near_duplicate")
         leaked = _across_projects(context, db)
-        cut = [
-            memory.key
-            for own in queue.each_project(context, db, None)
-            for memory in own
-            if _looks_cut(memory.content)
-        ]
         live = context.scope(db).all()
         return {
             "total": memories.count(db, live),

@@ -1,4 +1,4 @@
-"""The review queue. It is worked out from the memories each time, and never stored."""
+"""The review queue. It is worked out from the memories each time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -15,9 +15,10 @@ from ygg.operations.hooks import brief
 from ygg.operations.memories.edit import history_entry
 from ygg.operations.memories.listing import check_count
 from ygg.operations.memories.records import file_marks, records
-from ygg.operations.review import duplicates, journal, proposals, stale
+from ygg.operations.review import journal, proposals, stale
+from ygg.operations.review.comparisons import Comparisons
 from ygg.operations.review.issues import ACTIONS, MERGED_AT, OF_PLACE, ReviewIssue
-from ygg.search import rivals, semantic
+from ygg.search import semantic
 from ygg.store.context import Context
 from ygg.store.log import changes
 from ygg.store.placing.projects import Projects
@@ -37,7 +38,6 @@ _KEPT_BY = {
 }
 # More than the label of a line in a brief takes.
 _LABEL_TOKENS = 25
-_MOST_COMPARED = 500
 
 
 def review(
@@ -87,7 +87,8 @@ def open_issues(
     issues = [*_waiting(context, db, project), *_edited_after_merge(context, db, project)]
     seen: set[str] = set()
     projects = Projects(db)
-    for own in each_project(context, db, project):
+    comparisons = Comparisons(context.home.run / "comparisons.json", db, threshold, live)
+    for own in _each_project(context, db, project):
         seen.update(memory.key for memory in own)
         issues += [_conflict(db, memory) for memory in own if memory.conflict]
         issues += outside_space(projects, own)
@@ -97,10 +98,10 @@ def open_issues(
         on_project(own)
         # What two packages or two branches both say is no copy: each needs its own.
         for beside in _by_place(notes):
-            alike = duplicates.find(beside, threshold, by_meaning)
-            issues += _judged(alike, [] if threshold is None else list(_replaced(db, beside)))
+            issues += comparisons.issues(beside, by_meaning)
             issues += stale.find(beside, solved, context.clock())
         issues += stale.by_files(own, file_marks(context, db, own, waits=True))
+    comparisons.save(is_whole_store=project is None)
     declared = [
         ReviewIssue(
             "contradiction", "They were marked as contradicting.", sorted(pair, key=seniority)
@@ -115,7 +116,7 @@ def open_issues(
     return _once_each(declared, proposed + issues)
 
 
-def each_project(context: Context, db: Db, project: str | None) -> Iterator[list[Memory]]:
+def _each_project(context: Context, db: Db, project: str | None) -> Iterator[list[Memory]]:
     """Live memories, a project at a time, so that a large store is never in memory whole.
 
     A project that has some in several spaces comes once for each: nothing pairs across spaces.
@@ -164,17 +165,6 @@ def _by_place(own: list[Memory]) -> Iterable[list[Memory]]:
     return groups.values()
 
 
-def _replaced(db: Db, beside: list[Memory]) -> Iterator[ReviewIssue]:
-    """The pairs that agents see marked, among the newest memories."""
-    settled = sorted((each for each in beside if not each.conflict), key=lambda each: each.recency)
-    binding = [each for each in settled if each.pinned or each.type in rivals.BINDING]
-    pool = rivals.Pool(db, binding[-_MOST_COMPARED:] + settled[-_MOST_COMPARED // 10 :])
-    for old in pool.memories:
-        if (rival := pool.rival_of(old)) and rival.reason:
-            reason = f"The later one {rival.reason}."
-            yield ReviewIssue("replaced", reason, [old, rival.newer], rival.newer.key)
-
-
 def _waiting(context: Context, db: Db, project: str | None) -> Iterator[ReviewIssue]:
     family = None if project is None else Projects(db).family(project)
     for memory in queries.noting(db, context.scope(db).all(projects=family, archived=True), WAITS):
@@ -189,18 +179,6 @@ def _waiting(context: Context, db: Db, project: str | None) -> Iterator[ReviewIs
             f" It would replace: {one_line(m.content, 200)}" for m in replaced if m != memory
         )
         yield ReviewIssue("approval", reason, [memory])
-
-
-def _judged(alike: list[ReviewIssue], successions: list[ReviewIssue]) -> list[ReviewIssue]:
-    """A merge keeps the oldest text, which is wrong where a later one brings it up to date."""
-    pairs = [{memory.key for memory in issue.memories} for issue in successions]
-    standing = [
-        stale.keeping_current(issue)
-        for issue in alike
-        if issue.kind != "near_duplicate"
-        or not any(pair <= {memory.key for memory in issue.memories} for pair in pairs)
-    ]
-    return standing + successions
 
 
 def _once_each(declared: list[ReviewIssue], found: list[ReviewIssue]) -> list[ReviewIssue]:

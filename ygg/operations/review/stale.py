@@ -14,11 +14,11 @@ from ygg_sync.change import is_local
 STALE_DAYS = 30
 _DAY_S = 86400
 # Only as a label: "the v1 API is deprecated" is a fact, and may be fresh.
-_LABEL = r"(?:outdated|obsolete|superseded|stale|deprecated|no longer (?:true|valid|applies))"
+_WORDS = ("outdated", "obsolete", "superseded", "stale", "deprecated", "no longer")
+_LABEL = rf"(?:{'|'.join(_WORDS)} (?:true|valid|applies))"
 _CALLS_ITSELF_STALE = re.compile(
     rf"\A\W*{_LABEL}\s*(?:[:\])!—*]|- |by\b)|[\[(]{_LABEL}[\])]"
     rf"|\bthis (?:\w+ )?is (?:now )?{_LABEL}",
-    re.I,
 )
 _LABEL_WITHIN_CHARACTERS = 2000
 
@@ -41,12 +41,17 @@ def find(memories: list[Memory], solved: dict[str, Memory], now: float) -> Itera
             )
         elif days >= STALE_DAYS:
             yield ReviewIssue("stale_status", f"This status is {days} days old.", [memory])
-        elif _CALLS_ITSELF_STALE.search(memory.content, 0, _LABEL_WITHIN_CHARACTERS):
+        elif _calls_itself_stale(memory.content[:_LABEL_WITHIN_CHARACTERS].lower()):
             yield ReviewIssue("stale_or_conflict_marker", "It calls itself out of date.", [memory])
         elif markup.has_conflict(memory.content):
             yield ReviewIssue(
                 "stale_or_conflict_marker", "It holds git's conflict markers.", [memory]
             )
+
+
+def _calls_itself_stale(text: str) -> bool:
+    """The pattern is slow, and few texts have any of its words."""
+    return any(map(text.__contains__, _WORDS)) and bool(_CALLS_ITSELF_STALE.search(text))
 
 
 def by_files(memories: list[Memory], states: dict[str, dict[str, str]]) -> Iterator[ReviewIssue]:
