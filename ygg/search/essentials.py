@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ygg.domain.applicability import RULE_TYPES, current_statuses, holds_at, is_rule
 from ygg.domain.memory import DEFAULTS, FOLLOW_UP, STATUS, Memory
-from ygg.search.rivals import Pool, Rival
+from ygg.search.rivals import TYPES, Pool, Rival
 from ygg.store.projections import queries
 from ygg.store.projections.memories import Filter
 from ygg.store.sqlite.sql import Db
@@ -125,20 +125,33 @@ class Selection:
         self.taken: dict[str, Memory] = {}
         """A successor comes before what it replaces, so any number can be dropped from the end."""
 
-    def rival_of(self, memory: Memory) -> Rival | None:
-        return self._pools[memory.key].rival_of(memory) if memory.key in self._pools else None
+    def rival_of(self, memory: Memory, *, only_likely: bool = False) -> Rival | None:
+        pool = self._pools.get(memory.key)
+        return pool.rival_of(memory, only_likely=only_likely) if pool else None
 
     def successor_of(self, memory: Memory) -> Memory | None:
-        return found.newer if (found := self.rival_of(memory)) and found.reason else None
+        return found.newer if (found := self.rival_of(memory, only_likely=True)) else None
 
-    def apart(self, memories: list[Memory]) -> tuple[list[Memory], list[Memory], list[Memory]]:
-        """The current ones, the last earlier form of each, and the forms before those."""
+    def apart(
+        self, memories: list[Memory], budget: int
+    ) -> tuple[list[Memory], list[Memory], list[Memory]]:
+        """The current ones, the last earlier form of each, and the forms before those.
+
+        Judging takes time. Once the current ones would fill the budget twice over, the rules that
+        follow are put last without it.
+        """
         parts: tuple[list[Memory], list[Memory], list[Memory]] = [], [], []
-        seen = set()
+        seen, room = set(), 2 * budget
         for memory in memories:
-            newer = self.successor_of(memory)
-            parts[0 if not newer else 2 if newer.key in seen else 1].append(memory)
-            seen.add(newer and newer.key)
+            if room < 0 and memory.type in TYPES:
+                parts[2].append(memory)
+            elif newer := self.successor_of(memory):
+                parts[2 if newer.key in seen else 1].append(memory)
+                seen.add(newer.key)
+            else:
+                parts[0].append(memory)
+                cost = self._cost_of(memory, budget)
+                room -= cost if cost <= budget else 0
         return parts
 
     def related(self) -> list[Memory]:
@@ -153,8 +166,8 @@ class Selection:
                 break
             if memory.key in self.taken or self._cost_of(memory, room) > room:
                 continue
-            found, both = self.rival_of(memory), [memory]
-            if found and (found.reason or with_related) and found.newer.key not in self.taken:
+            found, both = self.rival_of(memory, only_likely=not with_related), [memory]
+            if found and found.newer.key not in self.taken:
                 both.insert(0, found.newer)
             cost = sum(self._cost_of(each, room) for each in both)
             if cost <= room and len(self.taken) + len(both) <= most:

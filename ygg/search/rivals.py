@@ -9,9 +9,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 from ygg.domain.applicability import RULE_TYPES
@@ -30,7 +28,12 @@ TYPES = (*BINDING, *_OTHERS)
 # So many of a text's rarest words are looked up, each in so many of the newest memories.
 _TERMS, _ROWS_PER_TERM = 8, 40
 _NEIGHBOURS = 6
+# Of each type, only so many of a project's newest memories are looked at.
+_MOST_OF_A_TYPE = 5000
+# The index has more entries for a word than this only if many projects use it.
 _SHORT_LIST = 1500
+# Some of the nearest turn out to be archived, or not the caller's. Then so many more are tried.
+_SPARE_NEIGHBOURS = 60
 _ITEM, _MOST_OF_A_LIST = re.compile(r"^(?:[-*+]|\d+\.) ", re.M), 0.7
 
 
@@ -71,8 +74,7 @@ def _reach(memory: Memory) -> tuple[str, str, list[str]]:
 class Pool:
     """Memories of one project, among which the newer rivals are sought."""
 
-    def __init__(self, db: Db, held: Iterable[Memory], *, only_likely: bool = False) -> None:
-        self._judge = partial(judge, only_likely=only_likely)
+    def __init__(self, db: Db, held: Iterable[Memory]) -> None:
         kept = {each.key: each for each in held if each.type in TYPES}
         self.memories = sorted(kept.values(), key=lambda each: each.recency, reverse=True)
         self._recencies = [each.recency for each in reversed(self.memories)]
@@ -86,21 +88,21 @@ class Pool:
                 old, new = sorted((kept[edge.from_key], kept[edge.to_key]), key=lambda m: m.recency)
                 if not is_dismissed([old, new]):
                     self._declared[old.key] = new
-        self._found: dict[str, Rival | None] = {}
+        self._found: dict[tuple[str, bool], Rival | None] = {}
 
-    def rival_of(self, old: Memory) -> Rival | None:
-        """After several changes of mind, the latest."""
-        found = self._next(old)
-        while found and (later := self._next(found.newer)) and later.reason:
+    def rival_of(self, old: Memory, *, only_likely: bool = False) -> Rival | None:
+        """After several changes of mind, the latest. Finding only a likely one takes less time."""
+        found = self._next(old, only_likely)
+        while found and (later := self._next(found.newer, True)):
             found = Rival(later.newer, found.reason)
         return found
 
-    def _next(self, old: Memory) -> Rival | None:
-        if old.key not in self._found:
-            self._found[old.key] = self._best(old) if old.type in TYPES else None
-        return self._found[old.key]
+    def _next(self, old: Memory, only_likely: bool) -> Rival | None:
+        if (asked := (old.key, only_likely)) not in self._found:
+            self._found[asked] = self._best(old, only_likely) if old.type in TYPES else None
+        return self._found[asked]
 
-    def _best(self, old: Memory) -> Rival | None:
+    def _best(self, old: Memory, only_likely: bool) -> Rival | None:
         if old.key in self._declared:
             return Rival(self._declared[old.key], "was marked as contradicting it")
         lists = sorted(filter(None, map(self._holders.get, _words(old))), key=len)
@@ -113,7 +115,12 @@ class Pool:
         )
         nearest = sorted(sorted(votes), key=votes.__getitem__, reverse=True)[: 2 * _NEIGHBOURS]
         candidates = map(self.memories.__getitem__, nearest)
-        judged = [(found, each) for each in candidates if (found := self._judge(old, each))]
+        judged = [
+            (found, new)
+            for new in candidates
+            if (found := judge(old, new, only_likely=only_likely))
+            and (found.reason or not only_likely)
+        ]
         if not judged:
             return None
         verdict, best = max(judged, key=lambda one: (bool(one[0].reason), one[0].overlap))
@@ -128,71 +135,70 @@ def _words(memory: Memory) -> list[str]:
 def among(db: Db, shown: Sequence[Memory], where: Filter) -> dict[str, Rival]:
     """By key, for a few memories of the project that `where` selects."""
     shown = [each for each in shown if each.type in TYPES]
-    near = of_each_kind(db, shown, where) if shown else []
+    near = neighbours(db, shown, where) if shown else []
     if not (near := [new for new in near if any(new.recency > old.recency for old in shown)]):
         return {}
     pool = Pool(db, [*shown, *near])
     return {each.key: found for each in shown if (found := pool.rival_of(each))}
 
 
-def of_each_kind(db: Db, given: Sequence[Memory], where: Filter) -> list[Memory]:
-    """Their own kind first. Each is sought apart, or many lessons would crowd out a few rules."""
-    kinds = (BINDING, _OTHERS) if given[0].type in BINDING else (_OTHERS, BINDING)
-    return [each for kind in kinds for each in neighbours(db, given, replace(where, types=kind))]
-
-
 def neighbours(db: Db, given: Sequence[Memory], where: Filter) -> list[Memory]:
-    """For each in turn, those that share its rarest words, the nearest first.
+    """For each in turn, those of the project that share its rarest words, the nearest first.
 
-    It reads a fixed number of index entries, whatever the store's size.
+    Their own kind comes first. Each is sought apart, or many lessons would crowd out a few rules.
     """
-    words = [_words(each)[: 8 * _TERMS] for each in given]
-    groups, excluded = search_index.marks_of(where)
-    counts = vocabulary.counts(db, {*sum(words + groups, excluded)}) if given else {}
-    # A word that only the memory itself holds finds nothing.
-    words = [
-        sorted((w for w in each if counts.get(w, 0) > 1), key=counts.__getitem__) for each in words
-    ]
-    asked = list({word for each in words for word in each[:_TERMS]})
-    held = [[mark for mark in group if mark in counts] for group in groups]
-    if not (asked and all(held)):
+    kinds: list[Sequence[str] | None] = [None]
+    if given[0].type in TYPES:
+        kinds = [BINDING, _OTHERS] if given[0].type in BINDING else [_OTHERS, BINDING]
+    projects = where.projects or ()
+    allowed = [set(queries.newest_rows(db, projects, kind, _MOST_OF_A_TYPE)) for kind in kinds]
+    if not (allowed := list(filter(None, allowed))):
         return []
-    rows_with = _newest_holders(db, asked, held, [e for e in excluded if e in counts], counts)
-    size, rows = memories.last_row(db), []
-    for memory, own in zip(given, words, strict=True):
+    weights = _rarest_words(db, given)
+    # A common word is looked up within the project, which costs more but gives far fewer rows.
+    within = search_index.any_of(search_index.mark_of("project", name) for name in projects)
+    asked = {
+        word: f'"{word}"' if holders <= _SHORT_LIST else f'"{word}" AND {within}'
+        for own in weights
+        for word, (holders, _) in own.items()
+    }
+    lists = search_index.rows_of_each(db, [*asked.values()], first_row=min(map(min, allowed)))
+    rows_with, rankings = dict(zip(asked, lists, strict=True)), []
+    for rows, (memory, own) in product(allowed, zip(given, weights, strict=True)):
         votes: dict[int, float] = defaultdict(float)
+        for word, (_, weight) in own.items():
+            for row in sorted(rows.intersection(rows_with[word]))[-_ROWS_PER_TERM:]:
+                votes[row] += weight
+        votes.pop(memory.row, None)
+        rankings.append(sorted(sorted(votes, reverse=True), key=votes.__getitem__, reverse=True))
+    for most in (_NEIGHBOURS, _SPARE_NEIGHBOURS):
+        wanted = list({row for ranking in rankings for row in ranking[:most]})
+        found = {each.row: each for each, _ in search_index.entries(db, wanted, where)}
+        if len(found) == len(wanted):
+            break
+    nearest = ([row for row in ranking if row in found][:_NEIGHBOURS] for ranking in rankings)
+    return [found[row] for row in dict.fromkeys(chain.from_iterable(nearest))]
+
+
+def _rarest_words(db: Db, given: Sequence[Memory]) -> list[dict[str, tuple[int, float]]]:
+    """For each memory: by word, how many memories have it, and what sharing it is worth."""
+    words = [_words(each)[: 8 * _TERMS] for each in given]
+    counts, size = vocabulary.counts(db, set(chain.from_iterable(words))), memories.last_row(db)
+    found = []
+    for memory, own in zip(given, words, strict=True):
         worths = worths_of(memory.content)
         opening = [*worths][:OPENING_WORDS]
-        for word in own[:_TERMS]:
-            worth = worths.get(word, 0.1) * (2 if word in opening else 1)
-            for row in rows_with[word]:
-                votes[row] += worth * math.log(1 + (size + 100) / counts[word])
-        votes.pop(memory.row, None)
-        rows += sorted(votes, key=lambda row: (-votes[row], -row))[:_NEIGHBOURS]
-    return [memory for memory, _ in search_index.entries(db, list(dict.fromkeys(rows)), where)]
-
-
-def _newest_holders(
-    db: Db, words: list[str], groups: list[list[str]], excluded: list[str], counts: dict[str, int]
-) -> dict[str, list[int]]:
-    """For each word, the last rows that have it, a mark of each group, and no excluded mark."""
-    narrowing = " AND ".join(map(search_index.any_of, groups))
-    refused = "".join(f' NOT "{mark}"' for mark in excluded)
-    # The index would read the marks' long lists again for each word. A short list is read once.
-    is_short = groups and min(sum(counts[mark] for mark in each) for each in groups) <= _SHORT_LIST
-    rare = [word for word in words if is_short and counts[word] <= _SHORT_LIST]
-    found: dict[str, list[int]] = {}
-    if rare:
-        passing, *lists = search_index.rows_of_each(
-            db, [narrowing + refused, *(f'"{w}"' for w in rare)]
+        # A word that only the memory itself holds finds nothing.
+        rarest = sorted((w for w in own if counts.get(w, 0) > 1), key=counts.__getitem__)[:_TERMS]
+        found.append(
+            {
+                word: (
+                    counts[word],
+                    worths.get(word, 0.1)
+                    * (2 if word in opening else 1)
+                    * math.log(1 + (size + 100) / counts[word]),
+                )
+                for word in rarest
+            }
         )
-        allowed = set(passing)
-        found = {
-            w: sorted(allowed.intersection(rows))[-_ROWS_PER_TERM:]
-            for w, rows in zip(rare, lists, strict=True)
-        }
-    common = [word for word in words if word not in found]
-    asked = [" AND ".join(filter(None, [f'"{word}"', narrowing])) + refused for word in common]
-    return found | dict(
-        zip(common, search_index.rows_of_each(db, asked, _ROWS_PER_TERM), strict=True)
-    )
+    return found

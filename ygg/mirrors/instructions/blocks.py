@@ -260,7 +260,7 @@ def _render(context: Context, choice: BlockContents) -> Block:
         return estimate_tokens(f"{entry(memory)}\n" + f"\n### {heading}\n\n" * is_new)
 
     chosen = essentials.Selection(found, cost_of)
-    current, earlier, earliest = chosen.apart(first)
+    current, earlier, earliest = chosen.apart(first, choice.tokens)
     room = choice.tokens - estimate_tokens(_assemble(choice, {_OTHERS: []}, "1000+"))
     chosen.take(current + earlier + rest + earliest, room, choice.limit, with_related=False)
     sections: dict[str, list[str]] = {}

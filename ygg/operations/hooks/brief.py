@@ -73,7 +73,7 @@ def compose(
     mirrors = [m for m in page.first + page.rest if m.extra and not chosen.successor_of(m)]
     loaded = already_loaded(db, host, projects.place_in(project), mirrors)
     first, rest = ([m for m in each if m.key not in loaded] for each in (page.first, page.rest))
-    first, earlier, earliest = chosen.apart(first)
+    first, earlier, earliest = chosen.apart(first, budget)
     rules = {memory.key for memory in first if HEADINGS[reasons[memory.key]] == RULES}
     surplus = set([key for key, why in reasons.items() if why == "follow_up"][_MOST_FOLLOW_UPS:])
     about = identity.lines(context, db)

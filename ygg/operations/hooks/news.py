@@ -109,7 +109,7 @@ def _memories(
     ]
     loaded = already_loaded(db, host, context.projects(db).place_in(project), new)
     chosen = page.selection
-    current = chosen.apart([each for each in new if each.key not in loaded])[0]
+    current = [each for each in new if not (each.key in loaded or chosen.successor_of(each))]
     chosen.take(current, budget, budget, with_related=False)
     # An earlier form that the agent has seen comes again, marked.
     seen = [each for each in page.first + page.rest if each.key in shown]

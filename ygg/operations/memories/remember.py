@@ -176,7 +176,7 @@ def _nearest(db: Db, new: Memory, where: Filter) -> list[Json]:
     """A rule, decision or lesson always gets the nearest of its kind, for its writer to judge."""
     is_changeable = new.type in rivals.TYPES
     hints: list[tuple[tuple[bool, bool, int], Json]] = []
-    for old in (rivals.of_each_kind if is_changeable else rivals.neighbours)(db, [new], where):
+    for old in rivals.neighbours(db, [new], where):
         if old.key == new.key or (old.package, old.branch) != (new.package, new.branch):
             continue
         ours, theirs = (worths_of(each.content).keys() for each in (old, new))

@@ -101,9 +101,9 @@ def _replaced(db: Db, beside: list[Memory]) -> Iterator[ReviewIssue]:
     settled = sorted((each for each in beside if not each.conflict), key=lambda each: each.recency)
     binding = [each for each in settled if each.pinned or each.type in rivals.BINDING]
     newest = binding[-_MOST_COMPARED:] + settled[-_MOST_COMPARED // 10 :]
-    pool = rivals.Pool(db, newest, only_likely=True)
+    pool = rivals.Pool(db, newest)
     for old in pool.memories:
-        if (rival := pool.rival_of(old)) and rival.reason:
+        if rival := pool.rival_of(old, only_likely=True):
             reason = f"The later one {rival.reason}."
             yield ReviewIssue("replaced", reason, [old, rival.newer], rival.newer.key)
 

@@ -45,6 +45,12 @@ def write(db: Db, fingerprints: Mapping[int, Fingerprint], space: str = SHARED) 
     _WRITE.run_each(db, [(first + node, *summed) for node, summed in fingerprints.items()])
 
 
+def correct(db: Db, fingerprints: Mapping[int, Fingerprint], space: str) -> None:
+    """Write those that differ from what is stored."""
+    stored = zip(fingerprints.items(), read(db, list(fingerprints), space), strict=True)
+    write(db, {node: right for (node, right), held in stored if right != held}, space)
+
+
 def drop(db: Db, space: str) -> None:
     first = _first_row(space)
     _DROP.run(db, first, first + digest.NODES - 1)

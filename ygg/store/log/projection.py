@@ -1,10 +1,12 @@
 """Keeping the tables that reads use equal to the fold of the changes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from sqlite3 import OperationalError
 from typing import Any
 
 import msgspec
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import Column, bindparam, delete, select
 
 from ygg.domain import handover, repository_identity
 from ygg.domain.memory import MEMORY_PREFIXES, PROJECT_PREFIXES, Memory, edges_of, fold, memory_of
@@ -26,23 +28,49 @@ from ygg_sync.space_keys import FENCES_PREFIX, is_chat, is_roster, space_of
 _ROWS = Prepared(
     select(memories.c.key, memories.c.row, memories.c.project_key).where(memories.c.key.in_(each()))
 )
-# Not OR REPLACE, for which SQLite would journal every page that each row touches.
-_PUT_MEMORY = inserter(memories)
-_PUT_TAG = inserter(tags)
-_PUT_EDGE = inserter(relations, replace=True)
 _PUT_PROJECT = inserter(projects, replace=True)
-_DROP_MEMORIES = Prepared(delete(memories).where(memories.c.row.in_(each())))
-_DROP_TAGS = Prepared(delete(tags).where(tags.c.row.in_(each())))
-_DROP_EDGES = Prepared(delete(relations).where(relations.c.owner.in_(each())))
 _DROP_USAGE = Prepared(delete(usage).where(usage.c.key.in_(each())))
 _DROP_PROJECT = Prepared(delete(projects).where(projects.c.key == bindparam("key")))
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
+class _Table:
+    """One whose rows each belong to a memory, which the column `owner` names."""
+
+    def __init__(self, owner: Column[Any], *, replace: bool = False) -> None:
+        self._read = Prepared(select(owner.table).where(owner.in_(each())))
+        self._drop = Prepared(delete(owner.table).where(owner.in_(each())))
+        self._put = inserter(owner.table, replace=replace)
+
+    def holds(self, db: Db, owners: Iterable[object], wanted: Sequence[Sequence[Any]]) -> bool:
+        with suppress(OperationalError, TypeError):  # Damage has left text that is none.
+            stored = sorted(map(list, self._read.rows(db, listed(owners))))
+            return stored == sorted(map(list, wanted))
+        return False
+
+    def replace(self, db: Db, owners: Collection[object], wanted: Sequence[Sequence[Any]]) -> None:
+        if owners:
+            self._drop.run(db, listed(owners))
+        self._put.run_each(db, wanted)
+
+
+# Not OR REPLACE, for which SQLite would journal every page that each row touches.
+_MEMORIES, _TAGS = _Table(memories.c.row), _Table(tags.c.row)
+_EDGES = _Table(relations.c.owner, replace=True)
+
+
 def update(
-    db: Db, changes_by_key: Mapping[str, list[Change]], analyse: Analyse, known: Collection[str]
+    db: Db,
+    changes_by_key: Mapping[str, list[Change]],
+    analyse: Analyse,
+    known: Collection[str],
+    *,
+    is_check: bool = False,
 ) -> None:
-    """Each list holds all of its key's changes. Only keys in `known` can have rows already."""
+    """Each list holds all of its key's changes. Only keys in `known` can have rows already.
+
+    A check expects the rows to be right, so it reads them first and spares itself the writing.
+    """
     if any(map(is_chat, changes_by_key)):  # They are in a file that holds nothing else.
         chat_index.update(db, changes_by_key, analyse)
         return
@@ -68,15 +96,15 @@ def update(
     of_memories = {k: held for k, held in changes_by_key.items() if k.startswith(MEMORY_PREFIXES)}
     ended = [key for key, held in of_memories.items() if held and held[0].deleted]
     lineage.note_ended(db, ended, [key for key, held in of_memories.items() if not held])
-    if rows:
-        _DROP_MEMORIES.run(db, listed(rows.values()))
-        _DROP_TAGS.run(db, listed(rows.values()))
-        _DROP_EDGES.run(db, listed(rows))
     if gone:
         _DROP_USAGE.run(db, listed(gone))
-    _PUT_MEMORY.run_each(db, [_as_row(memory) for memory in live])
-    _PUT_TAG.run_each(db, [(memory.row, tag) for memory in live for tag in memory.tags])
-    _PUT_EDGE.run_each(db, edges)
+    for table, owners, wanted in (
+        (_MEMORIES, rows.values(), list(map(_as_row, live))),
+        (_TAGS, rows.values(), [(memory.row, tag) for memory in live for tag in memory.tags]),
+        (_EDGES, rows.keys(), edges),
+    ):
+        if not (is_check and table.holds(db, owners, wanted)):
+            table.replace(db, owners, wanted)
     earlier = {(project, space_of(key)) for key, _, project in stored}
     placements.update(db, {(each.project_key, each.space) for each in live}, earlier)
     search_index.update(db, live, rows.values(), analyse)

@@ -61,6 +61,9 @@ class Directory:
         self.waiting: list[Waiting] = []
         self.recorded = {id: each for id, each in spaces.held(db).items() if id not in self.left}
         self.spaces = {id: self._in_force(space) for id, space in self.recorded.items()}
+        rules = (Waiting(id, REMOTE_RULE + r) for id, s in self.spaces.items() for r in s.remotes)
+        self.unagreed = [rule for rule in rules if not self.has_consent(*rule)]
+        """A teammate's rules that name an owner. They take only projects that are new here."""
         self.space_names = {SHARED: SHARED, LOCAL: LOCAL} | {
             i: s.name for i, s in self.spaces.items()
         }

@@ -37,6 +37,7 @@ class Projects:
         self._claims, self._records, self._traces = known.claims, known.records, known.traces
         self._traced = known.traced
         self._spaces_of: dict[str, list[str]] = {}
+        self._places: dict[str, Place] = {}
         self.here, self.why_here = self.identify(place) if place else (GLOBAL, "")
         self._outer: list[tuple[str, Place]] = []
         while place and (place := place.outer):
@@ -81,6 +82,7 @@ class Projects:
             self._records[key].append(record)
         seen = self._traces.get(record, (name, ""))[1]
         self._traces[record] = name, "\n".join([seen, *repository_identity.fields_of(place)])
+        self._places.clear()
 
     def longer_name(self, place: Place) -> str:
         names = repository_identity.longer_names(place)
@@ -221,21 +223,24 @@ class Projects:
 
     def waiting_for(self, name: str) -> list[directory.Waiting]:
         """The claims, and the rules that name an owner, that would take it after `space accept`."""
-        if not self.spaces:
-            return []
-        own, place = set(map(fences.claim_of, self.family(name))), self._seen_from(name)
-        return [each for each in self.directory.waiting if each.item in own] + [
-            directory.Waiting(id, REMOTE_RULE + rule)
-            for id, space in self.spaces.items()
-            for rule in space.remotes_matching(place)
-            if not self.directory.may_take(id, REMOTE_RULE + rule, self.family(name))
-        ]
+        own = set(map(fences.claim_of, self.family(name)))
+        claims = [each for each in self.directory.waiting if each.item in own]
+        return claims + [each for each in self.directory.unagreed if self._waits(each, name)]
 
     def waiting_in(self, space: str) -> dict[str, str]:
         """What waits for `space accept`: each item, and how to show it."""
         known = self.directory
-        found = [*known.waiting, *(w for name in known.placements for w in self.waiting_for(name))]
-        return {item: item.replace(":", " ", 1) for id, item in sorted(set(found)) if id == space}
+        found = [each for each in known.waiting if each.space == space] + [
+            rule
+            for rule in known.unagreed
+            if rule.space == space and any(self._waits(rule, name) for name in known.placements)
+        ]
+        return {item: item.replace(":", " ", 1) for _, item in sorted(found)}
+
+    def _waits(self, rule: directory.Waiting, name: str) -> bool:
+        matching = self.spaces[rule.space].remotes_matching(self._seen_from(name))
+        is_match = rule.item.removeprefix(REMOTE_RULE) in matching
+        return is_match and not self.directory.may_take(*rule, self.family(name))
 
     def _taking(self, name: str, place: Place) -> list[str]:
         may_take, family = self.directory.may_take, self.family(name)
@@ -248,12 +253,14 @@ class Projects:
 
     def _seen_from(self, name: str) -> Place:
         """Away from the project's folder, its recorded repositories stand in for that."""
-        place = self.place_in(name) or Place()
-        if place.is_checkout:
-            return place
-        known = self.traces_of(name)
-        remotes = (*place.remotes, *sorted(known.remotes))
-        return place._replace(remotes=remotes, root_commit=min(known.roots, default=""))
+        if name not in self._places:
+            place = self.place_in(name) or Place()
+            if not place.is_checkout:
+                known = self.traces_of(name)
+                remotes = (*place.remotes, *sorted(known.remotes))
+                place = place._replace(remotes=remotes, root_commit=min(known.roots, default=""))
+            self._places[name] = place
+        return self._places[name]
 
     def label(self, name: str) -> str:
         """The name of its space, local or not, or of each if several claim it."""

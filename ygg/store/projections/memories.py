@@ -206,6 +206,10 @@ def _page(*order: ColumnElement[Any]) -> Filtered:
     return Filtered(select(memories).order_by(*order).limit(LIMIT).offset(bindparam("offset")))
 
 
+# An expression, or SQLite would walk the project's index, and read the rows out of their order.
+_PROJECT = memories.c.project_key.concat("")
+
+
 def _counts(name: str, *groups: ColumnElement[Any]) -> Filtered:
     return Filtered(select(func.count(), func.min(memories.c[name]), *groups).group_by(*groups))
 
@@ -243,8 +247,8 @@ _PREDECESSORS = Prepared(
 )
 _ROWS = Filtered(select(memories.c.row))
 _COUNT_BY = {name: _counts(name, memories.c[name]) for name in ("type", "scope", "source")}
-_COUNT_BY["project"] = _counts("project", memories.c.project_key)
-_COUNT_BY_SPACE = _counts("project", SPACE, memories.c.project_key)
+_COUNT_BY["project"] = _counts("project", _PROJECT)
+_COUNT_BY_SPACE = _counts("project", SPACE, _PROJECT)
 
 
 def from_row(row: Sequence[Any]) -> Memory:

@@ -1,13 +1,15 @@
 """Questions about many memories: a project's newest, their edges and tags, and those of review."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
+import msgspec
 from sqlalchemy import ColumnElement, Text, bindparam, exists, func, or_, select
 
 from ygg.domain.memory import FOLLOW_UP, PACKAGE, Edge, Memory
 from ygg.store.projections.memories import NEWEST_FIRST, SPACE, Filter, Filtered, from_row, get_many
-from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
+from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, elements, listed
 from ygg.store.sqlite.tables import memories, relations, tags
 from ygg_sync.space_keys import LOCAL
 
@@ -54,6 +56,27 @@ def count_up_to(db: Db, where: Filter, limit: int, *, local: bool = True, packag
     return _SOME.count(db, where, limit=limit, local=local, package=package)
 
 
+def _rows_from_index(*columns: str) -> Prepared:
+    """A list in JSON for each project, or each pair of a project and a type."""
+    given = [elements(name) for name in columns]
+    own = (memories.c[name] == each.c.value for name, each in zip(columns, given, strict=True))
+    rows = select(memories.c.row).where(*own).order_by(memories.c.created_at.desc()).limit(LIMIT)
+    gathered = select(func.json_group_array(rows.correlate(*given).subquery().c.row))
+    return Prepared(select(gathered.scalar_subquery()).select_from(*given))
+
+
+_OF_PROJECTS, _OF_TYPES = _rows_from_index("project_key"), _rows_from_index("project_key", "type")
+
+
+def newest_rows(
+    db: Db, project_keys: Iterable[str], types: Iterable[str] | None, limit: int
+) -> Iterator[int]:
+    """From an index alone, so archived ones and other owners' too. `limit` is for each type."""
+    given = {"project_key": listed(project_keys), "type": listed(types or ()), "limit": limit}
+    lists = (_OF_PROJECTS if types is None else _OF_TYPES).column(db, **given)
+    return chain.from_iterable(map(msgspec.json.decode, lists))
+
+
 # Edges
 
 _EDGES = Prepared(
@@ -92,7 +115,7 @@ def starts_of(db: Db, *relation_types: str) -> list[str]:
 _TAG_COUNTS = Filtered(
     select(tags.c.tag, func.count())
     .where(tags.c.row == memories.c.row)
-    .group_by(tags.c.tag)
+    .group_by(tags.c.tag.concat(""))  # So that the memories are read in their order.
     .order_by(func.count().desc(), tags.c.tag)
 )
 _MOVED_ON = Filtered(

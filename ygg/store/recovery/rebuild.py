@@ -71,13 +71,13 @@ def _refold(store: Store, db: Db, space: str, buckets: range) -> None:
     for held in list(changes.stream(db, space, buckets)):
         by_key[held.key].append(parse(held.line))
         ids[digest.bucket_of(held.key)].append(held.id)
-    projection.update(db, by_key, store.analyse, known=by_key.keys())
+    projection.update(db, by_key, store.analyse, known=by_key.keys(), is_check=True)
     leaves = {
         digest.FIRST_LEAF + bucket: digest.fingerprint_of(held_ids)
         for bucket, held_ids in ids.items()
     }
     if space != LOCAL:
-        digests.write(db, leaves, space)
+        digests.correct(db, leaves, space)
 
 
 def _drop_orphans(store: Store, db: Db) -> None:
@@ -92,4 +92,4 @@ def _sum_leaves(db: Db, space: str) -> None:
     sums = digest.spread(
         {bucket: (leaf.size, int.from_bytes(leaf.total)) for bucket, leaf in enumerate(leaves)}
     )
-    digests.write(db, {node: digest.EMPTY.plus(*summed) for node, summed in sums.items()}, space)
+    digests.correct(db, {node: digest.EMPTY.plus(*summed) for node, summed in sums.items()}, space)

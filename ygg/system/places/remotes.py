@@ -3,6 +3,7 @@
 import os
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -78,11 +79,16 @@ def as_written(url: str) -> str:
 
 def matches(remote: str, pattern: str) -> bool:
     """Whether a rule's pattern, in any spelling, names this remote or something above it."""
-    forms = [pattern, f"{pattern}/*"]
-    forms += [plain_remote(form) for form in forms]
-    if remote.startswith(_ANY_REGION):  # Its address leaves the region to an AWS profile.
-        forms = list(map(in_any_region, forms))
+    # Such an address leaves the region to an AWS profile.
+    forms = _forms_of(pattern, ignores_region=remote.startswith(_ANY_REGION))
     return any(fnmatchcase(remote, form) for form in forms)
+
+
+@lru_cache(maxsize=1024)
+def _forms_of(pattern: str, *, ignores_region: bool) -> set[str]:
+    forms = {pattern, f"{pattern}/*"}
+    forms |= {plain_remote(form) for form in forms}
+    return set(map(in_any_region, forms)) if ignores_region else forms
 
 
 def in_any_region(pattern: str) -> str:
