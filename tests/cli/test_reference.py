@@ -26,9 +26,26 @@ def explained(page):
 
 def test_the_overview_explains_the_common_verbs_and_names_the_way_to_the_rest(ygg):
     page = ygg("--help").out
-    assert 10 <= len(explained(page)) <= 24
-    assert {"remember", "recall", "install", "link", "doctor"} <= set(explained(page))
+    assert 10 <= len(explained(page)) <= 22
+    assert explained(page)[:3] == ["install", "status", "doctor"]
+    assert {"remember", "recall", "chats", "link"} <= set(explained(page))
+    assert "Run `ygg install`" in page
     assert "--help-all" in page
+
+
+def test_words_of_the_replaced_tools_are_not_shown_but_still_work(ygg):
+    by_flag = ygg.remember("Answer briefly", "--scope", "global")
+    by_name = ygg.remember("Answer in English", "--project", "global")
+    for way in (("--scope", "global"), ("--project", "global")):
+        assert {hit["id"] for hit in ygg.json("search", "answer", *way)} == {by_flag, by_name}
+    ygg("edit", by_flag, "--project", "shop")
+    verbs = (["stats"], ["config", "-v"], ["history", by_flag], ["show", by_name], ["--help-all"])
+    for text in (reference.render(), *(ygg(*verb).out for verb in verbs)):
+        assert not re.search("scope|namespace|user.id", text)
+    assert "by_scope" in ygg.json("stats")
+    assert ygg.json("config")["namespace"] == "personal"
+    ygg("config", "set", "namespace", "lab")
+    assert "namespace\tlab" in ygg("config").out
 
 
 def test_help_all_explains_every_verb_once_and_runs_none(ygg):

@@ -25,6 +25,8 @@ def examine(ygg, code):
     report = ygg.json("doctor", code=code)
     assert report["ok"] == (code == 0)
     assert all(bool(check["fix"]) == (check["status"] != "ok") for check in report["checks"])
+    first = next((each for each in report["checks"] if each["status"] == "failed"), None)
+    assert report["next_step"].startswith(first["fix"] if first else "")
     return {check["name"]: check for check in report["checks"]}
 
 
@@ -87,7 +89,7 @@ def test_each_fault_of_a_host_has_its_fix(ygg, desk, monkeypatch):
         "Claude Desktop": "Set YGG_HOME to that home, or run `ygg install --host claude-desktop` "
         "to use this one",
         "Cursor hooks": "Run `ygg hooks --host cursor`",
-        "VS Code": "Run `ygg install --host vscode`",
+        "VS Code": "Run `ygg install --host gemini --host cursor --host vscode`",
         "Gemini CLI": "Fix it, then run this again",
     }
     assert "another home" in checks["Claude Desktop"]["detail"]

@@ -63,7 +63,10 @@ class Root(click.Group):
 @click.option("--help-all", is_flag=True)
 @click.pass_context
 def root(ctx: click.Context, help_all: bool) -> None:
-    """One memory for every coding agent, on all of your machines, with no cloud."""
+    """One memory for every coding agent, on all of your machines, with no cloud.
+
+    New here? Run `ygg install`. After that, `ygg status` names the next step.
+    """
     if help_all or ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())
         ctx.exit()

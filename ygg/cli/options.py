@@ -27,7 +27,7 @@ project_filter = click.option("--project", help="Only this project. Default: all
 space_filter = click.option("--space", help="Only this space.")
 tag_filter = click.option("--tag", help="Only memories with this tag.")
 subject_filter = click.option(
-    "--subject", help="Only this subject, or a framework's key, path or folder."
+    "--subject", help="Only memories on this subject, or under this key of an agent framework."
 )
 allow_secret_option = flag("--allow-secret", help="Save it even if it looks like a credential.")
 
@@ -73,7 +73,7 @@ def time_option(name: str, help: str) -> Callable[[Verb], Verb]:
 
 written_filters = stacked(
     time_option("--since", "Written since today, yesterday, a weekday, 3d, 2w or an ISO date."),
-    time_option("--until", "Written by such a time. A day counts whole."),
+    time_option("--until", "Written up to such a time. A day is included in full."),
     click.option("--by", type=click.Choice(["person", "agent", "import"]), help="Who wrote it."),
     click.option("--chat", metavar="ID", help="Only what the agent of this chat wrote."),
 )

@@ -73,6 +73,10 @@ def error(text: str) -> None:
     _echo(style(f"✗ {text}", sys.stderr, fg="red"), err=True)
 
 
+def say_next(step: str) -> None:
+    say_styled("\n", style("Next: ", bold=True), printable(step))
+
+
 def say_json(data: object) -> None:
     text = json.dumps(data, ensure_ascii=False, indent=2)
     _echo(re.sub(CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text))

@@ -1,4 +1,4 @@
-"""The verbs and flags that only users of yggdrasil-memory type. No help lists them."""
+"""The verbs, flags and settings that only users of yggdrasil-memory type. No help lists them."""
 
 import copy
 from collections.abc import Callable
@@ -11,13 +11,15 @@ from ygg.cli import output
 
 _ALIASES = {"ensure": "start", "wizard": "setup", "hw": "recommend"}
 VERBS = (*_ALIASES, "migrate")
+OWNER_SETTINGS = ("user_id", "namespace")
 
 _hidden = partial(click.Option, hidden=True)
 _ignored = partial(_hidden, expose_value=False)
+_SCOPE = _hidden(["--scope"], type=click.Choice(["project", "global"]))
 _OPTIONS = {
-    "remember": [_ignored(["--extract"], is_flag=True)],
+    "remember": [_ignored(["--extract"], is_flag=True), _SCOPE],
     "recall": [_ignored(["--rerank"], is_flag=True)],
-    "search": [_ignored(["--rerank"], is_flag=True)],
+    "search": [_ignored(["--rerank"], is_flag=True), _SCOPE],
     "bootstrap": [_ignored(["--scope"])],
     "materialize": [_ignored(["--limit"], type=int)],
     "serve": [

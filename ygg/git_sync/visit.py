@@ -125,6 +125,7 @@ def _chosen(records: Records, request: Request) -> list[RepositoryRecord]:
             "no repository is remembered. Name one with `ygg sync --repo PATH|URL`, and add "
             "--init to make it. For Dropbox or the like, use --folder"
             + (". Name a bundle with --bundle" if records.listed() else "")
+            + ". To sync directly with another machine, use `ygg link`"
         )
     return chosen
 

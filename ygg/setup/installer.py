@@ -16,6 +16,7 @@ from ygg.setup.hosts.config_file import InstallRecord
 from ygg.setup.hosts.entries import Want
 from ygg.setup.hosts.locations import Host, all_hosts
 from ygg.setup.hosts.registration import Wish, chosen_hosts
+from ygg.setup.hosts.survey import survey
 from ygg.setup.plan import InstallPlan
 from ygg.system.home import Home
 from ygg.system.settings import SETTINGS, Settings
@@ -173,7 +174,8 @@ class Setup:
         keys = [host.key for host in self.hosts]
         hooks = [f"{key} hooks" for key in keys]
         if verb == "install":
-            others = [host.key for host in chosen_hosts(()) if host.key not in keys]
+            # A host that an earlier run connected is not left out by naming another one now.
+            others = [host.key for host in survey(self.home).waiting if host.key not in keys]
             self.record.choose(without=others, wanted=[*keys, *hooks])
         elif verb == "register":
             self.record.choose(wanted=keys)

@@ -4,6 +4,7 @@ import click
 
 from ygg.cli import options, output
 from ygg.cli.memories.editor import edited
+from ygg.cli.yggdrasil_memory import OWNER_SETTINGS
 from ygg.errors import YggError
 from ygg.system import api_keys
 from ygg.system.files import textfiles, userfiles
@@ -22,7 +23,8 @@ _key = click.argument("key", shell_complete=options.completing(SETTINGS))
 def config(ctx: click.Context, verbose: bool, as_json: bool) -> None:
     """Show or change settings.
 
-    The environment wins over the file: each setting can be given as YGG_ plus its name in capitals.
+    `ygg config -v` says what each setting does. A setting can also be given as an environment
+    variable, such as YGG_PORT for `port`. The variable then wins over the saved value.
     """
     if ctx.invoked_subcommand is None:
         ctx.invoke(list_settings, verbose=verbose, as_json=as_json)
@@ -40,6 +42,7 @@ def list_settings(verbose: bool, as_json: bool) -> None:
     if as_json:
         output.say_json({key: value for key, value, *_ in rows})
     else:
+        rows = [row for row in rows if row[0] not in OWNER_SETTINGS or row[2] != "default"]
         width = 4 if verbose else 3
         output.table(["setting", "value", "from", "meaning"][:width], [row[:width] for row in rows])
 

@@ -7,18 +7,13 @@ from typing import Any
 
 import click
 
-from ygg import __version__
 from ygg.cli import options, output
-from ygg.cli.data import follow
-from ygg.cli.syncing import link, sync_report
+from ygg.cli.admin import status
 from ygg.client import Client, lifecycle
-from ygg.client.client import PROBE
-from ygg.domain import chat_status
-from ygg.errors import Refusal, YggError
-from ygg.system import environment
+from ygg.errors import Refusal
 from ygg.system.files import textfiles
 from ygg.system.home import Home
-from ygg.system.places import off_list, projects
+from ygg.system.places import projects
 from ygg.system.settings import Settings
 from ygg.system.thin_client import sent_variables
 
@@ -29,22 +24,13 @@ _LAUNCH_S = 2.0
 
 
 @options.command()
-def status(as_json: bool) -> None:
-    """Show whether the daemon runs. Exit 1 if it does not.
-
-    The digest is equal on machines that are in sync.
-    """
-    _report_status(as_json)
-
-
-@options.command()
 def start(as_json: bool) -> None:
     """Start the daemon in the background.
 
     Other verbs start it when they need it. While it runs, linked machines push to this one.
     """
     lifecycle.start(Home())
-    _report_status(as_json)
+    status.report(as_json)
 
 
 @options.command()
@@ -58,7 +44,7 @@ def stop(as_json: bool) -> None:
 def restart(as_json: bool) -> None:
     """Stop the daemon and start it again."""
     lifecycle.restart(Home())
-    _report_status(as_json)
+    status.report(as_json)
 
 
 @options.command()
@@ -111,66 +97,13 @@ def serve(
     boot.serve(home, overrides, host=host, token=token)
 
 
-def _report_status(as_json: bool) -> None:
-    if off := off_list.covering_here(Home()):
-        output.note(off_list.as_line(off))
-    state = Client().post("/status", timeout_s=_REPLY_S, start=False) | {"off": bool(off)}
-    try:
-        state["repositories"] = Client().call_as(PROBE, "repositories", {})
-    except YggError as error:
-        state["repositories"] = []
-        output.note(str(error))
-    try:
-        standing = Client().post("/sync/standing", timeout_s=_REPLY_S, start=False)
-    except YggError:  # The daemon has no link.
-        standing = {"peers": [], "notices": []}
-    state |= standing
-    memories = output.memories(state["memories"])
-    output.report(
-        state,
-        as_json,
-        f"running at {state['url']} (pid {state['pid']})\n{memories}, digest {state['digest']}",
-    )
-    if not as_json and state["version"] == __version__:
-        _report_chats(state.get("chats"))
-        if state.get("follow", {}).get("on"):
-            follow.show(state["follow"])
-        for peer in state["peers"]:
-            output.say(link.unsent(peer))
-        link.tell_notices(standing)
-        for each in state["repositories"]:
-            output.say(sync_report.standing(each))
-    if not as_json and (taken := state.get("environment")):
-        output.say(f"from the environment that started it: {environment.as_line(taken)}")
-    if state["version"] != __version__:
-        output.note(f"The daemon is version {state['version']}; `ygg restart` runs {__version__}.")
-    if state["erasure_pending"]:
-        output.note("Deleted text is still being wiped from the disk.")
-    for problem in state["erasure_problems"]:
-        output.note(f"Still owed, and tried again until it works: {problem}")
-    for lost in state["lost"]:
-        output.note(
-            f"A change of {lost['key'] or 'a memory'} was lost to damage. See `ygg repair`."
-        )
-    for path in state["damaged_files"]:
-        output.note(f"{path} was set aside, until the next delete. See `ygg repair`.")
-
-
-def _report_chats(status: Any) -> None:
-    if status and "error" in status:
-        output.note(f"The chats cannot be read: {status['error']}")
-    elif status and (status["on"] or status["chats"]):
-        output.say(chat_status.line(status))
-        for line in chat_status.problems(status):
-            output.note(f"Not read whole: {line}")
-
-
 @options.command()
 @options.flag("--no-open", help="Only print the address.")
 def ui(no_open: bool, as_json: bool) -> None:
-    """See, search and fix the memory in a browser.
+    """See, search and fix memories in a browser.
 
-    The address works once, for five minutes. With --json, no browser is opened.
+    It opens an address on this machine, which signs you in. That address can be used once, within
+    five minutes. With --json, no browser is opened.
     """
     client = Client()
     visitor = {

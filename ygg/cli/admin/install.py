@@ -11,6 +11,7 @@ from ygg.agents.hosts import BY_KEY
 from ygg.cli import options, output
 from ygg.client import Client
 from ygg.errors import YggError
+from ygg.setup import standing
 from ygg.setup.doctor import Diagnosis
 from ygg.setup.installer import Setup
 from ygg.setup.plan import InstallPlan
@@ -29,7 +30,7 @@ _host_option = click.option(
     type=click.Choice(tuple(BY_KEY)),
     metavar="HOST",
     multiple=True,
-    help="Only this host, even if it was not found, such as claude or zed. Repeatable.",
+    help="Only this agent, such as claude or zed, even if it was not found. Repeatable.",
 )
 _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 
@@ -37,11 +38,11 @@ _dry_run_option = options.flag("--dry-run", help="Show the changes; make none.")
 @options.command()
 @_host_option
 @_dry_run_option
-@options.flag("-y", "--yes", help="Do not ask; also take over from yggdrasil-memory.")
-@options.flag("--no-service", help="Leave the daemon to start on demand.")
-@options.flag("--handover", help="Also turn hand-overs on, which --yes does not.")
-@options.flag("--chats", help="Also read this machine's conversations, which --yes does not.")
-@options.flag("--follow", help="Also import the hosts' own notes, which --yes does not.")
+@options.flag("-y", "--yes", help="Ask nothing, and take over from yggdrasil-memory if it is here.")
+@options.flag("--no-service", help="Start the daemon when it is needed, and not at login.")
+@options.flag("--handover", help="Turn hand-overs on. --yes alone leaves them off.")
+@options.flag("--chats", help="Read this machine's conversations. --yes alone does not.")
+@options.flag("--follow", help="Keep importing the agents' own notes. --yes alone does not.")
 @click.option("--embed-model", metavar="NAME", help="Also set the embedding model.")
 @click.option("--bg-model", metavar="NAME", help="Also set the model that distils transcripts.")
 def install(
@@ -55,10 +56,14 @@ def install(
     as_json: bool,
     **models: str,
 ) -> None:
-    """Connect the agents on this machine, and start the daemon at login.
+    """Set up ygg for the agents on this machine.
 
-    It registers the MCP server and the hooks with each host that it finds, and ends with the checks
-    of `ygg doctor`. Only ygg's own entries change, and each file is backed up as FILE.ygg.bak.
+    It adds ygg's MCP server and hooks to each agent that it finds, and starts the daemon at login.
+    Only ygg's own entries change, and each file is backed up as FILE.ygg.bak.
+
+    On a terminal it then offers chats, following, hand-overs, search by meaning and backups. It
+    remembers your answers, so you can run it again after you add an agent. It ends with the checks
+    of `ygg doctor` and the next step.
     """
     setup = Setup(Home(), keys)
     asks = output.can_ask() and not (yes or dry_run or as_json)
@@ -73,23 +78,26 @@ def install(
         _conclude(plan, as_json, dry_run=True)
         return
     setup.note_choice("install")
-    if chats or (setup.hosts and not as_json):
-        _offer_chats(plan, asks=asks, is_wanted=chats, as_json=as_json)
-    if follow or (setup.hosts and not as_json):
+    is_offered = bool(setup.hosts) and not as_json
+    if chats or is_offered:
+        _offer_chats(plan, setup, asks=asks, is_wanted=chats, as_json=as_json)
+    if follow or is_offered:
         _offer_following(plan, asks=asks, is_wanted=follow, as_json=as_json)
-    if plan.steps and setup.hosts and not as_json:
+    if is_offered:
         _offer_handovers(asks=asks)
-    if asks and plan.steps and not chosen:
-        _offer_semantic_search()
-    if asks and plan.steps:
-        _offer_backups()
+    if asks:
+        _offer_extras(setup)
     if not as_json:
         output.say()
     checks = _examine(show=not as_json)
     ours = [check for check in checks if not check.name.startswith(_NOT_SET_UP_HERE)]
     if not plan.problems and any(check.status == "failed" for check in ours):
         plan.problems.append("a check failed; `ygg doctor` lists it with its fix")
-    _conclude(plan, as_json, checks=[check._asdict() for check in checks])
+    # A problem names its own remedy.
+    step = None if plan.problems else standing.after_checks(Client(), checks)
+    _conclude(plan, as_json, checks=[check._asdict() for check in checks], next_step=step)
+    if step and not as_json:
+        output.say_next(step)
 
 
 def _one_part(verb: str, help: str) -> click.Command:
@@ -170,26 +178,32 @@ def _older_tool(setup: Setup, *, asks: bool, agreed: bool) -> tuple[bool, list[P
         question = "yggdrasil-memory is here. Import its store and retire its service and entries?"
         if agreed or (asks and click.confirm(question, default=True)):
             return True, []
-    stores = setup.older_stores_to_import() if asks or agreed else []
-    return False, [
-        store
-        for store in stores
-        if agreed or click.confirm(f"Import yggdrasil-memory's {store}?", default=True)
-    ]
+    stores = []
+    for store in setup.older_stores_to_import() if asks or agreed else []:
+        question, offer = f"Import yggdrasil-memory's {store}?", f"import {store}"
+        if agreed or (offer not in setup.record.left_out and click.confirm(question, default=True)):
+            stores.append(store)
+        else:
+            setup.record.choose(without=[offer])
+    return False, stores
 
 
-def _offer_chats(plan: InstallPlan, *, asks: bool, is_wanted: bool, as_json: bool) -> None:
+def _offer_chats(
+    plan: InstallPlan, setup: Setup, *, asks: bool, is_wanted: bool, as_json: bool
+) -> None:
     """A no is saved, so that it is asked once. Unless it was asked for, it cannot fail install."""
     from ygg.cli.chats import consent
 
     client = Client()
     if not is_wanted:
-        if client.settings.lookup("chats")[1] != "default" or not (found := consent.found()):
+        if client.settings.lookup("chats")[1] != "default":
+            return
+        if not ((found := consent.found()) or standing.keeps_transcripts(setup.hosts)):
             return
         if not asks:
             output.say(f"{consent.found_line(found)} None is read until `ygg chats on`.")
             return
-        output.say(f"{consent.found_line(found)} {consent.MEANING}")
+        output.say(f"\n{consent.found_line(found)} {consent.MEANING}")
         if not click.confirm("Read them?", default=False):
             client.settings.set("chats", "off")
             return
@@ -214,7 +228,7 @@ def _offer_following(plan: InstallPlan, *, asks: bool, is_wanted: bool, as_json:
         return
     try:
         if not is_wanted:
-            output.say(follow.preview(client, client.follow_on(dry_run=True)))
+            output.say("\n" + follow.preview(client, client.follow_on(dry_run=True)))
             if not click.confirm("Follow them?", default=False):
                 client.settings.set("follow", "off")
                 return
@@ -235,24 +249,28 @@ def _offer_handovers(*, asks: bool) -> None:
         output.say("Hand-overs between conversations are off until `ygg config set handover on`.")
         return
     output.say(
-        "A hand-over tells the next agent where you stopped. It quotes your prompts, with secrets "
-        "masked, and goes to every machine and repository that has the project, for two weeks."
+        "\nA hand-over tells the next agent where a conversation stopped. It is read from the "
+        "transcript, and quotes your prompts and the last answer, with secrets masked. Every "
+        "machine, repository and teammate that gets the project gets it too, for two weeks."
     )
     is_wanted = click.confirm("Turn hand-overs on?", default=False)
     settings.set("handover", "on" if is_wanted else "off")
 
 
-def _offer_semantic_search() -> None:
-    question = "Search works by keyword. Set up search by meaning too (`ygg setup`)?"
-    if not Settings(Home())["embed_model"] and click.confirm(question, default=False):
-        _try_verb("setup")
-
-
-def _offer_backups() -> None:
-    question = "A delete reaches every machine at once. Keep daily backups (`ygg backup`)?"
-    if not Settings(Home())["backup_dir"] and click.confirm(question, default=False):
-        folder = click.prompt("In which folder? Another disk is best", default="~/ygg-backups")
-        _try_verb("backup", "--to", folder)
+def _offer_extras(setup: Setup) -> None:
+    """Any answer is recorded, so a yes whose step failed does not bring the question back."""
+    settings, record = Settings(setup.home), setup.record
+    if not (settings["embed_model"] or standing.MEANING in record.left_out):
+        output.say("\nSearch matches keywords. A model on this machine can add search by meaning.")
+        if click.confirm("Download one, and search by meaning too?", default=False):
+            _try_verb("setup")
+        record.choose(without=[standing.MEANING])
+    if not (settings["backup_dir"] or standing.BACKUPS in record.left_out):
+        output.say("\nOnly a backup can undo a delete. Backups are not encrypted.")
+        if click.confirm("Keep daily backups?", default=False):
+            folder = click.prompt("In which folder? Another disk is best", default="~/ygg-backups")
+            _try_verb("backup", "--to", folder)
+        record.choose(without=[standing.BACKUPS])
 
 
 def _try_verb(*arguments: str) -> None:
@@ -328,17 +346,22 @@ def _conclude(plan: InstallPlan, as_json: bool, *, dry_run: bool = False, **more
 
 @options.command()
 def doctor(as_json: bool) -> None:
-    """Check the database, daemon, hosts, hooks, peers, repositories and models.
+    """Check that everything works, and say how to fix what does not.
 
-    Each failure and warning comes with its fix. Exit 1 if a check failed.
+    It tries the database, the daemon, each agent's connection, the other machines and the models.
+    It ends with the next step, and exits 1 if a check failed.
     """
     checks = _examine(show=not as_json)
     failures = sum(check.status == "failed" for check in checks)
-    if as_json:
-        listed = [check._asdict() for check in checks]
-        output.say_json({"ok": not failures, "version": __version__, "checks": listed})
+    step = standing.after_checks(Client(), checks)
     if failures:
-        raise YggError(f"{output.count(failures, 'check')} failed; each is listed with its fix")
+        output.error(f"{output.count(failures, 'check')} failed; each is listed with its fix")
+    if as_json:
+        report = {"ok": not failures, "version": __version__, "next_step": step}
+        output.say_json(report | {"checks": [check._asdict() for check in checks]})
+    else:
+        output.say_next(step)
+    click.get_current_context().exit(1 if failures else 0)
 
 
 def _examine(*, show: bool) -> list[Diagnosis]:

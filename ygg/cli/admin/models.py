@@ -153,7 +153,8 @@ def setup(
         except files.ExtraMissing as missing:
             _install_extra(client, missing, asks)
             # A new process: the installer may have replaced packages that this one has loaded.
-            sys.exit(subprocess.call(launch.command("setup", "--model", model)))
+            code = subprocess.call(launch.command("setup", "--model", model))
+            click.get_current_context().exit(code)  # Not sys.exit, which would end `ygg install`.
     served = {"embed_url": choice.url} if choice.url else {}
     _save(settings, {"embed_backend": choice.backend, **served, "embed_model": choice.model})
     if choice.key and settings.lookup("embed_api_key")[1] == "config":

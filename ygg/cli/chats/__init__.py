@@ -14,8 +14,8 @@ from ygg.domain import chat_status
 def chats(ctx: click.Context, as_json: bool) -> None:
     """Search, read and resume past conversations, from any agent.
 
-    A chat is ygg's own record of a conversation, made with no model. By itself, this verb says how
-    many there are.
+    A chat is ygg's own record of a conversation. None is recorded until you run `ygg chats on`.
+    With no command, this says whether chats are on, and how many there are.
 
     \b
       ygg chats on

@@ -12,9 +12,10 @@ from ygg.errors import NotFound, Refusal, YggError
 from ygg.system.text import one_line
 
 MEANING = (
-    "Reading them lets you and your agents search them. ygg keeps the prompts, answers, commands "
-    "and names of edited files, with secrets masked, also after the host has deleted its own copy. "
-    "It uses no model and reads new ones too. Only `--sync` sends them to another machine."
+    "With chats on, ygg reads past and new conversations, so that you and your agents can search "
+    "them. It keeps the prompts, answers, commands and names of edited files, with secrets masked, "
+    "even after the agent has deleted its own copy. It uses no model. They are not synced to "
+    "another machine unless you run `ygg chats on --sync SPACE`."
 )
 
 

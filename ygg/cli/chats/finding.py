@@ -23,9 +23,9 @@ _LABELS = {
 _filters = options.stacked(
     options.project_filter,
     options.time_option("--since", "From today, yesterday, a weekday, 3d, 2w or an ISO date."),
-    options.time_option("--until", "Up to such a time. A day counts whole."),
+    options.time_option("--until", "Up to such a time. A day is included in full."),
     click.option("--host", help="Only this agent's, such as claude or codex."),
-    click.option("--machine", help="Only those held there, by its name in `ygg machines`."),
+    click.option("--machine", help="Only those held on this machine, as `ygg machines` names it."),
     click.option("--file", metavar="PATH", help="Only those that edited this file."),
 )
 
@@ -139,6 +139,10 @@ def _highlighted(line: str, query: str) -> str:
 
 
 def _say_none(client: Client) -> None:
-    is_off = client.settings["chats"] != "on"
-    hint = " This machine's conversations are not read until `ygg chats on`." if is_off else ""
-    output.note(f"No chat matches.{hint}")
+    if client.settings["chats"] != "on":
+        hint = "This machine's conversations are not read until `ygg chats on`."
+    elif client.chats(limit=1):
+        hint = "`ygg chats list` shows the newest."
+    else:
+        hint = "There are none yet. Your next conversation with an agent will be the first."
+    output.note(f"No chat matches. {hint}")

@@ -10,9 +10,10 @@ from ygg.importers.report import DELETED_SINCE, OFF
 from ygg.system.text import one_line
 
 _MEANING = (
-    "Following imports your agents' own memory and your instruction files, now and after each "
-    "turn, with secrets masked. Each note goes to its project's space, so every agent and member "
-    "there gets it. The files are never changed."
+    "Following imports the notes that your agents keep for themselves, and your instruction files "
+    "such as CLAUDE.md, now and after each turn. Secrets are masked, and the files are never "
+    "changed. Each note becomes a memory, so your other agents see it, and so does every machine "
+    "and teammate that gets its project."
 )
 
 
@@ -77,7 +78,11 @@ follow.add_command(off)
 def show(status: FollowStatus) -> None:
     is_off = "the hosts' own notes are not followed. `ygg follow on` starts that"
     output.say("following the hosts' own notes" if status["on"] else is_off)
-    for line in status["problems"]:
+    note_problems(status["problems"])
+
+
+def note_problems(problems: list[str]) -> None:
+    for line in problems:
         output.note(f"Not imported: {one_line(line)}")
 
 

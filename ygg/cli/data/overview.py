@@ -5,13 +5,14 @@ from contextlib import AbstractContextManager
 import click
 
 from ygg.cli import options, output
+from ygg.cli.memories.browse import note_if_empty
 from ygg.client import Client
 from ygg.errors import YggError
 
 
 @options.client_command()
 def stats(client: Client, as_json: bool) -> None:
-    """Count memories by project, type and scope, and say what the hooks did this week."""
+    """Count memories by project and type, and say what the hooks did this week."""
     counts, week = client.stats(), client.this_week()
     if as_json:
         output.say_json(counts | {"this_week": week})
@@ -20,13 +21,15 @@ def stats(client: Client, as_json: bool) -> None:
         f"{output.memories(counts['total'])}: {counts['pinned']} pinned, "
         f"{counts['conflicts']} in conflict; {counts['archived']} more archived"
     )
+    if not counts["total"]:
+        note_if_empty(client)
     if any(week.values()):
         output.say(
             f"This week: briefs {week['briefs']}, memories beside prompts {week['recalled']}, "
             f"fixes shown {week['fixes']}, notes on files {week['file_notes']}, "
             f"nudges {week['nudges']}, saves that followed {week['saves_after_nudges']}"
         )
-    for name in ("project", "type", "scope"):
+    for name in ("project", "type"):
         if counts[f"by_{name}"]:
             output.say()
             output.table([name, "memories"], list(counts[f"by_{name}"].items()))

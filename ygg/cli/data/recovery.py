@@ -100,7 +100,7 @@ def _explain_backup(done: BackedUp) -> None:
 @click.option("--id", "flag_ids", multiple=True, hidden=True)
 @click.option("--from", "source", metavar="FILE|REPO|BUNDLE", help="Default: the kept backups.")
 @click.option("--project", help="Those of this project.")
-@options.flag("--all", help="All in this namespace.")
+@options.flag("--all", help="All that could come back.")
 @options.yes_option
 @options.flag("--dry-run", help="Only list them.")
 def restore(

@@ -71,7 +71,9 @@ def export(
     metavar="FORMAT",
     help=f"Default: detected. One of {', '.join(FORMATS)}.",
 )
-@options.with_default("--project", default="imported", help="For records that name none.")
+@options.with_default(
+    "--project", default="imported", help="The project for records that name none."
+)
 @revive_option
 @options.allow_secret_option
 @options.flag("--dry-run", help="Only report what would happen.")
@@ -85,10 +87,10 @@ def import_file(
     as_json: bool,
     **how: bool,
 ) -> None:
-    """Add memories from a backup, another tool's store, or a folder of notes.
+    """Add memories from an export, another tool's store, or a folder of notes.
 
-    The source is never changed. A second import adds only what is new there, archives the notes
-    that were removed there, and does not bring back what was deleted here.
+    The source is never changed, and you can import it again. That adds what is new in the source,
+    and archives the notes that were removed from it. What you have deleted in ygg stays deleted.
 
     \b
       ygg import ~/.yggdrasil/data/memory.sqlite

@@ -22,7 +22,7 @@ SHORT_ID_CHARACTERS = 16
 @options.space_filter
 @options.written_filters
 @options.subject_filter
-@options.flag("--archived", help="Include archived memories, and earlier ones of a subject.")
+@options.flag("--archived", help="Include memories that were archived or replaced.")
 @options.with_default("--limit", type=click.IntRange(0), default=20, help="0 for all.")
 def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> None:
     """List memories, newest first.
@@ -36,20 +36,28 @@ def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> 
         output.say_json(shown)
     elif shown:
         output.table(["id", "saved", "project", "type", "text"], [_row(record) for record in shown])
-    elif any(filters[name] for name in ("since", "until", "by", "chat", "subject")):
-        output.note("No memory matches.")
-    else:
-        output.note('No memories. Save one with: ygg remember "..."')
+    elif not note_if_empty(client):
+        output.note("No memory matches. `ygg list --archived` lists them all.")
     if len(found) > len(shown) and not as_json:
         output.note(f"These are the newest {limit}; --limit 0 shows all.")
+
+
+def note_if_empty(client: Client) -> bool:
+    """After an empty result: says how to begin, if there is no memory at all."""
+    if is_empty := not client.list(limit=1, archived=True):
+        output.note(
+            'No memories yet. Ask your agent to remember something, or run `ygg remember "TEXT"`.'
+        )
+    return is_empty
 
 
 @options.client_command()
 @options.with_id
 def show(client: Client, id: str, as_json: bool) -> None:
-    """Show one memory whole, with its relations.
+    """Show one memory in full, with the memories that are related to it.
 
-    Here and everywhere, any unique start of an id will do.
+    `ygg list` and `ygg recall` print ids. The first few characters of an id are enough, in every
+    verb, as long as no other id starts with them.
     """
     shown = client.show(id)
     if as_json:

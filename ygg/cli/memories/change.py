@@ -21,22 +21,28 @@ if TYPE_CHECKING:
 @options.with_id
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--content", help="The new text, in place of the argument.")
-@click.option("--base", metavar="CHANGE", help="The change that you started from.")
+@click.option(
+    "--base",
+    metavar="CHANGE",
+    help="The change that you started from. A text written since then is kept as a conflict.",
+)
 @options.type_option("A new type.")
 @click.option("--project", help="Move it to this project.")
-@click.option("--space", help="Move it to this space, which must be its project's, or local.")
+@click.option("--space", help="Move it to its project's space, or to `local`.")
 @click.option("--tag", multiple=True, help="Add a tag.")
 @click.option("--untag", multiple=True, help="Remove a tag.")
-@click.option("--subject", help="What it settles; '' for none.")
-@click.option("--when", help="A new cue; '' for none.")
+@click.option("--subject", help="Its topic, as in `ygg remember`. '' removes it.")
+@click.option("--when", help="The task in which it matters. '' removes it.")
 @click.option(
     "--about",
     "files",
     metavar="PATH",
     multiple=True,
-    help="Its files as they are now; '' for none.",
+    help="The files that it is about. '' removes them.",
 )
-@click.option("--package", metavar="DIR", help="Its folder in a monorepo; . for all.")
+@click.option(
+    "--package", metavar="DIR", help="In a monorepo, the package that it is for, or . for all."
+)
 @options.flag("--resolve", help="End a conflict with this text.")
 @click.option(
     "--seen", metavar="CHANGE", multiple=True, help="With --resolve: replace only these texts."
@@ -50,11 +56,11 @@ def edit(
     as_json: bool,
     **fields: Any,
 ) -> None:
-    """Change a memory's text, type, project, tags, cue or files.
+    """Change a memory's text, type, project or tags.
 
-    With no option it opens $EDITOR. The earlier text stays in the history: to be rid of a secret,
-    run `ygg history ID --erase` afterwards. If the text changed since --base, both texts are kept
-    as a conflict.
+    With no option, it opens the text in $EDITOR. `ygg history` shows the earlier texts, and
+    `ygg revert` brings one back. If you edit a secret out of a memory, also run
+    `ygg history ID --erase`.
 
     \b
       ygg edit 3f2a --content "Refresh the token 30 s before it expires"
@@ -156,9 +162,10 @@ def _report(record: Record, as_json: bool, done: str) -> None:
 
 
 def _other_fields(entry: HistoryEntry) -> str:
-    return one_line(
-        " ".join(f"{name}={value}" for name, value in entry["set"].items() if name != "content")
-    )
+    fields = {name: value for name, value in entry["set"].items() if name != "content"}
+    if "project" in fields and (fields.get("scope") == "global") == (fields["project"] == "global"):
+        fields.pop("scope", None)  # It only repeats what the project says.
+    return one_line(" ".join(f"{name}={value}" for name, value in fields.items()))
 
 
 def _flag_verb(method: Callable[[Client, str], Record], done: str, help: str) -> click.Command:

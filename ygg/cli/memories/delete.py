@@ -21,10 +21,13 @@ _IDS_PER_REQUEST = 10_000
 @options.client_command()
 @bulk.with_selection
 def delete(client: Client, selection: bulk.Selection, as_json: bool) -> None:
-    """Erase memories and their history, on every machine.
+    """Erase memories and their history, here and wherever they sync to.
 
-    Only a backup can undo this. On a terminal it shows the texts and asks. Elsewhere, filters need
-    --yes. To hide a memory but keep it, use `ygg archive`.
+    Each other machine erases them when it next syncs. Only a backup can undo this. To hide a memory
+    but keep it, use `ygg archive`.
+
+    Give ids, or the filters of `ygg list`. On a terminal it shows the texts and asks. In a script,
+    deleting by a filter needs --yes.
     """
     if not (id := selection.only_id):
         bulk.run(client, "delete", selection, as_json)
@@ -44,7 +47,7 @@ def delete(client: Client, selection: bulk.Selection, as_json: bool) -> None:
 @click.option("--project", help="Those of this project.")
 @click.option("--source", help="Those from this source, such as import:jsonl.")
 @options.type_option("Those of this type.")
-@options.flag("--all", help="All in this namespace.")
+@options.flag("--all", help="All memories.")
 @options.yes_option
 @options.flag("--dry-run", help="Only count them.")
 def reset(client: Client, yes: bool, dry_run: bool, as_json: bool, **filters: Any) -> None:

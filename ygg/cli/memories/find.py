@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ygg.cli import options, output
+from ygg.cli.memories.browse import note_if_empty
 from ygg.client import Client
 from ygg.client.shapes import Hit
 from ygg.domain import framing
@@ -36,24 +37,23 @@ _searching = options.stacked(
 @_searching
 @options.with_client
 def recall(client: Client, **arguments: Any) -> None:
-    """Search every project in this one's space.
+    """Search the memories of all projects.
 
-    Any text is a valid query: a few words, a whole question, a path or a pasted error.
-    Private projects are searched only from inside them.
+    Any text is a valid query: a few words, a whole question, a path or a pasted error. It leaves
+    out other projects that are private, or that you keep in another space. `ygg search` looks in
+    one project, and `ygg chats search` in past conversations.
 
     \b
       ygg recall "socket token"
       ygg recall why does the nightly backup fail --type lesson
     """
-    _find(client.recall, **arguments)
+    if not _find(client.recall, **arguments):
+        note_if_empty(client)
 
 
 @click.command(cls=options.FreeText)
 @_searching
 @options.project_option
-@click.option(
-    "--scope", type=click.Choice(["project", "global"]), help="Global: only global memories."
-)
 @options.with_client
 def search(client: Client, **filters: Any) -> None:
     """Search one project.
@@ -61,6 +61,7 @@ def search(client: Client, **filters: Any) -> None:
     \b
       ygg search "retry policy"
       ygg search deploy --project checkout-api --tag ci
+      ygg search tabs --project global
     """
     if not _find(client.search, **filters) and filters["scope"] != "global":
         _suggest_project(client, filters["project"])
@@ -139,6 +140,7 @@ def _print(found: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
 
 
 def _suggest_project(client: Client, project: str | None) -> None:
+    note_if_empty(client)
     name = project or client.place().project
     for near in client.near_projects(project=name)[:1]:
         if name == client.place().project:

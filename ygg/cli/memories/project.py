@@ -5,6 +5,7 @@ import shlex
 import click
 
 from ygg.cli import options, output
+from ygg.cli.memories.browse import note_if_empty
 from ygg.client import Client
 from ygg.domain.shapes import Project
 from ygg.system.places import off_list
@@ -16,10 +17,11 @@ from ygg.system.text import one_line
 @options.json_option
 @click.pass_context
 def project(ctx: click.Context, as_json: bool) -> None:
-    """Show the current project and why; list, merge, part or flag projects.
+    """Show the current project, or make a project private or local.
 
-    The current project is YGG_PROJECT, else the name in a .ygg-project file here or above, else the
-    project of this git repository, else the folder that the agent has open, else this folder.
+    Each memory belongs to a project, which is usually the git repository that you are in. Outside
+    a repository, it is the folder that the agent has open, or else the current folder. To choose
+    the name yourself, set YGG_PROJECT, or write it in a file .ygg-project here or above.
     """
     if ctx.invoked_subcommand is not None:
         return
@@ -66,7 +68,7 @@ def list_projects(client: Client, as_json: bool) -> None:
     found = client.projects()
     if as_json:
         output.say_json(found)
-    else:
+    elif found or not note_if_empty(client):
         rows = [[entry["name"], entry["memories"], _flags(entry)] for entry in found]
         output.table(["project", "memories", ""], rows)
 
@@ -90,8 +92,10 @@ def merge(client: Client, old: str, new: str, as_json: bool) -> None:
 
 @project.command("set")
 @click.argument("name")
-@click.option("--private/--no-private", default=None, help="Never recalled from another project.")
-@click.option("--local/--no-local", default=None, help="New memories never leave this machine.")
+@click.option(
+    "--private/--no-private", default=None, help="Hide it from searches made in other projects."
+)
+@click.option("--local/--no-local", default=None, help="Do not sync its new memories.")
 @options.json_option
 @options.with_client
 def set_project(
@@ -99,7 +103,9 @@ def set_project(
 ) -> None:
     """Make a project private or local.
 
-    Private holds on all your machines. Local is this machine's setting.
+    A private project still syncs, and is private on all your machines. Making a project local
+    affects only what you save on this machine from now on. `ygg space move NAME local` also takes
+    its earlier memories off the other machines.
     """
     entry = client.set_project(name, private=private, local=local)
     output.report(entry, as_json, f"{entry['name']}: {_flags(entry) or 'shared'}")
@@ -122,8 +128,9 @@ def _flags(entry: Project) -> str:
 def off(client: Client, as_json: bool) -> None:
     """Keep ygg out of this project, on this machine.
 
-    Hooks are silent, tools say that ygg is off, and nothing is saved or recorded. It holds in the
-    project's subfolders, worktrees and other clones. Nothing is written into the project.
+    Agents get no memories here, and nothing is saved or recorded, until you run `ygg on`. That also
+    applies in the project's subfolders, worktrees and other clones. What was saved before stays.
+    Nothing is written into the project.
     """
     done = client.off()
     output.report(done, as_json, off_list.as_line(Place(done["project"], top=done["folder"])))

@@ -19,22 +19,31 @@ from ygg.system.text import one_line
 @click.option("--file", metavar="PATH", help="Read the text from a file.")
 @click.option("--json-file", metavar="PATH", help="Save a JSON object as `key: value` lines.")
 @options.type_option(f"One of {', '.join(TYPES)}, or your own.", default="memory")
-@options.project_option
 @click.option(
-    "--scope", type=click.Choice(["project", "global"]), help="Global: true in every project."
+    "--project", help="Default: the current folder's. `global` is for what holds in every project."
 )
 @click.option("--tag", "tags", multiple=True, help="Add a tag. Repeat for more.")
 @click.option(
-    "--subject", default="", help='What it settles: "package manager". Only the newest is current.'
-)
-@click.option("--when", default="", help='The task that it bears on: "adding a money column".')
-@click.option(
-    "--about", "files", metavar="PATH", multiple=True, help="Its file, folder or glob. Repeatable."
+    "--subject",
+    default="",
+    help='A topic, such as "package manager". A newer memory on that topic replaces this one.',
 )
 @click.option(
-    "--package", metavar="DIR", help="Its folder in a monorepo; . for all. Default: this one."
+    "--when", default="", help='The task in which it matters, such as "adding a money column".'
 )
-@options.flag("--pin", "pinned", help="Put it first in every brief.")
+@click.option(
+    "--about",
+    "files",
+    metavar="PATH",
+    multiple=True,
+    help="A file, folder or glob that it is about. Repeatable.",
+)
+@click.option(
+    "--package",
+    metavar="DIR",
+    help="In a monorepo, the package that it is for, or . for all. Default: the current one.",
+)
+@options.flag("--pin", "pinned", help="Show it first when a conversation starts.")
 @click.option("--source", default="ygg-cli", help="Where it comes from.")
 @click.option("--confidence", type=float, help="From 0 to 1.")
 @click.option("--solves", metavar="ID", help="The follow-up or problem that it solves.")
@@ -53,10 +62,11 @@ def remember(
     """Save a decision, lesson or fact.
 
     Write it so that it makes sense a month from now, with the reason. `-` reads standard input.
-    Saving the same text again returns the memory that exists. Into a pipe, the result is JSON.
+    Saving the same text twice makes one memory. If the output is piped, it is JSON.
 
     \b
       ygg remember "Refresh the token before opening the socket" --type lesson
+      ygg remember "I prefer tabs" --project global --type convention
       git log -1 --format=%B | ygg remember - --type decision --tag release
     """
     text = options.either(

@@ -1,6 +1,7 @@
 """`ygg link` and `ygg unlink`."""
 
 import sys
+from contextlib import AbstractContextManager
 from functools import partial
 
 import click
@@ -20,23 +21,31 @@ from ygg_sync.space_keys import LOCAL, SHARED, called
 @click.command()
 @click.argument("code", nargs=-1, metavar="[CODE|WORDS]")
 @click.option("--ssh", metavar="HOST", help="Link with the ygg on this ssh host. It needs no code.")
-@click.option("--via", metavar="COMMAND", help="The same behind a prefix: 'docker exec -i dev'.")
+@click.option(
+    "--via", metavar="COMMAND", help="Link through a command, such as 'docker exec -i dev'."
+)
 @click.option("--stdio", is_flag=True, help="What --ssh and --via run on the other machine.")
 @click.option("--name", default="", help="What to call the other machine. Default: its host name.")
 @click.option("--list", "list_peers", is_flag=True, help="Show each linked machine's state.")
-@click.option("--sync", is_flag=True, help="Reconcile with every linked machine now.")
+@click.option("--sync", is_flag=True, help="Sync with every linked machine now.")
 @click.option(
-    "--host", default="", help="The address to put in the code. With WORDS: the other's HOST:PORT."
+    "--host",
+    default="",
+    help="The address to put in the code. With a short code: the other machine's HOST:PORT.",
 )
 @click.option("--tailscale", is_flag=True, help="Put this machine's Tailscale address in the code.")
-@click.option("--wait", is_flag=True, help="Print a code, and stay until it is used or spent.")
+@click.option("--wait", is_flag=True, help="Print a code, and wait until it is used or expires.")
 @click.option("--cancel", is_flag=True, help="End the last code, if it has not been used.")
-@click.option("--new-identity", is_flag=True, help="Give a copied home its own key, and unlink it.")
 @click.option(
-    "--space", "spaces", multiple=True, help="Grant this space; may be repeated. Default: shared."
+    "--new-identity",
+    is_flag=True,
+    help="After copying ygg's folder here: make a new key, and drop the links.",
+)
+@click.option(
+    "--space", "spaces", multiple=True, help="Share this space. Repeatable. Default: shared."
 )
 @options.flag(
-    "--all", "everything", help="Grant every space, and offer the settings and repositories."
+    "--all", "everything", help="Share every space, and offer your settings and repositories."
 )
 @options.yes_option
 @options.json_option
@@ -60,9 +69,12 @@ def link(
 ) -> None:
     """Link two machines, so that they share one memory.
 
-    A code works once, for five minutes. On one network its words are enough. From then on writes,
-    edits and deletes arrive by push. On a terminal, a first sync that would delete more than ten
-    memories asks first. For a new machine of your own, make the code with --all.
+    Install ygg on both. Run `ygg link` on one to get a code, and give that code to `ygg link` on
+    the other. From then on, each sends its saves, edits and deletes to the other by itself.
+
+    A code works once, within five minutes. The short code is enough if both machines are on one
+    network. For a new machine of your own, make the code with --all. On a terminal, a first sync
+    that would delete more than ten memories asks first.
 
     \b
       laptop$  ygg link             # prints ygg://... and 7-maple-otter-quilt
@@ -83,7 +95,7 @@ def link(
     client = Client()
     approve = first_meeting.approve if output.can_ask() and not yes else None
     tells = approve or output.is_terminal(sys.stderr)
-    syncing = partial(output.polled_progress, "Syncing", lambda: _progress(client))
+    syncing = partial(_syncing, client)
     if stdio:
         from ygg.operations import linking
 
@@ -111,7 +123,7 @@ def link(
     elif new_identity:
         _renew(client, as_json)
     elif sync:
-        _synced(client, client.sync_peers(prompts=output.can_ask(), waiting=syncing), as_json)
+        _sync(client, as_json)
     elif code:
         given = options.from_stdin(" ".join(code))
         if tells:
@@ -170,7 +182,7 @@ def _finish(
     client: Client, linked: Linked, *, yes: bool, as_json: bool, tells_theirs: bool = False
 ) -> None:
     try:
-        _report([linked], linked, as_json, "linked with")
+        report([linked], linked, as_json, "linked with")
     finally:  # The link stands even if its first sync broke off, and its code is spent.
         if not as_json:
             link_ending.say_stayed(linked, client.settings.machine_name())
@@ -191,13 +203,22 @@ def _cancel(client: Client, as_json: bool) -> None:
     output.report(ended, as_json, "cancelled the code" if ended["cancelled"] else "no code is open")
 
 
-def _synced(client: Client, peers: list[Peer], as_json: bool) -> None:
-    if not peers:
+def _sync(client: Client, as_json: bool) -> None:
+    if not (peers := sync_now(client)):
         raise Refusal("no machine is linked. Run `ygg link` to get a code")
+    report(peers, peers, as_json, "in sync with")
+
+
+def sync_now(client: Client) -> list[Peer]:
+    peers = client.sync_peers(prompts=output.can_ask(), waiting=partial(_syncing, client))
     for place in client.repositories() if any(peer["received"] for peer in peers) else ():
         if place["unsent"] and not place["auto"]:
             output.note(f"{place['location']} lacks what arrived, until it is synced too.")
-    _report(peers, peers, as_json, "in sync with")
+    return peers
+
+
+def _syncing(client: Client) -> AbstractContextManager[None]:
+    return output.polled_progress("Syncing", lambda: _progress(client))
 
 
 def _renew(client: Client, as_json: bool) -> None:
@@ -251,7 +272,7 @@ def _progress(client: Client) -> tuple[int, int | None]:
     return sum(map(min, sizes)), sum(map(max, sizes)) or None
 
 
-def _report(peers: list[Peer], data: object, as_json: bool, done: str) -> None:
+def report(peers: list[Peer], data: object, as_json: bool, done: str) -> None:
     if as_json:
         output.say_json(data)
     for peer in peers:

@@ -14,7 +14,11 @@ _SHOWN_DIGITS = 12
 @options.json_option
 @click.pass_context
 def machines(context: click.Context, as_json: bool) -> None:
-    """List every known machine, also those linked only through another."""
+    """List your machines.
+
+    That includes those that are linked only through another machine. `ygg unlink` stops syncing
+    with one, and `ygg revoke` cuts a lost one off.
+    """
     if context.invoked_subcommand:
         return
     known = Client().machines()
@@ -34,6 +38,10 @@ def machines(context: click.Context, as_json: bool) -> None:
         for each in known
     ]
     output.table(["machine", "fingerprint", "state", "spaces", "version", "last contact"], rows)
+    if len(known) == 1:
+        output.note(
+            "This is the only machine. To add one, install ygg there and run `ygg link` here."
+        )
 
 
 @machines.command()

@@ -53,8 +53,9 @@ _machine = click.option(
 def space() -> None:
     """Choose which projects go to which machines.
 
-    A space is a set of projects that syncs by itself, only to its members and their
-    repositories. Projects start in `shared`; `local` never leaves this machine.
+    A space is a set of projects, with a list of the machines that may have them. Projects start in
+    the space `shared`, which goes to your own machines. The space `local` is never synced. Make
+    another space to keep work apart, or to share some projects with a team.
 
     \b
       ygg space new work --remote 'github.com/acme/*'
@@ -192,9 +193,10 @@ def unshare(client: Client, name: str, machine: str, as_json: bool) -> None:
 @click.argument("name")
 @options.yes_option
 def accept(client: Client, name: str, yes: bool, as_json: bool) -> None:
-    """Take a teammate's rules and claims that wait.
+    """Agree to a teammate's rules that would take your projects into a space.
 
-    One waits if it would take `global`, a folder, or a project that has memories in another space.
+    A teammate's rule or claim has no effect here until you accept it, if it would take `global`, a
+    folder, or a project that has memories in another space.
     """
     held = client.accept_space(name, only=[])
     if waiting := held["waiting"]:

@@ -25,20 +25,26 @@ _ASK_DAEMON_S = 5.0
 
 @click.command()
 @click.option("--repo", metavar="PATH|URL", help="A git repository. It is remembered.")
-@click.option(
-    "--folder", metavar="DIR", help="One that Dropbox or the like copies. It is remembered."
-)
+@click.option("--folder", metavar="DIR", help="A folder that a service copies. It is remembered.")
 @click.option("--bundle", metavar="FILE", help="One file, which is read and then replaced.")
-@click.option("--space", metavar="NAME", help="The one space that it carries. Joins that space.")
+@click.option("--space", metavar="NAME", help="Sync only this space there, and join the space.")
 @click.option("--init", is_flag=True, help="Make the repository or folder if there is none.")
 @click.option("--encrypt", is_flag=True, help="Encrypt a new repository, folder or bundle.")
-@click.option("--repair", is_flag=True, help="Take what is readable, then rebuild it from here.")
+@click.option("--repair", is_flag=True, help="Read what a damaged one still has, then rebuild it.")
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--fetch-only", is_flag=True, help="Receive, and send nothing.")
-@click.option("--runner", is_flag=True, help="A short-lived home: all its saves go to that space.")
-@click.option("--auto", type=click.Choice(["on", "off"]), help="Sync it by itself from now on.")
+@click.option(
+    "--runner", is_flag=True, help="For a container or CI job: save only into that space."
+)
+@click.option(
+    "--auto", type=click.Choice(["on", "off"]), help="Whether it is synced automatically."
+)
 @click.option("--rekey", is_flag=True, help="Encrypt it anew, under a new passphrase.")
-@click.option("--resume", is_flag=True, help="Confirm that no revoked machine can reach it.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="After `ygg revoke`: confirm that the lost machine has no access.",
+)
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing before a first sync.")
 @click.option("--unattended", is_flag=True, hidden=True)
 @click.option(
@@ -59,10 +65,15 @@ def sync(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Sync through git or a synced folder, for machines that never see each other.
+    """Sync now, or set up syncing through git or a folder.
 
-    With no option, it syncs with every remembered repository. A passphrase comes from a prompt,
-    or from YGG_SYNC_PASSPHRASE; for --rekey, the new one from YGG_SYNC_NEW_PASSPHRASE.
+    Machines that cannot reach each other can sync through a git repository, a folder that a service
+    such as Dropbox copies, or one file. With no option, it syncs with every repository and folder
+    that you have named before. If there is none, it syncs with the linked machines, as
+    `ygg link --sync` does.
+
+    It asks for the passphrase of an encrypted repository, unless YGG_SYNC_PASSPHRASE is set.
+    --rekey takes the new passphrase from YGG_SYNC_NEW_PASSPHRASE.
 
     \b
       ygg sync --repo /media/stick/ygg.git --init --encrypt
@@ -83,6 +94,11 @@ def sync(
     if forget is not None:
         result = records.forget(client.home, client.settings, forget)
         output.report(result, as_json, f"forgot {result['forgotten']}")
+        return
+    has_no_request = not any([*flags.values(), unattended]) and all(
+        each is None for each in (repo, folder, bundle, space, auto)
+    )
+    if has_no_request and _synced_with_peers(client, as_json):
         return
     if unattended:  # The daemon ends it so, and git and ssh must end with it.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
@@ -114,6 +130,23 @@ def sync(
         _pass_on(client)
     sends = not (request.dry_run or request.fetch_only)
     _raise_failures(result, is_named=bool(request.location or unattended), sends=sends)
+
+
+def _synced_with_peers(client: Client, as_json: bool) -> bool:
+    """Only where no repository is remembered: a machine that is off must not fail a git sync."""
+    from ygg.cli.syncing import link
+    from ygg.git_sync.records import Records
+
+    if not client.home.has_peer_list() or Records(client.home, client.settings).remembered():
+        return False
+    if peers := link.sync_now(client):
+        totals = {
+            "received": sum(peer["received"] for peer in peers),
+            "sent": sum(peer["sent"] for peer in peers),
+            "in_sync": all(peer["in_sync"] for peer in peers),
+        }
+        link.report(peers, totals | {"repositories": [], "peers": peers}, as_json, "in sync with")
+    return bool(peers)
 
 
 def _this_machine(client: Client, opened: ExitStack) -> "ThisMachine":

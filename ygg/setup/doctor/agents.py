@@ -17,12 +17,13 @@ from ygg.setup.doctor import Diagnosis, failed, from_error, ok, warning
 from ygg.setup.hosts import entries, registration, scripts
 from ygg.setup.hosts.config_file import ConfigFile, InstallRecord, read_bytes
 from ygg.setup.hosts.locations import PLUGIN, Hooks, Host
+from ygg.setup.hosts.survey import survey
 from ygg.system.home import Home
 from ygg.system.text import digest_of
 from ygg_sync import programs
 
 _REDEPLOY = "Run `ygg redeploy`"
-_TRUST = "Start `codex`, and trust them when it asks you to review hooks"
+TRUST = "Start `codex`, and trust ygg's hooks when it asks you to review them"
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor"}}
 _MESSAGES = (
     {"id": 1, "method": "initialize", "params": _HELLO},
@@ -57,10 +58,29 @@ def hosts(client: Client) -> Iterator[Diagnosis]:
             elif host.key in left_out:
                 yield ok(host.name, "left out")
             else:
-                fix = f"Run `ygg install --host {host.key}`"
+                fix = f"Run `{survey(home).install_command}`"
                 yield failed(host.name, "ygg is not registered", fix)
         except YggError as error:
             yield from_error(host.name, error, "Mend that file")
+
+
+def awaits_trust(host: Host) -> bool:
+    """Whether this is Codex, and it skips ygg's hooks until the user has reviewed them."""
+    if host.key != "codex" or not host.hooks:
+        return False
+    settings, config = map(registration.read, (host.server_files[0], host.hooks.path))
+    if registered := _registered(config):
+        return not all(codex_trusts(settings, *each) for each in registered)
+    return host.has_plugin() and not _codex_trusts_plugin(settings)
+
+
+def _registered(config: Json) -> list[tuple[str, Json, str]]:
+    """The event, handler and matcher of each of ygg's hooks."""
+    return [
+        (event, handler, entries.matcher_of(config, event, holder))
+        for event, holder, handler in entries.handlers(config)
+        if entries.our_kind(handler)
+    ]
 
 
 def _add_hooks(host: Host) -> str:
@@ -75,8 +95,8 @@ def _plugin(host: Host) -> Diagnosis:
     needed = "ygg" if host.key == "gemini" else "uv"
     if not programs.find(needed):
         return failed(host.name, f"ygg's plugin needs {needed} on PATH", f"Install {needed}")
-    if host.key == "codex" and not _codex_trusts_plugin(registration.read(host.server_files[0])):
-        return warning(host.name, "it skips the plugin's hooks until you trust them", _TRUST)
+    if awaits_trust(host):
+        return warning(host.name, "it skips the plugin's hooks until you trust them", TRUST)
     return ok(host.name, "uses ygg's plugin")
 
 
@@ -129,11 +149,7 @@ def _instructions(host: Host, path: Path, *, is_wanted: bool) -> Diagnosis:
 
 def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis | None:
     config, form = ConfigFile(hooks.path).value, hooks.form
-    registered = [
-        (event, handler, entries.matcher_of(config, event, holder))
-        for event, holder, handler in entries.handlers(config)
-        if entries.our_kind(handler)
-    ]
+    registered = _registered(config)
     ours = {
         entries.our_kind(each): (event, entries.command_of(each)) for event, each, _ in registered
     }
@@ -162,10 +178,8 @@ def _hook_commands(name: str, host: Host, hooks: Hooks, home: Home) -> Diagnosis
             return _from_complaint(name, complaint)
     if config.get("disableAllHooks") is True:
         return warning(name, "all hooks are turned off", f"Remove disableAllHooks in {hooks.path}")
-    if host.key == "codex":
-        settings = registration.read(host.server_files[0])
-        if not all(codex_trusts(settings, *each) for each in registered):
-            return warning(name, "Codex skips them until you trust them", _TRUST)
+    if awaits_trust(host):
+        return warning(name, "Codex skips them until you trust them", TRUST)
     if missing := [
         each.event
         for each in form.events

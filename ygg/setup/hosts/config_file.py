@@ -73,7 +73,7 @@ class InstallRecord:
         self._save()
 
     def choose(self, *, without: Iterable[str] = (), wanted: Iterable[str] = ()) -> None:
-        """Doctor does not ask for what was left out on purpose."""
+        """Doctor and install do not ask again for what was left out on purpose."""
         chosen = (self.left_out | set(without)) - set(wanted)
         if chosen != self.left_out:
             self.left_out = chosen
