@@ -37,7 +37,7 @@ def list_memories(client: Client, as_json: bool, limit: int, **filters: Any) -> 
     elif shown:
         output.table(["id", "saved", "project", "type", "text"], [_row(record) for record in shown])
     elif not note_if_empty(client):
-        output.note("No memory matches. `ygg list --archived` lists them all.")
+        output.note("No memory matches. Try fewer filters, or add --archived.")
     if len(found) > len(shown) and not as_json:
         output.note(f"These are the newest {limit}; --limit 0 shows all.")
 
