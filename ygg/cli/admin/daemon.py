@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from ygg.cli import options, output
-from ygg.cli.admin import status
 from ygg.client import Client, lifecycle
 from ygg.errors import Refusal
 from ygg.system.files import textfiles
@@ -30,7 +29,7 @@ def start(as_json: bool) -> None:
     Other verbs start it when they need it. While it runs, linked machines push to this one.
     """
     lifecycle.start(Home())
-    status.report(as_json)
+    _report_status(as_json)
 
 
 @options.command()
@@ -44,7 +43,7 @@ def stop(as_json: bool) -> None:
 def restart(as_json: bool) -> None:
     """Stop the daemon and start it again."""
     lifecycle.restart(Home())
-    status.report(as_json)
+    _report_status(as_json)
 
 
 @options.command()
@@ -95,6 +94,12 @@ def serve(
         overrides["port"] = overrides["port"] or Settings(home)["port"]
         home = boot.scratch_home(db.expanduser().resolve(), reset=reset)
     boot.serve(home, overrides, host=host, token=token)
+
+
+def _report_status(as_json: bool) -> None:
+    from ygg.cli.admin import status  # Here, so that `serve` does not keep its imports in memory.
+
+    status.report(as_json)
 
 
 @options.command()
