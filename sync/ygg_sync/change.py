@@ -20,12 +20,12 @@ _IDS_PER_MARK = 10_000
 MAX_DEPTH = 32
 
 ALIVE, MOVED, DELETED = 0, 1, 2
-_KEY_END = len('{"key":"ygg_') + 32
+_KEY_START = b'{"key":"'
+_KEY_END = len(_KEY_START) + len("ygg_") + 32
 
 _KEY = re.compile(r"[a-z]{3}_[0-9a-f]{32}")
 _CHANGE_ID = re.compile(r"[0-9a-f]{32}")
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_BRACKET = re.compile(rb"[\[\]{}]")
+_NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 class InvalidChange(ValueError):
@@ -100,6 +100,11 @@ def marked_tombstones(key: str, ids: Iterable[bytes]) -> list[Change]:
 def _marked(key: str, ids: tuple[bytes, ...]) -> Change:
     line = _encode({"key": key, "moved": [each.hex() for each in ids]})
     return Change(id_of(line), key, line, deleted=True, moved=ids)
+
+
+def leading_key(line: bytes) -> str:
+    """Of a valid line, without parsing it. So it is empty unless ygg wrote the line."""
+    return line[len(_KEY_START) : _KEY_END].decode() if line.startswith(_KEY_START) else ""
 
 
 def rank(line: bytes) -> int:
@@ -201,8 +206,9 @@ def _read_envelope(line: bytes) -> _Envelope:
 
 
 def _is_too_deep(line: bytes) -> bool:
-    depth = 0
-    for bracket in _BRACKET.findall(_STRING.sub(b"", line)):
+    unescaped = line.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside_strings, depth = b"".join(unescaped.split(b'"')[::2]), 0
+    for bracket in outside_strings.translate(None, _NO_BRACKETS):
         depth += 1 if bracket in b"[{" else -1
         if depth > MAX_DEPTH:
             return True

@@ -35,7 +35,7 @@ class Match(NamedTuple):
     row: Row
     score: float
     counts: Mapping[str, int]
-    """How often it has each of its terms."""
+    """How often it has each of the query's terms."""
 
 
 class Query(NamedTuple):
@@ -80,7 +80,7 @@ def find(
         if len(seen) >= wanted:
             break
     best = heapq.nlargest(wanted, seen, key=lambda row: rough[row.row] / (1 + _damping(query, row)))
-    counts = index.term_counts(db, (row.row for row in best))
+    counts = index.term_counts(db, (row.row for row in best), query.stresses.keys())
     matches = [Match(row, score(query, row, counts[row.row]), counts[row.row]) for row in best]
     return sorted(matches, key=lambda match: (-match.score, -match.row.ended_at))[:limit]
 

@@ -44,6 +44,7 @@ VARIABLES = ("CLAUDE_CONFIG_DIR", "XDG_DATA_HOME", *(each[0] for each in _FOLDER
 # Claude Code writes bookkeeping before the first row that has a directory.
 _ROWS_BEFORE_DIRECTORY = 100
 _SNIFF_BYTES = 8192
+_ID_START = 8
 _MAX_PLAIN_LINE_CHARACTERS = 1024 * 1024
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # These hosts write one JSON object. Each pattern finds the session and directory at its start.
@@ -60,6 +61,14 @@ _WHOLE_DOCUMENT = {
 
 def on_this_machine(report: Report, of_hosts: Iterable[str] = HOSTS) -> list[Transcript]:
     return under([path for host in of_hosts for path in _kept_by(host)], report)
+
+
+def of_session(host: str, session: str) -> list[Transcript]:
+    """Without opening the other files: every host puts the start of the id in its file's path."""
+    report = Report()
+    paths = (p for each in _kept_by(host) for p in markdown.files_under(each, report, SUFFIXES))
+    likely = [path for path in paths if path.suffix == ".db" or session[:_ID_START] in str(path)]
+    return [each for each in under(likely, report) if each.session == session]
 
 
 def count_by_name() -> int:

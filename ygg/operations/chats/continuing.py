@@ -10,7 +10,6 @@ from ygg.domain import chat_text
 from ygg.domain.chat import Chat
 from ygg.domain.shapes import Resumption
 from ygg.errors import NotFound, Refusal
-from ygg.importers.report import Report
 from ygg.importers.transcripts import files
 from ygg.operations.chats import finding
 from ygg.store.chats import index, sources
@@ -46,9 +45,8 @@ def plan_resume(context: Context, id: str, host: str | None = None) -> Resumptio
 def _folder_of_transcript(chat: Chat) -> str:
     """Most hosts look for a conversation only from the folder in which it began."""
     about = chat.heading
-    found = files.on_this_machine(Report(), {about.host}.intersection(files.HOSTS))
-    folders = (each.directory for each in found if each.session == about.session)
-    return next(filter(_is_folder, folders), "")
+    found = files.of_session(about.host, about.session) if about.host in files.HOSTS else []
+    return next(filter(_is_folder, (each.directory for each in found)), "")
 
 
 def _forbidding(context: Context, seen: finding.View, row: Row, chat: Chat) -> str | None:

@@ -15,7 +15,7 @@ from ygg.domain.shapes import ListedChat, ShownChat
 from ygg.errors import NotFound, Refusal
 from ygg.operations.memories.listing import check_count
 from ygg.search import chats as ranking
-from ygg.search.analysis import split
+from ygg.search.analysis import STOP_WORDS, split
 from ygg.store.chats import index, keys
 from ygg.store.chats.index import Row
 from ygg.store.context import Context
@@ -193,20 +193,21 @@ def quoting(context: Context, texts: Iterable[str]) -> list[str]:
             assert seen
             parsed = ranking.parse(seen.db, " ".join(text.split()))
             ordered, most = split(text)[0], _QUOTE_CANDIDATES
+            quotes: dict[str, bool] = {}
             while True:
                 best = ranking.find(seen.db, parsed, seen.passes, most, _QUOTE_ENTRIES, most)
-                candidates = opened(seen, (each.row for each in best if _has_run(each, ordered)))
-                ids = [chats.id_of(row.key) for row, c in candidates if has_quote(c.text, [text])]
-                found.update(ids)
-                if 2 * len(ids) < most:  # Otherwise there may be more, further down.
+                new = (m.row for m in best if m.row.key not in quotes and _has_run(m, ordered))
+                quotes |= {row.key: has_quote(chat.text, [text]) for row, chat in opened(seen, new)}
+                if 2 * sum(quotes.values()) < most:  # Otherwise there may be more, further down.
                     break
                 most *= 4
+            found.update(chats.id_of(key) for key, does in quotes.items() if does)
     return sorted(found)
 
 
 def _has_run(match: ranking.Match, ordered: list[str]) -> bool:
     """Whether it has some of these terms in a row, wherever. That is quicker than opening it."""
-    held = bytes(term in match.counts for term in ordered)
+    held = bytes(term in match.counts or term in STOP_WORDS for term in ordered)
     return b"\1" * min(len(ordered), _QUOTE_TERMS) in held
 
 

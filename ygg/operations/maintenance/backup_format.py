@@ -7,7 +7,7 @@ import itertools
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Set
+from collections.abc import Callable, Container, Iterable, Iterator, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +38,9 @@ from ygg_sync.space_keys import LOCAL, SHARED, is_bookkeeping, is_chat, is_named
 VERSION = 4
 _WITHOUT_CHATS = _FIRST_WITH_CONSENTS = 3
 _BATCH_CHANGES = 2000
+
+IsKnown = Callable[[bytes], bool]
+"""Gets a line before it is parsed, which takes most of the time."""
 
 
 class Written(NamedTuple):
@@ -253,8 +256,8 @@ def _unite_chats(
             transaction.add(list(taken(transaction.db)))
 
 
-def read(path: str, report: Report) -> Iterator[Change]:
-    """Every sound line. What is damaged or missing goes into `report`."""
+def read(path: str, report: Report, is_known: IsKnown = lambda _: False) -> Iterator[Change]:
+    """Every sound line that is not known. What is damaged or missing goes into `report`."""
     promised = found = 0
     for number, text in enumerate(_lines(path, report), 1):
         if not (line := text.strip()):
@@ -265,11 +268,11 @@ def read(path: str, report: Report) -> Iterator[Change]:
             promised += count if isinstance(count := header.get("changes"), int) else 0
             continue
         found += 1
-        if textfiles.UNDECODED.search(line):
-            report.skip(path, f"it {textfiles.NOT_UTF8}", line=number)
-            continue
         try:
-            yield change_format.parse(line.encode())
+            if not is_known(encoded := line.encode()):
+                yield change_format.parse(encoded)
+        except UnicodeEncodeError:
+            report.skip(path, f"it {textfiles.NOT_UTF8}", line=number)
         except InvalidChange as error:
             report.skip(path, f"not a change: {error}", line=number)
     if found < promised:

@@ -345,11 +345,16 @@ def is_intact(home: Home, path: Path) -> bool:
     return written is None or written == _checksum(path)
 
 
-def changes_in(home: Home, path: Path, on_damage: Callable[[str], None]) -> Iterator[Change]:
+def changes_in(
+    home: Home,
+    path: Path,
+    on_damage: Callable[[str], None],
+    is_known: backup_format.IsKnown = lambda _: False,
+) -> Iterator[Change]:
     """All that is readable in the file, with tombstones and repeats. Each fault is one call."""
     report = Report()
     try:
-        yield from backup_format.read(str(path), report)
+        yield from backup_format.read(str(path), report, is_known)
         if report.skipped:
             on_damage(f"{path} is damaged: {report.skipped[-1]['reason']}")
         elif not is_intact(home, path):

@@ -113,8 +113,8 @@ class _Repair:
                     if pages := check.damaged_pages(db):
                         self._found += [" ".join(each.split()) for each in pages]
                         return False
-                    self._found += check.false_rows(db)
-                rebuild.rebuild(store)
+                    self._found += (false_rows := check.false_rows(db))
+                rebuild.rebuild(store, seems_sound=not false_rows)
         except Damaged:
             self._found.append("a part of the file cannot be read")
             return False

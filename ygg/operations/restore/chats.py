@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from ygg.domain.chat import id_of, stem_of
+from ygg.domain.chat import Heading, id_of, stem_of
 from ygg.errors import NotFound, Refusal
 from ygg.operations.restore.source import RestoreSource
-from ygg.store.chats import keys
+from ygg.store.chats import index, keys
 from ygg.store.chats.intake import Fate, Intake, Verdict
 from ygg.store.chats.placing import CHATS_PER_WRITE
 from ygg.store.context import Context
+from ygg.store.log import changes
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import batches
 from ygg_sync.change import is_local, parse
@@ -93,7 +94,12 @@ class ChatRestore:
         intake = self._intake()
         intake.note_ended(self._source.chat_tombstones.values())
         for key in wanted:
-            history = list(map(parse, self._source.chats[key]))
+            if not (history := list(map(parse, self._source.chats[key]))):
+                for row in index.by_key(db, [key]) if db else ():
+                    about = {"user_id": row.user_id, "namespace": row.namespace}
+                    yield key, Verdict(Fate.PRESENT, Heading(project=row.project_key, **about), [])
+                continue
+            history += changes.of_key(db, key) if db else ()
             verdict = intake.judge(db, history)
             # The source's deletes are not applied, so a chat that is alive here stays.
             is_here = db and keys.lines(db, [stem_of(key)])[stem_of(key)].live

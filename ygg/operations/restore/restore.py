@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from ygg.store.log import changes
 from ygg.store.placing import spaces
 from ygg.store.projections import memories, queries
 from ygg.store.projections.finding import find_memory, id_start
-from ygg.store.sqlite.database import Damaged
+from ygg.store.sqlite.database import Damaged, StoreError
 from ygg.store.sqlite.sql import Db
 from ygg.store.transaction import Transaction, batches
 from ygg.store.writes.claiming import space_for_new
@@ -88,7 +89,10 @@ def prepare(
         raise Refusal("say what to bring back: ids, or --project and its name, or --all")
     selection = replace(selection, ids=list(dict.fromkeys(map(id_start, selection.ids))))
     with context.store.read() as db:
-        source = RestoreSource(live_keys(db))
+        live, stored = live_keys(db), changes.sound_ids(db)
+    with suppress(StoreError), context.store.read_chats() as chats:  # `Restore` names the fault.
+        stored |= changes.sound_ids(chats) if chats else set()
+    source = RestoreSource(live, stored=stored)
     sources.read(context, given, source, ask, passphrase)
     return Restore(context, source, selection)
 

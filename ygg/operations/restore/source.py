@@ -14,7 +14,7 @@ from ygg.operations.maintenance import backup_format, backups
 from ygg.store.context import Context
 from ygg.store.sqlite import foreign
 from ygg.store.store import chats_path_of
-from ygg_sync.change import Change, InvalidChange, parse
+from ygg_sync.change import ALIVE, Change, InvalidChange, id_of, leading_key, parse, rank
 from ygg_sync.git.encryption import Ask
 from ygg_sync.merge import TEXT_FIELD
 from ygg_sync.space_keys import FENCES_PREFIX, is_chat, is_roster, space_of
@@ -28,8 +28,10 @@ _KINDS = (*MEMORY_PREFIXES, *PROJECT_PREFIXES, RECORD_PREFIX)
 class RestoreSource:
     """The union of its parts, except that a tombstone erases nothing: it is only noted."""
 
-    def __init__(self, live: Container[str], gone: Container[str] = ()) -> None:
-        self._live = live
+    def __init__(
+        self, live: Container[str], gone: Container[str] = (), stored: Container[bytes] = ()
+    ) -> None:
+        self._live, self._stored = live, stored
         self.present: set[str] = set()
         """Its memories that are alive in the store under the same key. They are not kept here."""
         self.ended: dict[str, bool] = {}
@@ -46,9 +48,19 @@ class RestoreSource:
         self.is_before_consents = True
         """Nothing in it was written by a release in which a rule can wait for `space accept`."""
         self.chats: dict[str, set[bytes]] = defaultdict(set)
-        """The lines of each key, which take far less memory than parsed changes."""
+        """For each key, the lines that the store lacks. They take less memory than changes."""
         self.chat_tombstones: dict[bytes, Change] = {}
         self.faults: list[str] = []
+
+    def is_known(self, line: bytes) -> bool:
+        """Notes a line of a live memory or chat that the store has. Most of a backup is such."""
+        if id_of(line) not in self._stored or rank(line) != ALIVE:
+            return False
+        if (key := leading_key(line)) in self._live:
+            self.present.add(key)
+        elif is_chat(key):
+            self.chats.setdefault(key, set())
+        return key in self._live or is_chat(key)
 
     def add(self, part: Iterable[Change]) -> None:
         found: dict[str, dict[bytes, Change]] = defaultdict(dict)
@@ -56,7 +68,7 @@ class RestoreSource:
             if is_chat(change.key) and change.deleted:
                 self.chat_tombstones[change.id] = change
             elif is_chat(change.key):
-                self.chats[change.key].add(change.line)
+                self.chats[change.key].update(() if change.id in self._stored else [change.line])
             elif change.key in self._live:
                 self.present.add(change.key)
             elif change.deleted:
@@ -106,7 +118,7 @@ def read(
             for each in filter(Path.exists, (path, chats_path_of(path))):
                 source.add(_in_database(each, source.faults))
         else:
-            source.add(backups.changes_in(home, path, on_damage))
+            source.add(backups.changes_in(home, path, on_damage, source.is_known))
     if source.faults and not (source.present or source.histories or source.ended or source.chats):
         raise Refusal(f"nothing could be read: {source.faults[0]}")
 

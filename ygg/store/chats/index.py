@@ -4,7 +4,8 @@ A chat's entry in the search index has each term once, and `chat_counts` says ho
 """
 
 from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Mapping
+from collections.abc import Collection, Generator, Iterable, Mapping, Set
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import msgspec
@@ -64,6 +65,10 @@ _CURES = Prepared(
     .order_by(cures.c.row.desc())
     .limit(LIMIT)
 )
+_CURES_OF = Prepared(select(cures).where(cures.c.row == bindparam("row")))
+_COUNTS_LENGTH = Prepared(
+    select(func.length(chat_counts.c.counts)).where(chat_counts.c.row == bindparam("row"))
+)
 _TABLES = (chats, chat_counts, cures)
 _DROPS = [Prepared(delete(table).where(table.c.row.in_(each()))) for table in _TABLES]
 _PUT_CHAT, _PUT_COUNTS, _PUT_CURE = map(inserter, _TABLES)
@@ -88,21 +93,39 @@ def update(db: Db, changes_by_key: Mapping[str, list[Change]], analyse: Analyse)
 def _put(db: Db, row: int, key: str, chat: Chat, analyse: Analyse) -> str:
     """Returns its entry for the search index."""
     *terms, version = analyse(chat.text, ()).split()
-    counted, about = Counter(terms), chat.heading
+    counted = Counter(terms)
     del counted["|"]
-    # Another machine can write any home, but only the key says who was meant to get the chat.
-    home = about.home if is_local(key) else space_of(key)
-    named = project_key(about.project), home, about.user_id, about.namespace, about.host
-    times = about.started_at, about.ended_at
-    is_apart = about.is_apart or not about.project  # Without its first part, its home is unknown.
-    _PUT_CHAT.run(db, row, key, *named, about.machine, is_apart, *times, len(counted))
-    _PUT_COUNTS.run(db, row, bytes(min(count, _MOST_COUNTED) for count in counted.values()))
-    found = cures_in(chat.turns)
-    _PUT_CURE.run_each(db, [(row, c.signature, msgspec.json.encode(c).decode()) for c in found])
+    _PUT_CHAT.run(db, *_row_of(row, key, chat, len(counted)))
+    _PUT_COUNTS.run(db, row, bytes(map(min, counted.values(), repeat(_MOST_COUNTED))))
+    _PUT_CURE.run_each(db, _cures_of(row, chat))
     paths = {turn.text.replace("\\", "/") for turn in chat.turns if turn.kind == EDIT}
     endings = {path.split("/", depth)[-1] for path in paths for depth in range(path.count("/") + 1)}
     marks = sorted(set(map(_file_mark, endings)))
     return " ".join(["", *counted, "|", version, *marks])
+
+
+def _row_of(row: int, key: str, chat: Chat, length: int) -> Row:
+    about = chat.heading
+    # Another machine can write any home, but only the key says who was meant to get the chat.
+    home = about.home if is_local(key) else space_of(key)
+    named = project_key(about.project), home, about.user_id, about.namespace, about.host
+    is_apart = about.is_apart or not about.project  # Without its first part, its home is unknown.
+    return Row(row, key, *named, about.machine, is_apart, about.started_at, about.ended_at, length)
+
+
+def _cures_of(row: int, chat: Chat) -> list[tuple[int, str, str]]:
+    return [(row, c.signature, msgspec.json.encode(c).decode()) for c in cures_in(chat.turns)]
+
+
+def right_already(db: Db, changes_by_key: Mapping[str, list[Change]]) -> set[str]:
+    """The keys of the chats whose rows and cures are what `update` would write."""
+    return {
+        row.key
+        for row in by_key(db, changes_by_key)
+        if (chat := chat_of(changes_by_key[row.key]))
+        and row == _row_of(row.row, row.key, chat, _COUNTS_LENGTH.value(db, row.row))
+        and _CURES_OF.rows(db, row.row) == _cures_of(row.row, chat)
+    }
 
 
 def _file_mark(path: str) -> str:
@@ -145,11 +168,14 @@ def editing(db: Db, paths: Collection[str]) -> set[int]:
     return set(*search_index.rows_of_each(db, [search_index.any_of(map(_file_mark, paths))]))
 
 
-def term_counts(db: Db, rows: Iterable[int]) -> dict[int, dict[str, int]]:
-    return {
-        row: dict(zip(entry.split(), counts, strict=False))
-        for row, entry, counts in _TERMS.rows(db, listed(rows))
-    }
+def term_counts(db: Db, rows: Iterable[int], terms: Set[str]) -> dict[int, dict[str, int]]:
+    """For each row, how often it has those of the terms that it has."""
+    found = {}
+    for row, entry, counts in _TERMS.run(db, listed(rows)):
+        held = entry.split()
+        is_asked = map(terms.__contains__, held)
+        found[row] = dict(compress(zip(held, counts, strict=False), is_asked))
+    return found
 
 
 def cures_for(db: Db, signature: str, limit: int) -> list[tuple[Row, Cure]]:

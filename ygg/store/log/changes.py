@@ -264,6 +264,14 @@ def stream(db: Db, space: str | None = None, buckets: range = ALL_BUCKETS) -> It
     _report(db, damaged)
 
 
+def sound_ids(db: Db) -> set[bytes]:
+    return {
+        change_id
+        for _, _, change_id, _, line in _UNORDERED.run(db)
+        if line and id_of(line) == change_id
+    }
+
+
 def find_damaged(db: Db) -> list[Row]:
     return at_positions(db, [row[0] for row in _UNORDERED.run(db) if not checked(row)])
 

@@ -7,6 +7,7 @@ on. They let a filter narrow a search inside the index.
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2s
+from sqlite3 import DatabaseError
 
 import msgspec
 from sqlalchemy import bindparam, delete, func, select
@@ -35,12 +36,14 @@ _MARKED_UNLESS_DEFAULT = ("user_id", "namespace", "scope")
 _MERGE_PAGES = 1000
 # Two bytes a level. Older SQLite gains levels with each full merge, and calls 2,000 corrupt.
 _MAX_STRUCTURE_BYTES = 3000
-_RECOUNT_ROWS = 5000
+_RECOUNT_ROWS = 1000
 
 _WORDS = Prepared(select(content).where(content.c.id.in_(each())))
 _ALL_WORDS = Prepared(select(content.c.c0))
 _owners = select(memories.c.row).union_all(select(chats.c.row))
 _DROP_ORPHANS = Prepared(delete(content).where(content.c.id.not_in(_owners)))
+_owner = _owners.subquery().c.row
+_LACKING = Prepared(select(func.count()).where(_owner.not_in(select(content.c.id))))
 # Without the hint, SQLite would walk a large project's index to find these few rows.
 _ENTRIES = Filtered(
     select(memories, content.c.c0)
@@ -58,6 +61,7 @@ _HOLDING_TEXT = Filtered(
 _DROP = Prepared("DELETE FROM search_index WHERE rowid IN (SELECT value FROM json_each(?))")
 _PUT = Prepared("INSERT INTO search_index (rowid, words) VALUES (?, ?)")
 _REBUILD = Prepared("INSERT INTO search_index (search_index) VALUES ('rebuild')")
+_CHECK = Prepared("INSERT INTO search_index (search_index) VALUES ('integrity-check')")
 _MERGE = Prepared("INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)")
 _STRUCTURE = Prepared("SELECT block FROM search_index_data WHERE id = 10")
 _ALL_ROWS = Prepared("""
@@ -225,10 +229,23 @@ def _merge_is_unsafe(db: Db) -> bool:
     return len(structure) > _MAX_STRUCTURE_BYTES or structure.endswith(b"\0\0")
 
 
+def is_sound(db: Db) -> bool:
+    """Whether every memory and chat has an entry, and the index holds just the entries' words."""
+    try:
+        _CHECK.run(db)
+    except DatabaseError:
+        return False
+    return not _LACKING.value(db) and not _DROP_ORPHANS.run(db).rowcount
+
+
 def rebuild(db: Db) -> None:
     """Drop rows that no memory or chat has, and make the index anew from the words of the rest."""
     _DROP_ORPHANS.run(db)
     _REBUILD.run(db)
+
+
+def recount(db: Db) -> None:
+    """Make the vocabulary anew from the entries."""
     vocabulary.clear(db)
     held = _ALL_WORDS.run(db)
     while some := held.fetchmany(_RECOUNT_ROWS):

@@ -37,16 +37,21 @@ _DROP_ORPHANS = [
 ]
 
 
-def rebuild(store: Store) -> list[Rejected]:
-    """Returns the stored changes that were damaged. They are dropped, so a peer can resend them."""
+def rebuild(store: Store, *, seems_sound: bool = False) -> list[Rejected]:
+    """Returns the stored changes that were damaged. They are dropped, so a peer can resend them.
+
+    In a store that `seems_sound` after the checks of `check.py`, only what is wrong is written.
+    """
     # First, while the projections still hold what a damaged change said.
     with store.read() as db:
-        store.suspects.update(row.position for row in changes.find_damaged(db))
+        store.suspects.update(() if seems_sound else (r.position for r in changes.find_damaged(db)))
     damaged = [damage.named(each.id, each.key) for each in store.mend()]
     with store.write() as transaction:
         for statement in _DROP_ORPHANS:  # Before the fold, which may give their rows to others.
             statement.run(transaction.db)
-        search_index.rebuild(transaction.db)
+        if not (seems_sound := seems_sound and search_index.is_sound(transaction.db)):
+            search_index.rebuild(transaction.db)
+        search_index.recount(transaction.db)
         state.clear(transaction.db, long_histories.TOPIC)
         named = changes.named_spaces(transaction.db)
         spaces.note(transaction.db, named)
@@ -57,7 +62,7 @@ def rebuild(store: Store) -> list[Rejected]:
         for first in range(0, digest.BUCKETS, width):
             with store.write() as transaction:
                 buckets = changes.ALL_BUCKETS[first : first + width]
-                _refold(store, transaction.db, space, buckets)
+                _refold(store, transaction.db, space, buckets, seems_sound)
     with store.write() as transaction:
         _drop_orphans(store, transaction.db)
         for space in (SHARED, *named):
@@ -65,15 +70,17 @@ def rebuild(store: Store) -> list[Rejected]:
     return damaged
 
 
-def _refold(store: Store, db: Db, space: str, buckets: range) -> None:
+def _refold(store: Store, db: Db, space: str, buckets: range, seems_sound: bool) -> None:
     by_key: dict[str, list[Change]] = defaultdict(list)
     ids: dict[int, list[bytes]] = {bucket: [] for bucket in buckets}
     for held in list(changes.stream(db, space, buckets)):
         by_key[held.key].append(parse(held.line))
         ids[digest.bucket_of(held.key)].append(held.id)
-    projection.update(db, by_key, store.analyse, known=by_key.keys(), is_check=True)
+    for key in projection.right_already(db, by_key) if seems_sound else ():
+        del by_key[key]
+    projection.update(db, by_key, store.analyse, known=by_key.keys())
     leaves = {
-        digest.FIRST_LEAF + bucket: digest.fingerprint_of(held_ids)
+        digest.FIRST_LEAF + bucket: digest.fingerprint_of(held_ids) if held_ids else digest.EMPTY
         for bucket, held_ids in ids.items()
     }
     if space != LOCAL:
