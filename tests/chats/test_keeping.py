@@ -20,6 +20,7 @@ from tests.support.model_server import ModelServer
 from tests.support.spaces import clone
 from tests.support.stores import Local, files_holding, spoil
 from ygg import Client, YggError
+from ygg.importers.transcripts import files
 from ygg.operations.restore.restore import import_backup
 from ygg.search import analysis
 from ygg.store.sqlite import file_guard
@@ -243,6 +244,45 @@ def test_damage_breaks_nothing_else_and_repair_keeps_chats_and_consents(ygg, me,
     shutil.copy(me.file, f"{me.file}.before-upgrade")
     forget(me, "zq001qz")
     assert files_holding(ygg.home, "zq001qz") == []
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "UPDATE chats SET home = 'local'",
+        "DELETE FROM chat_counts WHERE row = 2",
+        "INSERT INTO cures VALUES (1, 'stray', '{}')",
+    ],
+)
+def test_repair_puts_a_wrong_row_right(ygg, me, slip):
+    def folded():
+        with closing(sqlite3.connect(me.file)) as db:
+            names = "chats", "chat_counts", "cures"
+            return [db.execute(f"SELECT * FROM {name}").fetchall() for name in names]
+
+    before = folded()
+    execute(me.file, slip)
+    ygg("repair")
+    assert folded() == before
+
+
+def test_a_restore_parses_nothing_that_the_store_has(me, tmp_path, monkeypatch):
+    me.client.backup(tmp_path / "backups")
+    parse, parsed = change.parse, []
+    monkeypatch.setattr(change, "parse", lambda line: parsed.append(line) or parse(line))
+    listed = me.client.restore(project="blog", dry_run=True)
+    assert (listed["already_here"], listed["chats_already_here"]) == (1, 2)
+    assert not any(b"zq001qz" in line or b"Markdown" in line for line in parsed)
+
+
+def test_resuming_opens_no_other_transcript(me, blog, monkeypatch):
+    found, opened = files.sessions_in, []
+    monkeypatch.setattr(files, "sessions_in", lambda *each: opened.append(each[0]) or found(*each))
+    own = talk(me, blog, "0f3a9c1e-own", "Why is zq003qz slow", "An index")
+    read(me)
+    opened.clear()
+    plan = me.client.plan_resume(me.client.search_chats("zq003qz")[0]["id"])
+    assert (plan["folder"], opened) == (str(blog), [own])
 
 
 def test_repair_reads_a_transcript_again_and_names_what_has_none(ygg, me, blog):

@@ -2,8 +2,10 @@ import re
 import subprocess
 import sys
 
+from tests.bench import steps
 from tests.cli import reference
 from ygg.cli.verbs import MODULE_OF
+from ygg.operations.tools.catalog import TOOLS
 
 
 def test_the_command_reference_is_current():
@@ -59,3 +61,12 @@ def test_the_overview_loads_no_verb():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "ygg.cli.verbs" in loaded
     assert not set(loaded) & set(MODULE_OF.values())
+
+
+def test_the_benchmark_leaves_out_no_verb_tool_or_hook_unnamed():
+    paths = re.findall(r"^### ygg (.*)", reference.render(), re.MULTILINE)
+    verbs = [path for path in paths if not any(each.startswith(f"{path} ") for each in paths)]
+    untimed = [each for each in verbs if not re.search(rf"\] {each}( |$)", steps.VERBS, re.M)]
+    assert sorted(untimed) == sorted(steps.LEFT_OUT)
+    assert {tool for tool, _ in steps.TOOLS} == TOOLS.keys()
+    assert "|".join(dict.fromkeys(hook for hook, *_ in steps.HOOKS)) + "}" in reference.render()

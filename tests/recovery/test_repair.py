@@ -200,3 +200,36 @@ def test_doctor_finds_a_changed_digit_and_repair_undoes_it(ygg, database, filled
     texts, lines, *rest = contents(ygg.home)
     rescued = {line for line in lines if table == "changes" and b'"node":"repair"' in line}
     assert (texts, lines - rescued, *rest) == filled[1]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "UPDATE memories SET archived = 1 WHERE row = 7",
+        "UPDATE memories SET type = CAST(x'ff' AS TEXT) WHERE row = 7",
+        "UPDATE memories SET extra = '{' WHERE row = 7",
+        "INSERT INTO tags VALUES (7, 'stray')",
+        "INSERT INTO relations SELECT key, key, key, 'SOLVES', 1 FROM memories WHERE row = 7",
+        "DELETE FROM search_index WHERE rowid = 7",
+        "UPDATE search_index_content SET c0 = ' other | ' WHERE id = 7",
+        "DELETE FROM search_terms; DELETE FROM search_recent_terms",
+    ],
+)
+def test_a_wrong_row_in_a_file_that_seems_sound_is_put_right(ygg, database, slip):
+    def folded():
+        terms = "(SELECT * FROM search_terms UNION SELECT * FROM search_recent_terms)"
+        names = "memories", "tags", "relations", "search_index_content", terms
+        with closing(sqlite3.connect(database)) as db:
+            return [db.execute(f"SELECT * FROM {name}").fetchall() for name in names]
+
+    ygg("reindex")
+    before = folded()
+    with closing(sqlite3.connect(database)) as db:
+        db.executescript(slip)
+    ygg("repair")
+    assert folded() == before
+
+
+def test_a_sound_store_is_checked_without_folding_a_memory_again(ygg, database, monkeypatch):
+    monkeypatch.setattr("ygg.operations.maintenance.repair.analyse", lambda *_: pytest.fail())
+    assert f"sound: {COUNT + 1} memories" in ygg("repair").out

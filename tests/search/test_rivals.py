@@ -10,6 +10,7 @@ import pytest
 
 from tests.bench import changes, holding
 from ygg.domain.framing import short_id
+from ygg.search import rivals
 
 REPLACED = [
     ("Use npm for this repo: run `npm ci`. The lockfile is package-lock.json.", "Use pnpm here."),
@@ -227,3 +228,33 @@ def test_superseding_the_other_way_round_brings_the_first_back(local):
     second = rule(local, "Deploy to Render", supersedes=first)
     tool(local, "ygg_update", id=first, supersedes=second)
     assert local.texts() == ["Deploy to Heroku"]
+
+
+def test_archived_forms_do_not_crowd_out_the_live_one(local):
+    old = rule(local, "The line length is 100")
+    for length in range(101, 111):
+        local.edit(id=rule(local, f"The line length is {length}"), archived=True)
+    saved = local.remember(content="The line length is 120", type="convention", project="shop")
+    assert [hint["id"] for hint in saved["similar"]] == [old]
+
+
+def test_a_brief_judges_about_as_many_rules_as_could_fit(local, monkeypatch):
+    with local.store.write() as transaction:
+        transaction.add(
+            local.context.change(
+                f"ygg_{number:032x}",
+                {
+                    "content": f"Keep a{number}b beside c{number}d",
+                    "project": "shop",
+                    "type": "convention",
+                },
+            )
+            for number in range(200)
+        )
+    judge, judged = rivals.judge, set()
+    monkeypatch.setattr(
+        rivals, "judge", lambda old, *rest, **how: judged.add(old.key) or judge(old, *rest, **how)
+    )
+    brief = local.brief(project="shop", tokens=500, list_left_out=False)
+    assert 0 < len(judged) <= 4 * len(brief["ids"])
+    assert brief["rules_left_out"] >= len(brief["ids"])

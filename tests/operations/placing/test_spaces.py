@@ -237,3 +237,9 @@ def test_reindex_rebuilds_every_space(local, work, filled):
             transaction.db.execute(f"DELETE FROM {table}")
     local.reindex()
     assert (local.spaces(), StoreHoldings(local.store).roots(["shared", work])) == before
+
+
+def test_listing_spaces_holds_no_project_against_the_persons_own_rules(local, work, monkeypatch):
+    local.save("Posts are in Markdown", project="blog")
+    monkeypatch.setattr("ygg.domain.space_rules._matching", lambda *_: pytest.fail())
+    assert [each["waiting"] for each in local.spaces()] == [{}, {}, {}]

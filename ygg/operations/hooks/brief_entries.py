@@ -88,8 +88,13 @@ class Page:
     def _cost_of(self, memory: Memory, room: int) -> int:
         # A text far over the room is not rendered: a token is about four characters, and folding
         # white space seldom halves a text.
-        is_far_over = len(memory.content) > 8 * room
-        return room + 1 if is_far_over else estimate_tokens(self.line_of(memory).text)
+        if len(memory.content) > 8 * room:
+            return room + 1
+        # Its other labels take time to work out, and only make it longer.
+        least = estimate_tokens(
+            framing.entry([framing.day(memory.stated_at)], memory.key, memory.content)
+        )
+        return least if least > room else estimate_tokens(self.line_of(memory).text)
 
     def _teammate_of(self, memory: Memory) -> str:
         return teammate_of(self._context, self._db, memory)
