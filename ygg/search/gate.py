@@ -5,6 +5,7 @@ how much the shared words say, where the memory has them, and how much of the pr
 """
 
 import math
+from functools import lru_cache
 from itertools import islice
 
 from ygg.search import wordlists
@@ -166,6 +167,7 @@ def _worth(term: Term, store_size: int) -> float:
     return surprise * factor(term.text)
 
 
+@lru_cache(maxsize=8192)
 def factor(word: str) -> float:
     """1 for a name, and less for a word that says little however rare it is here."""
     if word.isdigit() or len(word) <= 2:

@@ -172,9 +172,8 @@ def neighbours(db: Db, given: Sequence[Memory], where: Filter) -> list[Memory]:
         votes.pop(memory.row, None)
         rankings.append(sorted(sorted(votes, reverse=True), key=votes.__getitem__, reverse=True))
     for most in (_NEIGHBOURS, _SPARE_NEIGHBOURS):
-        wanted = list({row for ranking in rankings for row in ranking[:most]})
-        found = {each.row: each for each, _ in search_index.entries(db, wanted, where)}
-        if len(found) == len(wanted):
+        wanted = {row for ranking in rankings for row in ranking[:most]}
+        if len(found := memories.at_rows(db, wanted, where)) == len(wanted):
             break
     nearest = ([row for row in ranking if row in found][:_NEIGHBOURS] for ranking in rankings)
     return [found[row] for row in dict.fromkeys(chain.from_iterable(nearest))]

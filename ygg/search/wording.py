@@ -12,6 +12,8 @@ from ygg.system.text import normalise
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _CONTRACTED_NOT = re.compile(r"\b(?:\w+n['’]t|(?:do|does|did|is|are|ca|wo|should|must)nt)\b", re.I)
+# That pattern is slow, and this one rules most texts out.
+_ENDS_IN_NT = re.compile(r"[nN]['’]?[tT]\b")
 NEGATION = re.compile(
     r"\b(?:not|no|never|none|nothing|neither|nor|cannot|without|avoid|nicht|nie|niemals|kein\w{0,2}"
     r"|pas|jamais|non|nunca|não|mai|niet|не|нет|нельзя|без)\b|[不别別勿没沒]|ない|ません|않|禁止"
@@ -40,7 +42,8 @@ class Wording(NamedTuple):
 
 
 def without_contractions(text: str) -> str:
-    return _CONTRACTED_NOT.sub("not", normalise("NFKC", text))
+    text = normalise("NFKC", text)
+    return _CONTRACTED_NOT.sub("not", text) if _ENDS_IN_NT.search(text) else text
 
 
 def are_opposites(one: str, other: str) -> bool:

@@ -6,6 +6,7 @@ A record also has the traces of the project's repositories, by which a checkout 
 
 from collections.abc import Iterable, Set
 from copy import deepcopy
+from functools import cached_property
 
 from ygg.domain import fences, keys, repository_identity
 from ygg.domain.memory import project_key
@@ -276,7 +277,6 @@ class Projects:
         if not self.spaces:
             return None
         own = self.named_spaces(current) if current else []
-        elsewhere = self.directory.in_named_spaces
         # While a move is under way, some of its memories are still in the space that it leaves.
         earlier = [
             space
@@ -285,10 +285,14 @@ class Projects:
         ]
         return Reach(
             spaces=tuple(own or (SHARED, LOCAL)),
-            except_projects=() if own else tuple(sorted(self._with_merged(elsewhere))),
+            except_projects=() if own else self._in_named_spaces,
             projects=tuple(sorted(self._with_merged([GLOBAL, current or GLOBAL]))),
             also_in=(SHARED, LOCAL, *self.named_spaces(GLOBAL), *sorted({*earlier} - {*own})),
         )
+
+    @cached_property
+    def _in_named_spaces(self) -> tuple[str, ...]:
+        return tuple(sorted(self._with_merged(self.directory.in_named_spaces)))
 
     def _with_merged(self, names: Iterable[str]) -> set[str]:
         if not self._merged:

@@ -233,6 +233,11 @@ _CREATED_BETWEEN = Filtered(
     .order_by(memories.c.created_at)
     .where(memories.c.created_at.between(bindparam("start"), bindparam("end")))
 )
+# Without the hint, SQLite would walk a large project's index to find these few rows.
+AT_ROWS = (
+    select(memories).with_hint(memories, "NOT INDEXED").where(memories.c.row.in_(each("rows")))
+)
+_AT_ROWS = Filtered(AT_ROWS)
 _ANY = Filtered(select(memories.c.row).limit(1))
 _SUCCESSOR = Prepared(
     select(_successor.c.key)
@@ -266,6 +271,11 @@ def get(db: Db, key: str) -> Memory | None:
 
 def get_many(db: Db, keys: Iterable[str]) -> dict[str, Memory]:
     return {memory.key: memory for memory in map(from_row, _BY_KEY.rows(db, listed(keys)))}
+
+
+def at_rows(db: Db, rows: Iterable[int], where: Filter) -> dict[int, Memory]:
+    """Those that pass the filter."""
+    return {row[0]: from_row(row) for row in _AT_ROWS.rows(db, where, rows=listed(rows))}
 
 
 def successor(db: Db, memory: Memory) -> str | None:

@@ -14,7 +14,7 @@ from sqlalchemy import bindparam, delete, func, select
 
 from ygg.domain.memory import DEFAULTS, SPACE_MEMORY_PREFIX, Memory, project_key
 from ygg.store.projections import vocabulary
-from ygg.store.projections.memories import Filter, Filtered, from_row
+from ygg.store.projections.memories import AT_ROWS, Filter, Filtered, from_row
 from ygg.store.sqlite.sql import LIMIT, Db, Prepared, each, listed
 from ygg.store.sqlite.tables import chats, memories
 from ygg.store.sqlite.tables import search_index_content as content
@@ -44,12 +44,7 @@ _owners = select(memories.c.row).union_all(select(chats.c.row))
 _DROP_ORPHANS = Prepared(delete(content).where(content.c.id.not_in(_owners)))
 _owner = _owners.subquery().c.row
 _LACKING = Prepared(select(func.count()).where(_owner.not_in(select(content.c.id))))
-# Without the hint, SQLite would walk a large project's index to find these few rows.
-_ENTRIES = Filtered(
-    select(memories, content.c.c0)
-    .with_hint(memories, "NOT INDEXED")
-    .where(memories.c.row.in_(each("wanted")), content.c.id == memories.c.row)
-)
+_ENTRIES = Filtered(AT_ROWS.add_columns(content.c.c0).where(content.c.id == memories.c.row))
 _HOLDING_TEXT = Filtered(
     select(memories)
     .order_by(memories.c.row.desc())
@@ -187,7 +182,7 @@ def rows_of_each(
 
 def entries(db: Db, wanted: Sequence[int], where: Filter) -> list[tuple[Memory, str]]:
     """Those of the rows that pass the filter, each with what the index holds for it."""
-    found = {row[0]: row for row in _ENTRIES.rows(db, where, wanted=listed(wanted))}
+    found = {row[0]: row for row in _ENTRIES.rows(db, where, rows=listed(wanted))}
     return [(from_row(row[:-1]), row[-1]) for row in map(found.get, wanted) if row]
 
 
