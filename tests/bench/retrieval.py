@@ -2,7 +2,7 @@
 
     python -m tests.bench.retrieval FOLDER [--model granite] [--half held-out] [--keep DIR] [--json]
 
-FOLDER holds one folder for each set; docs/search.md gives their format.
+FOLDER holds one folder for each set; docs/performance.md gives their format.
 """
 
 import argparse

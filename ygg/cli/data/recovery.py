@@ -154,13 +154,18 @@ def _place(memory: Restored | dict[str, str]) -> str:
     return memory["project"] + ("" if memory["space"] == SHARED else f" in {memory['space']}")
 
 
+def _on_purpose(deleted: int, total: int) -> str:
+    return f"{'It' if total == 1 else f'{deleted} of them'} had been deleted on purpose."
+
+
 def _warning(plan: Restoration) -> str:
     back = plan["memories"]
     is_local = all(each["space"] == LOCAL for each in back)
-    where = "this machine only" if back and is_local else "every machine of their spaces"
+    whose = "its space" if len(back) == 1 else "their spaces"
+    where = "this machine only" if back and is_local else f"every machine of {whose}"
     lines = [f"This brings back {output.memories(len(back))}, on {where}."]
     if deleted := sum(each["why"] == "deleted" for each in back):
-        lines[0] += f" {deleted} of them had been deleted on purpose."
+        lines[0] += f" {_on_purpose(deleted, len(back))}"
     if len(back) > output.MOST_LISTED:
         places = Counter(map(_place, back)).most_common()
         lines.append(output.some_of([f"{place}: {count}" for place, count in places]))
@@ -199,7 +204,7 @@ def _show_restored(done: Restoration) -> None:
         how = " Name their ids, --project or --all." if rows else ""
         output.note(f"{count} could come back; {here}.{how}")
         if deleted := sum(each["why"] == "deleted" for each in done["memories"]):
-            output.note(f"{deleted} of them had been deleted on purpose.")
+            output.note(_on_purpose(deleted, len(done["memories"])))
     else:
         output.say(f"restored {count}; {here}")
 
