@@ -2,6 +2,7 @@ import pytest
 
 from ygg.domain import cures
 from ygg.domain.chat import COMMAND, EDIT, FAILED, PASSED, Turn
+from ygg.domain.failures import errors_in
 
 SYNTAX = "SyntaxError: invalid syntax"
 NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
@@ -13,7 +14,7 @@ def learned(command, error, *later):
 
 
 def chosen(command, output, known):
-    signature = cures.signature_of(command, output)
+    signature = cures.signature_of_error(command, "".join(errors_in(output, has_failed=True)[:1]))
     return cures.choose(command, [cure for cure in known if cure.signature == signature])
 
 

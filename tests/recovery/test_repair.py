@@ -231,5 +231,5 @@ def test_a_wrong_row_in_a_file_that_seems_sound_is_put_right(ygg, database, slip
 
 
 def test_a_sound_store_is_checked_without_folding_a_memory_again(ygg, database, monkeypatch):
-    monkeypatch.setattr("ygg.operations.maintenance.repair.analyse", lambda *_: pytest.fail())
+    monkeypatch.setattr("ygg.operations.maintenance.repair.analyse", lambda *_: pytest.fail("ran"))
     assert f"sound: {COUNT + 1} memories" in ygg("repair").out

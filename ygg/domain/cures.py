@@ -14,7 +14,7 @@ import msgspec
 
 from ygg.domain import framing
 from ygg.domain.chat import COMMAND, EDIT, FAILED, PASSED, Turn
-from ygg.domain.failures import errors_in, phrases_of
+from ygg.domain.failures import phrases_of
 from ygg.domain.secrets import MASK
 from ygg.domain.tool_calls import ToolUse
 
@@ -56,11 +56,6 @@ class Change(NamedTuple):
 
     removed: frozenset[str]
     added: frozenset[str]
-
-
-def signature_of(command: str, output: str) -> str:
-    """That of a command which has just failed. Empty if its output says nothing."""
-    return signature_of_error(command, "".join(errors_in(output, has_failed=True)[:1]))
 
 
 def signature_of_error(command: str, error: str) -> str:

@@ -7,6 +7,7 @@ saves to keep to itself. It must be testable against a guess, so its hash is slo
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -117,12 +118,15 @@ def meets(fences: Iterable[Fence], name: str, place: Place) -> bool:
         _NAME: [project_key(name)],
         _BARE: [] if place.origin else [project_key(name)],
     }
+    alike: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for fence in fences:
+        alike[fence.kind, fence.shape, fence.salt].add(fence.digest)
     return any(
-        _slow_hash(cut, fence.salt) == fence.digest
-        for fence in fences
-        for text in filter(None, texts.get(fence.kind, ()))
-        if fence.kind not in (_NAME, _BARE) or text.count("/") == fence.shape.count("/")
-        for cut in set(map("/".join, _cuts(text.split("/"), fence.shape.split("/"))))
+        _slow_hash(cut, salt) in digests
+        for (kind, shape, salt), digests in alike.items()
+        for text in filter(None, texts.get(kind, ()))
+        if kind not in (_NAME, _BARE) or text.count("/") == shape.count("/")
+        for cut in set(map("/".join, _cuts(text.split("/"), shape.split("/"))))
     )
 
 

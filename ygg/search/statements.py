@@ -124,7 +124,7 @@ class _Statement:
         return _clauses_of(self._text)
 
 
-_statement_of = lru_cache(maxsize=2048)(_Statement)
+_statement_of = lru_cache(maxsize=1024)(_Statement)
 
 
 class Verdict(NamedTuple):

@@ -241,5 +241,5 @@ def test_reindex_rebuilds_every_space(local, work, filled):
 
 def test_listing_spaces_holds_no_project_against_the_persons_own_rules(local, work, monkeypatch):
     local.save("Posts are in Markdown", project="blog")
-    monkeypatch.setattr("ygg.domain.space_rules._matching", lambda *_: pytest.fail())
+    monkeypatch.setattr("ygg.domain.space_rules._matching", lambda *_: pytest.fail("ran"))
     assert [each["waiting"] for each in local.spaces()] == [{}, {}, {}]

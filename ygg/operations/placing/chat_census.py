@@ -22,8 +22,8 @@ def take(context: Context, projects: Collection[str] | None = None) -> Census:
     if store := context.store.chats():
         with store.read() as db:
             census.consents.update(placing.consents(db))
-            for row in index.newest_first(db):
-                if projects is None or row.project_key in projects:
-                    census.held[space := space_of(row.key)] += 1
-                    census.kept_local[row.home] += space == LOCAL
+            rows = index.newest_first(db) if projects is None else index.of_projects(db, projects)
+            for row in rows:
+                census.held[space := space_of(row.key)] += 1
+                census.kept_local[row.home] += space == LOCAL
     return census

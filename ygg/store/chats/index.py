@@ -47,6 +47,7 @@ class Row(NamedTuple):
 _BY_KEY = Prepared(select(chats).where(chats.c.key.in_(each())))
 _BY_ROW = Prepared(select(chats).where(chats.c.row.in_(each())))
 _NEWEST = Prepared(select(chats).order_by(chats.c.ended_at.desc()))
+_OF_PROJECTS = Prepared(select(chats).where(chats.c.project_key.in_(each())))
 _LAST_ROW = Prepared(select(func.max(chats.c.row)))
 _COUNT = Prepared(select(func.count()).select_from(chats))
 _OWNED = Prepared(
@@ -152,6 +153,10 @@ def by_key(db: Db, keys: Iterable[str]) -> list[Row]:
 
 def by_row(db: Db, rows: Iterable[int]) -> list[Row]:
     return list(map(Row._make, _BY_ROW.rows(db, listed(rows))))
+
+
+def of_projects(db: Db, project_keys: Iterable[str]) -> list[Row]:
+    return list(map(Row._make, _OF_PROJECTS.rows(db, listed(project_keys))))
 
 
 def newest_first(db: Db) -> Generator[Row]:
