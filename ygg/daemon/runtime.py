@@ -34,6 +34,7 @@ _UPKEEP_DELAY_S = 0.25
 _RETRIES_S = (2, 10, 60)
 # Backup tools copy `ygg.sqlite` without its log. A burst of writes shares one checkpoint.
 _CHECKPOINT_DELAY_S = 3.0
+_LONG_JOB_S, _LONGEST_REST_S, _MOST_RESTS = 1.0, 3.0, 5
 # What is left for a write that has spent its patience in the queue.
 _LAST_TRY_S = 0.05
 # Use counts are only a hint, so a burst of reads shares one commit.
@@ -281,7 +282,17 @@ async def _whenever(due: asyncio.Event, delay_s: float, job: Callable[[], Awaita
                 await due.wait()
         await asyncio.sleep(delay_s)
         due.clear()
+        began = time.monotonic()
         failures = 0 if await job() else failures + 1
+        # A wipe reads the whole file. During a long run of writes, such as a project's move, the
+        # next one waits for their end, or a few times as long as this one took.
+        if (took_s := time.monotonic() - began) > _LONG_JOB_S and due.is_set():
+            for _ in range(_MOST_RESTS):
+                due.clear()
+                await asyncio.sleep(min(took_s, _LONGEST_REST_S))
+                if not due.is_set():
+                    break
+            due.set()
 
 
 RUNTIME = web.AppKey("runtime", Runtime)
