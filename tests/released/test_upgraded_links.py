@@ -1,5 +1,6 @@
 """Homes that the real release 0.2 has linked, opened by this one."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -10,8 +11,12 @@ from tests.support.machine import Machine, eventually
 from tests.support.spaces import ACME, clone
 from tests.support.stores import files_holding
 from ygg import __version__
+from ygg.setup.doctor import external
+from ygg.setup.hosts.locations import all_hosts
 from ygg.store.recovery import safety_copy
 from ygg_sync import change
+
+HOOKED = ("claude", "codex", "gemini", "cursor", "copilot", "qwen")
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +99,9 @@ def test_links_resume_rules_hold_and_nobody_gains_a_space(start_old, tmp_path):
         True
     ] * 2
     assert "update ygg there" in laptop.run("link", "--sync", code=1).err
+    assert ["`ygg update` there" in each.fix for each in external.peers(laptop.client)] == [
+        True
+    ] * 2
     for each in (desk, server, lost):
         update(each)
     assert {each: places(each) for each in before} == before
@@ -157,3 +165,25 @@ def test_an_upgrade_wipes_the_sealed_copy_of_a_deleted_memory(tmp_path, release_
     database.unlink()
     safety_copy.path_of(database).rename(database)
     assert "work" in old.run("space", "list").out
+
+
+def test_hooks_gives_an_earlier_tool_hook_the_web_tools(ygg, scratch_home, release_02):
+    """Without them, a rule that a web page planted would not wait for its owner."""
+    chosen = [word for key in HOOKED for word in ("--host", key)]
+
+    def matchers():
+        files = (host.hooks.path for host in all_hosts() if host.key in HOOKED)
+        return [sorted(re.findall(r'"matcher": "(.*)"', path.read_text())) for path in files]
+
+    ygg("hooks", *chosen)
+    wanted = matchers()
+    ygg("unhooks")
+    Machine(ygg.home, env=release_02).run("hooks", *chosen)
+    assert all(old != new for old, new in zip(matchers(), wanted, strict=True))
+    ygg("hooks", *chosen)
+    assert matchers() == wanted
+
+    settings = scratch_home / ".claude" / "settings.json"
+    settings.write_text(own := settings.read_text().replace("|WebSearch", "|MyTool"))
+    ygg("hooks", *chosen)
+    assert settings.read_text() == own

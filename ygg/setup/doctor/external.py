@@ -1,5 +1,6 @@
 """What lies outside the store: peers, repositories, backups, mirrored files and models."""
 
+import re
 import shlex
 import time
 from collections.abc import Iterator
@@ -40,7 +41,9 @@ def peers(client: Client) -> Iterator[Diagnosis]:
             yield ok(name, f"in sync, at {peer['address']}")
         elif not peer["connected"]:
             detail = f"{peer['error']}; changes waiting: {peer['pending']}"
-            yield warning(name, detail, "Run `ygg start` there, then `ygg link --sync` here")
+            end = re.search("update ygg (t?here)", detail)
+            step = f"`ygg update` {end[1]}" if end else "`ygg start` there"
+            yield warning(name, detail, f"Run {step}, then `ygg link --sync` here")
         elif peer["error"]:
             yield from_error(name, peer["error"], "Run `ygg link --sync`")
         else:

@@ -245,6 +245,8 @@ def edit_hook(
     for trigger in missing_triggers(hooks, kind, config) if want is Want.ADD else ():
         _add_hook(config, hooks, trigger, action)
         changes.append(f"add the {trigger.event} hook: {_described(action)}")
+    for trigger in hooks.triggers(kind) if want is Want.ADD else ():
+        changes += _widen_matcher(config, trigger)
     for event, _, handler in ours:
         if variables is None:
             kept = {"command": home_setting(command_of(handler)) + line}
@@ -252,6 +254,23 @@ def edit_hook(
         if _set_action(_action(handler), action):
             changes.append(f"update the {event} hook: {_described(action)}")
     return changes
+
+
+def _widen_matcher(config: Json, trigger: Trigger) -> list[str]:
+    """Adds the tools that it lacks, unless the user has put tools or hooks of their own there."""
+    found = [e for e in handlers(config) if (e[0], our_kind(e[2])) == (trigger.event, trigger.kind)]
+    if not trigger.matcher or len(found) != 1:
+        return []
+    [(event, _, handler)] = found
+    items = (each for each in config["hooks"][event] if isinstance(each, dict))
+    entry = next((each for each in items if each is handler or each.get("hooks") == [handler]), {})
+    has, wanted = (
+        set(re.findall(r"\w+", str(m))) for m in (entry.get("matcher", ""), trigger.matcher)
+    )
+    if not (has and has < wanted):
+        return []
+    entry["matcher"] = trigger.matcher
+    return [f"run the {event} hook for these tools: {trigger.matcher}"]
 
 
 def _set_action(holder: Json, action: Json) -> bool:
