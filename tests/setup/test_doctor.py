@@ -11,7 +11,9 @@ from tests.setup.desk import Desk
 from tests.support.embedding_server import EmbeddingServer
 from tests.support.machine import eventually
 from tests.support.model_server import ModelServer
-from ygg.setup.doctor import agents, machine
+from ygg import Client
+from ygg.setup import schedule
+from ygg.setup.doctor import agents, external, machine
 
 
 @pytest.fixture
@@ -210,6 +212,14 @@ def test_the_distilling_model_is_asked_only_where_it_is_used(ygg, desk):
         assert examine(ygg, 0)["distilling model"]["detail"].endswith("answers")
         assert "ollama pull absent" in ygg("install", "--bg-model", "absent").out
         assert "ollama pull absent" in failures(examine(ygg, 1))["distilling model"]
+
+
+def test_a_daily_backup_needs_no_distilling_model(ygg, desk, tmp_path, monkeypatch):
+    monkeypatch.setattr("ygg.models.headless.check_ready", lambda _settings: "asked")
+    ygg("backup", "--to", tmp_path / "backups")
+    assert [each.detail for each in external.distilling(Client())] == ["not in use"]
+    schedule.set_daily("seed", "03:30", ["seed", "--yes"])
+    assert [each.detail for each in external.distilling(Client())] == ["asked"]
 
 
 def test_a_plugin_needs_uv_and_in_codex_trust(ygg, desk):

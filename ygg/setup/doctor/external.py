@@ -22,6 +22,7 @@ _DAY_S = 86400
 _STALE_DAYS = 3
 _LOADING_S = 20.0
 _CHECK_S = 0.2
+_DISTILLING_JOBS = {"seed", "consolidate"}
 
 
 def peers(client: Client) -> Iterator[Diagnosis]:
@@ -208,7 +209,7 @@ def _distils(client: Client) -> bool:
     if any(scripts.stop_script_beside(host.script).exists() for host in hosts if host.script):
         return True
     hook_files = (host.hooks.path for host in hosts if host.hooks)
-    return bool(schedule.names(client.home)) or any(
+    return not _DISTILLING_JOBS.isdisjoint(schedule.names(client.home)) or any(
         entries.our_kind(handler) == STOP
         for path in hook_files
         for *_, handler in entries.handlers(registration.read(path))
