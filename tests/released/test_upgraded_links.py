@@ -99,9 +99,8 @@ def test_links_resume_rules_hold_and_nobody_gains_a_space(start_old, tmp_path):
         True
     ] * 2
     assert "update ygg there" in laptop.run("link", "--sync", code=1).err
-    assert ["`ygg update` there" in each.fix for each in external.peers(laptop.client)] == [
-        True
-    ] * 2
+    fixes = [each.fix for each in external.peers(laptop.client)]
+    assert sum("`ygg update` there" in fix for fix in fixes) == 2, fixes
     for each in (desk, server, lost):
         update(each)
     assert {each: places(each) for each in before} == before
