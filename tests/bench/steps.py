@@ -139,7 +139,7 @@ VERBS = """
 [] space unshare team0 --with tower
 [] space share team0 --with tower --yes
 [] space accept team0 --yes
-[] space leave team0 --yes
+[] space leave team0 --yes --force
 [] unlink tower
 [1] revoke tower --yes
 [] restart

@@ -187,7 +187,7 @@ def one(seen: View | None, id: str) -> Row:
 
 def quoting(context: Context, texts: Iterable[str]) -> list[str]:
     """The ids of the chats that hold one of these texts, or a run of its words."""
-    found = set()
+    found: set[str] = set()
     with view(context) as seen:
         for text in texts if seen else ():
             assert seen

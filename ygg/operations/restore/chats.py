@@ -96,8 +96,10 @@ class ChatRestore:
         for key in wanted:
             if not (history := list(map(parse, self._source.chats[key]))):
                 for row in index.by_key(db, [key]) if db else ():
-                    about = {"user_id": row.user_id, "namespace": row.namespace}
-                    yield key, Verdict(Fate.PRESENT, Heading(project=row.project_key, **about), [])
+                    about = Heading(
+                        project=row.project_key, user_id=row.user_id, namespace=row.namespace
+                    )
+                    yield key, Verdict(Fate.PRESENT, about, [])
                 continue
             history += changes.of_key(db, key) if db else ()
             verdict = intake.judge(db, history)
