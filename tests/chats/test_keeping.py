@@ -275,6 +275,12 @@ def test_a_restore_parses_nothing_that_the_store_has(me, tmp_path, monkeypatch):
     assert not any(b"zq001qz" in line or b"Markdown" in line for line in parsed)
 
 
+def test_a_space_lists_a_project_that_has_only_chats(me, billing):
+    talk(me, billing, "s3", "Why is zq003qz slow", "An index")
+    read(me)
+    assert me.client.spaces()[0]["projects"] == ["billing", "blog"]
+
+
 def test_resuming_opens_no_other_transcript(me, blog, monkeypatch):
     found, opened = files.sessions_in, []
     monkeypatch.setattr(files, "sessions_in", lambda *each: opened.append(each[0]) or found(*each))

@@ -183,7 +183,22 @@ def test_bare_sync_reaches_linked_machines_where_there_is_no_repository(
     assert "desktop is linked but not in sync" in ygg("sync", code=1).err
     assert ygg.json("sync", code=1)["in_sync"] is False
     ygg("sync", "--folder", tmp_path / "box", "--init")
-    assert "desktop" not in ygg("sync").out
+    said = ygg("sync")
+    assert ("desktop" in said.out, "desktop: 1 change unsent; away" in said.err) == (False, True)
     ygg("sync", "--forget", tmp_path / "box")
     ygg("unlink", "desktop")
     assert "ygg link" in ygg("sync", code=2).err
+
+
+def test_a_conflict_and_a_waiting_rule_come_before_other_steps(ygg, linked, monkeypatch, tmp_path):
+    laptop, _ = linked
+    monkeypatch.setenv("YGG_HOME", str(laptop.home))
+    saved = laptop.client.remember("Fire at cone 6", project="kiln")
+    for text in ("Fire at cone 7", "Fire at cone 8"):
+        laptop.client.edit(saved["id"], text, base=saved["change"])
+    assert "ygg review" in ygg.json("status")["next_step"]
+    ygg("space", "new", "work", "--folder", tmp_path / "acme")
+    ygg("sync", "--repo", tmp_path / "work.git", "--space", "work", "--init", "--yes")
+    monkeypatch.setenv("YGG_HOME", str(tmp_path / "server"))
+    ygg("sync", "--repo", tmp_path / "work.git", "--space", "work", "--yes")
+    assert "ygg space accept work" in ygg("status", code=1).out

@@ -3,6 +3,7 @@
 It only reads: it starts no program and asks no other machine.
 """
 
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -19,6 +20,7 @@ from ygg.system.home import Home
 # Offers of `ygg install` that have no setting to hold a no. The install record holds it.
 BACKUPS, MEANING = "backups", "search by meaning"
 _REPLY_S = 30.0
+_ALL_SET = "Nothing is left to set up. `ygg ui` shows what your agents have saved."
 
 
 def is_stopped(client: Client) -> bool:
@@ -58,13 +60,15 @@ def _listed_peers(home: Home) -> list[Json]:
 
 
 def after_checks(client: Client, checks: Sequence[Diagnosis]) -> str:
-    """A failure comes before any other step."""
+    """A failure comes before any other step, and a warning before "nothing is left"."""
     if fix := next((check.fix for check in checks if check.status == "failed"), None):
         return f"{fix}."
     try:
-        return next_step(client, store_state(client), survey(client.home))
+        step = next_step(client, store_state(client), survey(client.home))
     except YggError as error:  # Advice must not change the verdict of the checks.
         return f"Mend this: {error}."
+    warned = (f"{check.fix}." for check in checks if check.status == "warning" and check.fix)
+    return next(warned, step) if step == _ALL_SET else step
 
 
 def next_step(client: Client, state: Json, found: Survey, *, needs_daemon: bool = False) -> str:
@@ -73,6 +77,10 @@ def next_step(client: Client, state: Json, found: Survey, *, needs_daemon: bool 
     has_others = state["peers"] or state["repositories"]
     if state.get("lost") or state.get("damaged_files"):
         return "Run `ygg repair`, since the store was damaged."
+    for name in state.get("waiting_spaces", [])[:1]:
+        return f"Run `ygg space accept {shlex.quote(name)}` to see the rules that wait for you."
+    if state.get("conflicts"):
+        return "Run `ygg review`, since a memory was edited on two machines at once."
     if found.waiting:
         names = ", ".join(host.name for host in found.waiting)
         return f"Run `{found.install_command}` to connect {names}."
@@ -92,7 +100,7 @@ def next_step(client: Client, state: Json, found: Survey, *, needs_daemon: bool 
         return "Run `ygg backup --to DIR`, so that you can undo a delete."
     if not has_others:
         return "To add another machine, install ygg there and run `ygg link` here."
-    return "Nothing is left to set up. `ygg ui` shows what your agents have saved."
+    return _ALL_SET
 
 
 def keeps_transcripts(hosts: Sequence[Host]) -> bool:

@@ -48,7 +48,8 @@ def on(client: Client, sync: tuple[str, ...], yes: bool, as_json: bool) -> None:
     output.report(done, as_json, outcome(done))
     if sync and done["local"]:
         output.note(
-            "The local ones are of other spaces, also worked elsewhere, or have lost their folder."
+            "A chat stays local if its project is in another space, if the conversation also "
+            "worked in another space or a private project, or if its folder no longer exists."
         )
     added = [f"{step.subject} got a hook, in {step.path}." for step in hooks.steps if step.done]
     for line in (*added, *hooks.notes):

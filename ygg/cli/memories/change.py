@@ -89,7 +89,7 @@ def edit(
     is_same = (after["id"], after["updated_at"]) == (before["id"], before["updated_at"])
     _report(after, as_json, "unchanged" if is_same else "edited")
     if after["content"] != before["content"] and not after["waits"]:
-        output.note("The earlier text stays in `ygg history`, until you add --erase to that.")
+        output.note("`ygg history ID` still has the earlier text. Its --erase removes that.")
     if after["conflict"]:
         output.note(
             f"It was also edited elsewhere. Both texts are kept: see `ygg show {after['id']}`."
@@ -135,7 +135,7 @@ def revert(
     """
     given = [flag_id, *ids] if flag_id else ids
     if len(given) != 2:
-        raise click.UsageError("give the memory's id and the change's")
+        raise click.UsageError("give the memory's id, and a change from `ygg history ID`")
     record = client.revert(given[0], given[1], text_only=text_only)
     output.report(record, as_json, f"reverted {record['id']}")
 

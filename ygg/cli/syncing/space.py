@@ -256,7 +256,9 @@ def _standing(summary: SpaceSummary) -> list[str]:
             f"{name} no longer syncs with, but may still be on: {output.some_of(cut_off)}."
         )
     if waiting := list(summary["waiting"].values()):
-        lines.append(f"{name} asks for {output.some_of(waiting)}. See `ygg space accept`.")
+        lines.append(
+            f"{name} would also take {output.some_of(waiting)}, if you run `ygg space accept`."
+        )
     return lines
 
 
@@ -304,8 +306,8 @@ def _what_stays(plan: Move) -> list[str]:
         lines.append(f"Kept on this machine only: {output.count(kept, 'hand-over')}.")
     if chats := plan["local_chats"]:
         lines.append(
-            f"Out of their space, and local until `ygg chats on --sync`: {output.chats(chats)}. "
-            "This machine and the one that recorded each keep them; the others erase them."
+            f"It stops syncing {output.chats(chats)}, until you run `ygg chats on --sync SPACE`. "
+            "This machine and the one that recorded a chat keep it, and the others erase it."
         )
     if plan["stay_local"]:
         lines.append(f"Still local, as saved: {output.memories(plan['stay_local'])}.")

@@ -128,6 +128,8 @@ def sync(
         _announce_auto(client)
     if (auto or visit.has(result, "received")) and not flags["dry_run"]:
         _pass_on(client)
+    if has_no_request and client.home.has_peer_list():
+        _name_peers_behind(client)
     sends = not (request.dry_run or request.fetch_only)
     _raise_failures(result, is_named=bool(request.location or unattended), sends=sends)
 
@@ -147,6 +149,15 @@ def _synced_with_peers(client: Client, as_json: bool) -> bool:
         }
         link.report(peers, totals | {"repositories": [], "peers": peers}, as_json, "in sync with")
     return bool(peers)
+
+
+def _name_peers_behind(client: Client) -> None:
+    from ygg.cli.syncing import link
+
+    with suppress(YggError):  # `ygg status` says what is wrong with the daemon.
+        for peer in client.post("/sync/standing", timeout_s=_ASK_DAEMON_S, start=False)["peers"]:
+            if peer["pending"] and not peer["connected"]:
+                output.note(f"{link.unsent(peer)}. `ygg link --sync` tries that machine.")
 
 
 def _this_machine(client: Client, opened: ExitStack) -> "ThisMachine":

@@ -37,6 +37,11 @@ def summary(context: Context) -> Json:
     with context.store.read() as db:
         count, digest = memories.count(db, Filter(archived=None)), str(digests.root(db))
         found: Json = {"memories": count, "digest": digest, **_troubles(context.store)}
+        projects = context.projects(db)
+        found["conflicts"] = memories.count(db, context.scope(db).all(conflict=True))
+        found["waiting_spaces"] = [
+            space.name for id, space in projects.spaces.items() if projects.waiting_in(id)
+        ]
     found["follow"] = follow_status(context)
     try:
         chats = context.store.chats()

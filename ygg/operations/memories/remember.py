@@ -135,7 +135,8 @@ def _where_it_went(context: Context, db: Db, project: str, *, is_local: bool) ->
     if is_local and scope.holds_back(project):
         return (
             "It stays on this machine, because its project belongs to a space that this machine "
-            "does not sync. Join that space, or choose another with `ygg space move`."
+            "does not sync, or was made local on another machine. To sync it, join that space or "
+            "run `ygg space move`."
         )
     return ""
 

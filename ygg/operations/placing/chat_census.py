@@ -1,6 +1,6 @@
 """How many chats a space or a project has, for lists and previews. Every owner's count."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -15,10 +15,16 @@ class Census(NamedTuple):
     kept_local: Counter[str]
     """The local ones, by the space of their project."""
     consents: set[str]
+    projects: defaultdict[str, set[str]]
+    """By space, the keys of the projects of those that are in it."""
+
+
+def none() -> Census:
+    return Census(Counter(), Counter(), set(), defaultdict(set))
 
 
 def take(context: Context, projects: Collection[str] | None = None) -> Census:
-    census = Census(Counter(), Counter(), set())
+    census = none()
     if store := context.store.chats():
         with store.read() as db:
             census.consents.update(placing.consents(db))
@@ -26,4 +32,5 @@ def take(context: Context, projects: Collection[str] | None = None) -> Census:
             for row in rows:
                 census.held[space := space_of(row.key)] += 1
                 census.kept_local[row.home] += space == LOCAL
+                census.projects[space].add(row.project_key)
     return census

@@ -1,7 +1,6 @@
 """Making, describing, accepting and leaving spaces."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -278,7 +277,7 @@ def _rules(remotes: Sequence[str], folders: Sequence[str]) -> Json:
 def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSummary]:
     projects = context.projects(db)
     counts = memories.count_by_space(db, Filter(archived=None))
-    audience, chats = Audience(context, db), chat_census.Census(Counter(), Counter(), set())
+    audience, chats = Audience(context, db), chat_census.none()
     with suppress(YggError):  # Memories sync whatever is wrong with the chats' file.
         chats = chat_census.take(context)
 
@@ -286,7 +285,8 @@ def _summaries(context: Context, db: Db, ids: list[str]) -> list[shapes.SpaceSum
         space, own = projects.directory.recorded.get(id), counts.get(id, {})
         machines, is_leaving = audience.machines(id), id in projects.directory.leaving
         members = [each for each in machines if each.is_member and not each.is_cut_off]
-        names = {project_key(name): name for name in [*projects.in_space(id), *own]}
+        talked_in = map(projects.resolve, filter(None, chats.projects[id]))
+        names = {project_key(name): name for name in [*talked_in, *projects.in_space(id), *own]}
         return {
             "id": id,
             "name": space.name if space else id,
