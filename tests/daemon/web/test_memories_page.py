@@ -193,11 +193,13 @@ def test_many_are_changed_in_one_step_and_no_key_is_dropped(machine, open_page):
     expect_toast(page, "Undone, but not for 1 memory: it was changed since.")
     assert having("archived") == ""
 
+    hold_calls(page, "memories")  # Escape leaves the menu at once, or the menu would take the `*`.
     page.get_by_label("Project", exact=True).select_option("shop")
     tag_menu = page.get_by_label("Tag", exact=True)
     expect(tag_menu.locator("option")).to_have_text(["Any tag", "#API (5)"])
     tag_menu.press("Escape")
     page.keyboard.press("*")
+    let_go(page, for_good=True)
     expect(bar).to_contain_text("5 selected")
     late = machine.save("Late", tags=["API"])
     page.keyboard.press("t")

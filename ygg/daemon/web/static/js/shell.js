@@ -115,9 +115,7 @@ export function openShell(holder) {
       location.hash = "#/memories";
       route();
     }
-    const waits =
-      WAITING_KEY.test(event.key) && !(event.key === "Enter" && isControl(event.target));
-    if (!waits) return void onKey(event, current.view);
+    if (!mustWait(event)) return void onKey(event, current.view);
     if (isWaiting()) event.preventDefault();
     inTurn(() => onKey(event, current.view)).catch(complain);
   });
@@ -160,7 +158,11 @@ function sidebar(links, standing) {
   );
 }
 
-const isControl = (element) => element.matches("a, button, input");
+/** Escape leaves a menu at once. If it waited, the menu would swallow the keys that follow it. */
+function mustWait({ key, target }) {
+  const pressesControl = key === "Enter" && target.matches("a, button, input");
+  return WAITING_KEY.test(key) && !pressesControl && !target.matches("select");
+}
 
 function isShortcut({ key, ctrlKey, metaKey, altKey, shiftKey, target }) {
   if (altKey || ((ctrlKey || metaKey) && (key !== "z" || shiftKey))) return false;
