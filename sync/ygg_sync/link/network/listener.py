@@ -13,6 +13,7 @@ from aiohttp import web
 
 from ygg_certs.identity import fingerprint_of_der
 from ygg_sync.link.errors import LinkError
+from ygg_sync.link.network.transports import abort
 from ygg_sync.link.protocol import frames
 
 PAIR_PATH = "/pair"
@@ -143,4 +144,4 @@ class Listener:
             if address in self._strangers and self._strangers[address].welcomed is welcomed:
                 del self._strangers[address]
             if transport and not welcomed.is_set():
-                transport.abort()
+                abort(transport)

@@ -16,6 +16,7 @@ from ygg_sync import digest
 from ygg_sync.change import Change, Rejected
 from ygg_sync.digest import Fingerprint
 from ygg_sync.link.errors import LinkError, MembersChanged, PeerProblem, ProtocolError
+from ygg_sync.link.network.transports import abort
 from ygg_sync.link.protocol import frames
 from ygg_sync.link.protocol.frames import NO_SPACE
 from ygg_sync.link.protocol.multiplexer import Lanes
@@ -126,7 +127,7 @@ class Connection:
     def close(self, error: str | None = None) -> None:
         if not self.closed:
             self.closed, self.error = True, error
-            self._transport.abort()  # type: ignore[attr-defined]  # close() blocks on a dead socket.
+            abort(self._transport)
             self._work.set()
             self._stepped.set()
 
