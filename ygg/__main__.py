@@ -1,5 +1,6 @@
 """The `ygg` command."""
 
+import gc
 import sys
 
 from ygg.system import thin_client
@@ -30,7 +31,9 @@ def main() -> None:
 
     from ygg.cli.main import run
 
-    sys.exit(run(sys.argv[1:], stdin))
+    code = run(sys.argv[1:], stdin)
+    gc.freeze()  # Otherwise Python walks every loaded module's objects several times as it exits.
+    sys.exit(code)
 
 
 if __name__ == "__main__":
