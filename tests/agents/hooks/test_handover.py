@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.hooks.test_respond import invoked
+from tests.support import platforms
 from tests.support.agents import context_of, run_hook
 from tests.support.machine import eventually
 from tests.support.samples import write, write_rows
@@ -100,7 +101,7 @@ def test_a_long_transcript_is_read_in_the_background(ygg, transcript, monkeypatc
 
 
 def kilo_database(home, *statements):
-    path = install_samples(home)["opencode"].rename(write(home / ".local/share/kilo/kilo.db", ""))
+    path = install_samples(home)["opencode"].replace(write(home / ".local/share/kilo/kilo.db", ""))
     with closing(sqlite3.connect(path)) as database, database:
         for statement in statements:
             database.execute(statement)
@@ -190,6 +191,7 @@ def test_the_brief_caps_it_and_keeps_its_rules_first(local, budget):
 
 
 def git(*words):
+    platforms.require("git")
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
     done = subprocess.run(["git", *identity, *words], check=True, capture_output=True, text=True)
     return done.stdout.strip()

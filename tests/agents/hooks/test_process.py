@@ -69,7 +69,7 @@ def test_with_a_daemon_a_hook_loads_next_to_nothing_and_survives_junk(machine):
     done = run_hook(machine.env | {"PYTHONPROFILEIMPORTTIME": "1"}, "prompt", payload=ASKED)
     assert LESSON in context_of(done)
     assert run_hook(machine.env, "prompt", payload=ASKED).stdout == b""
-    lines = done.stderr.decode().partition("| site\n")[2].splitlines()
+    lines = done.stderr.decode().partition(f"| site{os.linesep}")[2].splitlines()
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
     assert loaded - sys.stdlib_module_names == {"ygg", "ygg_sync"}
     assert not loaded & {"json", "re", "pathlib", "socket", "typing"}
