@@ -34,8 +34,8 @@ def run(*command, cwd=ROOT):
 
 def installer():
     """Debian's Python comes without ensurepip, so use whichever installer there is."""
-    if shutil.which("uv"):
-        return ["uv", "pip", "install", "--python", PYTHON]
+    if uv := shutil.which("uv") or shutil.which("uv", path=Path(sys.executable).parent):
+        return [uv, "pip", "install", "--python", PYTHON]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     if subprocess.call([PYTHON, "-m", "ensurepip"], **quiet) == 0:
         # Most of what the tests' packages hold is never imported.

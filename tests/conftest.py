@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -30,6 +31,17 @@ _INHERITED = (
 )
 _INHERITED += ("CODEX_", "GEMINI_", "OPENCODE_", "OPENROUTER_", "NO_COLOR", "VISUAL", "EDITOR")
 _INHERITED += ("COPILOT_", "QWEN_", "PI_CODING_", "CLINE_", "DEVIN_", "SSH_AUTH_SOCK")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import lives to the end, so the garbage collector need never scan it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_runtest_setup(item):

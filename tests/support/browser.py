@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
+# The first has no window around the page, and so costs far less to start.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",

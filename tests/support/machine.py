@@ -19,10 +19,13 @@ PATIENCE_S = 240 if platforms.IS_WINE else 60
 
 def eventually(condition, patience_s=PATIENCE_S):
     deadline = time.monotonic() + patience_s
-    while not (result := condition()):
+    while True:
+        began = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
+        # A costly condition is tried less often, or it would starve what it waits for.
+        time.sleep(0.02 + 4 * (time.thread_time() - began))
 
 
 class Machine:
