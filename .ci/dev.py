@@ -3,6 +3,7 @@
 python3 .ci/dev.py demo [TEXT]      any verb of ygg
 python3 .ci/dev.py test [ARGS]      the tests; ARGS go to pytest
 python3 .ci/dev.py lint             ruff, mypy and import-linter
+python3 .ci/dev.py prepare          only sets up what the two above need
 python3 .ci/dev.py wine [ARGS]      the demo and the tests in Windows' Python; see wine.py
 python3 .ci/dev.py wheels           whether every platform gets its dependencies without a compiler
 
@@ -23,7 +24,8 @@ SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = SCRIPTS / ("python.exe" if os.name == "nt" else "python")
 # onnxruntime has no wheels for 3.15, so the tests of built-in models are skipped there.
 TEST = "test,semantic" if sys.version_info < (3, 15) else "test"
-EXTRAS = {"lint": f"[{TEST},lint]", **dict.fromkeys(("test", "wine", "wheels"), f"[{TEST}]")}
+EXTRAS = dict.fromkeys(("test", "wine", "wheels"), f"[{TEST}]")
+EXTRAS |= dict.fromkeys(("lint", "prepare"), f"[{TEST},lint]")
 # Without cached bytecode, every process that a test starts takes several times as long.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
@@ -64,12 +66,14 @@ def set_up(extras):
 
 def main(task, *arguments):
     set_up(EXTRAS.get(task, ""))
+    if task == "prepare":
+        return 0
     if task == "test":
         # Tests mostly wait for other processes, so more workers than cores still pay.
         workers = min(8, (os.cpu_count() or 1) + 2)
         return run(PYTHON, "-m", "pytest", "-q", "-n", workers, "--dist", "worksteal", *arguments)
     if task == "lint":
-        checks = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"])
+        checks = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports", "--no-logo"])
         checks += (["mypy"], ["mypy", "--platform", "win32", "--cache-dir", ".mypy_cache/win32"])
         with ThreadPoolExecutor(2) as pool:
             return max(pool.map(lambda check: run(SCRIPTS / check[0], *check[1:]), checks))
