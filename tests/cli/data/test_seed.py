@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.machine import YGG, eventually
+from tests.support.agents import PATIENT_YGG
+from tests.support.machine import eventually
 from tests.support.model_server import Failure, ModelServer
 from tests.support.samples import copied, snapshot, texts, write, write_rows
 from tests.support.service_managers import StandIn
@@ -187,7 +188,7 @@ def test_the_stop_hook_distils_in_the_background(ygg, server, session, scratch_h
     for payload in ({}, {"transcript_path": 7}, {"transcript_path": "\x00"}):
         stop.distil_in_background(payload, "claude")
     payload = json.dumps({"hook_event_name": "Stop", "transcript_path": str(session)})
-    subprocess.run([*YGG, "hook", "stop"], input=payload, text=True, check=True)
+    subprocess.run([*PATIENT_YGG, "hook", "stop"], input=payload, text=True, check=True)
     stop.distil_in_background({"session_id": opencode}, "opencode")
     eventually(lambda: len(texts(ygg)) == 4)
     eventually(lambda: not is_held(home.run / "distill-worker.lock"))

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support.agents import context_of, run_hook
 from tests.support.browser import confirm, expect_toast, press
 from tests.support.chats import as_agent, read, talk
 from tests.support.checkouts import repository
@@ -146,10 +147,9 @@ def test_the_agents_view_has_the_folders_loadout_marks_and_hand_overs(machine, p
     expect(figures).to_have_text(["0", "0", "0", "0", "0", "2"])
 
     for kind, panel in (("session-start", "Brief"), ("prompt", "Added to the prompt")):
-        payload = json.dumps({"session_id": "real", "prompt": prompt})
-        sent = machine.run("hook", kind, stdin=payload).json["hookSpecificOutput"]
+        sent = run_hook(machine.env, kind, payload={"session_id": "real", "prompt": prompt})
         shown = page.get_by_label(panel, exact=True).locator("pre").text_content()
-        assert shown == sent["additionalContext"]
+        assert shown == context_of(sent) != ""
     expect(figures.first).to_have_text("1")
 
     page.get_by_role("link", name="Fire at noon").click()
