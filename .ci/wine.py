@@ -46,8 +46,8 @@ _DEBIAN_PACKAGES = ["wine", "wine64", "wine64-preloader"]
 _RANDOM_DLL = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 # Wine 8 lacks these. Python and the Anthropic SDK use them only if they find the names.
 _HIDE_MISSING = """\
-import _winapi; vars(_winapi).pop('CopyFile2', None)
-import _socket; del _socket.TCP_KEEPIDLE, _socket.TCP_KEEPINTVL, _socket.TCP_KEEPCNT
+import _socket, _winapi
+del _winapi.CopyFile2, _socket.TCP_KEEPIDLE, _socket.TCP_KEEPINTVL, _socket.TCP_KEEPCNT
 """
 
 
@@ -96,7 +96,8 @@ def _install_python():
     shutil.copy(BASE / "Lib/venv/scripts/nt/python.exe", VENV / "Scripts")
     sources = (ROOT / part for part in ("", "sync", "certs", "migrations"))
     (SITE / "ygg.pth").write_text("".join(f"{_on_drive(path)}\n" for path in sources), "utf-8")
-    (SITE / "wine.pth").write_text(_HIDE_MISSING)
+    (SITE / "wine_gaps.py").write_text(_HIDE_MISSING)
+    (SITE / "wine.pth").write_text("import wine_gaps\n")
     (VENV / "pyvenv.cfg").write_text(
         f"home = {_on_drive(BASE)}\ninclude-system-site-packages = false\n", "utf-8"
     )
