@@ -69,10 +69,12 @@ def test_with_a_daemon_a_hook_loads_next_to_nothing_and_survives_junk(machine):
     done = run_hook(machine.env | {"PYTHONPROFILEIMPORTTIME": "1"}, "prompt", payload=ASKED)
     assert LESSON in context_of(done)
     assert run_hook(machine.env, "prompt", payload=ASKED).stdout == b""
-    lines = done.stderr.decode().partition(f"| site{os.linesep}")[2].splitlines()
+    lines = done.stderr.decode().partition("| site\n")[2].splitlines()
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
     assert loaded - sys.stdlib_module_names == {"ygg", "ygg_sync"}
-    assert not loaded & {"json", "re", "pathlib", "socket", "typing"}
+    assert not loaded & {"pathlib", "socket", "typing"}
+    # Windows cannot `select` on a pipe, so there the hook parses its input to find the end.
+    assert os.name == "nt" or not loaded & {"json", "re"}
 
     wrong_kinds = {"session_id": 5, "cwd": "a\0\ud800", "prompt": ["x"], "workspace_roots": [1]}
     for junk in (b"", b"\xff\xfe\x00{", b"[1]", b'{"a":' * 50_000 + b"}", wrong_kinds):
