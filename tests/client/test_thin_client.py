@@ -67,6 +67,7 @@ def test_callers_at_once_keep_their_own_folder_variables_and_input(machine, tmp_
         ]
 
 
+@pytest.mark.needs("git")
 def test_the_callers_git_configuration_decides_the_space(machine, tmp_path):
     machine.client.new_space("work", remotes=["example.com/acme/*"])
     subprocess.run(["git", "init", "-q", folder := tmp_path / "api"], check=True)
