@@ -1,7 +1,7 @@
 import gc
 import os
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -131,8 +131,9 @@ def new_machine(new_home):
         return made[-1].start() if start else made[-1]
 
     yield make
-    for each in made:
-        each.close()
+    with ExitStack() as ending:  # One that fails its last check must not keep the others running.
+        for each in reversed(made):
+            ending.callback(each.close)
 
 
 @pytest.fixture
