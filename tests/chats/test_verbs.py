@@ -243,7 +243,7 @@ def test_spaces_tell_of_chats(ygg, chat):
     assert "projects in shared" in ygg("chats", "on", "--sync", "shared", code=2).err
     assert ygg.json("chats", "on", "--sync", "shared", "--yes")["local"] == 0
     assert re.match(r"shared\t.*chats are sent\t\nwork\t0\t\t\t\n", ygg("space", "list").out)
-    assert "--sync`: 1 chat." in ygg("space", "move", "shop", "work", code=2).err
+    assert "It stops syncing 1 chat," in ygg("space", "move", "shop", "work", code=2).err
     ygg("space", "move", "shop", "work", "--yes")
     assert "and 1 chat" in ygg("space", "leave", "work", "--force", code=2).err
     assert "and 1 chat" in ygg("space", "leave", "work", "--force", "--yes").out

@@ -93,7 +93,8 @@ def test_files_are_read_as_saved(ygg, tmp_path):
 
 def test_the_life_of_a_memory(ygg):
     old, new = ygg.remember("fire at cone 6"), ygg.remember("glaze first")
-    assert "stays in `ygg history`" in ygg("edit", old[:12], "fire at cone 7", "--tag", "kiln").err
+    edited = ygg("edit", old[:12], "fire at cone 7", "--tag", "kiln")
+    assert "`ygg history ID` still has the earlier text" in edited.err
     ygg("revert", old, ygg.json("history", old)[0]["change"])
     assert ygg("relate", new, "contradicts", old).out == f"linked: {new}  CONTRADICTS  {old}\n"
     assert "<- CONTRADICTS" in ygg("relations", old).out

@@ -105,10 +105,9 @@ def test_a_save_by_the_host_while_the_question_is_open_is_kept(ygg, desk, monkey
 
     desk.write(PATH, "{}")
     monkeypatch.setattr("ygg.cli.output.can_ask", lambda: True)
-    monkeypatch.setattr("ygg.cli.admin.install._offer_backups", lambda: None)
+    monkeypatch.setattr("ygg.cli.admin.install._offer_extras", lambda setup: None)
     monkeypatch.setattr("ygg.cli.admin.install._offer_handovers", lambda asks: None)
     monkeypatch.setattr("ygg.cli.admin.install._offer_following", lambda *_, **__: None)
     monkeypatch.setattr("click.confirm", confirm)
-    monkeypatch.setattr("ygg.cli.admin.install._offer_semantic_search", lambda: None)
     ygg("install")
     assert desk.read(PATH).keys() == {"saved", "mcpServers"}
