@@ -378,6 +378,7 @@ class MovePlan(Audience):
     """Those that are kept on this machine, and erased on the others."""
     local_chats: int
     """Those that leave their space, and become local."""
+    lapsing_tokens: list[str]
 
 
 class Move(MovePlan):

@@ -288,6 +288,17 @@ def test_a_move_names_a_lapsed_token_and_one_that_gains_with_no_memory_moved(ygg
     assert "the token own, the token all" in ygg("space", "move", "shop", "shared", code=2).err
 
 
+def test_a_move_names_the_tokens_that_it_ends(ygg):
+    ygg("remember", "The kiln is hot", "--project", "shop")
+    ygg("space", "new", "work")
+    for name, limits in {"own": ["--project=shop"], "blog": ["--project=blog"], "all": []}.items():
+        ygg("token", "new", name, *limits)
+    assert "must be made anew: own." in ygg("space", "move", "shop", "work", code=2).err
+    assert ygg.json("space", "move", "shop", "work", "--yes")["lapsing_tokens"] == ["own"]
+    assert [each["name"] for each in ygg.json("token", "list") if each["lapsed"]] == ["own"]
+    assert ygg.json("space", "move", "shop", "local", "--yes")["lapsing_tokens"] == []
+
+
 def test_a_move_names_the_tokens_that_gain_by_it(local):
     local.new_space(name="work")
     local.save("The kiln is hot")

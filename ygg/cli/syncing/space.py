@@ -309,6 +309,8 @@ def _what_stays(plan: Move) -> list[str]:
             f"It stops syncing {output.chats(chats)}, until you run `ygg chats on --sync SPACE`. "
             "This machine and the one that recorded a chat keep it, and the others erase it."
         )
+    if lapsing := plan["lapsing_tokens"]:
+        lines.append(f"Tokens that stop working, and must be made anew: {', '.join(lapsing)}.")
     if plan["stay_local"]:
         lines.append(f"Still local, as saved: {output.memories(plan['stay_local'])}.")
     return lines

@@ -142,6 +142,16 @@ class Audience:
 
         return [f"the token {e.name}" for e in tokens.read(self._context.home) if gains(e.grant)]
 
+    def lapsing_tokens(self, project: str, target: str) -> list[str]:
+        """Those that were made for the project, and will open nothing once it has moved."""
+        projects = self._context.projects(self._db)
+        return [
+            each.name
+            for each in tokens.read(self._context.home)
+            if each.grant.project and projects.same(each.grant.project, project)
+            if each.grant.spaces[0] != target and not why_lapsed(each.grant, projects)
+        ]
+
     def named(self, ids: Iterable[str]) -> list[str]:
         places = {str(each.location) for each in self._records}
         return sorted(

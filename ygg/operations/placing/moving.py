@@ -34,6 +34,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         local = Filter(projects=projects.family(name), archived=None, spaces=[LOCAL])
         staying = [] if target == LOCAL else set(memories.keys(db, local)) - moving
         cut = cut_relations(db, moving, target)
+        lapsing = audience.lapsing_tokens(name, target)
         handed = [space for *_, space in _handovers(db, audience, where, target)]
     sources = set(map(space_of, moving))
     chats = chat_census.take(context, projects.family(name)).held
@@ -49,6 +50,7 @@ def plan_move(context: Context, project: str, space: str) -> shapes.MovePlan:
         "local_chats": chats.total(),
         "stay_local": len(staying),
         "cut_relations": cut,
+        "lapsing_tokens": lapsing,
         **audience.of_move(name, sources, target),
     }
 

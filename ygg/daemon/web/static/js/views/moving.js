@@ -87,7 +87,7 @@ async function move(project, space, chooser) {
 }
 
 function consequences(plan) {
-  const { local_handovers, local_chats, away } = plan;
+  const { local_handovers, local_chats, lapsing_tokens, away } = plan;
   const later = "It will hear at its next sync, and keeps any edit that it has not sent.";
   return [
     `This moves ${memories(plan.memories)}, with history, tags and pins. Later saves go there too.`,
@@ -95,6 +95,7 @@ function consequences(plan) {
     whatStays(plan),
     local_handovers > 0 && `Kept on this machine only: ${count(local_handovers, "hand-over")}.`,
     local_chats > 0 && `Out of their space, and no longer sent: ${count(local_chats, "chat")}.`,
+    lapsing_tokens.length > 0 && `Tokens that stop working: ${lapsing_tokens.join(", ")}.`,
     away.length > 0 && notice("warn", `Not reached: ${away.join(", ")}. ${later}`),
   ];
 }
