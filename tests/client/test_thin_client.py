@@ -1,10 +1,12 @@
 """Commands that the daemon runs for the thin client."""
 
+import os
 import re
 import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -29,6 +31,77 @@ def run(machine, *arguments, stdin="", env=None, cwd=None):
     return Result(done.returncode, done.stdout, said), " click\n" not in done.stderr
 
 
+def without_uses(printed):
+    """Each search counts as a use, which raises the score."""
+    return re.sub(r" *(score|used)=\S+", "", printed)
+
+
+def on_terminal(machine, *arguments, typed="", env=None, columns=60):
+    """What the screen gets, and whether the caller did without click."""
+    import termios
+
+    keyboard, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, columns))
+    own = {"PYTHONPROFILEIMPORTTIME": "1", "YGG_DEBUG": "", "YGG_NONINTERACTIVE": ""}
+    own |= {"TERM": "xterm", "NO_COLOR": "", "YGG_NO_TUI": ""}
+    inherited = {name: value for name, value in machine.env.items() if name != "COLUMNS"}
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    shown = b""
+    with subprocess.Popen([*PATIENT_YGG, *arguments], env=inherited | own | (env or {}), **streams):
+        os.close(terminal)
+        with open(keyboard, "r+b", 0) as screen, suppress(OSError):  # That is how a terminal ends.
+            screen.write(typed.encode())
+            while chunk := screen.read(65536):
+                shown += chunk
+    return re.sub(r"import time:.*\n", "", shown.decode()), b" click\r\n" not in shown
+
+
+@pytest.mark.skipif(os.name == "nt", reason="there the caller draws on its console itself")
+def test_the_daemon_draws_for_the_callers_terminal(machine):
+    key = machine.save("the kiln door \x1b[2J sticks, größe 📌 " + "and so on " * 9, pinned=True)
+    machine.save("the glaze runs")
+    for arguments in (["recall", "kiln"], ["list", "--limit=1"], ["show", key], ["show", "ffff"]):
+        for env in ({}, {"NO_COLOR": "1"}, {"TERM": "dumb"}):
+            served, is_thin = on_terminal(machine, *arguments, env=env)
+            own, _ = on_terminal(machine, *arguments, env=env | IN_THE_CALLER)
+            assert (without_uses(served), is_thin) == (without_uses(own), True)
+            assert ("\x1b[" in served, "\x1b[2J" in served) == (not env, False)
+    for columns in (60, 120):
+        drawn, _ = on_terminal(machine, "list", columns=columns, env={"NO_COLOR": "1"})
+        assert max(map(len, drawn.splitlines())) == columns
+
+
+@pytest.mark.skipif(os.name == "nt", reason="there the caller draws on its console itself")
+def test_a_question_or_an_editor_brings_the_command_back_to_the_caller(machine):
+    kept, doomed = machine.save("the kiln door sticks"), machine.save("the glaze runs")
+    asked, is_thin = on_terminal(machine, "delete", kept, typed="n\n")
+    assert ("Delete it for good" in asked, is_thin) == (True, False)
+    assert "Go on?" in on_terminal(machine, "archive", "--project", "shop", typed="n\n")[0]
+    assert on_terminal(machine, "delete", doomed, "--yes") == (f"deleted {doomed}\r\n", True)
+    assert not on_terminal(machine, "edit", kept, env={"VISUAL": "sed -i.old s/door/lid/"})[1]
+    assert machine.texts() == ["the kiln lid sticks"]
+
+
+def test_the_daemon_changes_memories_for_the_caller(machine):
+    old, new = machine.save("the kiln door sticks"), machine.save("the glaze runs")
+    for arguments in (
+        ["edit", new, "the kiln door is oiled"],
+        ["pin", new],
+        ["tag", "add", "kiln", old, new],
+        ["supersede", old, "--by", new],
+    ):
+        done, is_thin = run(machine, *arguments)
+        assert (done.code, is_thin) == (0, True), arguments
+    [left] = machine.client.list()
+    assert (left["content"], left["pinned"], left["tags"]) == (
+        "the kiln door is oiled",
+        True,
+        ["kiln"],
+    )
+    refused, is_thin = run(machine, "delete", "--tag", "kiln")
+    assert (refused.code, "Add --yes" in refused.err, is_thin) == (2, True, True)
+
+
 def test_the_daemon_prints_what_the_caller_would(machine):
     key = machine.save("the kiln door \x1b[2J sticks,\0 größe 📌", tags=["a"], pinned=True)
     machine.save("the glaze runs")
@@ -43,15 +116,16 @@ def test_the_daemon_prints_what_the_caller_would(machine):
         ["show", "ygg_0000000000"],
         ["history", "--json", "--id", key],
         ["relations", key],
+        ["stats"],
+        ["project", "list"],
+        ["tag"],
         ["remember", " "],
     ):
         served, is_thin = run(machine, *arguments)
         own, is_also_thin = run(machine, *arguments, env=IN_THE_CALLER)
         assert (is_thin, is_also_thin) == (True, False), arguments
         assert (served.code, served.err) == (own.code, own.err)
-        assert re.sub(r" *(score|used)=\S+", "", served.out) == re.sub(
-            r" *(score|used)=\S+", "", own.out
-        )
+        assert without_uses(served.out) == without_uses(own.out)
 
 
 def test_callers_at_once_keep_their_own_folder_variables_and_input(machine, tmp_path):

@@ -129,8 +129,8 @@ def from_stdin(text: str) -> str:
 
 
 def read_input(path: str) -> str:
-    if path != "-" and caller.CALL.get():  # The daemon may read files that its caller may not.
-        raise caller.Declined
+    if path != "-":
+        caller.needs_own_process()  # The daemon may read files that its caller may not.
     detect = textfiles.encoding_of if path == "-" else textfiles.encoding_of_prose
     return textfiles.read_text(path, MAX_INPUT_BYTES, detect).strip("\n")
 

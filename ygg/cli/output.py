@@ -1,7 +1,6 @@
 """Printing: plain and stable into a pipe, with colour, tables and progress on a terminal."""
 
 import json
-import os
 import re
 import sys
 import threading
@@ -20,23 +19,35 @@ from ygg.system.text import CONTROLS, one_line, printable
 MOST_LISTED = 20
 _LISTED_CHARACTERS = 70
 _POLL_S = 0.25
+# For a terminal that gives its width as 0.
+_USUAL_COLUMNS = 80
 
 
 def is_terminal(stream: IO[str] | None = None) -> bool:
-    plain = os.environ.get("YGG_NO_TUI") or os.environ.get("TERM") == "dumb"
-    return not (plain or caller.CALL.get()) and (stream or sys.stdout).isatty()
+    variables, call = caller.environ(), caller.CALL.get()
+    if variables.get("YGG_NO_TUI") or variables.get("TERM") == "dumb":
+        return False
+    if call:
+        return ("2" if stream is sys.stderr else "1") in call.terminals
+    return (stream or sys.stdout).isatty()
 
 
 def can_ask() -> bool:
-    return sys.stdin.isatty() and not os.environ.get("YGG_NONINTERACTIVE")
+    """Where it can, the daemon declines the command: only the caller's own process can ask."""
+    call = caller.CALL.get()
+    has_keyboard = "0" in call.terminals if call else sys.stdin.isatty()
+    if can := has_keyboard and not caller.environ().get("YGG_NONINTERACTIVE"):
+        caller.needs_own_process()
+    return can
+
+
+def _is_coloured(stream: IO[str] | None = None) -> bool:
+    return is_terminal(stream) and not any(map(caller.environ().get, ("NO_COLOR", "YGG_NO_COLOR")))
 
 
 def style(text: str, stream: IO[str] | None = None, **look: Any) -> str:
     """Safe to print, and coloured where that is wanted."""
-    coloured = is_terminal(stream) and not (
-        os.environ.get("NO_COLOR") or os.environ.get("YGG_NO_COLOR")
-    )
-    return click.style(printable(text), **look) if coloured else printable(text)
+    return click.style(printable(text), **look) if _is_coloured(stream) else printable(text)
 
 
 def highlighted(line: str, spans: Sequence[tuple[int, int]]) -> str:
@@ -104,8 +115,18 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         shown.add_column(heading, overflow="fold", no_wrap=heading == "id")
     for row in cells:
         shown.add_row(*row)
-    no_color = bool(os.environ.get("YGG_NO_COLOR")) or None
-    Console(markup=False, emoji=False, highlight=False, no_color=no_color).print(shown)
+    width = caller.environ().get("COLUMNS", "")
+    console = Console(
+        width=(int(width) or _USUAL_COLUMNS) if width.isdecimal() else None,
+        color_system="standard" if _is_coloured() else None,
+        force_terminal=False,  # Or the daemon's own TERM would count.
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+    with console.capture() as drawn:
+        console.print(shown)
+    _echo(drawn.get().removesuffix("\n"))
 
 
 @contextmanager

@@ -53,7 +53,8 @@ async def _command(request: web.Request) -> web.Response:
 
         own = {key: value for key, value in os.environ.items() if not thin_client.is_sent(key)}
         environ = own | invocation.environ | {"YGG_HOME": str(runtime.engine.context.home.path)}
-        call = caller.Call(invocation.cwd, environ, [], run_operation)
+        terminals = request.query.get("terminals", "")
+        call = caller.Call(invocation.cwd, environ, terminals, [], run_operation)
         caller.CALL.set(call)
         caller.INPUT.set(invocation.stdin if "input" in request.query else None)
         return thin_client.encode_result(execute(invocation.arguments), call.printed)

@@ -15,6 +15,8 @@ from ygg.system.thin_client import AGENT_VARIABLES
 class Call(NamedTuple):
     folder: str
     environ: Mapping[str, str]
+    terminals: str
+    """The descriptors that are terminals, as digits."""
     printed: list[tuple[int, str]]
     """Each text in order, with the descriptor that it is for."""
     run_operation: Callable[..., Any]
@@ -53,6 +55,12 @@ def agent() -> Agent | None:
         if value := variables.get(name):
             return Agent(host, value if name.endswith("_ID") else "")
     return None
+
+
+def needs_own_process() -> None:
+    """Raises Declined in the daemon. Call it before anything is changed."""
+    if CALL.get():
+        raise Declined
 
 
 def folder() -> str:

@@ -25,10 +25,15 @@ OK, DECLINED, NEEDS_INPUT = 200, 409, 428
 UNKNOWN_OUTCOME = "Whether it was done is unknown; try again"
 
 # These verbs print only through `ygg.cli.output`, and read only through `options.read_input`.
-_READING_VERBS = ("list", "show", "search", "recall", "bootstrap", "history", "relations")
-_READING_VERBS_OF_CHATS = (["chats", "list"], ["chats", "search"], ["chats", "show"])
-_WRITING_VERBS = ("remember",)
+# A write is the last thing that each does, so one that the daemon declines has changed nothing.
+_READING_VERBS = ("list", "show", "search", "recall", "bootstrap", "history", "relations", "stats")
+_READING_PAIRS = (["chats", "list"], ["chats", "search"], ["chats", "show"], ["project", "list"])
+_WRITING_VERBS = (
+    *("remember", "edit", "revert", "delete", "undo", "tag"),
+    *("pin", "unpin", "archive", "unarchive", "supersede", "relate", "unrelate"),
+)
 _SENT_VARIABLES = ("YGG_", "AI_LOADOUT_", "HOME", "USERPROFILE", "TZ", "GIT_CONFIG_", "XDG_CONFIG_")
+_TERMINAL_VARIABLES = ("TERM", "NO_COLOR", "COLUMNS")
 # These decide which instruction files a host loads.
 _HOST_VARIABLES = (
     "CLAUDE_CONFIG_DIR",
@@ -92,7 +97,8 @@ def _read(path: str) -> str:
 
 def is_sent(variable: str) -> bool:
     is_setting = variable.startswith(_SENT_VARIABLES) or variable.endswith("_PROJECT_DIR")
-    return is_setting or variable.startswith(_HOST_VARIABLES) or variable in AGENT_VARIABLES
+    is_named = variable in AGENT_VARIABLES or variable in _TERMINAL_VARIABLES
+    return is_setting or is_named or variable.startswith(_HOST_VARIABLES)
 
 
 def sent_variables(environ: dict[str, str]) -> dict[str, str]:
@@ -142,7 +148,7 @@ class Invocation:
 def can_be_served(arguments: list[str]) -> bool:
     """Not help, which click prints by itself."""
     is_listed = bool(arguments) and arguments[0] in _READING_VERBS + _WRITING_VERBS
-    is_listed = is_listed or arguments[:2] in _READING_VERBS_OF_CHATS
+    is_listed = is_listed or arguments[:2] in _READING_PAIRS
     return is_listed and not any(word.startswith(("-h", "--help")) for word in arguments)
 
 
@@ -157,14 +163,18 @@ def run_in_daemon(arguments: list[str]) -> bytes | None:
     It then returns standard input, if it has read that.
     """
     is_special = os.environ.get("YGG_ENGINE_URL", "").strip() or os.environ.get("YGG_DEBUG")
-    if not can_be_served(arguments) or is_special or os.isatty(1) or os.isatty(2):
+    terminals = "".join(str(descriptor) for descriptor in range(3) if os.isatty(descriptor))
+    # A Windows console shows neither colours nor UTF-8 that are written to it as bytes.
+    if not can_be_served(arguments) or is_special or (os.name == "nt" and terminals.strip("0")):
         return None
     home, stdin = home_folder(os.environ.get("YGG_HOME")), None
     writes = arguments[0] in _WRITING_VERBS
     timeout_s = None if writes else READ_S
     try:
         invocation = Invocation(0, os.getcwd(), arguments, dict(os.environ), b"")
-        path = f"{COMMAND_PATH}?folder={folder_id(invocation.cwd)}"
+        if "1" in terminals:
+            invocation.environ.setdefault("COLUMNS", str(os.get_terminal_size(1).columns))
+        path = f"{COMMAND_PATH}?folder={folder_id(invocation.cwd)}&terminals={terminals}"
         status, reply = invocation.send(home, path, timeout_s)
         if status == NEEDS_INPUT and sys.stdin:
             invocation.stdin = stdin = sys.stdin.buffer.read(MAX_INPUT_BYTES)

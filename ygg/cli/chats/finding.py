@@ -1,4 +1,4 @@
-"""The verbs that list, search and show chats. Into a pipe, the daemon runs them."""
+"""The verbs that list, search and show chats."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -78,6 +78,7 @@ def edit(
     fields["files"] = fields["files"] or None
     changing = ("type", "project", "space", "tag", "untag", "subject", "when", "files", "package")
     if text is None and all(fields[name] in (None, ()) for name in changing):
+        caller.needs_own_process()
         from ygg.cli.memories.editor import edited
 
         fields["base"] = fields["base"] or before["change"]
@@ -141,8 +142,7 @@ def revert(
 
 
 def _erase_history(client: Client, id: str, *, yes: bool, as_json: bool) -> None:
-    if caller.CALL.get():  # The thin client takes `history` for a read, which it may run twice.
-        raise caller.Declined
+    caller.needs_own_process()  # The thin client takes `history` for a read, and may repeat it.
     now = client.get(id)
     texts = output.count(client.erase_history(id, dry_run=True)["texts"], "earlier text")
     output.confirm(

@@ -32,7 +32,7 @@ def delete(client: Client, selection: bulk.Selection, as_json: bool) -> None:
     if not (id := selection.only_id):
         bulk.run(client, "delete", selection, as_json)
         return
-    if output.can_ask() and not selection.yes:
+    if not selection.yes and output.can_ask():
         shown = client.show(id)
         id = shown["id"]
         if _prefers_archiving(shown):
