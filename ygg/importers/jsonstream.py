@@ -53,9 +53,11 @@ def starts_with(path: Path, magic: bytes) -> bool:
 
 def open_plain(path: Path) -> IO[bytes]:
     """Uncompressed, if it is gzip or Zstandard."""
-    if starts_with(path, _ZSTD_MAGIC):
-        return zstd.open(path)  # type: ignore[return-value]
-    return gzip.open(path) if starts_with(path, GZIP_MAGIC) else path.open("rb")  # type: ignore[return-value]
+    file = path.open("rb")
+    if not (start := file.peek(len(_ZSTD_MAGIC))).startswith((_ZSTD_MAGIC, GZIP_MAGIC)):
+        return file
+    file.close()
+    return zstd.open(path) if start.startswith(_ZSTD_MAGIC) else gzip.open(path)  # type: ignore[return-value]
 
 
 def start_of(path: Path, size_bytes: int) -> bytes:

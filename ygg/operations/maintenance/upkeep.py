@@ -1,7 +1,8 @@
 """What follows writes: updating the followers, paying erasures, and saving the use counts.
 
 A daemon runs only what is owed. Everything runs after a delete, after a failure, once a day, and
-the first time in each process.
+the first time in each process. While a daemon runs, another process leaves it all to that, unless
+it has deleted something and must see the text gone before it returns.
 """
 
 from collections.abc import Callable, Sequence
@@ -94,6 +95,9 @@ class Upkeep:
 
     def run(self, context: Context, *, patient: bool) -> None:
         """Trouble with one file holds up no erasure in the other."""
+        if not patient and context.home.has_daemon():
+            _save_uses(context.store)
+            return
         try:
             self._for_memories(context, patient=patient)
         finally:

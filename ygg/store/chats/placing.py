@@ -11,6 +11,7 @@ had when it was given, and the person's own. One that a teammate adds later send
 import os
 from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ from ygg.store.sqlite.sql import Db
 from ygg.store.store import Store
 from ygg.store.transaction import Transaction, batches
 from ygg.system.places.projects import Place
+from ygg_sync.change import Change
 from ygg_sync.space_keys import LOCAL, SHARED, space_of
 
 CHATS_PER_WRITE = 100
@@ -160,9 +162,7 @@ def settle(context: Context, store: Store) -> None:
         ended = left.intersection({*changes.named_spaces(chats), *consents(chats)})
     for batch in batches(misplaced, CHATS_PER_WRITE):
         with context.store.read() as db, store.write() as transaction:
-            placer = Placer(context, db, transaction.db)
-            for key in batch:
-                _move(placer, transaction, key)
+            _move(Placer(context, db, transaction.db), transaction, batch)
     for space in ended:
         _erase_space(store, space)
     with store.write() as transaction:
@@ -205,25 +205,31 @@ def has_home_here(projects: Projects, project: str) -> bool:
     return bool(projects.claims(project) or projects.named_spaces(project))
 
 
-def _move(placer: Placer, transaction: Transaction, key: str) -> None:
-    db, stem, projects = transaction.db, stem_of(key), placer.projects
-    line = keys.lines(db, [stem])[stem]
-    held = changes.of_keys(db, line.live)
-    if not (chat := chat_of(held.get(key, ()))):
-        return
-    heading, space = chat.heading, LOCAL
-    if heading.home in projects.directory.left:
-        sources.close(db, [stem])
-        transaction.drop([key])
-        return
-    if found := sources.own(db, [stem]).get(stem):
-        heading, source, space = placer.place(heading, found[1], is_new=False)
-        sources.put(db, {found[0]: source})
-    else:
-        heading = replace(heading, home=_home_of(projects, heading.project))
-    transaction.add(
-        keys.changes_for(Chat(heading, chat.turns), stem, space, line, held, placer.author)
-    )
+def _move(placer: Placer, transaction: Transaction, misplaced: Iterable[str]) -> None:
+    """In one write, since chats share most of their words, and each write counts all of those."""
+    db, projects = transaction.db, placer.projects
+    dropped: list[str] = []
+    written: dict[str, list[Change]] = {}
+    for key in misplaced:
+        line = keys.lines(db, [stem := stem_of(key)])[stem]
+        held = changes.of_keys(db, line.live)
+        if stem in written or not (chat := chat_of(held.get(key, ()))):
+            continue  # Moving one of a chat's keys ends its others.
+        heading, space = chat.heading, LOCAL
+        if heading.home in projects.directory.left:
+            sources.close(db, [stem])
+            dropped.append(key)
+            continue
+        if found := sources.own(db, [stem]).get(stem):
+            heading, source, space = placer.place(heading, found[1], is_new=False)
+            sources.put(db, {found[0]: source})
+        else:
+            heading = replace(heading, home=_home_of(projects, heading.project))
+        moved = Chat(heading, chat.turns)
+        written[stem] = keys.changes_for(moved, stem, space, line, held, placer.author)
+    transaction.add(chain.from_iterable(written.values()))
+    if dropped:
+        transaction.drop(dropped)
 
 
 def _erase_space(store: Store, space: str) -> None:
