@@ -11,7 +11,8 @@ def line(status: ChatsStatus) -> str:
     said = [f"{status['chats']} chat{'s' * (status['chats'] != 1)}"]
     if status["sync"]:
         local = f", except {status['local']} local" if status["local"] else ""
-        said.append(f"sent within {', '.join(status['sync'])}{local}")
+        few, many = status["sync"][:_MOST_NAMED], len(status["sync"][_MOST_NAMED:])
+        said.append(f"sent within {', '.join(few)}{f' and {many} more' * bool(many)}{local}")
     elif status["on"]:
         said.append("this machine's are not synced")
     if not status["on"]:

@@ -4,6 +4,7 @@ It reads JSON Lines, objects glued together, an array, and an object whose `sect
 """
 
 import gzip
+import io
 import json
 import re
 import sys
@@ -51,9 +52,13 @@ def starts_with(path: Path, magic: bytes) -> bool:
         return file.read(len(magic)) == magic
 
 
-def open_plain(path: Path) -> IO[bytes]:
-    """Uncompressed, if it is gzip or Zstandard."""
-    file = path.open("rb")
+def open_plain(path: Path, buffer_bytes: int = -1) -> IO[bytes]:
+    """Uncompressed, if it is gzip or Zstandard.
+
+    A compressed file keeps its small buffer, since damage loses what that holds.
+    """
+    file = open(path, "rb", buffer_bytes)  # noqa: SIM115
+    assert isinstance(file, io.BufferedReader)
     if not (start := file.peek(len(_ZSTD_MAGIC))).startswith((_ZSTD_MAGIC, GZIP_MAGIC)):
         return file
     file.close()

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -135,7 +135,7 @@ def decoded(path: Path, report: Report, decoder: msgspec.json.Decoder[T]) -> Ite
 
     number = 0
     try:
-        with _opened(path) as file:
+        with jsonstream.open_plain(path, _BUFFER_BYTES) as file:
             while line := file.readline(_MAX_ROW_BYTES):
                 number += 1
                 try:
@@ -160,14 +160,6 @@ def decoded(path: Path, report: Report, decoder: msgspec.json.Decoder[T]) -> Ite
             yield from converted(row, place["line"])
     except jsonstream.DAMAGE as error:
         report.skip(path, why_unreadable(path, error))
-
-
-def _opened(path: Path) -> IO[bytes]:
-    """A compressed file keeps its small buffer, since damage loses what that holds."""
-    file = jsonstream.open_plain(path)
-    if isinstance(file, io.BufferedReader):
-        return io.BufferedReader(file.detach(), _BUFFER_BYTES)
-    return file
 
 
 def why_unreadable(path: Path, error: Exception) -> str:
