@@ -127,6 +127,7 @@ def one_round(make_node, first_port, memories, recorded):
         with a, b:
             a.record_repositories(*recorded)
             a.bulk_load(memories)
+            time.sleep(_IDLE_S)  # What a daemon does after the load is no part of a sync.
             yield from link_figures(a, b, Traffic([first_port + 1, first_port + 3]), memories)
             yield from local_figures(a, Path(folder, "remote.git"))
             yield from memory_figures(a)

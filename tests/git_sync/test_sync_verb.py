@@ -233,7 +233,7 @@ def test_a_sync_names_the_conflicts_that_it_makes_once(ygg, local, tmp_path):
     assert carry(local, stick)["conflicts"] == 0
     ygg("edit", key, "wood kiln")
     assert ygg.json("sync", "--dry-run")["repositories"][0]["conflict_ids"] == [key]
-    assert f"It made 1 conflict, from edits on two machines: {key[:12]}" in ygg("sync").out
+    assert f"It brought 1 conflict, from edits on two machines: {key[:12]}" in ygg("sync").out
     assert carry(local, stick)["conflicts"] == 1
     local.edit(id=key, pinned=True)
     carry(local, stick)

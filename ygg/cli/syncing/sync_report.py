@@ -72,9 +72,9 @@ def _labelled(each: Json, label: str) -> str:
 
 def conflicts(keys: list[str], dry_run: bool) -> str:
     found = f"{output.count(len(keys), 'conflict')}, from edits on two machines: {_ids(keys)}"
-    return (
-        f"It would make {found}" if dry_run else f"It made {found}. `ygg review` shows both texts."
-    )
+    if dry_run:
+        return f"It would bring {found}"
+    return f"It brought {found}. `ygg review` shows both texts."
 
 
 def _ids(keys: list[str]) -> str:

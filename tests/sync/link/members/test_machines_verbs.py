@@ -76,7 +76,7 @@ def test_names_what_is_unsent_and_conflicts(ygg, new_machine, monkeypatch):
     desktop.client.call_here("edit", {"id": key, "content": "edited there"})
     desktop.start()
     eventually(lambda: laptop.client.show(key)["conflict"])
-    assert "It made 1 conflict" in ygg("link", "--sync").out
+    assert "It brought 1 conflict" in ygg("link", "--sync").out
     assert "tower: nothing to send\n" in ygg("status").out
 
 
