@@ -25,6 +25,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.bench.harness import resident_mib
 from tests.support import chats
 from tests.support.machine import Machine, eventually
 from tests.support.network import Network
@@ -35,6 +36,8 @@ from ygg_sync.change import is_local
 
 _WRITERS = 8
 _SETTLING_ROUNDS = 8
+# A daemon gives memory back once it has been quiet for a moment.
+_REST_S = 5
 _SPACE, _INNER_SPACE = "skunkworks", "boardroom"
 # Each space is held by this many hosts, counted from the first.
 _HOLDERS = {"shared": 5, _SPACE: 3, _INNER_SPACE: 2}
@@ -261,10 +264,12 @@ def break_things(hosts, ledger, chance, until):
         fault(chance.choice(hosts[1:] if fault in (kill, swap) else hosts), ledger, chance)
         ledger.counts[fault.__name__] += 1
         time.sleep(chance.uniform(0, 4))
-        process = Path(f"/proc/{hosts[0].process.pid}")
-        resident = re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]
-        samples.append((int(resident) / 1000, len(os.listdir(process / "fd"))))
+        samples.append((resident_mb(hosts[0]), len(os.listdir(f"/proc/{hosts[0].process.pid}/fd"))))
     return samples
+
+
+def resident_mb(host):
+    return resident_mib(host.process.pid) * 2**20 / 1e6
 
 
 def words_in(content):
@@ -455,6 +460,8 @@ def soak(network, folder, minutes, seed):
             f"{name}, by fifths:",
             *(round(statistics.median(each[place] for each in fifth)) for fifth in fifths if fifth),
         )
+    time.sleep(_REST_S)
+    print(f"MB at rest: {resident_mb(hosts[0]):.0f}")
     print("errors logged:", sum(host.log().count(" ERROR ") for host in hosts))
 
 
