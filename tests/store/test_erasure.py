@@ -10,12 +10,13 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.support.stores import Local, files_holding
-from ygg import YggError
+from ygg import Client, YggError
 from ygg.daemon import runtime
 from ygg.store import erasure
 from ygg.store.projections import search_index
 from ygg.store.sqlite.database import StoreError
 from ygg_sync.change import tombstone
+from ygg_sync.locks import Lock
 
 SEVERAL_PAGES = " ".join(f"word{number}" for number in range(1500))
 
@@ -180,3 +181,15 @@ async def test_the_daemon_never_gives_up_on_a_debt(monkeypatch):
     await asyncio.wait_for(paid.wait(), 60)
     task.cancel()
     assert not outcomes
+
+
+def test_a_process_leaves_upkeep_to_a_daemon_unless_it_has_deleted(ygg, tmp_path):
+    client, vault = Client(), tmp_path / "vault"
+    ygg("vault", vault)
+    doomed = ygg.remember("The zq001qz kiln is hot")
+    with Lock(client.home.daemon_lock, 0, TimeoutError()):
+        client.call_here("remember", {"content": "The zq002qz glaze runs"})
+        assert not files_holding(vault, "zq002qz")
+        client.call_here("delete", {"id": doomed})
+        assert files_holding(vault, "zq002qz")
+        assert not files_holding(vault, "zq001qz") + files_holding(ygg.home, "zq001qz")

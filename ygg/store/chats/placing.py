@@ -218,7 +218,10 @@ def _move(placer: Placer, transaction: Transaction, misplaced: Iterable[str]) ->
         heading, space = chat.heading, LOCAL
         if heading.home in projects.directory.left:
             sources.close(db, [stem])
-            dropped.append(key)
+            if line.live[1:]:  # At once, or its other key could be moved into this one.
+                transaction.drop([key])
+            else:
+                dropped.append(key)
             continue
         if found := sources.own(db, [stem]).get(stem):
             heading, source, space = placer.place(heading, found[1], is_new=False)
