@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -218,9 +219,17 @@ def test_doctor_finds_a_changed_digit_and_repair_undoes_it(ygg, database, filled
 def test_a_wrong_row_in_a_file_that_seems_sound_is_put_right(ygg, database, slip):
     def folded():
         terms = "(SELECT * FROM search_terms UNION SELECT * FROM search_recent_terms)"
-        names = "memories", "tags", "relations", "search_index_content", terms
+        # Without row numbers. A recent SQLite sees a wrong index entry as damage to the file,
+        # and the new file that repair then makes has other numbers.
+        queries = (
+            "SELECT key, tag FROM tags LEFT JOIN memories USING (row)",
+            "SELECT key, c0 FROM search_index_content LEFT JOIN memories ON row = id",
+            "SELECT * FROM relations",
+            f"SELECT * FROM {terms}",
+        )
         with closing(sqlite3.connect(database)) as db:
-            return [db.execute(f"SELECT * FROM {name}").fetchall() for name in names]
+            held = Counter(row[1:] for row in db.execute("SELECT * FROM memories"))
+            return [held, *(Counter(db.execute(query)) for query in queries)]
 
     ygg("reindex")
     before = folded()

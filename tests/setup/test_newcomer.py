@@ -190,6 +190,7 @@ def test_bare_sync_reaches_linked_machines_where_there_is_no_repository(
     assert "ygg link" in ygg("sync", code=2).err
 
 
+@pytest.mark.needs("git")
 def test_a_conflict_and_a_waiting_rule_come_before_other_steps(ygg, linked, monkeypatch, tmp_path):
     laptop, _ = linked
     monkeypatch.setenv("YGG_HOME", str(laptop.home))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -124,8 +124,14 @@ def test_the_log_says_why_none_was_written(ygg, scratch_home, tmp_path, monkeypa
     monkeypatch.setenv("YGG_HANDOVER", "on")
     log = ygg.home / "logs/handover.log"
 
+    def last_line():
+        # On Windows, it cannot be opened while it is being replaced.
+        with suppress(FileNotFoundError, PermissionError):
+            return log.read_text().splitlines()[-1]
+        return ""
+
     def expect(cause):
-        eventually(lambda: log.exists() and cause in log.read_text().splitlines()[-1])
+        eventually(lambda: cause in last_line())
         eventually(lambda: not is_held(ygg.home / WORKER_LOCK))
 
     end_turn(os.environ, "")
