@@ -23,6 +23,7 @@ def _git_version():
 
 
 _LACKING = {
+    "descriptors": IS_WINE and "Wine keeps a descriptor for each `stat` of a locked file",
     "git": not shutil.which("git") and "git is not installed",
     "jj": not shutil.which("jj") and "jj is not installed",
     "linux": sys.platform != "linux" and "it needs Linux",

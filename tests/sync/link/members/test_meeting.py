@@ -275,6 +275,7 @@ def test_once_the_retries_are_used_up_nothing_is_sent_or_dialed(house, received,
     until(house, lambda: received and dial.call_count)
 
 
+@pytest.mark.needs("descriptors")
 def test_ten_machines_make_one_copy_each(house, received):
     hub, *others = map(house.new, ["hub", *(f"m{number}" for number in range(9))])
     for each in others:
