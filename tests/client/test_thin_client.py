@@ -56,7 +56,7 @@ def on_terminal(machine, *arguments, typed="", env=None, columns=60):
     return re.sub(r"import time:.*\n", "", shown.decode()), b" click\r\n" not in shown
 
 
-@pytest.mark.skipif(os.name == "nt", reason="there the caller draws on its console itself")
+@pytest.mark.needs("posix")
 def test_the_daemon_draws_for_the_callers_terminal(machine):
     key = machine.save("the kiln door \x1b[2J sticks, größe 📌 " + "and so on " * 9, pinned=True)
     machine.save("the glaze runs")
@@ -71,7 +71,7 @@ def test_the_daemon_draws_for_the_callers_terminal(machine):
         assert max(map(len, drawn.splitlines())) == columns
 
 
-@pytest.mark.skipif(os.name == "nt", reason="there the caller draws on its console itself")
+@pytest.mark.needs("posix")
 def test_a_question_or_an_editor_brings_the_command_back_to_the_caller(machine):
     kept, doomed = machine.save("the kiln door sticks"), machine.save("the glaze runs")
     asked, is_thin = on_terminal(machine, "delete", kept, typed="n\n")
